@@ -1,0 +1,32 @@
+// Package testenv finds what tests need from outside the repository.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// Missing skips a test whose input is absent. With FETCH_TEST_ALL set, as it
+// is in CI, the test fails instead.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("FETCH_TEST_ALL") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Conformance returns the path of a file or folder of public conformance data.
+func Conformance(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv("FETCH_CONFORMANCE")
+	if dir == "" {
+		Missing(t, "FETCH_CONFORMANCE does not name the folder of conformance data")
+	}
+	path := filepath.Join(dir, name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, err.Error())
+	}
+	return path
+}

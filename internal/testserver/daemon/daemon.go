@@ -1,0 +1,158 @@
+// Package daemon runs real servers on loopback, each from a temporary folder,
+// for the integration tests and the benchmark.
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/fetch/fetch/internal/testenv"
+	"github.com/fetch/fetch/internal/testserver/testcert"
+)
+
+// ErrUnavailable reports that a server is not installed, or needs root.
+var ErrUnavailable = errors.New("server unavailable")
+
+// Server is a running server.
+type Server struct {
+	// URL is the served folder, with any login and a trailing slash.
+	URL string
+
+	// Dir holds the server's settings and its output, in the file "log".
+	Dir string
+
+	// Port is the TCP port that it listens on.
+	Port int
+
+	process *exec.Cmd
+	exited  chan struct{}
+}
+
+// ForTest starts a server and stops it when the test ends. A server that is
+// unavailable is a missing input, as package testenv treats them.
+func ForTest(t testing.TB, start func() (*Server, error)) *Server {
+	t.Helper()
+	s, err := start()
+	if errors.Is(err, ErrUnavailable) {
+		testenv.Missing(t, err.Error())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// Stop ends the server and removes its folder.
+func (s *Server) Stop() {
+	if s.process != nil {
+		_ = s.process.Process.Signal(syscall.SIGTERM)
+		select {
+		case <-s.exited:
+		case <-time.After(3 * time.Second):
+			_ = s.process.Process.Kill()
+			<-s.exited
+		}
+	}
+	_ = os.RemoveAll(s.Dir)
+}
+
+// launch finds a program, gives configure a free port and a folder that holds
+// cert.pem and key.pem, and runs the program with the arguments it returns.
+func launch(program string, configure func(s *Server) (args []string, err error)) (*Server, error) {
+	path, err := find(program)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{exited: make(chan struct{})}
+	if s.Dir, err = os.MkdirTemp("", "fetch-"+filepath.Base(program)+"-"); err != nil {
+		return nil, err
+	}
+	if err := s.run(path, configure); err != nil {
+		log, _ := os.ReadFile(s.path("log"))
+		s.Stop()
+		return nil, fmt.Errorf("%s: %w\n%s", program, err, log)
+	}
+	return s, nil
+}
+
+func (s *Server) run(path string, configure func(s *Server) ([]string, error)) (err error) {
+	if s.Port, err = freePort(); err != nil {
+		return err
+	}
+	cert := testcert.Get()
+	// Servers drop their privileges, and must still reach the folder.
+	err = errors.Join(os.Chmod(s.Dir, 0o755), s.write("cert.pem", string(cert.CertPEM)), s.write("key.pem", string(cert.KeyPEM)))
+	if err != nil {
+		return err
+	}
+	args, err := configure(s)
+	if err != nil {
+		return err
+	}
+	log, err := os.Create(s.path("log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	process := exec.Command(path, args...)
+	process.Stdout, process.Stderr = log, log
+	if err := process.Start(); err != nil {
+		return err
+	}
+	s.process = process
+	go func() {
+		_ = process.Wait()
+		close(s.exited)
+	}()
+	return s.awaitPort()
+}
+
+func (s *Server) awaitPort() error {
+	for range 1000 {
+		if conn, err := net.Dial("tcp", s.address()); err == nil {
+			return conn.Close()
+		}
+		select {
+		case <-s.exited:
+			return errors.New("exited before it listened")
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return errors.New("did not listen within 20 s")
+}
+
+func (s *Server) address() string { return "127.0.0.1:" + strconv.Itoa(s.Port) }
+
+func (s *Server) path(name string) string { return filepath.Join(s.Dir, name) }
+
+func (s *Server) write(name, content string) error {
+	return os.WriteFile(s.path(name), []byte(content), 0o600)
+}
+
+// find also looks in /usr/sbin, which most users' PATH lacks.
+func find(program string) (string, error) {
+	for _, name := range []string{program, "/usr/sbin/" + program} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%w: %s is not installed", ErrUnavailable, program)
+}
+
+func freePort() (int, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
