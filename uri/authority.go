@@ -1,0 +1,132 @@
+package uri
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+var errBrokenPassword = invalid("password", `the password seems to hold a "/", "?" or "#"; write them as %2F, %3F and %23 (or write an "@" that follows the host as %40)`)
+
+// authorityAndPath reads text, which is the end of the URL's hierarchy.
+func (b *builder) authorityAndPath(text, hierarchy string) error {
+	end := b.nextSlash(text)
+	authority, path := text[:end], text[end:]
+	// The input may go on past the hierarchy, with a query or a fragment.
+	after := b.input[strings.Index(b.input, hierarchy)+len(hierarchy)-len(path):]
+	suspect := !b.Strict && strings.Contains(after, "@")
+	if suspect {
+		if err := checkUserinfo(authority, after); err != nil {
+			return err
+		}
+	}
+	if err := b.authority(authority); err != nil {
+		if suspect && strings.Contains(authority, ":") && !strings.Contains(authority, "[") {
+			return errBrokenPassword
+		}
+		return err
+	}
+	if path == "" && !b.normalisesHost() {
+		return nil
+	}
+	return b.path(path[min(1, len(path)):])
+}
+
+func (b *builder) normalisesHost() bool {
+	return b.special || !b.Strict && defaultPort(b.scheme) != 0
+}
+
+func (b *builder) authority(text string) error {
+	b.url.hasHost = true
+	b.out.write("//")
+	b.url.userEnd = b.out.len()
+	at := strings.LastIndexByte(text, '@')
+	if user, password, _ := strings.Cut(text[:max(at, 0)], ":"); user != "" || password != "" {
+		b.out.escape(user, userinfoSet)
+		b.url.userEnd = b.out.len()
+		if password != "" {
+			b.out.writeByte(':')
+			b.out.escape(password, userinfoSet)
+		}
+		b.out.writeByte('@')
+	}
+	host, port, hasPort := cutPort(text[at+1:])
+	if host == "" && (at >= 0 || hasPort || b.normalisesHost()) {
+		return invalid("host", "the host is missing; write it after the two slashes, as in "+b.scheme+"://example.org/")
+	}
+	host, err := b.host(host)
+	if err != nil {
+		if strings.Count(text[at+1:], ":") > 1 && !strings.Contains(text, "[") {
+			return errBareIPv6
+		}
+		return err
+	}
+	b.url.hostStart = b.out.len()
+	b.out.write(host)
+	b.url.hostEnd = b.out.len()
+	err = b.port(port)
+	b.url.pathStart = b.out.len()
+	return err
+}
+
+var errBareIPv6 = invalid("host", "the host has several colons; write an IPv6 address in brackets, as in [::1]")
+
+func cutPort(text string) (host, port string, found bool) {
+	start := 0
+	if strings.HasPrefix(text, "[") {
+		if start = strings.IndexByte(text, ']'); start < 0 {
+			return text, "", false
+		}
+	}
+	if i := strings.IndexByte(text[start:], ':'); i >= 0 {
+		return text[:start+i], text[start+i+1:], true
+	}
+	return text, "", false
+}
+
+func (b *builder) port(text string) error {
+	if text == "" {
+		return nil
+	}
+	port, err := strconv.ParseUint(text, 10, 16)
+	switch {
+	case err != nil && strings.Contains(text, ":"):
+		return errBareIPv6
+	case err != nil:
+		return invalid("port", "the port must be a number from 0 to 65535")
+	case !b.normalisesHost() || int(port) != defaultPort(b.scheme):
+		b.out.writeByte(':')
+		b.out.write(text[min(len(text)-len(strings.TrimLeft(text, "0")), len(text)-1):])
+	}
+	return nil
+}
+
+// checkUserinfo catches a login that an unescaped delimiter has cut short. By
+// the standard its first half would be the host, and the rest would be sent there.
+func checkUserinfo(authority, after string) error {
+	first, _, _ := strings.Cut(after[1:], "/")
+	before, host, found := strings.Cut(first, "@")
+	switch {
+	case !found:
+		return nil
+	case after[0] == '\\':
+		return invalid("user", `there is a backslash before the "@"; write it as %5C`)
+	case !strings.Contains(authority, ":") || strings.Contains(authority, "[") || strings.Contains(before, "="):
+		return nil
+	case after[0] != '/':
+		return errBrokenPassword
+	}
+	// Paths such as /@scope and /name@1.2 are common, so a slash needs more evidence.
+	name, _, _ := strings.Cut(authority[strings.LastIndexByte(authority, '@')+1:], ":")
+	if before != "" && !strings.Contains(name, ".") && !strings.EqualFold(name, "localhost") && !isVersion(host) {
+		return errBrokenPassword
+	}
+	return nil
+}
+
+func isVersion(text string) bool {
+	host, _, _ := strings.Cut(text, ":")
+	_, notAddress := netip.ParseAddr(host)
+	text = strings.TrimPrefix(text, "v")
+	return notAddress != nil && (text == "" || isDigit(text[0]) || text == "latest")
+}

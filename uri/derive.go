@@ -1,0 +1,92 @@
+package uri
+
+import "strings"
+
+// Join returns u with segments added to its path. Each is one name, taken
+// literally, so the result is always below u: a slash is escaped, and "." and
+// ".." become names that no server resolves. An empty last segment gives a
+// trailing slash. An opaque URL is returned as it is.
+func (u *URL) Join(segments ...string) *URL {
+	if u.opaque || len(segments) == 0 {
+		return u
+	}
+	path := []byte(strings.TrimSuffix(u.Path(), "/"))
+	for _, segment := range segments {
+		if segment == "." || segment == ".." {
+			segment = strings.Repeat("%2E", len(segment))
+		}
+		path = append(append(path, '/'), escape(segment, segmentSet)...)
+	}
+	v := u.replace(u.pathStart, u.queryStart, string(path), 2)
+	if !v.hasHost && v.pathStart == v.hostEnd && strings.HasPrefix(v.Path(), "//") {
+		return v.replace(v.pathStart, v.pathStart, "/.", 3)
+	}
+	return v
+}
+
+// WithUser returns u with another login, which it escapes. A URL without a
+// host cannot have one, and is returned as it is.
+func (u *URL) WithUser(user, password string) *URL {
+	if u.hostStart == u.hostEnd || u.Scheme() == "file" || user == "" && password == "" && !u.hasUserinfo() {
+		return u
+	}
+	user = Escape(user)
+	userinfo := user
+	if password != "" {
+		userinfo += ":" + Escape(password)
+	}
+	if userinfo != "" {
+		userinfo += "@"
+	}
+	v := u.replace(u.authorityStart(), u.hostStart, userinfo, 5)
+	v.userEnd = u.authorityStart() + int32(len(user))
+	return v
+}
+
+// WithoutUser returns u without a user or password.
+func (u *URL) WithoutUser() *URL { return u.WithUser("", "") }
+
+// WithParams returns u with a query made of params, which it escapes.
+func (u *URL) WithParams(params ...Param) *URL {
+	var query strings.Builder
+	separator := "?"
+	for _, param := range params {
+		query.WriteString(separator + Escape(param.Name) + "=" + Escape(param.Value))
+		separator = "&"
+	}
+	return u.replace(u.queryStart, u.fragmentStart, query.String(), 1)
+}
+
+// WithoutQuery returns u without a query.
+func (u *URL) WithoutQuery() *URL {
+	if !u.HasQuery() {
+		return u
+	}
+	return u.WithParams()
+}
+
+// WithFragment returns u with another fragment. Escapes in it are kept, so it
+// may come from [URL.Fragment] or [Escape].
+func (u *URL) WithFragment(fragment string) *URL {
+	return u.replace(u.fragmentStart, int32(len(u.href)), "#"+escape(fragment, fragmentSet), 0)
+}
+
+// WithoutFragment returns u without a fragment.
+func (u *URL) WithoutFragment() *URL {
+	if !u.HasFragment() {
+		return u
+	}
+	return u.replace(u.fragmentStart, int32(len(u.href)), "", 0)
+}
+
+// replace returns a copy of u with text in place of href[start:end], and with
+// the last n offsets moved to match.
+func (u *URL) replace(start, end int32, text string, n int) *URL {
+	v := *u
+	v.href = u.href[:start] + text + u.href[end:]
+	offsets := [...]*int32{&v.hostStart, &v.hostEnd, &v.pathStart, &v.queryStart, &v.fragmentStart}
+	for _, offset := range offsets[len(offsets)-n:] {
+		*offset += int32(len(text)) - (end - start)
+	}
+	return &v
+}

@@ -1,0 +1,178 @@
+// Package uri parses, resolves and encodes URLs by the WHATWG URL Standard.
+//
+// By default it departs from the standard where fetching needs that:
+//
+//   - A ' in a query stays as written, so signed URLs arrive byte for byte.
+//   - Bytes that are not UTF-8 are percent-encoded as they are.
+//   - IPv6 addresses may have a zone.
+//   - ftps and ftpes URLs are read as ftp's are, and so are the hosts and
+//     ports of sftp and gopher URLs.
+//   - A backslash before the @, or what looks like an unescaped #, ? or / in a
+//     password, is an error.
+//
+// [Parser.Strict] turns all of these off.
+package uri
+
+import (
+	"net"
+	"strconv"
+	"strings"
+)
+
+// URL is a parsed, absolute URL. It is immutable, and safe for concurrent use.
+type URL struct {
+	href string
+
+	// Offsets into href. The query's and the fragment's are those of their
+	// delimiters, and a part that is absent is empty.
+	schemeEnd, userEnd, hostStart, hostEnd int32
+	pathStart, queryStart, fragmentStart   int32
+
+	hasHost, opaque bool
+}
+
+// Param is one decoded parameter of a query.
+type Param struct {
+	Name, Value string
+}
+
+// String returns the URL in its normal form, secrets included.
+// For messages, use [URL.Redacted].
+func (u *URL) String() string { return u.href }
+
+// Scheme returns the scheme in lower case, without its colon.
+func (u *URL) Scheme() string { return u.href[:u.schemeEnd] }
+
+// User returns the decoded user name.
+func (u *URL) User() string {
+	if !u.hasUserinfo() {
+		return ""
+	}
+	return Unescape(u.href[u.authorityStart():u.userEnd])
+}
+
+// Password returns the decoded password.
+func (u *URL) Password() string {
+	if !u.hasUserinfo() || u.href[u.userEnd] != ':' {
+		return ""
+	}
+	return Unescape(u.href[u.userEnd+1 : u.hostStart-1])
+}
+
+// Host returns the host as a resolver takes it: a name in ASCII, or an IP
+// address without brackets.
+func (u *URL) Host() string {
+	host := u.href[u.hostStart:u.hostEnd]
+	if strings.HasPrefix(host, "[") {
+		return Unescape(host[1 : len(host)-1])
+	}
+	return host
+}
+
+// HostUnicode returns the host with its punycode decoded.
+func (u *URL) HostUnicode() string { return toUnicode(u.Host()) }
+
+// Port returns the port: the URL's own, else its scheme's, else 0.
+func (u *URL) Port() int {
+	if !u.hasHost || u.hostEnd == u.pathStart {
+		return defaultPort(u.Scheme())
+	}
+	port, _ := strconv.Atoi(u.href[u.hostEnd+1 : u.pathStart])
+	return port
+}
+
+// Address returns the host and port in the form that [net.Dial] takes.
+func (u *URL) Address() string { return net.JoinHostPort(u.Host(), strconv.Itoa(u.Port())) }
+
+// Origin returns the scheme, host and port, as in "https://example.org:8443".
+// Two URLs lead to the same server if their origins are equal.
+func (u *URL) Origin() string {
+	switch {
+	case !u.hasHost:
+		return u.Scheme() + ":"
+	case u.hasUserinfo():
+		return u.href[:u.authorityStart()] + u.href[u.hostStart:u.pathStart]
+	}
+	return u.href[:u.pathStart]
+}
+
+// Opaque reports that the path has no segments, as in a mailto or data URL.
+func (u *URL) Opaque() bool { return u.opaque }
+
+// Path returns the path, still encoded.
+func (u *URL) Path() string { return u.href[u.pathStart:u.queryStart] }
+
+// Segments returns the decoded segments of the path. After a trailing slash
+// the last one is empty. An opaque or empty path has none.
+func (u *URL) Segments() []string {
+	if u.opaque || u.Path() == "" {
+		return nil
+	}
+	segments := strings.Split(u.Path()[1:], "/")
+	for i, segment := range segments {
+		segments[i] = Unescape(segment)
+	}
+	return segments
+}
+
+// HasQuery reports whether there is a query, even an empty one.
+func (u *URL) HasQuery() bool { return u.queryStart < u.fragmentStart }
+
+// Query returns the query without its "?", still encoded.
+func (u *URL) Query() string { return strings.TrimPrefix(u.href[u.queryStart:u.fragmentStart], "?") }
+
+// Params returns the query's parameters in order, with repeats. A "+" is a
+// space, as in a form, except in a mailto URL.
+func (u *URL) Params() []Param {
+	query := u.Query()
+	if u.Scheme() != "mailto" {
+		query = strings.ReplaceAll(query, "+", " ")
+	}
+	var params []Param
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); pair != "" {
+			params = append(params, Param{Unescape(name), Unescape(value)})
+		}
+	}
+	return params
+}
+
+// HasFragment reports whether there is a fragment, even an empty one.
+func (u *URL) HasFragment() bool { return int(u.fragmentStart) < len(u.href) }
+
+// Fragment returns the fragment without its "#", still encoded.
+func (u *URL) Fragment() string { return strings.TrimPrefix(u.href[u.fragmentStart:], "#") }
+
+// MarshalText returns [URL.String], secrets included.
+func (u URL) MarshalText() ([]byte, error) { return []byte(u.href), nil }
+
+// UnmarshalText sets u to what [Parse] makes of text.
+func (u *URL) UnmarshalText(text []byte) error {
+	parsed, err := Parse(string(text))
+	if err == nil {
+		*u = *parsed
+	}
+	return err
+}
+
+func (u *URL) authorityStart() int32 { return u.schemeEnd + int32(len("://")) }
+
+func (u *URL) hasUserinfo() bool { return u.hasHost && u.hostStart > u.authorityStart() }
+
+func defaultPort(scheme string) int {
+	switch scheme {
+	case "http", "ws":
+		return 80
+	case "https", "wss":
+		return 443
+	case "ftp", "ftpes":
+		return 21
+	case "ftps":
+		return 990
+	case "sftp":
+		return 22
+	case "gopher":
+		return 70
+	}
+	return 0
+}
