@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -29,4 +30,17 @@ func Conformance(t testing.TB, name string) string {
 		Missing(t, err.Error())
 	}
 	return path
+}
+
+// ConformanceJSON decodes a file of conformance data that holds a list of cases.
+func ConformanceJSON[Case any](t testing.TB, name string) (cases []Case) {
+	t.Helper()
+	data, err := os.ReadFile(Conformance(t, name))
+	if err == nil {
+		err = json.Unmarshal(data, &cases)
+	}
+	if err != nil || len(cases) == 0 {
+		t.Fatalf("%s: %d cases, %v", name, len(cases), err)
+	}
+	return cases
 }

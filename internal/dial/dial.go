@@ -1,0 +1,100 @@
+// Package dial opens every connection of a client: it resolves a name, checks
+// the address, and connects to that same address, directly or by a proxy.
+package dial
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+)
+
+// Func has the shape of [net.Dialer.DialContext].
+type Func = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Dialer connects within a client's policy.
+type Dialer struct {
+	Raw        Func
+	Resolver   *net.Resolver
+	Timeout    time.Duration
+	PublicOnly bool
+}
+
+// Dial connects to address.
+func (d *Dialer) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return d.bounded(ctx, address, func(ctx context.Context) (net.Conn, error) {
+		if d.PublicOnly {
+			return d.dialPublic(ctx, network, address)
+		}
+		return d.Raw(ctx, network, address)
+	})
+}
+
+// bounded applies the timeout, and keeps it apart from the caller's deadline.
+func (d *Dialer) bounded(ctx context.Context, address string, connect func(context.Context) (net.Conn, error)) (net.Conn, error) {
+	deadline := time.Now().Add(d.Timeout)
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	conn, err := connect(limited)
+	if err != nil && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return nil, fault.New(fault.ErrNetwork, "no connection to %s within %s", address, d.Timeout)
+	}
+	return conn, err
+}
+
+// dialPublic dials the very addresses that it checked, so a name that answers
+// differently a second time gains nothing.
+func (d *Dialer) dialPublic(ctx context.Context, network, address string) (net.Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	addrs, err := d.Resolver.LookupNetIP(ctx, "ip", host)
+	if err != nil {
+		return nil, err
+	}
+	for _, addr := range addrs {
+		if !isPublic(addr) {
+			return nil, fault.New(fault.ErrBlocked, "%s is not a public address, and the policy allows no other", host)
+		}
+	}
+	err = errors.New("the name has no address")
+	deadline, _ := ctx.Deadline()
+	for i, addr := range addrs {
+		// One dead address must leave time for the others.
+		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(min(len(addrs)-i, 4)))
+		var conn net.Conn
+		conn, err = d.Raw(share, network, net.JoinHostPort(addr.Unmap().String(), port))
+		cancel()
+		if err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+func isPublic(addr netip.Addr) bool {
+	addr = addr.Unmap().WithZone("")
+	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64 leads to the IPv4 address within
+		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	if !addr.IsGlobalUnicast() || addr.IsPrivate() || addr.Is6() && !netip.MustParsePrefix("2000::/3").Contains(addr) {
+		return false
+	}
+	for _, special := range [...]string{
+		"0.0.0.0/8", "240.0.0.0/4", // reserved
+		"100.64.0.0/10",             // carrier-grade NAT
+		"192.0.0.0/24", "2001::/23", // protocol assignments, Teredo among them
+		"192.88.99.0/24", "2002::/16", // 6to4
+		"198.18.0.0/15",                                                                   // benchmarking
+		"192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32", "3fff::/20", // documentation
+	} {
+		if netip.MustParsePrefix(special).Contains(addr) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,207 @@
+// Package dispatch takes a request to its handler. On each hop it applies the
+// policy, finds the credentials and takes a share of the host's connections;
+// then it follows a redirect or retries.
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Waits longer than this are announced as warnings.
+const noticeableWait = 10 * time.Second
+
+// Dispatcher holds what a client's transfers share.
+type Dispatcher struct {
+	Handlers map[string]schemes.Handler
+	// Allowed lists the schemes that the policy allows; nil allows all.
+	Allowed     []string
+	Credentials func(*uri.URL) (schemes.Credential, bool)
+	Hosts       *hostlimit.Table
+	Retry       retry.Policy
+	Stall       time.Duration
+	Logger      *slog.Logger
+}
+
+// Access is what a caller brings to a transfer.
+type Access struct {
+	// Home is the URL that the caller named. Its login, Credential and Header
+	// go to its origin alone.
+	Home       *uri.URL
+	Credential schemes.Credential
+	Header     http.Header
+
+	AllowDowngrade bool
+	// Decode asks for a compressed body, and decodes it.
+	Decode bool
+}
+
+// Transfer is all the exchanges about one resource. They share a retry budget.
+type Transfer struct {
+	URL    *uri.URL
+	Budget retry.Budget
+
+	dispatcher *Dispatcher
+	access     *Access
+	// resolved is where the redirects last led, to save following them again.
+	resolved atomic.Pointer[uri.URL]
+}
+
+// Ask says which bytes an exchange wants, and how urgently.
+type Ask struct {
+	Offset, Length int64
+	Version        string
+	Exclusive      bool
+	// Admission also decides on retries: a spare exchange makes none.
+	Admission hostlimit.Admission
+}
+
+// Transfer starts a transfer of u. It does no I/O.
+func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
+	return &Transfer{URL: u, Budget: retry.Budget{Policy: d.Retry}, dispatcher: d, access: access}
+}
+
+// Fork returns another transfer of the same resource, with a budget of its own.
+func (t *Transfer) Fork() *Transfer {
+	fork := t.dispatcher.Transfer(t.URL, t.access)
+	fork.resolved.Store(t.resolved.Load())
+	return fork
+}
+
+// Handler returns the handler for u, if there is one and the policy allows it.
+func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
+	handler, ok := d.Handlers[u.Scheme()]
+	if !ok {
+		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
+		return nil, fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", u.Scheme(), known)
+	}
+	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
+		return nil, fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))
+	}
+	return handler, nil
+}
+
+// operation is one call on a handler.
+type operation func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error
+
+// run repeats op until it succeeds or the budget is spent.
+func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
+	for {
+		ex, err := t.attempt(ctx, ask, op)
+		if err == nil || ask.Admission == hostlimit.Spare {
+			return ex, err
+		}
+		if err := t.Retry(ctx, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Retry charges a failure to the budget and waits for the next attempt's turn.
+// If there is to be none, it returns the error to report.
+func (t *Transfer) Retry(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	wait, ok := t.charge(cause)
+	if !ok {
+		return cause
+	}
+	return retry.Sleep(ctx, wait)
+}
+
+// Restart waits before the transfer starts again from its first byte. Bytes
+// that are thrown away are no progress, so the caller counts the restarts.
+func (t *Transfer) Restart(ctx context.Context, restarts int, cause error) error {
+	t.dispatcher.Logger.Info("starting again", "url", t.URL.Redacted(), "cause", t.Describe(cause))
+	t.resolved.Store(nil)
+	t.Budget.Restart()
+	if restarts == 0 {
+		return ctx.Err()
+	}
+	return retry.Sleep(ctx, t.Budget.Backoff(restarts))
+}
+
+func (t *Transfer) charge(cause error) (time.Duration, bool) {
+	wait, ok := t.Budget.Next(cause)
+	if ok {
+		level := slog.LevelInfo
+		if wait > noticeableWait {
+			level = slog.LevelWarn
+		}
+		t.dispatcher.Logger.Log(context.Background(), level, "retrying",
+			"url", t.URL.Redacted(), "wait", wait.Round(time.Millisecond), "cause", t.Describe(cause))
+	}
+	return wait, ok
+}
+
+func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
+	if shortcut := t.resolved.Load(); shortcut != nil {
+		ex, err := t.follow(ctx, shortcut, ask, op)
+		if err == nil || ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) {
+			return ex, err
+		}
+		// The target may have expired. The original URL gives a new one.
+		t.resolved.CompareAndSwap(shortcut, nil)
+		if fault.IsTransient(err) {
+			return nil, err
+		}
+	}
+	return t.follow(ctx, t.URL, ask, op)
+}
+
+// hop makes one exchange with one server.
+func (t *Transfer) hop(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	d := t.dispatcher
+	handler, err := d.Handler(u)
+	if err != nil {
+		return nil, err
+	}
+	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
+	if err != nil {
+		return nil, err
+	}
+	ex := newExchange(ctx, u, slot, d.Stall)
+	req := &schemes.Request{
+		URL:    u.WithoutUser().WithoutFragment(),
+		Offset: ask.Offset, Length: ask.Length, Version: ask.Version, Exclusive: slot.Exclusive,
+		Alive: ex.Watch,
+		Retry: func(err error) (time.Duration, bool) {
+			// A busy server's slot must be given up before the wait.
+			if ask.Admission == hostlimit.Spare || fault.IsBusy(err) {
+				return 0, false
+			}
+			wait, ok := t.charge(err)
+			ex.stall.Reset(wait + d.Stall)
+			return wait, ok
+		},
+	}
+	req.Credential, req.Header = t.login(u)
+	err = op(ex.ctx, handler, req, ex)
+	ex.Unwatch()
+	if err != nil {
+		if fault.IsBusy(err) {
+			slot.Refused()
+		}
+		err = ex.Explain(err)
+		ex.Close()
+		return nil, err
+	}
+	return ex, nil
+}

@@ -1,0 +1,72 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+var errStalled = errors.New("stalled")
+
+// Exchange is one request to one server. It holds a share of the host's
+// connections, and a stall timer, until it is closed.
+type Exchange struct {
+	schemes.Response
+
+	url      *uri.URL
+	slot     *hostlimit.Slot
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	stall    *time.Timer
+	patience time.Duration
+	closing  sync.Once
+}
+
+func newExchange(ctx context.Context, u *uri.URL, slot *hostlimit.Slot, patience time.Duration) *Exchange {
+	ex := &Exchange{url: u, slot: slot, patience: patience}
+	ex.ctx, ex.cancel = context.WithCancelCause(ctx)
+	ex.stall = time.AfterFunc(patience, func() { ex.cancel(errStalled) })
+	return ex
+}
+
+// Watch restarts the stall timer. It should run only while the server is the
+// one who is awaited.
+func (ex *Exchange) Watch() { ex.stall.Reset(ex.patience) }
+
+// Unwatch stops the stall timer.
+func (ex *Exchange) Unwatch() { ex.stall.Stop() }
+
+// Wanted reports that other transfers are waiting for this host.
+func (ex *Exchange) Wanted() bool { return ex.slot.Wanted() }
+
+// Explain replaces an error that was only the echo of a stall or of the
+// caller's cancellation.
+func (ex *Exchange) Explain(err error) error {
+	switch cause := context.Cause(ex.ctx); {
+	case cause == nil:
+		return err
+	case errors.Is(cause, errStalled):
+		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.patience)
+	}
+	return ex.ctx.Err()
+}
+
+// Close ends the exchange. It may be called repeatedly, and during a read.
+func (ex *Exchange) Close() {
+	ex.closing.Do(func() {
+		// The body goes first, so that a finished connection can be kept.
+		if ex.Body != nil {
+			ex.Watch()
+			ex.Body.Close()
+		}
+		ex.Unwatch()
+		ex.cancel(nil)
+		ex.slot.Release()
+	})
+}

@@ -1,0 +1,55 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// MaxRedirects is the most redirects that one attempt follows.
+const MaxRedirects = 20
+
+// follow runs op on u, and again wherever a redirect leads.
+func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
+	for range MaxRedirects + 1 {
+		ex, err := t.hop(ctx, u, ask, op)
+		redirect, ok := errors.AsType[*schemes.RedirectError](err)
+		if !ok {
+			return ex, err
+		}
+		next := redirect.Location
+		if err := t.access.MayLead(u, next); err != nil {
+			return nil, err
+		}
+		if !next.HasFragment() && u.HasFragment() {
+			next = next.WithFragment(u.Fragment())
+		}
+		t.dispatcher.Logger.Info("redirected", "to", next.Redacted())
+		u = next
+	}
+	return nil, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
+}
+
+// IsWeb reports whether a server may send a client to u.
+func IsWeb(u *uri.URL) bool {
+	return slices.Contains([]string{"http", "https", "ftp", "ftps"}, u.Scheme())
+}
+
+// MayLead checks a step, by redirect or link, that a server chose.
+func (a *Access) MayLead(from, to *uri.URL) error {
+	if !IsWeb(to) {
+		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", to.Scheme())
+	}
+	if isEncrypted(from) && !isEncrypted(to) && !a.AllowDowngrade {
+		return fault.New(fault.ErrBlocked, "refused to follow the server from TLS to plain text (%s); give a checksum, or use --allow-downgrade", to.Redacted())
+	}
+	return nil
+}
+
+func isEncrypted(u *uri.URL) bool {
+	return slices.Contains([]string{"https", "ftps", "ftpes", "sftp"}, u.Scheme())
+}

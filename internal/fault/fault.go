@@ -1,0 +1,41 @@
+// Package fault names the kinds of failure that arise above the handlers, and
+// tells one kind from another.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+// The root package exports these, and documents them.
+var (
+	ErrUnknownScheme = errors.New("unknown scheme")
+	ErrBlocked       = errors.New("blocked")
+	ErrLocal         = errors.New("local I/O failed")
+	ErrNetwork       = errors.New("network failure")
+)
+
+// New returns an error of the given kind whose text is the message alone.
+func New(kind error, format string, args ...any) error {
+	return Mark(kind, fmt.Errorf(format, args...))
+}
+
+// Invalid reports a mistake of the caller's.
+func Invalid(format string, args ...any) error { return New(fs.ErrInvalid, format, args...) }
+
+// Local marks a failure on the receiving side, which no retry can mend.
+func Local(err error) error { return Mark(ErrLocal, err) }
+
+// Mark makes err match kind, and leaves its text alone. Nil stays nil.
+func Mark(kind, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &marked{kind, err}
+}
+
+type marked struct{ kind, err error }
+
+func (m *marked) Error() string   { return m.err.Error() }
+func (m *marked) Unwrap() []error { return []error{m.kind, m.err} }

@@ -1,0 +1,211 @@
+// Package hostlimit shares each host's budget of connections among files and
+// segments, and shrinks it when the server pushes back.
+package hostlimit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A connection is worth this many transfers on a host that multiplexes.
+	// Servers commonly allow 100 or more.
+	connection = 64
+
+	// A shrunk budget grows again after each quiet period.
+	quietPeriod = 3 * time.Second
+
+	// Past this many hosts, idle ones are forgotten.
+	maxHosts = 4096
+)
+
+// ErrFull reports that a spare slot was wanted and none was free.
+var ErrFull = errors.New("the host's connections are all in use")
+
+// Admission says what to do when a host's budget is spent.
+type Admission int
+
+const (
+	// Queue waits for a slot.
+	Queue Admission = iota
+	// Spare fails with ErrFull. It suits work that only adds speed.
+	Spare
+	// Paced goes ahead, and holds nobody up. It suits a transfer whose end the
+	// caller decides: a program that kept many open would wait for itself.
+	Paced
+)
+
+// Table holds the budgets. It is safe for concurrent use.
+type Table struct {
+	ceiling int
+
+	mu    sync.Mutex
+	hosts map[string]*host
+	sweep int
+}
+
+// host counts in units of one multiplexed transfer.
+type host struct {
+	limit       int
+	used, paced int
+	multiplexes bool
+	adjusted    time.Time
+	waiting     []*Slot
+}
+
+// Slot is a share of a host's budget.
+type Slot struct {
+	// Exclusive says that the transfer needs a connection outside any that is
+	// shared or rationed.
+	Exclusive bool
+
+	table     *Table
+	host      *host
+	admission Admission
+	weight    int
+	granted   chan struct{}
+}
+
+// New returns a table that allows each host that many connections.
+func New(connections int) *Table {
+	return &Table{ceiling: connections * connection, hosts: map[string]*host{}, sweep: maxHosts}
+}
+
+// Acquire takes a slot. An exclusive one costs a whole connection even where
+// the host multiplexes.
+func (t *Table) Acquire(ctx context.Context, origin string, admission Admission, exclusive bool) (*Slot, error) {
+	t.mu.Lock()
+	h := t.host(origin)
+	s := &Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
+	switch {
+	case admission == Spare && (len(h.waiting) > 0 || h.used+h.paced+h.cost(s) > h.limit):
+		t.mu.Unlock()
+		return nil, ErrFull
+	case admission != Queue || len(h.waiting) == 0 && h.fits(s):
+		t.grant(s)
+		t.mu.Unlock()
+		return s, nil
+	}
+	s.granted = make(chan struct{})
+	h.waiting = append(h.waiting, s)
+	t.mu.Unlock()
+
+	select {
+	case <-s.granted:
+		return s, nil
+	case <-ctx.Done():
+		s.Release()
+		return nil, ctx.Err()
+	}
+}
+
+// Capacity returns how many files the host can serve at once.
+func (t *Table) Capacity(origin string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := t.hosts[origin]
+	if h == nil {
+		return t.ceiling / connection
+	}
+	return max(1, h.limit/h.cost(&Slot{}))
+}
+
+// Served notes a good reply, and whether its connection can be shared.
+func (s *Slot) Served(shared bool) {
+	t, h := s.table, s.host
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !s.Exclusive {
+		h.multiplexes = shared
+		s.reweigh(h.cost(s))
+	}
+	if h.limit < t.ceiling && time.Since(h.adjusted) > quietPeriod {
+		h.limit = min(t.ceiling, h.limit+max(s.weight, h.limit/4))
+		h.adjusted = time.Now()
+	}
+	t.wake(h)
+}
+
+// Refused notes that the server had no room for this slot's transfer: what
+// the other slots hold is as much as it will take.
+func (s *Slot) Refused() {
+	t, h := s.table, s.host
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h.limit = max(1, min(h.limit, h.used+h.paced-s.weight))
+	h.adjusted = time.Now()
+}
+
+// Wanted reports that other transfers are waiting for a slot.
+func (s *Slot) Wanted() bool {
+	s.table.mu.Lock()
+	defer s.table.mu.Unlock()
+	return len(s.host.waiting) > 0
+}
+
+// Release gives the slot back.
+func (s *Slot) Release() {
+	t, h := s.table, s.host
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.weight == 0 {
+		h.waiting = slices.DeleteFunc(h.waiting, func(w *Slot) bool { return w == s })
+	}
+	s.reweigh(0)
+	t.wake(h)
+}
+
+func (s *Slot) reweigh(weight int) {
+	count := &s.host.used
+	if s.admission == Paced {
+		count = &s.host.paced
+	}
+	*count += weight - s.weight
+	s.weight = weight
+}
+
+func (t *Table) grant(s *Slot) {
+	h := s.host
+	// Paced transfers can overdraw the budget, and a handler's rationed pool
+	// would then keep this one waiting for them.
+	s.Exclusive = s.Exclusive || h.used+h.paced+h.cost(s) > t.ceiling
+	s.reweigh(h.cost(s))
+}
+
+func (t *Table) wake(h *host) {
+	for len(h.waiting) > 0 && h.fits(h.waiting[0]) {
+		next := h.waiting[0]
+		h.waiting = h.waiting[1:]
+		t.grant(next)
+		close(next.granted)
+	}
+}
+
+func (t *Table) host(origin string) *host {
+	if h := t.hosts[origin]; h != nil {
+		return h
+	}
+	if len(t.hosts) >= t.sweep {
+		for name, h := range t.hosts {
+			if h.used+h.paced == 0 {
+				delete(t.hosts, name)
+			}
+		}
+		t.sweep = len(t.hosts) + maxHosts
+	}
+	h := &host{limit: t.ceiling}
+	t.hosts[origin] = h
+	return h
+}
+
+func (h *host) cost(s *Slot) int {
+	if h.multiplexes && !s.Exclusive {
+		return 1
+	}
+	return connection
+}
+
+func (h *host) fits(s *Slot) bool { return h.used == 0 || h.used+h.cost(s) <= h.limit }

@@ -1,0 +1,99 @@
+// Package version decides whether two sightings of a resource are the same.
+package version
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// A time says nothing of a change within its own resolution, so it proves a
+// version only once that much has passed. FAT keeps times to 2 s; times with
+// a fraction come from a kernel's clock tick.
+const (
+	coarseResolution = 2 * time.Second
+	fineResolution   = 20 * time.Millisecond
+)
+
+// Stamp is what a server said about one version. It is stored as JSON.
+type Stamp struct {
+	// Tag is a handler's version, or a weak ETag.
+	Tag string `json:"tag,omitempty"`
+	// Strong says that Tag changes with every byte.
+	Strong  bool      `json:"strong,omitempty"`
+	Size    int64     `json:"size"`
+	ModTime time.Time `json:"modified,omitzero"`
+	// Settled says that ModTime was old enough to go by.
+	Settled bool `json:"settled,omitempty"`
+}
+
+// Of returns the stamp of a resource that was described just now.
+func Of(info schemes.Info) Stamp {
+	return Stamp{
+		Tag:     cmp.Or(info.Version, info.Header.Get("Etag")),
+		Strong:  info.Version != "",
+		Size:    info.Size,
+		ModTime: info.ModTime.UTC(),
+		Settled: !info.ModTime.IsZero() && Unsettled(info) <= 0,
+	}
+}
+
+// Unsettled returns how long it will be until info's time can prove a version.
+func Unsettled(info schemes.Info) time.Duration {
+	now, resolution := time.Now(), coarseResolution
+	if date := info.Header.Get("Date"); date != "" && info.Version == "" {
+		if serverNow, err := http.ParseTime(date); err == nil {
+			now = serverNow
+		}
+	}
+	if info.ModTime.Nanosecond() != 0 {
+		resolution = fineResolution
+	}
+	// A time well ahead comes from a clock in another zone, not from a change.
+	if age := now.Sub(info.ModTime); age > -resolution && age < resolution {
+		return resolution - age
+	}
+	return 0
+}
+
+// Provable reports whether a later sighting could be proved the same.
+func (s Stamp) Provable() bool { return s.Strong || s.Settled && s.Size >= 0 }
+
+// Proves reports that later is certainly the version that s describes.
+func (s Stamp) Proves(later Stamp) bool {
+	if s.Contradicts(later) {
+		return false
+	}
+	return s.Strong && later.Strong || s.Settled && s.Size >= 0 && s.Size == later.Size && s.ModTime.Equal(later.ModTime)
+}
+
+// Resembles reports that later looks like the same version. That is enough to
+// leave a whole file alone, though not to join parts.
+func (s Stamp) Resembles(later Stamp) bool {
+	return !s.Contradicts(later) && (s.Tag != "" && later.Tag != "" || !s.ModTime.IsZero() && s.ModTime.Equal(later.ModTime))
+}
+
+// Contradicts reports evidence that later is another version.
+func (s Stamp) Contradicts(later Stamp) bool {
+	switch {
+	case s.Size >= 0 && later.Size >= 0 && s.Size != later.Size, s.Tag != "" && later.Tag != "" && s.Tag != later.Tag:
+		return true
+	case s.Strong && later.Strong:
+		return false // servers behind one name often disagree on the time alone
+	}
+	return !s.ModTime.IsZero() && !later.ModTime.IsZero() && !s.ModTime.Equal(later.ModTime)
+}
+
+// String names the version, or is empty if nothing could prove it.
+func (s Stamp) String() string {
+	switch {
+	case s.Strong:
+		return s.Tag
+	case s.Provable():
+		return fmt.Sprintf("%d@%s", s.Size, s.ModTime.Format(time.RFC3339Nano))
+	}
+	return ""
+}
