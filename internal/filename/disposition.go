@@ -1,0 +1,63 @@
+package filename
+
+import (
+	"strings"
+
+	"github.com/fetch/fetch/uri"
+)
+
+// FromDisposition returns the base name that a Content-Disposition value
+// suggests, or nothing. It accepts what browsers do and package mime does not:
+// no type, unquoted spaces and an unclosed quote.
+func FromDisposition(header string) string {
+	var plain, extended string
+	for header != "" {
+		var name, value string
+		switch name, value, header = cutParameter(header); {
+		case name == "filename" && plain == "":
+			plain = value
+		case name == "filename*" && extended == "":
+			extended = decodeExtended(value)
+		}
+	}
+	if extended != "" {
+		plain = extended
+	}
+	return strings.TrimSpace(plain[strings.LastIndexAny(plain, `/\`)+1:])
+}
+
+func cutParameter(text string) (name, value, rest string) {
+	end := strings.IndexAny(text, ";=")
+	if end < 0 {
+		return "", "", ""
+	}
+	if text[end] == ';' {
+		return "", "", text[end+1:]
+	}
+	name, text = strings.ToLower(strings.TrimSpace(text[:end])), strings.TrimSpace(text[end+1:])
+	if !strings.HasPrefix(text, `"`) {
+		value, rest, _ = strings.Cut(text, ";")
+		return name, value, rest
+	}
+	var quoted []byte
+	i := 1
+	for ; i < len(text) && text[i] != '"'; i++ {
+		// Before anything else, a backslash is a Windows server's separator.
+		if strings.HasPrefix(text[i:], `\"`) || strings.HasPrefix(text[i:], `\\`) {
+			i++
+		}
+		quoted = append(quoted, text[i])
+	}
+	_, rest, _ = strings.Cut(text[i:], ";")
+	return name, string(quoted), rest
+}
+
+// decodeExtended reads RFC 8187's charset'language'value.
+func decodeExtended(value string) string {
+	parts := strings.SplitN(value, "'", 3)
+	var charset uri.Charset
+	if len(parts) != 3 || charset.UnmarshalText([]byte(parts[0])) != nil {
+		return ""
+	}
+	return charset.Decode(uri.Unescape(parts[2]))
+}

@@ -1,0 +1,132 @@
+// Package ftplist reads FTP listings: MLSD, and the Unix, NetWare, DOS, VMS and
+// EPLF forms of LIST. Names stay the bytes that the server sent.
+package ftplist
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const maxLine = 1 << 20
+
+// Entry is one line of a listing.
+type Entry struct {
+	Name string
+	Mode fs.FileMode
+	// Size is -1 if it is unknown, and for all but regular files.
+	Size    int64
+	ModTime time.Time
+	// ExactTime and RoughSize say how far the format can be trusted.
+	ExactTime, RoughSize bool
+}
+
+// Listing is a parsed listing.
+type Listing struct {
+	Entries []Entry
+	// Unread counts the lines that made no sense, and FirstUnread is one of them.
+	Unread      int
+	FirstUnread string
+}
+
+// Parse reads a listing. Times without a year are placed before now.
+func Parse(r io.Reader, now time.Time) (*Listing, error) {
+	p := parser{now: now}
+	limited := &io.LimitedReader{R: r, N: schemes.MaxListing + 1}
+	lines := bufio.NewScanner(limited)
+	lines.Buffer(nil, maxLine)
+	lines.Split(splitKeepingCR)
+	for lines.Scan() {
+		p.line(lines.Text())
+	}
+	if limited.N == 0 || errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return nil, fault.New(schemes.ErrTooLarge, "the listing is over the limit of 256 MiB, or has a line over 1 MiB")
+	}
+	p.dropWrapped()
+	return &p.Listing, lines.Err()
+}
+
+func splitKeepingCR(data []byte, atEOF bool) (int, []byte, error) {
+	advance, line, err := bufio.ScanLines(data, atEOF)
+	if advance > len(line) && data[len(line)] == '\r' {
+		line = data[:len(line)+1]
+	}
+	return advance, line, err
+}
+
+type parser struct {
+	Listing
+	now time.Time
+	// wrapped is a long VMS name, whose other columns are on the next line.
+	wrapped string
+	// open says that the last entry's line ended in a bare LF, though others
+	// end in CRLF, so its name may hold a line break.
+	open, sawCR bool
+}
+
+func (p *parser) line(text string) {
+	text, hasCR := strings.CutSuffix(text, "\r")
+	continues := p.open
+	p.sawCR = p.sawCR || hasCR
+	p.open = false
+	if p.wrapped != "" && strings.HasPrefix(text, " ") {
+		text, p.wrapped = p.wrapped+text, ""
+	}
+	p.dropWrapped()
+
+	switch entry, ok := p.entry(text); {
+	case ok:
+		if !entry.Mode.IsRegular() {
+			entry.Size = -1
+		}
+		entry.Name = strings.Clone(entry.Name)
+		p.Entries = append(p.Entries, entry)
+		p.open = p.sawCR && !hasCR
+	case continues && len(p.Entries[len(p.Entries)-1].Name) < 1024:
+		p.Entries[len(p.Entries)-1].Name += "\n" + text
+		p.open = !hasCR
+	case isVMSName(strings.TrimSpace(text)):
+		p.wrapped = text
+	case !decoration().MatchString(text):
+		p.unread(text)
+	}
+}
+
+func (p *parser) entry(text string) (entry Entry, ok bool) {
+	if entry, ok = parseUnix(text, p.now); ok {
+		return entry, true
+	}
+	for _, parse := range []func(string) (Entry, bool){parseFacts, parseDOS, parseVMS, parseEPLF} {
+		if entry, ok = parse(text); ok {
+			return entry, true
+		}
+	}
+	return Entry{}, false
+}
+
+func (p *parser) dropWrapped() {
+	if p.wrapped != "" {
+		p.unread(p.wrapped)
+		p.wrapped = ""
+	}
+}
+
+func (p *parser) unread(text string) {
+	if p.Unread++; p.Unread == 1 {
+		p.FirstUnread = text
+	}
+}
+
+// decoration matches the headings and totals around the entries.
+var decoration = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^\s*(|(total|insgesamt|итого):? -?[\d.,]+[kmgt]?|(grand )?total of \d.*|\.:|(directory )?\S+:\[\S+\]` +
+		`|\d+ (file|dir)\(s\).*|.*%RMS-[EW]-(FNF|NMF).*|%DIRECT-W-NOFILES.*)\s*$`)
+})

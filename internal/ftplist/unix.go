@@ -1,0 +1,191 @@
+package ftplist
+
+import (
+	"io/fs"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// word is a run of text between spaces, and the offset past its end.
+type word struct {
+	text string
+	end  int
+}
+
+// parseUnix reads the output of ls -l, and NetWare's likeness of it. Owners and
+// groups may be missing or hold spaces, so it looks for a size and a date.
+func parseUnix(line string, now time.Time) (Entry, bool) {
+	mode, ok := parseMode(line)
+	if !ok {
+		return Entry{}, false
+	}
+	words := splitWords(line, make([]word, 0, 16))
+	for _, anyMonth := range []bool{false, true} {
+		for i := 1; i+2 < len(words); i++ {
+			size, err := strconv.ParseUint(words[i].text, 10, 63)
+			if err != nil || anyMonth && i < 3 {
+				continue
+			}
+			modTime, used := parseDate(words[i+1:], now, anyMonth)
+			if used == 0 {
+				continue
+			}
+			name := nameAfter(line, words[i+used-1], words[i+used])
+			if mode&fs.ModeSymlink != 0 {
+				name = linkName(name, int(min(size, maxLine)))
+			}
+			return Entry{Name: name, Mode: mode, Size: int64(size), ModTime: modTime}, name != ""
+		}
+	}
+	return Entry{}, false
+}
+
+func parseMode(line string) (mode fs.FileMode, ok bool) {
+	if len(line) < len("-rwxrwxrwx") {
+		return 0, false
+	}
+	switch line[0] {
+	case '-':
+	case 'd':
+		mode = fs.ModeDir
+	case 'l':
+		mode = fs.ModeSymlink
+	case 'b', 'c', 'p', 's', 'D':
+		mode = fs.ModeIrregular
+	default:
+		return 0, false
+	}
+	if strings.HasPrefix(line[1:], " [") { // NetWare's rights
+		return mode, true
+	}
+	for i, c := range line[1:10] {
+		if !strings.ContainsRune("-rwxsStTlL", c) {
+			return 0, false
+		}
+		if strings.ContainsRune("rwxst", c) {
+			mode |= 0o400 >> i
+		}
+	}
+	return mode, true
+}
+
+// splitWords fills words to its capacity, which is more than precede any name.
+func splitWords(line string, words []word) []word {
+	for end := 0; len(words) < cap(words); {
+		rest := strings.TrimLeft(line[end:], " \t")
+		if rest == "" {
+			break
+		}
+		length := strings.IndexAny(rest, " \t")
+		if length < 0 {
+			length = len(rest)
+		}
+		end = len(line) - len(rest) + length
+		words = append(words, word{rest[:length], end})
+	}
+	return words
+}
+
+// nameAfter keeps a name's leading spaces. A year takes five columns, and some
+// servers pad it on the right.
+func nameAfter(line string, previous, last word) string {
+	name := line[min(last.end+1, len(line)):]
+	if _, isYear := parseYear(last.text); isYear && last.end-previous.end == len(" 2003") {
+		return strings.TrimPrefix(name, " ")
+	}
+	return name
+}
+
+// linkName cuts off the target. A link's size is its target's length, which
+// tells the real arrow from one in a name.
+func linkName(text string, targetLength int) string {
+	if name, ok := strings.CutSuffix(text[:max(len(text)-targetLength, 0)], " -> "); ok {
+		return name
+	}
+	name, _, _ := strings.Cut(text, " -> ")
+	return name
+}
+
+// parseDate returns how many words the date took, or 0 if they are none. With
+// anyMonth, a month in an unknown language gives a date without a time.
+func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, used int) {
+	if first := words[0].text; len(first) == len(time.DateOnly) && first[4] == '-' {
+		clock := words[1].text
+		if modTime, err := time.Parse("2006-01-02 15:04", first+" "+clock[:min(len(clock), 5)]); err == nil {
+			if len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-") {
+				return modTime, 3 // and a zone
+			}
+			return modTime, 2
+		}
+	}
+	if len(words) < 3 {
+		return time.Time{}, 0
+	}
+	monthName, dayText := words[0].text, words[1].text
+	if _, err := strconv.Atoi(strings.TrimSuffix(monthName, ".")); err == nil {
+		monthName, dayText = dayText, monthName
+	}
+	month := parseMonth(monthName)
+	day, err := strconv.Atoi(strings.TrimRight(dayText, ".日"))
+	if err != nil || day < 1 || day > 31 || month == 0 && (!anyMonth || strings.Trim(monthName, "0123456789") == "") {
+		return time.Time{}, 0
+	}
+	if year, ok := parseYear(words[2].text); ok {
+		modTime = time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	} else if clock, err := time.Parse("15:04", words[2].text); err == nil {
+		modTime = latestBefore(now, month, day, clock)
+	} else {
+		return time.Time{}, 0
+	}
+	if month == 0 {
+		return time.Time{}, 3
+	}
+	return modTime, 3
+}
+
+func parseYear(text string) (int, bool) {
+	year, err := strconv.Atoi(text)
+	return year, err == nil && year >= 1600 && year <= 9999
+}
+
+// latestBefore allows a day's lead, for a server in another zone.
+func latestBefore(now time.Time, month time.Month, day int, clock time.Time) (t time.Time) {
+	for back := -1; back <= 8; back++ {
+		t = time.Date(now.Year()-back, month, day, clock.Hour(), clock.Minute(), 0, 0, time.UTC)
+		if t.Day() == day && t.Before(now.AddDate(0, 0, 1)) {
+			break
+		}
+	}
+	return t
+}
+
+func parseMonth(name string) time.Month {
+	if month, ok := months()[name]; ok {
+		return month
+	}
+	return months()[strings.ToLower(strings.TrimSuffix(name, "."))]
+}
+
+// months has English, German, French, Spanish and Russian, the last in the
+// encodings that its servers use.
+var months = sync.OnceValue(func() map[string]time.Month {
+	table := map[string]time.Month{}
+	for i, names := range []string{
+		"jan janv ene янв", "feb févr фев", "mar mär mrz mars мар", "apr avr abr апр", "may mai май мая", "jun juin июн",
+		"jul juil июл", "aug août ago авг", "sep sept сен", "oct okt окт", "nov ноя", "dec dez déc dic дек",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			table[name] = time.Month(i + 1)
+			for _, encoding := range []*charmap.Charmap{charmap.Windows1251, charmap.KOI8R, charmap.CodePage866} {
+				if encoded, err := encoding.NewEncoder().String(name); err == nil {
+					table[encoded] = time.Month(i + 1)
+				}
+			}
+		}
+	}
+	return table
+})

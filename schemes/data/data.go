@@ -1,0 +1,71 @@
+// Package data opens data: URLs, by the Fetch standard.
+package data
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const whitespace = " \t\n\f\r"
+
+// Config configures the handler. It has no settings yet.
+type Config struct{}
+
+// New is the [schemes.Factory] for data URLs.
+func (Config) New(*schemes.Env) (schemes.Handler, error) { return schemes.HandlerFunc(open), nil }
+
+func open(_ context.Context, req *schemes.Request) (*schemes.Response, error) {
+	mediaType, content, err := decode(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	size := int64(len(content))
+	offset := min(req.Offset, size)
+	version := fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
+	return &schemes.Response{
+		Info:   schemes.Info{Size: size, MediaType: mediaType, Version: version[:32], Ranges: true},
+		Body:   io.NopCloser(strings.NewReader(content[offset:])),
+		Offset: offset,
+	}, nil
+}
+
+func decode(u *uri.URL) (mediaType, content string, err error) {
+	mediaType, encoded, found := strings.Cut(strings.TrimPrefix(u.WithoutFragment().String(), "data:"), ",")
+	if !found {
+		return "", "", fault.Invalid("a data URL has a comma before its content, as in data:text/plain,hello")
+	}
+	mediaType, content = strings.Trim(mediaType, whitespace), uri.Unescape(encoded)
+	if i := strings.LastIndexByte(mediaType, ';'); i >= 0 && strings.EqualFold(strings.TrimLeft(mediaType[i+1:], " "), "base64") {
+		mediaType = mediaType[:i]
+		if content, err = decodeBase64(content); err != nil {
+			return "", "", fault.Invalid("the data URL's content is not valid base64")
+		}
+	}
+	if strings.HasPrefix(mediaType, ";") {
+		mediaType = "text/plain" + mediaType
+	}
+	return normaliseMediaType(mediaType), content, nil
+}
+
+// decodeBase64 allows whitespace anywhere, and padding that is whole or absent.
+func decodeBase64(text string) (string, error) {
+	text = strings.Map(func(r rune) rune {
+		if r <= ' ' && strings.ContainsRune(whitespace, r) {
+			return -1
+		}
+		return r
+	}, text)
+	if len(text)%4 == 0 {
+		text = strings.TrimSuffix(strings.TrimSuffix(text, "="), "=")
+	}
+	decoded, err := base64.RawStdEncoding.DecodeString(text)
+	return string(decoded), err
+}

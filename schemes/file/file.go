@@ -1,0 +1,134 @@
+// Package file opens, lists and stores local files by their file: URLs.
+package file
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"mime"
+	"os"
+	"path/filepath"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// Config configures the handler. It has no settings yet.
+type Config struct{}
+
+// New is the [schemes.Factory] for file URLs.
+func (Config) New(*schemes.Env) (schemes.Handler, error) { return handler{}, nil }
+
+type handler struct{}
+
+func (handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	path, err := Path(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	f, err := open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := respond(f, req.Offset)
+	if err != nil {
+		f.Close()
+	}
+	return resp, err
+}
+
+func respond(f *os.File, offset int64) (*schemes.Response, error) {
+	stat, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if stat.IsDir() {
+		return nil, schemes.ErrIsDir
+	}
+	resp := &schemes.Response{Info: describe(stat), Body: f}
+	// Files that the kernel makes up, as in /proc, claim to be empty.
+	if n, _ := f.ReadAt(make([]byte, 1), 0); n > 0 && stat.Size() == 0 {
+		resp.Info.Size, resp.Info.Ranges = -1, false
+	}
+	if resp.Info.Ranges {
+		resp.Body = &steadyFile{file: f, opened: stat}
+		resp.Offset, err = f.Seek(offset, 0)
+	}
+	return resp, err
+}
+
+// open gives up when ctx ends, since opening a pipe waits for its writer.
+func open(ctx context.Context, path string) (*os.File, error) {
+	type result struct {
+		file *os.File
+		err  error
+	}
+	opened := make(chan result)
+	go func() {
+		f, err := os.Open(path)
+		select {
+		case opened <- result{f, err}:
+		case <-ctx.Done():
+			f.Close()
+		}
+	}()
+	select {
+	case r := <-opened:
+		return r.file, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, error) {
+	path, err := Path(req.URL)
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	stat, err := os.Stat(path)
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	return describe(stat), nil
+}
+
+func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	if info, err := h.Stat(ctx, req); err != nil {
+		return nil, err
+	} else if !info.Mode.IsDir() {
+		return nil, schemes.ErrNotDir
+	}
+	path, _ := Path(req.URL)
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	listing := &schemes.Listing{Entries: make([]schemes.Info, 0, len(entries))}
+	for _, entry := range entries {
+		req.Alive()
+		stat, err := entry.Info()
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err != nil {
+			if !errors.Is(err, fs.ErrNotExist) {
+				listing.Incomplete = err
+			}
+			continue
+		}
+		info := describe(stat)
+		if info.URL = req.URL.Join(info.Name); stat.IsDir() {
+			info.URL = info.URL.Join("")
+		}
+		listing.Entries = append(listing.Entries, info)
+	}
+	return listing, nil
+}
+
+func describe(stat fs.FileInfo) schemes.Info {
+	info := schemes.Info{Name: stat.Name(), Size: -1, Mode: stat.Mode(), ModTime: stat.ModTime()}
+	if stat.Mode().IsRegular() {
+		info.Size, info.Ranges = stat.Size(), true
+		info.MediaType = mime.TypeByExtension(filepath.Ext(stat.Name()))
+	}
+	return info
+}

@@ -1,0 +1,190 @@
+package ftp
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+var errNoPipelining = errors.New("the server drops commands that arrive together")
+
+// control is the control connection as jlaffaye/ftp sees it. It gives the
+// library what it lacks: bounded and normalised replies, raw commands, a trace
+// without passwords, and pipelining.
+//
+// Commands may be sent ahead in one write. When the library then issues one of
+// them, nothing is written and its reply is already on the way.
+type control struct {
+	net.Conn
+	reader *bufio.Reader
+	logger *slog.Logger
+	quirks *quirks
+	// pipelinePatience is how long a reply may lag the one before it, until
+	// the server has shown that it takes several commands at once.
+	pipelinePatience time.Duration
+	// alive is told of each reply.
+	alive func()
+
+	ahead   []string // sent, and not yet asked for
+	lagging bool     // the next reply follows another of the same write
+	// command is the one being answered, and last is its latest reply.
+	command string
+	last    reply
+	// instead, if set, replaces the library's next RETR.
+	instead string
+	// unread is what the library is still to read.
+	unread string
+	// err is why the connection can no longer be used.
+	err error
+}
+
+// sendAhead writes commands whose replies will be wanted, in this order. The
+// reply to one that nobody asks for is dropped.
+func (c *control) sendAhead(commands ...string) {
+	if c.quirks.serial.Load() || len(commands) == 0 {
+		return
+	}
+	c.write(commands...)
+	c.ahead = append(c.ahead, commands...)
+}
+
+// tell sends a command whose reply does not matter.
+func (c *control) tell(command string) {
+	if c.quirks.serial.Load() {
+		_, _ = c.ask(command) // a lost connection shows at the next command
+	}
+	c.sendAhead(command)
+}
+
+// ask makes a command's whole exchange.
+func (c *control) ask(command string) (reply, error) {
+	c.issue(command)
+	return c.receive()
+}
+
+// issue makes command the one whose reply comes next.
+func (c *control) issue(command string) {
+	sent := slices.Contains(c.ahead, command)
+	for len(c.ahead) > 0 {
+		c.command, c.ahead = c.ahead[0], c.ahead[1:]
+		if c.command == command {
+			break
+		}
+		_, _ = c.receive() // c.err keeps any failure
+	}
+	if c.command = command; !sent {
+		c.write(command)
+	}
+}
+
+func (c *control) write(commands ...string) {
+	for _, command := range commands {
+		if strings.HasPrefix(command, "PASS ") {
+			command = "PASS ***"
+		}
+		c.trace("> ", command)
+	}
+	if c.err == nil {
+		_, c.err = c.Conn.Write([]byte(strings.Join(commands, "\r\n") + "\r\n"))
+	}
+}
+
+func (c *control) receive() (reply, error) {
+	if c.err != nil {
+		return reply{}, c.err
+	}
+	// Checking a password can take a server any time.
+	probing := c.lagging && !c.quirks.pipelines.Load() && !strings.HasPrefix(c.command, "PASS ")
+	if probing {
+		_ = c.SetReadDeadline(time.Now().Add(c.pipelinePatience))
+		defer c.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read reports a closed connection
+	}
+	c.last, c.err = readReply(c.reader)
+	switch {
+	case probing && errors.Is(c.err, os.ErrDeadlineExceeded):
+		c.quirks.serial.Store(true)
+		c.err = errNoPipelining
+	case c.err == nil:
+		if probing {
+			c.quirks.pipelines.Store(true)
+		}
+		c.lagging = len(c.ahead) > 0
+		c.alive()
+		c.traceReply()
+		c.quirks.learn(c.command, c.last)
+		if c.last.code == 421 {
+			c.err = c.refusal()
+		}
+	}
+	return c.last, c.err
+}
+
+func (c *control) refusal() error { return c.last.refusal(c.command) }
+
+func (c *control) traceReply() {
+	if c.logger.Enabled(context.Background(), slog.LevelDebug) {
+		text := c.last.text
+		if password, ok := strings.CutPrefix(c.command, "PASS "); ok && password != "" {
+			text = strings.ReplaceAll(text, password, "***")
+		}
+		c.trace("< ", reply{c.last.code, text}.String())
+	}
+}
+
+func (c *control) trace(direction, line string) { c.logger.Debug(direction + line) }
+
+// Write takes one command from the library.
+func (c *control) Write(p []byte) (int, error) {
+	command := strings.TrimSuffix(string(p), "\r\n")
+	if command == "EPSV" && c.quirks.epsv.Load() == epsvDead {
+		c.unread = "502 -\r\n"
+		return len(p), nil
+	}
+	if c.instead != "" && strings.HasPrefix(command, "RETR ") {
+		command, c.instead = c.instead, ""
+	}
+	c.issue(command)
+	return len(p), c.err
+}
+
+// Read gives the library one reply.
+func (c *control) Read(p []byte) (int, error) {
+	if c.unread == "" {
+		if err := c.fill(); err != nil {
+			return 0, err
+		}
+	}
+	line, _, _ := strings.Cut(c.unread, "\n")
+	n := copy(p, c.unread[:len(line)+1])
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+func (c *control) fill() error {
+	verb, _, _ := strings.Cut(c.command, " ")
+	transfer := slices.Contains([]string{"RETR", "STOR", "LIST", "MLSD"}, verb)
+	started := transfer && c.last.code/100 == 1
+	r, err := c.receive()
+	for marks := 0; err == nil && r.code/100 == 1 && (started || !transfer); marks++ {
+		if r, err = c.receive(); marks == maxExtraReplies {
+			c.err, err = errGarbled, errGarbled
+		}
+	}
+	if err != nil {
+		return err
+	}
+	c.unread = r.forLibrary(verb)
+	if transfer && !started && r.code/100 == 2 { // with nothing to send, some servers skip the 150
+		c.unread = "150 -\r\n" + c.unread
+	}
+	return nil
+}
+
+// RemoteAddr satisfies the library, which panics on any but a TCP address.
+func (c *control) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero} }

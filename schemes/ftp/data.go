@@ -1,0 +1,157 @@
+package ftp
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/jlaffaye/ftp"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	// epsvPatience is how long an untried EPSV port may take to answer.
+	epsvPatience = 3 * time.Second
+	// lastReplyPatience bounds the wait for a transfer's verdict. Firewalls
+	// drop a control connection that was idle during a long transfer.
+	lastReplyPatience = 10 * time.Second
+)
+
+// transfer is a session's open data connection.
+type transfer struct {
+	// data is the bare socket unless it has TLS, so the kernel can copy from it.
+	data       net.Conn
+	dataSocket net.Conn
+	dataErr    error
+	response   *ftp.Response
+}
+
+// dialData connects to the port of address on the control connection's host.
+// The host that a server names is never used: behind NAT it is wrong, and
+// otherwise it would let the server aim the client anywhere.
+func (s *session) dialData(address string) (net.Conn, error) {
+	env, quirks := s.pool.env, &s.account.quirks
+	host := s.url.Host()
+	if peer, ok := s.socket.RemoteAddr().(*net.TCPAddr); ok && env.Proxy(s.url) == nil {
+		host = peer.AddrPort().Addr().Unmap().String() // a name may have several addresses
+	}
+	_, port, _ := net.SplitHostPort(address)
+	ctx, extended := s.ctx, s.control.command == "EPSV"
+	if extended && quirks.epsv.Load() == epsvUntried {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, min(epsvPatience, env.StallTimeout/2))
+		defer cancel()
+	}
+	socket, err := env.Connect(ctx, s.url, net.JoinHostPort(host, port))
+	if err != nil {
+		s.dataErr = fmt.Errorf("no data connection: %w", err)
+		return nil, err
+	}
+	if extended {
+		quirks.epsv.Store(epsvWorks)
+	}
+	context.AfterFunc(s.ctx, func() { socket.Close() })
+	if s.dataSocket, s.data = socket, socket; s.tls != nil {
+		// The handshake waits for first use, since servers begin it only after the command.
+		s.data = secureData{tls.Client(socket, s.tls), s}
+	}
+	return s.data, nil
+}
+
+// secureData is a data connection with TLS.
+type secureData struct {
+	*tls.Conn
+	session *session
+}
+
+// Close lets an upload drain. Closing with the server's session tickets unread
+// would reset the connection, and lose the last bytes.
+func (d secureData) Close() error {
+	if d.session.response == nil && d.CloseWrite() == nil {
+		if socket, ok := d.NetConn().(*net.TCPConn); ok {
+			_ = socket.CloseWrite()
+		}
+		_, _ = io.Copy(io.Discard, io.LimitReader(d.Conn, maxReply))
+	}
+	_ = d.Conn.Close() // the server may have closed first, and its reply is the verdict
+	return nil
+}
+
+// passive returns the commands that come before a transfer's own.
+func (s *session) passive(command string) []string {
+	commands := []string{"EPSV"}
+	if s.account.quirks.epsv.Load() == epsvDead {
+		commands[0] = "PASV"
+	}
+	if s.account.quirks.pret.Load() { // drftpd picks a node by it
+		return append([]string{"PRET " + command}, commands...)
+	}
+	return commands
+}
+
+// start opens a transfer through the library. Where EPSV gives a dead port, it
+// tries PASV, and remembers which of them works.
+func (s *session) start(command string, open func() error) error {
+	c, epsv := s.control, &s.account.quirks.epsv
+	attempt := func() error {
+		if s.account.quirks.pret.Load() {
+			_, _ = c.ask("PRET " + command) // c.err keeps any failure
+		}
+		return s.call(open)
+	}
+	s.transfer = transfer{}
+	err := attempt()
+	switch {
+	case s.dataErr != nil && c.command == "EPSV" && epsv.Load() != epsvWorks && s.ctx.Err() == nil && !errors.Is(err, fault.ErrBlocked):
+		epsv.Store(epsvDead)
+		if retried := attempt(); c.command != "PASV" {
+			return retried
+		}
+		epsv.Store(epsvWorks) // PASV is no better, so the next attempt gives EPSV more time
+	case c.command == "PASV" && isRefusal(err):
+		return &schemes.StatusError{Message: "the server offers no passive mode: " + err.Error()}
+	}
+	return err
+}
+
+// startReading starts a transfer from the server.
+func (s *session) startReading(command, path string, offset int64) error {
+	var response *ftp.Response
+	err := s.start(command, func() (err error) {
+		s.control.instead = command
+		response, err = s.conn.RetrFrom(path, uint64(offset))
+		s.control.instead = ""
+		return err
+	})
+	s.response, s.transferred = response, err == nil
+	return err
+}
+
+// finishReading returns the verdict on a transfer whose data ended with readErr.
+func (s *session) finishReading(readErr error) error {
+	c := s.control
+	patience := min(lastReplyPatience, s.pool.env.StallTimeout/2)
+	if readErr != nil {
+		s.spent, patience = true, min(patience, 250*time.Millisecond)
+	}
+	c.alive()
+	_ = c.SetReadDeadline(time.Now().Add(patience))
+	err := s.call(s.response.Close)
+	_ = c.SetReadDeadline(time.Time{})
+	switch {
+	case isRefusal(err):
+		s.spent = true // a second reply may follow
+		return err
+	case readErr != nil:
+		return readErr
+	case err != nil && c.err != nil:
+		return fmt.Errorf("%w: the server sent no last reply", schemes.ErrUnconfirmed)
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package ftp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/ftplist"
+	"github.com/fetch/fetch/schemes"
+)
+
+// timesBatch is how many bytes of MDTM commands go in one write. Their replies
+// must fit in the sockets' buffers, or both ends would wait to write.
+const timesBatch = 16 << 10
+
+// list reads a folder. It enters the folder and lists it with no argument,
+// since servers read an argument as a pattern or as options, and list a
+// missing folder as an empty one.
+func (s *session) list(t target) (*schemes.Listing, error) {
+	if err := s.enter(t.path); err != nil {
+		if isRefusal(err) {
+			if info, _ := s.describe(t); info.Size >= 0 {
+				return nil, schemes.ErrNotDir
+			}
+		}
+		return nil, err
+	}
+	raw, err := s.readListing()
+	if err != nil {
+		return nil, err
+	}
+	listing := &schemes.Listing{}
+	if last := s.control.last; last.mentions("truncated") { // as pure-ftpd does at 10,000
+		listing.Incomplete = &schemes.StatusError{Message: "the server cut the listing short: " + last.String()}
+	} else if last.mentions("failed to open", "can't open", "permission denied") { // vsftpd and pure-ftpd say so in a 226
+		return nil, &schemes.StatusError{Code: last.code, Message: last.String(), Kind: fs.ErrPermission}
+	}
+	if raw.Unread > 0 {
+		listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("%d of the listing's lines could not be read, such as %.120q", raw.Unread, raw.FirstUnread)}
+	}
+	entries := s.usable(raw.Entries, listing)
+	if err := s.fetchTimes(entries); err != nil {
+		return nil, err
+	}
+	listing.Entries = make([]schemes.Info, len(entries))
+	for i, e := range entries {
+		info := schemes.Info{URL: t.url.Join(e.Name), Name: e.Name, Size: e.Size, ModTime: e.ModTime, Mode: e.Mode, Approximate: !e.ExactTime || e.RoughSize}
+		if e.Mode.IsDir() {
+			info.URL = info.URL.Join("")
+		}
+		listing.Entries[i] = info
+	}
+	return listing, nil
+}
+
+// readListing tries MLSD, then LIST with the -a that vsftpd needs to show dot
+// files, then plain LIST.
+func (s *session) readListing() (*ftplist.Listing, error) {
+	quirks := &s.account.quirks
+	if quirks.mlsd.Load() && !quirks.noMLSD.Load() {
+		if raw, err := s.parseListing("MLSD"); !errors.Is(err, errors.ErrUnsupported) {
+			return raw, err
+		}
+		quirks.noMLSD.Store(true)
+	}
+	if quirks.noHidden.Load() {
+		return s.parseListing("LIST")
+	}
+	// A server without options takes -a for a name, and finds nothing.
+	raw, err := s.parseListing("LIST -a")
+	if err == nil && len(raw.Entries) > 0 || err != nil && (!isRefusal(err) || s.spent && s.transferred) {
+		return raw, err
+	}
+	if raw, err = s.parseListing("LIST"); err == nil && len(raw.Entries) > 0 {
+		quirks.noHidden.Store(true)
+	}
+	return raw, err
+}
+
+func (s *session) parseListing(command string) (*ftplist.Listing, error) {
+	if err := s.startReading(command, "", 0); err != nil {
+		if isRefusal(err) && s.control.last.mentions("no files") { // how some servers say that it is empty
+			return &ftplist.Listing{}, nil
+		}
+		return nil, err
+	}
+	raw, err := ftplist.Parse(livelyReader{s.data, s.control.alive}, time.Now())
+	if errors.Is(err, schemes.ErrTooLarge) {
+		s.spent = true
+		return nil, err
+	}
+	if err := s.finishReading(err); err != nil {
+		return nil, fault.Cut(err)
+	}
+	return raw, nil
+}
+
+type livelyReader struct {
+	io.Reader
+	alive func()
+}
+
+func (r livelyReader) Read(p []byte) (int, error) {
+	r.alive()
+	return r.Reader.Read(p)
+}
+
+// usable leaves out repeats, and reports the names that no command could ask for.
+func (s *session) usable(entries []ftplist.Entry, listing *schemes.Listing) []ftplist.Entry {
+	kept, seen := entries[:0], make(map[string]struct{}, len(entries))
+	for _, e := range entries {
+		switch _, repeated := seen[e.Name]; {
+		case repeated, e.Name == ".", e.Name == "..":
+		case strings.Trim(e.Name, " ") == "":
+			s.pool.env.Logger.Warn("passed over an entry with a blank name", "url", s.url.Redacted())
+		case strings.Contains(e.Name, "/") || hasControl(e.Name):
+			listing.Incomplete = fault.New(fault.ErrBlocked, "the listing has the unsafe name %.120q", e.Name)
+		default:
+			seen[e.Name] = struct{}{}
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// fetchTimes replaces LIST's rough times by MDTM's, many to a round trip.
+func (s *session) fetchTimes(entries []ftplist.Entry) error {
+	for len(entries) > 0 && !s.account.quirks.serial.Load() {
+		var batch []*ftplist.Entry
+		var commands []string
+		for size := 0; len(entries) > 0 && size < timesBatch; entries = entries[1:] {
+			if e := &entries[0]; e.Mode.IsRegular() && !e.ExactTime && !e.RoughSize {
+				batch, commands = append(batch, e), append(commands, "MDTM "+argument(e.Name))
+				size += len("MDTM \r\n") + len(e.Name)
+			}
+		}
+		s.control.sendAhead(commands...)
+		answered := len(batch) == 0
+		for i, e := range batch {
+			r, err := s.control.ask(commands[i])
+			if err != nil {
+				return err
+			}
+			if modTime, ok := ftplist.ParseTime(r.lastLine()); ok && r.code == 213 {
+				e.ModTime, e.ExactTime, answered = modTime, true, true
+			}
+		}
+		if !answered {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package ftp
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/jlaffaye/ftp"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const pipelinePatience = 3 * time.Second
+
+// login opens a session. With an error it may return one too, to be released.
+func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*session, error) {
+	if !a.proven.Load() {
+		select {
+		case a.turn <- struct{}{}:
+			req.Alive()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if a.proven.Load() {
+			<-a.turn
+		} else {
+			defer func() { <-a.turn }()
+		}
+	}
+	socket, err := p.env.Connect(ctx, req.URL, req.URL.Address())
+	if err != nil {
+		return nil, err
+	}
+	s := &session{pool: p, account: a, socket: socket, spent: true}
+	s.control = &control{Conn: socket, reader: bufio.NewReader(socket), logger: p.env.Logger, quirks: &a.quirks,
+		pipelinePatience: min(pipelinePatience, p.env.StallTimeout/2)}
+	s.bind(ctx, req)
+	if err = s.greet(); err == nil {
+		err = s.authenticate(req.Credential)
+	}
+	if status, ok := errors.AsType[*schemes.StatusError](err); ok && status.Code == 530 && a.proven.Load() {
+		return s, &schemes.TransientError{Err: status, Busy: true}
+	}
+	if err == nil {
+		if !a.proven.Swap(true) {
+			s.control.tell(restProbe)
+		}
+		s.spent = false
+	}
+	return s, err
+}
+
+// greet reads the greeting and sets up TLS. The library cannot: given a dial
+// function, it adds TLS to neither an implicit control connection nor any data
+// connection.
+func (s *session) greet() error {
+	c, scheme := s.control, s.url.Scheme()
+	if scheme == "ftps" {
+		if err := s.secure(); err != nil {
+			return err
+		}
+	}
+	if err := c.fill(); err != nil {
+		return err
+	}
+	if c.last.code/100 != 2 {
+		return c.refusal()
+	}
+	c.unread = "220 -\r\n"
+	if scheme == "ftps" || scheme == "ftp" && !s.pool.requireTLS {
+		return nil
+	}
+	r, err := c.ask("AUTH TLS")
+	if err != nil {
+		return err
+	}
+	if r.code/100 != 2 {
+		return fault.New(schemes.ErrTLS, "the server refused TLS: %v", c.refusal())
+	}
+	return s.secure()
+}
+
+func (s *session) secure() error {
+	s.tls = s.pool.env.TLS.Clone()
+	s.tls.NextProtos = nil
+	// vsftpd and proftpd want each data connection to resume the control
+	// connection's TLS session. That takes a name, and a cache of its own.
+	s.tls.ServerName = cmp.Or(s.tls.ServerName, s.url.Host())
+	s.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+	conn := tls.Client(s.socket, s.tls)
+	// Whatever was buffered before the handshake is not to be trusted.
+	s.control.Conn, s.control.reader = conn, bufio.NewReader(conn)
+	err := conn.Handshake()
+	if err != nil && !fault.IsNetwork(err) {
+		if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+			return fault.New(schemes.ErrTLS, "the server does not start with TLS on this port; for AUTH TLS use ftpes://")
+		}
+		return fault.Mark(schemes.ErrTLS, err)
+	}
+	return err
+}
+
+func (s *session) authenticate(credential schemes.Credential) error {
+	c := s.control
+	user, password := cmp.Or(credential.User, "anonymous"), credential.Password
+	anonymous := password == "" && (user == "anonymous" || user == "ftp")
+	if anonymous {
+		password = "anonymous@"
+	}
+	options := []ftp.DialOption{ftp.DialWithDisabledUTF8(true), ftp.DialWithDialFunc(func(_, address string) (net.Conn, error) {
+		if s.conn == nil {
+			return c, nil
+		}
+		return s.dialData(address)
+	})}
+	commands := []string{"USER " + user, "PASS " + password, "FEAT", "TYPE I"}
+	if s.tls != nil {
+		options = append(options, ftp.DialWithTLS(s.tls))
+		commands = append(commands, "PBSZ 0", "PROT P")
+	}
+	// A real password waits for USER's reply, which may demand TLS.
+	if anonymous || s.tls != nil {
+		c.sendAhead(commands...)
+	}
+	err := s.call(func() (err error) {
+		if s.conn, err = ftp.Dial("", options...); err != nil {
+			return err
+		}
+		return s.conn.Login(user, password)
+	})
+	switch {
+	case isRefusal(err) && (c.command == "PBSZ 0" || c.command == "PROT P"):
+		return fault.New(schemes.ErrTLS, "the server refused to encrypt transfers: %v", err)
+	case err == nil && s.account.quirks.utf8.Load():
+		c.tell("OPTS UTF8 ON") // servers that list UTF8 may still refuse this
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package ftp
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	idleTimeout = 30 * time.Second
+	maxIdle     = 64
+	maxAccounts = 4096
+)
+
+// account is one login on one server.
+type account struct {
+	quirks quirks
+	// Until a login has worked, logins take turns. So a wrong password is not
+	// tried many times at once, and a later 530 can only mean a full server.
+	turn   chan struct{}
+	proven atomic.Bool
+}
+
+type accountKey struct {
+	origin     string
+	credential schemes.Credential
+}
+
+// pool keeps logged-in sessions for reuse.
+type pool struct {
+	env        *schemes.Env
+	requireTLS bool
+
+	mu       sync.Mutex
+	accounts map[accountKey]*account
+	idle     []*session
+	closed   bool
+}
+
+// run does work on a session.
+func (p *pool) run(ctx context.Context, req *schemes.Request, work func(*session) error) error {
+	s, err := p.begin(ctx, req, work)
+	if err == nil {
+		s.release()
+	}
+	return err
+}
+
+// begin starts work on a session, which the caller then releases. Finding that
+// an idle session has died, or that a server has a quirk, costs no attempt.
+func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*session) error) (*session, error) {
+	if hasControl(req.Credential.User + req.Credential.Password) {
+		return nil, fault.Invalid("an FTP user or password cannot hold a control character")
+	}
+	a := p.account(accountKey{req.URL.Origin(), req.Credential})
+	for {
+		s := p.takeIdle(a)
+		reused := s != nil
+		var err error
+		if reused {
+			s.bind(ctx, req)
+			err = s.refresh()
+		} else {
+			s, err = p.login(ctx, req, a)
+		}
+		if err == nil {
+			if err = work(s); err == nil {
+				return s, nil
+			}
+		}
+		stale := reused && s.control.err != nil && !s.transferred
+		if s != nil {
+			s.release()
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if !stale && !errors.Is(err, errNoPipelining) {
+			return nil, err
+		}
+	}
+}
+
+func (p *pool) account(key accountKey) *account {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.accounts[key] == nil {
+		if p.accounts == nil || len(p.accounts) >= maxAccounts {
+			p.accounts = map[accountKey]*account{}
+		}
+		p.accounts[key] = &account{turn: make(chan struct{}, 1)}
+	}
+	return p.accounts[key]
+}
+
+func (p *pool) takeIdle(a *account) *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, s := range slices.Backward(p.idle) {
+		if s.account == a && s.expiry.Stop() {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return s
+		}
+	}
+	return nil
+}
+
+func (p *pool) keep(s *session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || len(p.idle) >= max(maxIdle, p.env.Connections) {
+		s.quit()
+		return
+	}
+	p.idle = append(p.idle, s)
+	s.expiry = time.AfterFunc(idleTimeout, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.idle = slices.DeleteFunc(p.idle, func(other *session) bool { return other == s })
+		s.quit()
+	})
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.idle {
+		s.expiry.Stop()
+		s.quit()
+	}
+	p.idle, p.closed = nil, true
+}

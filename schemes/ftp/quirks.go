@@ -1,0 +1,54 @@
+package ftp
+
+import (
+	"strings"
+	"sync/atomic"
+)
+
+// What is known of EPSV on a server.
+const (
+	epsvUntried int32 = iota
+	epsvWorks
+	epsvDead
+)
+
+// quirks is what a server has shown of itself, shared by all its sessions.
+type quirks struct {
+	// From FEAT.
+	mlsd, utf8, pret atomic.Bool
+
+	// Some firewalls and embedded servers read one command from each packet.
+	serial, pipelines atomic.Bool
+	// Behind some NATs, EPSV is answered but its port is never forwarded.
+	epsv atomic.Int32
+	// Commands that were refused.
+	noREST, noMLSD, noHidden, noRename atomic.Bool
+}
+
+// restProbe shows whether a server has ranges, which FEAT often does not say.
+const restProbe = "REST 0"
+
+func (q *quirks) learn(command string, r reply) {
+	switch refused := r.code/100 == 5; {
+	case command == "FEAT":
+		q.learnFeatures(r)
+	case command == "EPSV" && refused:
+		q.epsv.CompareAndSwap(epsvUntried, epsvDead)
+	case strings.HasPrefix(command, "REST ") && refused && r.code != 554: // 554 is about the offset
+		q.noREST.Store(true)
+	}
+}
+
+// learnFeatures reads FEAT's reply in any case, with or without "211-" prefixes.
+func (q *quirks) learnFeatures(feat reply) {
+	for line := range strings.Lines(strings.ToUpper(feat.text)) {
+		switch name, _, _ := strings.Cut(strings.TrimSpace(line), " "); name {
+		case "MLST", "MLSD":
+			q.mlsd.Store(true)
+		case "UTF8":
+			q.utf8.Store(true)
+		case "PRET":
+			q.pret.Store(true)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package ftp
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	maxReply = 1 << 20
+	maxShown = 200
+	// maxExtraReplies bounds the replies that are passed over in one exchange.
+	maxExtraReplies = 16
+)
+
+var errGarbled = &schemes.StatusError{Message: "the reply is not valid FTP"}
+
+// reply is a server's answer. Its text has a line for each of the answer's.
+type reply struct {
+	code int
+	text string
+}
+
+// readReply reads one reply, of at most maxReply bytes.
+func readReply(r *bufio.Reader) (reply, error) {
+	var text []byte
+	var code string
+	for {
+		start := len(text)
+		for more := true; more; {
+			var part []byte
+			var err error
+			if part, more, err = r.ReadLine(); errors.Is(err, io.EOF) {
+				return reply{}, fault.New(io.ErrUnexpectedEOF, "the server closed the connection")
+			} else if err != nil {
+				return reply{}, err
+			}
+			if text = append(text, part...); len(text) >= maxReply {
+				return reply{}, fault.New(schemes.ErrTooLarge, "the server's reply is over the limit of 1 MiB")
+			}
+		}
+		line := string(text[start:]) + " "
+		if code == "" {
+			if n, err := strconv.Atoi(line[:min(3, len(line))]); err == nil && n >= 100 && (line[3] == ' ' || line[3] == '-') {
+				code = line[:3]
+			} else if strings.TrimSpace(line) != "" {
+				return reply{}, errGarbled
+			}
+		}
+		if last := strings.HasPrefix(line, code+" "); code != "" && (last || strings.HasPrefix(line, code+"-")) {
+			if text = append(text[:start], line[4:]...); last {
+				n, _ := strconv.Atoi(code)
+				return reply{n, strings.TrimSpace(string(text))}, nil
+			}
+		}
+		text = append(text, '\n')
+	}
+}
+
+// forLibrary returns the reply as one line, in the only form that jlaffaye/ftp
+// accepts for that command. Servers vary within each class of code, and a
+// malformed address makes the library panic.
+func (r reply) forLibrary(verb string) string {
+	switch expected := successCode(verb); {
+	case r.code/100 == 2 && expected != 0:
+		return fmt.Sprintf("%d ok\r\n", expected)
+	case r.code == 227:
+		if numbers := passiveAddress().FindString(r.text); numbers != "" {
+			return "227 (" + strings.ReplaceAll(numbers, " ", "") + ")\r\n"
+		}
+		return "502 no address\r\n"
+	case r.code == 213:
+		size, _, _ := strings.Cut(r.lastLine(), " ")
+		return "213 " + size + "\r\n"
+	case r.code == 229:
+		return "229 " + r.lastLine() + "\r\n"
+	}
+	// The text is left out, which also hides FEAT's: the library's commands
+	// then depend on nothing that it could misread, and can be sent ahead.
+	return fmt.Sprintf("%d -\r\n", r.code)
+}
+
+func successCode(verb string) int {
+	switch verb {
+	case "USER", "PASS":
+		return 230
+	case "CWD", "RNTO", "DELE":
+		return 250
+	case "MKD":
+		return 257
+	case "TYPE", "PBSZ", "PROT":
+		return 200
+	case "RETR", "STOR", "MLSD", "LIST":
+		return 226
+	}
+	return 0
+}
+
+var passiveAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d{1,3}(, ?\d{1,3}){5}`) })
+
+func (r reply) lastLine() string { return r.text[strings.LastIndexByte(r.text, '\n')+1:] }
+
+func (r reply) mentions(phrases ...string) bool {
+	text := strings.ToLower(r.text)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+// refusal says what a failing reply to a command means.
+func (r reply) refusal(command string) error {
+	text := r.String()
+	err := &schemes.StatusError{Code: r.code, Message: text[:min(len(text), maxShown)]}
+	verb, _, _ := strings.Cut(command, " ")
+	login := verb == "" || verb == "USER" || verb == "PASS"
+	if !login {
+		err.Message += " (" + command + ")"
+	}
+	switch {
+	case r.code == 421, login && r.mentions("too many", "maximum", "limit", "try again later", "already connected"):
+		return &schemes.TransientError{Err: err, Busy: login}
+	case r.code == 530, r.code == 532, r.code == 332, r.code == 430, login && r.code/100 == 5,
+		r.code >= 450 && r.mentions("denied", "permission", "not permitted", "not allowed"):
+		err.Kind = fs.ErrPermission
+	case r.code == 550, r.code == 450 && r.mentions("no such", "not found"):
+		err.Kind = fs.ErrNotExist
+	case r.code/100 == 4:
+		return &schemes.TransientError{Err: err}
+	case r.code == 500, r.code == 502, r.code == 504:
+		err.Kind = errors.ErrUnsupported
+	case r.code == 553:
+		err.Kind = fs.ErrPermission
+	}
+	return err
+}
+
+// isRefusal reports a server's answer, as opposed to the loss of the session.
+func isRefusal(err error) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && status.Code != 0 && status.Code != 421
+}
+
+func (r reply) String() string {
+	return fmt.Sprintf("%d %s", r.code, strings.Join(strings.Fields(r.text), " "))
+}

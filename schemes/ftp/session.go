@@ -1,0 +1,154 @@
+package ftp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/textproto"
+	"strings"
+	"time"
+
+	"github.com/jlaffaye/ftp"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const resyncPatience = 2 * time.Second
+
+// session is one login. It has one owner at a time.
+type session struct {
+	pool    *pool
+	account *account
+	socket  net.Conn
+	control *control
+	conn    *ftp.ServerConn
+	tls     *tls.Config
+	expiry  *time.Timer
+
+	// home is the login folder, once it is needed, and away says that the
+	// session has left it.
+	home string
+	away bool
+	// aborted says that a transfer was given up, and its replies are unread.
+	aborted bool
+	// spent says that the session must not be used again.
+	spent bool
+
+	lease
+}
+
+// lease is a session's state for its present owner.
+type lease struct {
+	ctx context.Context
+	url *uri.URL
+	// interrupt closes the sockets, unless unbind has been called.
+	interrupt context.CancelFunc
+	unbind    func() bool
+	transfer
+	// transferred says that the server accepted a transfer, so work on the
+	// session cannot simply be repeated.
+	transferred bool
+}
+
+// bind ties the sockets to ctx. The library's own context covers dialling alone.
+func (s *session) bind(ctx context.Context, req *schemes.Request) {
+	s.lease = lease{url: req.URL}
+	s.ctx, s.interrupt = context.WithCancel(ctx)
+	s.unbind = context.AfterFunc(s.ctx, func() { s.socket.Close() })
+	s.control.alive = req.Alive
+}
+
+// release ends the lease, and keeps the session if it is sound.
+func (s *session) release() {
+	intact := s.unbind()
+	s.interrupt()
+	if s.lease = (lease{}); intact && !s.spent && s.control.err == nil {
+		s.pool.keep(s)
+	} else {
+		s.socket.Close()
+	}
+}
+
+func (s *session) quit() {
+	_ = s.socket.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
+	s.control.write("QUIT")
+	s.socket.Close()
+}
+
+// refresh puts a pooled session back as it was after login.
+func (s *session) refresh() error {
+	c := s.control
+	if s.aborted {
+		s.aborted = false
+		s.resync()
+	}
+	if s.away && c.err == nil {
+		s.away = false
+		if err := s.call(func() error { return s.conn.ChangeDir(s.home) }); err != nil {
+			c.err = err
+		}
+	}
+	return c.err
+}
+
+// resync reads up to a NOOP's reply, since an aborted transfer gets one reply
+// from some servers, two from others, and none from pure-ftpd over TLS.
+func (s *session) resync() {
+	c := s.control
+	_ = c.SetReadDeadline(time.Now().Add(min(resyncPatience, c.pipelinePatience)))
+	_, _ = c.receive() // c.err keeps any failure
+	r, err := c.ask("NOOP")
+	for extra := 0; err == nil && r.code != 200; extra++ {
+		if r, err = c.receive(); extra == maxExtraReplies {
+			c.err, err = errGarbled, errGarbled
+		}
+	}
+	_ = c.SetReadDeadline(time.Time{})
+}
+
+// call runs a function of the library. Its errors lose the reply's code or hold
+// none of its text, and a reply can make it panic, so they are worked out here.
+func (s *session) call(f func() error) (err error) {
+	c := s.control
+	defer func() {
+		if recover() != nil {
+			c.err, err = errGarbled, errGarbled
+		}
+	}()
+	s.dataErr = nil
+	if err = f(); err == nil {
+		return nil
+	}
+	if lost := cmp.Or(c.err, s.dataErr); lost != nil {
+		return lost
+	}
+	if _, refused := errors.AsType[*textproto.Error](err); refused || c.last.code >= 400 || c.last.code == 332 {
+		return c.refusal()
+	}
+	return errGarbled
+}
+
+// enter changes to a folder.
+func (s *session) enter(path string) error {
+	if path == "" {
+		return nil
+	}
+	if s.home == "" {
+		s.control.sendAhead("PWD", "CWD "+path)
+		r, err := s.control.ask("PWD")
+		if err != nil {
+			return err
+		}
+		if first, last := strings.Index(r.text, `"`), strings.LastIndex(r.text, `"`); r.code == 257 && first < last && !hasControl(r.text[first:last]) {
+			s.home = strings.ReplaceAll(r.text[first+1:last], `""`, `"`)
+		}
+	}
+	err := s.call(func() error { return s.conn.ChangeDir(path) })
+	if err == nil {
+		s.away, s.spent = true, s.spent || s.home == ""
+	}
+	return err
+}

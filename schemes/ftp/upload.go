@@ -1,0 +1,127 @@
+package ftp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// cleanUpPatience bounds the removal of a failed upload, which goes on after
+// the caller has cancelled.
+const cleanUpPatience = 2 * time.Second
+
+// Upload stores the file under a temporary name, and renames it.
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	t, err := locate(req.URL)
+	switch {
+	case err != nil:
+		return err
+	case t.folder:
+		return schemes.ErrIsDir
+	case t.ascii:
+		return fmt.Errorf("%w: uploads are always binary; remove ;type=a", errors.ErrUnsupported)
+	}
+	var leftover string
+	err = h.pool.run(ctx, &req.Request, func(s *session) error {
+		old, err := s.describe(t)
+		if err != nil {
+			return err
+		}
+		folder, _ := path.Split(t.path)
+		stored := folder + "fetch-" + rand.Text()[:12] + ".part"
+		if s.account.quirks.noRename.Load() && old.Size < 0 {
+			stored = t.path
+		}
+		err = s.store(stored, &countingReader{Reader: req.Body, session: s})
+		if err == nil && stored != t.path {
+			err = s.replace(stored, t.path, old.Size >= 0)
+		}
+		if err != nil && s.transferred && stored != t.path {
+			leftover = stored
+		}
+		return err
+	})
+	if leftover != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpPatience)
+		defer cancel()
+		_ = h.pool.run(ctx, &req.Request, func(s *session) error { return s.remove(leftover) })
+	}
+	return err
+}
+
+func (s *session) store(name string, body *countingReader) error {
+	stor := func() error { return s.start("STOR "+name, func() error { return s.conn.Stor(name, body) }) }
+	err := stor()
+	if isRefusal(err) && !s.transferred && s.makeFolders(path.Dir(name)) {
+		err = stor()
+	}
+	if err != nil {
+		if s.spent = s.spent || s.transferred; s.transferred && errors.Is(err, errGarbled) {
+			return &schemes.TransientError{Err: errors.New("the data connection was cut")}
+		}
+		return err
+	}
+	// A server cannot tell a cut connection from the end of the file.
+	if info, _ := s.describe(target{path: name}); info.Size >= 0 && info.Size != body.count {
+		return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", info.Size, body.count)}
+	}
+	return nil
+}
+
+// makeFolders reports whether it made any.
+func (s *session) makeFolders(folder string) (made bool) {
+	var prefix string
+	for name := range strings.SplitAfterSeq(folder, "/") {
+		if prefix += name; strings.Trim(name, "./") != "" {
+			made = s.call(func() error { return s.conn.MakeDir(strings.TrimSuffix(prefix, "/")) }) == nil || made
+		}
+	}
+	return made
+}
+
+func (s *session) replace(temporary, name string, exists bool) error {
+	err := s.rename(temporary, name)
+	switch refusedSource := strings.HasPrefix(s.control.command, "RNFR"); {
+	case !isRefusal(err):
+	case refusedSource && !exists:
+		// Drop boxes allow no renaming. With no file to lose, the next attempt does without.
+		s.account.quirks.noRename.Store(true)
+		return &schemes.TransientError{Err: err}
+	case !refusedSource && exists && s.rename(name, temporary+".old") == nil:
+		// IIS will not rename onto an existing file.
+		if err = s.rename(temporary, name); err != nil {
+			return errors.Join(err, s.rename(temporary+".old", name))
+		}
+		_ = s.remove(temporary + ".old") // the upload itself has succeeded
+	}
+	return err
+}
+
+func (s *session) rename(from, to string) error {
+	return s.call(func() error { return s.conn.Rename(from, to) })
+}
+
+func (s *session) remove(name string) error {
+	return s.call(func() error { return s.conn.Delete(name) })
+}
+
+// countingReader also notes that the server has accepted the transfer.
+type countingReader struct {
+	io.Reader
+	session *session
+	count   int64
+}
+
+func (r *countingReader) Read(p []byte) (int, error) {
+	r.session.transferred = true
+	n, err := r.Reader.Read(p)
+	r.count += int64(n)
+	return n, err
+}

@@ -1,0 +1,130 @@
+// Package gopher opens gopher URLs (RFC 4266), and lists menus as folders.
+//
+// Gopher announces no size and confirms no end, so only a checksum can show
+// that a file is whole.
+package gopher
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// The item types that mean something to the handler.
+const (
+	textType   = '0'
+	menuType   = '1'
+	errorType  = '3'
+	searchType = '7'
+)
+
+// Config configures the handler. It has no settings yet.
+type Config struct{}
+
+// New is the [schemes.Factory] for gopher URLs.
+func (Config) New(env *schemes.Env) (schemes.Handler, error) { return handler{env}, nil }
+
+type handler struct{ env *schemes.Env }
+
+// item is what a URL asks for. The selector ends in a tab and the words, for a search.
+type item struct {
+	kind     byte
+	selector string
+}
+
+func locate(u *uri.URL) (item, error) {
+	path := uri.Unescape(strings.TrimPrefix(u.Path(), "/"))
+	if path == "" {
+		path = string(menuType)
+	}
+	it := item{kind: path[0], selector: path[1:]}
+	// "?" is an ordinary character in a selector, but browsers put a search after it.
+	if u.HasQuery() && it.kind == searchType && !strings.Contains(it.selector, "\t") {
+		it.selector += "\t" + uri.Unescape(u.Query())
+	} else if u.HasQuery() {
+		it.selector += "?" + uri.Unescape(u.Query())
+	}
+	if strings.ContainsFunc(it.selector, func(r rune) bool { return r < ' ' && r != '\t' }) {
+		return item{}, fault.Invalid("a gopher selector cannot hold a line break or another control character")
+	}
+	return it, nil
+}
+
+func (it item) isMenu() bool { return it.kind == menuType || it.kind == searchType }
+
+func (it item) mediaType() string {
+	if it.isMenu() {
+		return "application/gopher-menu"
+	}
+	return map[byte]string{textType: "text/plain", 'h': "text/html", 'g': "image/gif"}[it.kind]
+}
+
+func (h handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	it, err := locate(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := h.env.Connect(ctx, req.URL, req.URL.Address())
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { conn.Close() })
+	reader := bufio.NewReader(conn)
+	if _, err = io.WriteString(conn, it.selector+"\r\n"); err == nil {
+		err = checkReply(reader)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &schemes.Response{
+		Info: schemes.Info{Size: -1, MediaType: it.mediaType()},
+		Body: struct {
+			io.Reader
+			io.Closer
+		}{reader, conn},
+	}, nil
+}
+
+// checkReply finds a refusal, which gopher sends in place of the content: an
+// error item or, from Gophernicus, one line of text.
+func checkReply(reader *bufio.Reader) error {
+	start, err := reader.Peek(1)
+	if len(start) > 0 && (start[0] == errorType || start[0] == 'E') {
+		start, err = reader.Peek(512)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	line, _, _ := strings.Cut(string(start), "\r\n")
+	fields := strings.Split(line, "\t")
+	switch {
+	case len(fields) == 4 && line[0] == errorType:
+		line = fields[0][1:]
+	case string(start) != "Error: File or directory not found!\r\n" && string(start) != "Error: Access denied!\r\n":
+		return nil
+	}
+	refusal := &schemes.StatusError{Message: line, Kind: fs.ErrNotExist}
+	if strings.Contains(strings.ToLower(line), "denied") {
+		refusal.Kind = fs.ErrPermission
+	}
+	return refusal
+}
+
+func (h handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
+	resp, err := h.Open(ctx, req)
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	if it, _ := locate(req.URL); it.isMenu() {
+		resp.Info.Mode = fs.ModeDir
+	}
+	return resp.Info, resp.Body.Close()
+}

@@ -1,0 +1,105 @@
+package http
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/schemes"
+)
+
+// respond places a successful response's bytes by what it says, not by what
+// was asked.
+func respond(resp *http.Response, ranged bool) (*schemes.Response, error) {
+	result := &schemes.Response{Info: describe(resp), Body: resp.Body, Shared: resp.ProtoMajor > 1}
+	part, isPart := parseContentRange(resp.Header.Get("Content-Range"))
+	isPart = isPart && (resp.ContentLength < 0 || resp.ContentLength == part.length)
+	switch {
+	case resp.StatusCode == http.StatusAccepted:
+		discard(resp)
+		err := refusal(resp.StatusCode)
+		err.Message += ": the content is not ready; try again later"
+		return nil, err
+	case isPart:
+		result.Offset, result.Info.Size, result.Info.Ranges = part.offset, part.size, true
+		result.Body = &partBody{ReadCloser: resp.Body, left: part.length, sized: part.size >= 0}
+	case resp.StatusCode == http.StatusPartialContent:
+		discard(resp)
+		return nil, &schemes.StatusError{Code: resp.StatusCode, Kind: errors.ErrUnsupported, Message: "206 Partial Content, with no usable Content-Range"}
+	case ranged && result.Info.Size != 0:
+		result.Info.Ranges = false
+	}
+	return result, nil
+}
+
+func describe(resp *http.Response) schemes.Info {
+	header := resp.Header
+	info := schemes.Info{Size: resp.ContentLength, MediaType: header.Get("Content-Type"), Ranges: acceptsRanges(resp), Header: header}
+	if disposition := header.Get("Content-Disposition"); disposition != "" {
+		info.Name = filename.FromDisposition(disposition)
+	}
+	if modified := header.Get("Last-Modified"); modified != "" {
+		info.ModTime, _ = http.ParseTime(modified)
+	}
+	if tag := header.Get("Etag"); tag != `""` && !strings.HasPrefix(tag, "W/") && !strings.HasPrefix(tag, "w/") {
+		// Some servers give one tag to a file and to its compressed form.
+		if coding := header.Get("Content-Encoding"); tag != "" && coding != "" && coding != "identity" {
+			tag += ";" + coding
+		}
+		info.Version = tag
+	}
+	return info
+}
+
+func acceptsRanges(resp *http.Response) bool {
+	return strings.EqualFold(resp.Header.Get("Accept-Ranges"), "bytes")
+}
+
+type contentRange struct{ offset, length, size int64 }
+
+// parseContentRange reads "bytes 0-99/1000", and the "bytes=" that some servers write.
+func parseContentRange(value string) (contentRange, bool) {
+	value, isBytes := strings.CutPrefix(strings.ToLower(value), "bytes")
+	if !isBytes {
+		return contentRange{}, false
+	}
+	span, total, _ := strings.Cut(strings.TrimLeft(value, " ="), "/")
+	from, to, _ := strings.Cut(span, "-")
+	first, firstErr := strconv.ParseUint(from, 10, 62)
+	last, lastErr := strconv.ParseUint(to, 10, 62)
+	size, sizeErr := strconv.ParseUint(total, 10, 62)
+	if firstErr != nil || lastErr != nil || last < first || total != "*" && (sizeErr != nil || last >= size) {
+		return contentRange{}, false
+	}
+	r := contentRange{offset: int64(first), length: int64(last - first + 1), size: int64(size)}
+	if total == "*" {
+		r.size = -1
+	}
+	return r, true
+}
+
+// partBody holds a body to the range that it announced.
+type partBody struct {
+	io.ReadCloser
+	left  int64
+	sized bool
+}
+
+func (b *partBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, &schemes.StatusError{Message: "the body is longer than its Content-Range"}
+	}
+	switch {
+	case err != io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+		return n, err
+	case b.left > 0:
+		return n, io.ErrUnexpectedEOF
+	case !b.sized:
+		return n, schemes.ErrUnconfirmed // the range has ended, but the resource may go on
+	}
+	return n, io.EOF
+}

@@ -1,0 +1,151 @@
+package sftp
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pkg/sftp"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+const idleTimeout = 30 * time.Second
+
+type account struct {
+	origin     string
+	credential schemes.Credential
+}
+
+// session is one SSH connection, with one owner at a time. pkg/sftp takes no
+// context, so a call is interrupted by closing the socket.
+type session struct {
+	pool    *pool
+	account account
+	socket  *meteredConn
+	client  *sftp.Client
+	unbind  func() bool
+	expiry  *time.Timer
+	// touched says that the present work cannot simply be repeated.
+	touched bool
+}
+
+// pool keeps sessions for reuse.
+type pool struct {
+	config Config
+	env    *schemes.Env
+
+	mu     sync.Mutex
+	idle   []*session
+	closed bool
+}
+
+type work func(s *session, name string) error
+
+func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
+	s, err := p.begin(ctx, req, do)
+	if err == nil {
+		s.release(false)
+	}
+	return err
+}
+
+// begin starts work on a session, which the caller then releases.
+func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*session, error) {
+	name, err := remotePath(req.URL)
+	for err == nil {
+		s := p.takeIdle(account{req.URL.Origin(), req.Credential})
+		reused := s != nil
+		if !reused {
+			if s, err = p.login(ctx, req); err != nil {
+				break
+			}
+		}
+		s.touched, s.unbind = false, context.AfterFunc(ctx, func() { s.socket.Close() })
+		var lost bool
+		if lost, err = explain(do(s, name)); err == nil {
+			return s, nil
+		}
+		if reused && lost && !s.touched {
+			err = ctx.Err() // it had died while it was idle
+		}
+		s.release(lost)
+	}
+	return nil, err
+}
+
+func (p *pool) takeIdle(a account) *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, s := range slices.Backward(p.idle) {
+		if s.account == a && s.expiry.Stop() {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return s
+		}
+	}
+	return nil
+}
+
+func (s *session) release(lost bool) {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !s.unbind() || lost || p.closed || len(p.idle) >= 4*p.env.Connections {
+		s.socket.Close()
+		return
+	}
+	p.idle = append(p.idle, s)
+	s.expiry = time.AfterFunc(idleTimeout, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.idle = slices.DeleteFunc(p.idle, func(other *session) bool { return other == s })
+		s.socket.Close()
+	})
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.idle {
+		s.expiry.Stop()
+		s.socket.Close()
+	}
+	p.idle, p.closed = nil, true
+}
+
+// meteredConn can watch over a listing, which pkg/sftp reads in one call and
+// without a limit.
+type meteredConn struct {
+	net.Conn
+
+	mu    sync.Mutex
+	alive func()
+	count int
+}
+
+func (c *meteredConn) meter(alive func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.alive, c.count = alive, 0
+}
+
+func (c *meteredConn) overran() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.count > schemes.MaxListing
+}
+
+func (c *meteredConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.alive != nil {
+		c.alive()
+		if c.count += n; c.count > schemes.MaxListing {
+			return 0, schemes.ErrTooLarge
+		}
+	}
+	return n, err
+}
