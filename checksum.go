@@ -1,0 +1,65 @@
+package fetch
+
+import (
+	"context"
+	"io"
+
+	"github.com/fetch/fetch/internal/checksum"
+)
+
+// Checksum is an expected digest. The zero value is none.
+type Checksum struct {
+	sum checksum.Sum
+}
+
+// ParseChecksum reads "sha256:HEX", bare hex, or SRI's "sha256-BASE64". The
+// algorithms are sha256, sha512, sha384, sha224, sha1 and md5.
+func ParseChecksum(text string) (Checksum, error) {
+	sum, err := checksum.Parse(text)
+	return Checksum{sum}, err
+}
+
+// IsZero reports that c is no checksum.
+func (c Checksum) IsZero() bool { return c.sum.IsZero() }
+
+// String returns ALGO:HEX, or nothing for the zero value.
+func (c Checksum) String() string { return c.sum.String() }
+
+// MarshalText returns [Checksum.String].
+func (c Checksum) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText sets c by [ParseChecksum]. Empty text gives the zero value.
+func (c *Checksum) UnmarshalText(text []byte) (err error) {
+	if *c = (Checksum{}); len(text) > 0 {
+		*c, err = ParseChecksum(string(text))
+	}
+	return err
+}
+
+// Sums is a parsed checksum file, such as SHA256SUMS.
+type Sums struct {
+	file *checksum.File
+}
+
+// ReadSums reads a checksum file in the GNU, BSD, OpenSSL or PowerShell layout.
+// It passes over other lines, and checks no signature.
+func ReadSums(r io.Reader) (*Sums, error) {
+	file, err := checksum.ParseFile(r)
+	if err != nil {
+		return nil, err
+	}
+	return &Sums{file}, nil
+}
+
+// FetchSums reads the checksum file at a URL, as [ReadSums] does.
+func (c *Client) FetchSums(ctx context.Context, url string, options ...Option) (*Sums, error) {
+	call, err := c.newCall("read", url, options)
+	if err != nil {
+		return nil, err
+	}
+	file, err := call.Sums(ctx, call.home)
+	if err != nil {
+		return nil, err
+	}
+	return &Sums{file}, nil
+}

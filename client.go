@@ -1,0 +1,149 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fetch/fetch/internal/dial"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const maxConnections = 1024
+
+// Client opens URLs. It keeps connections for reuse, and is safe for concurrent use.
+type Client struct {
+	config     Config
+	dispatcher dispatch.Dispatcher
+	rate       *rate.Limiter
+	blocks     stream.Blocks
+}
+
+// New returns a client. It does no I/O.
+func New(config Config) (*Client, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	env, err := config.env()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{config: config, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
+		Handlers:    map[string]schemes.Handler{},
+		Allowed:     config.Policy.Schemes,
+		Credentials: config.Credentials,
+		Hosts:       hostlimit.New(config.Connections),
+		Retry:       retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
+		Stall:       config.StallTimeout,
+		Logger:      config.Logger,
+	}}
+	for scheme, factory := range config.Registry.factories {
+		handler, err := factory(env)
+		if err != nil {
+			c.Close()
+			return nil, fmt.Errorf("setting up %s: %w", scheme, err)
+		}
+		c.dispatcher.Handlers[scheme] = handler
+	}
+	return c, nil
+}
+
+func (c *Config) complete() error {
+	switch {
+	case min(int64(c.Connections), int64(c.Attempts), c.RateLimit, c.Policy.MaxSize) < 0, min(c.RetryWait, c.ConnectTimeout, c.StallTimeout) < 0:
+		return fault.Invalid("a count, limit or time in the configuration is negative")
+	case c.Connections > maxConnections:
+		return fault.Invalid("the connections to one host are limited to %d", maxConnections)
+	case c.Policy.PublicOnly && c.Proxy != "" && c.Proxy != dial.Direct:
+		return fault.Invalid("addresses cannot be checked through a proxy, so it does not go with a policy of public ones only")
+	case c.Policy.PublicOnly:
+		c.Proxy = dial.Direct
+	}
+	c.Policy.Schemes = slices.Clone(c.Policy.Schemes)
+	for i, scheme := range c.Policy.Schemes {
+		c.Policy.Schemes[i] = strings.ToLower(scheme)
+	}
+	c.Registry = cmp.Or(c.Registry, NewRegistry())
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Connections = cmp.Or(c.Connections, 8)
+	c.Attempts = cmp.Or(c.Attempts, 5)
+	c.RetryWait = cmp.Or(c.RetryWait, 500*time.Millisecond)
+	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 30*time.Second)
+	c.StallTimeout = cmp.Or(c.StallTimeout, 30*time.Second)
+	c.TLS = cmp.Or(c.TLS, &tls.Config{}).Clone()
+	c.Resolver = cmp.Or(c.Resolver, net.DefaultResolver)
+	if c.Jar == nil {
+		c.Jar = newJar()
+	}
+	if c.Dial == nil {
+		c.Dial = (&net.Dialer{Resolver: c.Resolver}).DialContext
+	}
+	return nil
+}
+
+func (c *Config) env() (*schemes.Env, error) {
+	proxies, err := dial.NewProxies(c.Proxy)
+	if err != nil {
+		return nil, err
+	}
+	dialer := &dial.Dialer{Raw: c.Dial, Resolver: c.Resolver, Timeout: c.ConnectTimeout, PublicOnly: c.Policy.PublicOnly}
+	return &schemes.Env{
+		Connect: func(ctx context.Context, u *uri.URL, address string) (net.Conn, error) {
+			return dialer.Tunnel(ctx, proxies.For(u), c.TLS, address)
+		},
+		Dial: dialer.Dial, Proxy: proxies.For, TLS: c.TLS, Jar: c.Jar, Logger: c.Logger,
+		Connections: c.Connections, ConnectTimeout: c.ConnectTimeout, StallTimeout: c.StallTimeout,
+	}, nil
+}
+
+// Close closes the connections that the client keeps. Calls under way go on.
+func (c *Client) Close() error {
+	var errs []error
+	for _, handler := range c.dispatcher.Handlers {
+		if closer, ok := handler.(io.Closer); ok {
+			errs = append(errs, closer.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Scheme says what a client can do with a scheme's URLs, besides open them.
+type Scheme struct {
+	Name         string
+	List, Upload bool
+}
+
+// Schemes returns the client's schemes, in order.
+func (c *Client) Schemes() (all []Scheme) {
+	for _, name := range slices.Sorted(maps.Keys(c.dispatcher.Handlers)) {
+		_, lists := c.dispatcher.Handlers[name].(schemes.Lister)
+		_, uploads := c.dispatcher.Handlers[name].(schemes.Uploader)
+		all = append(all, Scheme{Name: name, List: lists, Upload: uploads})
+	}
+	return all
+}
+
+func (c *Client) parse(base *uri.URL, url string) (*uri.URL, error) {
+	// The text of a mailto or data URL is UTF-8, whatever servers use.
+	if u, err := (uri.Parser{}).Resolve(base, url); err != nil || u.Opaque() || c.config.Charset == uri.UTF8 {
+		return u, err
+	}
+	return uri.Parser{Charset: c.config.Charset}.Resolve(base, url)
+}

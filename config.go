@@ -1,0 +1,124 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"time"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/fetch/fetch/internal/cookiefile"
+	"github.com/fetch/fetch/internal/netrc"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Config holds what a client's calls share. The zero value works.
+type Config struct {
+	// Registry has the schemes. The default is [NewRegistry].
+	Registry *Registry
+
+	// Policy limits what may be fetched. The zero value allows everything.
+	Policy Policy
+
+	// Logger takes notices at warning level, retries and redirects at info
+	// level, and the redacted protocol dialogue at debug level.
+	Logger *slog.Logger
+
+	// Charset encodes a URL's path and query, and decodes names that are not UTF-8.
+	Charset uri.Charset
+
+	// Connections is the budget for each host, shared by files and segments.
+	// It shrinks while a server pushes back. The default is 8.
+	Connections int
+
+	// Attempts is how many attempts in a row may fail without bringing a new
+	// byte. The default is 5, and 1 turns retries off.
+	Attempts int
+
+	// RetryWait is the first pause between attempts, and each later one is
+	// twice as long. The default is half a second.
+	RetryWait time.Duration
+
+	// ConnectTimeout bounds setting up a connection, and StallTimeout any wait
+	// for a sign of life. Both default to 30 seconds. Only a call's context
+	// bounds its whole time.
+	ConnectTimeout, StallTimeout time.Duration
+
+	// RateLimit, if not 0, caps the bytes per second of all calls together.
+	RateLimit int64
+
+	// TLS holds the trusted roots and client certificates.
+	TLS *tls.Config
+
+	// Proxy is the URL of an http, https or socks5 proxy, or "direct" for none.
+	// By default http_proxy, https_proxy, ftp_proxy and all_proxy decide.
+	// no_proxy makes exceptions to either.
+	Proxy string
+
+	// Credentials, if not nil, is asked on each hop that has no password yet.
+	// The URL has the user name, if one is known. See [ReadNetrc].
+	Credentials func(u *uri.URL) (Credential, bool)
+
+	// Jar holds cookies. The default is a new one, in memory. See [ReadCookies].
+	Jar http.CookieJar
+
+	// Dial and Resolver replace those of package net. The policy still applies.
+	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
+	Resolver *net.Resolver
+}
+
+// Credential is a login.
+type Credential = schemes.Credential
+
+// Policy limits what a client may fetch. It applies to every redirect too.
+type Policy struct {
+	// Schemes, if not nil, lists the only schemes allowed.
+	Schemes []string
+
+	// PublicOnly refuses loopback, private, link-local and reserved addresses.
+	// Each is checked after DNS, on every connection. A proxy would hide the
+	// address, so none is used.
+	PublicOnly bool
+
+	// MaxSize, if not 0, caps the bytes of each resource.
+	MaxSize int64
+
+	// AllowDowngrade follows a server from TLS to plain text, which otherwise
+	// takes a checksum.
+	AllowDowngrade bool
+}
+
+// Untrusted returns the policy for URLs from strangers: http and https only,
+// public addresses only, and at most 1 GiB.
+func Untrusted() Policy {
+	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30}
+}
+
+// ReadNetrc reads a .netrc file, for [Config.Credentials].
+func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
+	file, err := netrc.Parse(r)
+	if err != nil {
+		return nil, err
+	}
+	return file.Lookup, nil
+}
+
+// ReadCookies reads a cookie file in the Netscape format, for [Config.Jar].
+func ReadCookies(r io.Reader) (http.CookieJar, error) {
+	jar := newJar()
+	if err := cookiefile.Load(r, jar); err != nil {
+		return nil, err
+	}
+	return jar, nil
+}
+
+func newJar() http.CookieJar {
+	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
+	return jar
+}

@@ -1,0 +1,109 @@
+package fetch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// These are for [errors.Is], along with [io/fs.ErrNotExist], [io/fs.ErrPermission],
+// [io/fs.ErrExist], [io/fs.ErrInvalid] (a bad URL or option),
+// [errors.ErrUnsupported] and the context's errors. A server's refusal is also a
+// [*schemes.StatusError].
+var (
+	// ErrUnknownScheme reports a scheme that the registry lacks.
+	ErrUnknownScheme = fault.ErrUnknownScheme
+
+	// ErrBlocked reports a refusal of our own: by the policy, or of an unsafe
+	// redirect or name.
+	ErrBlocked = fault.ErrBlocked
+
+	// ErrChanged reports that the source changed while it was read, or that two
+	// of its parts could not be shown to belong together.
+	ErrChanged = schemes.ErrChanged
+
+	// ErrChecksum reports a mismatch, or a checksum file that cannot vouch for the file.
+	ErrChecksum = checksum.ErrMismatch
+
+	// ErrTooLarge reports that a size cap or another stated limit was passed.
+	ErrTooLarge = schemes.ErrTooLarge
+
+	// ErrIsDir reports a folder where a file was expected.
+	ErrIsDir = schemes.ErrIsDir
+
+	// ErrNotDir reports a file where a folder was expected.
+	ErrNotDir = schemes.ErrNotDir
+
+	// ErrNetwork reports that a server could not be reached, or was lost.
+	ErrNetwork = fault.ErrNetwork
+
+	// ErrTLS reports that a server's identity could not be established, or that
+	// it would not encrypt.
+	ErrTLS = schemes.ErrTLS
+
+	// ErrLocal reports a failure to write what was fetched, such as a full disk.
+	ErrLocal = fault.ErrLocal
+)
+
+// Error is the failure of a call. Its text is one line, safe for a terminal,
+// and holds no password, token or query value.
+type Error struct {
+	// Op is the operation, such as "open" or "download".
+	Op string
+
+	// URL is redacted. It is empty if the URL did not parse.
+	URL string
+
+	// Attempts is how many attempts were made.
+	Attempts int
+
+	Err error
+
+	cause string
+}
+
+// Error returns the operation, the URL and the cause.
+func (e *Error) Error() string {
+	text, cause := e.Op, e.cause
+	if e.URL != "" {
+		text += " " + e.URL
+	}
+	if cause == "" && e.Err != nil {
+		cause = e.Err.Error()
+	}
+	if e.Attempts > 1 {
+		cause += fmt.Sprintf(" (after %d attempts)", e.Attempts)
+	}
+	return printable.Line(text + ": " + cause)
+}
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Is matches [ErrNetwork] and [ErrTLS] to the errors of net and crypto/tls.
+func (e *Error) Is(target error) bool {
+	return target == ErrNetwork && fault.IsNetwork(e.Err) || target == ErrTLS && fault.IsTLS(e.Err)
+}
+
+// failure wraps the error of a transfer. It leaves nil and io.EOF alone.
+func failure(op string, source *stream.Source, err error) error {
+	if _, wrapped := errors.AsType[*Error](err); wrapped || err == nil || err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+		return err
+	}
+	return &Error{Op: op, URL: source.URL.Redacted(), Attempts: source.Budget.Made(), Err: err, cause: source.Describe(err)}
+}
+
+// refusal wraps an error that came before any transfer of u.
+func refusal(op string, u *uri.URL, err error) error {
+	if _, wrapped := errors.AsType[*Error](err); wrapped {
+		return err
+	}
+	return &Error{Op: op, URL: u.Redacted(), Err: err}
+}

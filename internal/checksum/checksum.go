@@ -1,0 +1,113 @@
+// Package checksum reads checksums in the forms that people publish them.
+package checksum
+
+import (
+	"crypto"
+	_ "crypto/md5" // each of these makes its crypto.Hash available
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"strings"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/uri"
+)
+
+// ErrMismatch reports bytes that a checksum does not vouch for.
+var ErrMismatch = errors.New("checksum mismatch")
+
+// algorithms is in order of strength. No two have digests of one size.
+var algorithms = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
+
+// Sum is an expected digest. The zero value is none.
+type Sum struct {
+	algorithm crypto.Hash
+	digest    string
+}
+
+// Parse reads ALGO:HEX, ALGO=HEX, bare hex, or SRI's ALGO-BASE64.
+func Parse(text string) (Sum, error) {
+	text = strings.TrimSpace(text)
+	if name, encoded, ok := strings.Cut(text, "-"); ok && named(name) != 0 {
+		digest, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+		if err != nil || len(digest) != named(name).Size() {
+			return Sum{}, fault.Invalid("after %s- a checksum has %d bytes in base64; for hex, write %[1]s:HEX", name, named(name).Size())
+		}
+		return Sum{named(name), string(digest)}, nil
+	}
+	if i := strings.IndexAny(text, ":="); i >= 0 {
+		return fromHex(text[:i], text[i+1:])
+	}
+	for _, algorithm := range algorithms {
+		if len(text) == 2*algorithm.Size() {
+			return fromHex(algorithm.String(), text)
+		}
+	}
+	return Sum{}, fault.Invalid("a checksum is written as ALGO:HEX, such as sha256: and 64 hex digits")
+}
+
+func fromHex(name, text string) (Sum, error) {
+	algorithm := named(name)
+	if algorithm == 0 {
+		return Sum{}, fault.Invalid("the checksum's algorithm must be sha256, sha512, sha384, sha224, sha1 or md5")
+	}
+	digest, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(digest) != algorithm.Size() {
+		return Sum{}, fault.Invalid("a %s checksum is %d hex digits", nameOf(algorithm), 2*algorithm.Size())
+	}
+	return Sum{algorithm, string(digest)}, nil
+}
+
+// named returns the algorithm of that name, or 0. OpenSSL 3 writes SHA2-256.
+func named(name string) crypto.Hash {
+	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
+	name = strings.ReplaceAll(name, "-", "")
+	for _, algorithm := range algorithms {
+		if name == nameOf(algorithm) {
+			return algorithm
+		}
+	}
+	return 0
+}
+
+func nameOf(algorithm crypto.Hash) string {
+	return strings.ToLower(strings.ReplaceAll(algorithm.String(), "-", ""))
+}
+
+// FromFragment returns the checksum in a fragment such as "#sha256=HEX", if
+// there is one.
+func FromFragment(u *uri.URL) (Sum, error) {
+	for pair := range strings.SplitSeq(u.Fragment(), "&") {
+		if name, value, ok := strings.Cut(pair, "="); ok && named(name) != 0 {
+			return fromHex(name, value)
+		}
+	}
+	return Sum{}, nil
+}
+
+// IsZero reports that s is no checksum.
+func (s Sum) IsZero() bool { return s.algorithm == 0 }
+
+// String returns ALGO:HEX, or nothing for the zero value.
+func (s Sum) String() string {
+	if s.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s:%x", nameOf(s.algorithm), s.digest)
+}
+
+// New returns a hash of s's algorithm.
+func (s Sum) New() hash.Hash { return s.algorithm.New() }
+
+// Verify compares s with what a hash from New has been given.
+func (s Sum) Verify(h hash.Hash) error {
+	if got := (Sum{s.algorithm, string(h.Sum(nil))}); got != s {
+		return fmt.Errorf("%w: expected %s, got %s", ErrMismatch, s, got)
+	}
+	return nil
+}

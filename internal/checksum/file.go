@@ -1,0 +1,128 @@
+package checksum
+
+import (
+	"io"
+	"path"
+	"strings"
+	"unicode"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/textfile"
+)
+
+// MaxFile is the most bytes that a checksum file may have.
+const MaxFile = 256 << 20
+
+// File is a parsed checksum file.
+type File struct {
+	byPath, byBase map[string]entry
+}
+
+type entry struct {
+	sum       Sum
+	ambiguous bool
+}
+
+// ParseFile reads the GNU, BSD, OpenSSL and PowerShell layouts. It passes over
+// other lines, such as a signature's, but a file with no checksum is an error.
+func ParseFile(r io.Reader) (*File, error) {
+	f := &File{byPath: map[string]entry{}, byBase: map[string]entry{}}
+	for line, err := range textfile.Lines(r) {
+		if err != nil {
+			return nil, err
+		}
+		if name, sum := parseLine(textfile.Trim(line.Text)); !sum.IsZero() {
+			f.add(name, sum)
+		}
+	}
+	if len(f.byPath) == 0 {
+		return nil, fault.New(ErrMismatch, `it holds no checksum; each line should be like "HEX  name" or "SHA256 (name) = HEX"`)
+	}
+	return f, nil
+}
+
+func parseLine(line string) (name string, sum Sum) {
+	line, escaped := strings.CutPrefix(line, `\`)
+	name, sum = splitLine(line)
+	if escaped {
+		return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r").Replace(name), sum
+	}
+	return strings.ReplaceAll(name, `\`, "/"), sum
+}
+
+func splitLine(line string) (name string, sum Sum) {
+	first, rest := cutWord(line)
+	if sum, err := Parse(first); err == nil {
+		return strings.TrimPrefix(rest, "*"), sum
+	}
+	second, name := cutWord(rest)
+	if sum, err := fromHex(first, second); err == nil {
+		return name, sum
+	}
+	algorithm, rest, _ := strings.Cut(line, "(")
+	if end := strings.LastIndex(rest, ")"); end >= 0 {
+		sum, _ = fromHex(algorithm, strings.TrimLeft(rest[end+1:], " \t="))
+		return rest[:end], sum
+	}
+	return "", Sum{}
+}
+
+func cutWord(text string) (word, rest string) {
+	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
+		return text[:i], textfile.Trim(text[i:])
+	}
+	return text, ""
+}
+
+func (f *File) add(name string, sum Sum) {
+	if name = path.Clean(name); name == "." || name == "-" || name == "stdin" {
+		name = ""
+	}
+	earlier, repeated := f.byPath[name]
+	e := entry{sum: sum}
+	if repeated {
+		if len(earlier.sum.digest) > len(sum.digest) {
+			return
+		}
+		e.ambiguous = earlier.sum.algorithm == sum.algorithm && (earlier.ambiguous || earlier.sum != sum)
+	}
+	f.byPath[name] = e
+	if base := path.Base(name); base != name {
+		other, taken := f.byBase[base]
+		e.ambiguous = e.ambiguous || other.ambiguous || taken && other.sum != sum && other != earlier
+		f.byBase[base] = e
+	}
+}
+
+// Exact returns the checksum of that very path, or none if it is not listed.
+func (f *File) Exact(name string) (Sum, error) {
+	return f.byPath[name].result(name)
+}
+
+// Lookup returns the checksum for the first of the paths that is listed: by
+// its longest listed ending, or else by a base name that only one entry has.
+// A checksum without a name serves if the file has no other.
+func (f *File) Lookup(paths ...string) (Sum, error) {
+	for _, name := range paths {
+		for ending, more := name, true; more && ending != ""; _, ending, more = strings.Cut(ending, "/") {
+			if e, ok := f.byPath[ending]; ok {
+				return e.result(ending)
+			}
+		}
+		if e, ok := f.byBase[path.Base(name)]; ok {
+			return e.result(path.Base(name))
+		}
+	}
+	name := path.Base(paths[0])
+	if e, ok := f.byPath[""]; ok && len(f.byPath) == 1 {
+		return e.result(name)
+	}
+	return Sum{}, fault.New(ErrMismatch, "the checksum file has no entry for %s", name)
+}
+
+func (e entry) result(name string) (Sum, error) {
+	if e.ambiguous {
+		return Sum{}, fault.New(ErrMismatch, "the checksum file has several different entries for %s", name)
+	}
+	return e.sum, nil
+}

@@ -1,0 +1,190 @@
+// Package download saves one URL as one file. The file gets its name only when
+// it is complete and verified, and an interrupted run is continued by the next.
+package download
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxRaces bounds how often a download yields to other processes.
+const maxRaces = 100
+
+// Status is how a download ended. The values are the public ones.
+type Status string
+
+// The ways to end without an error.
+const (
+	Saved     Status = "saved"
+	Resumed   Status = "resumed"
+	Unchanged Status = "unchanged"
+	Skipped   Status = "skipped"
+)
+
+// Settings are what the downloads of one call share.
+type Settings struct {
+	IfExists     IfExists
+	Sync, DryRun bool
+	// Offset and End select a range of the source, as in [stream.Span].
+	Offset, End int64
+	// Decoded says that the bytes saved are not the bytes stored.
+	Decoded bool
+	// Segments is how many connections to open at once. With 0, up to
+	// MaxSegments are added while they help.
+	Segments, MaxSegments int
+	// Patience is how long to wait for another process that shows no progress.
+	Patience time.Duration
+	Logger   *slog.Logger
+}
+
+// Job is one download.
+type Job struct {
+	*Settings
+	Source *stream.Source
+	Folder *partfile.Folder
+	// Name is the target's path within Folder.
+	Name string
+	// Named says that the user chose the target, and so expects it to be replaced.
+	Named bool
+	// NameFor, if set, names the target after a response, and Claim then checks
+	// that the name is free.
+	NameFor func(schemes.Info) string
+	Claim   func(name string) error
+	// Listed, if set, is the source's entry in a listing.
+	Listed   *schemes.Info
+	Checksum checksum.Sum
+	// Progress, if set, may be called concurrently.
+	Progress func(done, size int64)
+}
+
+// Outcome is what a download did. The target is the job's Name.
+type Outcome struct {
+	Status Status
+	// Bytes is how many bytes were received, and Size is the file's length or -1.
+	Bytes, Size int64
+}
+
+// download is a job under way.
+type download struct {
+	*Job
+	Outcome
+	key string
+	// wanted is the name before a number was added to it.
+	wanted string
+	// opened is a stream from the source's start that nobody has read yet.
+	opened *stream.Stream
+	part   *partfile.Part
+	old    fs.FileInfo
+}
+
+// Run does the job. It may change the job's Name.
+func Run(ctx context.Context, job *Job) (Outcome, error) {
+	d := &download{Job: job, Outcome: Outcome{Size: -1}, key: job.sourceKey()}
+	defer d.closeOpened()
+	if job.NameFor != nil {
+		if err := d.nameByServer(ctx); err != nil {
+			return d.Outcome, err
+		}
+	}
+	if partfile.IsSideFile(d.Name) && !(d.Named && d.Listed == nil) {
+		return d.Outcome, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads; choose another with -o", d.Name)
+	}
+	for range maxRaces {
+		if err := d.run(ctx); !errors.Is(err, partfile.ErrRaced) {
+			return d.Outcome, err
+		}
+	}
+	return d.Outcome, fault.New(fault.ErrBlocked, "other processes keep changing %s", d.Folder.Join(d.Name))
+}
+
+func (d *download) run(ctx context.Context) (err error) {
+	if err := d.chooseName(); err != nil {
+		return err
+	}
+	if !d.DryRun {
+		d.part, err = partfile.Find(ctx, d.Folder, d.Name, d.Patience, func() {
+			d.closeOpened()
+			d.Logger.Warn("waiting for another process that is saving this file", "path", d.Folder.Join(d.Name))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	defer func() {
+		if d.part != nil {
+			d.part.Close()
+		}
+	}()
+	if d.old, err = d.Folder.Lstat(d.Name); err != nil {
+		return err
+	}
+	if d.old != nil {
+		if d.Status, err = d.judgeExisting(ctx); err != nil || d.Status != "" {
+			d.Size = d.old.Size()
+			if d.Status == Unchanged && d.part != nil {
+				d.part.Discard()
+			}
+			return err
+		}
+	}
+	if d.DryRun {
+		d.Status = Saved
+		return nil
+	}
+	return d.save(ctx)
+}
+
+// save transfers the file, starting again on one fresh stream when its parts
+// turn out not to belong together.
+func (d *download) save(ctx context.Context) error {
+	for restarts := 0; ; restarts++ {
+		t := &transfer{download: d, alone: restarts > 0}
+		err := t.run(ctx)
+		mismatch := errors.Is(err, checksum.ErrMismatch)
+		if err == nil || !mismatch && !errors.Is(err, schemes.ErrChanged) {
+			return err
+		}
+		if d.part != nil {
+			d.part.Discard()
+			d.part = nil
+		}
+		// A checksum that one whole response fails is a verdict on the source.
+		if mismatch && (!t.joined.Load() || restarts > 0) {
+			return err
+		}
+		// An earlier run's part is no failure of this run's attempts.
+		spent := restarts+1 >= d.Source.Budget.Attempts && !t.resumed
+		if unjoinable, ok := errors.AsType[*stream.UnjoinableError](err); ok {
+			if spent {
+				return unjoinable.Cut
+			}
+			err = unjoinable.Cut
+		}
+		if spent {
+			return err
+		}
+		if err := d.Source.Restart(ctx, restarts, err); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *download) closeOpened() {
+	if d.opened != nil {
+		d.opened.Close()
+		d.opened = nil
+	}
+}
+
+// partial reports that the file is not the source's bytes at the source's
+// offsets, so it can be neither resumed nor split.
+func (s *Settings) partial() bool { return s.Offset > 0 || s.End > 0 || s.Decoded }

@@ -1,0 +1,135 @@
+// Package netrc reads .netrc files.
+package netrc
+
+import (
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// File holds the logins of each machine, and under "" the default ones.
+type File map[string][]*schemes.Credential
+
+// Lookup returns the login for u's host, or else the default one. If u names a
+// user, only that user's login will do.
+func (f File) Lookup(u *uri.URL) (schemes.Credential, bool) {
+	for _, machine := range []string{u.Address(), u.Host(), u.HostUnicode(), ""} {
+		for _, login := range f[machine] {
+			switch {
+			case u.User() == "" || u.User() == login.User:
+				return *login, true
+			case login.User == "":
+				return schemes.Credential{User: u.User(), Password: login.Password}, true
+			}
+		}
+	}
+	return schemes.Credential{}, false
+}
+
+// Parse reads a file. An error gives the line's number, never its text.
+func Parse(r io.Reader) (File, error) {
+	p := parser{file: File{}}
+	var last int
+	for line, err := range textfile.Lines(r) {
+		if err != nil {
+			return nil, err
+		}
+		if problem := p.line(textfile.Trim(line.Text)); problem != "" {
+			return nil, fault.Invalid("line %d: %s", line.Number, problem)
+		}
+		last = line.Number
+	}
+	if p.keyword != "" {
+		return nil, fault.Invalid("line %d: %q has no value", last, p.keyword)
+	}
+	return p.file, nil
+}
+
+type parser struct {
+	file    File
+	login   *schemes.Credential
+	keyword string // whose value comes next
+	inMacro bool
+}
+
+func (p *parser) line(text string) (problem string) {
+	if p.inMacro {
+		p.inMacro = text != ""
+		return ""
+	}
+	// A password may start with "#", so a comment starts only where a keyword could.
+	for text != "" && (text[0] != '#' || p.keyword != "") && problem == "" && !p.inMacro {
+		token, rest, closed := cutToken(text)
+		if !closed {
+			return "a quote is not closed"
+		}
+		if text = textfile.Trim(rest); p.keyword == "" {
+			problem = p.start(strings.ToLower(token))
+		} else {
+			p.set(token)
+		}
+	}
+	return problem
+}
+
+func (p *parser) start(keyword string) (problem string) {
+	switch keyword {
+	case "default":
+		p.addMachine("")
+	case "macdef":
+		p.inMacro = true
+	case "login", "user", "password", "account", "port", "protocol":
+		if p.login == nil {
+			return `a login comes before any "machine"`
+		}
+		fallthrough
+	case "machine":
+		p.keyword = keyword
+	default:
+		return "expected machine, default, login or password; put a value with spaces in double quotes"
+	}
+	return ""
+}
+
+func (p *parser) set(value string) {
+	switch p.keyword {
+	case "machine":
+		p.addMachine(strings.ToLower(value))
+	case "login", "user":
+		p.login.User = value
+	case "password":
+		p.login.Password = value
+	}
+	p.keyword = ""
+}
+
+func (p *parser) addMachine(name string) {
+	p.login = new(schemes.Credential)
+	p.file[name] = append(p.file[name], p.login)
+}
+
+// cutToken reads a word, or a quoted string in which a backslash escapes.
+func cutToken(text string) (token, rest string, closed bool) {
+	if text[0] != '"' {
+		if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+			return text[:end], text[end:], true
+		}
+		return text, "", true
+	}
+	var value []byte
+	for i := 1; i < len(text); i++ {
+		if text[i] == '"' {
+			return string(value), text[i+1:], true
+		}
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+		value = append(value, text[i])
+	}
+	return "", "", false
+}

@@ -1,0 +1,152 @@
+// Package ordered speeds up a stream by fetching the chunks ahead of its reader
+// on more connections. It delivers them in order, within bounded memory.
+package ordered
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/segment"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/version"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	// window is the most that is held ahead of the reader.
+	window             = 24 << 20
+	minChunk, maxChunk = 256 << 10, 2 << 20
+	// After a helper is refused, none is added for this long.
+	rest = 2 * time.Second
+)
+
+// Worthwhile reports whether an unread stream could gain by a Reader.
+func Worthwhile(s *stream.Stream) bool { return s.Splittable() && s.Length() >= 4*minChunk }
+
+// Reader reads a span. Helpers only add speed: whatever they fail to fetch, the
+// reader gets by a stream of its own, which heals and spends the retry budget.
+// Only Close may be called concurrently.
+type Reader struct {
+	source *stream.Source
+	stamp  version.Stamp
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	own      *stream.Stream
+	pos, end int64
+	err      error
+
+	// growth goes by the time spent in Read, so a slow reader adds no connections.
+	growth  *segment.Growth
+	clock   time.Time
+	started int64
+
+	mu        sync.Mutex
+	changed   sync.Cond
+	queue     []*chunk
+	spare     [][]byte
+	next      int64 // the first byte that nobody is fetching
+	chunkSize int64
+	helpers   int
+	restUntil time.Time
+}
+
+type chunk struct {
+	offset int64
+	buffer []byte
+	filled int
+	done   bool
+	err    error
+}
+
+// New takes over first, which must end with ctx. It opens that many connections
+// at once or, given 0, adds up to limit while they help.
+func New(ctx context.Context, cancel context.CancelCauseFunc, source *stream.Source, first *stream.Stream, connections, limit int) *Reader {
+	pos := first.Position()
+	r := &Reader{source: source, stamp: first.Stamp, ctx: ctx, cancel: cancel, own: first, pos: pos, started: pos, end: pos + first.Length()}
+	r.changed.L = &r.mu
+	r.growth = segment.NewGrowth(limit, r.clock, 0)
+	if connections > 0 {
+		r.growth.Want, r.growth.Max = connections, connections
+	}
+	r.chunkSize = min(max(min(window, first.Length())/int64(2*r.growth.Max), minChunk), maxChunk)
+	context.AfterFunc(ctx, r.signal)
+	return r
+}
+
+// Read implements [io.Reader].
+func (r *Reader) Read(p []byte) (n int, err error) {
+	began := time.Now()
+	for n == 0 && r.err == nil && len(p) > 0 {
+		n, r.err = r.read(p)
+		r.pos += int64(n)
+	}
+	r.clock = r.clock.Add(time.Since(began))
+	r.growth.Observe(r.clock, r.pos-r.started, r.end-r.pos)
+	if r.err != nil {
+		if cause := context.Cause(r.ctx); cause != nil {
+			r.err = cause
+		}
+		r.cancel(r.err)
+	}
+	return n, r.err
+}
+
+func (r *Reader) read(p []byte) (int, error) {
+	n, limit, err := r.readAhead(p)
+	switch {
+	case err != nil:
+		return 0, err
+	case n > 0:
+		if r.own != nil {
+			r.own.Close()
+			r.own = nil
+		}
+		return n, nil
+	case r.own == nil && r.pos == r.end:
+		return 0, io.EOF
+	case r.own == nil:
+		span := stream.Span{Offset: r.pos, End: r.end, Pin: &r.stamp, Admission: hostlimit.Paced, Exclusive: true}
+		if r.own, err = r.source.Open(r.ctx, span); err != nil {
+			return 0, err
+		}
+	}
+	return r.own.Read(p[:min(int64(len(p)), max(limit-r.pos, 1))])
+}
+
+// readAhead copies from the chunk at the reader's position. If there is none,
+// it reserves the bytes up to limit for the reader's own stream.
+func (r *Reader) readAhead(p []byte) (n int, limit int64, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hire()
+	for len(r.queue) > 0 && r.queue[0].offset <= r.pos && r.ctx.Err() == nil {
+		switch c := r.queue[0]; {
+		case errors.Is(c.err, schemes.ErrChanged):
+			return 0, 0, c.err
+		case r.pos < c.offset+int64(c.filled):
+			return copy(p, c.buffer[r.pos-c.offset:c.filled]), 0, nil
+		case c.done:
+			r.queue, r.spare = r.queue[1:], append(r.spare, c.buffer)
+			r.changed.Broadcast()
+		default:
+			r.changed.Wait()
+		}
+	}
+	if len(r.queue) > 0 {
+		return 0, r.queue[0].offset, r.ctx.Err()
+	}
+	r.next = max(r.next, min(r.pos+r.chunkSize, r.end))
+	return 0, r.next, r.ctx.Err()
+}
+
+// Close ends every connection.
+func (r *Reader) Close() error {
+	r.cancel(fs.ErrClosed)
+	return nil
+}

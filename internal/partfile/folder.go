@@ -1,0 +1,134 @@
+package partfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/fetch/fetch/internal/fault"
+)
+
+// Folder is where downloads land. All access goes through an [os.Root], so no
+// name or link leads outside it. It is made only when there is something to
+// write, and is safe for concurrent use.
+type Folder struct {
+	Path string
+
+	mu   sync.Mutex
+	root *os.Root
+}
+
+func (f *Folder) open() (root *os.Root, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.root == nil {
+		f.root, err = os.OpenRoot(filepath.Clean(f.Path))
+	}
+	return f.root, err
+}
+
+// Close releases the folder.
+func (f *Folder) Close() {
+	if f.root != nil {
+		f.root.Close()
+	}
+}
+
+// Join returns the path of name, for people.
+func (f *Folder) Join(name string) string { return filepath.Join(f.Path, name) }
+
+// Lstat describes name, or returns nil if there is no such file.
+func (f *Folder) Lstat(name string) (info fs.FileInfo, err error) {
+	root, err := f.open()
+	if err == nil {
+		info, err = root.Lstat(name)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return info, f.fail("read", name, err)
+}
+
+// Open opens name for reading.
+func (f *Folder) Open(name string) (file *os.File, err error) {
+	file, err = f.openFile(name, os.O_RDONLY)
+	return file, f.fail("read", name, err)
+}
+
+func (f *Folder) openFile(name string, flag int) (*os.File, error) {
+	root, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	return root.OpenFile(name, flag|regularFileFlag, 0o666)
+}
+
+// MkdirAll makes the folder itself, and name within it.
+func (f *Folder) MkdirAll(name string) error {
+	root, err := f.open()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(f.Path, 0o777); err == nil {
+			root, err = f.open()
+		}
+	}
+	if err == nil {
+		err = root.MkdirAll(name, 0o777)
+	}
+	return f.fail("create", name, err)
+}
+
+// fail words a local error in terms of the path that the user knows.
+func (f *Folder) fail(action, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	for {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		} else if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+			err = linkErr.Err
+		} else {
+			break
+		}
+	}
+	// Package os does not export this error.
+	if err.Error() == "path escapes from parent" {
+		return fault.New(fault.ErrBlocked, "%s leads outside %s by a link", f.Join(name), f.Join("."))
+	}
+	return fault.New(fault.ErrLocal, "cannot %s %s: %w", action, f.Join(name), err)
+}
+
+// maxKept bounds the descriptors that Folders holds.
+const maxKept = 64
+
+// Folders lets a batch's files share their open folders. The zero value works,
+// and is safe for concurrent use.
+type Folders struct {
+	mu   sync.Mutex
+	kept map[string]*Folder
+}
+
+// Get returns the folder at path, and a function to call when done with it.
+func (f *Folders) Get(path string) (folder *Folder, release func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if folder = f.kept[path]; folder == nil {
+		if folder = (&Folder{Path: path}); len(f.kept) >= maxKept {
+			return folder, folder.Close
+		}
+		if f.kept == nil {
+			f.kept = map[string]*Folder{}
+		}
+		f.kept[path] = folder
+	}
+	return folder, func() {}
+}
+
+// Close releases the folders.
+func (f *Folders) Close() {
+	for _, folder := range f.kept {
+		folder.Close()
+	}
+}

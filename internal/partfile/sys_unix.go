@@ -1,0 +1,28 @@
+//go:build unix
+
+package partfile
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// A regular file ignores this flag. Without it, package os spends four system
+// calls to set and clear it, and a pipe in a file's place would block the open.
+const regularFileFlag = unix.O_NONBLOCK
+
+// tryLock succeeds on a file system without locks, where nothing better can be done.
+func tryLock(file *os.File) bool {
+	return !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+// flush gets the verdict of a close while keeping the file, and its lock.
+func flush(file *os.File) error {
+	twin, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Close(twin)
+}

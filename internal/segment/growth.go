@@ -1,0 +1,42 @@
+package segment
+
+import "time"
+
+const (
+	// Rates over less time than this are mostly noise.
+	growthWindow = 250 * time.Millisecond
+	// More connections must bring this much more throughput.
+	worthwhileGain = 1.25
+	// A transfer that will end sooner than this is left alone.
+	worthwhileTime = time.Second
+)
+
+// Growth doubles the number of connections for as long as that raises throughput.
+type Growth struct {
+	// Want is the number of connections to have, from 1 up to Max.
+	Want, Max int
+
+	since    time.Time
+	doneThen int64
+	best     float64
+}
+
+// NewGrowth starts with one connection, at a time when done bytes are at hand.
+func NewGrowth(limit int, now time.Time, done int64) *Growth {
+	return &Growth{Want: 1, Max: limit, since: now, doneThen: done}
+}
+
+// Observe takes the transfer's progress, and reports whether Want grew.
+func (g *Growth) Observe(now time.Time, done, missing int64) bool {
+	elapsed := now.Sub(g.since)
+	if elapsed < growthWindow {
+		return false
+	}
+	rate := float64(done-g.doneThen) / elapsed.Seconds()
+	g.since, g.doneThen = now, done
+	if g.Want >= g.Max || rate <= g.best*worthwhileGain || float64(missing) < rate*worthwhileTime.Seconds() {
+		return false
+	}
+	g.Want, g.best = min(2*g.Want, g.Max), rate
+	return true
+}

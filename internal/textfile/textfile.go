@@ -1,0 +1,93 @@
+// Package textfile reads the lines of a file, however an editor saved it.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"strings"
+	"unicode"
+
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+// MaxLine is the longest line, in bytes. It holds the longest URL twice over.
+const MaxLine = 4 << 20
+
+// Line is a line without its ending.
+type Line struct {
+	// Number counts from 1.
+	Number int
+	Text   string
+}
+
+// Decode returns r as UTF-8, if a byte order mark says that it is not.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, xunicode.BOMOverride(transform.Nop))
+}
+
+// Lines yields the lines of r, which end in LF, CRLF or CR. An error is the last item.
+func Lines(r io.Reader) iter.Seq2[Line, error] {
+	return func(yield func(Line, error) bool) {
+		source := &failureKeeper{Reader: Decode(r)}
+		scanner := bufio.NewScanner(source)
+		scanner.Buffer(nil, MaxLine)
+		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+			// A line that a failure cut short must not pass for a whole one.
+			return splitLine(data, atEOF && source.err == nil)
+		})
+		number := 1
+		for ; scanner.Scan(); number++ {
+			if bytes.IndexByte(scanner.Bytes(), 0) >= 0 {
+				yield(Line{Number: number}, fault.Invalid("line %d holds a NUL, so the file is binary or is UTF-16 without a byte order mark; save it as UTF-8", number))
+				return
+			}
+			if !yield(Line{number, scanner.Text()}, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(Line{Number: number}, fault.New(schemes.ErrTooLarge, "line %d is over the limit of 4 MiB", number))
+		} else if err != nil {
+			yield(Line{Number: number}, err)
+		}
+	}
+}
+
+func splitLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	switch end := bytes.IndexAny(data, "\r\n"); {
+	case end < 0 && atEOF && len(data) > 0:
+		return len(data), data, nil
+	case end < 0, data[end] == '\r' && end == len(data)-1 && !atEOF:
+		return 0, nil, nil
+	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+		return end + 2, data[:end], nil
+	default:
+		return end + 1, data[:end], nil
+	}
+}
+
+type failureKeeper struct {
+	io.Reader
+	err error
+}
+
+func (k *failureKeeper) Read(p []byte) (int, error) {
+	n, err := k.Reader.Read(p)
+	if err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+		k.err = err
+	}
+	return n, err
+}
+
+// Trim removes the spaces around text, with the invisible ones that pasting
+// and joining files leave behind.
+func Trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
+}

@@ -1,0 +1,109 @@
+package tree
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/uri"
+)
+
+const anyFolders = "**"
+
+// Pattern has one glob for each level below a walk's start.
+type Pattern []string
+
+// Children matches a folder's own entries.
+func Children() Pattern { return Pattern{"*"} }
+
+// Deep also matches everything below what p matches.
+func (p Pattern) Deep() Pattern { return append(slices.Clip(p), anyFolders) }
+
+// SplitGlob returns the last folder of u that has no pattern, and the pattern
+// below it. That is nil if u has none.
+func SplitGlob(u *uri.URL) (*uri.URL, Pattern, error) {
+	segments := u.Segments()
+	first := slices.IndexFunc(segments, func(s string) bool { return strings.ContainsAny(s, "*?[{") })
+	if first < 0 {
+		return u, nil, nil
+	}
+	pattern := Pattern(slices.DeleteFunc(segments[first:], func(s string) bool { return s == "" }))
+	if pattern[len(pattern)-1] == anyFolders {
+		pattern = append(pattern, "*")
+	}
+	if err := validate(pattern); err != nil {
+		return nil, nil, err
+	}
+	folder, err := u.Resolve("/." + strings.Join(strings.Split(u.Path(), "/")[:first+1], "/") + "/")
+	return folder, pattern, err
+}
+
+func validate(globs []string) error {
+	for _, glob := range globs {
+		if !doublestar.ValidatePattern(glob) {
+			return fault.Invalid("%q is not a valid pattern; close each [ and { within one segment", glob)
+		}
+	}
+	return nil
+}
+
+// progress is the set of positions in a pattern that a path can have reached.
+type progress []int
+
+func (p Pattern) add(reached progress, i int) progress {
+	for ; !slices.Contains(reached, i); i++ {
+		if reached = append(reached, i); i == len(p) || p[i] != anyFolders {
+			break
+		}
+	}
+	return reached
+}
+
+func (p Pattern) step(from progress, name string) (reached progress) {
+	for _, i := range from {
+		switch {
+		case i == len(p):
+		case p[i] == anyFolders:
+			reached = p.add(reached, i)
+		case p[i] == "*" || doublestar.MatchUnvalidated(p[i], name):
+			reached = p.add(reached, i+1)
+		}
+	}
+	return reached
+}
+
+func (p Pattern) matched(reached progress) bool { return slices.Contains(reached, len(p)) }
+
+func (p Pattern) goesOn(reached progress) bool {
+	return len(reached) > 0 && slices.Min(reached) < len(p)
+}
+
+// Filter chooses entries by name, in any case. A glob with a slash is matched
+// against the whole path below the start.
+type Filter struct {
+	// Include, if not empty, lists the only files wanted.
+	Include []string
+	// Exclude lists files and folders that are not wanted.
+	Exclude []string
+}
+
+// Validate checks the globs.
+func (f Filter) Validate() error { return validate(slices.Concat(f.Include, f.Exclude)) }
+
+// IsZero reports that the filter lets everything through.
+func (f Filter) IsZero() bool { return len(f.Include)+len(f.Exclude) == 0 }
+
+// Allows reports whether the file or folder at that path is wanted.
+func (f Filter) Allows(path []string, folder bool) bool {
+	matches := func(glob string) bool {
+		glob, folderOnly := strings.CutSuffix(strings.ToLower(glob), "/")
+		subject := path[len(path)-1]
+		if strings.Contains(glob, "/") {
+			glob, subject = strings.TrimPrefix(glob, "/"), strings.Join(path, "/")
+		}
+		return (folder || !folderOnly) && doublestar.MatchUnvalidated(glob, strings.ToLower(subject))
+	}
+	return !slices.ContainsFunc(f.Exclude, matches) && (folder || len(f.Include) == 0 || slices.ContainsFunc(f.Include, matches))
+}

@@ -1,0 +1,134 @@
+// Package tree walks remote folders, listing several at once.
+package tree
+
+import (
+	"context"
+	"io/fs"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// MaxDepth is the deepest that a walk goes.
+const MaxDepth = 256
+
+// Remote is what a walk needs of a client.
+type Remote interface {
+	// List also returns the URL at which the folder was found.
+	List(ctx context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error)
+	Stat(ctx context.Context, u *uri.URL) (schemes.Info, error)
+	Sums(ctx context.Context, u *uri.URL) (*checksum.File, error)
+}
+
+// Walker says which part of a tree is wanted.
+type Walker struct {
+	Remote  Remote
+	Pattern Pattern
+	Filter  Filter
+	// Depth, if not 0, is how many levels to list.
+	Depth int
+	// SumsName, if set, is the name of each folder's checksum file.
+	SumsName string
+	// Parallel is how many folders are listed at once.
+	Parallel int
+	// FoundSums is set once a checksum file has been read.
+	FoundSums bool
+}
+
+// Entry is a file, folder or link, or else a failure to list the folder at URL.
+type Entry struct {
+	schemes.Info
+	// Path is the names from the start down to the entry.
+	Path []string
+	Err  error
+	// Again marks a folder that was yielded before, and has proved to be a link.
+	Again bool
+
+	parent  *folder
+	reached progress
+}
+
+// Walk yields what is wanted below u: each folder's entries by name, and then
+// its folders' in turn. A folder that proves to be a link, or to lead in a
+// circle, is yielded again as a link.
+func (w *Walker) Walk(ctx context.Context, u *uri.URL) iter.Seq[Entry] {
+	return w.Below(ctx, Entry{Info: schemes.Info{URL: u, Mode: fs.ModeDir}, reached: w.Pattern.add(nil, 0)})
+}
+
+// Below walks an entry that was taken for a file, and proved to be a folder.
+func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		var listing sync.WaitGroup
+		defer listing.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		var stack []*folder
+		if w.descends(start) {
+			stack = append(stack, &folder{Entry: start})
+		}
+		for len(stack) > 0 && ctx.Err() == nil {
+			for _, f := range stack[max(0, len(stack)-w.Parallel):] {
+				if f.listed == nil {
+					f.listed = make(chan struct{})
+					listing.Go(func() { w.read(ctx, f) })
+				}
+			}
+			f := stack[len(stack)-1]
+			<-f.listed
+			below, ok := w.visit(f, yield)
+			if !ok {
+				return
+			}
+			slices.Reverse(below)
+			stack = append(stack[:len(stack)-1], below...)
+		}
+	}
+}
+
+func (w *Walker) visit(f *folder, yield func(Entry) bool) (below []*folder, ok bool) {
+	w.FoundSums = w.FoundSums || f.sums != nil || f.sumsErr != nil
+	if (f.Err != nil || f.Again) && !yield(f.Entry) {
+		return nil, false
+	}
+	entries := f.entries
+	f.entries = nil
+	for i, info := range entries {
+		entries[i] = schemes.Info{}
+		e := Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, reached: w.Pattern.step(f.reached, info.Name)}
+		if !w.Filter.Allows(e.Path, info.Mode.IsDir()) {
+			continue
+		}
+		if w.Pattern.matched(e.reached) && !yield(e) {
+			return nil, false
+		}
+		if info.Mode.IsDir() && w.descends(e) {
+			below = append(below, &folder{Entry: e})
+		}
+	}
+	return below, true
+}
+
+func (w *Walker) descends(e Entry) bool {
+	return w.Pattern.goesOn(e.reached) && (w.Depth == 0 || len(e.Path) < w.Depth)
+}
+
+// Checksum returns what the nearest checksum file that names the entry says of it.
+func (e Entry) Checksum() (checksum.Sum, error) {
+	for f := e.parent; f != nil; f = f.parent {
+		if f.sumsErr != nil {
+			return checksum.Sum{}, f.sumsErr
+		}
+		// A checksum file cannot hold its own checksum, though many have a line for it.
+		if f.sums != nil && (f != e.parent || e.Name != f.sumsName) {
+			if sum, err := f.sums.Exact(strings.Join(e.Path[len(f.Path):], "/")); err != nil || !sum.IsZero() {
+				return sum, err
+			}
+		}
+	}
+	return checksum.Sum{}, nil
+}

@@ -1,0 +1,113 @@
+// Package urllist reads a list of URLs: one a line, each followed by any of
+// aria2's out=, dir= and checksum= lines.
+package urllist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/textfile"
+)
+
+// Entry is one URL of a list, not yet parsed, with its options.
+type Entry struct {
+	Line     int
+	URL      string
+	Out, Dir string
+	Checksum checksum.Sum
+	// Err says what is wrong with the entry, and on which line.
+	Err error
+}
+
+// Read yields the entries. One that is wrong has an Err, and the rest follow.
+func Read(r io.Reader) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		var entry Entry
+		flush := func() bool { return entry.Line == 0 || yield(entry) }
+		for line, err := range textfile.Lines(r) {
+			if err != nil {
+				// Its options may have been lost, so the last entry does not run.
+				yield(Entry{Line: cmp.Or(entry.Line, line.Number), URL: entry.URL, Err: fmt.Errorf("reading the list: %w", err)})
+				return
+			}
+			text := unquote(textfile.Trim(line.Text))
+			if strings.Trim(text, ",;") == "" || text[0] == '#' {
+				continue
+			}
+			if name, value, ok := cutOption(text, line.Text[0] == ' ' || line.Text[0] == '\t'); ok {
+				if entry.Line == 0 {
+					entry.Line, err = line.Number, errors.New("an option comes before any URL")
+				} else {
+					err = entry.set(name, value)
+				}
+			} else {
+				if !flush() {
+					return
+				}
+				entry = Entry{Line: line.Number}
+				entry.URL, err = readURL(text)
+			}
+			if err != nil && entry.Err == nil {
+				entry.Err = fault.Invalid("line %d: %w", line.Number, err)
+			}
+		}
+		flush()
+	}
+}
+
+// unquote undoes a spreadsheet's quoting of a cell.
+func unquote(text string) string {
+	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' && !strings.Contains(text, `","`) {
+		return textfile.Trim(strings.ReplaceAll(text[1:len(text)-1], `""`, `"`))
+	}
+	return text
+}
+
+func cutOption(text string, indented bool) (name, value string, ok bool) {
+	name, value, ok = strings.Cut(text, "=")
+	name = strings.ToLower(textfile.Trim(name))
+	known := name == "out" || name == "dir" || name == "checksum"
+	return name, textfile.Trim(value), ok && (known || indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == "")
+}
+
+func (e *Entry) set(name, value string) (err error) {
+	switch {
+	case value == "":
+		return fmt.Errorf("%s= has no value", name)
+	case name == "out":
+		e.Out = value
+	case name == "dir":
+		e.Dir = value
+	case name == "checksum":
+		e.Checksum, err = checksum.Parse(value)
+	default:
+		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir= and checksum=", name)
+	}
+	return err
+}
+
+func readURL(text string) (string, error) {
+	for _, comment := range []string{" #", "\t#"} {
+		text, _, _ = strings.Cut(text, comment)
+	}
+	text = textfile.Trim(text)
+	if strings.HasPrefix(strings.ToLower(text), "data:") {
+		return text, nil
+	}
+	_, afterSpace, _ := strings.Cut(text, " ")
+	switch {
+	case strings.Contains(text, "\t"), text[0] == '"':
+		return "", errors.New("the line has several columns; put one URL on each line, and a name on an indented out= line")
+	case strings.Contains(afterSpace, "://"):
+		return "", errors.New("the line has a URL after other text; put one URL on each line")
+	case strings.HasSuffix(text, ","), strings.HasSuffix(text, ";"):
+		return "", errors.New("the line ends in a separator, as a spreadsheet's empty column does; remove it, or percent-encode it")
+	}
+	return text, nil
+}

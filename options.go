@@ -1,0 +1,220 @@
+package fetch
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/tree"
+)
+
+// Option sets up one call. A call ignores the options that do not bear on it,
+// and an invalid one is the call's error.
+type Option func(*settings)
+
+type settings struct {
+	checksum    Checksum
+	sums        *Sums
+	offset, end int64
+	maxSize     int64
+	header      http.Header
+	credential  Credential
+	decode      bool
+	progress    func(Progress)
+	segments    int
+	segmentsSet bool
+
+	dir                  string
+	ifExists             IfExists
+	sync, dryRun         bool
+	serverName, keepPath bool
+	jobs, shard, shards  int
+	namesFirst           bool
+
+	recursive, glob, links bool
+	depth                  int
+	filter                 tree.Filter
+	treeSums               string
+
+	err error
+}
+
+func newSettings(options []Option) (*settings, error) {
+	s := new(settings)
+	for _, option := range options {
+		option(s)
+	}
+	return s, cmp.Or(s.err, s.filter.Validate())
+}
+
+func (s *settings) require(ok bool, problem string) {
+	if !ok && s.err == nil {
+		s.err = fault.Invalid("%s", problem)
+	}
+}
+
+// WithChecksum makes the call fail with [ErrChecksum] unless the bytes match.
+// Without it, a fragment such as #sha256=HEX on the URL does the same.
+func WithChecksum(sum Checksum) Option { return func(s *settings) { s.checksum = sum } }
+
+// WithSums takes each file's checksum from sums: by its path, or else by a base
+// name that only one entry has. A missing or ambiguous entry is an error.
+func WithSums(sums *Sums) Option { return func(s *settings) { s.sums = sums } }
+
+// WithRange reads length bytes from offset, or all the rest if length is 0. It
+// works whether or not the server has ranges.
+func WithRange(offset, length int64) Option {
+	return func(s *settings) {
+		s.require(offset >= 0 && length >= 0 && length <= math.MaxInt64-offset, "a range's offset and length cannot be negative, or overflow")
+		if s.offset, s.end = offset, 0; length > 0 {
+			s.end = offset + length
+		}
+	}
+}
+
+// WithMaxSize makes a larger resource fail with [ErrTooLarge]. It cannot raise
+// the policy's cap.
+func WithMaxSize(bytes int64) Option {
+	return func(s *settings) {
+		s.require(bytes >= 0, "a size cap cannot be negative")
+		s.maxSize = bytes
+	}
+}
+
+// WithHeader adds a field to each request to the URL's own scheme, host and
+// port. It does not follow a redirect or a link elsewhere.
+func WithHeader(name, value string) Option {
+	return func(s *settings) {
+		s.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value),
+			"a header's name is one word, and its value one line")
+		s.require(!strings.EqualFold(name, "Range") && !strings.EqualFold(name, "If-Range"),
+			"ranges have an option of their own, and cannot be set by a header")
+		if s.header == nil {
+			s.header = http.Header{}
+		}
+		s.header.Add(name, value)
+	}
+}
+
+// WithCredential logs in to the URL's own scheme, host and port, in place of
+// any login in the URL.
+func WithCredential(user, password string) Option {
+	return func(s *settings) { s.credential = Credential{User: user, Password: password} }
+}
+
+// WithCompression asks for gzip or deflate in transit, and decodes it. Such a
+// transfer cannot be resumed or split. By default bytes arrive as they are stored.
+func WithCompression() Option { return func(s *settings) { s.decode = true } }
+
+// Progress is how far one transfer has come.
+type Progress struct {
+	// Index, URL and Path are as in the transfer's [Result].
+	Index     int
+	URL, Path string
+
+	// Done includes the bytes of an earlier run, and falls if a transfer starts
+	// again. Size is -1 if it is unknown.
+	Done, Size int64
+}
+
+// WithProgress calls report as bytes arrive. It must be quick, and safe for
+// concurrent use.
+func WithProgress(report func(Progress)) Option { return func(s *settings) { s.progress = report } }
+
+// WithSegments reads a large file on n connections at once, within the host's
+// budget. With 0, connections are added while they raise throughput. That is
+// the default for a download; for [Client.Open] the default is 1.
+func WithSegments(n int) Option {
+	return func(s *settings) {
+		s.require(n >= 0, "the number of segments cannot be negative")
+		s.segments, s.segmentsSet = n, true
+	}
+}
+
+// WithIfExists says what a download does about an existing file.
+func WithIfExists(choice IfExists) Option {
+	return func(s *settings) {
+		s.require(choice >= Update && choice <= Fail, "unknown choice for an existing file")
+		s.ifExists = choice
+	}
+}
+
+// WithSync flushes each file to the disk before it gets its name. A file that
+// replaces another is always flushed.
+func WithSync() Option { return func(s *settings) { s.sync = true } }
+
+// WithDryRun reports what a download would do, and writes nothing.
+func WithDryRun() Option { return func(s *settings) { s.dryRun = true } }
+
+// WithServerName takes a name that the caller left open from Content-Disposition
+// or the final URL. Only a base name is used, and never a hidden one.
+func WithServerName() Option { return func(s *settings) { s.serverName = true } }
+
+// WithKeepPath puts the URL's folders before a name that the caller left open.
+func WithKeepPath() Option { return func(s *settings) { s.keepPath = true } }
+
+// WithDir saves a batch below dir, which is made if need be.
+func WithDir(dir string) Option { return func(s *settings) { s.dir = dir } }
+
+// WithJobs caps how many files of a batch are in flight. The default adapts to
+// each host.
+func WithJobs(n int) Option {
+	return func(s *settings) {
+		s.require(n >= 0, "the number of jobs cannot be negative")
+		s.jobs = n
+	}
+}
+
+// WithShard does only part index, counting from 0, of a batch cut into count
+// parts. A file's part depends on its name alone, so separate machines agree.
+func WithShard(index, count int) Option {
+	return func(s *settings) {
+		s.require(index >= 0 && index < count, "a shard counts from 0, and is less than the number of shards")
+		s.shard, s.shards = index, count
+	}
+}
+
+// WithNamesFirst goes through a batch's jobs twice, so that all the URLs that
+// want one name are refused before any transfer. Without it, the first gets the name.
+func WithNamesFirst() Option { return func(s *settings) { s.namesFirst = true } }
+
+// WithRecursion makes a batch or a listing take in everything below a folder.
+// Links to folders are not followed.
+func WithRecursion() Option { return func(s *settings) { s.recursive = true } }
+
+// WithDepth stops recursion after that many levels. With 1, only the folder's
+// own files are taken.
+func WithDepth(levels int) Option {
+	return func(s *settings) {
+		s.require(levels >= 0, "the depth cannot be negative")
+		s.depth = levels
+	}
+}
+
+// WithGlob makes a batch or a listing read *, **, [a-z] and {a,b} in a URL's
+// path as patterns. No match is [io/fs.ErrNotExist].
+func WithGlob() Option { return func(s *settings) { s.glob = true } }
+
+// WithLinks makes a batch or a listing take the files that an HTML page links
+// to. Only http, https, ftp and ftps links count.
+func WithLinks() Option { return func(s *settings) { s.links = true } }
+
+// WithInclude takes only the files of a folder or page that match a pattern, in
+// any case. A pattern with a slash matches the path, and any other the name.
+func WithInclude(patterns ...string) Option {
+	return func(s *settings) { s.filter.Include = append(s.filter.Include, patterns...) }
+}
+
+// WithExclude leaves out the files and folders that match a pattern, written as
+// for [WithInclude].
+func WithExclude(patterns ...string) Option {
+	return func(s *settings) { s.filter.Exclude = append(s.filter.Exclude, patterns...) }
+}
+
+// WithTreeSums verifies a tree by the checksum file of that name in each folder.
+// A local file that fails is fetched again, even if its size and time match.
+func WithTreeSums(name string) Option { return func(s *settings) { s.treeSums = name } }

@@ -1,0 +1,65 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/readat"
+	"github.com/fetch/fetch/internal/stream"
+)
+
+// ReaderAt is random access to one version of a resource, with a cache of 8 MiB
+// and read-ahead. If the resource changes, reads fail with [ErrChanged]. It is
+// safe for concurrent use.
+type ReaderAt struct {
+	reader *readat.Reader
+	source *stream.Source
+	cancel context.CancelCauseFunc
+}
+
+// OpenReaderAt opens a URL for random access, as [archive/zip.NewReader] needs.
+// It fails with [errors.ErrUnsupported] if the server has no ranges or names no
+// version, or if a checksum applies, since that judges only a whole. The context
+// covers the reading too.
+func (c *Client) OpenReaderAt(ctx context.Context, url string, options ...Option) (*ReaderAt, error) {
+	call, err := c.newCall("open", url, options)
+	if err != nil {
+		return nil, err
+	}
+	sum, err := call.checksumFor(call.home)
+	if err == nil && (!sum.IsZero() || call.offset > 0 || call.end > 0) {
+		err = fault.New(errors.ErrUnsupported, "random access does not go with a checksum or a range")
+	}
+	if err != nil {
+		return nil, refusal("open", call.home, err)
+	}
+	source := call.source(call.home, checksum.Sum{})
+	ctx, cancel := context.WithCancelCause(ctx)
+	reader, err := readat.Open(ctx, source)
+	if err != nil {
+		cancel(nil)
+		return nil, failure("open", source, err)
+	}
+	return &ReaderAt{reader, source, cancel}, nil
+}
+
+// Info describes the resource.
+func (r *ReaderAt) Info() Info { return withVersion(r.reader.Info) }
+
+// Size returns the resource's length.
+func (r *ReaderAt) Size() int64 { return r.reader.Info.Size }
+
+// ReadAt implements [io.ReaderAt].
+func (r *ReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := r.reader.ReadAt(p, offset)
+	return n, failure("read", r.source, err)
+}
+
+// Close interrupts any reads, and makes later ones fail.
+func (r *ReaderAt) Close() error {
+	r.cancel(fs.ErrClosed)
+	return nil
+}

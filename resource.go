@@ -1,0 +1,136 @@
+package fetch
+
+import (
+	"context"
+	"io"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/ordered"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/version"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const copyBlock = 256 << 10
+
+// Info describes a resource. Its URL is where redirects ended, with the query
+// and the fragment but without a login.
+type Info = schemes.Info
+
+// Resource is an open URL. It heals after a cut or a stall, so its reader sees
+// only correct bytes or an error: [io.EOF] means that all of them arrived. Only
+// Close may be called concurrently.
+type Resource struct {
+	info   Info
+	length int64
+	source *stream.Source
+	reader io.Reader
+	// direct is the reader, if nothing lies between it and the stream.
+	direct *stream.Stream
+	cancel context.CancelCauseFunc
+	first  *stream.Stream
+	report func(n int64)
+}
+
+// Open starts reading a URL. It is safe to repeat: a mailto URL gives its
+// message, and sends nothing. The context covers the reading too.
+//
+// Unless its policy says otherwise, a client reads local files and private
+// addresses. See [Untrusted].
+func (c *Client) Open(ctx context.Context, url string, options ...Option) (*Resource, error) {
+	call, err := c.newCall("open", url, options)
+	if err != nil {
+		return nil, err
+	}
+	return call.open(ctx, call.home)
+}
+
+func (c call) open(ctx context.Context, u *uri.URL) (*Resource, error) {
+	sum, err := c.checksumFor(u)
+	if err != nil {
+		return nil, refusal("open", u, err)
+	}
+	source := c.source(u, sum)
+	ctx, cancel := context.WithCancelCause(ctx)
+	s, err := source.Open(ctx, stream.Span{Offset: c.offset, End: c.end, Admission: hostlimit.Paced})
+	if err != nil {
+		cancel(nil)
+		return nil, failure("open", source, err)
+	}
+	r := &Resource{info: withVersion(s.Info), length: s.Length(), source: source, reader: s, direct: s, first: s, cancel: cancel}
+	limit := c.client.config.Connections
+	if c.segmentsSet && c.segments != 1 && limit > 1 && source.Rate == nil && ordered.Worthwhile(s) {
+		r.reader, r.direct = ordered.New(ctx, cancel, source, s, min(c.segments, limit), limit), nil
+	}
+	if !sum.IsZero() {
+		r.reader, r.direct = checksum.NewReader(r.reader, sum, r.length), nil
+	}
+	if c.progress != nil {
+		progress := Progress{URL: u.Redacted(), Size: r.length}
+		r.report = func(n int64) {
+			progress.Done += n
+			c.progress(progress)
+		}
+	}
+	return r, nil
+}
+
+// Info describes the whole resource, even if only a range is read.
+func (r *Resource) Info() Info { return r.info }
+
+// Read implements [io.Reader]. A checksum's verdict comes with the last bytes.
+func (r *Resource) Read(p []byte) (int, error) {
+	n, err := r.reader.Read(p)
+	if n > 0 && r.report != nil {
+		r.report(int64(n))
+	}
+	return n, failure("read", r.source, err)
+}
+
+// WriteTo implements [io.WriterTo]. Where it can, it has the kernel do the
+// copying. An error from w matches [ErrLocal].
+func (r *Resource) WriteTo(w io.Writer) (n int64, err error) {
+	if r.direct == nil {
+		n, err = io.CopyBuffer(localWriter{w}, struct{ io.Reader }{r}, make([]byte, copyBlock))
+	} else {
+		r.direct.Delivered = r.report
+		n, err = r.direct.WriteTo(w)
+		r.direct.Delivered = nil
+	}
+	return n, failure("read", r.source, err)
+}
+
+// Close releases the connections, and interrupts a read.
+func (r *Resource) Close() error {
+	r.first.Close()
+	r.cancel(fs.ErrClosed)
+	return nil
+}
+
+type localWriter struct{ io.Writer }
+
+func (w localWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	return n, fault.Local(err)
+}
+
+// Stat describes a URL without reading it, where the server allows that.
+func (c *Client) Stat(ctx context.Context, url string, options ...Option) (Info, error) {
+	call, err := c.newCall("stat", url, options)
+	if err != nil {
+		return Info{}, err
+	}
+	info, err := call.Stat(ctx, call.home)
+	return withVersion(info), err
+}
+
+func withVersion(info Info) Info {
+	if info.Mode.IsRegular() {
+		info.Version = version.Of(info).String()
+	}
+	return info
+}
