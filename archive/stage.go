@@ -1,0 +1,237 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/origin"
+	"github.com/fetch/fetch/internal/partfile"
+)
+
+const (
+	maxPath = 4096
+	// The lock is held without being written to, so this bounds a whole extraction's wait.
+	lockPatience = time.Hour
+)
+
+// stage is the folder, within the target, where members wait to be published.
+// Paths below it have slashes. Links are made last, so that no member is
+// written through one.
+type stage struct {
+	Unpacker
+	src *source
+	// key identifies the archive's URL, which may hold secrets.
+	key string
+
+	target  *partfile.Folder
+	made    bool
+	lock    *partfile.Part
+	root    *os.Root // of the target
+	name    string   // within the target
+	folders map[string]*member
+	links   map[string]string
+}
+
+func newStage(ctx context.Context, u Unpacker, src *source, dir string) (*stage, error) {
+	hash := sha256.Sum256([]byte("archive " + src.given))
+	s := &stage{Unpacker: u, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &partfile.Folder{Path: dir},
+		folders: map[string]*member{".": nil}, links: map[string]string{}}
+	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
+	_, err := os.Stat(dir)
+	s.made = err != nil
+	if err := s.open(ctx); err != nil {
+		s.discard()
+		return nil, err
+	}
+	return s, nil
+}
+
+// open takes the stage of this URL, and clears what a killed run left there.
+func (s *stage) open(ctx context.Context) (err error) {
+	stem := ".archive-" + s.key[:16]
+	for s.lock == nil && (err == nil || errors.Is(err, partfile.ErrRaced)) {
+		s.lock, err = partfile.Find(ctx, s.target, stem, lockPatience, func() {
+			s.Logger.Warn("waiting for another process that is unpacking this archive", "path", s.target.Path)
+		})
+		if s.lock == nil && err == nil {
+			s.lock, err = partfile.Create(s.target, stem)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	s.name, s.src.spool = stem+".fetch-stage", s.lock.File
+	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
+		return fault.Local(err)
+	}
+	return fault.Local(cmp.Or(s.lock.Reset(), s.root.RemoveAll(s.name), s.root.Mkdir(s.name, 0o700)))
+}
+
+func (s *stage) discard() {
+	if s.root != nil {
+		_ = s.root.RemoveAll(s.name)
+		s.root.Close()
+	}
+	if s.lock != nil {
+		s.lock.Discard()
+	}
+	if s.target.Close(); s.made {
+		_ = os.Remove(s.target.Path) // only if it is empty
+	}
+}
+
+func (s *stage) path(name string) string { return filepath.Join(s.name, filepath.FromSlash(name)) }
+
+func (s *stage) addAll() error {
+	if err := s.src.walk(s.add); err != nil {
+		return err
+	}
+	if len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty() {
+		return fault.New(fs.ErrNotExist, "no member is left once %d names are stripped from its path", s.StripComponents)
+	}
+	return s.makeLinks()
+}
+
+func (s *stage) isEmpty() bool {
+	entries, _ := fs.ReadDir(s.root.FS(), s.name)
+	return len(entries)+len(s.links) == 0
+}
+
+func (s *stage) add(m *member) error {
+	name, err := s.localName(m.name)
+	if err != nil || name == "" {
+		return err
+	}
+	if m.mode.IsDir() {
+		err = s.makeFolder(name)
+		s.folders[name] = &member{mode: m.mode, modTime: m.modTime, looseMode: m.looseMode}
+		return err
+	}
+	if err := s.makeFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	if _, isFolder := s.folders[name]; isFolder {
+		return errConflict(name)
+	}
+	delete(s.links, name) // of two members with one name, the later wins
+	switch {
+	case m.hardLink:
+		return s.addHardLink(name, m)
+	case m.mode.IsRegular():
+		return s.addFile(name, m)
+	case m.mode.Type() == fs.ModeSymlink:
+		s.links[name], err = m.target()
+		return err
+	}
+	s.Logger.Warn("left out a member that is a device or a pipe", "member", m.name)
+	return nil
+}
+
+// localName returns a member's path below the stage, or nothing if it is all stripped.
+func (s *stage) localName(name string) (string, error) {
+	names := strings.Split(name, "/")
+	if isAbsolute(name) || slices.Contains(names, "..") {
+		return "", fault.New(fetch.ErrBlocked, "the member %s would be outside the folder", name)
+	}
+	if len(name) > maxPath {
+		return "", fault.New(fetch.ErrTooLarge, "a member's path is over the limit of %d bytes", maxPath)
+	}
+	// As in GNU tar, a leading "." counts as a name to strip.
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	names = slices.DeleteFunc(names[min(s.StripComponents, len(names)):], func(name string) bool { return name == "." })
+	for i, name := range names {
+		names[i] = filename.Safe(name)
+	}
+	return strings.Join(names, "/"), nil
+}
+
+func isAbsolute(name string) bool {
+	return strings.HasPrefix(name, "/") || strings.HasPrefix(name[min(1, len(name)):], ":/")
+}
+
+func errConflict(name string) error {
+	return fault.New(fetch.ErrBlocked, "the archive has %s both as a folder and as a file or link", name)
+}
+
+func (s *stage) makeFolder(name string) error {
+	if _, made := s.folders[name]; made {
+		return nil
+	}
+	parent := path.Dir(name)
+	if _, made := s.folders[parent]; !made {
+		// A folder that is only implied counts too.
+		if err := cmp.Or(s.src.count(), s.makeFolder(parent)); err != nil {
+			return err
+		}
+	}
+	err := s.root.Mkdir(s.path(name), 0o777)
+	if _, isLink := s.links[name]; isLink || errors.Is(err, fs.ErrExist) && !s.isFolder(name) {
+		return errConflict(name)
+	} else if err != nil && !errors.Is(err, fs.ErrExist) {
+		return fault.Local(err)
+	}
+	s.folders[name] = nil
+	return nil
+}
+
+func (s *stage) isFolder(name string) bool {
+	info, err := s.root.Lstat(s.path(name))
+	return err == nil && info.IsDir()
+}
+
+// replacing runs create again if an earlier member has the name.
+func (s *stage) replacing(name string, create func(path string) error) error {
+	err := create(s.path(name))
+	if errors.Is(err, fs.ErrExist) {
+		if s.isFolder(name) {
+			return errConflict(name)
+		}
+		err = cmp.Or(s.root.Remove(s.path(name)), create(s.path(name)))
+	}
+	return fault.Local(err)
+}
+
+func (s *stage) addFile(name string, m *member) error {
+	var file *os.File
+	err := s.replacing(name, func(path string) (err error) {
+		file, err = s.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := s.src.copy(file, m); err != nil {
+		return err
+	}
+	origin.Write(file, origin.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})
+	if s.Sync {
+		err = file.Sync()
+	}
+	if err = cmp.Or(err, file.Close()); err == nil {
+		s.setAttributes(s.path(name), m)
+	}
+	return fault.Local(err)
+}
+
+// setAttributes is best effort: some file systems keep neither modes nor times.
+func (s *stage) setAttributes(path string, m *member) {
+	_ = s.root.Chtimes(path, time.Time{}, m.modTime)
+	if !m.looseMode {
+		_ = s.root.Chmod(path, m.mode.Perm())
+	}
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/schemes/file"
+	"github.com/fetch/fetch/uri"
+)
+
+// bareWordError is an argument that is neither a URL nor a file. It stops the
+// whole command, since it is often a mistyped one.
+type bareWordError struct {
+	word        string
+	suggestions []string
+}
+
+func (e *bareWordError) Unwrap() error { return fs.ErrInvalid }
+
+func (e *bareWordError) Error() string {
+	switch {
+	case strings.ContainsAny(e.word, "@?"): // it may hold a secret
+		return "an argument has no scheme; start a URL with https:// or ftp://, and an address with mailto:"
+	case len(e.suggestions) > 0:
+		return fmt.Sprintf("%q is no URL, file or command; did you mean fetch %s?", e.word, e.suggestions[0])
+	}
+	return fmt.Sprintf("%q is neither a URL nor an existing file; start a URL with its scheme, such as https://", e.word)
+}
+
+// locator turns arguments into URLs.
+type locator struct {
+	charset uri.Charset
+	base    *uri.URL
+}
+
+func (a *app) locator() (l locator, err error) {
+	if l.charset = a.flags.charset; a.flags.base != "" {
+		if l.base, err = l.locate(a.flags.base); err != nil {
+			return l, fmt.Errorf("--base: %w", err)
+		}
+	}
+	return l, a.flags.refuseEmpty()
+}
+
+// locate reads a URL, a local path, or a host and path without a scheme. Given
+// a base, it guesses nothing: the argument is a reference.
+func (l locator) locate(arg string) (*uri.URL, error) {
+	if l.base != nil {
+		return l.parse(arg)
+	}
+	if isLocalPath(arg) {
+		return fileURL(arg)
+	}
+	arg = strings.TrimSpace(arg)
+	if hasScheme(arg) {
+		return l.parse(arg)
+	}
+	u, err := l.parse("http://" + arg)
+	if err != nil || u.User() != "" {
+		return nil, &bareWordError{word: arg}
+	}
+	host := u.Host()
+	addr, addrErr := netip.ParseAddr(host)
+	switch typed := strings.HasPrefix(strings.TrimPrefix(arg, "["), host); {
+	case addrErr == nil && !typed: // a number such as 42 parses as an address
+	case addr.IsLoopback(), host == "localhost", strings.HasSuffix(host, ".localhost"):
+		return u, nil
+	case addrErr == nil, strings.Contains(host, ".") && (strings.ContainsAny(arg, "/:") || isSiteName(host)):
+		return l.parse("https://" + arg)
+	}
+	return nil, &bareWordError{word: arg}
+}
+
+// parse leaves the text of a mailto or data URL in UTF-8, whatever servers use.
+func (l locator) parse(text string) (*uri.URL, error) {
+	if u, err := (uri.Parser{}).Resolve(l.base, text); err != nil || u.Opaque() || l.charset == uri.UTF8 {
+		return u, err
+	}
+	return uri.Parser{Charset: l.charset}.Resolve(l.base, text)
+}
+
+// target is an argument's URL, or why it has none.
+type target struct {
+	*uri.URL
+	err error
+}
+
+// locateAll fails only on a bare word. Any other bad argument fails alone.
+func (l locator) locateAll(args []string) (targets []target, err error) {
+	for _, arg := range args {
+		u, err := l.locate(arg)
+		if _, bare := errors.AsType[*bareWordError](err); bare {
+			return nil, err
+		}
+		targets = append(targets, target{u, err})
+	}
+	return targets, nil
+}
+
+func fileURL(name string) (*uri.URL, error) {
+	u, err := file.URL(name)
+	if err == nil && os.IsPathSeparator(name[len(name)-1]) {
+		u = u.Join("")
+	}
+	return u, err
+}
+
+func isLocalPath(arg string) bool {
+	if arg == "" {
+		return false
+	}
+	drive := len(arg) > 2 && arg[1] == ':' && (arg[2] == '/' || arg[2] == '\\')
+	_, err := os.Lstat(arg)
+	return err == nil || drive || arg[0] == '.' || os.IsPathSeparator(arg[0])
+}
+
+// hasScheme is false for host:port, and for a login without a scheme.
+func hasScheme(arg string) bool {
+	scheme, rest, found := strings.Cut(strings.ToLower(arg), ":")
+	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
+	switch {
+	case !found || strings.ContainsAny(scheme, "/[@"):
+		return false
+	case scheme == "mailto", scheme == "data", authority == "":
+		return true
+	}
+	return strings.Trim(authority, "0123456789") != "" && !strings.Contains(rest, "@")
+}
+
+// isSiteName tells example.org from a missing file, though setup.sh and a.zip are domains too.
+func isSiteName(host string) bool {
+	return strings.HasPrefix(host, "www.") || slices.Contains([]string{".com", ".org", ".net", ".edu", ".gov", ".io", ".dev"}, path.Ext(host))
+}

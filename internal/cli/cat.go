@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/fetch/fetch"
+)
+
+func (a *app) catCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "cat [flags] URL...", Short: "Write each URL to stdout", Example: `  fetch cat https://example.org/a.tar | tar x
+  fetch cat --range 0-511 ftp://example.org/disk.img
+  fetch cat --member docs/README https://example.org/big.zip`}
+	return a.command(cmd, "input range compressed checksum sums max-size member"+connectionFlags, a.cat)
+}
+
+func (a *app) cat(ctx context.Context, args []string) error {
+	f := a.flags
+	f.output = ""
+	if flag := f.given("json extract dry-run shard " + manyFlags); flag != "" {
+		return usage("%s does not go with writing to stdout", flag)
+	}
+	if err := f.checkGet(len(args)); err != nil {
+		return err
+	}
+	return a.withSession(ctx, args, (*session).cat)
+}
+
+func (s *session) cat(ctx context.Context) error {
+	jobs, err := s.readJobs(ctx)
+	if err != nil {
+		return err
+	}
+	defer jobs.close()
+	r := &report{app: s.app, silent: true}
+	// A bar would mix with the content, or with a pager at the end of a pipe.
+	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() && !term.IsTerminal(int(os.Stdout.Fd())) {
+		if r.progress = s.screen.startProgress(false); r.progress != nil {
+			s.options = append(s.options, fetch.WithProgress(r.progress.update))
+		}
+	}
+	defer r.close()
+	s.inTurn(ctx, jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
+		return fetch.Result{Err: s.pour(ctx, job.URL, options)}
+	})
+	return nil
+}
+
+func (s *session) pour(ctx context.Context, url string, options []fetch.Option) error {
+	if s.flags.member != "" {
+		_, err := s.unpacker().CopyMember(ctx, url, s.flags.member, os.Stdout, options...)
+		return err
+	}
+	r, err := s.client.Open(ctx, url, options...)
+	if errors.Is(err, fetch.ErrIsDir) && s.flags.given("checksum sums range") == "" {
+		var first error
+		s.printEntries(s.client.List(ctx, url, options...), func(err error) { first = cmp.Or(first, err) })
+		return first
+	}
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = r.WriteTo(os.Stdout)
+	return err
+}

@@ -1,0 +1,219 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/uri"
+)
+
+// flags holds the value of every flag. Those that may hold a secret are plain
+// strings, since pflag quotes a value that it cannot parse.
+type flags struct {
+	groups []*pflag.FlagSet
+
+	output, dir                        string
+	keepPath, serverName, sync, dryRun bool
+	ifExists                           fetch.IfExists
+
+	inputs     []string
+	base       string
+	charset    uri.Charset
+	span       span
+	compressed bool
+	shard      shard
+
+	checksum, sums, treeSums string
+	maxSize                  int64
+
+	recursive, glob, links bool
+	depth                  int
+	include, exclude       []string
+
+	extract, archive bool
+	strip            int
+	member           string
+
+	connections, jobs, retries            int
+	connectTimeout, stallTimeout, maxTime time.Duration
+	limitRate                             int64
+	proxy                                 string
+
+	headers                                              []string
+	user, netrcFile, cookies, cacert, cert, key          string
+	noNetrc, insecure, ftpTLS, allowDowngrade, untrusted bool
+
+	quiet, verbose, json bool
+
+	relativeTo string
+	strict     bool
+
+	from, bodyFile, smtp string
+	attachments          []string
+	open, send           bool
+}
+
+func newFlags() *flags {
+	f := &flags{connections: 8, retries: 4, connectTimeout: 30 * time.Second, stallTimeout: 30 * time.Second}
+	f.defineURLAndMail()
+	f.defineSaving()
+	f.defineSelection()
+	f.defineConnection()
+
+	set := f.group("Display")
+	set.BoolVarP(&f.quiet, "quiet", "q", false, "show errors only")
+	set.BoolVarP(&f.verbose, "verbose", "v", false, "show the dialogue with servers, without secrets")
+	set.BoolVar(&f.json, "json", false, "print one JSON object a line")
+
+	// curl and wget need these for what is the default here.
+	set = f.group("Habits")
+	set.BoolP("continue", "c", false, "")
+	set.BoolP("location", "L", false, "")
+	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	return f
+}
+
+func (f *flags) defineURLAndMail() {
+	set := f.group("URL")
+	set.StringVar(&f.relativeTo, "relative-to", "", "print the shortest reference from this `URL`")
+	set.BoolVar(&f.strict, "strict", false, "follow the WHATWG standard exactly, and guess nothing")
+
+	set = f.group("Mail")
+	set.StringVar(&f.from, "from", "", "the sender's `ADDRESS`")
+	set.StringArrayVar(&f.attachments, "attach", nil, "attach a `FILE` (repeatable)")
+	set.StringVar(&f.bodyFile, "body-file", "", "take the body from a `FILE`, or from stdin for -")
+	set.BoolVar(&f.open, "open", false, "hand the draft to the desktop's mail program")
+	set.BoolVar(&f.send, "send", false, "send the message through --smtp")
+	set.StringVar(&f.smtp, "smtp", "", "the mail server's `URL`: smtp[s]://user@host:port")
+}
+
+func (f *flags) defineSaving() {
+	set := f.group("Output")
+	set.StringVarP(&f.output, "output", "o", "", "save as `FILE`, or write to stdout for -")
+	set.StringVarP(&f.dir, "dir", "d", "", "save in `DIR`, which is made if need be")
+	set.BoolVar(&f.keepPath, "keep-path", false, "keep the URL's folders")
+	set.BoolVarP(&f.serverName, "server-name", "J", false, "take the name from the server")
+	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail")
+	set.BoolVar(&f.sync, "sync", false, "flush each file to the disk")
+	set.BoolVar(&f.dryRun, "dry-run", false, "show what would be done, and write nothing")
+
+	set = f.group("Input")
+	set.StringArrayVarP(&f.inputs, "input", "i", nil, "read URLs from a `LIST`: a file, a URL or -")
+	set.StringVar(&f.base, "base", "", "resolve relative references against this `URL`")
+	set.TextVar(&f.charset, "url-charset", uri.UTF8, "`NAME`: utf-8, latin1 or windows-1252")
+	set.Var(&f.span, "range", "fetch bytes `A-B`, counting from 0, or A- for the rest")
+	set.BoolVar(&f.compressed, "compressed", false, "ask for compression in transit, and decode it")
+	set.Var(&f.shard, "shard", "do part `I/N` of a list or tree; I counts from 0")
+
+	set = f.group("Checks")
+	set.StringVar(&f.checksum, "checksum", "", "verify by `ALGO:HEX` (sha256, sha512, sha1, md5)")
+	set.StringVar(&f.sums, "sums", "", "verify by a checksum `FILE` or URL, such as SHA256SUMS")
+	set.StringVar(&f.treeSums, "tree-sums", "", "verify by the checksum file `NAME` in each folder")
+	set.Var((*size)(&f.maxSize), "max-size", "refuse more than `SIZE`, such as 500M")
+}
+
+func (f *flags) defineSelection() {
+	set := f.group("Folders")
+	set.BoolVarP(&f.recursive, "recursive", "r", false, "take a folder and all below it")
+	set.Var(count{&f.depth, 1}, "depth", "go at most `N` levels down")
+	set.BoolVar(&f.glob, "glob", false, "read *, **, [a-z] and {a,b} in the path as patterns")
+	set.BoolVar(&f.links, "links", false, "take the files that an HTML page links to")
+	set.StringArrayVar(&f.include, "include", nil, "take only files that match `PATTERN` (repeatable)")
+	set.StringArrayVar(&f.exclude, "exclude", nil, "leave out what matches `PATTERN` (repeatable)")
+
+	set = f.group("Archives")
+	set.BoolVar(&f.extract, "extract", false, "unpack a zip or tar, once it is verified")
+	set.Var(count{&f.strip, 0}, "strip-components", "drop `N` leading names from each unpacked path")
+	set.StringVar(&f.member, "member", "", "take only the member at `PATH` of a zip or tar")
+	set.BoolVar(&f.archive, "archive", false, "list the members of a zip or tar")
+}
+
+func (f *flags) defineConnection() {
+	set := f.group("Network")
+	set.Var(count{&f.connections, 1}, "connections", "open `N` connections to one host")
+	set.VarP(count{&f.jobs, 1}, "jobs", "j", "have `N` files in flight (default automatic)")
+	set.Var(count{&f.retries, 0}, "retries", "retry `N` times without progress")
+	set.Var((*duration)(&f.connectTimeout), "connect-timeout", "wait this `TIME` for a connection")
+	set.Var((*duration)(&f.stallTimeout), "stall-timeout", "reconnect after this `TIME` of silence")
+	set.Var((*duration)(&f.maxTime), "max-time", "give up after this `TIME` in all, such as 90 or 5m")
+	set.Var((*size)(&f.limitRate), "limit-rate", "transfer at most `SIZE` a second, such as 2M")
+	set.StringVar(&f.proxy, "proxy", "", "use an http, https or socks5 proxy's `URL`, or direct")
+
+	set = f.group("Access")
+	set.StringArrayVarP(&f.headers, "header", "H", nil, "send `'NAME: VALUE'` to the URL's own host (repeatable)")
+	set.StringVarP(&f.user, "user", "u", "", "log in as `USER[:PASSWORD]`; asks for a missing password")
+	set.StringVar(&f.netrcFile, "netrc-file", "", "read logins from `FILE`, not from ~/.netrc")
+	set.BoolVar(&f.noNetrc, "no-netrc", false, "do not read ~/.netrc")
+	set.StringVar(&f.cookies, "cookies", "", "read cookies from a Netscape `FILE`")
+	set.StringVar(&f.cacert, "cacert", "", "trust only the authorities in this PEM `FILE`")
+	set.StringVar(&f.cert, "cert", "", "present the client certificate in this PEM `FILE`")
+	set.StringVar(&f.key, "key", "", "the `FILE` with the key of --cert, or an SSH key")
+	set.BoolVar(&f.insecure, "insecure", false, "accept any TLS certificate")
+	set.BoolVar(&f.ftpTLS, "ftp-tls", false, "require AUTH TLS on ftp:// URLs")
+	set.BoolVar(&f.allowDowngrade, "allow-downgrade", false, "follow a redirect from TLS to plain text")
+	set.BoolVar(&f.untrusted, "untrusted", false, "allow only public http(s) addresses, and 1 GiB")
+}
+
+func (f *flags) group(name string) *pflag.FlagSet {
+	set := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	set.SortFlags = false
+	f.groups = append(f.groups, set)
+	return set
+}
+
+// attach gives cmd the groups and single flags that are named.
+func (f *flags) attach(cmd *cobra.Command, names string) {
+	wanted := strings.Fields(names)
+	for _, set := range f.groups {
+		set.VisitAll(func(flag *pflag.Flag) {
+			if slices.Contains(wanted, set.Name()) || slices.Contains(wanted, flag.Name) {
+				cmd.Flags().AddFlag(flag)
+			}
+		})
+	}
+}
+
+// given returns the first of the named flags that is on the command line, or nothing.
+func (f *flags) given(names string) string {
+	for name := range strings.FieldsSeq(names) {
+		for _, set := range f.groups {
+			if flag := set.Lookup(name); flag != nil && flag.Changed && flag.Value.String() != "false" {
+				return "--" + name
+			}
+		}
+	}
+	return ""
+}
+
+// conflict refuses any flag of the first list along with any of the second.
+func (f *flags) conflict(these, those string) error {
+	if this, that := f.given(these), f.given(those); this != "" && that != "" {
+		return usage("%s does not go with %s", this, that)
+	}
+	return nil
+}
+
+// needs refuses any flag of the first list without one of the second.
+func (f *flags) needs(these, those string) error {
+	if this := f.given(these); this != "" && f.given(those) == "" {
+		return usage("%s needs --%s", this, strings.ReplaceAll(those, " ", " or --"))
+	}
+	return nil
+}
+
+// refuseEmpty catches a shell variable that was not set, so that --checksum "$SUM" cannot verify nothing.
+func (f *flags) refuseEmpty() (err error) {
+	for _, set := range f.groups {
+		set.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed && flag.Value.Type() == "string" && flag.Value.String() == "" && flag.Name != "proxy" {
+				err = usage("--%s is empty", flag.Name)
+			}
+		})
+	}
+	return err
+}

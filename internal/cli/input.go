@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/uri"
+)
+
+// remoteFile returns the URL in the value of -i or --sums, or nil for a path.
+func (s *session) remoteFile(name string) (*uri.URL, error) {
+	if isLocalPath(name) || !strings.Contains(name, ":") {
+		return nil, nil
+	}
+	return locator{charset: s.charset}.locate(name)
+}
+
+// readFile parses a file that a flag names.
+func readFile[T any](name string, parse func(io.Reader) (T, error)) (parsed T, err error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return parsed, fault.Local(err)
+	}
+	defer file.Close()
+	if parsed, err = parse(file); err != nil {
+		return parsed, fmt.Errorf("%s: %w", name, err)
+	}
+	return parsed, nil
+}
+
+// readInput is readFile, with "-" for stdin.
+func readInput[T any](ctx context.Context, name string, parse func(io.Reader) (T, error)) (T, error) {
+	if name == "-" {
+		return parse(stdin(ctx))
+	}
+	return readFile(name, parse)
+}
+
+// maxHeld bounds each file that is read into memory.
+const maxHeld = 100 << 20
+
+func readBytes(r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxHeld+1))
+	if len(content) > maxHeld {
+		return nil, fault.New(fetch.ErrTooLarge, "larger than the limit of 100 MiB")
+	}
+	return content, err
+}
+
+func readText(r io.Reader) ([]byte, error) { return readBytes(textfile.Decode(r)) }
+
+// stdin returns a reader that gives up when ctx ends, as a terminal or a pipe would not.
+func stdin(ctx context.Context) io.Reader {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
+		return os.Stdin
+	}
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(writer, os.Stdin)
+		writer.CloseWithError(err)
+	}()
+	return reader
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+)
+
+// jobs is the arguments and then the lists. It can be read more than once,
+// without holding a list in memory.
+type jobs struct {
+	session *session
+	lists   []list
+	// counted, if set, is told how many there are, after each whole reading.
+	counted func(int)
+}
+
+type list struct {
+	name string
+	// from is the URL of a list that a server supplied.
+	from      string
+	file      *os.File
+	temporary bool
+}
+
+func (s *session) readJobs(ctx context.Context) (*jobs, error) {
+	j := &jobs{session: s}
+	for _, name := range s.flags.inputs {
+		l, err := s.openList(ctx, name)
+		if err != nil {
+			j.close()
+			return nil, err
+		}
+		j.lists = append(j.lists, l)
+	}
+	if len(s.targets) > 0 {
+		return j, nil
+	}
+	for range j.all {
+		return j, nil
+	}
+	s.screen.warn("the list has no URLs")
+	return j, nil
+}
+
+func (s *session) openList(ctx context.Context, name string) (l list, err error) {
+	u, err := s.remoteFile(name)
+	switch {
+	case err != nil:
+		return l, err
+	case u != nil:
+		r, err := s.client.Open(ctx, u.String(), s.accessTo(u)...)
+		if err != nil {
+			return l, err
+		}
+		defer r.Close()
+		if l, err = spool(u.Redacted(), r); u.Host() != "" {
+			l.from = u.String()
+		}
+		return l, err
+	case name == "-":
+		return spool("stdin", stdin(ctx))
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return l, fault.Local(err)
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		return list{name: name, file: file}, nil
+	}
+	defer file.Close()
+	return spool(name, file)
+}
+
+// maxSpool is far more than ten million URLs take.
+const maxSpool = 4 << 30
+
+func spool(name string, r io.Reader) (list, error) {
+	file, err := os.CreateTemp("", "fetch-list-")
+	if err != nil {
+		return list{}, fault.Local(err)
+	}
+	// Where an open file can be removed, even a kill leaves nothing behind.
+	l := list{name: name, file: file, temporary: os.Remove(file.Name()) != nil}
+	n, err := io.Copy(file, io.LimitReader(r, maxSpool+1))
+	if _, local := errors.AsType[*fs.PathError](err); local {
+		err = fault.Local(err)
+	} else if n > maxSpool {
+		err = fault.New(fetch.ErrTooLarge, "%s is over the limit of 4 GiB for a list", name)
+	}
+	if err != nil {
+		l.close()
+	}
+	return l, err
+}
+
+func (j *jobs) all(yield func(fetch.Job) bool) {
+	count := len(j.session.targets)
+	for _, t := range j.session.targets {
+		job := fetch.Job{Err: t.err}
+		if t.err == nil {
+			job.URL = t.String()
+		}
+		if !yield(job) {
+			return
+		}
+	}
+	for _, l := range j.lists {
+		for job := range j.session.client.ReadJobs(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.locator.base) {
+			if job.From = l.from; job.Err != nil {
+				job.Err = fmt.Errorf("%s: %w", l.name, job.Err)
+			}
+			if count++; !yield(job) {
+				return
+			}
+		}
+	}
+	if j.counted != nil {
+		j.counted(count)
+	}
+}
+
+func (j *jobs) close() {
+	for _, l := range j.lists {
+		l.close()
+	}
+}
+
+func (l list) close() {
+	if l.file.Close(); l.temporary {
+		_ = os.Remove(l.file.Name())
+	}
+}

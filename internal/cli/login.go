@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"golang.org/x/term"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/uri"
+)
+
+// netrc returns the stored logins, or nil. A stranger's URL must not get the
+// default one, so --untrusted reads only a file that is named.
+func (a *app) netrc() (func(*uri.URL) (fetch.Credential, bool), error) {
+	f := a.flags
+	if f.netrcFile != "" && !f.noNetrc {
+		return readFile(f.netrcFile, fetch.ReadNetrc)
+	}
+	home, err := os.UserHomeDir()
+	if f.noNetrc || f.untrusted || err != nil {
+		return nil, nil
+	}
+	lookup, err := readFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")), fetch.ReadNetrc)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// Most downloads need no login, so they go on.
+		a.screen.warn("passed over " + err.Error())
+	}
+	return lookup, nil
+}
+
+// lacksPassword reports that .netrc or an SSH key will not do for every URL.
+func (s *session) lacksPassword(user string, config fetch.Config) bool {
+	return len(s.flags.inputs) > 0 || slices.ContainsFunc(s.targets, func(t target) bool {
+		if t.err != nil || t.Host() == "" || t.Scheme() == "sftp" && !hasTerminal() {
+			return false
+		}
+		if config.Credentials == nil {
+			return true
+		}
+		_, stored := config.Credentials(t.WithUser(user, ""))
+		return !stored
+	})
+}
+
+// accessTo returns the login and headers for a list or checksum file. They are
+// meant for the downloads, so a file on another server does not get them.
+func (s *session) accessTo(u *uri.URL) []fetch.Option {
+	sameServer := func(t target) bool { return t.err == nil && t.Origin() == u.Origin() }
+	if len(s.targets) == 0 || slices.ContainsFunc(s.targets, sameServer) {
+		return s.access
+	}
+	return nil
+}
+
+func openTerminal() (*os.File, error) {
+	if runtime.GOOS == "windows" {
+		return os.OpenFile("CONIN$", os.O_RDWR, 0)
+	}
+	return os.OpenFile("/dev/tty", os.O_RDWR, 0)
+}
+
+func hasTerminal() bool {
+	terminal, err := openTerminal()
+	if err == nil {
+		terminal.Close()
+	}
+	return err == nil
+}
+
+func askPassword(ctx context.Context, user string) (string, error) {
+	terminal, err := openTerminal()
+	if err != nil {
+		return "", usage("there is no terminal on which to ask for the password; put it in ~/.netrc, or write -u USER:PASSWORD")
+	}
+	defer terminal.Close()
+	fd := int(terminal.Fd())
+	state, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprintf(os.Stderr, "Password for %s: ", user)
+	defer fmt.Fprintln(os.Stderr)
+	var password []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		password, err = term.ReadPassword(fd)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return string(password), err
+	case <-ctx.Done():
+		_ = term.Restore(fd, state) // or the shell would not echo
+		return "", ctx.Err()
+	}
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/printable"
+)
+
+func (a *app) lsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "ls [flags] URL...", Short: "List a folder, an index page or an archive", Example: `  fetch ls ftp://example.org/pub/
+  fetch ls -r --include '*.iso' --json https://example.org/releases/
+  fetch ls --archive https://example.org/big.zip`}
+	return a.command(cmd, "Folders archive"+connectionFlags, func(ctx context.Context, args []string) error {
+		f := a.flags
+		err := cmp.Or(needURL(args), f.conflict("archive", "glob links include exclude depth"), f.conflict("links", "recursive glob"))
+		if err != nil {
+			return err
+		}
+		return a.withSession(ctx, args, (*session).ls)
+	})
+}
+
+func needURL(args []string) error {
+	if len(args) == 0 {
+		return usage("no URL was given")
+	}
+	return nil
+}
+
+func (s *session) ls(ctx context.Context) error {
+	for i, t := range s.targets {
+		failed := func(err error) { s.fail(i, err) }
+		switch {
+		case t.err != nil:
+			failed(t.err)
+		case s.flags.archive:
+			s.printEntries(s.unpacker().List(ctx, t.String(), s.options...), failed)
+		default:
+			s.printEntries(s.entries(ctx, t.String()), failed)
+		}
+	}
+	return nil
+}
+
+// entries lists a file as itself, as ls does.
+func (s *session) entries(ctx context.Context, url string) iter.Seq2[fetch.Info, error] {
+	return func(yield func(fetch.Info, error) bool) {
+		for info, err := range s.client.List(ctx, url, s.options...) {
+			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && !s.flags.glob {
+				info, err = s.client.Stat(ctx, url, s.options...)
+			}
+			if !yield(info, err) {
+				return
+			}
+		}
+	}
+}
+
+type entryJSON struct {
+	URL      string  `json:"url"`
+	Name     string  `json:"name"`
+	Type     string  `json:"type"`
+	Size     *int64  `json:"size"`
+	Modified *string `json:"modified"`
+}
+
+func (s *session) printEntries(entries iter.Seq2[fetch.Info, error], failed func(error)) {
+	out := bufio.NewWriter(os.Stdout)
+	for info, err := range entries {
+		if err != nil {
+			_ = out.Flush() // the last Flush reports it
+			failed(err)
+			continue
+		}
+		e := entryJSON{info.URL.String(), s.text(info.Name), "file", knownSize(info.Size), knownTime(info.ModTime)}
+		mark, size, modified := "", "-", "-"
+		if info.Mode.IsDir() {
+			e.Type, mark = "dir", "/"
+		} else if info.Mode&fs.ModeSymlink != 0 {
+			e.Type, mark = "link", "@"
+		}
+		if s.flags.json {
+			_ = writeJSON(out, e)
+			continue
+		}
+		if e.Size != nil {
+			size = strconv.FormatInt(info.Size, 10)
+		}
+		if e.Modified != nil {
+			modified = info.ModTime.UTC().Format("2006-01-02 15:04")
+		}
+		fmt.Fprintf(out, "%12s  %-16s  %s%s\n", size, modified, printable.Line(e.Name), mark)
+	}
+	if err := out.Flush(); err != nil {
+		failed(fault.Local(err))
+	}
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/printable"
+)
+
+// outcome is how a command's items went. Its code is that of the first failure
+// in input order.
+type outcome struct {
+	failed, code, index int
+	// advice follows the word "interrupted".
+	advice   string
+	timedOut bool
+}
+
+// fail reports the error, if any, of the item at index.
+func (a *app) fail(index int, err error) {
+	if err == nil {
+		return
+	}
+	o := &a.outcome
+	if o.failed++; o.failed == 1 || index < o.index {
+		o.code, o.index = exitCode(err), index
+	}
+	// Every transfer in flight meets these, and once is enough.
+	timedOut := errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0
+	if !errors.Is(err, context.Canceled) && (!timedOut || !o.timedOut) {
+		a.screen.error(a.explain(err))
+	}
+	o.timedOut = o.timedOut || timedOut
+}
+
+// report shows the results of transfers: a line for one, or a summary for a batch.
+type report struct {
+	*app
+	batch bool
+	// silent shows only failures.
+	silent   bool
+	progress *progress
+
+	began  time.Time
+	counts map[fetch.Status]int
+	bytes  int64
+}
+
+func (a *app) newReport(batch bool) *report {
+	return &report{app: a, batch: batch, progress: a.screen.startProgress(batch), began: time.Now(), counts: map[fetch.Status]int{}}
+}
+
+type resultJSON struct {
+	Index  int          `json:"index"`
+	URL    *string      `json:"url"`
+	Path   *string      `json:"path"`
+	Status fetch.Status `json:"status"`
+	Bytes  int64        `json:"bytes"`
+	Size   *int64       `json:"size"`
+	Error  *string      `json:"error"`
+	Code   int          `json:"code"`
+}
+
+func (r *report) add(result fetch.Result) {
+	if r.progress != nil {
+		r.progress.finish(result, !r.batch)
+	}
+	if r.fail(result.Index, result.Err); r.silent {
+		return
+	}
+	if !errors.Is(result.Err, context.Canceled) {
+		r.counts[result.Status]++
+	}
+	r.bytes += result.Bytes
+	name := cmp.Or(result.Path, result.URL)
+	switch {
+	case r.flags.json:
+		j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
+		if result.Err != nil {
+			j.Error, j.Code = new(r.explain(result.Err).Error()), exitCode(result.Err)
+		}
+		r.fail(result.Index, writeJSON(os.Stdout, j))
+	case result.Err != nil:
+	case r.flags.dryRun:
+		_, err := fmt.Println(printable.Line(r.verb(result.Status) + " " + name))
+		r.fail(result.Index, fault.Local(err))
+	case !r.batch && result.Bytes > 0:
+		r.screen.note(fmt.Sprintf("%s %s: %s", r.verb(result.Status), name, r.throughput()))
+	case !r.batch || r.flags.verbose:
+		r.screen.note(r.verb(result.Status) + " " + name)
+	}
+}
+
+func (r *report) verb(status fetch.Status) string {
+	switch {
+	case status == fetch.Saved && r.flags.dryRun:
+		return "would save"
+	case status == fetch.Saved && r.flags.extract && !r.batch:
+		return "unpacked into"
+	}
+	return string(status)
+}
+
+func (r *report) throughput() string {
+	elapsed := time.Since(r.began)
+	text := fmt.Sprintf("%s in %.1fs", humanize.IBytes(uint64(r.bytes)), elapsed.Seconds())
+	if elapsed < 50*time.Millisecond {
+		return humanize.IBytes(uint64(r.bytes))
+	}
+	return text + " (" + formatRate(float64(r.bytes)/elapsed.Seconds()) + ")"
+}
+
+func (r *report) close() {
+	r.screen.close()
+	if !r.batch || r.flags.json || r.flags.dryRun {
+		return
+	}
+	var parts []string
+	for _, status := range []fetch.Status{fetch.Saved, fetch.Resumed, fetch.Unchanged, fetch.Skipped, fetch.Failed} {
+		if n := r.counts[status]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, status))
+		}
+	}
+	summary := cmp.Or(strings.Join(parts, ", "), "no files")
+	if r.bytes > 0 {
+		summary += ": " + r.throughput()
+	}
+	r.screen.note(summary)
+}
+
+func formatRate(bytesPerSecond float64) string {
+	return humanize.IBytes(uint64(max(bytesPerSecond, 0))) + "/s"
+}

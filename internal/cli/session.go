@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"strings"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/schemes/ftp"
+	"github.com/fetch/fetch/schemes/sftp"
+)
+
+// session is a client and options as the flags describe them, with the arguments' URLs.
+type session struct {
+	*app
+	locator
+	client  *fetch.Client
+	targets []target
+	// access holds the login and headers, and options holds those and all the rest.
+	access, options []fetch.Option
+}
+
+// withSession sets up a session for work.
+func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
+	s := &session{app: a}
+	if s.locator, err = a.locator(); err != nil {
+		return err
+	}
+	if s.targets, err = s.locateAll(args); err != nil {
+		return err
+	}
+	config, err := a.config()
+	if err != nil {
+		return err
+	}
+	if s.client, err = fetch.New(config); err != nil {
+		return err
+	}
+	defer s.client.Close()
+	if s.access, err = s.accessOptions(ctx, config); err != nil {
+		return err
+	}
+	if s.options, err = s.checkOptions(ctx); err != nil {
+		return err
+	}
+	s.options = append(append(s.options, s.access...), a.flags.options()...)
+	return work(s, ctx)
+}
+
+func (a *app) config() (config fetch.Config, err error) {
+	f := a.flags
+	config = fetch.Config{
+		Registry: fetch.NewRegistry(), Logger: slog.New(logHandler{a.screen}), Charset: f.charset,
+		Connections: f.connections, Attempts: f.retries + 1, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
+		RateLimit: f.limitRate, Proxy: f.proxy,
+	}
+	if f.given("proxy") != "" {
+		config.Proxy = cmp.Or(f.proxy, "direct") // as in curl, an empty one means none
+	}
+	if f.untrusted {
+		config.Policy = fetch.Untrusted()
+		config.Policy.MaxSize = cmp.Or(f.maxSize, config.Policy.MaxSize)
+	}
+	config.Policy.AllowDowngrade = f.allowDowngrade
+	var ssh sftp.Config
+	if f.key != "" && f.cert == "" {
+		ssh.KeyFiles = []string{f.key}
+	}
+	err = cmp.Or(config.Registry.Register("sftp", ssh.New), config.Registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New))
+	if err == nil && f.cookies != "" {
+		config.Jar, err = readFile(f.cookies, fetch.ReadCookies)
+	}
+	if err == nil {
+		config.Credentials, err = a.netrc()
+	}
+	if err == nil {
+		config.TLS, err = f.tlsConfig()
+	}
+	return config, err
+}
+
+func (f *flags) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: f.insecure}
+	if f.cacert != "" {
+		pem, err := readFile(f.cacert, readText)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, usage("%s holds no certificate in the PEM format", f.cacert)
+		}
+	}
+	if f.cert != "" {
+		cert, certErr := readFile(f.cert, readText)
+		key, keyErr := readFile(cmp.Or(f.key, f.cert), readText)
+		if err := cmp.Or(certErr, keyErr); err != nil {
+			return nil, err
+		}
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			return nil, usage("--cert and --key: %v", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func (s *session) accessOptions(ctx context.Context, config fetch.Config) (options []fetch.Option, err error) {
+	for _, header := range s.flags.headers {
+		name, value, found := strings.Cut(header, ":")
+		if !found {
+			return nil, usage("write a header as -H 'Name: value'")
+		}
+		options = append(options, fetch.WithHeader(strings.TrimSpace(name), strings.TrimSpace(value)))
+	}
+	if s.flags.user == "" {
+		return options, nil
+	}
+	user, password, found := strings.Cut(s.flags.user, ":")
+	if !found && s.lacksPassword(user, config) {
+		if password, err = askPassword(ctx, user); err != nil {
+			return nil, err
+		}
+	}
+	return append(options, fetch.WithCredential(user, password)), nil
+}
+
+func (s *session) checkOptions(ctx context.Context) ([]fetch.Option, error) {
+	f := s.flags
+	if err := f.conflict("checksum", "sums"); err != nil {
+		return nil, err
+	}
+	if f.checksum != "" {
+		sum, err := fetch.ParseChecksum(f.checksum)
+		return []fetch.Option{fetch.WithChecksum(sum)}, err
+	}
+	if f.sums == "" {
+		return nil, nil
+	}
+	var sums *fetch.Sums
+	u, err := s.remoteFile(f.sums)
+	if u != nil {
+		sums, err = s.client.FetchSums(ctx, u.String(), s.accessTo(u)...)
+	} else if err == nil {
+		sums, err = readInput(ctx, f.sums, fetch.ReadSums)
+	}
+	return []fetch.Option{fetch.WithSums(sums)}, err
+}
+
+// options returns those that follow from the flags alone.
+func (f *flags) options() []fetch.Option {
+	options := []fetch.Option{
+		fetch.WithDir(f.dir), fetch.WithIfExists(f.ifExists), fetch.WithRange(f.span.offset, f.span.length),
+		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
+		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
+	}
+	for name, option := range map[string]fetch.Option{
+		"keep-path": fetch.WithKeepPath(), "server-name": fetch.WithServerName(), "sync": fetch.WithSync(),
+		"dry-run": fetch.WithDryRun(), "compressed": fetch.WithCompression(), "shard": fetch.WithShard(f.shard.index, f.shard.count),
+		"recursive": fetch.WithRecursion(), "glob": fetch.WithGlob(), "links": fetch.WithLinks(),
+		"connections": fetch.WithSegments(f.connections),
+	} {
+		if f.given(name) != "" {
+			options = append(options, option)
+		}
+	}
+	return options
+}

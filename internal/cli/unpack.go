@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"log/slog"
+	"path/filepath"
+	"slices"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/archive"
+)
+
+func (s *session) unpacker() archive.Unpacker {
+	f := s.flags
+	u := archive.Unpacker{Client: s.client, StripComponents: f.strip, IfExists: f.ifExists, Sync: f.sync, MaxSize: f.maxSize, Logger: slog.New(logHandler{s.screen})}
+	if f.untrusted {
+		u.MaxSize = cmp.Or(f.maxSize, fetch.Untrusted().MaxSize)
+	}
+	return u
+}
+
+// unpackAll takes the archives in turn, since a later one may share folders with an earlier.
+func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) {
+	s.inTurn(ctx, jobs, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
+		f := s.flags
+		dir := job.Dir
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(cmp.Or(f.dir, "."), dir)
+		}
+		path := dir + string(filepath.Separator)
+		if f.output != "" {
+			path = f.outputPath()
+		}
+		switch {
+		case f.dryRun:
+			u, _ := s.parse(job.URL) // it has been parsed before
+			result = fetch.Result{URL: u.Redacted(), Path: path, Status: fetch.Saved, Size: -1}
+		case f.extract:
+			result, _ = s.unpacker().Extract(ctx, job.URL, dir, options...)
+		default:
+			result, _ = s.unpacker().SaveMember(ctx, job.URL, f.member, path, options...)
+		}
+		return result
+	})
+}
+
+// inTurn does jobs one after another.
+func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(fetch.Job, []fetch.Option) fetch.Result) {
+	var index int
+	for job := range jobs {
+		options := slices.Clip(s.options)
+		if !job.Checksum.IsZero() {
+			options = append(options, fetch.WithChecksum(job.Checksum))
+		}
+		if job.From != "" {
+			job.Err = usage("a server's list can only be downloaded; save it, look at it, and give the file to -i")
+		}
+		result := fetch.Result{Status: fetch.Failed, Size: -1, Err: job.Err}
+		if job.Err == nil {
+			result = do(job, options)
+		}
+		result.Index = index
+		r.add(result)
+		if index++; ctx.Err() != nil && result.Err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/uri"
+)
+
+func (a *app) urlCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "url [flags] URL...", Short: "Explain a URL without opening it", Example: `  fetch url 'https://ann@bücher.example/a%20b?q=1#top'
+  fetch url --json --base http://example.org/index/pagina1 pagina2
+  fetch url --relative-to http://example.org/a/b http://example.org/a/c`}
+	return a.command(cmd, "URL base url-charset Display", func(_ context.Context, args []string) error {
+		if err := needURL(args); err != nil {
+			return err
+		}
+		return a.explainURLs(args)
+	})
+}
+
+func (a *app) explainURLs(args []string) error {
+	f := a.flags
+	base, err := a.flagURL("base", f.base)
+	if err != nil {
+		return err
+	}
+	from, err := a.flagURL("relative-to", f.relativeTo)
+	if err != nil {
+		return err
+	}
+	for i, arg := range args {
+		u, err := a.readURL(base, arg)
+		switch {
+		case err != nil:
+		case f.json:
+			err = writeJSON(os.Stdout, a.describeURL(u, from))
+		case from != nil:
+			_, err = fmt.Println(printable.Line(maskPassword(u, u.RelativeTo(from))))
+			err = fault.Local(err)
+		default:
+			err = printFields(i > 0, a.urlFields(u))
+		}
+		a.fail(i, err)
+	}
+	return nil
+}
+
+func (a *app) flagURL(name, value string) (*uri.URL, error) {
+	if a.flags.given(name) == "" {
+		return nil, nil
+	}
+	u, err := a.readURL(nil, value)
+	if err != nil {
+		return nil, fmt.Errorf("--%s: %w", name, err)
+	}
+	return u, nil
+}
+
+func (a *app) readURL(base *uri.URL, text string) (*uri.URL, error) {
+	if a.flags.strict {
+		return uri.Parser{Strict: true, Charset: a.flags.charset}.Resolve(base, text)
+	}
+	return locator{a.flags.charset, base}.locate(text)
+}
+
+type urlJSON struct {
+	Href        string      `json:"href"`
+	Scheme      string      `json:"scheme"`
+	User        *string     `json:"user"`
+	Password    *string     `json:"password"`
+	Host        *string     `json:"host"`
+	HostUnicode *string     `json:"host_unicode"`
+	Port        *int        `json:"port"`
+	Path        string      `json:"path"`
+	Segments    []string    `json:"segments"`
+	Query       *string     `json:"query"`
+	Params      [][2]string `json:"params"`
+	Fragment    *string     `json:"fragment"`
+	IRI         string      `json:"iri"`
+	Relative    *string     `json:"relative,omitempty"`
+}
+
+func (a *app) describeURL(u, from *uri.URL) urlJSON {
+	j := urlJSON{
+		Href: u.String(), Scheme: u.Scheme(), User: known(a.text(u.User())), Password: known(a.text(u.Password())),
+		Host: known(u.Host()), HostUnicode: known(u.HostUnicode()), Port: known(u.Port()), Path: u.Path(), IRI: u.IRI(),
+		Segments: []string{}, Params: [][2]string{},
+	}
+	for _, segment := range u.Segments() {
+		j.Segments = append(j.Segments, a.text(segment))
+	}
+	for _, param := range u.Params() {
+		j.Params = append(j.Params, [2]string{a.text(param.Name), a.text(param.Value)})
+	}
+	if u.HasQuery() {
+		j.Query = new(u.Query())
+	}
+	if u.HasFragment() {
+		j.Fragment = new(a.text(uri.Unescape(u.Fragment())))
+	}
+	if from != nil {
+		j.Relative = new(u.RelativeTo(from))
+	}
+	return j
+}
+
+func (a *app) urlFields(u *uri.URL) []field {
+	j := a.describeURL(u, nil)
+	fields := []field{{"url", maskPassword(u, j.Href)}}
+	if j.IRI != j.Href {
+		fields = append(fields, field{"iri", maskPassword(u, j.IRI)})
+	}
+	host, port, password := u.Host(), "", ""
+	if u.HostUnicode() != host {
+		host += " (" + u.HostUnicode() + ")"
+	}
+	if j.Port != nil {
+		port = strconv.Itoa(*j.Port)
+	}
+	if j.Password != nil {
+		password = "***"
+	}
+	fields = append(fields, []field{{"scheme", j.Scheme}, {"user", a.text(u.User())}, {"password", password}, {"host", host}, {"port", port}, {"path", j.Path}}...)
+	for _, segment := range j.Segments {
+		fields = append(fields, field{"  segment", segment})
+	}
+	fields = append(fields, field{"query", u.Query()})
+	for _, param := range j.Params {
+		fields = append(fields, field{"  param", param[0] + " = " + param[1]})
+	}
+	return append(fields, field{"fragment", a.text(uri.Unescape(u.Fragment()))})
+}
+
+// maskPassword hides the password in text, a form of u. A serialised login has
+// no raw colon or @ but its separators.
+func maskPassword(u *uri.URL, text string) string {
+	before, authority, _ := strings.Cut(text, "//")
+	login, after, found := strings.Cut(authority, "@")
+	if u.Password() == "" || !found || before != "" && before != u.Scheme()+":" {
+		return text
+	}
+	user, _, _ := strings.Cut(login, ":")
+	return before + "//" + user + ":***@" + after
+}

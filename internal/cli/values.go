@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// size is a number of bytes. As in curl and wget, a bare K, M or G counts in 1024s.
+type size int64
+
+func (s *size) Type() string   { return "size" }
+func (s *size) String() string { return strconv.FormatInt(int64(*s), 10) }
+
+func (s *size) Set(text string) error {
+	if strings.ContainsAny(text[max(len(text)-1, 0):], "kKmMgGtT") {
+		text += "iB"
+	}
+	n, err := humanize.ParseBytes(text)
+	// The parser would drop a decimal comma, and read 1,5M as 15M.
+	if err != nil || n == 0 || n > math.MaxInt64 || strings.Contains(text, ",") {
+		return errors.New("write a size above 0, such as 800, 64K or 1.5G")
+	}
+	*s = size(n)
+	return nil
+}
+
+// duration is in seconds, unless it has a unit.
+type duration time.Duration
+
+func (d *duration) Type() string { return "time" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *duration) Set(text string) error {
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed <= 0 {
+		return errors.New("write a time above 0, such as 30, 500ms or 5m")
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+type count struct {
+	value *int
+	least int
+}
+
+func (c count) Type() string   { return "count" }
+func (c count) String() string { return strconv.Itoa(*c.value) }
+
+func (c count) Set(text string) error {
+	n, err := strconv.ParseInt(text, 10, 31)
+	if err != nil || int(n) < c.least {
+		return fmt.Errorf("write a whole number, %d or more", c.least)
+	}
+	*c.value = int(n)
+	return nil
+}
+
+// span is a range of bytes. A length of 0 is all the rest.
+type span struct{ offset, length int64 }
+
+func (s *span) Type() string   { return "range" }
+func (s *span) String() string { return "" }
+
+func (s *span) Set(text string) error {
+	from, to, found := strings.Cut(text, "-")
+	first, firstErr := strconv.ParseUint(from, 10, 62)
+	last, lastErr := strconv.ParseUint(to, 10, 62)
+	if !found || firstErr != nil || to != "" && (lastErr != nil || last < first) {
+		return errors.New("write the first and last byte, as in 0-99, or 100- for the rest")
+	}
+	if *s = (span{offset: int64(first)}); to != "" {
+		s.length = int64(last - first + 1)
+	}
+	return nil
+}
+
+type shard struct{ index, count int }
+
+func (s *shard) Type() string   { return "shard" }
+func (s *shard) String() string { return "" }
+
+func (s *shard) Set(text string) error {
+	before, after, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(before)
+	count, countErr := strconv.Atoi(after)
+	if indexErr != nil || countErr != nil || index < 0 || index >= count {
+		return errors.New("write I/N with I counting from 0, as in 0/4 to 3/4")
+	}
+	*s = shard{index, count}
+	return nil
+}
