@@ -85,7 +85,7 @@ func (t *Transfer) List(ctx context.Context) (listing *schemes.Listing, found *u
 // LedToFolder reports that a request for u was redirected to u with a slash
 // added, which is how a web server says that u is a folder.
 func LedToFolder(u *uri.URL, info schemes.Info) bool {
-	return info.URL.Path() == u.Path()+"/"
+	return uri.Unescape(info.URL.Path()) == uri.Unescape(u.Path())+"/"
 }
 
 // locate fills in what a handler may leave to the client.

@@ -47,7 +47,7 @@ func newClient(env *schemes.Env, shared bool) *http.Client {
 		MaxIdleConns:           max(256, env.Connections),
 		MaxIdleConnsPerHost:    env.Connections,
 		IdleConnTimeout:        30 * time.Second,
-		ExpectContinueTimeout:  time.Second,
+		ExpectContinueTimeout:  300 * time.Millisecond, // nginx never answers over HTTP/2
 		MaxResponseHeaderBytes: maxHeader,
 		ReadBufferSize:         32 << 10,
 		Protocols:              new(http.Protocols),

@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -21,6 +22,35 @@ import (
 // ErrUnavailable reports that a server is not installed, or needs root.
 var ErrUnavailable = errors.New("server unavailable")
 
+// Site is what a server serves, and how.
+type Site struct {
+	Root string
+	TLS  bool
+	// Listen is the address to listen on, by default 127.0.0.1.
+	Listen string
+	// Extra is more lines for the server's settings.
+	Extra string
+}
+
+func (site Site) listen() string { return cmp.Or(site.Listen, "127.0.0.1") }
+
+// openToAll lets a server that drops its privileges use a test's temporary folder.
+func (site Site) openToAll() error {
+	if parent := filepath.Dir(site.Root); parent != os.TempDir() {
+		if err := os.Chmod(parent, 0o755); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(site.Root, 0o777)
+}
+
+func needRoot(program string) error {
+	if os.Geteuid() != 0 {
+		return fmt.Errorf("%w: %s needs root", ErrUnavailable, program)
+	}
+	return nil
+}
+
 // Server is a running server.
 type Server struct {
 	// URL is the served folder, with any login and a trailing slash.
@@ -32,15 +62,17 @@ type Server struct {
 	// Port is the TCP port that it listens on.
 	Port int
 
-	process *exec.Cmd
-	exited  chan struct{}
+	listener net.Listener
+	env      []string
+	process  *exec.Cmd
+	exited   chan struct{}
 }
 
 // ForTest starts a server and stops it when the test ends. A server that is
 // unavailable is a missing input, as package testenv treats them.
-func ForTest(t testing.TB, start func() (*Server, error)) *Server {
+func ForTest(t testing.TB, start func(Site) (*Server, error), site Site) *Server {
 	t.Helper()
-	s, err := start()
+	s, err := start(site)
 	if errors.Is(err, ErrUnavailable) {
 		testenv.Missing(t, err.Error())
 	}
@@ -53,6 +85,9 @@ func ForTest(t testing.TB, start func() (*Server, error)) *Server {
 
 // Stop ends the server and removes its folder.
 func (s *Server) Stop() {
+	if s.listener != nil {
+		s.listener.Close()
+	}
 	if s.process != nil {
 		_ = s.process.Process.Signal(syscall.SIGTERM)
 		select {
@@ -104,7 +139,7 @@ func (s *Server) run(path string, configure func(s *Server) ([]string, error)) (
 	}
 	defer log.Close()
 	process := exec.Command(path, args...)
-	process.Stdout, process.Stderr = log, log
+	process.Stdout, process.Stderr, process.Env = log, log, append(os.Environ(), s.env...)
 	if err := process.Start(); err != nil {
 		return err
 	}
@@ -132,20 +167,34 @@ func (s *Server) awaitPort() error {
 
 func (s *Server) address() string { return "127.0.0.1:" + strconv.Itoa(s.Port) }
 
+func (s *Server) url(scheme, login string) string { return scheme + "://" + login + s.address() + "/" }
+
 func (s *Server) path(name string) string { return filepath.Join(s.Dir, name) }
 
 func (s *Server) write(name, content string) error {
 	return os.WriteFile(s.path(name), []byte(content), 0o600)
 }
 
+// unpacked returns a path among the packages that FETCH_SERVERS holds.
+func unpacked(name string) string { return filepath.Join(os.Getenv("FETCH_SERVERS"), "/", name) }
+
 // find also looks in /usr/sbin, which most users' PATH lacks.
 func find(program string) (string, error) {
-	for _, name := range []string{program, "/usr/sbin/" + program} {
+	for _, name := range []string{program, "/usr/sbin/" + program, unpacked("usr/sbin/" + program)} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path, nil
 		}
 	}
 	return "", fmt.Errorf("%w: %s is not installed", ErrUnavailable, program)
+}
+
+// python runs a module by Debian's Python, which has the packaged ones.
+func python(module string, configure func(s *Server) (args []string)) (*Server, error) {
+	const program = "/usr/bin/python3"
+	if exec.Command(program, "-c", "import "+module).Run() != nil {
+		return nil, fmt.Errorf("%w: Python's %s is not installed", ErrUnavailable, module)
+	}
+	return launch(program, func(s *Server) ([]string, error) { return append([]string{"-m", module}, configure(s)...), nil })
 }
 
 func freePort() (int, error) {

@@ -1,0 +1,83 @@
+//go:build linux
+
+package main
+
+// workload has its contenders' commands fill an empty folder with a set of
+// files. $URL is the set's folder on the server, and ../list has each file's URL.
+type workload struct {
+	name, server string
+	files        fileSet
+	// contenders starts with fetch.
+	contenders []contender
+	// rounds, if not 0, overrides the flag, for work that takes long.
+	rounds int
+}
+
+type contender struct {
+	name, command string
+	// target is the most that fetch's time should be, as a share of this one's.
+	target float64
+}
+
+var (
+	gibibyte = fileSet{1, 1 << 30}
+	large    = fileSet{1, 128 << 20}
+
+	fetchOne  = contender{name: "fetch", command: `fetch -q $URL/0.bin`}
+	fetchList = contender{name: "fetch", command: `fetch -q -i ../list`}
+	fetch16   = contender{name: "fetch --connections 16", command: `fetch -q --connections 16 $URL/0.bin`}
+	aria16    = contender{"aria2c -x16 -s16 -k1M", `aria2c -q -x16 -s16 -k1M $URL/0.bin`, 1}
+	wgetOne   = contender{name: "wget", command: `wget -q $URL/0.bin`}
+	ariaOne   = contender{name: "aria2c", command: `aria2c -q --file-allocation=falloc $URL/0.bin`}
+)
+
+func curlOne(target float64) contender {
+	return contender{"curl", `curl -fsSO --cacert $CA $URL/0.bin`, target}
+}
+
+var workloads = []workload{
+	{name: "1 GiB, HTTP", server: "HTTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.5), wgetOne, ariaOne}},
+	{name: "1 GiB, FTP", server: "FTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.5), wgetOne, ariaOne}},
+	{name: "1 GiB, HTTPS with HTTP/2 on offer", server: "HTTPS", files: gibibyte, contenders: []contender{
+		{name: "fetch", command: `fetch -q --cacert $CA $URL/0.bin`}, curlOne(0.75),
+	}},
+	{name: "1 GiB with SHA-256", server: "HTTP", files: gibibyte, contenders: []contender{
+		{name: "fetch", command: `fetch -q --checksum sha256:$SHA256 $URL/0.bin`},
+		{"curl, tee and openssl", `curl -fsS $URL/0.bin | tee 0.bin | openssl sha256 | grep -q $SHA256`, 0.5},
+	}},
+	{name: "1 GiB, SFTP", server: "SFTP", files: gibibyte, contenders: []contender{
+		fetchOne,
+		{"sftp", `sftp -q -F none -i ~/.ssh/id_ed25519 -o UserKnownHostsFile=$HOME/.ssh/known_hosts -P $SSH_PORT 127.0.0.1:$ROOT/$FOLDER/0.bin .`, 1},
+	}},
+	{name: "128 MiB, far, 8 MiB/s a connection, HTTP", server: "FAR_SLOW_HTTP", files: large, contenders: []contender{fetch16, aria16}},
+	{name: "128 MiB, far, 8 MiB/s a connection, FTP", server: "FAR_SLOW_FTP", files: large, contenders: []contender{fetch16, aria16}},
+	{name: "the same on HTTP, no flags", server: "FAR_SLOW_HTTP", files: large, rounds: 3, contenders: []contender{fetchOne, curlOne(0.2)}},
+	{name: "the same into a pipe", server: "FAR_SLOW_HTTP", files: large, rounds: 3, contenders: []contender{
+		{name: "fetch cat", command: `fetch cat $URL/0.bin | cat > 0.bin`},
+		{name: "curl", command: `curl -fsS $URL/0.bin | cat > 0.bin`},
+	}},
+	{name: "10,000 files of 8 KiB, HTTP", server: "HTTP", files: fileSet{10_000, 8 << 10}, contenders: []contender{
+		fetchList, {"curl -Z -R", `curl -fsS -Z -R --remote-name-all -K ../list.curl`, 1.25},
+	}},
+	{name: "3,000 files of 8 KiB, HTTPS, far", server: "FAR_HTTPS", files: fileSet{3000, 8 << 10}, contenders: []contender{
+		{name: "fetch", command: `fetch -q --cacert $CA -i ../list`},
+		{"curl -Z -R --parallel-max 300", `curl -fsS -Z -R --parallel-max 300 --cacert $CA --remote-name-all -K ../list.curl`, 1},
+	}},
+	{name: "FTP tree, 500 files of 8 KiB, far", server: "FAR_FTP", files: fileSet{500, 8 << 10}, contenders: []contender{
+		{name: "fetch -r --connections 16", command: `fetch -q -r --connections 16 -d .. $URL/; mv ../$FOLDER/* .`},
+		{"lftp mirror --parallel=16", `lftp -c "set ftp:ssl-allow no; open $FAR_FTP; mirror --parallel=16 $FOLDER ../$FOLDER"; mv ../$FOLDER/* .`, 0.67},
+	}},
+	{name: "100 runs, one file of 8 KiB each", server: "HTTP", files: fileSet{100, 8 << 10}, contenders: []contender{
+		{name: "fetch", command: `while read url; do fetch -q $url; done < ../list`},
+		{"wget", `while read url; do wget -q $url; done < ../list`, 1.2},
+	}},
+	{name: "scale: 10 GiB, HTTP", server: "HTTP", files: fileSet{1, 10 << 30}, rounds: 1, contenders: []contender{fetchOne}},
+	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
+		{name: "fetch --glob", command: `fetch -q --glob "$URL/*"`},
+	}},
+	{name: "scale: a folder of 100,000, HTTP", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
+		{name: "fetch --glob", command: `fetch -q --glob "$URL/*"`},
+	}},
+}

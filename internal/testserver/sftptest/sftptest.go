@@ -1,0 +1,124 @@
+// Package sftptest is an SFTP server for tests, on loopback.
+package sftptest
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// Server lets in the user "ann", by the password "secret" or by her key.
+type Server struct {
+	// Addr is the host and port.
+	Addr string
+	// Dir is a client's SSH folder, with known_hosts and the key "key".
+	Dir string
+	// Key is ann's private key.
+	Key ed25519.PrivateKey
+
+	mu    sync.Mutex
+	conns []net.Conn
+}
+
+// Start serves the whole file system, with home as the home folder, until t ends.
+func Start(t testing.TB, home string) *Server {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Server{Addr: listener.Addr().String(), Dir: t.TempDir(), Key: ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))}
+	config, err := s.configure()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				s.DropSessions()
+				return
+			}
+			s.mu.Lock()
+			s.conns = append(s.conns, conn)
+			s.mu.Unlock()
+			running.Go(func() { serve(conn, config, home) })
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		running.Wait()
+	})
+	return s
+}
+
+// DropSessions closes every connection.
+func (s *Server) DropSessions() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, conn := range s.conns {
+		conn.Close()
+	}
+}
+
+func (s *Server) configure() (*ssh.ServerConfig, error) {
+	host, hostErr := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	ann, annErr := ssh.NewSignerFromKey(s.Key)
+	block, keyErr := ssh.MarshalPrivateKey(s.Key, "")
+	if err := errors.Join(hostErr, annErr, keyErr); err != nil {
+		return nil, err
+	}
+	admit := func(conn ssh.ConnMetadata, ok bool) (*ssh.Permissions, error) {
+		if !ok || conn.User() != "ann" {
+			return nil, errors.New("refused")
+		}
+		return &ssh.Permissions{}, nil
+	}
+	config := &ssh.ServerConfig{
+		PasswordCallback: func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+			return admit(conn, string(password) == "secret")
+		},
+		PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+			return admit(conn, bytes.Equal(key.Marshal(), ann.PublicKey().Marshal()))
+		},
+	}
+	config.AddHostKey(host)
+	return config, errors.Join(
+		os.WriteFile(filepath.Join(s.Dir, "key"), pem.EncodeToMemory(block), 0o600),
+		os.WriteFile(filepath.Join(s.Dir, "known_hosts"), []byte(knownhosts.Line([]string{s.Addr}, host.PublicKey())+"\n"), 0o600))
+}
+
+func serve(conn net.Conn, config *ssh.ServerConfig, home string) {
+	defer conn.Close()
+	_, channels, requests, err := ssh.NewServerConn(conn, config)
+	if err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	for offered := range channels {
+		channel, requests, err := offered.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			for request := range requests {
+				_ = request.Reply(request.Type == "subsystem", nil)
+			}
+		}()
+		if server, err := sftp.NewServer(channel, sftp.WithServerWorkingDirectory(home)); err == nil {
+			_ = server.Serve()
+		}
+		channel.Close()
+	}
+}

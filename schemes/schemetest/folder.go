@@ -1,0 +1,75 @@
+package schemetest
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/fetch/fetch"
+)
+
+// tree returns the paths below the folder "tree".
+func (f *fixture) tree() (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(f.files)) {
+		if below, ok := strings.CutPrefix(name, "tree/"); ok {
+			names = append(names, below)
+		}
+	}
+	return names
+}
+
+func (f *fixture) list(t *testing.T) {
+	for _, folder := range []string{"tree", "tree/"} {
+		var names []string
+		for info, err := range f.client.List(t.Context(), f.url(folder), fetch.WithRecursion()) {
+			must(t, err)
+			if info.Mode.IsDir() {
+				continue
+			}
+			if names = append(names, info.Name); info.Size >= 0 && info.Size != int64(len(f.files["tree/"+info.Name])) {
+				t.Errorf("%s has the size %d", info.Name, info.Size)
+			}
+		}
+		if slices.Sort(names); !slices.Equal(names, f.tree()) {
+			t.Errorf("got %q; want %q", names, f.tree())
+		}
+	}
+	for name, want := range map[string]error{"missing/": fs.ErrNotExist, "tree/a.txt": fetch.ErrNotDir} {
+		var got error
+		for _, err := range f.client.List(t.Context(), f.url(name)) {
+			got = errors.Join(got, err)
+		}
+		if !errors.Is(got, want) {
+			t.Errorf("%s: got %v; want %v", name, got, want)
+		}
+	}
+}
+
+func (f *fixture) fs(t *testing.T) {
+	fsys, err := f.client.FS(t.Context(), f.url("tree/"))
+	must(t, err)
+	must(t, fstest.TestFS(fsys, f.tree()...))
+}
+
+func (f *fixture) mirror(t *testing.T) {
+	dir := t.TempDir()
+	for _, want := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
+		var count int
+		for result := range f.client.Mirror(t.Context(), f.url("tree/"), dir) {
+			if count++; result.Err != nil || result.Status != want && !f.NoTimes {
+				t.Errorf("got %+v; want %s", result, want)
+			}
+		}
+		if count != len(f.tree()) {
+			t.Errorf("got %d results; want %d", count, len(f.tree()))
+		}
+	}
+	for _, name := range f.tree() {
+		sameFile(t, filepath.Join(dir, filepath.FromSlash(name)), f.files["tree/"+name])
+	}
+}
