@@ -141,9 +141,5 @@ func (c *Client) Schemes() (all []Scheme) {
 }
 
 func (c *Client) parse(base *uri.URL, url string) (*uri.URL, error) {
-	// The text of a mailto or data URL is UTF-8, whatever servers use.
-	if u, err := (uri.Parser{}).Resolve(base, url); err != nil || u.Opaque() || c.config.Charset == uri.UTF8 {
-		return u, err
-	}
 	return uri.Parser{Charset: c.config.Charset}.Resolve(base, url)
 }

@@ -103,11 +103,7 @@ func (s *saver) save(ctx context.Context, it *item) Result {
 	result := it.result()
 	if it.progress != nil {
 		job.Progress = func(done, size int64) {
-			if job.Name == it.name && !it.open {
-				it.progress(Progress{it.index, result.URL, result.Path, done, size})
-			} else {
-				it.progress(Progress{it.index, result.URL, filepath.Join(it.dir, job.Name), done, size})
-			}
+			it.progress(Progress{it.index, result.URL, filepath.Join(it.dir, job.Name), done, size})
 		}
 	}
 	outcome, err := download.Run(ctx, job)

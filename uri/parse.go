@@ -16,7 +16,8 @@ type Parser struct {
 	// Strict follows the WHATWG standard exactly.
 	Strict bool
 
-	// Charset encodes the characters outside ASCII in a path or query.
+	// Charset encodes the characters outside ASCII in a path or query. Opaque
+	// URLs, such as mailto and data ones, are always UTF-8.
 	Charset Charset
 }
 
@@ -197,7 +198,7 @@ func (b *builder) nextSlash(text string) int {
 
 // encode writes part of a path or query, in the parser's charset.
 func (b *builder) encode(part, text string, set escapeSet) error {
-	if b.Charset != UTF8 {
+	if b.Charset != UTF8 && !b.url.opaque {
 		var err error
 		if text, err = b.Charset.encode(part, text); err != nil {
 			return err

@@ -3,9 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -33,6 +36,9 @@ func enterNamespace(scratch string) error {
 
 // startNetwork makes the far network from a TUN device, since kernels may lack netem.
 func startNetwork() error {
+	if interfaces, err := net.Interfaces(); err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
+		return cmp.Or(err, fmt.Errorf("refusing to change a network that is in use; unset %s", scratchVariable))
+	}
 	tun, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("opening /dev/net/tun: %w", err)

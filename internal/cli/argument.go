@@ -77,11 +77,7 @@ func (l locator) locate(arg string) (*uri.URL, error) {
 	return nil, &bareWordError{word: arg}
 }
 
-// parse leaves the text of a mailto or data URL in UTF-8, whatever servers use.
 func (l locator) parse(text string) (*uri.URL, error) {
-	if u, err := (uri.Parser{}).Resolve(l.base, text); err != nil || u.Opaque() || l.charset == uri.UTF8 {
-		return u, err
-	}
 	return uri.Parser{Charset: l.charset}.Resolve(l.base, text)
 }
 
