@@ -92,7 +92,7 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 		go b.run(jobs)
 		defer func() {
 			cancel()
-			for range b.results { //nolint:revive // the transfers save their state as they end
+			for range b.results { // the transfers save their state as they end
 			}
 		}()
 		var cancelled bool

@@ -85,7 +85,7 @@ func reflect(tun int) {
 	for {
 		p := pool.Get().(*packet)
 		n, err := unix.Read(tun, p.data[:])
-		if err != nil && err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err != nil && err != unix.EINTR {
 			return
 		}
 		// Swapping the IPv4 addresses leaves every checksum valid.

@@ -113,7 +113,7 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 		}
 	}
 	for _, l := range j.lists {
-		for job := range j.session.client.ReadJobs(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.locator.base) {
+		for job := range j.session.client.ReadJobs(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.base) {
 			if job.From = l.from; job.Err != nil {
 				job.Err = fmt.Errorf("%s: %w", l.name, job.Err)
 			}

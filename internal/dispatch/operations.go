@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/schemes"
@@ -98,10 +99,9 @@ func locate(info *schemes.Info, found *uri.URL) {
 
 // BaseName returns the last segment of u's path that is not empty, decoded.
 func BaseName(u *uri.URL) string {
-	segments := u.Segments()
-	for i := len(segments) - 1; i >= 0; i-- {
-		if segments[i] != "" {
-			return segments[i]
+	for _, segment := range slices.Backward(u.Segments()) {
+		if segment != "" {
+			return segment
 		}
 	}
 	return ""

@@ -95,7 +95,7 @@ func Run(ctx context.Context, job *Job) (Outcome, error) {
 			return d.Outcome, err
 		}
 	}
-	if partfile.IsSideFile(d.Name) && !(d.Named && d.Listed == nil) {
+	if partfile.IsSideFile(d.Name) && (!d.Named || d.Listed != nil) {
 		return d.Outcome, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads; choose another with -o", d.Name)
 	}
 	for range maxRaces {

@@ -80,7 +80,7 @@ type failureKeeper struct {
 
 func (k *failureKeeper) Read(p []byte) (int, error) {
 	n, err := k.Reader.Read(p)
-	if err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err != io.EOF {
 		k.err = err
 	}
 	return n, err

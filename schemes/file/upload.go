@@ -18,8 +18,8 @@ func (handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	if err != nil {
 		return err
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
 	}
 	old, _ := os.Stat(path)
 	if old != nil && old.IsDir() {

@@ -77,10 +77,10 @@ func (s *session) store(name string, body *countingReader) error {
 
 // makeFolders reports whether it made any.
 func (s *session) makeFolders(folder string) (made bool) {
-	var prefix string
+	var end int
 	for name := range strings.SplitAfterSeq(folder, "/") {
-		if prefix += name; strings.Trim(name, "./") != "" {
-			made = s.call(func() error { return s.conn.MakeDir(strings.TrimSuffix(prefix, "/")) }) == nil || made
+		if end += len(name); strings.Trim(name, "./") != "" {
+			made = s.call(func() error { return s.conn.MakeDir(strings.TrimSuffix(folder[:end], "/")) }) == nil || made
 		}
 	}
 	return made

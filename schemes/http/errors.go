@@ -55,7 +55,7 @@ func refusal(code int) *schemes.StatusError {
 
 func redirect(resp *http.Response, u *uri.URL) error {
 	err := refusal(resp.StatusCode)
-	locations := resp.Header[hiddenLocation]
+	locations := resp.Header[hiddenLocation] //nolint:staticcheck // not canonical on purpose
 	switch {
 	case len(locations) == 0 || locations[0] == "":
 		err.Message += ", with no Location"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -109,9 +110,7 @@ func (h *handler) newRequest(ctx context.Context, method string, req *schemes.Re
 	if req.Credential != (schemes.Credential{}) {
 		r.SetBasicAuth(req.Credential.User, req.Credential.Password)
 	}
-	for name, values := range req.Header {
-		header[name] = values
-	}
+	maps.Copy(header, req.Header)
 	return r.WithContext(ctx)
 }
 

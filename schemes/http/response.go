@@ -94,7 +94,7 @@ func (b *partBody) Read(p []byte) (int, error) {
 		return 0, &schemes.StatusError{Message: "the body is longer than its Content-Range"}
 	}
 	switch {
-	case err != io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+	case err != io.EOF:
 		return n, err
 	case b.left > 0:
 		return n, io.ErrUnexpectedEOF

@@ -85,7 +85,7 @@ func write(file *sftp.File, source io.Reader) error {
 			})
 		}
 	}
-	if err := writes.Wait(); err != nil || readErr == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err := writes.Wait(); err != nil || readErr == io.EOF {
 		return err
 	}
 	return readErr

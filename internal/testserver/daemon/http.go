@@ -54,11 +54,11 @@ http {
 func Apache(site Site) (*Server, error) {
 	return launch("apache2", func(s *Server) ([]string, error) {
 		s.URL = s.url("http", "")
-		var config string
-		for _, module := range []string{"mpm_event", "authz_core", "dir", "autoindex"} {
-			config += fmt.Sprintf("LoadModule %s_module /usr/lib/apache2/modules/mod_%[1]s.so\n", module)
-		}
-		config += fmt.Sprintf(`ServerName localhost
+		config := fmt.Sprintf(`LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so
+LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
+LoadModule dir_module /usr/lib/apache2/modules/mod_dir.so
+LoadModule autoindex_module /usr/lib/apache2/modules/mod_autoindex.so
+ServerName localhost
 Listen %s
 PidFile apache.pid
 ErrorLog error.log

@@ -30,7 +30,7 @@ type Server struct {
 // Start serves plain HTTP until t ends.
 func Start(t testing.TB, handler http.HandlerFunc) *Server {
 	s := unstarted(t, handler)
-	s.Server.Start()
+	s.Start()
 	return s
 }
 
@@ -39,7 +39,7 @@ func StartTLS(t testing.TB, handler http.HandlerFunc) *Server {
 	s := unstarted(t, handler)
 	s.EnableHTTP2, s.TLS = true, testcert.Get().Server()
 	s.TLS.NextProtos = []string{"h2", "http/1.1"}
-	s.Server.StartTLS()
+	s.StartTLS()
 	return s
 }
 
