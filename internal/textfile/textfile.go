@@ -38,9 +38,15 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 		source := &failureKeeper{Reader: Decode(r)}
 		scanner := bufio.NewScanner(source)
 		scanner.Buffer(nil, MaxLine)
-		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		var searched int // so that a long line is not searched again after each read
+		scanner.Split(func(data []byte, atEOF bool) (advance int, line []byte, _ error) {
 			// A line that a failure cut short must not pass for a whole one.
-			return splitLine(data, atEOF && source.err == nil)
+			if advance, line = splitLine(data, searched, atEOF && source.err == nil); advance > 0 {
+				searched = 0
+			} else {
+				searched = max(len(data)-1, 0)
+			}
+			return advance, line, nil
 		})
 		number := 1
 		for ; scanner.Scan(); number++ {
@@ -60,16 +66,17 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 	}
 }
 
-func splitLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	switch end := bytes.IndexAny(data, "\r\n"); {
-	case end < 0 && atEOF && len(data) > 0:
-		return len(data), data, nil
-	case end < 0, data[end] == '\r' && end == len(data)-1 && !atEOF:
-		return 0, nil, nil
+func splitLine(data []byte, searched int, atEOF bool) (advance int, line []byte) {
+	found := bytes.IndexAny(data[searched:], "\r\n")
+	switch end := searched + found; {
+	case found < 0 && atEOF && len(data) > 0:
+		return len(data), data
+	case found < 0, data[end] == '\r' && end == len(data)-1 && !atEOF:
+		return 0, nil
 	case bytes.HasPrefix(data[end:], []byte("\r\n")):
-		return end + 2, data[:end], nil
+		return end + 2, data[:end]
 	default:
-		return end + 1, data[:end], nil
+		return end + 1, data[:end]
 	}
 }
 

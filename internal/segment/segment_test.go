@@ -1,0 +1,86 @@
+package segment_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/segment"
+)
+
+// Connections open, write, fail and divide at random.
+func TestPlanHasEachByteWrittenOnce(t *testing.T) {
+	const block, blocks = 1 << 10, 4096
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		plan := segment.NewPlan(block*blocks, []partfile.Range{{100 * block, 200 * block}})
+		written, at := []partfile.Range{{100 * block, 200 * block}}, map[*segment.Segment]int64{}
+		var running []*segment.Segment
+		for step := 0; !plan.Idle(); step++ {
+			if step == 100_000 {
+				t.Fatalf("seed %d: the plan does not finish", seed)
+			}
+			if random.IntN(20) == 0 {
+				plan.Divide(random.IntN(16))
+			}
+			if s := plan.Take(false, func() {}); s != nil && plan.Start(s, []int64{s.End, block * blocks}[random.IntN(2)]) {
+				running, at[s] = append(running, s), s.Offset
+			}
+			i := random.IntN(len(running))
+			s := running[i]
+			n := plan.Claim(s, at[s]+random.Int64N(64*block)+1) - at[s]
+			plan.Wrote(s, n)
+			written, at[s] = append(written, partfile.Range{at[s], at[s] + n}), at[s]+n
+			if n == 0 || random.IntN(10) == 0 {
+				plan.Release(s)
+				running = slices.Delete(running, i, i+1)
+			}
+			if written = merge(t, written); !slices.Equal(plan.Have(), written) {
+				t.Fatalf("seed %d: the plan has %v, but %v were written", seed, plan.Have(), written)
+			}
+		}
+		if plan.Missing() != 0 || !slices.Equal(written, []partfile.Range{{0, block * blocks}}) {
+			t.Fatalf("seed %d: wrote %v", seed, written)
+		}
+	}
+}
+
+func merge(t *testing.T, ranges []partfile.Range) (merged []partfile.Range) {
+	slices.SortFunc(ranges, func(a, b partfile.Range) int { return int(a[0] - b[0]) })
+	for _, r := range ranges {
+		switch last := len(merged) - 1; {
+		case r[0] == r[1]:
+		case last < 0 || merged[last][1] < r[0]:
+			merged = append(merged, r)
+		case merged[last][1] == r[0]:
+			merged[last][1] = r[1]
+		default:
+			t.Fatalf("%v was written twice", r)
+		}
+	}
+	return merged
+}
+
+func TestConnectionsAreAddedOnlyWhileTheyHelp(t *testing.T) {
+	for name, c := range map[string]struct {
+		perConnection, link, size int64
+		want                      int
+	}{
+		"each connection is limited": {1 << 20, 1 << 30, 1 << 30, 8},
+		"the link is the limit":      {1 << 30, 1 << 20, 1 << 30, 2},
+		"the end is near":            {1 << 20, 1 << 30, 1 << 19, 1},
+	} {
+		var now time.Time
+		var done int64
+		growth := segment.NewGrowth(8, now, 0)
+		for i := 0; i < 100 && done < c.size; i++ {
+			now, done = now.Add(time.Second/8), done+min(c.link, c.perConnection*int64(growth.Want))/8
+			growth.Observe(now, done, c.size-done)
+		}
+		if growth.Want != c.want {
+			t.Errorf("%s: got %d connections; want %d", name, growth.Want, c.want)
+		}
+	}
+}
