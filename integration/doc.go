@@ -1,4 +1,5 @@
-// Package integration tests the library and the built command against real
-// servers, which the tests start on loopback. A test whose server is not
-// installed is skipped, unless FETCH_TEST_ALL is set.
+// Package integration tests the library and the built command against servers
+// that the tests start on loopback: scriptable ones in the process, which
+// misbehave on demand, and real ones. A test whose real server is not installed
+// is skipped, unless FETCH_TEST_ALL is set.
 package integration

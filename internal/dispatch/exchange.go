@@ -46,11 +46,11 @@ func (ex *Exchange) Unwatch() { ex.stall.Stop() }
 func (ex *Exchange) Wanted() bool { return ex.slot.Wanted() }
 
 // Explain replaces an error that was only the echo of a stall or of the
-// caller's cancellation.
+// caller's cancellation, or that could pass for a clean end.
 func (ex *Exchange) Explain(err error) error {
 	switch cause := context.Cause(ex.ctx); {
 	case cause == nil:
-		return err
+		return fault.Unexpected(err)
 	case errors.Is(cause, errStalled):
 		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.patience)
 	}

@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 )
 
@@ -33,6 +34,26 @@ func Mark(kind, err error) error {
 		return nil
 	}
 	return &marked{kind, err}
+}
+
+// Unexpected keeps a failure from matching [io.EOF], which a reader's caller
+// would take for a clean end. net/http gives that when a server hangs up.
+func Unexpected(err error) error {
+	switch {
+	case err == io.EOF: //nolint:errorlint // a wrapped one has a better text
+		return New(io.ErrUnexpectedEOF, "the server closed the connection without a reply")
+	case errors.Is(err, io.EOF):
+		return unexpected{err}
+	}
+	return err
+}
+
+type unexpected struct{ error }
+
+func (u unexpected) As(target any) bool { return errors.As(u.error, target) }
+
+func (u unexpected) Is(target error) bool {
+	return target == io.ErrUnexpectedEOF || target != io.EOF && errors.Is(u.error, target)
 }
 
 type marked struct{ kind, err error }

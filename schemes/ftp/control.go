@@ -99,8 +99,7 @@ func (c *control) receive() (reply, error) {
 	if c.err != nil {
 		return reply{}, c.err
 	}
-	// Checking a password can take a server any time.
-	probing := c.lagging && !c.quirks.pipelines.Load() && !strings.HasPrefix(c.command, "PASS ")
+	probing := c.lagging && !c.quirks.pipelines.Load()
 	if probing {
 		_ = c.SetReadDeadline(time.Now().Add(c.pipelinePatience))
 		defer c.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read reports a closed connection

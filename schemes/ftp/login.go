@@ -123,8 +123,9 @@ func (s *session) authenticate(credential schemes.Credential) error {
 		options = append(options, ftp.DialWithTLS(s.tls))
 		commands = append(commands, "PBSZ 0", "PROT P")
 	}
-	// A real password waits for USER's reply, which may demand TLS.
-	if anonymous || s.tls != nil {
+	// A real password waits for USER's reply, which may demand TLS. Checking it
+	// can take any time, so it cannot show whether the server takes commands ahead.
+	if anonymous || s.tls != nil && s.account.quirks.pipelines.Load() {
 		c.sendAhead(commands...)
 	}
 	err := s.call(func() (err error) {

@@ -4,6 +4,7 @@ package webtest
 import (
 	"bytes"
 	"cmp"
+	"crypto/tls"
 	"io"
 	"log"
 	"net/http"
@@ -39,6 +40,15 @@ func StartTLS(t testing.TB, handler http.HandlerFunc) *Server {
 	s := unstarted(t, handler)
 	s.EnableHTTP2, s.TLS = true, testcert.Get().Server()
 	s.TLS.NextProtos = []string{"h2", "http/1.1"}
+	s.StartTLS()
+	return s
+}
+
+// StartMutualTLS serves only clients that present package testcert's certificate.
+func StartMutualTLS(t testing.TB, handler http.HandlerFunc) *Server {
+	s := unstarted(t, handler)
+	s.TLS = testcert.Get().Server()
+	s.TLS.ClientAuth, s.TLS.ClientCAs = tls.RequireAndVerifyClientCert, testcert.Get().Client().RootCAs
 	s.StartTLS()
 	return s
 }

@@ -1,0 +1,178 @@
+package integration
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pkg/xattr"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testenv"
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testserver/webtest"
+)
+
+func needAttributes(t *testing.T) {
+	t.Helper()
+	if err := xattr.Set(t.TempDir(), "user.test", []byte("1")); err != nil {
+		testenv.Missing(t, "the temporary folder has no extended attributes")
+	}
+}
+
+func TestForeignFileInTheWay(t *testing.T) {
+	const mine = "mine"
+	theirs := string(data)
+	for name, c := range map[string]struct {
+		local, path string
+		option      fetch.Option
+		status      fetch.Status
+		want        testfile.Tree
+		requests    int
+	}{
+		"refused by default":     {mine, "", fetch.WithIfExists(fetch.Update), fetch.Failed, testfile.Tree{"f.bin": mine}, 1},
+		"equal in size and time": {theirs, "", fetch.WithIfExists(fetch.Update), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 1},
+		"named by the caller":    {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
+		"matching a checksum":    {theirs, "", fetch.WithChecksum(sha256Of(data)), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 0},
+		"failing a checksum":     {string(newer[:1000]), "", fetch.WithChecksum(sha256Of(data)), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
+		"skip":                   {mine, "", fetch.WithIfExists(fetch.Skip), fetch.Skipped, testfile.Tree{"f.bin": mine}, 0},
+		"overwrite":              {mine, "", fetch.WithIfExists(fetch.Overwrite), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
+		"rename":                 {mine, "", fetch.WithIfExists(fetch.Rename), fetch.Saved, testfile.Tree{"f.bin": mine, "f.1.bin": theirs}, 1},
+		"fail":                   {theirs, "", fetch.WithIfExists(fetch.Fail), fetch.Failed, testfile.Tree{"f.bin": theirs}, 0},
+		"a dry run":              {mine, "f.bin", fetch.WithDryRun(), fetch.Saved, testfile.Tree{"f.bin": mine}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server, dir := webtest.Start(t, v1), testfile.Tree{"f.bin": c.local}.Write(t, t.TempDir())
+			result, err := newClient(t, fetch.Config{}).Download(t.Context(), server.URL+"/f.bin", dir+"/"+c.path, c.option)
+			if result.Status != c.status || err != nil && !errors.Is(err, fs.ErrExist) || len(server.Requests("")) != c.requests {
+				t.Errorf("got %+v, after %d requests", result, len(server.Requests("")))
+			}
+			c.want.Check(t, dir)
+		})
+	}
+}
+
+func TestOwnFileFollowsItsSourceUntilItIsEdited(t *testing.T) {
+	needAttributes(t)
+	current := v1
+	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) { getOnly(current)(w, r) })
+	client, dir := newClient(t, fetch.Config{}), t.TempDir()
+	step := func(query string, status fetch.Status, want []byte) {
+		t.Helper()
+		if result, _ := client.Download(t.Context(), server.URL+"/f"+query, dir+"/"); result.Status != status {
+			t.Errorf("got %+v; want %s", result, status)
+		}
+		testfile.Tree{"f": string(want)}.Check(t, dir)
+	}
+	step("", fetch.Saved, data)
+	step("", fetch.Unchanged, data)
+	current = webtest.Content(newer[:1000], `"v2"`) // of the same size and time
+	step("", fetch.Saved, newer[:1000])
+	step("?other", fetch.Failed, newer[:1000])
+	if info, err := os.Stat(filepath.Join(dir, "f")); err != nil || !info.ModTime().Equal(testfile.Old) {
+		t.Errorf("got %v, %v; want the source's time", info, err)
+	}
+	must(t, os.WriteFile(filepath.Join(dir, "f"), []byte("edited"), 0o644))
+	current = v1
+	step("", fetch.Failed, []byte("edited"))
+}
+
+func TestMismatchShowsBothValuesAndKeepsNothing(t *testing.T) {
+	client, url, wrong := newClient(t, fetch.Config{}), webtest.Start(t, webtest.Content(big, `"v1"`)).URL, sha256Of(data)
+	for url, options := range map[string][]fetch.Option{
+		url: {fetch.WithChecksum(wrong)}, url + "/": {fetch.WithChecksum(wrong), fetch.WithSegments(4)}, url + "#" + strings.Replace(wrong.String(), ":", "=", 1): nil,
+	} {
+		dir := testfile.Tree{"f": "old"}.Write(t, t.TempDir())
+		_, err := client.Download(t.Context(), url, filepath.Join(dir, "f"), options...)
+		if !errors.Is(err, fetch.ErrChecksum) || !strings.Contains(err.Error(), wrong.String()) || !strings.Contains(err.Error(), sha256Of(big).String()) {
+			t.Errorf("got %v", err)
+		}
+		testfile.Tree{"f": "old"}.Check(t, dir)
+		_, err = readAll(t.Context(), client, url, options...)
+		wantError(t, err, fetch.ErrChecksum)
+	}
+}
+
+func TestNames(t *testing.T) {
+	long := strings.Repeat("n", 300)
+	for _, c := range []struct {
+		path, disposition string
+		option            fetch.Option
+		want              string
+	}{
+		{"/libstdc++%20v1.zip?sig=" + long + long + "#x", "filename=unasked", fetch.WithSync(), "libstdc++ v1.zip"},
+		{"/a%2Fb.zip", "", fetch.WithSync(), "a_b.zip"},
+		{"/a/", "", fetch.WithSync(), "index.html"},
+		{"/caf%E9%1B", "", fetch.WithSync(), "caf%E9%1B"},
+		{"/" + long + ".jpg", "", fetch.WithSync(), long[:242] + "~"},
+		{"/a/..%2F..%2Fb/c", "", fetch.WithKeepPath(), "a/.._.._b/c"},
+		{"/get.php?id=1", "attachment", fetch.WithServerName(), "get.php"},
+		{"/get.php?id=1", `attachment; filename="../a b.txt`, fetch.WithServerName(), "a b.txt"},
+		{"/get.php?id=1", "filename=.profile", fetch.WithServerName(), "get.php"},
+	} {
+		url := webtest.Start(t, reply(200, data, "Content-Disposition", c.disposition, "Etag", `"v1"`, "Last-Modified", "Mon, 03 Feb 2020 04:05:06 GMT")).URL
+		dir := t.TempDir()
+		for _, status := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
+			result, _ := newClient(t, fetch.Config{}).Download(t.Context(), url+c.path, dir+"/", c.option)
+			name := filepath.ToSlash(strings.TrimPrefix(result.Path, dir+string(filepath.Separator)))
+			if shortened := strings.HasPrefix(name, c.want) && strings.HasSuffix(name, ".jpg"); result.Status != status || name != c.want && !shortened {
+				t.Errorf("%.40s: got %+v; want %s", c.path, result, c.want)
+			}
+			testfile.Tree{name: string(data)}.Check(t, dir)
+		}
+	}
+}
+
+func TestTwoURLsForOneName(t *testing.T) {
+	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) { reply(200, []byte(r.RequestURI))(w, r) })
+	all := jobs(server.URL+"/x/d", server.URL+"/y/d", server.URL+"/e", server.URL+"/e#again")
+	client, dir := newClient(t, fetch.Config{}), t.TempDir()
+	counts, err := tally(client.DownloadAll(t.Context(), all, fetch.WithDir(dir), fetch.WithNamesFirst()))
+	if !errors.Is(err, fs.ErrExist) || counts[fetch.Failed] != 2 || counts[fetch.Skipped] != 1 || len(server.Requests("")) != 1 {
+		t.Errorf("got %v, %v, after %d requests", counts, err, len(server.Requests("")))
+	}
+	testfile.Tree{"e": "/e"}.Check(t, dir)
+
+	dir = t.TempDir()
+	_, err = tally(client.DownloadAll(t.Context(), all, fetch.WithDir(dir), fetch.WithKeepPath()))
+	must(t, err)
+	testfile.Tree{"x/d": "/x/d", "y/d": "/y/d", "e": "/e"}.Check(t, dir)
+}
+
+func TestNothingLandsOutsideTheFolder(t *testing.T) {
+	client, url, parent := newClient(t, fetch.Config{}), webtest.Start(t, v1).URL, t.TempDir()
+	dir := filepath.Join(parent, "dir")
+	must(t, errors.Join(os.Mkdir(dir, 0o755), os.Symlink("..", filepath.Join(dir, "up"))))
+	for _, job := range []fetch.Job{
+		{URL: url, Name: "../f"}, {URL: url, Name: filepath.Join(parent, "f")}, {URL: url, Name: "up/f"},
+		{URL: url, Dir: "..", From: url}, {URL: url, Dir: "up", From: url}, {URL: "file://" + parent, From: url}, {URL: url + "/f.fetch-record"},
+	} {
+		_, err := tally(client.DownloadAll(t.Context(), func(yield func(fetch.Job) bool) { yield(job) }, fetch.WithDir(dir)))
+		wantError(t, err, fetch.ErrBlocked)
+	}
+	testfile.Tree{"dir/up": "-> .."}.Check(t, parent)
+}
+
+// Every later release must open these, as a release of format 1 wrote them.
+func TestFormat1(t *testing.T) {
+	const content = "The first half, and the second.\n"
+	server := webtest.Start(t, webtest.Content([]byte(content), `"v1"`))
+	client := newClient(t, fetch.Config{Dial: dialHosts(map[string]string{"example.org": server.Listener.Addr().String()})})
+	stored := testfile.Read(t, filepath.Join("testdata", "format1"))
+
+	dir := testfile.Tree{"f.fetch-part": stored["f.fetch-part"], "f.fetch-record": stored["f.fetch-record"]}.Write(t, t.TempDir())
+	if result := wantDownload(t, client, "http://example.org/f", dir, []byte(content)); result.Status != fetch.Resumed || result.Bytes != 17 {
+		t.Errorf("the part and its record: got %+v", result)
+	}
+
+	needAttributes(t)
+	dir = testfile.Tree{"f": "An older version.\n"}.Write(t, t.TempDir())
+	must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.json"])))
+	if result, _ := client.Download(t.Context(), "http://example.org/f", dir+"/"); result.Status != fetch.Saved {
+		t.Errorf("the origin attribute: got %+v", result)
+	}
+}
