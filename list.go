@@ -65,6 +65,7 @@ func (c call) entries(ctx context.Context, u *uri.URL) iter.Seq2[Info, error] {
 // walker returns where the walk of u starts, and whether u has a pattern.
 func (c call) walker(u *uri.URL) (start *uri.URL, w *tree.Walker, isGlob bool, err error) {
 	start, w = u, &tree.Walker{Remote: c, Filter: c.filter, Depth: c.depth, SumsName: c.treeSums, Parallel: c.client.config.Connections}
+	w.Thorough = c.shards > 1 // only its own shard would fetch a link, and find it to be a folder
 	if c.glob {
 		start, w.Pattern, err = tree.SplitGlob(u)
 	}
@@ -120,7 +121,7 @@ func (c call) readLinks(body io.Reader, page Info) (links []Info, err error) {
 		}
 		path, key := naming.Segments(link.URL), link.URL.WithoutFragment().String()
 		name := path[len(path)-1]
-		if dispatch.IsWeb(link.URL) && name != "" && !seen[key] && c.filter.Allows(path[1:], false) {
+		if dispatch.IsWeb(link.URL) && name != "" && !seen[key] && c.filter.Allows(path, false) {
 			seen[key] = true
 			links = append(links, Info{URL: link.URL, Name: name, Size: -1, Approximate: true})
 		}

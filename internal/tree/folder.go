@@ -95,7 +95,7 @@ func (w *Walker) findFolders(ctx context.Context, entries []schemes.Info) {
 	var asking errgroup.Group
 	asking.SetLimit(w.Parallel)
 	for i := range entries {
-		if e := &entries[i]; MayBeFolder(*e) && strings.Trim(path.Ext(e.Name), ".0123456789") == "" {
+		if e := &entries[i]; MayBeFolder(*e) && (w.Thorough || strings.Trim(path.Ext(e.Name), ".0123456789") == "") {
 			asking.Go(func() error {
 				if info, err := w.Remote.Stat(ctx, e.URL); err == nil && (info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info)) {
 					e.Mode, e.URL = fs.ModeDir, e.URL.Join("")

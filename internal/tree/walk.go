@@ -36,6 +36,9 @@ type Walker struct {
 	SumsName string
 	// Parallel is how many folders are listed at once.
 	Parallel int
+	// Thorough asks about every link that could be a folder, and not only about
+	// those without an extension.
+	Thorough bool
 	// FoundSums is set once a checksum file has been read.
 	FoundSums bool
 }
