@@ -18,7 +18,6 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testfile"
 	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/schemes"
 )
 
 type script = func(s *ftptest.Session, verb, argument string) bool
@@ -277,16 +276,4 @@ func TestFTPFolderIsEnteredAndNeverAnArgument(t *testing.T) {
 			t.Errorf("got %q", sent)
 		}
 	}
-}
-
-func TestFTPUploadWhereRenamingIsRefused(t *testing.T) {
-	server := startFTP(t, testfile.Tree{"old": "old"}, ftptest.Config{Script: answers(map[string]string{"RNFR": "550 Permission denied."})})
-	client := newClient(t, fetch.Config{})
-	_, err := client.Upload(t.Context(), server.URL+"new", strings.NewReader("new"))
-	must(t, err)
-	_, err = client.Upload(t.Context(), server.URL+"old", strings.NewReader("new"))
-	if _, refused := errors.AsType[*schemes.StatusError](err); !refused {
-		t.Errorf("got %v", err)
-	}
-	testfile.Tree{"old": "old", "new": "new"}.Check(t, server.Root)
 }

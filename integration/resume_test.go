@@ -262,3 +262,13 @@ func TestSmallFileCostsOneRequest(t *testing.T) {
 		t.Errorf("got %d requests", len(server.Requests("")))
 	}
 }
+
+func TestReaderAtIsPinnedToOneVersion(t *testing.T) {
+	url := webtest.Start(t, inTurn(webtest.Content(big, `"v1"`), withoutFields(webtest.Content(big, `"v2"`), "If-Range"))).URL
+	r, err := newClient(t, fetch.Config{}).OpenReaderAt(t.Context(), url)
+	must(t, err)
+	defer r.Close()
+	if _, err := r.ReadAt(make([]byte, 10), 1<<20); !errors.Is(err, fetch.ErrChanged) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -5,7 +5,7 @@ import "strings"
 // Join returns u with segments added to its path. Each is one name, taken
 // literally, so the result is always below u: a slash is escaped, and "." and
 // ".." become names that no server resolves. An empty last segment gives a
-// trailing slash. An opaque URL is returned as it is.
+// trailing slash. The query and fragment stay. An opaque URL is returned as it is.
 func (u *URL) Join(segments ...string) *URL {
 	if u.opaque || len(segments) == 0 {
 		return u

@@ -21,7 +21,6 @@ func (a *app) catCommand() *cobra.Command {
 
 func (a *app) cat(ctx context.Context, args []string) error {
 	f := a.flags
-	f.output = ""
 	if flag := f.given("json extract dry-run shard " + manyFlags); flag != "" {
 		return usage("%s does not go with writing to stdout", flag)
 	}

@@ -30,14 +30,14 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (f *flags) checkGet(urls int) error {
-	switch {
+	switch named := f.output != "" && f.output != "-"; {
 	case urls+len(f.inputs) == 0:
 		return usage("no URL was given; try fetch https://example.org/file, or fetch --help")
-	case urls > 1 && f.output != "":
+	case urls > 1 && named:
 		return usage("-o names one file, but there are %d URLs; use -d DIR", urls)
 	case urls > 1 && f.checksum != "":
 		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
-	case f.output != "" && f.given("input "+manyFlags) != "":
+	case named && f.given("input "+manyFlags) != "":
 		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given("input "+manyFlags))
 	}
 	return cmp.Or(

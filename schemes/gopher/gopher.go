@@ -10,7 +10,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/schemes"
@@ -94,10 +96,10 @@ func (h handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Respo
 }
 
 // checkReply finds a refusal, which gopher sends in place of the content: an
-// error item or, from Gophernicus, one line of text.
+// error item or, from Gophernicus, a text or a page.
 func checkReply(reader *bufio.Reader) error {
 	start, err := reader.Peek(1)
-	if len(start) > 0 && (start[0] == errorType || start[0] == 'E') {
+	if len(start) > 0 && strings.IndexByte("3E<", start[0]) >= 0 {
 		start, err = reader.Peek(512)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -105,10 +107,11 @@ func checkReply(reader *bufio.Reader) error {
 	}
 	line, _, _ := strings.Cut(string(start), "\r\n")
 	fields := strings.Split(line, "\t")
-	switch {
-	case len(fields) == 4 && line[0] == errorType:
+	if len(fields) == 4 && line[0] == errorType {
 		line = fields[0][1:]
-	case string(start) != "Error: File or directory not found!\r\n" && string(start) != "Error: Access denied!\r\n":
+	} else if match := gophernicusError().FindSubmatch(start); match != nil {
+		line = string(match[1])
+	} else {
 		return nil
 	}
 	refusal := &schemes.StatusError{Message: line, Kind: fs.ErrNotExist}
@@ -117,6 +120,10 @@ func checkReply(reader *bufio.Reader) error {
 	}
 	return refusal
 }
+
+var gophernicusError = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^(?:<!DOCTYPE HTML.*<TITLE>)?Error: (File or directory not found|Access denied)![^\r\n<]*(?:</TITLE>|\r\n(?:_{20}|$))`)
+})
 
 func (h handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	resp, err := h.Open(ctx, req)

@@ -8,8 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/schemes"
@@ -69,7 +72,7 @@ func parseItem(line string, menu item, menuURL *uri.URL) (schemes.Info, bool) {
 	below, isBelow := strings.CutPrefix(strings.Trim(it.selector, "/"), strings.TrimLeft(strings.TrimRight(menu.selector, "/")+"/", "/"))
 	info := schemes.Info{
 		URL:       server.Join(segments...),
-		Name:      cmp.Or(below[strings.LastIndexByte(below, '/')+1:], title),
+		Name:      cmp.Or(unescapeName(below[strings.LastIndexByte(below, '/')+1:], title), title),
 		Size:      -1,
 		MediaType: it.mediaType(),
 	}
@@ -80,4 +83,18 @@ func parseItem(line string, menu item, menuURL *uri.URL) (schemes.Info, bool) {
 		info.Mode = fs.ModeDir
 	}
 	return info, info.Name != ""
+}
+
+var octalEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`#[0-3][0-7]{2}`) })
+
+// unescapeName undoes Gophernicus's escapes, such as #040 for a space. One
+// that the title has too is part of the name.
+func unescapeName(name, title string) string {
+	return octalEscape().ReplaceAllStringFunc(name, func(escape string) string {
+		if strings.Contains(title, escape) {
+			return escape
+		}
+		code, _ := strconv.ParseUint(escape[1:], 8, 8)
+		return string([]byte{byte(code)})
+	})
 }

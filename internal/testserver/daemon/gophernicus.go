@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"errors"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
 )
@@ -12,7 +14,8 @@ func Gophernicus(site Site) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := site.openToAll(); err != nil {
+	// It refuses a folder that anyone may write to.
+	if err := errors.Join(site.openToAll(), os.Chmod(site.Root, 0o755)); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

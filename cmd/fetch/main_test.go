@@ -1,0 +1,113 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testserver/ftptest"
+	"github.com/fetch/fetch/internal/testserver/sftptest"
+	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testserver/webtest"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"fetch": main}) }
+
+// TestScripts runs each script with its folder "srv" served at $HTTP, $HTTPS,
+// $FTP, $SFTP and, for ann with the password "secret", at $LOGIN.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error { return serve(t, env) },
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "pack": pack, "expand": expand},
+	})
+}
+
+func serve(t *testing.T, env *testscript.Env) error {
+	root := filepath.Join(env.WorkDir, "srv")
+	testfile.Read(t, root).Write(t, root) // to date the files
+	folder := webtest.Folder(root)
+	web := func(w http.ResponseWriter, r *http.Request) {
+		switch status, _ := strconv.Atoi(r.URL.Query().Get("status")); {
+		case status != 0:
+			w.WriteHeader(status)
+		case r.URL.Path == "/echo":
+			user, password, _ := r.BasicAuth()
+			fmt.Fprintf(w, "login=%s:%s cookie=%s key=%s\n", user, password, r.Header.Get("Cookie"), r.Header.Get("X-Key"))
+		case r.URL.Path == "/hang":
+			<-r.Context().Done()
+		default:
+			w.Header().Set("Content-Disposition", "filename="+r.URL.Query().Get("as"))
+			folder(w, r)
+		}
+	}
+	open, openErr := ftptest.Start(ftptest.Config{Root: root})
+	private, privateErr := ftptest.Start(ftptest.Config{Root: root, User: "ann", Password: "secret"})
+	if err := cmp.Or(openErr, privateErr); err != nil {
+		return err
+	}
+	env.Defer(open.Close)
+	env.Defer(private.Close)
+	ssh, home := sftptest.Start(t, root), filepath.Join(env.WorkDir, "home")
+	for name, value := range map[string]string{
+		"HTTP": webtest.Start(t, web).URL, "HTTPS": webtest.StartTLS(t, web).URL, "FTP": "ftp://" + open.Addr, "LOGIN": "ftp://" + private.Addr,
+		"SFTP": "sftp://ann@" + ssh.Addr + "/~", "HOME": home, "USERPROFILE": home, "GORACE": "atexit_sleep_ms=0",
+	} {
+		env.Setenv(name, value)
+	}
+	keys := testfile.Read(t, ssh.Dir)
+	testfile.Tree{"ca.pem": string(testcert.Get().CertPEM), ".ssh/id_ed25519": keys["key"], ".ssh/known_hosts": keys["known_hosts"]}.Write(t, home)
+	return nil
+}
+
+// exits CODE ARGS... runs fetch, and checks its exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	var code int
+	if failure, ok := ts.Exec("fetch", args[1:]...).(*exec.ExitError); ok { //nolint:errorlint // Exec does not wrap it
+		code = failure.ExitCode()
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("the exit code is %d; want %s", code, args[0])
+	}
+}
+
+// expand FILE... replaces the variables in files.
+func expand(ts *testscript.TestScript, _ bool, names []string) {
+	for _, name := range names {
+		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(os.Expand(ts.ReadFile(name), ts.Getenv)), 0o644))
+	}
+}
+
+// pack FOLDER ARCHIVE makes a zip or a gzipped tar, and beside it ARCHIVE.sha256.
+func pack(ts *testscript.TestScript, _ bool, args []string) {
+	var out strings.Builder
+	var w interface {
+		AddFS(fs.FS) error
+		Close() error
+	} = zip.NewWriter(&out)
+	compressor := gzip.NewWriter(&out)
+	isTar := strings.HasSuffix(args[1], ".tar.gz")
+	if isTar {
+		w = tar.NewWriter(compressor)
+	}
+	if ts.Check(cmp.Or(w.AddFS(os.DirFS(ts.MkAbs(args[0]))), w.Close())); isTar {
+		ts.Check(compressor.Close())
+	}
+	path := ts.MkAbs(args[1])
+	ts.Check(cmp.Or(os.WriteFile(path, []byte(out.String()), 0o644), os.Chtimes(path, testfile.Old, testfile.Old),
+		os.WriteFile(path+".sha256", fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(out.String())), filepath.Base(path)), 0o644)))
+}

@@ -1,0 +1,97 @@
+package sftp_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testserver/sftptest"
+	"github.com/fetch/fetch/schemes/sftp"
+)
+
+func newClient(t *testing.T, config sftp.Config) *fetch.Client {
+	registry := fetch.NewRegistry()
+	if err := registry.Register("sftp", config.New); err != nil {
+		t.Fatal(err)
+	}
+	client, _ := fetch.New(fetch.Config{Registry: registry, Proxy: "direct"})
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+func startAgent(t *testing.T, server *sftptest.Server) {
+	keys, socket := agent.NewKeyring(), filepath.Join(t.TempDir(), "s")
+	listener, err := net.Listen("unix", socket)
+	if err = errors.Join(err, keys.Add(agent.AddedKey{PrivateKey: server.Key})); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	t.Setenv("SSH_AUTH_SOCK", socket)
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			_ = agent.ServeAgent(keys, conn)
+		}
+	}()
+}
+
+func TestLogins(t *testing.T) {
+	home := testfile.Tree{"a": "a"}.Write(t, t.TempDir())
+	server := sftptest.Start(t, home)
+	startAgent(t, server)
+	_, port, _ := net.SplitHostPort(server.Addr)
+	key, known := filepath.Join(server.Dir, "key"), testfile.Read(t, server.Dir)["known_hosts"]
+	const otherKey = " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\n"
+	for name, c := range map[string]struct {
+		url, known, config string
+		keys               []string
+		agent              bool
+		err                error
+		advice             string
+	}{
+		"a password":       {url: "ann:secret@" + server.Addr + home, known: known},
+		"a key file":       {url: "ann@" + server.Addr + "/~", known: known, keys: []string{key}},
+		"the agent":        {url: "ann@" + server.Addr + "/~", known: known, agent: true},
+		"the SSH config":   {url: "box/~", known: known, config: fmt.Sprintf("\ufeffHost b*\r\n hostname 127.0.0.1\r\n User ann\r\n Port %s\r\n IdentityFile %s\r\n", port, key)},
+		"a wrong password": {url: "ann:wrong@" + server.Addr + "/~", known: known, err: fs.ErrPermission, advice: "check the user"},
+		"an unknown host":  {url: "ann:secret@" + server.Addr + "/~", err: fetch.ErrTLS, advice: "ssh -p " + port},
+		"a changed host":   {url: "ann:secret@" + server.Addr + "/~", known: "[127.0.0.1]:" + port + otherKey, err: fetch.ErrTLS, advice: "ssh-keygen -R"},
+	} {
+		dir := testfile.Tree{"known_hosts": c.known, "config": c.config}.Write(t, t.TempDir())
+		info, err := newClient(t, sftp.Config{Dir: dir, KeyFiles: c.keys, NoAgent: !c.agent}).Stat(t.Context(), "sftp://"+c.url+"/a")
+		if !errors.Is(err, c.err) || !strings.Contains(fmt.Sprint(err), c.advice) || err == nil && info.Size != 1 {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestStreamHealsUnlessTheFileChanged(t *testing.T) {
+	content := testfile.Random(1, 8<<20)
+	for _, want := range []error{nil, fetch.ErrChanged} {
+		home := testfile.Tree{"a": string(content)}.Write(t, t.TempDir())
+		server := sftptest.Start(t, home)
+		r, err := newClient(t, sftp.Config{Dir: server.Dir, NoAgent: true}).Open(t.Context(), "sftp://ann:secret@"+server.Addr+"/~/a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got bytes.Buffer
+		_, _ = io.CopyN(&got, r, 1000)
+		if server.DropSessions(); want != nil {
+			_ = os.WriteFile(filepath.Join(home, "a"), testfile.Random(2, len(content)), 0o644)
+		}
+		_, err = r.WriteTo(&got)
+		if r.Close(); !errors.Is(err, want) || !bytes.HasPrefix(content, got.Bytes()) || err == nil && got.Len() != len(content) {
+			t.Errorf("got %d bytes, %v; want %v", got.Len(), err, want)
+		}
+	}
+}
