@@ -13,7 +13,7 @@ import (
 
 func TestRegistryChecksNamesAndIgnoresCase(t *testing.T) {
 	var registry fetch.Registry
-	for name, want := range map[string]error{"Git+SSH": nil, "gone": nil, "": fs.ErrInvalid, "c": fs.ErrInvalid, "1a": fs.ErrInvalid, "a:b": fs.ErrInvalid, " ab": fs.ErrInvalid} {
+	for name, want := range map[string]error{"Git+SSH": nil, "gone": nil, "": fs.ErrInvalid, "c": fs.ErrInvalid, "1a": fs.ErrInvalid, "a:b": fs.ErrInvalid, "a b": fs.ErrInvalid} {
 		if err := registry.Register(name, data.Config{}.New); !errors.Is(err, want) {
 			t.Errorf("%q: got %v", name, err)
 		}

@@ -174,7 +174,7 @@ func FuzzCompose(f *testing.F) {
 		}
 		// An address or a message id cannot be folded.
 		for name, values := range readBack(t, m, 998).Header {
-			if len(values) > 1 || !strings.Contains(" To Cc Bcc Subject In-Reply-To References Date Mime-Version Content-Type Content-Transfer-Encoding ", " "+name+" ") {
+			if len(values) > 1 || !slices.Contains(strings.Fields("To Cc Bcc Subject In-Reply-To References Date Mime-Version Content-Type Content-Transfer-Encoding"), name) {
 				t.Errorf("the link set %s: %q", name, values)
 			}
 		}
