@@ -7,7 +7,6 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -94,20 +93,24 @@ func expand(ts *testscript.TestScript, _ bool, names []string) {
 
 // pack FOLDER ARCHIVE makes a zip or a gzipped tar, and beside it ARCHIVE.sha256.
 func pack(ts *testscript.TestScript, _ bool, args []string) {
-	var out strings.Builder
-	var w interface {
-		AddFS(fs.FS) error
-		Close() error
-	} = zip.NewWriter(&out)
-	compressor := gzip.NewWriter(&out)
-	isTar := strings.HasSuffix(args[1], ".tar.gz")
-	if isTar {
-		w = tar.NewWriter(compressor)
-	}
-	if ts.Check(cmp.Or(w.AddFS(os.DirFS(ts.MkAbs(args[0]))), w.Close())); isTar {
-		ts.Check(compressor.Close())
-	}
+	content, err := archiveOf(ts.MkAbs(args[0]), args[1])
+	ts.Check(err)
 	path := ts.MkAbs(args[1])
-	ts.Check(cmp.Or(os.WriteFile(path, []byte(out.String()), 0o644), os.Chtimes(path, testfile.Old, testfile.Old),
-		os.WriteFile(path+".sha256", fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(out.String())), filepath.Base(path)), 0o644)))
+	ts.Check(cmp.Or(os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, testfile.Old, testfile.Old),
+		os.WriteFile(path+".sha256", fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(content)), filepath.Base(path)), 0o644)))
+}
+
+// archiveOf packs a folder in the format that name stands for.
+func archiveOf(folder, name string) (string, error) {
+	var out strings.Builder
+	var err error
+	if strings.HasSuffix(name, ".tar.gz") {
+		compressor := gzip.NewWriter(&out)
+		w := tar.NewWriter(compressor)
+		err = cmp.Or(w.AddFS(os.DirFS(folder)), w.Close(), compressor.Close())
+	} else {
+		w := zip.NewWriter(&out)
+		err = cmp.Or(w.AddFS(os.DirFS(folder)), w.Close())
+	}
+	return out.String(), err
 }

@@ -1,0 +1,172 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"crypto/md5"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/fetch/fetch/internal/testenv"
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testserver/ftptest"
+	"github.com/fetch/fetch/internal/testserver/sftptest"
+	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testserver/webtest"
+)
+
+var (
+	codeBlock  = regexp.MustCompile("(?ms)^```(sh|console|go)\n(.*?)^```$")
+	link       = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	promptLine = regexp.MustCompile(`(?m)^\$ (.*)\n`)
+)
+
+// manual returns the text of each page, by its path.
+func manual(t *testing.T) map[string]string {
+	t.Helper()
+	pages := map[string]string{}
+	for _, pattern := range []string{"../../*.md", "../../docs/*.md"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			pages[path] = string(text)
+		}
+	}
+	if !codeBlock.MatchString(pages["../../README.md"]) {
+		t.Fatal("the README shows no code")
+	}
+	return pages
+}
+
+func TestManualLinksLeadSomewhere(t *testing.T) {
+	pages := manual(t)
+	for path, text := range pages {
+		for _, match := range link.FindAllStringSubmatch(text, -1) {
+			target := filepath.Join(filepath.Dir(path), cmp.Or(match[1], filepath.Base(path)))
+			heading := "# " + strings.ReplaceAll(match[2], "-", " ") + "\n"
+			if _, err := os.Stat(target); err != nil || match[2] != "" && !strings.Contains(strings.ToLower(pages[target]), heading) {
+				t.Errorf("%s: %s is a dead link", path, match[0])
+			}
+		}
+	}
+}
+
+// TestManualExamples runs each block in a new folder. It must succeed, and
+// print what the page says that it prints.
+func TestManualExamples(t *testing.T) {
+	site, env := startExampleSite(t)
+	for path, text := range manual(t) {
+		for i, match := range codeBlock.FindAllStringSubmatch(text, -1) {
+			t.Run(fmt.Sprint(filepath.Base(path), " ", i+1), func(t *testing.T) {
+				t.Parallel()
+				cmd, want := exampleCommand(t, match[1], site.Replace(match[2]))
+				cmd.Dir, cmd.Env = t.TempDir(), env
+				testfile.Tree{
+					"urls.txt":       site.Replace("https://example.org/a.iso\nftp://example.org/pub/a.txt\n"),
+					"known-good.iso": iso, "report.pdf": "%PDF", "docs/README": "read me",
+				}.Write(t, cmd.Dir)
+				var stderr strings.Builder
+				cmd.Stderr = &stderr
+				if got, err := cmd.Output(); err != nil || want != "" && string(got) != want {
+					t.Errorf("%s\ngave %v, and printed:\n%s%s", match[2], err, got, &stderr)
+				}
+			})
+		}
+	}
+}
+
+// exampleCommand returns the command that runs a block, and its output if the block shows that.
+func exampleCommand(t *testing.T, language, code string) (cmd *exec.Cmd, output string) {
+	t.Helper()
+	switch language {
+	case "go":
+		_, output, _ = strings.Cut(code, "// Output: ")
+		return exec.CommandContext(t.Context(), compile(t, code)), strings.ReplaceAll(output, "\n// ", "\n")
+	case "console":
+		code, output = promptLine.FindStringSubmatch(code)[1], promptLine.ReplaceAllString(code, "")
+	}
+	if _, err := exec.LookPath("parallel"); err != nil && strings.HasPrefix(code, "parallel ") {
+		testenv.Missing(t, "GNU parallel is not installed")
+	}
+	return exec.CommandContext(t.Context(), "bash", "-e", "-o", "pipefail", "-c", code), output
+}
+
+const fragmentProgram = `package main
+import ("context"; "log"; "github.com/fetch/fetch"; %s)
+func main() {
+	client, err := fetch.New(fetch.Config{})
+	if err == nil { err = run(context.Background(), client) }
+	if err != nil { log.Fatal(err) }
+}
+func run(ctx context.Context, client *fetch.Client) error {
+%s
+return nil
+}`
+
+// compile builds a program, or a fragment as the body of a function.
+func compile(t *testing.T, code string) (binary string) {
+	t.Helper()
+	if !strings.HasPrefix(code, "package ") {
+		var imports strings.Builder
+		for _, path := range []string{"archive/zip", "errors", "fmt", "slices", "github.com/fetch/fetch/schemes/sftp", "github.com/fetch/fetch/uri"} {
+			if regexp.MustCompile(`\b` + filepath.Base(path) + `\.[A-Z]`).MatchString(code) {
+				fmt.Fprintf(&imports, "%q;", path)
+			}
+		}
+		code = fmt.Sprintf(fragmentProgram, &imports, code)
+	}
+	dir := t.TempDir()
+	testfile.Tree{"main.go": code}.Write(t, dir)
+	binary = filepath.Join(dir, "example")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s", "-o", binary, filepath.Join(dir, "main.go")).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return binary
+}
+
+var iso = strings.Repeat("a disk image\n", 100)
+
+// startExampleSite serves the files that the manual names. It returns what
+// points a block at them, and the environment in which to run it.
+func startExampleSite(t *testing.T) (*strings.Replacer, []string) {
+	t.Helper()
+	root, content, home := t.TempDir(), t.TempDir(), t.TempDir()
+	testfile.Tree{"docs/README": "read me"}.Write(t, content)
+	zipped, zipErr := archiveOf(content, "big.zip")
+	tarred, tarErr := archiveOf(content, "tool.tar.gz")
+	ftp, ftpErr := ftptest.Start(ftptest.Config{Root: root})
+	if err := cmp.Or(zipErr, tarErr, ftpErr); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(ftp.Close)
+	testfile.Tree{
+		"a.iso": iso, "hello.txt": "hello", "big.zip": zipped, "tool.tar.gz": tarred,
+		"SHA256SUMS": fmt.Sprintf("%x  tool.tar.gz\n", sha256.Sum256([]byte(tarred))),
+		"pub/a.txt":  "a", "pub/more/b.txt": "b", "incoming/old": "old",
+		"papers.html": `<html><a href="one.pdf">One</a>`, "one.pdf": "%PDF",
+		"genomes/a/a_genomic.fna.gz": "ACGT", "genomes/a/md5checksums.txt": fmt.Sprintf("%x  ./a_genomic.fna.gz\n", md5.Sum([]byte("ACGT"))),
+	}.Write(t, root)
+	ssh := sftptest.Start(t, root)
+	keys := testfile.Read(t, ssh.Dir)
+	testfile.Tree{"ca.pem": string(testcert.Get().CertPEM), ".ssh/id_ed25519": keys["key"], ".ssh/known_hosts": keys["known_hosts"]}.Write(t, home)
+
+	site := strings.NewReplacer(
+		"https://example.org", webtest.StartTLS(t, webtest.Folder(root)).URL,
+		"sftp://ann@example.org", "sftp://ann@"+ssh.Addr,
+		"ftp://example.org", "ftp://"+ftp.Addr)
+	return site, []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"), "GORACE=atexit_sleep_ms=0",
+		// A host that was not replaced meets a closed port, and not the network.
+		"all_proxy=socks5://127.0.0.1:1", "no_proxy=127.0.0.1",
+	}
+}
