@@ -37,7 +37,11 @@ func Main(version string) int {
 }
 
 // Command returns the tree of commands, for making manual pages.
-func Command() *cobra.Command { return newApp().root("") }
+func Command() *cobra.Command {
+	root := newApp().root("")
+	root.Long = root.Short + ".\n\n" + exitCodes
+	return root
+}
 
 // app is one run of the command.
 type app struct {
