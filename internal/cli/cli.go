@@ -23,6 +23,7 @@ func Main(version string) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	a := newApp()
+	defer context.AfterFunc(ctx, a.screen.rewind)()
 	err := a.root(version).ExecuteContext(ctx)
 	a.screen.close()
 	if ctx.Err() != nil && (err != nil || a.outcome.failed > 0) {

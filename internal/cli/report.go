@@ -130,7 +130,7 @@ func (r *report) close() {
 			parts = append(parts, fmt.Sprintf("%d %s", n, status))
 		}
 	}
-	summary := cmp.Or(strings.Join(parts, ", "), "no files")
+	summary := cmp.Or(strings.Join(parts, ", "), "0 saved")
 	if r.bytes > 0 {
 		summary += ": " + r.throughput()
 	}

@@ -53,6 +53,16 @@ func (s *screen) startProgress(batch bool) *progress {
 	return s.progress
 }
 
+// rewind returns to the start of the line. After the terminal has echoed "^C",
+// the bars would otherwise wrap, and leave a line behind.
+func (s *screen) rewind() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.progress != nil {
+		_, _ = os.Stderr.WriteString("\r")
+	}
+}
+
 // close removes the bars.
 func (s *screen) close() {
 	s.mu.Lock()
