@@ -171,7 +171,7 @@ func TestFormat1(t *testing.T) {
 
 	needAttributes(t)
 	dir = testfile.Tree{"f": "An older version.\n"}.Write(t, t.TempDir())
-	must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.json"])))
+	must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.bin"])))
 	if result, _ := client.Download(t.Context(), "http://example.org/f", dir+"/"); result.Status != fetch.Saved {
 		t.Errorf("the origin attribute: got %+v", result)
 	}

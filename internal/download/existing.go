@@ -81,7 +81,7 @@ func (d *download) compare(ctx context.Context) (current, ours bool, err error) 
 	}
 	matches := func(info schemes.Info) bool {
 		if ours {
-			return noted.Version.Resembles(version.Of(info))
+			return noted.Resembles(version.Of(info))
 		}
 		return !d.partial() && info.Size == d.old.Size() && origin.SameTime(d.old.ModTime(), info.ModTime)
 	}

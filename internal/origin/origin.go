@@ -3,7 +3,6 @@
 package origin
 
 import (
-	"encoding/json"
 	"io/fs"
 	"os"
 	"time"
@@ -13,26 +12,22 @@ import (
 	"github.com/fetch/fetch/internal/version"
 )
 
-const (
-	attribute = "user.fetch.origin"
-	format    = 1
-)
+const attribute = "user.fetch.origin"
 
-// Origin is the attribute's value, as JSON.
+// Origin is what the attribute says.
 type Origin struct {
-	Format int `json:"format"`
-	// Source is a hash of the URL, which may hold secrets.
-	Source  string        `json:"source"`
-	Version version.Stamp `json:"version"`
+	// Source is a hash of the URL, which may hold secrets: 16 bytes, in hex.
+	Source string
+	// Version is the source's. Once it is stored, its Tag is only a digest.
+	Version version.Stamp
 	// Size and ModTime are the file's own, as it was saved.
-	Size    int64     `json:"size"`
-	ModTime time.Time `json:"modified"`
+	Size    int64
+	ModTime time.Time
 }
 
 // Write is best effort: many file systems have no attributes.
 func Write(file *os.File, o Origin) {
-	o.Format = format
-	if value, err := json.Marshal(o); err == nil {
+	if value, err := encode(o); err == nil {
 		_ = xattr.FSet(file, attribute, value)
 	}
 }
@@ -46,9 +41,10 @@ func Read(file *os.File) (Origin, bool) {
 	return decode(value)
 }
 
-func decode(value []byte) (o Origin, ok bool) {
-	ok = json.Unmarshal(value, &o) == nil && o.Format == format
-	return o, ok
+// Resembles reports that later looks like the version of an origin that was read.
+func (o Origin) Resembles(later version.Stamp) bool {
+	later.Tag = digest(later.Tag)
+	return o.Version.Resembles(later)
 }
 
 // Untouched reports that the file is as it was saved.
