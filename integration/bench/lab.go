@@ -20,6 +20,8 @@ import (
 type lab struct {
 	dir     string
 	servers []*daemon.Server
+	// cold leaves out warmMemory.
+	cold bool
 	// env names the servers for the workloads' commands.
 	env []string
 	// digests has the SHA-256 of each file, by its set and its name.

@@ -22,14 +22,15 @@ func main() {
 	rounds := flag.Int("rounds", 5, "how many times each program runs")
 	parent := flag.String("dir", "/var/tmp", "a folder on an ordinary disk, with 25 GiB free")
 	binary := flag.String("fetch", "", "the binary to measure, if not one built from this repository")
+	cold := flag.Bool("cold", false, "do not warm the memory before each run")
 	flag.Parse()
-	if err := run(*pattern, *rounds, *parent, *binary); err != nil {
+	if err := run(*pattern, *rounds, *parent, *binary, *cold); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(pattern string, rounds int, parent, binary string) error {
+func run(pattern string, rounds int, parent, binary string, cold bool) error {
 	wanted, err := regexp.Compile(pattern)
 	if err != nil {
 		return err
@@ -40,7 +41,7 @@ func run(pattern string, rounds int, parent, binary string) error {
 	if err := startNetwork(); err != nil {
 		return err
 	}
-	l := &lab{dir: os.Getenv(scratchVariable)}
+	l := &lab{dir: os.Getenv(scratchVariable), cold: cold}
 	defer l.stop()
 	if err := l.start(); err != nil {
 		return err

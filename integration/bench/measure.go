@@ -64,6 +64,11 @@ func (l *lab) runOnce(command string, env []string, files fileSet) (s sample, er
 	process := exec.CommandContext(ctx, "/usr/bin/time", "-f", "%M", "-o", peak, "sh", "-ec", command)
 	process.Dir, process.Env = out, env
 	syscall.Sync() // no run pays for the writes of the one before
+	if !l.cold {
+		if err := warmMemory(l.dir); err != nil {
+			return s, err
+		}
+	}
 	began := time.Now()
 	if output, err := process.CombinedOutput(); err != nil {
 		return s, fmt.Errorf("%w: %.2000s", err, output)
@@ -75,6 +80,14 @@ func (l *lab) runOnce(command string, env []string, files fileSet) (s sample, er
 	}
 	s.memory /= 1024
 	return s, cmp.Or(err, l.check(out, files))
+}
+
+// warmMemory fills 1.5 GiB of page cache and frees it. A virtual machine may give
+// idle memory back to its host, and the first touch of such a page then costs more
+// than all else that a download does.
+func warmMemory(dir string) error {
+	path := filepath.Join(dir, "warm")
+	return cmp.Or(exec.Command("dd", "if=/dev/zero", "of="+path, "bs=1M", "count=1536").Run(), os.Remove(path))
 }
 
 func median(samples []sample, of func(sample) float64) float64 {
