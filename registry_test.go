@@ -13,9 +13,11 @@ import (
 
 func TestRegistryChecksNamesAndIgnoresCase(t *testing.T) {
 	var registry fetch.Registry
-	for name, want := range map[string]error{"Git+SSH": nil, "gone": nil, "": fs.ErrInvalid, "c": fs.ErrInvalid, "1a": fs.ErrInvalid, "a:b": fs.ErrInvalid, "a b": fs.ErrInvalid} {
-		if err := registry.Register(name, data.Config{}.New); !errors.Is(err, want) {
-			t.Errorf("%q: got %v", name, err)
+	for want, names := range map[error][]string{nil: {"Git+SSH", "gone"}, fs.ErrInvalid: {"", "c", "1a", "a:b", "a b", " ab"}} {
+		for _, name := range names {
+			if err := registry.Register(name, data.Config{}.New); !errors.Is(err, want) {
+				t.Errorf("%q: got %v", name, err)
+			}
 		}
 	}
 	if registry.Unregister("GONE"); !slices.Equal(registry.Schemes(), []string{"git+ssh"}) {
