@@ -60,6 +60,11 @@ type Response struct {
 
 	// Shared reports that the connection can carry other transfers meanwhile.
 	Shared bool
+
+	// Steady reports that Body cannot mix two versions: the resource is never
+	// rewritten in place, or Body then ends in [ErrChanged]. Otherwise the client
+	// asks again after a long read.
+	Steady bool
 }
 
 // MaxListing is the most bytes that a handler should read for one listing.

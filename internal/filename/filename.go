@@ -27,6 +27,9 @@ func safe(name string, windows bool) string {
 	if name == "" || name == "." || name == ".." {
 		return "_" + strings.Repeat("%2E", len(name))
 	}
+	if name == "~" { // the obvious way to remove it would remove the home folder
+		return "%7E"
+	}
 	var b strings.Builder
 	for rest := name; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
