@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/fault"
@@ -37,7 +38,7 @@ type Job struct {
 
 	// From is the URL of a remote list that named the job, or empty. Such a job
 	// is a server's word: it can name only an http, https, ftp or ftps URL, its
-	// Dir cannot leave the batch's folder, and the caller's login and headers
+	// Dir cannot leave the batch's folder, its Checksum replaces no file, and the caller's login and headers
 	// go only to From's origin.
 	From string
 
@@ -71,10 +72,10 @@ func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
 // DownloadAll saves many URLs in parallel, each as [Client.Download] does, and
 // yields the results as they come. The work starts when the results are ranged
 // over, and stops if the loop does. Jobs are read as they are needed, on another
-// goroutine.
+// goroutine, which outlives the loop only while it waits for an idle source.
 //
-// One failure does not stop the rest. A repeated URL is fetched once, and a
-// second URL that wants the same name fails with [io/fs.ErrExist]. If ctx ends,
+// One failure does not stop the rest. A repeated URL is fetched once, and
+// is skipped unless that failed. A second URL that wants the same name fails with [io/fs.ErrExist]. If ctx ends,
 // a result has its error, and the jobs not yet begun have none.
 //
 // With [WithRecursion], [WithGlob] or [WithLinks], each job stands for many
@@ -102,8 +103,9 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 				return
 			}
 		}
-		if ctx.Err() != nil && !cancelled {
-			yield(Result{Index: b.read, Size: -1}.failed(&Error{Op: "download", Err: ctx.Err()}))
+		undone := b.undone.Load()
+		if undone != nil && !cancelled {
+			yield(Result{Index: *undone, Size: -1}.failed(&Error{Op: "download", Err: ctx.Err()}))
 		}
 	}
 }
@@ -126,40 +128,63 @@ type batch struct {
 	scheduler *schedule.Scheduler
 	results   chan Result
 	read      int // jobs so far
+	// undone is the index of a job that the end of ctx kept from being done.
+	undone atomic.Pointer[int]
 }
 
 func (b *batch) run(jobs iter.Seq[Job]) {
 	defer close(b.results)
 	defer b.saver.close()
 	defer b.scheduler.Wait()
-	expands := b.options.recursive || b.options.glob || b.options.links
-	if b.options.namesFirst && !expands {
-		for job := range jobs {
-			if b.ctx.Err() != nil {
-				return
-			}
+	if b.options.namesFirst && !b.expands() {
+		held := &heldJobs{errs: map[int]error{}}
+		exhausted := pull(b.ctx, jobs, func(job Job) {
+			held.add(job)
 			if it, err := b.itemFor(job); err == nil {
 				b.announce(it)
 			}
-		}
-	}
-	for job := range jobs {
-		if b.ctx.Err() != nil {
+		})
+		if !exhausted {
+			b.leaveUndone(0)
 			return
 		}
-		it, err := b.itemFor(job)
-		switch {
-		case err != nil && it == nil:
-			b.results <- Result{Index: b.read, Size: -1}.failed(&Error{Op: "download", Err: err})
-		case err != nil:
-			b.fail(it, err)
-		case expands:
-			b.expand(it)
-		default:
-			b.submit(it, b.saver.save)
-		}
-		b.read++
+		jobs = held.all
 	}
+	if !pull(b.ctx, jobs, b.take) {
+		b.leaveUndone(max(b.read-1, 0)) // whether there is a next one is not known
+	}
+}
+
+func (b *batch) expands() bool { return b.options.recursive || b.options.glob || b.options.links }
+
+func (b *batch) leaveUndone(index int) { b.undone.CompareAndSwap(nil, &index) }
+
+func (b *batch) take(job Job) {
+	it, err := b.itemFor(job)
+	switch {
+	case err != nil && it == nil:
+		b.results <- Result{Index: b.read, Size: -1}.failed(&Error{Op: "download", Err: err})
+	case err != nil:
+		b.fail(it, err)
+	case b.expands():
+		b.expand(it)
+		if b.ctx.Err() != nil {
+			b.leaveUndone(it.index)
+		}
+	default:
+		b.submitOne(it)
+	}
+	b.read++
+}
+
+// submitOne submits a job that stands for one file.
+func (b *batch) submitOne(it *item) {
+	err := it.checkForOne(it.url)
+	if err != nil {
+		b.fail(it, err)
+		return
+	}
+	b.submit(it, b.saver.save)
 }
 
 // itemFor checks a job. With an error, it returns an item too if the URL parses.
@@ -181,6 +206,8 @@ func (b *batch) itemFor(job Job) (*item, error) {
 		if it.home, err = b.client.parse(nil, job.From); err != nil {
 			return it, err
 		}
+		it.trust = serversWord(it.home)
+		// A list may name plain URLs wherever it came from: it is no redirect, and can be read first.
 		access := dispatch.Access{AllowDowngrade: true}
 		return it, access.MayLead(it.home, u)
 	case filepath.IsAbs(job.Dir):
@@ -208,7 +235,7 @@ func (b *batch) submit(it *item, save func(context.Context, *item) Result) bool 
 	}
 	if !it.open {
 		if err := b.saver.claim(it); errors.Is(err, errRepeated) {
-			b.skip(it)
+			b.report(it, Result{})
 			return false
 		} else if err != nil {
 			b.fail(it, err)
@@ -218,8 +245,10 @@ func (b *batch) submit(it *item, save func(context.Context, *item) Result) bool 
 	b.scheduler.Submit(it.url.Origin(), func() bool {
 		begun := b.ctx.Err() == nil
 		result := save(b.ctx, it)
-		if begun && result.Status != "" { // one without a status proved to be a folder
-			b.results <- result
+		if begun {
+			b.report(it, result)
+		} else {
+			b.leaveUndone(it.index)
 		}
 		return result.Bytes < smallFile
 	})
@@ -230,8 +259,10 @@ func (b *batch) fail(it *item, err error) {
 	b.results <- it.result().failed(refusal("download", it.url, err))
 }
 
-func (b *batch) skip(it *item) {
-	result := it.result()
-	result.Status = Skipped
-	b.results <- result
+func (b *batch) report(it *item, result Result) {
+	for _, result := range b.saver.conclude(it, result) {
+		if result.Status != "" { // one without a status proved to be a folder
+			b.results <- result
+		}
+	}
 }

@@ -3,13 +3,14 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
-	"strings"
+	"net/http"
 
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/naming"
+	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -35,48 +36,64 @@ func (c *Client) newCall(op, url string, options []Option) (call, error) {
 	return call{c, s, u}, nil
 }
 
-// source starts a transfer of u, whose bytes sum will judge unless it is zero.
-func (c call) source(u *uri.URL, sum checksum.Sum) *stream.Source {
-	policy := c.client.config.Policy
+// reading says how a transfer's bytes will be used. The zero value suits one
+// that gives the caller none.
+type reading struct {
+	expected checksum.Expected
+	// guard, if not nil, refuses a page in the place of the file.
+	guard *htmlpage.Guard
+	// paced says that the caller decides when the bytes are read.
+	paced bool
+}
+
+// source starts a transfer of u.
+func (c call) source(u *uri.URL, r reading) *stream.Source {
+	policy, judged := c.client.config.Policy, !r.expected.IsZero()
 	access := &dispatch.Access{
 		Home: c.home, Credential: c.credential, Header: c.header,
-		AllowDowngrade: policy.AllowDowngrade || !sum.IsZero(), Decode: c.decode,
+		AllowDowngrade: policy.AllowDowngrade || r.expected.MayDowngrade(), Decode: c.decode, Paced: r.paced,
+	}
+	access.Jar = c.client.jars.For(access.Login(), c.header)
+	if r.guard != nil {
+		access.Screen, access.ScreenAdvises = r.guard.Check, judged
 	}
 	return &stream.Source{
 		Transfer: c.client.dispatcher.Transfer(u, access),
-		MaxSize:  min(cmp.Or(c.maxSize, policy.MaxSize), cmp.Or(policy.MaxSize, c.maxSize)),
-		Rate:     c.client.rate, Judged: !sum.IsZero(), Blocks: &c.client.blocks,
+		MaxSize:  tighter(c.maxSize, policy.MaxSize),
+		Rate:     c.client.rate, Judged: judged, Blocks: &c.client.blocks,
 	}
 }
 
-// checksumFor returns the checksum that applies to u, saved under those names.
-func (c call) checksumFor(u *uri.URL, names ...string) (checksum.Sum, error) {
-	switch {
-	case !c.checksum.IsZero():
-		return c.checksum.sum, nil
-	case c.sums != nil:
-		return c.sums.file.Lookup(append([]string{strings.Join(naming.Segments(u), "/")}, names...)...)
-	case c.offset > 0 || c.end > 0: // a fragment speaks of the whole
-		return checksum.Sum{}, nil
+// tighter returns the lower of two caps. 0 is no cap, so min alone would be wrong.
+func tighter(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+// guard returns what keeps pages out of a file of u that is saved under those names.
+func (c call) guard(u *uri.URL, names ...string) *htmlpage.Guard {
+	if c.acceptHTML {
+		return nil
 	}
-	return checksum.FromFragment(u)
+	return &htmlpage.Guard{Names: append(names, dispatch.BaseName(u))}
 }
 
 // List, Stat and Sums make a call a [tree.Remote].
 func (c call) List(ctx context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error) {
-	source := c.source(u, checksum.Sum{})
+	source := c.source(u, reading{})
 	listing, found, err := source.List(ctx)
 	return listing, found, failure("list", source, err)
 }
 
 func (c call) Stat(ctx context.Context, u *uri.URL) (Info, error) {
-	source := c.source(u, checksum.Sum{})
+	source := c.source(u, reading{})
 	info, err := source.Stat(ctx)
 	return info, failure("stat", source, err)
 }
 
-func (c call) Sums(ctx context.Context, u *uri.URL) (file *checksum.File, err error) {
-	err = c.readWhole(ctx, u, checksum.MaxFile, func(r io.Reader, _ Info) (err error) {
+func (c call) Sums(ctx context.Context, u *uri.URL) (*checksum.File, error) {
+	return c.readSums(ctx, u, checksum.Expected{})
+}
+
+func (c call) readSums(ctx context.Context, u *uri.URL, expected checksum.Expected) (file *checksum.File, err error) {
+	err = c.readWhole(ctx, u, expected, checksum.MaxFile, func(r io.Reader, _ Info) (err error) {
 		if file, err = checksum.ParseFile(r); err != nil {
 			return fault.New(ErrChecksum, "the checksum file: %w", err)
 		}
@@ -86,16 +103,24 @@ func (c call) Sums(ctx context.Context, u *uri.URL) (file *checksum.File, err er
 }
 
 // readWhole reads a file that steers a call, to which the call's range and
-// size cap do not apply.
-func (c call) readWhole(ctx context.Context, u *uri.URL, limit int64, read func(io.Reader, Info) error) error {
-	source := c.source(u, checksum.Sum{})
-	source.MaxSize = min(limit, cmp.Or(c.client.config.Policy.MaxSize, limit))
+// size cap do not apply. It undoes the compression that some servers apply unasked.
+func (c call) readWhole(ctx context.Context, u *uri.URL, expected checksum.Expected, limit int64, read func(io.Reader, Info) error) error {
+	source := c.source(u, reading{expected: expected})
+	source.MaxSize = tighter(limit, c.client.config.Policy.MaxSize)
 	s, err := source.Open(ctx, stream.Span{})
-	if err == nil {
-		defer s.Close()
-		if err = read(s, s.Info); s.Err() != nil {
-			err = s.Err()
-		}
+	if err != nil {
+		return failure("read", source, err)
 	}
-	return failure("read", source, err)
+	defer s.Close()
+	body := verified(s, -1, expected, func() error { return s.Confirm(ctx) })
+	if !c.decode {
+		body, err = htmlpage.Decode(body, s.Info.Header)
+	}
+	if err == nil {
+		err = read(http.MaxBytesReader(nil, io.NopCloser(body), limit), s.Info)
+	}
+	if _, inflated := errors.AsType[*http.MaxBytesError](err); inflated {
+		err = fault.New(ErrTooLarge, "decoded, it is over the limit of %d bytes", limit)
+	}
+	return failure("read", source, cmp.Or(s.Err(), err))
 }

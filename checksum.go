@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/dispatch"
 )
 
 // Checksum is an expected digest. The zero value is none.
@@ -38,7 +39,8 @@ func (c *Checksum) UnmarshalText(text []byte) (err error) {
 
 // Sums is a parsed checksum file, such as SHA256SUMS.
 type Sums struct {
-	file *checksum.File
+	file  *checksum.File
+	trust checksum.Trust
 }
 
 // ReadSums reads a checksum file in the GNU, BSD, OpenSSL or PowerShell layout.
@@ -48,18 +50,25 @@ func ReadSums(r io.Reader) (*Sums, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sums{file}, nil
+	return &Sums{file, checksum.Given}, nil
 }
 
-// FetchSums reads the checksum file at a URL, as [ReadSums] does.
+// FetchSums reads the checksum file at a URL, as [ReadSums] does. A checksum
+// given here is that of the checksum file. Sums that came in plain text, with
+// no such checksum, verify files but permit no step from TLS to plain text.
 func (c *Client) FetchSums(ctx context.Context, url string, options ...Option) (*Sums, error) {
 	call, err := c.newCall("read", url, options)
 	if err != nil {
 		return nil, err
 	}
-	file, err := call.Sums(ctx, call.home)
+	expected, err := call.expect(call.home, checksum.Given)
+	if err != nil {
+		return nil, refusal("read", call.home, err)
+	}
+	file, err := call.readSums(ctx, call.home, expected)
 	if err != nil {
 		return nil, err
 	}
-	return &Sums{file}, nil
+	secure := dispatch.IsSecure(call.home) || expected.MayDowngrade()
+	return &Sums{file, checksum.Trust{FromCaller: true, Secure: secure}}, nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/jars"
 	"github.com/fetch/fetch/internal/retry"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -34,6 +35,7 @@ type Client struct {
 	dispatcher dispatch.Dispatcher
 	rate       *rate.Limiter
 	blocks     stream.Blocks
+	jars       *jars.Shelf
 }
 
 // New returns a client. It does no I/O.
@@ -41,11 +43,13 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
+	shelf := jars.NewShelf(config.Jar)
+	config.Jar = shelf.Anonymous
 	env, err := config.env()
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
+	c := &Client{config: config, jars: shelf, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
 		Handlers:    map[string]schemes.Handler{},
 		Allowed:     config.Policy.Schemes,
 		Credentials: config.Credentials,
@@ -56,6 +60,9 @@ func New(config Config) (*Client, error) {
 	}}
 	for scheme, factory := range config.Registry.factories {
 		handler, err := factory(env)
+		if err == nil && handler == nil {
+			err = errors.New("the factory returned neither a handler nor an error")
+		}
 		if err != nil {
 			c.Close()
 			return nil, fmt.Errorf("setting up %s: %w", scheme, err)
@@ -89,9 +96,6 @@ func (c *Config) complete() error {
 	c.StallTimeout = cmp.Or(c.StallTimeout, 30*time.Second)
 	c.TLS = cmp.Or(c.TLS, &tls.Config{}).Clone()
 	c.Resolver = cmp.Or(c.Resolver, net.DefaultResolver)
-	if c.Jar == nil {
-		c.Jar = newJar()
-	}
 	if c.Dial == nil {
 		c.Dial = (&net.Dialer{Resolver: c.Resolver}).DialContext
 	}

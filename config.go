@@ -7,12 +7,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/cookiejar"
 	"time"
 
-	"golang.org/x/net/publicsuffix"
-
 	"github.com/fetch/fetch/internal/cookiefile"
+	"github.com/fetch/fetch/internal/jars"
 	"github.com/fetch/fetch/internal/netrc"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -66,6 +64,8 @@ type Config struct {
 	Credentials func(u *uri.URL) (Credential, bool)
 
 	// Jar holds cookies. The default is a new one, in memory. See [ReadCookies].
+	// A call with a login, or a header that could be one, sends these cookies too,
+	// but what it wins is kept apart, for calls with the same login.
 	Jar http.CookieJar
 
 	// Dial and Resolver replace those of package net. The policy still applies.
@@ -100,7 +100,8 @@ func Untrusted() Policy {
 	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30}
 }
 
-// ReadNetrc reads a .netrc file, for [Config.Credentials].
+// ReadNetrc reads a .netrc file, for [Config.Credentials]. Its default entry is
+// sent only once a server has refused.
 func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
 	file, err := netrc.Parse(r)
 	if err != nil {
@@ -111,14 +112,9 @@ func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
 
 // ReadCookies reads a cookie file in the Netscape format, for [Config.Jar].
 func ReadCookies(r io.Reader) (http.CookieJar, error) {
-	jar := newJar()
+	jar := jars.New()
 	if err := cookiefile.Load(r, jar); err != nil {
 		return nil, err
 	}
 	return jar, nil
-}
-
-func newJar() http.CookieJar {
-	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
-	return jar
 }

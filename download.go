@@ -91,7 +91,7 @@ func (c *IfExists) UnmarshalText(text []byte) error {
 // The file gets its name only when it is complete and verified, so whatever
 // fails, an old file is intact. An interrupted download leaves a part file,
 // which the same call continues if the source has provably not changed. A
-// device or a pipe is written to directly.
+// device or a pipe is written to directly, and a link is written through.
 //
 // The error is also the result's Err.
 func (c *Client) Download(ctx context.Context, url, path string, options ...Option) (Result, error) {
@@ -100,27 +100,31 @@ func (c *Client) Download(ctx context.Context, url, path string, options ...Opti
 		return Result{Status: Failed, Size: -1, Err: err}, err
 	}
 	var result Result
+	path = call.saving().Path(path)
 	if isStream(path) {
 		result = call.pour(ctx, path)
 	} else {
-		// The caller chose this path, so a link there is followed, not replaced.
-		target := path
-		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink != 0 {
-			if resolved, err := filepath.EvalSymlinks(path); err == nil {
-				target = resolved
-			}
-		}
-		s := newSaver(c, call.settings)
-		defer s.close()
-		dir, name := filepath.Split(target)
-		if name == "." || name == ".." {
-			dir, name = target, ""
-		}
-		if result = s.save(ctx, s.itemFor(call, call.home, dir, name)); target != path {
-			result.Path = path
-		}
+		result = call.saveAs(ctx, path)
 	}
 	return result, result.Err
+}
+
+func (c call) saveAs(ctx context.Context, path string) Result {
+	s := newSaver(c.client, c.settings)
+	defer s.close()
+	dir, name := filepath.Split(path)
+	if name == "." || name == ".." {
+		dir, name = path, ""
+	}
+	it := s.itemFor(c, c.home, dir, name)
+	err := c.checkForOne(c.home)
+	if c.shards > 1 {
+		err = fault.Invalid("a shard is a part of a batch, and this call takes one file")
+	}
+	if err != nil {
+		return it.result().failed(refusal("download", c.home, err))
+	}
+	return s.save(ctx, it)
 }
 
 // isStream reports a path that a rename must not replace. /dev/stdout can lead

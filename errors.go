@@ -65,17 +65,15 @@ type Error struct {
 	Attempts int
 
 	Err error
-
-	cause string
 }
 
 // Error returns the operation, the URL and the cause.
 func (e *Error) Error() string {
-	text, cause := e.Op, e.cause
+	text, cause := e.Op, ""
 	if e.URL != "" {
 		text += " " + e.URL
 	}
-	if cause == "" && e.Err != nil {
+	if e.Err != nil {
 		cause = e.Err.Error()
 	}
 	if e.Attempts > 1 {
@@ -97,7 +95,7 @@ func failure(op string, source *stream.Source, err error) error {
 	if _, wrapped := errors.AsType[*Error](err); wrapped || err == nil || err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	}
-	return &Error{Op: op, URL: source.URL.Redacted(), Attempts: source.Budget.Made(), Err: err, cause: source.Describe(err)}
+	return &Error{Op: op, URL: source.URL.Redacted(), Attempts: source.Budget.Made(), Err: source.Explain(err)}
 }
 
 // refusal wraps an error that came before any transfer of u.

@@ -27,7 +27,7 @@ func (b *batch) expand(job *item) {
 		b.fail(job, err)
 		return
 	case !isGlob && !b.options.recursive:
-		b.submit(job, b.saver.save)
+		b.submitOne(job)
 		return
 	}
 	m := &mirror{batch: b, job: job, walker: walker, root: *job}
@@ -107,7 +107,7 @@ func (m *mirror) run(isGlob bool) {
 }
 
 func (m *mirror) take(entry tree.Entry) {
-	it := &item{call: m.job.call, index: m.job.index, url: entry.URL, dir: m.root.dir, named: true, listed: &entry.Info}
+	it := &item{call: m.job.call, index: m.job.index, url: entry.URL, dir: m.root.dir, named: true, listed: &entry.Info, trust: serversWord(m.job.url)}
 	it.name = filepath.Join(m.root.name, m.saver.names.Path(entry.Path))
 	if entry.Err == nil && entry.Mode.IsDir() {
 		if m.options.recursive && m.options.filter.IsZero() && (m.options.depth == 0 || len(entry.Path) < m.options.depth) {
@@ -193,7 +193,8 @@ func (b *batch) expandLinks(job *item) {
 			continue
 		}
 		it := b.saver.itemFor(job.call, link.URL, job.dir, "")
-		if it.index = job.index; job.named {
+		it.index, it.trust = job.index, serversWord(job.url)
+		if job.named {
 			it.name = filepath.Join(job.name, it.name)
 		}
 		if err != nil {

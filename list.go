@@ -83,7 +83,8 @@ func (c call) walker(u *uri.URL) (start *uri.URL, w *tree.Walker, isGlob bool, e
 func (c call) pageLinks(ctx context.Context, page *uri.URL) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		var links []Info
-		err := c.readWhole(ctx, page, schemes.MaxListing, func(body io.Reader, info Info) (err error) {
+		trust := serversWord(page)
+		err := c.readWhole(ctx, page, checksum.Expected{}, schemes.MaxListing, func(body io.Reader, info Info) (err error) {
 			page = info.URL
 			links, err = c.readLinks(body, info)
 			return err
@@ -96,8 +97,9 @@ func (c call) pageLinks(ctx context.Context, page *uri.URL) iter.Seq2[Info, erro
 			return
 		}
 		for _, link := range links {
-			sum, _ := checksum.FromFragment(link.URL) // a bad one fails its download
-			access := dispatch.Access{AllowDowngrade: c.client.config.Policy.AllowDowngrade || !sum.IsZero() || c.sums != nil}
+			expected, _ := c.expect(link.URL, trust) // what is wrong here fails its download
+			expected, _ = c.addListed(expected, link.URL)
+			access := dispatch.Access{AllowDowngrade: c.client.config.Policy.AllowDowngrade || expected.MayDowngrade()}
 			if err = access.MayLead(page, link.URL); err != nil {
 				err = refusal("download", link.URL, err)
 			}
@@ -109,11 +111,6 @@ func (c call) pageLinks(ctx context.Context, page *uri.URL) iter.Seq2[Info, erro
 }
 
 func (c call) readLinks(body io.Reader, page Info) (links []Info, err error) {
-	if !c.decode {
-		if body, err = htmlpage.Decode(body, page.Header); err != nil {
-			return nil, err
-		}
-	}
 	seen := map[string]bool{page.URL.WithoutFragment().String(): true}
 	for link, err := range htmlpage.Links(body, page.URL) {
 		if err != nil {

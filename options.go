@@ -8,17 +8,19 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/tree"
 )
 
-// Option sets up one call. A call ignores the options that do not bear on it,
-// and an invalid one is the call's error.
+// Option sets up one call. A call ignores the options that could make no
+// difference to it. One that it cannot obey, or an invalid one, is its error.
 type Option func(*settings)
 
 type settings struct {
-	checksum    Checksum
-	sums        *Sums
+	checksums   checksum.Expected
+	sums        []*Sums
+	acceptHTML  bool
 	offset, end int64
 	maxSize     int64
 	header      http.Header
@@ -51,6 +53,8 @@ func newSettings(options []Option) (*settings, error) {
 	return s, cmp.Or(s.err, s.filter.Validate())
 }
 
+func (s *settings) ranged() bool { return s.offset > 0 || s.end > 0 }
+
 func (s *settings) require(ok bool, problem string) {
 	if !ok && s.err == nil {
 		s.err = fault.Invalid("%s", problem)
@@ -58,12 +62,28 @@ func (s *settings) require(ok bool, problem string) {
 }
 
 // WithChecksum makes the call fail with [ErrChecksum] unless the bytes match.
-// Without it, a fragment such as #sha256=HEX on the URL does the same.
-func WithChecksum(sum Checksum) Option { return func(s *settings) { s.checksum = sum } }
+// A fragment such as #sha256=HEX on the URL does the same. Of several
+// checksums, all must match.
+func WithChecksum(sum Checksum) Option {
+	return func(s *settings) { s.checksums = s.checksums.With(sum.sum, checksum.Given) }
+}
 
 // WithSums takes each file's checksum from sums: by its path, or else by a base
-// name that only one entry has. A missing or ambiguous entry is an error.
-func WithSums(sums *Sums) Option { return func(s *settings) { s.sums = sums } }
+// name that only one entry has. A missing or ambiguous entry is an error. Of
+// several, one at least must list the file, and all that do must match.
+func WithSums(sums *Sums) Option {
+	return func(s *settings) {
+		if sums != nil {
+			s.require(sums.file != nil, "the Sums were not read from a checksum file")
+			s.sums = append(s.sums, sums)
+		}
+	}
+}
+
+// WithAcceptHTML takes an HTML page even where the name promises data, as
+// data.zip does. Without it, such a page is taken for a login or a bot check,
+// and is a [*schemes.StatusError].
+func WithAcceptHTML() Option { return func(s *settings) { s.acceptHTML = true } }
 
 // WithRange reads length bytes from offset, or all the rest if length is 0. It
 // works whether or not the server has ranges.
@@ -157,7 +177,7 @@ func WithServerName() Option { return func(s *settings) { s.serverName = true } 
 // WithKeepPath puts the URL's folders before a name that the caller left open.
 func WithKeepPath() Option { return func(s *settings) { s.keepPath = true } }
 
-// WithDir saves a batch below dir, which is made if need be.
+// WithDir saves below dir, which is made if need be. See [Saving.Path].
 func WithDir(dir string) Option { return func(s *settings) { s.dir = dir } }
 
 // WithJobs caps how many files of a batch are in flight. The default adapts to
@@ -178,8 +198,8 @@ func WithShard(index, count int) Option {
 	}
 }
 
-// WithNamesFirst goes through a batch's jobs twice, so that all the URLs that
-// want one name are refused before any transfer. Without it, the first gets the name.
+// WithNamesFirst reads all of a batch's jobs before any transfer, so that all the
+// URLs that want one name are refused. Without it, the first gets the name.
 func WithNamesFirst() Option { return func(s *settings) { s.namesFirst = true } }
 
 // WithRecursion makes a batch or a listing take in everything below a folder.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/readat"
 	"github.com/fetch/fetch/internal/stream"
@@ -29,14 +28,14 @@ func (c *Client) OpenReaderAt(ctx context.Context, url string, options ...Option
 	if err != nil {
 		return nil, err
 	}
-	sum, err := call.checksumFor(call.home)
-	if err == nil && (!sum.IsZero() || call.offset > 0 || call.end > 0) {
+	expected, err := call.expectOfOne(call.home)
+	if err == nil && (!expected.IsZero() || call.ranged()) {
 		err = fault.New(errors.ErrUnsupported, "random access does not go with a checksum or a range")
 	}
 	if err != nil {
 		return nil, refusal("open", call.home, err)
 	}
-	source := call.source(call.home, checksum.Sum{})
+	source := call.source(call.home, reading{guard: call.guard(call.home)})
 	ctx, cancel := context.WithCancelCause(ctx)
 	reader, err := readat.Open(ctx, source)
 	if err != nil {

@@ -1,12 +1,14 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
+	"sync"
 
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/holdback"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/ordered"
 	"github.com/fetch/fetch/internal/stream"
@@ -31,9 +33,11 @@ type Resource struct {
 	reader io.Reader
 	// direct is the reader, if nothing lies between it and the stream.
 	direct *stream.Stream
-	cancel context.CancelCauseFunc
-	first  *stream.Stream
-	report func(n int64)
+	// confirm takes the second look at the source, once it has been read.
+	confirm func() error
+	cancel  context.CancelCauseFunc
+	first   *stream.Stream
+	report  func(n int64)
 }
 
 // Open starts reading a URL. It is safe to repeat: a mailto URL gives its
@@ -50,25 +54,33 @@ func (c *Client) Open(ctx context.Context, url string, options ...Option) (*Reso
 }
 
 func (c call) open(ctx context.Context, u *uri.URL) (*Resource, error) {
-	sum, err := c.checksumFor(u)
+	expected, err := c.expectOfOne(u)
 	if err != nil {
 		return nil, refusal("open", u, err)
 	}
-	source := c.source(u, sum)
+	source := c.source(u, reading{expected: expected, guard: c.guard(u), paced: true})
 	ctx, cancel := context.WithCancelCause(ctx)
-	s, err := source.Open(ctx, stream.Span{Offset: c.offset, End: c.end, Admission: hostlimit.Paced})
+	// The reading ends before the second look begins.
+	readCtx, endReading := context.WithCancelCause(ctx)
+	s, err := source.Open(readCtx, stream.Span{Offset: c.offset, End: c.end, Admission: hostlimit.Paced})
 	if err != nil {
+		endReading(nil)
 		cancel(nil)
 		return nil, failure("open", source, err)
 	}
-	r := &Resource{info: withVersion(s.Info), length: s.Length(), source: source, reader: s, direct: s, first: s, cancel: cancel}
+	r := &Resource{info: withVersion(s.Info), length: s.Length(), source: source, direct: s, first: s, cancel: cancel}
+	var body io.Reader = s
+	confirm := func() error { return s.Confirm(ctx) }
 	limit := c.client.config.Connections
 	if c.segmentsSet && c.segments != 1 && limit > 1 && source.Rate == nil && ordered.Worthwhile(s) {
-		r.reader, r.direct = ordered.New(ctx, cancel, source, s, min(c.segments, limit), limit), nil
+		body, r.direct = ordered.New(readCtx, endReading, source, s, min(c.segments, limit), limit), nil
+		confirm = func() error { return source.Confirm(ctx, s.Info, s.Stamp) }
 	}
-	if !sum.IsZero() {
-		r.reader, r.direct = checksum.NewReader(r.reader, sum, r.length), nil
-	}
+	r.confirm = sync.OnceValue(func() error {
+		defer endReading(nil)
+		return confirm()
+	})
+	r.reader = verified(body, r.length, expected, r.confirm)
 	if c.progress != nil {
 		progress := Progress{URL: u.Redacted(), Size: r.length}
 		r.report = func(n int64) {
@@ -92,16 +104,30 @@ func (r *Resource) Read(p []byte) (int, error) {
 }
 
 // WriteTo implements [io.WriterTo]. Where it can, it has the kernel do the
-// copying. An error from w matches [ErrLocal].
+// copying. With a checksum, content of up to 32 MiB reaches w only once it is
+// verified. An error from w matches [ErrLocal].
 func (r *Resource) WriteTo(w io.Writer) (n int64, err error) {
-	if r.direct == nil {
-		n, err = io.CopyBuffer(localWriter{w}, struct{ io.Reader }{r}, make([]byte, copyBlock))
-	} else {
+	switch {
+	case r.source.Judged:
+		n, err = holdback.Copy(w, r.length, func(held io.Writer) error {
+			_, err := r.copyTo(held)
+			return err
+		})
+	case r.direct == nil:
+		n, err = r.copyTo(w)
+	default:
 		r.direct.Delivered = r.report
 		n, err = r.direct.WriteTo(w)
 		r.direct.Delivered = nil
+		if err == nil {
+			err = r.confirm()
+		}
 	}
 	return n, failure("read", r.source, err)
+}
+
+func (r *Resource) copyTo(w io.Writer) (int64, error) {
+	return io.CopyBuffer(localWriter{w}, struct{ io.Reader }{r}, make([]byte, copyBlock))
 }
 
 // Close releases the connections, and interrupts a read.
@@ -130,7 +156,7 @@ func (c *Client) Stat(ctx context.Context, url string, options ...Option) (Info,
 
 func withVersion(info Info) Info {
 	if info.Mode.IsRegular() {
-		info.Version = version.Of(info).String()
+		info.Version = cmp.Or(info.Version, version.Of(info).String())
 	}
 	return info
 }

@@ -36,7 +36,7 @@ func TestForeignFileInTheWay(t *testing.T) {
 	}{
 		"refused by default":     {mine, "", fetch.WithIfExists(fetch.Update), fetch.Failed, testfile.Tree{"f.bin": mine}, 1},
 		"equal in size and time": {theirs, "", fetch.WithIfExists(fetch.Update), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 1},
-		"named by the caller":    {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
+		"named by the caller":    {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
 		"matching a checksum":    {theirs, "", fetch.WithChecksum(sha256Of(data)), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 0},
 		"failing a checksum":     {string(newer[:1000]), "", fetch.WithChecksum(sha256Of(data)), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
 		"skip":                   {mine, "", fetch.WithIfExists(fetch.Skip), fetch.Skipped, testfile.Tree{"f.bin": mine}, 0},

@@ -20,7 +20,7 @@ func layer(path string) int {
 	for height, prefixes := range []string{
 		"./uri$",
 		"./schemes$",
-		"./internal/fault$ ./internal/dial$ ./internal/filename$ ./internal/ftplist$ ./internal/htmlpage$",
+		"./internal/fault$ ./internal/dial$ ./internal/filename$ ./internal/ftplist$ ./internal/htmlpage$ ./internal/inherit$ ./internal/secret$",
 		"./schemes/data$ ./schemes/file$ ./schemes/ftp$ ./schemes/gopher$ ./schemes/http$ ./schemes/mailto$ ./schemes/sftp$",
 	} {
 		if strings.Contains(prefixes, path+"$") {

@@ -131,7 +131,7 @@ func TestSecretsNeverAppear(t *testing.T) {
 			t.Errorf("got %q", err)
 		}
 	}
-	if strings.Contains(log.String(), "secret") || !strings.Contains(log.String(), "PASS ***") || !strings.Contains(log.String(), `"format":1`) {
+	if strings.Contains(log.String(), "secret") || !strings.Contains(log.String(), "PASS ***") || !strings.Contains(log.String(), `"format":2`) {
 		t.Errorf("got:\n%s", log.String())
 	}
 }

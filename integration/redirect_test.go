@@ -93,7 +93,7 @@ func TestEachHostGetsItsOwnCredentials(t *testing.T) {
 		"as an option": {"http://me:pw@front/", []fetch.Option{fetch.WithCredential("u", "v")}, "u:v"},
 		"as a header":  {"http://front/", []fetch.Option{fetch.WithHeader("Authorization", "Bearer t")}, "Bearer t"},
 	} {
-		server := webtest.Start(t, inTurn(redirectTo("http://login/"), redirectTo("http://front/back"), redirectTo("http://front:81/"), redirectTo("http://other/"), v1))
+		server := webtest.Start(t, inTurn(redirectTo("http://login/"), redirectTo("http://front/back"), redirectTo("http://front:81/"), redirectTo("http://other/"), reply(401, nil), v1))
 		address := server.Listener.Addr().String()
 		client := newClient(t, fetch.Config{Credentials: netrc, Dial: dialHosts(map[string]string{"front": address, "login": address, "other": address})})
 		wantContent(t, client, c.url, data, append(c.options, fetch.WithHeader("X-Key", "!"))...)
@@ -105,7 +105,7 @@ func TestEachHostGetsItsOwnCredentials(t *testing.T) {
 			}
 			got = append(got, login+r.Header.Get("X-Key"))
 		}
-		if want := c.want + "!|l:q|" + c.want + "!|f:p|any:x"; strings.Join(got, "|") != want {
+		if want := c.want + "!|l:q|" + c.want + "!|f:p||any:x"; strings.Join(got, "|") != want {
 			t.Errorf("%s: got %q; want %s", name, got, want)
 		}
 	}

@@ -245,7 +245,7 @@ func TestSegmentsHaveConnectionsOfTheirOwn(t *testing.T) {
 		whole(w, r)
 	}))
 	wantDownload(t, newClient(t, fetch.Config{}), server.URL, t.TempDir(), big, fetch.WithSegments(4))
-	requests := server.Requests("")
+	requests := server.Requests(http.MethodGet)
 	if len(requests) < 4 || requests[0].ProtoMajor != 2 || requests[0].Header.Get("Range") != "" {
 		t.Fatalf("got %d requests; want the download itself first, and then three more", len(requests))
 	}

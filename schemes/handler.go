@@ -83,7 +83,7 @@ type Env struct {
 	// TLS holds the trusted roots and client certificates. Clone it before use.
 	TLS *tls.Config
 
-	// Jar holds the client's cookies.
+	// Jar holds the cookies of calls that bring no login. See [Request.Jar].
 	Jar http.CookieJar
 
 	// Logger takes the protocol dialogue at debug level, and at warning level
@@ -105,6 +105,10 @@ type Env struct {
 // Credential is a login. The zero value means that none was given.
 type Credential struct {
 	User, Password string
+
+	// Fallback marks a stored login that is for no host in particular, as the
+	// default entry of a .netrc is. A client sends it only once a server has refused.
+	Fallback bool
 }
 
 // Request names the resource that a handler is asked for.
@@ -119,6 +123,9 @@ type Request struct {
 	// and must not be changed.
 	Header http.Header
 
+	// Jar holds the cookies of the call's login. If it is nil, that of [Env] does.
+	Jar http.CookieJar
+
 	// Offset and Length say which bytes are wanted; a Length of 0 means all
 	// the rest. They are hints: the client copes with a body that starts
 	// earlier, ends sooner or runs on.
@@ -129,6 +136,10 @@ type Request struct {
 
 	// Exclusive is a hint that the transfer wants a connection of its own.
 	Exclusive bool
+
+	// Paced is a hint that the body may lie unread for long, so it must hold up
+	// no other transfer.
+	Paced bool
 
 	// Retry serves handlers that retry by themselves. It charges err to the
 	// transfer's one budget, and says whether and when to try again.

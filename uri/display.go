@@ -59,7 +59,7 @@ func shorten(text string) string {
 }
 
 // LogValue makes package slog log [URL.Redacted].
-func (u *URL) LogValue() slog.Value { return slog.StringValue(u.Redacted()) }
+func (u URL) LogValue() slog.Value { return slog.StringValue(u.Redacted()) }
 
 // IRI returns the URL for people to read, with its host and any visible
 // characters outside ASCII decoded. It parses back to an equivalent URL, so it

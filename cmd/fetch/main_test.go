@@ -44,6 +44,8 @@ func serve(t *testing.T, env *testscript.Env) error {
 		switch status, _ := strconv.Atoi(r.URL.Query().Get("status")); {
 		case status != 0:
 			w.WriteHeader(status)
+		case r.URL.Query().Has("demand") && r.Header.Get("Authorization") == "":
+			w.WriteHeader(http.StatusUnauthorized)
 		case r.URL.Path == "/echo":
 			user, password, _ := r.BasicAuth()
 			fmt.Fprintf(w, "login=%s:%s cookie=%s key=%s\n", user, password, r.Header.Get("Cookie"), r.Header.Get("X-Key"))

@@ -9,7 +9,6 @@ import (
 	_ "crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"hash"
 	"strings"
@@ -19,7 +18,7 @@ import (
 )
 
 // ErrMismatch reports bytes that a checksum does not vouch for.
-var ErrMismatch = errors.New("checksum mismatch")
+var ErrMismatch = fault.ErrChecksum
 
 // algorithms is in order of strength. No two have digests of one size.
 var algorithms = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}

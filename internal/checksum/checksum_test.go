@@ -88,11 +88,28 @@ func TestVerifyingNothingIsAnError(t *testing.T) {
 	}
 }
 
-func TestReaderWithholdsTheLastBytesOfAMismatch(t *testing.T) {
-	sum, _ := checksum.Parse(x)
-	for content, want := range map[string]error{"content": nil, "CONTENT": checksum.ErrMismatch} {
-		if _, err := io.ReadFull(checksum.NewReader(strings.NewReader(content), sum, 7), make([]byte, 7)); !errors.Is(err, want) {
-			t.Errorf("%s: got %v; want %v", content, err, want)
+func TestEveryChecksumCountsAndOnlyATrustedOnePermits(t *testing.T) {
+	right, _ := checksum.Parse(x)
+	wrong, _ := checksum.Parse(strings.Repeat("0", 32))
+	var none checksum.Expected
+	servers := none.With(right, checksum.Trust{})
+	for name, c := range map[string]struct {
+		expected           checksum.Expected
+		want               error
+		replace, downgrade bool
+	}{
+		"a server's":            {expected: servers},
+		"a secure server's":     {expected: none.With(right, checksum.Trust{Secure: true}), downgrade: true},
+		"plain sums":            {expected: none.With(right, checksum.Trust{FromCaller: true}), replace: true},
+		"a zero one":            {expected: servers.With(checksum.Sum{}, checksum.Given)},
+		"a wrong one and right": {none.With(wrong, checksum.Given).With(right, checksum.Trust{}), checksum.ErrMismatch, true, true},
+		"a right one and wrong": {servers.With(wrong, checksum.Given), checksum.ErrMismatch, true, true},
+	} {
+		verifier := c.expected.NewVerifier()
+		_, _ = io.WriteString(verifier, "content")
+		err := verifier.Verify()
+		if !errors.Is(err, c.want) || c.expected.MayReplace() != c.replace || c.expected.MayDowngrade() != c.downgrade {
+			t.Errorf("%s: got %v, from %+v", name, err, c.expected)
 		}
 	}
 }

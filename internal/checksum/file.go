@@ -13,6 +13,9 @@ import (
 // MaxFile is the most bytes that a checksum file may have.
 const MaxFile = 256 << 20
 
+// ErrUnlisted reports a file that a checksum file does not name.
+var ErrUnlisted = fault.New(ErrMismatch, "not listed")
+
 // File is a parsed checksum file.
 type File struct {
 	byPath, byBase map[string]entry
@@ -117,7 +120,7 @@ func (f *File) Lookup(paths ...string) (Sum, error) {
 	if e, ok := f.byPath[""]; ok && len(f.byPath) == 1 {
 		return e.result(name)
 	}
-	return Sum{}, fault.New(ErrMismatch, "the checksum file has no entry for %s", name)
+	return Sum{}, fault.New(ErrUnlisted, "the checksum file has no entry for %s", name)
 }
 
 func (e entry) result(name string) (Sum, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/uri"
 )
@@ -108,12 +109,30 @@ func fileURL(name string) (*uri.URL, error) {
 }
 
 func isLocalPath(arg string) bool {
-	if arg == "" {
+	if arg == "" || isURL(arg) {
 		return false
 	}
 	drive := len(arg) > 2 && arg[1] == ':' && (arg[2] == '/' || arg[2] == '\\')
 	_, err := os.Lstat(arg)
 	return err == nil || drive || arg[0] == '.' || os.IsPathSeparator(arg[0])
+}
+
+// isURL reports what is never a path, whatever files exist. A name such as
+// notes:v2.txt may be one.
+func isURL(arg string) bool {
+	scheme, rest, found := strings.Cut(strings.ToLower(strings.TrimSpace(arg)), ":")
+	wellFormed := found && len(scheme) > 1 && scheme[0] >= 'a' && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") == ""
+	known := scheme == "sftp" || slices.Contains(fetch.NewRegistry().Schemes(), scheme)
+	return wellFormed && (known || strings.HasPrefix(rest, "//"))
+}
+
+func expandHome(path string) string {
+	home, err := os.UserHomeDir()
+	rest, tilde := strings.CutPrefix(path, "~")
+	if err != nil || !tilde || rest != "" && !os.IsPathSeparator(rest[0]) {
+		return path
+	}
+	return home + rest
 }
 
 // hasScheme is false for host:port, and for a login without a scheme.

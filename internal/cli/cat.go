@@ -16,7 +16,7 @@ func (a *app) catCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cat [flags] URL...", Short: "Write each URL to stdout", Example: `  fetch cat https://example.org/a.tar | tar x
   fetch cat --range 0-511 ftp://example.org/disk.img
   fetch cat --member docs/README https://example.org/big.zip`}
-	return a.command(cmd, "input range compressed checksum sums max-size member"+connectionFlags, a.cat)
+	return a.command(cmd, "input range compressed checksum sums max-size accept-html member"+connectionFlags, a.cat)
 }
 
 func (a *app) cat(ctx context.Context, args []string) error {
@@ -31,11 +31,6 @@ func (a *app) cat(ctx context.Context, args []string) error {
 }
 
 func (s *session) cat(ctx context.Context) error {
-	jobs, err := s.readJobs(ctx)
-	if err != nil {
-		return err
-	}
-	defer jobs.close()
 	r := &report{app: s.app, silent: true}
 	// A bar would mix with the content, or with a pager at the end of a pipe.
 	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() && !term.IsTerminal(int(os.Stdout.Fd())) {
@@ -44,15 +39,15 @@ func (s *session) cat(ctx context.Context) error {
 		}
 	}
 	defer r.close()
-	s.inTurn(ctx, jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
-		return fetch.Result{Err: s.pour(ctx, job.URL, options)}
+	s.inTurn(ctx, s.jobs.all, r, func(job fetch.Job, member string, options []fetch.Option) fetch.Result {
+		return fetch.Result{Err: s.pour(ctx, job.URL, member, options)}
 	})
 	return nil
 }
 
-func (s *session) pour(ctx context.Context, url string, options []fetch.Option) error {
-	if s.flags.member != "" {
-		_, err := s.unpacker().CopyMember(ctx, url, s.flags.member, os.Stdout, options...)
+func (s *session) pour(ctx context.Context, url, member string, options []fetch.Option) error {
+	if member != "" {
+		_, err := s.unpacker().CopyMember(ctx, url, member, os.Stdout, options...)
 		return err
 	}
 	r, err := s.client.Open(ctx, url, options...)

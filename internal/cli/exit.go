@@ -75,6 +75,8 @@ func (a *app) explain(err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0:
 		hint = "--max-time allows " + a.flags.maxTime.String()
+	case errors.Is(err, fault.AcceptPage):
+		hint = "if the page is what you want, use --accept-html"
 	case unknownAuthority:
 		hint = "name its authority with --cacert FILE"
 	case errors.Is(err, fetch.ErrIsDir) && call != nil && call.Op == "download":

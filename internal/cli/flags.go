@@ -28,8 +28,10 @@ type flags struct {
 	compressed bool
 	shard      shard
 
-	checksum, sums, treeSums string
-	maxSize                  int64
+	checksums, sums []string
+	treeSums        string
+	acceptHTML      bool
+	maxSize         int64
 
 	recursive, glob, links bool
 	depth                  int
@@ -37,7 +39,7 @@ type flags struct {
 
 	extract, archive bool
 	strip            int
-	member           string
+	members          []string
 
 	connections, jobs, retries            int
 	connectTimeout, stallTimeout, maxTime time.Duration
@@ -75,6 +77,12 @@ func newFlags() *flags {
 	set.BoolP("continue", "c", false, "")
 	set.BoolP("location", "L", false, "")
 	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+
+	// With these, letting the last value win would drop a check, or bytes.
+	for name := range strings.FieldsSeq("tree-sums range body-file cookies") {
+		flag := f.lookup(name)
+		flag.Value = &once{Value: flag.Value}
+	}
 	return f
 }
 
@@ -111,10 +119,11 @@ func (f *flags) defineSaving() {
 	set.Var(&f.shard, "shard", "do part `I/N` of a list or tree; I counts from 0")
 
 	set = f.group("Checks")
-	set.StringVar(&f.checksum, "checksum", "", "verify by `ALGO:HEX` (sha256, sha512, sha1, md5)")
-	set.StringVar(&f.sums, "sums", "", "verify by a checksum `FILE` or URL, such as SHA256SUMS")
+	set.StringArrayVar(&f.checksums, "checksum", nil, "verify by `ALGO:HEX` (sha256, sha512, sha1, md5)")
+	set.StringArrayVar(&f.sums, "sums", nil, "verify by a checksum `FILE` or URL, such as SHA256SUMS")
 	set.StringVar(&f.treeSums, "tree-sums", "", "verify by the checksum file `NAME` in each folder")
 	set.Var((*size)(&f.maxSize), "max-size", "refuse more than `SIZE`, such as 500M")
+	set.BoolVar(&f.acceptHTML, "accept-html", false, "take an HTML page even if the name promises data")
 }
 
 func (f *flags) defineSelection() {
@@ -129,7 +138,7 @@ func (f *flags) defineSelection() {
 	set = f.group("Archives")
 	set.BoolVar(&f.extract, "extract", false, "unpack a zip or tar, once it is verified")
 	set.Var(count{&f.strip, 0}, "strip-components", "drop `N` leading names from each unpacked path")
-	set.StringVar(&f.member, "member", "", "take only the member at `PATH` of a zip or tar")
+	set.StringArrayVar(&f.members, "member", nil, "take only the member at `PATH` of a zip or tar (repeatable)")
 	set.BoolVar(&f.archive, "archive", false, "list the members of a zip or tar")
 }
 
@@ -181,13 +190,17 @@ func (f *flags) attach(cmd *cobra.Command, names string) {
 // given returns the first of the named flags that is on the command line, or nothing.
 func (f *flags) given(names string) string {
 	for name := range strings.FieldsSeq(names) {
-		for _, set := range f.groups {
-			if flag := set.Lookup(name); flag != nil && flag.Changed && flag.Value.String() != "false" {
-				return "--" + name
-			}
+		flag := f.lookup(name)
+		if flag.Changed && flag.Value.String() != "false" {
+			return "--" + name
 		}
 	}
 	return ""
+}
+
+func (f *flags) lookup(name string) *pflag.Flag {
+	i := slices.IndexFunc(f.groups, func(set *pflag.FlagSet) bool { return set.Lookup(name) != nil })
+	return f.groups[i].Lookup(name)
 }
 
 // conflict refuses any flag of the first list along with any of the second.
@@ -208,6 +221,11 @@ func (f *flags) needs(these, those string) error {
 
 // refuseEmpty catches a shell variable that was not set, so that --checksum "$SUM" cannot verify nothing.
 func (f *flags) refuseEmpty() (err error) {
+	for name, values := range map[string][]string{"checksum": f.checksums, "sums": f.sums, "member": f.members} {
+		if slices.Contains(values, "") {
+			err = usage("--%s is empty", name)
+		}
+	}
 	for _, set := range f.groups {
 		set.VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed && flag.Value.Type() == "string" && flag.Value.String() == "" && flag.Name != "proxy" {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ func (a *app) getCommand() *cobra.Command {
 		if a.flags.output == "-" {
 			return a.cat(ctx, args)
 		}
-		if err := a.flags.checkGet(len(args)); err != nil {
+		if err := cmp.Or(a.flags.checkGet(len(args)), a.flags.localisePaths()); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).get)
@@ -35,8 +36,10 @@ func (f *flags) checkGet(urls int) error {
 		return usage("no URL was given; try fetch https://example.org/file, or fetch --help")
 	case urls > 1 && named:
 		return usage("-o names one file, but there are %d URLs; use -d DIR", urls)
-	case urls > 1 && f.checksum != "":
+	case urls > 1 && len(f.checksums) > 0:
 		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
+	case len(f.members) > 1 && named && !os.IsPathSeparator(f.output[len(f.output)-1]):
+		return usage("-o names one file, but there are %d members; use -d DIR", len(f.members))
 	case named && f.given("input "+manyFlags) != "":
 		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given("input "+manyFlags))
 	}
@@ -50,12 +53,8 @@ func (f *flags) checkGet(urls int) error {
 
 func (s *session) get(ctx context.Context) error {
 	f := s.flags
-	jobs, err := s.readJobs(ctx)
-	if err != nil {
-		return err
-	}
-	defer jobs.close()
-	r := s.newReport(len(s.targets) > 1 || f.given("input "+manyFlags) != "")
+	jobs := s.jobs
+	r := s.newReport(len(s.targets) > 1 || len(f.members) > 1 || f.given("input "+manyFlags) != "")
 	defer r.close()
 	if r.progress != nil {
 		s.options = append(s.options, fetch.WithProgress(r.progress.update))
@@ -64,7 +63,7 @@ func (s *session) get(ctx context.Context) error {
 		}
 	}
 	switch {
-	case f.extract || f.member != "":
+	case f.extract || len(f.members) > 0:
 		s.unpackAll(ctx, jobs.all, r)
 	case f.output != "":
 		if err := s.targets[0].err; err != nil {
@@ -74,6 +73,7 @@ func (s *session) get(ctx context.Context) error {
 		result, _ := s.client.Download(ctx, s.targets[0].String(), f.outputPath(), s.options...)
 		r.add(result)
 	default:
+		s.options = append(s.options, fetch.WithDir(f.dir))
 		if r.batch {
 			s.options = append(s.options, fetch.WithNamesFirst())
 		}
@@ -81,8 +81,20 @@ func (s *session) get(ctx context.Context) error {
 			r.add(result)
 		}
 	}
-	if !f.extract && f.member == "" {
+	if !f.extract && len(f.members) == 0 {
 		s.outcome.advice = "; run the same command to continue"
+	}
+	return nil
+}
+
+// localisePaths refuses a URL as a place to save, and expands the "~" that a
+// shell leaves in --dir=~/x.
+func (f *flags) localisePaths() error {
+	for flag, path := range map[string]*string{"-d": &f.dir, "-o": &f.output} {
+		if isURL(*path) {
+			return usage("%s takes a local path, not a URL; to upload, use fetch put SOURCE URL", flag)
+		}
+		*path = expandHome(*path)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (s *session) readJobs(ctx context.Context) (*jobs, error) {
 		}
 		j.lists = append(j.lists, l)
 	}
-	if len(s.targets) > 0 {
+	if len(s.targets) > 0 || len(j.lists) == 0 {
 		return j, nil
 	}
 	for range j.all {
@@ -56,7 +56,7 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 	case err != nil:
 		return l, err
 	case u != nil:
-		r, err := s.client.Open(ctx, u.String(), s.accessTo(u)...)
+		r, err := s.client.Open(ctx, u.String(), append(s.accessToList(u), fetch.WithCompression())...)
 		if err != nil {
 			return l, err
 		}

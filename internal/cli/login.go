@@ -50,12 +50,27 @@ func (s *session) lacksPassword(user string, config fetch.Config) bool {
 	})
 }
 
-// accessTo returns the login and headers for a list or checksum file. They are
-// meant for the downloads, so a file on another server does not get them.
-func (s *session) accessTo(u *uri.URL) []fetch.Option {
+// accessToList returns the login and headers for a list. They are meant for the
+// arguments, if there are any, so a list on another server does not get them.
+func (s *session) accessToList(u *uri.URL) []fetch.Option {
 	sameServer := func(t target) bool { return t.err == nil && t.Origin() == u.Origin() }
 	if len(s.targets) == 0 || slices.ContainsFunc(s.targets, sameServer) {
-		return s.access
+		return slices.Clip(s.access)
+	}
+	return nil
+}
+
+// accessToSums returns the login and headers for a checksum file, if its server
+// gets them for a download anyway.
+func (s *session) accessToSums(u *uri.URL) []fetch.Option {
+	if len(s.access) == 0 {
+		return nil
+	}
+	for job := range s.jobs.all {
+		home, err := uri.Parse(cmp.Or(job.From, job.URL))
+		if err == nil && home.Origin() == u.Origin() {
+			return s.access
+		}
 	}
 	return nil
 }

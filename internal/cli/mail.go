@@ -28,7 +28,7 @@ func (a *app) mailCommand() *cobra.Command {
 			return usage("write fetch mail with one mailto URL")
 		}
 		f := a.flags
-		err := cmp.Or(f.refuseEmpty(), f.needs("send", "smtp"), f.needs("smtp", "send"), f.needs("send", "from"), f.conflict("send", "open output"), f.conflict("open", "output"))
+		err := cmp.Or(f.refuseEmpty(), f.localisePaths(), f.needs("send", "smtp"), f.needs("smtp", "send"), f.needs("send", "from"), f.conflict("send", "open output"), f.conflict("open", "output"))
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ func (a *app) putCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "put [flags] SOURCE URL", Short: "Upload a file, stdin or another URL", Example: `  fetch put report.pdf sftp://ann@example.org/~/reports/
   tar c docs | fetch put - ftp://example.org/incoming/docs.tar
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
-	return a.command(cmd, "dry-run checksum max-size"+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, "dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
 		if len(args) != 2 {
 			return usage("write fetch put SOURCE URL, where SOURCE is a path, a URL or -")
 		}

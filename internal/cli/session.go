@@ -19,6 +19,7 @@ type session struct {
 	locator
 	client  *fetch.Client
 	targets []target
+	jobs    *jobs
 	// access holds the login and headers, and options holds those and all the rest.
 	access, options []fetch.Option
 }
@@ -43,6 +44,10 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.access, err = s.accessOptions(ctx, config); err != nil {
 		return err
 	}
+	if s.jobs, err = s.readJobs(ctx); err != nil {
+		return err
+	}
+	defer s.jobs.close()
 	if s.options, err = s.checkOptions(ctx); err != nil {
 		return err
 	}
@@ -128,32 +133,43 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 	return append(options, fetch.WithCredential(user, password)), nil
 }
 
-func (s *session) checkOptions(ctx context.Context) ([]fetch.Option, error) {
+func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err error) {
 	f := s.flags
 	if err := f.conflict("checksum", "sums"); err != nil {
 		return nil, err
 	}
-	if f.checksum != "" {
-		sum, err := fetch.ParseChecksum(f.checksum)
-		return []fetch.Option{fetch.WithChecksum(sum)}, err
+	for _, text := range f.checksums {
+		sum, err := fetch.ParseChecksum(text)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, fetch.WithChecksum(sum))
 	}
-	if f.sums == "" {
-		return nil, nil
+	for _, name := range f.sums {
+		sums, err := s.readSums(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, fetch.WithSums(sums))
 	}
-	var sums *fetch.Sums
-	u, err := s.remoteFile(f.sums)
-	if u != nil {
-		sums, err = s.client.FetchSums(ctx, u.String(), s.accessTo(u)...)
-	} else if err == nil {
-		sums, err = readInput(ctx, f.sums, fetch.ReadSums)
+	return options, nil
+}
+
+func (s *session) readSums(ctx context.Context, name string) (*fetch.Sums, error) {
+	u, err := s.remoteFile(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case u == nil:
+		return readInput(ctx, name, fetch.ReadSums)
 	}
-	return []fetch.Option{fetch.WithSums(sums)}, err
+	return s.client.FetchSums(ctx, u.String(), s.accessToSums(u)...)
 }
 
 // options returns those that follow from the flags alone.
 func (f *flags) options() []fetch.Option {
 	options := []fetch.Option{
-		fetch.WithDir(f.dir), fetch.WithIfExists(f.ifExists), fetch.WithRange(f.span.offset, f.span.length),
+		fetch.WithIfExists(f.ifExists), fetch.WithRange(f.span.offset, f.span.length),
 		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
 		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
 	}
@@ -161,7 +177,7 @@ func (f *flags) options() []fetch.Option {
 		"keep-path": fetch.WithKeepPath(), "server-name": fetch.WithServerName(), "sync": fetch.WithSync(),
 		"dry-run": fetch.WithDryRun(), "compressed": fetch.WithCompression(), "shard": fetch.WithShard(f.shard.index, f.shard.count),
 		"recursive": fetch.WithRecursion(), "glob": fetch.WithGlob(), "links": fetch.WithLinks(),
-		"connections": fetch.WithSegments(f.connections),
+		"accept-html": fetch.WithAcceptHTML(), "connections": fetch.WithSegments(f.connections),
 	} {
 		if f.given(name) != "" {
 			options = append(options, option)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
 )
 
 // size is a number of bytes. As in curl and wget, a bare K, M or G counts in 1024s.
@@ -104,4 +105,18 @@ func (s *shard) Set(text string) error {
 	}
 	*s = shard{index, count}
 	return nil
+}
+
+// once refuses a second value that differs from the first.
+type once struct {
+	pflag.Value
+	first *string
+}
+
+func (o *once) Set(text string) error {
+	if o.first != nil && *o.first != text {
+		return errors.New("it can be given only once")
+	}
+	o.first = &text
+	return o.Value.Set(text)
 }

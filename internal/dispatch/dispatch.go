@@ -6,6 +6,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -17,12 +18,17 @@ import (
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-// Waits longer than this are announced as warnings.
-const noticeableWait = 10 * time.Second
+const (
+	// Waits longer than this are announced as warnings.
+	noticeableWait = 10 * time.Second
+	// probePatience bounds the wait for an answer that a transfer can do without.
+	probePatience = 10 * time.Second
+)
 
 // Dispatcher holds what a client's transfers share.
 type Dispatcher struct {
@@ -34,6 +40,9 @@ type Dispatcher struct {
 	Retry       retry.Policy
 	Stall       time.Duration
 	Logger      *slog.Logger
+
+	// demanding holds the servers that refused a visitor, and took the fallback login.
+	demanding originSet
 }
 
 // Access is what a caller brings to a transfer.
@@ -43,10 +52,17 @@ type Access struct {
 	Home       *uri.URL
 	Credential schemes.Credential
 	Header     http.Header
+	Jar        http.CookieJar
 
 	AllowDowngrade bool
 	// Decode asks for a compressed body, and decodes it.
 	Decode bool
+	// Paced says that the caller decides when, and whether, a body is read.
+	Paced bool
+	// Screen, if set, may refuse each response. With ScreenAdvises a checksum has
+	// the last word, and the refusal only explains a mismatch.
+	Screen        Screen
+	ScreenAdvises bool
 }
 
 // Transfer is all the exchanges about one resource. They share a retry budget.
@@ -58,6 +74,10 @@ type Transfer struct {
 	access     *Access
 	// resolved is where the redirects last led, to save following them again.
 	resolved atomic.Pointer[uri.URL]
+	// setback is the failure that is being retried, if any.
+	setback atomic.Pointer[error]
+	// objection is the advice of the screen, if any.
+	objection atomic.Pointer[error]
 }
 
 // Ask says which bytes an exchange wants, and how urgently.
@@ -67,7 +87,11 @@ type Ask struct {
 	Exclusive      bool
 	// Admission also decides on retries: a spare exchange makes none.
 	Admission hostlimit.Admission
+	// once makes one attempt, and charges it to no budget.
+	once bool
 }
+
+func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }
 
 // Transfer starts a transfer of u. It does no I/O.
 func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
@@ -97,11 +121,19 @@ func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
 // operation is one call on a handler.
 type operation func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error
 
+func (op operation) guarded(handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
+	defer survive(ex.url, &err)
+	return checkError(ex.url, op(ex.ctx, handler, req, ex))
+}
+
 // run repeats op until it succeeds or the budget is spent.
 func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
 	for {
 		ex, err := t.attempt(ctx, ask, op)
-		if err == nil || ask.Admission == hostlimit.Spare {
+		if err == nil {
+			t.setback.Store(nil)
+		}
+		if err == nil || !ask.retries() {
 			return ex, err
 		}
 		if err := t.Retry(ctx, err); err != nil {
@@ -126,7 +158,7 @@ func (t *Transfer) Retry(ctx context.Context, cause error) error {
 // Restart waits before the transfer starts again from its first byte. Bytes
 // that are thrown away are no progress, so the caller counts the restarts.
 func (t *Transfer) Restart(ctx context.Context, restarts int, cause error) error {
-	t.dispatcher.Logger.Info("starting again", "url", t.URL.Redacted(), "cause", t.Describe(cause))
+	t.dispatcher.Logger.Info("starting again", "url", t.URL.Redacted(), "cause", cause.Error())
 	t.resolved.Store(nil)
 	t.Budget.Restart()
 	if restarts == 0 {
@@ -138,20 +170,34 @@ func (t *Transfer) Restart(ctx context.Context, restarts int, cause error) error
 func (t *Transfer) charge(cause error) (time.Duration, bool) {
 	wait, ok := t.Budget.Next(cause)
 	if ok {
+		t.setback.Store(&cause)
 		level := slog.LevelInfo
 		if wait > noticeableWait {
 			level = slog.LevelWarn
 		}
 		t.dispatcher.Logger.Log(context.Background(), level, "retrying",
-			"url", t.URL.Redacted(), "wait", wait.Round(time.Millisecond), "cause", t.Describe(cause))
+			"url", t.URL.Redacted(), "wait", wait.Round(time.Millisecond), "cause", cause.Error())
 	}
 	return wait, ok
+}
+
+// Explain adds what lay behind an error: the failure that used up the time until
+// a deadline, or the page that failed a checksum.
+func (t *Transfer) Explain(err error) error {
+	setback, objection := t.setback.Load(), t.objection.Load()
+	switch {
+	case setback != nil && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, *setback):
+		return fmt.Errorf("%w while retrying after: %w", err, *setback)
+	case objection != nil && errors.Is(err, fault.ErrChecksum):
+		return fmt.Errorf("%w; %s", err, (*objection).Error())
+	}
+	return err
 }
 
 func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
 	if shortcut := t.resolved.Load(); shortcut != nil {
 		ex, err := t.follow(ctx, shortcut, ask, op)
-		if err == nil || ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) {
+		if err == nil || ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || errors.Is(err, errors.ErrUnsupported) && ask.once {
 			return ex, err
 		}
 		// The target may have expired. The original URL gives a new one.
@@ -164,7 +210,7 @@ func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (*Exchang
 }
 
 // hop makes one exchange with one server.
-func (t *Transfer) hop(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
+func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -177,23 +223,29 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, ask Ask, op operation) (
 	if err != nil {
 		return nil, err
 	}
-	ex := newExchange(ctx, u, slot, d.Stall)
+	patience := d.Stall
+	if ask.once {
+		patience = min(patience, probePatience)
+	}
+	ex := newExchange(ctx, u, slot, patience)
+	ex.secrets = func() secret.Set { return t.secrets(u, l) }
 	req := &schemes.Request{
-		URL:    u.WithoutUser().WithoutFragment(),
+		URL:        u.WithoutUser().WithoutFragment(),
+		Credential: l.credential, Header: l.header, Jar: t.access.Jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version, Exclusive: slot.Exclusive,
+		Paced: t.access.Paced,
 		Alive: ex.Watch,
 		Retry: func(err error) (time.Duration, bool) {
 			// A busy server's slot must be given up before the wait.
-			if ask.Admission == hostlimit.Spare || fault.IsBusy(err) {
+			if !ask.retries() || fault.IsBusy(err) {
 				return 0, false
 			}
-			wait, ok := t.charge(err)
+			wait, ok := t.charge(ex.secrets().Hide(err))
 			ex.stall.Reset(wait + d.Stall)
 			return wait, ok
 		},
 	}
-	req.Credential, req.Header = t.login(u)
-	err = op(ex.ctx, handler, req, ex)
+	err = op.guarded(handler, req, ex)
 	ex.Unwatch()
 	if err != nil {
 		if fault.IsBusy(err) {

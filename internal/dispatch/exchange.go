@@ -8,9 +8,12 @@ import (
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
+
+const maxEmptyReads = 1000
 
 var errStalled = errors.New("stalled")
 
@@ -25,6 +28,7 @@ type Exchange struct {
 	cancel   context.CancelCauseFunc
 	stall    *time.Timer
 	patience time.Duration
+	secrets  func() secret.Set
 	closing  sync.Once
 }
 
@@ -45,12 +49,29 @@ func (ex *Exchange) Unwatch() { ex.stall.Stop() }
 // Wanted reports that other transfers are waiting for this host.
 func (ex *Exchange) Wanted() bool { return ex.slot.Wanted() }
 
+// Read reads the body, under the stall timer. It gives bytes or an error.
+func (ex *Exchange) Read(p []byte) (n int, err error) {
+	defer survive(ex.url, &err)
+	ex.Watch()
+	defer ex.Unwatch()
+	for range maxEmptyReads {
+		n, err = ex.Body.Read(p)
+		if n < 0 || n > len(p) {
+			return 0, mistake(ex.url, "has a Body that miscounts what it reads")
+		}
+		if n > 0 || err != nil {
+			return n, err
+		}
+	}
+	return 0, mistake(ex.url, "has a Body that gives neither bytes nor an error")
+}
+
 // Explain replaces an error that was only the echo of a stall or of the
-// caller's cancellation, or that could pass for a clean end.
+// caller's cancellation, that could pass for a clean end, or that shows a secret.
 func (ex *Exchange) Explain(err error) error {
 	switch cause := context.Cause(ex.ctx); {
 	case cause == nil:
-		return fault.Unexpected(err)
+		return ex.secrets().Hide(fault.Unexpected(err))
 	case errors.Is(cause, errStalled):
 		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.patience)
 	}

@@ -1,55 +1,116 @@
 package dispatch
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
 	"net/http"
-	"strings"
+	"slices"
+	"sync"
 
+	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-// A shorter secret would match ordinary words in a message.
-const minSecret = 4
+// login is what may be sent to one URL.
+type login struct {
+	credential schemes.Credential
+	header     http.Header
+	// reserve, if not zero, is to be sent only once the server has refused.
+	reserve schemes.Credential
+}
 
-// login returns what may be sent to u. It is worked out afresh for each hop,
-// so nothing is carried from one origin to another.
-func (t *Transfer) login(u *uri.URL) (credential schemes.Credential, header http.Header) {
-	credential = userinfo(u)
-	if home := t.access.Home; u == home || u.Origin() == home.Origin() {
-		header = t.access.Header
-		if given := t.access.Credential; given != (schemes.Credential{}) {
-			credential = given
-		} else if credential == (schemes.Credential{}) {
-			credential = userinfo(home)
-		}
-	}
-	if lookup := t.dispatcher.Credentials; lookup != nil && credential.Password == "" && u.Host() != "" {
-		if stored, ok := lookup(u.WithUser(credential.User, "")); ok {
-			credential = stored
-		}
-	}
+// login is worked out afresh for each hop, so nothing is carried from one
+// origin to another.
+func (t *Transfer) login(u *uri.URL) login {
+	l := t.access.given(u)
 	if t.access.Decode {
-		header = acceptCompressed(header)
+		l.header = acceptCompressed(l.header)
 	}
-	return credential, header
+	lookup := t.dispatcher.Credentials
+	if lookup == nil || l.credential.Password != "" || u.Host() == "" {
+		return l
+	}
+	stored, ok := lookup(u.WithUser(l.credential.User, ""))
+	if !ok {
+		return l
+	}
+	credential := schemes.Credential{User: stored.User, Password: stored.Password}
+	if stored.Fallback && l.credential.User == "" && !t.dispatcher.demanding.has(u.Origin()) {
+		l.reserve = credential
+	} else {
+		l.credential = credential
+	}
+	return l
+}
+
+// Login returns the credential that the call itself brings.
+func (a *Access) Login() schemes.Credential { return cmp.Or(a.Credential, userinfo(a.Home)) }
+
+// given returns what the caller and the URL itself supply for u.
+func (a *Access) given(u *uri.URL) login {
+	own := userinfo(u)
+	if u != a.Home && u.Origin() != a.Home.Origin() {
+		return login{credential: own}
+	}
+	return login{credential: cmp.Or(a.Credential, own, userinfo(a.Home)), header: a.Header}
 }
 
 func userinfo(u *uri.URL) schemes.Credential {
 	return schemes.Credential{User: u.User(), Password: u.Password()}
 }
 
-// Describe returns err's text without the transfer's secrets, which a server
-// or a handler may have echoed.
-func (t *Transfer) Describe(err error) string {
-	credential, _ := t.login(t.URL)
-	text := err.Error()
-	for _, secret := range []string{credential.Password, t.URL.Password()} {
-		if len(secret) >= minSecret {
-			text = strings.ReplaceAll(text, secret, "***")
+// visit makes an exchange with u's server, and another if that demands a login
+// which was held in reserve.
+func (t *Transfer) visit(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
+	l := t.login(u)
+	ex, err := t.hop(ctx, u, l, ask, op)
+	if l.reserve == (schemes.Credential{}) || !errors.Is(err, fs.ErrPermission) {
+		return ex, err
+	}
+	l.credential = l.reserve
+	ex, err = t.hop(ctx, u, l, ask, op)
+	if err == nil {
+		t.dispatcher.demanding.add(u.Origin())
+	}
+	return ex, err
+}
+
+// secrets returns what a server at u could echo.
+func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
+	header := http.Header{}
+	maps.Copy(header, t.access.Header)
+	if t.access.Jar != nil && u.Host() != "" {
+		for _, cookie := range t.access.Jar.Cookies(u.StdURL()) {
+			header["Cookie"] = append(slices.Clip(header["Cookie"]), cookie.Value)
 		}
 	}
-	if query := t.URL.Query(); strings.Contains(query, "=") {
-		text = strings.ReplaceAll(text, "?"+query, "?***")
+	return slices.Concat(secret.Of(u, l.credential, header), secret.Of(t.URL, t.access.Credential, nil))
+}
+
+// maxOrigins bounds an originSet, which starts again when it is full.
+const maxOrigins = 4096
+
+// originSet is safe for concurrent use. The zero value is empty.
+type originSet struct {
+	mu      sync.Mutex
+	origins map[string]bool
+}
+
+func (s *originSet) has(origin string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.origins[origin]
+}
+
+func (s *originSet) add(origin string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.origins == nil || len(s.origins) >= maxOrigins {
+		s.origins = map[string]bool{}
 	}
-	return text
+	s.origins[origin] = true
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -18,22 +20,28 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 	}
 	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
 		resp, err := handler.Open(ctx, req)
+		if err == nil {
+			err = checkResponse(req.URL, resp)
+		}
 		if err != nil {
 			return err
 		}
 		ex.Response = *resp
 		ex.slot.Served(resp.Shared)
+		locate(&ex.Info, ex.url)
 		if t.access.Decode {
-			return decode(&ex.Response)
+			err = decode(&ex.Response)
 		}
-		return nil
+		if err != nil {
+			return err
+		}
+		return t.screen(ex)
 	})
 	if err != nil {
 		return nil, err
 	}
 	// Closing the body also interrupts a handler that ignores its context.
 	context.AfterFunc(ex.ctx, ex.Close)
-	locate(&ex.Info, ex.url)
 	if ex.url != t.URL {
 		t.resolved.Store(ex.url)
 	}
@@ -41,8 +49,43 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 }
 
 // Stat describes the resource, opening it if the server will not say otherwise.
-func (t *Transfer) Stat(ctx context.Context) (info schemes.Info, err error) {
-	ex, err := t.run(ctx, Ask{}, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
+func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
+	info, err := t.stat(ctx, Ask{})
+	if errors.Is(err, errors.ErrUnsupported) {
+		return t.statByOpening(ctx, Ask{})
+	}
+	return info, err
+}
+
+// Probe describes the resource if the server will say so at the first asking.
+// Its failure costs no attempt.
+func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
+	return t.stat(ctx, Ask{once: true})
+}
+
+// ProbeMaySpend reports that merely asking could use up a link that works once.
+// Web servers count every request, and other servers only the transfers.
+func (t *Transfer) ProbeMaySpend() bool { return strings.HasPrefix(t.URL.Scheme(), "http") }
+
+// Glance describes a resource that has been read, without trying again. A
+// thorough one asks a web server as the reading did.
+func (t *Transfer) Glance(ctx context.Context, thorough bool) (schemes.Info, error) {
+	ask := Ask{once: true}
+	if t.access.Paced {
+		ask.Admission = hostlimit.Paced
+	}
+	if t.access.Decode || thorough && t.ProbeMaySpend() {
+		return t.statByOpening(ctx, ask)
+	}
+	info, err := t.stat(ctx, ask)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return t.statByOpening(ctx, ask)
+	}
+	return info, err
+}
+
+func (t *Transfer) stat(ctx context.Context, ask Ask) (info schemes.Info, err error) {
+	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
 		stater, ok := handler.(schemes.Stater)
 		if !ok {
 			return errors.ErrUnsupported
@@ -50,14 +93,6 @@ func (t *Transfer) Stat(ctx context.Context) (info schemes.Info, err error) {
 		info, err = stater.Stat(ctx, req)
 		return err
 	})
-	for _, ask := range []Ask{{Length: 1}, {}} {
-		if !errors.Is(err, errors.ErrUnsupported) {
-			break
-		}
-		if ex, err = t.Open(ctx, ask); err == nil {
-			info = ex.Info
-		}
-	}
 	if err != nil {
 		return schemes.Info{}, err
 	}
@@ -66,14 +101,34 @@ func (t *Transfer) Stat(ctx context.Context) (info schemes.Info, err error) {
 	return info, nil
 }
 
+func (t *Transfer) statByOpening(ctx context.Context, ask Ask) (schemes.Info, error) {
+	oneByte := ask
+	oneByte.Length = 1
+	ex, err := t.Open(ctx, oneByte)
+	if errors.Is(err, errors.ErrUnsupported) {
+		ex, err = t.Open(ctx, ask)
+	}
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	ex.Close()
+	return ex.Info, nil
+}
+
 // List reads a folder, and also returns the URL at which it was found.
 func (t *Transfer) List(ctx context.Context) (listing *schemes.Listing, found *uri.URL, err error) {
-	ex, err := t.run(ctx, Ask{}, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
+	ex, err := t.run(ctx, Ask{}, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
 		lister, ok := handler.(schemes.Lister)
 		if !ok {
 			return fault.New(errors.ErrUnsupported, "%s URLs cannot be listed", req.URL.Scheme())
 		}
 		listing, err = lister.List(ctx, req)
+		if err == nil {
+			err = checkListing(req.URL, listing)
+		}
+		if err == nil && listing.Incomplete != nil {
+			listing.Incomplete = ex.secrets().Hide(listing.Incomplete)
+		}
 		return err
 	})
 	if err != nil {
@@ -92,6 +147,7 @@ func LedToFolder(u *uri.URL, info schemes.Info) bool {
 // locate fills in what a handler may leave to the client.
 func locate(info *schemes.Info, found *uri.URL) {
 	info.URL = found.WithoutUser()
+	info.Size = max(info.Size, -1)
 	if info.Name == "" && !found.Opaque() {
 		info.Name = BaseName(found)
 	}

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/fetch/fetch/internal/fault"
@@ -16,22 +17,30 @@ const MaxRedirects = 20
 // follow runs op on u, and again wherever a redirect leads.
 func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
 	for range MaxRedirects + 1 {
-		ex, err := t.hop(ctx, u, ask, op)
+		ex, err := t.visit(ctx, u, ask, op)
 		redirect, ok := errors.AsType[*schemes.RedirectError](err)
 		if !ok {
 			return ex, err
 		}
 		next := redirect.Location
 		if err := t.access.MayLead(u, next); err != nil {
-			return nil, err
+			return nil, t.secrets(u, t.login(u)).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {
 			next = next.WithFragment(u.Fragment())
 		}
-		t.dispatcher.Logger.Info("redirected", "to", next.Redacted())
+		t.dispatcher.Logger.Info("redirected", "to", t.showStep(u, next))
 		u = next
 	}
 	return nil, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
+}
+
+// showStep words a redirect's target for the log, if that is being written.
+func (t *Transfer) showStep(from, to *uri.URL) string {
+	if !t.dispatcher.Logger.Enabled(context.Background(), slog.LevelInfo) {
+		return ""
+	}
+	return t.secrets(from, t.login(from)).Mask(to.Redacted())
 }
 
 // IsWeb reports whether a server may send a client to u.
@@ -49,6 +58,9 @@ func (a *Access) MayLead(from, to *uri.URL) error {
 	}
 	return nil
 }
+
+// IsSecure reports that nobody on the network can change what u gives.
+func IsSecure(u *uri.URL) bool { return isEncrypted(u) || u.Host() == "" }
 
 func isEncrypted(u *uri.URL) bool {
 	return slices.Contains([]string{"https", "ftps", "ftpes", "sftp"}, u.Scheme())

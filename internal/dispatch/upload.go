@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,8 @@ import (
 
 // Payload is what an upload sends.
 type Payload struct {
+	// Body must fail if it has another length than Size, unless that is -1.
 	Body io.Reader
-	// Size is the length of Body, or -1.
 	Size int64
 	// Rewind, if not nil, returns the body again from its start.
 	Rewind func() (io.Reader, error)
@@ -26,32 +27,10 @@ type Payload struct {
 // Upload stores the payload. It tries again, or follows a redirect, only if the
 // payload is untouched or can be rewound.
 func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
-	body, touched := payload.Body, false
-	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
-		uploader, ok := handler.(schemes.Uploader)
-		if !ok {
-			return fault.New(errors.ErrUnsupported, "%s URLs cannot be written to", req.URL.Scheme())
-		}
-		if touched {
-			ex.Unwatch()
-			if body, err = payload.Rewind(); err != nil {
-				return &final{err}
-			}
-			ex.Watch()
-		}
-		source := &sourceReader{payload: &payload, body: body, ex: ex}
-		err = uploader.Upload(ctx, &schemes.UploadRequest{Request: *req, Body: source, Size: payload.Size})
-		sent, sourceErr := source.detach()
-		touched = sent > 0
-		switch {
-		case sourceErr != nil:
-			return &final{sourceErr}
-		case err != nil && touched && payload.Rewind == nil:
-			return &final{fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
-		}
-		return err
-	})
-	if stop, ok := errors.AsType[*final](err); ok {
+	u := &upload{payload: payload, source: newPump(payload.Body)}
+	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
+	stop, stopped := errors.AsType[*final](err)
+	if stopped {
 		return stop.err
 	}
 	if err == nil {
@@ -60,54 +39,109 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	return err
 }
 
+// upload is what one attempt leaves to the next.
+type upload struct {
+	payload Payload
+	source  *pump
+	touched bool
+}
+
+func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+	uploader, ok := handler.(schemes.Uploader)
+	if !ok {
+		return fault.New(errors.ErrUnsupported, "%s URLs cannot be written to", req.URL.Scheme())
+	}
+	if u.touched {
+		ex.Unwatch()
+		err := u.rewind(ctx)
+		if err != nil {
+			return &final{err}
+		}
+		ex.Watch()
+	}
+	feed := newFeed(ctx, u, ex)
+	err := uploader.Upload(ctx, &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size})
+	feed.detach()
+	u.touched = feed.sent > 0 || feed.ended
+	switch {
+	case feed.sourceErr != nil:
+		return &final{feed.sourceErr}
+	case err == nil && !feed.ended && feed.sent != u.payload.Size:
+		return &schemes.StatusError{Message: fmt.Sprintf("the server reported success after only %d bytes, so it has not stored the file", feed.sent)}
+	case err != nil && feed.sent > 0 && u.payload.Rewind == nil:
+		return &final{fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
+	}
+	return err
+}
+
+func (u *upload) rewind(ctx context.Context) error {
+	if u.payload.Rewind == nil {
+		return nil // it was empty, and stays so
+	}
+	err := u.source.await(ctx)
+	if err != nil {
+		return err
+	}
+	body, err := u.payload.Rewind()
+	u.source = newPump(body)
+	return err
+}
+
 // final hides an error from the retry and redirect loops.
 type final struct{ err error }
 
 func (f *final) Error() string { return f.err.Error() }
 
-// sourceReader feeds one attempt. net/http may go on reading a body after the
-// request has failed, so the reader is detached before the source is reused.
-type sourceReader struct {
-	payload *Payload
-	body    io.Reader
-	ex      *Exchange
+// feed is the body of one attempt. net/http may go on reading a body after the
+// request has ended, so the feed is detached before the source is used again.
+type feed struct {
+	upload *upload
+	ex     *Exchange
+	ctx    context.Context
+	cancel context.CancelFunc
 
-	mu       sync.Mutex
-	sent     int64
-	err      error
-	detached bool
+	// mu guards the rest until detach returns.
+	mu              sync.Mutex
+	sent            int64
+	ended, detached bool
+	sourceErr       error
 }
 
-func (r *sourceReader) Read(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.detached {
-		return 0, io.ErrClosedPipe
+func newFeed(ctx context.Context, u *upload, ex *Exchange) *feed {
+	f := &feed{upload: u, ex: ex}
+	f.ctx, f.cancel = context.WithCancel(ctx)
+	return f
+}
+
+func (f *feed) Read(p []byte) (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.detached || f.sourceErr != nil {
+		return 0, cmp.Or(f.sourceErr, io.ErrClosedPipe)
 	}
 	// A slow source is no fault of the server's.
-	r.ex.Unwatch()
-	defer r.ex.Watch()
-	n, err := r.body.Read(p)
-	r.sent += int64(n)
-	size := r.payload.Size
-	switch {
-	case err != nil && err != io.EOF:
-		r.err = err
-	case size >= 0 && (r.sent > size || err == io.EOF && r.sent < size):
-		r.err = fault.New(schemes.ErrChanged, "the source changed: it was %d bytes long when the upload began", size)
-	default:
-		r.err = r.payload.Sent(r.sent, n)
+	f.ex.Unwatch()
+	defer f.ex.Watch()
+	if f.upload.source.fill(f.ctx) != nil {
+		return 0, io.ErrClosedPipe
 	}
-	if r.err != nil {
-		r.detached = true
-		return 0, r.err
+	n, err := f.upload.source.take(p)
+	f.sent += int64(n)
+	f.ended = err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	if err == nil || f.ended {
+		f.sourceErr = f.upload.payload.Sent(f.sent, n)
+	} else {
+		f.sourceErr = err
+	}
+	if f.sourceErr != nil {
+		return 0, f.sourceErr
 	}
 	return n, err
 }
 
-func (r *sourceReader) detach() (sent int64, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.detached = true
-	return r.sent, r.err
+func (f *feed) detach() {
+	f.cancel()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.detached = true
 }

@@ -3,6 +3,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -55,13 +57,18 @@ type Job struct {
 	Name string
 	// Named says that the user chose the target, and so expects it to be replaced.
 	Named bool
-	// NameFor, if set, names the target after a response, and Claim then checks
-	// that the name is free.
-	NameFor func(schemes.Info) string
-	Claim   func(name string) error
+	// CallerChose says that no server had a say in Name, so a link there may
+	// lead out of Folder.
+	CallerChose bool
+	// Settle, if set, gives the name and checksums that follow from a response.
+	Settle func(schemes.Info) (string, checksum.Expected, error)
+	// Claim checks that no other download wants the file that a link leads to.
+	Claim func(path string) error
 	// Listed, if set, is the source's entry in a listing.
 	Listed   *schemes.Info
-	Checksum checksum.Sum
+	Expected checksum.Expected
+	// Guard, if set, is what screens the source's responses.
+	Guard *htmlpage.Guard
 	// Progress, if set, may be called concurrently.
 	Progress func(done, size int64)
 }
@@ -80,17 +87,25 @@ type download struct {
 	key string
 	// wanted is the name before a number was added to it.
 	wanted string
+	// file is where in Folder the bytes go: at Name, or where a link there leads.
+	file        string
+	throughLink bool
+	// elsewhere is the folder that a link led out to, if one did.
+	elsewhere *partfile.Folder
 	// opened is a stream from the source's start that nobody has read yet.
 	opened *stream.Stream
 	part   *partfile.Part
-	old    fs.FileInfo
+	// old has no info if there is no such file.
+	old existing
+	// targetChanged says that someone wrote to the target during the download.
+	targetChanged bool
 }
 
 // Run does the job. It may change the job's Name.
 func Run(ctx context.Context, job *Job) (Outcome, error) {
 	d := &download{Job: job, Outcome: Outcome{Size: -1}, key: job.sourceKey()}
-	defer d.closeOpened()
-	if job.NameFor != nil {
+	defer d.close()
+	if job.Settle != nil {
 		if err := d.nameByServer(ctx); err != nil {
 			return d.Outcome, err
 		}
@@ -98,12 +113,13 @@ func Run(ctx context.Context, job *Job) (Outcome, error) {
 	if partfile.IsSideFile(d.Name) && (!d.Named || d.Listed != nil) {
 		return d.Outcome, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads; choose another with -o", d.Name)
 	}
+	d.file = d.Name
 	for range maxRaces {
 		if err := d.run(ctx); !errors.Is(err, partfile.ErrRaced) {
 			return d.Outcome, err
 		}
 	}
-	return d.Outcome, fault.New(fault.ErrBlocked, "other processes keep changing %s", d.Folder.Join(d.Name))
+	return d.Outcome, fault.New(fault.ErrBlocked, "other processes keep changing %s", d.Folder.Join(d.file))
 }
 
 func (d *download) run(ctx context.Context) (err error) {
@@ -111,9 +127,9 @@ func (d *download) run(ctx context.Context) (err error) {
 		return err
 	}
 	if !d.DryRun {
-		d.part, err = partfile.Find(ctx, d.Folder, d.Name, d.Patience, func() {
+		d.part, err = partfile.Find(ctx, d.Folder, d.file, d.Patience, func() {
 			d.closeOpened()
-			d.Logger.Warn("waiting for another process that is saving this file", "path", d.Folder.Join(d.Name))
+			d.Logger.Warn("waiting for another process that is saving this file", "path", d.Folder.Join(d.file))
 		})
 		if err != nil {
 			return err
@@ -124,23 +140,55 @@ func (d *download) run(ctx context.Context) (err error) {
 			d.part.Close()
 		}
 	}()
-	if d.old, err = d.Folder.Lstat(d.Name); err != nil {
+	d.Status, err = d.lookAtTarget(ctx)
+	switch {
+	case d.Status == Unchanged && d.part != nil:
+		d.part.Discard()
 		return err
-	}
-	if d.old != nil {
-		if d.Status, err = d.judgeExisting(ctx); err != nil || d.Status != "" {
-			d.Size = d.old.Size()
-			if d.Status == Unchanged && d.part != nil {
-				d.part.Discard()
-			}
-			return err
-		}
-	}
-	if d.DryRun {
+	case err != nil, d.Status != "":
+		return err
+	case d.DryRun:
 		d.Status = Saved
 		return nil
 	}
 	return d.save(ctx)
+}
+
+// lookAtTarget returns a status only if there is nothing to fetch.
+func (d *download) lookAtTarget(ctx context.Context) (Status, error) {
+	info, err := d.Folder.Lstat(d.file)
+	d.old = existing{info: info}
+	if info == nil {
+		return "", cmp.Or(err, d.claimLinked())
+	}
+	if info.Mode().Type() == fs.ModeSymlink && !d.throughLink && d.usesContent() {
+		return "", cmp.Or(d.followLink(), partfile.ErrRaced)
+	}
+	status, err := d.judgeExisting(ctx)
+	if status != "" || err != nil {
+		d.Size = info.Size()
+		return status, err
+	}
+	return "", d.claimLinked()
+}
+
+// usesContent reports that an existing file would be read or replaced.
+func (d *download) usesContent() bool {
+	return d.IfExists == Update || d.IfExists == Overwrite || d.IfExists == Skip && !d.Expected.IsZero()
+}
+
+func (d *download) claimLinked() error {
+	if !d.throughLink {
+		return nil
+	}
+	return d.Claim(d.Folder.Join(d.file))
+}
+
+func (d *download) close() {
+	d.closeOpened()
+	if d.elsewhere != nil {
+		d.elsewhere.Close()
+	}
 }
 
 // save transfers the file, starting again on one fresh stream when its parts
@@ -173,6 +221,9 @@ func (d *download) save(ctx context.Context) error {
 			return err
 		}
 		if err := d.Source.Restart(ctx, restarts, err); err != nil {
+			return err
+		}
+		if err := d.Source.AwaitCalm(ctx); err != nil {
 			return err
 		}
 	}

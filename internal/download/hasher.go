@@ -2,7 +2,6 @@ package download
 
 import (
 	"context"
-	"hash"
 	"io"
 	"sync/atomic"
 
@@ -16,15 +15,14 @@ const hashBlock = 128 << 10
 // hasher reads a file back as it grows. So the checksum judges what is really
 // in the file, whatever the order in which it arrived, and on another core.
 type hasher struct {
-	sum    checksum.Sum
-	hash   hash.Hash
-	file   io.ReaderAt
-	buffer []byte
-	at     atomic.Int64
+	verifier *checksum.Verifier
+	file     io.ReaderAt
+	buffer   []byte
+	at       atomic.Int64
 }
 
-func newHasher(sum checksum.Sum, file io.ReaderAt) *hasher {
-	return &hasher{sum: sum, hash: sum.New(), file: file}
+func newHasher(expected checksum.Expected, file io.ReaderAt) *hasher {
+	return &hasher{verifier: expected.NewVerifier(), file: file}
 }
 
 // catchUp hashes the file as far as end.
@@ -37,7 +35,7 @@ func (h *hasher) catchUp(ctx context.Context, end int64) error {
 		if _, err := h.file.ReadAt(h.buffer[:n], at); err != nil {
 			return fault.New(fault.ErrLocal, "cannot read the file back for its checksum: %w", err)
 		}
-		h.hash.Write(h.buffer[:n])
+		_, _ = h.verifier.Write(h.buffer[:n])
 		h.at.Add(n)
 	}
 	return ctx.Err()
@@ -54,4 +52,11 @@ func (h *hasher) follow(ctx context.Context, grew <-chan struct{}, prefix func()
 	}
 }
 
-func (h *hasher) verify() error { return h.sum.Verify(h.hash) }
+// verify judges the file, which has that size.
+func (h *hasher) verify(ctx context.Context, size int64) error {
+	err := h.catchUp(ctx, size)
+	if err != nil {
+		return err
+	}
+	return h.verifier.Verify()
+}

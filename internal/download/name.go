@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/filename"
-	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
 )
 
 // sourceKey identifies the job's bytes in what is stored, without storing the URL.
@@ -22,21 +22,30 @@ func (j *Job) sourceKey() string {
 	return fmt.Sprintf("%x", hash[:16])
 }
 
-// nameByServer lets the response name the file. It asks without a body first,
-// since a file or part of that name may make the body needless.
-func (d *download) nameByServer(ctx context.Context) error {
-	info, err := d.Source.Stat(ctx)
+// nameByServer lets the response name the file. It asks with the download
+// itself, since the link may work only once.
+func (d *download) nameByServer(ctx context.Context) (err error) {
+	var info schemes.Info
+	if d.DryRun {
+		info, err = d.Source.Stat(ctx)
+	} else {
+		info, err = d.openFromStart(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	d.Name = d.NameFor(info)
-	if existing, _ := d.Folder.Lstat(d.Name); existing == nil && !partfile.Exists(d.Folder, d.Name) && !d.DryRun {
-		if d.opened, err = d.Source.Open(ctx, stream.Span{Offset: d.Offset, End: d.End}); err != nil {
-			return err
-		}
-		d.Name = d.NameFor(d.opened.Info)
+	d.Name, d.Expected, err = d.Settle(info)
+	d.Source.Judged = !d.Expected.IsZero()
+	return err
+}
+
+// openFromStart begins the download, and keeps the stream for the transfer.
+func (d *download) openFromStart(ctx context.Context) (info schemes.Info, err error) {
+	d.opened, err = d.Source.Open(ctx, stream.Span{Offset: d.Offset, End: d.End})
+	if err != nil {
+		return info, err
 	}
-	return d.Claim(d.Name)
+	return d.opened.Info, nil
 }
 
 // chooseName finds a free name, if the job must not touch an existing file.
@@ -49,6 +58,7 @@ func (d *download) chooseName() error {
 	}
 	d.Name = d.wanted
 	for n := 1; ; n++ {
+		d.file = d.Name
 		if taken, err := d.Folder.Lstat(d.Name); taken == nil {
 			return err
 		}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/retry"
 	"github.com/fetch/fetch/internal/segment"
 	"github.com/fetch/fetch/internal/stream"
@@ -134,8 +136,6 @@ func (t *transfer) assist(ctx context.Context) {
 	c.spares--
 	switch {
 	case err == nil, errors.Is(err, hostlimit.ErrFull):
-	case errors.Is(err, schemes.ErrChanged), errors.Is(err, fault.ErrLocal):
-		t.fail(err)
 	case errors.Is(err, stream.ErrNoRanges):
 		c.splitting = false
 	case time.Now().After(c.restUntil):
@@ -163,11 +163,21 @@ func (t *transfer) fetchSegment(ctx context.Context, admission hostlimit.Admissi
 		}
 		s.Close()
 	}
+	// This comes before the release, after which the leader may find nothing left to do.
+	if spare && isVerdict(err) {
+		t.fail(err)
+	}
 	// A cut after progress is no reason to drop out.
 	if held := t.plan.Release(seg); !held || spare && wrote && fault.IsNetwork(err) {
 		return true, nil
 	}
 	return true, err
+}
+
+// isVerdict reports a failure that no other connection could make up for.
+func isVerdict(err error) bool {
+	return slices.ContainsFunc([]error{schemes.ErrChanged, fault.ErrChecksum, fault.ErrLocal, partfile.ErrRaced},
+		func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // write copies a stream into its segment of the file.

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/origin"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/segment"
 	"github.com/fetch/fetch/internal/stream"
@@ -64,11 +62,15 @@ func (t *transfer) run(ctx context.Context) error {
 	before := t.plan.Done()
 	err = t.fill(ctx, first)
 	t.Bytes += t.plan.Done() - before
+	if err == nil && (t.joined.Load() || first.Exposed()) {
+		first.Close() // its place at the host may be the only one
+		err = t.Source.Confirm(ctx, t.info, t.stamp)
+	}
 	if err == nil {
 		err = t.verify(ctx)
 	}
 	if err == nil {
-		err = t.commit()
+		err = t.commit(ctx)
 	}
 	if err != nil && !errors.Is(err, schemes.ErrChanged) && !errors.Is(err, checksum.ErrMismatch) {
 		t.suspend()
@@ -117,12 +119,12 @@ func (t *transfer) open(ctx context.Context) (*stream.Stream, []partfile.Range, 
 }
 
 // earlierRun returns what an earlier run left of this source, if that is usable.
-func (t *transfer) earlierRun() ([]partfile.Range, *version.Stamp) {
-	if t.part == nil || t.partial() {
+func (d *download) earlierRun() ([]partfile.Range, *version.Stamp) {
+	if d.part == nil || d.partial() {
 		return nil, nil
 	}
-	record, ok := t.part.Load()
-	if !ok || record.Source != t.key || !record.Version.Provable() && !t.Source.Judged {
+	record, ok := d.part.Load()
+	if !ok || record.Source != d.key || !record.Version.Provable() && !d.Source.Judged {
 		return nil, nil
 	}
 	// Even a complete part must be shown to be the present version, so its
@@ -154,9 +156,12 @@ func (t *transfer) prepare(first *stream.Stream, have []partfile.Range) (err err
 		t.joined.Store(true)
 	}
 	t.Size = t.length
+	if t.part != nil {
+		t.part.Conceal(t.old.info)
+	}
 	switch {
 	case t.part == nil:
-		t.part, err = partfile.Create(t.Folder, t.Name)
+		t.part, err = partfile.CreateSuccessor(t.Folder, t.file, t.old.info)
 	case !t.resumed:
 		err = t.part.Reset()
 	case t.length < 0:
@@ -176,8 +181,8 @@ func (t *transfer) prepare(first *stream.Stream, have []partfile.Range) (err err
 	} else {
 		t.plan = segment.NewPlan(t.length, have)
 	}
-	if !t.Checksum.IsZero() {
-		t.hasher = newHasher(t.Checksum, t.part.File)
+	if !t.Expected.IsZero() {
+		t.hasher = newHasher(t.Expected, t.part.File)
 	}
 	return nil
 }
@@ -193,11 +198,13 @@ func (t *transfer) fill(parent context.Context, first *stream.Stream) error {
 		t.helpers.Go(func() { t.hasher.follow(ctx, t.grew, t.plan.Prefix) })
 	}
 	err := t.lead(ctx, first)
-	if cause := context.Cause(ctx); err != nil && cause != nil {
-		err = cmp.Or(parent.Err(), cause)
-	}
+	interrupted := ctx.Err() != nil
 	fail(nil)
 	t.helpers.Wait()
+	// A spare's verdict counts even if it came with the file's last byte.
+	if interrupted && (err != nil || parent.Err() == nil) {
+		return cmp.Or(parent.Err(), context.Cause(ctx))
+	}
 	return err
 }
 
@@ -211,30 +218,11 @@ func (t *transfer) verify(ctx context.Context) error {
 	if t.hasher == nil {
 		return nil
 	}
-	if err := t.hasher.catchUp(ctx, t.plan.Done()); err != nil {
-		return err
-	}
-	err := t.hasher.verify()
-	if coding := t.info.Header.Get("Content-Encoding"); err != nil && coding != "" && !t.Decoded {
+	err := t.hasher.verify(ctx, t.plan.Done())
+	if coding := t.info.Header.Get("Content-Encoding"); errors.Is(err, checksum.ErrMismatch) && coding != "" && !t.Decoded {
 		return fmt.Errorf("%w; the server marked the file as %s-encoded, so try --compressed", err, coding)
 	}
 	return err
-}
-
-func (t *transfer) commit() error {
-	t.Size = t.plan.Done()
-	modTime := t.stamp.ModTime
-	if modTime.IsZero() {
-		modTime = time.Now().UTC()
-	}
-	origin.Write(t.part.File, origin.Origin{Source: t.key, Version: t.stamp, Size: t.Size, ModTime: modTime})
-	if err := t.part.Commit(modTime, t.old, t.Sync); err != nil {
-		return err
-	}
-	if t.Status = Saved; t.resumed {
-		t.Status = Resumed
-	}
-	return nil
 }
 
 // suspend keeps the part for a later run, if that could use it.

@@ -50,7 +50,7 @@ func IsBusy(err error) bool {
 // failure that is not a verdict is worth another attempt.
 func Cut(err error) error {
 	verdict := has[*schemes.StatusError](err) || has[*fs.PathError](err) ||
-		isAny(err, ErrLocal, schemes.ErrChanged, schemes.ErrTooLarge, fs.ErrNotExist, fs.ErrPermission)
+		isAny(err, ErrLocal, ErrChecksum, ErrBlocked, ErrHandler, schemes.ErrChanged, schemes.ErrTooLarge, fs.ErrNotExist, fs.ErrPermission)
 	if verdict || IsTransient(err) {
 		return err
 	}

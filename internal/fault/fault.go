@@ -15,7 +15,11 @@ var (
 	ErrBlocked       = errors.New("blocked")
 	ErrLocal         = errors.New("local I/O failed")
 	ErrNetwork       = errors.New("network failure")
+	ErrChecksum      = errors.New("checksum mismatch")
 )
+
+// ErrHandler reports a handler that broke its contract.
+var ErrHandler = errors.New("a handler's mistake")
 
 // New returns an error of the given kind whose text is the message alone.
 func New(kind error, format string, args ...any) error {

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/schemes"
 )
 
 func TestOnlyVerifiedOrOverlongContentPasses(t *testing.T) {
@@ -28,6 +31,25 @@ func TestOnlyVerifiedOrOverlongContentPasses(t *testing.T) {
 			if !errors.Is(err, c.verdict) || n != int64(c.want) || !bytes.Equal(got.Bytes(), content[:c.want]) {
 				t.Errorf("%s, size %d: got %d bytes, %v", name, size, got.Len(), err)
 			}
+		}
+	}
+}
+
+func TestReaderWithholdsTheLastBytesFromAnyDoubt(t *testing.T) {
+	mismatch := errors.New("mismatch")
+	for name, c := range map[string]struct {
+		source        io.Reader
+		verdict, want error
+	}{
+		"verified":     {strings.NewReader("content"), nil, nil},
+		"refused":      {strings.NewReader("content"), mismatch, mismatch},
+		"longer":       {io.MultiReader(strings.NewReader("content"), strings.NewReader("!")), nil, schemes.ErrChanged},
+		"shorter":      {strings.NewReader("cont"), nil, schemes.ErrChanged},
+		"a late error": {io.MultiReader(strings.NewReader("content"), iotest.ErrReader(mismatch)), nil, mismatch},
+	} {
+		_, err := io.ReadFull(NewReader(c.source, 7, func() error { return c.verdict }), make([]byte, 7))
+		if !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v; want %v", name, err, c.want)
 		}
 	}
 }

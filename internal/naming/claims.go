@@ -2,9 +2,11 @@ package naming
 
 import (
 	"hash/maphash"
-	"runtime"
+	"path/filepath"
 	"strings"
 	"sync"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Verdict is the answer to a claim.
@@ -29,13 +31,22 @@ const (
 // Claims knows which source each path of a batch belongs to. It keeps only
 // hashes, so that a million take little memory. It is safe for concurrent use.
 type Claims struct {
-	seed   maphash.Seed
-	mu     sync.Mutex
-	owners map[uint64]uint64
+	seed      maphash.Seed
+	foldsCase func(dir string) bool
+
+	mu sync.Mutex
+	// folded is keyed by paths without their case. spelled has the later
+	// spellings of one, on a disk that tells them apart.
+	folded, spelled map[uint64]claim
 }
 
-// NewClaims returns an empty set.
-func NewClaims() *Claims { return &Claims{seed: maphash.MakeSeed(), owners: map[uint64]uint64{}} }
+type claim struct{ owner, spelling uint64 }
+
+// NewClaims returns an empty set. foldsCase is asked only about a folder for
+// which two names differ in nothing but case.
+func NewClaims(foldsCase func(dir string) bool) *Claims {
+	return &Claims{seed: maphash.MakeSeed(), foldsCase: foldsCase, folded: map[uint64]claim{}, spelled: map[uint64]claim{}}
+}
 
 // Announce notes a claim to come, so that even the first of two is refused.
 func (c *Claims) Announce(path, source string) { c.claim(path, source, 0) }
@@ -44,20 +55,25 @@ func (c *Claims) Announce(path, source string) { c.claim(path, source, 0) }
 func (c *Claims) Take(path, source string) Verdict { return c.claim(path, source, taken) }
 
 func (c *Claims) claim(path, source string, mark uint64) Verdict {
-	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" { // their usual file systems ignore case
-		path = strings.ToLower(path)
-	}
-	key, claimant := maphash.String(c.seed, path), maphash.String(c.seed, source)&^marks
+	// Disks that ignore case may ignore how an accent is encoded too.
+	key := maphash.String(c.seed, strings.ToLower(norm.NFC.String(path)))
+	spelling, claimant := maphash.String(c.seed, path), maphash.String(c.seed, source)&^marks
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	owner, known := c.owners[key]
+	table := c.folded
+	earlier, known := table[key]
+	if known && earlier.spelling != spelling && !c.foldsCase(filepath.Dir(path)) {
+		table, key = c.spelled, spelling
+		earlier, known = table[key]
+	}
 	switch {
-	case !known, owner == claimant:
-		c.owners[key] = claimant | mark
+	case !known, earlier.owner == claimant:
+		table[key] = claim{claimant | mark, spelling}
 		return Granted
-	case owner&^marks == claimant && owner&taken != 0:
+	case earlier.owner&^marks == claimant && earlier.owner&taken != 0:
 		return Repeated
 	}
-	c.owners[key] = owner | contested
+	earlier.owner |= contested
+	table[key] = earlier
 	return Contested
 }

@@ -78,6 +78,8 @@ func Segments(u *uri.URL) []string {
 			path = path[:i]
 		}
 		return strings.Split(uri.Unescape(path), "/")
+	case u.Scheme() == "sftp" && (path == "/~" || strings.HasPrefix(path, "/~/")):
+		return strings.Split(uri.Unescape(strings.TrimPrefix(path[len("/~"):], "/")), "/")
 	case u.Opaque() || path == "":
 		return strings.Split(uri.Unescape(cmp.Or(path, u.Host())), "/")
 	}

@@ -21,9 +21,9 @@ func (f File) Lookup(u *uri.URL) (schemes.Credential, bool) {
 	for _, machine := range []string{u.Address(), u.Host(), u.HostUnicode(), ""} {
 		for _, login := range f[machine] {
 			switch {
-			case u.User() == "" || u.User() == login.User:
-				return *login, true
-			case login.User == "":
+			case u.User() == "":
+				return schemes.Credential{User: login.User, Password: login.Password, Fallback: machine == ""}, true
+			case u.User() == login.User, login.User == "":
 				return schemes.Credential{User: u.User(), Password: login.Password}, true
 			}
 		}

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -12,29 +13,46 @@ import (
 // The value is binary because an ext4 inode has room for 60 bytes. A longer one
 // takes a block of its own, which slows a batch of small files.
 const (
-	format     = 1
-	sourceSize = 16
-	digestSize = 8
+	oldestFormat, format = 1, 2
+	sourceSize           = 16
+	digestSize           = 8
+)
+
+// Format 1 has only the first of these flags.
+const (
+	strongTag = 1 << iota
+	fresh
+	placed
 )
 
 func encode(o Origin) ([]byte, error) {
-	value, err := hex.AppendDecode([]byte{format}, []byte(o.Source))
-	var strong int64
-	if o.Version.Strong {
-		strong = 1
-	}
+	value, sourceErr := hex.AppendDecode([]byte{format}, []byte(o.Source))
 	for _, n := range []int64{
-		strong,
+		flagsOf(o.Version),
 		o.Version.Size, o.Version.ModTime.Unix(), int64(o.Version.ModTime.Nanosecond()),
 		o.Size, o.ModTime.Unix(), int64(o.ModTime.Nanosecond()),
 	} {
 		value = binary.AppendVarint(value, n)
 	}
-	return append(value, digest(o.Version.Tag)...), err
+	value, placeErr := hex.AppendDecode(value, []byte(o.Version.Place))
+	return append(value, digest(o.Version.Tag)...), cmp.Or(sourceErr, placeErr)
+}
+
+func flagsOf(stamp version.Stamp) (flags int64) {
+	if stamp.Strong {
+		flags |= strongTag
+	}
+	if stamp.Fresh() {
+		flags |= fresh
+	}
+	if stamp.Place != "" {
+		flags |= placed
+	}
+	return flags
 }
 
 func decode(value []byte) (Origin, bool) {
-	if len(value) < 1+sourceSize || value[0] != format {
+	if len(value) < 1+sourceSize || value[0] < oldestFormat || value[0] > format {
 		return Origin{}, false
 	}
 	source, rest, whole := value[1:1+sourceSize], value[1+sourceSize:], true
@@ -43,10 +61,19 @@ func decode(value []byte) (Origin, bool) {
 		rest, whole = rest[max(length, 0):], whole && length > 0
 		return n
 	}
+	flags := next()
 	o := Origin{
 		Source:  hex.EncodeToString(source),
-		Version: version.Stamp{Strong: next() == 1, Size: next(), ModTime: time.Unix(next(), next())},
+		Version: version.Stamp{Strong: flags&strongTag != 0, Size: next(), ModTime: time.Unix(next(), next())},
 		Size:    next(), ModTime: time.Unix(next(), next()),
+	}
+	o.Version.Settled = flags&fresh == 0 && !o.Version.ModTime.IsZero()
+	if flags&placed != 0 {
+		if len(rest) < version.PlaceSize {
+			return Origin{}, false
+		}
+		o.Version.Place = hex.EncodeToString(rest[:version.PlaceSize])
+		rest = rest[version.PlaceSize:]
 	}
 	o.Version.Tag = string(rest)
 	if !whole || len(rest) != 0 && len(rest) != digestSize {

@@ -47,6 +47,12 @@ func (o Origin) Resembles(later version.Stamp) bool {
 	return o.Version.Resembles(later)
 }
 
+// Vouches reports that later is the version of an origin that was read.
+func (o Origin) Vouches(later version.Stamp) bool {
+	later.Tag = digest(later.Tag)
+	return o.Version.Vouches(later)
+}
+
 // Untouched reports that the file is as it was saved.
 func (o Origin) Untouched(info fs.FileInfo) bool {
 	return info.Size() == o.Size && SameTime(info.ModTime(), o.ModTime)

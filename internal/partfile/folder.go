@@ -18,6 +18,8 @@ type Folder struct {
 
 	mu   sync.Mutex
 	root *os.Root
+
+	spellings spellings
 }
 
 func (f *Folder) open() (root *os.Root, err error) {
@@ -53,20 +55,23 @@ func (f *Folder) Lstat(name string) (info fs.FileInfo, err error) {
 
 // Open opens name for reading.
 func (f *Folder) Open(name string) (file *os.File, err error) {
-	file, err = f.openFile(name, os.O_RDONLY)
+	file, err = f.openFile(name, os.O_RDONLY, 0)
 	return file, f.fail("read", name, err)
 }
 
-func (f *Folder) openFile(name string, flag int) (*os.File, error) {
+func (f *Folder) openFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
 	root, err := f.open()
 	if err != nil {
 		return nil, err
 	}
-	return root.OpenFile(name, flag|regularFileFlag, 0o666)
+	return root.OpenFile(name, flag|regularFileFlag, mode)
 }
 
 // MkdirAll makes the folder itself, and name within it.
 func (f *Folder) MkdirAll(name string) error {
+	if makesTilde(f.Join(name)) {
+		return fault.Invalid("%s would make a folder named ~; for the home folder, write its path in full", f.Join(name))
+	}
 	root, err := f.open()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.MkdirAll(f.Path, 0o777); err == nil {
@@ -77,6 +82,18 @@ func (f *Folder) MkdirAll(name string) error {
 		err = root.MkdirAll(name, 0o777)
 	}
 	return f.fail("create", name, err)
+}
+
+// makesTilde finds a "~" that no shell expanded. The obvious way to remove such
+// a folder would remove the home folder.
+func makesTilde(dir string) bool {
+	for ; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		if filepath.Base(dir) == "~" {
+			_, err := os.Stat(dir)
+			return err != nil
+		}
+	}
+	return false
 }
 
 // fail words a local error in terms of the path that the user knows.

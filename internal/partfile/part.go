@@ -3,7 +3,7 @@
 package partfile
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -14,27 +14,33 @@ import (
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/filename"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/inherit"
 )
 
 const (
 	partSuffix   = ".fetch-part"
 	recordSuffix = ".fetch-record"
-	lockPoll     = 50 * time.Millisecond
 )
 
-// ErrRaced reports that another process got to the target first. The caller
-// should look at the target again.
-var ErrRaced = errors.New("another process is using the file")
+var (
+	// ErrRaced reports that another process got to the part or the target first.
+	// The caller should look at the target again.
+	ErrRaced = errors.New("another process is using the file")
+	// ErrTargetChanged is the race in which the target appeared or was edited.
+	ErrTargetChanged = fault.New(ErrRaced, "the target changed")
+)
 
-// Part is a locked part file.
+// Part is a part file that this process alone writes to.
 type Part struct {
 	// File is open for reading and writing.
 	File *os.File
 
-	folder     *Folder
-	target     string
-	stem       string
+	folder *Folder
+	target string
+	stem   string
+	held   fs.FileInfo
+	// unlocked says that the file system has no locks.
+	unlocked   bool
 	recorded   bool
 	recordFile *os.File
 }
@@ -49,53 +55,21 @@ func newPart(folder *Folder, target string) *Part {
 	return &Part{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(recordSuffix))}
 }
 
-// Exists reports whether target has a part file.
-func Exists(folder *Folder, target string) bool {
-	info, _ := folder.Lstat(newPart(folder, target).stem + partSuffix)
-	return info != nil
-}
-
-// Find returns target's part file, or nil if it has none. While another
-// process holds the file, Find calls waiting once, and waits for as long as
-// the file has changed within patience.
-func Find(ctx context.Context, folder *Folder, target string, patience time.Duration, waiting func()) (*Part, error) {
-	p := newPart(folder, target)
-	for start, told := time.Now(), false; ; told = true {
-		info, err := folder.Lstat(p.stem + partSuffix)
-		if info == nil {
-			return nil, err
-		}
-		if !info.Mode().IsRegular() {
-			return nil, fault.New(fault.ErrBlocked, "%s is not a regular file; remove it", folder.Join(p.stem+partSuffix))
-		}
-		switch err := p.open(0); {
-		case err == nil:
-			p.recorded = true
-			return p, nil
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, nil
-		case !errors.Is(err, ErrRaced):
-			return nil, p.Fail(err)
-		case time.Since(start) > patience && time.Since(info.ModTime()) > patience:
-			return nil, fault.New(fault.ErrBlocked, "another process holds %s and has stopped writing to it", folder.Join(p.stem+partSuffix))
-		case !told:
-			waiting()
-		}
-		if err := retry.Sleep(ctx, lockPoll); err != nil {
-			return nil, err
-		}
-	}
-}
-
 // Create makes target's part file, and the folders above it.
 func Create(folder *Folder, target string) (*Part, error) {
+	return CreateSuccessor(folder, target, nil)
+}
+
+// CreateSuccessor is Create for a file that will replace old, unless that is nil.
+func CreateSuccessor(folder *Folder, target string, old fs.FileInfo) (*Part, error) {
 	p := newPart(folder, target)
-	err := p.open(os.O_CREATE | os.O_EXCL)
+	create := func() error { return p.open(os.O_CREATE|os.O_EXCL, inherit.CreationMode(old)) }
+	err := create()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := folder.MkdirAll(filepath.Dir(target)); err != nil {
 			return nil, err
 		}
-		err = p.open(os.O_CREATE | os.O_EXCL)
+		err = create()
 	}
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, ErrRaced) {
 		return nil, ErrRaced
@@ -112,31 +86,28 @@ func Create(folder *Folder, target string) (*Part, error) {
 	return p, nil
 }
 
-func (p *Part) open(flag int) error {
-	file, err := p.folder.openFile(p.stem+partSuffix, os.O_RDWR|flag)
-	if err != nil {
-		return err
-	}
-	// The previous holder may have renamed or removed the file meanwhile.
-	if !tryLock(file) || !p.isNamed(file) {
-		file.Close()
-		return ErrRaced
-	}
-	p.File = file
-	return nil
-}
+func (p *Part) name() string { return p.stem + partSuffix }
 
-func (p *Part) isNamed(file *os.File) bool {
-	held, err := file.Stat()
-	named, _ := p.folder.Lstat(p.stem + partSuffix)
-	return err == nil && named != nil && os.SameFile(held, named)
+// Conceal makes a part that an earlier run left as private as a new successor of old.
+func (p *Part) Conceal(old fs.FileInfo) {
+	if old != nil {
+		_ = p.File.Chmod(inherit.CreationMode(old)) // some file systems have no modes
+	}
 }
 
 // Fail words an error from writing the part file.
-func (p *Part) Fail(err error) error { return p.folder.fail("write", p.target, err) }
+func (p *Part) Fail(err error) error {
+	if errors.Is(err, ErrRaced) {
+		return err
+	}
+	return p.folder.fail("write", p.target, err)
+}
 
 // Reset empties the file, for a new start.
 func (p *Part) Reset() error {
+	if !p.isOurs() {
+		return ErrRaced
+	}
 	if err := p.dropRecord(true); err != nil {
 		return err
 	}
@@ -154,11 +125,21 @@ func (p *Part) Reserve(size int64) error { return p.Fail(preallocate(p.File, siz
 // Writer opens the file again, with a position of its own. The kernel's
 // copying calls need one, so segments cannot share a descriptor.
 func (p *Part) Writer(offset int64) (*os.File, error) {
-	file, err := p.folder.openFile(p.stem+partSuffix, os.O_WRONLY)
+	file, err := p.folder.openFile(p.name(), os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrRaced
+	}
 	if err != nil {
 		return nil, p.Fail(err)
 	}
-	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+	opened, err := file.Stat()
+	if err == nil && !os.SameFile(opened, p.held) {
+		err = ErrRaced
+	}
+	if err == nil {
+		_, err = file.Seek(offset, io.SeekStart)
+	}
+	if err != nil {
 		file.Close()
 		return nil, p.Fail(err)
 	}
@@ -166,40 +147,45 @@ func (p *Part) Writer(offset int64) (*os.File, error) {
 }
 
 // Commit gives the file its final name, and closes it. old describes the file
-// that it may replace; if that is nil and one has appeared, Commit returns
-// ErrRaced. On an error the part is still open.
+// that it may replace, if any; any other there is [ErrTargetChanged]. On an
+// error the part is still open.
 func (p *Part) Commit(modTime time.Time, old fs.FileInfo, sync bool) error {
-	root := p.folder.root
 	// A network file system reports a failed write only when asked.
 	if err := flush(p.File); err != nil {
 		return p.Fail(err)
 	}
-	// Some file systems keep neither times nor modes, and the bytes are still right.
-	_ = setModTime(root, p.stem+partSuffix, p.File, modTime)
-	if old != nil && old.Mode().IsRegular() {
-		_ = p.File.Chmod(old.Mode().Perm())
+	if !p.isOurs() {
+		return ErrRaced
 	}
+	// Some file systems keep no times, and the bytes are still right.
+	_ = setModTime(p.folder.root, p.name(), p.File, modTime)
 	if sync || old != nil {
 		if err := p.File.Sync(); err != nil {
 			return p.Fail(err)
 		}
-	}
-	if old == nil {
-		if appeared, _ := p.folder.Lstat(p.target); appeared != nil {
+		if !p.isOurs() { // that may have taken long
 			return ErrRaced
 		}
+	}
+	present, _ := p.folder.Lstat(p.target)
+	if present != nil && !isUntouched(old, present) {
+		return ErrTargetChanged
+	}
+	replaced := cmp.Or(present, old)
+	if replaced != nil && replaced.Mode().IsRegular() {
+		inherit.From(replaced, p.File)
 	}
 	// After the rename, the lock no longer guards the record's name.
 	if err := p.dropRecord(false); err != nil {
 		return err
 	}
-	if err := root.Rename(p.stem+partSuffix, p.target); err != nil {
+	if err := p.rename(); err != nil {
 		return p.Fail(err)
 	}
 	if sync {
 		p.syncFolder()
 	}
-	p.Close()
+	p.closeFiles()
 	return nil
 }
 
@@ -213,15 +199,23 @@ func (p *Part) syncFolder() {
 
 // Discard removes the file and its record.
 func (p *Part) Discard() {
-	if p.File != nil {
+	if p.File != nil && p.isOurs() {
 		_ = p.dropRecord(false)
-		_ = p.folder.root.Remove(p.stem + partSuffix)
-		p.Close()
+		_ = p.folder.root.Remove(p.name())
 	}
+	p.closeFiles()
 }
 
 // Close unlocks the file, and leaves it for a later run.
 func (p *Part) Close() {
+	if p.File != nil && p.unlocked && p.isOurs() {
+		// So that the next run need not wait to see that it is abandoned.
+		_ = setModTime(p.folder.root, p.name(), p.File, time.Now().Add(-time.Hour))
+	}
+	p.closeFiles()
+}
+
+func (p *Part) closeFiles() {
 	for _, file := range []**os.File{&p.recordFile, &p.File} {
 		if *file != nil {
 			(*file).Close()

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	recordFormat = 1
-	maxRecord    = 4 << 20
+	// Format 2 adds the version's place.
+	oldestFormat, recordFormat = 1, 2
+	maxRecord                  = 4 << 20
 )
 
 // Range is the bytes from its first offset up to, but not including, its second.
@@ -57,8 +58,11 @@ func (p *Part) Save(record Record) (err error) {
 	if err := p.File.Sync(); err != nil {
 		return p.Fail(err)
 	}
+	if !p.isOurs() {
+		return ErrRaced
+	}
 	if p.recordFile == nil {
-		if p.recordFile, err = p.folder.openFile(p.stem+recordSuffix, os.O_WRONLY|os.O_CREATE); err != nil {
+		if p.recordFile, err = p.folder.openFile(p.stem+recordSuffix, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
 			return p.Fail(err)
 		}
 		p.recorded = true
@@ -100,7 +104,7 @@ func encodeRecord(record Record) []byte {
 func decodeRecord(data []byte) (record Record, ok bool) {
 	line, rest, _ := bytes.Cut(data, []byte("\n"))
 	if !bytes.HasPrefix(rest, fmt.Appendf(nil, "%08x\n", crc32.ChecksumIEEE(line))) ||
-		json.Unmarshal(line, &record) != nil || record.Format != recordFormat || len(record.Have) == 0 {
+		json.Unmarshal(line, &record) != nil || record.Format < oldestFormat || record.Format > recordFormat || len(record.Have) == 0 {
 		return Record{}, false
 	}
 	var reached int64

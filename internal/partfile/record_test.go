@@ -9,7 +9,7 @@ import (
 	"github.com/fetch/fetch/internal/version"
 )
 
-var sample = Record{Format: 1, Source: "0123", Version: version.Stamp{Tag: `"v1"`, Strong: true, Size: 1000, ModTime: testfile.Old}, Have: []Range{{0, 400}, {600, 700}}}
+var sample = Record{Format: recordFormat, Source: "0123", Version: version.Stamp{Tag: `"v1"`, Strong: true, Size: 1000, ModTime: testfile.Old}, Have: []Range{{0, 400}, {600, 700}}}
 
 func TestAnyDamageVoidsARecord(t *testing.T) {
 	data := encodeRecord(sample)

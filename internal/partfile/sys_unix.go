@@ -13,9 +13,16 @@ import (
 // calls to set and clear it, and a pipe in a file's place would block the open.
 const regularFileFlag = unix.O_NONBLOCK
 
-// tryLock succeeds on a file system without locks, where nothing better can be done.
-func tryLock(file *os.File) bool {
-	return !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+// tryLock fails with ErrRaced or errNoLocks.
+func tryLock(file *os.File) error {
+	err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.EWOULDBLOCK), errors.Is(err, unix.EACCES):
+		return ErrRaced
+	}
+	return errNoLocks
 }
 
 // flush gets the verdict of a close while keeping the file, and its lock.

@@ -23,8 +23,8 @@ const (
 	cached = 8 << 20 / blockSize
 	// Many formats keep their index at the end, so that is fetched whole.
 	tail = 128 << 10 / blockSize
-	// Read-ahead grows fourfold while small reads follow on from one another.
-	leastAhead, mostAhead = 2, 2 << 20 / blockSize
+	// Read-ahead grows fourfold while reads follow on from one another.
+	leastAhead, mostAhead = 2, 4 << 20 / blockSize
 	longestRun            = 4 << 20 / blockSize
 )
 
@@ -129,12 +129,13 @@ func (r *Reader) find(index, last int64, small bool) (*block, run) {
 		r.recent.MoveToFront(b.use)
 		return b, run{}
 	}
-	if index == r.following && index > 1 {
+	inOrder := index == r.following && index > 1
+	if inOrder {
 		r.ahead = min(4*r.ahead, mostAhead)
 	} else {
 		r.ahead = leastAhead
 	}
-	if small {
+	if small || inOrder {
 		last = max(last, index+r.ahead-1)
 	}
 	first, count := index, (r.Info.Size+blockSize-1)/blockSize
@@ -164,8 +165,7 @@ func (r *Reader) add(index int64) *block {
 func (r *Reader) fetch(wanted run) {
 	offset := wanted.first * blockSize
 	end := min(offset+int64(len(wanted.blocks))*blockSize, r.Info.Size)
-	source := *r.source
-	source.Transfer = source.Fork()
+	source := r.source.Fork()
 	s, err := source.Open(r.ctx, stream.Span{Offset: offset, End: end, Pin: &r.stamp})
 	if err == nil {
 		for _, b := range wanted.blocks {
@@ -177,6 +177,9 @@ func (r *Reader) fetch(wanted run) {
 			_, err = s.WriteTo(io.Discard)
 		}
 		s.Close()
+		if err == nil {
+			err = s.Confirm(r.ctx)
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -2,13 +2,11 @@ package stream
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/version"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -48,7 +46,7 @@ func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 			return ex, nil
 		}
 		ex.Close()
-		if s.span.Pin != nil && s.Stamp.Contradicts(version.Of(ex.Info)) {
+		if s.span.Pin != nil && s.Stamp.Contradicts(s.source.StampOf(ex.Info)) {
 			return nil, s.checkVersion(ex.Info)
 		}
 		err = &schemes.StatusError{Message: "the server sent another part than was asked for", Kind: errors.ErrUnsupported}
@@ -64,10 +62,17 @@ func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 }
 
 func (s *Stream) checkVersion(info schemes.Info) error {
-	switch now := version.Of(info); {
+	switch now := s.source.StampOf(info); {
 	case s.Stamp.Contradicts(now):
-		return fault.New(schemes.ErrChanged, "the source changed while it was being read")
-	case s.Stamp.Proves(now), s.source.Judged, s.span.Pin == nil && s.pos == s.span.Offset:
+		if s.Stamp.Settled {
+			s.source.noteChange(info)
+		}
+		return errRewritten
+	case s.Stamp.Proves(now), s.source.Judged:
+		return nil
+	case s.Stamp.Place != now.Place:
+		return fault.New(schemes.ErrChanged, "the source changed: its URL now leads to another file")
+	case s.span.Pin == nil && s.pos == s.span.Offset:
 		return nil
 	}
 	return fault.New(schemes.ErrChanged, "the source may have changed: the server no longer names the same version")
@@ -102,7 +107,8 @@ func (s *Stream) heal() error {
 	if err != nil {
 		return err
 	}
-	s.Joined = true
+	s.Joined = s.Joined || s.pos > s.span.Offset
+	s.steady = ex.Steady
 	return s.checkVersion(ex.Info)
 }
 
@@ -120,6 +126,8 @@ func (s *Stream) shortfall(err error) error {
 		if s.pos == s.span.Offset && s.span.Pin == nil {
 			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, s.bodyAt)
 		}
+	case unconfirmed && size < 0:
+		return fault.New(io.ErrUnexpectedEOF, "the transfer may have been cut after %d bytes: %v", s.bodyAt, err)
 	case !ended && !errors.Is(err, io.ErrUnexpectedEOF):
 		return fault.Cut(err)
 	}
@@ -154,5 +162,5 @@ func (s *Stream) confirmEnd() {
 }
 
 func (s *Stream) overrun() error {
-	return fmt.Errorf("%w: more than the announced %d bytes arrived", schemes.ErrChanged, s.Stamp.Size)
+	return fault.New(schemes.ErrChanged, "more than the announced %d bytes arrived: the source changed, or its size was given wrongly", s.Stamp.Size)
 }

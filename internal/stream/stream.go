@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -33,6 +34,16 @@ type Source struct {
 	// joined unless they are known to differ.
 	Judged bool
 	Blocks *Blocks
+
+	// changing says that the source was caught changing, and settlesAt is when
+	// that will be long enough ago.
+	changing  atomic.Bool
+	settlesAt atomic.Pointer[time.Time]
+}
+
+// Fork returns the same source, with a retry budget of its own.
+func (src *Source) Fork() *Source {
+	return &Source{Transfer: src.Transfer.Fork(), MaxSize: src.MaxSize, Rate: src.Rate, Judged: src.Judged, Blocks: src.Blocks}
 }
 
 // Span is the part of a resource that a stream reads.
@@ -74,6 +85,11 @@ type Stream struct {
 	unranged bool  // asking for a range has not worked
 	bodyErr  error // how the exchange ended, yet to be dealt with
 	err      error // how the stream ended
+
+	// These decide whether the stream was exposed to a change.
+	steady               bool
+	pieces               int
+	openedAt, lastByteAt time.Time
 }
 
 // Open starts reading a span.
@@ -99,8 +115,9 @@ func (s *Stream) open() error {
 		return err
 	}
 	s.Info, s.Shared = ex.Info, ex.Shared
+	s.steady, s.openedAt = ex.Steady, time.Now()
 	if s.span.Pin == nil {
-		s.Stamp = version.Of(ex.Info)
+		s.Stamp = s.source.StampOf(ex.Info)
 	} else if err := s.checkVersion(ex.Info); err != nil {
 		return err
 	}
@@ -216,10 +233,7 @@ func (s *Stream) allow(n int64) int64 {
 }
 
 func (s *Stream) readBody(p []byte) int {
-	ex := s.exchange.Load()
-	ex.Watch()
-	n, err := ex.Body.Read(p)
-	ex.Unwatch()
+	n, err := s.exchange.Load().Read(p)
 	s.bodyAt += int64(n)
 	s.bodyErr = err
 	if limitErr := Throttle(s.ctx, s.source.Rate, n); limitErr != nil {
@@ -232,6 +246,8 @@ func (s *Stream) readBody(p []byte) int {
 func (s *Stream) advance(n int64) error {
 	if n > 0 {
 		s.pos += n
+		s.pieces++
+		s.lastByteAt = time.Now()
 		s.source.Budget.Refill()
 	}
 	return s.source.CheckSize(s.pos - s.span.Offset)

@@ -28,26 +28,31 @@ type Stamp struct {
 	ModTime time.Time `json:"modified,omitzero"`
 	// Settled says that ModTime was old enough to go by.
 	Settled bool `json:"settled,omitempty"`
+	// Place is where redirects led, as the function [Place] gives it.
+	Place string `json:"place,omitempty"`
 }
 
 // Of returns the stamp of a resource that was described just now.
 func Of(info schemes.Info) Stamp {
+	etag := info.Header.Get("Etag")
+	// Web servers make an ETag of the size and time, so it is no better than they
+	// are. Any other version is a handler's promise.
+	promised := info.Version != "" && etag == ""
 	return Stamp{
-		Tag:     cmp.Or(info.Version, info.Header.Get("Etag")),
+		Tag:     cmp.Or(info.Version, etag),
 		Strong:  info.Version != "",
 		Size:    info.Size,
 		ModTime: info.ModTime.UTC(),
-		Settled: !info.ModTime.IsZero() && Unsettled(info) <= 0,
+		Settled: !info.ModTime.IsZero() && (promised || Unsettled(info) <= 0),
 	}
 }
 
 // Unsettled returns how long it will be until info's time can prove a version.
 func Unsettled(info schemes.Info) time.Duration {
 	now, resolution := time.Now(), coarseResolution
-	if date := info.Header.Get("Date"); date != "" && info.Version == "" {
-		if serverNow, err := http.ParseTime(date); err == nil {
-			now = serverNow
-		}
+	serverNow, err := http.ParseTime(info.Header.Get("Date"))
+	if err == nil {
+		now = serverNow
 	}
 	if info.ModTime.Nanosecond() != 0 {
 		resolution = fineResolution
@@ -59,21 +64,40 @@ func Unsettled(info schemes.Info) time.Duration {
 	return 0
 }
 
+// Fresh reports that the resource had only just changed, so that it could change
+// again and keep its stamp.
+func (s Stamp) Fresh() bool { return !s.ModTime.IsZero() && !s.Settled }
+
 // Provable reports whether a later sighting could be proved the same.
-func (s Stamp) Provable() bool { return s.Strong || s.Settled && s.Size >= 0 }
+func (s Stamp) Provable() bool { return !s.Fresh() && (s.Strong || s.Settled && s.Size >= 0) }
 
 // Proves reports that later is certainly the version that s describes.
 func (s Stamp) Proves(later Stamp) bool {
-	if s.Contradicts(later) {
+	if !s.Provable() || !s.Vouches(later) {
 		return false
 	}
-	return s.Strong && later.Strong || s.Settled && s.Size >= 0 && s.Size == later.Size && s.ModTime.Equal(later.ModTime)
+	return s.Strong && later.Strong || s.Size >= 0 && s.Size == later.Size && s.sameTime(later)
 }
 
-// Resembles reports that later looks like the same version. That is enough to
-// leave a whole file alone, though not to join parts.
+// Vouches reports that later resembles s, and that this counts. That is enough
+// to leave a whole file alone, though not to join parts.
+func (s Stamp) Vouches(later Stamp) bool {
+	return s.Resembles(later) && !s.Fresh() && s.Place == later.Place
+}
+
+// Resembles reports that later looks like the same version.
 func (s Stamp) Resembles(later Stamp) bool {
-	return !s.Contradicts(later) && (s.Tag != "" && later.Tag != "" || !s.ModTime.IsZero() && s.ModTime.Equal(later.ModTime))
+	return !s.Contradicts(later) && (s.Tag != "" && later.Tag != "" || s.sameTime(later))
+}
+
+func (s Stamp) sameTime(later Stamp) bool {
+	return !s.ModTime.IsZero() && s.ModTime.Equal(later.ModTime)
+}
+
+// Superseded reports that later describes the same resource, and another version of it.
+func (s Stamp) Superseded(later Stamp) bool {
+	described := s.Tag != "" && later.Tag != "" || !s.ModTime.IsZero() && !later.ModTime.IsZero()
+	return described && s.Place == later.Place && s.Contradicts(later)
 }
 
 // Contradicts reports evidence that later is another version.

@@ -18,22 +18,31 @@ const (
 	receiveWindow = 8 << 20
 )
 
-// clients are a handler's two pools of connections.
+// clients are a handler's pools of connections.
 type clients struct {
 	// shared speaks HTTP/2 where it can. It is rationed, or each request that
 	// found the connections full would dial another.
 	shared *http.Client
+	// paced is the like for bodies that may lie unread. Those would use up the
+	// window that a connection's streams share, so here each has only its own.
+	paced *http.Client
 	// exclusive speaks HTTP/1.1, so each transfer has a connection of its own.
 	exclusive *http.Client
 }
 
 func newClients(env *schemes.Env) clients {
-	return clients{shared: newClient(env, true), exclusive: newClient(env, false)}
+	return clients{
+		shared:    clientOn(multiplexing(env, receiveWindow)),
+		paced:     clientOn(multiplexing(env, 0)),
+		exclusive: clientOn(newTransport(env)),
+	}
 }
 
-func newClient(env *schemes.Env, shared bool) *http.Client {
+func clientOn(t *http.Transport) *http.Client { return &http.Client{Transport: roundTripper{t}} }
+
+func newTransport(env *schemes.Env) *http.Transport {
 	t := &http.Transport{
-		DialContext: env.Dial,
+		DialContext: watchingEnds(env.Dial),
 		Proxy: func(r *http.Request) (*url.URL, error) {
 			u, _ := r.Context().Value(urlKey{}).(*uri.URL)
 			return env.Proxy(u), nil
@@ -54,28 +63,35 @@ func newClient(env *schemes.Env, shared bool) *http.Client {
 	}
 	t.TLSClientConfig.NextProtos = nil
 	t.Protocols.SetHTTP1(true)
-	if shared {
-		t.Protocols.SetHTTP2(true)
-		t.MaxConnsPerHost = env.Connections
-		t.HTTP2 = &http.HTTP2Config{
-			MaxReceiveBufferPerConnection: receiveWindow,
-			// Without pings, every retry would go to the same dead connection.
-			SendPingTimeout: env.StallTimeout / 2,
-			PingTimeout:     env.StallTimeout / 2,
-		}
+	return t
+}
+
+// multiplexing returns a transport for HTTP/2. A window of 0 is as good as unlimited.
+func multiplexing(env *schemes.Env, window int) *http.Transport {
+	t := newTransport(env)
+	t.Protocols.SetHTTP2(true)
+	t.MaxConnsPerHost = env.Connections
+	t.HTTP2 = &http.HTTP2Config{
+		MaxReceiveBufferPerConnection: window,
+		// Without pings, every retry would go to the same dead connection.
+		SendPingTimeout: env.StallTimeout / 2,
+		PingTimeout:     env.StallTimeout / 2,
 	}
-	return &http.Client{Transport: roundTripper{t}, Jar: env.Jar}
+	return t
 }
 
 func (c clients) pick(req *schemes.Request) *http.Client {
-	if req.Exclusive || req.URL.Scheme() == "http" {
+	switch {
+	case req.Exclusive, req.URL.Scheme() == "http":
 		return c.exclusive
+	case req.Paced:
+		return c.paced
 	}
 	return c.shared
 }
 
 func (c clients) close() {
-	for _, client := range []*http.Client{c.shared, c.exclusive} {
+	for _, client := range []*http.Client{c.shared, c.paced, c.exclusive} {
 		client.Transport.(roundTripper).transport.CloseIdleConnections()
 	}
 }
@@ -92,7 +108,7 @@ const hiddenLocation = "location"
 type roundTripper struct{ transport *http.Transport }
 
 func (rt roundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
-	resp, err := rt.transport.RoundTrip(r)
+	resp, err := provingEnd(rt.transport, r)
 	if err == nil && resp.StatusCode/100 == 3 {
 		resp.Header[hiddenLocation] = resp.Header["Location"]
 		delete(resp.Header, "Location")

@@ -23,8 +23,13 @@ const (
 func (h *handler) do(r *http.Request, req *schemes.Request, repeat bool) (*http.Response, error) {
 	var wait time.Duration
 	var failure error
+	withJar := *h.clients.pick(req)
+	withJar.Jar = req.Jar
+	if req.Jar == nil {
+		withJar.Jar = h.env.Jar
+	}
 	client := retryablehttp.Client{
-		HTTPClient:   h.clients.pick(req),
+		HTTPClient:   &withJar,
 		RetryMax:     math.MaxInt,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return wait },

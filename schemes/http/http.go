@@ -7,16 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"strings"
 
 	"github.com/fetch/fetch/schemes"
 )
-
-// A smaller upload is sent without first asking whether it is welcome.
-const askBeforeUpload = 1 << 20
 
 // Config configures the handler. The zero value works.
 type Config struct {
@@ -36,6 +32,15 @@ type handler struct {
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	resp, err := h.get(ctx, req)
+	if err == nil && isUnpackedInTransit(resp.Info.Header, req) {
+		resp.Body.Close()
+		return h.get(ctx, acceptingGzip(req))
+	}
+	return resp, err
+}
+
+func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	r := h.newRequest(ctx, http.MethodGet, req)
 	ranged := req.Offset > 0 || req.Length > 0
 	if ranged {
@@ -71,28 +76,13 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 		return schemes.Info{}, err
 	}
 	resp.Body.Close()
+	if isUnpackedInTransit(resp.Header, req) {
+		return h.Stat(ctx, acceptingGzip(req))
+	}
 	if resp.StatusCode != http.StatusOK || resp.ContentLength <= 0 && resp.Header.Get("Etag") == "" {
 		return schemes.Info{}, errors.ErrUnsupported
 	}
 	return describe(resp), nil
-}
-
-func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	r := h.newRequest(ctx, http.MethodPut, &req.Request)
-	if r.ContentLength = req.Size; req.Size != 0 {
-		r.Body = io.NopCloser(req.Body)
-	} else if _, err := io.Copy(io.Discard, req.Body); err != nil {
-		return err
-	}
-	if req.Size < 0 || req.Size >= askBeforeUpload {
-		r.Header.Set("Expect", "100-continue")
-	}
-	resp, err := h.do(r, &req.Request, false)
-	if err != nil {
-		return err
-	}
-	discard(resp)
-	return nil
 }
 
 func (h *handler) Close() error {

@@ -3,6 +3,7 @@ package http
 import (
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -22,6 +23,11 @@ func respond(resp *http.Response, ranged bool) (*schemes.Response, error) {
 		discard(resp)
 		err := refusal(resp.StatusCode)
 		err.Message += ": the content is not ready; try again later"
+		return nil, err
+	case resp.StatusCode == http.StatusNoContent, resp.StatusCode == http.StatusResetContent:
+		discard(resp)
+		err := refusal(resp.StatusCode)
+		err.Message += ": the server sent no file"
 		return nil, err
 	case isPart:
 		result.Offset, result.Info.Size, result.Info.Ranges = part.offset, part.size, true
@@ -52,6 +58,22 @@ func describe(resp *http.Response) schemes.Info {
 		info.Version = tag
 	}
 	return info
+}
+
+// isUnpackedInTransit reports a store that holds gzip bytes, and gives them as
+// they are only to a client that accepts gzip.
+func isUnpackedInTransit(header http.Header, req *schemes.Request) bool {
+	stored := strings.EqualFold(header.Get("X-Goog-Stored-Content-Encoding"), "gzip")
+	sent := strings.EqualFold(header.Get("Content-Encoding"), "gzip")
+	return stored && !sent && req.Header.Get("Accept-Encoding") == ""
+}
+
+func acceptingGzip(req *schemes.Request) *schemes.Request {
+	again := *req
+	again.Header = http.Header{}
+	maps.Copy(again.Header, req.Header)
+	again.Header.Set("Accept-Encoding", "gzip")
+	return &again
 }
 
 func acceptsRanges(resp *http.Response) bool {

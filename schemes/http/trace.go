@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -19,18 +20,20 @@ func (h *handler) trace(resp *http.Response, req *schemes.Request) {
 	if !logger.Enabled(resp.Request.Context(), slog.LevelDebug) {
 		return
 	}
-	logger.Debug("> " + resp.Request.Method + " " + req.URL.Redacted())
-	traceHeader(logger, "> ", resp.Request.Header)
+	// Even a harmless field of the reply may echo a secret of the request.
+	secrets := secret.Of(req.URL, req.Credential, resp.Request.Header)
+	logger.Debug("> " + resp.Request.Method + " " + secrets.Mask(req.URL.Redacted()))
+	traceHeader(logger, "> ", resp.Request.Header, secrets)
 	logger.Debug("< " + resp.Proto + " " + refusal(resp.StatusCode).Message)
-	traceHeader(logger, "< ", resp.Header)
+	traceHeader(logger, "< ", resp.Header, secrets)
 }
 
-func traceHeader(logger *slog.Logger, direction string, header http.Header) {
+func traceHeader(logger *slog.Logger, direction string, header http.Header, secrets secret.Set) {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		value := "***"
 		if strings.Contains(harmless, " "+name+" ") {
 			value = strings.Join(header[name], ", ")
 		}
-		logger.Debug(direction + http.CanonicalHeaderKey(name) + ": " + value)
+		logger.Debug(direction + secrets.Mask(http.CanonicalHeaderKey(name)+": "+value))
 	}
 }

@@ -49,6 +49,10 @@ func Parse(u *uri.URL) (*Message, error) {
 	if u.Scheme() != "mailto" || !u.Opaque() {
 		return nil, fault.Invalid("write a mailto URL without slashes, as in mailto:ann@example.org")
 	}
+	if u.HasFragment() {
+		whole := strings.ReplaceAll(u.String(), "#", "%23")
+		return nil, fault.Invalid(`a "#" would cut the message short; write it as %%23, as in %.200s`, whole)
+	}
 	m := new(Message)
 	var body []string
 	for _, field := range append([]uri.Param{{Name: "to", Value: uri.Unescape(u.Path())}}, u.Params()...) {

@@ -1,0 +1,81 @@
+package checksum
+
+import (
+	"hash"
+	"slices"
+)
+
+// Trust says whose word a checksum is. Any checksum verifies, but only one that
+// is trusted permits something.
+type Trust struct {
+	// FromCaller says that the caller gave it, or named the file that holds it.
+	FromCaller bool
+	// Secure says that nobody on the network could have changed it.
+	Secure bool
+}
+
+// Given is the trust in a checksum that the caller handed over.
+var Given = Trust{FromCaller: true, Secure: true}
+
+// Expected is all the checksums that a file must match. The zero value is none.
+type Expected struct {
+	sums  []Sum
+	trust Trust
+}
+
+// With returns e and also sum, unless that is zero.
+func (e Expected) With(sum Sum, trust Trust) Expected {
+	if sum.IsZero() {
+		return e
+	}
+	if !slices.Contains(e.sums, sum) {
+		e.sums = append(slices.Clip(e.sums), sum)
+	}
+	// All must match, so the best of them speaks for the rest.
+	e.trust.FromCaller = e.trust.FromCaller || trust.FromCaller
+	e.trust.Secure = e.trust.Secure || trust.Secure
+	return e
+}
+
+// IsZero reports that no checksum will judge the file.
+func (e Expected) IsZero() bool { return len(e.sums) == 0 }
+
+// MayReplace reports that a local file which does not match may be replaced.
+func (e Expected) MayReplace() bool { return e.trust.FromCaller }
+
+// MayDowngrade reports that the bytes are safe to fetch in plain text.
+func (e Expected) MayDowngrade() bool { return e.trust.Secure }
+
+// Verifier hashes what is written to it, once for each checksum.
+type Verifier struct {
+	sums   []Sum
+	hashes []hash.Hash
+}
+
+// NewVerifier returns a verifier that has been given no bytes.
+func (e Expected) NewVerifier() *Verifier {
+	v := &Verifier{sums: e.sums}
+	for _, sum := range e.sums {
+		v.hashes = append(v.hashes, sum.New())
+	}
+	return v
+}
+
+// Write never fails.
+func (v *Verifier) Write(p []byte) (int, error) {
+	for _, h := range v.hashes {
+		h.Write(p)
+	}
+	return len(p), nil
+}
+
+// Verify returns the first mismatch.
+func (v *Verifier) Verify() error {
+	for i, sum := range v.sums {
+		err := sum.Verify(v.hashes[i])
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// mistake reports that u's handler broke the contract of package schemes.
+func mistake(u *uri.URL, what string) error {
+	return fault.New(fault.ErrHandler, "the %s handler %s", u.Scheme(), what)
+}
+
+// survive turns a handler's panic into *err. On a goroutine of a batch, the
+// caller could not recover from it.
+func survive(u *uri.URL, err *error) {
+	cause := recover()
+	if cause != nil {
+		*err = mistake(u, fmt.Sprint("panicked: ", cause))
+	}
+}
+
+func checkResponse(u *uri.URL, resp *schemes.Response) error {
+	switch {
+	case resp == nil:
+		return mistake(u, "returned neither a Response nor an error")
+	case resp.Body == nil:
+		return mistake(u, "returned a Response with no Body")
+	case resp.Offset < 0:
+		resp.Body.Close()
+		return mistake(u, "returned a Response with a negative Offset")
+	}
+	return nil
+}
+
+func checkListing(u *uri.URL, listing *schemes.Listing) error {
+	if listing == nil {
+		return mistake(u, "returned neither a Listing nor an error")
+	}
+	for _, entry := range listing.Entries {
+		if entry.URL == nil {
+			return mistake(u, fmt.Sprintf("listed %.80q with no URL", entry.Name))
+		}
+		if entry.Name == "" {
+			return mistake(u, "listed an entry with no Name")
+		}
+	}
+	return nil
+}
+
+// checkError finds the errors that could not even be printed.
+func checkError(u *uri.URL, err error) error {
+	redirect, ok := errors.AsType[*schemes.RedirectError](err)
+	if ok && redirect.Location == nil {
+		return mistake(u, "returned a RedirectError with no Location")
+	}
+	transient, ok := errors.AsType[*schemes.TransientError](err)
+	if ok && transient.Err == nil {
+		return mistake(u, "returned a TransientError with no Err")
+	}
+	return err
+}

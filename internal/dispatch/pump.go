@@ -1,0 +1,61 @@
+package dispatch
+
+import (
+	"context"
+	"io"
+)
+
+const pumpBlock = 256 << 10
+
+// pump reads a source on another goroutine, so that an idle one holds nobody up.
+// A read that was given up is not lost: its bytes go to the next caller.
+type pump struct {
+	source io.Reader
+	buffer []byte
+	// reading is closed once the read under way has set unread and err.
+	reading chan struct{}
+	unread  []byte
+	err     error
+}
+
+func newPump(source io.Reader) *pump {
+	return &pump{source: source, buffer: make([]byte, pumpBlock)}
+}
+
+// fill waits until there is something to take. It fails only if ctx ends.
+func (p *pump) fill(ctx context.Context) error {
+	if p.reading == nil && len(p.unread) == 0 && p.err == nil {
+		done := make(chan struct{})
+		p.reading = done
+		go func() {
+			defer close(done)
+			n, err := p.source.Read(p.buffer)
+			p.unread, p.err = p.buffer[:n], err
+		}()
+	}
+	return p.await(ctx)
+}
+
+// await waits until the source is not being read.
+func (p *pump) await(ctx context.Context) error {
+	if p.reading == nil {
+		return nil
+	}
+	select {
+	case <-p.reading:
+		p.reading = nil
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// take hands out what fill has read.
+func (p *pump) take(buffer []byte) (int, error) {
+	n := copy(buffer, p.unread)
+	p.unread = p.unread[n:]
+	if len(p.unread) > 0 {
+		return n, nil
+	}
+	return n, p.err
+}

@@ -1,0 +1,56 @@
+package holdback
+
+import (
+	"cmp"
+	"io"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+// Reader gives a verdict on its source before the last of the bytes, since many
+// callers, and servers that were told a length, stop once they have enough.
+type Reader struct {
+	source       io.Reader
+	length, read int64
+	verdict      func() error
+	err          error
+}
+
+// NewReader returns a reader of source, which has that length or -1. It ends in
+// io.EOF only if source ends there, and verdict then returns nil.
+func NewReader(source io.Reader, length int64, verdict func() error) *Reader {
+	return &Reader{source: source, length: length, verdict: verdict}
+}
+
+func (r *Reader) Read(p []byte) (int, error) {
+	if r.err != nil {
+		return 0, r.err
+	}
+	n, err := r.source.Read(p)
+	r.read += int64(n)
+	if err == nil && r.read == r.length {
+		err = r.readEnd()
+	}
+	if err == io.EOF || r.length >= 0 && r.read > r.length { //nolint:errorlint // only a bare EOF is a clean end
+		err = r.judge()
+	}
+	r.err = err
+	if err != nil && err != io.EOF && r.read >= r.length && r.length >= 0 { //nolint:errorlint // as above
+		return 0, err
+	}
+	return n, err
+}
+
+func (r *Reader) readEnd() error {
+	n, err := io.ReadFull(r.source, make([]byte, 1))
+	r.read += int64(n)
+	return err
+}
+
+func (r *Reader) judge() error {
+	if r.length >= 0 && r.read != r.length {
+		return fault.New(schemes.ErrChanged, "the source changed: it was %d bytes long at first", r.length)
+	}
+	return cmp.Or(r.verdict(), io.EOF)
+}

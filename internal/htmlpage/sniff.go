@@ -1,0 +1,169 @@
+package htmlpage
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	// maxSniffed is how much of a page is searched for its title.
+	maxSniffed    = 64 << 10
+	maxShownTitle = 120
+)
+
+// Extensions, each between spaces.
+const (
+	pageExtensions = " .htm .html .shtml .xhtml "
+	// Files of these kinds are sometimes HTML by right, so the label must agree.
+	looseExtensions = " .doc .kml .md .rdf .svg .txt .xls .xml "
+	dataExtensions  = " .7z .aac .apk .appimage .arrow .avi .avro .bam .bcf .bed .bin .bmp .br .bz2 .cab .ckpt .cram .crate .crt .csv" +
+		" .dat .db .deb .dll .dmg .docx .dump .egg .epub .exe .fa .fasta .fastq .feather .fits .flac .fq .gem .geojson .gff .gguf .gif" +
+		" .gpg .gpkg .grb .grb2 .grib .grib2 .gtf .gz .h5 .hdf .hdf5 .he5 .img .ipynb .iso .jar .jpeg .jpg .json .jsonl .las .laz .lz .lz4" +
+		" .lzma .m4a .mat .mkv .mov .mp3 .mp4 .msi .nc .nc4 .ndjson .nii .npy .npz .nupkg .odp .ods .odt .ogg .onnx .orc .ova .parquet" +
+		" .pb .pbf .pdf .pem .pickle .pkg .pkl .png .pptx .ps1 .pt .pth .qcow2 .rar .rda .rdata .rds .rpm .run .safetensors .sh .shp .sig" +
+		" .sql .sqlite .tar .tbz .tbz2 .tflite .tfrecord .tgz .tif .tiff .toml .tsv .txz .vcf .vmdk .war .wasm .wav .webm .webp .whl" +
+		" .xlsx .xz .yaml .yml .z .zip .zst "
+)
+
+// Guard refuses a page, such as a login or a bot check, that comes in the place of data.
+type Guard struct {
+	// Names are those of the file. The first, under which it will be saved, has the last word.
+	Names []string
+	// WasData says that the same URL gave data before.
+	WasData bool
+}
+
+// IsPageName reports a name such as index.html.
+func IsPageName(name string) bool { return hasExtension(name, pageExtensions) }
+
+func hasExtension(name, extensions string) bool {
+	extension := path.Ext(name)
+	return extension != "" && strings.Contains(extensions, " "+strings.ToLower(extension)+" ")
+}
+
+// Check reads as little of a web server's body as it can. A failure to read is
+// not its verdict.
+func (g *Guard) Check(info schemes.Info, body io.Reader) error {
+	labelled := strings.Contains(strings.ToLower(info.MediaType), "html")
+	named := func(extensions string) bool {
+		return hasExtension(info.Name, extensions) ||
+			slices.ContainsFunc(g.Names, func(name string) bool { return hasExtension(name, extensions) })
+	}
+	wantsPage := IsPageName(g.Names[0])
+	strict := named(dataExtensions)
+	suspect := strict || labelled && (g.WasData || named(looseExtensions))
+	if info.Header == nil || wantsPage || !suspect {
+		return nil
+	}
+	if labelled && strict && info.Size == 0 {
+		return errPage(info, "")
+	}
+	if labelled {
+		body = decodeIfPacked(body, info)
+	}
+	start := readStart(body)
+	if start.isDocument || start.isMarkup && labelled && (strict || g.WasData) {
+		return errPage(info, start.title)
+	}
+	return nil
+}
+
+// decodeIfPacked goes by the content too, as the body may have been decoded already.
+func decodeIfPacked(body io.Reader, info schemes.Info) io.Reader {
+	buffered := bufio.NewReader(body)
+	if info.Header.Get("Content-Encoding") == "" {
+		return buffered
+	}
+	magic, _ := buffered.Peek(2)
+	if string(magic) != "\x1f\x8b" {
+		return buffered
+	}
+	plain, err := Decode(buffered, info.Header)
+	if err != nil {
+		return strings.NewReader("")
+	}
+	return plain
+}
+
+func errPage(info schemes.Info, title string) error {
+	page := "an HTML page with no title"
+	if title != "" {
+		page = `the HTML page "` + title + `"`
+	}
+	return fault.Mark(fault.AcceptPage, &schemes.StatusError{
+		Message: info.URL.Address() + " sent " + page + " in the place of the file; it may want a login",
+	})
+}
+
+// StartsWithTag reports whether content could be markup of any kind.
+func StartsWithTag(content io.Reader) bool { return skipToTag(bufio.NewReader(content)) }
+
+func skipToTag(r *bufio.Reader) bool {
+	for range maxSniffed {
+		c, _, err := r.ReadRune()
+		if err != nil || !strings.ContainsRune(" \t\r\n\f\ufeff", c) {
+			return c == '<' && r.UnreadRune() == nil
+		}
+	}
+	return false
+}
+
+// pageStart is what the first bytes of a body show.
+type pageStart struct {
+	// isDocument says that it opens as only a page does, and isMarkup that it
+	// opens with an element of HTML.
+	isDocument, isMarkup bool
+	title                string
+}
+
+func readStart(body io.Reader) (start pageStart) {
+	r := bufio.NewReader(io.LimitReader(body, maxSniffed))
+	if !skipToTag(r) {
+		return start
+	}
+	tokens := html.NewTokenizer(r)
+	for {
+		switch tokens.Next() {
+		case html.ErrorToken:
+			return start
+		case html.DoctypeToken:
+			start.isDocument = start.isDocument || bytes.HasPrefix(bytes.ToLower(tokens.Text()), []byte("html"))
+		case html.StartTagToken, html.SelfClosingTagToken:
+			name, _ := tokens.TagName()
+			tag := atom.Lookup(name)
+			if !start.isMarkup {
+				start.isMarkup = start.isDocument || tag != 0 && tag != atom.Svg
+				start.isDocument = start.isDocument || opensDocument(tag)
+			}
+			if tag == atom.Title && tokens.Next() == html.TextToken {
+				start.title = shortTitle(string(tokens.Text()))
+			}
+			if !start.isMarkup || start.title != "" || tag == atom.Body {
+				return start
+			}
+		}
+	}
+}
+
+func opensDocument(tag atom.Atom) bool {
+	return slices.Contains([]atom.Atom{atom.Html, atom.Head, atom.Body, atom.Title, atom.Meta, atom.Script}, tag)
+}
+
+// shortTitle cuts between words, so that no part of a secret escapes masking.
+func shortTitle(text string) string {
+	title := strings.Join(strings.Fields(text), " ")
+	if len(title) <= maxShownTitle {
+		return title
+	}
+	return title[:max(strings.LastIndex(title[:maxShownTitle], " "), 0)] + "..."
+}

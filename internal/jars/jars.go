@@ -1,0 +1,103 @@
+// Package jars keeps the cookies of each login apart, since a session cookie
+// stands for the login that won it.
+package jars
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"slices"
+	"sync"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/fetch/fetch/internal/secret"
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxLogins bounds the jars that are kept. One that is forgotten costs its
+// login a new session.
+const maxLogins = 1024
+
+// New returns an empty jar.
+func New() http.CookieJar {
+	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
+	return jar
+}
+
+// Shelf holds a client's jars. It is safe for concurrent use.
+type Shelf struct {
+	// Anonymous is the jar of calls that bring no login.
+	Anonymous http.CookieJar
+	// supplied, if not nil, holds cookies that the caller wants sent on every call.
+	supplied http.CookieJar
+
+	mu     sync.Mutex
+	logins map[[sha256.Size]byte]http.CookieJar
+}
+
+// NewShelf returns a shelf around the caller's jar, which may be nil.
+func NewShelf(supplied http.CookieJar) *Shelf {
+	s := &Shelf{Anonymous: supplied, supplied: supplied, logins: map[[sha256.Size]byte]http.CookieJar{}}
+	if supplied == nil {
+		s.Anonymous = New()
+	}
+	return s
+}
+
+// For returns the jar of a call with that login and those fields.
+func (s *Shelf) For(credential schemes.Credential, header http.Header) http.CookieJar {
+	var fields []string
+	for name, values := range header {
+		if !secret.IsPublicField(name) {
+			fields = append(fields, fmt.Sprintf("%s%q", name, values))
+		}
+	}
+	if credential == (schemes.Credential{}) && len(fields) == 0 {
+		return s.Anonymous
+	}
+	slices.Sort(fields)
+	own := s.own(sha256.Sum256(fmt.Appendf(nil, "%q%q%q", credential.User, credential.Password, fields)))
+	if s.supplied == nil {
+		return own
+	}
+	return layered{CookieJar: own, below: s.supplied}
+}
+
+func (s *Shelf) own(login [sha256.Size]byte) http.CookieJar {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logins[login] == nil {
+		s.makeRoom()
+		s.logins[login] = New()
+	}
+	return s.logins[login]
+}
+
+func (s *Shelf) makeRoom() {
+	for login := range s.logins {
+		if len(s.logins) < maxLogins {
+			return
+		}
+		delete(s.logins, login)
+	}
+}
+
+// layered also sends the cookies of a jar that it never writes to.
+type layered struct {
+	http.CookieJar
+	below http.CookieJar
+}
+
+func (l layered) Cookies(u *url.URL) []*http.Cookie {
+	own := l.CookieJar.Cookies(u)
+	all := slices.Clip(own)
+	for _, cookie := range l.below.Cookies(u) {
+		if !slices.ContainsFunc(own, func(c *http.Cookie) bool { return c.Name == cookie.Name }) {
+			all = append(all, cookie)
+		}
+	}
+	return all
+}
