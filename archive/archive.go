@@ -62,7 +62,7 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 		if err == nil {
 			defer src.close()
 			err = src.walk(func(m *member) error {
-				info := fetch.Info{URL: src.url, Name: path.Clean(m.name), Size: m.size, ModTime: m.modTime, Mode: m.mode}
+				info := fetch.Info{URL: src.info.URL, Name: path.Clean(m.name), Size: m.size, ModTime: m.modTime, Mode: m.mode}
 				if !m.mode.IsRegular() || m.hardLink {
 					info.Size = -1
 				}
@@ -86,7 +86,7 @@ func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer,
 	if err == nil {
 		defer src.close()
 		err = src.find(name, func(m *member) (err error) {
-			n, err = src.copy(w, m)
+			n, err = m.size, src.copy(w, m)
 			return err
 		})
 	}

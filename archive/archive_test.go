@@ -15,7 +15,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -195,30 +194,5 @@ func TestExistingFilesFollowTheChoice(t *testing.T) {
 		}
 		want["d/same"] = "s"
 		want.Check(t, dir)
-	}
-}
-
-type countingWriter struct {
-	http.ResponseWriter
-	sent *atomic.Int64
-}
-
-func (w countingWriter) Write(p []byte) (int, error) {
-	w.sent.Add(int64(len(p)))
-	return w.ResponseWriter.Write(p)
-}
-
-func TestSmallMemberOfALargeZipIsCheap(t *testing.T) {
-	var members []string
-	for i := range 2000 {
-		members = append(members, fmt.Sprintf("data/some/folder/%d.bin=%s", i, testfile.Random(byte(i), 10_000)))
-	}
-	var sent atomic.Int64
-	content := webtest.Content(zipOf(members...), `"v1"`)
-	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) { content(countingWriter{w, &sent}, r) })
-	var got bytes.Buffer
-	_, err := newUnpacker(t, archive.Unpacker{}).CopyMember(t.Context(), server.URL, "data/some/folder/1000.bin", &got)
-	if requests := len(server.Requests("")); err != nil || !bytes.Equal(got.Bytes(), testfile.Random(1000%256, 10_000)) || requests > 4 || sent.Load() > 300_000 {
-		t.Errorf("got %d bytes and %v, for %d requests and %d bytes", got.Len(), err, requests, sent.Load())
 	}
 }

@@ -2,63 +2,48 @@ package archive
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
-	"io/fs"
+	"log/slog"
 	"os"
-	"path"
-	"strings"
-	"time"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/uri"
 )
 
-const bufferSize = 256 << 10
+const (
+	bufferSize = 256 << 10
+	// minIndexLimit allows the default count of members about 160 bytes each.
+	minIndexLimit = 160 << 20
+)
 
-// member is an entry of either format.
-type member struct {
-	name    string
-	mode    fs.FileMode
-	size    int64
-	modTime time.Time
-	// looseMode says that the format had no permissions, so the umask decides.
-	looseMode bool
-	// hardLink says that the content is that of the member named by target.
-	hardLink bool
-	target   func() (string, error)
-	open     func() (io.ReadCloser, error)
-}
-
-// source is an opened archive: a stream, or random access to a zip.
+// source is an opened archive: its whole download, and perhaps random access too.
 type source struct {
-	ctx context.Context
-	// url is where the archive was found, and given is the caller's, without a password.
-	url   *uri.URL
+	ctx    context.Context
+	logger *slog.Logger
+	info   fetch.Info
+	// given is the caller's URL, without a password.
 	given string
+	isZip bool
 
-	stream   *bufio.Reader
-	counter  *counter
-	random   *window
 	resource io.Closer
-	// spool, if set, takes a streamed zip, whose directory is at its end.
-	spool *os.File
+	counter  *counter
+	stream   *bufio.Reader
+	ranges   *ranges
+	// spool takes a streamed zip, whose directory is at its end. Unless a stage
+	// lends one, it is temporary.
+	spool     *os.File
+	temporary bool
 
 	maxSize, unpacked   int64
 	maxMembers, members int
 	buffer              []byte
-}
-
-func (u Unpacker) newSource(ctx context.Context, url string, info fetch.Info, resource io.Closer) *source {
-	given, _ := uri.Parse(url) // it has been opened
-	return &source{
-		ctx: ctx, url: info.URL, given: given.WithUser(given.User(), "").WithoutFragment().String(),
-		resource: resource, buffer: make([]byte, bufferSize),
-		maxSize: cmp.Or(u.MaxSize, defaultMaxSize), maxMembers: cmp.Or(u.MaxMembers, defaultMaxMembers),
-	}
 }
 
 func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Option) (*source, error) {
@@ -69,39 +54,40 @@ func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Opt
 	if err != nil {
 		return nil, err
 	}
-	src := u.newSource(ctx, url, r.Info(), r)
-	src.counter = &counter{Reader: r}
-	src.stream = bufio.NewReaderSize(src.counter, bufferSize)
+	given, _ := uri.Parse(url) // it has been opened
+	src := &source{
+		ctx: ctx, logger: cmp.Or(u.Logger, slog.New(slog.DiscardHandler)),
+		info: r.Info(), given: given.WithUser(given.User(), "").WithoutFragment().String(),
+		resource: r, counter: &counter{Reader: r}, buffer: make([]byte, bufferSize),
+		maxSize: cmp.Or(u.MaxSize, defaultMaxSize), maxMembers: cmp.Or(u.MaxMembers, defaultMaxMembers),
+	}
+	// Filling a buffer would draw more of a download that may not be needed.
+	magic, err := io.ReadAll(io.LimitReader(src.counter, int64(len(zipMagic))))
+	if err != nil {
+		src.close()
+		return nil, err
+	}
+	src.isZip = isZip(magic)
+	src.stream = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(magic), src.counter), bufferSize)
 	return src, nil
 }
 
-// openForPart prefers random access, which serves only a zip.
-func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.Option) (*source, error) {
-	if err := u.check(); err != nil {
-		return nil, err
+func (src *source) close() {
+	src.resource.Close()
+	if src.ranges != nil {
+		src.ranges.close()
 	}
-	r, err := u.Client.OpenReaderAt(ctx, url, options...)
-	if err == nil {
-		magic := make([]byte, len(zipMagic))
-		if _, err := r.ReadAt(magic, 0); err == nil && isZip(magic) {
-			src := u.newSource(ctx, url, r.Info(), r)
-			src.random = &window{source: r, size: r.Size()}
-			return src, nil
-		}
-		r.Close()
-	} else if !errors.Is(err, errors.ErrUnsupported) {
-		return nil, err
+	if src.temporary {
+		src.spool.Close()
+		_ = os.Remove(src.spool.Name())
 	}
-	return u.openWhole(ctx, url, options)
 }
 
-func (src *source) close() { src.resource.Close() }
-
 func (src *source) received() int64 {
-	if src.counter == nil {
-		return src.random.received
+	if src.ranges == nil {
+		return src.counter.count
 	}
-	return src.counter.count
+	return src.counter.count + src.ranges.received
 }
 
 // walk visits each member. It succeeds only if the archive has arrived whole.
@@ -112,19 +98,10 @@ func (src *source) walk(visit func(*member) error) error {
 		}
 		return visit(m)
 	}
-	if src.random != nil {
-		return src.walkZip(src.random, counted)
+	if src.isZip {
+		return src.walkZip(counted)
 	}
-	magic, err := src.stream.Peek(len(zipMagic))
-	switch {
-	case errors.Is(err, io.EOF):
-		return errNotArchive
-	case err != nil:
-		return err
-	case isZip(magic):
-		return src.walkStreamedZip(counted)
-	}
-	err = src.walkTar(counted)
+	err := src.walkTar(counted)
 	// A checksum's verdict comes with the last bytes, and explains any damage best.
 	if err == nil || errors.Is(err, errDamaged) || errors.Is(err, errNotArchive) {
 		_, verdict := io.Copy(io.Discard, src.stream)
@@ -133,30 +110,23 @@ func (src *source) walk(visit func(*member) error) error {
 	return err
 }
 
-// find visits the first file of that name.
-func (src *source) find(name string, visit func(*member) error) error {
-	clean := func(name string) string { return strings.TrimPrefix(path.Clean("/"+name), "/") }
-	var found bool
-	err := src.walk(func(m *member) error {
-		if found || clean(m.name) != clean(name) {
-			return nil
-		}
-		if found = true; !m.mode.IsRegular() || m.hardLink {
-			return fault.Invalid("the member %s is a folder or a link, not a file", name)
-		}
-		return visit(m)
-	})
-	if err == nil && !found {
-		return fault.New(fs.ErrNotExist, "the archive has no member %s; see its names with: fetch ls --archive", name)
-	}
-	return err
-}
-
 func (src *source) count() error {
-	if src.members++; src.members > src.maxMembers {
-		return fault.New(fetch.ErrTooLarge, "the archive is over the limit of %d members", src.maxMembers)
+	src.members++
+	if src.members > src.maxMembers {
+		return src.errTooManyMembers()
 	}
 	return nil
+}
+
+func (src *source) errTooManyMembers() error {
+	return fault.New(fetch.ErrTooLarge, "the archive is over the limit of %d members", src.maxMembers)
+}
+
+// maxIndex caps the bytes of a zip's directory, and of all the paths that are
+// unpacked. It grows with the limit on members.
+func (src *source) maxIndex() int64 {
+	const maxFactor = 1 << 20 // against overflow
+	return minIndexLimit * int64(min((src.maxMembers-1)/defaultMaxMembers+1, maxFactor))
 }
 
 // checkRoom refuses n more bytes if they would pass the limit.
@@ -168,29 +138,30 @@ func (src *source) checkRoom(n int64) error {
 }
 
 // copy writes a member's content. Both formats hold it to its stated size.
-func (src *source) copy(w io.Writer, m *member) (written int64, err error) {
+func (src *source) copy(w io.Writer, m *member) error {
 	if err := src.checkRoom(m.size); err != nil {
-		return 0, err
+		return err
 	}
 	src.unpacked += m.size
 	content, err := m.open()
 	if err != nil {
-		return 0, damaged(err)
+		return damaged(err)
 	}
 	defer content.Close()
 	for err == nil && src.ctx.Err() == nil {
 		var n int
-		if n, err = content.Read(src.buffer); n > 0 {
-			n, writeErr := w.Write(src.buffer[:n])
-			if written += int64(n); writeErr != nil {
-				return written, fault.Local(writeErr)
-			}
+		n, err = content.Read(src.buffer)
+		if n == 0 {
+			continue
+		}
+		if _, err := w.Write(src.buffer[:n]); err != nil {
+			return fault.Local(err)
 		}
 	}
-	if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
-		return written, nil
+	if isEnd(err) {
+		return nil
 	}
-	return written, cmp.Or(src.ctx.Err(), damaged(err))
+	return cmp.Or(src.ctx.Err(), damaged(err))
 }
 
 var (
@@ -198,12 +169,24 @@ var (
 	errDamaged    = fault.New(fetch.ErrChecksum, "the archive is damaged")
 )
 
-// damaged blames the archive for a decoder's error, unless the transfer failed.
+// damaged blames the archive for a decoder's error, unless it has another cause.
 func damaged(err error) error {
-	if _, fetching := errors.AsType[*fetch.Error](err); fetching || err == nil || errors.Is(err, errors.ErrUnsupported) {
+	if _, fetching := errors.AsType[*fetch.Error](err); fetching || err == nil {
 		return err
 	}
+	for _, cause := range []error{errors.ErrUnsupported, fetch.ErrTooLarge, fetch.ErrLocal, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, cause) {
+			return err
+		}
+	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return fault.New(fetch.ErrTooLarge, "a zstd window is over the limit of %d bytes in a tar, or %d in a zip", maxWindow, maxZipWindow)
+	}
 	return fault.New(errDamaged, "%v: %v", errDamaged, err)
+}
+
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
 }
 
 type counter struct {

@@ -215,7 +215,7 @@ func (s *stage) addFile(name string, m *member) error {
 		return err
 	}
 	defer file.Close()
-	if _, err := s.src.copy(file, m); err != nil {
+	if err := s.src.copy(file, m); err != nil {
 		return err
 	}
 	origin.Write(file, origin.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})

@@ -3,79 +3,126 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
-	"compress/bzip2"
+	"bytes"
 	"errors"
 	"io"
-	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
 )
 
 const (
-	// maxWindow bounds the memory that a zstd frame can ask for.
-	maxWindow = 512 << 20
-	// maxPadding is how much may follow the last member.
-	maxPadding = 64 << 20
+	blockSize     = 512
+	endMarkerSize = 2 * blockSize
+	// recordSize is the unit to which tar fills up an archive.
+	recordSize = 20 * blockSize
+	// minPaddingLimit is how many zeros may follow, however low MaxSize is.
+	minPaddingLimit = 64 << 20
 )
 
+var errDataAfterEnd = errors.New("data that is no tar follows its end marker")
+
+// tarWalk reads one tar, or several that were concatenated.
+type tarWalk struct {
+	src   *source
+	visit func(*member) error
+
+	decoded          *counter
+	plain            *bufio.Reader
+	entries          tarEntries
+	headers, padding int64
+}
+
 func (src *source) walkTar(visit func(*member) error) error {
-	plain, err := decompress(src.stream)
-	if err != nil {
-		return damaged(err)
+	w := &tarWalk{src: src, visit: visit, entries: tarEntries{src: src}, decoded: &counter{Reader: decompress(src.stream)}}
+	w.plain = bufio.NewReaderSize(w.decoded, 4*recordSize)
+	for {
+		err := w.readEntries()
+		if err != nil {
+			return err
+		}
+		rest, err := w.skipPadding()
+		if err != nil && !isEnd(err) && !errors.Is(err, errForeignBytes) {
+			return damaged(err)
+		}
+		if !startsWithHeader(rest) {
+			return w.judgeEnd(rest, errors.Is(err, errForeignBytes))
+		}
 	}
-	defer plain.Close()
-	reader := tar.NewReader(plain)
-	for first := true; ; first = false {
-		header, err := reader.Next()
+}
+
+// readEntries reads up to an end marker, or to the end if there is none.
+func (w *tarWalk) readEntries() error {
+	w.entries.reader = tar.NewReader(w.plain)
+	for ; w.src.ctx.Err() == nil; w.headers++ {
+		header, err := w.entries.reader.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
-			return checkTrailer(plain)
-		case first && (errors.Is(err, tar.ErrHeader) || err == io.ErrUnexpectedEOF): //nolint:errorlint // a wrapped one is the transfer's
+		case isEnd(err):
+			return nil
+		case w.headers == 0 && (errors.Is(err, tar.ErrHeader) || err == io.ErrUnexpectedEOF): //nolint:errorlint // a wrapped one is the transfer's
 			return errNotArchive
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // the stage judges names
 			return damaged(err)
-		case header.Typeflag == tar.TypeXGlobalHeader:
-			continue
 		}
-		err = visit(&member{
-			name: header.Name, mode: header.FileInfo().Mode(), size: header.Size, modTime: header.ModTime,
-			hardLink: header.Typeflag == tar.TypeLink,
-			target:   func() (string, error) { return header.Linkname, nil },
-			open:     func() (io.ReadCloser, error) { return io.NopCloser(reader), nil },
-		})
+		m, err := w.entries.member(header)
+		if m != nil {
+			err = w.visit(m)
+		}
 		if err != nil {
 			return err
 		}
 	}
+	return w.src.ctx.Err()
 }
 
-// checkTrailer reads on to the codec's own checksum. Tape blocking may have
-// put zeros after a gzip stream.
-func checkTrailer(plain io.Reader) error {
-	if _, err := io.Copy(io.Discard, io.LimitReader(plain, maxPadding)); !errors.Is(err, gzip.ErrHeader) {
-		return damaged(err)
+// skipPadding drops blocks of zeros, and peeks at more than a record of what
+// follows. If there is less, the error says how the content ended.
+func (w *tarWalk) skipPadding() ([]byte, error) {
+	limit := max(w.src.maxSize, minPaddingLimit)
+	for w.src.ctx.Err() == nil {
+		rest, err := w.plain.Peek(2 * recordSize)
+		zeros := len(rest) - len(bytes.TrimLeft(rest, "\x00"))
+		if err != nil && zeros == len(rest) {
+			return nil, err
+		}
+		if zeros < blockSize {
+			return rest, err
+		}
+		skipped, _ := w.plain.Discard(zeros - zeros%blockSize)
+		w.padding += int64(skipped)
+		if w.padding > limit {
+			return nil, fault.New(fetch.ErrTooLarge, "the zeros after the archive are over the limit of %d bytes", limit)
+		}
+	}
+	return nil, w.src.ctx.Err()
+}
+
+func startsWithHeader(data []byte) bool {
+	if len(data) < blockSize {
+		return false
+	}
+	// Any other error is about what follows a header, which is not given here.
+	_, err := tar.NewReader(bytes.NewReader(data[:blockSize])).Next()
+	return !errors.Is(err, tar.ErrHeader)
+}
+
+// judgeEnd decides about the bytes after the last end marker. Old programs fill
+// the last record with rubbish, and some publishers append a signature. Anything
+// more may be members that damage has cut off.
+func (w *tarWalk) judgeEnd(rest []byte, foreignBytes bool) error {
+	switch {
+	case w.headers == 0 && (len(rest) > 0 || !isEmptyTarSize(w.decoded.count)):
+		return errNotArchive // a disk image starts with zeros too
+	case w.entries.leftOut > 0 && w.entries.leftOut == w.src.members:
+		return fault.New(errors.ErrUnsupported, "none of the tar's entries can be unpacked")
+	case len(rest) > recordSize, bytes.Contains(rest, []byte("ustar")):
+		return damaged(errDataAfterEnd)
+	case len(rest) > 0, foreignBytes:
+		w.src.logger.Warn("ignored the bytes that follow the archive")
 	}
 	return nil
 }
 
-func decompress(r *bufio.Reader) (io.ReadCloser, error) {
-	start, _ := r.Peek(10) // a short or failed stream shows when it is read
-	switch magic := string(start); {
-	case strings.HasPrefix(magic, "\x1f\x8b"):
-		return gzip.NewReader(r)
-	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
-		return io.NopCloser(bzip2.NewReader(r)), nil
-	case strings.HasPrefix(magic, "\xfd7zXZ\x00"):
-		plain, err := xz.NewReader(r)
-		return io.NopCloser(plain), err
-	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"), strings.HasPrefix(magic, "\x50\x2a\x4d\x18"): // pzstd starts with the second
-		plain, err := zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return plain.IOReadCloser(), nil
-	}
-	return io.NopCloser(r), nil
+func isEmptyTarSize(size int64) bool {
+	return size >= endMarkerSize && size <= recordSize && size%blockSize == 0
 }

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/zip"
+	"bytes"
 	"compress/bzip2"
 	"errors"
 	"io"
@@ -24,36 +25,50 @@ const (
 	// headerRoom covers a member's local header and trailer, without its name.
 	headerRoom = 1 << 10
 	maxFetch   = 4 << 20
+	// maxZipWindow bounds the memory that a member's zstd frame can ask for.
+	maxZipWindow = 128 << 20
 )
 
 func isZip(magic []byte) bool { return string(magic) == zipMagic || string(magic) == emptyZipMagic }
 
-func (src *source) walkStreamedZip(visit func(*member) error) error {
-	spool := src.spool
-	if spool == nil {
-		var err error
-		if spool, err = os.CreateTemp("", "fetch-zip-"); err != nil {
-			return fault.Local(err)
+// keepWhole reads the whole download to where it has random access.
+func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
+	if src.info.Size >= 0 && src.info.Size <= smallZip {
+		content, err := io.ReadAll(src.stream)
+		return bytes.NewReader(content), int64(len(content)), err
+	}
+	if src.spool == nil {
+		src.spool, err = os.CreateTemp("", "fetch-zip-")
+		if err != nil {
+			return nil, 0, fault.Local(err)
 		}
-		defer os.Remove(spool.Name())
-		defer spool.Close()
+		src.temporary = true
 	}
-	size, err := io.Copy(spool, src.stream)
+	size, err = io.Copy(src.spool, src.stream)
 	if _, local := errors.AsType[*os.PathError](err); local {
-		return fault.Local(err)
-	} else if err != nil {
-		return err
+		err = fault.Local(err)
 	}
-	return src.walkZip(&window{source: spool, size: size}, visit)
+	return src.spool, size, err
 }
 
-func (src *source) walkZip(w *window, visit func(*member) error) error {
-	w.ahead = maxFetch // the directory runs to the end
-	reader, err := zip.NewReader(w, w.size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage judges names
-		return damaged(err)
+func (src *source) zipWindow() (*window, error) {
+	if src.ranges != nil {
+		return &window{source: &rangesOrWhole{src: src}, size: src.info.Size}, nil
 	}
-	reader.RegisterDecompressor(zstd.ZipMethodWinZip, zstd.ZipDecompressor())
+	whole, size, err := src.keepWhole()
+	return &window{source: whole, size: size}, err
+}
+
+func (src *source) walkZip(visit func(*member) error) error {
+	w, err := src.zipWindow()
+	if err != nil {
+		return err
+	}
+	reader, err := src.readDirectory(w)
+	if err != nil {
+		return err
+	}
+	reader.RegisterDecompressor(zstd.ZipMethodWinZip, zstd.ZipDecompressor(zstd.WithDecoderMaxWindow(maxZipWindow)))
 	reader.RegisterDecompressor(methodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
 	for _, file := range reader.File {
 		if file.Flags&flagEncrypted != 0 {
@@ -69,10 +84,10 @@ func (src *source) walkZip(w *window, visit func(*member) error) error {
 func zipMember(file *zip.File, w *window) *member {
 	creator := file.CreatorVersion >> 8
 	m := &member{
-		// Some Windows programs separate names by backslashes.
-		name: strings.ReplaceAll(file.Name, `\`, "/"), mode: file.Mode(), modTime: file.Modified,
-		size:      int64(min(file.UncompressedSize64, math.MaxInt64)),
-		looseMode: creator != creatorUnix && creator != creatorMac || file.Mode().Perm() == 0,
+		name: zipName(file), mode: file.Mode(), modTime: zipTime(file),
+		fingerprint: fingerprint{file.Name, file.Mode().Type(), file.CRC32, file.UncompressedSize64},
+		size:        int64(min(file.UncompressedSize64, math.MaxInt64)),
+		looseMode:   creator != creatorUnix && creator != creatorMac || file.Mode().Perm() == 0,
 	}
 	if strings.HasSuffix(m.name, "/") {
 		m.mode |= os.ModeDir
@@ -92,7 +107,7 @@ func zipMember(file *zip.File, w *window) *member {
 		}
 		defer content.Close()
 		target, err := io.ReadAll(io.LimitReader(content, maxPath+1))
-		return string(target), damaged(err)
+		return fromLegacy(string(target)), damaged(err)
 	}
 	return m
 }
@@ -104,7 +119,6 @@ type window struct {
 	size, ahead int64
 	offset      int64
 	data        []byte
-	received    int64
 }
 
 func (w *window) ReadAt(p []byte, offset int64) (int, error) {
@@ -118,7 +132,6 @@ func (w *window) ReadAt(p []byte, offset int64) (int, error) {
 			w.data = nil
 			return 0, err
 		}
-		w.received += length
 	}
 	if n := copy(p, w.data[offset-w.offset:]); n < len(p) {
 		return n, io.EOF

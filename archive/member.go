@@ -1,0 +1,105 @@
+package archive
+
+import (
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+)
+
+// member is an entry of either format.
+type member struct {
+	name    string
+	mode    fs.FileMode
+	size    int64
+	modTime time.Time
+	// looseMode says that the format had no permissions, so the umask decides.
+	looseMode bool
+	// hardLink says that the content is that of the member named by target.
+	hardLink bool
+	// fingerprint tells apart the members of a zip that have one name.
+	fingerprint fingerprint
+	target      func() (string, error)
+	open        func() (io.ReadCloser, error)
+}
+
+// fingerprint is zero in a tar, where a repeated path is a later version of one
+// file. A zip has no such rule, so there only an exact repetition is harmless.
+type fingerprint struct {
+	rawName string
+	kind    fs.FileMode
+	crc     uint32
+	size    uint64
+}
+
+// identity is what decides whether one member may take another's place.
+type identity struct {
+	name        string
+	fingerprint fingerprint
+}
+
+// identity copies the name, which may be part of a much larger header.
+func (m *member) identity() identity { return identity{strings.Clone(m.name), m.fingerprint} }
+
+func (id identity) is(other identity) bool {
+	return id.fingerprint == other.fingerprint && samePath(id.name, other.name)
+}
+
+// samePath ignores only "." and repeated slashes.
+func samePath(a, b string) bool {
+	steps := func(path string) []string {
+		return slices.DeleteFunc(strings.Split(path, "/"), func(step string) bool { return step == "" || step == "." })
+	}
+	return slices.Equal(steps(a), steps(b))
+}
+
+func errCollision(first, second, name string) error {
+	return fault.New(fs.ErrExist, "the members %s and %s would both be %s", first, second, name)
+}
+
+// linksToItself reports what tar writes for a file that it was given twice.
+func (m *member) linksToItself() bool {
+	if !m.hardLink {
+		return false
+	}
+	target, err := m.target()
+	return err == nil && samePath(target, m.name)
+}
+
+// permissions returns the mode that the member asks for, before the umask.
+func (m *member) permissions() fs.FileMode {
+	switch {
+	case !m.looseMode:
+		return m.mode.Perm()
+	case m.mode.IsDir():
+		return 0o777
+	}
+	return 0o666
+}
+
+// find visits the file of that name, and each later version of it in a tar.
+func (src *source) find(name string, visit func(*member) error) error {
+	var found *member
+	err := src.walk(func(m *member) error {
+		switch {
+		case path.Clean("/"+m.name) != path.Clean("/"+name):
+			return nil
+		case found != nil && !found.identity().is(m.identity()):
+			return errCollision(found.name, m.name, name)
+		case found != nil && (src.isZip || m.linksToItself()):
+			return nil
+		case !m.mode.IsRegular() || m.hardLink:
+			return fault.Invalid("the member %s is a folder or a link, not a file", name)
+		}
+		found = m
+		return visit(m)
+	})
+	if err == nil && found == nil {
+		return fault.New(fs.ErrNotExist, "the archive has no member %s; see its names with: fetch ls --archive", name)
+	}
+	return err
+}

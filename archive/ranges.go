@@ -1,0 +1,86 @@
+package archive
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/fetch/fetch"
+)
+
+const (
+	// smallZip is the size up to which more requests cost more than they save.
+	smallZip = 256 << 10
+	// probePatience ends the wait for a server that serves one connection at a time.
+	probePatience = 10 * time.Second
+)
+
+// openForPart adds random access to a large zip, if that can be had. The whole
+// download comes first and stays open, since the link may work only once.
+func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.Option) (*source, error) {
+	src, err := u.openWhole(ctx, url, options)
+	if err != nil {
+		return nil, err
+	}
+	if src.isZip && src.info.Size > smallZip && src.info.Version != "" {
+		src.ranges = u.probe(ctx, url, src.info, options)
+	}
+	return src, nil
+}
+
+// probe returns nil unless it gets random access to the version that first describes.
+func (u Unpacker) probe(ctx context.Context, url string, first fetch.Info, options []fetch.Option) *ranges {
+	ctx, cancel := context.WithCancel(ctx)
+	impatience := time.AfterFunc(probePatience, cancel)
+	reader, err := u.Client.OpenReaderAt(ctx, url, options...)
+	impatience.Stop()
+	if err != nil {
+		cancel()
+		return nil
+	}
+	r := &ranges{reader: reader, cancel: cancel}
+	if !sameVersion(first, reader.Info()) {
+		r.close()
+		return nil
+	}
+	return r
+}
+
+// sameVersion ignores the query, where a redirect may put a new signature each time.
+func sameVersion(a, b fetch.Info) bool {
+	return a.Version == b.Version && a.Size == b.Size && a.URL.Host() == b.URL.Host() && a.URL.Path() == b.URL.Path()
+}
+
+// ranges is random access to the version that the whole download holds.
+type ranges struct {
+	reader   *fetch.ReaderAt
+	cancel   context.CancelFunc
+	received int64
+}
+
+func (r *ranges) close() {
+	r.reader.Close()
+	r.cancel()
+}
+
+// rangesOrWhole reads by ranges until one fails, and from then on from the whole download.
+type rangesOrWhole struct {
+	src   *source
+	whole io.ReaderAt
+	err   error
+}
+
+func (r *rangesOrWhole) ReadAt(p []byte, offset int64) (int, error) {
+	if r.whole == nil && r.err == nil {
+		n, err := r.src.ranges.reader.ReadAt(p, offset)
+		r.src.ranges.received += int64(n)
+		if err == nil {
+			return n, nil
+		}
+		r.whole, _, r.err = r.src.keepWhole()
+	}
+	if r.err != nil {
+		return 0, r.err
+	}
+	return r.whole.ReadAt(p, offset)
+}

@@ -1,0 +1,73 @@
+package archive
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+)
+
+const (
+	recordMagic, zip64EndMagic = "PK\x01\x02", "PK\x06\x06"
+	// zip64CountAt is where the zip64 end record states the count of members.
+	zip64CountAt = 32
+	// spareRecords allows for the search for the end record, which sees some twice.
+	spareRecords = 1 << 15
+)
+
+// readDirectory reads a zip's directory into memory, within the limits.
+func (src *source) readDirectory(w *window) (*zip.Reader, error) {
+	w.ahead = maxFetch // the directory runs to the end
+	meter := &directoryMeter{ReaderAt: w, size: w.size, src: src}
+	reader, err := zip.NewReader(meter, w.size)
+	meter.done = true
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage judges names
+		return nil, damaged(err)
+	}
+	if len(reader.File) > src.maxMembers {
+		return nil, src.errTooManyMembers()
+	}
+	return reader, nil
+}
+
+// directoryMeter stops package zip, which makes room for as many records as the
+// end record states, and then keeps as many as it finds.
+type directoryMeter struct {
+	io.ReaderAt
+	size int64
+	src  *source
+
+	records uint64
+	done    bool
+}
+
+func (d *directoryMeter) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := d.ReaderAt.ReadAt(p, offset)
+	if d.done {
+		return n, err
+	}
+	if refusal := d.measure(p[:n], offset); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
+}
+
+func (d *directoryMeter) measure(data []byte, offset int64) error {
+	d.records += uint64(bytes.Count(data, []byte(recordMagic)))
+	records := max(d.records, spareRecords) - spareRecords
+	if len(data) >= zip64CountAt+8 && bytes.HasPrefix(data, []byte(zip64EndMagic)) {
+		records = max(records, binary.LittleEndian.Uint64(data[zip64CountAt:]))
+	}
+	switch {
+	case records > uint64(d.src.maxMembers):
+		return d.src.errTooManyMembers()
+	case bytes.HasPrefix(data, []byte(recordMagic)) && d.size-offset > d.src.maxIndex():
+		// Whatever size is stated, records may run from here to the end.
+		return fault.New(fetch.ErrTooLarge, "the zip's directory is over the limit of %d bytes", d.src.maxIndex())
+	}
+	return nil
+}
