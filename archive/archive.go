@@ -13,12 +13,12 @@ import (
 	"io/fs"
 	"iter"
 	"log/slog"
+	"os"
 	"path"
-	"path/filepath"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/holdback"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -29,6 +29,8 @@ const (
 
 // Unpacker reads archives. Only Client is required. The options of each method
 // apply to fetching the archive, so a checksum there judges the archive as a whole.
+// The methods that save also obey [fetch.WithDir], [fetch.WithIfExists],
+// [fetch.WithSync] and [fetch.WithDryRun]. A dry run makes no request.
 type Unpacker struct {
 	Client *fetch.Client
 
@@ -38,7 +40,8 @@ type Unpacker struct {
 
 	// IfExists says what to do about a file that differs from its member. An
 	// identical one is always fine. [fetch.Update] replaces only a file that was
-	// unpacked from the same URL and is untouched since.
+	// unpacked from the same URL and is untouched since. A call's other choice
+	// by [fetch.WithIfExists] comes first.
 	IfExists fetch.IfExists
 
 	// Sync flushes each file to the disk before it is published. A file that
@@ -50,7 +53,7 @@ type Unpacker struct {
 	MaxSize    int64
 	MaxMembers int
 
-	// Logger, if not nil, is warned of the devices and pipes that are left out.
+	// Logger, if not nil, is warned of what is left out, such as devices and pipes.
 	Logger *slog.Logger
 }
 
@@ -78,60 +81,119 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 	}
 }
 
-// CopyMember writes one member to w. Of a zip on a server with ranges, it
-// fetches only the directory and that member. Otherwise it reads the whole
-// archive, so an error may come after the member's bytes.
+// CopyMember writes one member to w. Of a large zip on a server with ranges, it
+// reads only the directory and that member. Otherwise it reads the whole archive.
+//
+// A member of up to 32 MiB reaches w only once every check has passed. With a
+// larger one, an error may come after its bytes. A name that the archive has
+// twice is refused with [io/fs.ErrExist].
 func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer, options ...fetch.Option) (n int64, err error) {
 	src, err := u.openForPart(ctx, url, options)
 	if err == nil {
 		defer src.close()
-		err = src.find(name, func(m *member) (err error) {
-			n, err = m.size, src.copy(w, m)
-			return err
-		})
+		n, err = src.pour(name, w)
 	}
 	return n, failure("read", url, err)
 }
 
+func (src *source) pour(name string, w io.Writer) (int64, error) {
+	return holdback.Copy(w, -1, func(held io.Writer) error {
+		var copied bool
+		return src.find(name, func(m *member) error {
+			if copied {
+				return fault.New(fs.ErrExist, "the archive has several versions of %s, and only saving it can pick the last", name)
+			}
+			copied = true
+			return src.copy(held, m)
+		})
+	})
+}
+
 // SaveMember saves one member at path, fetching it as [Unpacker.CopyMember] does.
 // If path is empty or ends in a separator, the member's base name is added.
-// Otherwise the caller has named the file, and [fetch.Update] replaces it.
+// Otherwise the caller has named the file: a link there is followed, and
+// [fetch.Update] replaces the file unless it is edited meanwhile. A replaced
+// file's mode and owner are kept. Of a path that a tar repeats, the last is saved.
 //
 // The error is also the result's Err.
 func (u Unpacker) SaveMember(ctx context.Context, url, name, path string, options ...fetch.Option) (fetch.Result, error) {
-	dir, base := filepath.Split(path)
-	if base == "" {
-		base = filename.Safe(filepath.Base(name))
-	} else if u.IfExists == fetch.Update {
-		u.IfExists = fetch.Overwrite
+	u, saving, err := u.obeying(url, options)
+	to, pathErr := destinationOf(saving.Path(path), name)
+	result := fetch.Result{Path: to.path, Size: -1}
+	err = cmp.Or(err, pathErr)
+	if err != nil || saving.DryRun {
+		result.Status = u.forecast(to)
+		return conclude(result, url, err)
 	}
 	src, err := u.openForPart(ctx, url, options)
-	result := fetch.Result{Path: filepath.Join(dir, base), Size: -1}
-	if err == nil {
-		defer src.close()
-		err = u.unpack(ctx, src, dir, &result, func(s *stage) error {
-			return src.find(name, func(m *member) error { return s.addFile(base, m) })
-		})
+	if err != nil {
+		return conclude(result, url, err)
 	}
+	defer src.close()
+	if to.isStream {
+		result.Size, err = src.pourInto(name, to.path)
+		result.Status, result.Bytes = fetch.Saved, src.received()
+		return conclude(result, url, err)
+	}
+	err = u.unpack(ctx, src, to.dir, &result, func(s *stage) error {
+		s.named, s.keepsModes = to.named, true
+		return src.find(name, func(m *member) error { return s.addFile(to.name, m) })
+	})
 	return conclude(result, url, err)
+}
+
+// forecast returns the status of a dry run.
+func (u Unpacker) forecast(to destination) fetch.Status {
+	if _, err := os.Lstat(to.path); err == nil && u.IfExists == fetch.Skip {
+		return fetch.Skipped
+	}
+	return fetch.Saved
+}
+
+func (src *source) pourInto(name, device string) (int64, error) {
+	file, err := os.OpenFile(device, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return -1, fault.Local(err)
+	}
+	n, err := src.pour(name, file)
+	return n, cmp.Or(err, fault.Local(file.Close()))
 }
 
 // Extract unpacks an archive into dir, and does not keep it. Files wait in a
 // staging folder until the whole archive has arrived and passed any checksum.
-// Permissions and times are kept, but not owners or setuid bits.
+// Times and, within the umask, permissions are kept, but not owners or setuid
+// bits. A file that replaces another keeps that one's owner, and is as private.
 //
 // Nothing is published if a member or link would lead outside dir
 // ([fetch.ErrBlocked]), if a limit is passed ([fetch.ErrTooLarge]), or if a file
-// is in the way ([io/fs.ErrExist]). The result's Size is the unpacked size, and
-// the error is also its Err.
+// is in the way or two members would get one name ([io/fs.ErrExist]). Of a path
+// that a tar repeats, the last counts. The result's Size is the unpacked size,
+// and the error is also its Err.
 func (u Unpacker) Extract(ctx context.Context, url, dir string, options ...fetch.Option) (fetch.Result, error) {
+	u, saving, err := u.obeying(url, options)
+	result := fetch.Result{Path: cmp.Or(saving.Path(dir), "."), Size: -1}
+	if err != nil || saving.DryRun {
+		result.Status = fetch.Saved
+		return conclude(result, url, err)
+	}
 	src, err := u.openWhole(ctx, url, options)
-	result := fetch.Result{Path: cmp.Or(dir, "."), Size: -1}
 	if err == nil {
 		defer src.close()
-		err = u.unpack(ctx, src, dir, &result, func(s *stage) error { return s.addAll() })
+		err = u.unpack(ctx, src, result.Path, &result, (*stage).addAll)
 	}
 	return conclude(result, url, err)
+}
+
+// obeying returns u as a call's options amend it. It also finds the caller's
+// mistakes, which a dry run would not meet otherwise.
+func (u Unpacker) obeying(url string, options []fetch.Option) (Unpacker, fetch.Saving, error) {
+	saving, err := fetch.SavingOf(options...)
+	u.IfExists = cmp.Or(saving.IfExists, u.IfExists)
+	u.Sync = u.Sync || saving.Sync
+	if err == nil && saving.DryRun {
+		_, err = uri.Parse(url)
+	}
+	return u, saving, cmp.Or(u.check(), err)
 }
 
 func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *fetch.Result, fill func(*stage) error) error {
@@ -141,7 +203,8 @@ func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *f
 	}
 	defer s.discard()
 	err = fill(s)
-	if result.Bytes = src.received(); err != nil {
+	result.Bytes = src.received()
+	if err != nil {
 		return err
 	}
 	result.Size = src.unpacked

@@ -10,7 +10,38 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/filename"
 )
+
+func (s *stage) addLink(name string, m *member) error {
+	target, err := m.target()
+	if err != nil {
+		return err
+	}
+	if target == "" || len(target) > maxPath || isAbsolute(target) || strings.ContainsAny(target, "\\\x00") {
+		return errEscapes(name, target)
+	}
+	return s.noteLink(name, m, localTarget(target))
+}
+
+// localTarget escapes a link's target as the names of members are, so that it finds them.
+func localTarget(target string) string {
+	steps := strings.Split(target, "/")
+	for i, step := range steps {
+		if step != "" && step != "." && step != ".." {
+			steps[i] = filename.Safe(step)
+		}
+	}
+	return strings.Join(steps, "/")
+}
+
+func (s *stage) noteLink(name string, m *member, target string) error {
+	if err := s.claim(name, m); err != nil {
+		return err
+	}
+	s.links[name] = target
+	return s.remember(target)
+}
 
 func (s *stage) addHardLink(name string, m *member) error {
 	target, err := m.target()
@@ -18,17 +49,23 @@ func (s *stage) addHardLink(name string, m *member) error {
 		return err
 	}
 	original, err := s.localName(target)
-	if err != nil || original == name {
+	if err != nil {
 		return err
 	}
-	if target, isLink := s.links[original]; isLink {
-		s.links[name] = target
-		return nil
-	}
-	if info, err := s.root.Lstat(s.path(original)); err != nil || !info.Mode().IsRegular() {
+	// Stripping or escaping may have given the target's name to another member.
+	if holder, staged := s.claims[original]; !staged || !samePath(holder.name, target) {
 		return fault.New(fetch.ErrBlocked, "the member %s is a link to %s, which is not among the files", m.name, target)
 	}
-	return s.replacing(name, func(path string) error { return s.root.Link(s.path(original), path) })
+	if original == name && m.linksToItself() {
+		return nil
+	}
+	if target, isLink := s.links[original]; isLink {
+		return s.noteLink(name, m, target)
+	}
+	if err := s.claim(name, m); err != nil {
+		return err
+	}
+	return s.creationError(name, s.root.Link(s.path(original), s.path(name)))
 }
 
 func (s *stage) makeLinks() error {
@@ -41,8 +78,8 @@ func (s *stage) makeLinks() error {
 		if strings.Contains(target, "/..") {
 			target = path.Clean(target)
 		}
-		if err := s.replacing(name, func(path string) error { return s.root.Symlink(filepath.FromSlash(target), path) }); err != nil {
-			return err
+		if err := s.root.Symlink(filepath.FromSlash(target), s.path(name)); err != nil {
+			return s.creationError(name, err)
 		}
 	}
 	return nil
@@ -50,9 +87,6 @@ func (s *stage) makeLinks() error {
 
 // staysInside lets ".." leave only a real folder, since past a link it could be anywhere.
 func (s *stage) staysInside(name, target string) bool {
-	if target == "" || len(target) > maxPath || isAbsolute(target) || strings.ContainsAny(target, "\\\x00") {
-		return false
-	}
 	at := path.Dir(name)
 	for step := range strings.SplitSeq(target, "/") {
 		if _, isFolder := s.folders[at]; step == ".." && (at == "." || !isFolder) {

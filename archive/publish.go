@@ -1,57 +1,40 @@
 package archive
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
-	"github.com/fetch/fetch/internal/origin"
 )
 
 // publication is the renames that move a stage into its target. All are worked
 // out before any is made, so a refusal changes nothing.
 type publication struct {
 	*stage
-	moves   []move
-	skipped bool
+	moves []move
+	// landings maps real paths in the target to the staged names that go there.
+	landings map[string]string
+	skipped  bool
 }
 
 type move struct {
 	from, to string
-	replaces bool
+	// replaces is the file at to, as the plan saw it, or nil.
+	replaces fs.FileInfo
 }
 
 func (s *stage) publish() (fetch.Status, error) {
-	p := &publication{stage: s}
-	if err := cmp.Or(p.plan("."), s.src.ctx.Err()); err != nil {
-		return fetch.Failed, err
-	}
-	for _, m := range p.moves {
-		if m.replaces {
-			p.flush(p.path(m.from))
-		}
-		if err := p.root.Rename(p.path(m.from), filepath.FromSlash(m.to)); err != nil {
-			return fetch.Failed, fault.Local(err)
-		}
-	}
-	// Folders come last and deepest first, since their modes may forbid the rest.
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.folders))) {
-		if m := p.folders[name]; m != nil {
-			p.setAttributes(filepath.FromSlash(name), m)
-		}
+	p, err := s.prepare()
+	if err == nil {
+		err = p.commit()
 	}
 	switch {
+	case err != nil:
+		return fetch.Failed, err
 	case len(p.moves) > 0:
 		return fetch.Saved, nil
 	case p.skipped:
@@ -60,122 +43,64 @@ func (s *stage) publish() (fetch.Status, error) {
 	return fetch.Unchanged, nil
 }
 
-func (p *publication) plan(folder string) error {
-	delete(p.folders, folder) // it exists, and keeps its own mode
-	entries, err := fs.ReadDir(p.root.FS(), path.Join(p.name, folder))
-	if err != nil {
-		return fault.Local(err)
+// prepare does all the slow work, and touches nothing outside the stage.
+func (s *stage) prepare() (*publication, error) {
+	p := &publication{stage: s, landings: map[string]string{}}
+	if err := p.plan("."); err != nil {
+		return nil, err
 	}
-	for _, entry := range entries {
-		name := path.Join(folder, entry.Name())
-		old, err := p.target.Lstat(filepath.FromSlash(name))
-		switch {
-		case err != nil:
-		case old == nil:
-			p.moves = append(p.moves, move{from: name, to: name})
-		case entry.IsDir():
-			err = p.planFolder(name, old)
-		default:
-			err = p.planFile(name, old)
+	for name, m := range p.folders {
+		if m != nil {
+			p.narrow(p.path(name), m.permissions()|fillFolder)
 		}
-		if err != nil {
+	}
+	for _, m := range p.moves {
+		if m.replaces != nil {
+			p.succeed(p.path(m.from), m.replaces)
+		}
+	}
+	return p, s.src.ctx.Err()
+}
+
+// commit checks all the moves first, so that a refusal changes nothing, and
+// then each again, since many renames take a while.
+func (p *publication) commit() error {
+	for _, m := range p.moves {
+		if err := p.checkStillAsPlanned(m); err != nil {
 			return err
+		}
+	}
+	for _, m := range p.moves {
+		if err := p.checkStillAsPlanned(m); err != nil {
+			return err
+		}
+		if err := p.root.Rename(p.path(m.from), filepath.FromSlash(m.to)); err != nil {
+			return fault.Local(err)
+		}
+	}
+	// Folders come last and deepest first, since their modes may forbid the rest.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.folders))) {
+		if m := p.folders[name]; m != nil {
+			p.setAttributes(filepath.FromSlash(name), m)
 		}
 	}
 	return nil
 }
 
-func (p *publication) planFolder(name string, old fs.FileInfo) error {
-	if old.Mode().Type() == fs.ModeSymlink {
-		// This looks through the link, and fails if that leaves the target.
-		inside, err := p.target.Lstat(filepath.FromSlash(name) + string(filepath.Separator) + ".")
-		if err = cmp.Or(err, p.checkMovedLinks(name)); err != nil && !errors.Is(err, fetch.ErrLocal) {
-			return err
-		}
-		old = inside
+func (p *publication) checkStillAsPlanned(m move) error {
+	now, err := p.target.Lstat(filepath.FromSlash(m.to))
+	if now != nil && !isUntouched(m.replaces, now) {
+		return p.errEdited(m.to)
 	}
-	if old == nil || !old.IsDir() {
-		return fault.New(fs.ErrExist, "%s is in the way of a folder", p.target.Join(name))
-	}
-	return p.plan(name)
+	return err
 }
 
-func (p *publication) planFile(name string, old fs.FileInfo) error {
-	switch {
-	case p.isIdentical(name, old):
-	case p.IfExists == fetch.Skip:
-		p.skipped = true
-	case p.IfExists == fetch.Rename:
-		return p.planRename(name)
-	case old.IsDir():
-		return fault.New(fs.ErrExist, "the folder %s is in the way of a file", p.target.Join(name))
-	case p.IfExists == fetch.Overwrite, p.IfExists == fetch.Update && p.isOurs(name, old):
-		p.moves = append(p.moves, move{from: name, to: name, replaces: true})
-	default:
-		return fault.New(fs.ErrExist, "%s exists and differs; choose with --if-exists overwrite, rename or skip", p.target.Join(name))
-	}
-	return nil
+// isUntouched reports that now is the file that before described, if it did describe one.
+func isUntouched(before, now fs.FileInfo) bool {
+	return before != nil && os.SameFile(before, now) &&
+		before.Size() == now.Size() && before.ModTime().Equal(now.ModTime()) && before.Mode() == now.Mode()
 }
 
-func (p *publication) planRename(name string) error {
-	for n := 1; ; n++ {
-		other := path.Join(path.Dir(name), filename.Numbered(path.Base(name), n))
-		taken, err := p.target.Lstat(filepath.FromSlash(other))
-		if _, stagedErr := p.root.Lstat(p.path(other)); taken == nil && stagedErr != nil {
-			p.moves = append(p.moves, move{from: name, to: other})
-			return err
-		}
-	}
-}
-
-func (p *publication) isIdentical(name string, old fs.FileInfo) bool {
-	staged, err := p.root.Lstat(p.path(name))
-	switch {
-	case err != nil, staged.Mode().Type() != old.Mode().Type():
-		return false
-	case !old.Mode().IsRegular():
-		oldTarget, _ := p.root.Readlink(filepath.FromSlash(name))
-		target, err := p.root.Readlink(p.path(name))
-		return err == nil && target == oldTarget
-	case staged.Size() != old.Size():
-		return false
-	}
-	digest := p.digest(p.path(name))
-	return digest != nil && bytes.Equal(digest, p.digest(filepath.FromSlash(name)))
-}
-
-func (p *publication) digest(name string) []byte {
-	file, err := p.target.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.CopyBuffer(hash, struct{ io.Reader }{file}, p.src.buffer); err != nil {
-		return nil
-	}
-	return hash.Sum(nil)
-}
-
-// isOurs reports an untouched file from the same URL. A link holds no content
-// and can have no attribute, so one may always take the place of another.
-func (p *publication) isOurs(name string, old fs.FileInfo) bool {
-	if _, isLink := p.links[name]; !old.Mode().IsRegular() {
-		return isLink && old.Mode().Type() == fs.ModeSymlink
-	}
-	file, err := p.target.Open(filepath.FromSlash(name))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	noted, known := origin.Read(file)
-	return known && noted.Source == p.key && noted.Untouched(old)
-}
-
-// flush is best effort: a link, or a file that its mode makes unreadable, cannot be opened.
-func (p *publication) flush(name string) {
-	if file, err := p.root.OpenFile(name, os.O_RDONLY, 0); err == nil {
-		_ = file.Sync()
-		file.Close()
-	}
+func (p *publication) errEdited(name string) error {
+	return fault.New(fs.ErrExist, "%s was changed while the archive was being unpacked, and is kept", p.target.Join(name))
 }

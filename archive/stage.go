@@ -7,26 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
 	"github.com/fetch/fetch/internal/origin"
 	"github.com/fetch/fetch/internal/partfile"
 )
 
-const (
-	maxPath = 4096
-	// The lock is held without being written to, so this bounds a whole extraction's wait.
-	lockPatience = time.Hour
-)
+// The lock is held without being written to, so this bounds a whole extraction's wait.
+const lockPatience = time.Hour
 
 // stage is the folder, within the target, where members wait to be published.
 // Paths below it have slashes. Links are made last, so that no member is
@@ -44,13 +36,20 @@ type stage struct {
 	name    string   // within the target
 	folders map[string]*member
 	links   map[string]string
+	// claims says which member has each name of a file or link.
+	claims     map[string]identity
+	remembered int64
+
+	// named, if not nil, is a file that may be replaced for as long as it is untouched.
+	named fs.FileInfo
+	// keepsModes says that a file takes on the mode of the one that it replaces.
+	keepsModes bool
 }
 
 func newStage(ctx context.Context, u Unpacker, src *source, dir string) (*stage, error) {
 	hash := sha256.Sum256([]byte("archive " + src.given))
 	s := &stage{Unpacker: u, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &partfile.Folder{Path: dir},
-		folders: map[string]*member{".": nil}, links: map[string]string{}}
-	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
+		folders: map[string]*member{".": nil}, links: map[string]string{}, claims: map[string]identity{}}
 	_, err := os.Stat(dir)
 	s.made = err != nil
 	if err := s.open(ctx); err != nil {
@@ -65,7 +64,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	stem := ".archive-" + s.key[:16]
 	for s.lock == nil && (err == nil || errors.Is(err, partfile.ErrRaced)) {
 		s.lock, err = partfile.Find(ctx, s.target, stem, lockPatience, func() {
-			s.Logger.Warn("waiting for another process that is unpacking this archive", "path", s.target.Path)
+			s.src.logger.Warn("waiting for another process that is unpacking this archive", "path", s.target.Path)
 		})
 		if s.lock == nil && err == nil {
 			s.lock, err = partfile.Create(s.target, stem)
@@ -113,10 +112,10 @@ func (s *stage) isEmpty() bool {
 
 func (s *stage) add(m *member) error {
 	name, err := s.localName(m.name)
-	if err != nil || name == "" {
+	switch {
+	case err != nil, name == "", s.StripComponents > 0 && isFinderMetadata(m):
 		return err
-	}
-	if m.mode.IsDir() {
+	case m.mode.IsDir():
 		err = s.makeFolder(name)
 		s.folders[name] = &member{mode: m.mode, modTime: m.modTime, looseMode: m.looseMode}
 		return err
@@ -124,47 +123,16 @@ func (s *stage) add(m *member) error {
 	if err := s.makeFolder(path.Dir(name)); err != nil {
 		return err
 	}
-	if _, isFolder := s.folders[name]; isFolder {
-		return errConflict(name)
-	}
-	delete(s.links, name) // of two members with one name, the later wins
 	switch {
 	case m.hardLink:
 		return s.addHardLink(name, m)
 	case m.mode.IsRegular():
 		return s.addFile(name, m)
 	case m.mode.Type() == fs.ModeSymlink:
-		s.links[name], err = m.target()
-		return err
+		return s.addLink(name, m)
 	}
-	s.Logger.Warn("left out a member that is a device or a pipe", "member", m.name)
+	s.src.logger.Warn("left out a member that is a device or a pipe", "member", m.name)
 	return nil
-}
-
-// localName returns a member's path below the stage, or nothing if it is all stripped.
-func (s *stage) localName(name string) (string, error) {
-	names := strings.Split(name, "/")
-	if isAbsolute(name) || slices.Contains(names, "..") {
-		return "", fault.New(fetch.ErrBlocked, "the member %s would be outside the folder", name)
-	}
-	if len(name) > maxPath {
-		return "", fault.New(fetch.ErrTooLarge, "a member's path is over the limit of %d bytes", maxPath)
-	}
-	// As in GNU tar, a leading "." counts as a name to strip.
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	names = slices.DeleteFunc(names[min(s.StripComponents, len(names)):], func(name string) bool { return name == "." })
-	for i, name := range names {
-		names[i] = filename.Safe(name)
-	}
-	return strings.Join(names, "/"), nil
-}
-
-func isAbsolute(name string) bool {
-	return strings.HasPrefix(name, "/") || strings.HasPrefix(name[min(1, len(name)):], ":/")
-}
-
-func errConflict(name string) error {
-	return fault.New(fetch.ErrBlocked, "the archive has %s both as a folder and as a file or link", name)
 }
 
 func (s *stage) makeFolder(name string) error {
@@ -185,7 +153,7 @@ func (s *stage) makeFolder(name string) error {
 		return fault.Local(err)
 	}
 	s.folders[name] = nil
-	return nil
+	return s.remember(name)
 }
 
 func (s *stage) isFolder(name string) bool {
@@ -193,26 +161,13 @@ func (s *stage) isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// replacing runs create again if an earlier member has the name.
-func (s *stage) replacing(name string, create func(path string) error) error {
-	err := create(s.path(name))
-	if errors.Is(err, fs.ErrExist) {
-		if s.isFolder(name) {
-			return errConflict(name)
-		}
-		err = cmp.Or(s.root.Remove(s.path(name)), create(s.path(name)))
-	}
-	return fault.Local(err)
-}
-
 func (s *stage) addFile(name string, m *member) error {
-	var file *os.File
-	err := s.replacing(name, func(path string) (err error) {
-		file, err = s.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err := s.claim(name, m); err != nil {
 		return err
-	})
+	}
+	file, err := s.root.OpenFile(s.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, m.permissions()|fillFile)
 	if err != nil {
-		return err
+		return s.creationError(name, err)
 	}
 	defer file.Close()
 	if err := s.src.copy(file, m); err != nil {
@@ -222,7 +177,8 @@ func (s *stage) addFile(name string, m *member) error {
 	if s.Sync {
 		err = file.Sync()
 	}
-	if err = cmp.Or(err, file.Close()); err == nil {
+	err = cmp.Or(err, file.Close())
+	if err == nil {
 		s.setAttributes(s.path(name), m)
 	}
 	return fault.Local(err)
@@ -231,7 +187,5 @@ func (s *stage) addFile(name string, m *member) error {
 // setAttributes is best effort: some file systems keep neither modes nor times.
 func (s *stage) setAttributes(path string, m *member) {
 	_ = s.root.Chtimes(path, time.Time{}, m.modTime)
-	if !m.looseMode {
-		_ = s.root.Chmod(path, m.mode.Perm())
-	}
+	s.narrow(path, m.permissions())
 }

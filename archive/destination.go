@@ -1,0 +1,77 @@
+package archive
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/filename"
+)
+
+// maxLinks is as many as Linux follows.
+const maxLinks = 40
+
+// destination is where one member is saved.
+type destination struct {
+	// path is as the caller knows it. dir and name are where its links lead.
+	path, dir, name string
+	// named is the file that the caller named, as it was before the transfer.
+	named fs.FileInfo
+	// isStream says that it is a device or a pipe, which a rename must not replace.
+	isStream bool
+}
+
+func destinationOf(path, memberName string) (destination, error) {
+	dir, name := filepath.Split(path)
+	if name == "." || name == ".." {
+		dir, name = path, ""
+	}
+	if name == "" {
+		name = filename.Safe(filepath.Base(memberName))
+		return destination{path: filepath.Join(dir, name), dir: dir, name: name}, nil
+	}
+	d := destination{path: filepath.Clean(path), isStream: isStream(path)}
+	if d.isStream {
+		return d, nil
+	}
+	var err error
+	d.dir, d.name, err = followLinks(path)
+	d.named, _ = os.Lstat(filepath.Join(d.dir, d.name))
+	return d, err
+}
+
+// isStream counts /dev/stdout even if it leads to a file, which the shell may be appending to.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || info.IsDir() {
+		return false
+	}
+	return !info.Mode().IsRegular() ||
+		strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
+}
+
+// followLinks finds the file that writing to path would write, whether or not it exists.
+func followLinks(path string) (dir, name string, err error) {
+	next := path
+	for range maxLinks {
+		dir, name = filepath.Split(next)
+		// Joining alone would misread a ".." that follows a link.
+		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
+			dir = resolved
+		}
+		if name == "" || name == "." || name == ".." {
+			return "", "", fault.New(fs.ErrExist, "%s leads to a folder", path)
+		}
+		next, err = os.Readlink(filepath.Join(dir, name))
+		if err != nil {
+			return dir, name, nil
+		}
+		if !filepath.IsAbs(next) {
+			next = dir + string(filepath.Separator) + next
+		}
+	}
+	return "", "", fault.Local(fault.Invalid("%s leads through too many links", path))
+}

@@ -1,0 +1,146 @@
+package archive
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/origin"
+)
+
+func (p *publication) plan(folder string) error {
+	delete(p.folders, folder) // it exists, and keeps its own mode
+	entries, err := fs.ReadDir(p.root.FS(), path.Join(p.name, folder))
+	if err != nil {
+		return fault.Local(err)
+	}
+	place, err := filepath.EvalSymlinks(p.target.Join(folder))
+	if err != nil {
+		place = p.target.Join(folder) // some volumes on Windows cannot be resolved
+	}
+	for _, entry := range entries {
+		if err := p.planEntry(path.Join(folder, entry.Name()), entry.IsDir(), place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// planEntry plans for name, whose folder is really at place.
+func (p *publication) planEntry(name string, isFolder bool, place string) error {
+	old, err := p.target.Lstat(filepath.FromSlash(name))
+	if err != nil {
+		return err
+	}
+	if isFolder && old != nil {
+		return p.planFolder(name, old)
+	}
+	// Links in the target can make two of the archive's folders one.
+	landing := filepath.Join(place, path.Base(name))
+	if other, taken := p.landings[landing]; taken {
+		return errCollision(other, name, landing)
+	}
+	p.landings[landing] = name
+	if old == nil {
+		p.moves = append(p.moves, move{from: name, to: name})
+		return nil
+	}
+	return p.planFile(name, old)
+}
+
+func (p *publication) planFolder(name string, old fs.FileInfo) error {
+	if old.Mode().Type() == fs.ModeSymlink {
+		// This looks through the link, and fails if that leaves the target.
+		inside, err := p.target.Lstat(filepath.FromSlash(name) + string(filepath.Separator) + ".")
+		if err = cmp.Or(err, p.checkMovedLinks(name)); err != nil && !errors.Is(err, fetch.ErrLocal) {
+			return err
+		}
+		old = inside
+	}
+	if old == nil || !old.IsDir() {
+		return fault.New(fs.ErrExist, "%s is in the way of a folder", p.target.Join(name))
+	}
+	return p.plan(name)
+}
+
+func (p *publication) planFile(name string, old fs.FileInfo) error {
+	switch {
+	case p.isIdentical(name, old):
+	case p.IfExists == fetch.Skip:
+		p.skipped = true
+	case p.IfExists == fetch.Rename:
+		return p.planRename(name)
+	case old.IsDir():
+		return fault.New(fs.ErrExist, "the folder %s is in the way of a file", p.target.Join(name))
+	case p.IfExists == fetch.Overwrite, p.IfExists == fetch.Update && (isUntouched(p.named, old) || p.isOurs(name, old)):
+		p.moves = append(p.moves, move{from: name, to: name, replaces: old})
+	case p.IfExists == fetch.Update && p.named != nil:
+		return p.errEdited(name)
+	default:
+		return fault.New(fs.ErrExist, "%s exists and differs; choose with --if-exists overwrite, rename or skip", p.target.Join(name))
+	}
+	return nil
+}
+
+func (p *publication) planRename(name string) error {
+	for n := 1; ; n++ {
+		other := path.Join(path.Dir(name), filename.Numbered(path.Base(name), n))
+		taken, err := p.target.Lstat(filepath.FromSlash(other))
+		if _, stagedErr := p.root.Lstat(p.path(other)); taken == nil && stagedErr != nil {
+			p.moves = append(p.moves, move{from: name, to: other})
+			return err
+		}
+	}
+}
+
+func (p *publication) isIdentical(name string, old fs.FileInfo) bool {
+	staged, err := p.root.Lstat(p.path(name))
+	switch {
+	case err != nil, staged.Mode().Type() != old.Mode().Type():
+		return false
+	case !old.Mode().IsRegular():
+		oldTarget, _ := p.root.Readlink(filepath.FromSlash(name))
+		target, err := p.root.Readlink(p.path(name))
+		return err == nil && target == oldTarget
+	case staged.Size() != old.Size():
+		return false
+	}
+	digest := p.digest(p.path(name))
+	return digest != nil && bytes.Equal(digest, p.digest(filepath.FromSlash(name)))
+}
+
+func (p *publication) digest(name string) []byte {
+	file, err := p.target.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.CopyBuffer(hash, struct{ io.Reader }{file}, p.src.buffer); err != nil {
+		return nil
+	}
+	return hash.Sum(nil)
+}
+
+// isOurs reports an untouched file from the same URL. A link holds no content
+// and can have no attribute, so one may always take the place of another.
+func (p *publication) isOurs(name string, old fs.FileInfo) bool {
+	if _, isLink := p.links[name]; !old.Mode().IsRegular() {
+		return isLink && old.Mode().Type() == fs.ModeSymlink
+	}
+	file, err := p.target.Open(filepath.FromSlash(name))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	noted, known := origin.Read(file)
+	return known && noted.Source == p.key && noted.Untouched(old)
+}
