@@ -45,6 +45,10 @@ func validate(globs []string) error {
 		if !doublestar.ValidatePattern(glob) {
 			return fault.Invalid("%q is not a valid pattern; close each [ and { within one segment", glob)
 		}
+		err := refuseCurlRange(glob)
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
