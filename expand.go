@@ -3,8 +3,10 @@ package fetch
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes/file"
+	"github.com/fetch/fetch/uri"
 )
 
 // expand submits the files that a folder, a pattern or a page stands for.
@@ -64,6 +67,16 @@ func isWithin(dir string, job *item) bool {
 		dir = filepath.Dir(dir)
 	}
 	return false
+}
+
+// Peek lets a [tree.Walker] compare two folders that look alike.
+func (c call) Peek(ctx context.Context, u *uri.URL, n int64) (start []byte, info Info, err error) {
+	err = c.readWhole(ctx, u, math.MaxInt64, func(r io.Reader, found Info) (err error) {
+		info = found
+		start, err = io.ReadAll(io.LimitReader(r, n))
+		return err
+	})
+	return start, info, err
 }
 
 // mirror is the walk of one job's tree.

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"io/fs"
@@ -18,9 +19,6 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// loopProbe is how many more times a suspected loop is followed, to be sure of it.
-const loopProbe = 6
-
 // folder is an entry that is being listed. Its other fields are ready once
 // listed is closed.
 type folder struct {
@@ -29,9 +27,11 @@ type folder struct {
 
 	entries     []schemes.Info
 	fingerprint uint64
-	sums        *checksum.File
-	sumsName    string
-	sumsErr     error
+	// finite is a path through this folder that was followed to its end.
+	finite   []string
+	sums     *checksum.File
+	sumsName string
+	sumsErr  error
 }
 
 func (w *Walker) read(ctx context.Context, f *folder) {
@@ -41,12 +41,12 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 		return
 	}
 	listing, found, err := w.Remote.List(ctx, f.URL)
-	if err != nil {
-		f.Err = err
+	f.Err = f.checkAnswer(listing, found, err)
+	if f.Err != nil {
 		return
 	}
 	f.Mode, f.fingerprint = fs.ModeDir, fingerprint(listing)
-	if f.parent != nil && (f.ledAway(found) || w.isLoop(ctx, f)) {
+	if f.parent != nil && (f.ledAway(found) || w.isLoop(ctx, f, listing.Entries)) {
 		f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
 		return
 	}
@@ -58,12 +58,33 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 	}
 }
 
-// fingerprint also sorts the listing.
+// checkAnswer refuses what a web server sent in the place of the folder.
+func (f *folder) checkAnswer(listing *schemes.Listing, found *uri.URL, err error) error {
+	isWebFolder := isHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
+	switch {
+	case isWebFolder && errors.Is(err, schemes.ErrNotDir):
+		// As ErrNotDir, this would invite the caller to take the answer for a file.
+		return &schemes.StatusError{Message: "the folder redirects to a file, or to a page that is no index"}
+	case err != nil:
+		return err
+	case f.parent == nil && isHTTP(f.URL) && f.ledAbove(found):
+		return &schemes.StatusError{Message: "the folder redirects to one above it, " + found.Redacted()}
+	case f.parent != nil && listing.Incomplete != nil && f.ledAway(found):
+		// Only what surely leads to a folder may be passed over as a link.
+		return fmt.Errorf("the folder redirects to %s: %w", found.Redacted(), listing.Incomplete)
+	}
+	return nil
+}
+
+func isHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
+
+// fingerprint sorts the listing, and sums up its names. It leaves out sizes,
+// since a file may grow between two looks at one folder.
 func fingerprint(listing *schemes.Listing) uint64 {
 	slices.SortFunc(listing.Entries, func(a, b schemes.Info) int { return strings.Compare(a.Name, b.Name) })
 	hash := fnv.New64a()
 	for _, e := range listing.Entries {
-		fmt.Fprintln(hash, e.Name, e.Size)
+		fmt.Fprintln(hash, e.Name)
 	}
 	return hash.Sum64()
 }
@@ -74,19 +95,13 @@ func (f *folder) ledAway(found *uri.URL) bool {
 	return !strings.HasSuffix(path.Clean(uri.Unescape(found.Path())), path.Clean(uri.Unescape(f.URL.Path())))
 }
 
-// isLoop finds a link to an enclosing folder on a server that does not mark
-// links, as web servers do not. Folders can look alike by chance, so the path
-// between the two must also lead on to the same listing again and again.
-func (w *Walker) isLoop(ctx context.Context, f *folder) bool {
-	for above := f.parent; above != nil; above = above.parent {
-		if above.fingerprint == f.fingerprint {
-			further := f.URL.Join(slices.Repeat(f.Path[len(above.Path):], loopProbe)...).Join("")
-			if listing, _, err := w.Remote.List(ctx, further); err == nil && fingerprint(listing) == f.fingerprint {
-				return true
-			}
-		}
-	}
-	return false
+// ledAbove reports a redirect to an enclosing folder, such as the home page
+// with which some sites answer for whatever they lack.
+func (f *folder) ledAbove(found *uri.URL) bool {
+	above := strings.TrimSuffix(found.Path(), "/") + "/"
+	below, encloses := strings.CutPrefix(f.URL.Path(), above)
+	isOwnPage := path.Ext(below) != "" && !strings.Contains(below, "/") // as index.html is
+	return found.Origin() == f.URL.Origin() && encloses && !isOwnPage && strings.Trim(below, "/") != ""
 }
 
 // findFolders asks about each link on an index page that could be a folder

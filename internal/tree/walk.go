@@ -23,6 +23,8 @@ type Remote interface {
 	List(ctx context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error)
 	Stat(ctx context.Context, u *uri.URL) (schemes.Info, error)
 	Sums(ctx context.Context, u *uri.URL) (*checksum.File, error)
+	// Peek returns the first n bytes of a file, or all of a shorter one.
+	Peek(ctx context.Context, u *uri.URL, n int64) ([]byte, schemes.Info, error)
 }
 
 // Walker says which part of a tree is wanted.

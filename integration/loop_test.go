@@ -1,0 +1,73 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testserver/ftptest"
+	"github.com/fetch/fetch/internal/testserver/webtest"
+)
+
+func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
+	everyLevel := func(depth int, content func(level int) string) testfile.Tree {
+		files := testfile.Tree{}
+		for level := range depth + 1 {
+			files[strings.Repeat("d/", level)+"f"] = content(level)
+		}
+		return files
+	}
+	for name, files := range map[string]testfile.Tree{
+		"9":                  {strings.Repeat("d/", 9) + "f": "x"},
+		"40":                 {strings.Repeat("d/", 40) + "f": "x"},
+		"100":                {strings.Repeat("d/", 100) + "f": "x"},
+		"two names":          {strings.Repeat("a/b/", 20) + "f": "x"},
+		"a file of the name": {strings.Repeat("d/", 35) + "d": "x"},
+		"equal files":        everyLevel(12, func(int) string { return "x" }),
+		"files of one size":  everyLevel(40, func(level int) string { return fmt.Sprintf("%02d", level) }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := startFTP(t, files, ftptest.Config{})
+			for _, url := range []string{server.URL, "file://" + server.Root, webtest.Start(t, webtest.Folder(server.Root)).URL} {
+				dir := t.TempDir()
+				_, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url, dir))
+				must(t, err)
+				files.Check(t, dir)
+			}
+		})
+	}
+}
+
+func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		// Past this many levels the server refuses, or else leaves the link out.
+		levels  int
+		refuses bool
+	}{"endless": {1000, false}, "refused": {40, true}, "left out": {40, false}} {
+		t.Run(name, func(t *testing.T) {
+			var size atomic.Int32
+			url, dir := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+				level := strings.Count(r.URL.Path, "self")
+				switch {
+				case level > c.levels:
+					w.WriteHeader(http.StatusForbidden)
+				case !strings.HasSuffix(r.URL.Path, "/"):
+					fmt.Fprint(w, strings.Repeat("x", int(size.Add(1))))
+				case level < c.levels || c.refuses:
+					fmt.Fprint(w, `<a href="self/">self/</a>`)
+					fallthrough
+				default:
+					fmt.Fprintf(w, `<a href="log">log</a> 01-Jan-2024 00:00 %d`, size.Add(1))
+				}
+			}).URL, t.TempDir()
+			counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url, dir))
+			if err != nil || counts[fetch.Saved] != 1 || counts[fetch.Skipped] != 1 {
+				t.Errorf("got %v, %v", counts, err)
+			}
+		})
+	}
+}
