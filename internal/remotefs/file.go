@@ -34,26 +34,20 @@ func (i fileInfo) Sys() any           { return nil }
 
 type entry struct {
 	fileInfo
-	fs          *FS
-	path        string
-	approximate bool
+	fs   *FS
+	path string
+	// unsure marks an entry whose listing gave no size, or only a rough one.
+	unsure bool
 }
 
 func (e *entry) Type() fs.FileMode { return e.mode.Type() }
 
 func (e *entry) Info() (fs.FileInfo, error) {
-	if e.approximate && e.mode.IsRegular() {
+	if e.unsure && e.mode.IsRegular() {
 		return e.fs.Stat(e.path)
 	}
 	return e.fileInfo, nil
 }
-
-type file struct {
-	io.ReadCloser
-	info fileInfo
-}
-
-func (f *file) Stat() (fs.FileInfo, error) { return f.info, nil }
 
 type folder struct {
 	info    fileInfo

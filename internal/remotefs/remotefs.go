@@ -29,7 +29,7 @@ type FS struct {
 	base   *uri.URL
 
 	// listed holds the entries whose URLs are not their folder's plus their
-	// name, as in a gopher menu.
+	// name: those of a gopher menu, and web folders, which need their slash.
 	mu     sync.Mutex
 	listed map[string]schemes.Info
 }
@@ -62,7 +62,7 @@ func (f *FS) Open(name string) (fs.File, error) {
 		var body io.ReadCloser
 		var info schemes.Info
 		if body, info, err = f.remote.Open(u); err == nil && !dispatch.LedToFolder(u, info) {
-			return &file{body, newInfo(name, info)}, nil
+			return newFile(name, body, info), nil
 		} else if err == nil {
 			body.Close()
 		}
@@ -90,6 +90,12 @@ func (f *FS) Stat(name string) (fs.FileInfo, error) {
 	if isFolder || dispatch.LedToFolder(u, info) {
 		info.Mode = fs.ModeDir
 	}
+	if lacksSize(info) {
+		info.Size, err = f.measure(u)
+	}
+	if err != nil {
+		return nil, pathError("stat", name, err)
+	}
 	return newInfo(name, info), nil
 }
 
@@ -109,12 +115,14 @@ func (f *FS) ReadDir(name string) (entries []fs.DirEntry, err error) {
 			continue
 		}
 		child := path.Join(name, info.Name)
-		if usual, _, _ := f.locate(child); usual.Path() != strings.TrimSuffix(info.URL.Path(), "/") {
+		usual, _, _ := f.locate(child)
+		isWebFolder := info.Mode.IsDir() && strings.HasPrefix(info.URL.Scheme(), "http")
+		if isWebFolder || usual.Path() != strings.TrimSuffix(info.URL.Path(), "/") {
 			f.mu.Lock()
 			f.listed[child] = info
 			f.mu.Unlock()
 		}
-		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, approximate: info.Approximate})
+		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, unsure: info.Approximate || lacksSize(info)})
 	}
 	return entries, err
 }
