@@ -1,14 +1,12 @@
 package http
 
 import (
+	"bytes"
 	"context"
-	"io/fs"
+	"io"
 	"net/http"
-	"regexp"
-	"strconv"
+	"path"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
@@ -16,77 +14,70 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// List reads an index page. The entries are its links to the folder's direct
-// children, which leaves out parents, sort orders and other sites.
+// formatBytes is how much of an answer is looked at to name its format.
+const formatBytes = 512
+
+// List reads an index page. The entries are its links to what lies below the
+// folder, which leaves out parents, sort orders and other sites. An answer that
+// is no index is an error, and one that shows more than its entries is incomplete.
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	resp, err := h.do(h.newRequest(ctx, http.MethodGet, req), req, true)
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	if !htmlpage.Is(resp.Header.Get("Content-Type")) {
-		return nil, fault.New(schemes.ErrNotDir, "not a folder: the server sent no index page")
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusNonAuthoritativeInfo {
+		return nil, noIndex(req.URL, refusal(resp.StatusCode).Message)
 	}
-	body, err := htmlpage.Decode(resp.Body, resp.Header)
+	decoded, err := htmlpage.Decode(resp.Body, resp.Header)
 	if err != nil {
 		return nil, fault.Cut(err)
 	}
-	folder := req.URL.WithoutQuery().Join("")
-	within, listing, seen := folder.Segments(), &schemes.Listing{}, map[string]int{}
-	within = within[:len(within)-1]
-	for link, err := range htmlpage.Links(body, req.URL) {
+	start, err := io.ReadAll(io.LimitReader(decoded, formatBytes))
+	if err != nil {
+		return nil, fault.Cut(err)
+	}
+	mediaType := resp.Header.Get("Content-Type")
+	err = checkIsPage(req.URL, mediaType, start)
+	if err != nil {
+		return nil, err
+	}
+	page := newIndexPage(req.URL, resp.Header)
+	for link, err := range page.Links(io.MultiReader(bytes.NewReader(start), decoded), req.URL) {
 		if err != nil {
 			return nil, fault.Cut(err)
 		}
 		req.Alive()
-		entry, ok := child(link, folder, within)
-		if !ok {
-			continue
-		}
-		// Apache links to each entry twice, from its icon and then from its name.
-		if i, again := seen[entry.Name]; !again {
-			seen[entry.Name] = len(listing.Entries)
-			listing.Entries = append(listing.Entries, entry)
-		} else if first := listing.Entries[i]; entry.Mode.IsDir() && !first.Mode.IsDir() || entry.Mode == first.Mode && first.ModTime.IsZero() {
-			listing.Entries[i] = entry
-		}
+		page.add(link)
 	}
-	if len(listing.Entries) == 0 && !strings.HasSuffix(req.URL.Path(), "/") {
-		return nil, fault.New(schemes.ErrNotDir, "not a folder: the page lists nothing below it; for the files that it links to, use --links")
-	}
-	return listing, nil
+	// No page was sent at all, where a blank one could stand in front of files.
+	page.absent = len(start) == 0 && mediaType == ""
+	return page.listing()
 }
 
-func child(link htmlpage.Link, folder *uri.URL, within []string) (schemes.Info, bool) {
-	u, segments := link.URL, link.URL.Segments()
-	info := schemes.Info{URL: u.WithoutUser().WithoutFragment(), Size: -1, Approximate: true}
-	if len(segments) == len(within)+2 && segments[len(segments)-1] == "" {
-		info.Mode, segments = fs.ModeDir, segments[:len(segments)-1]
+// checkIsPage names the other forms that listings take, given how an answer starts.
+func checkIsPage(u *uri.URL, mediaType string, start []byte) error {
+	isBucket := bytes.Contains(start, []byte("<ListBucketResult")) || bytes.Contains(start, []byte("<EnumerationResults"))
+	switch {
+	case isBucket && path.Ext(u.Path()) != ".xml":
+		return &schemes.StatusError{Message: "the server sent a bucket's listing in XML, not an index page"}
+	case htmlpage.Is(mediaType):
+		return nil
+	case strings.Contains(mediaType, "json"):
+		return noIndex(u, "JSON")
+	case strings.Contains(mediaType, "xml"):
+		return noIndex(u, "XML")
 	}
-	if u.Origin() != folder.Origin() || len(segments) != len(within)+1 || segments[len(within)] == "" {
-		return info, false
-	}
-	for i, segment := range within {
-		if segments[i] != segment {
-			return info, false
-		}
-	}
-	info.Name = segments[len(within)]
-	if columns := indexColumns().FindStringSubmatch(link.After); columns != nil {
-		for _, layout := range []string{"02-Jan-2006 15:04", "2006-01-02 15:04"} {
-			if modTime, err := time.Parse(layout, columns[1]); err == nil {
-				info.ModTime = modTime
-			}
-		}
-		// A size such as 1.2K is too rough to show as a number of bytes.
-		if size, err := strconv.ParseInt(columns[2], 10, 64); err == nil && !info.Mode.IsDir() {
-			info.Size = size
-		}
-	}
-	return info, true
+	return noIndex(u, "something other than HTML")
 }
 
-// indexColumns matches the time and size that nginx and Apache print after a link.
-var indexColumns = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*(\S{10,11} \d\d:\d\d)(?::\d\d)?\s+(\S+)`)
-})
+// noIndex gives [schemes.ErrNotDir] only where the URL could be a file's, since
+// callers then take the answer for that file.
+func noIndex(u *uri.URL, sent string) error {
+	if !namesFolder(u) {
+		return fault.New(schemes.ErrNotDir, "not a folder: the server sent no index page")
+	}
+	return &schemes.StatusError{Message: "the server sent " + sent + ", not an index page"}
+}
+
+func namesFolder(u *uri.URL) bool { return strings.HasSuffix(u.Path(), "/") }

@@ -1,0 +1,244 @@
+package http
+
+import (
+	"io/fs"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// indexPage sorts the links of a page into entries, signs of an index, and
+// signs that the folder holds more.
+type indexPage struct {
+	htmlpage.Outline
+	url, folder *uri.URL
+	// within is the folder's path.
+	within []string
+	absent bool
+
+	entries []schemes.Info
+	claims  map[string]claim
+	// deeper are the links to what lies in subfolders.
+	deeper []htmlpage.Link
+	// strays look like entries, and lead out of the folder.
+	strays []htmlpage.Link
+	// ownLists are the page's lists that hold entries, or an index's controls.
+	ownLists map[int]bool
+
+	hasParent, hasSorting bool
+	// showsNames reports an entry that is shown as a file's or folder's name, and
+	// hasLikelyEntry one that at least is not like a link of a site's menu.
+	showsNames, hasLikelyEntry bool
+	hasNextPage                bool
+	// byQuery is a link that names a file or a folder in its query.
+	byQuery *uri.URL
+}
+
+// claim is the link that stands for a name, out of all that lead to it.
+type claim struct {
+	position int32
+	rank     linkRank
+	// contested marks links that differ in their queries, with none to prefer.
+	contested bool
+}
+
+// linkRank has a bit for each merit of a link, the greatest the highest.
+type linkRank uint8
+
+const (
+	rankDated linkRank = 1 << iota // Apache links from an icon too, which no date follows
+	rankNamed
+	rankPlain // a query often asks for a preview, or for an archive of a folder
+	rankFolder
+)
+
+func newIndexPage(u *uri.URL, header http.Header) *indexPage {
+	folder := u.WithoutQuery().Join("")
+	within := folder.Segments()
+	return &indexPage{
+		url: u, folder: folder, within: within[:len(within)-1],
+		claims: map[string]claim{}, ownLists: map[int]bool{},
+		hasNextPage: slices.ContainsFunc(header.Values("Link"), nextRelation().MatchString),
+	}
+}
+
+func (p *indexPage) add(link htmlpage.Link) {
+	path, isFolder := splitPath(link.URL)
+	isLocal := link.URL.Origin() == p.folder.Origin()
+	depth := len(path) - len(p.within)
+	switch {
+	case isLocal && p.leadsToNextPage(link, path):
+		p.hasNextPage = true
+	case isLocal && p.namesInQuery(link, path):
+		p.byQuery = link.URL
+	case isLocal && startsWith(p.within, path):
+		p.noteControl(link, depth)
+	case !isLocal || !startsWith(path, p.within):
+		if resemblesEntry(link, lastOf(path)) {
+			p.strays = append(p.strays, link)
+		}
+	case path[len(p.within)] == "":
+	case depth == 1:
+		p.noteList(link)
+		p.addEntry(link, lastOf(path), isFolder)
+	default:
+		p.deeper = append(p.deeper, link)
+	}
+}
+
+// noteControl takes a link to the folder itself, or to one above it.
+func (p *indexPage) noteControl(link htmlpage.Link, depth int) {
+	switch {
+	case depth == 0 && sortsFolder(link.URL):
+		p.hasSorting = true
+		p.noteList(link)
+	case depth >= -1 && parentWords().MatchString(link.Text):
+		p.hasParent = true
+		p.noteList(link)
+	}
+}
+
+func (p *indexPage) noteList(link htmlpage.Link) {
+	if link.List != 0 && !link.Marginal {
+		p.ownLists[link.List] = true
+	}
+}
+
+func (p *indexPage) addEntry(link htmlpage.Link, name string, isFolder bool) {
+	entry := newEntry(link, name, isFolder)
+	rank := rankOf(link, entry)
+	p.showsNames = p.showsNames || showsFileName(link, name)
+	p.hasLikelyEntry = p.hasLikelyEntry || isLikelyEntry(link, name)
+	held, again := p.claims[name]
+	switch {
+	case !again:
+		held = claim{position: int32(len(p.entries)), rank: rank}
+		p.entries = append(p.entries, entry)
+	case rank > held.rank:
+		held.rank, held.contested = rank, false
+		p.entries[held.position] = entry
+	case rank == held.rank && !isFolder && entry.URL.Query() != p.entries[held.position].URL.Query():
+		held.contested = true
+	}
+	p.claims[name] = held
+}
+
+func rankOf(link htmlpage.Link, entry schemes.Info) (rank linkRank) {
+	if entry.Mode.IsDir() {
+		rank |= rankFolder
+	}
+	if !link.URL.HasQuery() {
+		rank |= rankPlain
+	} else if showsName(link, entry.Name) {
+		rank |= rankNamed
+	}
+	if !entry.ModTime.IsZero() {
+		rank |= rankDated
+	}
+	return rank
+}
+
+// addImpliedFolders adds the folders that only deeper links tell of.
+func (p *indexPage) addImpliedFolders() {
+	declared := p.declaresIndex()
+	for _, link := range p.deeper {
+		path, _ := splitPath(link.URL)
+		name := path[len(p.within)]
+		// At a site's root, the links of an index's footer are all below it too.
+		if len(p.within) == 0 && declared && !p.ownLists[link.List] && (p.isAside(link, declared) || !showsName(link, lastOf(path))) {
+			continue
+		}
+		p.hasLikelyEntry = p.hasLikelyEntry || isLikelyEntry(link, lastOf(path))
+		if _, listed := p.claims[name]; !listed {
+			p.claims[name] = claim{position: int32(len(p.entries))}
+			p.entries = append(p.entries, newEntry(htmlpage.Link{URL: p.folder.Join(name, "")}, name, true))
+		}
+	}
+}
+
+// adoptStrays adds the files that are listed here and stored under a parallel
+// path, as in Nexus. It returns the first other link that stands for an entry.
+func (p *indexPage) adoptStrays() (lost *uri.URL) {
+	declared := p.declaresIndex()
+	for _, link := range p.strays {
+		path, isFolder := splitPath(link.URL)
+		name := lastOf(path)
+		_, listed := p.claims[name]
+		_, listedAsShown := p.claims[link.Text]
+		isLocal := link.URL.Origin() == p.folder.Origin()
+		isRow := p.ownLists[link.List] && (isLocal || standsForFile(link, name)) || indexColumns().MatchString(link.After)
+		switch {
+		case listed || listedAsShown:
+		case !isRow && (p.isAside(link, declared) || !standsForFile(link, name)):
+		case isLocal && !isFolder && showsName(link, name) && p.isParallel(path[:len(path)-1]):
+			p.addEntry(link, name, false)
+		case lost == nil:
+			lost = link.URL
+		}
+	}
+	return lost
+}
+
+// isAside judges a link outside the page's own lists. An index keeps its
+// entries together, apart from its header and its readme.
+func (p *indexPage) isAside(link htmlpage.Link, declared bool) bool {
+	return link.Marginal || declared && len(p.ownLists) > 0
+}
+
+// isParallel reports another folder of this one's name, which does not enclose it.
+func (p *indexPage) isParallel(folder []string) bool {
+	return len(folder) > 0 && lastOf(folder) == lastOf(p.within) && !startsWith(p.within, folder)
+}
+
+func newEntry(link htmlpage.Link, name string, isFolder bool) schemes.Info {
+	info := schemes.Info{URL: link.URL.WithoutUser().WithoutFragment(), Name: name, Size: -1, Approximate: true}
+	if isFolder {
+		info.Mode = fs.ModeDir
+	}
+	columns := indexColumns().FindStringSubmatch(link.After)
+	if columns == nil {
+		return info
+	}
+	for _, layout := range []string{"02-Jan-2006 15:04", "2006-01-02 15:04"} {
+		if modTime, err := time.Parse(layout, columns[1]); err == nil {
+			info.ModTime = modTime
+		}
+	}
+	// A size such as 1.2K is too rough to show as a number of bytes.
+	if size, err := strconv.ParseInt(columns[2], 10, 64); err == nil && !isFolder {
+		info.Size = size
+	}
+	return info
+}
+
+// indexColumns matches the time and size that nginx and Apache print after a link.
+var indexColumns = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*(\S{10,11} \d\d:\d\d)(?::\d\d)?\s+(\S+)`)
+})
+
+// splitPath returns the names in u's path, and whether a slash ends it.
+func splitPath(u *uri.URL) (names []string, isFolder bool) {
+	names = u.Segments()
+	if len(names) > 0 && lastOf(names) == "" {
+		return names[:len(names)-1], true
+	}
+	return names, false
+}
+
+func startsWith(path, start []string) bool {
+	return len(path) >= len(start) && slices.Equal(path[:len(start)], start)
+}
+
+func lastOf(path []string) string {
+	if len(path) == 0 {
+		return ""
+	}
+	return path[len(path)-1]
+}

@@ -1,0 +1,117 @@
+package http
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/uri"
+)
+
+// No standard says what an index's links mean, so these go by custom.
+var (
+	parentWords  = lazyPattern(`(?i)^\W*(\.\./?|(go )?up|up one level|(to )?parent( directory| folder)?)\W*$`)
+	nextWords    = lazyPattern(`(?i)^((next|older|(load|show) more)( page| \d+)?\W*|[>»›→]+)$`)
+	nextRelation = lazyPattern(`(?i);\s*rel="?next\b`)
+
+	sortKeys  = lazyPattern(`^([CNMSD]|(?i:sort.*|order.*))$`)
+	viewKeys  = lazyPattern(`^([CNMSDO]|(?i:sort.*|order.*|by|view|layout|lang.*|locale|hl|theme|format|download|archive|limit|size|per.?page|page.?size))$`)
+	pageKeys  = lazyPattern(`(?i)^(page|paged|pg|page.?(no|num|number|token)|offset|start|skip|after|cursor|marker|continuation.?token)$`)
+	placeKeys = lazyPattern(`(?i)^((sub)?dir|directory|folder|path|prefix|file|filename)$`)
+
+	fileName      = lazyPattern(`^[^\s/@]+\.([[:alpha:]][[:alnum:]]{0,7}|7z)$`)
+	pageExtension = lazyPattern(`(?i)\.([sx]?html?|php|aspx?|jsp|cgi)$`)
+)
+
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// showsName reports that a link's text is the name or path of its target, or the
+// start to which nginx and Apache cut a long one.
+func showsName(link htmlpage.Link, name string) bool {
+	text := strings.TrimSuffix(link.Text, "/")
+	start, isCut := strings.CutSuffix(text, "..>")
+	return name != "" && (text[strings.LastIndexByte(text, '/')+1:] == name || isCut && strings.HasPrefix(name, start))
+}
+
+// showsFileName is false for a mere word, such as "help" for a link to help.
+func showsFileName(link htmlpage.Link, name string) bool {
+	return showsName(link, name) && strings.ContainsAny(link.Text, "./")
+}
+
+func isDataName(name string) bool {
+	return fileName().MatchString(name) && !pageExtension().MatchString(name)
+}
+
+func isLikelyEntry(link htmlpage.Link, name string) bool {
+	return showsName(link, name) || isDataName(name) || link.Text != "" && strings.HasPrefix(name, link.Text)
+}
+
+// resemblesEntry reports a link out of the folder that could be one of its rows.
+func resemblesEntry(link htmlpage.Link, name string) bool {
+	return showsName(link, name) || standsForFile(link, name)
+}
+
+// standsForFile reports a link that offers a file or a folder, wherever it is
+// on the page. A link to a site or to one of its pages does not.
+func standsForFile(link htmlpage.Link, name string) bool {
+	isOffer := strings.HasPrefix(strings.ToLower(link.Text), "download") || link.Text == strings.TrimSuffix(name, path.Ext(name))
+	switch {
+	case name == "" && !link.URL.HasQuery(), link.URL.Opaque(), strings.Contains(link.Text, link.URL.Host()):
+		return false
+	case showsName(link, name):
+		return showsFileName(link, name)
+	}
+	return isDataName(link.Text) || isDataName(name) && isOffer
+}
+
+// sortsFolder reports a query such as Apache's "C=N;O=D" or Caddy's "sort=size".
+func sortsFolder(u *uri.URL) bool {
+	return slices.ContainsFunc(u.Params(), func(param uri.Param) bool { return sortKeys().MatchString(param.Name) })
+}
+
+// leadsToNextPage takes a link to this server, and its path.
+func (p *indexPage) leadsToNextPage(link htmlpage.Link, path []string) bool {
+	isHere := slices.Equal(path, p.within)
+	switch {
+	case isHere && (!link.URL.HasQuery() || link.URL.Query() == p.url.Query()):
+		return false
+	case link.Next:
+		return true
+	case isHere && slices.ContainsFunc(link.URL.Params(), isLaterPage):
+		return true
+	case isHere && sortsFolder(link.URL):
+		return false
+	}
+	// An entry may be named "next".
+	return !showsName(link, lastOf(path)) && !strings.EqualFold(link.Text, lastOf(path)) && nextWords().MatchString(link.Text)
+}
+
+func isLaterPage(param uri.Param) bool {
+	isFirst := param.Value == "" || param.Value == "0" || param.Value == "1"
+	return !isFirst && pageKeys().MatchString(param.Name)
+}
+
+// namesInQuery reports a link such as "?dir=sub" or "index.php?f=a.zip", which
+// leads to an entry that has no path of its own.
+func (p *indexPage) namesInQuery(link htmlpage.Link, path []string) bool {
+	isHere := slices.Equal(path, p.within)
+	if !link.URL.HasQuery() || !startsWith(path, p.within) || !isHere && showsName(link, lastOf(path)) {
+		return false
+	}
+	return slices.ContainsFunc(link.URL.Params(), func(param uri.Param) bool {
+		value := strings.Trim(param.Value, "./")
+		name := value[strings.LastIndexByte(value, '/')+1:]
+		switch {
+		case value == "" || strings.HasPrefix(p.folder.Path(), "/"+value+"/"):
+			return false
+		case viewKeys().MatchString(param.Name) || pageKeys().MatchString(param.Name):
+			return isDataName(name) && showsName(link, name)
+		}
+		return showsName(link, name) || isHere && placeKeys().MatchString(param.Name)
+	})
+}
