@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes/file"
@@ -71,7 +72,7 @@ func isWithin(dir string, job *item) bool {
 
 // Peek lets a [tree.Walker] compare two folders that look alike.
 func (c call) Peek(ctx context.Context, u *uri.URL, n int64) (start []byte, info Info, err error) {
-	err = c.readWhole(ctx, u, math.MaxInt64, func(r io.Reader, found Info) (err error) {
+	err = c.readWhole(ctx, u, checksum.Expected{}, math.MaxInt64, func(r io.Reader, found Info) (err error) {
 		info = found
 		start, err = io.ReadAll(io.LimitReader(r, n))
 		return err
