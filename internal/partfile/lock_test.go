@@ -1,0 +1,53 @@
+package partfile
+
+import (
+	"errors"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/version"
+)
+
+func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {
+	lock = func(*os.File) error { return errNoLocks }
+	defer func() { lock = tryLock }()
+	folder := &Folder{Path: t.TempDir()}
+	defer folder.Close()
+	first, err := Create(folder, "f")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = first.File.WriteString("one")
+	if err = errors.Join(err, first.Save(Record{Version: version.Stamp{Size: 6}, Have: []Range{{0, 3}}})); err != nil {
+		t.Fatal(err)
+	}
+
+	var second *Part
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		second, err = Find(t.Context(), folder, "f", time.Second, func() {})
+		if err != nil || time.Since(began) < abandonedAfter {
+			t.Fatalf("got %v, after %s", err, time.Since(began))
+		}
+	})
+	if _, kept := second.Load(); !kept {
+		t.Error("the progress was lost")
+	}
+
+	_, _ = second.File.WriteAt([]byte("two"), 3)
+	_, _ = first.File.WriteString("!!!")
+	_, writerErr := first.Writer(3)
+	for _, err := range []error{writerErr, first.Save(Record{}), first.Reset(), first.Commit(testfile.Old, nil, false)} {
+		if !errors.Is(err, ErrRaced) {
+			t.Errorf("the first writer got %v", err)
+		}
+	}
+	first.Discard()
+	if err := second.Commit(testfile.Old, nil, false); err != nil {
+		t.Fatal(err)
+	}
+	testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)
+}
