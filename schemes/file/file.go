@@ -29,14 +29,14 @@ func (handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Respons
 	if err != nil {
 		return nil, err
 	}
-	resp, err := respond(f, req.Offset)
+	resp, err := respond(f, req)
 	if err != nil {
 		f.Close()
 	}
 	return resp, err
 }
 
-func respond(f *os.File, offset int64) (*schemes.Response, error) {
+func respond(f *os.File, req *schemes.Request) (*schemes.Response, error) {
 	stat, err := f.Stat()
 	if err != nil {
 		return nil, err
@@ -50,8 +50,8 @@ func respond(f *os.File, offset int64) (*schemes.Response, error) {
 		resp.Info.Size, resp.Info.Ranges = -1, false
 	}
 	if resp.Info.Ranges {
-		resp.Body = &steadyFile{file: f, opened: stat}
-		resp.Offset, err = f.Seek(offset, 0)
+		resp.Body, resp.Steady = newSteadyFile(f, stat, req), true
+		resp.Offset, err = f.Seek(req.Offset, 0)
 	}
 	return resp, err
 }

@@ -15,6 +15,16 @@ type steadyFile struct {
 	opened fs.FileInfo
 }
 
+// newSteadyFile offers WriteTo only for a read to the end. WriteTo can judge
+// only afterwards, when the reader of a part has its bytes and is gone.
+func newSteadyFile(file *os.File, opened fs.FileInfo, req *schemes.Request) io.ReadCloser {
+	steady := &steadyFile{file: file, opened: opened}
+	if req.Length > 0 && req.Length < opened.Size()-req.Offset {
+		return struct{ io.ReadCloser }{steady}
+	}
+	return steady
+}
+
 func (s *steadyFile) Read(p []byte) (int, error) {
 	n, err := s.file.Read(p)
 	if changed := s.check(); changed != nil {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/inherit"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -18,28 +19,24 @@ func (handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	if err != nil {
 		return err
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
+	path, old, err := findTarget(path)
+	if err != nil {
+		return err
 	}
-	old, _ := os.Stat(path)
-	if old != nil && old.IsDir() {
-		return schemes.ErrIsDir
+	folder, _ := filepath.Split(path)
+	if err := makeFolder(folder); err != nil {
+		return err
 	}
-	if old != nil && !old.Mode().IsRegular() {
-		return fault.New(fault.ErrBlocked, "%s is not a regular file", path)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return fault.Local(err)
-	}
-	temp, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".fetch-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	temp, err := os.OpenFile(folder+".fetch-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, inherit.CreationMode(old))
 	if err != nil {
 		return fault.Local(err)
 	}
-	if old != nil {
-		_ = temp.Chmod(old.Mode().Perm()) // some file systems have no modes
-	}
 	_, err = io.Copy(temp, req.Body)
-	if err = cmp.Or(err, temp.Sync(), temp.Close(), ctx.Err()); err == nil {
+	if err == nil && old != nil {
+		inherit.From(old, temp)
+	}
+	err = cmp.Or(err, temp.Sync(), temp.Close(), ctx.Err())
+	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {
