@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,6 +106,9 @@ func TestFTPFailuresAreNeverACleanEnd(t *testing.T) {
 		"short, with 226":           {both(answers(map[string]string{"REST": "502 No."}), sending(400, "226 Done.")), "cut after 400 of 1000"},
 		"no size, and 451":          {both(noSize, sending(200, "451 Disk error.")), "451 Disk error"},
 		"no size and no last reply": {both(noSize, sending(1000, "-")), "unconfirmed"},
+		"no size, and a goodbye":    {both(noSize, sending(200, "221 Goodbye.")), "unconfirmed"},
+		"no size, and 200":          {both(noSize, sending(200, "200 OK.")), "unconfirmed"},
+		"no size, and 225":          {both(noSize, sending(200, "225 No transfer.")), "unconfirmed"},
 		"no passive mode":           {answers(map[string]string{"EPSV": "502 No.", "PASV": "227 (1,2,3)"}), "no passive mode"},
 		"not FTP":                   {answers(map[string]string{"": "SSH-2.0-OpenSSH"}), "not valid FTP"},
 		"an endless reply":          {answers(map[string]string{"": strings.Repeat("220-more\r\n", 300_000)}), "over the limit"},
@@ -253,6 +258,7 @@ func TestFTPListings(t *testing.T) {
 		"unknown format": {"<a b.bin> 1 byte\r\n", "226 OK", "could not be read", testfile.Tree{}},
 		"truncated":      {line + "a b.bin\r\n", "226 Output truncated to 1 matches", "cut the listing short", testfile.Tree{"a b.bin": "1"}},
 		"aborted":        {line + "a b.bin\r\n", "426 Aborted", "426", testfile.Tree{}},
+		"a goodbye":      {line + "a b.bin\r\n", "221 Goodbye", "unconfirmed", testfile.Tree{}},
 		"unsafe names":   {line + "../x\r\n" + line + "/x\r\n" + line + "a b.bin\r\n", "226 OK", "unsafe name", testfile.Tree{"a b.bin": "1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -274,6 +280,43 @@ func TestFTPFolderIsEnteredAndNeverAnArgument(t *testing.T) {
 		testfile.Tree{"[2024] x/a": "a"}.Check(t, dir)
 		if sent := slices.Concat(server.Commands("LIST"), server.Commands("MLSD")); strings.Contains(fmt.Sprint(sent), "2024") {
 			t.Errorf("got %q", sent)
+		}
+	}
+}
+
+func TestFTPUploadNeedsConfirmation(t *testing.T) {
+	for last, confirmed := range map[string]bool{"250 Done.": true, "221 Goodbye.": false, "200 OK.": false} {
+		server := startFTP(t, testfile.Tree{"a": "old"}, ftptest.Config{Script: func(s *ftptest.Session, verb, argument string) bool {
+			return verb == "STOR" && s.Transfer(func(data io.ReadWriter) error {
+				content, _ := io.ReadAll(data)
+				return os.WriteFile(s.Path(argument), content, 0o644)
+			}) == nil && s.Reply("%s", last)
+		}})
+		_, err := newClient(t, impatient).Upload(t.Context(), server.URL+"a", strings.NewReader("new"))
+		if got := testfile.Read(t, server.Root); (err == nil) != confirmed || (got["a"] == "new") != confirmed || len(got) != 1 {
+			t.Errorf("%s: got %v, and %q", last, err, got)
+		}
+	}
+}
+
+func TestFTPHidesAnEchoedPassword(t *testing.T) {
+	const password = "open  sesame"
+	for name, script := range map[string]script{
+		"in a refused login": answers(map[string]string{"PASS": "530 Not " + password}),
+		"in a later reply":   answers(map[string]string{"TYPE": "200 Hello, " + password, "RETR": "550 No, " + password, "LIST": "550 No, " + password}),
+		"where text is cut":  answers(map[string]string{"RETR": "550 " + strings.Repeat("x", 186) + password}),
+		"in a last reply":    both(answers(map[string]string{"SIZE": "502 No."}), sending(1, "221 Bye, "+password)),
+		"in a listing":       listings(map[string]string{"pub": "what is " + password + "\r\n"}, "226 OK"),
+		"after a listing":    listings(map[string]string{"pub": ""}, "226 Truncated for "+password),
+	} {
+		var shown bytes.Buffer
+		client := newClient(t, fetch.Config{Attempts: 1, Logger: slog.New(slog.NewTextHandler(&shown, &slog.HandlerOptions{Level: slog.LevelDebug}))})
+		url := "ftp://u:open%20%20sesame@" + startFTP(t, testfile.Tree{"pub/a": "aa"}, ftptest.Config{Script: script}).Addr + "/pub/"
+		_, readErr := readAll(t.Context(), client, url+"a")
+		_, listErr := tally(client.Mirror(t.Context(), url, t.TempDir()))
+		client.Close()
+		if text := fmt.Sprint(readErr, listErr, shown.String()); strings.Contains(text, "sesame") || strings.Contains(text, "open s") || !strings.Contains(text, "***") {
+			t.Errorf("%s: got %s", name, text)
 		}
 	}
 }

@@ -15,10 +15,13 @@ func parseFacts(line string) (Entry, bool) {
 		facts, name, _ = strings.Cut(line, " ") // some servers leave out the last ";"
 	}
 	entry, known := Entry{Name: name, Size: -1}, false
-	for fact := range strings.SplitSeq(strings.ToLower(facts), ";") {
-		switch key, value, _ := strings.Cut(fact, "="); key {
+	for fact := range strings.SplitSeq(facts, ";") {
+		switch key, value, _ := strings.Cut(strings.ToLower(fact), "="); key {
 		case "type":
 			entry.setType(value)
+			if entry.Mode&fs.ModeSymlink != 0 {
+				_, entry.Target, _ = strings.Cut(fact, ":")
+			}
 			known = true
 		case "size":
 			if size, err := strconv.ParseUint(value, 10, 63); err == nil {

@@ -22,6 +22,8 @@ const maxLine = 1 << 20
 type Entry struct {
 	Name string
 	Mode fs.FileMode
+	// Target is where a link leads, if the server shows that.
+	Target string
 	// Size is -1 if it is unknown, and for all but regular files.
 	Size    int64
 	ModTime time.Time
@@ -87,7 +89,7 @@ func (p *parser) line(text string) {
 		if !entry.Mode.IsRegular() {
 			entry.Size = -1
 		}
-		entry.Name = strings.Clone(entry.Name)
+		entry.Name, entry.Target = strings.Clone(entry.Name), strings.Clone(entry.Target)
 		p.Entries = append(p.Entries, entry)
 		p.open = p.sawCR && !hasCR
 	case continues && len(p.Entries[len(p.Entries)-1].Name) < 1024:

@@ -35,10 +35,11 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 				continue
 			}
 			name := nameAfter(line, words[i+used-1], words[i+used])
+			var target string
 			if mode&fs.ModeSymlink != 0 {
-				name = linkName(name, int(min(size, maxLine)))
+				name, target = splitLink(name, int(min(size, maxLine)))
 			}
-			return Entry{Name: name, Mode: mode, Size: int64(size), ModTime: modTime}, name != ""
+			return Entry{Name: name, Mode: mode, Target: target, Size: int64(size), ModTime: modTime}, name != ""
 		}
 	}
 	return Entry{}, false
@@ -100,14 +101,15 @@ func nameAfter(line string, previous, last word) string {
 	return name
 }
 
-// linkName cuts off the target. A link's size is its target's length, which
-// tells the real arrow from one in a name.
-func linkName(text string, targetLength int) string {
-	if name, ok := strings.CutSuffix(text[:max(len(text)-targetLength, 0)], " -> "); ok {
-		return name
+// splitLink parts a link's name from its target. A link's size is its target's
+// length, which tells the real arrow from one in a name.
+func splitLink(text string, targetLength int) (name, target string) {
+	start := max(len(text)-targetLength, 0)
+	if name, ok := strings.CutSuffix(text[:start], " -> "); ok {
+		return name, text[start:]
 	}
-	name, _, _ := strings.Cut(text, " -> ")
-	return name
+	name, target, _ = strings.Cut(text, " -> ")
+	return name, target
 }
 
 // parseDate returns how many words the date took, or 0 if they are none. With

@@ -9,13 +9,7 @@ import (
 	"net"
 	"runtime"
 	"sync/atomic"
-	"time"
-
-	"github.com/fetch/fetch/schemes"
 )
-
-// A transfer longer than this repays a round trip to see that its file held still.
-const longTransfer = time.Second
 
 // body is a file on its way. The library reports a failed transfer only when
 // it is closed, so the body closes it at the end, and gives that verdict in
@@ -27,16 +21,10 @@ type body struct {
 	// ended says that the session has been handed back, or is about to be.
 	ended atomic.Bool
 	err   error
-
-	target  target
-	info    schemes.Info
-	resumed bool
-	began   time.Time
 }
 
-func newBody(s *session, t target, resp *schemes.Response) io.ReadCloser {
-	b := &body{session: s, data: s.data, socket: s.dataSocket, interrupt: s.interrupt,
-		target: t, info: resp.Info, resumed: resp.Offset > 0, began: time.Now()}
+func newBody(s *session, t target) io.ReadCloser {
+	b := &body{session: s, data: s.data, socket: s.dataSocket, interrupt: s.interrupt}
 	if t.ascii && runtime.GOOS != "windows" {
 		return &textBody{bufio.NewReader(b), b}
 	}
@@ -80,11 +68,6 @@ func (b *body) finish(readErr error) error {
 	err := s.finishReading(readErr)
 	if s.ctx.Err() != nil {
 		return s.ctx.Err()
-	}
-	if err == nil && b.info.Size >= 0 && (b.resumed || time.Since(b.began) > longTransfer) {
-		_ = s.control.SetReadDeadline(time.Now().Add(s.control.pipelinePatience))
-		defer s.control.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read reports a closed connection
-		return s.confirmVersion(b.target, b.info)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package ftp
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -25,6 +24,8 @@ type control struct {
 	reader *bufio.Reader
 	logger *slog.Logger
 	quirks *quirks
+	// password is hidden wherever the server echoes it.
+	password string
 	// pipelinePatience is how long a reply may lag the one before it, until
 	// the server has shown that it takes several commands at once.
 	pipelinePatience time.Duration
@@ -88,7 +89,7 @@ func (c *control) write(commands ...string) {
 		if strings.HasPrefix(command, "PASS ") {
 			command = "PASS ***"
 		}
-		c.trace("> ", command)
+		c.logger.Debug("> " + c.hideArgument(command))
 	}
 	if c.err == nil {
 		_, c.err = c.Conn.Write([]byte(strings.Join(commands, "\r\n") + "\r\n"))
@@ -124,20 +125,6 @@ func (c *control) receive() (reply, error) {
 	return c.last, c.err
 }
 
-func (c *control) refusal() error { return c.last.refusal(c.command) }
-
-func (c *control) traceReply() {
-	if c.logger.Enabled(context.Background(), slog.LevelDebug) {
-		text := c.last.text
-		if password, ok := strings.CutPrefix(c.command, "PASS "); ok && password != "" {
-			text = strings.ReplaceAll(text, password, "***")
-		}
-		c.trace("< ", reply{c.last.code, text}.String())
-	}
-}
-
-func (c *control) trace(direction, line string) { c.logger.Debug(direction + line) }
-
 // Write takes one command from the library.
 func (c *control) Write(p []byte) (int, error) {
 	command := strings.TrimSuffix(string(p), "\r\n")
@@ -167,7 +154,7 @@ func (c *control) Read(p []byte) (int, error) {
 
 func (c *control) fill() error {
 	verb, _, _ := strings.Cut(c.command, " ")
-	transfer := slices.Contains([]string{"RETR", "STOR", "LIST", "MLSD"}, verb)
+	transfer := isTransfer(verb)
 	started := transfer && c.last.code/100 == 1
 	r, err := c.receive()
 	for marks := 0; err == nil && r.code/100 == 1 && (started || !transfer); marks++ {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/jlaffaye/ftp"
@@ -144,14 +145,26 @@ func (s *session) finishReading(readErr error) error {
 	_ = c.SetReadDeadline(time.Now().Add(patience))
 	err := s.call(s.response.Close)
 	_ = c.SetReadDeadline(time.Time{})
+	s.spent = s.spent || isRefusal(err) // a second reply may follow
 	switch {
-	case isRefusal(err):
-		s.spent = true // a second reply may follow
+	case isRefusal(err) && !c.evaded():
 		return err
 	case readErr != nil:
 		return readErr
+	case c.evaded():
+		return c.unconfirmed()
 	case err != nil && c.err != nil:
 		return fmt.Errorf("%w: the server sent no last reply", schemes.ErrUnconfirmed)
 	}
 	return nil
+}
+
+// evaded reports a transfer whose last reply neither confirms nor refuses it.
+func (c *control) evaded() bool {
+	verb, _, _ := strings.Cut(c.command, " ")
+	return isTransfer(verb) && c.last.code/100 == 2 && !c.last.confirmsTransfer()
+}
+
+func (c *control) unconfirmed() error {
+	return fmt.Errorf("%w: the last reply was %s", schemes.ErrUnconfirmed, c.shown().message(c.command))
 }

@@ -45,7 +45,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	if err != nil {
 		return nil, err
 	}
-	resp.Body = newBody(s, target, resp)
+	resp.Body = newBody(s, target)
 	return resp, nil
 }
 

@@ -35,12 +35,12 @@ func (s *session) list(t target) (*schemes.Listing, error) {
 	}
 	listing := &schemes.Listing{}
 	if last := s.control.last; last.mentions("truncated") { // as pure-ftpd does at 10,000
-		listing.Incomplete = &schemes.StatusError{Message: "the server cut the listing short: " + last.String()}
+		listing.Incomplete = &schemes.StatusError{Message: "the server cut the listing short: " + s.control.shown().String()}
 	} else if last.mentions("failed to open", "can't open", "permission denied") { // vsftpd and pure-ftpd say so in a 226
-		return nil, &schemes.StatusError{Code: last.code, Message: last.String(), Kind: fs.ErrPermission}
+		return nil, &schemes.StatusError{Code: last.code, Message: s.control.shown().String(), Kind: fs.ErrPermission}
 	}
 	if raw.Unread > 0 {
-		listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("%d of the listing's lines could not be read, such as %.120q", raw.Unread, raw.FirstUnread)}
+		listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("%d of the listing's lines could not be read, such as %.120q", raw.Unread, s.control.hide(raw.FirstUnread))}
 	}
 	entries := s.usable(raw.Entries, listing)
 	if err := s.fetchTimes(entries); err != nil {
@@ -67,6 +67,11 @@ func (s *session) readListing() (*ftplist.Listing, error) {
 		}
 		quirks.noMLSD.Store(true)
 	}
+	return s.readPlainListing()
+}
+
+func (s *session) readPlainListing() (*ftplist.Listing, error) {
+	quirks := &s.account.quirks
 	if quirks.noHidden.Load() {
 		return s.parseListing("LIST")
 	}
@@ -118,7 +123,7 @@ func (s *session) usable(entries []ftplist.Entry, listing *schemes.Listing) []ft
 		case strings.Trim(e.Name, " ") == "":
 			s.pool.env.Logger.Warn("passed over an entry with a blank name", "url", s.url.Redacted())
 		case strings.Contains(e.Name, "/") || hasControl(e.Name):
-			listing.Incomplete = fault.New(fault.ErrBlocked, "the listing has the unsafe name %.120q", e.Name)
+			listing.Incomplete = fault.New(fault.ErrBlocked, "the listing has the unsafe name %.120q", s.control.hide(e.Name))
 		default:
 			seen[e.Name] = struct{}{}
 			kept = append(kept, e)

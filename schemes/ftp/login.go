@@ -38,7 +38,7 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 	}
 	s := &session{pool: p, account: a, socket: socket, spent: true}
 	s.control = &control{Conn: socket, reader: bufio.NewReader(socket), logger: p.env.Logger, quirks: &a.quirks,
-		pipelinePatience: min(pipelinePatience, p.env.StallTimeout/2)}
+		password: req.Credential.Password, pipelinePatience: min(pipelinePatience, p.env.StallTimeout/2)}
 	s.bind(ctx, req)
 	if err = s.greet(); err == nil {
 		err = s.authenticate(req.Credential)

@@ -72,6 +72,8 @@ func readReply(r *bufio.Reader) (reply, error) {
 // malformed address makes the library panic.
 func (r reply) forLibrary(verb string) string {
 	switch expected := successCode(verb); {
+	case isTransfer(verb) && r.confirmsTransfer():
+		return "226 ok\r\n"
 	case r.code/100 == 2 && expected != 0:
 		return fmt.Sprintf("%d ok\r\n", expected)
 	case r.code == 227:
@@ -90,6 +92,14 @@ func (r reply) forLibrary(verb string) string {
 	return fmt.Sprintf("%d -\r\n", r.code)
 }
 
+func isTransfer(verb string) bool {
+	return slices.Contains([]string{"RETR", "STOR", "LIST", "MLSD"}, verb)
+}
+
+// confirmsTransfer goes by RFC 959. Other replies of the class, such as the
+// goodbye of a server that is shutting down, say nothing of the data.
+func (r reply) confirmsTransfer() bool { return r.code == 226 || r.code == 250 }
+
 func successCode(verb string) int {
 	switch verb {
 	case "USER", "PASS":
@@ -100,8 +110,6 @@ func successCode(verb string) int {
 		return 257
 	case "TYPE", "PBSZ", "PROT":
 		return 200
-	case "RETR", "STOR", "MLSD", "LIST":
-		return 226
 	}
 	return 0
 }
@@ -117,13 +125,8 @@ func (r reply) mentions(phrases ...string) bool {
 
 // refusal says what a failing reply to a command means.
 func (r reply) refusal(command string) error {
-	text := r.String()
-	err := &schemes.StatusError{Code: r.code, Message: text[:min(len(text), maxShown)]}
-	verb, _, _ := strings.Cut(command, " ")
-	login := verb == "" || verb == "USER" || verb == "PASS"
-	if !login {
-		err.Message += " (" + command + ")"
-	}
+	err := &schemes.StatusError{Code: r.code, Message: r.message(command)}
+	login := isLogin(command)
 	switch {
 	case r.code == 421, login && r.mentions("too many", "maximum", "limit", "try again later", "already connected"):
 		return &schemes.TransientError{Err: err, Busy: login}
@@ -140,6 +143,21 @@ func (r reply) refusal(command string) error {
 		err.Kind = fs.ErrPermission
 	}
 	return err
+}
+
+// message names the command too, unless that is part of the login.
+func (r reply) message(command string) string {
+	text := r.String()
+	text = text[:min(len(text), maxShown)]
+	if isLogin(command) {
+		return text
+	}
+	return text + " (" + command + ")"
+}
+
+func isLogin(command string) bool {
+	verb, _, _ := strings.Cut(command, " ")
+	return verb == "" || verb == "USER" || verb == "PASS"
 }
 
 // isRefusal reports a server's answer, as opposed to the loss of the session.

@@ -2,7 +2,6 @@ package ftp
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"strings"
 
@@ -76,14 +75,4 @@ func (s *session) explainRefusal(t target, info schemes.Info, offset int64, err 
 		refusal.Kind = fs.ErrPermission
 	}
 	return err
-}
-
-// confirmVersion checks that a file is still as it was described. The
-// description comes before RETR, so the file may have been replaced between them.
-func (s *session) confirmVersion(t target, before schemes.Info) error {
-	now, err := s.describe(t)
-	if err == nil && (now.Size >= 0 && now.Size != before.Size || !now.ModTime.IsZero() && !now.ModTime.Equal(before.ModTime)) {
-		return fmt.Errorf("%w while it was being read", schemes.ErrChanged)
-	}
-	return nil
 }

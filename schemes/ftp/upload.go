@@ -28,23 +28,23 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	case t.ascii:
 		return fmt.Errorf("%w: uploads are always binary; remove ;type=a", errors.ErrUnsupported)
 	}
+	place, err := h.findPlace(ctx, &req.Request, t.path)
+	if err != nil {
+		return err
+	}
 	var leftover string
 	err = h.pool.run(ctx, &req.Request, func(s *session) error {
-		old, err := s.describe(t)
-		if err != nil {
-			return err
+		if s.account.quirks.noRename.Load() && !place.exists {
+			return s.store(place.path, req.Body, !place.linked)
 		}
-		folder, _ := path.Split(t.path)
-		stored := folder + "fetch-" + rand.Text()[:12] + ".part"
-		if s.account.quirks.noRename.Load() && old.Size < 0 {
-			stored = t.path
+		folder, _ := path.Split(place.path)
+		temporary := folder + "fetch-" + rand.Text()[:12] + ".part"
+		err := s.storeSuccessor(temporary, req.Body, place)
+		if err == nil {
+			err = s.replace(temporary, place.path, place.exists)
 		}
-		err = s.store(stored, &countingReader{Reader: req.Body, session: s})
-		if err == nil && stored != t.path {
-			err = s.replace(stored, t.path, old.Size >= 0)
-		}
-		if err != nil && s.transferred && stored != t.path {
-			leftover = stored
+		if err != nil && s.transferred {
+			leftover = temporary
 		}
 		return err
 	})
@@ -56,17 +56,17 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	return err
 }
 
-func (s *session) store(name string, body *countingReader) error {
+// store makes missing folders only if mayMakeFolders is set. A link's target may
+// be spelt for the server's own root, which is not the one that a login sees.
+func (s *session) store(name string, source io.Reader, mayMakeFolders bool) error {
+	body := &countingReader{Reader: source, session: s}
 	stor := func() error { return s.start("STOR "+name, func() error { return s.conn.Stor(name, body) }) }
 	err := stor()
-	if isRefusal(err) && !s.transferred && s.makeFolders(path.Dir(name)) {
+	if isRefusal(err) && !body.began && mayMakeFolders && s.makeFolders(path.Dir(name)) {
 		err = stor()
 	}
 	if err != nil {
-		if s.spent = s.spent || s.transferred; s.transferred && errors.Is(err, errGarbled) {
-			return &schemes.TransientError{Err: errors.New("the data connection was cut")}
-		}
-		return err
+		return s.explainStore(name, body.began, err)
 	}
 	// A server cannot tell a cut connection from the end of the file.
 	if info, _ := s.describe(target{path: name}); info.Size >= 0 && info.Size != body.count {
@@ -75,11 +75,25 @@ func (s *session) store(name string, body *countingReader) error {
 	return nil
 }
 
-// makeFolders reports whether it made any.
+func (s *session) explainStore(name string, began bool, err error) error {
+	s.spent = s.spent || began
+	switch {
+	case began && s.control.evaded():
+		return s.control.unconfirmed()
+	case began && errors.Is(err, errGarbled):
+		return &schemes.TransientError{Err: errors.New("the data connection was cut")}
+	case !began && isRefusal(err) && tildeFolder(name) != "" && s.control.last.mentions("no such"):
+		return errTilde(name) // pure-ftpd knows "~" in CWD alone
+	}
+	return err
+}
+
+// makeFolders reports whether it made any. It never makes one named "~".
 func (s *session) makeFolders(folder string) (made bool) {
 	var end int
 	for name := range strings.SplitAfterSeq(folder, "/") {
-		if end += len(name); strings.Trim(name, "./") != "" {
+		end += len(name)
+		if strings.Trim(name, "./") != "" && strings.TrimSuffix(name, "/") != "~" {
 			made = s.call(func() error { return s.conn.MakeDir(strings.TrimSuffix(folder[:end], "/")) }) == nil || made
 		}
 	}
@@ -116,11 +130,12 @@ func (s *session) remove(name string) error {
 type countingReader struct {
 	io.Reader
 	session *session
+	began   bool
 	count   int64
 }
 
 func (r *countingReader) Read(p []byte) (int, error) {
-	r.session.transferred = true
+	r.began, r.session.transferred = true, true
 	n, err := r.Reader.Read(p)
 	r.count += int64(n)
 	return n, err

@@ -1,0 +1,163 @@
+package ftp
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/ftplist"
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxLinks is the longest chain of links that Linux follows.
+const maxLinks = 40
+
+// place is where an upload goes, and what is there.
+type place struct {
+	path string
+	// entry is zero as far as the server does not tell.
+	entry ftplist.Entry
+	// linked says that a link led here.
+	exists, linked bool
+}
+
+// findPlace follows the links whose targets the server shows. Each step has a
+// lease of its own, as it may leave the login folder.
+func (h *handler) findPlace(ctx context.Context, req *schemes.Request, name string) (place, error) {
+	var leadsToFile bool
+	for links := range maxLinks + 1 {
+		if err := h.checkTilde(ctx, req, name); err != nil {
+			return place{}, err
+		}
+		p := place{path: name, linked: links > 0}
+		err := h.pool.run(ctx, req, func(s *session) error { return s.inspect(&p) })
+		switch next := p.entry.Target; {
+		case err != nil:
+			return place{}, err
+		case next == "" && leadsToFile && !p.exists:
+			return place{}, fault.New(fs.ErrPermission, "the target is a link to a file that this login cannot name")
+		case next == "":
+			return p, nil
+		case hasControl(next):
+			return place{}, fault.New(fault.ErrBlocked, "the target is a link to an unsafe name")
+		}
+		name, leadsToFile = p.linkTarget(), leadsToFile || p.exists
+	}
+	return place{}, fault.Invalid("the target leads through too many symbolic links")
+}
+
+// linkTarget does not clean the path: after a link, ".." is for the server to resolve.
+func (p place) linkTarget() string {
+	next := p.entry.Target
+	if path.IsAbs(next) {
+		return next
+	}
+	folder, _ := path.Split(p.path)
+	if folder == "" && strings.HasPrefix(next, "~") { // in a link, it is no home folder
+		folder = "./"
+	}
+	return argument(folder + next)
+}
+
+// inspect learns what is at p.path. MLST may follow a link or hide its target,
+// so STAT is asked too, and the folder is listed only if neither will say.
+func (s *session) inspect(p *place) error {
+	commands := []string{"STAT " + notAnOption(p.path)}
+	if s.account.quirks.mlsd.Load() {
+		commands = append(commands, "MLST "+p.path)
+	}
+	info, err := s.describe(target{path: p.path}, commands...)
+	if err != nil {
+		return err
+	}
+	var shown bool
+	for _, command := range commands {
+		r, err := s.control.ask(command)
+		if err != nil {
+			return err
+		}
+		entries := r.entries()
+		shown = shown || len(entries) > 0
+		if strings.HasPrefix(command, "MLST") {
+			entries = slices.DeleteFunc(entries, mayBeLink)
+		}
+		p.learn(entries)
+	}
+	sized := info.Size >= 0
+	if shown && !sized && s.enter(p.path) == nil {
+		return schemes.ErrIsDir // STAT showed what is in it
+	}
+	if (shown || sized || !info.ModTime.IsZero()) && !p.isKnown() {
+		err = s.inspectFolder(p)
+	}
+	p.exists = sized || p.entry.Name != "" && p.entry.Mode.IsRegular()
+	return err
+}
+
+// mayBeLink serves proftpd, whose MLST calls a link a file with the link's own mode.
+func mayBeLink(e ftplist.Entry) bool { return e.Mode == fs.ModePerm }
+
+func (s *session) inspectFolder(p *place) error {
+	folder, _ := path.Split(p.path)
+	err := s.enter(folder)
+	if err == nil {
+		var listing *ftplist.Listing
+		listing, err = s.readPlainListing()
+		if err == nil {
+			p.learn(listing.Entries)
+		}
+	}
+	if isRefusal(err) || errors.Is(err, schemes.ErrTooLarge) {
+		return nil // a drop box takes files that it will not list
+	}
+	return err
+}
+
+// learn takes the entry for p.path, unless it has a better one.
+func (p *place) learn(entries []ftplist.Entry) {
+	for _, e := range entries {
+		better := !p.isKnown() || p.entry.Target == "" && e.Mode&fs.ModeSymlink != 0
+		if better && path.Base(e.Name) == path.Base(p.path) && !e.Mode.IsDir() {
+			p.entry = e
+		}
+	}
+}
+
+func (p place) isKnown() bool { return p.entry.Target != "" || p.mode() != 0 }
+
+// mode returns the permissions of the old file, or 0 if none are known.
+func (p place) mode() fs.FileMode {
+	if !p.entry.Mode.IsRegular() {
+		return 0
+	}
+	return p.entry.Mode.Perm()
+}
+
+// entries reads the listing within a reply to STAT or MLST.
+func (r reply) entries() []ftplist.Entry {
+	if r.code/100 != 2 {
+		return nil
+	}
+	var lines strings.Builder
+	for line := range strings.SplitSeq(r.text, "\n") {
+		lines.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	listing, err := ftplist.Parse(strings.NewReader(lines.String()), time.Now())
+	if err != nil {
+		return nil
+	}
+	return listing.Entries
+}
+
+// notAnOption guards a path for STAT, which servers read as ls would.
+func notAnOption(name string) string {
+	if strings.HasPrefix(name, "-") {
+		return "./" + name
+	}
+	return name
+}
