@@ -1,9 +1,8 @@
 package sftp
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"sync"
@@ -25,6 +24,7 @@ var buffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // chunk is one read, which may still be under way.
 type chunk struct {
+	offset int64
 	buffer *[chunkSize]byte
 	unread []byte
 	err    error
@@ -34,59 +34,94 @@ type chunk struct {
 // body reads ahead, since each read takes a round trip. The library's own
 // WriteTo does so too, but cannot stop at an offset.
 type body struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	request *schemes.Request
 	session *session
 	file    *sftp.File
-	opened  fs.FileInfo
+	opened  fs.FileInfo // nil if the server would not describe the file
+	size    int64       // as announced, or -1
 
 	next, end int64 // of what is yet to be asked for
 	queue     []*chunk
 	window    int
-	err       error
+	current   *chunk // the one being handed out
+	err       error  // what follows it
 
 	reading atomic.Int32
 	closing sync.Once
 }
 
-func newBody(s *session, file *sftp.File, opened fs.FileInfo, req *schemes.Request) *body {
-	b := &body{session: s, file: file, opened: opened, next: req.Offset, end: math.MaxInt64, window: 2}
-	if opened.Mode().IsRegular() {
-		b.end = opened.Size()
+// newBody reads a file of unknown size from its start, to the server's EOF.
+func newBody(ctx context.Context, s *session, file *sftp.File, opened fs.FileInfo, req *schemes.Request) *body {
+	b := &body{request: req, session: s, file: file, opened: opened, size: -1, end: math.MaxInt64, window: 1}
+	b.ctx, b.cancel = context.WithCancel(ctx)
+	if opened != nil && opened.Mode().IsRegular() && opened.Size() > 0 {
+		b.size, b.next, b.end, b.window = opened.Size(), req.Offset, opened.Size(), 2
 	}
-	if req.Length > 0 {
-		b.end = min(b.end, req.Offset+req.Length)
+	if req.Length > 0 && req.Length < b.end-req.Offset {
+		b.end = req.Offset + req.Length
 	}
 	return b
+}
+
+// isEmpty waits for the first chunk, and leaves it to be read.
+func (b *body) isEmpty() bool {
+	b.askAhead()
+	first := b.queue[0]
+	<-first.done
+	return len(first.unread) == 0 && isEnd(first.err)
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	b.reading.Add(1)
 	defer b.reading.Add(-1)
-	for b.err == nil {
-		for len(b.queue) < b.window && b.next < b.end {
-			b.queue = append(b.queue, b.ask())
+	for b.current == nil || len(b.current.unread) == 0 {
+		if b.current != nil {
+			buffers.Put(b.current.buffer)
+			b.current = nil
 		}
-		if len(b.queue) == 0 {
-			b.finish(io.EOF)
-			break
+		if b.err != nil {
+			return 0, b.err
 		}
-		c := b.queue[0]
-		if <-c.done; len(c.unread) > 0 {
-			n := copy(p, c.unread)
-			c.unread = c.unread[n:]
-			return n, nil
-		}
-		buffers.Put(c.buffer)
-		if b.queue, b.window = b.queue[1:], min(b.window+1, maxAhead); c.err != nil {
-			b.finish(c.err)
-		}
+		b.advance()
 	}
-	return 0, b.err
+	n := copy(p, b.current.unread)
+	b.current.unread = b.current.unread[n:]
+	return n, nil
 }
 
-func (b *body) ask() *chunk {
-	c := &chunk{buffer: buffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
-	offset, length := b.next, min(chunkSize, b.end-b.next)
-	b.next += length
+// advance waits for the next chunk. The last is judged before it is handed out,
+// since a reader that has all the bytes it wants does not ask again.
+func (b *body) advance() {
+	b.askAhead()
+	if len(b.queue) == 0 { // it starts at or past the end
+		b.err = b.verdict(&chunk{})
+		return
+	}
+	c := b.queue[0]
+	<-c.done
+	b.queue, b.window = b.queue[1:], min(b.window+1, maxAhead)
+	if c.err != nil || len(b.queue) == 0 && b.next >= b.end {
+		b.err = b.verdict(c)
+	}
+	unproven := c.err == nil && b.err != nil && !isEnd(b.err)
+	if unproven || errors.Is(b.err, schemes.ErrChanged) {
+		c.unread = nil
+	}
+	b.current = c
+}
+
+func (b *body) askAhead() {
+	for len(b.queue) < b.window && b.next < b.end {
+		length := min(chunkSize, b.end-b.next)
+		b.queue = append(b.queue, b.ask(b.next, length))
+		b.next += length
+	}
+}
+
+func (b *body) ask(offset, length int64) *chunk {
+	c := &chunk{offset: offset, buffer: buffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
 	b.reading.Add(1)
 	go func() {
 		defer close(c.done)
@@ -97,25 +132,9 @@ func (b *body) ask() *chunk {
 	return c
 }
 
-// finish checks at the end that the open file is as it was described, which
-// also shows that the end was not the connection's.
-func (b *body) finish(err error) {
-	if errors.Is(err, io.EOF) {
-		var now fs.FileInfo
-		if now, err = b.file.Stat(); err == nil && now.Mode().IsRegular() && (now.Size() != b.opened.Size() || !now.ModTime().Equal(b.opened.ModTime())) {
-			err = fmt.Errorf("%w while it was being read", schemes.ErrChanged)
-		}
-	}
-	var lost bool
-	if lost, b.err = explain(err); lost {
-		b.session.socket.Close()
-	} else if err == nil {
-		b.err = io.EOF
-	}
-}
-
 // Close keeps the session only if no read is under way on it.
 func (b *body) Close() error {
+	b.cancel()
 	b.closing.Do(func() { b.session.release(b.reading.Load() > 0 || b.file.Close() != nil) })
 	return nil
 }

@@ -2,7 +2,6 @@ package sftp
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -13,52 +12,55 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kevinburke/ssh_config"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/fetch/fetch/schemes"
 )
 
 const defaultPort = 22
 
-// destination is a URL's server, after the SSH config has had its say.
+// endpoint is a server as a URL or a ProxyJump names it. An empty port or user
+// is left to the SSH config.
+type endpoint struct{ alias, port, user string }
+
+func endpointOf(req *schemes.Request) endpoint {
+	e := endpoint{alias: req.URL.Host(), user: req.Credential.User}
+	if req.URL.Port() != defaultPort {
+		e.port = strconv.Itoa(req.URL.Port())
+	}
+	return e
+}
+
+// destination is a server, after the SSH config has had its say.
 type destination struct {
-	host, port, user     string
-	keyFiles, knownHosts []string
+	alias, host, port, user string
+	keyFiles, knownHosts    []string
+	proxyJump, proxyCommand string
 }
 
 func (d destination) address() string { return net.JoinHostPort(d.host, d.port) }
 
-func (c Config) destination(req *schemes.Request) (destination, error) {
+func (c Config) destination(e endpoint) (destination, error) {
 	home, _ := os.UserHomeDir()
 	dir := cmp.Or(c.Dir, filepath.Join(home, ".ssh"))
-	config, err := readConfig(filepath.Join(dir, "config"))
-	if err != nil {
+	config := &settings{alias: e.alias, dir: dir, home: home}
+	if err := config.read(filepath.Join(dir, "config"), 0); err != nil {
 		return destination{}, fmt.Errorf("%w: the SSH config: %w", fs.ErrInvalid, err)
 	}
-	alias := req.URL.Host()
-	values := func(key string) []string {
-		found, _ := config.GetAll(alias, key) // it fails only on an Include that it could not read
-		return found
-	}
-	value := func(key string) string { return cmp.Or(values(key)...) }
-
 	d := destination{
-		host: strings.ReplaceAll(cmp.Or(value("HostName"), alias), "%h", alias),
-		port: strconv.Itoa(req.URL.Port()),
-		user: cmp.Or(req.Credential.User, value("User")),
+		alias: e.alias,
+		host:  config.hostName(),
+		port:  cmp.Or(e.port, config.value("Port"), strconv.Itoa(defaultPort)),
+		user:  cmp.Or(e.user, config.value("User")),
 	}
-	if req.URL.Port() == defaultPort {
-		d.port = cmp.Or(value("Port"), d.port)
-	}
+	d.proxyJump, d.proxyCommand = config.proxy()
 	if me, err := user.Current(); d.user == "" && err == nil {
 		d.user = me.Username
 	}
-	d.keyFiles = values("IdentityFile")
+	d.keyFiles = config.values("IdentityFile")
 	if len(d.keyFiles) == 0 {
 		d.keyFiles = []string{filepath.Join(dir, "id_ed25519"), filepath.Join(dir, "id_ecdsa"), filepath.Join(dir, "id_rsa")}
 	}
-	if d.knownHosts = strings.Fields(value("UserKnownHostsFile")); len(d.knownHosts) == 0 {
+	d.knownHosts = strings.Fields(config.value("UserKnownHostsFile"))
+	if len(d.knownHosts) == 0 {
 		d.knownHosts = []string{filepath.Join(dir, "known_hosts"), "/etc/ssh/ssh_known_hosts"}
 	}
 	tokens := strings.NewReplacer("%%", "%", "%d", home, "%h", d.host, "%p", d.port, "%r", d.user)
@@ -72,15 +74,4 @@ func (c Config) destination(req *schemes.Request) (destination, error) {
 	}
 	d.keyFiles = slices.Concat(c.KeyFiles, d.keyFiles)
 	return d, nil
-}
-
-func readConfig(path string) (*ssh_config.Config, error) {
-	content, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if content, err = unicode.UTF8BOM.NewDecoder().Bytes(content); err != nil {
-		return nil, err
-	}
-	return ssh_config.DecodeBytes(content)
 }

@@ -22,40 +22,54 @@ import (
 func (p *pool) login(ctx context.Context, req *schemes.Request) (*session, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	d, err := p.config.destination(req)
+	route, err := p.config.route(req)
 	if err != nil {
 		return nil, err
 	}
-	config := &ssh.ClientConfig{User: d.user}
-	if config.HostKeyCallback, config.HostKeyAlgorithms, err = d.hostKeyCheck(); err != nil {
-		return nil, err
-	}
-	keys, advice := p.config.keys(ctx, d.keyFiles)
-	config.Auth = []ssh.AuthMethod{ssh.PublicKeys(keys...)}
-	if password := req.Credential.Password; password != "" {
-		// The password goes first, since refused keys use up the server's tries.
-		config.Auth = append([]ssh.AuthMethod{ssh.Password(password), ssh.KeyboardInteractive(answerWith(password))}, config.Auth...)
-	}
-	conn, err := p.env.Connect(ctx, req.URL, d.address())
+	conn, err := p.connect(ctx, req.URL, route)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{pool: p, account: account{req.URL.Origin(), req.Credential}, socket: &meteredConn{Conn: conn}}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	p.env.Logger.Debug("> SSH login as " + d.user + " at " + d.address())
-	if s.client, err = handshake(s.socket, d.address(), config); err != nil {
+	s := &session{pool: p, account: account{req.URL.Origin(), req.Credential}, socket: &meteredConn{Conn: conn}}
+	secure, err := p.authenticate(ctx, s.socket, route[len(route)-1], req.Credential.Password)
+	if err == nil {
+		s.client, err = startSFTP(secure)
+	}
+	if err != nil {
 		conn.Close()
-		return nil, explainLogin(err, d.user, advice)
+		return nil, withComplaint(err, conn)
 	}
 	return s, nil
 }
 
-func handshake(conn net.Conn, address string, config *ssh.ClientConfig) (*sftp.Client, error) {
-	secure, channels, requests, err := ssh.NewClientConn(conn, address, config)
+// authenticate checks the host key of the server on conn, and logs in.
+func (p *pool) authenticate(ctx context.Context, conn net.Conn, d destination, password string) (*ssh.Client, error) {
+	check, algorithms, err := d.hostKeyCheck()
 	if err != nil {
 		return nil, err
 	}
-	return sftp.NewClient(ssh.NewClient(secure, channels, requests), sftp.MaxPacketUnchecked(chunkSize))
+	config := &ssh.ClientConfig{User: d.user, HostKeyCallback: check, HostKeyAlgorithms: algorithms}
+	if password != "" {
+		// The password goes first, since refused keys use up the server's tries.
+		config.Auth = []ssh.AuthMethod{ssh.Password(password), ssh.KeyboardInteractive(answerWith(password))}
+	}
+	keys, advice := p.config.keys(ctx, d.keyFiles)
+	config.Auth = append(config.Auth, ssh.PublicKeys(keys...))
+	p.env.Logger.Debug("> SSH login as " + d.user + " at " + d.address())
+	secure, channels, requests, err := ssh.NewClientConn(conn, d.address(), config)
+	if err != nil {
+		return nil, explainLogin(err, d.user, advice)
+	}
+	return ssh.NewClient(secure, channels, requests), nil
+}
+
+func startSFTP(secure *ssh.Client) (*sftp.Client, error) {
+	client, err := sftp.NewClient(secure, sftp.MaxPacketUnchecked(chunkSize))
+	if err != nil {
+		return nil, explainLogin(err, secure.User(), "")
+	}
+	return client, nil
 }
 
 // explainLogin goes by the text, as package ssh has no types for these errors.
@@ -130,7 +144,7 @@ func (d destination) hostKeyCheck() (ssh.HostKeyCallback, []string, error) {
 		case err == nil:
 			return nil
 		case knownhosts.IsHostUnknown(err):
-			refusal.Message = fmt.Sprintf("the host key %s is not in %s; check it and add it by connecting once with: ssh -p %s %s", fingerprint, d.knownHosts[0], d.port, d.host)
+			refusal.Message = fmt.Sprintf("the host key %s is not in %s; check it and add it by connecting once with: ssh -p %s %s", fingerprint, d.knownHosts[0], d.port, d.alias)
 		case knownhosts.IsHostKeyChanged(err):
 			refusal.Message = fmt.Sprintf("the host key has changed to %s, which may be an attack; if the change is expected, run: ssh-keygen -R '%s'", fingerprint, knownhosts.Normalize(address))
 		default:

@@ -11,14 +11,9 @@ package sftp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
-	"mime"
-	"path"
 	"strings"
-
-	"github.com/pkg/sftp"
 
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -28,7 +23,7 @@ import (
 type Config struct {
 	// Dir holds the files "config" and "known_hosts", and the default keys.
 	// The default is ~/.ssh. Of the config, Host, HostName, User, Port,
-	// IdentityFile and UserKnownHostsFile are read.
+	// IdentityFile, UserKnownHostsFile, ProxyJump and ProxyCommand are read.
 	Dir string
 
 	// KeyFiles are private keys to try before any others. A key that has a
@@ -46,51 +41,26 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 
 type handler struct{ pool pool }
 
-func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
-	_, err = h.pool.begin(ctx, req, func(s *session, name string) error {
-		stat, err := s.client.Stat(name)
-		switch {
-		case err != nil:
-			return err
-		case stat.IsDir():
-			return schemes.ErrIsDir
-		}
-		file, err := s.client.Open(name)
-		if err != nil {
-			return err
-		}
-		resp = &schemes.Response{Info: describe(stat), Offset: req.Offset}
-		resp.Body = newBody(s, file, stat, req)
-		return nil
-	})
-	return resp, err
-}
-
-func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
-	err = h.pool.run(ctx, req, func(s *session, name string) error {
-		stat, err := s.client.Stat(name)
-		if err == nil {
-			info = describe(stat)
-		}
-		return err
-	})
-	return info, err
-}
-
 func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *schemes.Listing, err error) {
 	err = h.pool.run(ctx, req, func(s *session, name string) error {
-		if stat, err := s.client.Stat(name); err != nil {
+		folder, err := s.client.Stat(name)
+		if err != nil && !isRefusal(err) {
 			return err
-		} else if !stat.IsDir() {
+		}
+		if folder != nil && hasType(folder) && !folder.IsDir() {
 			return schemes.ErrNotDir
 		}
 		s.socket.meter(req.Alive)
 		defer s.socket.meter(nil)
 		entries, err := s.client.ReadDir(name)
+		if isRefusal(err) && folder != nil && !folder.IsDir() {
+			return schemes.ErrNotDir
+		}
 		listing = &schemes.Listing{Entries: make([]schemes.Info, len(entries))}
 		for i, stat := range entries {
 			info := describe(stat)
-			if info.URL = req.URL.Join(info.Name); stat.IsDir() {
+			info.URL, info.Approximate = req.URL.Join(info.Name), claimsEmpty(stat)
+			if stat.IsDir() {
 				info.URL = info.URL.Join("")
 			}
 			listing.Entries[i] = info
@@ -117,35 +87,4 @@ func remotePath(u *uri.URL) (string, error) {
 		return "." + name[len("/~"):], nil
 	}
 	return name, nil
-}
-
-func describe(stat fs.FileInfo) schemes.Info {
-	info := schemes.Info{Name: stat.Name(), Size: -1, Mode: stat.Mode()}
-	if stat.ModTime().Unix() > 0 {
-		info.ModTime = stat.ModTime().UTC()
-	}
-	if stat.Mode().IsRegular() {
-		info.Size, info.Ranges, info.MediaType = stat.Size(), true, mime.TypeByExtension(path.Ext(info.Name))
-	}
-	return info
-}
-
-// explain tells a server's refusal from the loss of the connection.
-func explain(err error) (lost bool, _ error) {
-	_, status := errors.AsType[*sftp.StatusError](err)
-	_, transient := errors.AsType[*schemes.TransientError](err)
-	switch {
-	case err == nil, errors.Is(err, schemes.ErrIsDir), errors.Is(err, schemes.ErrNotDir), errors.Is(err, schemes.ErrChanged):
-		return false, err
-	case errors.Is(err, fs.ErrNotExist):
-		return false, &schemes.StatusError{Message: "no such file or folder", Kind: fs.ErrNotExist}
-	case errors.Is(err, fs.ErrPermission):
-		return false, &schemes.StatusError{Message: "permission denied", Kind: fs.ErrPermission}
-	case status:
-		return false, &schemes.StatusError{Message: err.Error()}
-	case transient, errors.Is(err, schemes.ErrTooLarge):
-		return true, err
-	}
-	// It must not wrap io.EOF, which would read as a clean end.
-	return true, &schemes.TransientError{Err: errors.New("the connection was lost: " + err.Error())}
 }

@@ -5,11 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"strings"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -31,20 +30,24 @@ const (
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	var leftover string
 	err := h.pool.run(ctx, &req.Request, func(s *session, name string) error {
-		old, _ := s.client.Stat(name)
-		if strings.HasSuffix(name, "/") || old != nil && old.IsDir() {
-			return schemes.ErrIsDir
+		name, old, err := s.findTarget(name)
+		if err != nil {
+			return err
 		}
-		temporary := path.Join(path.Dir(name), ".fetch-"+rand.Text())
+		if err := s.checkTilde(name); err != nil {
+			return err
+		}
+		temporary := beside(name, ".fetch-"+rand.Text())
 		file, err := s.create(temporary)
 		if err != nil {
 			return err
 		}
 		s.touched, leftover = true, temporary
-		if old != nil {
-			_ = file.Chmod(old.Mode().Perm()) // some servers have no modes
+		size, err := s.fill(file, req.Body, old)
+		if err := cmp.Or(err, file.Close()); err != nil {
+			return err
 		}
-		if err := cmp.Or(write(file, req.Body), file.Close()); err != nil {
+		if err := s.confirm(temporary, size); err != nil {
 			return err
 		}
 		return s.replace(temporary, name, old != nil)
@@ -61,20 +64,48 @@ func (s *session) create(name string) (*sftp.File, error) {
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	file, err := s.client.OpenFile(name, flags)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = s.client.MkdirAll(path.Dir(name)); err == nil {
+		err = s.client.MkdirAll(beside(name, ""))
+		if err == nil {
 			return s.client.OpenFile(name, flags)
 		}
 	}
 	return file, err
 }
 
+// fill writes the successor of old, which is nil if there is no such file.
+func (s *session) fill(file *sftp.File, source io.Reader, old fs.FileInfo) (size int64, err error) {
+	if err := s.shield(file, old); err != nil {
+		return 0, err
+	}
+	size, err = write(file, source)
+	if err == nil {
+		s.inherit(file, old)
+	}
+	return size, err
+}
+
+// confirm checks that the server holds as much as it acknowledged. Servers
+// misreport sizes, so before one counts against the file, its end is read.
+func (s *session) confirm(name string, size int64) error {
+	stored, _ := s.client.Stat(name) // a lost connection shows at the renaming
+	if stored == nil || stored.Size() == size {
+		return nil
+	}
+	whole, err := s.endsAt(name, size)
+	if whole || isRefusal(err) && claimsEmpty(stored) {
+		return nil
+	}
+	return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", stored.Size(), size)}
+}
+
 // write keeps many writes in flight. The library's ReadFrom would size them as
 // it does reads, and take a source's io.ErrUnexpectedEOF for its end.
-func write(file *sftp.File, source io.Reader) error {
+func write(file *sftp.File, source io.Reader) (int64, error) {
 	writes, failed := errgroup.WithContext(context.Background())
 	writes.SetLimit(maxWrites)
 	var readErr error
-	for offset := int64(0); readErr == nil && failed.Err() == nil; {
+	var offset int64
+	for readErr == nil && failed.Err() == nil {
 		buffer, at := make([]byte, writeSize), offset
 		var n int
 		if n, readErr = source.Read(buffer); n > 0 {
@@ -86,9 +117,9 @@ func write(file *sftp.File, source io.Reader) error {
 		}
 	}
 	if err := writes.Wait(); err != nil || readErr == io.EOF {
-		return err
+		return offset, err
 	}
-	return readErr
+	return offset, readErr
 }
 
 // replace uses OpenSSH's extension where it can, since plain SFTP will not

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -26,18 +27,27 @@ type Server struct {
 	// Key is ann's private key.
 	Key ed25519.PrivateKey
 
-	mu    sync.Mutex
-	conns []net.Conn
+	gateway Gateway
+
+	mu     sync.Mutex
+	events []string
+	conns  []net.Conn
 }
 
 // Start serves the whole file system, with home as the home folder, until t ends.
 func Start(t testing.TB, home string) *Server {
 	t.Helper()
+	return Gateway{}.Start(t, home)
+}
+
+// Start starts a server with the gateway's ways.
+func (g Gateway) Start(t testing.TB, home string) *Server {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{Addr: listener.Addr().String(), Dir: t.TempDir(), Key: ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))}
+	s := &Server{gateway: g, Addr: listener.Addr().String(), Dir: t.TempDir(), Key: ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))}
 	config, err := s.configure()
 	if err != nil {
 		t.Fatal(err)
@@ -53,7 +63,7 @@ func Start(t testing.TB, home string) *Server {
 			s.mu.Lock()
 			s.conns = append(s.conns, conn)
 			s.mu.Unlock()
-			running.Go(func() { serve(conn, config, home) })
+			running.Go(func() { s.serve(conn, config, home) })
 		}
 	})
 	t.Cleanup(func() {
@@ -72,6 +82,19 @@ func (s *Server) DropSessions() {
 	}
 }
 
+// Events returns "password" for each one tried, and "forward host:port" for each jump.
+func (s *Server) Events() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.events)
+}
+
+func (s *Server) note(event string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.events = append(s.events, event)
+}
+
 func (s *Server) configure() (*ssh.ServerConfig, error) {
 	host, hostErr := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	ann, annErr := ssh.NewSignerFromKey(s.Key)
@@ -87,6 +110,7 @@ func (s *Server) configure() (*ssh.ServerConfig, error) {
 	}
 	config := &ssh.ServerConfig{
 		PasswordCallback: func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+			s.note("password")
 			return admit(conn, string(password) == "secret")
 		},
 		PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
@@ -99,7 +123,7 @@ func (s *Server) configure() (*ssh.ServerConfig, error) {
 		os.WriteFile(filepath.Join(s.Dir, "known_hosts"), []byte(knownhosts.Line([]string{s.Addr}, host.PublicKey())+"\n"), 0o600))
 }
 
-func serve(conn net.Conn, config *ssh.ServerConfig, home string) {
+func (s *Server) serve(conn net.Conn, config *ssh.ServerConfig, home string) {
 	defer conn.Close()
 	_, channels, requests, err := ssh.NewServerConn(conn, config)
 	if err != nil {
@@ -107,6 +131,10 @@ func serve(conn net.Conn, config *ssh.ServerConfig, home string) {
 	}
 	go ssh.DiscardRequests(requests)
 	for offered := range channels {
+		if offered.ChannelType() == "direct-tcpip" {
+			s.forward(offered)
+			continue
+		}
 		channel, requests, err := offered.Accept()
 		if err != nil {
 			return
@@ -116,7 +144,7 @@ func serve(conn net.Conn, config *ssh.ServerConfig, home string) {
 				_ = request.Reply(request.Type == "subsystem", nil)
 			}
 		}()
-		if server, err := sftp.NewServer(channel, sftp.WithServerWorkingDirectory(home)); err == nil {
+		if server, err := sftp.NewServer(&filter{Gateway: s.gateway, ReadWriteCloser: channel}, sftp.WithServerWorkingDirectory(home)); err == nil {
 			_ = server.Serve()
 		}
 		channel.Close()

@@ -1,0 +1,149 @@
+package sftptest
+
+import (
+	"encoding/binary"
+	"io"
+	"slices"
+	"sync"
+)
+
+// The types of the requests that tests tamper with.
+const (
+	Open     = 3
+	Read     = 5
+	Write    = 6
+	Lstat    = 7
+	Fstat    = 8
+	Setstat  = 9
+	Fsetstat = 10
+	Stat     = 17
+)
+
+// What a [Gateway] can do with a request, besides refusing it with a status code.
+const (
+	Pass = -1
+	// Swallow reports success, and does nothing.
+	Swallow     = 0
+	Hangup      = -2
+	Unsupported = 8
+)
+
+const (
+	versionReply = 2
+	statusReply  = 101
+	attrsReply   = 105
+
+	// A packet has a length, a type and an id. The rest starts here.
+	typeAt, bodyAt = 4, 9
+
+	hasSize, hasOwner = 1, 2
+	regularFile       = 0o100000
+	typeBits          = 0o170000
+)
+
+// Gateway makes a server behave as those in front of other stores do.
+type Gateway struct {
+	// Request sees the type of each request, and says what to do with it.
+	Request func(kind byte) int
+	// Size returns the size to tell for a file, or -1 for none.
+	Size func(size int64) int64
+	// MaxRead, if not 0, caps each read.
+	MaxRead uint32
+	// Untyped leaves the type out of modes, and Plain offers no extensions.
+	Untyped, Plain bool
+}
+
+// filter stands between a channel and the server proper, a packet at a time.
+type filter struct {
+	Gateway
+	io.ReadWriteCloser
+	unread, unsent []byte
+	writing        sync.Mutex
+}
+
+func (f *filter) Read(p []byte) (int, error) {
+	for len(f.unread) == 0 {
+		packet := make([]byte, typeAt)
+		if _, err := io.ReadFull(f.ReadWriteCloser, packet); err != nil {
+			return 0, err
+		}
+		packet = append(packet, make([]byte, binary.BigEndian.Uint32(packet))...)
+		if _, err := io.ReadFull(f.ReadWriteCloser, packet[typeAt:]); err != nil {
+			return 0, err
+		}
+		if err := f.admit(packet); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, f.unread)
+	f.unread = f.unread[n:]
+	return n, nil
+}
+
+func (f *filter) admit(packet []byte) error {
+	action := Pass
+	if f.Request != nil {
+		action = f.Request(packet[typeAt])
+	}
+	if action == Hangup {
+		return io.EOF
+	}
+	if action != Pass {
+		status := binary.BigEndian.AppendUint32(packet[:bodyAt], uint32(action))
+		status[typeAt] = statusReply
+		return f.send(append(status, make([]byte, 8)...))
+	}
+	if packet[typeAt] == Read && f.MaxRead > 0 {
+		length := packet[len(packet)-4:]
+		binary.BigEndian.PutUint32(length, min(f.MaxRead, binary.BigEndian.Uint32(length)))
+	}
+	f.unread = packet
+	return nil
+}
+
+// Write relies on the server ending each packet at the end of a write.
+func (f *filter) Write(p []byte) (int, error) {
+	f.unsent = append(f.unsent, p...)
+	if len(f.unsent) < typeAt+int(binary.BigEndian.Uint32(f.unsent)) {
+		return len(p), nil
+	}
+	packet := f.unsent
+	f.unsent = nil
+	switch {
+	case packet[typeAt] == versionReply && f.Plain:
+		packet = packet[:bodyAt]
+	case packet[typeAt] == attrsReply:
+		packet = f.falsify(packet)
+	}
+	return len(p), f.send(packet)
+}
+
+func (f *filter) falsify(packet []byte) []byte {
+	const flagsEnd, sizeEnd = bodyAt + 4, bodyAt + 12
+	modeAt := sizeEnd
+	if packet[flagsEnd-1]&hasOwner != 0 {
+		modeAt += 8
+	}
+	mode := binary.BigEndian.Uint32(packet[modeAt:])
+	if f.Untyped {
+		binary.BigEndian.PutUint32(packet[modeAt:], mode&^typeBits)
+	}
+	if f.Size == nil || mode&typeBits != regularFile {
+		return packet
+	}
+	size := f.Size(int64(binary.BigEndian.Uint64(packet[flagsEnd:])))
+	if size < 0 {
+		packet[flagsEnd-1] &^= hasSize
+		return slices.Delete(packet, flagsEnd, sizeEnd)
+	}
+	binary.BigEndian.PutUint64(packet[flagsEnd:], uint64(size))
+	return packet
+}
+
+func (f *filter) send(packet []byte) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	binary.BigEndian.PutUint32(packet, uint32(len(packet)-typeAt))
+	_, err := f.ReadWriteCloser.Write(packet)
+	return err
+}

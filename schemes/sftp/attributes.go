@@ -1,0 +1,70 @@
+package sftp
+
+import (
+	"io/fs"
+	"mime"
+	"path"
+	"time"
+
+	"github.com/pkg/sftp"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// typeBits are the part of a mode that tells a file from a folder.
+const typeBits = 0o170000
+
+// attributes returns what the server sent. Whatever it left out is zero.
+func attributes(stat fs.FileInfo) *sftp.FileStat { return stat.Sys().(*sftp.FileStat) }
+
+func hasType(stat fs.FileInfo) bool { return attributes(stat).Mode&typeBits != 0 }
+
+func hasTime(stat fs.FileInfo) bool { return attributes(stat).Mtime != 0 }
+
+// claimsEmpty reports a size that needs proof. An absent size reads as 0, and
+// gateways and /proc give 0 for files that have content.
+func claimsEmpty(stat fs.FileInfo) bool { return stat.Mode().IsRegular() && stat.Size() <= 0 }
+
+// differs reports evidence that a file has changed between two looks.
+func differs(before, now fs.FileInfo) bool {
+	if !before.Mode().IsRegular() {
+		return false
+	}
+	resized := before.Size() > 0 && now.Size() > 0 && before.Size() != now.Size()
+	return resized || hasTime(before) && hasTime(now) && !before.ModTime().Equal(now.ModTime())
+}
+
+func describe(stat fs.FileInfo) schemes.Info {
+	info := schemes.Info{Name: stat.Name(), Size: -1, Mode: stat.Mode()}
+	if hasTime(stat) {
+		info.ModTime = stat.ModTime().UTC()
+	}
+	if stat.Mode().IsRegular() {
+		info.Size, info.Ranges = max(stat.Size(), 0), true
+		info.MediaType = mime.TypeByExtension(path.Ext(info.Name))
+	}
+	return info
+}
+
+// unmeasured drops a size that cannot be believed. The time goes with it, since
+// a time alone would let a stale or empty copy pass for this file.
+func unmeasured(info schemes.Info) schemes.Info {
+	info.Size, info.Ranges, info.ModTime = -1, false, time.Time{}
+	return info
+}
+
+// look describes an open file, by its name if the server has no FSTAT.
+func (s *session) look(file *sftp.File) (fs.FileInfo, error) {
+	stat, err := file.Stat()
+	if isRefusal(err) {
+		return s.client.Stat(file.Name())
+	}
+	return stat, err
+}
+
+// servesDisk reports a server with a file system behind it, where opening a
+// file is harmless. A gateway may hand a file out only once.
+func (s *session) servesDisk() bool {
+	_, ok := s.client.HasExtension("statvfs@openssh.com")
+	return ok
+}

@@ -1,0 +1,82 @@
+package sftp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	maxComplaint = 400
+	// exitPatience bounds the wait for a child that outlives its command.
+	exitPatience = 100 * time.Millisecond
+)
+
+// commandConn is a connection over a ProxyCommand's input and output.
+type commandConn struct {
+	io.Reader
+	io.WriteCloser
+	command   *exec.Cmd
+	complaint tail
+	closing   sync.Once
+}
+
+func startCommand(line string) (net.Conn, error) {
+	c := &commandConn{command: shellCommand(line)}
+	c.command.Stderr, c.command.WaitDelay = &c.complaint, exitPatience
+	var err error
+	c.WriteCloser, err = c.command.StdinPipe()
+	if err == nil {
+		c.Reader, err = c.command.StdoutPipe()
+	}
+	if err == nil {
+		err = c.command.Start()
+	}
+	if err != nil {
+		return nil, errors.New("the ProxyCommand could not be started: " + err.Error())
+	}
+	return c, nil
+}
+
+// Close ends the command, and so interrupts a read or a write.
+func (c *commandConn) Close() error {
+	c.closing.Do(func() {
+		c.WriteCloser.Close()
+		_ = c.command.Process.Kill() // it may have ended
+		_ = c.command.Wait()
+	})
+	return nil
+}
+
+func (*commandConn) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (*commandConn) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (*commandConn) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (*commandConn) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
+func (*commandConn) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
+
+// withComplaint adds what a ProxyCommand said to the failure of a login over
+// conn, which must be closed.
+func withComplaint(err error, conn net.Conn) error {
+	c, ok := conn.(*commandConn)
+	if !ok {
+		return err
+	}
+	if said := strings.TrimSpace(string(c.complaint)); said != "" {
+		return fmt.Errorf("%w (the ProxyCommand said %q)", err, said)
+	}
+	return fmt.Errorf("%w (by way of the ProxyCommand)", err)
+}
+
+// tail keeps the last bytes that were written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	all := append(*t, p...) //nolint:gocritic // it is trimmed before it is kept
+	*t = all[max(len(all)-maxComplaint, 0):]
+	return len(p), nil
+}
