@@ -30,11 +30,14 @@ type place struct {
 // lease of its own, as it may leave the login folder.
 func (h *handler) findPlace(ctx context.Context, req *schemes.Request, name string) (place, error) {
 	var leadsToFile bool
-	for links := range maxLinks + 1 {
+	// A loop must end at once: pure-ftpd answers ever more slowly after failures.
+	visited := map[string]bool{}
+	for len(visited) <= maxLinks && !visited[path.Clean(name)] {
+		visited[path.Clean(name)] = true
 		if err := h.checkTilde(ctx, req, name); err != nil {
 			return place{}, err
 		}
-		p := place{path: name, linked: links > 0}
+		p := place{path: name, linked: len(visited) > 1}
 		err := h.pool.run(ctx, req, func(s *session) error { return s.inspect(&p) })
 		switch next := p.entry.Target; {
 		case err != nil:

@@ -76,7 +76,7 @@ func withComplaint(err error, conn net.Conn) error {
 type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
-	all := append(*t, p...) //nolint:gocritic // it is trimmed before it is kept
-	*t = all[max(len(all)-maxComplaint, 0):]
+	*t = append(*t, p...)
+	*t = (*t)[max(len(*t)-maxComplaint, 0):]
 	return len(p), nil
 }
