@@ -128,7 +128,8 @@ func (c call) readLinks(body io.Reader, page Info) (links []Info, err error) {
 
 // FS returns the folder at url as a read-only file system, for [fs.WalkDir],
 // [fs.Glob], template.ParseFS and the like. It caches no content, and its files
-// cannot seek. The context covers all its use.
+// cannot seek. Where a server gives no size, Stat reads up to 64 MiB to learn it.
+// The context covers all its use.
 func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, error) {
 	call, err := c.newCall("list", url, options)
 	if err != nil {

@@ -176,3 +176,23 @@ func TestFormat1(t *testing.T) {
 		t.Errorf("the origin attribute: got %+v", result)
 	}
 }
+
+// These were stored for a URL that redirects.
+func TestFormat2(t *testing.T) {
+	const content, url = "The first half, and the second.\n", "http://example.org/latest"
+	server := webtest.Start(t, pointing("/v1/f", webtest.Content([]byte(content), `"v1"`)))
+	client := newClient(t, fetch.Config{Dial: dialHosts(map[string]string{"example.org": server.Listener.Addr().String()})})
+	stored := testfile.Read(t, filepath.Join("testdata", "format2"))
+
+	dir := testfile.Tree{"f.fetch-part": stored["f.fetch-part"], "f.fetch-record": stored["f.fetch-record"]}.Write(t, t.TempDir())
+	if result := wantDownload(t, client, url, dir, []byte(content)); result.Status != fetch.Resumed || result.Bytes != 17 {
+		t.Errorf("the part and its record: got %+v", result)
+	}
+
+	needAttributes(t)
+	dir = testfile.Tree{"f": content}.Write(t, t.TempDir())
+	must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.bin"])))
+	if result := wantDownload(t, client, url, dir, []byte(content)); result.Status != fetch.Unchanged || result.Bytes != 0 {
+		t.Errorf("the origin attribute: got %+v", result)
+	}
+}

@@ -284,3 +284,17 @@ func gzipOf(content []byte) []byte {
 	w.Close()
 	return packed.Bytes()
 }
+
+func TestARestartWaitsForTheWriterToFinish(t *testing.T) {
+	t.Parallel()
+	later := testfile.Random(4, len(big))
+	seen := func(content []byte, age time.Duration) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Date", testfile.Old.Add(time.Hour+age).Format(http.TimeFormat))
+			modified(content, testfile.Old.Add(time.Hour))(w, r)
+		}
+	}
+	halfWritten := seen(append(later[:1000:1000], big[1000:]...), time.Second)
+	url := webtest.Start(t, inTurn(cutAfter(400, modified(big, testfile.Old)), halfWritten, halfWritten, seen(later, time.Minute))).URL
+	wantDownload(t, newClient(t, fetch.Config{}), url, t.TempDir(), later, fetch.WithSegments(1))
+}

@@ -223,9 +223,6 @@ func (d *download) save(ctx context.Context) error {
 		if err := d.Source.Restart(ctx, restarts, err); err != nil {
 			return err
 		}
-		if err := d.Source.AwaitCalm(ctx); err != nil {
-			return err
-		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/retry"
 	"github.com/fetch/fetch/internal/version"
@@ -45,13 +46,10 @@ func (src *Source) Confirm(ctx context.Context, first schemes.Info, pinned versi
 	if src.Judged || pinned.Tag == "" && pinned.ModTime.IsZero() {
 		return nil
 	}
-	if src.changing.Load() && pinned.Fresh() {
-		src.noteChange(first) // the writer may have gone on within the same second
-		return errRewritten
-	}
 	if !src.hasChanged(ctx, first, pinned) {
 		return ctx.Err()
 	}
+	src.changing.Store(true)
 	return errRewritten
 }
 
@@ -72,11 +70,7 @@ func (src *Source) hasChanged(ctx context.Context, first schemes.Info, pinned ve
 	now := src.StampOf(latest)
 	heldStill := !now.Contradicts(src.StampOf(suspect))
 	retimed := pinned.Settled && !pinned.ModTime.Equal(now.ModTime)
-	changed := pinned.Superseded(now) && (heldStill || retimed)
-	if changed {
-		src.noteChange(latest)
-	}
-	return changed
+	return pinned.Superseded(now) && (heldStill || retimed)
 }
 
 // isSameResource rules out a page that says that a link has been used.
@@ -89,17 +83,24 @@ func (src *Source) StampOf(info schemes.Info) version.Stamp {
 	return stamp
 }
 
-// noteChange records that the source was caught changing into what info describes.
-func (src *Source) noteChange(info schemes.Info) {
-	src.changing.Store(true)
-	src.settlesAt.Store(new(time.Now().Add(version.Unsettled(info))))
-}
-
-// AwaitCalm waits until the change that was last seen is old enough for another to show.
-func (src *Source) AwaitCalm(ctx context.Context) error {
-	at := src.settlesAt.Load()
-	if at == nil {
-		return nil
+// awaitCalm starts a source that was caught changing only once its last change
+// is old enough for another to show. The writer may be at work still.
+func (s *Stream) awaitCalm(ex *dispatch.Exchange) (*dispatch.Exchange, error) {
+	restless := func(info schemes.Info) bool {
+		brief := info.Size >= 0 && info.Size <= briefSize
+		return s.source.changing.Load() && !s.source.Judged && !brief && version.Of(info).Fresh()
 	}
-	return retry.Sleep(ctx, time.Until(*at))
+	if !restless(ex.Info) {
+		return ex, nil
+	}
+	ex.Close()
+	err := retry.Sleep(s.ctx, version.Unsettled(ex.Info))
+	if err != nil {
+		return nil, err
+	}
+	ex, err = s.request(s.pos)
+	if err == nil && restless(ex.Info) {
+		return nil, fault.New(schemes.ErrChanged, "the source is still being written to")
+	}
+	return ex, err
 }

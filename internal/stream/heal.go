@@ -65,7 +65,7 @@ func (s *Stream) checkVersion(info schemes.Info) error {
 	switch now := s.source.StampOf(info); {
 	case s.Stamp.Contradicts(now):
 		if s.Stamp.Settled {
-			s.source.noteChange(info)
+			s.source.changing.Store(true)
 		}
 		return errRewritten
 	case s.Stamp.Proves(now), s.source.Judged:
@@ -85,6 +85,9 @@ func (s *Stream) heal() error {
 	cut := s.shortfall(s.bodyErr)
 	if cut == nil {
 		return io.EOF
+	}
+	if errors.Is(cut, schemes.ErrChanged) {
+		s.source.changing.Store(true)
 	}
 	cut = ex.Explain(cut)
 	ex.Close()

@@ -35,10 +35,8 @@ type Source struct {
 	Judged bool
 	Blocks *Blocks
 
-	// changing says that the source was caught changing, and settlesAt is when
-	// that will be long enough ago.
-	changing  atomic.Bool
-	settlesAt atomic.Pointer[time.Time]
+	// changing says that the source was caught changing.
+	changing atomic.Bool
 }
 
 // Fork returns the same source, with a retry budget of its own.
@@ -111,6 +109,9 @@ func (src *Source) Open(ctx context.Context, span Span) (*Stream, error) {
 
 func (s *Stream) open() error {
 	ex, err := s.request(s.pos)
+	if err == nil && s.span.Pin == nil {
+		ex, err = s.awaitCalm(ex)
+	}
 	if err != nil {
 		return err
 	}
