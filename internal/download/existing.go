@@ -76,10 +76,10 @@ func (d *download) judgeExisting(ctx context.Context) (Status, error) {
 			return "", err
 		}
 	}
-	switch {
-	case d.old.likeness == same:
+	switch d.old.likeness {
+	case same:
 		return Unchanged, nil
-	case d.old.likeness == doubtful:
+	case doubtful:
 		return "", nil
 	}
 	return "", d.checkMayReplace()

@@ -33,11 +33,11 @@ func Place(asked, found *uri.URL) string {
 }
 
 func resourceName(u *uri.URL) string {
-	name := uri.Unescape(u.Path())
+	parts := []string{uri.Unescape(u.Path())}
 	for _, param := range u.Params() {
 		if slices.Contains(namingParams, strings.ToLower(param.Name)) {
-			name += "\x00" + param.Name + "=" + param.Value
+			parts = append(parts, param.Name+"="+param.Value)
 		}
 	}
-	return name
+	return strings.Join(parts, "\x00")
 }
