@@ -53,7 +53,7 @@ func (c call) source(u *uri.URL, r reading) *stream.Source {
 		Home: c.home, Credential: c.credential, Header: c.header,
 		AllowDowngrade: policy.AllowDowngrade || r.expected.MayDowngrade(), Decode: c.decode, Paced: r.paced,
 	}
-	access.Jar = c.client.jars.For(access.Login(), c.header)
+	access.Jar = c.client.jars.For(c.home, access.Login(), c.header)
 	if r.guard != nil {
 		access.Screen, access.ScreenAdvises = r.guard.Check, judged
 	}
@@ -112,7 +112,7 @@ func (c call) readWhole(ctx context.Context, u *uri.URL, expected checksum.Expec
 		return failure("read", source, err)
 	}
 	defer s.Close()
-	body := verified(s, -1, expected, func() error { return s.Confirm(ctx) })
+	body := verified(s, -1, expected, func() error { return s.Confirm(ctx, false) })
 	if !c.decode {
 		body, err = htmlpage.Decode(body, s.Info.Header)
 	}

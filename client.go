@@ -59,10 +59,7 @@ func New(config Config) (*Client, error) {
 		Logger:      config.Logger,
 	}}
 	for scheme, factory := range config.Registry.factories {
-		handler, err := factory(env)
-		if err == nil && handler == nil {
-			err = errors.New("the factory returned neither a handler nor an error")
-		}
+		handler, err := dispatch.NewHandler(factory, env)
 		if err != nil {
 			c.Close()
 			return nil, fmt.Errorf("setting up %s: %w", scheme, err)

@@ -70,11 +70,11 @@ func (c call) open(ctx context.Context, u *uri.URL) (*Resource, error) {
 	}
 	r := &Resource{info: withVersion(s.Info), length: s.Length(), source: source, direct: s, first: s, cancel: cancel}
 	var body io.Reader = s
-	confirm := func() error { return s.Confirm(ctx) }
+	confirm := func() error { return s.Confirm(ctx, false) }
 	limit := c.client.config.Connections
 	if c.segmentsSet && c.segments != 1 && limit > 1 && source.Rate == nil && ordered.Worthwhile(s) {
 		body, r.direct = ordered.New(readCtx, endReading, source, s, min(c.segments, limit), limit), nil
-		confirm = func() error { return source.Confirm(ctx, s.Info, s.Stamp) }
+		confirm = func() error { return s.Confirm(ctx, true) }
 	}
 	r.confirm = sync.OnceValue(func() error {
 		defer endReading(nil)
@@ -109,7 +109,7 @@ func (r *Resource) Read(p []byte) (int, error) {
 func (r *Resource) WriteTo(w io.Writer) (n int64, err error) {
 	switch {
 	case r.source.Judged:
-		n, err = holdback.Copy(w, r.length, func(held io.Writer) error {
+		n, err = holdback.Copy(w, func(held io.Writer) error {
 			_, err := r.copyTo(held)
 			return err
 		})

@@ -97,7 +97,7 @@ func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer,
 }
 
 func (src *source) pour(name string, w io.Writer) (int64, error) {
-	return holdback.Copy(w, -1, func(held io.Writer) error {
+	return holdback.Copy(w, func(held io.Writer) error {
 		var copied bool
 		return src.find(name, func(m *member) error {
 			if copied {

@@ -48,6 +48,8 @@ func TestEachLoginHasItsOwnCookies(t *testing.T) {
 	}
 	wantContent(t, client, url, fmt.Append(nil, "session=", len(logins)))
 
+	wantContent(t, client, url+"?access_token=ann", nil)
+
 	jar, err := fetch.ReadCookies(strings.NewReader("127.0.0.1 FALSE / FALSE 0 consent yes"))
 	must(t, err)
 	client = newClient(t, fetch.Config{Jar: jar})
@@ -68,6 +70,22 @@ func TestTheDefaultLoginWaitsForARefusal(t *testing.T) {
 	if got := fmt.Sprint(open.Commands("USER"), private.Commands("USER")); got != "[USER anonymous] [USER anonymous USER ann]" {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestAnUploadMeetsAServersDemands(t *testing.T) {
+	netrc, err := fetch.ReadNetrc(strings.NewReader("default login ann password secret"))
+	must(t, err)
+	client, dir := newClient(t, fetch.Config{Credentials: netrc}), t.TempDir()
+	url := webtest.Start(t, ifAsked("Authorization", webtest.Folder(dir), func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.WriteHeader(http.StatusUnauthorized)
+	})).URL
+	_, err = client.Upload(t.Context(), url+"/piped", iotest.HalfReader(bytes.NewReader(data)))
+	must(t, err)
+	url = webtest.Start(t, ifAsked("Expect", reply(417, nil), webtest.Folder(dir))).URL
+	_, err = client.Upload(t.Context(), url+"/unasked", bytes.NewReader(data))
+	must(t, err)
+	testfile.Tree{"piped": string(data), "unasked": string(data)}.Check(t, dir)
 }
 
 func TestAnOptionIsObeyedOrRefused(t *testing.T) {
@@ -158,7 +176,7 @@ func TestACallEndsThoughItsSourceIsIdle(t *testing.T) {
 func TestAnUploadMustBeSentWholeAndOfOneVersion(t *testing.T) {
 	client := newClient(t, fetch.Config{})
 	unread := webtest.Start(t, reply(201, nil)).URL
-	for _, source := range []io.Reader{bytes.NewReader(big), iotest.HalfReader(bytes.NewReader(big))} {
+	for _, source := range []io.Reader{bytes.NewReader(data), bytes.NewReader(big), iotest.HalfReader(bytes.NewReader(big))} {
 		if _, err := client.Upload(t.Context(), unread, source); err == nil {
 			t.Error("a reply that came before the body counted")
 		}
@@ -209,10 +227,14 @@ func TestAHandlersMistakeIsAnError(t *testing.T) {
 		"no Err":              answer(nil, &schemes.TransientError{}),
 		"panicked":            {},
 		"panicked: in a read": reading(func([]byte) (int, error) { panic("in a read") }),
-		"miscounts":           reading(func(p []byte) (int, error) { return len(p) + 1, nil }),
-		"neither bytes":       reading(func([]byte) (int, error) { return 0, nil }),
-		"neither a Listing":   {},
-		"with no URL":         {listing: &schemes.Listing{Entries: []schemes.Info{{Name: "a"}}}},
+		"panicked: runtime error": answer(&schemes.Response{Info: schemes.Info{Size: 5}, Body: struct {
+			io.ReadCloser
+			io.WriterTo
+		}{}}, nil),
+		"miscounts":         reading(func(p []byte) (int, error) { return len(p) + 1, nil }),
+		"neither bytes":     reading(func([]byte) (int, error) { return 0, nil }),
+		"neither a Listing": {},
+		"with no URL":       {listing: &schemes.Listing{Entries: []schemes.Info{{Name: "a"}}}},
 	} {
 		registry := new(fetch.Registry)
 		must(t, registry.Register("store", func(*schemes.Env) (schemes.Handler, error) { return handler, nil }))

@@ -56,7 +56,7 @@ func TestAVersionBelongsToTheResourceThatAnswered(t *testing.T) {
 	}{
 		"another path":             {"/v1/f", "/v2/f", twin, fetch.Saved, fetch.Saved},
 		"another path, same bytes": {"/v1/f", "/v2/f", data, fetch.Saved, fetch.Unchanged},
-		"another file by query":    {"/get?file=a", "/get?file=b", twin, fetch.Saved, fetch.Saved},
+		"another file by query":    {"/get?dataset=a", "/get?dataset=b", twin, fetch.Saved, fetch.Saved},
 		"another signature":        {"/v1/f?sig=1", "/v1/f?sig=2", data, fetch.Resumed, fetch.Unchanged},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,20 +169,24 @@ func oneTime(handler http.HandlerFunc) http.HandlerFunc { return inTurn(handler,
 
 func TestASecondLookIsNeverTheVerdict(t *testing.T) {
 	whole := webtest.Content(big, `"v1"`)
-	var count atomic.Int64
+	var count, turn, seconds atomic.Int64
 	for name, handler := range map[string]http.HandlerFunc{
-		"a one-time link":        oneTime(whole),
-		"a page for a used link": inTurn(whole, reply(200, []byte(loginPage), "Content-Type", "text/html", "Etag", `"used"`)),
-		"no reply":               inTurn(whole, hangUp),
-		"a busy server":          inTurn(whole, reply(503, nil)),
-		"HEAD has its own tag":   ifMethod(http.MethodHead, webtest.Content(big, `"head"`), whole),
+		"a one-time link":          oneTime(whole),
+		"a page for a used link":   inTurn(whole, reply(200, []byte(loginPage), "Content-Type", "text/html", "Etag", `"used"`)),
+		"a notice for a used link": inTurn(whole, webtest.Content([]byte("used"), `"used"`)),
+		"HEAD has its own size":    inTurn(whole, ifMethod(http.MethodHead, v1, reply(410, nil))),
+		"two servers have a tag each": func(w http.ResponseWriter, r *http.Request) {
+			webtest.Content(big, fmt.Sprintf(`"%d"`, (turn.Add(1)+1)/3%2))(w, r)
+		},
+		"no reply":             inTurn(whole, hangUp),
+		"a busy server":        inTurn(whole, reply(503, nil)),
+		"HEAD has its own tag": ifMethod(http.MethodHead, webtest.Content(big, `"head"`), whole),
 		"each reply has a new tag": func(w http.ResponseWriter, r *http.Request) {
 			webtest.Content(big, fmt.Sprintf(`"%d"`, count.Add(1)))(w, r)
 		},
 		"each reply is dated now": func(w http.ResponseWriter, r *http.Request) {
-			now := testfile.Old.Add(time.Duration(count.Add(1)) * time.Second)
-			w.Header().Set("Date", now.Add(time.Second).Format(http.TimeFormat))
-			modified(big, now)(w, r)
+			w.Header().Set("Date", testfile.Old.Add(time.Hour).Format(http.TimeFormat))
+			modified(big, testfile.Old.Add(time.Duration(seconds.Add(1))*time.Second))(w, r)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -297,4 +301,17 @@ func TestARestartWaitsForTheWriterToFinish(t *testing.T) {
 	halfWritten := seen(append(later[:1000:1000], big[1000:]...), time.Second)
 	url := webtest.Start(t, inTurn(cutAfter(400, modified(big, testfile.Old)), halfWritten, halfWritten, seen(later, time.Minute))).URL
 	wantDownload(t, newClient(t, fetch.Config{}), url, t.TempDir(), later, fetch.WithSegments(1))
+}
+
+func TestAWriterThatNeverRestsIsNoticed(t *testing.T) {
+	var writes atomic.Int64
+	url := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+		n := writes.Add(1)
+		now := testfile.Old.Add(time.Duration(n) * time.Second)
+		w.Header().Set("Date", now.Format(http.TimeFormat))
+		w.Header().Set("Etag", fmt.Sprintf(`"%d"`, n))
+		modified(big, now)(w, r)
+	}).URL
+	_, err := readAll(t.Context(), newClient(t, fetch.Config{}), url)
+	wantError(t, err, fetch.ErrChanged)
 }

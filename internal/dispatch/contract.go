@@ -23,6 +23,20 @@ func survive(u *uri.URL, err *error) {
 	}
 }
 
+// NewHandler runs a factory, and holds it to its contract.
+func NewHandler(factory schemes.Factory, env *schemes.Env) (handler schemes.Handler, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fault.New(fault.ErrHandler, "the factory panicked: %v", cause)
+		}
+	}()
+	handler, err = factory(env)
+	if err == nil && handler == nil {
+		err = fault.New(fault.ErrHandler, "the factory returned neither a handler nor an error")
+	}
+	return handler, err
+}
+
 func checkResponse(u *uri.URL, resp *schemes.Response) error {
 	switch {
 	case resp == nil:

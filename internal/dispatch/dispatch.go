@@ -27,7 +27,7 @@ const (
 	// Waits longer than this are announced as warnings.
 	noticeableWait = 10 * time.Second
 	// probePatience bounds the wait for an answer that a transfer can do without.
-	probePatience = 10 * time.Second
+	probePatience = 5 * time.Second
 )
 
 // Dispatcher holds what a client's transfers share.

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"io"
 	"sync"
 	"time"
 
@@ -29,7 +30,9 @@ type Exchange struct {
 	stall    *time.Timer
 	patience time.Duration
 	secrets  func() secret.Set
-	closing  sync.Once
+	// closer is the body as the handler gave it.
+	closer  io.Closer
+	closing sync.Once
 }
 
 func newExchange(ctx context.Context, u *uri.URL, slot *hostlimit.Slot, patience time.Duration) *Exchange {
@@ -82,12 +85,26 @@ func (ex *Exchange) Explain(err error) error {
 func (ex *Exchange) Close() {
 	ex.closing.Do(func() {
 		// The body goes first, so that a finished connection can be kept.
-		if ex.Body != nil {
+		if ex.closer != nil {
 			ex.Watch()
-			ex.Body.Close()
+			_ = ex.closeBody() // how a body ends is told by its last read
 		}
 		ex.Unwatch()
 		ex.cancel(nil)
 		ex.slot.Release()
 	})
+}
+
+func (ex *Exchange) closeBody() (err error) {
+	defer survive(ex.url, &err)
+	return ex.closer.Close()
+}
+
+// Drain has a body that can do so write itself to w, under the stall timer.
+func (ex *Exchange) Drain(body io.WriterTo, w io.Writer) (err error) {
+	defer survive(ex.url, &err)
+	ex.Watch()
+	defer ex.Unwatch()
+	_, err = body.WriteTo(w)
+	return err
 }

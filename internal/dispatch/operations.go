@@ -29,6 +29,9 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 		ex.Response = *resp
 		ex.slot.Served(resp.Shared)
 		locate(&ex.Info, ex.url)
+		// Closing the body also interrupts a handler that ignores its context.
+		ex.closer = resp.Body
+		context.AfterFunc(ctx, ex.Close)
 		if t.access.Decode {
 			err = decode(&ex.Response)
 		}
@@ -40,8 +43,6 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Closing the body also interrupts a handler that ignores its context.
-	context.AfterFunc(ex.ctx, ex.Close)
 	if ex.url != t.URL {
 		t.resolved.Store(ex.url)
 	}

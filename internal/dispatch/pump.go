@@ -5,7 +5,11 @@ import (
 	"io"
 )
 
-const pumpBlock = 256 << 10
+const (
+	pumpBlock = 256 << 10
+	// maxRemembered is more than is sent before a server can demand a login.
+	maxRemembered = 4 << 20
+)
 
 // pump reads a source on another goroutine, so that an idle one holds nobody up.
 // A read that was given up is not lost: its bytes go to the next caller.
@@ -16,6 +20,12 @@ type pump struct {
 	reading chan struct{}
 	unread  []byte
 	err     error
+
+	// remembering says that taken has all that was handed out, of which replay
+	// has put back the last again bytes.
+	remembering bool
+	taken       []byte
+	again       int
 }
 
 func newPump(source io.Reader) *pump {
@@ -24,6 +34,9 @@ func newPump(source io.Reader) *pump {
 
 // fill waits until there is something to take. It fails only if ctx ends.
 func (p *pump) fill(ctx context.Context) error {
+	if p.again > 0 {
+		return nil
+	}
 	if p.reading == nil && len(p.unread) == 0 && p.err == nil {
 		done := make(chan struct{})
 		p.reading = done
@@ -52,10 +65,28 @@ func (p *pump) await(ctx context.Context) error {
 
 // take hands out what fill has read.
 func (p *pump) take(buffer []byte) (int, error) {
+	if p.again > 0 {
+		n := copy(buffer, p.taken[len(p.taken)-p.again:])
+		p.again -= n
+		return n, nil
+	}
 	n := copy(buffer, p.unread)
+	p.remember(buffer[:n])
 	p.unread = p.unread[n:]
 	if len(p.unread) > 0 {
 		return n, nil
 	}
 	return n, p.err
 }
+
+func (p *pump) remember(taken []byte) {
+	p.remembering = p.remembering && len(p.taken)+len(taken) <= maxRemembered
+	if p.remembering {
+		p.taken = append(p.taken, taken...)
+	} else {
+		p.taken = nil
+	}
+}
+
+// replay starts again a source that cannot, while all of it is remembered.
+func (p *pump) replay() { p.again = len(p.taken) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync"
 
 	"github.com/fetch/fetch/internal/fault"
@@ -28,6 +29,7 @@ type Payload struct {
 // payload is untouched or can be rewound.
 func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	u := &upload{payload: payload, source: newPump(payload.Body)}
+	u.source.remembering = payload.Rewind == nil
 	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
 	stop, stopped := errors.AsType[*final](err)
 	if stopped {
@@ -68,6 +70,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return &final{feed.sourceErr}
 	case err == nil && !feed.ended && feed.sent != u.payload.Size:
 		return &schemes.StatusError{Message: fmt.Sprintf("the server reported success after only %d bytes, so it has not stored the file", feed.sent)}
+	case errors.Is(err, fs.ErrPermission) && u.source.remembering:
+		return err // a login may be in reserve
 	case err != nil && feed.sent > 0 && u.payload.Rewind == nil:
 		return &final{fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
 	}
@@ -76,7 +80,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 
 func (u *upload) rewind(ctx context.Context) error {
 	if u.payload.Rewind == nil {
-		return nil // it was empty, and stays so
+		u.source.replay()
+		return nil
 	}
 	err := u.source.await(ctx)
 	if err != nil {

@@ -62,9 +62,9 @@ func (t *transfer) run(ctx context.Context) error {
 	before := t.plan.Done()
 	err = t.fill(ctx, first)
 	t.Bytes += t.plan.Done() - before
-	if err == nil && (t.joined.Load() || first.Exposed()) {
+	if err == nil {
 		first.Close() // its place at the host may be the only one
-		err = t.Source.Confirm(ctx, t.info, t.stamp)
+		err = first.Confirm(ctx, t.joined.Load())
 	}
 	if err == nil {
 		err = t.verify(ctx)

@@ -12,11 +12,11 @@ import (
 // Limit is the most that is held back. Longer content is passed on as it comes.
 const Limit = 32 << 20
 
-// Copy has produce write content of that size, or -1, and passes it on to w only
-// if produce succeeds or the content is over the limit. It returns the number
+// Copy has produce write content, and passes it on to w only if produce succeeds
+// or has really written more than the limit. It returns the number
 // of bytes that w took.
-func Copy(w io.Writer, size int64, produce func(io.Writer) error) (int64, error) {
-	h := &holder{out: w, flowing: size > Limit}
+func Copy(w io.Writer, produce func(io.Writer) error) (int64, error) {
+	h := &holder{out: w}
 	err := produce(h)
 	if err == nil {
 		err = h.release()

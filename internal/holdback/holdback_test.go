@@ -22,15 +22,13 @@ func TestOnlyVerifiedOrOverlongContentPasses(t *testing.T) {
 		"refused, at the limit": {Limit, 0, mismatch},
 		"refused, over it":      {Limit + 1, Limit + 1, mismatch},
 	} {
-		for _, size := range []int64{-1, int64(c.length)} {
-			var got bytes.Buffer
-			n, err := Copy(&got, size, func(w io.Writer) error {
-				_, err := io.Copy(w, io.LimitReader(bytes.NewReader(content), int64(c.length)))
-				return errors.Join(err, c.verdict)
-			})
-			if !errors.Is(err, c.verdict) || n != int64(c.want) || !bytes.Equal(got.Bytes(), content[:c.want]) {
-				t.Errorf("%s, size %d: got %d bytes, %v", name, size, got.Len(), err)
-			}
+		var got bytes.Buffer
+		n, err := Copy(&got, func(w io.Writer) error {
+			_, err := io.Copy(w, io.LimitReader(bytes.NewReader(content), int64(c.length)))
+			return errors.Join(err, c.verdict)
+		})
+		if !errors.Is(err, c.verdict) || n != int64(c.want) || !bytes.Equal(got.Bytes(), content[:c.want]) {
+			t.Errorf("%s: got %d bytes, %v", name, got.Len(), err)
 		}
 	}
 }

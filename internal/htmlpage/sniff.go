@@ -3,27 +3,34 @@ package htmlpage
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
+	"compress/zlib"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/textfile"
 	"github.com/fetch/fetch/schemes"
 )
 
 const (
 	// maxSniffed is how much of a page is searched for its title.
 	maxSniffed    = 64 << 10
+	maxPreamble   = 1 << 10
 	maxShownTitle = 120
 )
 
 // Extensions, each between spaces.
 const (
-	pageExtensions = " .htm .html .shtml .xhtml "
+	pageExtensions   = " .htm .html .shtml .xhtml "
+	packedExtensions = " .bgz .gz .gzip .tgz "
 	// Files of these kinds are sometimes HTML by right, so the label must agree.
 	looseExtensions = " .doc .kml .md .rdf .svg .txt .xls .xml "
 	dataExtensions  = " .7z .aac .apk .appimage .arrow .avi .avro .bam .bcf .bed .bin .bmp .br .bz2 .cab .ckpt .cram .crate .crt .csv" +
@@ -32,7 +39,10 @@ const (
 		" .lzma .m4a .mat .mkv .mov .mp3 .mp4 .msi .nc .nc4 .ndjson .nii .npy .npz .nupkg .odp .ods .odt .ogg .onnx .orc .ova .parquet" +
 		" .pb .pbf .pdf .pem .pickle .pkg .pkl .png .pptx .ps1 .pt .pth .qcow2 .rar .rda .rdata .rds .rpm .run .safetensors .sh .shp .sig" +
 		" .sql .sqlite .tar .tbz .tbz2 .tflite .tfrecord .tgz .tif .tiff .toml .tsv .txz .vcf .vmdk .war .wasm .wav .webm .webp .whl" +
-		" .xlsx .xz .yaml .yml .z .zip .zst "
+		" .xlsx .xz .yaml .yml .z .zip .zst" +
+		" .001 .accdb .aif .arff .asc .bai .bgz .bigwig .bw .cdf .cpio .dbf .dcm .dta .flv .fna .gpx .gzip .h5ad .hdf4 .heic .joblib .keras" +
+		" .kmz .loom .m4v .mbtiles .md5 .mdb .mpg .netcdf .opus .pcap .ply .pmtiles .por .ppt .psd .pub .raw .sam .sas7bdat .sav .sha1" +
+		" .sha256 .sha512 .sif .snap .sqlite3 .sra .stl .tab .torrent .ttf .tzst .vdi .vhd .vhdx .vsix .warc .wim .wmv .woff2 .xlsb .xlsm .xpt "
 )
 
 // Guard refuses a page, such as a login or a bot check, that comes in the place of data.
@@ -68,10 +78,10 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	if labelled && strict && info.Size == 0 {
 		return errPage(info, "")
 	}
-	if labelled {
+	if labelled || !named(packedExtensions) {
 		body = decodeIfPacked(body, info)
 	}
-	start := readStart(body)
+	start := readStart(textfile.Decode(body), labelled)
 	if start.isDocument || start.isMarkup && labelled && (strict || g.WasData) {
 		return errPage(info, start.title)
 	}
@@ -84,11 +94,14 @@ func decodeIfPacked(body io.Reader, info schemes.Info) io.Reader {
 	if info.Header.Get("Content-Encoding") == "" {
 		return buffered
 	}
-	magic, _ := buffered.Peek(2)
-	if string(magic) != "\x1f\x8b" {
-		return buffered
+	var plain io.Reader = buffered
+	var err error
+	switch magic, _ := buffered.Peek(2); {
+	case string(magic) == "\x1f\x8b":
+		plain, err = gzip.NewReader(buffered)
+	case strings.EqualFold(info.Header.Get("Content-Encoding"), "deflate") && bytes.HasPrefix(magic, []byte("x")):
+		plain, err = zlib.NewReader(buffered)
 	}
-	plain, err := Decode(buffered, info.Header)
 	if err != nil {
 		return strings.NewReader("")
 	}
@@ -112,7 +125,7 @@ func skipToTag(r *bufio.Reader) bool {
 	for range maxSniffed {
 		c, _, err := r.ReadRune()
 		if err != nil || !strings.ContainsRune(" \t\r\n\f\ufeff", c) {
-			return c == '<' && r.UnreadRune() == nil
+			return r.UnreadRune() == nil && c == '<'
 		}
 	}
 	return false
@@ -126,9 +139,24 @@ type pageStart struct {
 	title                string
 }
 
-func readStart(body io.Reader) (start pageStart) {
+// skipToDocument passes over text, such as a script's warning, that comes before a whole page.
+func skipToDocument(r *bufio.Reader) bool {
+	start, _ := r.Peek(maxPreamble)
+	at := documentStart().FindIndex(start)
+	if at == nil || bytes.IndexByte(start[:at[0]], 0) >= 0 { // as in a tar that holds a page
+		return false
+	}
+	_, err := r.Discard(at[0])
+	return err == nil
+}
+
+var documentStart = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)<!doctype html|<html[^>]*>\s*<(head|body|title)`)
+})
+
+func readStart(body io.Reader, labelled bool) (start pageStart) {
 	r := bufio.NewReader(io.LimitReader(body, maxSniffed))
-	if !skipToTag(r) {
+	if !skipToTag(r) && (!labelled || !skipToDocument(r)) {
 		return start
 	}
 	tokens := html.NewTokenizer(r)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // maxLogins bounds the jars that are kept. One that is forgotten costs its
@@ -47,12 +48,17 @@ func NewShelf(supplied http.CookieJar) *Shelf {
 	return s
 }
 
-// For returns the jar of a call with that login and those fields.
-func (s *Shelf) For(credential schemes.Credential, header http.Header) http.CookieJar {
+// For returns the jar of a call to home with that login and those fields.
+func (s *Shelf) For(home *uri.URL, credential schemes.Credential, header http.Header) http.CookieJar {
 	var fields []string
 	for name, values := range header {
 		if !secret.IsPublicField(name) {
 			fields = append(fields, fmt.Sprintf("%s%q", name, values))
+		}
+	}
+	for _, param := range home.Params() {
+		if secret.IsLoginParam(param.Name) {
+			fields = append(fields, fmt.Sprintf("?%q%q", param.Name, param.Value))
 		}
 	}
 	if credential == (schemes.Credential{}) && len(fields) == 0 {

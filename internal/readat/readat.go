@@ -178,7 +178,7 @@ func (r *Reader) fetch(wanted run) {
 		}
 		s.Close()
 		if err == nil {
-			err = s.Confirm(r.ctx)
+			err = s.Confirm(r.ctx, false)
 		}
 	}
 	r.mu.Lock()

@@ -11,18 +11,40 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// A second look costs a round trip. A reply this small and quick does without,
-// since the server had read it all before the first byte arrived.
 const (
+	// A second look costs a round trip. A reply this small and quick does without,
+	// since the server had read it all before the first byte arrived.
 	briefSize = 256 << 10
 	briefTime = 200 * time.Millisecond
+
+	// A notice that a link has been used is no longer than this. A file that
+	// shrank so far cannot have given all the bytes that were announced, and mixed.
+	noticeSize = 4 << 10
+	// clockSlack covers the whole seconds in which servers tell the time.
+	clockSlack = 2 * time.Second
+	// tagLooks is how often another tag must come, if nothing else differs. Servers
+	// behind one name may each have their own.
+	tagLooks = 6
 )
 
 var errRewritten = fault.New(schemes.ErrChanged, "the source changed while it was being read")
 
-// Exposed reports that the bytes read so far could mix two versions, if the
-// source was rewritten in place meanwhile.
-func (s *Stream) Exposed() bool {
+// Confirm takes a second look at the source once it has been read, if that could
+// have mixed two versions. othersJoined says that other streams gave some of the
+// bytes. It fails only on evidence of a change: a look that fails says nothing.
+func (s *Stream) Confirm(ctx context.Context, othersJoined bool) error {
+	describable := s.Stamp.Tag != "" || !s.Stamp.ModTime.IsZero()
+	if s.source.Judged || !describable || !othersJoined && !s.exposed() {
+		return nil
+	}
+	if !s.hasChanged(ctx) {
+		return ctx.Err()
+	}
+	s.source.changing.Store(true)
+	return errRewritten
+}
+
+func (s *Stream) exposed() bool {
 	switch {
 	case s.Joined:
 		return true
@@ -32,49 +54,51 @@ func (s *Stream) Exposed() bool {
 	return s.pos-s.span.Offset > briefSize || s.lastByteAt.Sub(s.openedAt) > briefTime && s.pieces > 1
 }
 
-// Confirm vouches for a stream that has been read, if that takes a second look.
-func (s *Stream) Confirm(ctx context.Context) error {
-	if !s.Exposed() {
-		return nil
+func (s *Stream) hasChanged(ctx context.Context) bool {
+	suspect, differs := s.look(ctx, false)
+	if !differs || s.Info.Header == nil {
+		return differs
 	}
-	return s.source.Confirm(ctx, s.Info, s.Stamp)
-}
-
-// Confirm takes a second look at a source that has been read, and fails only on
-// evidence that it is no longer as first described. A look that fails says nothing.
-func (src *Source) Confirm(ctx context.Context, first schemes.Info, pinned version.Stamp) error {
-	if src.Judged || pinned.Tag == "" && pinned.ModTime.IsZero() {
-		return nil
+	// Web servers are asked again. Some describe a file differently to HEAD and
+	// GET, or give each reply a time or a tag of its own.
+	if suspect.ModTime.Equal(s.Stamp.ModTime) {
+		return s.hasNewTag(ctx)
 	}
-	if !src.hasChanged(ctx, first, pinned) {
-		return ctx.Err()
-	}
-	src.changing.Store(true)
-	return errRewritten
-}
-
-// hasChanged asks twice before it believes a difference. Some servers describe
-// a file differently to HEAD and GET, or give each reply a time or tag of its own.
-func (src *Source) hasChanged(ctx context.Context, first schemes.Info, pinned version.Stamp) bool {
-	suspect, err := src.Glance(ctx, false)
-	if err != nil || !isSameResource(first, suspect) || !pinned.Superseded(src.StampOf(suspect)) {
+	moved, elapsed := suspect.ModTime.Sub(s.Stamp.ModTime), time.Since(s.openedAt)
+	newTag := s.Stamp.Strong && suspect.Strong && s.Stamp.Tag != suspect.Tag
+	mayBeClock := !newTag && (moved-elapsed).Abs() < clockSlack
+	if mayBeClock && retry.Sleep(ctx, clockSlack) != nil {
 		return false
 	}
-	if pinned.Fresh() && retry.Sleep(ctx, version.Unsettled(suspect)) != nil {
-		return false
-	}
-	latest, err := src.Glance(ctx, true)
-	if err != nil || !isSameResource(first, latest) {
-		latest = suspect
-	}
-	now := src.StampOf(latest)
-	heldStill := !now.Contradicts(src.StampOf(suspect))
-	retimed := pinned.Settled && !pinned.ModTime.Equal(now.ModTime)
-	return pinned.Superseded(now) && (heldStill || retimed)
+	latest, differs := s.look(ctx, true)
+	return differs && (!mayBeClock || latest.ModTime.Equal(suspect.ModTime))
 }
 
-// isSameResource rules out a page that says that a link has been used.
-func isSameResource(first, later schemes.Info) bool { return first.MediaType == later.MediaType }
+// hasNewTag reports that the server keeps to one other version.
+func (s *Stream) hasNewTag(ctx context.Context) bool {
+	first, differs := s.look(ctx, true)
+	for range tagLooks - 1 {
+		if !differs {
+			return false
+		}
+		var next version.Stamp
+		next, differs = s.look(ctx, true)
+		differs = differs && !first.Contradicts(next)
+	}
+	return differs
+}
+
+// look reports whether the source now describes another version of the same resource.
+func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, differs bool) {
+	info, err := s.source.Glance(ctx, thorough)
+	if err != nil {
+		return now, false
+	}
+	now = s.source.StampOf(info)
+	shrankToNotice := s.Stamp.Size > briefSize && info.Size >= 0 && info.Size <= noticeSize
+	isNotice := info.Header != nil && (info.MediaType != s.Info.MediaType || shrankToNotice)
+	return now, !isNotice && s.Stamp.Superseded(now)
+}
 
 // StampOf returns the version that a response describes.
 func (src *Source) StampOf(info schemes.Info) version.Stamp {

@@ -84,10 +84,7 @@ func (c *conduit) wrote(n int64) {
 // drain has the body write itself into the conduit.
 func (c *conduit) drain(body io.WriterTo) {
 	s := c.stream
-	ex := s.exchange.Load()
-	ex.Watch()
-	_, err := body.WriteTo(c)
-	ex.Unwatch()
+	err := s.exchange.Load().Drain(body, c)
 	if s.bodyErr = err; err == nil {
 		s.bodyErr = io.EOF
 	}

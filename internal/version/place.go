@@ -3,23 +3,18 @@ package version
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/uri"
 )
 
 // PlaceSize is the length of a place's digest, in bytes.
 const PlaceSize = 8
 
-// namingParams are query parameters that choose a file. Others, such as
-// signatures, differ from one redirect to the next for the very same file.
-var namingParams = []string{
-	"f", "file", "filename", "generation", "id", "name", "path", "ref", "release", "rev", "revision", "tag", "v", "ver", "version", "versionid",
-}
-
 // Place identifies the resource that answered a request for asked. It is empty
-// if that is the one asked for. The host does not count, since mirrors share a path.
+// if that is the one asked for. The host does not count, since mirrors share a path,
+// and nor do signatures, which differ from one redirect to the next.
 func Place(asked, found *uri.URL) string {
 	if asked.Path() == found.Path() && asked.Query() == found.Query() {
 		return ""
@@ -35,7 +30,7 @@ func Place(asked, found *uri.URL) string {
 func resourceName(u *uri.URL) string {
 	parts := []string{uri.Unescape(u.Path())}
 	for _, param := range u.Params() {
-		if slices.Contains(namingParams, strings.ToLower(param.Name)) {
+		if !secret.IsAccessParam(param.Name) {
 			parts = append(parts, param.Name+"="+param.Value)
 		}
 	}

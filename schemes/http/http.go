@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/fetch/fetch/schemes"
 )
@@ -29,6 +30,8 @@ type handler struct {
 	env       *schemes.Env
 	userAgent string
 	clients   clients
+	// expectRefused says that a server would not be asked before an upload.
+	expectRefused atomic.Bool
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {

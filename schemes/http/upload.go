@@ -2,34 +2,46 @@ package http
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/schemes"
 )
 
-// A smaller upload is sent without first asking whether it is welcome.
-const askBeforeUpload = 1 << 20
-
+// Upload asks whether the body is welcome before it sends any. Otherwise a small
+// one would vanish into the socket, and a server that never read it could pass
+// for one that stored it.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	r := h.newRequest(ctx, http.MethodPut, &req.Request)
 	body := &countedBody{Reader: req.Body}
+	r := h.newRequest(httptrace.WithClientTrace(ctx, body.trace()), http.MethodPut, &req.Request)
 	r.ContentLength = req.Size
 	if req.Size != 0 {
 		r.Body = io.NopCloser(body)
 	} else if _, err := io.Copy(io.Discard, req.Body); err != nil {
 		return err
 	}
-	if req.Size < 0 || req.Size >= askBeforeUpload {
+	asks := req.Size != 0 && !h.expectRefused.Load()
+	if asks {
 		r.Header.Set("Expect", "100-continue")
+		r.ProtoMajor, r.ProtoMinor = 1, 1 // or net/http would not wait for the answer
 	}
 	resp, err := h.do(r, &req.Request, false)
+	if status, ok := errors.AsType[*schemes.StatusError](err); ok && asks && status.Code == http.StatusExpectationFailed {
+		h.expectRefused.Store(true)
+		return &schemes.TransientError{Err: err}
+	}
 	if err != nil {
 		return err
 	}
 	discard(resp)
-	if req.Size < 0 && body.count.Load() > 0 && h.isEmptyFile(ctx, &req.Request) {
+	switch {
+	case req.Size != 0 && body.answeredUnread.Load():
+		return &schemes.StatusError{Message: "the server reported success before any byte was sent, so it has not stored the file"}
+	case req.Size < 0 && body.count.Load() > 0 && h.isEmptyFile(ctx, &req.Request):
 		return &schemes.StatusError{Message: "the server stored an empty file; it takes no upload of unknown length"}
 	}
 	return nil
@@ -53,9 +65,23 @@ func (h *handler) isEmptyFile(ctx context.Context, req *schemes.Request) bool {
 type countedBody struct {
 	io.Reader
 	count atomic.Int64
+	// asked says that the transport has begun to read, and answeredUnread that the
+	// final reply came before that.
+	asked, answeredUnread atomic.Bool
+}
+
+func (b *countedBody) trace() *httptrace.ClientTrace {
+	return &httptrace.ClientTrace{
+		GotFirstResponseByte: func() { b.answeredUnread.Store(!b.asked.Load()) },
+		Got1xxResponse: func(int, textproto.MIMEHeader) error {
+			b.answeredUnread.Store(false)
+			return nil
+		},
+	}
 }
 
 func (b *countedBody) Read(p []byte) (int, error) {
+	b.asked.Store(true)
 	n, err := b.Reader.Read(p)
 	b.count.Add(int64(n))
 	return n, err
