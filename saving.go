@@ -8,6 +8,8 @@ type Saving struct {
 	Dir          string
 	IfExists     IfExists
 	Sync, DryRun bool
+	// Filtered says that [WithInclude] or [WithExclude] gave a pattern.
+	Filtered bool
 }
 
 // SavingOf returns what the options say, or the error of an invalid one.
@@ -17,7 +19,8 @@ func SavingOf(options ...Option) (Saving, error) {
 }
 
 func (s *settings) saving() Saving {
-	return Saving{Dir: s.dir, IfExists: s.ifExists, Sync: s.sync, DryRun: s.dryRun}
+	filtered := len(s.filter.Include)+len(s.filter.Exclude) > 0
+	return Saving{Dir: s.dir, IfExists: s.ifExists, Sync: s.sync, DryRun: s.dryRun, Filtered: filtered}
 }
 
 // Path returns path below Dir, unless it is absolute or is there already. It

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"path/filepath"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/fault"
@@ -31,6 +32,7 @@ const (
 // apply to fetching the archive, so a checksum there judges the archive as a whole.
 // The methods that save also obey [fetch.WithDir], [fetch.WithIfExists],
 // [fetch.WithSync] and [fetch.WithDryRun]. A dry run makes no request.
+// Every method refuses [fetch.WithInclude] and [fetch.WithExclude] with [io/fs.ErrInvalid].
 type Unpacker struct {
 	Client *fetch.Client
 
@@ -88,22 +90,33 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 // larger one, an error may come after its bytes. A name that the archive has
 // twice is refused with [io/fs.ErrExist].
 func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer, options ...fetch.Option) (n int64, err error) {
+	return u.CopyMembers(ctx, url, []string{name}, w, options...)
+}
+
+// CopyMembers is [Unpacker.CopyMember] for one or more members, from one reading
+// of the archive. They come in the archive's order, and a name given twice counts
+// once. They are held back together, so unless they pass 32 MiB in all, w gets
+// nothing if one is missing.
+func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, options ...fetch.Option) (n int64, err error) {
+	if len(names) == 0 {
+		return 0, failure("read", url, errNoNames)
+	}
 	src, err := u.openForPart(ctx, url, options)
 	if err == nil {
 		defer src.close()
-		n, err = src.pour(name, w)
+		n, err = src.pour(distinct(names), w)
 	}
 	return n, failure("read", url, err)
 }
 
-func (src *source) pour(name string, w io.Writer) (int64, error) {
+func (src *source) pour(names []string, w io.Writer) (int64, error) {
 	return holdback.Copy(w, func(held io.Writer) error {
-		var copied bool
-		return src.find(name, func(m *member) error {
-			if copied {
-				return fault.New(fs.ErrExist, "the archive has several versions of %s, and only saving it can pick the last", name)
+		copied := make([]bool, len(names))
+		return src.find(names, func(i int, m *member) error {
+			if copied[i] {
+				return fault.New(fs.ErrExist, "the archive has several versions of %s, and only saving it can pick the last", names[i])
 			}
-			copied = true
+			copied[i] = true
 			return src.copy(held, m)
 		})
 	})
@@ -117,12 +130,32 @@ func (src *source) pour(name string, w io.Writer) (int64, error) {
 //
 // The error is also the result's Err.
 func (u Unpacker) SaveMember(ctx context.Context, url, name, path string, options ...fetch.Option) (fetch.Result, error) {
+	return u.save(ctx, url, []string{name}, path, options)
+}
+
+// SaveMembers saves one or more members in dir under their base names, from one
+// reading of the archive. A name given twice counts once. Nothing is published if
+// a member is missing ([io/fs.ErrNotExist]), or if a file is in the way or two
+// members have one base name ([io/fs.ErrExist]).
+//
+// The result's Path is the folder, or the file if there is only one. Its Size is
+// that of all the members, and the error is also its Err.
+func (u Unpacker) SaveMembers(ctx context.Context, url string, names []string, dir string, options ...fetch.Option) (fetch.Result, error) {
+	return u.save(ctx, url, distinct(names), asFolder(dir), options)
+}
+
+// save takes distinct names. If there are several, path is a folder.
+func (u Unpacker) save(ctx context.Context, url string, names []string, path string, options []fetch.Option) (fetch.Result, error) {
 	u, saving, err := u.obeying(url, options)
-	to, pathErr := destinationOf(saving.Path(path), name)
-	result := fetch.Result{Path: to.path, Size: -1}
+	path = saving.Path(path)
+	places, pathErr := destinationsOf(path, names)
+	result := fetch.Result{Path: filepath.Clean(path), Size: -1}
+	if len(places) == 1 {
+		result.Path = places[0].path
+	}
 	err = cmp.Or(err, pathErr)
 	if err != nil || saving.DryRun {
-		result.Status = u.forecast(to)
+		result.Status = u.forecast(places)
 		return conclude(result, url, err)
 	}
 	src, err := u.openForPart(ctx, url, options)
@@ -130,32 +163,35 @@ func (u Unpacker) SaveMember(ctx context.Context, url, name, path string, option
 		return conclude(result, url, err)
 	}
 	defer src.close()
+	to := places[0] // any others differ only in name
 	if to.isStream {
-		result.Size, err = src.pourInto(name, to.path)
+		result.Size, err = src.pourInto(names, to.path)
 		result.Status, result.Bytes = fetch.Saved, src.received()
 		return conclude(result, url, err)
 	}
 	err = u.unpack(ctx, src, to.dir, &result, func(s *stage) error {
 		s.named, s.keepsModes = to.named, true
-		return src.find(name, func(m *member) error { return s.addFile(to.name, m) })
+		return src.find(names, func(i int, m *member) error { return s.addFile(places[i].name, m) })
 	})
 	return conclude(result, url, err)
 }
 
 // forecast returns the status of a dry run.
-func (u Unpacker) forecast(to destination) fetch.Status {
-	if _, err := os.Lstat(to.path); err == nil && u.IfExists == fetch.Skip {
-		return fetch.Skipped
+func (u Unpacker) forecast(places []destination) fetch.Status {
+	for _, to := range places {
+		if _, err := os.Lstat(to.path); err != nil || u.IfExists != fetch.Skip {
+			return fetch.Saved
+		}
 	}
-	return fetch.Saved
+	return fetch.Skipped
 }
 
-func (src *source) pourInto(name, device string) (int64, error) {
+func (src *source) pourInto(names []string, device string) (int64, error) {
 	file, err := os.OpenFile(device, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return -1, fault.Local(err)
 	}
-	n, err := src.pour(name, file)
+	n, err := src.pour(names, file)
 	return n, cmp.Or(err, fault.Local(file.Close()))
 }
 
@@ -193,7 +229,7 @@ func (u Unpacker) obeying(url string, options []fetch.Option) (Unpacker, fetch.S
 	if err == nil && saving.DryRun {
 		_, err = uri.Parse(url)
 	}
-	return u, saving, cmp.Or(u.check(), err)
+	return u, saving, cmp.Or(u.check(saving), err)
 }
 
 func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *fetch.Result, fill func(*stage) error) error {
@@ -237,9 +273,12 @@ func redacted(url string) string {
 	return u.Redacted()
 }
 
-func (u Unpacker) check() error {
+func (u Unpacker) check(saving fetch.Saving) error {
 	if u.Client == nil || u.StripComponents < 0 || u.MaxSize < 0 || u.MaxMembers < 0 {
 		return fault.Invalid("an Unpacker needs a client, and its numbers cannot be negative")
+	}
+	if saving.Filtered {
+		return fault.Invalid("include and exclude patterns do not apply to the members of an archive")
 	}
 	return nil
 }

@@ -24,6 +24,35 @@ type destination struct {
 	isStream bool
 }
 
+// asFolder spells dir so that it cannot be taken for a file's name.
+func asFolder(dir string) string {
+	if _, name := filepath.Split(dir); name == "" {
+		return dir
+	}
+	return dir + string(filepath.Separator)
+}
+
+// destinationsOf finds a collision before any request, which might spend a one-time link.
+func destinationsOf(path string, names []string) ([]destination, error) {
+	if len(names) == 0 {
+		return nil, errNoNames
+	}
+	places := make([]destination, len(names))
+	owners := map[string]string{}
+	for i, name := range names {
+		to, err := destinationOf(path, name)
+		places[i] = to
+		if err != nil {
+			return places, err
+		}
+		if owner, taken := owners[to.name]; taken {
+			return places, errCollision(owner, name, to.name)
+		}
+		owners[to.name] = name
+	}
+	return places, nil
+}
+
 func destinationOf(path, memberName string) (destination, error) {
 	dir, name := filepath.Split(path)
 	if name == "." || name == ".." {

@@ -81,25 +81,56 @@ func (m *member) permissions() fs.FileMode {
 	return 0o666
 }
 
-// find visits the file of that name, and each later version of it in a tar.
-func (src *source) find(name string, visit func(*member) error) error {
-	var found *member
+var errNoNames = fault.Invalid("no member was named")
+
+// lookupKey is the same for every spelling of a member's name.
+func lookupKey(name string) string { return path.Clean("/" + name) }
+
+// distinct keeps the first spelling of each name.
+func distinct(names []string) []string {
+	var kept []string
+	seen := map[string]bool{}
+	for _, name := range names {
+		if key := lookupKey(name); !seen[key] {
+			seen[key] = true
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}
+
+// find visits the files of those distinct names, and each later version of them
+// in a tar. With each it gives the index of its name.
+func (src *source) find(names []string, visit func(int, *member) error) error {
+	wanted := map[string]int{}
+	for i, name := range names {
+		wanted[lookupKey(name)] = i
+	}
+	found := map[int]identity{}
 	err := src.walk(func(m *member) error {
-		switch {
-		case path.Clean("/"+m.name) != path.Clean("/"+name):
+		i, isWanted := wanted[lookupKey(m.name)]
+		if !isWanted {
 			return nil
-		case found != nil && !found.identity().is(m.identity()):
-			return errCollision(found.name, m.name, name)
-		case found != nil && (src.isZip || m.linksToItself()):
+		}
+		earlier, repeated := found[i]
+		switch {
+		case repeated && !earlier.is(m.identity()):
+			return errCollision(earlier.name, m.name, names[i])
+		case repeated && (src.isZip || m.linksToItself()):
 			return nil
 		case !m.mode.IsRegular() || m.hardLink:
-			return fault.Invalid("the member %s is a folder or a link, not a file", name)
+			return fault.Invalid("the member %s is a folder or a link, not a file", names[i])
 		}
-		found = m
-		return visit(m)
+		found[i] = m.identity()
+		return visit(i, m)
 	})
-	if err == nil && found == nil {
-		return fault.New(fs.ErrNotExist, "the archive has no member %s; see its names with: fetch ls --archive", name)
+	if err != nil {
+		return err
 	}
-	return err
+	for i, name := range names {
+		if _, ok := found[i]; !ok {
+			return fault.New(fs.ErrNotExist, "the archive has no member %s; see its names with: fetch ls --archive", name)
+		}
+	}
+	return nil
 }

@@ -47,7 +47,8 @@ type source struct {
 }
 
 func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Option) (*source, error) {
-	if err := u.check(); err != nil {
+	saving, _ := fetch.SavingOf(options...) // Open reports an invalid option
+	if err := u.check(saving); err != nil {
 		return nil, err
 	}
 	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0)}, options...)...)

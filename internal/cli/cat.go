@@ -39,15 +39,15 @@ func (s *session) cat(ctx context.Context) error {
 		}
 	}
 	defer r.close()
-	s.inTurn(ctx, s.jobs.all, r, func(job fetch.Job, member string, options []fetch.Option) fetch.Result {
-		return fetch.Result{Err: s.pour(ctx, job.URL, member, options)}
+	s.inTurn(ctx, s.jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
+		return fetch.Result{Err: s.pour(ctx, job.URL, options)}
 	})
 	return nil
 }
 
-func (s *session) pour(ctx context.Context, url, member string, options []fetch.Option) error {
-	if member != "" {
-		_, err := s.unpacker().CopyMember(ctx, url, member, os.Stdout, options...)
+func (s *session) pour(ctx context.Context, url string, options []fetch.Option) error {
+	if len(s.flags.members) > 0 {
+		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, os.Stdout, options...)
 		return err
 	}
 	r, err := s.client.Open(ctx, url, options...)

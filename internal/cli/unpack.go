@@ -23,7 +23,7 @@ func (s *session) unpacker() archive.Unpacker {
 
 // unpackAll takes the archives in turn, since a later one may share folders with an earlier.
 func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) {
-	s.inTurn(ctx, jobs, r, func(job fetch.Job, member string, options []fetch.Option) (result fetch.Result) {
+	s.inTurn(ctx, jobs, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
 		f := s.flags
 		dir := job.Dir
 		if !filepath.IsAbs(dir) {
@@ -39,19 +39,17 @@ func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *re
 			result = fetch.Result{URL: u.Redacted(), Path: path, Status: fetch.Saved, Size: -1}
 		case f.extract:
 			result, _ = s.unpacker().Extract(ctx, job.URL, dir, options...)
+		case len(f.members) == 1: // -o may name its file
+			result, _ = s.unpacker().SaveMember(ctx, job.URL, f.members[0], path, options...)
 		default:
-			result, _ = s.unpacker().SaveMember(ctx, job.URL, member, path, options...)
+			result, _ = s.unpacker().SaveMembers(ctx, job.URL, f.members, path, options...)
 		}
 		return result
 	})
 }
 
-// inTurn does jobs one after another, each once for every --member, or else just once.
-func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(job fetch.Job, member string, options []fetch.Option) fetch.Result) {
-	members := s.flags.members
-	if len(members) == 0 {
-		members = []string{""}
-	}
+// inTurn does jobs one after another.
+func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(job fetch.Job, options []fetch.Option) fetch.Result) {
 	var index int
 	for job := range jobs {
 		options := slices.Clip(s.options)
@@ -61,16 +59,14 @@ func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *repor
 		if job.From != "" {
 			job.Err = usage("a server's list can only be downloaded; save it, look at it, and give the file to -i")
 		}
-		for _, member := range members {
-			result := fetch.Result{Status: fetch.Failed, Size: -1, Err: job.Err}
-			if job.Err == nil {
-				result = do(job, member, options)
-			}
-			result.Index = index
-			r.add(result)
-			if ctx.Err() != nil && result.Err != nil {
-				return
-			}
+		result := fetch.Result{Status: fetch.Failed, Size: -1, Err: job.Err}
+		if job.Err == nil {
+			result = do(job, options)
+		}
+		result.Index = index
+		r.add(result)
+		if ctx.Err() != nil && result.Err != nil {
+			return
 		}
 		index++
 	}
