@@ -3,6 +3,7 @@ package archive_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -103,7 +104,12 @@ func TestTheFirstDownloadServesWhenRangesFail(t *testing.T) {
 		})
 		var got strings.Builder
 		_, err := newUnpacker(t, archive.Unpacker{}).CopyMember(t.Context(), server.URL, "x", &got)
-		if err != nil || got.String() != "first" {
+		// A download that outlasts its version may have been rewritten under way.
+		want, wantErr := "first", error(nil)
+		if strings.HasPrefix(name, "changed") {
+			want, wantErr = "", fetch.ErrChanged
+		}
+		if !errors.Is(err, wantErr) || got.String() != want {
 			t.Errorf("%s: got %q, %v", name, got.String(), err)
 		}
 	}

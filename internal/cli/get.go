@@ -54,7 +54,7 @@ func (f *flags) checkGet(urls int) error {
 func (s *session) get(ctx context.Context) error {
 	f := s.flags
 	jobs := s.jobs
-	r := s.newReport(len(s.targets) > 1 || len(f.members) > 1 || f.given("input "+manyFlags) != "")
+	r := s.newReport(len(s.targets) > 1 || f.given("input "+manyFlags) != "")
 	defer r.close()
 	if r.progress != nil {
 		s.options = append(s.options, fetch.WithProgress(r.progress.update))

@@ -22,9 +22,9 @@ const (
 	noticeSize = 4 << 10
 	// clockSlack covers the whole seconds in which servers tell the time.
 	clockSlack = 2 * time.Second
-	// tagLooks is how often another tag must come, if nothing else differs. Servers
-	// behind one name may each have their own.
-	tagLooks = 6
+	// thoroughLooks is how often a web server must show another version. Servers
+	// behind one name may each have their own tag and time.
+	thoroughLooks = 6
 )
 
 var errRewritten = fault.New(schemes.ErrChanged, "the source changed while it was being read")
@@ -61,31 +61,23 @@ func (s *Stream) hasChanged(ctx context.Context) bool {
 	}
 	// Web servers are asked again. Some describe a file differently to HEAD and
 	// GET, or give each reply a time or a tag of its own.
-	if suspect.ModTime.Equal(s.Stamp.ModTime) {
-		return s.hasNewTag(ctx)
-	}
 	moved, elapsed := suspect.ModTime.Sub(s.Stamp.ModTime), time.Since(s.openedAt)
 	newTag := s.Stamp.Strong && suspect.Strong && s.Stamp.Tag != suspect.Tag
-	mayBeClock := !newTag && (moved-elapsed).Abs() < clockSlack
+	mayBeClock := moved != 0 && !newTag && (moved-elapsed).Abs() < clockSlack
 	if mayBeClock && retry.Sleep(ctx, clockSlack) != nil {
 		return false
 	}
-	latest, differs := s.look(ctx, true)
-	return differs && (!mayBeClock || latest.ModTime.Equal(suspect.ModTime))
-}
-
-// hasNewTag reports that the server keeps to one other version.
-func (s *Stream) hasNewTag(ctx context.Context) bool {
-	first, differs := s.look(ctx, true)
-	for range tagLooks - 1 {
-		if !differs {
+	var before version.Stamp
+	for i := range thoroughLooks {
+		now, differs := s.look(ctx, true)
+		followsClock := mayBeClock && !now.ModTime.Equal(suspect.ModTime)
+		tagsEachReply := moved == 0 && i > 0 && before.Contradicts(now)
+		if !differs || followsClock || tagsEachReply {
 			return false
 		}
-		var next version.Stamp
-		next, differs = s.look(ctx, true)
-		differs = differs && !first.Contradicts(next)
+		before = now
 	}
-	return differs
+	return true
 }
 
 // look reports whether the source now describes another version of the same resource.
