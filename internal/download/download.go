@@ -97,6 +97,8 @@ type download struct {
 	part   *partfile.Part
 	// old has no info if there is no such file.
 	old existing
+	// oldPath is where old was looked for.
+	oldPath string
 	// targetChanged says that someone wrote to the target during the download.
 	targetChanged bool
 }
@@ -157,7 +159,7 @@ func (d *download) run(ctx context.Context) (err error) {
 // lookAtTarget returns a status only if there is nothing to fetch.
 func (d *download) lookAtTarget(ctx context.Context) (Status, error) {
 	info, err := d.Folder.Lstat(d.file)
-	d.old = existing{info: info}
+	d.noteTarget(info)
 	if info == nil {
 		return "", cmp.Or(err, d.claimLinked())
 	}
@@ -170,6 +172,16 @@ func (d *download) lookAtTarget(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	return "", d.claimLinked()
+}
+
+// noteTarget compares with the previous look, since a run that loses its part
+// starts again before its commit could notice an edit.
+func (d *download) noteTarget(info fs.FileInfo) {
+	path := d.Folder.Join(d.file)
+	if path == d.oldPath && info != nil && !partfile.IsUntouched(d.old.info, info) {
+		d.targetChanged = true
+	}
+	d.old, d.oldPath = existing{info: info}, path
 }
 
 // usesContent reports that an existing file would be read or replaced.

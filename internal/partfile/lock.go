@@ -69,13 +69,14 @@ type activity struct {
 }
 
 func (a *activity) stillFor(info fs.FileInfo) time.Duration {
-	if !isUntouched(a.last, info) {
+	if !IsUntouched(a.last, info) {
 		a.last, a.since = info, time.Now()
 	}
 	return time.Since(a.since)
 }
 
-func isUntouched(before, now fs.FileInfo) bool {
+// IsUntouched reports that now is the file that before described, with no sign of a write.
+func IsUntouched(before, now fs.FileInfo) bool {
 	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
 }
 

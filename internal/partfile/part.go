@@ -168,7 +168,7 @@ func (p *Part) Commit(modTime time.Time, old fs.FileInfo, sync bool) error {
 		}
 	}
 	present, _ := p.folder.Lstat(p.target)
-	if present != nil && !isUntouched(old, present) {
+	if present != nil && !IsUntouched(old, present) {
 		return ErrTargetChanged
 	}
 	replaced := cmp.Or(present, old)
