@@ -3,6 +3,7 @@ package sftp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
@@ -17,6 +18,10 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 		file, stat, err := s.open(name)
 		if err != nil {
 			return err
+		}
+		if req.Offset > 0 && s.wasSwapped(name, stat) {
+			file.Close()
+			return fmt.Errorf("%w while it was being opened", schemes.ErrChanged)
 		}
 		b := newBody(ctx, s, file, stat, req)
 		resp = &schemes.Response{Info: schemes.Info{Name: path.Base(name), Size: -1}, Body: b}
@@ -54,6 +59,17 @@ func (s *session) open(name string) (*sftp.File, fs.FileInfo, error) {
 		return nil, nil, schemes.ErrIsDir
 	}
 	return file, stat, nil
+}
+
+// wasSwapped reports that the file just opened may not be the one described. The
+// verdict at its end would be too late for a part that continues a stream.
+// It goes by the name, since some gateways hang up at FSTAT.
+func (s *session) wasSwapped(name string, described fs.FileInfo) bool {
+	if described == nil {
+		return false
+	}
+	now, _ := s.client.Stat(name) // a lost connection shows at the first read
+	return now != nil && differs(described, now)
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
