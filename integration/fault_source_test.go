@@ -1,0 +1,259 @@
+package integration
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing/fstest"
+	"time"
+
+	"github.com/fetch/fetch/internal/testfile"
+)
+
+const (
+	// changesPerCall leaves a call a fair chance to succeed.
+	changesPerCall = 3
+	// longestStall outlasts a short patience. A stall then ends in a cut.
+	longestStall = 2 * shortPatience
+	// headStart is how long a slow start lasts.
+	headStart = shortPatience / 2
+)
+
+// commonDraws are the chances that each request has, whatever the weather.
+var commonDraws = []fault{cut, stall, refusal, ignoredRange, shiftedRange, silence, change, noFault, noFault, noFault, noFault, noFault}
+
+// weather is how a file's server behaves during one call.
+type weather struct {
+	// calm turns the faults off.
+	calm bool
+	// draws are added to the common ones.
+	draws []fault
+	// sizeLie is told to everyone who asks.
+	sizeLie fault
+	// slowStart delays the file's first bytes. On loopback, the first connection
+	// would otherwise have read everything before another was open.
+	slowStart bool
+}
+
+// edition is what a server shows of one version.
+type edition struct {
+	// stamp gives the time and the ETag, and place the path that a redirect leads to.
+	stamp, place int
+	// inode is shared by the versions that an open file passes through.
+	inode int
+}
+
+func (e edition) modTime() time.Time { return testfile.Old.Add(time.Duration(e.stamp) * time.Minute) }
+
+// unreliable is one file on a server that misbehaves at random. Its versions
+// have one size, and differ in every part, so that no splice can hide.
+type unreliable struct {
+	// The content starts at base in big, so that files differ too.
+	size, base         int
+	tagged, redirected bool
+	seen               *census
+
+	mu     sync.Mutex
+	random *rand.Rand
+	weather
+	// editions has one entry for each version after the first.
+	editions []edition
+	// callBegan is the version that the present call found.
+	callBegan int
+	// torn says that the file was rewritten in place during the present call.
+	torn bool
+	// onRead, if set, is told how far each read will get.
+	onRead func(end int)
+}
+
+func (u *unreliable) content(version int) []byte { return big[u.base+version:][:u.size] }
+
+// edition needs the lock, as do advance and latest.
+func (u *unreliable) edition(version int) edition {
+	if version == 0 {
+		return edition{}
+	}
+	return u.editions[version-1]
+}
+
+// advance makes a new version, unless the call has had its share.
+func (u *unreliable) advance(how fault) {
+	version := len(u.editions)
+	if u.calm || version-u.callBegan >= changesPerCall {
+		return
+	}
+	next := u.edition(version)
+	switch how {
+	case change:
+		next.stamp++
+		next.inode++
+	case repointing:
+		next.place++
+		next.inode++
+	case rewrite:
+		next.stamp++
+		u.torn = true
+	}
+	u.editions = append(u.editions, next)
+	u.seen.note(how)
+}
+
+// latest returns the last version that matches.
+func (u *unreliable) latest(matches func(edition) bool) int {
+	version := len(u.editions)
+	for version > 0 && !matches(u.edition(version)) {
+		version--
+	}
+	return version
+}
+
+// beginCall sets the weather, after a change that the call will find done.
+func (u *unreliable) beginCall(w weather, before fault) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.callBegan = len(u.editions)
+	if before != noFault {
+		u.advance(before)
+	}
+	u.weather, u.callBegan, u.torn = w, len(u.editions), false
+}
+
+func (u *unreliable) present() edition {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.edition(len(u.editions))
+}
+
+func (u *unreliable) isTorn() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.torn
+}
+
+func (u *unreliable) watchReads(onRead func(end int)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.onRead = onRead
+}
+
+// isOneVersion reports whether got is a version that was current at some time
+// since the call began or, if prefix is set, the start of one.
+func (u *unreliable) isOneVersion(got []byte, prefix bool) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for version := u.callBegan; version <= len(u.editions); version++ {
+		want := u.content(version)
+		if bytes.Equal(got, want) || prefix && bytes.HasPrefix(want, got) {
+			return true
+		}
+	}
+	return false
+}
+
+// toldSize is -1 if the server tells none.
+func (u *unreliable) toldSize() int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.sizeLie == noFault {
+		return u.size
+	}
+	u.seen.note(u.sizeLie)
+	return map[fault]int{sizeTooSmall: u.size - u.size/8, sizeTooLarge: u.size + u.size/8, sizeZero: 0, sizeAbsent: -1}[u.sizeLie]
+}
+
+// draw opens the file for the next request, and picks that request's fault.
+func (u *unreliable) draw() *opening {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	draws := slices.Concat(commonDraws, u.draws)
+	o := &opening{file: u, fault: draws[u.random.IntN(len(draws))], at: u.random.IntN(u.size)}
+	if u.calm {
+		o.fault = noFault
+	}
+	if o.fault == change || o.fault == repointing {
+		u.advance(o.fault)
+	}
+	o.edition = u.edition(len(u.editions))
+	return o
+}
+
+// opening is the file as one request has it open. It sees a rewrite in place,
+// and no other change.
+type opening struct {
+	edition
+	file *unreliable
+	// The fault strikes at the offset at.
+	fault fault
+	at    int
+
+	rewriting sync.Once
+}
+
+func (o *opening) strike() { o.file.seen.note(o.fault) }
+
+func (o *opening) breaksOff() bool { return o.fault == cut || o.fault == stall || o.fault == silence }
+
+// moveTo opens the file that an earlier redirect led to.
+func (o *opening) moveTo(place int) {
+	u := o.file
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	o.edition = u.edition(u.latest(func(e edition) bool { return e.place == place }))
+}
+
+func (o *opening) reader() *io.SectionReader { return io.NewSectionReader(o, 0, int64(o.file.size)) }
+
+func (o *opening) ReadAt(p []byte, offset int64) (n int, err error) {
+	start := int(offset)
+	if o.fault == rewrite && start+len(p) > o.at {
+		n = o.read(p[:max(o.at-start, 0)], start)
+		o.rewriting.Do(o.rewrite)
+	}
+	n += o.read(p[n:], start+n)
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (o *opening) read(p []byte, offset int) int {
+	u := o.file
+	u.mu.Lock()
+	version := u.latest(func(e edition) bool { return e.inode == o.inode })
+	onRead, slow := u.onRead, u.slowStart && offset == 0
+	u.mu.Unlock()
+	if slow {
+		time.Sleep(headStart)
+	}
+	if onRead != nil {
+		onRead(offset + len(p))
+	}
+	return copy(p, u.content(version)[min(offset, u.size):])
+}
+
+func (o *opening) rewrite() {
+	u := o.file
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	// The request may have outlived its call, or its file.
+	if slices.Contains(u.draws, rewrite) && u.edition(len(u.editions)).inode == o.inode {
+		u.advance(rewrite)
+	}
+}
+
+// describe returns the file as its server would list it now.
+func (u *unreliable) describe(name string) fs.FileInfo {
+	// The name is in the map, so there is no error.
+	info, _ := fstest.MapFS{name: {Mode: 0o644, ModTime: u.present().modTime()}}.Stat(name)
+	return resizedInfo{info, int64(u.toldSize())}
+}
+
+type resizedInfo struct {
+	fs.FileInfo
+	size int64
+}
+
+func (i resizedInfo) Size() int64 { return i.size }
