@@ -44,6 +44,16 @@ func TestWhatIsNotTheWholeFolderIsReported(t *testing.T) {
 		"script and a menu":   {htmlReply(`<title>Files</title><a href="about">About us</a><script src="/app.js"></script>`), `"Files"`},
 		"script and a title":  {htmlReply(title + `<table></table><script src="/list.js"></script>`), "script"},
 		"script that fetches": {htmlReply(title + `<pre><a href="../">../</a></pre><script>fetch("?json")</script>`), "script"},
+		"script and sorting":  {htmlReply(title + `<a href="?sort=name">Name</a><table></table><script>fetch("/api").then(render)</script>`), "script"},
+		"script that writes":  {htmlReply(title + `<a href="../">../</a><table><th>Name</table><script>rows.forEach(x => document.write(x))</script>`), "script"},
+		"script and a parent": {htmlReply(title + `<a href="../">../</a><table></table><script>render(["a.bin"])</script>`), "script"},
+		"notice with a path":  {htmlReply(`<title>Directory listing for /pub/sub/ denied</title><h1>Error</h1>`), "denied"},
+		"labelled rows":       {htmlReply(title + `<a href="../">../</a><ul><li><a href="//cdn.example/x/123">Dataset A</a></ul>`), "cdn.example"},
+		"next from zero":      {htmlReply(file + `<a href="?page=1">2</a>`), "next page"},
+		"next by button":      {htmlReply(file + `<button><i></i>Load more</button>`), "next page"},
+		"next by script":      {htmlReply(file + `<a href="#">Load more</a>`), "next page"},
+		"next by path":        {htmlReply(file + `<a href="page/2/">Next</a>`), "next page"},
+		"next by a browser":   {htmlReply(file + `<a href="/browse?at=/pub/sub&page=2">Next</a>`), "next page"},
 		"refresh":             {htmlReply(`<meta http-equiv="Refresh" content="0; url=v2/"><a href="v2/">v2/</a>`), "forwards"},
 		"frame":               {htmlReply(`<iframe src="/list"></iframe>`), "frame"},
 		"blank":               {htmlReply(``), "blank"},
@@ -114,6 +124,9 @@ func TestIndexesAreTakenWhetherFullOrEmpty(t *testing.T) {
 		"with a sorter":  heading + `<table><th>Name</th>ROWS</table><script>sortRows()</script>`,
 		"with a filter":  `<title>x</title><a href="/">/</a><a href="?download=zip">zip</a><input id=filter><table><a href="?sort=name">name</a>ROWS</table><script>f()</script>`,
 		"titled by host": `<title>example.org - PATH</title><h1>example.org - PATH</h1><pre>ROWS</pre>`,
+		"with a tour":    heading + `<link rel=next href="/docs/"><pre><a href="../">../</a>ROWS</pre><a href="/docs/intro.html">Next</a><a href="/blog/?page=2">&gt;</a>`,
+		"with one page":  heading + `<pre>ROWS</pre><button disabled>Next</button><button>Search</button>`,
+		"lighttpd":       heading + `<table><th>Name</th><a href="../">..</a>/ROWS</table><script>s.innerHTML = ""; th.appendChild(document.createElement("a"))</script>`,
 		"python":         `<title>Directory listing for PATH</title><h1>Directory listing for PATH</h1><ul>ROWS</ul>`,
 		"bare":           `<!doctype html><meta name="viewport" content="width=device-width"><pre>ROWS</pre>`,
 	} {
@@ -145,6 +158,7 @@ func TestLinksThatAreFollowed(t *testing.T) {
 		"deeper":       {`<a href="sub/b">sub/b</a>`, testfile.Tree{"sub/b": "/pub/sub/b"}},
 		"below a file": {`<a href="a.bin/info">i</a><a href="a.bin">a.bin</a>`, testfile.Tree{"a.bin": "/pub/a.bin"}},
 		"second copy":  {`<a href="a.bin">a.bin</a><a href="//cdn.example/a.bin">Download</a>`, testfile.Tree{"a.bin": "/pub/a.bin"}},
+		"site's terms": {`<title>Downloads</title><a href="a.bin">a.bin</a> see <a href="/terms.pdf">terms.pdf</a>`, testfile.Tree{"a.bin": "/pub/a.bin"}},
 		"parallel":     {`<h1>Index of /</h1><table><a href="/store/pub/a.jar">a.jar</a></table>`, testfile.Tree{"a.jar": "/store/pub/a.jar"}},
 		"moved folder": {`<a href="sub/">sub/</a><a href="latest/">latest/</a>`, testfile.Tree{"sub/b": "/pub/sub/b"}},
 	} {
@@ -157,6 +171,17 @@ func TestLinksThatAreFollowed(t *testing.T) {
 			must(t, err)
 			c.want.Check(t, dir)
 		})
+	}
+}
+
+func TestTitleShowsNoPartOfASecret(t *testing.T) {
+	token := strings.Repeat("S3CR", 25)
+	for _, gap := range []int{1, 200} {
+		url := webtest.Start(t, htmlReply("<title>bad"+strings.Repeat(" ", gap)+token+"</title>")).URL
+		_, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url+"/pub/", t.TempDir(), fetch.WithHeader("X-Api-Key", token)))
+		if err == nil || strings.Contains(err.Error(), "S3CR") || !strings.Contains(err.Error(), "bad") {
+			t.Errorf("after %d spaces: got %v", gap, err)
+		}
 	}
 }
 

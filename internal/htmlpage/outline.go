@@ -2,11 +2,14 @@ package htmlpage
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
 
 	"golang.org/x/net/html/atom"
+
+	"github.com/fetch/fetch/uri"
 )
 
 // Outline is what a page holds besides its links. It is complete once
@@ -18,16 +21,31 @@ type Outline struct {
 	HasText bool
 	// HasList reports a list, a table or a <pre>, and HasParagraph a <p>.
 	HasList, HasParagraph bool
-	HasForm, HasPassword  bool
-	HasFrame              bool
+	// HasColumns reports a table's header.
+	HasColumns           bool
+	HasForm, HasPassword bool
+	HasFrame             bool
 	// HasScript reports any script, and HasScriptFile one from another URL.
 	HasScript, HasScriptFile bool
-	// LoadsData reports a script in the page that makes requests.
-	LoadsData bool
+	// LoadsData reports a script in the page that makes requests, and WritesRows
+	// one that adds to a list.
+	LoadsData, WritesRows bool
 	// Forwards reports a <meta> refresh that leads to another URL.
 	Forwards bool
-	// HasNext reports a <link rel="next">.
-	HasNext bool
+	// Next is the target of a <link rel="next">.
+	Next *uri.URL
+	// OffersMore reports a control such as a "Load more" button, which has no URL.
+	OffersMore bool
+}
+
+// Caption is the title or else the heading, cut between words so that no part of
+// a secret escapes masking.
+func (o *Outline) Caption() string {
+	text := cmp.Or(o.Title, o.Heading)
+	if len(text) >= maxText { // its last word may be cut already
+		text = text[:max(strings.LastIndexAny(text, " \t\r\n"), 0)] + " ..."
+	}
+	return shortTitle(text)
 }
 
 // noteElement reads attributes only where they matter, as most tags are rows.
@@ -35,6 +53,8 @@ func (o *Outline) noteElement(tag atom.Atom, read func() attributes) {
 	switch tag {
 	case atom.P:
 		o.HasParagraph = true
+	case atom.Th:
+		o.HasColumns = true
 	case atom.Form:
 		o.HasForm = true
 	case atom.Frame, atom.Iframe:
@@ -44,8 +64,6 @@ func (o *Outline) noteElement(tag atom.Atom, read func() attributes) {
 	case atom.Script:
 		o.HasScript = true
 		o.HasScriptFile = o.HasScriptFile || read().src != ""
-	case atom.Link:
-		o.HasNext = o.HasNext || read().isNext()
 	case atom.Meta:
 		o.Forwards = o.Forwards || read().forwards()
 	}
@@ -53,16 +71,27 @@ func (o *Outline) noteElement(tag atom.Atom, read func() attributes) {
 
 func (o *Outline) noteScript(code []byte) {
 	o.LoadsData = o.LoadsData || requestCalls().Match(code)
+	o.WritesRows = o.WritesRows || rowWriters().Match(code)
 }
 
 var requestCalls = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\bfetch\(|XMLHttpRequest|\$\.(ajax|get|getJSON|post)\(|\baxios\b`)
 })
 
+// rowWriters leaves out innerHTML and appendChild, with which the scripts of
+// rclone and lighttpd format and sort the rows that are there.
+var rowWriters = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`document\.write|insertRow|insertAdjacentHTML|innerHTML\s*\+=|createElement\(.(tr|li)\b|<(a href|tr|td|li)[\s=>]`)
+})
+
+var moreWords = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^((load|show) more\b|next( page)?\W*$)`)
+})
+
 // attributes are those of a tag that tell what a page is.
 type attributes struct {
 	href, rel, kind, src, equivalent, content string
-	hasHref                                   bool
+	hasHref, disabled                         bool
 }
 
 func (a attributes) isNext() bool {
@@ -72,6 +101,11 @@ func (a attributes) isNext() bool {
 		}
 	}
 	return false
+}
+
+// runsScript reports a link that is there only to be clicked.
+func (a attributes) runsScript() bool {
+	return !a.hasHref || a.href == "#" || strings.HasPrefix(a.href, "javascript:")
 }
 
 // forwards is false for a bare delay, with which a page reloads itself.

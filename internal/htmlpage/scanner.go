@@ -59,6 +59,8 @@ type scanner struct {
 	// link is the latest, whose texts are still being read.
 	link              Link
 	inLink, inHeading bool
+	// inButton is also set in a link that acts as a button.
+	inButton bool
 	// opened is the tag that the last token opened, if it did.
 	opened                        atom.Atom
 	lists, listDepth, marginDepth int
@@ -113,6 +115,7 @@ func (s *scanner) readText(within atom.Atom) {
 		s.link.After = extend(s.link.After, text)
 	}
 	o.HasText = true
+	o.OffersMore = o.OffersMore || s.inButton && moreWords().Match(text)
 	if s.inHeading {
 		o.Heading = extend(o.Heading, text)
 	}
@@ -124,7 +127,9 @@ func (s *scanner) openTag(hasContent bool) (Link, error) {
 	s.opened = tag
 	switch {
 	case tag == atom.A || tag == atom.Area:
-		link, err := s.readLink()
+		a := s.attributes()
+		link, err := s.readLink(a)
+		s.inButton = tag == atom.A && hasContent && a.runsScript()
 		s.inLink = tag == atom.A && hasContent && link.URL != nil
 		return link, err
 	case tag == atom.Base && !s.rebased:
@@ -133,6 +138,15 @@ func (s *scanner) openTag(hasContent bool) (Link, error) {
 			s.base, s.rebased = base, true
 		}
 		return Link{}, err
+	case tag == atom.Link:
+		a := s.attributes()
+		if a.isNext() {
+			next, err := s.resolve(a)
+			s.outline.Next = next
+			return Link{}, err
+		}
+	case tag == atom.Button:
+		s.inButton = hasContent && !s.attributes().disabled
 	case tag == atom.H1:
 		s.inHeading = s.outline.Heading == ""
 	case isList(tag) && hasContent:
@@ -153,7 +167,9 @@ func (s *scanner) closeTag() {
 	name, _ := s.tokens.TagName()
 	switch tag := atom.Lookup(name); {
 	case tag == atom.A:
-		s.inLink = false
+		s.inLink, s.inButton = false, false
+	case tag == atom.Button:
+		s.inButton = false
 	case tag == atom.H1:
 		s.inHeading = false
 	case isList(tag):
@@ -171,8 +187,7 @@ func isMargin(tag atom.Atom) bool {
 	return tag == atom.Header || tag == atom.Footer || tag == atom.Nav || tag == atom.Aside || tag == atom.Address
 }
 
-func (s *scanner) readLink() (Link, error) {
-	a := s.attributes()
+func (s *scanner) readLink(a attributes) (Link, error) {
 	target, err := s.resolve(a)
 	if target == nil {
 		return Link{}, err
@@ -216,6 +231,8 @@ func (s *scanner) attributes() (a attributes) {
 			if !a.hasHref {
 				a.href, a.hasHref = string(value), true
 			}
+		case "disabled":
+			a.disabled = true
 		case "rel":
 			a.rel = string(value)
 		case "type":

@@ -29,6 +29,8 @@ type indexPage struct {
 	deeper []htmlpage.Link
 	// strays look like entries, and lead out of the folder.
 	strays []htmlpage.Link
+	// others lead out of it too. They matter only on a page without entries.
+	others []htmlpage.Link
 	// ownLists are the page's lists that hold entries, or an index's controls.
 	ownLists map[int]bool
 
@@ -74,22 +76,29 @@ func (p *indexPage) add(link htmlpage.Link) {
 	isLocal := link.URL.Origin() == p.folder.Origin()
 	depth := len(path) - len(p.within)
 	switch {
-	case isLocal && p.leadsToNextPage(link, path):
+	case p.leadsToNextPage(link):
 		p.hasNextPage = true
 	case isLocal && p.namesInQuery(link, path):
 		p.byQuery = link.URL
 	case isLocal && startsWith(p.within, path):
 		p.noteControl(link, depth)
 	case !isLocal || !startsWith(path, p.within):
-		if resemblesEntry(link, lastOf(path)) {
-			p.strays = append(p.strays, link)
-		}
+		p.noteOutward(link, lastOf(path))
 	case path[len(p.within)] == "":
 	case depth == 1:
 		p.noteList(link)
 		p.addEntry(link, lastOf(path), isFolder)
 	default:
 		p.deeper = append(p.deeper, link)
+	}
+}
+
+func (p *indexPage) noteOutward(link htmlpage.Link, name string) {
+	switch {
+	case showsName(link, name) || standsForFile(link, name):
+		p.strays = append(p.strays, link)
+	case len(p.entries) == 0 && !link.Marginal && !leadsToSite(link, name):
+		p.others = append(p.others, link)
 	}
 }
 
@@ -177,6 +186,8 @@ func (p *indexPage) adoptStrays() (lost *uri.URL) {
 		switch {
 		case listed || listedAsShown:
 		case !isRow && (p.isAside(link, declared) || !standsForFile(link, name)):
+		case !isRow && p.showsNames && isLocal && !isFolder && startsWith(p.within, path[:max(len(path)-1, 0)]):
+			// A file of a folder above, such as /terms.pdf, is the site's.
 		case isLocal && !isFolder && showsName(link, name) && p.isParallel(path[:len(path)-1]):
 			p.addEntry(link, name, false)
 		case lost == nil:

@@ -15,6 +15,7 @@ import (
 var (
 	parentWords  = lazyPattern(`(?i)^\W*(\.\./?|(go )?up|up one level|(to )?parent( directory| folder)?)\W*$`)
 	nextWords    = lazyPattern(`(?i)^((next|older|(load|show) more)( page| \d+)?\W*|[>»›→]+)$`)
+	pageNumber   = lazyPattern(`(?i)^[/_-](p(age)?[/_-]?)?\d+(/|\.html?)?$`)
 	nextRelation = lazyPattern(`(?i);\s*rel="?next\b`)
 
 	sortKeys  = lazyPattern(`^([CNMSD]|(?i:sort.*|order.*))$`)
@@ -51,9 +52,9 @@ func isLikelyEntry(link htmlpage.Link, name string) bool {
 	return showsName(link, name) || isDataName(name) || link.Text != "" && strings.HasPrefix(name, link.Text)
 }
 
-// resemblesEntry reports a link out of the folder that could be one of its rows.
-func resemblesEntry(link htmlpage.Link, name string) bool {
-	return showsName(link, name) || standsForFile(link, name)
+// leadsToSite reports a link to a home page or a mail address, or one shown as its URL.
+func leadsToSite(link htmlpage.Link, name string) bool {
+	return name == "" && !link.URL.HasQuery() || link.URL.Opaque() || strings.Contains(link.Text, link.URL.Host())
 }
 
 // standsForFile reports a link that offers a file or a folder, wherever it is
@@ -61,7 +62,7 @@ func resemblesEntry(link htmlpage.Link, name string) bool {
 func standsForFile(link htmlpage.Link, name string) bool {
 	isOffer := strings.HasPrefix(strings.ToLower(link.Text), "download") || link.Text == strings.TrimSuffix(name, path.Ext(name))
 	switch {
-	case name == "" && !link.URL.HasQuery(), link.URL.Opaque(), strings.Contains(link.Text, link.URL.Host()):
+	case leadsToSite(link, name):
 		return false
 	case showsName(link, name):
 		return showsFileName(link, name)
@@ -74,26 +75,42 @@ func sortsFolder(u *uri.URL) bool {
 	return slices.ContainsFunc(u.Params(), func(param uri.Param) bool { return sortKeys().MatchString(param.Name) })
 }
 
-// leadsToNextPage takes a link to this server, and its path.
-func (p *indexPage) leadsToNextPage(link htmlpage.Link, path []string) bool {
-	isHere := slices.Equal(path, p.within)
-	switch {
-	case isHere && (!link.URL.HasQuery() || link.URL.Query() == p.url.Query()):
-		return false
-	case link.Next:
-		return true
-	case isHere && slices.ContainsFunc(link.URL.Params(), isLaterPage):
-		return true
-	case isHere && sortsFolder(link.URL):
-		return false
-	}
+// leadsToNextPage reports a link to more of this folder. A "Next" that leads
+// anywhere else belongs to the site around the index.
+func (p *indexPage) leadsToNextPage(link htmlpage.Link) bool {
+	path, isFolder := splitPath(link.URL)
+	name, params := lastOf(path), link.URL.Params()
 	// An entry may be named "next".
-	return !showsName(link, lastOf(path)) && !strings.EqualFold(link.Text, lastOf(path)) && nextWords().MatchString(link.Text)
+	saysNext := link.Next || nextWords().MatchString(link.Text) && !strings.EqualFold(link.Text, name)
+	switch {
+	case link.URL.Origin() != p.folder.Origin():
+		return false
+	case slices.Equal(path, p.within):
+		if !link.URL.HasQuery() || link.URL.Query() == p.url.Query() {
+			return false
+		}
+		// Where pages count from zero, only its label tells that "page=1" is the second.
+		isSecond := (saysNext || link.Text == "2") && slices.ContainsFunc(params, isPageParam)
+		return link.Next || isSecond || slices.ContainsFunc(params, isLaterPage) || saysNext && !sortsFolder(link.URL)
+	case !saysNext:
+		return false
+	case slices.ContainsFunc(params, isLaterPage):
+		return link.Next || startsWith(path, p.within) || slices.ContainsFunc(params, p.isOwnName)
+	}
+	rest, extends := strings.CutPrefix(link.URL.Path(), strings.TrimSuffix(p.folder.Path(), "/"))
+	isPageHere := len(path) == len(p.within)+1 && startsWith(path, p.within) && !isFolder && !isDataName(name)
+	return isPageHere || extends && pageNumber().MatchString(rest)
 }
+
+func (p *indexPage) isOwnName(param uri.Param) bool {
+	return path.Base(param.Value) == lastOf(p.within)
+}
+
+func isPageParam(param uri.Param) bool { return pageKeys().MatchString(param.Name) }
 
 func isLaterPage(param uri.Param) bool {
 	isFirst := param.Value == "" || param.Value == "0" || param.Value == "1"
-	return !isFirst && pageKeys().MatchString(param.Name)
+	return !isFirst && isPageParam(param)
 }
 
 // namesInQuery reports a link such as "?dir=sub" or "index.php?f=a.zip", which

@@ -1,13 +1,13 @@
 package http
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -36,9 +36,9 @@ func (p *indexPage) listing() (*schemes.Listing, error) {
 }
 
 func (p *indexPage) describe(fact string) string {
-	title := cmp.Or(p.Title, p.Heading)
+	title := p.Caption()
 	if title != "" {
-		title = fmt.Sprintf(", titled %.80q,", title)
+		title = fmt.Sprintf(", titled %q,", title)
 	}
 	return fmt.Sprintf("no index: the page at %s%s %s", p.url.Redacted(), title, fact)
 }
@@ -77,7 +77,7 @@ func (p *indexPage) asksForLogin() bool {
 func (p *indexPage) whatIsMissing(lost *uri.URL) string {
 	contested := slices.IndexFunc(p.entries, func(e schemes.Info) bool { return p.claims[e.Name].contested })
 	switch {
-	case p.hasNextPage || p.HasNext:
+	case p.hasNextPage || p.OffersMore || p.Next != nil && p.leadsToNextPage(htmlpage.Link{URL: p.Next, Next: true}):
 		return "the index goes on to a next page"
 	case p.byQuery != nil:
 		return "the page names files or folders in a query, as in " + p.byQuery.Redacted()
@@ -93,6 +93,7 @@ func (p *indexPage) whatIsMissing(lost *uri.URL) string {
 // evidence of one. Without them the page must show that the folder is empty.
 func (p *indexPage) whatElseItIs() string {
 	isEmpty := len(p.entries) == 0
+	hasControls := p.hasParent || p.hasSorting
 	declared := p.declaresIndex()
 	switch {
 	case declared && !isEmpty:
@@ -101,10 +102,10 @@ func (p *indexPage) whatElseItIs() string {
 		return "only forwards to another"
 	case p.showsNames || p.hasLikelyEntry && !p.LoadsData:
 		return ""
-	case p.HasScript && (!declared || p.awaitsRows()):
+	case p.HasScript && (!declared || p.couldMakeRows()):
 		return "needs a script to show its content"
-	case declared && (p.hasParent || p.hasSorting || !p.HasFrame):
-		return ""
+	case hasControls || !p.HasFrame && (p.endsWithFolder(p.Title) || p.endsWithFolder(p.Heading)):
+		return p.unexplainedLink()
 	case p.HasForm:
 		return "is a form"
 	case p.HasFrame:
@@ -119,16 +120,28 @@ func (p *indexPage) whatElseItIs() string {
 	return "is blank"
 }
 
-// awaitsRows tells an index whose script is yet to fetch the rows from an empty
-// one, whose script only sorts or filters them.
-func (p *indexPage) awaitsRows() bool {
-	switch {
-	case p.hasSorting:
-		return false
-	case p.LoadsData:
-		return true
-	case p.HasScriptFile:
-		return len(p.ownLists) == 0
+// couldMakeRows is true of any script but one that has columns to sort, and
+// shows no sign of doing more.
+func (p *indexPage) couldMakeRows() bool {
+	sorts := p.hasSorting || p.HasColumns && !p.HasScriptFile
+	return !sorts || p.LoadsData || p.WritesRows
+}
+
+// endsWithFolder reports an index's title with no words after the path, as a
+// notice has in "Directory listing for /d/ denied".
+func (p *indexPage) endsWithFolder(title string) bool {
+	name, tail := lastOf(p.within), title[strings.LastIndexByte(title, '/')+1:]
+	tail = strings.TrimSuffix(tail, "]") // Tomcat brackets the path
+	isName := strings.HasPrefix(name, tail) || strings.HasSuffix(tail, " "+name)
+	return p.isIndexTitle(title) && (isName || !strings.Contains(tail, " ") || strings.EqualFold(title, "directory listing"))
+}
+
+// unexplainedLink describes a link that could be a row of an index without entries.
+func (p *indexPage) unexplainedLink() string {
+	for _, link := range p.others {
+		if p.ownLists[link.List] || !p.isAside(link, true) {
+			return "lists nothing below it, but links to " + link.URL.Redacted()
+		}
 	}
-	return !p.hasParent && !p.HasList
+	return ""
 }
