@@ -1,0 +1,199 @@
+package download_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/scripted"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/schemes"
+)
+
+type script = []scripted.Reply
+
+var (
+	first, second, large = testfile.Random(1, 1000), testfile.Random(2, 1000), testfile.Random(3, 2<<20)
+
+	v1       scripted.Reply = scripted.File{Content: first, Version: "1", ModTime: testfile.Old}.Serve
+	v2       scripted.Reply = scripted.File{Content: second, Version: "2"}.Serve
+	nameless scripted.Reply = scripted.File{Content: first}.Serve
+	gone                    = scripted.Fail(fs.ErrNotExist)
+)
+
+// run saves a source that follows the script as dir's file "f".
+func run(t *testing.T, dir string, replies script, setUp func(*download.Job)) (outcome download.Outcome, requests int, err error) {
+	handler, u := scripted.New(replies...), scripted.URL("ftp://host/f")
+	job := &download.Job{
+		Settings: &download.Settings{Segments: 1, MaxSegments: scripted.Connections, Patience: time.Minute, Logger: slog.New(slog.DiscardHandler)},
+		Source:   &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: new(stream.Blocks)},
+		Folder:   &partfile.Folder{Path: dir}, Name: "f",
+	}
+	defer job.Folder.Close()
+	if setUp != nil {
+		setUp(job)
+	}
+	job.Source.Judged = !job.Expected.IsZero()
+	outcome, err = download.Run(t.Context(), job)
+	return outcome, len(handler.Requests()), err
+}
+
+func expecting(content []byte, trust checksum.Trust) func(*download.Job) {
+	sum, _ := checksum.Parse(fmt.Sprintf("%x", sha256.Sum256(content)))
+	return func(job *download.Job) { job.Expected = job.Expected.With(sum, trust) }
+}
+
+func TestATransferEndsInOneVersionOrNoFile(t *testing.T) {
+	for name, c := range map[string]struct {
+		script   script
+		setUp    func(*download.Job)
+		want     []byte
+		err      error
+		requests int
+	}{
+		"whole":                  {script: script{v1}, want: first, requests: 1},
+		"empty":                  {script: script{scripted.File{}.Serve}, want: []byte{}, requests: 1},
+		"cut":                    {script: script{scripted.Cut(400, v1), v1}, want: first, requests: 3},
+		"cut, and changed":       {script: script{scripted.Cut(400, v1), v2}, want: second, requests: 3},
+		"rewritten":              {script: script{scripted.Slow(1000, v1), v2}, want: second, requests: 4},
+		"cut, with no version":   {script: script{scripted.Cut(400, nameless), nameless}, want: first, requests: 2},
+		"always so":              {script: script{scripted.Cut(400, nameless)}, err: io.ErrUnexpectedEOF, requests: scripted.Attempts},
+		"a wrong checksum":       {script: script{v1}, setUp: expecting(second, checksum.Given), err: checksum.ErrMismatch, requests: 1},
+		"a join that it refutes": {script: script{scripted.Cut(400, nameless), scripted.File{Content: second}.Serve}, setUp: expecting(second, checksum.Given), want: second, requests: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				dir, want := t.TempDir(), testfile.Tree{}
+				if c.want != nil {
+					want["f"] = string(c.want)
+				}
+				_, requests, err := run(t, dir, c.script, c.setUp)
+				if !errors.Is(err, c.err) || requests != c.requests {
+					t.Errorf("got %v, after %d requests", err, requests)
+				}
+				want.Check(t, dir)
+			})
+		})
+	}
+}
+
+func TestASecondRunKeepsWhatItCanProve(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after scripted.Reply
+		want          []byte
+		outcome       download.Outcome
+	}{
+		"the same version": {v1, v1, first, download.Outcome{Status: download.Resumed, Bytes: 600, Size: 1000}},
+		"another version":  {v1, v2, second, download.Outcome{Status: download.Saved, Bytes: 1000, Size: 1000}},
+		"no version":       {nameless, nameless, first, download.Outcome{Status: download.Saved, Bytes: 1000, Size: 1000}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				dir := t.TempDir()
+				_, _, interruption := run(t, dir, script{scripted.Cut(400, c.before), gone}, nil)
+				got, _, err := run(t, dir, script{c.after}, nil)
+				if interruption == nil || err != nil || got.Status != c.outcome.Status || got.Bytes != c.outcome.Bytes || got.Size != c.outcome.Size {
+					t.Errorf("got %v, and then %+v, %v", interruption, got, err)
+				}
+				testfile.Tree{"f": string(c.want)}.Check(t, dir)
+			})
+		})
+	}
+}
+
+func TestWhatBecomesOfAnExistingFile(t *testing.T) {
+	choosing := func(choice download.IfExists) func(*download.Job) {
+		return func(job *download.Job) { job.IfExists = choice }
+	}
+	const mine = "mine"
+	theirs, kept, replaced := string(first), testfile.Tree{"f": mine}, testfile.Tree{"f": string(first)}
+	for name, c := range map[string]struct {
+		local  string
+		setUp  func(*download.Job)
+		status download.Status
+		err    error
+		want   testfile.Tree
+	}{
+		"a stranger":          {mine, nil, "", fs.ErrExist, kept},
+		"the same version":    {theirs, nil, download.Unchanged, nil, replaced},
+		"named":               {mine, func(job *download.Job) { job.Named = true }, download.Saved, nil, replaced},
+		"the caller's sum":    {mine, expecting(first, checksum.Given), download.Saved, nil, replaced},
+		"a server's sum":      {mine, expecting(first, checksum.Trust{Secure: true}), "", fs.ErrExist, kept},
+		"skipped":             {mine, choosing(download.Skip), download.Skipped, nil, kept},
+		"overwritten":         {mine, choosing(download.Overwrite), download.Saved, nil, replaced},
+		"renamed":             {mine, choosing(download.Rename), download.Saved, nil, testfile.Tree{"f": mine, "f.1": theirs}},
+		"refused, though one": {theirs, choosing(download.Fail), "", fs.ErrExist, replaced},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				dir := testfile.Tree{"f": c.local}.Write(t, t.TempDir())
+				got, _, err := run(t, dir, script{v1}, c.setUp)
+				if got.Status != c.status || !errors.Is(err, c.err) {
+					t.Errorf("got %+v, %v", got, err)
+				}
+				c.want.Check(t, dir)
+			})
+		})
+	}
+}
+
+func TestSparesAddSpeedAndNeverRisk(t *testing.T) {
+	const rate = 128 << 10
+	const alone = 16 * time.Second
+	slow := scripted.Slow(rate, scripted.File{Content: large, Version: "1"}.Serve)
+	for name, c := range map[string]struct {
+		script   script
+		segments int
+		within   time.Duration
+	}{
+		"four at once":     {script{slow}, 4, alone/4 + time.Second},
+		"as many as help":  {script{slow}, 0, alone / 2},
+		"all refused":      {script{slow, gone}, 4, alone + time.Second},
+		"all unanswered":   {script{slow, scripted.Hang}, 4, 2 * alone},
+		"all cut":          {script{scripted.Cut(100_000, slow)}, 4, alone},
+		"ranges ignored":   {script{slow, scripted.File{Content: large, Version: "1", NoRanges: true}.Serve}, 4, alone + time.Second},
+		"another's answer": {script{scripted.Slow(rate, scripted.File{Content: testfile.Random(4, len(large)), Version: "0"}.Serve), slow}, 4, 2 * alone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				dir, began := t.TempDir(), time.Now()
+				_, _, err := run(t, dir, c.script, func(job *download.Job) { job.Segments = c.segments })
+				if err != nil || time.Since(began) > c.within {
+					t.Errorf("got %v, after %s on the test's clock", err, time.Since(began))
+				}
+				testfile.Tree{"f": string(large)}.Check(t, dir)
+			})
+		})
+	}
+}
+
+// The leader has long finished when the spare finds that the size was too small.
+func TestASparesVerdictCountsEvenAtTheVeryEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		file := scripted.File{Content: large, Version: "1", Size: 1 << 20}
+		reply := func(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+			if req.Offset == 0 {
+				return scripted.Slow(600<<10, file.Serve)(ctx, req)
+			}
+			return scripted.Slow(590<<10, file.Serve)(ctx, req)
+		}
+		dir := t.TempDir()
+		_, _, err := run(t, dir, script{reply}, func(job *download.Job) { job.Segments = 2 })
+		if !errors.Is(err, schemes.ErrChanged) {
+			t.Errorf("got %v", err)
+		}
+		testfile.Tree{}.Check(t, dir)
+	})
+}

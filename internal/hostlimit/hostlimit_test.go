@@ -1,0 +1,102 @@
+package hostlimit
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const origin = "https://example.org"
+
+func take(t *testing.T, table *Table, admission Admission, n int) (slots []*Slot) {
+	for range n {
+		slot, err := table.Acquire(t.Context(), origin, admission, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		slots = append(slots, slot)
+	}
+	return slots
+}
+
+func TestWhoIsAdmittedToAFullHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		holders, comer Admission
+		origin         string
+		want           error
+	}{
+		"a file waits":                     {Queue, Queue, origin, context.DeadlineExceeded},
+		"a spare is refused":               {Queue, Spare, origin, ErrFull},
+		"a paced one goes ahead":           {Queue, Paced, origin, nil},
+		"paced ones hold no file up":       {Paced, Queue, origin, nil},
+		"paced ones leave a spare no room": {Paced, Spare, origin, ErrFull},
+		"another host has its own budget":  {Queue, Spare, "https://example.com", nil},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			table := New(2)
+			take(t, table, c.holders, 2)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			_, err := table.Acquire(ctx, c.origin, c.comer, false)
+			if !errors.Is(err, c.want) {
+				t.Errorf("%s: got %v", name, err)
+			}
+		})
+	}
+}
+
+func TestWaitersAreServedInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table, served := New(1), make(chan int, 3)
+		holder := take(t, table, Queue, 1)[0]
+		for i := range cap(served) {
+			go func() {
+				slot := take(t, table, Queue, 1)[0]
+				served <- i
+				slot.Release()
+			}()
+			synctest.Wait()
+		}
+		if !holder.Wanted() || len(served) > 0 {
+			t.Error("nobody is waiting")
+		}
+		holder.Release()
+		for want := range cap(served) {
+			got := <-served
+			if got != want {
+				t.Errorf("waiter %d came in the place of %d", got, want)
+			}
+		}
+	})
+}
+
+func TestCapacityFollowsTheServer(t *testing.T) {
+	for name, c := range map[string]struct {
+		story func(slots []*Slot)
+		want  int
+	}{
+		"at first":       {func([]*Slot) {}, 4},
+		"it multiplexes": {func(s []*Slot) { s[0].Served(true) }, 4 * connection},
+		"it refuses one": {func(s []*Slot) { s[2].Refused() }, 2},
+		"it serves again at once": {func(s []*Slot) {
+			s[2].Refused()
+			s[0].Served(false)
+		}, 2},
+		"it serves again later": {func(s []*Slot) {
+			s[2].Refused()
+			time.Sleep(quietPeriod + 1)
+			s[0].Served(false)
+		}, 3},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			table := New(4)
+			c.story(take(t, table, Queue, 3))
+			got := table.Capacity(origin)
+			if got != c.want {
+				t.Errorf("%s: got %d; want %d", name, got, c.want)
+			}
+		})
+	}
+}
