@@ -67,7 +67,7 @@ func TestATransferEndsInOneVersionOrNoFile(t *testing.T) {
 		"empty":                  {script: script{scripted.File{}.Serve}, want: []byte{}, requests: 1},
 		"cut":                    {script: script{scripted.Cut(400, v1), v1}, want: first, requests: 3},
 		"cut, and changed":       {script: script{scripted.Cut(400, v1), v2}, want: second, requests: 3},
-		"rewritten":              {script: script{scripted.Slow(1000, v1), v2}, want: second, requests: 4},
+		"rewritten":              {script: script{scripted.Slow(1000, v1), v2}, want: second, requests: 3},
 		"cut, with no version":   {script: script{scripted.Cut(400, nameless), nameless}, want: first, requests: 2},
 		"always so":              {script: script{scripted.Cut(400, nameless)}, err: io.ErrUnexpectedEOF, requests: scripted.Attempts},
 		"a wrong checksum":       {script: script{v1}, setUp: expecting(second, checksum.Given), err: checksum.ErrMismatch, requests: 1},

@@ -55,12 +55,16 @@ func (s *Stream) exposed() bool {
 }
 
 func (s *Stream) hasChanged(ctx context.Context) bool {
-	suspect, differs := s.look(ctx, false)
-	if !differs || s.Info.Header == nil {
-		return differs
+	suspect, answered := s.look(ctx, false)
+	if !answered || !s.Stamp.Superseded(suspect) {
+		return false
 	}
-	// Web servers are asked again. Some describe a file differently to HEAD and
-	// GET, or give each reply a time or a tag of its own.
+	return s.Info.Header == nil || s.webServerKeepsTo(ctx, suspect)
+}
+
+// webServerKeepsTo asks again about a version. Some web servers describe a file
+// differently to HEAD and GET, or give each reply a time or a tag of its own.
+func (s *Stream) webServerKeepsTo(ctx context.Context, suspect version.Stamp) bool {
 	moved, elapsed := suspect.ModTime.Sub(s.Stamp.ModTime), time.Since(s.openedAt)
 	newTag := s.Stamp.Strong && suspect.Strong && s.Stamp.Tag != suspect.Tag
 	mayBeClock := moved != 0 && !newTag && (moved-elapsed).Abs() < clockSlack
@@ -69,10 +73,13 @@ func (s *Stream) hasChanged(ctx context.Context) bool {
 	}
 	var before version.Stamp
 	for i := range thoroughLooks {
-		now, differs := s.look(ctx, true)
+		now, answered := s.look(ctx, true)
+		if !answered {
+			return i > 0 || newTag || moved != 0 // a size alone is what HEAD often gets wrong
+		}
 		followsClock := mayBeClock && !now.ModTime.Equal(suspect.ModTime)
-		tagsEachReply := moved == 0 && i > 0 && before.Contradicts(now)
-		if !differs || followsClock || tagsEachReply {
+		tagsEachReply := i > 0 && now.ModTime.Equal(s.Stamp.ModTime) && before.Contradicts(now)
+		if !s.Stamp.Superseded(now) || followsClock || tagsEachReply {
 			return false
 		}
 		before = now
@@ -80,16 +87,15 @@ func (s *Stream) hasChanged(ctx context.Context) bool {
 	return true
 }
 
-// look reports whether the source now describes another version of the same resource.
-func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, differs bool) {
+// look returns the source's present version. A notice that a link has been used is no answer.
+func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, answered bool) {
 	info, err := s.source.Glance(ctx, thorough)
 	if err != nil {
 		return now, false
 	}
-	now = s.source.StampOf(info)
 	shrankToNotice := s.Stamp.Size > briefSize && info.Size >= 0 && info.Size <= noticeSize
 	isNotice := info.Header != nil && (info.MediaType != s.Info.MediaType || shrankToNotice)
-	return now, !isNotice && s.Stamp.Superseded(now)
+	return s.source.StampOf(info), !isNotice
 }
 
 // StampOf returns the version that a response describes.

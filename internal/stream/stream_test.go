@@ -2,9 +2,11 @@ package stream_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,18 +97,27 @@ func TestAStreamGivesRightBytesOrAnError(t *testing.T) {
 
 func TestWhenASecondLookFailsARead(t *testing.T) {
 	slow := scripted.Slow(1000, v1)
+	web := func(reply scripted.Reply) scripted.Reply {
+		return func(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+			resp, err := reply(ctx, req)
+			resp.Info.Header = http.Header{}
+			return resp, err
+		}
+	}
 	for name, c := range map[string]struct {
 		script   script
 		want     error
 		requests int
 	}{
-		"brief, so not taken": {script{v1, v2}, nil, 1},
-		"unchanged":           {script{slow, v1}, nil, 2},
-		"rewritten":           {script{slow, v2}, schemes.ErrChanged, 3},
-		"wrong once":          {script{slow, v2, v1}, nil, 3},
-		"refused":             {script{slow, scripted.Fail(scripted.ErrOverloaded)}, nil, 2},
-		"unanswered":          {script{slow, scripted.Hang}, nil, 2},
-		"after a join":        {script{scripted.Cut(400, v1), v1, v2}, schemes.ErrChanged, 4},
+		"brief, so not taken":        {script{v1, v2}, nil, 1},
+		"unchanged":                  {script{slow, v1}, nil, 2},
+		"rewritten":                  {script{slow, v2}, schemes.ErrChanged, 2},
+		"wrong once, on the web":     {script{web(slow), web(v2), web(v1)}, nil, 3},
+		"rewritten, on the web":      {script{web(slow), web(v2)}, schemes.ErrChanged, 8},
+		"the same, and then refused": {script{web(slow), web(v2), scripted.Fail(scripted.ErrOverloaded)}, schemes.ErrChanged, 3},
+		"refused":                    {script{slow, scripted.Fail(scripted.ErrOverloaded)}, nil, 2},
+		"unanswered":                 {script{slow, scripted.Hang}, nil, 2},
+		"after a join":               {script{scripted.Cut(400, v1), v1, v2}, schemes.ErrChanged, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			handler := scripted.New(c.script...)
@@ -116,7 +127,7 @@ func TestWhenASecondLookFailsARead(t *testing.T) {
 			}
 			defer s.Close()
 			_, err = io.ReadAll(s)
-			err = errors.Join(err, s.Confirm(t.Context()))
+			err = errors.Join(err, s.Confirm(t.Context(), false))
 			if !errors.Is(err, c.want) || len(handler.Requests()) != c.requests {
 				t.Errorf("%s: got %v, after %d requests", name, err, len(handler.Requests()))
 			}
