@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/internal/schedule"
 	"github.com/fetch/fetch/internal/urllist"

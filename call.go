@@ -7,9 +7,9 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"

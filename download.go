@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // Status is how a download ended.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/printable"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/printable"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/uri"

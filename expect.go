@@ -6,10 +6,10 @@ import (
 	"io"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/base/holdback"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/holdback"
-	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -28,7 +28,7 @@ func (c call) expect(u *uri.URL, trust checksum.Trust) (checksum.Expected, error
 func (c call) addListed(expected checksum.Expected, u *uri.URL, names ...string) (checksum.Expected, error) {
 	var unlisted error
 	for _, sums := range c.sums {
-		sum, err := sums.file.Lookup(append([]string{strings.Join(naming.Segments(u), "/")}, names...)...)
+		sum, err := sums.file.Lookup(append([]string{strings.Join(filename.Segments(u), "/")}, names...)...)
 		if errors.Is(err, checksum.ErrUnlisted) {
 			unlisted = err
 		} else if err != nil {

@@ -7,11 +7,11 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
-	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/internal/remotefs"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
@@ -116,7 +116,7 @@ func (c call) readLinks(body io.Reader, page Info) (links []Info, err error) {
 		if err != nil {
 			return nil, err
 		}
-		path, key := naming.Segments(link.URL), link.URL.WithoutFragment().String()
+		path, key := filename.Segments(link.URL), link.URL.WithoutFragment().String()
 		name := path[len(path)-1]
 		if dispatch.IsWeb(link.URL) && name != "" && !seen[key] && c.filter.Allows(path, false) {
 			seen[key] = true

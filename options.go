@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/tree"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/data"
 	"github.com/fetch/fetch/schemes/file"

@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/holdback"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/ordered"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/internal/version"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

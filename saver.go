@@ -9,9 +9,9 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/download"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/uri"

@@ -3,10 +3,10 @@ package fetch
 import (
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
-	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"
@@ -17,7 +17,7 @@ import (
 // the same options to a listing and to each file in it.
 func (c call) checkForOne(u *uri.URL) error {
 	const batchOnly = "%s applies only to a batch or a listing, and this call takes one file"
-	path := naming.Segments(u)
+	path := filename.Segments(u)
 	name := path[len(path)-1]
 	switch {
 	case c.treeSums != "":

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/uri"
 )
@@ -92,7 +92,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	from.credential, from.header, from.progress = Credential{}, nil, nil
 	to.settings = to.forTarget()
 	u := to.home
-	if names := naming.Segments(from.home); strings.HasSuffix(u.Path(), "/") {
+	if names := filename.Segments(from.home); strings.HasSuffix(u.Path(), "/") {
 		u = u.Join(names[len(names)-1])
 	}
 	expected, err := to.checkUpload(u)

@@ -18,8 +18,8 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/holdback"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/holdback"
 	"github.com/fetch/fetch/uri"
 )
 

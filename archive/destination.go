@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 )
 
 // maxLinks is as many as Linux follows.

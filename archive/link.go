@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 )
 
 func (s *stage) addLink(name string, m *member) error {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // member is an entry of either format.

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 )
 
 const maxPath = 4096

@@ -16,7 +16,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/testfile"
 )
 

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/origin"
 )
 

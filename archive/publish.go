@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // publication is the renames that move a stage into its target. All are worked

@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/ulikunitz/xz/lzma"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"hash"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/uri"
 )
 

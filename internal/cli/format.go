@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/printable"
 )
 
 // writeJSON prints one line. JSON lets through the control characters above

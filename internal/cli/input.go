@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/textfile"
 	"github.com/fetch/fetch/uri"
 )

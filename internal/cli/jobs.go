@@ -10,7 +10,7 @@ import (
 	"os"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // jobs is the arguments and then the lists. It can be read more than once,

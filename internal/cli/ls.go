@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/printable"
 )
 
 func (a *app) lsCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/internal/base/printable"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/internal/base/printable"
 )
 
 // screen is stderr. It keeps messages clear of the progress bars, and is safe

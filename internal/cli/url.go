@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/printable"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/printable"
 	"github.com/fetch/fetch/uri"
 )
 

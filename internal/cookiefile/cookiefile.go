@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/textfile"
 )
 

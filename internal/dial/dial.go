@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // Func has the shape of [net.Dialer.DialContext].

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

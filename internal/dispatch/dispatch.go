@@ -15,10 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/retry"
-	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -152,7 +153,7 @@ func (t *Transfer) Retry(ctx context.Context, cause error) error {
 	if !ok {
 		return cause
 	}
-	return retry.Sleep(ctx, wait)
+	return pause.For(ctx, wait)
 }
 
 // Restart waits before the transfer starts again from its first byte. Bytes
@@ -164,7 +165,7 @@ func (t *Transfer) Restart(ctx context.Context, restarts int, cause error) error
 	if restarts == 0 {
 		return ctx.Err()
 	}
-	return retry.Sleep(ctx, t.Budget.Backoff(restarts))
+	return pause.For(ctx, t.Budget.Backoff(restarts))
 }
 
 func (t *Transfer) charge(cause error) (time.Duration, bool) {

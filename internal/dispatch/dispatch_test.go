@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/scripted"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

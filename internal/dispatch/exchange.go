@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

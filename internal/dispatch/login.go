@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fetch/fetch/internal/secret"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

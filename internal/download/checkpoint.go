@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/partfile"
-	"github.com/fetch/fetch/internal/retry"
 )
 
 // A checkpoint waits for the disk, at a cost that grows with the bytes since
@@ -27,7 +27,7 @@ func (t *transfer) keepRecord(ctx context.Context, savedAt time.Time, saved int6
 				t.fail(err)
 			}
 		}
-		if retry.Sleep(ctx, shortestInterval) != nil {
+		if pause.For(ctx, shortestInterval) != nil {
 			return
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/stream"

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/internal/origin"
 	"github.com/fetch/fetch/internal/partfile"

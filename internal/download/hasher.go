@@ -5,8 +5,8 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 )
 
 // A block this size stays in the processor's cache between read and hash.

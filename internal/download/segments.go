@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/partfile"
-	"github.com/fetch/fetch/internal/retry"
 	"github.com/fetch/fetch/internal/segment"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -93,7 +93,7 @@ func (t *transfer) supervise(ctx context.Context, began time.Time, before int64)
 		t.helpers.Go(func() { t.keepRecord(ctx, began, before) })
 	}
 	growth := segment.NewGrowth(t.MaxSegments, began, before)
-	for retry.Sleep(ctx, tick) == nil {
+	for pause.For(ctx, tick) == nil {
 		want := t.Segments
 		if want == 0 {
 			if t.hasher == nil || t.plan.Prefix()-t.hasher.at.Load() < hashLag {

@@ -8,13 +8,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/segment"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/internal/version"
 	"github.com/fetch/fetch/schemes"
 )
 

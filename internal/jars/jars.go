@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/fetch/fetch/internal/secret"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

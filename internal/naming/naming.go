@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -25,7 +25,7 @@ type Rules struct {
 
 // File returns the path for a URL's file.
 func (r Rules) File(u *uri.URL) string {
-	segments := Segments(u)
+	segments := filename.Segments(u)
 	last := len(segments) - 1
 	segments[last] = cmp.Or(segments[last], "index.html")
 	if !r.KeepPath {
@@ -36,7 +36,7 @@ func (r Rules) File(u *uri.URL) string {
 
 // Folder returns the path for a URL's folder. That of a server's root is ".".
 func (r Rules) Folder(u *uri.URL) string {
-	path := r.Path(Segments(u))
+	path := r.Path(filename.Segments(u))
 	if r.KeepPath {
 		return path
 	}
@@ -64,37 +64,6 @@ func (r Rules) Path(names []string) string {
 		}
 	}
 	return cmp.Or(strings.Join(local, string(filepath.Separator)), ".")
-}
-
-// Segments returns the names along a URL's path. There is at least one.
-func Segments(u *uri.URL) []string {
-	switch path := u.Path(); {
-	case u.Scheme() == "mailto":
-		return []string{"message.eml"}
-	case u.Scheme() == "data":
-		return []string{"data" + dataExtension(path)}
-	case strings.HasPrefix(u.Scheme(), "ftp"):
-		if i := len(path) - len(";type=i"); i > 0 && strings.EqualFold(path[i:len(path)-1], ";type=") {
-			path = path[:i]
-		}
-		return strings.Split(uri.Unescape(path), "/")
-	case u.Scheme() == "sftp" && (path == "/~" || strings.HasPrefix(path, "/~/")):
-		return strings.Split(uri.Unescape(strings.TrimPrefix(path[len("/~"):], "/")), "/")
-	case u.Opaque() || path == "":
-		return strings.Split(uri.Unescape(cmp.Or(path, u.Host())), "/")
-	}
-	return u.Segments()
-}
-
-func dataExtension(path string) string {
-	mediaType := strings.ToLower(path[:max(strings.IndexAny(path, ";,+"), 0)])
-	switch _, subtype, _ := strings.Cut(mediaType, "/"); {
-	case subtype == "", subtype == "plain":
-		return ".txt"
-	case len(subtype) <= 4 && uri.Escape(subtype) == subtype:
-		return "." + subtype
-	}
-	return ".bin"
 }
 
 // Shard returns which of n shards a path belongs to, the same on every system.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/textfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

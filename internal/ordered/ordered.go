@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/segment"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/internal/version"
 	"github.com/fetch/fetch/schemes"
 )
 

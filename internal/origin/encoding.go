@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 	"time"
 
-	"github.com/fetch/fetch/internal/version"
+	"github.com/fetch/fetch/internal/base/version"
 )
 
 // The value is binary because an ext4 inode has room for 60 bytes. A longer one

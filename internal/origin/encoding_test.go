@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetch/fetch/internal/version"
+	"github.com/fetch/fetch/internal/base/version"
 )
 
 func TestValueFitsAnInodeAndKeepsItsMeaning(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pkg/xattr"
 
-	"github.com/fetch/fetch/internal/version"
+	"github.com/fetch/fetch/internal/base/version"
 )
 
 const attribute = "user.fetch.origin"

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // maxLinks is as many in a row as Linux follows.

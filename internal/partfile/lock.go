@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
 )
 
 const (
@@ -55,7 +55,7 @@ func Find(ctx context.Context, folder *Folder, target string, patience time.Dura
 		case !told:
 			waiting()
 		}
-		err = retry.Sleep(ctx, lockPoll)
+		err = pause.For(ctx, lockPoll)
 		if err != nil {
 			return nil, err
 		}

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/version"
 )
 
 func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {

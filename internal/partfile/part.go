@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/inherit"
 )
 

@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/fetch/fetch/internal/version"
+	"github.com/fetch/fetch/internal/base/version"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/version"
 )
 
 var sample = Record{Format: recordFormat, Source: "0123", Version: version.Stamp{Tag: `"v1"`, Strong: true, Size: 1000, ModTime: testfile.Old}, Have: []Range{{0, 400}, {600, 700}}}

@@ -9,10 +9,10 @@ import (
 	"io"
 	"sync"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/internal/version"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -56,7 +56,7 @@ func Open(ctx context.Context, source *stream.Source) (*Reader, error) {
 	r := &Reader{ctx: ctx, source: source, blocks: map[int64]*block{}}
 	err := r.probe()
 	if wait := version.Unsettled(r.Info); err == nil && !r.pinned() && wait > 0 {
-		if err = retry.Sleep(ctx, wait); err == nil {
+		if err = pause.For(ctx, wait); err == nil {
 			err = r.probe()
 		}
 	}

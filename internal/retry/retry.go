@@ -3,13 +3,12 @@
 package retry
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -94,15 +93,4 @@ func (p Policy) Backoff(n int) time.Duration {
 		wait = min(2*wait, maxBackoff)
 	}
 	return wait*3/4 + rand.N(wait/2+1)
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/retry"
-	"github.com/fetch/fetch/internal/version"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -68,7 +68,7 @@ func (s *Stream) webServerKeepsTo(ctx context.Context, suspect version.Stamp) bo
 	moved, elapsed := suspect.ModTime.Sub(s.Stamp.ModTime), time.Since(s.openedAt)
 	newTag := s.Stamp.Strong && suspect.Strong && s.Stamp.Tag != suspect.Tag
 	mayBeClock := moved != 0 && !newTag && (moved-elapsed).Abs() < clockSlack
-	if mayBeClock && retry.Sleep(ctx, clockSlack) != nil {
+	if mayBeClock && pause.For(ctx, clockSlack) != nil {
 		return false
 	}
 	var before version.Stamp
@@ -116,7 +116,7 @@ func (s *Stream) awaitCalm(ex *dispatch.Exchange) (*dispatch.Exchange, error) {
 		return ex, nil
 	}
 	ex.Close()
-	err := retry.Sleep(s.ctx, version.Unsettled(ex.Info))
+	err := pause.For(s.ctx, version.Unsettled(ex.Info))
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/schemes"
 )

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/fetch/fetch/internal/fault"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -31,7 +31,7 @@ func NewRate(bytesPerSecond int64) *rate.Limiter {
 // Throttle waits until the limiter, if there is one, has allowed n bytes.
 func Throttle(ctx context.Context, limiter *rate.Limiter, n int) error {
 	for ; limiter != nil && n > 0; n -= limiter.Burst() {
-		if err := retry.Sleep(ctx, limiter.ReserveN(time.Now(), min(n, limiter.Burst())).Delay()); err != nil {
+		if err := pause.For(ctx, limiter.ReserveN(time.Now(), min(n, limiter.Burst())).Delay()); err != nil {
 			return err
 		}
 	}

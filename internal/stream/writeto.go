@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // maxSplice is the most that the kernel is asked to copy in one go.

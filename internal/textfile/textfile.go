@@ -13,7 +13,7 @@ import (
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 

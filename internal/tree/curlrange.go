@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // maxSpelt is the most values of a range that a message lists.

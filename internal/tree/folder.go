@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -10,8 +10,8 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/fault"
 	"github.com/fetch/fetch/internal/textfile"
 )
 

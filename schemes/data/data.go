@@ -9,7 +9,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

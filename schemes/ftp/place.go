@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/ftplist"
 	"github.com/fetch/fetch/schemes"
 )

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 

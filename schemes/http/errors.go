@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

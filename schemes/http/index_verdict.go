@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/htmlpage"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fetch/fetch/internal/filename"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/schemes"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetch/fetch/internal/secret"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/schemes"
 )
 

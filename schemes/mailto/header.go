@@ -10,7 +10,7 @@ import (
 
 	"github.com/emersion/go-message"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -5,7 +5,7 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"github.com/fetch/fetch/internal/secret"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/uri"
 )
 

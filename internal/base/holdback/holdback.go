@@ -6,7 +6,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/fetch/fetch/internal/fault"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // Limit is the most that is held back. Longer content is passed on as it comes.
