@@ -11,9 +11,9 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/urllist"
 	"github.com/fetch/fetch/internal/naming"
 	"github.com/fetch/fetch/internal/schedule"
-	"github.com/fetch/fetch/internal/urllist"
 	"github.com/fetch/fetch/uri"
 )
 

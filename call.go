@@ -8,9 +8,9 @@ import (
 	"net/http"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
 )
 
 // Checksum is an expected digest. The zero value is none.

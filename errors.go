@@ -7,7 +7,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

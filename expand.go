@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/uri"

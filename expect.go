@@ -8,8 +8,8 @@ import (
 
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/base/holdback"
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/uri"
 )
 

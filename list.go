@@ -9,9 +9,9 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/remotefs"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/tree"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/uri"
 )

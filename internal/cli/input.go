@@ -9,7 +9,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/uri"
 )
 

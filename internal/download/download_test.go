@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/scripted"
 	"github.com/fetch/fetch/internal/stream"

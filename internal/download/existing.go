@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/origin"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/schemes"

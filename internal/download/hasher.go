@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 )
 
 // A block this size stays in the processor's cache between read and hash.

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/hostlimit"
 	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/segment"

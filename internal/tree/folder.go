@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

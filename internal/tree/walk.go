@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/scripted"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/ftplist"
+	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/schemes"
 )
 

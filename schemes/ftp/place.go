@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/ftplist"
+	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/schemes"
 )
 

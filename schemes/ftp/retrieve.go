@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/ftplist"
+	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/schemes"
 )
 

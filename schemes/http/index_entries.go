@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetch/fetch/internal/htmlpage"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/uri"
 )
 

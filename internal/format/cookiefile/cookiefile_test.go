@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/cookiefile"
+	"github.com/fetch/fetch/internal/format/cookiefile"
 	"github.com/fetch/fetch/internal/testfile"
 )
 

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/internal/format/textfile"
 )
 
 // MaxFile is the most bytes that a checksum file may have.

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/checksum"
-	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/textfile"
 )
 
 // Entry is one URL of a list, not yet parsed, with its options.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/netrc"
+	"github.com/fetch/fetch/internal/format/netrc"
 	"github.com/fetch/fetch/internal/testfile"
 	"github.com/fetch/fetch/uri"
 )

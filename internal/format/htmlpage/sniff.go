@@ -16,7 +16,7 @@ import (
 	"golang.org/x/net/html/atom"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/schemes"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/fetch/fetch/internal/format/textfile"
+	"github.com/fetch/fetch/internal/format/urllist"
 	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/textfile"
-	"github.com/fetch/fetch/internal/urllist"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/textfile"
+	"github.com/fetch/fetch/internal/format/textfile"
 )
 
 // Load puts the file's cookies into jar. An error gives the line's number,

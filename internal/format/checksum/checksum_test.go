@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/checksum"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/testfile"
 )
 
