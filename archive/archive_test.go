@@ -22,8 +22,8 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 // tarOf takes members as "name=content", "name/", "name->link" and "name=>hard link".

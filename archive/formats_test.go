@@ -21,7 +21,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 // entryOf returns one tar entry, with no end marker.

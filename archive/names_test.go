@@ -17,7 +17,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 // extract unpacks content into a new folder.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 const socketBuffer = 4 << 10

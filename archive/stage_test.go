@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 func stageIn(t *testing.T, dir string) *stage {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testserver/daemon"
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/daemon"
+	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/schemetest"
 	"github.com/fetch/fetch/schemes/sftp"

@@ -12,9 +12,9 @@ import (
 	"github.com/pkg/xattr"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testenv"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 func needAttributes(t *testing.T) {

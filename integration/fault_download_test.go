@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 // sourceName promises data, so that a page in its place can be told.

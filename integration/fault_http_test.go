@@ -6,7 +6,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 const placePrefix = "/release/%d/"

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 // recordDelay is usually enough for a download to write its first record.

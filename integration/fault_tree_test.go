@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 var mirroredNames = []string{"a.bin", "b.bin", "x/c.bin", "x/y/d.bin"}

@@ -12,10 +12,10 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/sftptest"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 // uploads are the calls that replace one file on a server. They are patient and

@@ -11,7 +11,7 @@ import (
 	"testing/fstest"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 // unsizedFS holds a.txt, which its server sends without a length.

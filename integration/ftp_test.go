@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 type script = func(s *ftptest.Session, verb, argument string) bool

@@ -20,8 +20,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 // checkLeaks returns a function that fails the test if goroutines or, on Linux,

@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/cli"
-	"github.com/fetch/fetch/internal/testenv"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 // Under the name "fetch", the test binary is the command.

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 func TestCookieIsReturnedAcrossARedirectByItsClientAlone(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/sftptest"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 func TestSFTPGivesNoPartOfAFileSwappedInAsItIsOpened(t *testing.T) {

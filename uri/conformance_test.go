@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/testenv"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -17,11 +17,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/sftptest"
-	"github.com/fetch/fetch/internal/testserver/testcert"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"fetch": main}) }

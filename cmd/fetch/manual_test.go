@@ -14,12 +14,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/testenv"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/sftptest"
-	"github.com/fetch/fetch/internal/testserver/testcert"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 var (

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/ftptest"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 func TestPrintSizes(t *testing.T) {

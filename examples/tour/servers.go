@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/fetch/fetch/internal/testserver/ftptest"
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/schemes/file"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testserver/webtest"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
 func TestHasher(t *testing.T) {

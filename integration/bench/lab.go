@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/fetch/fetch/internal/testserver/daemon"
+	"github.com/fetch/fetch/internal/testkit/daemon"
 )
 
 // lab is the servers, and the files that they serve.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/scripted"
+	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

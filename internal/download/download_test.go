@@ -16,9 +16,9 @@ import (
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/partfile"
-	"github.com/fetch/fetch/internal/scripted"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/scripted"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 )
 

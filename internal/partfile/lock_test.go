@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 var sample = Record{Format: recordFormat, Source: "0123", Version: version.Stamp{Tag: `"v1"`, Strong: true, Size: 1000, ModTime: testfile.Old}, Have: []Range{{0, 400}, {600, 700}}}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/scripted"
+	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

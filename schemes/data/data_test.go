@@ -5,7 +5,7 @@ import (
 	"io"
 	"testing"
 
-	"github.com/fetch/fetch/internal/testenv"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

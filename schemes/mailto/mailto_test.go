@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fetch/fetch/internal/testenv"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testenv"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"
 )

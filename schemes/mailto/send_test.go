@@ -14,7 +14,7 @@ import (
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"

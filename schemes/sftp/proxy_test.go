@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/sftptest"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes/sftp"
 )
 

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/sftptest"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes/sftp"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/format/cookiefile"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 const file = "# Netscape HTTP Cookie File\n" +

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/fetch/fetch/internal/format/ftplist"
-	"github.com/fetch/fetch/internal/testenv"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/schemes"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/format/netrc"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/internal/format/urllist"
-	"github.com/fetch/fetch/internal/testfile"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetch/fetch/internal/testfile"
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 // Server notes the requests that it gets.

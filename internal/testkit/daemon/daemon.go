@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetch/fetch/internal/testenv"
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 )
 
 // ErrUnavailable reports that a server is not installed, or needs root.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fetch/fetch/internal/testserver/testcert"
+	"github.com/fetch/fetch/internal/testkit/testcert"
 )
 
 // Config says what to serve, and how.
