@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch/naming"
+	"github.com/fetch/fetch/internal/batch/schedule"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/urllist"
-	"github.com/fetch/fetch/internal/naming"
-	"github.com/fetch/fetch/internal/schedule"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -17,12 +17,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/dial"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/jars"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/jars"
+	"github.com/fetch/fetch/internal/dispatch/retry"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/format/cookiefile"
 	"github.com/fetch/fetch/internal/format/netrc"
-	"github.com/fetch/fetch/internal/jars"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
-	"github.com/fetch/fetch/internal/remotefs"
 	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/internal/tree/remotefs"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

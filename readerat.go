@@ -6,8 +6,8 @@ import (
 	"io/fs"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/readat"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/readat"
 )
 
 // ReaderAt is random access to one version of a resource, with a cache of 8 MiB

@@ -10,9 +10,9 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/ordered"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/prefetch"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -72,8 +72,8 @@ func (c call) open(ctx context.Context, u *uri.URL) (*Resource, error) {
 	var body io.Reader = s
 	confirm := func() error { return s.Confirm(ctx, false) }
 	limit := c.client.config.Connections
-	if c.segmentsSet && c.segments != 1 && limit > 1 && source.Rate == nil && ordered.Worthwhile(s) {
-		body, r.direct = ordered.New(readCtx, endReading, source, s, min(c.segments, limit), limit), nil
+	if c.segmentsSet && c.segments != 1 && limit > 1 && source.Rate == nil && prefetch.Worthwhile(s) {
+		body, r.direct = prefetch.New(readCtx, endReading, source, s, min(c.segments, limit), limit), nil
 		confirm = func() error { return s.Confirm(ctx, true) }
 	}
 	r.confirm = sync.OnceValue(func() error {

@@ -10,10 +10,10 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch/naming"
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/naming"
-	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/origin"
+	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
 func (p *publication) plan(folder string) error {
@@ -141,6 +141,6 @@ func (p *publication) isOurs(name string, old fs.FileInfo) bool {
 		return false
 	}
 	defer file.Close()
-	noted, known := origin.Read(file)
+	noted, known := provenance.Read(file)
 	return known && noted.Source == p.key && noted.Untouched(old)
 }

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/fetch/fetch/internal/inherit"
+	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
 // Everything here is best effort, since some file systems keep no modes or owners.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/origin"
-	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
 // The lock is held without being written to, so this bounds a whole extraction's wait.
@@ -173,7 +173,7 @@ func (s *stage) addFile(name string, m *member) error {
 	if err := s.src.copy(file, m); err != nil {
 		return err
 	}
-	origin.Write(file, origin.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})
+	provenance.Write(file, provenance.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})
 	if s.Sync {
 		err = file.Sync()
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/secret"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/retry"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

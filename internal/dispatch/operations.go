@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

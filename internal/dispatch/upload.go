@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
 )
 

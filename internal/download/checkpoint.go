@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/pause"
-	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/disk/partfile"
 )
 
 // A checkpoint waits for the disk, at a cost that grows with the bytes since

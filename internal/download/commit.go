@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/fetch/fetch/internal/origin"
-	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
 // commit gives the verified part its name, unless the file there has the same bytes.
@@ -25,7 +25,7 @@ func (t *transfer) commit(ctx context.Context) error {
 	if modTime.IsZero() {
 		modTime = time.Now().UTC()
 	}
-	origin.Write(t.part.File, origin.Origin{Source: t.key, Version: t.stamp, Size: t.Size, ModTime: modTime})
+	provenance.Write(t.part.File, provenance.Origin{Source: t.key, Version: t.stamp, Size: t.Size, ModTime: modTime})
 	old := t.old.info
 	if t.IfExists == Overwrite {
 		old, _ = t.Folder.Lstat(t.file)
@@ -57,7 +57,7 @@ func (t *transfer) keepIfSame(ctx context.Context) (kept bool, err error) {
 	if t.old.ours {
 		renewed := t.old.noted
 		renewed.Version = t.stamp
-		origin.Write(local, renewed)
+		provenance.Write(local, renewed)
 	}
 	t.part.Discard()
 	t.Status = Unchanged

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
-	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )

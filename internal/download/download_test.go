@@ -12,10 +12,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/internal/testkit/testfile"

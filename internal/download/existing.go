@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
-	"github.com/fetch/fetch/internal/origin"
-	"github.com/fetch/fetch/internal/partfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/file"
 )
@@ -44,7 +44,7 @@ type existing struct {
 	info     fs.FileInfo
 	likeness likeness
 	// noted is its origin, and ours says that it is an untouched download of this source.
-	noted origin.Origin
+	noted provenance.Origin
 	ours  bool
 }
 
@@ -131,7 +131,7 @@ func (d *download) compare(ctx context.Context) error {
 		return err
 	}
 	defer local.Close()
-	noted, known := origin.Read(local)
+	noted, known := provenance.Read(local)
 	d.old.noted = noted
 	d.old.ours = known && noted.Source == d.key && noted.Untouched(d.old.info)
 	switch {
@@ -198,7 +198,7 @@ func (d *download) likenessTo(info schemes.Info) likeness {
 	if old.ours {
 		alike, proven = old.noted.Resembles(now), old.noted.Vouches(now)
 	} else {
-		alike = !d.partial() && info.Size == old.info.Size() && origin.SameTime(old.info.ModTime(), info.ModTime)
+		alike = !d.partial() && info.Size == old.info.Size() && provenance.SameTime(old.info.ModTime(), info.ModTime)
 		proven = now.Settled && now.Place == ""
 	}
 	switch {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/pause"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/partfile"
-	"github.com/fetch/fetch/internal/segment"
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )

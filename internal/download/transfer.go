@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/partfile"
-	"github.com/fetch/fetch/internal/segment"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
 )
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/inherit"
+	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/schemes"
 )
 

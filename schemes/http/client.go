@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/fetch/fetch/internal/dial"
+	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

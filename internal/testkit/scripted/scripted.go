@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/retry"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/retry"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )

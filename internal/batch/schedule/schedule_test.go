@@ -5,7 +5,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/fetch/fetch/internal/schedule"
+	"github.com/fetch/fetch/internal/batch/schedule"
 )
 
 func TestSlowHostHoldsUpNoOther(t *testing.T) {

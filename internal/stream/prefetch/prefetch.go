@@ -1,6 +1,6 @@
-// Package ordered speeds up a stream by fetching the chunks ahead of its reader
+// Package prefetch speeds up a stream by fetching the chunks ahead of its reader
 // on more connections. It delivers them in order, within bounded memory.
-package ordered
+package prefetch
 
 import (
 	"context"
@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/hostlimit"
-	"github.com/fetch/fetch/internal/segment"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )

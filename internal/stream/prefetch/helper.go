@@ -1,11 +1,11 @@
-package ordered
+package prefetch
 
 import (
 	"errors"
 	"io"
 	"time"
 
-	"github.com/fetch/fetch/internal/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/stream"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fetch/fetch/internal/partfile"
-	"github.com/fetch/fetch/internal/segment"
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/download/segment"
 )
 
 // Connections open, write, fail and divide at random.

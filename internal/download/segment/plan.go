@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/partfile"
+	"github.com/fetch/fetch/internal/disk/partfile"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/inherit"
+	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
 const (

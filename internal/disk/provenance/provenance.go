@@ -1,6 +1,6 @@
-// Package origin notes on a saved file where it came from, in an extended
+// Package provenance notes on a saved file where it came from, in an extended
 // attribute, so that a later run can tell its own work from the user's.
-package origin
+package provenance
 
 import (
 	"io/fs"
