@@ -14,6 +14,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/growth"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -92,14 +93,14 @@ func (t *transfer) supervise(ctx context.Context, began time.Time, before int64)
 	if t.resumable {
 		t.helpers.Go(func() { t.keepRecord(ctx, began, before) })
 	}
-	growth := segment.NewGrowth(t.MaxSegments, began, before)
+	connections := growth.New(t.MaxSegments, began, before)
 	for pause.For(ctx, tick) == nil {
 		want := t.Segments
 		if want == 0 {
 			if t.hasher == nil || t.plan.Prefix()-t.hasher.at.Load() < hashLag {
-				growth.Observe(time.Now(), t.plan.Done(), t.plan.Missing())
+				connections.Observe(time.Now(), t.plan.Done(), t.plan.Missing())
 			}
-			want = growth.Want
+			want = connections.Want
 		}
 		t.hire(ctx, want)
 		t.crew.wakeLeader()

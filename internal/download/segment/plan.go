@@ -1,5 +1,4 @@
-// Package segment divides the missing bytes of a file among connections, and
-// decides how many connections are worth having.
+// Package segment divides the missing bytes of a file among connections.
 package segment
 
 import (

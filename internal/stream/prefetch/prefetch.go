@@ -12,8 +12,8 @@ import (
 
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
-	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/growth"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -42,7 +42,7 @@ type Reader struct {
 	err      error
 
 	// growth goes by the time spent in Read, so a slow reader adds no connections.
-	growth  *segment.Growth
+	growth  *growth.Growth
 	clock   time.Time
 	started int64
 
@@ -70,7 +70,7 @@ func New(ctx context.Context, cancel context.CancelCauseFunc, source *stream.Sou
 	pos := first.Position()
 	r := &Reader{source: source, stamp: first.Stamp, ctx: ctx, cancel: cancel, own: first, pos: pos, started: pos, end: pos + first.Length()}
 	r.changed.L = &r.mu
-	r.growth = segment.NewGrowth(limit, r.clock, 0)
+	r.growth = growth.New(limit, r.clock, 0)
 	if connections > 0 {
 		r.growth.Want, r.growth.Max = connections, connections
 	}

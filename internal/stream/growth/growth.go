@@ -1,4 +1,5 @@
-package segment
+// Package growth decides how many connections a transfer is worth.
+package growth
 
 import "time"
 
@@ -21,8 +22,8 @@ type Growth struct {
 	best     float64
 }
 
-// NewGrowth starts with one connection, at a time when done bytes are at hand.
-func NewGrowth(limit int, now time.Time, done int64) *Growth {
+// New starts with one connection, at a time when done bytes are at hand.
+func New(limit int, now time.Time, done int64) *Growth {
 	return &Growth{Want: 1, Max: limit, since: now, doneThen: done}
 }
 

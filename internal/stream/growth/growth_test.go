@@ -1,0 +1,28 @@
+package growth
+
+import (
+	"testing"
+	"time"
+)
+
+func TestConnectionsAreAddedOnlyWhileTheyHelp(t *testing.T) {
+	for name, c := range map[string]struct {
+		perConnection, link, size int64
+		want                      int
+	}{
+		"each connection is limited": {1 << 20, 1 << 30, 1 << 30, 8},
+		"the link is the limit":      {1 << 30, 1 << 20, 1 << 30, 2},
+		"the end is near":            {1 << 20, 1 << 30, 1 << 19, 1},
+	} {
+		var now time.Time
+		var done int64
+		growth := New(8, now, 0)
+		for i := 0; i < 100 && done < c.size; i++ {
+			now, done = now.Add(time.Second/8), done+min(c.link, c.perConnection*int64(growth.Want))/8
+			growth.Observe(now, done, c.size-done)
+		}
+		if growth.Want != c.want {
+			t.Errorf("%s: got %d connections; want %d", name, growth.Want, c.want)
+		}
+	}
+}
