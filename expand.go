@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/tree"
-	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -55,7 +55,7 @@ func (b *batch) expand(job *item) {
 
 // isWithin reports that copying a local tree to dir would copy the copy.
 func isWithin(dir string, job *item) bool {
-	path, err := file.Path(job.url)
+	path, err := disk.Path(job.url)
 	source, statErr := os.Stat(path)
 	dir, absErr := filepath.Abs(dir)
 	for err == nil && statErr == nil && absErr == nil {

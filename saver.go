@@ -11,7 +11,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch/naming"
-	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/uri"
@@ -51,7 +51,7 @@ func (it *item) identity() string { return it.url.WithoutFragment().String() + "
 type saver struct {
 	settings download.Settings
 	names    naming.Rules
-	folders  partfile.Folders
+	folders  disk.Folders
 
 	// mu makes a claim and its entry in repeats one step.
 	mu      sync.Mutex
@@ -60,7 +60,7 @@ type saver struct {
 }
 
 func newSaver(c *Client, s *settings) *saver {
-	foldsCase := partfile.FoldsCase
+	foldsCase := disk.FoldsCase
 	if s.dryRun { // finding out would write
 		foldsCase = func(string) bool { return runtime.GOOS == "windows" || runtime.GOOS == "darwin" }
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
@@ -29,7 +30,7 @@ type stage struct {
 	// key identifies the archive's URL, which may hold secrets.
 	key string
 
-	target  *partfile.Folder
+	target  *disk.Folder
 	made    bool
 	lock    *partfile.Part
 	root    *os.Root // of the target
@@ -48,7 +49,7 @@ type stage struct {
 
 func newStage(ctx context.Context, u Unpacker, src *source, dir string) (*stage, error) {
 	hash := sha256.Sum256([]byte("archive " + src.given))
-	s := &stage{Unpacker: u, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &partfile.Folder{Path: dir},
+	s := &stage{Unpacker: u, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &disk.Folder{Path: dir},
 		folders: map[string]*member{".": nil}, links: map[string]string{}, claims: map[string]identity{}}
 	_, err := os.Stat(dir)
 	s.made = err != nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
@@ -52,7 +53,7 @@ type Settings struct {
 type Job struct {
 	*Settings
 	Source *stream.Source
-	Folder *partfile.Folder
+	Folder *disk.Folder
 	// Name is the target's path within Folder.
 	Name string
 	// Named says that the user chose the target, and so expects it to be replaced.
@@ -91,7 +92,7 @@ type download struct {
 	file        string
 	throughLink bool
 	// elsewhere is the folder that a link led out to, if one did.
-	elsewhere *partfile.Folder
+	elsewhere *disk.Folder
 	// opened is a stream from the source's start that nobody has read yet.
 	opened *stream.Stream
 	part   *partfile.Part

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -39,7 +39,7 @@ func run(t *testing.T, dir string, replies script, setUp func(*download.Job)) (o
 	job := &download.Job{
 		Settings: &download.Settings{Segments: 1, MaxSegments: scripted.Connections, Patience: time.Minute, Logger: slog.New(slog.DiscardHandler)},
 		Source:   &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: new(stream.Blocks)},
-		Folder:   &partfile.Folder{Path: dir}, Name: "f",
+		Folder:   &disk.Folder{Path: dir}, Name: "f",
 	}
 	defer job.Folder.Close()
 	if setUp != nil {

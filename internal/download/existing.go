@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/schemes/file"
 )
 
 // IfExists says what to do about an existing target. The values are the public ones.
@@ -219,7 +219,7 @@ func (d *download) followLink() error {
 	case within == "" && !d.CallerChose:
 		return fault.New(fault.ErrBlocked, "%s leads outside %s by a link", d.Folder.Join(d.file), d.Folder.Join("."))
 	case within == "":
-		d.elsewhere = &partfile.Folder{Path: filepath.Dir(path)}
+		d.elsewhere = &disk.Folder{Path: filepath.Dir(path)}
 		d.Folder, within = d.elsewhere, filepath.Base(path)
 	}
 	d.file, d.throughLink = within, true
@@ -230,7 +230,7 @@ func (d *download) isOwnSource() bool {
 	if d.Source.URL.Scheme() != "file" {
 		return false
 	}
-	path, _ := file.Path(d.Source.URL)
+	path, _ := disk.Path(d.Source.URL)
 	source, sourceErr := os.Stat(path)
 	target, targetErr := os.Stat(d.Folder.Join(d.file))
 	return sourceErr == nil && targetErr == nil && os.SameFile(source, target)

@@ -1,74 +1,15 @@
 package file
 
 import (
-	"fmt"
-	"io/fs"
-	"path/filepath"
-	"runtime"
-	"strings"
-
-	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/uri"
 )
 
 // Path returns the local path that a file URL names, by RFC 8089. The URL is
 // decoded exactly once. A host other than localhost is a UNC server on
 // Windows, and an error elsewhere.
-func Path(u *uri.URL) (string, error) { return toPath(u, runtime.GOOS == "windows") }
+func Path(u *uri.URL) (string, error) { return disk.Path(u) }
 
 // URL returns the file URL of a local path, which may be relative. Every
 // character is taken literally, "#", "?" and "%" included.
-func URL(path string) (*uri.URL, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", fs.ErrInvalid, err)
-	}
-	return fromPath(absolute, runtime.GOOS == "windows")
-}
-
-func toPath(u *uri.URL, windows bool) (string, error) {
-	if u.Scheme() != "file" {
-		return "", fault.Invalid("a %s URL names no local path", u.Scheme())
-	}
-	if u.HasQuery() {
-		return "", fault.Invalid(`a file URL has no query; write a "?" in a name as %%3F`)
-	}
-	segments := u.Segments()
-	for _, segment := range segments {
-		if strings.ContainsAny(segment, "/\x00") || windows && strings.Contains(segment, `\`) {
-			return "", fault.Invalid("a file name cannot hold a separator or a NUL")
-		}
-	}
-	switch host := u.Host(); {
-	case !windows && host != "":
-		return "", fault.Invalid("the URL names the host %q; for a local path write three slashes, as in file:///%s%s", host, host, u.Path())
-	case !windows:
-		return "/" + strings.Join(segments, "/"), nil
-	case host != "":
-		return `\\` + host + `\` + strings.Join(segments, `\`), nil
-	case len(segments) > 0 && isDrive(segments[0]):
-		return segments[0] + `\` + strings.Join(segments[1:], `\`), nil
-	}
-	// With an empty first segment, as in file:////server/share, this is UNC too.
-	return `\` + strings.Join(segments, `\`), nil
-}
-
-func fromPath(absolute string, windows bool) (*uri.URL, error) {
-	var root string
-	if windows {
-		absolute = strings.ReplaceAll(absolute, `\`, "/")
-		root, absolute, _ = strings.Cut(strings.TrimPrefix(absolute, "//"), "/")
-		if isDrive(root) {
-			root = "/" + root
-		}
-	}
-	u, err := uri.Parse("file://" + root + "/")
-	if err != nil {
-		return nil, err
-	}
-	return u.Join(strings.Split(strings.TrimPrefix(absolute, "/"), "/")...), nil
-}
-
-func isDrive(s string) bool {
-	return len(s) == 2 && s[1] == ':' && 'a' <= s[0]|0x20 && s[0]|0x20 <= 'z'
-}
+func URL(path string) (*uri.URL, error) { return disk.URL(path) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/internal/disk"
 )
 
 const (
@@ -30,7 +31,7 @@ var lock = tryLock
 // Find returns target's part file, or nil if it has none. While another
 // process holds the file, Find calls waiting once, and waits for as long as
 // the file has changed within patience.
-func Find(ctx context.Context, folder *Folder, target string, patience time.Duration, waiting func()) (*Part, error) {
+func Find(ctx context.Context, folder *disk.Folder, target string, patience time.Duration, waiting func()) (*Part, error) {
 	p := newPart(folder, target)
 	var rival activity
 	for told := false; ; told = true {
@@ -98,7 +99,7 @@ func (p *Part) take(abandoned bool) error {
 }
 
 func (p *Part) open(flag int, mode fs.FileMode) error {
-	file, err := p.folder.openFile(p.name(), os.O_RDWR|flag, mode)
+	file, err := p.folder.OpenFile(p.name(), os.O_RDWR|flag, mode)
 	if err != nil {
 		return err
 	}
@@ -134,7 +135,7 @@ func (p *Part) adoptCopy() error {
 	p.File = nil
 	err := p.dropRecord(true)
 	if err == nil {
-		err = p.folder.root.Remove(p.name())
+		err = p.folder.Root().Remove(p.name())
 	}
 	if err == nil {
 		err = p.open(os.O_CREATE|os.O_EXCL, p.held.Mode().Perm())
@@ -163,7 +164,7 @@ func copyRanges(to, from *os.File, ranges []Range) error {
 
 // rename gives the final name to our own file, and never to a rival's.
 func (p *Part) rename() error {
-	root := p.folder.root
+	root := p.folder.Root()
 	if !p.unlocked {
 		return root.Rename(p.name(), p.target)
 	}

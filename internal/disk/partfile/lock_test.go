@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {
 	lock = func(*os.File) error { return errNoLocks }
 	defer func() { lock = tryLock }()
-	folder := &Folder{Path: t.TempDir()}
+	folder := &disk.Folder{Path: t.TempDir()}
 	defer folder.Close()
 	first, err := Create(folder, "f")
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
@@ -35,7 +36,7 @@ type Part struct {
 	// File is open for reading and writing.
 	File *os.File
 
-	folder *Folder
+	folder *disk.Folder
 	target string
 	stem   string
 	held   fs.FileInfo
@@ -50,18 +51,18 @@ func IsSideFile(name string) bool {
 	return strings.HasSuffix(name, partSuffix) || strings.HasSuffix(name, recordSuffix)
 }
 
-func newPart(folder *Folder, target string) *Part {
+func newPart(folder *disk.Folder, target string) *Part {
 	dir, base := filepath.Split(target)
 	return &Part{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(recordSuffix))}
 }
 
 // Create makes target's part file, and the folders above it.
-func Create(folder *Folder, target string) (*Part, error) {
+func Create(folder *disk.Folder, target string) (*Part, error) {
 	return CreateSuccessor(folder, target, nil)
 }
 
 // CreateSuccessor is Create for a file that will replace old, unless that is nil.
-func CreateSuccessor(folder *Folder, target string, old fs.FileInfo) (*Part, error) {
+func CreateSuccessor(folder *disk.Folder, target string, old fs.FileInfo) (*Part, error) {
 	p := newPart(folder, target)
 	create := func() error { return p.open(os.O_CREATE|os.O_EXCL, inherit.CreationMode(old)) }
 	err := create()
@@ -100,7 +101,7 @@ func (p *Part) Fail(err error) error {
 	if errors.Is(err, ErrRaced) {
 		return err
 	}
-	return p.folder.fail("write", p.target, err)
+	return p.folder.Fail("write", p.target, err)
 }
 
 // Reset empties the file, for a new start.
@@ -125,7 +126,7 @@ func (p *Part) Reserve(size int64) error { return p.Fail(preallocate(p.File, siz
 // Writer opens the file again, with a position of its own. The kernel's
 // copying calls need one, so segments cannot share a descriptor.
 func (p *Part) Writer(offset int64) (*os.File, error) {
-	file, err := p.folder.openFile(p.name(), os.O_WRONLY, 0)
+	file, err := p.folder.OpenFile(p.name(), os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrRaced
 	}
@@ -158,7 +159,7 @@ func (p *Part) Commit(modTime time.Time, old fs.FileInfo, sync bool) error {
 		return ErrRaced
 	}
 	// Some file systems keep no times, and the bytes are still right.
-	_ = setModTime(p.folder.root, p.name(), p.File, modTime)
+	_ = setModTime(p.folder.Root(), p.name(), p.File, modTime)
 	if sync || old != nil {
 		if err := p.File.Sync(); err != nil {
 			return p.Fail(err)
@@ -191,7 +192,7 @@ func (p *Part) Commit(modTime time.Time, old fs.FileInfo, sync bool) error {
 
 // syncFolder is best effort: Windows and some file systems cannot do it.
 func (p *Part) syncFolder() {
-	if dir, err := p.folder.root.Open(filepath.Dir(p.target)); err == nil {
+	if dir, err := p.folder.Root().Open(filepath.Dir(p.target)); err == nil {
 		_ = dir.Sync()
 		dir.Close()
 	}
@@ -201,7 +202,7 @@ func (p *Part) syncFolder() {
 func (p *Part) Discard() {
 	if p.File != nil && p.isOurs() {
 		_ = p.dropRecord(false)
-		_ = p.folder.root.Remove(p.name())
+		_ = p.folder.Root().Remove(p.name())
 	}
 	p.closeFiles()
 }
@@ -210,7 +211,7 @@ func (p *Part) Discard() {
 func (p *Part) Close() {
 	if p.File != nil && p.unlocked && p.isOurs() {
 		// So that the next run need not wait to see that it is abandoned.
-		_ = setModTime(p.folder.root, p.name(), p.File, time.Now().Add(-time.Hour))
+		_ = setModTime(p.folder.Root(), p.name(), p.File, time.Now().Add(-time.Hour))
 	}
 	p.closeFiles()
 }

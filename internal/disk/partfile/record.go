@@ -62,7 +62,7 @@ func (p *Part) Save(record Record) (err error) {
 		return ErrRaced
 	}
 	if p.recordFile == nil {
-		if p.recordFile, err = p.folder.openFile(p.stem+recordSuffix, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		if p.recordFile, err = p.folder.OpenFile(p.stem+recordSuffix, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
 			return p.Fail(err)
 		}
 		p.recorded = true
@@ -85,7 +85,7 @@ func (p *Part) dropRecord(durably bool) error {
 		p.recordFile.Close()
 	}
 	p.recorded, p.recordFile = false, nil
-	err := p.folder.root.Remove(p.stem + recordSuffix)
+	err := p.folder.Root().Remove(p.stem + recordSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -9,10 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A regular file ignores this flag. Without it, package os spends four system
-// calls to set and clear it, and a pipe in a file's place would block the open.
-const regularFileFlag = unix.O_NONBLOCK
-
 // tryLock fails with ErrRaced or errNoLocks.
 func tryLock(file *os.File) error {
 	err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)

@@ -8,8 +8,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-const regularFileFlag = 0
-
 // tryLock locks a byte far past any content, since Windows enforces its locks
 // against this process's other handles too.
 func tryLock(file *os.File) error {

@@ -1,4 +1,4 @@
-package partfile
+package disk
 
 import (
 	"io/fs"
@@ -16,11 +16,11 @@ const maxLinks = 40
 func (f *Folder) Resolve(name string) (path, within string, err error) {
 	path, err = followLinks(f.Join(name))
 	if err != nil {
-		return "", "", f.fail("follow the link", name, err)
+		return "", "", f.Fail("follow the link", name, err)
 	}
 	top, err := realPath(f.Path)
 	if err != nil {
-		return "", "", f.fail("follow the link", name, err)
+		return "", "", f.Fail("follow the link", name, err)
 	}
 	within, err = filepath.Rel(top, path)
 	if err != nil || !filepath.IsLocal(within) {

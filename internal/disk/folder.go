@@ -1,4 +1,6 @@
-package partfile
+// Package disk reaches local files: folders that no name can leave, links, letter
+// case, and the paths of file URLs. It assumes nothing of the names that it is given.
+package disk
 
 import (
 	"errors"
@@ -31,6 +33,9 @@ func (f *Folder) open() (root *os.Root, err error) {
 	return f.root, err
 }
 
+// Root returns the open folder, once any other call on it has succeeded.
+func (f *Folder) Root() *os.Root { return f.root }
+
 // Close releases the folder.
 func (f *Folder) Close() {
 	if f.root != nil {
@@ -50,16 +55,17 @@ func (f *Folder) Lstat(name string) (info fs.FileInfo, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return info, f.fail("read", name, err)
+	return info, f.Fail("read", name, err)
 }
 
 // Open opens name for reading.
 func (f *Folder) Open(name string) (file *os.File, err error) {
-	file, err = f.openFile(name, os.O_RDONLY, 0)
-	return file, f.fail("read", name, err)
+	file, err = f.OpenFile(name, os.O_RDONLY, 0)
+	return file, f.Fail("read", name, err)
 }
 
-func (f *Folder) openFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
+// OpenFile opens a regular file, and leaves the wording of an error to the caller.
+func (f *Folder) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
 	root, err := f.open()
 	if err != nil {
 		return nil, err
@@ -81,7 +87,7 @@ func (f *Folder) MkdirAll(name string) error {
 	if err == nil {
 		err = root.MkdirAll(name, 0o777)
 	}
-	return f.fail("create", name, err)
+	return f.Fail("create", name, err)
 }
 
 // makesTilde finds a "~" that no shell expanded. The obvious way to remove such
@@ -96,8 +102,8 @@ func makesTilde(dir string) bool {
 	return false
 }
 
-// fail words a local error in terms of the path that the user knows.
-func (f *Folder) fail(action, name string, err error) error {
+// Fail words a local error in terms of the path that the user knows.
+func (f *Folder) Fail(action, name string, err error) error {
 	if err == nil {
 		return nil
 	}
