@@ -8,5 +8,13 @@ func (r Remedy) Error() string { return string(r) }
 
 // The remedies.
 const (
-	AcceptPage Remedy = "accept a page as the file"
+	AcceptPage     Remedy = "accept a page as the file"
+	AllowDowngrade Remedy = "allow a step from TLS to plain text"
+	ChooseIfExists Remedy = "choose what to do about an existing file"
+	Decompress     Remedy = "decode the content"
+	ListMembers    Remedy = "list the archive"
+	OtherFolder    Remedy = "choose another folder"
+	OtherNames     Remedy = "give the files other names"
+	OtherTarget    Remedy = "choose another target"
+	TakeLinks      Remedy = "take the page's links"
 )

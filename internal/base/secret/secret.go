@@ -47,7 +47,10 @@ func Of(u *uri.URL, credential schemes.Credential, header http.Header) Set {
 	set.addPairs(u.Query())
 	for name, values := range header {
 		if !IsPublicField(name) {
-			set.addPairs(strings.Join(values, " "))
+			for _, value := range values {
+				set.add(value, minToken)
+				set.addPairs(value)
+			}
 		}
 	}
 	slices.SortFunc(set, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
