@@ -156,16 +156,15 @@ func (t *Transfer) Retry(ctx context.Context, cause error) error {
 	return pause.For(ctx, wait)
 }
 
-// Restart waits before the transfer starts again from its first byte. Bytes
-// that are thrown away are no progress, so the caller counts the restarts.
-func (t *Transfer) Restart(ctx context.Context, restarts int, cause error) error {
+// Restart is Retry for a transfer that starts again from its first byte.
+func (t *Transfer) Restart(ctx context.Context, cause error, charged bool) error {
+	wait, ok := t.Budget.Restart(charged)
+	if !ok {
+		return cause
+	}
 	t.dispatcher.Logger.Info("starting again", "url", t.URL.Redacted(), "cause", cause.Error())
 	t.resolved.Store(nil)
-	t.Budget.Restart()
-	if restarts == 0 {
-		return ctx.Err()
-	}
-	return pause.For(ctx, t.Budget.Backoff(restarts))
+	return pause.For(ctx, wait)
 }
 
 func (t *Transfer) charge(cause error) (time.Duration, bool) {

@@ -207,8 +207,8 @@ func (d *download) close() {
 // save transfers the file, starting again on one fresh stream when its parts
 // turn out not to belong together.
 func (d *download) save(ctx context.Context) error {
-	for restarts := 0; ; restarts++ {
-		t := &transfer{download: d, alone: restarts > 0}
+	for restarted := false; ; restarted = true {
+		t := &transfer{download: d, alone: restarted}
 		err := t.run(ctx)
 		mismatch := errors.Is(err, checksum.ErrMismatch)
 		if err == nil || !mismatch && !errors.Is(err, schemes.ErrChanged) {
@@ -219,21 +219,14 @@ func (d *download) save(ctx context.Context) error {
 			d.part = nil
 		}
 		// A checksum that one whole response fails is a verdict on the source.
-		if mismatch && (!t.joined.Load() || restarts > 0) {
+		if mismatch && (!t.joined.Load() || restarted) {
 			return err
 		}
-		// An earlier run's part is no failure of this run's attempts.
-		spent := restarts+1 >= d.Source.Budget.Attempts && !t.resumed
 		if unjoinable, ok := errors.AsType[*stream.UnjoinableError](err); ok {
-			if spent {
-				return unjoinable.Cut
-			}
 			err = unjoinable.Cut
 		}
-		if spent {
-			return err
-		}
-		if err := d.Source.Restart(ctx, restarts, err); err != nil {
+		// An earlier run's part is no failure of this run's attempts.
+		if err := d.Source.Restart(ctx, err, !t.resumed); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,8 +31,18 @@ var (
 	v1       scripted.Reply = scripted.File{Content: first, Version: "1", ModTime: testfile.Old}.Serve
 	v2       scripted.Reply = scripted.File{Content: second, Version: "2"}.Serve
 	nameless scripted.Reply = scripted.File{Content: first}.Serve
+	busy                    = scripted.Fail(scripted.ErrOverloaded)
 	gone                    = scripted.Fail(fs.ErrNotExist)
 )
+
+// growing always sends more than it announced, and announces more each time.
+func growing() scripted.Reply {
+	var size int64
+	return func(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+		size += 10
+		return scripted.File{Content: first, Size: size}.Serve(ctx, req)
+	}
+}
 
 // run saves a source that follows the script as dir's file "f".
 func run(t *testing.T, dir string, replies script, setUp func(*download.Job)) (outcome download.Outcome, requests int, err error) {
@@ -63,15 +74,17 @@ func TestATransferEndsInOneVersionOrNoFile(t *testing.T) {
 		err      error
 		requests int
 	}{
-		"whole":                  {script: script{v1}, want: first, requests: 1},
-		"empty":                  {script: script{scripted.File{}.Serve}, want: []byte{}, requests: 1},
-		"cut":                    {script: script{scripted.Cut(400, v1), v1}, want: first, requests: 3},
-		"cut, and changed":       {script: script{scripted.Cut(400, v1), v2}, want: second, requests: 3},
-		"rewritten":              {script: script{scripted.Slow(1000, v1), v2}, want: second, requests: 3},
-		"cut, with no version":   {script: script{scripted.Cut(400, nameless), nameless}, want: first, requests: 2},
-		"always so":              {script: script{scripted.Cut(400, nameless)}, err: io.ErrUnexpectedEOF, requests: scripted.Attempts},
-		"a wrong checksum":       {script: script{v1}, setUp: expecting(second, checksum.Given), err: checksum.ErrMismatch, requests: 1},
-		"a join that it refutes": {script: script{scripted.Cut(400, nameless), scripted.File{Content: second}.Serve}, setUp: expecting(second, checksum.Given), want: second, requests: 3},
+		"whole":                   {script: script{v1}, want: first, requests: 1},
+		"empty":                   {script: script{scripted.File{}.Serve}, want: []byte{}, requests: 1},
+		"cut":                     {script: script{scripted.Cut(400, v1), v1}, want: first, requests: 3},
+		"cut, and changed":        {script: script{scripted.Cut(400, v1), v2}, want: second, requests: 3},
+		"rewritten":               {script: script{scripted.Slow(1000, v1), v2}, want: second, requests: 3},
+		"cut, with no version":    {script: script{scripted.Cut(400, nameless), nameless}, want: first, requests: 2},
+		"always so":               {script: script{scripted.Cut(400, nameless)}, err: io.ErrUnexpectedEOF, requests: scripted.Attempts},
+		"so, after four failures": {script: slices.Repeat(script{busy, busy, busy, busy, scripted.Cut(400, nameless)}, 9), err: scripted.ErrOverloaded, requests: 5 + 4},
+		"growing without end":     {script: script{growing()}, err: schemes.ErrChanged, requests: scripted.Attempts},
+		"a wrong checksum":        {script: script{v1}, setUp: expecting(second, checksum.Given), err: checksum.ErrMismatch, requests: 1},
+		"a join that it refutes":  {script: script{scripted.Cut(400, nameless), scripted.File{Content: second}.Serve}, setUp: expecting(second, checksum.Given), want: second, requests: 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -249,7 +249,7 @@ func (s *Stream) advance(n int64) error {
 		s.pos += n
 		s.pieces++
 		s.lastByteAt = time.Now()
-		s.source.Budget.Refill()
+		s.source.Budget.Gain(n)
 	}
 	return s.source.CheckSize(s.pos - s.span.Offset)
 }

@@ -30,21 +30,32 @@ type Policy struct {
 type Budget struct {
 	Policy
 
-	mu       sync.Mutex
-	failed   int // since the last progress
-	retries  int // in all
+	// mu guards the rest.
+	mu sync.Mutex
+	// held is the bytes that the transfer has now, and most is all that it ever had.
+	held, most int64
+	// advanced says that a new furthest byte came after the last failure.
 	advanced bool
+	// failed counts the attempts that are charged, and restarts those of them
+	// that no progress refunds: a source that keeps growing always gives more.
+	failed, restarts int
+	retries          int // in all
 }
 
-// Refill notes that the transfer reached a new furthest byte.
-func (b *Budget) Refill() {
+// Gain notes n more bytes. They refill the budget unless they only make up for a restart.
+func (b *Budget) Gain(n int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.failed, b.advanced = 0, true
+	b.held += n
+	if b.held > b.most {
+		b.most = b.held
+		b.failed = b.restarts
+		b.advanced = true
+	}
 }
 
 // Next charges a failed attempt, and says whether and when to try again.
-// A refusal stands until the next Refill, so each layer may ask in turn.
+// A refusal stands until the budget is refilled, so each layer may ask in turn.
 func (b *Budget) Next(err error) (wait time.Duration, ok bool) {
 	if b.Attempts <= 1 || !fault.IsTransient(err) {
 		return 0, false
@@ -70,12 +81,25 @@ func (b *Budget) Next(err error) (wait time.Duration, ok bool) {
 	return wait, true
 }
 
-// Restart counts an attempt that starts again from the first byte.
-func (b *Budget) Restart() {
+// Restart gives up the bytes so far, and says whether and when to start again.
+// One that is not charged is always allowed.
+func (b *Budget) Restart(charged bool) (wait time.Duration, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.retries++
+	b.held = 0
 	b.advanced = false
+	if charged {
+		b.failed++
+		b.restarts++
+	}
+	if charged && b.failed >= b.Attempts {
+		return 0, false
+	}
+	b.retries++
+	if b.restarts > 1 {
+		wait = b.Backoff(b.restarts - 1)
+	}
+	return wait, true
 }
 
 // Made returns the number of attempts so far.

@@ -31,22 +31,30 @@ func TestWhatIsRetriedAndAfterHowLong(t *testing.T) {
 	}
 }
 
-// A story has an f for each failure, and a + for each byte that arrives.
+// A story has an f for each failure, an r for each restart, and a + for each byte that arrives.
 func TestHowManyFailuresABudgetBears(t *testing.T) {
 	for story, want := range map[string]string{
 		"ffff":       "yynn",
 		"+ffff":      "yyyn",
 		"ff+ffff":    "yyyyyn",
 		"+f+f+f+f+f": "yyyyy",
+		"++r+f+f":    "yyn",
+		"+r++f+f+f":  "yyyy",
+		"+r++r+++r":  "yyn",
 	} {
 		budget := Budget{Policy: Policy{Attempts: 3}}
 		var got []byte
 		for _, event := range story {
-			if event == '+' {
-				budget.Refill()
+			var ok bool
+			switch event {
+			case '+':
+				budget.Gain(1)
 				continue
+			case 'r':
+				_, ok = budget.Restart(true)
+			default:
+				_, ok = budget.Next(io.ErrUnexpectedEOF)
 			}
-			_, ok := budget.Next(io.ErrUnexpectedEOF)
 			got = append(got, map[bool]byte{true: 'y', false: 'n'}[ok])
 		}
 		if string(got) != want {
