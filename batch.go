@@ -206,10 +206,8 @@ func (b *batch) itemFor(job Job) (*item, error) {
 		if it.home, err = b.client.parse(nil, job.From); err != nil {
 			return it, err
 		}
-		it.trust = serversWord(it.home)
-		// A list may name plain URLs wherever it came from: it is no redirect, and can be read first.
-		access := dispatch.Access{AllowDowngrade: true}
-		return it, access.MayLead(it.home, u)
+		it.trust = it.serversWord(it.home)
+		return it, b.client.dispatcher.CheckStep(dispatch.Step{From: it.home, To: u, InList: true}, nil)
 	case filepath.IsAbs(job.Dir):
 		it.dir = job.Dir
 	case job.Dir != "":

@@ -51,7 +51,7 @@ func (c call) source(u *uri.URL, r reading) *stream.Source {
 	policy, judged := c.client.config.Policy, !r.expected.IsZero()
 	access := &dispatch.Access{
 		Home: c.home, Credential: c.credential, Header: c.header,
-		AllowDowngrade: policy.AllowDowngrade || r.expected.MayDowngrade(), Decode: c.decode, Paced: r.paced,
+		Voucher: r.expected, Decode: c.decode, Paced: r.paced,
 	}
 	access.Jar = c.client.jars.For(c.home, access.Login(), c.header)
 	if r.guard != nil {

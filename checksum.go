@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 )
 
@@ -69,6 +68,6 @@ func (c *Client) FetchSums(ctx context.Context, url string, options ...Option) (
 	if err != nil {
 		return nil, err
 	}
-	secure := dispatch.IsSecure(call.home) || expected.MayDowngrade()
+	secure := c.dispatcher.IsSecure(call.home) || expected.MayDowngrade()
 	return &Sums{file, checksum.Trust{FromCaller: true, Secure: secure}}, nil
 }

@@ -50,13 +50,14 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{config: config, jars: shelf, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
-		Handlers:    map[string]schemes.Handler{},
-		Allowed:     config.Policy.Schemes,
-		Credentials: config.Credentials,
-		Hosts:       hostlimit.New(config.Connections),
-		Retry:       retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
-		Stall:       config.StallTimeout,
-		Logger:      config.Logger,
+		Handlers:       map[string]schemes.Handler{},
+		Allowed:        config.Policy.Schemes,
+		AllowDowngrade: config.Policy.AllowDowngrade,
+		Credentials:    config.Credentials,
+		Hosts:          hostlimit.New(config.Connections),
+		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
+		Stall:          config.StallTimeout,
+		Logger:         config.Logger,
 	}}
 	for scheme, factory := range config.Registry.factories {
 		handler, err := dispatch.NewHandler(factory, env)

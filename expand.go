@@ -121,7 +121,7 @@ func (m *mirror) run(isGlob bool) {
 }
 
 func (m *mirror) take(entry tree.Entry) {
-	it := &item{call: m.job.call, index: m.job.index, url: entry.URL, dir: m.root.dir, named: true, listed: &entry.Info, trust: serversWord(m.job.url)}
+	it := &item{call: m.job.call, index: m.job.index, url: entry.URL, dir: m.root.dir, named: true, listed: &entry.Info, trust: m.job.serversWord(m.job.url)}
 	it.name = filepath.Join(m.root.name, m.saver.names.Path(entry.Path))
 	if entry.Err == nil && entry.Mode.IsDir() {
 		if m.options.recursive && m.options.filter.IsZero() && (m.options.depth == 0 || len(entry.Path) < m.options.depth) {
@@ -207,7 +207,7 @@ func (b *batch) expandLinks(job *item) {
 			continue
 		}
 		it := b.saver.itemFor(job.call, link.URL, job.dir, "")
-		it.index, it.trust = job.index, serversWord(job.url)
+		it.index, it.trust = job.index, job.serversWord(job.url)
 		if job.named {
 			it.name = filepath.Join(job.name, it.name)
 		}

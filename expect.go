@@ -8,7 +8,6 @@ import (
 
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/base/holdback"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/uri"
 )
@@ -64,4 +63,6 @@ func verified(source io.Reader, length int64, expected checksum.Expected, confir
 }
 
 // serversWord returns the trust in a checksum from the list or page at u.
-func serversWord(u *uri.URL) checksum.Trust { return checksum.Trust{Secure: dispatch.IsSecure(u)} }
+func (c call) serversWord(u *uri.URL) checksum.Trust {
+	return checksum.Trust{Secure: c.client.dispatcher.IsSecure(u)}
+}

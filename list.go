@@ -83,7 +83,7 @@ func (c call) walker(u *uri.URL) (start *uri.URL, w *tree.Walker, isGlob bool, e
 func (c call) pageLinks(ctx context.Context, page *uri.URL) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		var links []Info
-		trust := serversWord(page)
+		trust := c.serversWord(page)
 		err := c.readWhole(ctx, page, checksum.Expected{}, schemes.MaxListing, func(body io.Reader, info Info) (err error) {
 			page = info.URL
 			links, err = c.readLinks(body, info)
@@ -99,8 +99,7 @@ func (c call) pageLinks(ctx context.Context, page *uri.URL) iter.Seq2[Info, erro
 		for _, link := range links {
 			expected, _ := c.expect(link.URL, trust) // what is wrong here fails its download
 			expected, _ = c.addListed(expected, link.URL)
-			access := dispatch.Access{AllowDowngrade: c.client.config.Policy.AllowDowngrade || expected.MayDowngrade()}
-			if err = access.MayLead(page, link.URL); err != nil {
+			if err = c.client.dispatcher.CheckStep(dispatch.Step{From: page, To: link.URL}, expected); err != nil {
 				err = refusal("download", link.URL, err)
 			}
 			if !yield(link, err) {

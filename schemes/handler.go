@@ -22,7 +22,8 @@ import (
 // Handler opens the URLs of one scheme. It must be safe for concurrent use,
 // and must give up promptly once a call's context ends.
 //
-// A handler may also implement [Stater], [Lister], [Uploader] and [io.Closer].
+// A handler may also implement [Stater], [Lister], [Uploader], [Encrypter] and
+// [io.Closer].
 type Handler interface {
 	// Open starts reading req.URL. It must be safe to repeat. The context
 	// stays alive until the response's body is closed.
@@ -58,6 +59,13 @@ type Uploader interface {
 	// and stored whole, an existing file must stay intact, as far as the
 	// protocol allows.
 	Upload(ctx context.Context, req *UploadRequest) error
+}
+
+// Encrypter is a handler that can protect what it carries. The client then
+// refuses a redirect from it to plain text, as it does from https.
+type Encrypter interface {
+	// Encrypts reports that nobody on the network can read or change what u gives.
+	Encrypts(u *uri.URL) bool
 }
 
 // Factory makes the handler that one client uses for one scheme. It does no

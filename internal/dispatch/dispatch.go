@@ -8,10 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -35,12 +32,13 @@ const (
 type Dispatcher struct {
 	Handlers map[string]schemes.Handler
 	// Allowed lists the schemes that the policy allows; nil allows all.
-	Allowed     []string
-	Credentials func(*uri.URL) (schemes.Credential, bool)
-	Hosts       *hostlimit.Table
-	Retry       retry.Policy
-	Stall       time.Duration
-	Logger      *slog.Logger
+	Allowed        []string
+	AllowDowngrade bool
+	Credentials    func(*uri.URL) (schemes.Credential, bool)
+	Hosts          *hostlimit.Table
+	Retry          retry.Policy
+	Stall          time.Duration
+	Logger         *slog.Logger
 
 	// demanding holds the servers that refused a visitor, and took the fallback login.
 	demanding originSet
@@ -55,7 +53,8 @@ type Access struct {
 	Header     http.Header
 	Jar        http.CookieJar
 
-	AllowDowngrade bool
+	// Voucher may be nil.
+	Voucher Voucher
 	// Decode asks for a compressed body, and decodes it.
 	Decode bool
 	// Paced says that the caller decides when, and whether, a body is read.
@@ -104,19 +103,6 @@ func (t *Transfer) Fork() *Transfer {
 	fork := t.dispatcher.Transfer(t.URL, t.access)
 	fork.resolved.Store(t.resolved.Load())
 	return fork
-}
-
-// Handler returns the handler for u, if there is one and the policy allows it.
-func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
-	handler, ok := d.Handlers[u.Scheme()]
-	if !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
-		return nil, fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", u.Scheme(), known)
-	}
-	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
-		return nil, fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))
-	}
-	return handler, nil
 }
 
 // operation is one call on a handler.

@@ -150,3 +150,36 @@ func TestADeadlineEndsEveryWait(t *testing.T) {
 		})
 	}
 }
+
+type encrypting struct{ schemes.Handler }
+
+func (encrypting) Encrypts(*uri.URL) bool { return true }
+
+type vouching bool
+
+func (v vouching) MayDowngrade() bool { return bool(v) }
+
+func TestWhichStepsAServerMayChoose(t *testing.T) {
+	dispatcher := scripted.Dispatcher(served)
+	dispatcher.Handlers["store"] = encrypting{served}
+	for name, c := range map[string]struct {
+		from, to     string
+		inList       bool
+		voucher      dispatch.Voucher
+		policy, want bool
+	}{
+		"up":                       {from: "http", to: "https", want: true},
+		"down":                     {from: "https", to: "ftp", voucher: vouching(false)},
+		"down from a store":        {from: "store", to: "http"},
+		"down, with a checksum":    {from: "https", to: "http", voucher: vouching(true), want: true},
+		"down, by the policy":      {from: "https", to: "http", policy: true, want: true},
+		"down, in a list":          {from: "https", to: "http", inList: true, want: true},
+		"off the web, in any case": {from: "http", to: "store", inList: true, voucher: vouching(true), policy: true},
+	} {
+		dispatcher.AllowDowngrade = c.policy
+		err := dispatcher.CheckStep(dispatch.Step{From: scripted.URL(c.from + "://a/"), To: scripted.URL(c.to + "://b/"), InList: c.inList}, c.voucher)
+		if (err == nil) != c.want {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
@@ -23,7 +22,7 @@ func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation
 			return ex, err
 		}
 		next := redirect.Location
-		if err := t.access.MayLead(u, next); err != nil {
+		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Voucher); err != nil {
 			return nil, t.secrets(u, t.login(u)).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {
@@ -41,27 +40,4 @@ func (t *Transfer) showStep(from, to *uri.URL) string {
 		return ""
 	}
 	return t.secrets(from, t.login(from)).Mask(to.Redacted())
-}
-
-// IsWeb reports whether a server may send a client to u.
-func IsWeb(u *uri.URL) bool {
-	return slices.Contains([]string{"http", "https", "ftp", "ftps"}, u.Scheme())
-}
-
-// MayLead checks a step, by redirect or link, that a server chose.
-func (a *Access) MayLead(from, to *uri.URL) error {
-	if !IsWeb(to) {
-		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", to.Scheme())
-	}
-	if isEncrypted(from) && !isEncrypted(to) && !a.AllowDowngrade {
-		return fault.New(fault.ErrBlocked, "refused to follow the server from TLS to plain text (%s); give a checksum, or use --allow-downgrade", to.Redacted())
-	}
-	return nil
-}
-
-// IsSecure reports that nobody on the network can change what u gives.
-func IsSecure(u *uri.URL) bool { return isEncrypted(u) || u.Host() == "" }
-
-func isEncrypted(u *uri.URL) bool {
-	return slices.Contains([]string{"https", "ftps", "ftpes", "sftp"}, u.Scheme())
 }

@@ -1,0 +1,69 @@
+package dispatch
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+var (
+	webSchemes = []string{"http", "https", "ftp", "ftps"}
+	// These names promise encryption, whichever handler serves them.
+	encryptedSchemes = []string{"https", "ftps", "ftpes", "sftp"}
+)
+
+// Handler returns the handler for u, if there is one and the policy allows it.
+func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
+	handler, ok := d.Handlers[u.Scheme()]
+	if !ok {
+		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
+		return nil, fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", u.Scheme(), known)
+	}
+	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
+		return nil, fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))
+	}
+	return handler, nil
+}
+
+// Step is a move that a server chose: a redirect, a link, or a line of a list.
+type Step struct {
+	From, To *uri.URL
+	// InList marks a line of a list. A list is published to name other servers,
+	// and so may name plain ones.
+	InList bool
+}
+
+// Voucher is the checksums that will judge what a step leads to.
+type Voucher interface {
+	// MayDowngrade reports that the bytes are safe to fetch in plain text.
+	MayDowngrade() bool
+}
+
+// CheckStep is the one judge of a server's step. voucher may be nil.
+func (d *Dispatcher) CheckStep(step Step, voucher Voucher) error {
+	if !IsWeb(step.To) {
+		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", step.To.Scheme())
+	}
+	downgrades := d.encrypts(step.From) && !d.encrypts(step.To)
+	permitted := d.AllowDowngrade || step.InList || voucher != nil && voucher.MayDowngrade()
+	if downgrades && !permitted {
+		return fault.Mark(fault.AllowDowngrade,
+			fault.New(fault.ErrBlocked, "refused to follow the server from TLS to plain text (%s)", step.To.Redacted()))
+	}
+	return nil
+}
+
+// IsWeb reports whether a server may send a client to u.
+func IsWeb(u *uri.URL) bool { return slices.Contains(webSchemes, u.Scheme()) }
+
+// IsSecure reports that nobody on the network can change what u gives.
+func (d *Dispatcher) IsSecure(u *uri.URL) bool { return u.Host() == "" || d.encrypts(u) }
+
+func (d *Dispatcher) encrypts(u *uri.URL) bool {
+	encrypter, ok := d.Handlers[u.Scheme()].(schemes.Encrypter)
+	return ok && encrypter.Encrypts(u) || slices.Contains(encryptedSchemes, u.Scheme())
+}
