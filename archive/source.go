@@ -38,8 +38,8 @@ type source struct {
 	ranges   *ranges
 	// spool takes a streamed zip, whose directory is at its end. Unless a stage
 	// lends one, it is temporary.
-	spool     *os.File
-	temporary bool
+	spool     spool
+	temporary *os.File
 
 	maxSize, unpacked   int64
 	maxMembers, members int
@@ -78,9 +78,9 @@ func (src *source) close() {
 	if src.ranges != nil {
 		src.ranges.close()
 	}
-	if src.temporary {
-		src.spool.Close()
-		_ = os.Remove(src.spool.Name())
+	if src.temporary != nil {
+		src.temporary.Close()
+		_ = os.Remove(src.temporary.Name())
 	}
 }
 

@@ -32,7 +32,7 @@ type stage struct {
 
 	target  *disk.Folder
 	made    bool
-	lock    *partfile.Part
+	lock    *partfile.Draft
 	root    *os.Root // of the target
 	name    string   // within the target
 	folders map[string]*member
@@ -68,13 +68,14 @@ func (s *stage) open(ctx context.Context) (err error) {
 			s.src.logger.Warn("waiting for another process that is unpacking this archive", "path", s.target.Path)
 		})
 		if s.lock == nil && err == nil {
-			s.lock, err = partfile.Create(s.target, stem)
+			s.lock, err = partfile.Create(s.target, stem, nil)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	s.name, s.src.spool = stem+".fetch-stage", s.lock.File
+	s.name = stem + ".fetch-stage"
+	s.src.spool = s.lock
 	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
 		return fault.Local(err)
 	}

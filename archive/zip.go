@@ -31,6 +31,18 @@ const (
 
 func isZip(magic []byte) bool { return string(magic) == zipMagic || string(magic) == emptyZipMagic }
 
+// spool is an empty file with random access.
+type spool interface {
+	io.ReaderAt
+	Fill(offset int64, content io.WriterTo) (int64, error)
+}
+
+type fileSpool struct{ *os.File }
+
+func (s fileSpool) Fill(offset int64, content io.WriterTo) (int64, error) {
+	return content.WriteTo(io.NewOffsetWriter(s.File, offset))
+}
+
 // keepWhole reads the whole download to where it has random access.
 func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
 	if src.info.Size >= 0 && src.info.Size <= smallZip {
@@ -38,13 +50,13 @@ func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
 		return bytes.NewReader(content), int64(len(content)), err
 	}
 	if src.spool == nil {
-		src.spool, err = os.CreateTemp("", "fetch-zip-")
+		src.temporary, err = os.CreateTemp("", "fetch-zip-")
 		if err != nil {
 			return nil, 0, fault.Local(err)
 		}
-		src.temporary = true
+		src.spool = fileSpool{src.temporary}
 	}
-	size, err = io.Copy(src.spool, src.stream)
+	size, err = src.spool.Fill(0, src.stream)
 	if _, local := errors.AsType[*os.PathError](err); local {
 		err = fault.Local(err)
 	}

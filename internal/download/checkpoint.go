@@ -34,5 +34,5 @@ func (t *transfer) keepRecord(ctx context.Context, savedAt time.Time, saved int6
 }
 
 func (t *transfer) checkpoint() error {
-	return t.part.Save(partfile.Record{Source: t.key, Version: t.stamp, Have: t.plan.Have()})
+	return t.part.Checkpoint(partfile.Record{Source: t.key, Version: t.stamp, Have: t.plan.Have()})
 }

@@ -25,12 +25,12 @@ func (t *transfer) commit(ctx context.Context) error {
 	if modTime.IsZero() {
 		modTime = time.Now().UTC()
 	}
-	provenance.Write(t.part.File, provenance.Origin{Source: t.key, Version: t.stamp, Size: t.Size, ModTime: modTime})
+	origin := provenance.Origin{Source: t.key, Version: t.stamp, Size: t.Size, ModTime: modTime}
 	old := t.old.info
 	if t.IfExists == Overwrite {
 		old, _ = t.Folder.Lstat(t.file)
 	}
-	err := t.part.Commit(modTime, old, t.Sync)
+	err := t.part.Commit(origin, old, t.Sync)
 	if errors.Is(err, partfile.ErrTargetChanged) {
 		t.targetChanged = true
 	}
@@ -51,7 +51,7 @@ func (t *transfer) keepIfSame(ctx context.Context) (kept bool, err error) {
 		return false, err
 	}
 	defer local.Close()
-	if !sameBytes(ctx, local, io.NewSectionReader(t.part.File, 0, t.Size)) {
+	if !sameBytes(ctx, local, io.NewSectionReader(t.part, 0, t.Size)) {
 		return false, cmp.Or(ctx.Err(), t.checkMayReplace())
 	}
 	if t.old.ours {

@@ -95,7 +95,7 @@ type download struct {
 	elsewhere *disk.Folder
 	// opened is a stream from the source's start that nobody has read yet.
 	opened *stream.Stream
-	part   *partfile.Part
+	part   *partfile.Draft
 	// old has no info if there is no such file.
 	old existing
 	// oldPath is where old was looked for.

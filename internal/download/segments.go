@@ -183,17 +183,6 @@ func isVerdict(err error) bool {
 
 // write copies a stream into its segment of the file.
 func (t *transfer) write(seg *segment.Segment, s *stream.Stream, spare bool) (err error) {
-	file := t.part.File
-	if seg.Offset > 0 || t.joined.Load() {
-		if file, err = t.part.Writer(seg.Offset); err != nil {
-			return err
-		}
-		defer func() {
-			if closeErr := file.Close(); err == nil {
-				err = t.part.Fail(closeErr)
-			}
-		}()
-	}
 	var yielded bool
 	if !t.partial() {
 		s.Claim = func(upTo int64) int64 {
@@ -211,14 +200,11 @@ func (t *transfer) write(seg *segment.Segment, s *stream.Stream, spare bool) (er
 		default:
 		}
 	}
-	_, err = s.WriteTo(file)
+	_, err = t.part.Fill(seg.Offset, s)
 	if s.Joined {
 		t.joined.Store(true)
 	}
-	switch {
-	case errors.Is(err, fault.ErrLocal):
-		return t.part.Fail(err)
-	case err == nil && yielded:
+	if err == nil && yielded {
 		return errYielded
 	}
 	return err

@@ -85,8 +85,8 @@ func (t *transfer) open(ctx context.Context) (*stream.Stream, []partfile.Range, 
 	if pin != nil {
 		t.closeOpened()
 		t.resumed, span.Pin = true, pin
-		if have[0][0] == 0 {
-			span.Offset = have[0][1]
+		if have[0].Offset == 0 {
+			span.Offset = have[0].End
 		}
 	}
 	first := t.opened
@@ -123,15 +123,15 @@ func (d *download) earlierRun() ([]partfile.Range, *version.Stamp) {
 	if d.part == nil || d.partial() {
 		return nil, nil
 	}
-	record, ok := d.part.Load()
+	record, ok := d.part.Record()
 	if !ok || record.Source != d.key || !record.Version.Provable() && !d.Source.Judged {
 		return nil, nil
 	}
 	// Even a complete part must be shown to be the present version, so its
 	// last byte is always asked for.
 	have := record.Have
-	if last := &have[len(have)-1]; last[1] == record.Version.Size || record.Version.Size < 0 {
-		if last[1]--; last[1] == last[0] {
+	if last := &have[len(have)-1]; last.End == record.Version.Size || record.Version.Size < 0 {
+		if last.End--; last.End == last.Offset {
 			have = have[:len(have)-1]
 		}
 	}
@@ -161,12 +161,12 @@ func (t *transfer) prepare(first *stream.Stream, have []partfile.Range) (err err
 	}
 	switch {
 	case t.part == nil:
-		t.part, err = partfile.CreateSuccessor(t.Folder, t.file, t.old.info)
+		t.part, err = partfile.Create(t.Folder, t.file, t.old.info)
 	case !t.resumed:
 		err = t.part.Reset()
 	case t.length < 0:
 		// Nothing past the record is trusted, and the new end may come sooner.
-		err = t.part.Fail(t.part.File.Truncate(have[len(have)-1][1]))
+		err = t.part.Truncate(have[len(have)-1].End)
 	}
 	if err == nil && t.length >= smallFile && !t.resumed {
 		if err = t.part.Reserve(t.length); err != nil {
@@ -182,7 +182,7 @@ func (t *transfer) prepare(first *stream.Stream, have []partfile.Range) (err err
 		t.plan = segment.NewPlan(t.length, have)
 	}
 	if !t.Expected.IsZero() {
-		t.hasher = newHasher(t.Expected, t.part.File)
+		t.hasher = newHasher(t.Expected, t.part)
 	}
 	return nil
 }
@@ -230,7 +230,7 @@ func (t *transfer) suspend() {
 	if !t.resumable || t.plan.Done() == 0 {
 		t.part.Discard()
 	} else if t.checkpoint() != nil {
-		if _, earlier := t.part.Load(); !earlier {
+		if _, earlier := t.part.Record(); !earlier {
 			t.part.Discard()
 		}
 	}

@@ -2,12 +2,10 @@ package partfile
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -31,28 +29,28 @@ var lock = tryLock
 // Find returns target's part file, or nil if it has none. While another
 // process holds the file, Find calls waiting once, and waits for as long as
 // the file has changed within patience.
-func Find(ctx context.Context, folder *disk.Folder, target string, patience time.Duration, waiting func()) (*Part, error) {
-	p := newPart(folder, target)
+func Find(ctx context.Context, folder *disk.Folder, target string, patience time.Duration, waiting func()) (*Draft, error) {
+	d := newDraft(folder, target)
 	var rival activity
 	for told := false; ; told = true {
-		info, err := folder.Lstat(p.name())
+		info, err := folder.Lstat(d.name())
 		if info == nil {
 			return nil, err
 		}
 		if !info.Mode().IsRegular() {
-			return nil, fault.New(fault.ErrBlocked, "%s is not a regular file; remove it", folder.Join(p.name()))
+			return nil, fault.New(fault.ErrBlocked, "%s is not a regular file; remove it", folder.Join(d.name()))
 		}
 		still := rival.stillFor(info)
-		err = p.take(max(still, time.Since(info.ModTime())) > abandonedAfter)
+		err = d.take(max(still, time.Since(info.ModTime())) > abandonedAfter)
 		switch {
 		case err == nil:
-			return p, nil
+			return d, nil
 		case errors.Is(err, fs.ErrNotExist):
 			return nil, nil
 		case !errors.Is(err, ErrRaced):
-			return nil, p.Fail(err)
-		case still > patience && !p.unlocked:
-			return nil, fault.New(fault.ErrBlocked, "another process holds %s and has stopped writing to it", folder.Join(p.name()))
+			return nil, d.fail(err)
+		case still > patience && !d.unlocked:
+			return nil, fault.New(fault.ErrBlocked, "another process holds %s and has stopped writing to it", folder.Join(d.name()))
 		case !told:
 			waiting()
 		}
@@ -82,63 +80,63 @@ func IsUntouched(before, now fs.FileInfo) bool {
 }
 
 // take makes an existing part ours.
-func (p *Part) take(abandoned bool) error {
-	err := p.open(0, 0)
+func (d *Draft) take(abandoned bool) error {
+	err := d.open(0, 0)
 	if err != nil {
 		return err
 	}
-	p.recorded = true
+	d.recorded = true
 	switch {
-	case !p.unlocked:
+	case !d.unlocked:
 		return nil
 	case abandoned:
-		return p.adoptCopy()
+		return d.adoptCopy()
 	}
-	p.closeFiles()
+	d.closeFiles()
 	return ErrRaced
 }
 
-func (p *Part) open(flag int, mode fs.FileMode) error {
-	file, err := p.folder.OpenFile(p.name(), os.O_RDWR|flag, mode)
+func (d *Draft) open(flag int, mode fs.FileMode) error {
+	file, err := d.folder.OpenFile(d.name(), os.O_RDWR|flag, mode)
 	if err != nil {
 		return err
 	}
-	p.held, err = file.Stat()
+	d.held, err = file.Stat()
 	if err == nil {
 		err = lock(file)
 	}
-	p.unlocked = errors.Is(err, errNoLocks)
+	d.unlocked = errors.Is(err, errNoLocks)
 	// The previous holder may have renamed or removed the file meanwhile.
-	if err != nil && !p.unlocked || !p.isOurs() {
+	if err != nil && !d.unlocked || !d.isOurs() {
 		file.Close()
 		return ErrRaced
 	}
-	p.File = file
+	d.file = file
 	return nil
 }
 
 // isOurs reports that the part's name still leads to the file that we hold. Once
 // it does not, the name and the record are another's.
-func (p *Part) isOurs() bool { return p.isAt(p.name()) }
+func (d *Draft) isOurs() bool { return d.isAt(d.name()) }
 
-func (p *Part) isAt(name string) bool {
-	named, _ := p.folder.Lstat(name)
-	return named != nil && os.SameFile(p.held, named)
+func (d *Draft) isAt(name string) bool {
+	named, _ := d.folder.Lstat(name)
+	return named != nil && os.SameFile(d.held, named)
 }
 
 // adoptCopy puts a new file in the place of one that no lock protects, and
 // whose writer might yet wake up.
-func (p *Part) adoptCopy() error {
-	record, usable := p.Load()
-	old := p.File
+func (d *Draft) adoptCopy() error {
+	record, usable := d.Record()
+	old := d.file
 	defer old.Close()
-	p.File = nil
-	err := p.dropRecord(true)
+	d.file = nil
+	err := d.dropRecord(true)
 	if err == nil {
-		err = p.folder.Root().Remove(p.name())
+		err = d.folder.Root().Remove(d.name())
 	}
 	if err == nil {
-		err = p.open(os.O_CREATE|os.O_EXCL, p.held.Mode().Perm())
+		err = d.open(os.O_CREATE|os.O_EXCL, d.held.Mode().Perm())
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return ErrRaced
@@ -146,40 +144,18 @@ func (p *Part) adoptCopy() error {
 	if err != nil || !usable {
 		return err
 	}
-	if copyRanges(p.File, old, record.Have) == nil && p.Save(record) == nil {
+	if copyRanges(d.file, old, record.Have) == nil && d.Checkpoint(record) == nil {
 		return nil
 	}
-	return p.Reset()
+	return d.Reset()
 }
 
 func copyRanges(to, from *os.File, ranges []Range) error {
 	for _, r := range ranges {
-		_, err := io.CopyN(io.NewOffsetWriter(to, r[0]), io.NewSectionReader(from, r[0], r[1]-r[0]), r[1]-r[0])
+		_, err := io.CopyN(io.NewOffsetWriter(to, r.Offset), io.NewSectionReader(from, r.Offset, r.End-r.Offset), r.End-r.Offset)
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// rename gives the final name to our own file, and never to a rival's.
-func (p *Part) rename() error {
-	root := p.folder.Root()
-	if !p.unlocked {
-		return root.Rename(p.name(), p.target)
-	}
-	// A rival may take the name at any moment, so the file is checked where none looks.
-	aside := filepath.Join(filepath.Dir(p.target), rand.Text()+partSuffix)
-	err := root.Rename(p.name(), aside)
-	if err != nil {
-		return err
-	}
-	err = ErrRaced
-	if p.isAt(aside) {
-		err = root.Rename(aside, p.target)
-	}
-	if err != nil {
-		_ = root.Remove(aside)
-	}
-	return err
 }

@@ -19,8 +19,19 @@ const (
 	maxRecord                  = 4 << 20
 )
 
-// Range is the bytes from its first offset up to, but not including, its second.
-type Range [2]int64
+// Range is the bytes from Offset up to, but not including, End.
+type Range struct{ Offset, End int64 }
+
+// MarshalJSON stores a range as a pair.
+func (r Range) MarshalJSON() ([]byte, error) { return json.Marshal([2]int64{r.Offset, r.End}) }
+
+// UnmarshalJSON reads a pair.
+func (r *Range) UnmarshalJSON(data []byte) error {
+	var pair [2]int64
+	err := json.Unmarshal(data, &pair)
+	*r = Range{pair[0], pair[1]}
+	return err
+}
 
 // Record says which bytes of which version a part file holds. On disk it is a
 // line of JSON, then a line with the CRC-32 of that JSON.
@@ -33,66 +44,66 @@ type Record struct {
 	Have []Range `json:"have"`
 }
 
-// Load returns the part's record, unless it is missing, damaged, or claims
+// Record returns the part's record, unless it is missing, damaged, or claims
 // more than the file holds.
-func (p *Part) Load() (Record, bool) {
-	file, err := p.folder.Open(p.stem + recordSuffix)
+func (d *Draft) Record() (Record, bool) {
+	file, err := d.folder.Open(d.stem + recordSuffix)
 	if err != nil {
 		return Record{}, false
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxRecord))
 	record, ok := decodeRecord(data)
-	info, statErr := p.File.Stat()
+	info, statErr := d.file.Stat()
 	if !ok || err != nil || statErr != nil {
 		return Record{}, false
 	}
 	size := record.Version.Size
-	return record, record.Have[len(record.Have)-1][1] <= info.Size() && (size < 0 || info.Size() <= size)
+	return record, record.Have[len(record.Have)-1].End <= info.Size() && (size < 0 || info.Size() <= size)
 }
 
-// Save syncs the file and then writes the record, so that the record never
+// Checkpoint syncs the file and then writes the record, so that the record never
 // claims a byte that a power cut could lose. If the record itself is lost or
 // torn, the download merely starts again.
-func (p *Part) Save(record Record) (err error) {
-	if err := p.File.Sync(); err != nil {
-		return p.Fail(err)
+func (d *Draft) Checkpoint(record Record) (err error) {
+	if err := d.file.Sync(); err != nil {
+		return d.fail(err)
 	}
-	if !p.isOurs() {
+	if !d.isOurs() {
 		return ErrRaced
 	}
-	if p.recordFile == nil {
-		if p.recordFile, err = p.folder.OpenFile(p.stem+recordSuffix, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
-			return p.Fail(err)
+	if d.recordFile == nil {
+		if d.recordFile, err = d.folder.OpenFile(d.stem+recordSuffix, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+			return d.fail(err)
 		}
-		p.recorded = true
+		d.recorded = true
 	}
 	// Writing in place needs no new space, so it works on a full disk too.
 	data := encodeRecord(record)
-	if _, err := p.recordFile.WriteAt(data, 0); err != nil {
-		return p.Fail(err)
+	if _, err := d.recordFile.WriteAt(data, 0); err != nil {
+		return d.fail(err)
 	}
-	return p.Fail(p.recordFile.Truncate(int64(len(data))))
+	return d.fail(d.recordFile.Truncate(int64(len(data))))
 }
 
 // dropRecord removes the record. That must be durable before other bytes take
 // the place of those that it claims.
-func (p *Part) dropRecord(durably bool) error {
-	if !p.recorded {
+func (d *Draft) dropRecord(durably bool) error {
+	if !d.recorded {
 		return nil
 	}
-	if p.recordFile != nil {
-		p.recordFile.Close()
+	if d.recordFile != nil {
+		d.recordFile.Close()
 	}
-	p.recorded, p.recordFile = false, nil
-	err := p.folder.Root().Remove(p.stem + recordSuffix)
+	d.recorded, d.recordFile = false, nil
+	err := d.folder.Root().Remove(d.stem + recordSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if durably {
-		p.syncFolder()
+		d.syncFolder()
 	}
-	return p.Fail(err)
+	return d.fail(err)
 }
 
 func encodeRecord(record Record) []byte {
@@ -109,10 +120,10 @@ func decodeRecord(data []byte) (record Record, ok bool) {
 	}
 	var reached int64
 	for _, r := range record.Have {
-		if r[0] < reached || r[1] <= r[0] || record.Version.Size >= 0 && r[1] > record.Version.Size {
+		if r.Offset < reached || r.End <= r.Offset || record.Version.Size >= 0 && r.End > record.Version.Size {
 			return Record{}, false
 		}
-		reached = r[1]
+		reached = r.End
 	}
 	return record, true
 }

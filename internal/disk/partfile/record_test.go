@@ -35,7 +35,7 @@ func FuzzRecord(f *testing.F) {
 			record, _ := decodeRecord(data)
 			bounds := []int64{0}
 			for _, r := range record.Have {
-				bounds = append(bounds, r[0], r[1])
+				bounds = append(bounds, r.Offset, r.End)
 			}
 			if size := record.Version.Size; !slices.IsSorted(bounds) || size >= 0 && slices.Max(bounds) > size {
 				t.Errorf("accepted %+v", record)

@@ -55,12 +55,12 @@ type Plan struct {
 func NewPlan(size int64, have []partfile.Range) *Plan {
 	p := &Plan{size: size}
 	var at int64
-	for _, r := range append(slices.Clip(have), partfile.Range{size, size}) {
-		if r[0] > at {
-			p.segments = append(p.segments, &Segment{next: at, claimed: at, end: r[0]})
-			p.missing += r[0] - at
+	for _, r := range append(slices.Clip(have), partfile.Range{Offset: size, End: size}) {
+		if r.Offset > at {
+			p.segments = append(p.segments, &Segment{next: at, claimed: at, end: r.Offset})
+			p.missing += r.Offset - at
 		}
-		at = r[1]
+		at = r.End
 	}
 	return p
 }
@@ -235,12 +235,12 @@ func (p *Plan) Have() (have []partfile.Range) {
 			continue
 		}
 		if s.next > at {
-			have = append(have, partfile.Range{at, s.next})
+			have = append(have, partfile.Range{Offset: at, End: s.next})
 		}
 		at = s.end
 	}
 	if at < p.size {
-		have = append(have, partfile.Range{at, p.size})
+		have = append(have, partfile.Range{Offset: at, End: p.size})
 	}
 	return have
 }

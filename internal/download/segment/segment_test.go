@@ -14,8 +14,8 @@ func TestPlanHasEachByteWrittenOnce(t *testing.T) {
 	const block, blocks = 1 << 10, 4096
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		plan := segment.NewPlan(block*blocks, []partfile.Range{{100 * block, 200 * block}})
-		written, at := []partfile.Range{{100 * block, 200 * block}}, map[*segment.Segment]int64{}
+		plan := segment.NewPlan(block*blocks, []partfile.Range{{Offset: 100 * block, End: 200 * block}})
+		written, at := []partfile.Range{{Offset: 100 * block, End: 200 * block}}, map[*segment.Segment]int64{}
 		var running []*segment.Segment
 		for step := 0; !plan.Idle(); step++ {
 			if step == 100_000 {
@@ -31,7 +31,7 @@ func TestPlanHasEachByteWrittenOnce(t *testing.T) {
 			s := running[i]
 			n := plan.Claim(s, at[s]+random.Int64N(64*block)+1) - at[s]
 			plan.Wrote(s, n)
-			written, at[s] = append(written, partfile.Range{at[s], at[s] + n}), at[s]+n
+			written, at[s] = append(written, partfile.Range{Offset: at[s], End: at[s] + n}), at[s]+n
 			if n == 0 || random.IntN(10) == 0 {
 				plan.Release(s)
 				running = slices.Delete(running, i, i+1)
@@ -40,21 +40,21 @@ func TestPlanHasEachByteWrittenOnce(t *testing.T) {
 				t.Fatalf("seed %d: the plan has %v, but %v were written", seed, plan.Have(), written)
 			}
 		}
-		if plan.Missing() != 0 || !slices.Equal(written, []partfile.Range{{0, block * blocks}}) {
+		if plan.Missing() != 0 || !slices.Equal(written, []partfile.Range{{Offset: 0, End: block * blocks}}) {
 			t.Fatalf("seed %d: wrote %v", seed, written)
 		}
 	}
 }
 
 func merge(t *testing.T, ranges []partfile.Range) (merged []partfile.Range) {
-	slices.SortFunc(ranges, func(a, b partfile.Range) int { return int(a[0] - b[0]) })
+	slices.SortFunc(ranges, func(a, b partfile.Range) int { return int(a.Offset - b.Offset) })
 	for _, r := range ranges {
 		switch last := len(merged) - 1; {
-		case r[0] == r[1]:
-		case last < 0 || merged[last][1] < r[0]:
+		case r.Offset == r.End:
+		case last < 0 || merged[last].End < r.Offset:
 			merged = append(merged, r)
-		case merged[last][1] == r[0]:
-			merged[last][1] = r[1]
+		case merged[last].End == r.Offset:
+			merged[last].End = r.End
 		default:
 			t.Fatalf("%v was written twice", r)
 		}

@@ -1,0 +1,85 @@
+package partfile
+
+import (
+	"cmp"
+	"crypto/rand"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/fetch/fetch/internal/disk/inherit"
+	"github.com/fetch/fetch/internal/disk/provenance"
+)
+
+// Commit gives the file its origin, its time and its final name, and closes it.
+// old describes the file that it may replace, if any; any other there is
+// [ErrTargetChanged]. On an error the part is still open.
+func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error {
+	provenance.Write(d.file, origin)
+	// A network file system reports a failed write only when asked.
+	if err := flush(d.file); err != nil {
+		return d.fail(err)
+	}
+	if !d.isOurs() {
+		return ErrRaced
+	}
+	// Some file systems keep no times, and the bytes are still right.
+	_ = setModTime(d.folder.Root(), d.name(), d.file, origin.ModTime)
+	if sync || old != nil {
+		if err := d.file.Sync(); err != nil {
+			return d.fail(err)
+		}
+		if !d.isOurs() { // that may have taken long
+			return ErrRaced
+		}
+	}
+	present, _ := d.folder.Lstat(d.target)
+	if present != nil && !IsUntouched(old, present) {
+		return ErrTargetChanged
+	}
+	replaced := cmp.Or(present, old)
+	if replaced != nil && replaced.Mode().IsRegular() {
+		inherit.From(replaced, d.file)
+	}
+	// After the rename, the lock no longer guards the record's name.
+	if err := d.dropRecord(false); err != nil {
+		return err
+	}
+	if err := d.rename(); err != nil {
+		return d.fail(err)
+	}
+	if sync {
+		d.syncFolder()
+	}
+	d.closeFiles()
+	return nil
+}
+
+// syncFolder is best effort: Windows and some file systems cannot do it.
+func (d *Draft) syncFolder() {
+	if dir, err := d.folder.Root().Open(filepath.Dir(d.target)); err == nil {
+		_ = dir.Sync()
+		dir.Close()
+	}
+}
+
+// rename gives the final name to our own file, and never to a rival's.
+func (d *Draft) rename() error {
+	root := d.folder.Root()
+	if !d.unlocked {
+		return root.Rename(d.name(), d.target)
+	}
+	// A rival may take the name at any moment, so the file is checked where none looks.
+	aside := filepath.Join(filepath.Dir(d.target), rand.Text()+partSuffix)
+	err := root.Rename(d.name(), aside)
+	if err != nil {
+		return err
+	}
+	err = ErrRaced
+	if d.isAt(aside) {
+		err = root.Rename(aside, d.target)
+	}
+	if err != nil {
+		_ = root.Remove(aside)
+	}
+	return err
+}

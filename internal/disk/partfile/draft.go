@@ -1,0 +1,209 @@
+// Package partfile keeps an unfinished download on disk: the part file, its
+// record, its lock, and the rename that gives it the final name.
+//
+// It assumes nothing of other processes, which may take or delete a part at any time.
+package partfile
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/inherit"
+)
+
+const (
+	partSuffix   = ".fetch-part"
+	recordSuffix = ".fetch-record"
+)
+
+var (
+	// ErrRaced reports that another process got to the part or the target first.
+	// The caller should look at the target again.
+	ErrRaced = errors.New("another process is using the file")
+	// ErrTargetChanged is the race in which the target appeared or was edited.
+	ErrTargetChanged = fault.New(ErrRaced, "the target changed")
+)
+
+// Draft is a part file that this process alone writes to. Fill and ReadAt may be
+// called concurrently, also with one Checkpoint.
+type Draft struct {
+	file *os.File
+	// lent says that a Fill is using the position of file.
+	lent atomic.Bool
+	// moved says that this position is not 0. Whoever set lent may use it.
+	moved bool
+
+	folder *disk.Folder
+	target string
+	stem   string
+	held   fs.FileInfo
+	// unlocked says that the file system has no locks.
+	unlocked   bool
+	recorded   bool
+	recordFile *os.File
+}
+
+// IsSideFile reports whether name could be another download's part or record.
+func IsSideFile(name string) bool {
+	return strings.HasSuffix(name, partSuffix) || strings.HasSuffix(name, recordSuffix)
+}
+
+func newDraft(folder *disk.Folder, target string) *Draft {
+	dir, base := filepath.Split(target)
+	return &Draft{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(recordSuffix))}
+}
+
+// Create makes target's part file, and the folders above it. old is the file
+// that it will replace, or nil.
+func Create(folder *disk.Folder, target string, old fs.FileInfo) (*Draft, error) {
+	d := newDraft(folder, target)
+	create := func() error { return d.open(os.O_CREATE|os.O_EXCL, inherit.CreationMode(old)) }
+	err := create()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := folder.MkdirAll(filepath.Dir(target)); err != nil {
+			return nil, err
+		}
+		err = create()
+	}
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, ErrRaced) {
+		return nil, ErrRaced
+	}
+	if err != nil {
+		return nil, d.fail(err)
+	}
+	// A record that outlived its part file must not vouch for this one.
+	d.recorded = true
+	if err := d.dropRecord(true); err != nil {
+		d.Discard()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Draft) name() string { return d.stem + partSuffix }
+
+// Conceal makes a part that an earlier run left as private as a new successor of old.
+func (d *Draft) Conceal(old fs.FileInfo) {
+	if old != nil {
+		_ = d.file.Chmod(inherit.CreationMode(old)) // some file systems have no modes
+	}
+}
+
+// fail words an error from writing the part file.
+func (d *Draft) fail(err error) error {
+	if errors.Is(err, ErrRaced) {
+		return err
+	}
+	return d.folder.Fail("write", d.target, err)
+}
+
+// Reset empties the file, for a new start.
+func (d *Draft) Reset() error {
+	if !d.isOurs() {
+		return ErrRaced
+	}
+	if err := d.dropRecord(true); err != nil {
+		return err
+	}
+	return d.Truncate(0)
+}
+
+// Truncate drops the bytes from size on.
+func (d *Draft) Truncate(size int64) error { return d.fail(d.file.Truncate(size)) }
+
+// ReadAt implements [io.ReaderAt].
+func (d *Draft) ReadAt(p []byte, offset int64) (int, error) { return d.file.ReadAt(p, offset) }
+
+// Reserve sets disk space aside, which makes writing faster and a full disk
+// known at once.
+func (d *Draft) Reserve(size int64) error { return d.fail(preallocate(d.file, size)) }
+
+// Fill has content write itself at offset. It gets a bare file, so that the
+// kernel can do the copying, and should mark that file's errors as local.
+func (d *Draft) Fill(offset int64, content io.WriterTo) (int64, error) {
+	file, release, err := d.writer(offset)
+	if err != nil {
+		return 0, d.fail(err)
+	}
+	n, err := content.WriteTo(file)
+	releaseErr := release()
+	if errors.Is(err, fault.ErrLocal) {
+		return n, d.fail(err)
+	}
+	return n, cmp.Or(err, d.fail(releaseErr))
+}
+
+// writer returns the file with a position of its own, which the kernel's copying calls need.
+func (d *Draft) writer(offset int64) (file *os.File, release func() error, err error) {
+	if d.lent.Swap(true) {
+		file, err = d.reopen(offset)
+		return file, file.Close, err
+	}
+	if d.moved || offset > 0 {
+		_, err = d.file.Seek(offset, io.SeekStart)
+	}
+	d.moved = true
+	return d.file, func() error {
+		d.lent.Store(false)
+		return nil
+	}, err
+}
+
+func (d *Draft) reopen(offset int64) (*os.File, error) {
+	file, err := d.folder.OpenFile(d.name(), os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrRaced
+	}
+	if err != nil {
+		return nil, err
+	}
+	opened, err := file.Stat()
+	if err == nil && !os.SameFile(opened, d.held) {
+		err = ErrRaced
+	}
+	if err == nil {
+		_, err = file.Seek(offset, io.SeekStart)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// Discard removes the file and its record.
+func (d *Draft) Discard() {
+	if d.file != nil && d.isOurs() {
+		_ = d.dropRecord(false)
+		_ = d.folder.Root().Remove(d.name())
+	}
+	d.closeFiles()
+}
+
+// Close unlocks the file, and leaves it for a later run.
+func (d *Draft) Close() {
+	if d.file != nil && d.unlocked && d.isOurs() {
+		// So that the next run need not wait to see that it is abandoned.
+		_ = setModTime(d.folder.Root(), d.name(), d.file, time.Now().Add(-time.Hour))
+	}
+	d.closeFiles()
+}
+
+func (d *Draft) closeFiles() {
+	for _, file := range []**os.File{&d.recordFile, &d.file} {
+		if *file != nil {
+			(*file).Close()
+			*file = nil
+		}
+	}
+}
