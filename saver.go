@@ -148,12 +148,12 @@ func (s *saver) save(ctx context.Context, it *item) Result {
 	job.Folder = folder
 	result := it.result()
 	if it.progress != nil {
-		job.Progress = func(done, size int64) {
-			it.progress(Progress{it.index, result.URL, filepath.Join(it.dir, job.Name), done, size})
+		job.Progress = func(name string, done, size int64) {
+			it.progress(Progress{it.index, result.URL, filepath.Join(it.dir, name), done, size})
 		}
 	}
-	outcome, err := download.Run(ctx, job)
-	it.name = job.Name
+	outcome, err := download.Run(ctx, *job, &s.settings)
+	it.name = outcome.Name
 	result.Path, result.Status, result.Bytes, result.Size = it.path(), Status(outcome.Status), outcome.Bytes, outcome.Size
 	if err != nil {
 		return result.failed(failure("download", job.Source, err))
@@ -163,7 +163,7 @@ func (s *saver) save(ctx context.Context, it *item) Result {
 
 func (s *saver) jobFor(it *item, expected checksum.Expected) *download.Job {
 	job := &download.Job{
-		Settings: &s.settings, Name: it.name, Named: it.named, CallerChose: it.trust.FromCaller && !it.open,
+		Name: it.name, Named: it.named, CallerChose: it.trust.FromCaller && !it.open,
 		Listed: it.listed, Expected: expected, Guard: it.guard(it.url, it.name),
 		Claim: func(path string) error { return s.claimLinked(it, path) },
 	}

@@ -18,13 +18,14 @@ const (
 )
 
 // keepRecord writes checkpoints until ctx ends.
-func (t *transfer) keepRecord(ctx context.Context, savedAt time.Time, saved int64) {
+func (c *crew) keepRecord(ctx context.Context, savedAt time.Time, saved int64) {
 	for {
-		done := t.plan.Done()
-		if done > saved && (done-saved < cheapCheckpoint || time.Since(savedAt) >= longestInterval-tick) {
+		done := c.work.plan.Done()
+		cheap, overdue := done-saved < cheapCheckpoint, time.Since(savedAt) >= longestInterval-tick
+		if done > saved && (cheap || overdue) {
 			savedAt, saved = time.Now(), done
-			if err := t.checkpoint(); err != nil {
-				t.fail(err)
+			if err := c.work.checkpoint(); err != nil {
+				c.fail(err)
 			}
 		}
 		if pause.For(ctx, shortestInterval) != nil {
@@ -33,6 +34,6 @@ func (t *transfer) keepRecord(ctx context.Context, savedAt time.Time, saved int6
 	}
 }
 
-func (t *transfer) checkpoint() error {
-	return t.part.Checkpoint(partfile.Record{Source: t.key, Version: t.stamp, Have: t.plan.Have()})
+func (a *assignment) checkpoint() error {
+	return a.draft.Checkpoint(partfile.Record{Source: a.key, Version: a.stamp, Have: a.plan.Have()})
 }

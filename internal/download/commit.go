@@ -8,59 +8,59 @@ import (
 	"io"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
-// commit gives the verified part its name, unless the file there has the same bytes.
-func (t *transfer) commit(ctx context.Context) error {
-	t.Size = t.plan.Done()
-	if t.old.likeness == doubtful {
-		kept, err := t.keepIfSame(ctx)
-		if kept || err != nil {
+// commit gives the verified draft its name, unless the file there has the same bytes.
+func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, resumed bool) error {
+	d.outcome.Size = size
+	if d.old != nil && d.old.likeness == doubtful {
+		if kept, err := d.keepIfSame(ctx, stamp, size); kept || err != nil {
 			return err
 		}
 	}
-	modTime := t.stamp.ModTime
-	if modTime.IsZero() {
-		modTime = time.Now().UTC()
+	origin := provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: stamp.ModTime}
+	if origin.ModTime.IsZero() {
+		origin.ModTime = time.Now().UTC()
 	}
-	origin := provenance.Origin{Source: t.key, Version: t.stamp, Size: t.Size, ModTime: modTime}
-	old := t.old.info
-	if t.IfExists == Overwrite {
-		old, _ = t.Folder.Lstat(t.file)
+	old := d.old.fileInfo()
+	if d.settings.IfExists == Overwrite { // whatever is there by now
+		old, _ = d.target.lstat()
 	}
-	err := t.part.Commit(origin, old, t.Sync)
+	err := d.draft.Commit(origin, old, d.settings.Sync)
 	if errors.Is(err, partfile.ErrTargetChanged) {
-		t.targetChanged = true
+		d.target.written = true
 	}
 	if err != nil {
 		return err
 	}
-	t.Status = Saved
-	if t.resumed {
-		t.Status = Resumed
+	d.outcome.Status = Saved
+	if resumed {
+		d.outcome.Status = Resumed
 	}
 	return nil
 }
 
 // keepIfSame settles a doubt about the existing file, now that the source is at hand.
-func (t *transfer) keepIfSame(ctx context.Context) (kept bool, err error) {
-	local, err := t.Folder.Open(t.file)
+func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int64) (kept bool, err error) {
+	local, err := d.target.folder.Open(d.target.file)
 	if err != nil {
 		return false, err
 	}
 	defer local.Close()
-	if !sameBytes(ctx, local, io.NewSectionReader(t.part, 0, t.Size)) {
-		return false, cmp.Or(ctx.Err(), t.checkMayReplace())
+	if !sameBytes(ctx, local, io.NewSectionReader(d.draft, 0, size)) {
+		_, err = decideByContent(d.target.path(), different, d.permission())
+		return false, cmp.Or(ctx.Err(), err)
 	}
-	if t.old.ours {
-		renewed := t.old.noted
-		renewed.Version = t.stamp
+	if d.old.ours {
+		renewed := d.old.noted
+		renewed.Version = stamp
 		provenance.Write(local, renewed)
 	}
-	t.part.Discard()
-	t.Status = Unchanged
+	d.discardDraft()
+	d.outcome.Status = Unchanged
 	return true, nil
 }
 

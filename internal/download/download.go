@@ -1,12 +1,13 @@
 // Package download saves one URL as one file. The file gets its name only when
 // it is complete and verified, and an interrupted run is continued by the next.
+//
+// It may assume that a stream gives right bytes or an error, and that no other
+// job of the same batch wants its name. Other processes may.
 package download
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"time"
 
@@ -49,10 +50,19 @@ type Settings struct {
 	Logger   *slog.Logger
 }
 
+// partial reports that the file is not the source's bytes at the source's
+// offsets, so it can be neither resumed nor split.
+func (s *Settings) partial() bool { return s.Offset > 0 || s.End > 0 || s.Decoded }
+
 // Job is one download.
 type Job struct {
-	*Settings
 	Source *stream.Source
+	// Guard, if set, is what screens the source's responses.
+	Guard    *htmlpage.Guard
+	Expected checksum.Expected
+	// Listed, if set, is the source's entry in a listing.
+	Listed *schemes.Info
+
 	Folder *disk.Folder
 	// Name is the target's path within Folder.
 	Name string
@@ -61,184 +71,137 @@ type Job struct {
 	// CallerChose says that no server had a say in Name, so a link there may
 	// lead out of Folder.
 	CallerChose bool
+
 	// Settle, if set, gives the name and checksums that follow from a response.
 	Settle func(schemes.Info) (string, checksum.Expected, error)
 	// Claim checks that no other download wants the file that a link leads to.
 	Claim func(path string) error
-	// Listed, if set, is the source's entry in a listing.
-	Listed   *schemes.Info
-	Expected checksum.Expected
-	// Guard, if set, is what screens the source's responses.
-	Guard *htmlpage.Guard
 	// Progress, if set, may be called concurrently.
-	Progress func(done, size int64)
+	Progress func(name string, done, size int64)
 }
 
-// Outcome is what a download did. The target is the job's Name.
+// Outcome is what a download did.
 type Outcome struct {
+	// Name is the job's, unless a server or a file in the way changed it.
+	Name   string
 	Status Status
 	// Bytes is how many bytes were received, and Size is the file's length or -1.
 	Bytes, Size int64
 }
 
-// download is a job under way.
+// download is a job under way. Only the goroutine of Run uses it.
 type download struct {
-	*Job
-	Outcome
-	key string
-	// wanted is the name before a number was added to it.
-	wanted string
-	// file is where in Folder the bytes go: at Name, or where a link there leads.
-	file        string
-	throughLink bool
-	// elsewhere is the folder that a link led out to, if one did.
-	elsewhere *disk.Folder
-	// opened is a stream from the source's start that nobody has read yet.
-	opened *stream.Stream
-	part   *partfile.Draft
-	// old has no info if there is no such file.
-	old existing
-	// oldPath is where old was looked for.
-	oldPath string
-	// targetChanged says that someone wrote to the target during the download.
-	targetChanged bool
+	job      Job
+	settings *Settings
+	source   *source
+	target   *target
+	// draft is nil until there is a part file.
+	draft *partfile.Draft
+	// old is nil if no file has the target's name.
+	old     *existing
+	outcome Outcome
 }
 
-// Run does the job. It may change the job's Name.
-func Run(ctx context.Context, job *Job) (Outcome, error) {
-	d := &download{Job: job, Outcome: Outcome{Size: -1}, key: job.sourceKey()}
-	defer d.close()
-	if job.Settle != nil {
+// Run does the job.
+func Run(ctx context.Context, job Job, settings *Settings) (Outcome, error) {
+	d := &download{
+		job: job, settings: settings, outcome: Outcome{Size: -1},
+		source: newSource(job, settings), target: newTarget(job.Folder, job.Name),
+	}
+	defer d.source.closeOpened()
+	defer d.target.close()
+	err := d.run(ctx)
+	d.outcome.Name = d.target.name
+	return d.outcome, err
+}
+
+func (d *download) run(ctx context.Context) error {
+	if d.job.Settle != nil {
 		if err := d.nameByServer(ctx); err != nil {
-			return d.Outcome, err
+			return err
 		}
 	}
-	if partfile.IsSideFile(d.Name) && (!d.Named || d.Listed != nil) {
-		return d.Outcome, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads; choose another with -o", d.Name)
+	namedByServer := !d.job.Named || d.job.Listed != nil
+	if namedByServer && partfile.IsSideFile(d.target.name) {
+		return fault.Mark(fault.OtherTarget, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads", d.target.name))
 	}
-	d.file = d.Name
 	for range maxRaces {
-		if err := d.run(ctx); !errors.Is(err, partfile.ErrRaced) {
-			return d.Outcome, err
-		}
-	}
-	return d.Outcome, fault.New(fault.ErrBlocked, "other processes keep changing %s", d.Folder.Join(d.file))
-}
-
-func (d *download) run(ctx context.Context) (err error) {
-	if err := d.chooseName(); err != nil {
-		return err
-	}
-	if !d.DryRun {
-		d.part, err = partfile.Find(ctx, d.Folder, d.file, d.Patience, func() {
-			d.closeOpened()
-			d.Logger.Warn("waiting for another process that is saving this file", "path", d.Folder.Join(d.file))
-		})
-		if err != nil {
+		if err := d.try(ctx); !errors.Is(err, partfile.ErrRaced) {
 			return err
 		}
 	}
-	defer func() {
-		if d.part != nil {
-			d.part.Close()
+	return fault.New(fault.ErrBlocked, "other processes keep changing %s", d.target.path())
+}
+
+// nameByServer lets the response name the file. It asks with the download
+// itself, since the link may work only once.
+func (d *download) nameByServer(ctx context.Context) error {
+	describe := d.source.begin
+	if d.settings.DryRun {
+		describe = d.job.Source.Stat
+	}
+	info, err := describe(ctx)
+	if err != nil {
+		return err
+	}
+	name, expected, err := d.job.Settle(info)
+	d.target.rename(name)
+	d.job.Expected = expected
+	d.job.Source.Judged = !expected.IsZero()
+	return err
+}
+
+// try goes from the target as it is now to the finished file.
+func (d *download) try(ctx context.Context) error {
+	if d.settings.IfExists == Rename {
+		if err := d.target.takeFreeName(); err != nil {
+			return err
 		}
-	}()
-	d.Status, err = d.lookAtTarget(ctx)
+	}
+	if err := d.findDraft(ctx); err != nil {
+		return err
+	}
+	defer d.closeDraft()
+	next, err := d.lookAtTarget(ctx)
 	switch {
-	case d.Status == Unchanged && d.part != nil:
-		d.part.Discard()
+	case err != nil:
 		return err
-	case err != nil, d.Status != "":
-		return err
-	case d.DryRun:
-		d.Status = Saved
+	case next == skip:
+		d.outcome.Status = Skipped
+	case next == keep:
+		d.outcome.Status = Unchanged
+		d.discardDraft()
+	case d.settings.DryRun:
+		d.outcome.Status = Saved
+	default:
+		return d.save(ctx)
+	}
+	return nil
+}
+
+// findDraft takes the part that an earlier run left, or waits for the run that is writing it.
+func (d *download) findDraft(ctx context.Context) (err error) {
+	if d.settings.DryRun {
 		return nil
 	}
-	return d.save(ctx)
+	d.draft, err = partfile.Find(ctx, d.target.folder, d.target.file, d.settings.Patience, func() {
+		d.source.closeOpened()
+		_, _ = d.target.watch() // so that an edit during the wait is seen; the next look meets any error
+		d.settings.Logger.Warn("waiting for another process that is saving this file", "path", d.target.path())
+	})
+	return err
 }
 
-// lookAtTarget returns a status only if there is nothing to fetch.
-func (d *download) lookAtTarget(ctx context.Context) (Status, error) {
-	info, err := d.Folder.Lstat(d.file)
-	d.noteTarget(info)
-	if info == nil {
-		return "", cmp.Or(err, d.claimLinked())
-	}
-	if info.Mode().Type() == fs.ModeSymlink && !d.throughLink && d.usesContent() {
-		return "", cmp.Or(d.followLink(), partfile.ErrRaced)
-	}
-	status, err := d.judgeExisting(ctx)
-	if status != "" || err != nil {
-		d.Size = info.Size()
-		return status, err
-	}
-	return "", d.claimLinked()
-}
-
-// noteTarget compares with the previous look, since a run that loses its part
-// starts again before its commit could notice an edit.
-func (d *download) noteTarget(info fs.FileInfo) {
-	path := d.Folder.Join(d.file)
-	if path == d.oldPath && info != nil && !partfile.IsUntouched(d.old.info, info) {
-		d.targetChanged = true
-	}
-	d.old, d.oldPath = existing{info: info}, path
-}
-
-// usesContent reports that an existing file would be read or replaced.
-func (d *download) usesContent() bool {
-	return d.IfExists == Update || d.IfExists == Overwrite || d.IfExists == Skip && !d.Expected.IsZero()
-}
-
-func (d *download) claimLinked() error {
-	if !d.throughLink {
-		return nil
-	}
-	return d.Claim(d.Folder.Join(d.file))
-}
-
-func (d *download) close() {
-	d.closeOpened()
-	if d.elsewhere != nil {
-		d.elsewhere.Close()
+func (d *download) closeDraft() {
+	if d.draft != nil {
+		d.draft.Close()
+		d.draft = nil
 	}
 }
 
-// save transfers the file, starting again on one fresh stream when its parts
-// turn out not to belong together.
-func (d *download) save(ctx context.Context) error {
-	for restarted := false; ; restarted = true {
-		t := &transfer{download: d, alone: restarted}
-		err := t.run(ctx)
-		mismatch := errors.Is(err, checksum.ErrMismatch)
-		if err == nil || !mismatch && !errors.Is(err, schemes.ErrChanged) {
-			return err
-		}
-		if d.part != nil {
-			d.part.Discard()
-			d.part = nil
-		}
-		// A checksum that one whole response fails is a verdict on the source.
-		if mismatch && (!t.joined.Load() || restarted) {
-			return err
-		}
-		if unjoinable, ok := errors.AsType[*stream.UnjoinableError](err); ok {
-			err = unjoinable.Cut
-		}
-		// An earlier run's part is no failure of this run's attempts.
-		if err := d.Source.Restart(ctx, err, !t.resumed); err != nil {
-			return err
-		}
+func (d *download) discardDraft() {
+	if d.draft != nil {
+		d.draft.Discard()
+		d.draft = nil
 	}
 }
-
-func (d *download) closeOpened() {
-	if d.opened != nil {
-		d.opened.Close()
-		d.opened = nil
-	}
-}
-
-// partial reports that the file is not the source's bytes at the source's
-// offsets, so it can be neither resumed nor split.
-func (s *Settings) partial() bool { return s.Offset > 0 || s.End > 0 || s.Decoded }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -23,7 +24,10 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-type script = []scripted.Reply
+type (
+	script = []scripted.Reply
+	setUp  = func(*download.Job, *download.Settings)
+)
 
 var (
 	first, second, large = testfile.Random(1, 1000), testfile.Random(2, 1000), testfile.Random(3, 2<<20)
@@ -45,31 +49,31 @@ func growing() scripted.Reply {
 }
 
 // run saves a source that follows the script as dir's file "f".
-func run(t *testing.T, dir string, replies script, setUp func(*download.Job)) (outcome download.Outcome, requests int, err error) {
+func run(t *testing.T, dir string, replies script, setUp setUp) (outcome download.Outcome, requests int, err error) {
 	handler, u := scripted.New(replies...), scripted.URL("ftp://host/f")
-	job := &download.Job{
-		Settings: &download.Settings{Segments: 1, MaxSegments: scripted.Connections, Patience: time.Minute, Logger: slog.New(slog.DiscardHandler)},
-		Source:   &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: new(stream.Blocks)},
-		Folder:   &disk.Folder{Path: dir}, Name: "f",
+	settings := &download.Settings{Segments: 1, MaxSegments: scripted.Connections, Patience: time.Minute, Logger: slog.New(slog.DiscardHandler)}
+	job := download.Job{
+		Source: &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: new(stream.Blocks)},
+		Folder: &disk.Folder{Path: dir}, Name: "f",
 	}
 	defer job.Folder.Close()
 	if setUp != nil {
-		setUp(job)
+		setUp(&job, settings)
 	}
 	job.Source.Judged = !job.Expected.IsZero()
-	outcome, err = download.Run(t.Context(), job)
+	outcome, err = download.Run(t.Context(), job, settings)
 	return outcome, len(handler.Requests()), err
 }
 
-func expecting(content []byte, trust checksum.Trust) func(*download.Job) {
+func expecting(content []byte, trust checksum.Trust) setUp {
 	sum, _ := checksum.Parse(fmt.Sprintf("%x", sha256.Sum256(content)))
-	return func(job *download.Job) { job.Expected = job.Expected.With(sum, trust) }
+	return func(job *download.Job, _ *download.Settings) { job.Expected = job.Expected.With(sum, trust) }
 }
 
 func TestATransferEndsInOneVersionOrNoFile(t *testing.T) {
 	for name, c := range map[string]struct {
 		script   script
-		setUp    func(*download.Job)
+		setUp    setUp
 		want     []byte
 		err      error
 		requests int
@@ -127,21 +131,21 @@ func TestASecondRunKeepsWhatItCanProve(t *testing.T) {
 }
 
 func TestWhatBecomesOfAnExistingFile(t *testing.T) {
-	choosing := func(choice download.IfExists) func(*download.Job) {
-		return func(job *download.Job) { job.IfExists = choice }
+	choosing := func(choice download.IfExists) setUp {
+		return func(_ *download.Job, s *download.Settings) { s.IfExists = choice }
 	}
 	const mine = "mine"
 	theirs, kept, replaced := string(first), testfile.Tree{"f": mine}, testfile.Tree{"f": string(first)}
 	for name, c := range map[string]struct {
 		local  string
-		setUp  func(*download.Job)
+		setUp  setUp
 		status download.Status
 		err    error
 		want   testfile.Tree
 	}{
 		"a stranger":          {mine, nil, "", fs.ErrExist, kept},
 		"the same version":    {theirs, nil, download.Unchanged, nil, replaced},
-		"named":               {mine, func(job *download.Job) { job.Named = true }, download.Saved, nil, replaced},
+		"named":               {mine, func(job *download.Job, _ *download.Settings) { job.Named = true }, download.Saved, nil, replaced},
 		"the caller's sum":    {mine, expecting(first, checksum.Given), download.Saved, nil, replaced},
 		"a server's sum":      {mine, expecting(first, checksum.Trust{Secure: true}), "", fs.ErrExist, kept},
 		"skipped":             {mine, choosing(download.Skip), download.Skipped, nil, kept},
@@ -182,7 +186,7 @@ func TestSparesAddSpeedAndNeverRisk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				dir, began := t.TempDir(), time.Now()
-				_, _, err := run(t, dir, c.script, func(job *download.Job) { job.Segments = c.segments })
+				_, _, err := run(t, dir, c.script, func(_ *download.Job, s *download.Settings) { s.Segments = c.segments })
 				if err != nil || time.Since(began) > c.within {
 					t.Errorf("got %v, after %s on the test's clock", err, time.Since(began))
 				}
@@ -203,10 +207,32 @@ func TestASparesVerdictCountsEvenAtTheVeryEnd(t *testing.T) {
 			return scripted.Slow(590<<10, file.Serve)(ctx, req)
 		}
 		dir := t.TempDir()
-		_, _, err := run(t, dir, script{reply}, func(job *download.Job) { job.Segments = 2 })
+		_, _, err := run(t, dir, script{reply}, func(_ *download.Job, s *download.Settings) { s.Segments = 2 })
 		if !errors.Is(err, schemes.ErrChanged) {
 			t.Errorf("got %v", err)
 		}
 		testfile.Tree{}.Check(t, dir)
+	})
+}
+
+func TestAnEditDuringTheWaitForARivalSurvives(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := testfile.Tree{"f": "old"}.Write(t, t.TempDir())
+		folder := &disk.Folder{Path: dir}
+		defer folder.Close()
+		rival, err := partfile.Create(folder, "f", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		edited := testfile.Tree{"f": "edited"}
+		time.AfterFunc(time.Second, func() {
+			edited.Write(t, dir)
+			rival.Discard()
+		})
+		_, _, err = run(t, dir, script{v1}, func(job *download.Job, _ *download.Settings) { job.Named = true })
+		if !errors.Is(err, fs.ErrExist) {
+			t.Errorf("got %v", err)
+		}
+		edited.Check(t, dir)
 	})
 }

@@ -1,0 +1,103 @@
+package download
+
+import (
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+// This file decides what becomes of an existing file. It does no I/O.
+
+// IfExists says what to do about an existing target. The values are the public ones.
+type IfExists int
+
+// The choices.
+const (
+	Update IfExists = iota
+	Skip
+	Overwrite
+	Rename
+	Fail
+)
+
+// action is what a download does next.
+type action int
+
+const (
+	fetch action = iota
+	// skip leaves a file by choice, and keep because it is up to date.
+	skip
+	keep
+	// compare means that the content must decide.
+	compare
+	// lookAgain means that a file has just taken a name that was free.
+	lookAgain
+)
+
+// obstacle is what the name alone shows of an existing file.
+type obstacle struct {
+	path string
+	mode fs.FileMode
+	// isSource says that it is the very file to be read, and otherSpelling that
+	// it has the name only in another case.
+	isSource, otherSpelling bool
+	throughLink             bool
+}
+
+func decideByName(choice IfExists, o obstacle) (action, error) {
+	refuse := func(kind error, why string) (action, error) { return 0, fault.New(kind, "%s %s", o.path, why) }
+	switch {
+	case choice == Rename:
+		return lookAgain, nil
+	case o.isSource:
+		return refuse(fault.Mark(fault.OtherTarget, fault.ErrBlocked), "is the source itself")
+	case o.otherSpelling:
+		return refuse(fs.ErrExist, "exists in another letter case, and this disk takes the two names for one")
+	case choice == Skip:
+		return skip, nil
+	case o.mode.IsDir():
+		return refuse(fault.Mark(fault.OtherTarget, fs.ErrExist), "is a folder")
+	case choice == Fail:
+		return refuse(fs.ErrExist, "exists, and the choice for an existing file is to fail")
+	case o.throughLink && !o.mode.IsRegular():
+		return refuse(fault.ErrBlocked, "is not a regular file")
+	case choice == Overwrite:
+		return fetch, nil
+	}
+	return compare, nil
+}
+
+// likeness is how an existing file compares with the source's present version.
+type likeness int
+
+const (
+	different likeness = iota
+	// doubtful means that they look alike, but only their bytes can tell.
+	doubtful
+	same
+)
+
+// permission is what speaks for and against replacing a file that differs.
+type permission struct {
+	// ours says that the file is an untouched download of the same source.
+	ours bool
+	// asked says that the caller named the file, or gave a checksum for it.
+	asked bool
+	// writtenSince says that it was written after the call began, so the caller
+	// cannot have meant it.
+	writtenSince bool
+}
+
+func (p permission) granted() bool { return p.ours || p.asked && !p.writtenSince }
+
+func decideByContent(path string, l likeness, p permission) (action, error) {
+	switch {
+	case l == same:
+		return keep, nil
+	case l == doubtful, p.granted():
+		return fetch, nil
+	case p.writtenSince:
+		return 0, fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)
+	}
+	return 0, fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and is not this URL's file", path))
+}

@@ -1,0 +1,142 @@
+package download
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+)
+
+// From this size, a connection of its own repays its handshake: HTTP/2's
+// framing and flow control cost speed on a single large stream.
+const hugeFile = 128 << 20
+
+// source opens the first stream of each transfer.
+type source struct {
+	stream *stream.Source
+	span   stream.Span
+	// key identifies the job's bytes in what is stored, without storing the URL.
+	key             string
+	partial, listed bool
+	// opened is a stream from the start that nobody has read yet, or nil.
+	opened *stream.Stream
+}
+
+func newSource(job Job, settings *Settings) *source {
+	u := job.Source.URL
+	id := u.WithUser(u.User(), "").WithoutFragment().String()
+	if settings.partial() {
+		id = fmt.Sprintf("%s %d-%d %t", id, settings.Offset, settings.End, settings.Decoded)
+	}
+	hash := sha256.Sum256([]byte(id))
+	return &source{
+		stream: job.Source, span: stream.Span{Offset: settings.Offset, End: settings.End},
+		key: fmt.Sprintf("%x", hash[:16]), partial: settings.partial(), listed: job.Listed != nil,
+	}
+}
+
+// begin describes the source by starting its download, which open then takes up.
+func (s *source) begin(ctx context.Context) (info schemes.Info, err error) {
+	s.opened, err = s.stream.Open(ctx, s.span)
+	if err != nil {
+		return info, err
+	}
+	return s.opened.Info, nil
+}
+
+func (s *source) closeOpened() {
+	if s.opened != nil {
+		s.opened.Close()
+		s.opened = nil
+	}
+}
+
+// earlierRun returns what the draft, which may be nil, holds of this source, if that is usable.
+func (s *source) earlierRun(draft *partfile.Draft) *partfile.Record {
+	if draft == nil || s.partial {
+		return nil
+	}
+	record, ok := draft.Record()
+	joinable := record.Version.Provable() || s.stream.Judged
+	if !ok || record.Source != s.key || !joinable {
+		return nil
+	}
+	// Even a complete part must be shown to be the present version, so its
+	// last byte is always asked for.
+	last := &record.Have[len(record.Have)-1]
+	if last.End == record.Version.Size || record.Version.Size < 0 {
+		last.End--
+	}
+	if last.End == last.Offset {
+		record.Have = record.Have[:len(record.Have)-1]
+	}
+	if len(record.Have) == 0 {
+		return nil
+	}
+	return &record
+}
+
+// open returns the first stream, and those ranges of an earlier run that it continues.
+func (s *source) open(ctx context.Context, earlier *partfile.Record) (first *stream.Stream, have []partfile.Range, err error) {
+	span := s.span
+	if earlier != nil {
+		s.closeOpened()
+		have, span.Pin = earlier.Have, &earlier.Version
+		if have[0].Offset == 0 {
+			span.Offset = have[0].End
+		}
+	}
+	first, err = s.takeOrOpen(ctx, span)
+	if err != nil {
+		return nil, nil, err
+	}
+	if have != nil && first.Rewind() {
+		have = nil
+	}
+	err = s.checkIsFile(first.Info)
+	if err == nil && have != nil {
+		err = s.stream.CheckSize(first.Stamp.Size)
+	}
+	if err != nil {
+		first.Close()
+		return nil, nil, err
+	}
+	return s.unshare(ctx, first, span), have, nil
+}
+
+func (s *source) takeOrOpen(ctx context.Context, span stream.Span) (*stream.Stream, error) {
+	opened := s.opened
+	if opened == nil {
+		return s.stream.Open(ctx, span)
+	}
+	s.opened = nil
+	return opened, nil
+}
+
+// unshare moves a huge file to a connection of its own, if one can be had.
+func (s *source) unshare(ctx context.Context, first *stream.Stream, span stream.Span) *stream.Stream {
+	worthwhile := first.Shared && first.Splittable() && first.Length() >= hugeFile && s.stream.Rate == nil
+	if !worthwhile {
+		return first
+	}
+	span.Pin, span.Admission, span.Exclusive = &first.Stamp, hostlimit.Spare, true
+	own, err := s.stream.Open(ctx, span)
+	if err != nil {
+		return first
+	}
+	first.Close()
+	own.Lead()
+	return own
+}
+
+func (s *source) checkIsFile(info schemes.Info) error {
+	if info.Mode.IsDir() || s.listed && dispatch.LedToFolder(s.stream.URL, info) {
+		return schemes.ErrIsDir
+	}
+	return nil
+}
