@@ -1,126 +1,119 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
-	"net/http"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/internal/stream/resource"
+	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/uri"
 )
 
-// call is a client with one call's options, for the URL that the caller named.
+// call is a client with one call's options. It converts them for the layers below.
 type call struct {
-	client *Client
-	*settings
-	// home is the URL whose origin gets the caller's login and headers.
-	home *uri.URL
+	client   *Client
+	settings *settings
 }
 
-func (c *Client) newCall(op, url string, options []Option) (call, error) {
+func (c *Client) newCall(op, url string, options []Option) (call, *uri.URL, error) {
 	s, err := newSettings(options)
 	if err != nil {
-		return call{}, &Error{Op: op, Err: err}
+		return call{}, nil, &Error{Op: op, Err: err}
 	}
 	u, err := c.parse(nil, url)
 	if err != nil {
-		return call{}, &Error{Op: op, Err: err}
+		return call{}, nil, &Error{Op: op, Err: err}
 	}
-	return call{c, s, u}, nil
+	return call{c, s}, u, nil
 }
 
-// reading says how a transfer's bytes will be used. The zero value suits one
-// that gives the caller none.
-type reading struct {
-	expected checksum.Expected
-	// guard, if not nil, refuses a page in the place of the file.
-	guard *htmlpage.Guard
-	// paced says that the caller decides when the bytes are read.
-	paced bool
-}
+// Parse, Site and Capacity make a call a [batch.Remote].
+func (c call) Parse(url string) (*uri.URL, error) { return c.client.parse(nil, url) }
 
-// source starts a transfer of u.
-func (c call) source(u *uri.URL, r reading) *stream.Source {
-	policy, judged := c.client.config.Policy, !r.expected.IsZero()
-	access := &dispatch.Access{
-		Home: c.home, Credential: c.credential, Header: c.header,
-		Voucher: r.expected, Decode: c.decode, Paced: r.paced,
-	}
-	access.Jar = c.client.jars.For(c.home, access.Login(), c.header)
-	if r.guard != nil {
-		access.Screen, access.ScreenAdvises = r.guard.Check, judged
-	}
-	return &stream.Source{
-		Transfer: c.client.dispatcher.Transfer(u, access),
-		MaxSize:  tighter(c.maxSize, policy.MaxSize),
-		Rate:     c.client.rate, Judged: judged, Blocks: &c.client.blocks,
+func (c call) Site(home *uri.URL) tree.Site { return tree.Site{Caller: c.caller(home)} }
+
+func (c call) Capacity(origin string) int { return c.client.dispatcher.Hosts.Capacity(origin) }
+
+func (c call) caller(home *uri.URL) stream.Caller {
+	s, client := c.settings, c.client
+	return stream.Caller{
+		Dispatcher: &client.dispatcher,
+		Access:     dispatch.Access{Home: home, Credential: s.credential, Header: s.header, Decode: s.decode},
+		MaxSize:    s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
+		Rate: client.rate, Blocks: &client.blocks,
 	}
 }
 
-// tighter returns the lower of two caps. 0 is no cap, so min alone would be wrong.
-func tighter(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+func (c call) selection() tree.Selection {
+	selection := c.settings.selection
+	selection.Parallel = c.client.config.Connections
+	// Only its own shard would fetch a link, and find it to be a folder.
+	selection.Thorough = c.settings.shards > 1
+	return selection
+}
 
-// guard returns what keeps pages out of a file of u that is saved under those names.
-func (c call) guard(u *uri.URL, names ...string) *htmlpage.Guard {
-	if c.acceptHTML {
+func (c call) batchOptions() *batch.Options {
+	s, config := c.settings, &c.client.config
+	options := &batch.Options{
+		Dir: s.saving.Dir, Names: naming.Rules{Charset: config.Charset, KeepPath: s.keepPath},
+		ServerName: s.serverName, NamesFirst: s.namesFirst,
+		Selection: c.selection(), Shard: s.shard, Shards: s.shards,
+		Checks: s.checks, AcceptHTML: s.acceptHTML, Jobs: s.jobs,
+		Download: download.Settings{
+			IfExists: download.IfExists(s.saving.IfExists), Sync: s.saving.Sync, DryRun: s.saving.DryRun,
+			Offset: s.offset, End: s.end, Decoded: s.decode,
+			Segments: min(s.segments, config.Connections), MaxSegments: config.Connections,
+			Patience: 2 * config.StallTimeout, Logger: config.Logger,
+		},
+	}
+	if s.progress != nil {
+		options.Progress = func(p batch.Progress) { s.progress(Progress(p)) }
+	}
+	return options
+}
+
+// expect returns the checksums for a call about the single file at u, or why
+// the call cannot be done as its options ask.
+func (c call) expect(u *uri.URL) (checksum.Expected, error) {
+	if err := c.settings.selection.CheckOne(u); err != nil {
+		return checksum.Expected{}, err
+	}
+	return c.settings.checks.For(u, checksum.Given)
+}
+
+func (c call) screen(u *uri.URL) dispatch.Screen {
+	if c.settings.acceptHTML {
 		return nil
 	}
-	return &htmlpage.Guard{Names: append(names, dispatch.BaseName(u))}
+	return (&htmlpage.Guard{Names: []string{dispatch.BaseName(u)}}).Check
 }
 
-// List, Stat and Sums make a call a [tree.Remote].
-func (c call) List(ctx context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error) {
-	source := c.source(u, reading{})
-	listing, found, err := source.List(ctx)
-	return listing, found, failure("list", source, err)
-}
-
-func (c call) Stat(ctx context.Context, u *uri.URL) (Info, error) {
-	source := c.source(u, reading{})
-	info, err := source.Stat(ctx)
-	return info, failure("stat", source, err)
-}
-
-func (c call) Sums(ctx context.Context, u *uri.URL) (*checksum.File, error) {
-	return c.readSums(ctx, u, checksum.Expected{})
-}
-
-func (c call) readSums(ctx context.Context, u *uri.URL, expected checksum.Expected) (file *checksum.File, err error) {
-	err = c.readWhole(ctx, u, expected, checksum.MaxFile, func(r io.Reader, _ Info) (err error) {
-		if file, err = checksum.ParseFile(r); err != nil {
-			return fault.New(ErrChecksum, "the checksum file: %w", err)
-		}
+func (c call) progress(u *uri.URL) func(done, size int64) {
+	if c.settings.progress == nil {
 		return nil
-	})
-	return file, err
+	}
+	url := u.Redacted()
+	return func(done, size int64) { c.settings.progress(Progress{URL: url, Done: done, Size: size}) }
 }
 
-// readWhole reads a file that steers a call, to which the call's range and
-// size cap do not apply. It undoes the compression that some servers apply unasked.
-func (c call) readWhole(ctx context.Context, u *uri.URL, expected checksum.Expected, limit int64, read func(io.Reader, Info) error) error {
-	source := c.source(u, reading{expected: expected})
-	source.MaxSize = tighter(limit, c.client.config.Policy.MaxSize)
-	s, err := source.Open(ctx, stream.Span{})
+// open reads u, which is home or lies below it.
+func (c call) open(ctx context.Context, home, u *uri.URL) (*resource.Reader, error) {
+	expected, err := c.expect(u)
 	if err != nil {
-		return failure("read", source, err)
+		return nil, fault.Before("open", u, err)
 	}
-	defer s.Close()
-	body := verified(s, -1, expected, func() error { return s.Confirm(ctx, false) })
-	if !c.decode {
-		body, err = htmlpage.Decode(body, s.Info.Header)
+	s, connections := c.settings, c.client.config.Connections
+	options := resource.Options{Offset: s.offset, End: s.end, Segments: 1, MaxSegments: connections, Verify: expected.Reader, Progress: c.progress(u)}
+	if s.segmentsSet {
+		options.Segments = min(s.segments, connections)
 	}
-	if err == nil {
-		err = read(http.MaxBytesReader(nil, io.NopCloser(body), limit), s.Info)
-	}
-	if _, inflated := errors.AsType[*http.MaxBytesError](err); inflated {
-		err = fault.New(ErrTooLarge, "decoded, it is over the limit of %d bytes", limit)
-	}
-	return failure("read", source, cmp.Or(s.Err(), err))
+	source := c.caller(home).Source(u, stream.Use{Judge: expected, Screen: c.screen(u), Paced: true})
+	return resource.Open(ctx, source, options)
 }

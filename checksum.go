@@ -30,7 +30,8 @@ func (c Checksum) MarshalText() ([]byte, error) { return []byte(c.String()), nil
 
 // UnmarshalText sets c by [ParseChecksum]. Empty text gives the zero value.
 func (c *Checksum) UnmarshalText(text []byte) (err error) {
-	if *c = (Checksum{}); len(text) > 0 {
+	*c = Checksum{}
+	if len(text) > 0 {
 		*c, err = ParseChecksum(string(text))
 	}
 	return err
@@ -38,8 +39,7 @@ func (c *Checksum) UnmarshalText(text []byte) (err error) {
 
 // Sums is a parsed checksum file, such as SHA256SUMS.
 type Sums struct {
-	file  *checksum.File
-	trust checksum.Trust
+	file checksum.TrustedFile
 }
 
 // ReadSums reads a checksum file in the GNU, BSD, OpenSSL or PowerShell layout.
@@ -49,25 +49,24 @@ func ReadSums(r io.Reader) (*Sums, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sums{file, checksum.Given}, nil
+	return &Sums{checksum.TrustedFile{File: file, Trust: checksum.Given}}, nil
 }
 
 // FetchSums reads the checksum file at a URL, as [ReadSums] does. A checksum
 // given here is that of the checksum file. Sums that came in plain text, with
 // no such checksum, verify files but permit no step from TLS to plain text.
 func (c *Client) FetchSums(ctx context.Context, url string, options ...Option) (*Sums, error) {
-	call, err := c.newCall("read", url, options)
+	call, u, err := c.newCall("read", url, options)
 	if err != nil {
 		return nil, err
 	}
-	expected, err := call.expect(call.home, checksum.Given)
+	expected, err := call.settings.checks.Direct(u, checksum.Given)
 	if err != nil {
-		return nil, refusal("read", call.home, err)
+		return nil, refusal("read", u, err)
 	}
-	file, err := call.readSums(ctx, call.home, expected)
+	file, err := call.Site(u).VerifiedSums(ctx, u, expected)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
-	secure := c.dispatcher.IsSecure(call.home) || expected.MayDowngrade()
-	return &Sums{file, checksum.Trust{FromCaller: true, Secure: secure}}, nil
+	return &Sums{file}, nil
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -35,7 +36,6 @@ type Client struct {
 	dispatcher dispatch.Dispatcher
 	rate       *rate.Limiter
 	blocks     stream.Blocks
-	jars       *jars.Shelf
 }
 
 // New returns a client. It does no I/O.
@@ -49,11 +49,12 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, jars: shelf, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
+	c := &Client{config: config, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
 		Handlers:       map[string]schemes.Handler{},
 		Allowed:        config.Policy.Schemes,
 		AllowDowngrade: config.Policy.AllowDowngrade,
 		Credentials:    config.Credentials,
+		Jars:           shelf,
 		Hosts:          hostlimit.New(config.Connections),
 		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
 		Stall:          config.StallTimeout,
@@ -143,5 +144,10 @@ func (c *Client) Schemes() (all []Scheme) {
 }
 
 func (c *Client) parse(base *uri.URL, url string) (*uri.URL, error) {
-	return uri.Parser{Charset: c.config.Charset}.Resolve(base, url)
+	u, err := uri.Parser{Charset: c.config.Charset}.Resolve(base, url)
+	// A handler sees no fragment, so it could not tell that one cuts a message short.
+	if err == nil && u.Scheme() == "mailto" && u.HasFragment() {
+		_, err = mailto.Parse(u)
+	}
+	return u, err
 }

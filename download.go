@@ -2,12 +2,13 @@ package fetch
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/uri"
 )
 
 // Status is how a download ended.
@@ -95,65 +96,43 @@ func (c *IfExists) UnmarshalText(text []byte) error {
 //
 // The error is also the result's Err.
 func (c *Client) Download(ctx context.Context, url, path string, options ...Option) (Result, error) {
-	call, err := c.newCall("download", url, options)
+	call, u, err := c.newCall("download", url, options)
 	if err != nil {
-		return Result{Status: Failed, Size: -1, Err: err}, err
+		return Result{Size: -1}.failed(err), err
 	}
 	var result Result
-	path = call.saving().Path(path)
-	if isStream(path) {
-		result = call.pour(ctx, path)
+	path = call.settings.saving.Path(path)
+	if disk.IsStream(path) {
+		result = call.pour(ctx, u, path)
 	} else {
-		result = call.saveAs(ctx, path)
+		result = resultOf(batch.One(ctx, call, call.batchOptions(), u, path))
 	}
 	return result, result.Err
 }
 
-func (c call) saveAs(ctx context.Context, path string) Result {
-	s := newSaver(c.client, c.settings)
-	defer s.close()
-	dir, name := filepath.Split(path)
-	if name == "." || name == ".." {
-		dir, name = path, ""
-	}
-	it := s.itemFor(c, c.home, dir, name)
-	err := c.checkForOne(c.home)
-	if c.shards > 1 {
-		err = fault.Invalid("a shard is a part of a batch, and this call takes one file")
-	}
-	if err != nil {
-		return it.result().failed(refusal("download", c.home, err))
-	}
-	return s.save(ctx, it)
-}
-
-// isStream reports a path that a rename must not replace. /dev/stdout can lead
-// to a regular file, which the shell may be appending to.
-func isStream(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() ||
-		strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/"))
-}
-
-func (c call) pour(ctx context.Context, path string) Result {
-	result := Result{URL: c.home.Redacted(), Path: path, Status: Saved, Size: -1}
-	if c.dryRun {
+func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
+	result := Result{URL: u.Redacted(), Path: path, Status: Saved, Size: -1}
+	if c.settings.saving.DryRun {
 		return result
 	}
-	r, err := c.open(ctx, c.home)
+	r, err := c.open(ctx, u, u)
 	if err != nil {
-		return result.failed(err)
+		return result.failed(public(err))
 	}
 	defer r.Close()
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	result.Bytes, err = disk.Pour(path, r)
 	if err != nil {
-		return result.failed(refusal("download", c.home, fault.Local(err)))
-	}
-	defer out.Close()
-	if result.Bytes, err = r.WriteTo(out); err != nil {
-		return result.failed(err)
+		return result.failed(refusal("download", u, err))
 	}
 	result.Size = result.Bytes
+	return result
+}
+
+func resultOf(o batch.Outcome) Result {
+	result := Result{Index: o.Index, URL: o.URL, Path: o.Path, Status: Status(o.Status), Bytes: o.Bytes, Size: o.Size}
+	if o.Err != nil {
+		return result.failed(public(o.Err))
+	}
 	return result
 }
 

@@ -3,12 +3,10 @@ package fetch
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -90,18 +88,17 @@ func (e *Error) Is(target error) bool {
 	return target == ErrNetwork && fault.IsNetwork(e.Err) || target == ErrTLS && fault.IsTLS(e.Err)
 }
 
-// failure wraps the error of a transfer. It leaves nil and io.EOF alone.
-func failure(op string, source *stream.Source, err error) error {
-	if _, wrapped := errors.AsType[*Error](err); wrapped || err == nil || err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+// public returns an error of the layers below as the package's own.
+func public(err error) error {
+	failure, ok := errors.AsType[*fault.Failure](err)
+	if !ok {
 		return err
 	}
-	return &Error{Op: op, URL: source.URL.Redacted(), Attempts: source.Budget.Made(), Err: source.Explain(err)}
+	if _, own := errors.AsType[*Error](failure.Err); own { // a job's, or that of an upload's source
+		return failure.Err
+	}
+	return (*Error)(failure)
 }
 
-// refusal wraps an error that came before any transfer of u.
-func refusal(op string, u *uri.URL, err error) error {
-	if _, wrapped := errors.AsType[*Error](err); wrapped {
-		return err
-	}
-	return &Error{Op: op, URL: u.Redacted(), Err: err}
-}
+// refusal is an error that came before any attempt.
+func refusal(op string, u *uri.URL, err error) error { return public(fault.Before(op, u, err)) }

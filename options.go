@@ -18,8 +18,7 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	checksums   checksum.Expected
-	sums        []*Sums
+	checks      checksum.Checks
 	acceptHTML  bool
 	offset, end int64
 	maxSize     int64
@@ -30,17 +29,12 @@ type settings struct {
 	segments    int
 	segmentsSet bool
 
-	dir                  string
-	ifExists             IfExists
-	sync, dryRun         bool
+	saving               Saving
 	serverName, keepPath bool
 	jobs, shard, shards  int
 	namesFirst           bool
 
-	recursive, glob, links bool
-	depth                  int
-	filter                 tree.Filter
-	treeSums               string
+	selection tree.Selection
 
 	err error
 }
@@ -50,10 +44,10 @@ func newSettings(options []Option) (*settings, error) {
 	for _, option := range options {
 		option(s)
 	}
-	return s, cmp.Or(s.err, s.filter.Validate())
+	s.checks.Partial = s.offset > 0 || s.end > 0
+	s.saving.Filtered = !s.selection.Filter.IsZero()
+	return s, cmp.Or(s.err, s.selection.Filter.Validate())
 }
-
-func (s *settings) ranged() bool { return s.offset > 0 || s.end > 0 }
 
 func (s *settings) require(ok bool, problem string) {
 	if !ok && s.err == nil {
@@ -65,7 +59,7 @@ func (s *settings) require(ok bool, problem string) {
 // A fragment such as #sha256=HEX on the URL does the same. Of several
 // checksums, all must match.
 func WithChecksum(sum Checksum) Option {
-	return func(s *settings) { s.checksums = s.checksums.With(sum.sum, checksum.Given) }
+	return func(s *settings) { s.checks.Given = s.checks.Given.With(sum.sum, checksum.Given) }
 }
 
 // WithSums takes each file's checksum from sums: by its path, or else by a base
@@ -74,8 +68,8 @@ func WithChecksum(sum Checksum) Option {
 func WithSums(sums *Sums) Option {
 	return func(s *settings) {
 		if sums != nil {
-			s.require(sums.file != nil, "the Sums were not read from a checksum file")
-			s.sums = append(s.sums, sums)
+			s.require(sums.file.File != nil, "the Sums were not read from a checksum file")
+			s.checks.Files = append(s.checks.Files, sums.file)
 		}
 	}
 }
@@ -90,7 +84,8 @@ func WithAcceptHTML() Option { return func(s *settings) { s.acceptHTML = true } 
 func WithRange(offset, length int64) Option {
 	return func(s *settings) {
 		s.require(offset >= 0 && length >= 0 && length <= math.MaxInt64-offset, "a range's offset and length cannot be negative, or overflow")
-		if s.offset, s.end = offset, 0; length > 0 {
+		s.offset, s.end = offset, 0
+		if length > 0 {
 			s.end = offset + length
 		}
 	}
@@ -159,16 +154,16 @@ func WithSegments(n int) Option {
 func WithIfExists(choice IfExists) Option {
 	return func(s *settings) {
 		s.require(choice >= Update && choice <= Fail, "unknown choice for an existing file")
-		s.ifExists = choice
+		s.saving.IfExists = choice
 	}
 }
 
 // WithSync flushes each file to the disk before it gets its name. A file that
 // replaces another is always flushed.
-func WithSync() Option { return func(s *settings) { s.sync = true } }
+func WithSync() Option { return func(s *settings) { s.saving.Sync = true } }
 
 // WithDryRun reports what a download would do, and writes nothing.
-func WithDryRun() Option { return func(s *settings) { s.dryRun = true } }
+func WithDryRun() Option { return func(s *settings) { s.saving.DryRun = true } }
 
 // WithServerName takes a name that the caller left open from Content-Disposition
 // or the final URL. Only a base name is used, and never a hidden one.
@@ -178,7 +173,7 @@ func WithServerName() Option { return func(s *settings) { s.serverName = true } 
 func WithKeepPath() Option { return func(s *settings) { s.keepPath = true } }
 
 // WithDir saves below dir, which is made if need be. See [Saving.Path].
-func WithDir(dir string) Option { return func(s *settings) { s.dir = dir } }
+func WithDir(dir string) Option { return func(s *settings) { s.saving.Dir = dir } }
 
 // WithJobs caps how many files of a batch are in flight. The default adapts to
 // each host.
@@ -204,37 +199,37 @@ func WithNamesFirst() Option { return func(s *settings) { s.namesFirst = true } 
 
 // WithRecursion makes a batch or a listing take in everything below a folder.
 // Links to folders are not followed.
-func WithRecursion() Option { return func(s *settings) { s.recursive = true } }
+func WithRecursion() Option { return func(s *settings) { s.selection.Recursive = true } }
 
 // WithDepth stops recursion after that many levels. With 1, only the folder's
 // own files are taken.
 func WithDepth(levels int) Option {
 	return func(s *settings) {
 		s.require(levels >= 0, "the depth cannot be negative")
-		s.depth = levels
+		s.selection.Depth = levels
 	}
 }
 
 // WithGlob makes a batch or a listing read *, **, [a-z] and {a,b} in a URL's
 // path as patterns. No match is [io/fs.ErrNotExist].
-func WithGlob() Option { return func(s *settings) { s.glob = true } }
+func WithGlob() Option { return func(s *settings) { s.selection.Glob = true } }
 
 // WithLinks makes a batch or a listing take the files that an HTML page links
 // to. Only http, https, ftp and ftps links count.
-func WithLinks() Option { return func(s *settings) { s.links = true } }
+func WithLinks() Option { return func(s *settings) { s.selection.Links = true } }
 
 // WithInclude takes only the files of a folder or page that match a pattern, in
 // any case. A pattern with a slash matches the path, and any other the name.
 func WithInclude(patterns ...string) Option {
-	return func(s *settings) { s.filter.Include = append(s.filter.Include, patterns...) }
+	return func(s *settings) { s.selection.Filter.Include = append(s.selection.Filter.Include, patterns...) }
 }
 
 // WithExclude leaves out the files and folders that match a pattern, written as
 // for [WithInclude].
 func WithExclude(patterns ...string) Option {
-	return func(s *settings) { s.filter.Exclude = append(s.filter.Exclude, patterns...) }
+	return func(s *settings) { s.selection.Filter.Exclude = append(s.selection.Filter.Exclude, patterns...) }
 }
 
 // WithTreeSums verifies a tree by the checksum file of that name in each folder.
 // A local file that fails is fetched again, even if its size and time match.
-func WithTreeSums(name string) Option { return func(s *settings) { s.treeSums = name } }
+func WithTreeSums(name string) Option { return func(s *settings) { s.selection.SumsName = name } }

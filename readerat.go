@@ -24,23 +24,23 @@ type ReaderAt struct {
 // version, or if a checksum applies, since that judges only a whole. The context
 // covers the reading too.
 func (c *Client) OpenReaderAt(ctx context.Context, url string, options ...Option) (*ReaderAt, error) {
-	call, err := c.newCall("open", url, options)
+	call, u, err := c.newCall("open", url, options)
 	if err != nil {
 		return nil, err
 	}
-	expected, err := call.expectOfOne(call.home)
-	if err == nil && (!expected.IsZero() || call.ranged()) {
+	expected, err := call.expect(u)
+	if err == nil && (!expected.IsZero() || call.settings.checks.Partial) {
 		err = fault.New(errors.ErrUnsupported, "random access does not go with a checksum or a range")
 	}
 	if err != nil {
-		return nil, refusal("open", call.home, err)
+		return nil, refusal("open", u, err)
 	}
-	source := call.source(call.home, reading{guard: call.guard(call.home)})
+	source := call.caller(u).Source(u, stream.Use{Screen: call.screen(u)})
 	ctx, cancel := context.WithCancelCause(ctx)
 	reader, err := readat.Open(ctx, source)
 	if err != nil {
 		cancel(nil)
-		return nil, failure("open", source, err)
+		return nil, public(source.Failure("open", err))
 	}
 	return &ReaderAt{reader, source, cancel}, nil
 }
@@ -54,7 +54,7 @@ func (r *ReaderAt) Size() int64 { return r.reader.Info.Size }
 // ReadAt implements [io.ReaderAt].
 func (r *ReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := r.reader.ReadAt(p, offset)
-	return n, failure("read", r.source, err)
+	return n, public(r.source.Failure("read", err))
 }
 
 // Close interrupts any reads, and makes later ones fail.

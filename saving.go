@@ -15,12 +15,7 @@ type Saving struct {
 // SavingOf returns what the options say, or the error of an invalid one.
 func SavingOf(options ...Option) (Saving, error) {
 	s, err := newSettings(options)
-	return s.saving(), err
-}
-
-func (s *settings) saving() Saving {
-	filtered := len(s.filter.Include)+len(s.filter.Exclude) > 0
-	return Saving{Dir: s.dir, IfExists: s.ifExists, Sync: s.sync, DryRun: s.dryRun, Filtered: filtered}
+	return s.saving, err
 }
 
 // Path returns path below Dir, unless it is absolute or is there already. It

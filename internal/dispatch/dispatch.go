@@ -4,6 +4,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/dispatch/retry"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -35,10 +37,12 @@ type Dispatcher struct {
 	Allowed        []string
 	AllowDowngrade bool
 	Credentials    func(*uri.URL) (schemes.Credential, bool)
-	Hosts          *hostlimit.Table
-	Retry          retry.Policy
-	Stall          time.Duration
-	Logger         *slog.Logger
+	// Jars may be nil, if no handler uses cookies.
+	Jars   *jars.Shelf
+	Hosts  *hostlimit.Table
+	Retry  retry.Policy
+	Stall  time.Duration
+	Logger *slog.Logger
 
 	// demanding holds the servers that refused a visitor, and took the fallback login.
 	demanding originSet
@@ -51,7 +55,6 @@ type Access struct {
 	Home       *uri.URL
 	Credential schemes.Credential
 	Header     http.Header
-	Jar        http.CookieJar
 
 	// Voucher may be nil.
 	Voucher Voucher
@@ -72,6 +75,7 @@ type Transfer struct {
 
 	dispatcher *Dispatcher
 	access     *Access
+	jar        http.CookieJar
 	// resolved is where the redirects last led, to save following them again.
 	resolved atomic.Pointer[uri.URL]
 	// setback is the failure that is being retried, if any.
@@ -95,7 +99,11 @@ func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }
 
 // Transfer starts a transfer of u. It does no I/O.
 func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
-	return &Transfer{URL: u, Budget: retry.Budget{Policy: d.Retry}, dispatcher: d, access: access}
+	t := &Transfer{URL: u, Budget: retry.Budget{Policy: d.Retry}, dispatcher: d, access: access}
+	if d.Jars != nil {
+		t.jar = d.Jars.For(access.Home, cmp.Or(access.Credential, userinfo(access.Home)), access.Header)
+	}
+	return t
 }
 
 // Fork returns another transfer of the same resource, with a budget of its own.
@@ -217,7 +225,7 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 	ex.secrets = func() secret.Set { return t.secrets(u, l) }
 	req := &schemes.Request{
 		URL:        u.WithoutUser().WithoutFragment(),
-		Credential: l.credential, Header: l.header, Jar: t.access.Jar,
+		Credential: l.credential, Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version, Exclusive: slot.Exclusive,
 		Paced: t.access.Paced,
 		Alive: ex.Watch,

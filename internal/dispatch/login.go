@@ -47,9 +47,6 @@ func (t *Transfer) login(u *uri.URL) login {
 	return l
 }
 
-// Login returns the credential that the call itself brings.
-func (a *Access) Login() schemes.Credential { return cmp.Or(a.Credential, userinfo(a.Home)) }
-
 // given returns what the caller and the URL itself supply for u.
 func (a *Access) given(u *uri.URL) login {
 	own := userinfo(u)
@@ -83,8 +80,8 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, ask Ask, op operation)
 func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 	header := http.Header{}
 	maps.Copy(header, t.access.Header)
-	if t.access.Jar != nil && u.Host() != "" {
-		for _, cookie := range t.access.Jar.Cookies(u.StdURL()) {
+	if t.jar != nil && u.Host() != "" {
+		for _, cookie := range t.jar.Cookies(u.StdURL()) {
 			header["Cookie"] = append(slices.Clip(header["Cookie"]), cookie.Value)
 		}
 	}

@@ -1,4 +1,4 @@
-package fetch
+package batch
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"iter"
 	"time"
+
+	"github.com/fetch/fetch/internal/format/checksum"
 )
 
 // idlePatience is how long a batch that has ended waits for its source of jobs
@@ -69,7 +71,9 @@ func (h *heldJobs) all(yield func(Job) bool) {
 	}
 	for i := range h.count {
 		job := Job{URL: field(), Dir: field(), Name: field(), From: field(), Err: h.errs[i]}
-		_ = job.Checksum.UnmarshalText([]byte(field())) // as above
+		if sum := field(); sum != "" {
+			job.Checksum, _ = checksum.Parse(sum) // as above
+		}
 		if !yield(job) {
 			return
 		}

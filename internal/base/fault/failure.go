@@ -1,0 +1,34 @@
+package fault
+
+import (
+	"errors"
+
+	"github.com/fetch/fetch/uri"
+)
+
+// Failure is an error that says which operation on which URL met it. The root
+// package hands it out as its own Error, which has the same fields.
+type Failure struct {
+	Op, URL  string
+	Attempts int
+	Err      error
+}
+
+func (f *Failure) Error() string { return f.Op + " " + f.URL + ": " + f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// At returns err as a failure of op on u, unless it is a failure already. u is
+// nil if it did not parse.
+func At(op string, u *uri.URL, attempts int, err error) error {
+	if _, located := errors.AsType[*Failure](err); located || err == nil {
+		return err
+	}
+	failure := &Failure{Op: op, Attempts: attempts, Err: err}
+	if u != nil {
+		failure.URL = u.Redacted()
+	}
+	return failure
+}
+
+// Before is At for an error that came before any attempt.
+func Before(op string, u *uri.URL, err error) error { return At(op, u, 0, err) }

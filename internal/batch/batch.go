@@ -1,0 +1,192 @@
+// Package batch saves many files, in three steps: it expands jobs into items,
+// claims a name for each, and runs them in parallel.
+//
+// It never retries, and may assume that a download keeps its promises alone.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch/naming"
+	"github.com/fetch/fetch/internal/batch/schedule"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/uri"
+)
+
+const (
+	// maxInFlight fills a few HTTP/2 connections with small files.
+	maxInFlight = 384
+	smallFile   = 1 << 20
+)
+
+// Remote is what a batch needs of a client.
+type Remote interface {
+	Parse(url string) (*uri.URL, error)
+	// Site gives access with the caller's login and headers, which go to home's origin alone.
+	Site(home *uri.URL) tree.Site
+	// Capacity returns how many files a host can serve at once.
+	Capacity(origin string) int
+}
+
+// Options are what the jobs of a batch share. The public options say what each means.
+type Options struct {
+	Dir        string
+	Names      naming.Rules
+	ServerName bool
+	NamesFirst bool
+
+	Selection     tree.Selection
+	Shard, Shards int
+
+	Checks     checksum.Checks
+	AcceptHTML bool
+	Download   download.Settings
+	Jobs       int
+	Progress   func(Progress)
+}
+
+// Job is the public Job.
+type Job struct {
+	URL, Dir, Name string
+	Checksum       checksum.Sum
+	From           string
+	Err            error
+}
+
+// Progress is the public Progress.
+type Progress struct {
+	Index      int
+	URL, Path  string
+	Done, Size int64
+}
+
+// Outcome is what became of one file. It has an Err or a Status.
+type Outcome struct {
+	Index       int
+	URL, Path   string
+	Status      download.Status
+	Bytes, Size int64
+	Err         error
+
+	// wasFolder says that the file proved to be one, and is walked instead.
+	wasFolder bool
+}
+
+// batch is a run of All. One goroutine expands and claims, and the scheduler's run items.
+type batch struct {
+	ctx       context.Context
+	remote    Remote
+	options   *Options
+	saver     *saver
+	scheduler *schedule.Scheduler
+	outcomes  chan Outcome
+	// read counts the jobs so far.
+	read int
+	// undone is the index of a job that the end of ctx kept from being done.
+	undone atomic.Pointer[int]
+}
+
+// All yields each file's outcome as it comes. Leaving the loop stops the work.
+func All(ctx context.Context, remote Remote, options *Options, jobs iter.Seq[Job]) iter.Seq[Outcome] {
+	return func(yield func(Outcome) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		b := &batch{
+			ctx: ctx, remote: remote, options: options, saver: newSaver(remote, options),
+			scheduler: schedule.New(cmp.Or(options.Jobs, maxInFlight), cmp.Or(options.Jobs, options.Download.MaxSegments), remote.Capacity),
+			outcomes:  make(chan Outcome, maxInFlight),
+		}
+		go b.run(jobs)
+		defer func() {
+			cancel()
+			for range b.outcomes { // the transfers save their state as they end
+			}
+		}()
+		var endWasTold bool
+		for outcome := range b.outcomes {
+			endWasTold = endWasTold || outcome.Err != nil && errors.Is(outcome.Err, ctx.Err())
+			if !yield(outcome) {
+				return
+			}
+		}
+		if undone := b.undone.Load(); undone != nil && !endWasTold {
+			yield(Outcome{Index: *undone, Size: -1, Err: fault.Before("download", nil, ctx.Err())})
+		}
+	}
+}
+
+func (b *batch) run(jobs iter.Seq[Job]) {
+	defer close(b.outcomes)
+	defer b.saver.close()
+	defer b.scheduler.Wait()
+	if b.options.NamesFirst && !b.options.Selection.Expands() {
+		held := &heldJobs{errs: map[int]error{}}
+		exhausted := pull(b.ctx, jobs, func(job Job) {
+			held.add(job)
+			if it, err := b.itemFor(job); err == nil {
+				b.announce(it)
+			}
+		})
+		if !exhausted {
+			b.leaveUndone(0)
+			return
+		}
+		jobs = held.all
+	}
+	if !pull(b.ctx, jobs, b.expand) {
+		b.leaveUndone(max(b.read-1, 0)) // whether there is a next one is not known
+	}
+}
+
+func (b *batch) leaveUndone(index int) { b.undone.CompareAndSwap(nil, &index) }
+
+func (b *batch) inShard(it *item) bool {
+	return b.options.Shards <= 1 || naming.Shard(it.name, b.options.Shards) == b.options.Shard
+}
+
+func (b *batch) announce(it *item) {
+	if !it.nameIsOpen && b.inShard(it) {
+		b.saver.ledger.announce(it)
+	}
+}
+
+// submit claims the item's name and queues it. It reports whether save will be called.
+func (b *batch) submit(it *item, save func(context.Context, *item) Outcome) bool {
+	if !b.inShard(it) {
+		return false
+	}
+	if !it.nameIsOpen {
+		if err := b.saver.ledger.claim(it); err != nil {
+			b.report(it, it.failed(err))
+			return false
+		}
+	}
+	b.scheduler.Submit(it.url.Origin(), func() (small bool) {
+		begun := b.ctx.Err() == nil
+		outcome := save(b.ctx, it)
+		if begun {
+			b.report(it, outcome)
+		} else {
+			b.leaveUndone(it.index)
+		}
+		return outcome.Bytes < smallFile
+	})
+	return true
+}
+
+func (b *batch) report(it *item, outcome Outcome) {
+	for _, known := range b.saver.ledger.conclude(it, outcome) {
+		if !known.wasFolder {
+			b.outcomes <- known
+		}
+	}
+}
+
+// fail reports an item that was never submitted.
+func (b *batch) fail(it *item, err error) { b.outcomes <- it.failed(err) }

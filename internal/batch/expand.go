@@ -1,0 +1,107 @@
+package batch
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch"
+)
+
+// expand submits the files that the next job stands for.
+func (b *batch) expand(job Job) {
+	it, err := b.itemFor(job)
+	switch {
+	case it == nil:
+		b.outcomes <- Outcome{Index: b.read, Size: -1, Err: fault.Before("download", nil, err)}
+	case err != nil:
+		b.fail(it, err)
+	case b.options.Selection.Expands():
+		b.expandMany(it)
+	default:
+		b.submitOne(it)
+	}
+	b.read++
+}
+
+// itemFor checks a job. With an error, it returns an item too if the URL parses.
+func (b *batch) itemFor(job Job) (*item, error) {
+	u, err := b.remote.Parse(job.URL)
+	if err != nil {
+		return nil, cmp.Or(job.Err, err)
+	}
+	it := newItem(b.options, u, b.options.Dir, job.Name)
+	it.index, it.sum = b.read, job.Checksum
+	fromServer := job.From != ""
+	switch {
+	case job.Err != nil:
+		return it, job.Err
+	case !filepath.IsLocal(it.name), fromServer && job.Dir != "" && !filepath.IsLocal(job.Dir):
+		return it, fault.New(fault.ErrBlocked, "the name %s leads outside the folder", filepath.Join(job.Dir, it.name))
+	case fromServer:
+		return it, b.distrust(it, job)
+	case filepath.IsAbs(job.Dir):
+		it.dir = job.Dir
+	case job.Dir != "":
+		it.dir = filepath.Join(it.dir, job.Dir)
+	}
+	return it, nil
+}
+
+// distrust takes from the item of a remote list's job the rights that only the caller has.
+func (b *batch) distrust(it *item, job Job) (err error) {
+	it.name = filepath.Join(job.Dir, it.name)
+	it.named = false
+	it.home, err = b.remote.Parse(job.From)
+	if err != nil {
+		return err
+	}
+	site := b.remote.Site(it.home)
+	it.trust = site.WordOf(it.home)
+	return site.Caller.Dispatcher.CheckStep(dispatch.Step{From: it.home, To: it.url, InList: true}, nil)
+}
+
+// submitOne submits a job that stands for one file.
+func (b *batch) submitOne(it *item) {
+	if err := b.options.Selection.CheckOne(it.url); err != nil {
+		b.fail(it, err)
+		return
+	}
+	b.submit(it, b.saver.save)
+}
+
+func (b *batch) expandMany(job *item) {
+	if b.options.Selection.Links {
+		b.expandLinks(job)
+	} else {
+		b.expandTree(job)
+	}
+	if b.ctx.Err() != nil {
+		b.leaveUndone(job.index)
+	}
+}
+
+func (b *batch) expandLinks(page *item) {
+	site := b.remote.Site(page.home)
+	var items []*item
+	for link, err := range site.Links(b.ctx, page.url, b.options.Selection.Filter, b.options.Checks) {
+		if link.URL == nil {
+			b.fail(page, err)
+			continue
+		}
+		it := newItem(b.options, link.URL, page.dir, "")
+		it.index, it.home, it.trust = page.index, page.home, site.WordOf(page.url)
+		if page.named {
+			it.name = filepath.Join(page.name, it.name)
+		}
+		if err != nil {
+			b.fail(it, err)
+			continue
+		}
+		b.announce(it)
+		items = append(items, it)
+	}
+	for _, it := range items {
+		b.submit(it, b.saver.save)
+	}
+}

@@ -1,0 +1,63 @@
+package batch
+
+import (
+	"path/filepath"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// item is one file to save. It has one owner at a time: the step that it is in.
+type item struct {
+	index int
+	url   *uri.URL
+	// home is the URL whose origin gets the caller's login and headers.
+	home *uri.URL
+	// trust is in whoever chose url, and so its fragment and sum.
+	trust  checksum.Trust
+	sum    checksum.Sum
+	listed *schemes.Info
+
+	// dir is trusted, and name is confined to it.
+	dir, name string
+	// named says that the caller chose the target, and nameIsOpen that the response will.
+	named, nameIsOpen bool
+
+	// claimed is the key under which the ledger gave it its name, or found it to be a repeat.
+	claimed  string
+	isRepeat bool
+}
+
+// newItem returns the item of a URL that the caller chose. The URL gives the name, if that is empty.
+func newItem(options *Options, u *uri.URL, dir, name string) *item {
+	it := &item{url: u, home: u, trust: checksum.Given, dir: dir, name: name, named: name != ""}
+	if name == "" {
+		it.name = options.Names.File(u)
+		it.nameIsOpen = options.ServerName
+	}
+	return it
+}
+
+func (it *item) path() string { return filepath.Join(it.dir, it.name) }
+
+// identity is the same for two items if fetching one does for both.
+func (it *item) identity() string { return it.url.WithoutFragment().String() + " " + it.sum.String() }
+
+func (it *item) outcome() Outcome {
+	return Outcome{Index: it.index, URL: it.url.Redacted(), Path: it.path(), Size: -1}
+}
+
+func (it *item) skipped() Outcome {
+	outcome := it.outcome()
+	outcome.Status = download.Skipped
+	return outcome
+}
+
+func (it *item) failed(err error) Outcome {
+	outcome := it.outcome()
+	outcome.Err = fault.Before("download", it.url, err)
+	return outcome
+}

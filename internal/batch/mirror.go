@@ -1,0 +1,194 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/schemes"
+)
+
+// mirror is the walk of one job's tree.
+type mirror struct {
+	batch     *batch
+	selection *tree.Selection
+	site      tree.Site
+	walk      tree.Walk
+	// job is as the caller gave it, and top is the local folder that is filled.
+	job, top *item
+	found    bool
+
+	// An index page does not say which links are folders. unsure counts those
+	// that still could be, and late, which mu guards, collects those that prove to be.
+	unsure sync.WaitGroup
+	mu     sync.Mutex
+	late   []tree.Entry
+}
+
+func (b *batch) expandTree(job *item) {
+	selection, site := &b.options.Selection, b.remote.Site(job.home)
+	walk, err := selection.WalkOf(site, job.url)
+	switch {
+	case err != nil:
+		b.fail(job, err)
+		return
+	case !walk.HasPattern && !selection.Recursive:
+		b.submitOne(job)
+		return
+	}
+	top := b.topOf(job, walk)
+	if disk.IsWithin(top.path(), job.url) { // the copy would be copied
+		b.fail(job, fault.Mark(fault.OtherFolder, fault.New(fault.ErrBlocked, "%s is inside the source", top.path())))
+		return
+	}
+	m := &mirror{batch: b, selection: selection, site: site, walk: walk, job: job, top: top}
+	m.takeAll()
+	m.conclude()
+}
+
+func (b *batch) topOf(job *item, walk tree.Walk) *item {
+	top := *job
+	top.url = walk.Start
+	switch {
+	case job.named:
+	case walk.HasPattern && !b.options.Names.KeepPath:
+		top.name = "."
+	default:
+		top.name = b.options.Names.Folder(walk.Start)
+	}
+	if job.trust.FromCaller { // so the folder may be a link
+		top.dir, top.name = top.path(), "."
+	}
+	return &top
+}
+
+func (m *mirror) takeAll() {
+	ctx, walker := m.batch.ctx, m.walk.Walker
+	walks := []iter.Seq[tree.Entry]{walker.Walk(ctx, m.walk.Start)}
+	for len(walks) > 0 {
+		for _, walk := range walks {
+			for entry := range walk {
+				m.take(entry)
+			}
+		}
+		m.unsure.Wait()
+		walks = nil
+		for _, entry := range m.late {
+			walks = append(walks, walker.Below(ctx, entry))
+		}
+		m.late = nil
+	}
+}
+
+// conclude reports a walk that found less than it was meant to.
+func (m *mirror) conclude() {
+	switch {
+	case m.batch.ctx.Err() != nil:
+	case !m.found && (m.walk.HasPattern || len(m.selection.Filter.Include) > 0):
+		m.batch.fail(m.job, tree.ErrNoMatch)
+	case !m.found:
+		m.makeFolder(m.top)
+	case m.selection.SumsName != "" && !m.walk.Walker.FoundSums:
+		m.batch.fail(m.job, fault.New(fault.ErrChecksum, "nothing was verified: no folder has a file named %s", m.selection.SumsName))
+	}
+}
+
+func (m *mirror) take(entry tree.Entry) {
+	b := m.batch
+	it := &item{
+		index: m.job.index, url: entry.URL, home: m.job.home, trust: m.site.WordOf(m.job.url), listed: &entry.Info,
+		dir: m.top.dir, name: filepath.Join(m.top.name, b.options.Names.Path(entry.Path)), named: true,
+	}
+	if entry.Err == nil && entry.Mode.IsDir() {
+		if m.keepsEmpty(entry) {
+			m.makeFolder(it)
+		}
+		return
+	}
+	m.found = true
+	err := entry.Err
+	if err == nil {
+		it.sum, err = entry.Checksum()
+	}
+	switch {
+	case m.jobIsFile(entry):
+		b.submit(m.job, b.saver.save)
+	case err != nil:
+		b.fail(it, err)
+	case tree.MayBeFolder(entry.Info):
+		m.takeUnsure(it, entry)
+	case entry.Mode.IsRegular():
+		b.submit(it, b.saver.save)
+	default:
+		b.submit(it, m.saveLink)
+	}
+}
+
+// keepsEmpty reports that a folder is wanted for itself, since all of it is.
+func (m *mirror) keepsEmpty(folder tree.Entry) bool {
+	s := m.selection
+	return s.Recursive && s.Filter.IsZero() && (s.Depth == 0 || len(folder.Path) < s.Depth)
+}
+
+// jobIsFile reports that the entry is the job's own URL, and a plain file. A
+// page does not count, since its links are more likely what was meant.
+func (m *mirror) jobIsFile(entry tree.Entry) bool {
+	if len(entry.Path) > 0 || m.walk.HasPattern || m.job.name == "." || !errors.Is(entry.Err, schemes.ErrNotDir) {
+		return false
+	}
+	info, err := m.site.Stat(m.batch.ctx, m.job.url)
+	isPage := info.Header != nil && strings.Contains(info.MediaType, "html")
+	return err == nil && !isPage
+}
+
+func (m *mirror) makeFolder(it *item) {
+	if m.batch.options.Download.DryRun {
+		return
+	}
+	folder, release := m.batch.saver.folders.Get(it.dir)
+	defer release()
+	if err := folder.MkdirAll(it.name); err != nil {
+		m.batch.fail(it, err)
+	}
+}
+
+func (m *mirror) takeUnsure(it *item, entry tree.Entry) {
+	m.unsure.Add(1)
+	submitted := m.batch.submit(it, func(ctx context.Context, it *item) Outcome {
+		defer m.unsure.Done()
+		outcome := m.batch.saver.save(ctx, it)
+		if !errors.Is(outcome.Err, schemes.ErrIsDir) {
+			return outcome
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.late = append(m.late, entry)
+		return Outcome{wasFolder: true}
+	})
+	if !submitted {
+		m.unsure.Done()
+	}
+}
+
+// saveLink saves the file that a link leads to, and passes over anything else.
+func (m *mirror) saveLink(ctx context.Context, it *item) Outcome {
+	if it.listed.Mode.Type() == fs.ModeSymlink {
+		info, err := m.site.Stat(ctx, it.url)
+		if err == nil && info.Mode.IsRegular() {
+			it.listed = &info
+			return m.batch.saver.save(ctx, it)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return it.failed(err)
+		}
+	}
+	m.batch.options.Download.Logger.Warn("skipped what is not a file, or a link to one", "url", it.url.Redacted())
+	return it.skipped()
+}

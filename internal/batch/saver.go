@@ -1,0 +1,116 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// One saves a single URL at path. If that is empty or ends in a separator, the URL names the file.
+func One(ctx context.Context, remote Remote, options *Options, u *uri.URL, path string) Outcome {
+	dir, name := filepath.Split(path)
+	if name == "." || name == ".." {
+		dir, name = path, ""
+	}
+	it := newItem(options, u, dir, name)
+	if options.Shards > 1 {
+		return it.failed(fault.Invalid("a shard is a part of a batch, and this call takes one file"))
+	}
+	if err := options.Selection.CheckOne(u); err != nil {
+		return it.failed(err)
+	}
+	s := newSaver(remote, options)
+	defer s.close()
+	return s.save(ctx, it)
+}
+
+// saver turns items into downloads. It is safe for concurrent use.
+type saver struct {
+	remote  Remote
+	options *Options
+	ledger  *ledger
+	folders disk.Folders
+}
+
+func newSaver(remote Remote, options *Options) *saver {
+	return &saver{remote: remote, options: options, ledger: newLedger(&options.Download)}
+}
+
+func (s *saver) close() { s.folders.Close() }
+
+func (s *saver) save(ctx context.Context, it *item) Outcome {
+	expected, err := s.expect(it)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return it.failed(err)
+	}
+	folder, release := s.folders.Get(it.dir)
+	defer release()
+	job := s.jobFor(it, folder, expected)
+	saved, err := download.Run(ctx, job, &s.options.Download)
+	it.name = saved.Name
+	outcome := it.outcome()
+	outcome.Status, outcome.Bytes, outcome.Size = saved.Status, saved.Bytes, saved.Size
+	outcome.Err = job.Source.Failure("download", err)
+	return outcome
+}
+
+// expect leaves out the checksum files while the name is open.
+func (s *saver) expect(it *item) (checksum.Expected, error) {
+	expected, err := s.options.Checks.Direct(it.url, it.trust)
+	expected = expected.With(it.sum, it.trust)
+	if err != nil || it.nameIsOpen {
+		return expected, err
+	}
+	return s.options.Checks.AddListed(expected, it.url, filepath.ToSlash(it.name))
+}
+
+func (s *saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected) download.Job {
+	job := download.Job{
+		Expected: expected, Listed: it.listed,
+		Folder: folder, Name: it.name, Named: it.named, CallerChose: it.trust.FromCaller && !it.nameIsOpen,
+		Claim: func(path string) error { return s.ledger.claimLinked(it, path) },
+	}
+	if it.nameIsOpen {
+		job.Settle = func(info schemes.Info) (string, checksum.Expected, error) { return s.settle(it, expected, info) }
+	}
+	if s.options.Progress != nil {
+		url := it.url.Redacted()
+		job.Progress = func(name string, done, size int64) {
+			s.options.Progress(Progress{Index: it.index, URL: url, Path: filepath.Join(it.dir, name), Done: done, Size: size})
+		}
+	}
+	use := stream.Use{Judge: expected}
+	if !s.options.AcceptHTML {
+		job.Guard = guardFor(it)
+		use.Screen = job.Guard.Check
+	}
+	job.Source = s.remote.Site(it.home).Caller.Source(it.url, use)
+	return job
+}
+
+func guardFor(it *item) *htmlpage.Guard {
+	if it.nameIsOpen { // the name so far may be a made-up index.html
+		return &htmlpage.Guard{Names: []string{dispatch.BaseName(it.url)}}
+	}
+	return &htmlpage.Guard{Names: []string{it.name, dispatch.BaseName(it.url)}}
+}
+
+// settle names an item after its response, and claims that name.
+func (s *saver) settle(it *item, known checksum.Expected, info schemes.Info) (string, checksum.Expected, error) {
+	expected, err := s.options.Checks.AddListed(known, it.url, filepath.ToSlash(it.name), info.Name)
+	it.name = s.options.Names.Renamed(it.name, info)
+	if err == nil {
+		err = s.ledger.claim(it)
+	}
+	return it.name, expected, err
+}

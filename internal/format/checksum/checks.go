@@ -1,0 +1,76 @@
+package checksum
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/uri"
+)
+
+// Checks is what a caller gave to verify the files of one call by.
+type Checks struct {
+	// Given applies to every file.
+	Given Expected
+	Files []TrustedFile
+	// Partial says that only a range is read, and a URL's fragment speaks of the whole.
+	Partial bool
+}
+
+// TrustedFile is a checksum file, and whose word it is.
+type TrustedFile struct {
+	File  *File
+	Trust Trust
+}
+
+// For returns all the checksums of u, saved under those names. trust is in
+// whoever chose u, and so its fragment.
+func (c Checks) For(u *uri.URL, trust Trust, names ...string) (Expected, error) {
+	expected, err := c.Direct(u, trust)
+	if err != nil {
+		return expected, err
+	}
+	return c.AddListed(expected, u, names...)
+}
+
+// Direct is For without the checksum files, for a file whose name is not yet known.
+func (c Checks) Direct(u *uri.URL, trust Trust) (Expected, error) {
+	if c.Partial {
+		return c.Given, nil
+	}
+	sum, err := FromFragment(u)
+	return c.Given.With(sum, trust), err
+}
+
+// AddListed adds what each checksum file says. A file that none lists needs
+// another checksum from the caller.
+func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expected, error) {
+	var unlisted error
+	for _, listed := range c.Files {
+		sum, err := listed.File.Lookup(append([]string{strings.Join(filename.Segments(u), "/")}, names...)...)
+		if errors.Is(err, ErrUnlisted) {
+			unlisted = err
+		} else if err != nil {
+			return expected, err
+		}
+		expected = expected.With(sum, listed.Trust)
+	}
+	if expected.trust.FromCaller {
+		return expected, nil
+	}
+	return expected, unlisted
+}
+
+// Reader returns a reader of source, which has that length or -1. It ends in an
+// error, in the place of the last bytes, unless they match and confirm passes.
+func (e Expected) Reader(source io.Reader, length int64, confirm func() error) io.Reader {
+	if e.IsZero() {
+		return holdback.NewReader(source, length, confirm)
+	}
+	verifier := e.NewVerifier()
+	verdict := func() error { return cmp.Or(verifier.Verify(), confirm()) }
+	return holdback.NewReader(io.TeeReader(source, verifier), length, verdict)
+}

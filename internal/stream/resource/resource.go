@@ -1,0 +1,137 @@
+// Package resource reads a source for a caller who takes the bytes in order. It
+// adds speed, progress and the verdict at the end to a stream, which it may
+// assume heals by itself.
+package resource
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/prefetch"
+	"github.com/fetch/fetch/schemes"
+)
+
+const copyBlock = 256 << 10
+
+// Options say what to read, and how.
+type Options struct {
+	// Offset and End are as in [stream.Span].
+	Offset, End int64
+	// Segments is how many connections to use, up to MaxSegments. With 0, they
+	// are added while they help.
+	Segments, MaxSegments int
+	// Verify returns a reader of body that ends in the verdict of any checksums, and of confirm.
+	Verify func(body io.Reader, length int64, confirm func() error) io.Reader
+	// Progress may be nil.
+	Progress func(done, length int64)
+}
+
+// Reader is an open source. Only Close may be called concurrently.
+type Reader struct {
+	Info schemes.Info
+	// Length is how many bytes it has in all, or -1.
+	Length int64
+
+	source   *stream.Source
+	first    *stream.Stream
+	verified io.Reader
+	// direct says that first gives all the bytes, and none needs hashing.
+	direct bool
+	// confirm takes the second look at the source, once it has been read.
+	confirm func() error
+	cancel  context.CancelCauseFunc
+
+	progress func(done, length int64)
+	done     int64
+}
+
+// Open starts reading. The context covers the reading too.
+func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	// The reading ends before the second look begins.
+	readCtx, endReading := context.WithCancelCause(ctx)
+	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Admission: hostlimit.Paced})
+	if err != nil {
+		endReading(nil)
+		cancel(nil)
+		return nil, source.Failure("open", err)
+	}
+	r := &Reader{Info: s.Info, Length: s.Length(), source: source, first: s, cancel: cancel, progress: o.Progress}
+	var body io.Reader = s
+	split := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil && prefetch.Worthwhile(s)
+	if split {
+		body = prefetch.New(readCtx, endReading, source, s, o.Segments, o.MaxSegments)
+	}
+	r.direct = !split && !source.Judged
+	r.confirm = sync.OnceValue(func() error {
+		defer endReading(nil)
+		return s.Confirm(ctx, split)
+	})
+	r.verified = o.Verify(body, r.Length, r.confirm)
+	return r, nil
+}
+
+// Read implements [io.Reader].
+func (r *Reader) Read(p []byte) (int, error) {
+	n, err := r.verified.Read(p)
+	r.report(int64(n))
+	return n, r.source.Failure("read", err)
+}
+
+func (r *Reader) report(n int64) {
+	if n > 0 && r.progress != nil {
+		r.done += n
+		r.progress(r.done, r.Length)
+	}
+}
+
+// WriteTo implements [io.WriterTo]. It holds back what a checksum has yet to judge.
+func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
+	switch {
+	case r.direct:
+		n, err = r.handOver(w)
+	case r.source.Judged:
+		n, err = holdback.Copy(w, func(held io.Writer) error {
+			_, err := r.copyTo(held)
+			return err
+		})
+	default:
+		n, err = r.copyTo(w)
+	}
+	return n, r.source.Failure("read", err)
+}
+
+// handOver lets the stream write itself, so that the kernel can do the copying.
+func (r *Reader) handOver(w io.Writer) (int64, error) {
+	r.first.Delivered = r.report
+	n, err := r.first.WriteTo(w)
+	r.first.Delivered = nil
+	if err != nil {
+		return n, err
+	}
+	return n, r.confirm()
+}
+
+func (r *Reader) copyTo(w io.Writer) (int64, error) {
+	return io.CopyBuffer(localWriter{w}, struct{ io.Reader }{r}, make([]byte, copyBlock))
+}
+
+// Close releases the connections, and interrupts a read.
+func (r *Reader) Close() error {
+	r.first.Close()
+	r.cancel(fs.ErrClosed)
+	return nil
+}
+
+type localWriter struct{ io.Writer }
+
+func (w localWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	return n, fault.Local(err)
+}
