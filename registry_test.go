@@ -20,7 +20,8 @@ func TestRegistryChecksNamesAndIgnoresCase(t *testing.T) {
 			}
 		}
 	}
-	if registry.Unregister("GONE"); !slices.Equal(registry.Schemes(), []string{"git+ssh"}) {
+	registry.Unregister("GONE")
+	if !slices.Equal(registry.Schemes(), []string{"git+ssh"}) {
 		t.Errorf("got %q", registry.Schemes())
 	}
 }

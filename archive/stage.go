@@ -90,7 +90,8 @@ func (s *stage) discard() {
 	if s.lock != nil {
 		s.lock.Discard()
 	}
-	if s.target.Close(); s.made {
+	s.target.Close()
+	if s.made {
 		_ = os.Remove(s.target.Path) // only if it is empty
 	}
 }

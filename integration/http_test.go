@@ -102,7 +102,7 @@ func TestBytesArriveAsStored(t *testing.T) {
 		wantContent(t, client, server.URL, stored.Bytes())
 		wantDownload(t, client, server.URL, t.TempDir(), data, fetch.WithCompression())
 		_, err := client.Download(t.Context(), server.URL, t.TempDir()+"/", fetch.WithChecksum(sha256Of(data)))
-		if !errors.Is(err, fetch.ErrChecksum) || !strings.Contains(err.Error(), "--compressed") {
+		if !errors.Is(err, fetch.ErrChecksum) || !strings.Contains(err.Error(), coding+"-encoded") {
 			t.Errorf("got %v; want a hint", err)
 		}
 	}

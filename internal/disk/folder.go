@@ -18,6 +18,7 @@ import (
 type Folder struct {
 	Path string
 
+	// mu guards root, which is set once.
 	mu   sync.Mutex
 	root *os.Root
 
@@ -137,15 +138,18 @@ type Folders struct {
 func (f *Folders) Get(path string) (folder *Folder, release func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if folder = f.kept[path]; folder == nil {
-		if folder = (&Folder{Path: path}); len(f.kept) >= maxKept {
-			return folder, folder.Close
-		}
-		if f.kept == nil {
-			f.kept = map[string]*Folder{}
-		}
-		f.kept[path] = folder
+	folder = f.kept[path]
+	if folder != nil {
+		return folder, func() {}
 	}
+	folder = &Folder{Path: path}
+	if len(f.kept) >= maxKept {
+		return folder, folder.Close
+	}
+	if f.kept == nil {
+		f.kept = map[string]*Folder{}
+	}
+	f.kept[path] = folder
 	return folder, func() {}
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 func acceptCompressed(header http.Header) http.Header {
-	if header = header.Clone(); header == nil {
+	header = header.Clone()
+	if header == nil {
 		header = http.Header{}
 	}
 	header.Set("Accept-Encoding", "gzip, deflate")

@@ -1,33 +1,23 @@
 // Package dispatch takes a request to its handler. On each hop it applies the
 // policy, finds the credentials and takes a share of the host's connections;
 // then it follows a redirect or retries.
+//
+// It holds each answer to the contract of package schemes, so the layers above may
+// assume that. It assumes only that a handler gives up when its context ends.
 package dispatch
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
 	"time"
 
-	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/base/pause"
-	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/dispatch/retry"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
-)
-
-const (
-	// Waits longer than this are announced as warnings.
-	noticeableWait = 10 * time.Second
-	// probePatience bounds the wait for an answer that a transfer can do without.
-	probePatience = 5 * time.Second
 )
 
 // Dispatcher holds what a client's transfers share.
@@ -111,143 +101,4 @@ func (t *Transfer) Fork() *Transfer {
 	fork := t.dispatcher.Transfer(t.URL, t.access)
 	fork.resolved.Store(t.resolved.Load())
 	return fork
-}
-
-// operation is one call on a handler.
-type operation func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error
-
-func (op operation) guarded(handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
-	defer survive(ex.url, &err)
-	return checkError(ex.url, op(ex.ctx, handler, req, ex))
-}
-
-// run repeats op until it succeeds or the budget is spent.
-func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
-	for {
-		ex, err := t.attempt(ctx, ask, op)
-		if err == nil {
-			t.setback.Store(nil)
-		}
-		if err == nil || !ask.retries() {
-			return ex, err
-		}
-		if err := t.Retry(ctx, err); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// Retry charges a failure to the budget and waits for the next attempt's turn.
-// If there is to be none, it returns the error to report.
-func (t *Transfer) Retry(ctx context.Context, cause error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	wait, ok := t.charge(cause)
-	if !ok {
-		return cause
-	}
-	return pause.For(ctx, wait)
-}
-
-// Restart is Retry for a transfer that starts again from its first byte.
-func (t *Transfer) Restart(ctx context.Context, cause error, charged bool) error {
-	wait, ok := t.Budget.Restart(charged)
-	if !ok {
-		return cause
-	}
-	t.dispatcher.Logger.Info("starting again", "url", t.URL.Redacted(), "cause", cause.Error())
-	t.resolved.Store(nil)
-	return pause.For(ctx, wait)
-}
-
-func (t *Transfer) charge(cause error) (time.Duration, bool) {
-	wait, ok := t.Budget.Next(cause)
-	if ok {
-		t.setback.Store(&cause)
-		level := slog.LevelInfo
-		if wait > noticeableWait {
-			level = slog.LevelWarn
-		}
-		t.dispatcher.Logger.Log(context.Background(), level, "retrying",
-			"url", t.URL.Redacted(), "wait", wait.Round(time.Millisecond), "cause", cause.Error())
-	}
-	return wait, ok
-}
-
-// Explain adds what lay behind an error: the failure that used up the time until
-// a deadline, or the page that failed a checksum.
-func (t *Transfer) Explain(err error) error {
-	setback, objection := t.setback.Load(), t.objection.Load()
-	switch {
-	case setback != nil && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, *setback):
-		return fmt.Errorf("%w while retrying after: %w", err, *setback)
-	case objection != nil && errors.Is(err, fault.ErrChecksum):
-		return fmt.Errorf("%w; %s", err, (*objection).Error())
-	}
-	return err
-}
-
-func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
-	if shortcut := t.resolved.Load(); shortcut != nil {
-		ex, err := t.follow(ctx, shortcut, ask, op)
-		if err == nil || ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || errors.Is(err, errors.ErrUnsupported) && ask.once {
-			return ex, err
-		}
-		// The target may have expired. The original URL gives a new one.
-		t.resolved.CompareAndSwap(shortcut, nil)
-		if fault.IsTransient(err) {
-			return nil, err
-		}
-	}
-	return t.follow(ctx, t.URL, ask, op)
-}
-
-// hop makes one exchange with one server.
-func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	d := t.dispatcher
-	handler, err := d.Handler(u)
-	if err != nil {
-		return nil, err
-	}
-	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
-	if err != nil {
-		return nil, err
-	}
-	patience := d.Stall
-	if ask.once {
-		patience = min(patience, probePatience)
-	}
-	ex := newExchange(ctx, u, slot, patience)
-	ex.secrets = func() secret.Set { return t.secrets(u, l) }
-	req := &schemes.Request{
-		URL:        u.WithoutUser().WithoutFragment(),
-		Credential: l.credential, Header: l.header, Jar: t.jar,
-		Offset: ask.Offset, Length: ask.Length, Version: ask.Version, Exclusive: slot.Exclusive,
-		Paced: t.access.Paced,
-		Alive: ex.Watch,
-		Retry: func(err error) (time.Duration, bool) {
-			// A busy server's slot must be given up before the wait.
-			if !ask.retries() || fault.IsBusy(err) {
-				return 0, false
-			}
-			wait, ok := t.charge(ex.secrets().Hide(err))
-			ex.stall.Reset(wait + d.Stall)
-			return wait, ok
-		},
-	}
-	err = op.guarded(handler, req, ex)
-	ex.Unwatch()
-	if err != nil {
-		if fault.IsBusy(err) {
-			slot.Refused()
-		}
-		err = ex.Explain(err)
-		ex.Close()
-		return nil, err
-	}
-	return ex, nil
 }

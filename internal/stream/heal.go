@@ -72,11 +72,14 @@ func (s *Stream) checkVersion(info schemes.Info) error {
 		return nil
 	case s.Stamp.Place != now.Place:
 		return fault.New(schemes.ErrChanged, "the source changed: its URL now leads to another file")
-	case s.span.Pin == nil && s.pos == s.span.Offset:
+	case s.holdsNothing():
 		return nil
 	}
 	return fault.New(schemes.ErrChanged, "the source may have changed: the server no longer names the same version")
 }
+
+// holdsNothing reports that there is no byte yet to which others would be joined.
+func (s *Stream) holdsNothing() bool { return s.span.Pin == nil && s.pos == s.span.Offset }
 
 // heal deals with the end of an exchange. It returns io.EOF if the stream is
 // complete, and nil once another exchange has taken over.
@@ -126,7 +129,7 @@ func (s *Stream) shortfall(err error) error {
 		if s.bodyAt >= s.pos {
 			return nil
 		}
-		if s.pos == s.span.Offset && s.span.Pin == nil {
+		if s.holdsNothing() {
 			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, s.bodyAt)
 		}
 	case unconfirmed && size < 0:

@@ -1,5 +1,8 @@
 // Package stream reads one version of a resource, and heals when a connection
 // is cut or stalls. Its reader sees only correct bytes, or an error.
+//
+// It may assume that a response says truly where its body starts, and nothing about
+// where that ends.
 package stream
 
 import (
@@ -163,7 +166,8 @@ func (s *Stream) Rewind() bool {
 		return false
 	}
 	s.pos, s.span.Offset, s.span.End = 0, 0, 0
-	if s.end = s.Stamp.Size; s.end < 0 {
+	s.end = s.Stamp.Size
+	if s.end < 0 {
 		s.end = Unbounded
 	}
 	return true
@@ -183,7 +187,8 @@ func (s *Stream) read(p []byte) (int, error) {
 			continue
 		}
 		n := s.readBody(p[:want])
-		if s.err = s.advance(int64(n)); s.err == nil && n > 0 {
+		s.err = s.advance(int64(n))
+		if s.err == nil && n > 0 {
 			return n, nil
 		}
 	}
@@ -197,7 +202,7 @@ func (s *Stream) ready() bool {
 		switch {
 		case s.ctx.Err() != nil:
 			s.err = s.ctx.Err()
-		case s.pos == s.end && s.end != s.Stamp.Size && !errors.Is(s.bodyErr, schemes.ErrChanged):
+		case s.spanIsDone():
 			s.err = io.EOF
 		case s.bodyErr != nil:
 			s.err = s.heal()
@@ -216,6 +221,12 @@ func (s *Stream) ready() bool {
 		ex.Close()
 	}
 	return false
+}
+
+// spanIsDone reports the end of a span that stops short of the resource's own,
+// and so has no verdict to wait for.
+func (s *Stream) spanIsDone() bool {
+	return s.pos == s.end && s.end != s.Stamp.Size && !errors.Is(s.bodyErr, schemes.ErrChanged)
 }
 
 // allow returns how many of n bytes may be read now. Zero ends the stream.

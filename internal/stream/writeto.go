@@ -49,7 +49,8 @@ type conduit struct {
 func (c *conduit) copyBatch() {
 	s := c.stream
 	if c.large == nil && c.pace.batch >= smallBlock {
-		if c.large = s.source.Blocks.borrow(); c.large != nil {
+		c.large = s.source.Blocks.borrow()
+		if c.large != nil {
 			c.buffer = c.large[:]
 		}
 	}
@@ -85,7 +86,8 @@ func (c *conduit) wrote(n int64) {
 func (c *conduit) drain(body io.WriterTo) {
 	s := c.stream
 	err := s.exchange.Load().Drain(body, c)
-	if s.bodyErr = err; err == nil {
+	s.bodyErr = err
+	if err == nil {
 		s.bodyErr = io.EOF
 	}
 }

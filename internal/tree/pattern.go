@@ -58,7 +58,8 @@ type progress []int
 
 func (p Pattern) add(reached progress, i int) progress {
 	for ; !slices.Contains(reached, i); i++ {
-		if reached = append(reached, i); i == len(p) || p[i] != anyFolders {
+		reached = append(reached, i)
+		if i == len(p) || p[i] != anyFolders {
 			break
 		}
 	}

@@ -1,4 +1,8 @@
-// Package tree walks remote folders, listing several at once.
+// Package tree finds what a remote folder or page holds, listing several folders at
+// once. It saves nothing.
+//
+// It may assume that a listing is whole or says that it is not, but not that a
+// tree has no loops.
 package tree
 
 import (

@@ -34,6 +34,7 @@ type Claims struct {
 	seed      maphash.Seed
 	foldsCase func(dir string) bool
 
+	// mu guards the rest.
 	mu sync.Mutex
 	// folded is keyed by paths without their case. spelled has the later
 	// spellings of one, on a disk that tells them apart.

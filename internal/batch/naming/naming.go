@@ -1,5 +1,7 @@
 // Package naming chooses where each URL of a batch is saved, and keeps two
 // from choosing one place.
+//
+// It assumes nothing of a remote name, and touches no file.
 package naming
 
 import (

@@ -1,4 +1,6 @@
 // Package schedule runs a batch's files in parallel, taking hosts in turn.
+//
+// It may assume that every task ends.
 package schedule
 
 import "sync"
@@ -22,6 +24,7 @@ type Scheduler struct {
 	limit, floor int
 	capacity     func(host string) int
 
+	// mu guards the rest, and every host.
 	mu               sync.Mutex
 	changed          sync.Cond
 	hosts            map[string]*host
@@ -87,7 +90,8 @@ func (s *Scheduler) take() (*host, Task) {
 	s.turns, h.queue, h.inTurns = s.turns[1:], h.queue[1:], false
 	h.running++
 	s.running++
-	if s.waiting--; s.waiting == maxWaiting*7/8 {
+	s.waiting--
+	if s.waiting == maxWaiting*7/8 {
 		s.changed.Broadcast()
 	}
 	s.offer(h)

@@ -19,11 +19,13 @@ func TestSlowHostHoldsUpNoOther(t *testing.T) {
 		for range 100 {
 			s.Submit("quick", func() bool { quick.Add(1); return true })
 		}
-		if synctest.Wait(); slow.Load() != 4 || quick.Load() != 100 {
+		synctest.Wait()
+		if slow.Load() != 4 || quick.Load() != 100 {
 			t.Errorf("%d slow and %d quick tasks began; want 4 and 100", slow.Load(), quick.Load())
 		}
 		close(release)
-		if s.Wait(); slow.Load() != 100 {
+		s.Wait()
+		if slow.Load() != 100 {
 			t.Errorf("%d slow tasks ran", slow.Load())
 		}
 	})

@@ -1,4 +1,6 @@
 // Package inherit gives a new file the owner and mode of the one that it replaces.
+//
+// It may assume that the new file has no final name yet.
 package inherit
 
 import (

@@ -25,7 +25,8 @@ func TestValueFitsAnInodeAndKeepsItsMeaning(t *testing.T) {
 			t.Errorf("%.40v came back as %v", stamp, got)
 		}
 		changed := stamp
-		if changed.Tag += "2"; stamp.Tag == "" {
+		changed.Tag += "2"
+		if stamp.Tag == "" {
 			changed.ModTime = late
 		}
 		if got.Resembles(changed) {

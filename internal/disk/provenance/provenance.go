@@ -1,5 +1,7 @@
 // Package provenance notes on a saved file where it came from, in an extended
 // attribute, so that a later run can tell its own work from the user's.
+//
+// It may not assume that a disk has attributes, or that a value is well formed.
 package provenance
 
 import (

@@ -1,5 +1,7 @@
 // Package hostlimit shares each host's budget of connections among files and
 // segments, and shrinks it when the server pushes back.
+//
+// It may assume that each slot is released once.
 package hostlimit
 
 import (
@@ -42,6 +44,7 @@ const (
 type Table struct {
 	ceiling int
 
+	// mu guards the rest, and every host and slot.
 	mu    sync.Mutex
 	hosts map[string]*host
 	sweep int

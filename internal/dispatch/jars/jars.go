@@ -1,5 +1,7 @@
 // Package jars keeps the cookies of each login apart, since a session cookie
 // stands for the login that won it.
+//
+// It may assume that a jar keeps each cookie to its own site.
 package jars
 
 import (
@@ -35,6 +37,7 @@ type Shelf struct {
 	// supplied, if not nil, holds cookies that the caller wants sent on every call.
 	supplied http.CookieJar
 
+	// mu guards logins.
 	mu     sync.Mutex
 	logins map[[sha256.Size]byte]http.CookieJar
 }

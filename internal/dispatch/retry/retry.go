@@ -1,5 +1,8 @@
 // Package retry keeps the one budget of attempts that all the layers of a
 // transfer spend, so that their retries never multiply.
+//
+// It may assume that each failure is charged once, and that its caller does the
+// waiting.
 package retry
 
 import (

@@ -1,4 +1,6 @@
 // Package segment divides the missing bytes of a file among connections.
+//
+// It does no I/O, and may assume that a connection writes only what it has claimed.
 package segment
 
 import (
@@ -44,6 +46,7 @@ type Segment struct {
 // is already running. So a server that refuses more connections, or ignores
 // ranges, still finishes on the first.
 type Plan struct {
+	// mu guards the rest, and the unexported fields of every segment.
 	mu       sync.Mutex
 	segments []*Segment
 	size     int64

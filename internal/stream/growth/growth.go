@@ -1,4 +1,6 @@
 // Package growth decides how many connections a transfer is worth.
+//
+// It may assume one caller at a time, and takes the time from that caller.
 package growth
 
 import "time"

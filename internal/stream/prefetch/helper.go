@@ -40,10 +40,15 @@ func (r *Reader) help() {
 			continue
 		}
 		// A chunk that nobody has begun goes back, unless it would leave a gap.
-		if last := len(r.queue) - 1; c.filled == 0 && errors.Is(err, hostlimit.ErrFull) && last >= 0 && r.queue[last] == c {
-			r.queue, r.spare, r.next = r.queue[:last], append(r.spare, c.buffer), c.offset
+		last := len(r.queue) - 1
+		unbegun := c.filled == 0 && errors.Is(err, hostlimit.ErrFull)
+		if unbegun && last >= 0 && r.queue[last] == c {
+			r.queue = r.queue[:last]
+			r.spare = append(r.spare, c.buffer)
+			r.next = c.offset
 		}
-		if r.restUntil = time.Now().Add(rest); errors.Is(err, stream.ErrNoRanges) {
+		r.restUntil = time.Now().Add(rest)
+		if errors.Is(err, stream.ErrNoRanges) {
 			r.next = r.end
 		}
 		return

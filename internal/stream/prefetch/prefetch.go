@@ -1,5 +1,7 @@
 // Package prefetch speeds up a stream by fetching the chunks ahead of its reader
 // on more connections. It delivers them in order, within bounded memory.
+//
+// It may assume that a pinned stream gives that version or fails.
 package prefetch
 
 import (
@@ -46,6 +48,7 @@ type Reader struct {
 	clock   time.Time
 	started int64
 
+	// mu guards the rest, and the filled, done and err of every chunk.
 	mu        sync.Mutex
 	changed   sync.Cond
 	queue     []*chunk

@@ -1,5 +1,7 @@
 // Package readat gives random access to one version of a resource, through a
 // small cache of blocks.
+//
+// It may assume that a pinned stream gives that version or fails.
 package readat
 
 import (
@@ -36,6 +38,7 @@ type Reader struct {
 	stamp  version.Stamp
 	source *stream.Source
 
+	// mu guards the rest. A block belongs to its fetcher until ready is closed.
 	mu     sync.Mutex
 	blocks map[int64]*block
 	recent list.List // of indexes, the latest first
@@ -75,7 +78,8 @@ func (r *Reader) probe() error {
 		return err
 	}
 	defer s.Close()
-	if r.Info, r.stamp = s.Info, s.Stamp; s.Info.Size < 0 || !s.Info.Ranges && s.Info.Size > 0 {
+	r.Info, r.stamp = s.Info, s.Stamp
+	if s.Info.Size < 0 || !s.Info.Ranges && s.Info.Size > 0 {
 		return fault.New(errors.ErrUnsupported, "the server does not offer ranges")
 	}
 	if !r.pinned() {
@@ -104,7 +108,8 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 		if len(run.blocks) > 0 {
 			r.fetch(run)
 		}
-		if <-b.ready; b.err != nil {
+		<-b.ready
+		if b.err != nil {
 			return n, b.err
 		}
 		n += copy(p[n:], b.data[at%blockSize:])
@@ -140,13 +145,17 @@ func (r *Reader) find(index, last int64, small bool) (*block, run) {
 	}
 	first, count := index, (r.Info.Size+blockSize-1)/blockSize
 	if index >= count-tail {
-		for last = count; first > max(count-tail, 0) && r.blocks[first-1] == nil; {
+		last = count
+		for first > max(count-tail, 0) && r.blocks[first-1] == nil {
 			first--
 		}
 	}
 	wanted := run{first: first}
-	for r.following = first; r.following <= min(last, count-1, first+longestRun-1) && r.blocks[r.following] == nil; r.following++ {
+	last = min(last, count-1, first+longestRun-1)
+	r.following = first
+	for r.following <= last && r.blocks[r.following] == nil {
 		wanted.blocks = append(wanted.blocks, r.add(r.following))
+		r.following++
 	}
 	return wanted.blocks[index-first], wanted
 }
@@ -169,7 +178,8 @@ func (r *Reader) fetch(wanted run) {
 	s, err := source.Open(r.ctx, stream.Span{Offset: offset, End: end, Pin: &r.stamp})
 	if err == nil {
 		for _, b := range wanted.blocks {
-			if b.data = make([]byte, min(blockSize, end-s.Position())); err == nil {
+			b.data = make([]byte, min(blockSize, end-s.Position()))
+			if err == nil {
 				_, err = io.ReadFull(s, b.data)
 			}
 		}
@@ -184,7 +194,8 @@ func (r *Reader) fetch(wanted run) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, b := range wanted.blocks {
-		if index := wanted.first + int64(i); err != nil && r.blocks[index] == b {
+		index := wanted.first + int64(i)
+		if err != nil && r.blocks[index] == b {
 			delete(r.blocks, index)
 			r.recent.Remove(b.use)
 		}

@@ -1,4 +1,6 @@
 // Package remotefs presents a remote folder as an [fs.FS].
+//
+// It may assume that listings come sorted by name, and that bodies are whole or fail.
 package remotefs
 
 import (

@@ -1,0 +1,74 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/secret"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// probePatience bounds the wait for an answer that a transfer can do without.
+const probePatience = 5 * time.Second
+
+// operation is one call on a handler.
+type operation func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error
+
+func (op operation) guarded(handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
+	defer survive(ex.url, &err)
+	return checkError(ex.url, op(ex.ctx, handler, req, ex))
+}
+
+// hop makes one exchange with one server.
+func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	d := t.dispatcher
+	handler, err := d.Handler(u)
+	if err != nil {
+		return nil, err
+	}
+	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
+	if err != nil {
+		return nil, err
+	}
+	patience := d.Stall
+	if ask.once {
+		patience = min(patience, probePatience)
+	}
+	ex := newExchange(ctx, u, slot, patience)
+	ex.secrets = func() secret.Set { return t.secrets(u, l) }
+	err = op.guarded(handler, t.request(ex, l, ask), ex)
+	ex.Unwatch()
+	if err != nil {
+		if fault.IsBusy(err) {
+			slot.Refused()
+		}
+		err = ex.Explain(err)
+		ex.Close()
+		return nil, err
+	}
+	return ex, nil
+}
+
+func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
+	return &schemes.Request{
+		URL:        ex.url.WithoutUser().WithoutFragment(),
+		Credential: l.credential, Header: l.header, Jar: t.jar,
+		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
+		Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
+		Alive: ex.Watch,
+		Retry: func(err error) (time.Duration, bool) {
+			// A busy server's slot must be given up before the wait.
+			if !ask.retries() || fault.IsBusy(err) {
+				return 0, false
+			}
+			wait, ok := t.charge(ex.secrets().Hide(err))
+			ex.stall.Reset(wait + t.dispatcher.Stall)
+			return wait, ok
+		},
+	}
+}
