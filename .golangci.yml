@@ -5,6 +5,7 @@ linters:
   default: standard
   enable:
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - intrange
@@ -16,6 +17,197 @@ linters:
     - unparam
     - usestdlibvars
     - usetesting
+  settings:
+    # The import rule. Of this module, each folder may import only what it lists.
+    depguard:
+      rules:
+        uri:
+          list-mode: lax
+          files: ["**/uri/*.go", "!$test"]
+          deny: &module
+            - {pkg: github.com/fetch/fetch, desc: see docs/architecture.md}
+        contract:
+          list-mode: lax
+          files: ["**/schemes/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+        base:
+          list-mode: lax
+          files: ["**/internal/base/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+        format:
+          list-mode: lax
+          files: ["**/internal/format/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/format
+        disk:
+          list-mode: lax
+          files: ["**/internal/disk/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/disk
+        dispatch:
+          list-mode: lax
+          files: ["**/internal/dispatch/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/dispatch
+        wire:
+          list-mode: lax
+          files: ["**/internal/wire/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/wire
+            - github.com/fetch/fetch/internal/format
+        handlers:
+          list-mode: lax
+          files: ["**/schemes/*/*.go", "!**/schemes/sftp/*.go", "!**/schemes/schemetest/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/wire
+            - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk
+        sftp:
+          list-mode: lax
+          files: ["**/schemes/sftp/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+        stream:
+          list-mode: lax
+          files: ["**/internal/stream/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+        download:
+          list-mode: lax
+          files: ["**/internal/download/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/download
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk
+        tree:
+          list-mode: lax
+          files: ["**/internal/tree/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/tree
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+        upload:
+          list-mode: lax
+          files: ["**/internal/upload/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+        batch:
+          list-mode: lax
+          files: ["**/internal/batch/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/batch
+            - github.com/fetch/fetch/internal/download
+            - github.com/fetch/fetch/internal/tree
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk
+        root:
+          list-mode: lax
+          files: ["${base-path}/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/batch
+            - github.com/fetch/fetch/internal/download
+            - github.com/fetch/fetch/internal/upload
+            - github.com/fetch/fetch/internal/tree
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk
+            - github.com/fetch/fetch/internal/wire
+            - github.com/fetch/fetch/schemes/data
+            - github.com/fetch/fetch/schemes/file
+            - github.com/fetch/fetch/schemes/ftp
+            - github.com/fetch/fetch/schemes/gopher
+            - github.com/fetch/fetch/schemes/http
+            - github.com/fetch/fetch/schemes/mailto
+        archive:
+          list-mode: lax
+          files: ["**/archive/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch$
+            - github.com/fetch/fetch/internal/disk
+        schemetest:
+          list-mode: lax
+          files: ["**/schemes/schemetest/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch$
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+        cli:
+          list-mode: lax
+          files: ["**/internal/cli/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch$
+            - github.com/fetch/fetch/archive
+            - github.com/fetch/fetch/internal/format/textfile
+            - github.com/fetch/fetch/schemes
   exclusions:
     presets:
       - std-error-handling
