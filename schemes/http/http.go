@@ -6,12 +6,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
+	"net"
 	"net/http"
-	"strings"
-	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -23,54 +22,33 @@ type Config struct {
 
 // New is the [schemes.Factory] for http and https URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{env: env, userAgent: cmp.Or(c.UserAgent, "fetch"), clients: newClients(env)}, nil
+	return &handler{web: web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{Sign: signBasic})}, nil
 }
 
-type handler struct {
-	env       *schemes.Env
-	userAgent string
-	clients   clients
-	// expectRefused says that a server would not be asked before an upload.
-	expectRefused atomic.Bool
+type handler struct{ web *web.Client }
+
+// signBasic sends the login, unless the caller gave an Authorization field.
+func signBasic(r *http.Request, req *schemes.Request) error {
+	_, given := req.Header["Authorization"]
+	if !given && req.Credential != (schemes.Credential{}) {
+		r.SetBasicAuth(req.Credential.User, req.Credential.Password)
+	}
+	return nil
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
-	resp, err := h.get(ctx, req)
+	resp, err := h.web.Get(ctx, req)
 	if err == nil && isUnpackedInTransit(resp.Info.Header, req) {
 		resp.Body.Close()
-		return h.get(ctx, acceptingGzip(req))
+		return h.web.Get(ctx, acceptingGzip(req))
 	}
 	return resp, err
-}
-
-func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
-	r := h.newRequest(ctx, http.MethodGet, req)
-	ranged := req.Offset > 0 || req.Length > 0
-	if ranged {
-		r.Header.Set("Range", rangeHeader(req.Offset, req.Length))
-		if strings.HasSuffix(req.Version, `"`) {
-			r.Header.Set("If-Range", req.Version)
-		}
-	}
-	resp, err := h.do(r, req, true)
-	if err == nil && resp.StatusCode == http.StatusOK && r.Header.Get("If-Range") != "" &&
-		resp.Header.Get("Etag") == req.Version && acceptsRanges(resp) {
-		// Some servers never match an ETag in If-Range, not even their own.
-		resp.Body.Close()
-		r = r.Clone(ctx)
-		r.Header.Del("If-Range")
-		resp, err = h.do(r, req, true)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return respond(resp, ranged)
 }
 
 // Stat tries HEAD, which many servers refuse or get wrong while GET works, as
 // with a URL that is signed for GET.
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
-	resp, err := h.do(h.newRequest(ctx, http.MethodHead, req), req, false)
+	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead})
 	if err != nil {
 		if isAboutHead(err) {
 			req.Retry(err) // it was an attempt, though GET needs no wait
@@ -82,34 +60,28 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if isUnpackedInTransit(resp.Header, req) {
 		return h.Stat(ctx, acceptingGzip(req))
 	}
-	if resp.StatusCode != http.StatusOK || resp.ContentLength <= 0 && resp.Header.Get("Etag") == "" {
+	saysNothing := resp.ContentLength <= 0 && resp.Header.Get("Etag") == ""
+	if resp.StatusCode != http.StatusOK || saysNothing {
 		return schemes.Info{}, errors.ErrUnsupported
 	}
-	return describe(resp), nil
+	return web.Describe(resp), nil
+}
+
+// isAboutHead reports whether a HEAD request's failure could be one that GET
+// would not meet.
+func isAboutHead(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op != "read" {
+		return false
+	}
+	_, refused := errors.AsType[*schemes.StatusError](err)
+	return refused && !fault.IsBusy(err) || fault.IsNetwork(err) && !errors.Is(err, fault.ErrNetwork)
+}
+
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	return h.web.Put(ctx, req)
 }
 
 func (h *handler) Close() error {
-	h.clients.close()
+	h.web.Close()
 	return nil
-}
-
-// newRequest builds the request from the URL's parts, so that it is sent as written.
-func (h *handler) newRequest(ctx context.Context, method string, req *schemes.Request) *http.Request {
-	header := make(http.Header, len(req.Header)+4)
-	header["User-Agent"] = []string{h.userAgent}
-	header["Accept"] = []string{"*/*"}
-	header["Accept-Encoding"] = []string{"identity"}
-	r := &http.Request{Method: method, URL: req.URL.StdURL(), Header: header, Host: req.Header.Get("Host")}
-	if req.Credential != (schemes.Credential{}) {
-		r.SetBasicAuth(req.Credential.User, req.Credential.Password)
-	}
-	maps.Copy(header, req.Header)
-	return r.WithContext(ctx)
-}
-
-func rangeHeader(offset, length int64) string {
-	if length == 0 {
-		return fmt.Sprintf("bytes=%d-", offset)
-	}
-	return fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
 }

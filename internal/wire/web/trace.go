@@ -1,4 +1,4 @@
-package http
+package web
 
 import (
 	"log/slog"
@@ -9,23 +9,35 @@ import (
 
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // harmless lists the fields whose values are logged. Any other could hold a secret.
 const harmless = " Accept Accept-Encoding Accept-Ranges Age Cache-Control Connection Content-Encoding Content-Length" +
 	" Content-Range Content-Type Date Etag Expect Expires If-Range Last-Modified Range Retry-After Server User-Agent Vary "
 
-func (h *handler) trace(resp *http.Response, req *schemes.Request) {
-	logger := h.env.Logger
+func (c *Client) trace(resp *http.Response, req *schemes.Request, target *uri.URL) {
+	logger := c.env.Logger
 	if !logger.Enabled(resp.Request.Context(), slog.LevelDebug) {
 		return
 	}
 	// Even a harmless field of the reply may echo a secret of the request.
-	secrets := secret.Of(req.URL, req.Credential, resp.Request.Header)
-	logger.Debug("> " + resp.Request.Method + " " + secrets.Mask(req.URL.Redacted()))
+	secrets := secretsOf(resp.Request, req, target)
+	logger.Debug("> " + resp.Request.Method + " " + secrets.Mask(target.Redacted()))
 	traceHeader(logger, "> ", resp.Request.Header, secrets)
-	logger.Debug("< " + resp.Proto + " " + refusal(resp.StatusCode).Message)
+	logger.Debug("< " + resp.Proto + " " + Refusal(resp.StatusCode).Message)
 	traceHeader(logger, "< ", resp.Header, secrets)
+}
+
+// secretsOf returns the secrets of a request as it was sent, since signing may
+// have added to its query.
+func secretsOf(sent *http.Request, req *schemes.Request, target *uri.URL) secret.Set {
+	if sent.URL.RawQuery != target.Query() {
+		if both, err := target.Resolve("?" + target.Query() + "&" + sent.URL.RawQuery); err == nil {
+			target = both
+		}
+	}
+	return secret.Of(target, req.Credential, sent.Header)
 }
 
 func traceHeader(logger *slog.Logger, direction string, header http.Header, secrets secret.Set) {

@@ -1,4 +1,4 @@
-package http
+package web
 
 import (
 	"context"
@@ -18,8 +18,8 @@ const (
 	receiveWindow = 8 << 20
 )
 
-// clients are a handler's pools of connections.
-type clients struct {
+// pools hold a client's connections.
+type pools struct {
 	// shared speaks HTTP/2 where it can. It is rationed, or each request that
 	// found the connections full would dial another.
 	shared *http.Client
@@ -30,8 +30,8 @@ type clients struct {
 	exclusive *http.Client
 }
 
-func newClients(env *schemes.Env) clients {
-	return clients{
+func newPools(env *schemes.Env) pools {
+	return pools{
 		shared:    clientOn(multiplexing(env, receiveWindow)),
 		paced:     clientOn(multiplexing(env, 0)),
 		exclusive: clientOn(newTransport(env)),
@@ -80,18 +80,18 @@ func multiplexing(env *schemes.Env, window int) *http.Transport {
 	return t
 }
 
-func (c clients) pick(req *schemes.Request) *http.Client {
+func (p pools) pick(req *schemes.Request, target *uri.URL) *http.Client {
 	switch {
-	case req.Exclusive, req.URL.Scheme() == "http":
-		return c.exclusive
+	case req.Exclusive, target.Scheme() == "http":
+		return p.exclusive
 	case req.Paced:
-		return c.paced
+		return p.paced
 	}
-	return c.shared
+	return p.shared
 }
 
-func (c clients) close() {
-	for _, client := range []*http.Client{c.shared, c.paced, c.exclusive} {
+func (p pools) close() {
+	for _, client := range []*http.Client{p.shared, p.paced, p.exclusive} {
 		client.Transport.(roundTripper).transport.CloseIdleConnections()
 	}
 }

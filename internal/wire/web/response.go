@@ -1,9 +1,8 @@
-package http
+package web
 
 import (
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -15,25 +14,25 @@ import (
 // respond places a successful response's bytes by what it says, not by what
 // was asked.
 func respond(resp *http.Response, ranged bool) (*schemes.Response, error) {
-	result := &schemes.Response{Info: describe(resp), Body: resp.Body, Shared: resp.ProtoMajor > 1}
+	result := &schemes.Response{Info: Describe(resp), Body: resp.Body, Shared: resp.ProtoMajor > 1}
 	part, isPart := parseContentRange(resp.Header.Get("Content-Range"))
 	isPart = isPart && (resp.ContentLength < 0 || resp.ContentLength == part.length)
 	switch {
 	case resp.StatusCode == http.StatusAccepted:
-		discard(resp)
-		err := refusal(resp.StatusCode)
+		Discard(resp)
+		err := Refusal(resp.StatusCode)
 		err.Message += ": the content is not ready; try again later"
 		return nil, err
 	case resp.StatusCode == http.StatusNoContent, resp.StatusCode == http.StatusResetContent:
-		discard(resp)
-		err := refusal(resp.StatusCode)
+		Discard(resp)
+		err := Refusal(resp.StatusCode)
 		err.Message += ": the server sent no file"
 		return nil, err
 	case isPart:
 		result.Offset, result.Info.Size, result.Info.Ranges = part.offset, part.size, true
 		result.Body = &partBody{ReadCloser: resp.Body, left: part.length, sized: part.size >= 0}
 	case resp.StatusCode == http.StatusPartialContent:
-		discard(resp)
+		Discard(resp)
 		return nil, &schemes.StatusError{Code: resp.StatusCode, Kind: errors.ErrUnsupported, Message: "206 Partial Content, with no usable Content-Range"}
 	case ranged && result.Info.Size != 0:
 		result.Info.Ranges = false
@@ -41,7 +40,8 @@ func respond(resp *http.Response, ranged bool) (*schemes.Response, error) {
 	return result, nil
 }
 
-func describe(resp *http.Response) schemes.Info {
+// Describe returns what a response's header says of the resource.
+func Describe(resp *http.Response) schemes.Info {
 	header := resp.Header
 	info := schemes.Info{Size: resp.ContentLength, MediaType: header.Get("Content-Type"), Ranges: acceptsRanges(resp), Header: header}
 	if disposition := header.Get("Content-Disposition"); disposition != "" {
@@ -58,22 +58,6 @@ func describe(resp *http.Response) schemes.Info {
 		info.Version = tag
 	}
 	return info
-}
-
-// isUnpackedInTransit reports a store that holds gzip bytes, and gives them as
-// they are only to a client that accepts gzip.
-func isUnpackedInTransit(header http.Header, req *schemes.Request) bool {
-	stored := strings.EqualFold(header.Get("X-Goog-Stored-Content-Encoding"), "gzip")
-	sent := strings.EqualFold(header.Get("Content-Encoding"), "gzip")
-	return stored && !sent && req.Header.Get("Accept-Encoding") == ""
-}
-
-func acceptingGzip(req *schemes.Request) *schemes.Request {
-	again := *req
-	again.Header = http.Header{}
-	maps.Copy(again.Header, req.Header)
-	again.Header.Set("Accept-Encoding", "gzip")
-	return &again
 }
 
 func acceptsRanges(resp *http.Response) bool {
@@ -112,7 +96,8 @@ type partBody struct {
 
 func (b *partBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.left -= int64(n); b.left < 0 {
+	b.left -= int64(n)
+	if b.left < 0 {
 		return 0, &schemes.StatusError{Message: "the body is longer than its Content-Range"}
 	}
 	switch {

@@ -1,10 +1,9 @@
-package http
+package web
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -19,7 +18,7 @@ import (
 // statusError says what a status other than success means.
 func statusError(resp *http.Response, u *uri.URL) error {
 	code := resp.StatusCode
-	err := refusal(code)
+	err := Refusal(code)
 	ranged := resp.Request.Header.Get("Range") != ""
 	switch code {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
@@ -48,13 +47,14 @@ func statusError(resp *http.Response, u *uri.URL) error {
 	return err
 }
 
-// refusal uses the standard wording, since the server's could hold anything.
-func refusal(code int) *schemes.StatusError {
+// Refusal words a status. It uses the standard wording, since the server's
+// could hold anything.
+func Refusal(code int) *schemes.StatusError {
 	return &schemes.StatusError{Code: code, Message: strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))}
 }
 
 func redirect(resp *http.Response, u *uri.URL) error {
-	err := refusal(resp.StatusCode)
+	err := Refusal(resp.StatusCode)
 	locations := resp.Header[hiddenLocation] //nolint:staticcheck // not canonical on purpose
 	switch {
 	case len(locations) == 0 || locations[0] == "":
@@ -110,14 +110,4 @@ func transportError(err error) error {
 		return &schemes.StatusError{Message: "the reply is not valid HTTP"}
 	}
 	return &schemes.TransientError{Err: err}
-}
-
-// isAboutHead reports whether a HEAD request's failure could be one that GET
-// would not meet.
-func isAboutHead(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op != "read" {
-		return false
-	}
-	_, refused := errors.AsType[*schemes.StatusError](err)
-	return refused && !fault.IsBusy(err) || fault.IsNetwork(err) && !errors.Is(err, fault.ErrNetwork)
 }

@@ -1,4 +1,4 @@
-package http
+package web
 
 import (
 	"context"
@@ -12,47 +12,57 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// Upload asks whether the body is welcome before it sends any. Otherwise a small
-// one would vanish into the socket, and a server that never read it could pass
-// for one that stored it.
-func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+// Put stores a file with one PUT. It asks whether the body is welcome before it
+// sends any. Otherwise a small one would vanish into the socket, and a server
+// that never read it could pass for one that stored it.
+func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
+	if req.Size == 0 {
+		// No transport will read this body, and its end may hold an error.
+		if _, err := io.Copy(io.Discard, req.Body); err != nil {
+			return err
+		}
+	}
 	body := &countedBody{Reader: req.Body}
-	r := h.newRequest(httptrace.WithClientTrace(ctx, body.trace()), http.MethodPut, &req.Request)
-	r.ContentLength = req.Size
-	if req.Size != 0 {
-		r.Body = io.NopCloser(body)
-	} else if _, err := io.Copy(io.Discard, req.Body); err != nil {
-		return err
-	}
-	asks := req.Size != 0 && !h.expectRefused.Load()
-	if asks {
-		r.Header.Set("Expect", "100-continue")
-		r.ProtoMajor, r.ProtoMinor = 1, 1 // or net/http would not wait for the answer
-	}
-	resp, err := h.do(r, &req.Request, false)
-	if status, ok := errors.AsType[*schemes.StatusError](err); ok && asks && status.Code == http.StatusExpectationFailed {
-		h.expectRefused.Store(true)
+	asks := req.Size != 0 && !c.expectRefused.Load()
+	put := Message{Method: http.MethodPut, Amend: func(r *http.Request) {
+		r.ContentLength = req.Size
+		if req.Size != 0 {
+			r.Body = io.NopCloser(body)
+		}
+		if asks {
+			r.Header.Set("Expect", "100-continue")
+			r.ProtoMajor, r.ProtoMinor = 1, 1 // or net/http would not wait for the answer
+		}
+	}}
+	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
+	if asks && refusesExpect(err) {
+		c.expectRefused.Store(true)
 		return &schemes.TransientError{Err: err}
 	}
 	if err != nil {
 		return err
 	}
-	discard(resp)
+	Discard(resp)
 	switch {
 	case req.Size != 0 && body.answeredUnread.Load():
 		return &schemes.StatusError{Message: "the server reported success before any byte was sent, so it has not stored the file"}
-	case req.Size < 0 && body.count.Load() > 0 && h.isEmptyFile(ctx, &req.Request):
+	case req.Size < 0 && body.count.Load() > 0 && c.isEmptyFile(ctx, &req.Request):
 		return &schemes.StatusError{Message: "the server stored an empty file; it takes no upload of unknown length"}
 	}
 	return nil
 }
 
+func refusesExpect(err error) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && status.Code == http.StatusExpectationFailed
+}
+
 // isEmptyFile finds out a server that reported success without reading a body in chunks.
-func (h *handler) isEmptyFile(ctx context.Context, req *schemes.Request) bool {
-	ctx, cancel := context.WithTimeout(ctx, h.env.StallTimeout/4)
+func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.env.StallTimeout/4)
 	defer cancel()
 	req.Alive()
-	resp, err := h.do(h.newRequest(ctx, http.MethodHead, req), req, false)
+	resp, err := c.Do(ctx, req, Message{Method: http.MethodHead})
 	if err != nil {
 		return false
 	}

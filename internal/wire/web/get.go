@@ -1,0 +1,56 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// Get opens the bytes that req asks for, and retries within its budget.
+func (c *Client) Get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	ranged := req.Offset > 0 || req.Length > 0
+	get := Message{Method: http.MethodGet, Repeat: true}
+	if ranged {
+		get.Amend = func(r *http.Request) { askForRange(r, req) }
+	}
+	resp, err := c.Do(ctx, req, get)
+	if err == nil && missedOwnTag(resp, req) {
+		resp.Body.Close()
+		get.Amend = func(r *http.Request) {
+			if ranged {
+				askForRange(r, req)
+			}
+			r.Header.Del("If-Range")
+		}
+		resp, err = c.Do(ctx, req, get)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return respond(resp, ranged)
+}
+
+func askForRange(r *http.Request, req *schemes.Request) {
+	r.Header.Set("Range", rangeHeader(req.Offset, req.Length))
+	isETag := strings.HasSuffix(req.Version, `"`)
+	if isETag {
+		r.Header.Set("If-Range", req.Version)
+	}
+}
+
+// missedOwnTag reports a server that never matches an ETag in If-Range, not even
+// the one that it sends.
+func missedOwnTag(resp *http.Response, req *schemes.Request) bool {
+	sentWhole := resp.StatusCode == http.StatusOK && resp.Request.Header.Get("If-Range") != ""
+	return sentWhole && resp.Header.Get("Etag") == req.Version && acceptsRanges(resp)
+}
+
+func rangeHeader(offset, length int64) string {
+	if length == 0 {
+		return fmt.Sprintf("bytes=%d-", offset)
+	}
+	return fmt.Sprintf("bytes=%d-%d", offset, offset+length-1)
+}
