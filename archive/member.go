@@ -129,7 +129,7 @@ func (src *source) find(names []string, visit func(int, *member) error) error {
 	}
 	for i, name := range names {
 		if _, ok := found[i]; !ok {
-			return fault.New(fs.ErrNotExist, "the archive has no member %s; see its names with: fetch ls --archive", name)
+			return fault.Mark(fault.ListMembers, fault.New(fs.ErrNotExist, "the archive has no member %s", name))
 		}
 	}
 	return nil

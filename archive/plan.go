@@ -85,7 +85,7 @@ func (p *publication) planFile(name string, old fs.FileInfo) error {
 	case p.IfExists == fetch.Update && p.named != nil:
 		return p.errEdited(name)
 	default:
-		return fault.New(fs.ErrExist, "%s exists and differs; choose with --if-exists overwrite, rename or skip", p.target.Join(name))
+		return fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and differs", p.target.Join(name)))
 	}
 	return nil
 }

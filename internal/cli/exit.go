@@ -2,11 +2,8 @@ package cli
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"io/fs"
-	"net/http"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -64,29 +61,4 @@ func exitCode(err error) int {
 		return exitLocal
 	}
 	return exitOther
-}
-
-// explain adds what to try, where that is a matter of flags.
-func (a *app) explain(err error) error {
-	status, _ := errors.AsType[*schemes.StatusError](err)
-	call, _ := errors.AsType[*fetch.Error](err)
-	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
-	var hint string
-	switch {
-	case errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0:
-		hint = "--max-time allows " + a.flags.maxTime.String()
-	case errors.Is(err, fault.AcceptPage):
-		hint = "if the page is what you want, use --accept-html"
-	case unknownAuthority:
-		hint = "name its authority with --cacert FILE"
-	case errors.Is(err, fetch.ErrIsDir) && call != nil && call.Op == "download":
-		hint = "use -r to fetch all of it, or fetch ls to list it"
-	case errors.Is(err, fetch.ErrIsDir) && call != nil && call.Op == "upload":
-		hint = "add the file's name to the URL"
-	case status != nil && errors.Is(err, fs.ErrPermission) && (status.Code == http.StatusUnauthorized || status.Code == 530):
-		hint = "check the login, which -u or ~/.netrc can give"
-	default:
-		return err
-	}
-	return fmt.Errorf("%w; %s", err, hint)
 }

@@ -35,7 +35,7 @@ func (a *app) fail(index int, err error) {
 		o.code, o.index = exitCode(err), index
 	}
 	// Every transfer in flight meets these, and once is enough.
-	timedOut := errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0
+	timedOut := a.ranOutOfTime(err)
 	if !errors.Is(err, context.Canceled) && (!timedOut || !o.timedOut) {
 		a.screen.error(a.explain(err))
 	}

@@ -26,7 +26,7 @@ func (p *indexPage) listing() (*schemes.Listing, error) {
 	case p.asksForLogin():
 		return nil, &schemes.StatusError{Kind: fs.ErrPermission, Message: p.describe("asks for a login")}
 	case len(p.entries) == 0 && !namesFolder(p.url):
-		return nil, fault.New(schemes.ErrNotDir, "not a folder: the page lists nothing below it; for the files that it links to, use --links")
+		return nil, fault.Mark(fault.TakeLinks, fault.New(schemes.ErrNotDir, "not a folder: the page lists nothing below it"))
 	case missing != "":
 		return &schemes.Listing{Entries: p.entries, Incomplete: &schemes.StatusError{Message: "the listing is incomplete: " + missing}}, nil
 	case disguise != "":

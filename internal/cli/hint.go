@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+// remedyHints words every remedy in the command's terms. If an error has
+// several, the first here is shown.
+var remedyHints = []struct {
+	remedy fault.Remedy
+	hint   string
+}{
+	{fault.AcceptPage, "if the page is what you want, use --accept-html"},
+	{fault.AllowDowngrade, "give a checksum, or use --allow-downgrade"},
+	{fault.ChooseIfExists, "choose with --if-exists overwrite, rename or skip"},
+	{fault.Decompress, "try --compressed"},
+	{fault.ListMembers, "see its names with: fetch ls --archive"},
+	{fault.OtherFolder, "choose another folder with -d"},
+	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},
+	{fault.OtherTarget, "choose another name with -o, or a folder with -d"},
+	{fault.TakeLinks, "for the files that it links to, use --links"},
+}
+
+// explain adds what to try, where that is a matter of flags.
+func (a *app) explain(err error) error {
+	hint := a.hintFor(err)
+	if hint == "" {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, hint)
+}
+
+func (a *app) hintFor(err error) string {
+	if a.ranOutOfTime(err) {
+		return "--max-time allows " + a.flags.maxTime.String()
+	}
+	for _, row := range remedyHints {
+		if errors.Is(err, row.remedy) {
+			return row.hint
+		}
+	}
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
+	switch {
+	case unknownAuthority:
+		return "name its authority with --cacert FILE"
+	case metFolder(err, "download"):
+		return "use -r to fetch all of it, or fetch ls to list it"
+	case metFolder(err, "upload"):
+		return "add the file's name to the URL"
+	case wantsLogin(err):
+		return "check the login, which -u or ~/.netrc can give"
+	}
+	return ""
+}
+
+// ranOutOfTime reports a failure that --max-time caused.
+func (a *app) ranOutOfTime(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0
+}
+
+// metFolder reports that the call op found a folder where it needed a file.
+func metFolder(err error, op string) bool {
+	call, ok := errors.AsType[*fetch.Error](err)
+	return ok && call.Op == op && errors.Is(err, fetch.ErrIsDir)
+}
+
+// wantsLogin tells a missing or wrong login from a refusal that no login would mend.
+func wantsLogin(err error) bool {
+	const ftpNotLoggedIn = 530
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && errors.Is(err, fs.ErrPermission) && (status.Code == http.StatusUnauthorized || status.Code == ftpNotLoggedIn)
+}
