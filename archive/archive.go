@@ -250,7 +250,8 @@ func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *f
 
 func conclude(result fetch.Result, url string, err error) (fetch.Result, error) {
 	result.URL = redacted(url)
-	if result.Err = failure("extract", url, err); err != nil {
+	result.Err = failure("extract", url, err)
+	if err != nil {
 		result.Status = fetch.Failed
 	}
 	return result, result.Err

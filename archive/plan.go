@@ -133,7 +133,8 @@ func (p *publication) digest(name string) []byte {
 // isOurs reports an untouched file from the same URL. A link holds no content
 // and can have no attribute, so one may always take the place of another.
 func (p *publication) isOurs(name string, old fs.FileInfo) bool {
-	if _, isLink := p.links[name]; !old.Mode().IsRegular() {
+	if !old.Mode().IsRegular() {
+		_, isLink := p.links[name]
 		return isLink && old.Mode().Type() == fs.ModeSymlink
 	}
 	file, err := p.target.Open(filepath.FromSlash(name))

@@ -42,7 +42,8 @@ func sending(n int, last string) script {
 		if content = content[s.Offset:]; len(content) < n && strings.HasPrefix(last, "4") {
 			return false
 		}
-		switch s.Send(content[:min(n, len(content))]); last {
+		s.Send(content[:min(n, len(content))])
+		switch last {
 		case "":
 		case "-":
 			s.Hangup()

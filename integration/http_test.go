@@ -61,7 +61,8 @@ func TestRetryAfterIsObeyedAndAnnounced(t *testing.T) {
 		log := &cancelOn{message: "retrying", cancel: cancel}
 		server := webtest.Start(t, reply(429, nil, "Retry-After", value, "Date", "Mon, 03 Feb 2020 04:05:06 GMT"))
 		_, err := readAll(ctx, newClient(t, fetch.Config{Logger: slog.New(slog.NewTextHandler(log, nil))}), server.URL)
-		if wantError(t, err, context.Canceled); !strings.Contains(log.String(), "level=WARN") || !strings.Contains(log.String(), "wait=2m0s") {
+		wantError(t, err, context.Canceled)
+		if !strings.Contains(log.String(), "level=WARN") || !strings.Contains(log.String(), "wait=2m0s") {
 			t.Errorf("%s: logged %s", value, log.String())
 		}
 	}

@@ -36,7 +36,8 @@ func checkLeaks(t *testing.T) func() {
 	goroutines, before, percent := goleak.IgnoreCurrent(), descriptors(), debug.SetGCPercent(-1)
 	return func() {
 		defer debug.SetGCPercent(percent)
-		if goleak.VerifyNone(t, goroutines); descriptors() > before {
+		goleak.VerifyNone(t, goroutines)
+		if descriptors() > before {
 			t.Errorf("%d descriptors were left open", descriptors()-before)
 		}
 	}
@@ -54,18 +55,21 @@ func TestManyCallersOnOneClientLeakNothing(t *testing.T) {
 		for i := range succeeded {
 			callers.Go(func() {
 				got, whole, err := call(t.Context(), client, urls[i%3], filepath.Join(dir, fmt.Sprint(i)), i/3%5)
-				if succeeded[i] = err == nil; !u.isOneVersion(got, !whole || err != nil) {
+				succeeded[i] = err == nil
+				if !u.isOneVersion(got, !whole || err != nil) {
 					t.Errorf("caller %d got %d bytes of no one version, and %v", i, len(got), err)
 				}
 			})
 		}
-		if callers.Wait(); !slices.Contains(succeeded, true) {
+		callers.Wait()
+		if !slices.Contains(succeeded, true) {
 			t.Error("no call succeeded")
 		}
 		// Stopping a server would end its client's connections too, and hide a leak.
 		client.Close()
 		for tries := 0; open.Load() > 0; tries++ {
-			if time.Sleep(10 * time.Millisecond); tries == 1000 {
+			time.Sleep(10 * time.Millisecond)
+			if tries == 1000 {
 				t.Fatalf("%d connections were left open", open.Load())
 			}
 		}

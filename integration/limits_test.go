@@ -96,7 +96,8 @@ func TestUntrustedPolicyAppliesToRedirects(t *testing.T) {
 		outside := webtest.Start(t, redirectTo(location))
 		client := newClient(t, fetch.Config{Policy: fetch.Untrusted(), Dial: dialHosts(map[string]string{"8.8.8.8": outside.Listener.Addr().String()})})
 		_, err := readAll(t.Context(), client, "http://8.8.8.8/")
-		if wantError(t, err, fetch.ErrBlocked); len(outside.Requests("")) != 1 || len(inside.Requests("")) != 0 {
+		wantError(t, err, fetch.ErrBlocked)
+		if len(outside.Requests("")) != 1 || len(inside.Requests("")) != 0 {
 			t.Errorf("%s: the wrong servers were asked", location)
 		}
 	}
@@ -127,7 +128,8 @@ func TestSecretsNeverAppear(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		result, err := client.Download(t.Context(), url, dir+"/", fetch.WithHeader("X-Key", "secret"), fetch.WithProgress(func(p fetch.Progress) { fmt.Fprint(&log, p) }))
-		if fmt.Fprint(&log, result, testfile.Read(t, dir)["a.fetch-record"]); err == nil || strings.Contains(err.Error(), "\x1b") {
+		fmt.Fprint(&log, result, testfile.Read(t, dir)["a.fetch-record"])
+		if err == nil || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("got %q", err)
 		}
 	}

@@ -63,7 +63,8 @@ func TestAnEditDuringADownloadSurvives(t *testing.T) {
 			}
 			serving.Store(&v2)
 			_, err := client.Download(t.Context(), server.URL+"/f", dir+"/"+c.path, c.option, midway(func() { testfile.Tree{"f": "edit"}.Write(t, dir) }))
-			if wantError(t, err, fs.ErrExist); testfile.Read(t, dir)["f"] != "edit" {
+			wantError(t, err, fs.ErrExist)
+			if testfile.Read(t, dir)["f"] != "edit" {
 				t.Error("the edit is lost")
 			}
 		})

@@ -55,7 +55,8 @@ func wantRun(t *testing.T, dir, line string, code int, says string) string {
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for tries := 0; !done(); tries++ {
-		if time.Sleep(10 * time.Millisecond); tries == 6000 {
+		time.Sleep(10 * time.Millisecond)
+		if tries == 6000 {
 			t.Fatal("gave up waiting for " + what)
 		}
 	}
@@ -85,7 +86,8 @@ func TestTheSameCommandContinuesAfterASignal(t *testing.T) {
 				return strings.Count(string(record), "],[") == 3
 			})
 			must(t, cmd.Process.Signal(signal))
-			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != code || testfile.Read(t, dir)["f"] != "old" {
+			_ = cmd.Wait()
+			if cmd.ProcessState.ExitCode() != code || testfile.Read(t, dir)["f"] != "old" {
 				t.Errorf("got %v, or the old file is gone", cmd.ProcessState)
 			}
 			release()
@@ -106,7 +108,8 @@ func TestSecondProcessWaitsForTheFirst(t *testing.T) {
 	must(t, second.Start())
 	lines := bufio.NewScanner(stderr)
 	for _, want := range []string{"waiting for another process", "unchanged f"} {
-		if lines.Scan(); !strings.Contains(lines.Text(), want) {
+		lines.Scan()
+		if !strings.Contains(lines.Text(), want) {
 			t.Errorf("got %q; want %q", lines.Text(), want)
 		}
 		release()
@@ -175,7 +178,8 @@ func TestListKilledHalfWayIsFinishedByTheSameCommand(t *testing.T) {
 	wantRun(t, dir, line, 0, "unchanged")
 	want.Check(t, filepath.Join(dir, "out"))
 	before := len(server.Requests(http.MethodGet))
-	if wantRun(t, dir, line, 0, "1000 unchanged"); len(server.Requests(http.MethodGet)) != before {
+	wantRun(t, dir, line, 0, "1000 unchanged")
+	if len(server.Requests(http.MethodGet)) != before {
 		t.Error("a finished command transferred bodies")
 	}
 }
@@ -187,7 +191,8 @@ func TestShardsUnderGNUParallelAreDisjointAndComplete(t *testing.T) {
 	}
 	dir, want, server := serveList(t, 200, site(nil))
 	output := wantRun(t, dir, "parallel fetch --shard {}/4 -i urls.txt -d out ::: 0 1 2 3", 0, "")
-	if want.Check(t, filepath.Join(dir, "out")); len(server.Requests("")) != 200 || strings.Count(output, " saved") != 4 {
+	want.Check(t, filepath.Join(dir, "out"))
+	if len(server.Requests("")) != 200 || strings.Count(output, " saved") != 4 {
 		t.Errorf("got %d requests, and %q", len(server.Requests("")), output)
 	}
 }

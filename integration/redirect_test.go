@@ -27,13 +27,14 @@ func TestCookieIsReturnedAcrossARedirectByItsClientAlone(t *testing.T) {
 }
 
 func TestExpiredTargetIsAskedForAgain(t *testing.T) {
-	var mu sync.Mutex
+	var mu sync.Mutex // guards uses
 	uses := map[string]int{}
 	storage := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		uses[r.URL.RawQuery]++
 		expired := uses[r.URL.RawQuery] > 2
-		if mu.Unlock(); expired {
+		mu.Unlock()
+		if expired {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
@@ -52,7 +53,8 @@ func TestExpiredTargetIsAskedForAgain(t *testing.T) {
 func TestRedirectToFTPCarriesNoLogin(t *testing.T) {
 	ftp := startFTP(t, testfile.Tree{"d.iso": string(data)}, ftptest.Config{})
 	url := strings.Replace(webtest.Start(t, redirectTo(ftp.URL+"d.iso")).URL, "//", "//ann:secret@", 1)
-	if wantContent(t, newClient(t, fetch.Config{}), url, data); fmt.Sprint(ftp.Commands("USER")) != "[USER anonymous]" {
+	wantContent(t, newClient(t, fetch.Config{}), url, data)
+	if fmt.Sprint(ftp.Commands("USER")) != "[USER anonymous]" {
 		t.Errorf("got %q", ftp.Commands(""))
 	}
 }
@@ -74,7 +76,8 @@ func TestFragmentSurvivesRedirects(t *testing.T) {
 	for location, want := range map[string]string{"/b": "mine", "/b#theirs": "theirs"} {
 		r, err := newClient(t, fetch.Config{}).Open(t.Context(), webtest.Start(t, inTurn(redirectTo(location), v1)).URL+"/a#mine")
 		must(t, err)
-		if r.Close(); r.Info().URL.Fragment() != want || r.Info().Name != "b" {
+		r.Close()
+		if r.Info().URL.Fragment() != want || r.Info().Name != "b" {
 			t.Errorf("%s: got %+v", location, r.Info())
 		}
 	}

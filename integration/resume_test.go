@@ -127,7 +127,8 @@ func TestPartsAreJoinedOnlyIfTheyAreOneVersion(t *testing.T) {
 
 			wantDownload(t, client, start(t), t.TempDir(), c.want)
 
-			if url := start(t); bytes.Equal(c.want, data) {
+			url = start(t)
+			if bytes.Equal(c.want, data) {
 				wantContent(t, client, url, data)
 			} else if got, err := readAll(t.Context(), client, url); !errors.Is(err, fetch.ErrChanged) || !bytes.Equal(got, data[:400]) {
 				t.Errorf("Open gave %d bytes, %v; want the first 400 and ErrChanged", len(got), err)
@@ -258,7 +259,8 @@ func TestSegmentsHaveConnectionsOfTheirOwn(t *testing.T) {
 
 func TestSmallFileCostsOneRequest(t *testing.T) {
 	server := webtest.Start(t, v1)
-	if wantDownload(t, newClient(t, fetch.Config{}), server.URL, t.TempDir(), data, fetch.WithSegments(8)); len(server.Requests("")) != 1 {
+	wantDownload(t, newClient(t, fetch.Config{}), server.URL, t.TempDir(), data, fetch.WithSegments(8))
+	if len(server.Requests("")) != 1 {
 		t.Errorf("got %d requests", len(server.Requests("")))
 	}
 }

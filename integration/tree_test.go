@@ -206,7 +206,8 @@ func TestShardsOfATreeAreDisjointAndComplete(t *testing.T) {
 			must(t, err)
 			saved += counts[fetch.Saved]
 		}
-		if library.Check(t, dir); saved != len(library) {
+		library.Check(t, dir)
+		if saved != len(library) {
 			t.Errorf("%d were saved", saved)
 		}
 	}

@@ -53,7 +53,8 @@ func TestInternationalHostsPassWebPlatformTests(t *testing.T) {
 			if u, err := strict.Parse("https://" + c.Input + "/x"); err == nil {
 				got = u.Host()
 			}
-			if total++; got == c.Output {
+			total++
+			if got == c.Output {
 				passed++
 			} else {
 				t.Logf("%+q: got %q, want %q", c.Input, got, c.Output)

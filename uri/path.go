@@ -59,7 +59,8 @@ func (b *builder) dropSegment() {
 		return
 	}
 	for end > start {
-		if end--; b.out.at(end) == '/' {
+		end--
+		if b.out.at(end) == '/' {
 			break
 		}
 	}
@@ -105,7 +106,8 @@ func (b *builder) file(text string, rooted, hasAuthority bool) (err error) {
 	}
 	b.out.write("//")
 	b.markHostless()
-	if b.url.hasHost = true; host != "localhost" {
+	b.url.hasHost = true
+	if host != "localhost" {
 		b.out.write(host)
 	}
 	b.url.hostEnd, b.url.pathStart = b.out.len(), b.out.len()

@@ -130,7 +130,8 @@ func (u *URL) Params() []Param {
 	}
 	var params []Param
 	for pair := range strings.SplitSeq(query, "&") {
-		if name, value, _ := strings.Cut(pair, "="); pair != "" {
+		if pair != "" {
+			name, value, _ := strings.Cut(pair, "=")
 			params = append(params, Param{Unescape(name), Unescape(value)})
 		}
 	}

@@ -39,7 +39,8 @@ func tour(ctx context.Context) error {
 			return err
 		}
 		line, err := greeting(r)
-		if r.Close(); err != nil {
+		r.Close()
+		if err != nil {
 			return err
 		}
 		fmt.Printf("%-7s %s\n", r.Info().URL.Scheme(), line)

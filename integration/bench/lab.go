@@ -58,7 +58,8 @@ func (l *lab) start() error {
 		{"FAR_SLOW_FTP", daemon.Vsftpd, daemon.Site{Extra: "anon_max_rate=8388608\npasv_address=" + farAddress}},
 	} {
 		far := strings.HasPrefix(s.name, "FAR")
-		if s.site.Root = root; far {
+		s.site.Root = root
+		if far {
 			s.site.Listen = "0.0.0.0" // the namespace has loopback addresses only
 		}
 		server, err := s.start(s.site)
@@ -142,7 +143,8 @@ func (l *lab) check(dir string, set fileSet) error {
 		}
 		hash := sha256.New()
 		_, err = io.Copy(hash, file)
-		if file.Close(); err != nil || [sha256.Size]byte(hash.Sum(nil)) != want {
+		file.Close()
+		if err != nil || [sha256.Size]byte(hash.Sum(nil)) != want {
 			return cmp.Or(err, fmt.Errorf("%s has the wrong bytes", name))
 		}
 	}

@@ -36,7 +36,9 @@ func enterNamespace(scratch string) error {
 
 // startNetwork makes the far network from a TUN device, since kernels may lack netem.
 func startNetwork() error {
-	if interfaces, err := net.Interfaces(); err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
+	interfaces, err := net.Interfaces()
+	isUp := func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }
+	if err != nil || slices.ContainsFunc(interfaces, isUp) {
 		return cmp.Or(err, fmt.Errorf("refusing to change a network that is in use; unset %s", scratchVariable))
 	}
 	tun, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
@@ -89,7 +91,9 @@ func reflect(tun int) {
 			return
 		}
 		// Swapping the IPv4 addresses leaves every checksum valid.
-		if source, destination := (*[4]byte)(p.data[12:]), (*[4]byte)(p.data[16:]); n >= 20 && p.data[0]>>4 == 4 {
+		isIPv4 := n >= 20 && p.data[0]>>4 == 4
+		if isIPv4 {
+			source, destination := (*[4]byte)(p.data[12:]), (*[4]byte)(p.data[16:])
 			*source, *destination = *destination, *source
 			p.length, p.due = n, time.Now().Add(oneWay)
 			delayed <- p

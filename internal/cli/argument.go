@@ -41,7 +41,8 @@ type locator struct {
 }
 
 func (a *app) locator() (l locator, err error) {
-	if l.charset = a.flags.charset; a.flags.base != "" {
+	l.charset = a.flags.charset
+	if a.flags.base != "" {
 		if l.base, err = l.locate(a.flags.base); err != nil {
 			return l, fmt.Errorf("--base: %w", err)
 		}

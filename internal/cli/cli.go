@@ -1,5 +1,7 @@
 // Package cli is the fetch command. It reaches URLs through the public API
 // alone, so whatever it can do, an importer can do.
+//
+// It assumes that it owns the process: its standard streams and its exit code.
 package cli
 
 import (

@@ -61,7 +61,8 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 			return l, err
 		}
 		defer r.Close()
-		if l, err = spool(u.Redacted(), r); u.Host() != "" {
+		l, err = spool(u.Redacted(), r)
+		if u.Host() != "" {
 			l.from = u.String()
 		}
 		return l, err
@@ -114,10 +115,12 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 	}
 	for _, l := range j.lists {
 		for job := range j.session.client.ReadJobs(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.base) {
-			if job.From = l.from; job.Err != nil {
+			job.From = l.from
+			if job.Err != nil {
 				job.Err = fmt.Errorf("%s: %w", l.name, job.Err)
 			}
-			if count++; !yield(job) {
+			count++
+			if !yield(job) {
 				return
 			}
 		}
@@ -134,7 +137,8 @@ func (j *jobs) close() {
 }
 
 func (l list) close() {
-	if l.file.Close(); l.temporary {
+	l.file.Close()
+	if l.temporary {
 		_ = os.Remove(l.file.Name())
 	}
 }

@@ -78,7 +78,8 @@ func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) 
 	if err != nil {
 		return nil, err
 	}
-	if m.From = f.from; len(m.Ignored) > 0 {
+	m.From = f.from
+	if len(m.Ignored) > 0 {
 		a.screen.warn("left out fields that a link may not set: " + strings.Join(m.Ignored, ", "))
 	}
 	if f.bodyFile != "" {

@@ -36,6 +36,8 @@ type progress struct {
 	stop  chan struct{}
 	drawn sync.WaitGroup
 
+	// mu guards the fields below, and their meters. A bar reads only its caption,
+	// which is atomic.
 	mu             sync.Mutex
 	bars           *mpb.Progress
 	active         map[string]*meter

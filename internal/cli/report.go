@@ -31,12 +31,14 @@ func (a *app) fail(index int, err error) {
 		return
 	}
 	o := &a.outcome
-	if o.failed++; o.failed == 1 || index < o.index {
+	o.failed++
+	if o.failed == 1 || index < o.index {
 		o.code, o.index = exitCode(err), index
 	}
 	// Every transfer in flight meets these, and once is enough.
 	timedOut := a.ranOutOfTime(err)
-	if !errors.Is(err, context.Canceled) && (!timedOut || !o.timedOut) {
+	alreadyTold := timedOut && o.timedOut
+	if !errors.Is(err, context.Canceled) && !alreadyTold {
 		a.screen.error(a.explain(err))
 	}
 	o.timedOut = o.timedOut || timedOut
@@ -74,7 +76,8 @@ func (r *report) add(result fetch.Result) {
 	if r.progress != nil {
 		r.progress.finish(result, !r.batch)
 	}
-	if r.fail(result.Index, result.Err); r.silent {
+	r.fail(result.Index, result.Err)
+	if r.silent {
 		return
 	}
 	if !errors.Is(result.Err, context.Canceled) {

@@ -17,6 +17,7 @@ import (
 type screen struct {
 	flags *flags
 
+	// mu guards progress, and keeps each line whole.
 	mu       sync.Mutex
 	progress *progress
 }

@@ -85,7 +85,8 @@ func (s *span) Set(text string) error {
 	if !found || firstErr != nil || to != "" && (lastErr != nil || last < first) {
 		return errors.New("write the first and last byte, as in 0-99, or 100- for the rest")
 	}
-	if *s = (span{offset: int64(first)}); to != "" {
+	*s = span{offset: int64(first)}
+	if to != "" {
 		s.length = int64(last - first + 1)
 	}
 	return nil

@@ -1,4 +1,6 @@
 // Package data opens data: URLs, by the Fetch standard.
+//
+// It assumes that the URL holds the whole content, and does no I/O.
 package data
 
 import (

@@ -18,8 +18,10 @@ func normaliseMediaType(text string) string {
 	for rest != "" {
 		var name, value string
 		var ok bool
-		if name, value, rest, ok = cutParameter(strings.TrimLeft(rest, " ")); ok && isToken(name) && !seen[name] {
-			if seen[name] = true; !isToken(value) {
+		name, value, rest, ok = cutParameter(strings.TrimLeft(rest, " "))
+		if ok && isToken(name) && !seen[name] {
+			seen[name] = true
+			if !isToken(value) {
 				value = `"` + strings.ReplaceAll(strings.ReplaceAll(value, `\`, `\\`), `"`, `\"`) + `"`
 			}
 			parts = append(parts, name+"="+value)

@@ -1,4 +1,7 @@
 // Package file opens, lists and stores local files by their file: URLs.
+//
+// It assumes that the client's policy has allowed the URL, and reaches whatever
+// the process may.
 package file
 
 import (
@@ -116,7 +119,8 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 			continue
 		}
 		info := describe(stat)
-		if info.URL = req.URL.Join(info.Name); stat.IsDir() {
+		info.URL = req.URL.Join(info.Name)
+		if stat.IsDir() {
 			info.URL = info.URL.Join("")
 		}
 		listing.Entries = append(listing.Entries, info)

@@ -79,7 +79,8 @@ func (c *control) issue(command string) {
 		}
 		_, _ = c.receive() // c.err keeps any failure
 	}
-	if c.command = command; !sent {
+	c.command = command
+	if !sent {
 		c.write(command)
 	}
 }
@@ -158,7 +159,8 @@ func (c *control) fill() error {
 	started := transfer && c.last.code/100 == 1
 	r, err := c.receive()
 	for marks := 0; err == nil && r.code/100 == 1 && (started || !transfer); marks++ {
-		if r, err = c.receive(); marks == maxExtraReplies {
+		r, err = c.receive()
+		if marks == maxExtraReplies {
 			c.err, err = errGarbled, errGarbled
 		}
 	}

@@ -58,7 +58,8 @@ func (s *session) dialData(address string) (net.Conn, error) {
 		quirks.epsv.Store(epsvWorks)
 	}
 	context.AfterFunc(s.ctx, func() { socket.Close() })
-	if s.dataSocket, s.data = socket, socket; s.tls != nil {
+	s.dataSocket, s.data = socket, socket
+	if s.tls != nil {
 		// The handshake waits for first use, since servers begin it only after the command.
 		s.data = secureData{tls.Client(socket, s.tls), s}
 	}
@@ -108,10 +109,12 @@ func (s *session) start(command string, open func() error) error {
 	}
 	s.transfer = transfer{}
 	err := attempt()
+	unprovenEPSVFailed := s.dataErr != nil && c.command == "EPSV" && epsv.Load() != epsvWorks
 	switch {
-	case s.dataErr != nil && c.command == "EPSV" && epsv.Load() != epsvWorks && s.ctx.Err() == nil && !errors.Is(err, fault.ErrBlocked):
+	case unprovenEPSVFailed && s.ctx.Err() == nil && !errors.Is(err, fault.ErrBlocked):
 		epsv.Store(epsvDead)
-		if retried := attempt(); c.command != "PASV" {
+		retried := attempt()
+		if c.command != "PASV" {
 			return retried
 		}
 		epsv.Store(epsvWorks) // PASV is no better, so the next attempt gives EPSV more time

@@ -3,6 +3,8 @@
 //
 // A path is relative to the login folder; one that starts with %2F or a second
 // slash is absolute. Without a login the user is anonymous. Logins are pooled.
+//
+// It leaves retries, stall timers and the policy on addresses to the client.
 package ftp
 
 import (

@@ -37,6 +37,7 @@ type pool struct {
 	env        *schemes.Env
 	requireTLS bool
 
+	// mu guards the fields below. A session that is not idle belongs to one call.
 	mu       sync.Mutex
 	accounts map[accountKey]*account
 	idle     []*session

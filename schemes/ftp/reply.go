@@ -57,8 +57,10 @@ func readReply(r *bufio.Reader) (reply, error) {
 				return reply{}, errGarbled
 			}
 		}
-		if last := strings.HasPrefix(line, code+" "); code != "" && (last || strings.HasPrefix(line, code+"-")) {
-			if text = append(text[:start], line[4:]...); last {
+		last := strings.HasPrefix(line, code+" ")
+		if code != "" && (last || strings.HasPrefix(line, code+"-")) {
+			text = append(text[:start], line[4:]...)
+			if last {
 				n, _ := strconv.Atoi(code)
 				return reply{n, strings.TrimSpace(string(text))}, nil
 			}

@@ -65,7 +65,8 @@ func (s *session) bind(ctx context.Context, req *schemes.Request) {
 func (s *session) release() {
 	intact := s.unbind()
 	s.interrupt()
-	if s.lease = (lease{}); intact && !s.spent && s.control.err == nil {
+	s.lease = lease{}
+	if intact && !s.spent && s.control.err == nil {
 		s.pool.keep(s)
 	} else {
 		s.socket.Close()
@@ -102,7 +103,8 @@ func (s *session) resync() {
 	_, _ = c.receive() // c.err keeps any failure
 	r, err := c.ask("NOOP")
 	for extra := 0; err == nil && r.code != 200; extra++ {
-		if r, err = c.receive(); extra == maxExtraReplies {
+		r, err = c.receive()
+		if extra == maxExtraReplies {
 			c.err, err = errGarbled, errGarbled
 		}
 	}

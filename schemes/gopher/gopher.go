@@ -2,6 +2,8 @@
 //
 // Gopher announces no size and confirms no end, so only a checksum can show
 // that a file is whole.
+//
+// It leaves retries, stall timers and the policy on addresses to the client.
 package gopher
 
 import (

@@ -1,5 +1,7 @@
 // Package http handles http and https URLs, over HTTP/1.1 and HTTP/2, on
 // go-retryablehttp. Folders are index pages, and uploads are PUT requests.
+//
+// It leaves redirects, stall timers and the choice of a login to the client.
 package http
 
 import (

@@ -22,6 +22,7 @@ import (
 
 // postOffice is a mail server that notes what it is told.
 type postOffice struct {
+	// mu guards log.
 	mu  sync.Mutex
 	log []string
 }
@@ -52,7 +53,8 @@ func (v visit) Auth(string) (sasl.Server, error) {
 		if _, secure := v.conn.TLSConnectionState(); secure {
 			v.note("TLS")
 		}
-		if v.note("AUTH " + user); password != "secret" {
+		v.note("AUTH " + user)
+		if password != "secret" {
 			return smtp.ErrAuthFailed
 		}
 		return nil
@@ -65,7 +67,8 @@ func (v visit) Mail(from string, _ *smtp.MailOptions) error {
 }
 
 func (v visit) Rcpt(to string, _ *smtp.RcptOptions) error {
-	if v.note("RCPT " + to); strings.HasPrefix(to, "nobody") {
+	v.note("RCPT " + to)
+	if strings.HasPrefix(to, "nobody") {
 		return &smtp.SMTPError{Code: 550, Message: "no such user"}
 	}
 	return nil
@@ -73,7 +76,8 @@ func (v visit) Rcpt(to string, _ *smtp.RcptOptions) error {
 
 func (v visit) Data(r io.Reader) error {
 	content, err := io.ReadAll(r)
-	if v.note("DATA\n" + string(content)); strings.Contains(string(content), "hang up") {
+	v.note("DATA\n" + string(content))
+	if strings.Contains(string(content), "hang up") {
 		v.conn.Conn().Close()
 	}
 	return err
@@ -102,7 +106,8 @@ func TestSend(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			office := new(postOffice)
 			server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) { return visit{office, conn}, nil }))
-			if server.AllowInsecureAuth = true; !c.noTLS {
+			server.AllowInsecureAuth = true
+			if !c.noTLS {
 				server.TLSConfig = testcert.Get().Server()
 			}
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -113,7 +118,8 @@ func TestSend(t *testing.T) {
 			defer server.Close()
 
 			var to mailto.Server
-			if to.URL, _ = uri.Parse("smtp://" + cmp.Or(c.login, "u:secret") + "@" + listener.Addr().String()); !c.wary {
+			to.URL, _ = uri.Parse("smtp://" + cmp.Or(c.login, "u:secret") + "@" + listener.Addr().String())
+			if !c.wary {
 				to.TLS = testcert.Get().Client()
 			}
 			if c.far {

@@ -31,11 +31,13 @@ func (f *fixture) list(t *testing.T) {
 			if info.Mode.IsDir() {
 				continue
 			}
-			if names = append(names, info.Name); info.Size >= 0 && info.Size != int64(len(f.files["tree/"+info.Name])) {
+			names = append(names, info.Name)
+			if info.Size >= 0 && info.Size != int64(len(f.files["tree/"+info.Name])) {
 				t.Errorf("%s has the size %d", info.Name, info.Size)
 			}
 		}
-		if slices.Sort(names); !slices.Equal(names, f.tree()) {
+		slices.Sort(names)
+		if !slices.Equal(names, f.tree()) {
 			t.Errorf("got %q; want %q", names, f.tree())
 		}
 	}
@@ -61,7 +63,8 @@ func (f *fixture) mirror(t *testing.T) {
 	for _, want := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
 		var count int
 		for result := range f.client.Mirror(t.Context(), f.url("tree/"), dir) {
-			if count++; result.Err != nil || result.Status != want && !f.NoTimes {
+			count++
+			if result.Err != nil || result.Status != want && !f.NoTimes {
 				t.Errorf("got %+v; want %s", result, want)
 			}
 		}

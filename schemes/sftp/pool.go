@@ -37,6 +37,7 @@ type pool struct {
 	config Config
 	env    *schemes.Env
 
+	// mu guards the fields below.
 	mu     sync.Mutex
 	idle   []*session
 	closed bool
@@ -120,6 +121,7 @@ func (p *pool) close() {
 type meteredConn struct {
 	net.Conn
 
+	// mu guards the fields below, since SSH reads on a goroutine of its own.
 	mu    sync.Mutex
 	alive func()
 	count int
@@ -143,7 +145,8 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 	defer c.mu.Unlock()
 	if c.alive != nil {
 		c.alive()
-		if c.count += n; c.count > schemes.MaxListing {
+		c.count += n
+		if c.count > schemes.MaxListing {
 			return 0, schemes.ErrTooLarge
 		}
 	}

@@ -7,6 +7,8 @@
 // A path is absolute, unless it starts with /~/ for the home folder. The login
 // is by the agent, by key files or by a password. The server's key must be in
 // known_hosts.
+//
+// It assumes only the public contract of package schemes.
 package sftp
 
 import (

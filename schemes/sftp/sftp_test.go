@@ -86,11 +86,13 @@ func TestStreamHealsUnlessTheFileChanged(t *testing.T) {
 		}
 		var got bytes.Buffer
 		_, _ = io.CopyN(&got, r, 1000)
-		if server.DropSessions(); want != nil {
+		server.DropSessions()
+		if want != nil {
 			_ = os.WriteFile(filepath.Join(home, "a"), testfile.Random(2, len(content)), 0o644)
 		}
 		_, err = r.WriteTo(&got)
-		if r.Close(); !errors.Is(err, want) || !bytes.HasPrefix(content, got.Bytes()) || err == nil && got.Len() != len(content) {
+		r.Close()
+		if !errors.Is(err, want) || !bytes.HasPrefix(content, got.Bytes()) || err == nil && got.Len() != len(content) {
 			t.Errorf("got %d bytes, %v; want %v", got.Len(), err, want)
 		}
 	}

@@ -13,7 +13,8 @@ func FromDisposition(header string) string {
 	var plain, extended string
 	for header != "" {
 		var name, value string
-		switch name, value, header = cutParameter(header); {
+		name, value, header = cutParameter(header)
+		switch {
 		case name == "filename" && plain == "":
 			plain = value
 		case name == "filename*" && extended == "":

@@ -1,4 +1,6 @@
 // Package filename turns names from URLs and servers into names for local files.
+//
+// It assumes that any name may be hostile, and does not look at the disk.
 package filename
 
 import (

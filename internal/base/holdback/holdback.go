@@ -1,5 +1,8 @@
 // Package holdback keeps bytes from a pipe until they are verified, since
 // whatever reads it, such as a shell, may act on them at once.
+//
+// It assumes that its source reports a failed check as an error, at the latest
+// in the place of its end.
 package holdback
 
 import (

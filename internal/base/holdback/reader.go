@@ -32,11 +32,13 @@ func (r *Reader) Read(p []byte) (int, error) {
 	if err == nil && r.read == r.length {
 		err = r.readEnd()
 	}
-	if err == io.EOF || r.length >= 0 && r.read > r.length { //nolint:errorlint // only a bare EOF is a clean end
+	overran := r.length >= 0 && r.read > r.length
+	if err == io.EOF || overran { //nolint:errorlint // only a bare EOF is a clean end
 		err = r.judge()
 	}
 	r.err = err
-	if err != nil && err != io.EOF && r.read >= r.length && r.length >= 0 { //nolint:errorlint // as above
+	hasLastBytes := r.length >= 0 && r.read >= r.length
+	if hasLastBytes && err != nil && err != io.EOF { //nolint:errorlint // as above
 		return 0, err
 	}
 	return n, err

@@ -1,4 +1,6 @@
 // Package pause is a wait that a context can end.
+//
+// It assumes that its caller has chosen and bounded the length.
 package pause
 
 import (

@@ -1,4 +1,6 @@
 // Package printable makes text from servers safe to show on a terminal.
+//
+// It assumes nothing about the text, not even that it is UTF-8.
 package printable
 
 import (

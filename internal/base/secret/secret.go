@@ -1,5 +1,7 @@
 // Package secret keeps what a request carried out of text that a server may
 // have echoed it in.
+//
+// It assumes that an echo has one of the forms in which the secret was sent.
 package secret
 
 import (

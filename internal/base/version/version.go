@@ -1,4 +1,6 @@
 // Package version decides whether two sightings of a resource are the same.
+//
+// It assumes that a handler reports what the server said, and makes no request.
 package version
 
 import (

@@ -1,4 +1,6 @@
 // Package checksum reads checksums in the forms that people publish them.
+//
+// It assumes nothing about the text, which may come from a server.
 package checksum
 
 import (

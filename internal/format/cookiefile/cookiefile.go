@@ -1,5 +1,7 @@
 // Package cookiefile reads cookies in the Netscape format, as curl, wget and
 // browser extensions write them.
+//
+// It assumes that the file is the user's own.
 package cookiefile
 
 import (

@@ -1,5 +1,7 @@
 // Package ftplist reads FTP listings: MLSD, and the Unix, NetWare, DOS, VMS and
 // EPLF forms of LIST. Names stay the bytes that the server sent.
+//
+// It assumes nothing about the text, and leaves making names safe to its caller.
 package ftplist
 
 import (
@@ -122,7 +124,8 @@ func (p *parser) dropWrapped() {
 }
 
 func (p *parser) unread(text string) {
-	if p.Unread++; p.Unread == 1 {
+	p.Unread++
+	if p.Unread == 1 {
 		p.FirstUnread = text
 	}
 }

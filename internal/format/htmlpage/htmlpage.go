@@ -1,4 +1,7 @@
 // Package htmlpage reads the links of an HTML page.
+//
+// It assumes nothing about the page, and leaves to its caller which links may be
+// followed.
 package htmlpage
 
 import (

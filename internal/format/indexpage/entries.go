@@ -161,7 +161,8 @@ func (p *indexPage) addImpliedFolders() {
 		path, _ := splitPath(link.URL)
 		name := path[len(p.within)]
 		// At a site's root, the links of an index's footer are all below it too.
-		if len(p.within) == 0 && declared && !p.ownLists[link.List] && (p.isAside(link, declared) || !showsName(link, lastOf(path))) {
+		isOutsideRootIndex := len(p.within) == 0 && declared && !p.ownLists[link.List]
+		if isOutsideRootIndex && (p.isAside(link, declared) || !showsName(link, lastOf(path))) {
 			continue
 		}
 		p.hasLikelyEntry = p.hasLikelyEntry || isLikelyEntry(link, lastOf(path))

@@ -1,4 +1,7 @@
 // Package netrc reads .netrc files.
+//
+// It assumes that the file is the user's own, and leaves to its caller where a
+// login may be sent.
 package netrc
 
 import (
@@ -68,7 +71,8 @@ func (p *parser) line(text string) (problem string) {
 		if !closed {
 			return "a quote is not closed"
 		}
-		if text = textfile.Trim(rest); p.keyword == "" {
+		text = textfile.Trim(rest)
+		if p.keyword == "" {
 			problem = p.start(strings.ToLower(token))
 		} else {
 			p.set(token)

@@ -1,4 +1,6 @@
 // Package textfile reads the lines of a file, however an editor saved it.
+//
+// It assumes nothing about what the lines mean.
 package textfile
 
 import (

@@ -1,5 +1,8 @@
 // Package urllist reads a list of URLs: one a line, each followed by any of
 // aria2's out=, dir= and checksum= lines.
+//
+// A list may come from a server. The caller decides what its lines may reach or
+// replace.
 package urllist
 
 import (

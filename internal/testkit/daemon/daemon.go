@@ -1,5 +1,7 @@
 // Package daemon runs real servers on loopback, each from a temporary folder,
 // for the integration tests and the benchmark.
+//
+// It assumes the programs that .ci/install-servers installs.
 package daemon
 
 import (

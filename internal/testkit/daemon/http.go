@@ -13,7 +13,8 @@ func Nginx(site Site) (*Server, error) {
 		if os.Geteuid() == 0 {
 			user = "user root;"
 		}
-		if s.URL = s.url("http", ""); site.TLS {
+		s.URL = s.url("http", "")
+		if site.TLS {
 			s.URL, options = s.url("https", ""), "ssl http2"
 		}
 		return []string{"-p", s.Dir, "-e", "stderr", "-c", s.path("nginx.conf")}, s.write("nginx.conf", fmt.Sprintf(`

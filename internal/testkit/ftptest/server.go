@@ -38,6 +38,7 @@ type Server struct {
 	listener net.Listener
 	running  sync.WaitGroup
 
+	// mu guards the fields below.
 	mu       sync.Mutex
 	sessions map[*Session]bool
 	commands []string
@@ -51,7 +52,8 @@ func Start(config Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Config: config, Addr: listener.Addr().String(), listener: listener, sessions: map[*Session]bool{}}
-	if s.URL = "ftp://" + s.Addr + "/"; config.Implicit {
+	s.URL = "ftp://" + s.Addr + "/"
+	if config.Implicit {
 		s.URL = "ftps://" + s.Addr + "/"
 	}
 	s.running.Go(func() {

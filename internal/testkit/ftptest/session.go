@@ -75,7 +75,8 @@ func (s *Session) command(verb, argument string) (err error) {
 	switch verb {
 	case "TYPE", "NOOP", "OPTS", "PBSZ", "PROT":
 	case "FEAT":
-		if reply = "211-Features:\r\n UTF8\r\n211 End"; s.server.MLSD {
+		reply = "211-Features:\r\n UTF8\r\n211 End"
+		if s.server.MLSD {
 			reply = "211-Features:\r\n MLST type*;size*;modify*;\r\n211 End"
 		}
 	case "PWD":
@@ -89,7 +90,8 @@ func (s *Session) command(verb, argument string) (err error) {
 		if err != nil || info.IsDir() {
 			return fs.ErrNotExist
 		}
-		if reply = "213 " + strconv.FormatInt(info.Size(), 10); verb == "MDTM" {
+		reply = "213 " + strconv.FormatInt(info.Size(), 10)
+		if verb == "MDTM" {
 			reply = "213 " + info.ModTime().UTC().Format("20060102150405")
 		}
 	case "EPSV":

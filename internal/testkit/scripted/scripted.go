@@ -32,6 +32,7 @@ type Reply = schemes.HandlerFunc
 type Handler struct {
 	script []Reply
 
+	// mu guards requests.
 	mu       sync.Mutex
 	requests []schemes.Request
 }

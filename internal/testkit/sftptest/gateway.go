@@ -58,7 +58,8 @@ type filter struct {
 	Gateway
 	io.ReadWriteCloser
 	unread, unsent []byte
-	writing        sync.Mutex
+	// writing keeps each packet whole, since Read sends refusals while the server replies.
+	writing sync.Mutex
 }
 
 func (f *filter) Read(p []byte) (int, error) {

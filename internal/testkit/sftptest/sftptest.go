@@ -29,6 +29,7 @@ type Server struct {
 
 	gateway Gateway
 
+	// mu guards the fields below.
 	mu     sync.Mutex
 	events []string
 	conns  []net.Conn

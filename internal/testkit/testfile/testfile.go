@@ -35,7 +35,8 @@ func (tree Tree) Write(t testing.TB, dir string) string {
 	t.Helper()
 	for name, content := range tree {
 		path := filepath.Join(dir, filepath.FromSlash(name))
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, Old, Old)); err != nil {
+		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, Old, Old))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

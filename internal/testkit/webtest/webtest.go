@@ -24,6 +24,7 @@ import (
 type Server struct {
 	*httptest.Server
 
+	// mu guards requests.
 	mu       sync.Mutex
 	requests []*http.Request
 }

@@ -1,5 +1,7 @@
 // Package dial opens every connection of a client: it resolves a name, checks
 // the address, and connects to that same address, directly or by a proxy.
+//
+// It assumes that handlers reach the network in no other way.
 package dial
 
 import (

@@ -50,14 +50,22 @@ func Describe(resp *http.Response) schemes.Info {
 	if modified := header.Get("Last-Modified"); modified != "" {
 		info.ModTime, _ = http.ParseTime(modified)
 	}
-	if tag := header.Get("Etag"); tag != `""` && !strings.HasPrefix(tag, "W/") && !strings.HasPrefix(tag, "w/") {
-		// Some servers give one tag to a file and to its compressed form.
-		if coding := header.Get("Content-Encoding"); tag != "" && coding != "" && coding != "identity" {
-			tag += ";" + coding
-		}
-		info.Version = tag
-	}
+	info.Version = versionOf(header)
 	return info
+}
+
+// versionOf returns the ETag if that vouches for every byte, and otherwise "".
+func versionOf(header http.Header) string {
+	tag := header.Get("Etag")
+	isWeak := strings.HasPrefix(tag, "W/") || strings.HasPrefix(tag, "w/")
+	if tag == "" || tag == `""` || isWeak {
+		return ""
+	}
+	// Some servers give one tag to a file and to its compressed form.
+	if coding := header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+		return tag + ";" + coding
+	}
+	return tag
 }
 
 func acceptsRanges(resp *http.Response) bool {
@@ -77,7 +85,9 @@ func parseContentRange(value string) (contentRange, bool) {
 	first, firstErr := strconv.ParseUint(from, 10, 62)
 	last, lastErr := strconv.ParseUint(to, 10, 62)
 	size, sizeErr := strconv.ParseUint(total, 10, 62)
-	if firstErr != nil || lastErr != nil || last < first || total != "*" && (sizeErr != nil || last >= size) {
+	isSpan := firstErr == nil && lastErr == nil && first <= last
+	fitsTotal := total == "*" || sizeErr == nil && last < size
+	if !isSpan || !fitsTotal {
 		return contentRange{}, false
 	}
 	r := contentRange{offset: int64(first), length: int64(last - first + 1), size: int64(size)}
