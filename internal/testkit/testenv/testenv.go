@@ -1,14 +1,16 @@
-// Package testenv finds what tests need from outside the repository.
+// Package testenv finds what tests need from outside the repository. It
+// assumes that a test runs in a folder of this module, as go test has it.
 package testenv
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
 )
 
-// Missing skips a test whose input is absent. With FETCH_TEST_ALL set, as it
+// Missing skips a test whose server or tool is absent. With FETCH_TEST_ALL set, as it
 // is in CI, the test fails instead.
 func Missing(t testing.TB, reason string) {
 	t.Helper()
@@ -19,17 +21,46 @@ func Missing(t testing.TB, reason string) {
 }
 
 // Conformance returns the path of a file or folder of public conformance data.
+// Where there is no such data at all it skips the test, even with FETCH_TEST_ALL
+// set. Where there is, every part of it is required.
 func Conformance(t testing.TB, name string) string {
 	t.Helper()
-	dir := os.Getenv("FETCH_CONFORMANCE")
+	dir := cmp.Or(os.Getenv("FETCH_CONFORMANCE"), dataBesideRepository())
 	if dir == "" {
-		Missing(t, "FETCH_CONFORMANCE does not name the folder of conformance data")
+		t.Skip(`no conformance data: put it in ../shared/conformance, or name its folder in FETCH_CONFORMANCE; ` +
+			`"Conformance data" in CONTRIBUTING.md says where to get it`)
 	}
 	path := filepath.Join(dir, name)
 	if _, err := os.Stat(path); err != nil {
-		Missing(t, err.Error())
+		t.Fatal(err)
 	}
 	return path
+}
+
+// dataBesideRepository returns ../shared/conformance, as seen from the module's
+// root, or "" if that does not exist.
+func dataBesideRepository() string {
+	dir, err := os.Getwd()
+	if err != nil {
+		return ""
+	}
+	for !exists(filepath.Join(dir, "go.mod")) {
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return ""
+		}
+		dir = parent
+	}
+	data := filepath.Join(dir, "..", "shared", "conformance")
+	if !exists(data) {
+		return ""
+	}
+	return data
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // ConformanceJSON decodes a file of conformance data that holds a list of cases.
