@@ -22,8 +22,10 @@ import (
 
 const (
 	// maxSniffed is how much of a page is searched for its title.
-	maxSniffed    = 64 << 10
-	maxPreamble   = 1 << 10
+	maxSniffed  = 64 << 10
+	maxPreamble = 1 << 10
+	// pageOpeners are the bytes with which a tag, a space or a byte order mark starts.
+	pageOpeners   = "< \t\r\n\f\xef\xfe\xff"
 	maxShownTitle = 120
 )
 
@@ -78,6 +80,13 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	if labelled && strict && info.Size == 0 {
 		return errPage(info, "")
 	}
+	first := make([]byte, 1)
+	n, _ := io.ReadFull(body, first)
+	plain := !labelled && info.Header.Get("Content-Encoding") == ""
+	if n == 0 || plain && strings.IndexByte(pageOpeners, first[0]) < 0 { // as for nearly every file
+		return nil
+	}
+	body = io.MultiReader(bytes.NewReader(first), body)
 	if labelled || !named(packedExtensions) {
 		body = decodeIfPacked(body, info)
 	}
