@@ -34,7 +34,8 @@ func (s *session) cat(ctx context.Context) error {
 	r := &report{app: s.app, silent: true}
 	// A bar would mix with the content, or with a pager at the end of a pipe.
 	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() && !term.IsTerminal(int(os.Stdout.Fd())) {
-		if r.progress = s.screen.startProgress(false); r.progress != nil {
+		r.progress = s.screen.startProgress(false)
+		if r.progress != nil {
 			s.options = append(s.options, fetch.WithProgress(r.progress.update))
 		}
 	}

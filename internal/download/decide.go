@@ -24,7 +24,9 @@ const (
 type action int
 
 const (
-	fetch action = iota
+	// refuse comes with the reason, as an error.
+	refuse action = iota
+	fetch
 	// skip leaves a file by choice, and keep because it is up to date.
 	skip
 	keep
@@ -45,22 +47,22 @@ type obstacle struct {
 }
 
 func decideByName(choice IfExists, o obstacle) (action, error) {
-	refuse := func(kind error, why string) (action, error) { return 0, fault.New(kind, "%s %s", o.path, why) }
+	because := func(kind error, why string) (action, error) { return refuse, fault.New(kind, "%s %s", o.path, why) }
 	switch {
 	case choice == Rename:
 		return lookAgain, nil
 	case o.isSource:
-		return refuse(fault.Mark(fault.OtherTarget, fault.ErrBlocked), "is the source itself")
+		return because(fault.Mark(fault.OtherTarget, fault.ErrBlocked), "is the source itself")
 	case o.otherSpelling:
-		return refuse(fs.ErrExist, "exists in another letter case, and this disk takes the two names for one")
+		return because(fs.ErrExist, "exists in another letter case, and this disk takes the two names for one")
 	case choice == Skip:
 		return skip, nil
 	case o.mode.IsDir():
-		return refuse(fault.Mark(fault.OtherTarget, fs.ErrExist), "is a folder")
+		return because(fault.Mark(fault.OtherTarget, fs.ErrExist), "is a folder")
 	case choice == Fail:
-		return refuse(fs.ErrExist, "exists, and the choice for an existing file is to fail")
+		return because(fault.Mark(fault.ChooseIfExists, fs.ErrExist), "exists")
 	case o.throughLink && !o.mode.IsRegular():
-		return refuse(fault.ErrBlocked, "is not a regular file")
+		return because(fault.ErrBlocked, "is not a regular file")
 	case choice == Overwrite:
 		return fetch, nil
 	}
@@ -97,7 +99,7 @@ func decideByContent(path string, l likeness, p permission) (action, error) {
 	case l == doubtful, p.granted():
 		return fetch, nil
 	case p.writtenSince:
-		return 0, fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)
+		return refuse, fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)
 	}
-	return 0, fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and is not this URL's file", path))
+	return refuse, fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and is not this URL's file", path))
 }

@@ -9,17 +9,22 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/pkg/xattr"
+
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/testkit/scripted"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 )
@@ -234,5 +239,27 @@ func TestAnEditDuringTheWaitForARivalSurvives(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		edited.Check(t, dir)
+	})
+}
+
+func TestARivalsDownloadIsNoEdit(t *testing.T) {
+	if xattr.Set(t.TempDir(), "user.test", []byte("1")) != nil {
+		testenv.Missing(t, "the temporary folder has no extended attributes")
+	}
+	synctest.Test(t, func(t *testing.T) {
+		folder := &disk.Folder{Path: t.TempDir()}
+		defer folder.Close()
+		rival, err := partfile.Create(folder, "f", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.AfterFunc(time.Second, func() {
+			_ = rival.Commit(provenance.Origin{Source: strings.Repeat("0", 32), ModTime: testfile.Old}, nil, false)
+		})
+		_, _, err = run(t, folder.Path, script{v1}, func(job *download.Job, _ *download.Settings) { job.Named = true })
+		if err != nil {
+			t.Error(err)
+		}
+		testfile.Tree{"f": string(first)}.Check(t, folder.Path)
 	})
 }

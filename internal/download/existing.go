@@ -26,6 +26,8 @@ type existing struct {
 	// noted is its origin, and ours says that it is an untouched download of this source.
 	noted provenance.Origin
 	ours  bool
+	// downloaded says that it is an untouched download of any source, and so no edit.
+	downloaded bool
 }
 
 // fileInfo is nil if e is.
@@ -46,6 +48,7 @@ func (d *download) lookAtTarget(ctx context.Context) (action, error) {
 		next, err = d.judge(ctx)
 	}
 	switch {
+	case errors.Is(err, partfile.ErrRaced):
 	case info != nil && (err != nil || next != fetch):
 		d.outcome.Size = info.Size()
 	case err == nil && d.target.throughLink:
@@ -57,7 +60,7 @@ func (d *download) lookAtTarget(ctx context.Context) (action, error) {
 func (d *download) judge(ctx context.Context) (action, error) {
 	t, mode := d.target, d.old.info.Mode()
 	if mode.Type() == fs.ModeSymlink && !t.throughLink && d.usesContent() {
-		return 0, cmp.Or(t.followLink(d.job.CallerChose), partfile.ErrRaced)
+		return refuse, cmp.Or(t.followLink(d.job.CallerChose), partfile.ErrRaced)
 	}
 	next, err := decideByName(d.settings.IfExists, obstacle{
 		path: t.path(), mode: mode, throughLink: t.throughLink,
@@ -68,13 +71,13 @@ func (d *download) judge(ctx context.Context) (action, error) {
 	case err != nil, next == fetch:
 		return next, err
 	case next == lookAgain:
-		return 0, partfile.ErrRaced
+		return refuse, partfile.ErrRaced
 	case next == skip:
 		return skip, d.verifySkipped(ctx)
 	}
 	if mode.IsRegular() {
 		if err := d.compare(ctx); err != nil {
-			return 0, err
+			return refuse, err
 		}
 	}
 	return decideByContent(t.path(), d.old.likeness, d.permission())
@@ -87,7 +90,7 @@ func (d *download) usesContent() bool {
 }
 
 func (d *download) permission() permission {
-	return permission{ours: d.old.ours, asked: d.job.Named || d.job.Expected.MayReplace(), writtenSince: d.target.written}
+	return permission{ours: d.old.ours, asked: d.job.Named || d.job.Expected.MayReplace(), writtenSince: d.target.written && !d.old.downloaded}
 }
 
 // verifySkipped holds a file that stays to its checksum all the same.
@@ -119,7 +122,8 @@ func (d *download) compare(ctx context.Context) error {
 	defer local.Close()
 	noted, known := provenance.Read(local)
 	d.old.noted = noted
-	d.old.ours = known && noted.Source == d.source.key && noted.Untouched(d.old.info)
+	d.old.downloaded = known && noted.Untouched(d.old.info)
+	d.old.ours = d.old.downloaded && noted.Source == d.source.key
 	switch {
 	case !d.job.Expected.IsZero():
 		d.old.likeness, err = d.likenessByChecksum(ctx, local)
@@ -136,10 +140,13 @@ func (d *download) compare(ctx context.Context) error {
 
 func (d *download) likenessByChecksum(ctx context.Context, local *os.File) (likeness, error) {
 	err := newHasher(d.job.Expected, local).verify(ctx, d.old.info.Size())
-	if errors.Is(err, checksum.ErrMismatch) {
+	switch {
+	case err == nil:
+		return same, nil
+	case errors.Is(err, checksum.ErrMismatch):
 		return different, nil
 	}
-	return same, err
+	return different, err
 }
 
 func (d *download) likenessByVersion(ctx context.Context) (likeness, error) {

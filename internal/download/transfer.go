@@ -59,6 +59,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		return from, err
 	}
 	defer first.Close()
+	from.earlierRun = have != nil // the server may have started again by itself
 	work := d.newAssignment(first, have, alone)
 	d.outcome.Size = work.length
 	if err := d.prepareDraft(work.length, have); err != nil {
@@ -95,10 +96,11 @@ func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, al
 	if have != nil {
 		work.length = first.Stamp.Size
 	}
-	work.plan = segment.NewPlan(stream.Unbounded, have)
-	if work.length >= 0 {
-		work.plan = segment.NewPlan(work.length, have)
+	end := work.length
+	if end < 0 {
+		end = stream.Unbounded
 	}
+	work.plan = segment.NewPlan(end, have)
 	allowed := !alone && !s.partial() && s.Segments != 1 && s.MaxSegments > 1 && d.job.Source.Rate == nil
 	work.splittable = allowed && first.Splittable() && work.length >= 2*segment.MinShare
 	if d.job.Progress != nil {

@@ -45,7 +45,8 @@ func readReply(r *bufio.Reader) (reply, error) {
 			} else if err != nil {
 				return reply{}, err
 			}
-			if text = append(text, part...); len(text) >= maxReply {
+			text = append(text, part...)
+			if len(text) >= maxReply {
 				return reply{}, fault.New(schemes.ErrTooLarge, "the server's reply is over the limit of 1 MiB")
 			}
 		}

@@ -51,7 +51,8 @@ func (s *session) retrieve(t target, offset int64) (*schemes.Response, error) {
 	err = s.startReading(command, t.path, offset)
 	if offset > 0 && err != nil {
 		// A REST that RETR did not use up would shift the next file.
-		if s.spent = !strings.HasPrefix(s.control.command, "REST"); !s.spent && isRefusal(err) && !fault.IsTransient(err) {
+		s.spent = !strings.HasPrefix(s.control.command, "REST")
+		if !s.spent && isRefusal(err) && !fault.IsTransient(err) {
 			info.Ranges, offset = false, 0
 			err = s.startReading(command, t.path, 0)
 		}
