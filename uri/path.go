@@ -7,7 +7,8 @@ func (b *builder) path(text string) error {
 	for last := false; !last; {
 		end := b.nextSlash(text)
 		segment := text[:end]
-		if last = end == len(text); !last {
+		last = end == len(text)
+		if !last {
 			text = text[end+1:]
 		}
 		dots := countDots(segment)

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,8 +85,8 @@ func (t *Transfer) Explain(err error) error {
 
 // attempt goes straight to where the redirects last led, for as long as that works.
 func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
-	shortcut := t.resolved.Load()
-	if shortcut == nil {
+	shortcut := cmp.Or(ask.at, t.resolved.Load(), t.URL)
+	if shortcut == t.URL {
 		return t.follow(ctx, t.URL, ask, op)
 	}
 	ex, err := t.follow(ctx, shortcut, ask, op)

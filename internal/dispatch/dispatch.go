@@ -83,6 +83,8 @@ type Ask struct {
 	Admission hostlimit.Admission
 	// once makes one attempt, and charges it to no budget.
 	once bool
+	// at, if not nil, is where to ask first.
+	at *uri.URL
 }
 
 func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }

@@ -68,10 +68,10 @@ func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
 // Web servers count every request, and other servers only the transfers.
 func (t *Transfer) ProbeMaySpend() bool { return strings.HasPrefix(t.URL.Scheme(), "http") }
 
-// Glance describes a resource that has been read, without trying again. A
-// thorough one asks a web server as the reading did.
-func (t *Transfer) Glance(ctx context.Context, thorough bool) (schemes.Info, error) {
-	ask := Ask{once: true}
+// Glance describes the resource that an exchange read, wherever the transfer's URL
+// leads by now, and does not try again. A thorough one asks a web server as the reading did.
+func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (schemes.Info, error) {
+	ask := Ask{once: true, at: read.url}
 	if t.access.Paced {
 		ask.Admission = hostlimit.Paced
 	}

@@ -89,7 +89,7 @@ func (s *Stream) webServerKeepsTo(ctx context.Context, suspect version.Stamp) bo
 
 // look returns the source's present version. A notice that a link has been used is no answer.
 func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, answered bool) {
-	info, err := s.source.Glance(ctx, thorough)
+	info, err := s.source.Glance(ctx, s.exchange.Load(), thorough)
 	if err != nil {
 		return now, false
 	}

@@ -150,3 +150,21 @@ func TestARateLimitIsNoStall(t *testing.T) {
 		}
 	})
 }
+
+func TestASecondLookGoesToTheResourceThatWasRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := scripted.New(scripted.Redirect("ftp://host/v1"), scripted.Slow(1000, v1), scripted.Fail(fs.ErrPermission), scripted.Redirect("ftp://host/v2"), v2)
+		source := newSource(handler)
+		s, err := source.Open(t.Context(), stream.Span{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		// Another connection is refused, and finds that the URL leads elsewhere by now.
+		_, spareErr := source.Open(t.Context(), stream.Span{Offset: 500, Pin: &s.Stamp})
+		_, err = io.ReadAll(s)
+		if spareErr == nil || err != nil || !errors.Is(s.Confirm(t.Context(), false), schemes.ErrChanged) {
+			t.Errorf("got %v and %v, and the rewrite went unseen", spareErr, err)
+		}
+	})
+}
