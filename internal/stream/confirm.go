@@ -87,7 +87,8 @@ func (s *Stream) webServerKeepsTo(ctx context.Context, suspect version.Stamp) bo
 	return true
 }
 
-// look returns the source's present version. A notice that a link has been used is no answer.
+// look returns the source's present version. A notice that a link has been used
+// is no answer, and nor is one about another resource.
 func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, answered bool) {
 	info, err := s.source.Glance(ctx, s.exchange.Load(), thorough)
 	if err != nil {
@@ -95,7 +96,8 @@ func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, an
 	}
 	shrankToNotice := s.Stamp.Size > briefSize && info.Size >= 0 && info.Size <= noticeSize
 	isNotice := info.Header != nil && (info.MediaType != s.Info.MediaType || shrankToNotice)
-	return s.source.StampOf(info), !isNotice
+	now = s.source.StampOf(info)
+	return now, !isNotice && now.Place == s.Stamp.Place
 }
 
 // StampOf returns the version that a response describes.
