@@ -142,6 +142,10 @@ type Request struct {
 	// Version is a hint: the version of which the caller holds a part.
 	Version string
 
+	// Joining is a hint that the body will be joined to others, so that a byte
+	// of another version than the one described would make a mixture.
+	Joining bool
+
 	// Exclusive is a hint that the transfer wants a connection of its own.
 	Exclusive bool
 

@@ -78,6 +78,7 @@ type Transfer struct {
 type Ask struct {
 	Offset, Length int64
 	Version        string
+	Joining        bool
 	Exclusive      bool
 	// Admission also decides on retries: a spare exchange makes none.
 	Admission hostlimit.Admission

@@ -59,7 +59,7 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		URL:        ex.url.WithoutUser().WithoutFragment(),
 		Credential: l.credential, Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
-		Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
+		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
 		Alive: ex.Watch,
 		Retry: func(err error) (time.Duration, bool) {
 			// A busy server's slot must be given up before the wait.

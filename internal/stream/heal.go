@@ -27,6 +27,7 @@ func (e *UnjoinableError) Unwrap() []error { return []error{schemes.ErrChanged, 
 // request makes an exchange whose body starts at or before offset.
 func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 	ask := dispatch.Ask{Admission: s.span.Admission, Exclusive: s.span.Exclusive}
+	ask.Joining = s.span.Pin != nil || s.exchange.Load() != nil
 	if !s.unranged {
 		ask.Offset = offset
 		if s.Stamp.Strong {

@@ -19,7 +19,8 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 		if err != nil {
 			return err
 		}
-		if req.Offset > 0 && s.wasSwapped(name, stat) {
+		isPart := req.Joining || req.Offset > 0
+		if isPart && s.wasSwapped(name, stat) {
 			file.Close()
 			return fmt.Errorf("%w while it was being opened", schemes.ErrChanged)
 		}
