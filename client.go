@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/retry"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/wire/dial"
+	"github.com/fetch/fetch/internal/wire/secure"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"
@@ -106,12 +108,23 @@ func (c *Config) env() (*schemes.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialer := &dial.Dialer{Raw: c.Dial, Resolver: c.Resolver, Timeout: c.ConnectTimeout, PublicOnly: c.Policy.PublicOnly}
+	dialer := &dial.Dialer{
+		Raw: c.Dial, Resolver: c.Resolver, Timeout: c.ConnectTimeout, PublicOnly: c.Policy.PublicOnly,
+		TLS: secure.Settings{Base: c.TLS, Legacy: c.LegacyTLS},
+	}
 	return &schemes.Env{
 		Connect: func(ctx context.Context, u *uri.URL, address string) (net.Conn, error) {
-			return dialer.Tunnel(ctx, proxies.For(u), c.TLS, address)
+			via, err := proxies.For(u)
+			if err != nil {
+				return nil, err
+			}
+			return dialer.Tunnel(ctx, via, address)
 		},
-		Dial: dialer.Dial, Proxy: proxies.For, TLS: c.TLS, Jar: c.Jar, Logger: c.Logger,
+		Proxy: func(u *uri.URL) *url.URL {
+			via, _ := proxies.For(u) // Connect gives the error
+			return via
+		},
+		Dial: dialer.Dial, TLS: c.TLS, LegacyTLS: c.LegacyTLS, Jar: c.Jar, Logger: c.Logger,
 		Connections: c.Connections, ConnectTimeout: c.ConnectTimeout, StallTimeout: c.StallTimeout,
 	}, nil
 }

@@ -54,6 +54,11 @@ type Config struct {
 	// TLS holds the trusted roots and client certificates.
 	TLS *tls.Config
 
+	// LegacyTLS also allows what old servers need: RSA key exchange, which has no
+	// forward secrecy, TLS 1.0 and 1.1, and a certificate that names its host only
+	// in the CN. Certificates are still verified.
+	LegacyTLS bool
+
 	// Proxy is the URL of an http, https or socks5 proxy, or "direct" for none.
 	// By default http_proxy, https_proxy, ftp_proxy and all_proxy decide.
 	// no_proxy makes exceptions to either.

@@ -21,6 +21,8 @@ type settings struct {
 	checks      checksum.Checks
 	acceptHTML  bool
 	offset, end int64
+	// wholeRange says that a range was asked for, though it is the whole.
+	wholeRange  bool
 	maxSize     int64
 	header      http.Header
 	credential  Credential
@@ -80,11 +82,13 @@ func WithSums(sums *Sums) Option {
 func WithAcceptHTML() Option { return func(s *settings) { s.acceptHTML = true } }
 
 // WithRange reads length bytes from offset, or all the rest if length is 0. It
-// works whether or not the server has ranges.
+// works whether or not the server has ranges. With 0 for both, a web server is
+// still asked for a range, as a few demand.
 func WithRange(offset, length int64) Option {
 	return func(s *settings) {
 		s.require(offset >= 0 && length >= 0 && length <= math.MaxInt64-offset, "a range's offset and length cannot be negative, or overflow")
 		s.offset, s.end = offset, 0
+		s.wholeRange = offset == 0 && length == 0
 		if length > 0 {
 			s.end = offset + length
 		}
@@ -101,7 +105,8 @@ func WithMaxSize(bytes int64) Option {
 }
 
 // WithHeader adds a field to each request to the URL's own scheme, host and
-// port. It does not follow a redirect or a link elsewhere.
+// port. It follows a redirect or a link elsewhere only if it is known to hold no
+// secret, as User-Agent and Accept are.
 func WithHeader(name, value string) Option {
 	return func(s *settings) {
 		s.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value),

@@ -258,7 +258,7 @@ func TestAnEchoedTokenIsShownNowhere(t *testing.T) {
 			labelled("text/html", "<title>"+echo(r), "Server", echo(r))(w, r)
 		},
 		func(w http.ResponseWriter, r *http.Request) { redirectTo("http://h:"+echo(r))(w, r) },
-		func(w http.ResponseWriter, r *http.Request) { reply(200, data, "Content-Encoding", echo(r))(w, r) },
+		func(w http.ResponseWriter, r *http.Request) { reply(401, nil, "WWW-Authenticate", echo(r))(w, r) },
 	} {
 		url := webtest.Start(t, handler).URL + "/a.zip"
 		var log strings.Builder

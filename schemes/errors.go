@@ -2,6 +2,8 @@ package schemes
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/fetch/fetch/uri"
@@ -25,6 +27,10 @@ var (
 	// ErrTLS reports that the server's identity could not be established, or
 	// that it would not encrypt.
 	ErrTLS = errors.New("secure connection failed")
+
+	// ErrLogin reports that a server refused the login itself, so that no other
+	// URL there would fare better. It matches [io/fs.ErrPermission].
+	ErrLogin = fmt.Errorf("the login was refused: %w", fs.ErrPermission)
 
 	// ErrTooLarge reports that a stated limit was passed.
 	ErrTooLarge = errors.New("too large")

@@ -85,11 +85,16 @@ type Env struct {
 	// by itself.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
-	// Proxy returns the proxy that applies to u, or nil.
+	// Proxy returns the proxy that applies to u, or nil. If the setting for u
+	// cannot be used, the URL has no host, and Connect says what is wrong.
 	Proxy func(u *uri.URL) *url.URL
 
 	// TLS holds the trusted roots and client certificates. Clone it before use.
 	TLS *tls.Config
+
+	// LegacyTLS says that the caller allows RSA key exchange, TLS 1.0 and 1.1, and
+	// a name only in the CN, besides what TLS does.
+	LegacyTLS bool
 
 	// Jar holds the cookies of calls that bring no login. See [Request.Jar].
 	Jar http.CookieJar
@@ -158,7 +163,9 @@ type Request struct {
 	// A client always sets it.
 	Retry func(err error) (wait time.Duration, ok bool)
 
-	// Alive restarts the stall timer. A handler calls it while a long
-	// exchange, such as a listing, advances. A client always sets it.
+	// Alive restarts the stall timer, if that is running. A handler calls it while
+	// a long exchange, such as a listing, advances, or while a transfer waits its
+	// turn on a connection that does. Any goroutine may call it, at any time.
+	// A client always sets it.
 	Alive func()
 }

@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"runtime"
@@ -23,6 +25,8 @@ func Main(version string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	log.SetOutput(io.Discard) // net/http logs what servers send, unescaped and with any secret in it
 
 	a := newApp()
 	defer context.AfterFunc(ctx, a.screen.rewind)()

@@ -46,9 +46,9 @@ type flags struct {
 	limitRate                             int64
 	proxy                                 string
 
-	headers                                              []string
-	user, netrcFile, cookies, cacert, cert, key          string
-	noNetrc, insecure, ftpTLS, allowDowngrade, untrusted bool
+	headers                                                         []string
+	user, netrcFile, cookies, cacert, cert, key                     string
+	noNetrc, insecure, legacyTLS, ftpTLS, allowDowngrade, untrusted bool
 
 	quiet, verbose, json bool
 
@@ -119,8 +119,8 @@ func (f *flags) defineSaving() {
 	set.Var(&f.shard, "shard", "do part `I/N` of a list or tree; I counts from 0")
 
 	set = f.group("Checks")
-	set.StringArrayVar(&f.checksums, "checksum", nil, "verify by `ALGO:HEX` (sha256, sha512, sha1, md5)")
-	set.StringArrayVar(&f.sums, "sums", nil, "verify by a checksum `FILE` or URL, such as SHA256SUMS")
+	set.StringArrayVar(&f.checksums, "checksum", nil, "verify by `ALGO:HEX` (sha256, sha512, sha1, md5; repeatable)")
+	set.StringArrayVar(&f.sums, "sums", nil, "verify by a checksum `FILE` or URL, such as SHA256SUMS (repeatable)")
 	set.StringVar(&f.treeSums, "tree-sums", "", "verify by the checksum file `NAME` in each folder")
 	set.Var((*size)(&f.maxSize), "max-size", "refuse more than `SIZE`, such as 500M")
 	set.BoolVar(&f.acceptHTML, "accept-html", false, "take an HTML page even if the name promises data")
@@ -163,6 +163,7 @@ func (f *flags) defineConnection() {
 	set.StringVar(&f.cert, "cert", "", "present the client certificate in this PEM `FILE`")
 	set.StringVar(&f.key, "key", "", "the `FILE` with the key of --cert, or an SSH key")
 	set.BoolVar(&f.insecure, "insecure", false, "accept any TLS certificate")
+	set.BoolVar(&f.legacyTLS, "legacy-tls", false, "allow RSA key exchange, TLS 1.0 and names only in the CN")
 	set.BoolVar(&f.ftpTLS, "ftp-tls", false, "require AUTH TLS on ftp:// URLs")
 	set.BoolVar(&f.allowDowngrade, "allow-downgrade", false, "follow a redirect from TLS to plain text")
 	set.BoolVar(&f.untrusted, "untrusted", false, "allow only public http(s) addresses, and 1 GiB")

@@ -23,6 +23,7 @@ var remedyHints = []struct {
 	{fault.AllowDowngrade, "give a checksum, or use --allow-downgrade"},
 	{fault.ChooseIfExists, "choose with --if-exists overwrite, rename or skip"},
 	{fault.Decompress, "try --compressed"},
+	{fault.LegacyTLS, "if the server is an old one, --legacy-tls allows its RSA key exchange, TLS 1.0 or a name only in the CN"},
 	{fault.ListMembers, "see its names with: fetch ls --archive"},
 	{fault.OtherFolder, "choose another folder with -d"},
 	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},

@@ -60,7 +60,7 @@ func (a *app) config() (config fetch.Config, err error) {
 	config = fetch.Config{
 		Registry: fetch.NewRegistry(), Logger: slog.New(logHandler{a.screen}), Charset: f.charset,
 		Connections: f.connections, Attempts: f.retries + 1, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
-		RateLimit: f.limitRate, Proxy: f.proxy,
+		RateLimit: f.limitRate, Proxy: f.proxy, LegacyTLS: f.legacyTLS,
 	}
 	if f.given("proxy") != "" {
 		config.Proxy = cmp.Or(f.proxy, "direct") // as in curl, an empty one means none
@@ -170,7 +170,7 @@ func (s *session) readSums(ctx context.Context, name string) (*fetch.Sums, error
 // options returns those that follow from the flags alone.
 func (f *flags) options() []fetch.Option {
 	options := []fetch.Option{
-		fetch.WithIfExists(f.ifExists), fetch.WithRange(f.span.offset, f.span.length),
+		fetch.WithIfExists(f.ifExists),
 		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
 		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
 	}
@@ -178,7 +178,7 @@ func (f *flags) options() []fetch.Option {
 		"keep-path": fetch.WithKeepPath(), "server-name": fetch.WithServerName(), "sync": fetch.WithSync(),
 		"dry-run": fetch.WithDryRun(), "compressed": fetch.WithCompression(), "shard": fetch.WithShard(f.shard.index, f.shard.count),
 		"recursive": fetch.WithRecursion(), "glob": fetch.WithGlob(), "links": fetch.WithLinks(),
-		"accept-html": fetch.WithAcceptHTML(), "connections": fetch.WithSegments(f.connections),
+		"accept-html": fetch.WithAcceptHTML(), "connections": fetch.WithSegments(f.connections), "range": fetch.WithRange(f.span.offset, f.span.length),
 	} {
 		if f.given(name) != "" {
 			options = append(options, option)

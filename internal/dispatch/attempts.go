@@ -13,13 +13,22 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 )
 
-// Waits longer than this are announced as warnings.
-const noticeableWait = 10 * time.Second
+const (
+	// Waits longer than this are announced as warnings.
+	noticeableWait = 10 * time.Second
+	// maxLessons is how often a handler may learn how to ask, at no cost: from a
+	// proxy, a server's login, and what it takes of an upload.
+	maxLessons = 6
+)
 
 // run repeats op until it succeeds or the budget is spent.
 func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
-	for {
+	for lessons := 0; ; {
 		ex, err := t.attempt(ctx, ask, op)
+		if errors.Is(err, fault.ErrAskAgain) && lessons < maxLessons {
+			lessons++
+			continue
+		}
 		if err == nil {
 			t.setback.Store(nil)
 		}

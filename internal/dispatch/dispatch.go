@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/dispatch/retry"
@@ -35,7 +36,7 @@ type Dispatcher struct {
 	Logger *slog.Logger
 
 	// demanding holds the servers that refused a visitor, and took the fallback login.
-	demanding originSet
+	demanding recent.Map[string, bool]
 }
 
 // Access is what a caller brings to a transfer.
@@ -50,6 +51,8 @@ type Access struct {
 	Voucher Voucher
 	// Decode asks for a compressed body, and decodes it.
 	Decode bool
+	// Ranged asks a web server for a range even if that is the whole.
+	Ranged bool
 	// Paced says that the caller decides when, and whether, a body is read.
 	Paced bool
 	// Screen, if set, may refuse each response. With ScreenAdvises a checksum has

@@ -16,38 +16,38 @@ import (
 
 const maxEmptyReads = 1000
 
-var errStalled = errors.New("stalled")
+// errStalled is the cause with which an exchange's context ends, for a handler to see.
+var errStalled = fault.New(fault.ErrNetwork, "stalled")
 
 // Exchange is one request to one server. It holds a share of the host's
 // connections, and a stall timer, until it is closed.
 type Exchange struct {
 	schemes.Response
 
-	url      *uri.URL
-	slot     *hostlimit.Slot
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	stall    *time.Timer
-	patience time.Duration
-	secrets  func() secret.Set
+	url     *uri.URL
+	slot    *hostlimit.Slot
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	stall   *stallTimer
+	secrets func() secret.Set
 	// closer is the body as the handler gave it.
 	closer  io.Closer
 	closing sync.Once
 }
 
 func newExchange(ctx context.Context, u *uri.URL, slot *hostlimit.Slot, patience time.Duration) *Exchange {
-	ex := &Exchange{url: u, slot: slot, patience: patience}
+	ex := &Exchange{url: u, slot: slot}
 	ex.ctx, ex.cancel = context.WithCancelCause(ctx)
-	ex.stall = time.AfterFunc(patience, func() { ex.cancel(errStalled) })
+	ex.stall = newStallTimer(patience, func() { ex.cancel(errStalled) })
 	return ex
 }
 
 // Watch restarts the stall timer. It should run only while the server is the
 // one who is awaited.
-func (ex *Exchange) Watch() { ex.stall.Reset(ex.patience) }
+func (ex *Exchange) Watch() { ex.stall.start(0) }
 
 // Unwatch stops the stall timer.
-func (ex *Exchange) Unwatch() { ex.stall.Stop() }
+func (ex *Exchange) Unwatch() { ex.stall.stop() }
 
 // Wanted reports that other transfers are waiting for this host.
 func (ex *Exchange) Wanted() bool { return ex.slot.Wanted() }
@@ -76,7 +76,7 @@ func (ex *Exchange) Explain(err error) error {
 	case cause == nil:
 		return ex.secrets().Hide(fault.Unexpected(err))
 	case errors.Is(cause, errStalled):
-		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.patience)
+		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.stall.patience)
 	}
 	return ex.ctx.Err()
 }

@@ -60,14 +60,14 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		Credential: l.credential, Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
 		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
-		Alive: ex.Watch,
+		Alive: ex.stall.extend,
 		Retry: func(err error) (time.Duration, bool) {
 			// A busy server's slot must be given up before the wait.
 			if !ask.retries() || fault.IsBusy(err) {
 				return 0, false
 			}
 			wait, ok := t.charge(ex.secrets().Hide(err))
-			ex.stall.Reset(wait + t.dispatcher.Stall)
+			ex.stall.start(wait)
 			return wait, ok
 		},
 	}

@@ -8,8 +8,9 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"sync"
 
+	"github.com/fetch/fetch/internal/base/coding"
+	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -23,12 +24,12 @@ type login struct {
 	reserve schemes.Credential
 }
 
-// login is worked out afresh for each hop, so nothing is carried from one
+// login is worked out afresh for each hop, so no secret is carried from one
 // origin to another.
 func (t *Transfer) login(u *uri.URL) login {
 	l := t.access.given(u)
 	if t.access.Decode {
-		l.header = acceptCompressed(l.header)
+		l.header = withField(l.header, "Accept-Encoding", coding.Offer)
 	}
 	lookup := t.dispatcher.Credentials
 	if lookup == nil || l.credential.Password != "" || u.Host() == "" {
@@ -39,7 +40,7 @@ func (t *Transfer) login(u *uri.URL) login {
 		return l
 	}
 	credential := schemes.Credential{User: stored.User, Password: stored.Password}
-	if stored.Fallback && l.credential.User == "" && !t.dispatcher.demanding.has(u.Origin()) {
+	if stored.Fallback && l.credential.User == "" && !t.dispatcher.demanding.Get(u.Origin()) {
 		l.reserve = credential
 	} else {
 		l.credential = credential
@@ -51,7 +52,7 @@ func (t *Transfer) login(u *uri.URL) login {
 func (a *Access) given(u *uri.URL) login {
 	own := userinfo(u)
 	if u != a.Home && u.Origin() != a.Home.Origin() {
-		return login{credential: own}
+		return login{credential: own, header: secret.Portable(a.Header)}
 	}
 	return login{credential: cmp.Or(a.Credential, own, userinfo(a.Home)), header: a.Header}
 }
@@ -71,7 +72,7 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, ask Ask, op operation)
 	l.credential = l.reserve
 	ex, err = t.hop(ctx, u, l, ask, op)
 	if err == nil {
-		t.dispatcher.demanding.add(u.Origin())
+		t.dispatcher.demanding.Set(u.Origin(), true)
 	}
 	return ex, err
 }
@@ -81,33 +82,9 @@ func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 	header := http.Header{}
 	maps.Copy(header, t.access.Header)
 	if t.jar != nil && u.Host() != "" {
-		for _, cookie := range t.jar.Cookies(u.StdURL()) {
+		for _, cookie := range cookies.For(t.jar, u.StdURL()) {
 			header["Cookie"] = append(slices.Clip(header["Cookie"]), cookie.Value)
 		}
 	}
 	return slices.Concat(secret.Of(u, l.credential, header), secret.Of(t.URL, t.access.Credential, nil))
-}
-
-// maxOrigins bounds an originSet, which starts again when it is full.
-const maxOrigins = 4096
-
-// originSet is safe for concurrent use. The zero value is empty.
-type originSet struct {
-	mu      sync.Mutex
-	origins map[string]bool
-}
-
-func (s *originSet) has(origin string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.origins[origin]
-}
-
-func (s *originSet) add(origin string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.origins == nil || len(s.origins) >= maxOrigins {
-		s.origins = map[string]bool{}
-	}
-	s.origins[origin] = true
 }

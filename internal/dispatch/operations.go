@@ -19,6 +19,9 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 		ask.Offset, ask.Length, ask.Version = 0, 0, ""
 	}
 	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+		if t.access.Ranged && !t.access.Decode {
+			req.Header = withField(req.Header, "Range", "bytes=0-")
+		}
 		resp, err := handler.Open(ctx, req)
 		if err == nil {
 			err = checkResponse(req.URL, resp)

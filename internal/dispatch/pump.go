@@ -7,7 +7,7 @@ import (
 
 const (
 	pumpBlock = 256 << 10
-	// maxRemembered is more than is sent before a server can demand a login.
+	// maxRemembered is more than is sent before a server can demand a login or a length.
 	maxRemembered = 4 << 20
 )
 
@@ -90,3 +90,16 @@ func (p *pump) remember(taken []byte) {
 
 // replay starts again a source that cannot, while all of it is remembered.
 func (p *pump) replay() { p.again = len(p.taken) }
+
+// pumped reads a pump until its context ends.
+type pumped struct {
+	ctx  context.Context
+	pump *pump
+}
+
+func (r pumped) Read(p []byte) (int, error) {
+	if err := r.pump.fill(r.ctx); err != nil {
+		return 0, err
+	}
+	return r.pump.take(p)
+}

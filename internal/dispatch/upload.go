@@ -23,6 +23,9 @@ type Payload struct {
 	Rewind func() (io.Reader, error)
 	// Sent is told each attempt's running count. It may delay or stop the upload.
 	Sent func(total int64, n int) error
+	// Measure, if not nil, is given the whole body once a server has demanded its
+	// length. It returns the payload to send instead.
+	Measure func(body io.Reader) (Payload, error)
 }
 
 // Upload stores the payload. It tries again, or follows a redirect, only if the
@@ -38,7 +41,17 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	if err == nil {
 		ex.Close()
 	}
-	return err
+	if !errors.Is(err, fault.ErrNeedsLength) || payload.Measure == nil {
+		return err
+	}
+	if err := u.rewind(ctx); err != nil {
+		return err
+	}
+	measured, err := payload.Measure(pumped{ctx, u.source})
+	if err != nil {
+		return err
+	}
+	return t.Upload(ctx, measured)
 }
 
 // upload is what one attempt leaves to the next.
@@ -53,14 +66,11 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	if !ok {
 		return fault.New(errors.ErrUnsupported, "%s URLs cannot be written to", req.URL.Scheme())
 	}
-	if u.touched {
-		ex.Unwatch()
-		err := u.rewind(ctx)
-		if err != nil {
-			return &final{err}
-		}
-		ex.Watch()
+	ex.Unwatch()
+	if err := u.rewind(ctx); err != nil {
+		return &final{err}
 	}
+	ex.Watch()
 	feed := newFeed(ctx, u, ex)
 	err := uploader.Upload(ctx, &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size})
 	feed.detach()
@@ -70,15 +80,25 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return &final{feed.sourceErr}
 	case err == nil && !feed.ended && feed.sent != u.payload.Size:
 		return &schemes.StatusError{Message: fmt.Sprintf("the server reported success after only %d bytes, so it has not stored the file", feed.sent)}
-	case errors.Is(err, fs.ErrPermission) && u.source.remembering:
-		return err // a login may be in reserve
+	case isAboutTheRequest(err) && u.source.remembering:
+		return err
 	case err != nil && feed.sent > 0 && u.payload.Rewind == nil:
 		return &final{fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
 	}
 	return err
 }
 
+// isAboutTheRequest reports a refusal that asking in another way may overcome: with
+// a login that was in reserve, say.
+func isAboutTheRequest(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, fault.ErrAskAgain) || errors.Is(err, fault.ErrNeedsLength)
+}
+
+// rewind puts the source back at its start, unless it is there.
 func (u *upload) rewind(ctx context.Context) error {
+	if !u.touched {
+		return nil
+	}
 	if u.payload.Rewind == nil {
 		u.source.replay()
 		return nil

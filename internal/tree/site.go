@@ -8,9 +8,9 @@ import (
 	"math"
 	"net/http"
 
+	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -79,7 +79,7 @@ func (s Site) read(ctx context.Context, u *uri.URL, expected checksum.Expected, 
 	defer opened.Close()
 	body := expected.Reader(opened, -1, func() error { return opened.Confirm(ctx, false) })
 	if !s.Caller.Access.Decode {
-		body, err = htmlpage.Decode(body, opened.Info.Header)
+		body, err = coding.Decode(body, opened.Info.Header)
 	}
 	if err == nil {
 		err = use(http.MaxBytesReader(nil, io.NopCloser(body), limit), opened.Info)

@@ -78,6 +78,14 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 		}
 		return cmp.Or(j.Target.CheckSize(total), stream.Throttle(ctx, j.Rate, n))
 	}
+	spool := &spool{check: j.Target.CheckSize}
+	defer spool.discard()
+	payload.Measure = func(body io.Reader) (dispatch.Payload, error) {
+		measured, err := spool.fill(body)
+		measured.Sent = payload.Sent
+		payload.Size = measured.Size
+		return measured, err
+	}
 	err := j.Target.CheckSize(payload.Size)
 	if err == nil && !j.DryRun {
 		err = j.Target.Upload(ctx, payload)

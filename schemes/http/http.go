@@ -24,19 +24,10 @@ type Config struct {
 
 // New is the [schemes.Factory] for http and https URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{web: web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{Sign: signBasic})}, nil
+	return &handler{web: web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{})}, nil
 }
 
 type handler struct{ web *web.Client }
-
-// signBasic sends the login, unless the caller gave an Authorization field.
-func signBasic(r *http.Request, req *schemes.Request) error {
-	_, given := req.Header["Authorization"]
-	if !given && req.Credential != (schemes.Credential{}) {
-		r.SetBasicAuth(req.Credential.User, req.Credential.Password)
-	}
-	return nil
-}
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	resp, err := h.web.Get(ctx, req)
@@ -73,6 +64,9 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 // would not meet.
 func isAboutHead(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op != "read" {
+		return false
+	}
+	if errors.Is(err, schemes.ErrLogin) { // asking by GET would try the password again
 		return false
 	}
 	_, refused := errors.AsType[*schemes.StatusError](err)

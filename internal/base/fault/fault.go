@@ -18,6 +18,17 @@ var (
 	ErrChecksum      = errors.New("checksum mismatch")
 )
 
+// These pass between the built-in handlers and the client.
+var (
+	// ErrUnreachable marks a failure to connect, so that no request reached a server.
+	ErrUnreachable = errors.New("the server cannot be reached")
+	// ErrAskAgain marks a refusal from which the handler has learnt how to ask. It
+	// costs no attempt, so a handler gives it only a few times in a row.
+	ErrAskAgain = errors.New("the request must be made again")
+	// ErrNeedsLength marks the refusal of an upload of unknown length.
+	ErrNeedsLength = errors.New("the length must be known")
+)
+
 // ErrHandler reports a handler that broke its contract.
 var ErrHandler = errors.New("a handler's mistake")
 

@@ -12,6 +12,7 @@ const (
 	AllowDowngrade Remedy = "allow a step from TLS to plain text"
 	ChooseIfExists Remedy = "choose what to do about an existing file"
 	Decompress     Remedy = "decode the content"
+	LegacyTLS      Remedy = "allow the TLS of old servers"
 	ListMembers    Remedy = "list the archive"
 	OtherFolder    Remedy = "choose another folder"
 	OtherNames     Remedy = "give the files other names"

@@ -24,15 +24,6 @@ const (
 
 const mask = "***"
 
-var publicFields = []string{
-	"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Content-Type",
-	"Expect", "Host", "If-Modified-Since", "If-None-Match", "If-Range", "Pragma", "Range", "User-Agent",
-}
-
-// IsPublicField reports that a request's field of that canonical name is known
-// to hold no secret. Any other could be a login.
-func IsPublicField(name string) bool { return slices.Contains(publicFields, name) }
-
 // Set is the secrets of a request, the longest first.
 type Set []string
 

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
+	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -101,12 +102,5 @@ type layered struct {
 }
 
 func (l layered) Cookies(u *url.URL) []*http.Cookie {
-	own := l.CookieJar.Cookies(u)
-	all := slices.Clip(own)
-	for _, cookie := range l.below.Cookies(u) {
-		if !slices.ContainsFunc(own, func(c *http.Cookie) bool { return c.Name == cookie.Name }) {
-			all = append(all, cookie)
-		}
-	}
-	return all
+	return cookies.Merge(l.CookieJar.Cookies(u), l.below.Cookies(u))
 }

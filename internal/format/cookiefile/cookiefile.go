@@ -5,13 +5,16 @@
 package cookiefile
 
 import (
+	"cmp"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/textfile"
 )
@@ -36,24 +39,29 @@ func Load(r io.Reader, jar http.CookieJar) error {
 	return nil
 }
 
+// The fields of a line.
+const (
+	domainField = iota
+	subdomainsField
+	pathField
+	secureField
+	expiryField
+	nameField
+	valueField
+	fieldCount
+)
+
 func parse(text string) (host string, cookie *http.Cookie) {
-	// Editors turn tabs into spaces, and only the value can hold one.
-	var fields [6]string
-	for i := range fields {
-		end := strings.IndexAny(text+" ", " \t")
-		fields[i], text = text[:end], strings.TrimLeft(text[end:], " \t")
-	}
-	subdomains, subdomainsErr := strconv.ParseBool(fields[1])
-	secure, secureErr := strconv.ParseBool(fields[3])
-	expiry, expiryErr := strconv.ParseFloat(fields[4], 64)
-	if subdomainsErr != nil || secureErr != nil || expiryErr != nil || fields[5] == "" {
+	fields := split(text)
+	subdomains, subdomainsErr := strconv.ParseBool(fields[subdomainsField])
+	secure, secureErr := strconv.ParseBool(fields[secureField])
+	expiry, expiryErr := strconv.ParseFloat(cmp.Or(fields[expiryField], "0"), 64)
+	if subdomainsErr != nil || secureErr != nil || expiryErr != nil || fields[nameField]+fields[valueField] == "" {
 		return "", nil
 	}
-	host = strings.TrimPrefix(fields[0], ".")
-	cookie = &http.Cookie{Path: fields[2], Secure: secure, Name: fields[5], Value: text}
-	if len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
-		cookie.Value, cookie.Quoted = text[1:len(text)-1], true
-	}
+	host = hostOf(fields[domainField])
+	cookie = cookies.New(fields[nameField], fields[valueField])
+	cookie.Path, cookie.Secure = fields[pathField], secure
 	if subdomains {
 		cookie.Domain = host
 	}
@@ -61,4 +69,35 @@ func parse(text string) (host string, cookie *http.Cookie) {
 		cookie.Expires = time.Unix(int64(min(expiry, 1<<36)), 0)
 	}
 	return host, cookie
+}
+
+// split divides a line at its tabs, between which a field may be empty or hold a space.
+// Editors turn tabs into spaces, and then only the value can.
+func split(text string) (fields [fieldCount]string) {
+	if strings.Count(text, "\t") >= nameField {
+		for i, field := range strings.SplitN(text, "\t", fieldCount) {
+			fields[i] = strings.TrimSpace(field)
+		}
+		if fields[subdomainsField] != "" && fields[secureField] != "" { // or the tabs only line the columns up
+			return fields
+		}
+	}
+	for i := range valueField {
+		end := strings.IndexAny(text+" ", " \t")
+		fields[i], text = text[:end], strings.TrimLeft(text[end:], " \t")
+	}
+	fields[valueField] = text
+	return fields
+}
+
+// hostOf drops the port that wget writes, and the suffix that Python gives to localhost.
+func hostOf(domain string) string {
+	if host, _, err := net.SplitHostPort(domain); err == nil {
+		domain = host
+	}
+	domain = strings.TrimPrefix(domain, ".")
+	if domain == "localhost.local" {
+		return "localhost"
+	}
+	return domain
 }

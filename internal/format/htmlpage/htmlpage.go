@@ -5,10 +5,8 @@
 package htmlpage
 
 import (
-	"compress/gzip"
 	"io"
 	"iter"
-	"net/http"
 	"strings"
 
 	"github.com/fetch/fetch/uri"
@@ -31,14 +29,6 @@ type Link struct {
 // Is reports whether a media type could be that of a page.
 func Is(mediaType string) bool {
 	return mediaType == "" || strings.Contains(strings.ToLower(mediaType), "html")
-}
-
-// Decode undoes the compression that some servers apply unasked.
-func Decode(body io.Reader, header http.Header) (io.Reader, error) {
-	if strings.HasSuffix(strings.ToLower(header.Get("Content-Encoding")), "gzip") {
-		return gzip.NewReader(body)
-	}
-	return body, nil
 }
 
 // Links yields the page's links, resolved against its <base> or else its URL.

@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/schemes"
@@ -24,7 +25,7 @@ const formatBytes = 512
 // other sites. An answer that is no index is an error, and one that shows more
 // than its entries is incomplete.
 func Read(u *uri.URL, header http.Header, body io.Reader, alive func()) (*schemes.Listing, error) {
-	decoded, err := htmlpage.Decode(body, header)
+	decoded, err := coding.Decode(body, header)
 	if err != nil {
 		return nil, fault.Cut(err)
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/auth"
+	"github.com/fetch/fetch/internal/wire/secure"
 )
 
 // Func has the shape of [net.Dialer.DialContext].
@@ -23,6 +25,10 @@ type Dialer struct {
 	Resolver   *net.Resolver
 	Timeout    time.Duration
 	PublicOnly bool
+	// TLS is for https proxies.
+	TLS secure.Settings
+
+	logins auth.Memory
 }
 
 // Dial connects to address.
@@ -42,7 +48,10 @@ func (d *Dialer) bounded(ctx context.Context, address string, connect func(conte
 	defer cancel()
 	conn, err := connect(limited)
 	if err != nil && ctx.Err() == nil && !time.Now().Before(deadline) {
-		return nil, fault.New(fault.ErrNetwork, "no connection to %s within %s", address, d.Timeout)
+		err = fault.New(fault.ErrNetwork, "no connection to %s within %s", address, d.Timeout)
+	}
+	if ctx.Err() == nil && fault.IsNetwork(err) {
+		return nil, fault.Mark(fault.ErrUnreachable, err)
 	}
 	return conn, err
 }

@@ -46,7 +46,7 @@ func TestProxyChoice(t *testing.T) {
 		}
 		u, _ := uri.Parse(c.url)
 		var got string
-		if proxy := proxies.For(u); proxy != nil {
+		if proxy, _ := proxies.For(u); proxy != nil {
 			got = proxy.String()
 		}
 		if got != c.want {

@@ -19,48 +19,64 @@ const Direct = "direct"
 
 // Proxies chooses the proxy for each URL.
 type Proxies struct {
-	all      *url.URL
-	byScheme map[string]*url.URL
+	all      setting
+	byScheme map[string]setting
 	exempt   func(*url.URL) (*url.URL, error)
+}
+
+// setting is a proxy, or why it cannot be used. The zero value is none.
+type setting struct {
+	proxy *url.URL
+	err   error
 }
 
 // NewProxies uses the given proxy for every URL or, given none, those that the
 // environment names. NO_PROXY makes exceptions to either.
-func NewProxies(setting string) (*Proxies, error) {
-	p := &Proxies{byScheme: map[string]*url.URL{}}
-	var err error
-	switch setting {
+func NewProxies(given string) (*Proxies, error) {
+	p := &Proxies{}
+	switch given {
 	case Direct:
 		return p, nil
 	case "":
-		err = p.readEnvironment()
+		p.readEnvironment()
 	default:
-		p.all, err = parseProxy("the proxy", setting)
+		p.all = newSetting("the proxy", given)
+		if p.all.err != nil {
+			return nil, p.all.err
+		}
 	}
 	rules := httpproxy.Config{HTTPProxy: "http://proxy", NoProxy: getenv("no_proxy")}
 	p.exempt = rules.ProxyFunc()
-	return p, err
+	return p, nil
 }
 
-func (p *Proxies) readEnvironment() (err error) {
-	for _, scheme := range []string{"http", "https", "ftp"} {
-		name := scheme + "_proxy"
-		if p.byScheme[scheme], err = parseProxy(name, getenv(name)); err != nil {
-			return err
-		}
-	}
-	p.byScheme["ftps"], p.byScheme["ftpes"] = p.byScheme["ftp"], p.byScheme["ftp"]
-	p.all, err = parseProxy("all_proxy", getenv("all_proxy"))
-	return err
+// readEnvironment fails nothing: a variable may be meant for other programs and other hosts.
+func (p *Proxies) readEnvironment() {
+	read := func(name string) setting { return newSetting(name, getenv(name)) }
+	ftp := read("ftp_proxy")
+	p.byScheme = map[string]setting{"http": read("http_proxy"), "https": read("https_proxy"), "ftp": ftp, "ftps": ftp, "ftpes": ftp}
+	p.all = read("all_proxy")
 }
 
-// For returns the proxy for u, or nil.
-func (p *Proxies) For(u *uri.URL) *url.URL {
-	proxy := cmp.Or(p.byScheme[u.Scheme()], p.all)
-	if proxy == nil || p.isExempt(u) {
-		return nil
+func newSetting(name, text string) setting {
+	proxy, err := parseProxy(name, text)
+	if err != nil {
+		return setting{proxy: &url.URL{Scheme: "unusable"}, err: err}
 	}
-	return proxy
+	return setting{proxy: proxy}
+}
+
+// For returns the proxy for u, or nil. With an error it returns one that leads
+// nowhere, so that a caller who must drop the error cannot pass the proxy by.
+func (p *Proxies) For(u *uri.URL) (*url.URL, error) {
+	chosen := p.byScheme[u.Scheme()]
+	if chosen.proxy == nil {
+		chosen = p.all
+	}
+	if chosen.proxy == nil || p.isExempt(u) {
+		return nil, nil
+	}
+	return chosen.proxy, chosen.err
 }
 
 func (p *Proxies) isExempt(u *uri.URL) bool {
@@ -99,7 +115,8 @@ func parseProxy(name, text string) (*url.URL, error) {
 	switch u.Scheme() {
 	case "http", "https":
 		proxy.Host = u.Address()
-	case "socks5", "socks5h":
+	case "socks", "socks5", "socks5h": // desktops write the first
+		proxy.Scheme = "socks5"
 		if u.Port() == 0 {
 			proxy.Host += ":1080"
 		}

@@ -3,8 +3,6 @@ package dial
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"io/fs"
@@ -21,13 +19,13 @@ import (
 const maxProxyReply = 64 << 10
 
 // Tunnel connects to address through a proxy, or directly if via is nil.
-func (d *Dialer) Tunnel(ctx context.Context, via *url.URL, config *tls.Config, address string) (net.Conn, error) {
+func (d *Dialer) Tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	if via == nil {
 		return d.Dial(ctx, "tcp", address)
 	}
 	conn, err := d.bounded(ctx, address, func(ctx context.Context) (net.Conn, error) {
-		if via.Scheme == "http" || via.Scheme == "https" {
-			return d.connect(ctx, via, config, address)
+		if SpeaksHTTP(via) {
+			return d.connect(ctx, via, address)
 		}
 		return d.socks(ctx, via, address)
 	})
@@ -35,6 +33,11 @@ func (d *Dialer) Tunnel(ctx context.Context, via *url.URL, config *tls.Config, a
 		return nil, fmt.Errorf("proxy %s: %w", via.Host, err)
 	}
 	return conn, nil
+}
+
+// SpeaksHTTP reports a proxy that takes requests, as well as giving tunnels. via may be nil.
+func SpeaksHTTP(via *url.URL) bool {
+	return via != nil && (via.Scheme == "http" || via.Scheme == "https")
 }
 
 func (d *Dialer) socks(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
@@ -56,60 +59,80 @@ func (f forwarder) DialContext(ctx context.Context, network, address string) (ne
 	return f.dialer.Dial(ctx, network, address)
 }
 
-func (d *Dialer) connect(ctx context.Context, via *url.URL, config *tls.Config, address string) (net.Conn, error) {
+// connect asks for a tunnel, and again on a new connection for each challenge that it can answer.
+func (d *Dialer) connect(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
+	login := d.logins.ProxyLogin(via)
+	for {
+		conn, resp, err := d.askProxy(ctx, via, address, login.Field(http.MethodConnect, address))
+		if err != nil {
+			return nil, err
+		}
+		if resp.StatusCode/100 == 2 {
+			login.Remember()
+			return conn, nil
+		}
+		conn.Close()
+		refusal := &schemes.StatusError{Code: resp.StatusCode}
+		refusal.Message = fmt.Sprintf("the proxy refused a tunnel: %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		if resp.StatusCode != http.StatusProxyAuthRequired {
+			return nil, classifyRefusal(refusal)
+		}
+		if !login.Refused(refusal, resp.Header["Proxy-Authenticate"]) {
+			return nil, refusal
+		}
+	}
+}
+
+func classifyRefusal(refusal *schemes.StatusError) error {
+	switch code := refusal.Code; {
+	case code/100 == 5:
+		return &schemes.TransientError{Err: refusal}
+	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		refusal.Kind = fs.ErrPermission
+	}
+	return refusal
+}
+
+func (d *Dialer) askProxy(ctx context.Context, via *url.URL, address, login string) (net.Conn, *http.Response, error) {
 	raw, err := d.Dial(ctx, "tcp", via.Host)
 	if err != nil {
-		return nil, err
-	}
-	conn := raw
-	if via.Scheme == "https" {
-		config = config.Clone()
-		config.ServerName, config.NextProtos = via.Hostname(), nil
-		conn = tls.Client(raw, config)
+		return nil, nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { raw.Close() })
-	err = requestTunnel(conn, via, address)
+	conn := raw
+	if via.Scheme == "https" {
+		conn, err = d.TLS.Handshake(ctx, raw, d.TLS.ProxyConfig(via.Hostname()))
+	}
+	var resp *http.Response
+	if err == nil {
+		resp, err = requestTunnel(conn, address, login)
+	}
 	if !stop() {
-		return nil, ctx.Err()
+		return nil, nil, ctx.Err()
 	}
 	if err != nil {
 		raw.Close()
-		return nil, err
+		return nil, nil, err
 	}
-	return conn, nil
+	return conn, resp, nil
 }
 
-func requestTunnel(conn net.Conn, via *url.URL, address string) error {
+func requestTunnel(conn net.Conn, address, login string) (*http.Response, error) {
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
-	if via.User != nil {
-		password, _ := via.User.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+	if login != "" {
+		req.Header.Set("Proxy-Authorization", login)
 	}
 	if err := req.Write(conn); err != nil {
-		return err
+		return nil, err
 	}
 	// An FTP server speaks first, so nothing past the reply may be buffered.
 	resp, err := http.ReadResponse(bufio.NewReader(bytewise{io.LimitReader(conn, maxProxyReply)}), req)
 	if err != nil {
-		return fault.Mark(fault.ErrNetwork, fmt.Errorf("no usable reply to CONNECT: %w", err))
+		return nil, fault.Mark(fault.ErrNetwork, fmt.Errorf("no usable reply to CONNECT: %w", err))
 	}
-	return TunnelRefusal(resp.StatusCode)
+	return resp, nil
 }
 
 type bytewise struct{ io.Reader }
 
 func (b bytewise) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(len(p), 1)]) }
-
-// TunnelRefusal returns the error, if any, that a reply to CONNECT stands for.
-func TunnelRefusal(code int) error {
-	refusal := &schemes.StatusError{Code: code, Message: fmt.Sprintf("the proxy refused a tunnel: %d %s", code, http.StatusText(code))}
-	switch {
-	case code/100 == 2:
-		return nil
-	case code/100 == 5:
-		return &schemes.TransientError{Err: refusal}
-	case code == http.StatusProxyAuthRequired, code == http.StatusUnauthorized, code == http.StatusForbidden:
-		refusal.Kind = fs.ErrPermission
-	}
-	return refusal
-}

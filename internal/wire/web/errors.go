@@ -1,11 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,15 +38,23 @@ func statusError(resp *http.Response, u *uri.URL) error {
 	case http.StatusHTTPVersionNotSupported, http.StatusNetworkAuthenticationRequired, http.StatusInsufficientStorage:
 	default:
 		if code/100 == 5 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
-			wait := retryAfter(resp.Header)
-			if wait > 0 {
-				err.Message += fmt.Sprintf("; the server asks for a wait of %s", wait)
-			}
-			busy := code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable
-			return &schemes.TransientError{Err: err, RetryAfter: wait, Busy: busy}
+			return later(err, askedWait(resp))
 		}
 	}
+	// GitHub and others answer 403 once a quota is used up.
+	if wait := rateLimitWait(resp); code == http.StatusForbidden && wait > 0 {
+		return later(err, wait)
+	}
 	return err
+}
+
+// later makes a refusal one that another attempt may not meet.
+func later(refusal *schemes.StatusError, wait time.Duration) error {
+	if wait > 0 {
+		refusal.Message += fmt.Sprintf("; the server asks for a wait of %s", wait)
+	}
+	busy := slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden}, refusal.Code)
+	return &schemes.TransientError{Err: refusal, RetryAfter: wait, Busy: busy}
 }
 
 // Refusal words a status. It uses the standard wording, since the server's
@@ -72,42 +82,30 @@ func redirect(resp *http.Response, u *uri.URL) error {
 	return err
 }
 
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	// On overflow this gives the largest value, which is the meaning too.
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
-	}
-	at, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	if now, err := http.ParseTime(header.Get("Date")); err == nil {
-		return max(at.Sub(now), 0)
-	}
-	return max(time.Until(at).Round(time.Millisecond), 0)
-}
-
 // transportError says what a failure to get any response means. net/http
 // tells several apart by their text alone.
 func transportError(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err // its text has the whole URL
 	}
+	if failure, ok := errors.AsType[connectError](err); ok {
+		return failure.error
+	}
 	text := err.Error()
-	_, refused := errors.AsType[*schemes.StatusError](err)
 	switch {
-	case errors.Is(err, http.ErrSchemeMismatch):
-		return fault.New(schemes.ErrTLS, "the server does not speak TLS on this port; try http://")
-	case refused, fault.IsTLS(err), fault.IsNetwork(err), errors.Is(err, fault.ErrBlocked):
+	case fault.IsTLS(err), fault.IsNetwork(err):
 		return err
 	case strings.Contains(text, "headers exceeded"), strings.Contains(text, "header list"):
 		return fault.New(schemes.ErrTooLarge, "the response's header is over the limit of %d bytes", maxHeader)
 	case strings.Contains(text, "tls: "):
 		return fault.Mark(schemes.ErrTLS, err)
 	case strings.Contains(text, "transport connection broken"):
-		// The rest of the text quotes the reply, which may echo a secret.
-		return &schemes.StatusError{Message: "the reply is not valid HTTP"}
+		return cmp.Or[error](framingError(err), &schemes.StatusError{Message: "the reply is not valid HTTP"})
 	}
 	return &schemes.TransientError{Err: err}
+}
+
+func hasStatus(err error, codes ...int) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && slices.Contains(codes, status.Code)
 }

@@ -1,67 +1,60 @@
 package web
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"errors"
 	"math"
 	"net/http"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/fetch/fetch/internal/base/cookies"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/auth"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
-const (
-	// An unwanted body is read, to keep its connection, only within these bounds.
-	drainLimit = 64 << 10
-	drainTime  = 250 * time.Millisecond
+// exchange is the attempts to send one message. One goroutine makes them all.
+type exchange struct {
+	client  *Client
+	req     *schemes.Request
+	message Message
+	jar     http.CookieJar
 
-	// [Hooks.ReadError] gets as much of a body as comes within these bounds.
-	errorBodyLimit = 64 << 10
-	errorBodyTime  = 2 * time.Second
-)
+	// route is that of the attempt in hand. proxy is nil unless that has a forwarder.
+	route         route
+	server, proxy *auth.Login
+	hasBody       bool
+	// wait is the pause before the next attempt.
+	wait time.Duration
+}
 
 // Do sends a message, and returns a response only if its status is a success.
 // The caller closes its body.
 func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http.Response, error) {
-	// target is the URL of the attempt in hand, and wait the pause before the next.
-	first, target, err := c.newRequest(ctx, req, m)
+	x := &exchange{client: c, req: req, message: m, jar: cmp.Or(req.Jar, c.env.Jar)}
+	first, err := x.newRequest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var wait time.Duration
-	withJar := *c.pools.pick(req, target)
-	withJar.Jar = req.Jar
-	if req.Jar == nil {
-		withJar.Jar = c.env.Jar
-	}
 	client := retryablehttp.Client{
-		HTTPClient:   &withJar,
+		// Having no CloseIdleConnections, x keeps retryablehttp from calling it
+		// whenever a request gives up.
+		HTTPClient:   &http.Client{Transport: x},
 		RetryMax:     math.MaxInt,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
-		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return wait },
-		CheckRetry: func(ctx context.Context, resp *http.Response, err error) (again bool, failure error) {
-			if err != nil {
-				failure = transportError(err)
-			} else {
-				failure = c.judge(resp, req, target)
-			}
-			if failure != nil && m.Repeat && ctx.Err() == nil {
-				wait, again = req.Retry(failure)
-			}
-			return again, failure
-		},
+		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait },
+		CheckRetry:   x.checkRetry,
 		// A request that was sent holds its signature and the jar's cookies, so
 		// each attempt starts anew.
 		PrepareRetry: func(r *http.Request) error {
-			next, nextTarget, err := c.newRequest(ctx, req, m)
-			if err != nil {
-				return err
+			next, err := x.newRequest(ctx)
+			if err == nil {
+				*r = *next
 			}
-			*r, target = *next, nextTarget
-			return nil
+			return err
 		},
 	}
 	resp, err := client.Do(&retryablehttp.Request{Request: first})
@@ -71,38 +64,87 @@ func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http
 	return resp, nil
 }
 
+// hiddenLocation is no canonical name, so [http.Header.Get] does not find it.
+const hiddenLocation = "location"
+
+// RoundTrip hides Location from [http.Client], which would parse it, and fail on
+// real ones, before it asked whether to follow.
+func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
+	resp, err := x.client.roundTrip(r, x.req, x.route)
+	if err != nil {
+		return nil, err
+	}
+	cookies.Keep(x.jar, cookieURL(r), resp.Header)
+	if resp.StatusCode/100 == 3 {
+		resp.Header[hiddenLocation] = resp.Header["Location"]
+		delete(resp.Header, "Location")
+	}
+	return resp, nil
+}
+
+func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, err error) (again bool, failure error) {
+	if err != nil {
+		failure = transportError(err)
+	} else {
+		failure = x.judge(resp)
+	}
+	x.wait = 0
+	switch {
+	case failure == nil, ctx.Err() != nil:
+	case errors.Is(failure, fault.ErrAskAgain):
+		again = !x.hasBody // only the client can read one again
+	case x.message.Repeat:
+		x.wait, again = x.req.Retry(failure)
+	}
+	if !again {
+		x.rememberLogins()
+	}
+	return again, failure
+}
+
 // judge returns nil for a success. Otherwise it closes the body.
-func (c *Client) judge(resp *http.Response, req *schemes.Request, target *uri.URL) error {
-	c.trace(resp, req, target)
+func (x *exchange) judge(resp *http.Response) error {
+	target, readError := x.route.target, x.client.hooks.ReadError
+	x.client.trace(resp, x.req, target)
 	if resp.StatusCode/100 == 2 {
 		return nil
 	}
-	standard := statusError(resp, target)
-	if c.hooks.ReadError == nil {
+	standard := cmp.Or(x.challenged(resp), statusError(resp, target))
+	if readError == nil || errors.Is(standard, fault.ErrAskAgain) {
 		Discard(resp)
 		return standard
 	}
-	own := c.hooks.ReadError(resp, readErrorBody(resp), standard)
+	own := readError(resp, readErrorBody(resp), standard)
 	if own == nil {
 		return standard
 	}
-	return secretsOf(resp.Request, req, target).Hide(own)
+	return secretsOf(resp.Request, x.req, target).Hide(own)
 }
 
-func readErrorBody(resp *http.Response) []byte {
-	defer resp.Body.Close()
-	timer := time.AfterFunc(errorBodyTime, func() { resp.Body.Close() })
-	defer timer.Stop()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, errorBodyLimit)) // the status stands without it
-	return body
-}
-
-// Discard closes an unwanted body, and keeps its connection if that is cheap.
-func Discard(resp *http.Response) {
-	if resp.ContentLength <= drainLimit {
-		timer := time.AfterFunc(drainTime, func() { resp.Body.Close() })
-		_, _ = io.CopyN(io.Discard, resp.Body, drainLimit)
-		timer.Stop()
+// challenged returns nil unless the reply demands a login.
+func (x *exchange) challenged(resp *http.Response) error {
+	var login *auth.Login
+	var challenges []string
+	switch resp.StatusCode {
+	case http.StatusUnauthorized:
+		login, challenges = x.server, resp.Header["Www-Authenticate"]
+	case http.StatusProxyAuthRequired:
+		login, challenges = x.proxy, resp.Header["Proxy-Authenticate"]
 	}
-	resp.Body.Close()
+	if login == nil {
+		return nil
+	}
+	refusal := Refusal(resp.StatusCode)
+	if login.Refused(refusal, challenges) {
+		return fault.Mark(fault.ErrAskAgain, refusal)
+	}
+	return refusal
+}
+
+func (x *exchange) rememberLogins() {
+	for _, login := range []*auth.Login{x.server, x.proxy} {
+		if login != nil {
+			login.Remember()
+		}
+	}
 }

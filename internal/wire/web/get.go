@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -27,10 +28,31 @@ func (c *Client) Get(ctx context.Context, req *schemes.Request) (*schemes.Respon
 		}
 		resp, err = c.Do(ctx, req, get)
 	}
+	if !ranged && mayMindRange(err, req) {
+		get.Amend = toggleRange
+		resp, err = c.Do(ctx, req, get)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return respond(resp, ranged)
+}
+
+// mayMindRange reports that a request for the whole was refused for having a Range
+// field, as is one for an empty file, or for lacking one, as some media servers do.
+func mayMindRange(err error, req *schemes.Request) bool {
+	if req.Header.Get("Range") != "" {
+		return errors.Is(err, errors.ErrUnsupported)
+	}
+	return hasStatus(err, http.StatusRequestedRangeNotSatisfiable)
+}
+
+func toggleRange(r *http.Request) {
+	if r.Header.Get("Range") != "" {
+		r.Header.Del("Range")
+	} else {
+		r.Header.Set("Range", rangeHeader(0, 0))
+	}
 }
 
 func askForRange(r *http.Request, req *schemes.Request) {

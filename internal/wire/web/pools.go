@@ -1,14 +1,11 @@
 package web
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"time"
 
-	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 const (
@@ -22,53 +19,58 @@ const (
 type pools struct {
 	// shared speaks HTTP/2 where it can. It is rationed, or each request that
 	// found the connections full would dial another.
-	shared *http.Client
+	shared *http.Transport
 	// paced is the like for bodies that may lie unread. Those would use up the
 	// window that a connection's streams share, so here each has only its own.
-	paced *http.Client
+	paced *http.Transport
+	// fallback is shared without HTTP/2. Its ration holds back the many transfers
+	// that were let in while the server seemed to multiplex.
+	fallback *http.Transport
 	// exclusive speaks HTTP/1.1, so each transfer has a connection of its own.
-	exclusive *http.Client
+	exclusive *http.Transport
 }
 
 func newPools(env *schemes.Env) pools {
-	return pools{
-		shared:    clientOn(multiplexing(env, receiveWindow)),
-		paced:     clientOn(multiplexing(env, 0)),
-		exclusive: clientOn(newTransport(env)),
+	p := pools{
+		shared:    multiplexing(env, receiveWindow),
+		paced:     multiplexing(env, 0),
+		fallback:  newTransport(connector{env: env}),
+		exclusive: newTransport(connector{env: env}),
 	}
+	p.fallback.MaxConnsPerHost = env.Connections
+	return p
 }
 
-func clientOn(t *http.Transport) *http.Client { return &http.Client{Transport: roundTripper{t}} }
-
-func newTransport(env *schemes.Env) *http.Transport {
+func newTransport(c connector) *http.Transport {
 	t := &http.Transport{
-		DialContext: watchingEnds(env.Dial),
-		Proxy: func(r *http.Request) (*url.URL, error) {
-			u, _ := r.Context().Value(urlKey{}).(*uri.URL)
-			return env.Proxy(u), nil
-		},
-		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
-			return dial.TunnelRefusal(resp.StatusCode)
-		},
-		TLSClientConfig:        env.TLS.Clone(),
-		TLSHandshakeTimeout:    env.ConnectTimeout,
+		DialContext:            c.plain,
+		DialTLSContext:         c.secured,
+		Proxy:                  forwardingProxy,
 		DisableCompression:     true,
-		MaxIdleConns:           max(256, env.Connections),
-		MaxIdleConnsPerHost:    env.Connections,
+		MaxIdleConns:           max(256, c.env.Connections),
+		MaxIdleConnsPerHost:    c.env.Connections,
 		IdleConnTimeout:        30 * time.Second,
 		ExpectContinueTimeout:  300 * time.Millisecond, // nginx never answers over HTTP/2
 		MaxResponseHeaderBytes: maxHeader,
 		ReadBufferSize:         32 << 10,
 		Protocols:              new(http.Protocols),
 	}
-	t.TLSClientConfig.NextProtos = nil
 	t.Protocols.SetHTTP1(true)
 	return t
 }
 
+// forwardingProxy hides the proxy's login, which net/http would send by Basic.
+func forwardingProxy(r *http.Request) (*url.URL, error) {
+	proxy := routeOf(r.Context()).forwarder
+	if proxy == nil {
+		return nil, nil
+	}
+	return &url.URL{Scheme: proxy.Scheme, Host: proxy.Host}, nil
+}
+
 // multiplexing returns a transport for HTTP/2. A window of 0 is as good as unlimited.
 func multiplexing(env *schemes.Env, window int) *http.Transport {
-	t := newTransport(env)
+	t := newTransport(connector{env: env, protocols: []string{"h2", "http/1.1"}})
 	t.Protocols.SetHTTP2(true)
 	t.MaxConnsPerHost = env.Connections
 	t.HTTP2 = &http.HTTP2Config{
@@ -80,38 +82,21 @@ func multiplexing(env *schemes.Env, window int) *http.Transport {
 	return t
 }
 
-func (p pools) pick(req *schemes.Request, target *uri.URL) *http.Client {
+// pick returns the pool for a request over TLS.
+func (p pools) pick(req *schemes.Request, http2Works bool) *http.Transport {
 	switch {
-	case req.Exclusive, target.Scheme() == "http":
+	case req.Exclusive, req.Paced && !http2Works:
 		return p.exclusive
 	case req.Paced:
 		return p.paced
+	case !http2Works:
+		return p.fallback
 	}
 	return p.shared
 }
 
-func (p pools) close() {
-	for _, client := range []*http.Client{p.shared, p.paced, p.exclusive} {
-		client.Transport.(roundTripper).transport.CloseIdleConnections()
+func (p pools) closeIdle() {
+	for _, pool := range []*http.Transport{p.shared, p.paced, p.fallback, p.exclusive} {
+		pool.CloseIdleConnections()
 	}
-}
-
-// urlKey carries the parsed URL to the choice of proxy.
-type urlKey struct{}
-
-// hiddenLocation is no canonical name, so [http.Header.Get] does not find it.
-const hiddenLocation = "location"
-
-// roundTripper hides Location from [http.Client], which would parse it, and
-// fail on real ones, before it asked whether to follow. It also hides
-// CloseIdleConnections, which retryablehttp calls after any request gives up.
-type roundTripper struct{ transport *http.Transport }
-
-func (rt roundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
-	resp, err := provingEnd(rt.transport, r)
-	if err == nil && resp.StatusCode/100 == 3 {
-		resp.Header[hiddenLocation] = resp.Header["Location"]
-		delete(resp.Header, "Location")
-	}
-	return resp, err
 }

@@ -2,13 +2,14 @@ package web
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -35,29 +36,36 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 		}
 	}}
 	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
-	if asks && refusesExpect(err) {
+	switch {
+	case asks && hasStatus(err, http.StatusExpectationFailed):
 		c.expectRefused.Store(true)
-		return &schemes.TransientError{Err: err}
+		return fault.Mark(fault.ErrAskAgain, err)
+	case err == nil:
+		Discard(resp)
+		return c.checkStored(ctx, req, body)
+	case req.Size < 0 && hasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
+		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
 	}
-	if err != nil {
-		return err
-	}
-	Discard(resp)
+	return err
+}
+
+// checkStored finds out a server that reported success, and did not read the body.
+func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, body *countedBody) error {
+	var err error
 	switch {
 	case req.Size != 0 && body.answeredUnread.Load():
-		return &schemes.StatusError{Message: "the server reported success before any byte was sent, so it has not stored the file"}
-	case req.Size < 0 && body.count.Load() > 0 && c.isEmptyFile(ctx, &req.Request):
-		return &schemes.StatusError{Message: "the server stored an empty file; it takes no upload of unknown length"}
+		err = &schemes.StatusError{Message: "the server reported success before any byte was sent, so it has not stored the file"}
+	case (req.Size < 0 || c.emptied.Load()) && body.count.Load() > 0 && c.isEmptyFile(ctx, &req.Request):
+		c.emptied.Store(true)
+		err = &schemes.StatusError{Message: "the server stored an empty file; it may take no upload of unknown length"}
 	}
-	return nil
+	if req.Size < 0 {
+		return fault.Mark(fault.ErrNeedsLength, err)
+	}
+	return err
 }
 
-func refusesExpect(err error) bool {
-	status, ok := errors.AsType[*schemes.StatusError](err)
-	return ok && status.Code == http.StatusExpectationFailed
-}
-
-// isEmptyFile finds out a server that reported success without reading a body in chunks.
+// isEmptyFile reports what is left by a server that takes a body in chunks for none.
 func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.env.StallTimeout/4)
 	defer cancel()

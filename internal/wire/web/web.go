@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/recent"
+	"github.com/fetch/fetch/internal/wire/auth"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -23,7 +25,8 @@ type Hooks struct {
 
 	// Sign adds a login to the header or the query of one attempt. It gets a
 	// fresh request each time, which lacks only the jar's cookies. The header's
-	// values may be the caller's: replace them, and never write into them.
+	// values may be the caller's: replace them, and never write into them. The
+	// default sends the request's credential by Basic or Digest.
 	Sign func(r *http.Request, req *schemes.Request) error
 
 	// ReadError says what a status other than success means, given the start of
@@ -39,8 +42,13 @@ type Client struct {
 	userAgent string
 	hooks     Hooks
 	pools     pools
+	logins    auth.Memory
+	// hosts holds the https servers, by origin.
+	hosts recent.Map[string, *secureHost]
 	// expectRefused says that a server would not be asked before an upload.
 	expectRefused atomic.Bool
+	// emptied says that a server made an empty file of an upload, so that all are checked.
+	emptied atomic.Bool
 }
 
 // New returns a client that reaches the network through env. It does no I/O.
@@ -49,4 +57,4 @@ func New(env *schemes.Env, userAgent string, hooks Hooks) *Client {
 }
 
 // Close closes the idle connections.
-func (c *Client) Close() { c.pools.close() }
+func (c *Client) Close() { c.pools.closeIdle() }

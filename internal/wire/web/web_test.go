@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -35,7 +36,10 @@ func must(t *testing.T, err error) {
 func newEnv() *schemes.Env {
 	jar, _ := cookiejar.New(nil) // it has no failure
 	return &schemes.Env{
-		Dial:  new(net.Dialer).DialContext,
+		Dial: new(net.Dialer).DialContext,
+		Connect: func(ctx context.Context, _ *uri.URL, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		},
 		Proxy: func(*uri.URL) *url.URL { return nil },
 		TLS:   new(tls.Config), Jar: jar, Logger: slog.New(slog.DiscardHandler),
 		Connections: 2, ConnectTimeout: time.Minute, StallTimeout: time.Minute,

@@ -1,0 +1,145 @@
+// Package auth logs in to web servers and proxies, by Basic or Digest.
+//
+// It assumes that a login may be sent to the place that it is given for.
+package auth
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/recent"
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxAnswers covers a remembered nonce that has expired, and one that expires on its way.
+const maxAnswers = 3
+
+// Memory keeps each place's last Digest challenge. That saves a round trip, and
+// keeps the password from going there again by Basic. It is safe for concurrent use.
+type Memory struct {
+	digests recent.Map[account, *digest]
+}
+
+type account struct{ place, user string }
+
+// Login is the attempts of one exchange to log in at one place.
+type Login struct {
+	memory     *Memory
+	account    account
+	credential schemes.Credential
+	// digest is nil while the scheme is Basic.
+	digest *digest
+	// conclusive says that the last field used a new nonce, so that its refusal is the password's.
+	conclusive bool
+	answers    int
+}
+
+// Login starts a login at place, a host with its port. The credential may be zero.
+func (m *Memory) Login(place string, credential schemes.Credential) *Login {
+	l := &Login{memory: m, account: account{place, credential.User}, credential: credential}
+	if l.isGiven() {
+		l.digest = m.digests.Get(l.account)
+	}
+	return l
+}
+
+// ProxyLogin is Login with what a proxy's URL holds.
+func (m *Memory) ProxyLogin(proxy *url.URL) *Login {
+	password, _ := proxy.User.Password()
+	return m.Login("the proxy "+proxy.Host, schemes.Credential{User: proxy.User.Username(), Password: password})
+}
+
+func (l *Login) isGiven() bool { return l.credential != schemes.Credential{} }
+
+// Field returns the value of Authorization or Proxy-Authorization, or "" for none.
+// It starts with Basic, unasked, since many servers hide what needs a login.
+func (l *Login) Field(method, target string) (field string) {
+	switch {
+	case !l.isGiven():
+		return ""
+	case l.digest == nil:
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(l.credential.User+":"+l.credential.Password))
+	}
+	field, l.conclusive = l.digest.answer(l.credential, method, target)
+	return field
+}
+
+// Refused takes the challenges of a 401 or 407, and completes the refusal with
+// what they say. It reports whether the next Field may fare better.
+func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bool) {
+	offered := parseChallenges(fields)
+	next := bestDigest(offered)
+	takesBasic := len(offered) == 0 || offers(offered, "Basic")
+	refusal.Kind = fs.ErrPermission
+	switch {
+	case next == nil && !takesBasic:
+		refusal.Message += fmt.Sprintf(": %s wants a login by %s, %s", l.account.place, names(offered), advice(offered))
+		return false
+	case !l.isGiven():
+		refusal.Message += ": " + l.account.place + " wants a login"
+		return false
+	}
+	refusal.Message += ": " + l.account.place + " refused the login"
+	refusal.Kind = schemes.ErrLogin
+	switch {
+	case l.digest == nil:
+		again = next != nil && !takesBasic // if it takes Basic, that was the password's try
+	case next == nil:
+		again = true
+	default:
+		again = next.isStale() || !l.conclusive || next.params["realm"] != l.digest.params["realm"]
+	}
+	if !again || l.answers == maxAnswers {
+		return false
+	}
+	l.answers++
+	l.digest = next
+	return true
+}
+
+// Remember lets later exchanges start where this one has got to.
+func (l *Login) Remember() {
+	if l.answers > 0 {
+		l.memory.digests.Set(l.account, l.digest)
+	}
+}
+
+// bestDigest returns the first that can be answered, as servers list what they prefer first.
+func bestDigest(offered []challenge) *digest {
+	for _, c := range offered {
+		if !c.is("Digest") {
+			continue
+		}
+		if d := newDigest(c); d != nil {
+			return d
+		}
+	}
+	return nil
+}
+
+func offers(offered []challenge, scheme string) bool {
+	return slices.ContainsFunc(offered, func(c challenge) bool { return c.is(scheme) })
+}
+
+func advice(offered []challenge) string {
+	if offers(offered, "Bearer") {
+		return "which takes a valid token in an Authorization header"
+	}
+	return "which is not supported"
+}
+
+func names(offered []challenge) string {
+	var all []string
+	for _, c := range offered {
+		name := c.scheme
+		if c.is("Digest") {
+			name = fmt.Sprintf("Digest (%s)", strings.TrimSpace(c.params["algorithm"]+" "+c.params["qop"]))
+		}
+		all = append(all, fmt.Sprintf("%.40s", name))
+	}
+	return strings.Join(slices.Compact(all), " or ")
+}
