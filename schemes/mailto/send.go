@@ -9,11 +9,9 @@ import (
 	"io/fs"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -61,74 +59,14 @@ func (m *Message) Send(ctx context.Context, server Server) error {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	client, err := server.login(ctx)
+	client, err := server.login(ctx, sender)
 	if err == nil {
-		err = submit(client, sender, recipients, content)
+		err = submit(client.Client, sender, recipients, content)
 	}
 	if ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed) {
 		return ctx.Err()
 	}
 	return err
-}
-
-// connect opens a connection that lasts as long as ctx.
-func (s Server) connect(ctx context.Context) (net.Conn, error) {
-	port, dial := 587, s.Dial
-	if s.URL.Scheme() == "smtps" {
-		port = 465
-	}
-	if dial == nil {
-		dial = (&net.Dialer{Timeout: s.timeout()}).DialContext
-	}
-	conn, err := dial(ctx, "tcp", net.JoinHostPort(s.URL.Host(), strconv.Itoa(cmp.Or(s.URL.Port(), port))))
-	if err == nil {
-		context.AfterFunc(ctx, func() { conn.Close() })
-	}
-	return conn, err
-}
-
-func (s Server) timeout() time.Duration { return cmp.Or(s.Timeout, time.Minute) }
-
-func (s Server) open(ctx context.Context) (*smtp.Client, error) {
-	config := cmp.Or(s.TLS, &tls.Config{}).Clone()
-	config.ServerName = cmp.Or(config.ServerName, s.URL.Host())
-	conn, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if s.URL.Scheme() == "smtps" {
-		return smtp.NewClient(tls.Client(conn, config)), nil
-	}
-	stalled := time.AfterFunc(s.timeout(), func() { conn.Close() })
-	client, err := smtp.NewClientStartTLS(conn, config)
-	stalled.Stop()
-	// go-smtp tells this case apart by its text alone, and has hung up.
-	if err == nil || !strings.Contains(err.Error(), "doesn't support STARTTLS") {
-		return client, explain("greeting", err)
-	}
-	if peer, ok := conn.RemoteAddr().(*net.TCPAddr); s.URL.User() != "" && (!ok || !peer.IP.IsLoopback()) {
-		return nil, fault.New(schemes.ErrTLS, "the server offers no STARTTLS, so the password was not sent; try smtps://")
-	}
-	if conn, err = s.connect(ctx); err != nil {
-		return nil, err
-	}
-	return smtp.NewClient(conn), nil
-}
-
-func (s Server) login(ctx context.Context) (*smtp.Client, error) {
-	client, err := s.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	client.CommandTimeout = s.timeout()
-	if err := client.Noop(); err != nil || s.URL.User() == "" {
-		return client, explain("greeting", err)
-	}
-	mechanism := sasl.NewPlainClient("", s.URL.User(), s.URL.Password())
-	if !client.SupportsAuth(sasl.Plain) && client.SupportsAuth(sasl.Login) {
-		mechanism = sasl.NewLoginClient(s.URL.User(), s.URL.Password())
-	}
-	return client, explain("login", client.Auth(mechanism))
 }
 
 func submit(client *smtp.Client, sender address, recipients []address, content []byte) error {

@@ -1,0 +1,71 @@
+package mailto
+
+import (
+	"context"
+	"encoding/base64"
+	"net"
+	"strings"
+
+	"github.com/emersion/go-sasl"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	codeLoggedIn = 235
+	codePrompt   = 334
+	// maxPrompts allows a server to ask for the user twice.
+	maxPrompts = 3
+)
+
+// login opens a session, and logs in if the URL has a user.
+func (s Server) login(ctx context.Context, sender address) (*session, error) {
+	opened, err := s.open(ctx, sender)
+	user, password := s.URL.User(), s.URL.Password()
+	switch {
+	case err != nil || user == "":
+		return opened, err
+	case !opened.isSecure() && !isLoopback(opened.conn.RemoteAddr()):
+		return nil, fault.New(schemes.ErrTLS, "the server offers no STARTTLS, so the password was not sent; try smtps://")
+	case !opened.SupportsAuth(sasl.Plain) && (opened.SupportsAuth(sasl.Login) || opened.offers("AUTH=LOGIN")):
+		err = opened.answerPrompts(user, password)
+	default:
+		err = opened.Auth(sasl.NewPlainClient("", user, password))
+	}
+	return opened, explain("login", err)
+}
+
+func isLoopback(addr net.Addr) bool {
+	peer, ok := addr.(*net.TCPAddr)
+	return ok && peer.IP.IsLoopback()
+}
+
+// answerPrompts logs in by AUTH LOGIN, which has no standard. go-sasl knows only
+// one wording of its prompts, and go-smtp only prompts in base64.
+func (s *session) answerPrompts(user, password string) error {
+	code, prompt, err := s.ask("AUTH LOGIN", codeLoggedIn)
+	var sentPassword bool
+	for turn := 0; code == codePrompt; turn++ {
+		answer, isPassword := user, wantsPassword(prompt, turn > 0 && !sentPassword)
+		if turn == maxPrompts || isPassword && sentPassword {
+			break // a password is tried once, since servers lock accounts
+		}
+		if isPassword {
+			answer, sentPassword = password, true
+		}
+		code, prompt, err = s.ask(base64.StdEncoding.EncodeToString([]byte(answer)), codeLoggedIn)
+	}
+	return err
+}
+
+// wantsPassword goes by a prompt's words, and where it knows none, by whether
+// the password is due.
+func wantsPassword(prompt string, due bool) bool {
+	if decoded, err := base64.StdEncoding.DecodeString(prompt); err == nil {
+		prompt = string(decoded)
+	}
+	prompt = strings.ToLower(prompt)
+	asksForUser := strings.Contains(prompt, "user") && strings.Contains(prompt, "name")
+	return strings.Contains(prompt, "pass") || due && !asksForUser
+}

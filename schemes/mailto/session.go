@@ -1,0 +1,146 @@
+package mailto
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/textproto"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/emersion/go-smtp"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxReply bounds a reply that is read without go-smtp.
+const maxReply = 64 << 10
+
+// session is a connection to a mail server.
+type session struct {
+	*smtp.Client
+	conn    net.Conn
+	timeout time.Duration
+}
+
+// open greets the server under the first name that it takes.
+func (s Server) open(ctx context.Context, sender address) (opened *session, err error) {
+	for _, name := range []string{ownAddress, sender.domain, "localhost"} {
+		opened, err = s.openAs(ctx, name)
+		if refusal, ok := errors.AsType[*schemes.StatusError](err); !ok || refusal.Code/100 != 5 {
+			break
+		}
+	}
+	return opened, err
+}
+
+// ownAddress stands for the address literal that RFC 5321 asks of a client with
+// no public name. It tells the server nothing of the machine's own name.
+const ownAddress = ""
+
+func (s Server) openAs(ctx context.Context, name string) (*session, error) {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config := cmp.Or(s.TLS, &tls.Config{}).Clone()
+	config.ServerName = cmp.Or(config.ServerName, s.URL.Host())
+	name = cmp.Or(name, addressLiteral(conn.LocalAddr()))
+	opened := &session{conn: conn, timeout: s.timeout()}
+	if s.URL.Scheme() == "smtps" {
+		opened.conn = tls.Client(conn, config)
+	}
+	err = opened.greet(opened.conn, name)
+	if err == nil && !opened.isSecure() && opened.offers("STARTTLS") {
+		err = opened.startTLS(config, name)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, explain("greeting", err)
+	}
+	return opened, nil
+}
+
+// connect opens a connection that lasts as long as ctx.
+func (s Server) connect(ctx context.Context) (net.Conn, error) {
+	port, dial := 587, s.Dial
+	if s.URL.Scheme() == "smtps" {
+		port = 465
+	}
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: s.timeout()}).DialContext
+	}
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(s.URL.Host(), strconv.Itoa(cmp.Or(s.URL.Port(), port))))
+	if err == nil {
+		context.AfterFunc(ctx, func() { conn.Close() })
+	}
+	return conn, err
+}
+
+func (s Server) timeout() time.Duration { return cmp.Or(s.Timeout, time.Minute) }
+
+func addressLiteral(addr net.Addr) string {
+	local, ok := addr.(*net.TCPAddr)
+	switch {
+	case !ok:
+		return "[127.0.0.1]"
+	case local.IP.To4() == nil:
+		return "[IPv6:" + local.IP.String() + "]"
+	}
+	return "[" + local.IP.String() + "]"
+}
+
+func (s *session) greet(conn net.Conn, name string) error {
+	s.Client = smtp.NewClient(conn)
+	s.CommandTimeout = s.timeout
+	return s.Hello(name)
+}
+
+// startTLS does without go-smtp's, which always greets as localhost. The new
+// client knows nothing that was said or buffered in plain text.
+func (s *session) startTLS(config *tls.Config, name string) error {
+	if _, _, err := s.ask("STARTTLS", 220); err != nil {
+		return err
+	}
+	s.conn = tls.Client(s.conn, config)
+	return s.greet(greeted{s.conn, io.MultiReader(strings.NewReader("220 -\r\n"), s.conn)}, name)
+}
+
+// greeted starts with the greeting that a new client waits for.
+type greeted struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (g greeted) Read(p []byte) (int, error) { return g.reader.Read(p) }
+
+func (s *session) isSecure() bool {
+	_, secure := s.conn.(*tls.Conn)
+	return secure
+}
+
+func (s *session) offers(extension string) bool {
+	offered, _ := s.Extension(extension)
+	return offered
+}
+
+// ask sends a line past go-smtp. A reply with another code than the one that is
+// expected comes with an [smtp.SMTPError].
+func (s *session) ask(line string, expected int) (code int, text string, err error) {
+	_ = s.conn.SetDeadline(time.Now().Add(s.timeout))
+	defer s.conn.SetDeadline(time.Time{}) //nolint:errcheck // the next command reports a closed connection
+	if _, err := fmt.Fprintf(s.conn, "%s\r\n", line); err != nil {
+		return 0, "", err
+	}
+	code, text, err = textproto.NewReader(bufio.NewReader(io.LimitReader(s.conn, maxReply))).ReadResponse(0)
+	if err == nil && code != expected {
+		err = &smtp.SMTPError{Code: code, Message: text}
+	}
+	return code, text, err
+}

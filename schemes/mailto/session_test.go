@@ -1,0 +1,112 @@
+package mailto_test
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"net"
+	"net/textproto"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/schemes/mailto"
+	"github.com/fetch/fetch/uri"
+)
+
+// fussyServer offers STARTTLS and AUTH LOGIN, and notes the names and answers that it gets.
+type fussyServer struct {
+	postOffice
+	refusedNames, prompts []string
+}
+
+func (f *fussyServer) serve(conn net.Conn) {
+	defer conn.Close()
+	text := textproto.NewConn(conn)
+	for reply := "220 Hello"; text.PrintfLine("%s", reply) == nil; {
+		line, err := text.ReadLine()
+		if err != nil {
+			return
+		}
+		reply = "250 OK"
+		switch verb, argument, _ := strings.Cut(line, " "); verb {
+		case "EHLO":
+			f.note(argument)
+			reply = "250-Hello\r\n250-STARTTLS\r\n250 AUTH LOGIN"
+			if slices.Contains(f.refusedNames, argument) {
+				reply = "504 Need a fully-qualified name"
+			}
+		case "STARTTLS":
+			_ = text.PrintfLine("220 Go ahead\r\n550 Slipped in before TLS")
+			text = textproto.NewConn(tls.Server(conn, testcert.Get().Server()))
+			_, _ = text.ReadLine()
+			reply = "250-Hello\r\n250 AUTH LOGIN"
+		case "AUTH":
+			f.prompt(text)
+			reply = "235 Welcome"
+		case "DATA":
+			_ = text.PrintfLine("354 Go ahead")
+			_, _ = text.ReadDotBytes()
+			f.note("DATA")
+		}
+	}
+}
+
+func (f *fussyServer) prompt(text *textproto.Conn) {
+	for _, prompt := range f.prompts {
+		_ = text.PrintfLine("334 %s", prompt)
+		line, err := text.ReadLine()
+		if err != nil {
+			return
+		}
+		answer, _ := base64.StdEncoding.DecodeString(line)
+		f.note(string(answer))
+	}
+}
+
+func encoded(prompts ...string) []string {
+	for i, prompt := range prompts {
+		prompts[i] = base64.StdEncoding.EncodeToString([]byte(prompt))
+	}
+	return prompts
+}
+
+func TestSendToFussyServers(t *testing.T) {
+	const usual = "[127.0.0.1] u p DATA"
+	for name, c := range map[string]struct {
+		refusedNames, prompts []string
+		told                  string
+		err                   error
+	}{
+		"other words":           {prompts: encoded("User Name\x00", "Password\x00"), told: usual},
+		"another language":      {prompts: encoded("Usuario:", "Clave del usuario:"), told: usual},
+		"empty prompts":         {prompts: []string{"", ""}, told: usual},
+		"not in base64":         {prompts: []string{"Username:", "Password:"}, told: usual},
+		"the user twice":        {prompts: encoded("Username:", "Username:", "Password:"), told: "[127.0.0.1] u u p DATA"},
+		"the password first":    {prompts: encoded("Password:", "Login:"), told: "[127.0.0.1] p u DATA"},
+		"the password twice":    {prompts: encoded("Username:", "Password:", "Password:"), told: "[127.0.0.1] u p", err: fs.ErrPermission},
+		"no end of prompts":     {prompts: slices.Repeat(encoded("Username:"), 9), told: "[127.0.0.1] u u u", err: fs.ErrPermission},
+		"no localhost":          {refusedNames: []string{"localhost"}, told: "[127.0.0.1] DATA"},
+		"no address":            {refusedNames: []string{"localhost", "[127.0.0.1]"}, told: "[127.0.0.1] x.org DATA"},
+		"nothing but localhost": {refusedNames: []string{"x.org", "[127.0.0.1]"}, told: "[127.0.0.1] x.org localhost DATA"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := &fussyServer{refusedNames: c.refusedNames, prompts: c.prompts}
+			to := mailto.Server{TLS: testcert.Get().Client(), Dial: func(context.Context, string, string) (net.Conn, error) {
+				near, far := net.Pipe()
+				go server.serve(far)
+				return near, nil
+			}}
+			to.URL, _ = uri.Parse("smtp://u:p@127.0.0.1")
+			m, _ := parse("mailto:a@x.org")
+			m.From = "me@x.org"
+			err := m.Send(t.Context(), to)
+			if told := strings.ReplaceAll(server.String(), "\n", " "); !errors.Is(err, c.err) || told != c.told {
+				t.Errorf("got %v, and the server was told %q", err, told)
+			}
+		})
+	}
+}
