@@ -10,7 +10,7 @@ import (
 )
 
 var dosLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\s*(\d{1,4}[-/.]\d\d?[-/.]\d{2,4})\s+(\d\d?:\d\d)(?::\d\d)? ?([AP]M)?\s+(?:<(\w+)> {1,10}|(\d[\d,.]*) )(.+)$`)
+	return regexp.MustCompile(`(?i)^\s*(\d{1,4}[-/.]\d\d?[-/.]\d{2,4})\s+(\d\d?:\d\d)(?::\d\d)?(?: ?([AP]M)\s*|\s+)(?:<(\w+)> {1,10}|(\d[\d,.]*) )(.+)$`)
 })
 
 // parseDOS reads the listings of IIS and its imitators.

@@ -36,6 +36,8 @@ type Entry struct {
 // Listing is a parsed listing.
 type Listing struct {
 	Entries []Entry
+	// Withheld names the files that the server would neither describe nor send.
+	Withheld []string
 	// Unread counts the lines that made no sense, and FirstUnread is one of them.
 	Unread      int
 	FirstUnread string
@@ -55,6 +57,7 @@ func Parse(r io.Reader, now time.Time) (*Listing, error) {
 		return nil, fault.New(schemes.ErrTooLarge, "the listing is over the limit of 256 MiB, or has a line over 1 MiB")
 	}
 	p.dropWrapped()
+	p.dropHeading()
 	return &p.Listing, lines.Err()
 }
 
@@ -71,6 +74,8 @@ type parser struct {
 	now time.Time
 	// wrapped is a long VMS name, whose other columns are on the next line.
 	wrapped string
+	// heading is a first line that is a total if the output of ls follows it.
+	heading string
 	// open says that the last entry's line ended in a bare LF, though others
 	// end in CRLF, so its name may hold a line break.
 	open, sawCR bool
@@ -81,10 +86,14 @@ func (p *parser) line(text string) {
 	continues := p.open
 	p.sawCR = p.sawCR || hasCR
 	p.open = false
-	if p.wrapped != "" && strings.HasPrefix(text, " ") {
+	if p.wrapped != "" && strings.IndexAny(text, " \t") == 0 {
 		text, p.wrapped = p.wrapped+text, ""
 	}
 	p.dropWrapped()
+	if _, isUnix := parseMode(text); isUnix {
+		p.heading = ""
+	}
+	p.dropHeading()
 
 	switch entry, ok := p.entry(text); {
 	case ok:
@@ -99,7 +108,15 @@ func (p *parser) line(text string) {
 		p.open = !hasCR
 	case isVMSName(strings.TrimSpace(text)):
 		p.wrapped = text
-	case !decoration().MatchString(text):
+	case decoration().MatchString(text):
+	case vmsDenial().MatchString(text):
+		name, _ := vmsName(strings.TrimSpace(text))
+		p.Withheld = append(p.Withheld, strings.Clone(name))
+	case len(p.Entries) == 0 && p.Unread == 0 && anyTotal().MatchString(text):
+		if strings.ContainsAny(text, "123456789") { // a total of 0 needs no entry after it
+			p.heading = text
+		}
+	default:
 		p.unread(text)
 	}
 }
@@ -123,6 +140,13 @@ func (p *parser) dropWrapped() {
 	}
 }
 
+func (p *parser) dropHeading() {
+	if p.heading != "" {
+		p.unread(p.heading)
+		p.heading = ""
+	}
+}
+
 func (p *parser) unread(text string) {
 	p.Unread++
 	if p.Unread == 1 {
@@ -134,4 +158,9 @@ func (p *parser) unread(text string) {
 var decoration = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^\s*(|(total|insgesamt|итого):? -?[\d.,]+[kmgt]?|(grand )?total of \d.*|\.:|(directory )?\S+:\[\S+\]` +
 		`|\d+ (file|dir)\(s\).*|.*%RMS-[EW]-(FNF|NMF).*|%DIRECT-W-NOFILES.*)\s*$`)
+})
+
+// anyTotal matches the shape that the total of ls has in any language and encoding.
+var anyTotal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*[^\d\s:]+( [^\d\s:]+)?( ?[:：] *| +)\d+([.,]\d+)* ?[^\d\s.]{0,3}\s*$`)
 })

@@ -88,6 +88,12 @@ var lines = map[string]string{
 	"03-05-2024  13:16                1,000 a b.bin":                     "-|a b.bin|1000|2024|3|5|13|16",
 	"LONG_NAME.TXT;12\r\n   2/4  3-FEB-2020 04:05:06 [A,B] (RWED,RE,,)":  "-|long_name.txt|1024|2020|2|3|4|5",
 	"- [RWCEAFMS] owner                        10 Feb 03  2020 netware!": "-|netware!|10|2020|2|3|0|0",
+	"-rw-r--r-- 1 staff staff2123456789 Feb  3  2020 7 Jan 01 2001 x":    "-|7 Jan 01 2001 x|-1|2020|2|3|0|0",
+	"-rw-r--r--1234 1 2 5368709120Feb  3  2020 1may":                     "-|1may|5368709120|2020|2|3|0|0",
+	"-rw-r--r-- 1 ftp ftp -1294967296 Feb  3  2020 overflow":             "-|overflow|-1|2020|2|3|0|0",
+	"03-05-24  01:15PM123456789012345678 wide":                           "-|wide|123456789012345678|2024|3|5|13|15",
+	"BIG.ISO;2  ******  3-FEB-2020 04:05 [A,B] (RE,RE,,)":                "-|big.iso|-1|2020|2|3|4|5",
+	"DISK:[A.B]C.TXT;2  1  3-FEB-2020 04:05":                             "-|c.txt|512|2020|2|3|4|5",
 	"+i8388621.48594,m825718503,r,s280,\tdjb.html":                       "-|djb.html|280|1996|3|1|22|15",
 }
 
@@ -102,6 +108,34 @@ func TestLines(t *testing.T) {
 func TestUnknownLinesAreCounted(t *testing.T) {
 	got, err := ftplist.Parse(strings.NewReader("what is this\r\ntype=file; a\r\nA.TXT;1\r\n"), now)
 	if err != nil || len(got.Entries) != 1 || got.Unread != 2 || got.FirstUnread != "what is this" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTotalInAnyLanguage(t *testing.T) {
+	const entry = "-rw-r--r-- 1 a a 1 Jan 01  2020 a\r\n"
+	for _, total := range []string{"Summa 12", "összesen 1,2M", "合計 12", "总用量 12", "\xe8\xf2\xee\xe3\xee 12", "tổng số 4", "totalt: 8"} {
+		if got := describe(t, total+"\r\n"+entry); len(got) != 1 {
+			t.Errorf("%s: got %q", total, got)
+		}
+	}
+	if got := describe(t, "razem 0\r\n"); len(got) != 0 {
+		t.Errorf("got %q", got)
+	}
+	for _, text := range []string{"Report 12\r\n", "log0\r\n", "log 0.gz\r\n", entry + "Report 12\r\n", "Report 12\r\ntype=file; a\r\n", "ls: a1: Permission denied\r\n" + entry} {
+		if got, _ := ftplist.Parse(strings.NewReader(text), now); got.Unread != 1 {
+			t.Errorf("%q: got %+v; want one line unread", text, got)
+		}
+	}
+}
+
+func TestVMSFilesThatMayNotBeRead(t *testing.T) {
+	const text = "A.DIR;1   %RMS-E-PRV, insufficient privilege or file protection violation\r\n" +
+		"B.TXT;23\r\n      <%SYSTEM-F-NOPRIV, insufficient privilege or object protection violation>\r\n" +
+		"C.COM;2   no privilege for attempted operation\r\n" +
+		"PRIVILEGE.TXT;1  1  3-FEB-2020 04:05\r\n"
+	got, err := ftplist.Parse(strings.NewReader(text), now)
+	if err != nil || got.Unread != 0 || len(got.Entries) != 1 || !slices.Equal(got.Withheld, []string{"a", "b.txt", "c.com"}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
+const digits = "0123456789"
+
 // word is a run of text between spaces, and the offset past its end.
 type word struct {
 	text string
@@ -26,8 +28,8 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 	words := splitWords(line, make([]word, 0, 16))
 	for _, anyMonth := range []bool{false, true} {
 		for i := 1; i+2 < len(words); i++ {
-			size, err := strconv.ParseUint(words[i].text, 10, 63)
-			if err != nil || anyMonth && i < 3 {
+			size, isSize := parseSize(words[i].text)
+			if !isSize || anyMonth && i < 3 {
 				continue
 			}
 			modTime, used := parseDate(words[i+1:], now, anyMonth)
@@ -37,12 +39,21 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 			name := nameAfter(line, words[i+used-1], words[i+used])
 			var target string
 			if mode&fs.ModeSymlink != 0 {
-				name, target = splitLink(name, int(min(size, maxLine)))
+				name, target = splitLink(name, int(min(max(size, 0), maxLine)))
 			}
-			return Entry{Name: name, Mode: mode, Target: target, Size: int64(size), ModTime: modTime}, name != ""
+			return Entry{Name: name, Mode: mode, Target: target, Size: size, ModTime: modTime}, name != ""
 		}
 	}
 	return Entry{}, false
+}
+
+// parseSize gives -1 for a column that holds more than a count of bytes. Where
+// a group runs into the size, nothing shows which digits are the group's.
+func parseSize(text string) (size int64, ok bool) {
+	if size, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return int64(size), true
+	}
+	return -1, strings.ContainsAny(text, digits)
 }
 
 func parseMode(line string) (mode fs.FileMode, ok bool) {
@@ -85,10 +96,20 @@ func splitWords(line string, words []word) []word {
 		if length < 0 {
 			length = len(rest)
 		}
+		length = withoutMonth(rest[:length])
 		end = len(line) - len(rest) + length
 		words = append(words, word{rest[:length], end})
 	}
 	return words
+}
+
+// withoutMonth returns a word's length, less a month that a size has run into.
+func withoutMonth(text string) int {
+	month := strings.TrimLeft(text, digits)
+	if month == text || month == "" || parseMonth(month) == 0 {
+		return len(text)
+	}
+	return len(text) - len(month)
 }
 
 // nameAfter keeps a name's leading spaces. A year takes five columns, and some
@@ -133,7 +154,7 @@ func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, u
 	}
 	month := parseMonth(monthName)
 	day, err := strconv.Atoi(strings.TrimRight(dayText, ".日"))
-	if err != nil || day < 1 || day > 31 || month == 0 && (!anyMonth || strings.Trim(monthName, "0123456789") == "") {
+	if err != nil || day < 1 || day > 31 || month == 0 && (!anyMonth || strings.Trim(monthName, digits) == "") {
 		return time.Time{}, 0
 	}
 	if year, ok := parseYear(words[2].text); ok {
