@@ -25,8 +25,8 @@ type body struct {
 
 func newBody(s *session, t target) io.ReadCloser {
 	b := &body{session: s, data: s.data, socket: s.dataSocket, interrupt: s.interrupt}
-	if t.ascii && runtime.GOOS != "windows" {
-		return &textBody{bufio.NewReader(b), b}
+	if t.ascii {
+		return asText(b)
 	}
 	if s.tls != nil { // only a bare socket gains by WriteTo
 		return struct{ io.ReadCloser }{b}
@@ -84,6 +84,14 @@ func (b *body) Close() error {
 	s.aborted, s.spent = true, s.spent || s.tls != nil
 	s.release()
 	return nil
+}
+
+// asText gives an ASCII transfer the line ends of this system.
+func asText(body io.ReadCloser) io.ReadCloser {
+	if runtime.GOOS == "windows" {
+		return body
+	}
+	return &textBody{bufio.NewReader(body), body}
 }
 
 // textBody turns the CRLF of an ASCII transfer into LF.

@@ -49,7 +49,7 @@ func (s *session) dialData(address string) (net.Conn, error) {
 		ctx, cancel = context.WithTimeout(ctx, min(epsvPatience, env.StallTimeout/2))
 		defer cancel()
 	}
-	socket, err := env.Connect(ctx, s.url, net.JoinHostPort(host, port))
+	socket, err := s.pool.connect(ctx, s.url, net.JoinHostPort(host, port))
 	if err != nil {
 		s.dataErr = fmt.Errorf("no data connection: %w", err)
 		return nil, err

@@ -3,6 +3,7 @@
 //
 // A path is relative to the login folder; one that starts with %2F or a second
 // slash is absolute. Without a login the user is anonymous. Logins are pooled.
+// An HTTP proxy that gives no tunnel is asked for plain ftp URLs by GET.
 //
 // It leaves retries, stall timers and the policy on addresses to the client.
 package ftp
@@ -10,7 +11,7 @@ package ftp
 import (
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 	"mime"
 	"path"
 
@@ -26,12 +27,15 @@ type Config struct {
 
 // New is the [schemes.Factory] for ftp, ftps and ftpes URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool{env: env, requireTLS: c.RequireTLS}}, nil
+	return &handler{pool: pool{env: env, requireTLS: c.RequireTLS}, gateway: newGateway(env)}, nil
 }
 
-type handler struct{ pool pool }
+type handler struct {
+	pool    pool
+	gateway *gateway
+}
 
-func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
 	target, err := locate(req.URL)
 	if err != nil {
 		return nil, err
@@ -39,16 +43,20 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	if target.folder {
 		return nil, schemes.ErrIsDir
 	}
-	var resp *schemes.Response
-	s, err := h.pool.begin(ctx, req, func(s *session) (err error) {
-		resp, err = s.retrieve(target, req.Offset)
+	err = h.route(req, func() error {
+		s, err := h.pool.begin(ctx, req, func(s *session) (err error) {
+			resp, err = s.retrieve(target, req.Offset)
+			return err
+		})
+		if err == nil {
+			resp.Body = newBody(s, target)
+		}
+		return err
+	}, func() (err error) {
+		resp, err = h.gateway.open(ctx, req, target)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	resp.Body = newBody(s, target)
-	return resp, nil
+	return resp, err
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
@@ -56,16 +64,13 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 	if err != nil {
 		return info, err
 	}
-	err = h.pool.run(ctx, req, func(s *session) (err error) {
-		if !target.folder {
-			if info, err = s.describe(target); err != nil || info.Size >= 0 {
-				return err
-			}
-		}
-		info = schemes.Info{Size: -1, Mode: fs.ModeDir}
-		if err = s.enter(target.path); isRefusal(err) && !target.folder {
-			return errors.ErrUnsupported // only RETR can say that a file is missing
-		}
+	err = h.route(req, func() error {
+		return h.pool.run(ctx, req, func(s *session) (err error) {
+			info, err = s.stat(target)
+			return err
+		})
+	}, func() (err error) {
+		info, err = h.gateway.stat(ctx, req, target)
 		return err
 	})
 	return info, err
@@ -76,15 +81,42 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 	if err != nil {
 		return nil, err
 	}
-	err = h.pool.run(ctx, req, func(s *session) (err error) {
-		listing, err = s.list(target)
+	err = h.route(req, func() error {
+		return h.pool.run(ctx, req, func(s *session) (err error) {
+			listing, err = s.list(target)
+			return err
+		})
+	}, func() (err error) {
+		listing, err = h.gateway.list(ctx, req, target)
 		return err
 	})
 	return listing, err
 }
 
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	target, err := locate(req.URL)
+	switch {
+	case err != nil:
+		return err
+	case target.folder:
+		return schemes.ErrIsDir
+	case target.ascii:
+		return fmt.Errorf("%w: uploads are always binary; remove ;type=a", errors.ErrUnsupported)
+	}
+	u := &upload{pool: &h.pool, account: h.pool.account(&req.Request), req: req, path: target.path}
+	return h.route(&req.Request, func() error {
+		return u.run(ctx)
+	}, func() error {
+		if u.accepted {
+			return &schemes.TransientError{Err: errNoTunnel} // the body may have been read
+		}
+		return h.gateway.upload(ctx, req, target)
+	})
+}
+
 func (h *handler) Close() error {
 	h.pool.close()
+	h.gateway.web.Close()
 	return nil
 }
 

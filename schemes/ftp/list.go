@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +25,7 @@ const timesBatch = 16 << 10
 func (s *session) list(t target) (*schemes.Listing, error) {
 	if err := s.enter(t.path); err != nil {
 		if isRefusal(err) {
-			if info, _ := s.describe(t); info.Size >= 0 {
+			if info, _, _ := s.find(t); info.Size >= 0 {
 				return nil, schemes.ErrNotDir
 			}
 		}
@@ -42,6 +44,10 @@ func (s *session) list(t target) (*schemes.Listing, error) {
 	if raw.Unread > 0 {
 		listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("%d of the listing's lines could not be read, such as %.120q", raw.Unread, s.control.hide(raw.FirstUnread))}
 	}
+	for _, name := range raw.Withheld {
+		s.pool.env.Logger.Warn("passed over an entry that this login may not read", "url", t.url.Join(s.control.hide(name)).Redacted())
+	}
+	s.shorten(raw.Entries, t.path)
 	entries := s.usable(raw.Entries, listing)
 	if err := s.fetchTimes(entries); err != nil {
 		return nil, err
@@ -112,6 +118,31 @@ type livelyReader struct {
 func (r livelyReader) Read(p []byte) (int, error) {
 	r.alive()
 	return r.Reader.Read(p)
+}
+
+// shorten turns whole paths into names, where they lead into the folder that
+// was listed, which is the current one.
+func (s *session) shorten(entries []ftplist.Entry, folder string) {
+	if !slices.ContainsFunc(entries, func(e ftplist.Entry) bool { return strings.Contains(e.Name, "/") }) {
+		return
+	}
+	current, _ := s.currentFolder() // a lost connection shows at the next command
+	spellings := []string{".", path.Clean(folder), path.Clean(current)}
+	if !path.IsAbs(folder) {
+		spellings = append(spellings, path.Join(s.home, folder)) // not the current one, if a link led here
+	}
+	for i, e := range entries {
+		if e.Mode.IsDir() {
+			e.Name = strings.TrimSuffix(e.Name, "/")
+		}
+		parent, name := path.Split(e.Name)
+		switch {
+		case e.Mode.IsDir() && path.IsAbs(e.Name) && slices.Contains(spellings, e.Name):
+			entries[i].Name = "."
+		case name != "" && !strings.Contains("/"+parent, "/../") && slices.Contains(spellings, path.Clean(parent)):
+			entries[i].Name = name
+		}
+	}
 }
 
 // usable leaves out repeats, and reports the names that no command could ask for.

@@ -32,7 +32,8 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 			defer func() { <-a.turn }()
 		}
 	}
-	socket, err := p.env.Connect(ctx, req.URL, req.URL.Address())
+	start := time.Now()
+	socket, err := p.connect(ctx, req.URL, req.URL.Address())
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +52,7 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 			s.control.tell(restProbe)
 		}
 		s.spent = false
+		a.loginTime.Store(int64(time.Since(start)))
 	}
 	return s, err
 }

@@ -21,7 +21,7 @@ func (s *session) storeSuccessor(name string, source io.Reader, p place) error {
 	if private {
 		err = s.storePrivately(name, source)
 	} else {
-		err = s.store(name, source, !p.linked)
+		err = s.store(name, source)
 	}
 	if err != nil || mode == 0 {
 		return err
@@ -35,12 +35,12 @@ func (s *session) storeSuccessor(name string, source io.Reader, p place) error {
 // storePrivately sets the mode on an empty file, and then overwrites that,
 // since no command can be given during a transfer.
 func (s *session) storePrivately(name string, source io.Reader) error {
-	if err := s.store(name, strings.NewReader(""), false); err != nil {
+	if err := s.store(name, strings.NewReader("")); err != nil {
 		return err
 	}
 	shielded := s.chmod(name, privateMode)
 	body := &countingReader{Reader: source, session: s}
-	err := s.store(name, body, false)
+	err := s.store(name, body)
 	if body.began || !isRefusal(err) || s.remove(name) != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (s *session) storePrivately(name string, source io.Reader) error {
 	if shielded {
 		s.warnOfMode()
 	}
-	return s.store(name, source, false)
+	return s.store(name, source)
 }
 
 func (s *session) chmod(name string, mode fs.FileMode) bool {

@@ -24,21 +24,35 @@ type place struct {
 	entry ftplist.Entry
 	// linked says that a link led here.
 	exists, linked bool
+	// vacant says that the server denies having such a file, where it might
+	// have refused to tell. noRename says that it would rename none here.
+	vacant, noRename bool
+	// noFolder says that its folder had to be entered, and could not be.
+	noFolder bool
 }
 
 // findPlace follows the links whose targets the server shows. Each step has a
 // lease of its own, as it may leave the login folder.
-func (h *handler) findPlace(ctx context.Context, req *schemes.Request, name string) (place, error) {
+func (u *upload) findPlace(ctx context.Context, name string) (place, error) {
 	var leadsToFile bool
 	// A loop must end at once: pure-ftpd answers ever more slowly after failures.
 	visited := map[string]bool{}
 	for len(visited) <= maxLinks && !visited[path.Clean(name)] {
 		visited[path.Clean(name)] = true
-		if err := h.checkTilde(ctx, req, name); err != nil {
+		if err := u.pool.checkTilde(ctx, &u.req.Request, name); err != nil {
 			return place{}, err
 		}
 		p := place{path: name, linked: len(visited) > 1}
-		err := h.pool.run(ctx, req, func(s *session) error { return s.inspect(&p) })
+		err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
+			name, err := s.approach(p.path, u.bare)
+			if isFirmRefusal(err) {
+				p.vacant, p.noFolder = true, true
+				return nil
+			} else if err != nil {
+				return err
+			}
+			return s.inspect(&p, name)
+		})
 		switch next := p.entry.Target; {
 		case err != nil:
 			return place{}, err
@@ -67,14 +81,16 @@ func (p place) linkTarget() string {
 	return argument(folder + next)
 }
 
-// inspect learns what is at p.path. MLST may follow a link or hide its target,
-// so STAT is asked too, and the folder is listed only if neither will say.
-func (s *session) inspect(p *place) error {
-	commands := []string{"STAT " + notAnOption(p.path)}
+// inspect learns what is at p.path, which the session calls name. MLST may
+// follow a link or hide its target, so STAT is asked too, and the folder is
+// listed only if neither will say.
+func (s *session) inspect(p *place, name string) error {
+	commands := []string{"STAT " + notAnOption(name)}
 	if s.account.quirks.mlsd.Load() {
-		commands = append(commands, "MLST "+p.path)
+		commands = append(commands, "MLST "+name)
 	}
-	info, err := s.describe(target{path: p.path}, commands...)
+	absent := sibling(name, temporaryName("-"+path.Base(name)))
+	info, err := s.describe(target{path: name}, append(commands, "RNFR "+absent)...)
 	if err != nil {
 		return err
 	}
@@ -92,11 +108,14 @@ func (s *session) inspect(p *place) error {
 		p.learn(entries)
 	}
 	sized := info.Size >= 0
-	if shown && !sized && s.enter(p.path) == nil {
+	p.vacant = errors.Is(info.sizeErr, fs.ErrNotExist) && info.ModTime.IsZero()
+	// A server that calls every missing file forbidden shows nothing by this.
+	p.noRename = s.deniesRenaming(absent) && (sized && s.deniesRenaming(name) || !sized && p.vacant)
+	if shown && !sized && s.enter(name) == nil {
 		return schemes.ErrIsDir // STAT showed what is in it
 	}
 	if (shown || sized || !info.ModTime.IsZero()) && !p.isKnown() {
-		err = s.inspectFolder(p)
+		err = s.inspectFolder(p, name)
 	}
 	p.exists = sized || p.entry.Name != "" && p.entry.Mode.IsRegular()
 	return err
@@ -105,8 +124,8 @@ func (s *session) inspect(p *place) error {
 // mayBeLink serves proftpd, whose MLST calls a link a file with the link's own mode.
 func mayBeLink(e ftplist.Entry) bool { return e.Mode == fs.ModePerm }
 
-func (s *session) inspectFolder(p *place) error {
-	folder, _ := path.Split(p.path)
+func (s *session) inspectFolder(p *place, name string) error {
+	folder, _ := path.Split(name)
 	err := s.enter(folder)
 	if err == nil {
 		var listing *ftplist.Listing

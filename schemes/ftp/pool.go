@@ -25,6 +25,10 @@ type account struct {
 	// tried many times at once, and a later 530 can only mean a full server.
 	turn   chan struct{}
 	proven atomic.Bool
+	// byGateway says that the proxy gives no tunnel there, but serves its URLs.
+	byGateway atomic.Bool
+	// loginTime is the duration of the latest login.
+	loginTime atomic.Int64
 }
 
 type accountKey struct {
@@ -59,7 +63,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 	if hasControl(req.Credential.User + req.Credential.Password) {
 		return nil, fault.Invalid("an FTP user or password cannot hold a control character")
 	}
-	a := p.account(accountKey{req.URL.Origin(), req.Credential})
+	a := p.account(req)
 	for {
 		s := p.takeIdle(a)
 		reused := s != nil
@@ -88,7 +92,8 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 	}
 }
 
-func (p *pool) account(key accountKey) *account {
+func (p *pool) account(req *schemes.Request) *account {
+	key := accountKey{req.URL.Origin(), req.Credential}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.accounts[key] == nil {

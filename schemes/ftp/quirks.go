@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -22,7 +23,30 @@ type quirks struct {
 	// Behind some NATs, EPSV is answered but its port is never forwarded.
 	epsv atomic.Int32
 	// Commands that were refused.
-	noREST, noMLSD, noHidden, noRename atomic.Bool
+	noREST, noMLSD, noHidden atomic.Bool
+
+	// Some servers take only the names in the current folder: bareNames in
+	// commands about files, and bareFolders in CWD.
+	bareNames, bareFolders atomic.Bool
+	// tookPath holds the verbs that have worked with a path.
+	tookPath set
+
+	// hidesFiles says that SIZE denied a file that had just been stored.
+	hidesFiles atomic.Bool
+	// noRename holds the folders where a stored file could not be renamed, and
+	// unfinished the paths where a failed upload may have left a part of its file.
+	noRename, unfinished set
+}
+
+// set is safe for concurrent use.
+type set struct{ members sync.Map }
+
+func (s *set) add(member string)    { s.members.Store(member, true) }
+func (s *set) remove(member string) { s.members.Delete(member) }
+
+func (s *set) has(member string) bool {
+	_, found := s.members.Load(member)
+	return found
 }
 
 // restProbe shows whether a server has ranges, which FEAT often does not say.
@@ -36,6 +60,10 @@ func (q *quirks) learn(command string, r reply) {
 		q.epsv.CompareAndSwap(epsvUntried, epsvDead)
 	case strings.HasPrefix(command, "REST ") && refused && r.code != 554: // 554 is about the offset
 		q.noREST.Store(true)
+	case r.code < 400:
+		if verb, path, _ := strings.Cut(command, " "); hasFolder(path) && path != "/" {
+			q.tookPath.add(verb)
+		}
 	}
 }
 

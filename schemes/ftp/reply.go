@@ -166,7 +166,15 @@ func isLogin(command string) bool {
 // isRefusal reports a server's answer, as opposed to the loss of the session.
 func isRefusal(err error) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
-	return ok && status.Code != 0 && status.Code != 421
+	return ok && status.Code != 0 && status.Code != 421 && !errors.Is(err, errNoTunnel)
+}
+
+// isFirmRefusal reports one that the same command would meet again.
+func isFirmRefusal(err error) bool { return isRefusal(err) && !fault.IsTransient(err) }
+
+// saysMissing goes by the words, since 550 alone stands for any failure.
+func (r reply) saysMissing() bool {
+	return r.mentions("no such", "not found", "not exist", "cannot find")
 }
 
 func (r reply) String() string {

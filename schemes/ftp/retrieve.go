@@ -5,17 +5,23 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/schemes"
 )
 
+// description is what SIZE and MDTM say of a file.
+type description struct {
+	schemes.Info
+	// sizeErr is SIZE's refusal, if any.
+	sizeErr error
+}
+
 // describe asks for a file's size and time, and sends the next commands in the
 // same write. A server may refuse either, or answer with nonsense.
-func (s *session) describe(t target, next ...string) (schemes.Info, error) {
+func (s *session) describe(t target, next ...string) (description, error) {
 	s.control.sendAhead(append([]string{"SIZE " + t.path, "MDTM " + t.path}, next...)...)
-	info := schemes.Info{Name: t.name(), MediaType: mediaType(t.path)}
-	sizeErr := s.call(func() (err error) {
+	info := description{Info: schemes.Info{Name: t.name(), MediaType: mediaType(t.path)}}
+	info.sizeErr = s.call(func() (err error) {
 		info.Size, err = s.conn.FileSize(t.path)
 		return err
 	})
@@ -24,55 +30,106 @@ func (s *session) describe(t target, next ...string) (schemes.Info, error) {
 	if r.code == 213 {
 		info.ModTime, _ = ftplist.ParseTime(r.lastLine())
 	}
-	if sizeErr != nil || info.Size < 0 || t.ascii {
+	if info.sizeErr != nil || info.Size < 0 || t.ascii {
 		info.Size = -1
 	}
 	info.Ranges = !t.ascii && !s.account.quirks.noREST.Load()
 	return info, err
 }
 
+// find describes a file by whichever name the server takes, and returns that
+// name. The size is -1 if there is no such file, or the server will not say.
+func (s *session) find(t target) (info description, name string, err error) {
+	info.Size = -1
+	err = s.reach("SIZE", t.path, func(tried string) (err error) {
+		t.path, name = tried, tried
+		info, err = s.describe(t)
+		if err == nil && isRefusal(info.sizeErr) {
+			return info.sizeErr
+		}
+		return err
+	})
+	if name != "" && isRefusal(err) {
+		err = nil
+	}
+	return info, name, err
+}
+
+func (s *session) stat(t target) (schemes.Info, error) {
+	name := t.path
+	if !t.folder {
+		info, tried, err := s.find(t)
+		if err != nil || info.Size >= 0 {
+			return info.Info, err
+		}
+		name = tried
+	}
+	err := s.enter(name)
+	if isRefusal(err) && !t.folder {
+		err = errors.ErrUnsupported // only RETR can say that a file is missing
+	}
+	return schemes.Info{Size: -1, Mode: fs.ModeDir}, err
+}
+
 // retrieve starts sending a file, from offset if the server can.
 func (s *session) retrieve(t target, offset int64) (*schemes.Response, error) {
-	command := "RETR " + t.path
-	info, err := s.describe(t, s.passive(command)...)
+	var resp schemes.Response
+	var refused bool
+	err := s.reach("RETR", t.path, func(name string) (err error) {
+		t.path = name
+		resp, err = s.startFile(t, offset)
+		refused = err != nil && s.control.command == "RETR "+name
+		if refused && resp.Offset > 0 {
+			s.control.tell(restProbe) // the offset is not to outlast its RETR
+		}
+		return err
+	})
+	if refused {
+		err = s.explainRefusal(t, resp, err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if t.ascii {
+	return &resp, nil
+}
+
+// startFile says what it asked for, even with an error.
+func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
+	command := "RETR " + t.path
+	info, err := s.describe(t, s.passive(command)...)
+	if err == nil && t.ascii {
 		s.spent = true
-		if err := s.call(func() error { return s.conn.Type("A") }); err != nil {
-			return nil, err
-		}
+		err = s.call(func() error { return s.conn.Type("A") })
+	}
+	if err != nil {
+		return schemes.Response{}, err
 	}
 	// Past the end, vsftpd reports an empty success.
 	if !info.Ranges || info.Size >= 0 && offset > info.Size {
 		offset = 0
 	}
 	err = s.startReading(command, t.path, offset)
-	if offset > 0 && err != nil {
-		// A REST that RETR did not use up would shift the next file.
-		s.spent = !strings.HasPrefix(s.control.command, "REST")
-		if !s.spent && isRefusal(err) && !fault.IsTransient(err) {
-			info.Ranges, offset = false, 0
-			err = s.startReading(command, t.path, 0)
-		}
+	switch {
+	case offset == 0 || err == nil:
+	case !strings.HasPrefix(s.control.command, "REST"):
+		s.spent = true // a REST that RETR did not use up would shift the next file
+	case isFirmRefusal(err):
+		info.Ranges, offset = false, 0
+		err = s.startReading(command, t.path, 0)
 	}
-	if err != nil {
-		return nil, s.explainRefusal(t, info, offset, err)
-	}
-	return &schemes.Response{Info: info, Offset: offset}, nil
+	return schemes.Response{Info: info.Info, Offset: offset}, err
 }
 
-// explainRefusal tells apart what servers all answer with 550.
-func (s *session) explainRefusal(t target, info schemes.Info, offset int64, err error) error {
+// explainRefusal tells apart the failures of RETR that servers all answer with 550.
+func (s *session) explainRefusal(t target, asked schemes.Response, err error) error {
 	refusal, ok := err.(*schemes.StatusError) //nolint:errorlint // a wrapped one is transient
 	switch {
-	case !ok || s.control.command != "RETR "+t.path:
-	case offset > 0 && refusal.Code != 550:
+	case !ok:
+	case asked.Offset > 0 && refusal.Code != 550:
 		return &schemes.StatusError{Code: refusal.Code, Message: refusal.Message, Kind: errors.ErrUnsupported}
 	case s.enter(t.path) == nil:
 		return schemes.ErrIsDir
-	case info.Size >= 0 && refusal.Code == 550 && !strings.Contains(strings.ToLower(refusal.Message), "no such"):
+	case asked.Info.Size >= 0 && refusal.Code == 550 && !strings.Contains(strings.ToLower(refusal.Message), "no such"):
 		refusal.Kind = fs.ErrPermission
 	}
 	return err

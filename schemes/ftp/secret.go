@@ -11,8 +11,10 @@ import (
 
 // hide takes the password out of text that is to be shown. Servers drop the
 // spaces around it.
-func (c *control) hide(text string) string {
-	password := strings.TrimSpace(c.password)
+func (c *control) hide(text string) string { return hidePassword(text, c.password) }
+
+func hidePassword(text, password string) string {
+	password = strings.TrimSpace(password)
 	if password == "" {
 		return text
 	}

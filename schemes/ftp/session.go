@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"net/textproto"
-	"strings"
 	"time"
 
 	"github.com/jlaffaye/ftp"
@@ -17,6 +16,8 @@ import (
 )
 
 const resyncPatience = 2 * time.Second
+
+var errAstray = errors.New("the server gives no way back to the login folder")
 
 // session is one login. It has one owner at a time.
 type session struct {
@@ -81,18 +82,12 @@ func (s *session) quit() {
 
 // refresh puts a pooled session back as it was after login.
 func (s *session) refresh() error {
-	c := s.control
 	if s.aborted {
 		s.aborted = false
 		s.resync()
 	}
-	if s.away && c.err == nil {
-		s.away = false
-		if err := s.call(func() error { return s.conn.ChangeDir(s.home) }); err != nil {
-			c.err = err
-		}
-	}
-	return c.err
+	s.goHome(errAstray)
+	return s.control.err
 }
 
 // resync reads up to a NOOP's reply, since an aborted transfer gets one reply
@@ -131,26 +126,4 @@ func (s *session) call(f func() error) (err error) {
 		return c.refusal()
 	}
 	return errGarbled
-}
-
-// enter changes to a folder.
-func (s *session) enter(path string) error {
-	if path == "" {
-		return nil
-	}
-	if s.home == "" {
-		s.control.sendAhead("PWD", "CWD "+path)
-		r, err := s.control.ask("PWD")
-		if err != nil {
-			return err
-		}
-		if first, last := strings.Index(r.text, `"`), strings.LastIndex(r.text, `"`); r.code == 257 && first < last && !hasControl(r.text[first:last]) {
-			s.home = strings.ReplaceAll(r.text[first+1:last], `""`, `"`)
-		}
-	}
-	err := s.call(func() error { return s.conn.ChangeDir(path) })
-	if err == nil {
-		s.away, s.spent = true, s.spent || s.home == ""
-	}
-	return err
 }

@@ -12,17 +12,17 @@ import (
 // checkTilde refuses a name that needs a new folder called "~", since the
 // obvious way to remove one removes the home folder. It comes before STOR,
 // which on some servers makes folders by itself.
-func (h *handler) checkTilde(ctx context.Context, req *schemes.Request, name string) error {
+func (p *pool) checkTilde(ctx context.Context, req *schemes.Request, name string) error {
 	folder := tildeFolder(name)
 	if folder == "" {
 		return nil
 	}
-	return h.pool.run(ctx, req, func(s *session) error {
+	return p.run(ctx, req, func(s *session) error {
 		err := s.enter(folder)
 		switch {
 		case errors.Is(err, errors.ErrUnsupported):
 			return nil
-		case isRefusal(err) && !fault.IsTransient(err):
+		case isFirmRefusal(err):
 			return errTilde(name)
 		}
 		return err

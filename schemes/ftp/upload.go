@@ -5,138 +5,225 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"path"
 	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 
 // cleanUpPatience bounds the removal of a failed upload, which goes on after
-// the caller has cancelled.
+// the caller has cancelled. The time for a new login is added to it.
 const cleanUpPatience = 2 * time.Second
 
-// Upload stores the file under a temporary name, and renames it.
-func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	t, err := locate(req.URL)
+const (
+	cannotReplace = "the file that is there cannot be replaced safely; remove it first, or use another name"
+	mayOverwrite  = "stored in place: the server allows no safer way, and does not say whether it had a file of that name"
+)
+
+// upload is one attempt to store a file. It takes the safest way that the server
+// allows: under a temporary name, under one that ends as the file's own does,
+// or, with no file to lose, under its own name.
+type upload struct {
+	pool    *pool
+	account *account
+	req     *schemes.UploadRequest
+	path    string
+
+	// bare says that folders are entered, and commands get only names.
+	bare  bool
+	place place
+	// triedFolders says that any missing folders have been made, if they can be.
+	triedFolders bool
+	// accepted says that the server has taken a file, so there is no other way left.
+	accepted bool
+}
+
+// errDeclined marks a way that the server refused before any byte was sent.
+var errDeclined = errors.New("declined")
+
+func (u *upload) run(ctx context.Context) error {
+	bareNames := &u.account.quirks.bareNames
+	u.bare = bareNames.Load()
+	err := u.tryWays(ctx)
+	if u.bare || !errors.Is(err, errDeclined) || !hasFolder(u.place.path) || u.account.quirks.tookPath.has("STOR") {
+		return err
+	}
+	// A server that takes no paths has also told nothing of the old file.
+	u.bare, u.triedFolders = true, false
+	bareErr := u.tryWays(ctx)
+	if u.accepted {
+		bareNames.Store(true)
+	} else if errors.Is(bareErr, errDeclined) && !u.place.exists {
+		return err
+	}
+	return bareErr
+}
+
+func (u *upload) tryWays(ctx context.Context) (err error) {
+	if u.place, err = u.findPlace(ctx, u.path); err != nil {
+		return err
+	}
+	if u.place.noRename || u.account.quirks.noRename.has(u.folder()) && !u.hasOldFile() {
+		return u.inPlace(ctx, nil)
+	}
+	for _, ending := range []string{".part", "-" + path.Base(u.place.path)} {
+		if err = u.byRenaming(ctx, temporaryName(ending)); !errors.Is(err, errDeclined) {
+			return err
+		}
+	}
+	return u.inPlace(ctx, err)
+}
+
+func temporaryName(ending string) string { return "fetch-" + rand.Text()[:12] + ending }
+
+func (u *upload) folder() string { return sibling(u.place.path, "") }
+
+// hasOldFile does not count what an earlier attempt has left.
+func (u *upload) hasOldFile() bool {
+	return u.place.exists && !u.account.quirks.unfinished.has(u.place.path)
+}
+
+func (u *upload) byRenaming(ctx context.Context, temporary string) error {
+	var left, stored bool
+	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
+		name, err := u.send(s, func(name string) error {
+			err := s.storeSuccessor(sibling(name, temporary), u.req.Body, u.place)
+			unanswered := strings.HasPrefix(s.control.command, "STOR") && s.control.err != nil
+			left = left || s.transferred || unanswered
+			return err
+		})
+		if stored = err == nil; !stored {
+			return err
+		}
+		return s.reach("RNTO", name, func(name string) error {
+			return s.replace(sibling(name, temporary), name, u.place.exists)
+		})
+	})
+	if stored && isFirmRefusal(err) {
+		err = u.explainRename(err)
+	}
+	if err != nil && left {
+		return u.cleanUp(ctx, sibling(u.place.path, temporary), err)
+	}
+	return err
+}
+
+func (u *upload) explainRename(refusal error) error {
+	if u.hasOldFile() {
+		return fmt.Errorf("%w, so %s", refusal, cannotReplace)
+	}
+	// With no file to lose, the next attempt does without.
+	u.account.quirks.noRename.add(u.folder())
+	return &schemes.TransientError{Err: fault.Mark(fs.ErrPermission, refusal)}
+}
+
+// inPlace stores the file under its own name. The cause is the server's refusal
+// of a temporary name, if any.
+func (u *upload) inPlace(ctx context.Context, cause error) error {
+	quirks := &u.account.quirks
+	sure := u.place.exists || u.place.vacant && !quirks.hidesFiles.Load()
+	if !sure {
+		if err := u.searchFolder(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
-	case err != nil:
-		return err
-	case t.folder:
-		return schemes.ErrIsDir
-	case t.ascii:
-		return fmt.Errorf("%w: uploads are always binary; remove ;type=a", errors.ErrUnsupported)
+	case u.hasOldFile() && cause != nil:
+		return fmt.Errorf("%w, so %s", cause, cannotReplace)
+	case u.hasOldFile():
+		return fault.Mark(errDeclined, &schemes.StatusError{Kind: fs.ErrPermission, Message: "the server forbids renaming, so " + cannotReplace})
 	}
-	place, err := h.findPlace(ctx, &req.Request, t.path)
-	if err != nil {
-		return err
-	}
-	var leftover string
-	err = h.pool.run(ctx, &req.Request, func(s *session) error {
-		if s.account.quirks.noRename.Load() && !place.exists {
-			return s.store(place.path, req.Body, !place.linked)
-		}
-		folder, _ := path.Split(place.path)
-		temporary := folder + "fetch-" + rand.Text()[:12] + ".part"
-		err := s.storeSuccessor(temporary, req.Body, place)
-		if err == nil {
-			err = s.replace(temporary, place.path, place.exists)
-		}
-		if err != nil && s.transferred {
-			leftover = temporary
-		}
+	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
+		_, err := u.send(s, func(name string) error { return s.store(name, &allOrReset{Reader: u.req.Body, session: s}) })
 		return err
 	})
-	if leftover != "" {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpPatience)
-		defer cancel()
-		_ = h.pool.run(ctx, &req.Request, func(s *session) error { return s.remove(leftover) })
+	if u.accepted && !sure {
+		u.pool.env.Logger.Warn(mayOverwrite, "url", u.req.URL.Redacted())
+	}
+	switch {
+	case err == nil:
+		quirks.unfinished.remove(u.place.path)
+	case !u.accepted && errors.Is(err, errDeclined):
+		quirks.noRename.remove(u.folder()) // it was the name that the server refused
+	case u.accepted && sure:
+		quirks.unfinished.add(u.place.path)
+		return u.cleanUp(ctx, u.place.path, err)
+	case u.accepted:
+		// A server that stores only whole files still has the old one.
+		quirks.unfinished.add(u.place.path)
+		return leftBehind(u.pool.env, &u.req.Request, u.place.path, err)
 	}
 	return err
 }
 
-// store makes missing folders only if mayMakeFolders is set. A link's target may
-// be spelt for the server's own root, which is not the one that a login sees.
-func (s *session) store(name string, source io.Reader, mayMakeFolders bool) error {
-	body := &countingReader{Reader: source, session: s}
-	stor := func() error { return s.start("STOR "+name, func() error { return s.conn.Stor(name, body) }) }
-	err := stor()
-	if isRefusal(err) && !body.began && mayMakeFolders && s.makeFolders(path.Dir(name)) {
-		err = stor()
+// searchFolder looks for a file that SIZE does not tell of.
+func (u *upload) searchFolder(ctx context.Context) error {
+	return u.pool.run(ctx, &u.req.Request, func(s *session) error {
+		err := s.inspectFolder(&u.place, u.place.path)
+		u.place.exists = u.place.entry.Name != ""
+		return err
+	})
+}
+
+// send runs store with the name by which the session knows the place, and returns that name.
+func (u *upload) send(s *session, store func(name string) error) (string, error) {
+	name, err := u.sendMakingFolders(s, store)
+	u.triedFolders = u.triedFolders || isRefusal(err)
+	u.accepted = u.accepted || s.transferred
+	switch {
+	case s.transferred || !isFirmRefusal(err):
+		return name, err
+	case tildeFolder(name) != "" && strings.Contains(strings.ToLower(err.Error()), "no such"):
+		return name, errTilde(name) // pure-ftpd knows "~" in CWD alone
+	}
+	return name, fault.Mark(errDeclined, err)
+}
+
+// sendMakingFolders makes none for a link's target, which may be spelt for the
+// server's own root, and not the one that a login sees.
+func (u *upload) sendMakingFolders(s *session, store func(name string) error) (name string, err error) {
+	mayMakeFolders := !u.place.linked && !u.triedFolders
+	if u.place.noFolder && mayMakeFolders {
+		name, err = bareName(path.Base(u.place.path)), s.makeAndEnter(u.folder())
+	} else {
+		name, err = s.approach(u.place.path, u.bare)
 	}
 	if err != nil {
-		return s.explainStore(name, body.began, err)
+		return "", err
 	}
-	// A server cannot tell a cut connection from the end of the file.
-	if info, _ := s.describe(target{path: name}); info.Size >= 0 && info.Size != body.count {
-		return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", info.Size, body.count)}
+	err = store(name)
+	if isRefusal(err) && !s.transferred && mayMakeFolders && s.makeFolders(path.Dir(name)) {
+		err = store(name)
 	}
-	return nil
+	return name, err
 }
 
-func (s *session) explainStore(name string, began bool, err error) error {
-	s.spent = s.spent || began
-	switch {
-	case began && s.control.evaded():
-		return s.control.unconfirmed()
-	case began && errors.Is(err, errGarbled):
-		return &schemes.TransientError{Err: errors.New("the data connection was cut")}
-	case !began && isRefusal(err) && tildeFolder(name) != "" && s.control.last.mentions("no such"):
-		return errTilde(name) // pure-ftpd knows "~" in CWD alone
+// cleanUp removes what an upload that failed with err has stored, or else names it.
+func (u *upload) cleanUp(ctx context.Context, file string, err error) error {
+	patience := cleanUpPatience + 2*time.Duration(u.account.loginTime.Load())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	var gone bool
+	_ = u.pool.run(ctx, &u.req.Request, func(s *session) error {
+		return s.reach("DELE", file, func(name string) error {
+			err := s.remove(name)
+			gone = err == nil || isRefusal(err) && s.control.last.saysMissing()
+			return err
+		})
+	})
+	if !gone {
+		return leftBehind(u.pool.env, &u.req.Request, file, err)
 	}
+	u.account.quirks.unfinished.remove(file)
 	return err
 }
 
-// makeFolders reports whether it made any. It never makes one named "~".
-func (s *session) makeFolders(folder string) (made bool) {
-	var end int
-	for name := range strings.SplitAfterSeq(folder, "/") {
-		end += len(name)
-		if strings.Trim(name, "./") != "" && strings.TrimSuffix(name, "/") != "~" {
-			made = s.call(func() error { return s.conn.MakeDir(strings.TrimSuffix(folder[:end], "/")) }) == nil || made
-		}
-	}
-	return made
-}
-
-func (s *session) replace(temporary, name string, exists bool) error {
-	err := s.rename(temporary, name)
-	switch refusedSource := strings.HasPrefix(s.control.command, "RNFR"); {
-	case !isRefusal(err):
-	case refusedSource && !exists:
-		// Drop boxes allow no renaming. With no file to lose, the next attempt does without.
-		s.account.quirks.noRename.Store(true)
-		return &schemes.TransientError{Err: err}
-	case !refusedSource && exists && s.rename(name, temporary+".old") == nil:
-		// IIS will not rename onto an existing file.
-		if err = s.rename(temporary, name); err != nil {
-			return errors.Join(err, s.rename(temporary+".old", name))
-		}
-		_ = s.remove(temporary + ".old") // the upload itself has succeeded
-	}
-	return err
-}
-
-func (s *session) rename(from, to string) error {
-	return s.call(func() error { return s.conn.Rename(from, to) })
-}
-
-func (s *session) remove(name string) error {
-	return s.call(func() error { return s.conn.Delete(name) })
-}
-
-// countingReader also notes that the server has accepted the transfer.
-type countingReader struct {
-	io.Reader
-	session *session
-	began   bool
-	count   int64
-}
-
-func (r *countingReader) Read(p []byte) (int, error) {
-	r.began, r.session.transferred = true, true
-	n, err := r.Reader.Read(p)
-	r.count += int64(n)
-	return n, err
+// leftBehind warns too, since the error of a call that is cancelled or repeated is not shown.
+func leftBehind(env *schemes.Env, req *schemes.Request, file string, err error) error {
+	notice := "an unfinished upload may be left on the server as " + hidePassword(file, req.Credential.Password)
+	env.Logger.Warn(notice, "url", req.URL.Redacted())
+	return fmt.Errorf("%w; %s", err, notice)
 }

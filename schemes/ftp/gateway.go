@@ -1,0 +1,185 @@
+package ftp
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/format/indexpage"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// gateway asks an HTTP proxy for ftp URLs, and the proxy speaks FTP.
+type gateway struct {
+	env *schemes.Env
+	web *web.Client
+	// squid says that the proxy is Squid. That converts the line ends of what it
+	// takes for text, and its ranges start at twice the offset that they claim.
+	squid atomic.Bool
+}
+
+func newGateway(env *schemes.Env) *gateway {
+	g := &gateway{env: env}
+	g.web = web.New(env, "fetch", web.Hooks{Sign: addressToProxy, ReadError: func(resp *http.Response, _ []byte, _ error) error {
+		g.recognise(resp.Header)
+		return nil
+	}})
+	return g
+}
+
+// addressToProxy makes an http request, which net/http will send, whose target
+// is the ftp URL. Proxies differ in where they look for a login, and one that
+// found none would fetch another file as anonymous.
+func addressToProxy(r *http.Request, req *schemes.Request) error {
+	whole := *r.URL
+	if login := req.Credential; login.User != "" {
+		whole.User = url.UserPassword(login.User, login.Password)
+		r.SetBasicAuth(login.User, login.Password)
+	}
+	r.URL = &url.URL{Scheme: "http", Host: whole.Host, Opaque: whole.String()}
+	r.Header.Set("Accept-Encoding", "identity")
+	r.Header.Set("Cache-Control", "no-cache") // FTP gives a cache nothing to check its copy by
+	return nil
+}
+
+func (g *gateway) recognise(header http.Header) {
+	if strings.Contains(strings.ToLower(header.Get("Server")+header.Get("Via")), "squid") {
+		g.squid.Store(true)
+	}
+}
+
+// forProxy returns a request for u, with a suffix such as ";type=i".
+func forProxy(req *schemes.Request, u *uri.URL, suffix string) (_ *schemes.Request, err error) {
+	proxied := *req
+	proxied.Jar, proxied.Exclusive = noCookies{}, true
+	proxied.URL, err = u.Resolve(u.Origin() + u.Path() + suffix)
+	return &proxied, err
+}
+
+// noCookies keeps those of a web site from the FTP server of the same name.
+type noCookies struct{}
+
+func (noCookies) SetCookies(*url.URL, []*http.Cookie) {}
+func (noCookies) Cookies(*url.URL) []*http.Cookie     { return nil }
+
+const (
+	typeBinary = ";type=i"
+	typeText   = ";type=a"
+)
+
+// binarySuffix is empty for a proxy that might take it for part of the name.
+func (g *gateway) binarySuffix() string {
+	if g.squid.Load() {
+		return typeBinary
+	}
+	return ""
+}
+
+func (g *gateway) open(ctx context.Context, req *schemes.Request, t target) (*schemes.Response, error) {
+	if t.ascii {
+		resp, err := g.get(ctx, req, t, typeText)
+		if err == nil {
+			resp.Body, resp.Info.Size = asText(resp.Body), -1
+		}
+		return resp, err
+	}
+	suffix := g.binarySuffix()
+	resp, err := g.get(ctx, req, t, suffix)
+	if err != nil || suffix == typeBinary {
+		return resp, err
+	}
+	// A proxy that chose a text transfer cannot know its length.
+	if doubtful := resp.Info.Size < 0 || resp.Offset > 0 && g.squid.Load(); !doubtful {
+		return resp, nil
+	}
+	resp.Body.Close()
+	resp, err = g.get(ctx, req, t, typeBinary)
+	if isFirmRefusal(err) && !g.squid.Load() {
+		return g.get(ctx, req, t, "")
+	}
+	return resp, err
+}
+
+func (g *gateway) get(ctx context.Context, req *schemes.Request, t target, suffix string) (*schemes.Response, error) {
+	proxied, err := forProxy(req, t.url, suffix)
+	if err != nil {
+		return nil, err
+	}
+	if t.ascii || g.squid.Load() {
+		proxied.Offset, proxied.Length = 0, 0
+	}
+	resp, err := g.web.Get(ctx, proxied)
+	if err != nil {
+		return nil, err
+	}
+	info := &resp.Info
+	g.recognise(info.Header)
+	if showsFolder(*info, t.name()) {
+		resp.Body.Close()
+		return nil, schemes.ErrIsDir
+	}
+	info.Name = t.name()
+	info.Ranges = info.Ranges && !t.ascii && !g.squid.Load()
+	info.Header.Del("Content-Encoding") // a guess from a name such as a.tar.gz
+	return resp, nil
+}
+
+// showsFolder reports a page of the proxy's own. FTP has no media types, so a
+// file is called HTML only for its name.
+func showsFolder(info schemes.Info, name string) bool {
+	isPage := strings.Contains(info.MediaType, "html") && info.ModTime.IsZero() && info.Version == ""
+	return isPage && !htmlpage.IsPageName(name) || strings.HasPrefix(info.Header.Get("X-Squid-Error"), "ERR_DIR_LISTING")
+}
+
+// stat uses GET, since the reply to HEAD does not tell a folder from a file.
+func (g *gateway) stat(ctx context.Context, req *schemes.Request, t target) (schemes.Info, error) {
+	folder := schemes.Info{Size: -1, Mode: fs.ModeDir}
+	if t.folder {
+		_, err := g.list(ctx, req, t)
+		return folder, err
+	}
+	resp, err := g.open(ctx, req, t)
+	if errors.Is(err, schemes.ErrIsDir) {
+		return folder, nil
+	} else if err != nil {
+		return schemes.Info{}, err
+	}
+	resp.Body.Close()
+	return resp.Info, nil
+}
+
+// list reads the page that the proxy makes of a folder.
+func (g *gateway) list(ctx context.Context, req *schemes.Request, t target) (*schemes.Listing, error) {
+	proxied, err := forProxy(req, t.url.Join(""), "")
+	if err != nil {
+		return nil, err
+	}
+	resp, err := g.web.Do(ctx, proxied, web.Message{Method: http.MethodGet, Repeat: true})
+	if errors.Is(err, fs.ErrNotExist) && !t.folder {
+		if info, statErr := g.stat(ctx, req, t); statErr == nil && !info.Mode.IsDir() {
+			return nil, schemes.ErrNotDir
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	g.recognise(resp.Header)
+	listing, err := indexpage.Read(proxied.URL, resp.Header, resp.Body, req.Alive)
+	if err != nil {
+		return nil, err
+	}
+	listing.Entries = slices.DeleteFunc(listing.Entries, repeatsWithType)
+	return listing, nil
+}
+
+// repeatsWithType reports a second link to a file, which chooses how it is sent.
+func repeatsWithType(entry schemes.Info) bool { return strings.Contains(entry.URL.Path(), ";type=") }

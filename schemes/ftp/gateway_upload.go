@@ -1,0 +1,56 @@
+package ftp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// upload stores only a new file, since a proxy cannot be asked to rename one.
+func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t target) error {
+	old, err := g.stat(ctx, &req.Request, t)
+	sure := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case err == nil && old.Mode.IsDir():
+		return schemes.ErrIsDir
+	case err == nil:
+		return &schemes.StatusError{Kind: fs.ErrPermission, Message: "a proxy cannot rename, so " + cannotReplace}
+	case !sure && !isFirmRefusal(err):
+		return err
+	}
+	proxied, err := forProxy(&req.Request, t.url, g.binarySuffix())
+	if err != nil {
+		return err
+	}
+	body := &talliedReader{Reader: req.Body}
+	err = g.web.Put(ctx, &schemes.UploadRequest{Request: *proxied, Body: body, Size: req.Size})
+	sent := body.count.Load()
+	if err == nil {
+		if stored, statErr := g.stat(ctx, &req.Request, t); statErr == nil && stored.Size >= 0 && stored.Size != sent {
+			err = errShort(stored.Size, sent)
+		}
+	}
+	if !sure && (err == nil || sent > 0) {
+		g.env.Logger.Warn(mayOverwrite, "url", req.URL.Redacted())
+	}
+	if err != nil && sent > 0 {
+		return leftBehind(g.env, &req.Request, t.path, err)
+	}
+	return err
+}
+
+// talliedReader is read on a goroutine of net/http's.
+type talliedReader struct {
+	io.Reader
+	count atomic.Int64
+}
+
+func (r *talliedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.count.Add(int64(n))
+	return n, err
+}

@@ -1,0 +1,86 @@
+package ftp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// store sends one file, and checks the size that the server has for it.
+func (s *session) store(name string, source io.Reader) error {
+	body := &countingReader{Reader: source, session: s}
+	err := s.start("STOR "+name, func() error { return s.conn.Stor(name, body) })
+	if err != nil {
+		return s.explainStore(body.began, err)
+	}
+	// A server cannot tell a cut connection from the end of the file.
+	info, _ := s.describe(target{path: name})
+	if isRefusal(info.sizeErr) {
+		s.account.quirks.hidesFiles.Store(true)
+	}
+	if info.Size >= 0 && info.Size != body.count {
+		return errShort(info.Size, body.count)
+	}
+	return nil
+}
+
+func errShort(stored, sent int64) error {
+	return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", stored, sent)}
+}
+
+func (s *session) explainStore(began bool, err error) error {
+	s.spent = s.spent || began
+	switch {
+	case began && s.control.evaded():
+		return s.control.unconfirmed()
+	case began && errors.Is(err, errGarbled):
+		return &schemes.TransientError{Err: errors.New("the data connection was cut")}
+	}
+	return err
+}
+
+// countingReader also notes that the server has accepted the transfer.
+type countingReader struct {
+	io.Reader
+	session *session
+	began   bool
+	count   int64
+}
+
+func (r *countingReader) Read(p []byte) (int, error) {
+	r.began, r.session.transferred = true, true
+	n, err := r.Reader.Read(p)
+	r.count += int64(n)
+	return n, err
+}
+
+// allOrReset has the data connection reset unless its source is read to the end.
+// An orderly close would tell the server that the file is complete.
+type allOrReset struct {
+	io.Reader
+	session *session
+	armed   bool
+}
+
+func (r *allOrReset) Read(p []byte) (int, error) {
+	if !r.armed {
+		r.armed = true
+		r.linger(0)
+	}
+	n, err := r.Reader.Read(p)
+	if err == io.EOF {
+		r.linger(-1)
+	} else if err != nil {
+		r.session.dataSocket.Close() // before TLS can say goodbye
+	}
+	return n, err
+}
+
+func (r *allOrReset) linger(seconds int) {
+	if socket, ok := r.session.dataSocket.(*net.TCPConn); ok {
+		_ = socket.SetLinger(seconds) // the next write reports a closed connection
+	}
+}
