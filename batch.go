@@ -62,7 +62,8 @@ func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
 // over, and stops if the loop does. Jobs are read as they are needed, on another
 // goroutine, which outlives the loop only while it waits for an idle source.
 //
-// One failure does not stop the rest. A repeated URL is fetched once, and
+// One failure does not stop the rest, though a dead host or a wrong password is
+// found out only once, as [WithBatch] says. A repeated URL is fetched once, and
 // is skipped unless that failed. A second URL that wants the same name fails with [io/fs.ErrExist]. If ctx ends,
 // a result has its error, and the jobs not yet begun have none.
 //
@@ -70,7 +71,7 @@ func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
 // files, and its Name is that of their folder.
 func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		s, err := newSettings(options)
+		s, err := newSettings(append([]Option{WithBatch()}, options...))
 		if err != nil {
 			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
 			return

@@ -45,8 +45,11 @@ func (c call) caller(home *uri.URL) stream.Caller {
 	s, client := c.settings, c.client
 	return stream.Caller{
 		Dispatcher: &client.dispatcher,
-		Access:     dispatch.Access{Home: home, Credential: s.credential, Header: s.header, Decode: s.decode, Ranged: s.wholeRange},
-		MaxSize:    s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
+		Access: dispatch.Access{
+			Home: home, Credential: s.credential, Header: s.header,
+			Standing: s.standing, Decode: s.decode, Ranged: s.wholeRange,
+		},
+		MaxSize: s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
 		Rate: client.rate, Blocks: &client.blocks,
 	}
 }

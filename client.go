@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
@@ -47,21 +48,23 @@ func New(config Config) (*Client, error) {
 	}
 	shelf := jars.NewShelf(config.Jar)
 	config.Jar = shelf.Anonymous
-	env, err := config.env()
+	c := &Client{config: config, rate: stream.NewRate(config.RateLimit)}
+	env, err := config.env(c.dispatcher.CloseIdle)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, rate: stream.NewRate(config.RateLimit), dispatcher: dispatch.Dispatcher{
+	c.dispatcher = dispatch.Dispatcher{
 		Handlers:       map[string]schemes.Handler{},
 		Allowed:        config.Policy.Schemes,
 		AllowDowngrade: config.Policy.AllowDowngrade,
 		Credentials:    config.Credentials,
+		Proxy:          env.Proxy,
 		Jars:           shelf,
-		Hosts:          hostlimit.New(config.Connections),
+		Hosts:          hostlimit.New(config.Connections, openfiles.Room()),
 		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
 		Stall:          config.StallTimeout,
 		Logger:         config.Logger,
-	}}
+	}
 	for scheme, factory := range config.Registry.factories {
 		handler, err := dispatch.NewHandler(factory, env)
 		if err != nil {
@@ -90,7 +93,7 @@ func (c *Config) complete() error {
 	}
 	c.Registry = cmp.Or(c.Registry, NewRegistry())
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.Connections = cmp.Or(c.Connections, 8)
+	c.Connections = min(cmp.Or(c.Connections, 8), openfiles.Room())
 	c.Attempts = cmp.Or(c.Attempts, 5)
 	c.RetryWait = cmp.Or(c.RetryWait, 500*time.Millisecond)
 	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 30*time.Second)
@@ -103,14 +106,15 @@ func (c *Config) complete() error {
 	return nil
 }
 
-func (c *Config) env() (*schemes.Env, error) {
+func (c *Config) env(closeIdle func()) (*schemes.Env, error) {
 	proxies, err := dial.NewProxies(c.Proxy)
 	if err != nil {
 		return nil, err
 	}
 	dialer := &dial.Dialer{
 		Raw: c.Dial, Resolver: c.Resolver, Timeout: c.ConnectTimeout, PublicOnly: c.Policy.PublicOnly,
-		TLS: secure.Settings{Base: c.TLS, Legacy: c.LegacyTLS},
+		TLS:  secure.Settings{Base: c.TLS, Legacy: c.LegacyTLS},
+		Room: openfiles.Room(), MakeRoom: closeIdle,
 	}
 	return &schemes.Env{
 		Connect: func(ctx context.Context, u *uri.URL, address string) (net.Conn, error) {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/tree"
 )
@@ -26,6 +27,7 @@ type settings struct {
 	maxSize     int64
 	header      http.Header
 	credential  Credential
+	standing    *standing.Book
 	decode      bool
 	progress    func(Progress)
 	segments    int
@@ -102,6 +104,14 @@ func WithMaxSize(bytes int64) Option {
 		s.require(bytes >= 0, "a size cap cannot be negative")
 		s.maxSize = bytes
 	}
+}
+
+// WithBatch makes one batch of the calls that are given the same value of it, as
+// the jobs of [Client.DownloadAll] are. A host that is dead is then not asked again for
+// a minute, and a login that is refused twice is not sent again.
+func WithBatch() Option {
+	book := new(standing.Book)
+	return func(s *settings) { s.standing = book }
 }
 
 // WithHeader adds a field to each request to the URL's own scheme, host and

@@ -22,8 +22,8 @@ import (
 // Handler opens the URLs of one scheme. It must be safe for concurrent use,
 // and must give up promptly once a call's context ends.
 //
-// A handler may also implement [Stater], [Lister], [Uploader], [Encrypter] and
-// [io.Closer].
+// A handler may also implement [Stater], [Lister], [Uploader], [Encrypter],
+// [Pooler] and [io.Closer].
 type Handler interface {
 	// Open starts reading req.URL. It must be safe to repeat. The context
 	// stays alive until the response's body is closed.
@@ -66,6 +66,14 @@ type Uploader interface {
 type Encrypter interface {
 	// Encrypts reports that nobody on the network can read or change what u gives.
 	Encrypts(u *uri.URL) bool
+}
+
+// Pooler is a handler that keeps connections for reuse.
+type Pooler interface {
+	// CloseIdle closes those that are not in use, so that the process stays within its
+	// limit on open files. It is called from within [Env.Dial] and [Env.Connect], so a
+	// handler must not dial while it holds a lock that CloseIdle takes.
+	CloseIdle()
 }
 
 // Factory makes the handler that one client uses for one scheme. It does no

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/batch/schedule"
 	"github.com/fetch/fetch/internal/download"
@@ -97,9 +98,10 @@ type batch struct {
 func All(ctx context.Context, remote Remote, options *Options, jobs iter.Seq[Job]) iter.Seq[Outcome] {
 	return func(yield func(Outcome) bool) {
 		ctx, cancel := context.WithCancel(ctx)
+		inFlight := min(cmp.Or(options.Jobs, maxInFlight), openfiles.Room())
 		b := &batch{
 			ctx: ctx, remote: remote, options: options, saver: newSaver(remote, options),
-			scheduler: schedule.New(cmp.Or(options.Jobs, maxInFlight), cmp.Or(options.Jobs, options.Download.MaxSegments), remote.Capacity),
+			scheduler: schedule.New(inFlight, cmp.Or(options.Jobs, options.Download.MaxSegments), remote.Capacity),
 			outcomes:  make(chan Outcome, maxInFlight),
 		}
 		go b.run(jobs)

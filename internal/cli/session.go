@@ -170,7 +170,7 @@ func (s *session) readSums(ctx context.Context, name string) (*fetch.Sums, error
 // options returns those that follow from the flags alone.
 func (f *flags) options() []fetch.Option {
 	options := []fetch.Option{
-		fetch.WithIfExists(f.ifExists),
+		fetch.WithBatch(), fetch.WithIfExists(f.ifExists),
 		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
 		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/openfiles"
 )
 
 // Folder is where downloads land. All access goes through an [os.Root], so no
@@ -143,7 +144,7 @@ func (f *Folders) Get(path string) (folder *Folder, release func()) {
 		return folder, func() {}
 	}
 	folder = &Folder{Path: path}
-	if len(f.kept) >= maxKept {
+	if len(f.kept) >= min(maxKept, openfiles.Room()/2) {
 		return folder, folder.Close
 	}
 	if f.kept == nil {

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/dispatch/retry"
+	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -28,6 +30,8 @@ type Dispatcher struct {
 	Allowed        []string
 	AllowDowngrade bool
 	Credentials    func(*uri.URL) (schemes.Credential, bool)
+	// Proxy returns the proxy for a URL, if any. It may be nil.
+	Proxy func(*uri.URL) *url.URL
 	// Jars may be nil, if no handler uses cookies.
 	Jars   *jars.Shelf
 	Hosts  *hostlimit.Table
@@ -47,6 +51,8 @@ type Access struct {
 	Credential schemes.Credential
 	Header     http.Header
 
+	// Standing is shared by the transfers of a batch, and otherwise nil.
+	Standing *standing.Book
 	// Voucher may be nil.
 	Voucher Voucher
 	// Decode asks for a compressed body, and decodes it.
@@ -71,8 +77,12 @@ type Transfer struct {
 	jar        http.CookieJar
 	// resolved is where the redirects last led, to save following them again.
 	resolved atomic.Pointer[uri.URL]
+	// forsaken is a mirror that was left for failing, if any.
+	forsaken atomic.Pointer[uri.URL]
 	// setback is the failure that is being retried, if any.
-	setback atomic.Pointer[error]
+	setback atomic.Pointer[setback]
+	// stranded says that the transfer has met an outage, and hasSent that it has uploaded a byte.
+	stranded, hasSent atomic.Bool
 	// objection is the advice of the screen, if any.
 	objection atomic.Pointer[error]
 }
@@ -107,4 +117,13 @@ func (t *Transfer) Fork() *Transfer {
 	fork := t.dispatcher.Transfer(t.URL, t.access)
 	fork.resolved.Store(t.resolved.Load())
 	return fork
+}
+
+// CloseIdle has the handlers close the connections that they keep for reuse.
+func (d *Dispatcher) CloseIdle() {
+	for _, handler := range d.Handlers {
+		if pooler, ok := handler.(schemes.Pooler); ok {
+			pooler.CloseIdle()
+		}
+	}
 }

@@ -2,6 +2,8 @@ package dispatch
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -21,16 +23,33 @@ func (op operation) guarded(handler schemes.Handler, req *schemes.Request, ex *E
 	return checkError(ex.url, op(ex.ctx, handler, req, ex))
 }
 
-// hop makes one exchange with one server.
-func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
+// hop makes one exchange with one server, unless the batch knows it to be useless.
+func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (ex *Exchange, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d := t.dispatcher
-	handler, err := d.Handler(u)
+	handler, err := t.dispatcher.Handler(u)
 	if err != nil {
 		return nil, err
 	}
+	for _, account := range t.accounts(u, l) {
+		done, refusal := t.access.Standing.Login(account).Try(ctx)
+		if refusal != nil {
+			return nil, refusal
+		}
+		defer func() { done(err) }()
+	}
+	host := t.access.Standing.Host(u.Origin())
+	if err := host.Check(); err != nil && !t.Budget.HasGained() {
+		return nil, err
+	}
+	ex, err = t.exchange(ctx, handler, u, l, ask, op)
+	host.Note(err)
+	return ex, err
+}
+
+func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
+	d := t.dispatcher
 	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
 	if err != nil {
 		return nil, err
@@ -61,14 +80,23 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
 		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
 		Alive: ex.stall.extend,
-		Retry: func(err error) (time.Duration, bool) {
-			// A busy server's slot must be given up before the wait.
-			if !ask.retries() || fault.IsBusy(err) {
-				return 0, false
-			}
-			wait, ok := t.charge(ex.secrets().Hide(err))
-			ex.stall.start(wait)
-			return wait, ok
-		},
+		Retry: t.handlerRetries(ex, ask),
+	}
+}
+
+// handlerRetries lets a handler try again by itself, unless the transfer knows better.
+func (t *Transfer) handlerRetries(ex *Exchange, ask Ask) func(error) (time.Duration, bool) {
+	var retried atomic.Bool
+	return func(err error) (time.Duration, bool) {
+		// The original URL may know a better mirror. It may also be a link that works
+		// only once, so a mirror that can be reached gets a second chance first.
+		leavesMirror := ex.url != t.URL && (retried.Swap(true) || errors.Is(err, fault.ErrUnreachable))
+		// A busy server's slot must be given up before the wait.
+		if !ask.retries() || fault.IsBusy(err) || leavesMirror {
+			return 0, false
+		}
+		wait, ok := t.chargeRequest(ex.url, ex.secrets().Hide(err))
+		ex.stall.start(wait)
+		return wait, ok
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/secret"
+	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -59,6 +61,25 @@ func (a *Access) given(u *uri.URL) login {
 
 func userinfo(u *uri.URL) schemes.Credential {
 	return schemes.Credential{User: u.User(), Password: u.Password()}
+}
+
+// accounts returns the logins that a request for u puts to the test, in the order
+// in which they are judged. Only a batch cares.
+func (t *Transfer) accounts(u *uri.URL, l login) []standing.Account {
+	if t.access.Standing == nil || u.Host() == "" {
+		return nil
+	}
+	server := standing.Account{Origin: u.Origin(), Credential: l.credential}
+	var proxy *url.URL
+	if t.dispatcher.Proxy != nil {
+		proxy = t.dispatcher.Proxy(u)
+	}
+	if proxy == nil || proxy.User == nil {
+		return []standing.Account{server}
+	}
+	password, _ := proxy.User.Password()
+	credential := schemes.Credential{User: proxy.User.Username(), Password: password}
+	return []standing.Account{{Origin: proxy.Host, Credential: credential, AtProxy: true}, server}
 }
 
 // visit makes an exchange with u's server, and another if that demands a login

@@ -13,17 +13,17 @@ import (
 // MaxRedirects is the most redirects that one attempt follows.
 const MaxRedirects = 20
 
-// follow runs op on u, and again wherever a redirect leads.
-func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
+// follow runs op on u, and again wherever a redirect leads. It also returns the last URL that it asked for.
+func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, *uri.URL, error) {
 	for range MaxRedirects + 1 {
 		ex, err := t.visit(ctx, u, ask, op)
 		redirect, ok := errors.AsType[*schemes.RedirectError](err)
 		if !ok {
-			return ex, err
+			return ex, u, err
 		}
 		next := redirect.Location
 		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Voucher); err != nil {
-			return nil, t.secrets(u, t.login(u)).Hide(err)
+			return nil, u, t.secrets(u, t.login(u)).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {
 			next = next.WithFragment(u.Fragment())
@@ -31,7 +31,7 @@ func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation
 		t.dispatcher.Logger.Info("redirected", "to", t.showStep(u, next))
 		u = next
 	}
-	return nil, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
+	return nil, u, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
 }
 
 // showStep words a redirect's target for the log, if that is being written.

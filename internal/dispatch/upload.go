@@ -31,7 +31,7 @@ type Payload struct {
 // Upload stores the payload. It tries again, or follows a redirect, only if the
 // payload is untouched or can be rewound.
 func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
-	u := &upload{payload: payload, source: newPump(payload.Body)}
+	u := &upload{transfer: t, payload: payload, source: newPump(payload.Body)}
 	u.source.remembering = payload.Rewind == nil
 	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
 	stop, stopped := errors.AsType[*final](err)
@@ -56,9 +56,10 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 
 // upload is what one attempt leaves to the next.
 type upload struct {
-	payload Payload
-	source  *pump
-	touched bool
+	transfer *Transfer
+	payload  Payload
+	source   *pump
+	touched  bool
 }
 
 func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
@@ -75,6 +76,9 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	err := uploader.Upload(ctx, &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size})
 	feed.detach()
 	u.touched = feed.sent > 0 || feed.ended
+	if feed.sent > 0 {
+		u.transfer.hasSent.Store(true)
+	}
 	switch {
 	case feed.sourceErr != nil:
 		return &final{feed.sourceErr}

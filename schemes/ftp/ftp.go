@@ -114,6 +114,11 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	})
 }
 
+func (h *handler) CloseIdle() {
+	h.pool.closeIdle()
+	h.gateway.web.Close()
+}
+
 func (h *handler) Close() error {
 	h.pool.close()
 	h.gateway.web.Close()

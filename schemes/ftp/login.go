@@ -12,6 +12,7 @@ import (
 	"github.com/jlaffaye/ftp"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/secure"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -88,21 +89,16 @@ func (s *session) greet() error {
 }
 
 func (s *session) secure() error {
-	s.tls = s.pool.env.TLS.Clone()
-	s.tls.NextProtos = nil
+	settings := secure.Of(s.pool.env)
+	s.tls = settings.Config(s.url.Host())
 	// vsftpd and proftpd want each data connection to resume the control
-	// connection's TLS session. That takes a name, and a cache of its own.
-	s.tls.ServerName = cmp.Or(s.tls.ServerName, s.url.Host())
+	// connection's TLS session. That takes a cache of its own.
 	s.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-	conn := tls.Client(s.socket, s.tls)
+	conn, err := settings.Handshake(s.ctx, s.socket, s.tls)
 	// Whatever was buffered before the handshake is not to be trusted.
 	s.control.Conn, s.control.reader = conn, bufio.NewReader(conn)
-	err := conn.Handshake()
-	if err != nil && !fault.IsNetwork(err) {
-		if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
-			return fault.New(schemes.ErrTLS, "the server does not start with TLS on this port; for AUTH TLS use ftpes://")
-		}
-		return fault.Mark(schemes.ErrTLS, err)
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return fault.New(schemes.ErrTLS, "the server does not start with TLS on this port; for AUTH TLS use ftpes://")
 	}
 	return err
 }

@@ -135,10 +135,17 @@ func (p *pool) keep(s *session) {
 
 func (p *pool) close() {
 	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.closeIdle()
+}
+
+func (p *pool) closeIdle() {
+	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.idle {
 		s.expiry.Stop()
 		s.quit()
 	}
-	p.idle, p.closed = nil, true
+	p.idle = nil
 }

@@ -133,7 +133,9 @@ func (r reply) refusal(command string) error {
 	switch {
 	case r.code == 421, login && r.mentions("too many", "maximum", "limit", "try again later", "already connected"):
 		return &schemes.TransientError{Err: err, Busy: login}
-	case r.code == 530, r.code == 532, r.code == 332, r.code == 430, login && r.code/100 == 5,
+	case login && (r.code/100 == 5 || r.code == 332 || r.code == 430):
+		err.Kind = schemes.ErrLogin
+	case r.code == 530, r.code == 532, r.code == 332, r.code == 430,
 		r.code >= 450 && r.mentions("denied", "permission", "not permitted", "not allowed"):
 		err.Kind = fs.ErrPermission
 	case r.code == 550, r.code == 450 && r.mentions("no such", "not found"):

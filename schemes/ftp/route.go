@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -41,8 +42,7 @@ func (h *handler) route(req *schemes.Request, byFTP, byGateway func() error) err
 // connect marks a failure that is an HTTP proxy's refusal to give a tunnel.
 func (p *pool) connect(ctx context.Context, u *uri.URL, address string) (net.Conn, error) {
 	conn, err := p.env.Connect(ctx, u, address)
-	proxy := p.env.Proxy(u)
-	if err != nil && proxy != nil && (proxy.Scheme == "http" || proxy.Scheme == "https") && deniesTunnel(err) {
+	if err != nil && dial.SpeaksHTTP(p.env.Proxy(u)) && deniesTunnel(err) {
 		return nil, fault.Mark(errNoTunnel, err)
 	}
 	return conn, err

@@ -77,6 +77,8 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	return h.web.Put(ctx, req)
 }
 
+func (h *handler) CloseIdle() { h.web.Close() }
+
 func (h *handler) Close() error {
 	h.web.Close()
 	return nil

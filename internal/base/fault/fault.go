@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+
+	"github.com/fetch/fetch/schemes"
 )
 
 // The root package exports these, and documents them.
@@ -22,6 +24,8 @@ var (
 var (
 	// ErrUnreachable marks a failure to connect, so that no request reached a server.
 	ErrUnreachable = errors.New("the server cannot be reached")
+	// ErrProxyLogin is a proxy's refusal of its own login.
+	ErrProxyLogin = fmt.Errorf("at the proxy, %w", schemes.ErrLogin)
 	// ErrAskAgain marks a refusal from which the handler has learnt how to ask. It
 	// costs no attempt, so a handler gives it only a few times in a row.
 	ErrAskAgain = errors.New("the request must be made again")

@@ -9,7 +9,7 @@ import "sync"
 const maxEntries = 4096
 
 // Map starts again when it is full. It is safe for concurrent use, and the zero value is empty.
-type Map[K comparable, V any] struct {
+type Map[K, V comparable] struct {
 	// mu guards entries.
 	mu      sync.Mutex
 	entries map[K]V
@@ -24,6 +24,17 @@ func (m *Map[K, V]) Get(key K) V {
 
 // Set gives key a value.
 func (m *Map[K, V]) Set(key K, value V) { m.Update(key, func(V) V { return value }) }
+
+// Ensure returns the value for key, which it first makes if that is the zero value.
+func (m *Map[K, V]) Ensure(key K, create func() V) V {
+	return m.Update(key, func(old V) V {
+		var zero V
+		if old == zero {
+			return create()
+		}
+		return old
+	})
+}
 
 // Update replaces the value for key, which may be the zero value, and returns the new one.
 func (m *Map[K, V]) Update(key K, change func(V) V) V {

@@ -19,6 +19,8 @@ const (
 
 	// A shrunk budget grows again after each quiet period.
 	quietPeriod = 3 * time.Second
+	// A refusal is put down to chance unless another came within this time.
+	grudgeTime = 30 * time.Second
 
 	// Past this many hosts, idle ones are forgotten.
 	maxHosts = 4096
@@ -43,20 +45,22 @@ const (
 // Table holds the budgets. It is safe for concurrent use.
 type Table struct {
 	ceiling int
+	room    int
 
 	// mu guards the rest, and every host and slot.
 	mu    sync.Mutex
+	held  int // slots, on all hosts
 	hosts map[string]*host
 	sweep int
 }
 
 // host counts in units of one multiplexed transfer.
 type host struct {
-	limit       int
-	used, paced int
-	multiplexes bool
-	adjusted    time.Time
-	waiting     []*Slot
+	limit             int
+	used, paced       int
+	multiplexes       bool
+	adjusted, refused time.Time
+	waiting           []*Slot
 }
 
 // Slot is a share of a host's budget.
@@ -72,9 +76,10 @@ type Slot struct {
 	granted   chan struct{}
 }
 
-// New returns a table that allows each host that many connections.
-func New(connections int) *Table {
-	return &Table{ceiling: connections * connection, hosts: map[string]*host{}, sweep: maxHosts}
+// New returns a table that allows each host that many connections. It gives no
+// spare slot while room slots are held in all.
+func New(connections, room int) *Table {
+	return &Table{ceiling: connections * connection, room: room, hosts: map[string]*host{}, sweep: maxHosts}
 }
 
 // Acquire takes a slot. An exclusive one costs a whole connection even where
@@ -82,9 +87,10 @@ func New(connections int) *Table {
 func (t *Table) Acquire(ctx context.Context, origin string, admission Admission, exclusive bool) (*Slot, error) {
 	t.mu.Lock()
 	h := t.host(origin)
+	t.regrow(h)
 	s := &Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
 	switch {
-	case admission == Spare && (len(h.waiting) > 0 || h.used+h.paced+h.cost(s) > h.limit):
+	case admission == Spare && (t.held >= t.room || len(h.waiting) > 0 || h.used+h.paced+h.cost(s) > h.limit):
 		t.mu.Unlock()
 		return nil, ErrFull
 	case admission != Queue || len(h.waiting) == 0 && h.fits(s):
@@ -125,21 +131,31 @@ func (s *Slot) Served(shared bool) {
 		h.multiplexes = shared
 		s.reweigh(h.cost(s))
 	}
-	if h.limit < t.ceiling && time.Since(h.adjusted) > quietPeriod {
-		h.limit = min(t.ceiling, h.limit+max(s.weight, h.limit/4))
-		h.adjusted = time.Now()
-	}
+	t.regrow(h)
 	t.wake(h)
 }
 
-// Refused notes that the server had no room for this slot's transfer: what
-// the other slots hold is as much as it will take.
+func (t *Table) regrow(h *host) {
+	if h.limit < t.ceiling && time.Since(h.adjusted) > quietPeriod {
+		h.limit = min(t.ceiling, h.limit+max(h.cost(&Slot{}), h.limit/4))
+		h.adjusted = time.Now()
+		t.wake(h)
+	}
+}
+
+// Refused notes that the server had no room for this slot's transfer. If it has said
+// so before, what the other slots hold is as much as it will take. If they hold
+// nothing, the number of connections is not the trouble.
 func (s *Slot) Refused() {
 	t, h := s.table, s.host
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	h.limit = max(1, min(h.limit, h.used+h.paced-s.weight))
-	h.adjusted = time.Now()
+	others := h.used + h.paced - s.weight
+	if others > 0 && time.Since(h.refused) < grudgeTime {
+		h.limit = min(h.limit, others)
+		h.adjusted = time.Now()
+	}
+	h.refused = time.Now()
 }
 
 // Wanted reports that other transfers are waiting for a slot.
@@ -156,6 +172,8 @@ func (s *Slot) Release() {
 	defer t.mu.Unlock()
 	if s.weight == 0 {
 		h.waiting = slices.DeleteFunc(h.waiting, func(w *Slot) bool { return w == s })
+	} else {
+		t.held--
 	}
 	s.reweigh(0)
 	t.wake(h)
@@ -176,6 +194,7 @@ func (t *Table) grant(s *Slot) {
 	// would then keep this one waiting for them.
 	s.Exclusive = s.Exclusive || h.used+h.paced+h.cost(s) > t.ceiling
 	s.reweigh(h.cost(s))
+	t.held++
 }
 
 func (t *Table) wake(h *host) {

@@ -8,7 +8,10 @@ import (
 	"time"
 )
 
-const origin = "https://example.org"
+const (
+	origin = "https://example.org"
+	ample  = 100
+)
 
 func take(t *testing.T, table *Table, admission Admission, n int) (slots []*Slot) {
 	for range n {
@@ -35,7 +38,7 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 		"another host has its own budget":  {Queue, Spare, "https://example.com", nil},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			table := New(2)
+			table := New(2, ample)
 			take(t, table, c.holders, 2)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			defer cancel()
@@ -49,7 +52,7 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 
 func TestWaitersAreServedInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table, served := New(1), make(chan int, 3)
+		table, served := New(1, ample), make(chan int, 3)
 		holder := take(t, table, Queue, 1)[0]
 		for i := range cap(served) {
 			go func() {
@@ -77,26 +80,58 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		story func(slots []*Slot)
 		want  int
 	}{
-		"at first":       {func([]*Slot) {}, 4},
-		"it multiplexes": {func(s []*Slot) { s[0].Served(true) }, 4 * connection},
-		"it refuses one": {func(s []*Slot) { s[2].Refused() }, 2},
-		"it serves again at once": {func(s []*Slot) {
+		"at first":         {func([]*Slot) {}, 4},
+		"it multiplexes":   {func(s []*Slot) { s[0].Served(true) }, 4 * connection},
+		"it refuses one":   {func(s []*Slot) { s[2].Refused() }, 4},
+		"it refuses twice": {refuseTwice, 2},
+		"it refuses now and then": {func(s []*Slot) {
 			s[2].Refused()
+			time.Sleep(grudgeTime)
+			s[2].Refused()
+		}, 4},
+		"it refuses a lone transfer": {func(s []*Slot) {
+			s[0].Release()
+			s[1].Release()
+			refuseTwice(s)
+		}, 4},
+		"it serves again at once": {func(s []*Slot) {
+			refuseTwice(s)
 			s[0].Served(false)
 		}, 2},
 		"it serves again later": {func(s []*Slot) {
-			s[2].Refused()
+			refuseTwice(s)
 			time.Sleep(quietPeriod + 1)
 			s[0].Served(false)
 		}, 3},
+		"a long transfer wants a spare later": {func(s []*Slot) {
+			refuseTwice(s)
+			time.Sleep(quietPeriod + 1)
+			_, _ = s[0].table.Acquire(context.Background(), origin, Spare, false)
+		}, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			table := New(4)
+			table := New(4, ample)
 			c.story(take(t, table, Queue, 3))
 			got := table.Capacity(origin)
 			if got != c.want {
 				t.Errorf("%s: got %d; want %d", name, got, c.want)
 			}
 		})
+	}
+}
+
+func refuseTwice(slots []*Slot) {
+	slots[2].Refused()
+	slots[2].Refused()
+}
+
+func TestSparesFitTheRoomOfAllHosts(t *testing.T) {
+	table := New(4, 2)
+	held := take(t, table, Queue, 2)
+	_, full := table.Acquire(t.Context(), "https://example.com", Spare, false)
+	held[0].Release()
+	_, free := table.Acquire(t.Context(), "https://example.com", Spare, false)
+	if !errors.Is(full, ErrFull) || free != nil {
+		t.Errorf("got %v, and then %v", full, free)
 	}
 }

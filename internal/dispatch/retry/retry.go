@@ -7,6 +7,7 @@ package retry
 
 import (
 	"errors"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ const (
 	// MaxRetryAfter is the longest wait that a server may ask for.
 	MaxRetryAfter = 5 * time.Minute
 	maxBackoff    = 30 * time.Second
+	maxAwait      = 45 * time.Second
 )
 
 // Policy says how hard to try.
@@ -59,7 +61,20 @@ func (b *Budget) Gain(n int64) {
 
 // Next charges a failed attempt, and says whether and when to try again.
 // A refusal stands until the budget is refilled, so each layer may ask in turn.
-func (b *Budget) Next(err error) (wait time.Duration, ok bool) {
+func (b *Budget) Next(err error) (wait time.Duration, ok bool) { return b.next(err, b.Backoff) }
+
+// Await is Next for a server that may be restarting. It allows no more attempts,
+// but spreads them over a longer time.
+func (b *Budget) Await(err error) (wait time.Duration, ok bool) { return b.next(err, b.steepBackoff) }
+
+// HasGained reports that the transfer has ever had a byte.
+func (b *Budget) HasGained() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.most > 0
+}
+
+func (b *Budget) next(err error, backoff func(n int) time.Duration) (wait time.Duration, ok bool) {
 	if b.Attempts <= 1 || !fault.IsTransient(err) {
 		return 0, false
 	}
@@ -78,7 +93,7 @@ func (b *Budget) Next(err error) (wait time.Duration, ok bool) {
 		if b.failed >= b.Attempts {
 			return 0, false
 		}
-		wait = max(wait, b.Backoff(b.failed))
+		wait = max(wait, backoff(b.failed))
 	}
 	b.retries++
 	return wait, true
@@ -120,4 +135,11 @@ func (p Policy) Backoff(n int) time.Duration {
 		wait = min(2*wait, maxBackoff)
 	}
 	return wait*3/4 + rand.N(wait/2+1)
+}
+
+// steepBackoff grows with the cube of n. By default the first pause is still under
+// a second, and four of them last 72 seconds.
+func (p Policy) steepBackoff(n int) time.Duration {
+	wait := time.Duration(min(1.5*math.Pow(float64(n), 3)*float64(p.Wait), float64(maxAwait)))
+	return wait + rand.N(wait/10+1)
 }

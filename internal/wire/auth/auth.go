@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/schemes"
 )
@@ -31,6 +32,8 @@ type Login struct {
 	memory     *Memory
 	account    account
 	credential schemes.Credential
+	// refused is the kind of error that a wrong password gives.
+	refused error
 	// digest is nil while the scheme is Basic.
 	digest *digest
 	// conclusive says that the last field used a new nonce, so that its refusal is the password's.
@@ -40,7 +43,7 @@ type Login struct {
 
 // Login starts a login at place, a host with its port. The credential may be zero.
 func (m *Memory) Login(place string, credential schemes.Credential) *Login {
-	l := &Login{memory: m, account: account{place, credential.User}, credential: credential}
+	l := &Login{memory: m, account: account{place, credential.User}, credential: credential, refused: schemes.ErrLogin}
 	if l.isGiven() {
 		l.digest = m.digests.Get(l.account)
 	}
@@ -50,7 +53,9 @@ func (m *Memory) Login(place string, credential schemes.Credential) *Login {
 // ProxyLogin is Login with what a proxy's URL holds.
 func (m *Memory) ProxyLogin(proxy *url.URL) *Login {
 	password, _ := proxy.User.Password()
-	return m.Login("the proxy "+proxy.Host, schemes.Credential{User: proxy.User.Username(), Password: password})
+	l := m.Login("the proxy "+proxy.Host, schemes.Credential{User: proxy.User.Username(), Password: password})
+	l.refused = fault.ErrProxyLogin
+	return l
 }
 
 func (l *Login) isGiven() bool { return l.credential != schemes.Credential{} }
@@ -84,7 +89,7 @@ func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bo
 		return false
 	}
 	refusal.Message += ": " + l.account.place + " refused the login"
-	refusal.Kind = schemes.ErrLogin
+	refusal.Kind = l.refused
 	switch {
 	case l.digest == nil:
 		again = next != nil && !takesBasic // if it takes Basic, that was the password's try

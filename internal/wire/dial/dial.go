@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -27,12 +28,20 @@ type Dialer struct {
 	PublicOnly bool
 	// TLS is for https proxies.
 	TLS secure.Settings
+	// MakeRoom, if set, closes idle connections. It is called once in every Room
+	// dials, so that no more than that many pile up.
+	MakeRoom func()
+	Room     int
 
 	logins auth.Memory
+	dials  atomic.Int64
 }
 
 // Dial connects to address.
 func (d *Dialer) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if d.MakeRoom != nil && d.dials.Add(1)%int64(d.Room) == 0 {
+		d.MakeRoom()
+	}
 	return d.bounded(ctx, address, func(ctx context.Context) (net.Conn, error) {
 		if d.PublicOnly {
 			return d.dialPublic(ctx, network, address)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"golang.org/x/net/proxy"
 
@@ -45,7 +46,11 @@ func (d *Dialer) socks(ctx context.Context, via *url.URL, address string) (net.C
 	if err != nil {
 		return nil, err
 	}
-	return dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
+	conn, err := dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
+	if err != nil && strings.Contains(err.Error(), "authentication") { // package proxy has no type for it
+		return nil, &schemes.StatusError{Message: "the proxy wants a login, or refused the one in its URL", Kind: fault.ErrProxyLogin}
+	}
+	return conn, err
 }
 
 // forwarder is a Dialer in the shape that package proxy wants.

@@ -96,7 +96,8 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, err erro
 	case x.message.Repeat:
 		x.wait, again = x.req.Retry(failure)
 	}
-	if !again {
+	// A remembered nonce may be stale, so with it a wrong password would be tried twice.
+	if !again && (x.hasBody || !errors.Is(failure, schemes.ErrLogin)) {
 		x.rememberLogins()
 	}
 	return again, failure

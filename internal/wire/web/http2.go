@@ -36,10 +36,7 @@ type secureHost struct {
 }
 
 func (c *Client) secureHost(target *uri.URL) *secureHost {
-	return c.hosts.Update(target.Origin(), func(h *secureHost) *secureHost {
-		if h != nil {
-			return h
-		}
+	return c.hosts.Ensure(target.Origin(), func() *secureHost {
 		return &secureHost{line: line{patience: c.env.StallTimeout}, seed: maphash.MakeSeed()}
 	})
 }
