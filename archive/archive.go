@@ -1,6 +1,8 @@
 // Package archive lists and unpacks the zip and tar archives at URLs. A tar may
-// be plain, or compressed by gzip, bzip2, xz or zstd. The content decides the
-// format, never the name.
+// be plain, or compressed by gzip, bzip2, xz, zstd, LZ4 or LZMA. Any other file
+// that is so compressed is an archive of one member, which has the URL's name
+// without its suffix. The content decides the format. A format or codec that the
+// package lacks is named in an error that matches [errors.ErrUnsupported].
 //
 // It is a package of its own so that package fetch does not link the codecs.
 package archive
@@ -67,6 +69,11 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 		if err == nil {
 			defer src.close()
 			err = src.walk(func(m *member) error {
+				if m.size < 0 {
+					if err := src.copy(io.Discard, m); err != nil {
+						return err
+					}
+				}
 				info := fetch.Info{URL: src.info.URL, Name: path.Clean(m.name), Size: m.size, ModTime: m.modTime, Mode: m.mode}
 				if !m.mode.IsRegular() || m.hardLink {
 					info.Size = -1

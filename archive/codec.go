@@ -6,13 +6,13 @@ import (
 	"compress/bzip2"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
 )
 
-// maxWindow bounds the memory that a tar's zstd frame can ask for.
+// maxWindow bounds the memory that a zstd frame can ask for, outside a zip.
 const maxWindow = 512 << 20
 
 // errForeignBytes takes the place of [io.EOF] when more than zeros follow the
@@ -22,28 +22,39 @@ var errForeignBytes = errors.New("unknown bytes follow the compressed stream")
 // A codec opens a stream. At [io.EOF], r is just past that stream.
 type codec func(r *bufio.Reader) (io.Reader, error)
 
-// codecAt returns the codec of the stream that starts here, or nil.
-func codecAt(r *bufio.Reader) codec {
-	start, _ := r.Peek(10) // a short or failed stream shows when it is read
-	switch magic := string(start); {
-	case strings.HasPrefix(magic, "\x1f\x8b"):
+// magicSize is enough of a stream's start to tell its codec.
+const magicSize = 16
+
+// codecOf returns the codec of the stream with that start, or nil.
+func codecOf(start []byte) codec {
+	has := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
+	switch {
+	case has("\x1f\x8b"):
 		return openGzip
-	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
+	case isBzip2(start):
 		return openBzip2
-	case strings.HasPrefix(magic, xzMagic):
+	case has(xzMagic):
 		return openXZ
-	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"), strings.HasPrefix(magic, "\x50\x2a\x4d\x18"): // pzstd starts with the second
+	case has("\x28\xb5\x2f\xfd"), isSkippableFrame(start):
 		return openZstd
+	case has("\x04\x22\x4d\x18"):
+		return openLZ4
+	case has("\x02\x21\x4c\x18"):
+		return openLegacyLZ4
+	case isLZMA(start):
+		return openLZMA
 	}
 	return nil
 }
 
-// decompress returns r's content, whether or not it is compressed.
-func decompress(r *bufio.Reader) io.Reader {
-	if codecAt(r) == nil {
-		return r
-	}
-	return &streams{in: r}
+// isBzip2 looks past the level, for the magic of a block or of the end.
+func isBzip2(start []byte) bool {
+	return len(start) >= 10 && string(start[:3]) == "BZh" && (string(start[4:10]) == "1AY&SY" || string(start[4:10]) == "\x17rE8P\x90")
+}
+
+// isSkippableFrame knows the frames of metadata that zstd and LZ4 share. pzstd starts with one.
+func isSkippableFrame(start []byte) bool {
+	return len(start) >= 4 && little.Uint32(start)&^0xf == 0x184d2a50
 }
 
 // streams joins the content of compressed streams, which zeros may pad.
@@ -74,13 +85,17 @@ func (s *streams) next() (io.Reader, error) {
 			return nil, err
 		}
 		buffered, _ := s.in.Peek(s.in.Buffered())
-		zeros := len(buffered) - len(bytes.TrimLeft(buffered, "\x00"))
+		zeros := leadingZeros(buffered)
 		if zeros == 0 {
 			break
 		}
 		_, _ = s.in.Discard(zeros)
 	}
-	open := codecAt(s.in)
+	start, err := s.in.Peek(magicSize)
+	if err != nil && !isEnd(err) {
+		return nil, err
+	}
+	open := codecOf(start)
 	if open == nil {
 		return nil, errForeignBytes
 	}
@@ -89,11 +104,8 @@ func (s *streams) next() (io.Reader, error) {
 
 func openGzip(r *bufio.Reader) (io.Reader, error) {
 	plain, err := gzip.NewReader(r)
-	if isEnd(err) {
-		err = io.ErrUnexpectedEOF
-	}
 	if err != nil {
-		return nil, err
+		return nil, cutShort(err)
 	}
 	plain.Multistream(false)
 	return plain, nil
@@ -110,60 +122,32 @@ func openZstd(r *bufio.Reader) (io.Reader, error) {
 	return endsAt{plain, zstd.ErrMagicMismatch}, err
 }
 
-// lookahead feeds a decoder that finds its end only by reading the size bytes
-// where another stream's magic would be. It leaves those in the input, and makes
-// them up at the input's end.
-type lookahead struct {
-	in   *bufio.Reader
-	size int
-	// lent counts the bytes that were read but are still in the input.
-	lent, madeUp int
+func openLZ4(r *bufio.Reader) (io.Reader, error) {
+	const flagsAt, needsDictionary = 4, 1
+	start, err := r.Peek(flagsAt + 1)
+	if err != nil {
+		return nil, cutShort(err)
+	}
+	if start[flagsAt]&needsDictionary != 0 {
+		return nil, errLacking("LZ4 with a separate dictionary")
+	}
+	return endsAt{lz4.NewReader(&lookahead{in: r, size: 4}), lz4.ErrInvalidFrame}, nil
 }
 
-func (l *lookahead) Read(p []byte) (int, error) {
-	window, err := l.in.Peek(min(l.lent+len(p), l.in.Size()))
-	n := copy(p, window[l.lent:])
-	if n == 0 && isEnd(err) && l.madeUp < l.size {
-		n = min(len(p), l.size-l.madeUp)
-		l.madeUp += n
-		clear(p[:n])
-		return n, l.keep(l.size - l.madeUp)
-	}
-	if err != nil && (n == 0 || !isEnd(err)) {
-		return 0, err
-	}
-	l.lent += n
-	return n, l.keep(l.size)
+// openLegacyLZ4 reads to the end of the input, since this format marks none of its own.
+func openLegacyLZ4(r *bufio.Reader) (io.Reader, error) { return lz4.NewReader(r), nil }
+
+// take reads n bytes that must be there.
+func take(r io.Reader, n int) ([]byte, error) {
+	data := make([]byte, n)
+	_, err := io.ReadFull(r, data)
+	return data, cutShort(err)
 }
 
-// keep drops all but the last n of the lent bytes from the input.
-func (l *lookahead) keep(n int) error {
-	dropped, err := l.in.Discard(max(l.lent-n, 0))
-	l.lent -= dropped
+// cutShort keeps an end from passing for a clean one.
+func cutShort(err error) error {
+	if isEnd(err) {
+		return io.ErrUnexpectedEOF
+	}
 	return err
-}
-
-// ReadByte keeps package bzip2 from adding a buffer of its own.
-func (l *lookahead) ReadByte() (byte, error) {
-	var one [1]byte
-	_, err := l.Read(one[:])
-	return one[0], err
-}
-
-// endsAt is a decoder that reads from a lookahead. Its only clean end is to
-// complain that no further stream follows.
-type endsAt struct {
-	io.Reader
-	noMagic error
-}
-
-func (e endsAt) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	switch {
-	case errors.Is(err, e.noMagic):
-		err = io.EOF
-	case isEnd(err):
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
 	"github.com/ulikunitz/xz"
 
 	"github.com/fetch/fetch"
@@ -47,7 +48,10 @@ func xzOf(content []byte, config xz.WriterConfig) []byte {
 func everyCodec() map[string][]byte {
 	plain := tarOf("top/a=hello")
 	bzipped, _ := os.ReadFile("testdata/a.tar.bz2")
-	return map[string][]byte{"gz": gzipped(plain), "bz2": bzipped, "xz": xzOf(plain, xz.WriterConfig{BlockSize: 1024}), "zst": zstdOf(plain)}
+	return map[string][]byte{
+		"gz": gzipped(plain), "bz2": bzipped, "xz": xzOf(plain, xz.WriterConfig{BlockSize: 1024}), "zst": zstdOf(plain),
+		"lz4": lz4Of(plain), "unchecked lz4": lz4Of(plain, lz4.ChecksumOption(false)), "lzma": lzmaOf(plain),
+	}
 }
 
 func TestSpecialTarEntriesAreNoFiles(t *testing.T) {
@@ -186,6 +190,9 @@ func TestMemoryIsRefusedBeforeItIsSpent(t *testing.T) {
 		"the first xz block":       greedyXZ(xzOf(plain, xz.WriterConfig{})),
 		"a later xz block":         greedyXZ(xzOf(plain, xz.WriterConfig{BlockSize: 1024})),
 		"a later xz stream":        slices.Concat(xzOf(plain, xz.WriterConfig{}), greedyXZ(xzOf(plain, xz.WriterConfig{}))),
+		"an LZMA dictionary":       greedyLZMA(lzmaOf(plain)),
+		"LZMA in a zip":            zipWith(zip.FileHeader{Name: "x", Method: 14, UncompressedSize64: 1 << 30}, lzmaForZip(greedyLZMA(lzmaOf(plain)))),
+		"xz in a zip":              zipWith(zip.FileHeader{Name: "x", Method: 95, UncompressedSize64: 1 << 30}, greedyXZ(xzOf(plain, xz.WriterConfig{}))),
 		"a zstd window":            wideFrame,
 		"a zstd segment":           oneSegment,
 		"a zstd window in a zip":   zipWith(inZip, wideFrame),

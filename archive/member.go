@@ -11,11 +11,11 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// member is an entry of either format.
+// member is an entry of a zip or tar, or the content of a compressed file.
 type member struct {
 	name    string
 	mode    fs.FileMode
-	size    int64
+	size    int64 // -1 if only reading tells
 	modTime time.Time
 	// looseMode says that the format had no permissions, so the umask decides.
 	looseMode bool
@@ -116,7 +116,7 @@ func (src *source) find(names []string, visit func(int, *member) error) error {
 		switch {
 		case repeated && !earlier.is(m.identity()):
 			return errCollision(earlier.name, m.name, names[i])
-		case repeated && (src.isZip || m.linksToItself()):
+		case repeated && (src.isZip() || m.linksToItself()):
 			return nil
 		case !m.mode.IsRegular() || m.hardLink:
 			return fault.Invalid("the member %s is a folder or a link, not a file", names[i])

@@ -22,7 +22,7 @@ func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.O
 	if err != nil {
 		return nil, err
 	}
-	if src.isZip && src.info.Size > smallZip && src.info.Version != "" {
+	if src.isZip() && src.info.Size > smallZip && src.info.Version != "" {
 		src.ranges = u.probe(ctx, url, src.info, options)
 	}
 	return src, nil

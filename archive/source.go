@@ -2,15 +2,12 @@ package archive
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"os"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -30,7 +27,9 @@ type source struct {
 	info   fetch.Info
 	// given is the caller's URL, without a password.
 	given string
-	isZip bool
+	// lone names the content, if that is one compressed file.
+	lone   loneName
+	format format
 
 	resource io.Closer
 	counter  *counter
@@ -62,14 +61,11 @@ func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Opt
 		resource: r, counter: &counter{Reader: r}, buffer: make([]byte, bufferSize),
 		maxSize: cmp.Or(u.MaxSize, defaultMaxSize), maxMembers: cmp.Or(u.MaxMembers, defaultMaxMembers),
 	}
-	// Filling a buffer would draw more of a download that may not be needed.
-	magic, err := io.ReadAll(io.LimitReader(src.counter, int64(len(zipMagic))))
-	if err != nil {
+	src.lone = loneNameOf(given, src.info)
+	if err := src.sniff(); err != nil {
 		src.close()
 		return nil, err
 	}
-	src.isZip = isZip(magic)
-	src.stream = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(magic), src.counter), bufferSize)
 	return src, nil
 }
 
@@ -97,12 +93,20 @@ func (src *source) walk(visit func(*member) error) error {
 		if err := cmp.Or(src.ctx.Err(), src.count()); err != nil {
 			return err
 		}
+		if m.mode.IsDir() && samePath(m.name, ".") {
+			m.name = "." // some programs call the top folder "/"
+		}
 		return visit(m)
 	}
-	if src.isZip {
+	var err error
+	switch src.format {
+	case formatZip, formatOther:
 		return src.walkZip(counted)
+	case formatTar:
+		err = src.walkTar(src.stream, counted)
+	case formatCompressed:
+		err = src.walkCompressed(counted)
 	}
-	err := src.walkTar(counted)
 	// A checksum's verdict comes with the last bytes, and explains any damage best.
 	if err == nil || errors.Is(err, errDamaged) || errors.Is(err, errNotArchive) {
 		_, verdict := io.Copy(io.Discard, src.stream)
@@ -130,20 +134,23 @@ func (src *source) maxIndex() int64 {
 	return minIndexLimit * int64(min((src.maxMembers-1)/defaultMaxMembers+1, maxFactor))
 }
 
-// checkRoom refuses n more bytes if they would pass the limit.
-func (src *source) checkRoom(n int64) error {
-	if n < 0 || n > src.maxSize-src.unpacked {
+// spend counts n more unpacked bytes, unless they would pass the limit.
+func (src *source) spend(n int64) error {
+	if n > src.maxSize-src.unpacked {
 		return fault.New(fetch.ErrTooLarge, "unpacked, the archive is over the limit of %d bytes", src.maxSize)
 	}
+	src.unpacked += n
 	return nil
 }
 
-// copy writes a member's content. Both formats hold it to its stated size.
+// copy writes a member's content. Zip and tar hold it to its stated size. A
+// member that has none is counted as it comes, and has one afterwards.
 func (src *source) copy(w io.Writer, m *member) error {
-	if err := src.checkRoom(m.size); err != nil {
+	isSized := m.size >= 0
+	m.size = max(m.size, 0)
+	if err := src.spend(m.size); err != nil {
 		return err
 	}
-	src.unpacked += m.size
 	content, err := m.open()
 	if err != nil {
 		return damaged(err)
@@ -155,6 +162,12 @@ func (src *source) copy(w io.Writer, m *member) error {
 		if n == 0 {
 			continue
 		}
+		if !isSized {
+			m.size += int64(n)
+			if err := src.spend(int64(n)); err != nil {
+				return err
+			}
+		}
 		if _, err := w.Write(src.buffer[:n]); err != nil {
 			return fault.Local(err)
 		}
@@ -163,27 +176,6 @@ func (src *source) copy(w io.Writer, m *member) error {
 		return nil
 	}
 	return cmp.Or(src.ctx.Err(), damaged(err))
-}
-
-var (
-	errNotArchive = fault.New(errors.ErrUnsupported, "not a zip or tar archive")
-	errDamaged    = fault.New(fetch.ErrChecksum, "the archive is damaged")
-)
-
-// damaged blames the archive for a decoder's error, unless it has another cause.
-func damaged(err error) error {
-	if _, fetching := errors.AsType[*fetch.Error](err); fetching || err == nil {
-		return err
-	}
-	for _, cause := range []error{errors.ErrUnsupported, fetch.ErrTooLarge, fetch.ErrLocal, context.Canceled, context.DeadlineExceeded} {
-		if errors.Is(err, cause) {
-			return err
-		}
-	}
-	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		return fault.New(fetch.ErrTooLarge, "a zstd window is over the limit of %d bytes in a tar, or %d in a zip", maxWindow, maxZipWindow)
-	}
-	return fault.New(errDamaged, "%v: %v", errDamaged, err)
 }
 
 func isEnd(err error) bool {

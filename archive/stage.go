@@ -176,6 +176,9 @@ func (s *stage) addFile(name string, m *member) error {
 	if err := s.src.copy(file, m); err != nil {
 		return err
 	}
+	if m.modTime.IsZero() {
+		m.modTime = time.Now() // the origin must state the time that the file has
+	}
 	provenance.Write(file, provenance.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})
 	if s.Sync {
 		err = file.Sync()

@@ -16,6 +16,8 @@ const (
 	endMarkerSize = 2 * blockSize
 	// recordSize is the unit to which tar fills up an archive.
 	recordSize = 20 * blockSize
+	// tarPreview is how much of a stream is searched for the first header.
+	tarPreview = 4 * recordSize
 	// minPaddingLimit is how many zeros may follow, however low MaxSize is.
 	minPaddingLimit = 64 << 20
 )
@@ -33,9 +35,9 @@ type tarWalk struct {
 	headers, padding int64
 }
 
-func (src *source) walkTar(visit func(*member) error) error {
-	w := &tarWalk{src: src, visit: visit, entries: tarEntries{src: src}, decoded: &counter{Reader: decompress(src.stream)}}
-	w.plain = bufio.NewReaderSize(w.decoded, 4*recordSize)
+func (src *source) walkTar(content io.Reader, visit func(*member) error) error {
+	w := &tarWalk{src: src, visit: visit, entries: tarEntries{src: src}, decoded: &counter{Reader: content}}
+	w.plain = bufio.NewReaderSize(w.decoded, tarPreview)
 	for {
 		err := w.readEntries()
 		if err != nil {
@@ -81,7 +83,7 @@ func (w *tarWalk) skipPadding() ([]byte, error) {
 	limit := max(w.src.maxSize, minPaddingLimit)
 	for w.src.ctx.Err() == nil {
 		rest, err := w.plain.Peek(2 * recordSize)
-		zeros := len(rest) - len(bytes.TrimLeft(rest, "\x00"))
+		zeros := leadingZeros(rest)
 		if err != nil && zeros == len(rest) {
 			return nil, err
 		}
@@ -96,6 +98,18 @@ func (w *tarWalk) skipPadding() ([]byte, error) {
 	}
 	return nil, w.src.ctx.Err()
 }
+
+// startsLikeTar judges up to tarPreview bytes. Empty tars may come before the first header.
+func startsLikeTar(start []byte) bool {
+	zeros := leadingZeros(start)
+	return startsWithHeader(start[zeros-zeros%blockSize:])
+}
+
+func isEmptyTar(content []byte) bool {
+	return leadingZeros(content) == len(content) && isEmptyTarSize(int64(len(content)))
+}
+
+func leadingZeros(data []byte) int { return len(data) - len(bytes.TrimLeft(data, "\x00")) }
 
 func startsWithHeader(data []byte) bool {
 	if len(data) < blockSize {

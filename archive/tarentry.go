@@ -30,6 +30,9 @@ type tarEntries struct {
 
 // member returns nil for an entry that is no member.
 func (e *tarEntries) member(header *tar.Header) (*member, error) {
+	if header.Typeflag == typeSolarisACL {
+		return nil, nil // it may stand between an extended header and the entry that both describe
+	}
 	extension := e.extension
 	e.extension = nil
 	if size, stated := extension["size"]; stated && size != strconv.FormatInt(header.Size, 10) {
@@ -54,7 +57,7 @@ func (e *tarEntries) member(header *tar.Header) (*member, error) {
 		m.mode |= fs.ModeSymlink
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 		m.mode = header.FileInfo().Mode()
-	case tar.TypeXGlobalHeader, typeGNULabel, typeSolarisACL, typeSolarisAttributes:
+	case tar.TypeXGlobalHeader, typeGNULabel, typeSolarisAttributes:
 		return nil, nil
 	case typeSolarisExtension:
 		return nil, damaged(e.readExtension())

@@ -11,30 +11,18 @@ import (
 	"hash/crc64"
 	"io"
 	"slices"
-
-	"github.com/ulikunitz/xz/lzma"
-
-	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/base/fault"
 )
 
 const (
-	// maxDictionary is four times what xz -9 asks for.
-	maxDictionary = 256 << 20
-
 	xzMagic, xzFooterMagic = "\xfd7zXZ\x00", "YZ"
 	xzHeaderSize           = 12 // the footer's too
 
 	checkNone, checkCRC32, checkCRC64, checkSHA256 = 0x00, 0x01, 0x04, 0x0a
-	// A block's flags. The other bits are for more filters, or reserved.
-	hasPackedSize, hasPlainSize = 0x40, 0x80
-	filterLZMA2                 = 0x21
 )
 
 var (
-	errXZFrame   = errors.New("xz: a header, index or footer is wrong")
-	errXZCheck   = errors.New("xz: a block fails its check")
-	errXZFeature = fault.New(errors.ErrUnsupported, "the xz stream uses an unknown filter or check")
+	errXZFrame = errors.New("xz: a header, index or footer is wrong")
+	errXZCheck = errors.New("xz: a block fails its check")
 )
 
 // xzStream reads the framing of one xz stream, and leaves its blocks to package
@@ -44,6 +32,8 @@ type xzStream struct {
 	in    *counter
 	flags []byte
 	check hash.Hash // nil if the stream has none
+	// maxPlain is the size of the content, if a zip states it.
+	maxPlain uint64
 
 	block                 io.Reader // nil between blocks
 	blockStart, plainSize int64
@@ -53,13 +43,15 @@ type xzStream struct {
 	blocks  uint64
 }
 
-func openXZ(r *bufio.Reader) (io.Reader, error) {
-	x := &xzStream{in: &counter{Reader: r}, records: sha256.New()}
-	header, err := x.take(xzHeaderSize)
+func openXZ(r *bufio.Reader) (io.Reader, error) { return newXZ(r, unknownSize) }
+
+func newXZ(r io.Reader, maxPlain uint64) (io.Reader, error) {
+	x := &xzStream{in: &counter{Reader: r}, maxPlain: maxPlain, records: sha256.New()}
+	header, err := take(x.in, xzHeaderSize)
 	if err != nil {
 		return nil, err
 	}
-	if !endsInCRC(header[len(xzMagic):]) {
+	if !bytes.HasPrefix(header, []byte(xzMagic)) || !endsInCRC(header[len(xzMagic):]) {
 		return nil, errXZFrame
 	}
 	x.flags = header[len(xzMagic):][:2]
@@ -72,7 +64,7 @@ func openXZ(r *bufio.Reader) (io.Reader, error) {
 	case checkSHA256:
 		x.check = sha256.New()
 	default:
-		return nil, errXZFeature
+		return nil, errLacking("the xz check %#x", x.flags)
 	}
 	return x, nil
 }
@@ -95,45 +87,22 @@ func (x *xzStream) Read(p []byte) (int, error) {
 // startBlock returns [io.EOF] if the index and the footer come instead.
 func (x *xzStream) startBlock() error {
 	x.blockStart, x.plainSize = x.in.count, 0
-	words, err := x.take(1)
+	words, err := take(x.in, 1)
 	if err != nil {
 		return err
 	}
 	if words[0] == 0 {
 		return x.endStream()
 	}
-	rest, err := x.take(int(words[0])*4 + 3)
+	rest, err := take(x.in, int(words[0])*4+3)
 	if err != nil {
 		return err
 	}
 	if !endsInCRC(slices.Concat(words, rest)) {
 		return errXZFrame
 	}
-	dictionary, err := dictionarySize(rest[0], rest[1:len(rest)-crc32.Size])
-	if err != nil {
-		return err
-	}
-	x.block, err = lzma.Reader2Config{DictCap: dictionary}.NewReader2(x.in)
+	x.block, err = openXZBlock(x.in, rest[:len(rest)-crc32.Size], x.maxPlain)
 	return err
-}
-
-// dictionarySize reads a block's header. It skips the sizes, which the index repeats.
-func dictionarySize(flags byte, fields []byte) (int, error) {
-	for _, flag := range []byte{hasPackedSize, hasPlainSize} {
-		if flags&flag != 0 {
-			_, n := binary.Uvarint(fields)
-			fields = fields[max(n, 0):]
-		}
-	}
-	properties, isLZMA2 := bytes.CutPrefix(fields, []byte{filterLZMA2, 1})
-	if !isLZMA2 || len(properties) == 0 || flags&^(hasPackedSize|hasPlainSize) != 0 {
-		return 0, errXZFeature
-	}
-	size, err := lzma.DecodeDictCap(properties[0])
-	if size > maxDictionary {
-		return 0, fault.New(fetch.ErrTooLarge, "an xz dictionary of %d bytes is over the limit of %d", size, maxDictionary)
-	}
-	return int(size), err
 }
 
 func (x *xzStream) endBlock() error {
@@ -147,7 +116,7 @@ func (x *xzStream) endBlock() error {
 	}
 	size := x.in.count - x.blockStart
 	want := append(alignment(size), sum...)
-	got, err := x.take(len(want))
+	got, err := take(x.in, len(want))
 	if err != nil {
 		return err
 	}
@@ -186,7 +155,7 @@ func (x *xzStream) checkIndex() error {
 	crc, records := crc32.NewIEEE(), sha256.New()
 	crc.Write(append([]byte{0}, count...))
 	for numbers := 2 * x.blocks; numbers > 0; {
-		digit, err := x.take(1)
+		digit, err := take(x.in, 1)
 		if err != nil {
 			return err
 		}
@@ -204,17 +173,8 @@ func (x *xzStream) checkIndex() error {
 	return x.expect(binary.LittleEndian.AppendUint32(padding, crc.Sum32()))
 }
 
-func (x *xzStream) take(n int) ([]byte, error) {
-	data := make([]byte, n)
-	_, err := io.ReadFull(x.in, data)
-	if isEnd(err) {
-		err = io.ErrUnexpectedEOF
-	}
-	return data, err
-}
-
 func (x *xzStream) expect(want []byte) error {
-	got, err := x.take(len(want))
+	got, err := take(x.in, len(want))
 	if err == nil && !bytes.Equal(got, want) {
 		return errXZFrame
 	}

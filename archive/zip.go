@@ -3,33 +3,22 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
-	"compress/bzip2"
 	"errors"
 	"io"
 	"math"
 	"os"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
 const (
-	zipMagic, emptyZipMagic = "PK\x03\x04", "PK\x05\x06"
-
-	methodBzip2             = 12
 	creatorUnix, creatorMac = 3, 19
-	flagEncrypted           = 1
 
 	// headerRoom covers a member's local header and trailer, without its name.
 	headerRoom = 1 << 10
 	maxFetch   = 4 << 20
-	// maxZipWindow bounds the memory that a member's zstd frame can ask for.
-	maxZipWindow = 128 << 20
 )
-
-func isZip(magic []byte) bool { return string(magic) == zipMagic || string(magic) == emptyZipMagic }
 
 // spool is an empty file with random access.
 type spool interface {
@@ -80,20 +69,16 @@ func (src *source) walkZip(visit func(*member) error) error {
 	if err != nil {
 		return err
 	}
-	reader.RegisterDecompressor(zstd.ZipMethodWinZip, zstd.ZipDecompressor(zstd.WithDecoderMaxWindow(maxZipWindow)))
-	reader.RegisterDecompressor(methodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
+	opener := newZipOpener(reader, w)
 	for _, file := range reader.File {
-		if file.Flags&flagEncrypted != 0 {
-			file.Method = math.MaxUint16
-		}
-		if err := visit(zipMember(file, w)); err != nil {
+		if err := visit(zipMember(file, opener)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func zipMember(file *zip.File, w *window) *member {
+func zipMember(file *zip.File, opener *zipOpener) *member {
 	creator := file.CreatorVersion >> 8
 	m := &member{
 		name: zipName(file), mode: file.Mode(), modTime: zipTime(file),
@@ -104,14 +89,7 @@ func zipMember(file *zip.File, w *window) *member {
 	if strings.HasSuffix(m.name, "/") {
 		m.mode |= os.ModeDir
 	}
-	m.open = func() (io.ReadCloser, error) {
-		w.ahead = int64(min(file.CompressedSize64, maxFetch)) + int64(len(file.Name)) + headerRoom
-		content, err := file.Open()
-		if errors.Is(err, zip.ErrAlgorithm) {
-			return nil, fault.New(errors.ErrUnsupported, "%s is encrypted, or compressed by an unknown method", m.name)
-		}
-		return content, err
-	}
+	m.open = func() (io.ReadCloser, error) { return opener.open(file) }
 	m.target = func() (string, error) {
 		content, err := m.open()
 		if err != nil {

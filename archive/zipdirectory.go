@@ -22,8 +22,12 @@ const (
 // readDirectory reads a zip's directory into memory, within the limits.
 func (src *source) readDirectory(w *window) (*zip.Reader, error) {
 	w.ahead = maxFetch // the directory runs to the end
-	meter := &directoryMeter{ReaderAt: w, size: w.size, src: src}
-	reader, err := zip.NewReader(meter, w.size)
+	part, err := src.locateZip(w)
+	if err != nil {
+		return nil, err
+	}
+	meter := &directoryMeter{ReaderAt: part, size: part.Size(), src: src}
+	reader, err := zip.NewReader(meter, part.Size())
 	meter.done = true
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage judges names
 		return nil, damaged(err)

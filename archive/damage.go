@@ -1,0 +1,46 @@
+package archive
+
+import (
+	"compress/bzip2"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+var (
+	errNotArchive = fault.New(errors.ErrUnsupported, "not a zip, a tar or a compressed file")
+	errNotTar     = fault.New(errNotArchive, "it is named as a compressed tar, but holds something else")
+	errNameless   = fault.New(errNotArchive, "it is one compressed file, and its URL has no name to give that")
+	errDamaged    = fault.New(fetch.ErrChecksum, "the archive is damaged")
+)
+
+// errLacking names something that a sound archive may use, and this package cannot read.
+func errLacking(format string, args ...any) error {
+	return fault.New(errors.ErrUnsupported, "%s is not supported", fmt.Sprintf(format, args...))
+}
+
+// damaged blames the archive for a decoder's error, unless it has another cause.
+func damaged(err error) error {
+	if _, fetching := errors.AsType[*fetch.Error](err); fetching || err == nil {
+		return err
+	}
+	for _, cause := range []error{errors.ErrUnsupported, fetch.ErrTooLarge, fetch.ErrLocal, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, cause) {
+			return err
+		}
+	}
+	switch {
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fault.New(fetch.ErrTooLarge, "a zstd window is over the limit of %d bytes, or %d in a zip", maxWindow, maxZipWindow)
+	case errors.Is(err, zstd.ErrUnknownDictionary):
+		return errLacking("zstd with a separate dictionary")
+	case errors.Is(err, bzip2.StructuralError("deprecated randomized files")):
+		return errLacking("bzip2 with randomized blocks")
+	}
+	return fault.New(errDamaged, "%v: %v", errDamaged, err)
+}

@@ -1,0 +1,111 @@
+package archive
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+)
+
+// format is what an archive's first bytes say that it is.
+type format int
+
+const (
+	// formatOther may still be a zip that follows a program, which only its end can show.
+	formatOther format = iota
+	formatZip
+	formatTar
+	formatCompressed
+)
+
+const (
+	zipMagic = "PK\x03\x04"
+	// splitZipMagic also starts a zip that was to be split, but fitted in one part.
+	splitZipMagic = "PK\x07\x08"
+	ustarMagicAt  = 257
+)
+
+// lackingFormats are known by their magic, so that they can be named.
+var lackingFormats = []struct{ magic, name string }{
+	{"7z\xbc\xaf\x27\x1c", "7z"},
+	{"Rar!\x1a\x07", "RAR"},
+	{"LZIP", "lzip"},
+	{"\x1f\x9d", "compress (.Z)"},
+	{"\x1f\x1e", "pack (.z)"},
+	{"\x89LZO\x00", "lzop"},
+	{"LRZI", "lrzip"},
+	{"BZ3v1", "bzip3"},
+	{"\xff\x06\x00\x00sNaPpY", "Snappy"},
+	{"MSCF\x00", "Cabinet"},
+	{"MSWIM\x00", "WIM"},
+	{"!<arch>\n", "ar (.deb, .a)"},
+	{"\xed\xab\xee\xdb", "RPM"},
+	{"07070", "cpio"},
+	{"\xc7\x71", "cpio"},
+	{"xar!", "xar (.pkg)"},
+	{"hsqs", "SquashFS"},
+	{"age-encryption.org/", "age encryption"},
+	{"Salted__", "OpenSSL encryption"},
+	{"-----BEGIN PGP MESSAGE", "OpenPGP encryption"},
+}
+
+// isZip reports an archive that is read from its end.
+func (src *source) isZip() bool { return src.format == formatZip || src.format == formatOther }
+
+// sniff sets the format, and the stream, which still has every byte.
+func (src *source) sniff() error {
+	// Filling a buffer would draw more of a download that may not be needed.
+	start, err := io.ReadAll(io.LimitReader(src.counter, blockSize))
+	if err == nil && leadingZeros(start) == blockSize {
+		var more []byte
+		more, err = io.ReadAll(io.LimitReader(src.counter, tarPreview-blockSize))
+		start = append(start, more...)
+	}
+	if err != nil {
+		return err
+	}
+	src.stream = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(start), src.counter), bufferSize)
+	src.format, err = formatOf(start)
+	return err
+}
+
+func formatOf(start []byte) (format, error) {
+	hasAt := func(offset int, magic string) bool {
+		return bytes.HasPrefix(start[min(offset, len(start)):], []byte(magic))
+	}
+	switch {
+	case startsLikeTar(start), isEmptyTar(start): // first, since a member's name may look like any magic
+		return formatTar, nil
+	case hasAt(0, zipMagic), hasAt(0, zipEndMagic), hasAt(0, splitZipMagic):
+		return formatZip, nil
+	case codecOf(start) != nil:
+		return formatCompressed, nil
+	case hasAt(ustarMagicAt, "ustar"): // damaged, and not to be taken for a zip that it holds
+		return formatTar, nil
+	}
+	for _, lacking := range lackingFormats {
+		if hasAt(0, lacking.magic) {
+			return formatOther, errLacking("the %s format", lacking.name)
+		}
+	}
+	return formatOther, nil
+}
+
+// walkCompressed visits the members of a compressed tar, or else the one compressed file.
+func (src *source) walkCompressed(visit func(*member) error) error {
+	content := bufio.NewReaderSize(&streams{in: src.stream}, tarPreview)
+	start, err := content.Peek(tarPreview) // streams repeats an error
+	switch {
+	case startsLikeTar(start), isEmptyTar(start) && !src.lone.saysFile:
+		return src.walkTar(content, visit)
+	case err != nil && !isEnd(err):
+		return damaged(err)
+	case src.lone.saysTar:
+		return errNotTar
+	case src.lone.name == "":
+		return errNameless
+	}
+	return visit(&member{
+		name: src.lone.name, size: -1, modTime: src.info.ModTime, looseMode: true,
+		open: func() (io.ReadCloser, error) { return io.NopCloser(content), nil },
+	})
+}

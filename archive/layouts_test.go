@@ -1,0 +1,68 @@
+package archive_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/archive"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+)
+
+func TestAZipAmongOtherBytes(t *testing.T) {
+	script, program := []byte("#!/bin/sh\nexit\n"), slices.Concat([]byte("MZ"), testfile.Random(1, 300_000))
+	one, zip64 := zipOf("x="), zipOfRecords(1, 1)
+	for name, content := range map[string][]byte{
+		"after a script":       slices.Concat(script, one),
+		"after a program":      slices.Concat(program, one),
+		"after zeros":          slices.Concat(make([]byte, 4096), one),
+		"in one part":          slices.Concat([]byte("PK\x07\x08"), one),
+		"a zip64":              slices.Concat(script, zip64),
+		"before a signature":   slices.Concat(program, one, program[:9000]),
+		"before long padding":  slices.Concat(one, make([]byte, 1<<20+5)),
+		"with all of the same": slices.Concat(program, zip64, make([]byte, 70_000)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, err := extract(t, archive.Unpacker{}, content)
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, _ = newUnpacker(t, archive.Unpacker{}).SaveMember(t.Context(), serve(t, content), "x", dir+"/y")
+			testfile.Tree{"x": "", "y": ""}.Check(t, dir)
+		})
+	}
+}
+
+func TestATarIsNotTakenForWhatItHolds(t *testing.T) {
+	for _, name := range []string{"PK\x03\x04", "LZIP", "07070", "BZh91AY&SY"} {
+		if err := listError(t, newUnpacker(t, archive.Unpacker{}), tarOf(name+"=1")); err != nil {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+	damaged := slices.Concat(entryOf('0', "a.zip", string(zipOf("x=1"))), tarOf())
+	damaged[0] ^= 1
+	if _, err := extract(t, archive.Unpacker{}, damaged); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a damaged header gave %v", err)
+	}
+}
+
+func TestAnEntryForTheTopFolder(t *testing.T) {
+	for _, content := range [][]byte{zipOf("/", "x=1"), zipOf(`\`, "x=1"), tarOf("/", "x=1"), tarOf("/./", "x=1")} {
+		dir, err := extract(t, archive.Unpacker{}, content)
+		if err != nil {
+			t.Fatal(err)
+		}
+		testfile.Tree{"x": "1"}.Check(t, dir)
+	}
+	if _, err := extract(t, archive.Unpacker{}, zipOf("/", "/x=1")); !errors.Is(err, fetch.ErrBlocked) {
+		t.Errorf("an absolute path gave %v", err)
+	}
+}
+
+func TestASolarisACLKeepsTheExtendedHeader(t *testing.T) {
+	header, acl := entryOf('X', "header", "18 path=long-name\n9 size=1\n"), entryOf('A', "long", strings.Repeat("user::rw-,", 4))
+	dir, _ := extract(t, archive.Unpacker{}, slices.Concat(header, acl, tarOf("long=1")))
+	testfile.Tree{"long-name": "1"}.Check(t, dir)
+}

@@ -1,0 +1,98 @@
+package archive
+
+import (
+	"archive/zip"
+	"bufio"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+const (
+	methodDeflate64 = 9
+	methodBzip2     = 12
+	methodLZMA      = 14
+	methodOldZstd   = 20
+	methodZstd      = 93
+	methodXZ        = 95
+
+	flagEncrypted = 1
+
+	// maxZipWindow bounds the memory that a member's zstd frame can ask for.
+	maxZipWindow = 128 << 20
+)
+
+var lackingMethods = map[uint16]string{
+	1: "Shrink", 2: "Reduce", 3: "Reduce", 4: "Reduce", 5: "Reduce", 6: "Implode", 10: "DCL Implode", 16: "CMPSC",
+	18: "TERSE", 19: "IBM LZ77", 94: "packMP3", 96: "WinZip JPEG", 97: "WavPack", 98: "PPMd",
+}
+
+// zipOpener opens the members of one zip, one at a time.
+type zipOpener struct {
+	window *window
+	// file is the member that is being opened, which package zip does not tell a decompressor.
+	file *zip.File
+}
+
+func newZipOpener(reader *zip.Reader, w *window) *zipOpener {
+	z := &zipOpener{window: w}
+	for _, method := range []uint16{methodDeflate64, methodBzip2, methodLZMA, methodXZ} {
+		reader.RegisterDecompressor(method, z.decompressor)
+	}
+	pooledZstd := zstd.ZipDecompressor(zstd.WithDecoderMaxWindow(maxZipWindow))
+	reader.RegisterDecompressor(methodZstd, pooledZstd)
+	reader.RegisterDecompressor(methodOldZstd, pooledZstd)
+	return z
+}
+
+func (z *zipOpener) open(file *zip.File) (io.ReadCloser, error) {
+	if file.Flags&flagEncrypted != 0 {
+		return nil, fault.New(errors.ErrUnsupported, "%s is encrypted, which is not supported", zipName(file))
+	}
+	z.file = file
+	z.window.ahead = int64(min(file.CompressedSize64, maxFetch)) + int64(len(file.Name)) + headerRoom
+	content, err := file.Open()
+	if errors.Is(err, zip.ErrAlgorithm) {
+		return nil, fault.New(errors.ErrUnsupported, "%s is compressed by %s, which is not supported", zipName(file), methodName(file.Method))
+	}
+	return content, err
+}
+
+func methodName(method uint16) string {
+	if name, known := lackingMethods[method]; known {
+		return name
+	}
+	return fmt.Sprintf("method %d", method)
+}
+
+func (z *zipOpener) decompressor(packed io.Reader) io.ReadCloser {
+	plain, err := decodeMember(bufio.NewReader(packed), z.file)
+	if err != nil {
+		plain = failedReader{err}
+	}
+	return io.NopCloser(plain)
+}
+
+func decodeMember(packed *bufio.Reader, file *zip.File) (io.Reader, error) {
+	switch size := file.UncompressedSize64; {
+	case size == 0 && file.CRC32 == 0: // writers differ on what an empty stream is
+		return strings.NewReader(""), nil
+	case file.Method == methodDeflate64:
+		return newDeflate64(packed), nil
+	case file.Method == methodLZMA:
+		return openZipLZMA(packed, size)
+	case file.Method == methodXZ:
+		return newXZ(packed, size)
+	}
+	return bzip2.NewReader(packed), nil
+}
+
+type failedReader struct{ err error }
+
+func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
