@@ -59,7 +59,7 @@ func destinationOf(path, memberName string) (destination, error) {
 		dir, name = path, ""
 	}
 	if name == "" {
-		name = filename.Safe(filepath.Base(memberName))
+		name = filename.SafeBytes(filepath.Base(memberName))
 		return destination{path: filepath.Join(dir, name), dir: dir, name: name}, nil
 	}
 	d := destination{path: filepath.Clean(path), isStream: isStream(path)}

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/base/filename"
 )
 
 func (s *stage) addLink(name string, m *member) error {
@@ -21,15 +19,15 @@ func (s *stage) addLink(name string, m *member) error {
 	if target == "" || len(target) > maxPath || isAbsolute(target) || strings.ContainsAny(target, "\\\x00") {
 		return errEscapes(name, target)
 	}
-	return s.noteLink(name, m, localTarget(target))
+	return s.noteLink(name, m, s.localTarget(target))
 }
 
 // localTarget escapes a link's target as the names of members are, so that it finds them.
-func localTarget(target string) string {
+func (s *stage) localTarget(target string) string {
 	steps := strings.Split(target, "/")
 	for i, step := range steps {
 		if step != "" && step != "." && step != ".." {
-			steps[i] = filename.Safe(step)
+			steps[i] = s.escape(step)
 		}
 	}
 	return strings.Join(steps, "/")
@@ -100,13 +98,12 @@ func (s *stage) staysInside(name, target string) bool {
 // checkMovedLinks refuses the links that climb from within a folder that is a
 // link in the target, and so at an unknown depth.
 func (s *stage) checkMovedLinks(folder string) error {
-	return fs.WalkDir(s.root.FS(), path.Join(s.name, folder), func(staged string, _ fs.DirEntry, err error) error {
-		link := strings.TrimPrefix(staged, s.name+"/")
-		if target := s.links[link]; strings.Contains(target, "..") {
-			return errEscapes(link, target)
+	for _, name := range slices.Sorted(maps.Keys(s.links)) {
+		if target := s.links[name]; strings.HasPrefix(name, folder+"/") && strings.Contains(target, "..") {
+			return errEscapes(name, target)
 		}
-		return fault.Local(err)
-	})
+	}
+	return nil
 }
 
 func errEscapes(name, target string) error {

@@ -29,10 +29,22 @@ func (s *stage) localName(name string) (string, error) {
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	names = slices.DeleteFunc(names[min(s.StripComponents, len(names)):], func(name string) bool { return name == "." })
 	for i, name := range names {
-		names[i] = filename.Safe(name)
+		names[i] = s.escape(name)
 	}
 	// The copy lets go of the header that the name may be part of.
 	return strings.Clone(strings.Join(names, "/")), nil
+}
+
+// chooseEscape tries a name that is not UTF-8 in the empty stage, since some
+// disks, such as ZFS with utf8only, refuse what their system allows.
+func (s *stage) chooseEscape() error {
+	trial := s.path(filename.SafeBytes("\xff"))
+	if s.root.Mkdir(trial, 0o700) != nil {
+		s.escape = filename.Safe
+		return nil
+	}
+	s.escape = filename.SafeBytes
+	return fault.Local(s.root.Remove(trial))
 }
 
 func isAbsolute(name string) bool {

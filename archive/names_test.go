@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +81,23 @@ func TestHarmlessRepetitions(t *testing.T) {
 			c.want.Check(t, dir)
 		})
 	}
+}
+
+func TestATarNameKeepsItsBytes(t *testing.T) {
+	if runtime.GOOS != "linux" || os.Mkdir(filepath.Join(t.TempDir(), "\xff"), 0o700) != nil {
+		t.Skip("names on this disk are Unicode")
+	}
+	u, dir := newUnpacker(t, archive.Unpacker{}), t.TempDir()
+	url := serve(t, tarOf("\x95\\/caf\xe9=1", "\x95\\/caf%E9=2", "\xe8\n=>\x95\\/caf\xe9", "caf\xe8=3", "l->caf\xe8"))
+	for _, want := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
+		if result, _ := u.Extract(t.Context(), url, dir); result.Status != want {
+			t.Errorf("got %+v; want %s", result, want)
+		}
+	}
+	_, _ = u.SaveMembers(t.Context(), url, []string{"\x95\\/caf\xe9"}, dir)
+	testfile.Tree{
+		"\x95\\/caf\xe9": "1", "\x95\\/caf%E9": "2", "\xe8%0A": "1", "caf\xe8": "3", "l": "-> caf\xe8", "caf\xe9": "1",
+	}.Check(t, dir)
 }
 
 func TestAHardLinkGetsNoOtherMembersContent(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 
 func (p *publication) plan(folder string) error {
 	delete(p.folders, folder) // it exists, and keeps its own mode
-	entries, err := fs.ReadDir(p.root.FS(), path.Join(p.name, folder))
+	entries, err := p.list(folder)
 	if err != nil {
-		return fault.Local(err)
+		return err
 	}
 	place, err := filepath.EvalSymlinks(p.target.Join(folder))
 	if err != nil {

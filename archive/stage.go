@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -40,6 +41,8 @@ type stage struct {
 	// claims says which member has each name of a file or link.
 	claims     map[string]identity
 	remembered int64
+	// escape makes one name of a path fit for the disk.
+	escape func(string) string
 
 	// named, if not nil, is a file that may be replaced for as long as it is untouched.
 	named fs.FileInfo
@@ -79,7 +82,11 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
 		return fault.Local(err)
 	}
-	return fault.Local(cmp.Or(s.lock.Reset(), s.root.RemoveAll(s.name), s.root.Mkdir(s.name, 0o700)))
+	err = cmp.Or(s.lock.Reset(), s.root.RemoveAll(s.name), s.root.Mkdir(s.name, 0o700))
+	if err != nil {
+		return fault.Local(err)
+	}
+	return s.chooseEscape()
 }
 
 func (s *stage) discard() {
@@ -98,6 +105,18 @@ func (s *stage) discard() {
 
 func (s *stage) path(name string) string { return filepath.Join(s.name, filepath.FromSlash(name)) }
 
+// list returns a staged folder's entries, in order. An [fs.FS] would refuse a path that is not UTF-8.
+func (s *stage) list(folder string) ([]fs.DirEntry, error) {
+	dir, err := s.root.Open(s.path(folder))
+	if err != nil {
+		return nil, fault.Local(err)
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(-1)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
+	return entries, fault.Local(err)
+}
+
 func (s *stage) addAll() error {
 	if err := s.src.walk(s.add); err != nil {
 		return err
@@ -109,7 +128,7 @@ func (s *stage) addAll() error {
 }
 
 func (s *stage) isEmpty() bool {
-	entries, _ := fs.ReadDir(s.root.FS(), s.name)
+	entries, _ := s.list(".")
 	return len(entries)+len(s.links) == 0
 }
 

@@ -23,9 +23,21 @@ const (
 // Safe returns name as one path element, changing only what the system cannot
 // hold or what is unsafe. A slash becomes "_", and other bytes are
 // percent-encoded, so that names that differ go on differing.
-func Safe(name string) string { return safe(name, runtime.GOOS == "windows") }
+func Safe(name string) string { return safe(name, rules{windows: runtime.GOOS == "windows"}) }
 
-func safe(name string, windows bool) string {
+// SafeBytes is [Safe], but keeps the bytes that are not UTF-8, except on the
+// systems whose names are always Unicode.
+func SafeBytes(name string) string {
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		return Safe(name)
+	}
+	return safe(name, rules{anyBytes: true})
+}
+
+// rules say what a system's names can hold.
+type rules struct{ windows, anyBytes bool }
+
+func safe(name string, system rules) string {
 	if name == "" || name == "." || name == ".." {
 		return "_" + strings.Repeat("%2E", len(name))
 	}
@@ -38,17 +50,17 @@ func safe(name string, windows bool) string {
 		switch last := size == len(rest); {
 		case r == '/':
 			b.WriteByte('_')
-		case r == utf8.RuneError && size == 1, unicode.IsControl(r), r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r),
-			windows && (strings.ContainsRune(`<>:"\|?*`, r) || last && (r == '.' || r == ' ')):
+		case r == utf8.RuneError && size == 1 && !system.anyBytes, unicode.IsControl(r), r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r),
+			system.windows && (strings.ContainsRune(`<>:"\|?*`, r) || last && (r == '.' || r == ' ')):
 			for _, c := range []byte(rest[:size]) {
 				fmt.Fprintf(&b, "%%%02X", c)
 			}
 		default:
-			b.WriteRune(r)
+			b.WriteString(rest[:size])
 		}
 		rest = rest[size:]
 	}
-	if windows && isDevice(name) {
+	if system.windows && isDevice(name) {
 		return Shorten("_"+b.String(), MaxLength)
 	}
 	return Shorten(b.String(), MaxLength)

@@ -21,8 +21,16 @@ func TestSafeChangesOnlyWhatItMust(t *testing.T) {
 		{"COM1", "COM1", "_COM1"},
 		{"COM10", "COM10", "COM10"},
 	} {
-		if unix, windows := safe(c[0], false), safe(c[0], true); unix != c[1] || windows != c[2] {
+		if unix, windows := safe(c[0], rules{}), safe(c[0], rules{windows: true}); unix != c[1] || windows != c[2] {
 			t.Errorf("%q: got %q and, on Windows, %q", c[0], unix, windows)
+		}
+	}
+}
+
+func TestBytesAreKeptButNotControls(t *testing.T) {
+	for name, want := range map[string]string{"caf\xe9": "caf\xe9", "\x95\\": "\x95\\", "\xe9\x1b/\u009b": "\xe9%1B_%C2%9B"} {
+		if got := safe(name, rules{anyBytes: true}); got != want {
+			t.Errorf("%q: got %q", name, got)
 		}
 	}
 }
