@@ -28,6 +28,7 @@ var remedyHints = []struct {
 	{fault.OtherFolder, "choose another folder with -d"},
 	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},
 	{fault.OtherTarget, "choose another name with -o, or a folder with -d"},
+	{fault.OutsideLinks, "to make it, use --outside-links"},
 	{fault.TakeLinks, "for the files that it links to, use --links"},
 }
 
@@ -44,10 +45,8 @@ func (a *app) hintFor(err error) string {
 	if a.ranOutOfTime(err) {
 		return "--max-time allows " + a.flags.maxTime.String()
 	}
-	for _, row := range remedyHints {
-		if errors.Is(err, row.remedy) {
-			return row.hint
-		}
+	if hint := remedyHint(err); hint != "" {
+		return hint
 	}
 	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
 	switch {
@@ -59,6 +58,15 @@ func (a *app) hintFor(err error) string {
 		return "add the file's name to the URL"
 	case wantsLogin(err):
 		return "check the login, which -u or ~/.netrc can give"
+	}
+	return ""
+}
+
+func remedyHint(err error) string {
+	for _, row := range remedyHints {
+		if errors.Is(err, row.remedy) {
+			return row.hint
+		}
 	}
 	return ""
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
 )
 
@@ -83,7 +84,12 @@ func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
 
 func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	var details []string
+	var hint string
 	record.Attrs(func(attr slog.Attr) bool {
+		if remedy, ok := attr.Value.Any().(fault.Remedy); ok {
+			hint = "; " + remedyHint(remedy)
+			return true
+		}
 		details = append(details, attr.Key+": "+attr.Value.Resolve().String())
 		return true
 	})
@@ -93,7 +99,7 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	}
 	switch {
 	case record.Level >= slog.LevelWarn:
-		h.screen.warn(message)
+		h.screen.warn(message + hint)
 	case record.Level >= slog.LevelInfo:
 		h.screen.print("* " + message)
 	default:

@@ -17,5 +17,6 @@ const (
 	OtherFolder    Remedy = "choose another folder"
 	OtherNames     Remedy = "give the files other names"
 	OtherTarget    Remedy = "choose another target"
+	OutsideLinks   Remedy = "allow links that lead outside the folder"
 	TakeLinks      Remedy = "take the page's links"
 )
