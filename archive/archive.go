@@ -48,6 +48,10 @@ type Unpacker struct {
 	// by [fetch.WithIfExists] comes first.
 	IfExists fetch.IfExists
 
+	// OutsideLinks lets Extract make the symbolic links that could lead outside
+	// its folder, which it otherwise leaves out. It never writes through one.
+	OutsideLinks bool
+
 	// Sync flushes each file to the disk before it is published. A file that
 	// replaces another is always flushed.
 	Sync bool
@@ -57,7 +61,7 @@ type Unpacker struct {
 	MaxSize    int64
 	MaxMembers int
 
-	// Logger, if not nil, is warned of what is left out, such as devices and pipes.
+	// Logger, if not nil, is warned of what is left out, such as devices and some links.
 	Logger *slog.Logger
 }
 
@@ -207,7 +211,7 @@ func (src *source) pourInto(names []string, device string) (int64, error) {
 // Times and, within the umask, permissions are kept, but not owners or setuid
 // bits. A file that replaces another keeps that one's owner, and is as private.
 //
-// Nothing is published if a member or link would lead outside dir
+// Nothing is published if a member or a hard link would lead outside dir
 // ([fetch.ErrBlocked]), if a limit is passed ([fetch.ErrTooLarge]), or if a file
 // is in the way or two members would get one name ([io/fs.ErrExist]). Of a path
 // that a tar repeats, the last counts. The result's Size is the unpacked size,

@@ -16,10 +16,10 @@ func (s *stage) addLink(name string, m *member) error {
 	if err != nil {
 		return err
 	}
-	if target == "" || len(target) > maxPath || isAbsolute(target) || strings.ContainsAny(target, "\\\x00") {
-		return errEscapes(name, target)
+	if target == "" || len(target) > maxPath || strings.Contains(target, "\x00") {
+		return fault.New(fetch.ErrBlocked, "the link %s has a target that is no path", m.name)
 	}
-	return s.noteLink(name, m, s.localTarget(target))
+	return s.noteLink(name, m, target)
 }
 
 // localTarget escapes a link's target as the names of members are, so that it finds them.
@@ -68,19 +68,26 @@ func (s *stage) addHardLink(name string, m *member) error {
 
 func (s *stage) makeLinks() error {
 	for _, name := range slices.Sorted(maps.Keys(s.links)) {
-		target := s.links[name]
-		if !s.staysInside(name, target) {
-			return errEscapes(name, target)
-		}
-		// In the target, a folder on the way may be a link, and ".." would follow it.
-		if strings.Contains(target, "/..") {
-			target = path.Clean(target)
-		}
-		if err := s.root.Symlink(filepath.FromSlash(target), s.path(name)); err != nil {
-			return s.creationError(name, err)
+		if err := s.makeLink(name); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (s *stage) makeLink(name string) error {
+	target := s.localTarget(s.links[name])
+	switch isInside := !isAbsolute(s.links[name]) && s.staysInside(name, target); {
+	case !isInside && !s.OutsideLinks:
+		s.leaveOutLink(name)
+		return nil
+	case !isInside:
+		target = s.links[name] // the names out there were not escaped
+	case strings.Contains(target, "/.."):
+		// In the target, a folder on the way may be a link, and ".." would follow it.
+		target = path.Clean(target)
+	}
+	return s.creationError(name, s.root.Symlink(filepath.FromSlash(target), s.path(name)))
 }
 
 // staysInside lets ".." leave only a real folder, since past a link it could be anywhere.
@@ -95,17 +102,26 @@ func (s *stage) staysInside(name, target string) bool {
 	return true
 }
 
-// checkMovedLinks refuses the links that climb from within a folder that is a
+// dropMovedLinks leaves out the links that climb from within a folder that is a
 // link in the target, and so at an unknown depth.
-func (s *stage) checkMovedLinks(folder string) error {
+func (s *stage) dropMovedLinks(folder string) error {
+	if s.OutsideLinks {
+		return nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.links)) {
-		if target := s.links[name]; strings.HasPrefix(name, folder+"/") && strings.Contains(target, "..") {
-			return errEscapes(name, target)
+		climbs := slices.Contains(strings.Split(s.links[name], "/"), "..")
+		if !climbs || !strings.HasPrefix(name, folder+"/") {
+			continue
 		}
+		if err := s.root.Remove(s.path(name)); err != nil {
+			return fault.Local(err)
+		}
+		s.leaveOutLink(name)
 	}
 	return nil
 }
 
-func errEscapes(name, target string) error {
-	return fault.New(fetch.ErrBlocked, "the link %s -> %s could lead outside the folder", name, target)
+func (s *stage) leaveOutLink(name string) {
+	s.src.logger.Warn("left out a link that could lead outside the folder", "link", name, "target", s.links[name], "remedy", fault.OutsideLinks)
+	delete(s.links, name)
 }

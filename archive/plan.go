@@ -2,7 +2,6 @@ package archive
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -60,7 +59,10 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 	if old.Mode().Type() == fs.ModeSymlink {
 		// This looks through the link, and fails if that leaves the target.
 		inside, err := p.target.Lstat(filepath.FromSlash(name) + string(filepath.Separator) + ".")
-		if err = cmp.Or(err, p.checkMovedLinks(name)); err != nil && !errors.Is(err, fetch.ErrLocal) {
+		if err != nil && !errors.Is(err, fetch.ErrLocal) {
+			return err
+		}
+		if err := p.dropMovedLinks(name); err != nil {
 			return err
 		}
 		old = inside
