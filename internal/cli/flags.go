@@ -38,6 +38,7 @@ type flags struct {
 	include, exclude       []string
 
 	extract, archive bool
+	outsideLinks     bool
 	strip            int
 	members          []string
 
@@ -136,8 +137,9 @@ func (f *flags) defineSelection() {
 	set.StringArrayVar(&f.exclude, "exclude", nil, "leave out what matches `PATTERN` (repeatable)")
 
 	set = f.group("Archives")
-	set.BoolVar(&f.extract, "extract", false, "unpack a zip or tar, once it is verified")
+	set.BoolVar(&f.extract, "extract", false, "unpack a zip, tar or compressed file, once verified")
 	set.Var(count{&f.strip, 0}, "strip-components", "drop `N` leading names from each unpacked path")
+	set.BoolVar(&f.outsideLinks, "outside-links", false, "also unpack links that lead outside the folder")
 	set.StringArrayVar(&f.members, "member", nil, "take only the member at `PATH` of a zip or tar (repeatable)")
 	set.BoolVar(&f.archive, "archive", false, "list the members of a zip or tar")
 }

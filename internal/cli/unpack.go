@@ -14,7 +14,10 @@ import (
 
 func (s *session) unpacker() archive.Unpacker {
 	f := s.flags
-	u := archive.Unpacker{Client: s.client, StripComponents: f.strip, IfExists: f.ifExists, Sync: f.sync, MaxSize: f.maxSize, Logger: slog.New(logHandler{s.screen})}
+	u := archive.Unpacker{
+		Client: s.client, StripComponents: f.strip, OutsideLinks: f.outsideLinks,
+		IfExists: f.ifExists, Sync: f.sync, MaxSize: f.maxSize, Logger: slog.New(logHandler{s.screen}),
+	}
 	if f.untrusted {
 		u.MaxSize = cmp.Or(f.maxSize, fetch.Untrusted().MaxSize)
 	}
