@@ -78,7 +78,8 @@ func (h *huffman) set(lengths []byte) error {
 	if next[maxCodeLength]+counts[maxCodeLength] > 1<<maxCodeLength {
 		return errHuffman
 	}
-	table := append((*h)[:0], make(huffman, 1<<slices.Max(lengths))...)
+	*h = append((*h)[:0], make(huffman, 1<<slices.Max(lengths))...)
+	table := *h
 	for symbol, length := range lengths {
 		if length == 0 {
 			continue
@@ -89,7 +90,6 @@ func (h *huffman) set(lengths []byte) error {
 			table[i] = uint16(symbol)<<lengthBits | uint16(length)
 		}
 	}
-	*h = table
 	return nil
 }
 
