@@ -38,7 +38,7 @@ func lzmaOf(content []byte) []byte {
 	return compressed(content, lzma.WriterConfig{DictCap: 4096}.NewWriter)
 }
 
-func sample(t *testing.T, path string) []byte {
+func sample(t testing.TB, path string) []byte {
 	content, err := os.ReadFile(filepath.Join("testdata", path))
 	if err != nil {
 		t.Fatal(err)

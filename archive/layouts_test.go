@@ -1,7 +1,9 @@
 package archive_test
 
 import (
+	"encoding/base64"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -65,4 +67,25 @@ func TestASolarisACLKeepsTheExtendedHeader(t *testing.T) {
 	header, acl := entryOf('X', "header", "18 path=long-name\n9 size=1\n"), entryOf('A', "long", strings.Repeat("user::rw-,", 4))
 	dir, _ := extract(t, archive.Unpacker{}, slices.Concat(header, acl, tarOf("long=1")))
 	testfile.Tree{"long-name": "1"}.Check(t, dir)
+}
+
+func FuzzCopyMember(f *testing.F) {
+	for _, content := range everyCodec() {
+		f.Add(content)
+	}
+	for _, name := range []string{"methods.zip", "filters/chain.xz"} {
+		f.Add(sample(f, name))
+	}
+	f.Add(slices.Concat([]byte("MZ"), zipOfRecords(1, 1)))
+	client, _ := fetch.New(fetch.Config{Proxy: "direct"})
+	defer client.Close()
+	u, names := archive.Unpacker{Client: client, MaxSize: 1 << 20}, []string{"top/a", "x", "Deflate64", "LZMA", "XZ"}
+	f.Fuzz(func(t *testing.T, content []byte) {
+		for _, name := range names {
+			n, err := u.CopyMember(t.Context(), "data:;base64,"+base64.StdEncoding.EncodeToString(content), name, io.Discard)
+			if err != nil && n > 0 || errors.Is(err, io.EOF) {
+				t.Errorf("%s: got %d bytes, %v", name, n, err)
+			}
+		}
+	})
 }
