@@ -196,3 +196,40 @@ func TestShardsUnderGNUParallelAreDisjointAndComplete(t *testing.T) {
 		t.Errorf("got %d requests, and %q", len(server.Requests("")), output)
 	}
 }
+
+func TestWorkFitsFewDescriptors(t *testing.T) {
+	t.Parallel()
+	var list strings.Builder
+	want := testfile.Tree{}
+	for host := range 40 {
+		url := webtest.Start(t, v1).URL + "/"
+		if host%2 == 0 {
+			url = startFTP(t, testfile.Tree{"0": string(data), "1": string(data), "2": string(data)}, ftptest.Config{}).URL
+		}
+		for file := range 3 {
+			fmt.Fprintf(&list, "%s%d\n dir=%d\n", url, file, host)
+			want[fmt.Sprint(host, "/", file)] = string(data)
+		}
+	}
+	dir := testfile.Tree{"list": list.String()}.Write(t, t.TempDir())
+	wantRun(t, dir, "ulimit -n 56; fetch -i list -d out --retries 0", 0, "120 saved")
+	want.Check(t, filepath.Join(dir, "out"))
+}
+
+func TestEveryCommandTriesAWrongPasswordAtMostTwice(t *testing.T) {
+	for _, command := range []string{"", "cat", "stat", "ls"} {
+		server := startFTP(t, nil, ftptest.Config{User: "ann", Password: "secret"})
+		wantRun(t, t.TempDir(), fmt.Sprintf("fetch %s -u ann:wrong $(seq -f %s%%g 9)", command, server.URL), 6, "refused twice")
+		if n := len(server.Commands("PASS")); n != 2 {
+			t.Errorf("%q tried %d times", command, n)
+		}
+	}
+}
+
+func TestTheLogOfNetHTTPStaysOffStderr(t *testing.T) {
+	// net/http logs the bytes that come after a reply. The second reply gives it time.
+	url := webtest.Start(t, verbatim("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nasurplus")).URL
+	if got := wantRun(t, t.TempDir(), "fetch cat "+url+" "+url, 0, ""); got != "aa" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -3,7 +3,6 @@ package dispatch_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -126,12 +125,8 @@ func TestWhereASecondExchangeGoes(t *testing.T) {
 			handler := scripted.New(append(script{scripted.Redirect("https://mirror/f"), served}, c.then...)...)
 			transfer := scripted.Dispatcher(handler).Transfer(home, &dispatch.Access{Home: home})
 			err := errors.Join(open(t.Context(), transfer), open(t.Context(), transfer))
-			var hosts []string
-			for _, req := range handler.Requests() {
-				hosts = append(hosts, req.URL.Host())
-			}
-			if err != nil || fmt.Sprint(hosts) != c.want {
-				t.Errorf("%s: got %s, %v", name, hosts, err)
+			if err != nil || hostsAsked(handler) != c.want {
+				t.Errorf("%s: got %s, %v", name, hostsAsked(handler), err)
 			}
 		})
 	}

@@ -69,7 +69,7 @@ DocumentRoot "%s"
 Options Indexes FollowSymLinks
 IndexOptions FancyIndexing HTMLTable IconsAreLinks Charset=UTF-8
 DefaultIcon /icons/unknown.gif
-`, s.address(), site.Root)
+%s`, s.address(), site.Root, site.Extra)
 		if err := site.openToAll(); err != nil {
 			return nil, err
 		}

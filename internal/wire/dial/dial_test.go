@@ -1,6 +1,7 @@
 package dial
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -51,6 +52,27 @@ func TestProxyChoice(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestABadProxyVariableFailsOnlyWhatItWouldCarry(t *testing.T) {
+	t.Setenv("no_proxy", "exempt.test")
+	t.Setenv("https_proxy", "socks4://proxy")
+	t.Setenv("http_proxy", "socks://proxy")
+	proxies, err := NewProxies("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for url, want := range map[string]string{
+		"http://a.test/":       "socks5://proxy:1080 <nil>",
+		"https://exempt.test/": "<nil> <nil>",
+		"https://a.test/":      "unusable: https_proxy has the scheme socks4; use http, https or socks5",
+	} {
+		u, _ := uri.Parse(url)
+		got := fmt.Sprint(proxies.For(u))
+		if got != want {
+			t.Errorf("%s: got %s", url, got)
 		}
 	}
 }
