@@ -10,7 +10,8 @@ import (
 )
 
 // SSHD runs OpenSSH for the present user, with keys of its own. The server's Dir
-// is a client's SSH folder, with id_ed25519 and known_hosts.
+// is a client's SSH folder, with id_ed25519 and known_hosts. The site's Extra
+// lines overrule the rest.
 func SSHD(site Site) (*Server, error) {
 	return launch("sshd", func(s *Server) ([]string, error) {
 		me, err := user.Current()
@@ -29,7 +30,8 @@ func SSHD(site Site) (*Server, error) {
 		}
 		return []string{"-D", "-e", "-f", s.path("sshd_config")}, errors.Join(err,
 			s.write("known_hosts", fmt.Sprintf("[127.0.0.1]:%d %s", s.Port, hostKey)),
-			s.write("sshd_config", fmt.Sprintf(`ListenAddress %s
+			s.write("sshd_config", fmt.Sprintf(`%[3]s
+ListenAddress %[1]s
 HostKey %[2]s/host_key
 AuthorizedKeysFile %[2]s/id_ed25519.pub
 PidFile none
@@ -38,6 +40,6 @@ UsePAM no
 PasswordAuthentication no
 KbdInteractiveAuthentication no
 Subsystem sftp internal-sftp
-`, s.address(), s.Dir)))
+`, s.address(), s.Dir, site.Extra)))
 	})
 }

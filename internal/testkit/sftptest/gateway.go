@@ -5,6 +5,9 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // The types of the requests that tests tamper with.
@@ -16,7 +19,14 @@ const (
 	Fstat    = 8
 	Setstat  = 9
 	Fsetstat = 10
+	Opendir  = 11
+	Readdir  = 12
+	Remove   = 13
+	Rmdir    = 15
 	Stat     = 17
+	Rename   = 18
+	// Extended includes posix-rename.
+	Extended = 200
 )
 
 // What a [Gateway] can do with a request, besides refusing it with a status code.
@@ -25,12 +35,20 @@ const (
 	// Swallow reports success, and does nothing.
 	Swallow     = 0
 	Hangup      = -2
+	Missing     = 2
+	Denied      = 3
+	Failure     = 4
 	Unsupported = 8
+	// Empty answers a read with no bytes.
+	Empty = -3
 )
 
 const (
+	initRequest  = 1
 	versionReply = 2
 	statusReply  = 101
+	dataReply    = 103
+	nameReply    = 104
 	attrsReply   = 105
 
 	// A packet has a length, a type and an id. The rest starts here.
@@ -45,6 +63,12 @@ const (
 type Gateway struct {
 	// Request sees the type of each request, and says what to do with it.
 	Request func(kind byte) int
+	// Inspect is Request for a test that needs to see more.
+	Inspect func(Packet) int
+	// Configure may change the ways to log in, the algorithms and the host keys.
+	Configure func(*ssh.ServerConfig)
+	// KeepAlive, if not 0, is how often the server asks whether the client is there.
+	KeepAlive time.Duration
 	// Size returns the size to tell for a file, or -1 for none.
 	Size func(size int64) int64
 	// MaxRead, if not 0, caps each read.
@@ -86,6 +110,13 @@ func (f *filter) admit(packet []byte) error {
 	if f.Request != nil {
 		action = f.Request(packet[typeAt])
 	}
+	if f.Inspect != nil && packet[typeAt] != initRequest {
+		action = f.Inspect(parse(packet))
+	}
+	if action == Empty {
+		packet[typeAt] = dataReply
+		return f.send(append(packet[:bodyAt], 0, 0, 0, 0))
+	}
 	if action == Hangup {
 		return io.EOF
 	}
@@ -115,6 +146,8 @@ func (f *filter) Write(p []byte) (int, error) {
 		packet = packet[:bodyAt]
 	case packet[typeAt] == attrsReply:
 		packet = f.falsify(packet)
+	case packet[typeAt] == nameReply && f.Untyped:
+		untypeNames(packet)
 	}
 	return len(p), f.send(packet)
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
@@ -119,16 +120,30 @@ func (s *Server) configure() (*ssh.ServerConfig, error) {
 		},
 	}
 	config.AddHostKey(host)
+	if s.gateway.Configure != nil {
+		s.gateway.Configure(config)
+	}
 	return config, errors.Join(
 		os.WriteFile(filepath.Join(s.Dir, "key"), pem.EncodeToMemory(block), 0o600),
 		os.WriteFile(filepath.Join(s.Dir, "known_hosts"), []byte(knownhosts.Line([]string{s.Addr}, host.PublicKey())+"\n"), 0o600))
 }
 
+func keepAlive(conn ssh.Conn, every time.Duration) {
+	for range time.Tick(every) {
+		if _, _, err := conn.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+			return
+		}
+	}
+}
+
 func (s *Server) serve(conn net.Conn, config *ssh.ServerConfig, home string) {
 	defer conn.Close()
-	_, channels, requests, err := ssh.NewServerConn(conn, config)
+	secure, channels, requests, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return
+	}
+	if s.gateway.KeepAlive > 0 {
+		go keepAlive(secure, s.gateway.KeepAlive)
 	}
 	go ssh.DiscardRequests(requests)
 	for offered := range channels {
