@@ -18,6 +18,8 @@ const (
 	chunkSize = 128 << 10
 	// This many chunks fill SSH's window.
 	maxAhead = 16
+	// Every server takes a read or a write of this size.
+	safeSize = 32 << 10
 )
 
 var buffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
@@ -45,8 +47,10 @@ type body struct {
 	next, end int64 // of what is yet to be asked for
 	queue     []*chunk
 	window    int
-	current   *chunk // the one being handed out
-	err       error  // what follows it
+	// careful reads are small and go one at a time, for a server that refused others.
+	careful bool
+	current *chunk // the one being handed out
+	err     error  // what follows it
 
 	reading atomic.Int32
 	closing sync.Once
@@ -102,6 +106,10 @@ func (b *body) advance() {
 	c := b.queue[0]
 	<-c.done
 	b.queue, b.window = b.queue[1:], min(b.window+1, maxAhead)
+	if isRefusal(c.err) && !b.careful {
+		b.takeCare(c)
+		return
+	}
 	if c.err != nil || len(b.queue) == 0 && b.next >= b.end {
 		b.err = b.verdict(c)
 	}
@@ -112,9 +120,23 @@ func (b *body) advance() {
 	b.current = c
 }
 
+// takeCare starts again where a read was refused. A gateway that streams from
+// another store may take only the next bytes, and only a few.
+func (b *body) takeCare(refused *chunk) {
+	for _, c := range b.queue {
+		<-c.done
+	}
+	b.careful, b.queue, b.current = true, nil, refused
+	b.next = refused.offset + int64(len(refused.unread))
+}
+
 func (b *body) askAhead() {
-	for len(b.queue) < b.window && b.next < b.end {
-		length := min(chunkSize, b.end-b.next)
+	window, size := b.window, int64(chunkSize)
+	if b.careful {
+		window, size = 1, safeSize
+	}
+	for len(b.queue) < window && b.next < b.end {
+		length := min(size, b.end-b.next)
 		b.queue = append(b.queue, b.ask(b.next, length))
 		b.next += length
 	}
@@ -123,12 +145,12 @@ func (b *body) askAhead() {
 func (b *body) ask(offset, length int64) *chunk {
 	c := &chunk{offset: offset, buffer: buffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
 	b.reading.Add(1)
-	go func() {
+	b.session.requests.inTurn(func() {
 		defer close(c.done)
 		defer b.reading.Add(-1)
 		n, err := b.file.ReadAt(c.buffer[:length], offset)
 		c.unread, c.err = c.buffer[:n], err
-	}()
+	})
 	return c
 }
 

@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,8 +27,8 @@ type commandConn struct {
 	closing   sync.Once
 }
 
-func startCommand(line string) (net.Conn, error) {
-	c := &commandConn{command: shellCommand(line)}
+func startCommand(ctx context.Context, line string) (net.Conn, error) {
+	c := &commandConn{command: shellCommand(ctx, giveWay+line)}
 	c.command.Stderr, c.command.WaitDelay = &c.complaint, exitPatience
 	var err error
 	c.WriteCloser, err = c.command.StdinPipe()

@@ -2,13 +2,15 @@ package sftp
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -31,47 +33,77 @@ func endpointOf(req *schemes.Request) endpoint {
 
 // destination is a server, after the SSH config has had its say.
 type destination struct {
-	alias, host, port, user string
-	keyFiles, knownHosts    []string
-	proxyJump, proxyCommand string
+	*settings
+	// dir is the user's SSH folder.
+	dir string
 }
 
-func (d destination) address() string { return net.JoinHostPort(d.host, d.port) }
+func (d destination) address() string { return net.JoinHostPort(d.HostName(), d.Port()) }
 
-func (c Config) destination(e endpoint) (destination, error) {
+func (c Config) destination(ctx context.Context, e endpoint) (destination, error) {
 	home, _ := os.UserHomeDir()
 	dir := cmp.Or(c.Dir, filepath.Join(home, ".ssh"))
-	config := &settings{alias: e.alias, dir: dir, home: home}
-	if err := config.read(filepath.Join(dir, "config"), 0); err != nil {
-		return destination{}, fmt.Errorf("%w: the SSH config: %w", fs.ErrInvalid, err)
+	files := []string{filepath.Join(dir, "config")}
+	if c.Dir == "" {
+		files = append(files, filepath.Join(systemDir(), "ssh_config"))
 	}
-	d := destination{
-		alias: e.alias,
-		host:  config.hostName(),
-		port:  cmp.Or(e.port, config.value("Port"), strconv.Itoa(defaultPort)),
-		user:  cmp.Or(e.user, config.value("User")),
-	}
-	d.proxyJump, d.proxyCommand = config.proxy()
-	if me, err := user.Current(); d.user == "" && err == nil {
-		d.user = me.Username
-	}
-	d.keyFiles = config.values("IdentityFile")
-	if len(d.keyFiles) == 0 {
-		d.keyFiles = []string{filepath.Join(dir, "id_ed25519"), filepath.Join(dir, "id_ecdsa"), filepath.Join(dir, "id_rsa")}
-	}
-	d.knownHosts = strings.Fields(config.value("UserKnownHostsFile"))
-	if len(d.knownHosts) == 0 {
-		d.knownHosts = []string{filepath.Join(dir, "known_hosts"), "/etc/ssh/ssh_known_hosts"}
-	}
-	tokens := strings.NewReplacer("%%", "%", "%d", home, "%h", d.host, "%p", d.port, "%r", d.user)
-	for _, paths := range [][]string{d.keyFiles, d.knownHosts} {
-		for i, path := range paths {
-			if rest, ok := strings.CutPrefix(strings.Trim(path, `"`), "~/"); ok {
-				path = "%d/" + rest
-			}
-			paths[i] = tokens.Replace(strings.Trim(path, `"`))
+	found, err := readSettings(configQuery{
+		Host: e.alias, Port: e.port, User: e.user,
+		Files: files, Home: home, LocalUser: localUser(),
+		Succeeds: func(command string) (bool, error) { return succeeds(ctx, command) },
+		Exists: func(host string) bool {
+			_, err := net.DefaultResolver.LookupHost(ctx, host)
+			return err == nil
+		},
+	})
+	return destination{found, dir}, cmp.Or(ctx.Err(), configError(err))
+}
+
+// paths expands the names of files, and leaves out "none".
+func (d destination) paths(names []string) (paths []string, err error) {
+	for _, name := range names {
+		if strings.EqualFold(name, "none") {
+			continue
 		}
+		path, err := d.ExpandPath(name)
+		if err != nil {
+			return nil, configError(err)
+		}
+		paths = append(paths, path)
 	}
-	d.keyFiles = slices.Concat(c.KeyFiles, d.keyFiles)
-	return d, nil
+	return paths, nil
+}
+
+// pathsOr returns the files that names give or, with no names, the defaults in dir.
+func (d destination) pathsOr(names []string, dir string, defaults ...string) (paths []string, err error) {
+	if len(names) > 0 {
+		return d.paths(names)
+	}
+	for _, name := range defaults {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths, nil
+}
+
+func configError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: the SSH config: %s", fs.ErrInvalid, err.Error())
+}
+
+func localUser() string {
+	me, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return me.Username[strings.LastIndex(me.Username, `\`)+1:] // Windows puts the domain first
+}
+
+func succeeds(ctx context.Context, line string) (bool, error) {
+	err := shellCommand(ctx, line).Run()
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran && exit.Exited() {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -27,6 +27,11 @@ func isRefusal(err error) bool {
 	return status || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
+func isUnsupported(err error) bool {
+	status, ok := errors.AsType[*sftp.StatusError](err)
+	return ok && status.FxCode() == sftp.ErrSSHFxOpUnsupported
+}
+
 // explain tells a server's refusal from the loss of the connection.
 func explain(err error) (lost bool, _ error) {
 	_, status := errors.AsType[*sftp.StatusError](err)

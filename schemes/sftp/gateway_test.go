@@ -32,11 +32,16 @@ func writeFile(t *testing.T, home string, content []byte) {
 
 // connect returns a client that retries at once, and the home folder's URL.
 func connect(t *testing.T, g sftptest.Gateway, home string) (*fetch.Client, string) {
+	return connectWith(t, g, home, fetch.Config{Attempts: 2})
+}
+
+func connectWith(t *testing.T, g sftptest.Gateway, home string, config fetch.Config) (*fetch.Client, string) {
 	server, registry := g.Start(t, home), fetch.NewRegistry()
 	if err := registry.Register("sftp", sftp.Config{Dir: server.Dir, NoAgent: true}.New); err != nil {
 		t.Fatal(err)
 	}
-	client, _ := fetch.New(fetch.Config{Registry: registry, Proxy: "direct", RetryWait: time.Millisecond, Attempts: 2})
+	config.Registry, config.Proxy, config.RetryWait = registry, "direct", time.Millisecond
+	client, _ := fetch.New(config)
 	t.Cleanup(func() { client.Close() })
 	return client, "sftp://ann:secret@" + server.Addr + "/~/"
 }
@@ -135,7 +140,7 @@ func TestRerunDoesNotTrustASizeOfZero(t *testing.T) {
 
 func TestFoldersOnGateways(t *testing.T) {
 	for _, g := range []sftptest.Gateway{{Untyped: true}, {Request: answering(sftptest.Unsupported, sftptest.Stat)}} {
-		files, dir := testfile.Tree{"a": "a"}, t.TempDir()
+		files, dir := testfile.Tree{"a": "a", "empty": "", "sub/sub": "b", "sub/deeper/c": "c"}, t.TempDir()
 		client, url := connect(t, g, files.Write(t, t.TempDir()))
 		for result := range client.Mirror(t.Context(), url, dir) {
 			if result.Err != nil {
@@ -143,6 +148,36 @@ func TestFoldersOnGateways(t *testing.T) {
 			}
 		}
 		files.Check(t, dir)
+		if _, err := readAll(t, client, url+"sub"); !errors.Is(err, fetch.ErrIsDir) {
+			t.Errorf("reading a folder: got %v", err)
+		}
+		if _, err := client.Upload(t.Context(), url+"sub", strings.NewReader("x")); !errors.Is(err, fetch.ErrIsDir) {
+			t.Errorf("replacing a folder: got %v", err)
+		}
+	}
+}
+
+// inOrder refuses a request of a kind that skips or repeats bytes, or asks for over most.
+func inOrder(kind byte, most int64) sftptest.Gateway {
+	var next atomic.Int64
+	return refusingIf(sftptest.Failure, func(p sftptest.Packet) bool {
+		return p.Kind == kind && (p.Length > most || !next.CompareAndSwap(p.Offset, p.Offset+min(p.Length, 32<<10)))
+	})
+}
+
+func TestGatewaysThatStream(t *testing.T) {
+	home, content := t.TempDir(), testfile.Random(1, 4<<20)
+	client, url := connectWith(t, inOrder(sftptest.Write, 32<<10), home, fetch.Config{Attempts: 1})
+	if _, err := client.Upload(t.Context(), url+"a", bytes.NewReader(content)); err != nil {
+		t.Fatal(err)
+	}
+	for _, most := range []int64{32 << 10, 1 << 20} {
+		g := inOrder(sftptest.Read, most)
+		g.MaxRead = 32 << 10
+		client, url := connectWith(t, g, home, fetch.Config{Attempts: 1})
+		if got, err := readAll(t, client, url+"a"); err != nil || !bytes.Equal(got, content) {
+			t.Errorf("read %d bytes, %v", len(got), err)
+		}
 	}
 }
 

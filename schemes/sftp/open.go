@@ -47,15 +47,19 @@ func (s *session) open(name string) (*sftp.File, fs.FileInfo, error) {
 	if err != nil && !isRefusal(err) {
 		return nil, nil, err
 	}
-	if stat != nil && stat.IsDir() {
+	described := stat != nil
+	if described && s.isFolder(name, stat) {
 		return nil, nil, schemes.ErrIsDir
 	}
 	file, err := s.client.Open(name)
-	if err != nil || stat != nil {
+	if isRefusal(err) && !described && s.isFolder(name, nil) {
+		return nil, nil, schemes.ErrIsDir
+	}
+	if err != nil || described {
 		return file, stat, err
 	}
 	stat, _ = file.Stat() // a lost connection shows at the first read
-	if stat != nil && stat.IsDir() {
+	if s.isFolder(name, stat) {
 		file.Close()
 		return nil, nil, schemes.ErrIsDir
 	}
@@ -81,6 +85,9 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 		}
 		if err != nil {
 			return err
+		}
+		if s.isFolder(name, stat) {
+			stat = asFolder{stat}
 		}
 		info = describe(stat)
 		if claimsEmpty(stat) && !s.provesEmpty(name) {

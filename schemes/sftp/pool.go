@@ -22,20 +22,26 @@ type account struct {
 // session is one SSH connection, with one owner at a time. pkg/sftp takes no
 // context, so a call is interrupted by closing the socket.
 type session struct {
-	pool    *pool
-	account account
-	socket  *meteredConn
-	client  *sftp.Client
-	unbind  func() bool
-	expiry  *time.Timer
+	pool     *pool
+	account  account
+	socket   net.Conn
+	client   *sftp.Client
+	pulse    pulse
+	requests *requestStream
+	replies  *replyStream
+	unbind   func() bool
+	expiry   *time.Timer
 	// touched says that the present work cannot simply be repeated.
 	touched bool
+	// renames says that the server has been seen to rename a file.
+	renames bool
 }
 
 // pool keeps sessions for reuse.
 type pool struct {
-	config Config
-	env    *schemes.Env
+	config  Config
+	env     *schemes.Env
+	lessons lessons
 
 	// mu guards the fields below.
 	mu     sync.Mutex
@@ -65,6 +71,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*sessi
 			}
 		}
 		s.touched, s.unbind = false, context.AfterFunc(ctx, func() { s.socket.Close() })
+		s.pulse.reportTo(req.Alive)
 		var lost bool
 		if lost, err = explain(do(s, name)); err == nil {
 			return s, nil
@@ -90,6 +97,7 @@ func (p *pool) takeIdle(a account) *session {
 }
 
 func (s *session) release(lost bool) {
+	s.pulse.reportTo(nil)
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,41 +122,4 @@ func (p *pool) close() {
 		s.socket.Close()
 	}
 	p.idle, p.closed = nil, true
-}
-
-// meteredConn can watch over a listing, which pkg/sftp reads in one call and
-// without a limit.
-type meteredConn struct {
-	net.Conn
-
-	// mu guards the fields below, since SSH reads on a goroutine of its own.
-	mu    sync.Mutex
-	alive func()
-	count int
-}
-
-func (c *meteredConn) meter(alive func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.alive, c.count = alive, 0
-}
-
-func (c *meteredConn) overran() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.count > schemes.MaxListing
-}
-
-func (c *meteredConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.alive != nil {
-		c.alive()
-		c.count += n
-		if c.count > schemes.MaxListing {
-			return 0, schemes.ErrTooLarge
-		}
-	}
-	return n, err
 }

@@ -21,29 +21,29 @@ const maxHops = 16
 
 // route returns the servers on the way to the URL's, which is the last. As in
 // ssh, only the first of a list of jump hosts may have a proxy of its own.
-func (c Config) route(req *schemes.Request) ([]destination, error) {
-	goal, err := c.destination(endpointOf(req))
+func (c Config) route(ctx context.Context, req *schemes.Request) ([]destination, error) {
+	goal, err := c.destination(ctx, endpointOf(req))
 	if err != nil {
 		return nil, err
 	}
 	route := []destination{goal}
-	for route[0].proxyJump != "" {
-		hops, err := c.jumpHosts(route[0])
-		if err != nil {
-			return nil, err
+	for {
+		hops, err := c.jumpHosts(ctx, route[0])
+		if err != nil || len(hops) == 0 {
+			return route, err
 		}
 		route = slices.Concat(hops, route)
 		if len(route) > maxHops {
 			return nil, fmt.Errorf("%w: the SSH config: ProxyJump goes round in a loop, or has over %d hosts", fs.ErrInvalid, maxHops)
 		}
 	}
-	return route, nil
 }
 
-func (c Config) jumpHosts(d destination) ([]destination, error) {
-	list, err := d.expand(d.proxyJump)
-	if err != nil {
-		return nil, err
+func (c Config) jumpHosts(ctx context.Context, d destination) ([]destination, error) {
+	list, _ := d.Proxy()
+	list, err := d.ExpandCommand(list)
+	if err != nil || list == "" {
+		return nil, configError(err)
 	}
 	var hops []destination
 	for text := range strings.SplitSeq(list, ",") {
@@ -51,7 +51,7 @@ func (c Config) jumpHosts(d destination) ([]destination, error) {
 		if err != nil || u.Hostname() == "" {
 			return nil, fmt.Errorf("%w: the SSH config: ProxyJump takes a list of [user@]host[:port]", fs.ErrInvalid)
 		}
-		hop, err := c.destination(endpoint{alias: strings.ToLower(u.Hostname()), port: u.Port(), user: u.User.Username()})
+		hop, err := c.destination(ctx, endpoint{alias: strings.ToLower(u.Hostname()), port: u.Port(), user: u.User.Username()})
 		if err != nil {
 			return nil, err
 		}
@@ -60,40 +60,38 @@ func (c Config) jumpHosts(d destination) ([]destination, error) {
 	return hops, nil
 }
 
-// connect returns a connection to the last server of a route.
-func (p *pool) connect(ctx context.Context, u *uri.URL, route []destination) (net.Conn, error) {
-	carrier, err := p.connectFirst(ctx, u, route[0])
-	if err != nil {
-		return nil, err
+func (p *pool) connectFirst(ctx context.Context, u *uri.URL, d destination) (net.Conn, error) {
+	_, command := d.Proxy()
+	if command == "" {
+		return p.env.Connect(ctx, u, d.address())
 	}
-	defer context.AfterFunc(ctx, func() { carrier.Close() })()
-	conn := carrier
+	if d.Is("ProxyUseFdpass", "yes") {
+		return nil, configError(errors.New(d.Origin("ProxyUseFdpass") + ": ProxyUseFdpass is not supported"))
+	}
+	command, err := d.ExpandCommand(command)
+	if err != nil {
+		return nil, configError(err)
+	}
+	p.env.Logger.Debug("> ProxyCommand for " + d.address()) // its text may hold a secret
+	return startCommand(context.WithoutCancel(ctx), command)
+}
+
+// tunnel leads from the session's socket to the last server of a route.
+func (s *session) tunnel(ctx context.Context, route []destination) (net.Conn, error) {
+	var conn net.Conn = &watchedSocket{Conn: s.socket, pulse: &s.pulse}
 	for i, hop := range route[:len(route)-1] {
-		channel, err := p.jump(ctx, conn, hop, route[i+1].address())
+		channel, err := s.jump(ctx, conn, hop, route[i+1].address())
 		if err != nil {
-			carrier.Close()
-			return nil, fmt.Errorf("the jump host %s: %w", hop.alias, withComplaint(err, conn))
+			return nil, fmt.Errorf("the jump host %s: %w", hop.Alias(), err)
 		}
-		conn = tunnel{channel, carrier}
+		conn = tunnel{channel, s.socket}
 	}
 	return conn, nil
 }
 
-func (p *pool) connectFirst(ctx context.Context, u *uri.URL, d destination) (net.Conn, error) {
-	if d.proxyCommand == "" {
-		return p.env.Connect(ctx, u, d.address())
-	}
-	command, err := d.expand(d.proxyCommand)
-	if err != nil {
-		return nil, err
-	}
-	p.env.Logger.Debug("> ProxyCommand for " + d.address()) // its text may hold a secret
-	return startCommand(command)
-}
-
 // jump logs in at hop, by keys alone, and has it connect to address.
-func (p *pool) jump(ctx context.Context, conn net.Conn, hop destination, address string) (net.Conn, error) {
-	client, err := p.authenticate(ctx, conn, hop, "")
+func (s *session) jump(ctx context.Context, conn net.Conn, hop destination, address string) (net.Conn, error) {
+	client, err := s.authenticate(ctx, conn, hop, "")
 	if err != nil {
 		return nil, err
 	}

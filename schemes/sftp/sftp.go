@@ -5,14 +5,14 @@
 //	err := registry.Register("sftp", sftp.Config{}.New)
 //
 // A path is absolute, unless it starts with /~/ for the home folder. The login
-// is by the agent, by key files or by a password. The server's key must be in
-// known_hosts.
+// is by the agent, by key files, by certificates or by a password. The SSH config
+// is read as ssh reads it, and known_hosts must vouch for the server's key unless
+// that config says otherwise.
 //
 // It assumes only the public contract of package schemes.
 package sftp
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -24,15 +24,15 @@ import (
 // Config configures the handler. The zero value uses the user's own SSH set-up.
 type Config struct {
 	// Dir holds the files "config" and "known_hosts", and the default keys.
-	// The default is ~/.ssh. Of the config, Host, HostName, User, Port,
-	// IdentityFile, UserKnownHostsFile, ProxyJump and ProxyCommand are read.
+	// The default is ~/.ssh. The system's ssh_config is read after the user's,
+	// unless Dir is set.
 	Dir string
 
 	// KeyFiles are private keys to try before any others. A key that has a
 	// passphrase can be used only through the agent.
 	KeyFiles []string
 
-	// NoAgent ignores the agent that SSH_AUTH_SOCK names.
+	// NoAgent ignores the agent that SSH_AUTH_SOCK or IdentityAgent names.
 	NoAgent bool
 }
 
@@ -42,38 +42,6 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 }
 
 type handler struct{ pool pool }
-
-func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *schemes.Listing, err error) {
-	err = h.pool.run(ctx, req, func(s *session, name string) error {
-		folder, err := s.client.Stat(name)
-		if err != nil && !isRefusal(err) {
-			return err
-		}
-		if folder != nil && hasType(folder) && !folder.IsDir() {
-			return schemes.ErrNotDir
-		}
-		s.socket.meter(req.Alive)
-		defer s.socket.meter(nil)
-		entries, err := s.client.ReadDir(name)
-		if isRefusal(err) && folder != nil && !folder.IsDir() {
-			return schemes.ErrNotDir
-		}
-		listing = &schemes.Listing{Entries: make([]schemes.Info, len(entries))}
-		for i, stat := range entries {
-			info := describe(stat)
-			info.URL, info.Approximate = req.URL.Join(info.Name), claimsEmpty(stat)
-			if stat.IsDir() {
-				info.URL = info.URL.Join("")
-			}
-			listing.Entries[i] = info
-		}
-		if s.socket.overran() {
-			return fmt.Errorf("%w: the listing is over the limit of 256 MiB", schemes.ErrTooLarge)
-		}
-		return err
-	})
-	return listing, err
-}
 
 func (h *handler) Close() error {
 	h.pool.close()

@@ -30,25 +30,34 @@ func newClient(t *testing.T, config sftp.Config) *fetch.Client {
 	return client
 }
 
-func startAgent(t *testing.T, server *sftptest.Server) {
+// startAgent returns the socket of an agent that holds the keys.
+func startAgent(t *testing.T, held ...agent.AddedKey) string {
 	keys, socket := agent.NewKeyring(), filepath.Join(t.TempDir(), "s")
 	listener, err := net.Listen("unix", socket)
-	if err = errors.Join(err, keys.Add(agent.AddedKey{PrivateKey: server.Key})); err != nil {
+	for _, key := range held {
+		err = errors.Join(err, keys.Add(key))
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	t.Setenv("SSH_AUTH_SOCK", socket)
 	go func() {
-		if conn, err := listener.Accept(); err == nil {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			_ = agent.ServeAgent(keys, conn)
+			conn.Close()
 		}
 	}()
+	return socket
 }
 
 func TestLogins(t *testing.T) {
 	home := testfile.Tree{"a": "a"}.Write(t, t.TempDir())
 	server := sftptest.Start(t, home)
-	startAgent(t, server)
+	t.Setenv("SSH_AUTH_SOCK", startAgent(t, agent.AddedKey{PrivateKey: server.Key}))
 	_, port, _ := net.SplitHostPort(server.Addr)
 	key, known := filepath.Join(server.Dir, "key"), testfile.Read(t, server.Dir)["known_hosts"]
 	const otherKey = " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\n"

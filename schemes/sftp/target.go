@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/schemes"
@@ -12,34 +13,67 @@ import (
 // maxLinks is the longest chain of links that Linux follows.
 const maxLinks = 40
 
-// findTarget returns the name that an upload to name must replace, and the file
-// that is there, if any.
-func (s *session) findTarget(name string) (string, fs.FileInfo, error) {
+// target is the name that an upload must take.
+type target struct {
+	name string
+	// old is the file that is there, if any is known to be.
+	old fs.FileInfo
+	// hidden says that the server will not tell whether there is one.
+	hidden bool
+}
+
+// findTarget follows links from name.
+func (s *session) findTarget(name string) (target, error) {
 	for range maxLinks + 1 {
-		old, err := s.client.Lstat(name)
-		if isRefusal(err) && !errors.Is(err, fs.ErrNotExist) {
-			old, err = s.client.Stat(name)
+		if strings.HasSuffix(name, "/") {
+			return target{}, schemes.ErrIsDir
 		}
+		old, err := s.lookUp(name)
 		switch {
-		case strings.HasSuffix(name, "/"), err == nil && old.IsDir():
-			return "", nil, schemes.ErrIsDir
-		case isRefusal(err):
-			return name, nil, nil
+		case errors.Is(err, fs.ErrNotExist):
+			return target{name: name}, nil
+		case err != nil && !isRefusal(err):
+			return target{}, err
+		case s.isFolder(name, old):
+			return target{}, schemes.ErrIsDir
 		case err != nil, old.Mode().IsRegular():
-			return name, old, err
+			return target{name: name, old: old, hidden: err != nil}, nil
 		case old.Mode()&fs.ModeSymlink == 0:
-			return "", nil, reject(fs.ErrInvalid, "the target is not a regular file")
+			return target{}, reject(fs.ErrInvalid, "the target is not a regular file")
 		}
 		next, err := s.client.ReadLink(name)
 		if err != nil {
-			return "", nil, err
+			return target{}, err
 		}
 		if !path.IsAbs(next) {
 			next = beside(name, next)
 		}
 		name = next
 	}
-	return "", nil, reject(fs.ErrInvalid, "the target leads through too many symbolic links")
+	return target{}, reject(fs.ErrInvalid, "the target leads through too many symbolic links")
+}
+
+// lookUp describes name in the first way that the server allows.
+func (s *session) lookUp(name string) (stat fs.FileInfo, err error) {
+	for _, look := range []func(string) (fs.FileInfo, error){s.client.Lstat, s.client.Stat, s.findInListing} {
+		stat, err = look(name)
+		if !isRefusal(err) || errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return stat, err
+}
+
+func (s *session) findInListing(name string) (fs.FileInfo, error) {
+	entries, err := s.readDir(beside(name, "."))
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(entries, func(entry fs.FileInfo) bool { return entry.Name() == path.Base(name) })
+	if at < 0 {
+		return nil, fs.ErrNotExist
+	}
+	return entries[at], nil
 }
 
 // beside does not clean the path: after a link, ".." is for the server to resolve.

@@ -1,143 +1,182 @@
 package sftp
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"time"
-
-	"github.com/pkg/sftp"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fetch/fetch/schemes"
 )
 
-const (
-	// Every server takes a write of this size.
-	writeSize = 32 << 10
-	maxWrites = 64
-	// cleanUpPatience bounds the removal of a failed upload, which goes on
-	// after the caller has cancelled.
-	cleanUpPatience = 2 * time.Second
-)
+// upload is one attempt to store a file.
+type upload struct {
+	*session
+	request *schemes.UploadRequest
+	target  target
+	// temporary is the file's name until it is whole.
+	temporary string
+	traces    traces
+}
 
-// Upload stores the file under a temporary name, and renames it.
+// Upload stores the file under a temporary name, and renames it. Where a drop box
+// forbids that, a new file is stored under its own name, and an old one is left alone.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	var leftover string
-	err := h.pool.run(ctx, &req.Request, func(s *session, name string) error {
-		name, old, err := s.findTarget(name)
+	u := &upload{request: req}
+	unique := ".fetch-" + rand.Text()
+	err := h.pool.run(ctx, &req.Request, func(s *session, name string) (err error) {
+		u.session = s
+		u.target, err = s.findTarget(name)
 		if err != nil {
 			return err
 		}
-		if err := s.checkTilde(name); err != nil {
-			return err
-		}
-		temporary := beside(name, ".fetch-"+rand.Text())
-		file, err := s.create(temporary)
-		if err != nil {
-			return err
-		}
-		s.touched, leftover = true, temporary
-		size, err := s.fill(file, req.Body, old)
-		if err := cmp.Or(err, file.Close()); err != nil {
-			return err
-		}
-		if err := s.confirm(temporary, size); err != nil {
-			return err
-		}
-		return s.replace(temporary, name, old != nil)
+		u.temporary = beside(u.target.name, unique)
+		return u.send()
 	})
-	if err != nil && leftover != "" {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpPatience)
-		defer cancel()
-		_ = h.pool.run(ctx, &req.Request, func(s *session, _ string) error { return s.client.Remove(leftover) })
+	left := h.pool.cleanUp(ctx, &req.Request, u.traces)
+	if left == "" {
+		return err
+	}
+	// The error of an attempt is not shown if another follows, or after an interruption.
+	h.pool.env.Logger.Warn(req.URL.Redacted() + ": " + left)
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, left)
+	}
+	return nil
+}
+
+func (u *upload) send() error {
+	if err := u.checkTilde(u.target.name); err != nil {
+		return err
+	}
+	if u.target.old == nil && u.forbidsRenaming() {
+		return u.sendDirectly()
+	}
+	u.traces.unfinished = u.temporary // the reply may never come
+	file, err := u.create(u.temporary, true)
+	if isRefusal(err) {
+		u.traces.unfinished = ""
+		return u.doWithoutTemporary(err)
+	}
+	if err != nil {
+		return err
+	}
+	u.touched = true
+	if err := u.store(file, u.request.Body, u.target.old); err != nil {
+		return err
+	}
+	return u.putInPlace()
+}
+
+// doWithoutTemporary serves a drop box that takes only certain names.
+func (u *upload) doWithoutTemporary(refusal error) error {
+	if u.target.old != nil {
+		return cannotReplace("a temporary file beside it", refusal)
+	}
+	return u.sendDirectly()
+}
+
+func (u *upload) sendDirectly() error {
+	file, err := u.create(u.target.name, false)
+	if isRefusal(err) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		_, err = explain(err)
+		return reject(err, err.Error()+"; the file may exist already, and the server allows no temporary name by which to replace it")
+	}
+	if err != nil {
+		return err
+	}
+	if u.target.hidden {
+		u.pool.env.Logger.Warn(u.request.URL.Redacted() + ": the server allows no temporary name and hides its files, so any old one may be overwritten in place")
+	}
+	u.touched, u.traces.unfinished = true, u.target.name
+	err = u.store(file, u.request.Body, nil)
+	if err == nil {
+		u.traces.unfinished = ""
 	}
 	return err
 }
 
-func (s *session) create(name string) (*sftp.File, error) {
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	file, err := s.client.OpenFile(name, flags)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = s.client.MkdirAll(beside(name, ""))
-		if err == nil {
-			return s.client.OpenFile(name, flags)
-		}
-	}
-	return file, err
+func (u *upload) renamingLesson() lesson {
+	return lesson{u.account, refusesRenaming, beside(u.target.name, "")}
 }
 
-// fill writes the successor of old, which is nil if there is no such file.
-func (s *session) fill(file *sftp.File, source io.Reader, old fs.FileInfo) (size int64, err error) {
-	if err := s.shield(file, old); err != nil {
-		return 0, err
+// forbidsRenaming asks to rename a file that does not exist. That leaves nothing
+// behind and spends no byte of a source that can be read only once. A server that
+// hides its files may refuse just because of that, so it is not asked.
+func (u *upload) forbidsRenaming() bool {
+	if u.pool.lessons.knows(u.renamingLesson()) {
+		return true
 	}
-	size, err = write(file, source)
-	if err == nil {
-		s.inherit(file, old)
+	if u.renames || u.target.hidden {
+		return false
 	}
-	return size, err
+	err := u.rename(u.temporary, u.temporary+".new")
+	return errors.Is(err, fs.ErrPermission) || isUnsupported(err)
 }
 
-// confirm checks that the server holds as much as it acknowledged. Servers
-// misreport sizes, so before one counts against the file, its end is read.
-func (s *session) confirm(name string, size int64) error {
-	stored, _ := s.client.Stat(name) // a lost connection shows at the renaming
-	if stored == nil || stored.Size() == size {
+func (u *upload) putInPlace() error {
+	err := u.rename(u.temporary, u.target.name)
+	if isRefusal(err) && u.findsFileInTheWay() {
+		err = u.swap()
+	}
+	switch {
+	case err == nil:
+		u.renames, u.traces.unfinished = true, ""
 		return nil
+	case !isRefusal(err):
+		return err
+	case u.target.old != nil:
+		return cannotReplace("a renaming", err)
 	}
-	whole, err := s.endsAt(name, size)
-	if whole || isRefusal(err) && claimsEmpty(stored) {
-		return nil
-	}
-	return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", stored.Size(), size)}
+	// With no file to lose, the next attempt does without.
+	u.pool.lessons.learn(u.renamingLesson())
+	_, err = explain(err)
+	return &schemes.TransientError{Err: errors.New("the server refused to rename the upload: " + err.Error())}
 }
 
-// write keeps many writes in flight. The library's ReadFrom would size them as
-// it does reads, and take a source's io.ErrUnexpectedEOF for its end.
-func write(file *sftp.File, source io.Reader) (int64, error) {
-	writes, failed := errgroup.WithContext(context.Background())
-	writes.SetLimit(maxWrites)
-	var readErr error
-	var offset int64
-	for readErr == nil && failed.Err() == nil {
-		buffer, at := make([]byte, writeSize), offset
-		var n int
-		if n, readErr = source.Read(buffer); n > 0 {
-			offset += int64(n)
-			writes.Go(func() error {
-				_, err := file.WriteAt(buffer[:n], at)
-				return err
-			})
-		}
+// findsFileInTheWay looks again, since another upload may have taken the name. What
+// is hidden must read as a file, so that no folder is ever moved aside.
+func (u *upload) findsFileInTheWay() bool {
+	now, err := u.findTarget(u.target.name)
+	if err != nil || now.name != u.target.name {
+		return false
 	}
-	if err := writes.Wait(); err != nil || readErr == io.EOF {
-		return offset, err
-	}
-	return offset, readErr
+	u.target = now
+	return now.old != nil || now.hidden && u.readsAsFile(now.name)
 }
 
-// replace uses OpenSSH's extension where it can, since plain SFTP will not
-// rename onto an existing file.
-func (s *session) replace(temporary, name string, exists bool) error {
-	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); ok {
-		return s.client.PosixRename(temporary, name)
+// swap moves the old file aside, since plain SFTP will not rename onto one.
+func (u *upload) swap() error {
+	name, aside := u.target.name, u.temporary+".old"
+	u.traces.aside, u.traces.home = aside, name
+	err := u.client.Rename(name, aside)
+	if isRefusal(err) {
+		u.traces.aside = ""
 	}
-	if !exists {
-		return s.client.Rename(temporary, name)
-	}
-	aside := temporary + ".old"
-	if err := s.client.Rename(name, aside); err != nil {
+	if err != nil {
 		return err
 	}
-	if err := s.client.Rename(temporary, name); err != nil {
-		return errors.Join(err, s.client.Rename(aside, name))
+	err = u.client.Rename(u.temporary, name)
+	if err == nil {
+		u.traces.aside, u.traces.replaced = "", aside
 	}
-	_ = s.client.Remove(aside) // the upload itself has succeeded
-	return nil
+	return err
+}
+
+// rename prefers OpenSSH's extension, which replaces a file in one step. A server
+// may announce it and still refuse it.
+func (s *session) rename(from, to string) error {
+	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); ok {
+		err := s.client.PosixRename(from, to)
+		if !isRefusal(err) || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return s.client.Rename(from, to)
+}
+
+func cannotReplace(what string, refusal error) error {
+	_, refusal = explain(refusal)
+	return reject(refusal, fmt.Sprintf("the file exists, and cannot be replaced safely, since the server refuses %s (%v); remove it first, or choose another name", what, refusal))
 }

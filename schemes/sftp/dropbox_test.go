@@ -1,0 +1,143 @@
+package sftp_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+)
+
+// refusing gives each kind of request its answer.
+func refusing(answers map[byte]int) sftptest.Gateway {
+	return sftptest.Gateway{Plain: true, Request: func(kind byte) int {
+		if kind == sftptest.Rmdir { // this server would remove a file by it
+			kind = sftptest.Remove
+		}
+		if answer, ok := answers[kind]; ok {
+			return answer
+		}
+		return sftptest.Pass
+	}}
+}
+
+func refusingIf(answer int, is func(sftptest.Packet) bool) sftptest.Gateway {
+	return sftptest.Gateway{Plain: true, Inspect: func(p sftptest.Packet) int {
+		if is(p) {
+			return answer
+		}
+		return sftptest.Pass
+	}}
+}
+
+// refusingRenames answers the renamings that have these numbers, from 1.
+func refusingRenames(answers map[int32]int) sftptest.Gateway {
+	var count atomic.Int32
+	return sftptest.Gateway{Plain: true, Request: func(kind byte) int {
+		if kind != sftptest.Rename {
+			return sftptest.Pass
+		}
+		if answer, ok := answers[count.Add(1)]; ok {
+			return answer
+		}
+		return sftptest.Pass
+	}}
+}
+
+// put uploads to "in/a.csv", and fails the test if another file is left unnamed.
+func put(ctx context.Context, t *testing.T, g sftptest.Gateway, before testfile.Tree, source io.Reader) (after testfile.Tree, warnings string, err error) {
+	var log strings.Builder
+	home := before.Write(t, t.TempDir())
+	client, url := connectWith(t, g, home, fetch.Config{Attempts: 2, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	_, err = client.Upload(ctx, url+"in/a.csv", source)
+	after = testfile.Read(t, home)
+	for name := range after {
+		if name != "in/a.csv" && !strings.Contains(log.String(), name) {
+			t.Errorf("%s is left, and not named in %q", name, log.String())
+		}
+	}
+	return after, log.String(), err
+}
+
+func TestDropBoxes(t *testing.T) {
+	const denied, failure, unsupported = sftptest.Denied, sftptest.Failure, sftptest.Unsupported
+	onlyCSV := refusingIf(denied, func(p sftptest.Packet) bool { return p.Kind == sftptest.Open && !strings.HasSuffix(p.Name, ".csv") })
+	noRename := refusing(map[byte]int{sftptest.Rename: denied, sftptest.Remove: denied})
+	blind := refusing(map[byte]int{sftptest.Rename: denied, sftptest.Stat: denied, sftptest.Lstat: denied, sftptest.Opendir: denied})
+	for name, c := range map[string]struct {
+		sftptest.Gateway
+		exists, piped    bool
+		strays           int
+		problem, warning string
+	}{
+		"no rename or delete":        {Gateway: noRename, piped: true},
+		"a vague refusal to rename":  {Gateway: refusing(map[byte]int{sftptest.Rename: failure})},
+		"the same, and no delete":    {Gateway: refusing(map[byte]int{sftptest.Rename: failure, sftptest.Remove: failure}), strays: 1},
+		"only one extension":         {Gateway: onlyCSV, piped: true},
+		"no exclusive opening":       {Gateway: refusingIf(failure, func(p sftptest.Packet) bool { return p.Exclusive }), exists: true},
+		"posix-rename is refused":    {Gateway: sftptest.Gateway{Request: answering(unsupported, sftptest.Extended)}, exists: true},
+		"no STAT, and a new folder":  {Gateway: refusing(map[byte]int{sftptest.Stat: unsupported, sftptest.Lstat: unsupported})},
+		"everything is hidden":       {Gateway: blind, warning: "overwritten in place"},
+		"no rename onto a file":      {Gateway: refusingRenames(map[int32]int{1: failure}), exists: true},
+		"a cut between renamings":    {Gateway: refusingRenames(map[int32]int{1: failure, 3: sftptest.Hangup}), exists: true, piped: true, problem: "lost"},
+		"no way back":                {Gateway: refusingRenames(map[int32]int{1: failure, 3: sftptest.Hangup, 4: denied}), exists: true, strays: 1, warning: "old file"},
+		"an old file, and no rename": {Gateway: noRename, exists: true, strays: 1, problem: "cannot be replaced safely"},
+		"an old file, one extension": {Gateway: onlyCSV, exists: true, problem: "cannot be replaced safely"},
+		"an old file that is hidden": {Gateway: blind, exists: true, problem: "may exist"},
+		"an old file that is denied": {Gateway: refusing(map[byte]int{sftptest.Rename: denied, sftptest.Lstat: sftptest.Missing}), exists: true, problem: "may exist"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before, source := testfile.Tree{}, io.Reader(strings.NewReader("new"))
+			if c.exists {
+				before["in/a.csv"] = "old"
+			}
+			if c.piped {
+				source = io.MultiReader(source)
+			}
+			after, warnings, err := put(t.Context(), t, c.Gateway, before, source)
+			if (err == nil) != (c.problem == "") || !strings.Contains(fmt.Sprint(err), c.problem) || !strings.Contains(warnings, c.warning) {
+				t.Errorf("got %v, and %q", err, warnings)
+			}
+			if want := map[bool]string{true: "new", false: "old"}[c.problem == ""]; after["in/a.csv"] != want || len(after) != 1+c.strays {
+				t.Errorf("the server has %q", after)
+			}
+		})
+	}
+}
+
+func TestFailedUploadIsRemovedOrNamed(t *testing.T) {
+	for _, rename := range []int{sftptest.Pass, sftptest.Denied} {
+		for left, remove := range []int{sftptest.Pass, sftptest.Denied} {
+			g := refusing(map[byte]int{sftptest.Rename: rename, sftptest.Remove: remove})
+			broken := io.MultiReader(strings.NewReader("part"), iotest.ErrReader(errors.New("broken")))
+			after, warnings, err := put(t.Context(), t, g, nil, broken)
+			if err == nil || len(after) != left || strings.Count(warnings, "unfinished") != left {
+				t.Errorf("got %v and %q, and the server has %q", err, warnings, after)
+			}
+		}
+	}
+}
+
+func TestCancelledUploadIsRemoved(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	after, _, err := put(ctx, t, sftptest.Gateway{Request: func(kind byte) int {
+		if kind == sftptest.Write {
+			cancel()
+			return sftptest.Hangup
+		}
+		return sftptest.Pass
+	}}, nil, strings.NewReader("new"))
+	if !errors.Is(err, context.Canceled) || len(after) > 0 {
+		t.Errorf("got %v, and the server has %q", err, after)
+	}
+}

@@ -1,0 +1,186 @@
+package sftp
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// hostCheck judges the key of one server.
+type hostCheck struct {
+	destination
+	logger *slog.Logger
+	// host is the server's name in a certificate, and name in known_hosts.
+	host, name       string
+	userFiles, files []string
+	// portless is the record of the host alone, which vouches for any of its ports.
+	own, portless record
+	revoked       keySet
+	// accepted spares a second judgement when the session's keys are renewed.
+	accepted ssh.PublicKey
+	// suspect says that the config let a changed key pass, so no password may follow.
+	suspect bool
+}
+
+func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
+	alias := strings.ToLower(d.Value("HostKeyAlias"))
+	c := &hostCheck{destination: d, logger: logger, host: cmp.Or(alias, d.HostName())}
+	c.name = c.host
+	if alias == "" && d.Port() != strconv.Itoa(defaultPort) {
+		c.name = "[" + c.host + "]:" + d.Port()
+	}
+	userFiles, userErr := d.pathsOr(d.Words("UserKnownHostsFile"), d.dir, "known_hosts", "known_hosts2")
+	systemFiles, systemErr := d.pathsOr(d.Words("GlobalKnownHostsFile"), systemDir(), "ssh_known_hosts", "ssh_known_hosts2")
+	c.userFiles, c.files = userFiles, slices.Concat(userFiles, systemFiles)
+	if err := cmp.Or(userErr, systemErr); err != nil {
+		return nil, err
+	}
+	return c, c.readRecords()
+}
+
+func (c *hostCheck) readRecords() (err error) {
+	c.own, err = readRecord(c.files, c.name)
+	if err == nil && c.name != c.host {
+		c.portless, err = readRecord(c.files, c.host)
+	}
+	lists, pathErr := c.paths(c.Words("RevokedHostKeys"))
+	if err := cmp.Or(err, pathErr); err != nil {
+		return err
+	}
+	c.revoked = slices.Concat(c.own.revoked, c.portless.revoked)
+	for _, list := range lists {
+		keys, err := readKeyList(list)
+		if err != nil {
+			return untrusted("RevokedHostKeys: %v", err)
+		}
+		c.revoked = append(c.revoked, keys...)
+	}
+	return nil
+}
+
+// record returns the keys and authorities that may vouch for the server.
+func (c *hostCheck) record() record {
+	if len(c.own.keys) > 0 {
+		return c.own
+	}
+	return record{keys: c.portless.keys, authorities: slices.Concat(c.own.authorities, c.portless.authorities)}
+}
+
+// algorithms asks first for the kinds of key that can be judged.
+func (c *hostCheck) algorithms() ([]string, error) {
+	allowed, err := c.offer(hostKeys)
+	known := c.record()
+	rank := func(algorithm string) int {
+		isCertificate := strings.Contains(algorithm, "-cert-")
+		onRecord := slices.ContainsFunc(known.keys, func(key ssh.PublicKey) bool {
+			return slices.Contains(signatures(key.Type()), algorithm)
+		})
+		switch {
+		case isCertificate && len(known.authorities) > 0:
+			return 0
+		case onRecord:
+			return 1
+		case !isCertificate:
+			return 2
+		}
+		return 3
+	}
+	slices.SortStableFunc(allowed, func(a, b string) int { return rank(a) - rank(b) })
+	return allowed, err
+}
+
+// check is an [ssh.HostKeyCallback].
+func (c *hostCheck) check(_ string, _ net.Addr, key ssh.PublicKey) error {
+	if c.accepted != nil && sameKey(c.accepted, key) {
+		return nil
+	}
+	if c.accepted != nil {
+		return untrusted("the host key changed during the session")
+	}
+	err := c.judge(key)
+	if err == nil {
+		c.accepted = key
+	}
+	return err
+}
+
+func (c *hostCheck) judge(key ssh.PublicKey) error {
+	known := c.record()
+	certificate, isCertified := key.(*ssh.Certificate)
+	if isCertified {
+		key = certificate.Key
+	}
+	if c.revoked.has(key) || isCertified && (c.revoked.has(certificate) || c.revoked.has(certificate.SignatureKey)) {
+		return untrusted("the host key %s, or its authority, is revoked", ssh.FingerprintSHA256(key))
+	}
+	if known.keys.has(key) || c.Is("NoHostAuthenticationForLocalhost", "yes") && isLoopback(c.HostName()) {
+		return nil
+	}
+	if isCertified && known.authorities.has(certificate.SignatureKey) {
+		err := checkCertificate(certificate, c.host)
+		if err != nil {
+			return untrusted("the host's certificate is not valid: %v", err)
+		}
+		return nil
+	}
+	if len(c.own.keys) > 0 {
+		return c.judgeChanged(key)
+	}
+	return c.judgeNew(key)
+}
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+func (c *hostCheck) judgeChanged(key ssh.PublicKey) error {
+	fact := fmt.Sprintf("the host key has changed to %s, which may be an attack", ssh.FingerprintSHA256(key))
+	if !c.Is("StrictHostKeyChecking", "no", "off") {
+		return untrusted("%s; if the change is expected, run: ssh-keygen -R '%s'", fact, c.name)
+	}
+	c.suspect = true
+	c.logger.Warn(c.name + ": " + fact + "; StrictHostKeyChecking is off, so the login goes on, by keys alone")
+	return nil
+}
+
+// learning keeps connections that start together from each adding a key.
+var learning sync.Mutex
+
+func (c *hostCheck) judgeNew(key ssh.PublicKey) error {
+	fingerprint := ssh.FingerprintSHA256(key)
+	file := cmp.Or(cmp.Or(c.userFiles...), "known_hosts")
+	if !c.Is("StrictHostKeyChecking", "no", "off", "accept-new") {
+		return untrusted("the host key %s is not in %s; check it and add it by connecting once with: ssh -p %s %s", fingerprint, file, c.Port(), c.Alias())
+	}
+	learning.Lock()
+	defer learning.Unlock()
+	now, err := readRecord(c.files, c.name)
+	switch {
+	case err != nil, now.keys.has(key):
+		return err
+	case len(now.keys) > 0:
+		return c.judgeChanged(key)
+	}
+	c.logger.Warn(fmt.Sprintf("%s: the new host key %s is accepted unchecked, as StrictHostKeyChecking allows", c.name, fingerprint))
+	if err := c.learn(key); err != nil {
+		c.logger.Warn("the host key could not be recorded: " + err.Error())
+	}
+	return nil
+}
+
+func (c *hostCheck) learn(key ssh.PublicKey) error {
+	name := c.name
+	switch {
+	case len(c.userFiles) == 0:
+		return nil
+	case c.Is("HashKnownHosts", "yes"), strings.ContainsAny(name, "*?,!"): // a link's host must not become a pattern
+		name = knownhosts.HashHostname(name)
+	}
+	return appendKey(c.userFiles[0], name, key)
+}

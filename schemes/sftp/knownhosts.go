@@ -1,0 +1,109 @@
+package sftp
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha1"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// keySet holds public keys.
+type keySet []ssh.PublicKey
+
+func (s keySet) has(key ssh.PublicKey) bool {
+	return slices.ContainsFunc(s, func(member ssh.PublicKey) bool { return sameKey(member, key) })
+}
+
+func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
+
+// record is what known_hosts files say of one name. Package knownhosts matches
+// wildcards on port 22 alone, and takes an authority's key for the host's own.
+type record struct{ keys, authorities, revoked keySet }
+
+// readRecord skips the lines that it cannot read, as ssh does.
+func readRecord(files []string, name string) (r record, err error) {
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return r, untrusted("%v", err)
+		}
+		for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+			r.add(strings.Fields(line), name)
+		}
+	}
+	return r, nil
+}
+
+func (r *record) add(fields []string, name string) {
+	set := &r.keys
+	if len(fields) > 0 && fields[0] == "@cert-authority" {
+		set, fields = &r.authorities, fields[1:]
+	} else if len(fields) > 0 && fields[0] == "@revoked" {
+		set, fields = &r.revoked, fields[1:]
+	}
+	if len(fields) < 3 || strings.HasPrefix(fields[0], "#") || !namesHost(fields[0], name) {
+		return
+	}
+	blob, _ := base64.StdEncoding.DecodeString(fields[2]) // a cut key does not parse
+	if key, err := ssh.ParsePublicKey(blob); err == nil {
+		*set = append(*set, key)
+	}
+}
+
+// namesHost reads a list of patterns, or a hashed name: |1|salt|hash.
+func namesHost(field, name string) bool {
+	hashed, isHashed := strings.CutPrefix(field, "|1|")
+	if !isHashed {
+		return matchesHost(strings.Split(field, ","), name)
+	}
+	encodedSalt, want, _ := strings.Cut(hashed, "|")
+	salt, _ := base64.StdEncoding.DecodeString(encodedSalt) // a wrong salt matches nothing
+	hash := hmac.New(sha1.New, salt)
+	hash.Write([]byte(name))
+	return base64.StdEncoding.EncodeToString(hash.Sum(nil)) == want
+}
+
+// appendKey adds a line to a known_hosts file, which it makes if need be.
+func appendKey(file, name string, key ssh.PublicKey) error {
+	line := name + " " + string(ssh.MarshalAuthorizedKey(key))
+	if content, _ := os.ReadFile(file); len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {
+		line = "\n" + line
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(line)
+	return errors.Join(err, f.Close())
+}
+
+// readKeyList reads a file of public keys, one on each line.
+func readKeyList(file string) (keys keySet, err error) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(content, []byte("SSHKRL\n")) {
+		return nil, errors.New(file + " is a binary list, and only one in text can be read")
+	}
+	for line := range bytes.Lines(content) {
+		if key, _, _, _, err := ssh.ParseAuthorizedKey(line); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}

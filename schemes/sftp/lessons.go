@@ -1,0 +1,32 @@
+package sftp
+
+import "sync"
+
+type fact int
+
+const (
+	passwordWorks fact = iota
+	breaksAtPassword
+	// refusesRenaming holds for one folder.
+	refusesRenaming
+)
+
+// lesson is what one attempt has found out, and a later one needs.
+type lesson struct {
+	account account
+	fact    fact
+	folder  string
+}
+
+type lessons struct{ known sync.Map }
+
+// learn reports whether the lesson is new.
+func (l *lessons) learn(what lesson) bool {
+	_, known := l.known.LoadOrStore(what, true)
+	return !known
+}
+
+func (l *lessons) knows(what lesson) bool {
+	_, known := l.known.Load(what)
+	return known
+}

@@ -1,0 +1,119 @@
+package sftp
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"io"
+	"math"
+	"sync/atomic"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// An SFTP packet is a length, and then that many bytes, of which the first is its type.
+const (
+	lengthSize = 4
+	dataReply  = 103
+	nameReply  = 104
+	// emptySize is that of a reply with an id, and no bytes or no names.
+	emptySize = lengthSize + 9
+)
+
+func packetSize(start []byte) int64 { return lengthSize + int64(binary.BigEndian.Uint32(start)) }
+
+// startSFTP stands between pkg/sftp and its channel, to see packets come and go.
+func (s *session) startSFTP(secure *ssh.Client) error {
+	channel, err := secure.NewSession()
+	if err != nil {
+		return err
+	}
+	in, inErr := channel.StdinPipe()
+	out, outErr := channel.StdoutPipe()
+	complaints, complaintsErr := channel.StderrPipe()
+	if err := cmp.Or(inErr, outErr, complaintsErr); err != nil {
+		return err
+	}
+	go func() { _, _ = io.Copy(io.Discard, complaints) }() // unread, they would fill SSH's window
+	if err := channel.RequestSubsystem("sftp"); err != nil {
+		return err
+	}
+	s.requests = &requestStream{WriteCloser: in, began: make(chan struct{}, 1)}
+	s.replies = &replyStream{source: bufio.NewReader(out), pulse: &s.pulse}
+	s.replies.allowance.Store(unlimited)
+	s.client, err = sftp.NewClientPipe(s.replies, s.requests, sftp.MaxPacketUnchecked(chunkSize))
+	return err
+}
+
+// requestStream lets requests overlap and yet go out in order, as gateways need.
+type requestStream struct {
+	io.WriteCloser
+	// left is what remains of the present packet. pkg/sftp writes one at a time.
+	left  int64
+	began chan struct{}
+}
+
+func (r *requestStream) Write(p []byte) (int, error) {
+	if r.left <= 0 && len(p) >= lengthSize {
+		r.left = packetSize(p)
+		select {
+		case r.began <- struct{}{}:
+		default:
+		}
+	}
+	r.left -= int64(len(p))
+	return r.WriteCloser.Write(p)
+}
+
+// inTurn starts a call, and returns once no later one can overtake its request.
+func (r *requestStream) inTurn(call func()) {
+	select {
+	case <-r.began: // an earlier request's
+	default:
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		call()
+	}()
+	select {
+	case <-r.began:
+	case <-ended:
+	}
+}
+
+const unlimited = math.MaxInt64
+
+// replyStream reports each reply that holds something as progress.
+type replyStream struct {
+	source *bufio.Reader
+	pulse  *pulse
+	// allowance bounds a listing, which pkg/sftp reads in one call and without a limit.
+	allowance atomic.Int64
+	left      int64
+	empty     bool
+}
+
+func (r *replyStream) Read(p []byte) (int, error) {
+	if r.left == 0 {
+		start, err := r.source.Peek(lengthSize + 1)
+		if err != nil {
+			return 0, err
+		}
+		kind := start[lengthSize]
+		r.left = packetSize(start)
+		r.empty = r.left <= emptySize && (kind == dataReply || kind == nameReply)
+		if r.allowance.Add(-r.left) < 0 {
+			return 0, schemes.ErrTooLarge
+		}
+	}
+	n, err := r.source.Read(p[:min(int64(len(p)), r.left)])
+	r.left -= int64(n)
+	if n > 0 && !r.empty {
+		r.pulse.beat()
+	}
+	return n, err
+}

@@ -1,0 +1,121 @@
+package sftp
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// maxIncludeDepth is ssh's own limit.
+const maxIncludeDepth = 16
+
+// scope is what a file inherits from the line that includes it.
+type scope struct {
+	// folder is where a relative Include starts.
+	folder string
+	depth  int
+	// dormant files are read only to learn whether they want a second pass.
+	dormant bool
+}
+
+func (s *settings) readFiles() error {
+	for _, path := range s.query.Files {
+		if err := s.readFile(path, scope{folder: filepath.Dir(path)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *settings) readFile(path string, in scope) error {
+	content, err := readText(path)
+	if err != nil {
+		return err
+	}
+	active := !in.dormant
+	for i, text := range strings.Split(content, "\n") {
+		l, err := parseLine(text)
+		l.origin = fmt.Sprintf("%s line %d", path, i+1)
+		switch {
+		case err != nil, l.keyword == "":
+		case l.is("Host"):
+			active = !in.dormant && matchesHost(l.words, s.nameForHostLines())
+		case l.is("Match"):
+			active, err = s.match(l.words, !in.dormant)
+		case l.is("Include"):
+			err = s.include(l.words, scope{in.folder, in.depth + 1, !active})
+		case active:
+			s.lines = append(s.lines, l)
+		}
+		if _, placed := errors.AsType[*configLineError](err); placed {
+			return err
+		}
+		if err != nil {
+			return &configLineError{l.origin, err}
+		}
+	}
+	return nil
+}
+
+// nameForHostLines is the alias in the first pass, and the HostName in the second.
+func (s *settings) nameForHostLines() string {
+	if s.host != "" {
+		return s.host
+	}
+	return s.Alias()
+}
+
+// readText takes a folder or a missing file for an empty one.
+func readText(path string) (string, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && info.IsDir() {
+		return "", nil
+	}
+	content, err := os.ReadFile(path)
+	return strings.TrimPrefix(string(content), "\ufeff"), err
+}
+
+func (s *settings) include(patterns []string, in scope) error {
+	if in.depth > maxIncludeDepth {
+		return fmt.Errorf("files include each other over %d deep", maxIncludeDepth)
+	}
+	for _, pattern := range patterns {
+		for _, path := range s.glob(pattern, in.folder) {
+			if err := s.readFile(path, in); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *settings) glob(pattern, folder string) []string {
+	// An older ssh knows no tokens here, so what is not one stands for itself.
+	if expanded, err := s.ExpandPath(pattern); err == nil {
+		pattern = expanded
+	} else {
+		pattern = s.expandHome(pattern)
+	}
+	if !filepath.IsAbs(pattern) {
+		pattern = filepath.Join(folder, pattern)
+	}
+	paths, _ := filepath.Glob(strings.ReplaceAll(pattern, "[!", "[^")) // a malformed pattern matches nothing
+	return slices.DeleteFunc(paths, func(path string) bool { return isHidden(path) && !isHidden(pattern) })
+}
+
+func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+
+// configLineError says where a file is wrong. It leaves out the line, which may hold a secret.
+type configLineError struct {
+	origin string
+	err    error
+}
+
+func (e *configLineError) Error() string { return e.origin + ": " + e.err.Error() }
+
+func (e *configLineError) Unwrap() error { return e.err }

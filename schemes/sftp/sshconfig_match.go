@@ -1,0 +1,116 @@
+package sftp
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+)
+
+// match judges a Match line. Once it cannot hold, no more commands are run.
+func (s *settings) match(words []string, possible bool) (bool, error) {
+	if len(words) == 0 {
+		return false, errors.New("a Match has no criteria")
+	}
+	for len(words) > 0 {
+		var c criterion
+		c, words = cutCriterion(words)
+		s.wantsFinal = s.wantsFinal || c.name == "final"
+		if !possible {
+			continue
+		}
+		holds, err := s.holds(c)
+		if err != nil {
+			return false, err
+		}
+		possible = holds != c.negated
+	}
+	return possible, nil
+}
+
+type criterion struct {
+	name, argument string
+	negated        bool
+}
+
+func cutCriterion(words []string) (c criterion, rest []string) {
+	c.name, c.argument, _ = strings.Cut(words[0], "=")
+	c.name, c.negated = strings.CutPrefix(strings.ToLower(c.name), "!")
+	rest = words[1:]
+	if c.name == "all" || c.name == "canonical" || c.name == "final" {
+		return c, rest
+	}
+	for c.argument == "" && len(rest) > 0 {
+		c.argument, rest = rest[0], rest[1:]
+		if c.argument == "" {
+			break // it was written as ""
+		}
+		c.argument = strings.TrimPrefix(c.argument, "=")
+	}
+	return c, rest
+}
+
+func (s *settings) holds(c criterion) (bool, error) {
+	patterns := strings.Split(c.argument, ",")
+	switch c.name {
+	case "all":
+		return true, nil
+	case "canonical", "final":
+		return s.host != "", nil
+	case "host":
+		return matchesHost(patterns, s.HostName()), nil
+	case "originalhost":
+		return matchesHost(patterns, s.Alias()), nil
+	case "user":
+		return matches(patterns, s.User()), nil
+	case "localuser":
+		return matches(patterns, s.query.LocalUser), nil
+	case "tagged":
+		return matches(patterns, s.Value("Tag")), nil
+	case "sessiontype":
+		return matches(patterns, "subsystem"), nil
+	case "command":
+		return matches(patterns, "sftp"), nil
+	case "version":
+		return matches(patterns, "fetch"), nil
+	case "localnetwork":
+		return isOnNetwork(patterns)
+	case "exec":
+		command, err := s.ExpandCommand(c.argument)
+		if err != nil {
+			return false, err
+		}
+		return s.query.Succeeds(command)
+	}
+	// To skip the block could be to bypass its proxy.
+	return false, fmt.Errorf("the Match criterion %q is unknown", c.name)
+}
+
+// isOnNetwork reports whether this machine has an address in any of the networks.
+func isOnNetwork(networks []string) (bool, error) {
+	addresses, err := net.InterfaceAddrs()
+	if err != nil {
+		return false, err
+	}
+	for _, text := range networks {
+		network, err := parseNetwork(text)
+		if err != nil {
+			return false, err
+		}
+		for _, address := range addresses {
+			own, err := parseNetwork(address.String())
+			if err == nil && network.Contains(own.Addr()) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+func parseNetwork(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	return netip.ParsePrefix(text)
+}
