@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -39,7 +41,7 @@ func refusingIf(answer int, is func(sftptest.Packet) bool) sftptest.Gateway {
 	}}
 }
 
-// refusingRenames answers the renamings that have these numbers, from 1.
+// refusingRenames answers the renamings that have these numbers. The first is only a probe.
 func refusingRenames(answers map[int32]int) sftptest.Gateway {
 	var count atomic.Int32
 	return sftptest.Gateway{Plain: true, Request: func(kind byte) int {
@@ -86,11 +88,11 @@ func TestDropBoxes(t *testing.T) {
 		"no exclusive opening":       {Gateway: refusingIf(failure, func(p sftptest.Packet) bool { return p.Exclusive }), exists: true},
 		"posix-rename is refused":    {Gateway: sftptest.Gateway{Request: answering(unsupported, sftptest.Extended)}, exists: true},
 		"no STAT, and a new folder":  {Gateway: refusing(map[byte]int{sftptest.Stat: unsupported, sftptest.Lstat: unsupported})},
-		"everything is hidden":       {Gateway: blind, warning: "overwritten in place"},
-		"no rename onto a file":      {Gateway: refusingRenames(map[int32]int{1: failure}), exists: true},
-		"a cut between renamings":    {Gateway: refusingRenames(map[int32]int{1: failure, 3: sftptest.Hangup}), exists: true, piped: true, problem: "lost"},
-		"no way back":                {Gateway: refusingRenames(map[int32]int{1: failure, 3: sftptest.Hangup, 4: denied}), exists: true, strays: 1, warning: "old file"},
-		"an old file, and no rename": {Gateway: noRename, exists: true, strays: 1, problem: "cannot be replaced safely"},
+		"everything is hidden":       {Gateway: blind, piped: true, warning: "overwritten in place"},
+		"no rename onto a file":      {Gateway: refusingRenames(map[int32]int{2: failure}), exists: true},
+		"a cut between renamings":    {Gateway: refusingRenames(map[int32]int{2: failure, 4: sftptest.Hangup}), exists: true, piped: true, problem: "lost"},
+		"no way back":                {Gateway: refusingRenames(map[int32]int{2: failure, 4: sftptest.Hangup, 5: denied}), exists: true, strays: 1, warning: "old file"},
+		"an old file, and no rename": {Gateway: noRename, exists: true, problem: "cannot be replaced safely"},
 		"an old file, one extension": {Gateway: onlyCSV, exists: true, problem: "cannot be replaced safely"},
 		"an old file that is hidden": {Gateway: blind, exists: true, problem: "may exist"},
 		"an old file that is denied": {Gateway: refusing(map[byte]int{sftptest.Rename: denied, sftptest.Lstat: sftptest.Missing}), exists: true, problem: "may exist"},
@@ -111,6 +113,27 @@ func TestDropBoxes(t *testing.T) {
 				t.Errorf("the server has %q", after)
 			}
 		})
+	}
+}
+
+// A store that may not be listed denies a missing file, and yet renames a real one.
+func TestDenialOfMissingFilesIsNoBanOnRenaming(t *testing.T) {
+	for _, before := range []testfile.Tree{{"in/other": ""}, {"in/a.csv": "old"}} {
+		home := before.Write(t, t.TempDir())
+		g := refusingIf(sftptest.Denied, func(p sftptest.Packet) bool {
+			if p.Exclusive && strings.HasSuffix(p.Name, "a.csv") {
+				t.Error("the file was written under its own name")
+			}
+			_, err := os.Stat(filepath.Join(home, p.Name))
+			return p.Kind == sftptest.Opendir || err != nil && !p.Exclusive && strings.Contains(p.Name, "in/")
+		})
+		client, url := connectWith(t, g, home, fetch.Config{Attempts: 1})
+		_, err := client.Upload(t.Context(), url+"in/a.csv", strings.NewReader("new"))
+		if err != nil {
+			t.Error(err)
+		}
+		before["in/a.csv"] = "new"
+		before.Check(t, home)
 	}
 }
 

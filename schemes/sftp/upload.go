@@ -50,8 +50,12 @@ func (u *upload) send() error {
 	if err := u.checkTilde(u.target.name); err != nil {
 		return err
 	}
-	if u.target.old == nil && u.forbidsRenaming() {
+	forbidden := u.forbidsRenaming()
+	if forbidden && u.target.old == nil {
 		return u.sendDirectly()
+	}
+	if forbidden && errors.Is(u.remove(u.temporary), fs.ErrPermission) { // to try would leave a copy for good
+		return cannotReplace("a renaming", fs.ErrPermission)
 	}
 	u.traces.unfinished = u.temporary // the reply may never come
 	file, err := u.create(u.temporary, true)
@@ -102,17 +106,26 @@ func (u *upload) renamingLesson() lesson {
 }
 
 // forbidsRenaming asks to rename a file that does not exist. That leaves nothing
-// behind and spends no byte of a source that can be read only once. A server that
-// hides its files may refuse just because of that, so it is not asked.
+// behind and spends no byte of a source that can be read only once.
 func (u *upload) forbidsRenaming() bool {
 	if u.pool.lessons.knows(u.renamingLesson()) {
 		return true
 	}
-	if u.renames || u.target.hidden {
+	if u.renames {
 		return false
 	}
 	err := u.rename(u.temporary, u.temporary+".new")
-	return errors.Is(err, fs.ErrPermission) || isUnsupported(err)
+	return isUnsupported(err) || errors.Is(err, fs.ErrPermission) && !u.deniesOnlyTheMissing()
+}
+
+// deniesOnlyTheMissing reports a server that describes what exists, and denies
+// whatever is asked of the rest. Its denial says nothing of a real file.
+func (u *upload) deniesOnlyTheMissing() bool {
+	if _, err := u.lookUp(u.temporary); !errors.Is(err, fs.ErrPermission) {
+		return false
+	}
+	folder, _ := u.client.Stat(beside(u.temporary, "."))
+	return folder != nil || u.target.old != nil
 }
 
 func (u *upload) putInPlace() error {
