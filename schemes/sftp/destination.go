@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,7 +46,7 @@ func (c Config) destination(ctx context.Context, e endpoint) (destination, error
 	dir := cmp.Or(c.Dir, filepath.Join(home, ".ssh"))
 	files := []string{filepath.Join(dir, "config")}
 	if c.Dir == "" {
-		files = append(files, filepath.Join(systemDir(), "ssh_config"))
+		files = append(files, readable(filepath.Join(systemDir(), "ssh_config"))...)
 	}
 	found, err := readSettings(configQuery{
 		Host: e.alias, Port: e.port, User: e.user,
@@ -57,6 +58,14 @@ func (c Config) destination(ctx context.Context, e endpoint) (destination, error
 		},
 	})
 	return destination{found, dir}, cmp.Or(ctx.Err(), configError(err))
+}
+
+// readable leaves out the system's files that are closed to this user, as ssh does.
+func readable(files ...string) []string {
+	return slices.DeleteFunc(files, func(file string) bool {
+		_, err := os.ReadFile(file)
+		return err != nil
+	})
 }
 
 // paths expands the names of files, and leaves out "none".

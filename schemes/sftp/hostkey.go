@@ -39,7 +39,7 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	}
 	userFiles, userErr := d.pathsOr(d.Words("UserKnownHostsFile"), d.dir, "known_hosts", "known_hosts2")
 	systemFiles, systemErr := d.pathsOr(d.Words("GlobalKnownHostsFile"), systemDir(), "ssh_known_hosts", "ssh_known_hosts2")
-	c.userFiles, c.files = userFiles, slices.Concat(userFiles, systemFiles)
+	c.userFiles, c.files = userFiles, slices.Concat(userFiles, readable(systemFiles...))
 	if err := cmp.Or(userErr, systemErr); err != nil {
 		return nil, err
 	}

@@ -208,6 +208,7 @@ func TestKnownHosts(t *testing.T) {
 		"another port's key":       {known: "127.0.0.1 " + key + own + other, problem: "has changed"},
 		"old and new":              {known: own + other + own + key},
 		"an alias":                 {known: "box " + key, config: "HostKeyAlias Box"},
+		"a system file is closed":  {known: own + key, config: "GlobalKnownHostsFile {dir}"},
 		"revoked":                  {known: own + key + "@revoked * " + key, config: "StrictHostKeyChecking no", problem: "revoked"},
 		"RevokedHostKeys":          {known: own + key, config: "RevokedHostKeys {dir}/revoked", problem: "revoked"},
 		"changed under accept-new": {known: own + other, config: "StrictHostKeyChecking accept-new", problem: "has changed"},
