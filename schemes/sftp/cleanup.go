@@ -29,10 +29,10 @@ type traces struct {
 	replaced string
 }
 
-// cleanUp undoes the traces, and describes those that remain.
-func (p *pool) cleanUp(caller context.Context, req *schemes.Request, t traces) string {
-	if t.String() == "" {
-		return ""
+// cleanUp undoes the traces, and returns those that remain.
+func (p *pool) cleanUp(caller context.Context, req *schemes.Request, t traces) traces {
+	if t.isEmpty() {
+		return t
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), cleanUpPatience)
 	defer cancel()
@@ -51,7 +51,7 @@ func (p *pool) cleanUp(caller context.Context, req *schemes.Request, t traces) s
 			undo(&t.replaced, s.remove),
 		)
 	})
-	return t.String()
+	return t
 }
 
 // undo forgets a trace once it is gone. It fails only if the connection does.
@@ -78,6 +78,8 @@ func (s *session) remove(name string) error {
 	}
 	return err
 }
+
+func (t traces) isEmpty() bool { return t.String() == "" }
 
 func (t traces) String() string {
 	var facts []string

@@ -150,6 +150,27 @@ func TestFailedUploadIsRemovedOrNamed(t *testing.T) {
 	}
 }
 
+func TestCutUploadReplacesItsOwnPartAndNoMore(t *testing.T) {
+	var writes atomic.Int32
+	g := refusing(map[byte]int{sftptest.Rename: sftptest.Denied, sftptest.Remove: sftptest.Denied})
+	refuse := g.Request
+	g.Request = func(kind byte) int {
+		if kind == sftptest.Write && writes.Add(1) == 2 {
+			return sftptest.Hangup
+		}
+		return refuse(kind)
+	}
+	home, content := t.TempDir(), string(testfile.Random(1, 100<<10))
+	client, url := connectWith(t, g, home, fetch.Config{Attempts: 2})
+	if _, err := client.Upload(t.Context(), url+"a", strings.NewReader(content)); err != nil {
+		t.Error(err)
+	}
+	if _, err := client.Upload(t.Context(), url+"a", strings.NewReader("new")); err == nil {
+		t.Error("a whole file was overwritten in place")
+	}
+	testfile.Tree{"a": content}.Check(t, home)
+}
+
 func TestCancelledUploadIsRemoved(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/pkg/sftp"
+
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -35,11 +37,14 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		return u.send()
 	})
 	left := h.pool.cleanUp(ctx, &req.Request, u.traces)
-	if left == "" {
+	if left.isEmpty() {
 		return err
 	}
+	if left.unfinished == u.target.name {
+		h.pool.lessons.learn(u.partLesson())
+	}
 	// The error of an attempt is not shown if another follows, or after an interruption.
-	h.pool.env.Logger.Warn(req.URL.Redacted() + ": " + left)
+	h.pool.env.Logger.Warn(req.URL.Redacted() + ": " + left.String())
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, left)
 	}
@@ -49,6 +54,9 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 func (u *upload) send() error {
 	if err := u.checkTilde(u.target.name); err != nil {
 		return err
+	}
+	if u.pool.lessons.forget(u.partLesson()) {
+		return u.overwritePart()
 	}
 	forbidden := u.forbidsRenaming()
 	if forbidden && u.target.old == nil {
@@ -93,13 +101,29 @@ func (u *upload) sendDirectly() error {
 	if u.target.hidden {
 		u.pool.env.Logger.Warn(u.request.URL.Redacted() + ": the server allows no temporary name and hides its files, so any old one may be overwritten in place")
 	}
+	return u.storeInPlace(file)
+}
+
+// overwritePart mends what an earlier attempt could not remove.
+func (u *upload) overwritePart() error {
 	u.touched, u.traces.unfinished = true, u.target.name
-	err = u.store(file, u.request.Body, nil)
+	file, err := u.client.OpenFile(u.target.name, anyFile)
+	if err != nil {
+		return err
+	}
+	return u.storeInPlace(file)
+}
+
+func (u *upload) storeInPlace(file *sftp.File) error {
+	u.touched, u.traces.unfinished = true, u.target.name
+	err := u.store(file, u.request.Body, nil)
 	if err == nil {
 		u.traces.unfinished = ""
 	}
 	return err
 }
+
+func (u *upload) partLesson() lesson { return lesson{u.account, isOwnPart, u.target.name} }
 
 func (u *upload) renamingLesson() lesson {
 	return lesson{u.account, refusesRenaming, beside(u.target.name, "")}
