@@ -91,6 +91,9 @@ func (a *authenticator) canTry(method string) bool {
 	return a.password != "" && !a.sent
 }
 
+// hasKeysLeft reports that the login ended in the midst of trying keys.
+func (a *authenticator) hasKeysLeft() bool { return a.last == byKey && len(a.keys) > 0 }
+
 func (a *authenticator) adviseOn(wanted []string) {
 	if a.steps > 0 && !a.sent {
 		a.advice = fmt.Sprintf("it accepted a first step, and also wants %.100q", strings.Join(wanted, " or "))

@@ -110,6 +110,8 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 	}
 	advice := cmp.Or(auth.advice, "check the user, and the key or password")
 	switch {
+	case auth.hasKeysLeft() && refusesLogin.MatchString(err.Error()):
+		advice = cmp.Or(auth.advice, "it stopped before every key was tried, so name the right one with IdentityFile in the SSH config")
 	case refusesLogin.MatchString(err.Error()):
 	case auth.sent && !isCrowded.MatchString(err.Error()) && s.breaksAtPasswordAgain():
 		advice = "it hung up twice at the password"

@@ -158,7 +158,7 @@ func TestKeysAndCertificates(t *testing.T) {
 		config, problem  string
 		needsCertificate bool
 	}{
-		"too many keys":              {problem: "refused the login"},
+		"too many keys":              {problem: "IdentityFile"},
 		"the public half":            {config: "IdentityFile {dir}/public.pub\nIdentitiesOnly yes"},
 		"only the public half":       {config: "IdentityFile {dir}/public"},
 		"a locked key":               {config: "IdentityFile {dir}/locked\nIdentitiesOnly yes"},
