@@ -45,6 +45,20 @@ func TestSlowIsNotStalled(t *testing.T) {
 	}
 }
 
+func TestSlowUplinkIsNotStalled(t *testing.T) {
+	t.Parallel()
+	const bytesPerSecond = 14 << 10
+	client, url := connectWith(t, sftptest.Gateway{Inspect: func(p sftptest.Packet) int {
+		if p.Kind == sftptest.Write {
+			time.Sleep(time.Duration(p.Length) * time.Second / bytesPerSecond)
+		}
+		return sftptest.Pass
+	}}, t.TempDir(), fetch.Config{Attempts: 1, StallTimeout: 2 * time.Second})
+	if _, err := client.Upload(t.Context(), url+"a", bytes.NewReader(make([]byte, 32<<10))); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestSignsOfLifeWithoutProgressAreAStall(t *testing.T) {
 	stuck := func(t *testing.T) sftptest.Gateway {
 		return sftptest.Gateway{KeepAlive: 5 * time.Millisecond, Request: func(kind byte) int {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/pkg/sftp"
 
@@ -16,7 +17,6 @@ import (
 )
 
 const (
-	maxWrites = 64
 	// What to ask of a server when opening a file: a new one, or any.
 	anyFile = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	newFile = anyFile | os.O_EXCL
@@ -93,16 +93,18 @@ func (s *session) confirm(name string, size int64) error {
 // them as it does reads, and take a source's io.ErrUnexpectedEOF for its end.
 func (s *session) write(file *sftp.File, source io.Reader) (size int64, err error) {
 	answers := make([]chan error, 0, maxWrites)
+	pace := writePace{start: time.Now()}
 	var readErr error
 	for readErr == nil && err == nil {
-		buffer := make([]byte, safeSize)
+		length, window := pace.next()
+		buffer := make([]byte, length)
 		var n int
 		n, readErr = source.Read(buffer)
 		if n > 0 {
-			answers = append(answers, s.startWrite(file, buffer[:n], size))
+			answers = append(answers, s.startWrite(file, buffer[:n], size, &pace))
 			size += int64(n)
 		}
-		for err == nil && len(answers) > 0 && (len(answers) == maxWrites || len(answers[0]) > 0) {
+		for err == nil && len(answers) > 0 && (len(answers) >= window || len(answers[0]) > 0) {
 			err, answers = <-answers[0], answers[1:]
 		}
 	}
@@ -115,10 +117,11 @@ func (s *session) write(file *sftp.File, source io.Reader) (size int64, err erro
 	return size, cmp.Or(err, readErr)
 }
 
-func (s *session) startWrite(file *sftp.File, data []byte, offset int64) chan error {
+func (s *session) startWrite(file *sftp.File, data []byte, offset int64, pace *writePace) chan error {
 	answer := make(chan error, 1)
 	s.requests.inTurn(func() {
-		_, err := file.WriteAt(data, offset)
+		n, err := file.WriteAt(data, offset)
+		pace.acknowledged.Add(int64(n))
 		answer <- err
 	})
 	return answer
