@@ -116,10 +116,17 @@ func (s *session) release(lost bool) {
 
 func (p *pool) close() {
 	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.closeIdle()
+}
+
+func (p *pool) closeIdle() {
+	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.idle {
 		s.expiry.Stop()
 		s.socket.Close()
 	}
-	p.idle, p.closed = nil, true
+	p.idle = nil
 }

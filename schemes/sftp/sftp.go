@@ -24,8 +24,7 @@ import (
 // Config configures the handler. The zero value uses the user's own SSH set-up.
 type Config struct {
 	// Dir holds the files "config" and "known_hosts", and the default keys.
-	// The default is ~/.ssh. The system's ssh_config is read after the user's,
-	// unless Dir is set.
+	// The default is ~/.ssh. The system's ssh_config is read only if "config" includes it.
 	Dir string
 
 	// KeyFiles are private keys to try before any others. A key that has a
@@ -42,6 +41,8 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 }
 
 type handler struct{ pool pool }
+
+func (h *handler) CloseIdle() { h.pool.closeIdle() }
 
 func (h *handler) Close() error {
 	h.pool.close()
