@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -44,13 +43,9 @@ func (d destination) address() string { return net.JoinHostPort(d.HostName(), d.
 func (c Config) destination(ctx context.Context, e endpoint) (destination, error) {
 	home, _ := os.UserHomeDir()
 	dir := cmp.Or(c.Dir, filepath.Join(home, ".ssh"))
-	files := []string{filepath.Join(dir, "config")}
-	if c.Dir == "" {
-		files = append(files, readable(filepath.Join(systemDir(), "ssh_config"))...)
-	}
 	found, err := readSettings(configQuery{
 		Host: e.alias, Port: e.port, User: e.user,
-		Files: files, Home: home, LocalUser: localUser(),
+		File: filepath.Join(dir, "config"), Home: home, LocalUser: localUser(),
 		Succeeds: func(command string) (bool, error) { return succeeds(ctx, command) },
 		Exists: func(host string) bool {
 			_, err := net.DefaultResolver.LookupHost(ctx, host)
@@ -58,14 +53,6 @@ func (c Config) destination(ctx context.Context, e endpoint) (destination, error
 		},
 	})
 	return destination{found, dir}, cmp.Or(ctx.Err(), configError(err))
-}
-
-// readable leaves out the system's files that are closed to this user, as ssh does.
-func readable(files ...string) []string {
-	return slices.DeleteFunc(files, func(file string) bool {
-		_, err := os.ReadFile(file)
-		return err != nil
-	})
 }
 
 // paths expands the names of files, and leaves out "none".

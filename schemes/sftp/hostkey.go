@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -183,4 +184,12 @@ func (c *hostCheck) learn(key ssh.PublicKey) error {
 		name = knownhosts.HashHostname(name)
 	}
 	return appendKey(c.userFiles[0], name, key)
+}
+
+// readable leaves out the system's files that are closed to this user, as ssh does.
+func readable(files ...string) []string {
+	return slices.DeleteFunc(files, func(file string) bool {
+		_, err := os.ReadFile(file)
+		return err != nil
+	})
 }

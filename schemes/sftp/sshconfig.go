@@ -13,8 +13,8 @@ import (
 type configQuery struct {
 	// Host is in lower case. Port and User, if set, overrule the files.
 	Host, Port, User string
-	// Files are read in order, and need not exist.
-	Files           []string
+	// File need not exist.
+	File            string
 	Home, LocalUser string
 	// Succeeds runs the command of a Match exec.
 	Succeeds func(command string) (bool, error)
@@ -36,7 +36,7 @@ type settings struct {
 // readSettings finds the settings for a server.
 func readSettings(query configQuery) (*settings, error) {
 	s := &settings{query: query}
-	if err := s.readFiles(); err != nil {
+	if err := s.readConfig(); err != nil {
 		return nil, err
 	}
 	host, err := s.canonicalName(s.HostName())
@@ -45,7 +45,7 @@ func readSettings(query configQuery) (*settings, error) {
 	}
 	s.host = host
 	if s.wantsFinal || s.canonicalizes() {
-		err = s.readFiles()
+		err = s.readConfig()
 	}
 	return s, err
 }

@@ -23,13 +23,8 @@ type scope struct {
 	dormant bool
 }
 
-func (s *settings) readFiles() error {
-	for _, path := range s.query.Files {
-		if err := s.readFile(path, scope{folder: filepath.Dir(path)}); err != nil {
-			return err
-		}
-	}
-	return nil
+func (s *settings) readConfig() error {
+	return s.readFile(s.query.File, scope{folder: filepath.Dir(s.query.File)})
 }
 
 func (s *settings) readFile(path string, in scope) error {

@@ -1,7 +1,6 @@
 package sftp
 
 import (
-	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
@@ -75,7 +74,7 @@ func writeConfig(t *testing.T, config string) configQuery {
 		"more":   "Host x\nPort 1\n", "d/.hidden": "Port 1\n", "d/a/folder": "", "d/b": "Host box\nPort 3\n", "d/c": "Port 4\n",
 	}.Write(t, dir)
 	return configQuery{
-		Host: "box", Files: []string{filepath.Join(dir, "config")}, Home: dir, LocalUser: me.Username,
+		Host: "box", File: filepath.Join(dir, "config"), Home: dir, LocalUser: me.Username,
 		Succeeds: func(command string) (bool, error) { return exec.Command("sh", "-c", command).Run() == nil, nil },
 		Exists:   func(host string) bool { return host == "box.corp." },
 	}
@@ -109,20 +108,10 @@ func TestSSHAgreesWithTheReadings(t *testing.T) {
 		if c.ours {
 			continue
 		}
-		output, err := exec.Command("ssh", "-G", "-F", writeConfig(t, c.config).Files[0], "box").CombinedOutput()
+		output, err := exec.Command("ssh", "-G", "-F", writeConfig(t, c.config).File, "box").CombinedOutput()
 		if !slices.Contains(strings.Split(string(output), "\n"), c.want) {
 			t.Errorf("%s: ssh does not say %q: %v %.200s", name, c.want, err, output)
 		}
-	}
-}
-
-func TestLaterFilesFillInWhatIsMissing(t *testing.T) {
-	query, system := writeConfig(t, "User ann"), writeConfig(t, "User bob\nInclude d/c")
-	_ = os.Remove(filepath.Join(query.Home, "d", "c"))
-	query.Files = append(query.Files, system.Files...)
-	s, err := readSettings(query)
-	if err != nil || s.User() != "ann" || s.Port() != "4" {
-		t.Errorf("got %+v, %v", s, err)
 	}
 }
 
