@@ -42,8 +42,19 @@ type Sums struct {
 	file checksum.TrustedFile
 }
 
-// ReadSums reads a checksum file in the GNU, BSD, OpenSSL or PowerShell layout.
-// It passes over other lines, and checks no signature.
+// For returns sums that apply to the file called name, if s was made for one
+// file under any name or none. Sums of several files are returned as they are.
+func (s *Sums) For(name string) *Sums {
+	named := *s
+	if s.file.File != nil {
+		named.file.File = s.file.File.For(name)
+	}
+	return &named
+}
+
+// ReadSums reads a checksum file in the GNU, BSD, OpenSSL, PowerShell, gpg or
+// certutil layout, or with each name before its checksum. It passes over other
+// lines, and checks no signature.
 func ReadSums(r io.Reader) (*Sums, error) {
 	file, err := checksum.ParseFile(r)
 	if err != nil {

@@ -146,14 +146,8 @@ func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err
 		}
 		options = append(options, fetch.WithChecksum(sum))
 	}
-	for _, name := range f.sums {
-		sums, err := s.readSums(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, fetch.WithSums(sums))
-	}
-	return options, nil
+	listed, err := s.sumsOptions(ctx)
+	return append(options, listed...), err
 }
 
 func (s *session) readSums(ctx context.Context, name string) (*fetch.Sums, error) {

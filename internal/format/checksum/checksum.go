@@ -29,6 +29,8 @@ var algorithms = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto
 type Sum struct {
 	algorithm crypto.Hash
 	digest    string
+	// doubt, if set, says why it may be another file's.
+	doubt string
 }
 
 // Parse reads ALGO:HEX, ALGO=HEX, bare hex, or SRI's ALGO-BASE64.
@@ -39,7 +41,7 @@ func Parse(text string) (Sum, error) {
 		if err != nil || len(digest) != named(name).Size() {
 			return Sum{}, fault.Invalid("after %s- a checksum has %d bytes in base64; for hex, write %[1]s:HEX", name, named(name).Size())
 		}
-		return Sum{named(name), string(digest)}, nil
+		return Sum{algorithm: named(name), digest: string(digest)}, nil
 	}
 	if i := strings.IndexAny(text, ":="); i >= 0 {
 		return fromHex(text[:i], text[i+1:])
@@ -61,7 +63,7 @@ func fromHex(name, text string) (Sum, error) {
 	if err != nil || len(digest) != algorithm.Size() {
 		return Sum{}, fault.Invalid("a %s checksum is %d hex digits", nameOf(algorithm), 2*algorithm.Size())
 	}
-	return Sum{algorithm, string(digest)}, nil
+	return Sum{algorithm: algorithm, digest: string(digest)}, nil
 }
 
 // named returns the algorithm of that name, or 0. OpenSSL 3 writes SHA2-256.
@@ -107,8 +109,12 @@ func (s Sum) New() hash.Hash { return s.algorithm.New() }
 
 // Verify compares s with what a hash from New has been given.
 func (s Sum) Verify(h hash.Hash) error {
-	if got := (Sum{s.algorithm, string(h.Sum(nil))}); got != s {
-		return fmt.Errorf("%w: expected %s, got %s", ErrMismatch, s, got)
+	got := Sum{algorithm: s.algorithm, digest: string(h.Sum(nil))}
+	switch {
+	case got.digest == s.digest:
+		return nil
+	case s.doubt != "":
+		return fmt.Errorf("%w: expected %s, got %s; %s", ErrMismatch, s, got, s.doubt)
 	}
-	return nil
+	return fmt.Errorf("%w: expected %s, got %s", ErrMismatch, s, got)
 }

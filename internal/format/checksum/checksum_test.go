@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,22 @@ func lookup(r io.Reader, path string) (checksum.Sum, error) {
 	return file.Lookup(path)
 }
 
+func grouped(digits string, size int) string {
+	var groups []string
+	for group := range slices.Chunk([]byte(strings.ToUpper(digits)), size) {
+		groups = append(groups, string(group))
+	}
+	return strings.Join(groups, " ")
+}
+
+func certutil(name, digits string) string {
+	return "SHA256 hash of " + name + ":\n" + digits + "\nCertUtil: -hashfile command completed successfully.\n"
+}
+
+func powerShellList(name, digits string) string {
+	return "\nAlgorithm : SHA256\nHash      : " + digits + "\nPath      : C:\\out\\" + name + "\n"
+}
+
 func layouts() map[string]string {
 	return map[string]string{
 		"GNU":              other + "  g.iso\n" + x + "  f.iso\n",
@@ -58,6 +75,25 @@ func layouts() map[string]string {
 		"stdin":            x + "  -\n",
 		"exact name first": other + "  old/f.iso\n" + x + "  f.iso\n",
 		"strongest wins":   "MD5 (f.iso) = " + other[:32] + "\nSHA256 (f.iso) = " + x + "\nSHA1 (f.iso) = " + other[:40] + "\n",
+		"name first":       "g.iso  " + other + "\nf.iso  " + x + "\n",
+		"name, colon":      "g.iso: " + other + "\nf.iso: " + x + "\n",
+		"name, equals":     "g.iso = " + other + "\nf.iso = " + x + "\n",
+		"name, algorithm":  "g.iso sha256:" + other + "\nf.iso sha256:" + x + "\n",
+		"name above":       "g.iso:\n" + other + "\n\nf.iso:\n" + x + "\n",
+		"a heading":        "The checksum of release 2.1:\n" + x + "\n",
+		"a label":          "SHA-256: " + x + "\n",
+		"beside prose":     "Fingerprint: " + grouped(other[:40], 4) + "\ncommit " + other[:40] + "\n" + x + "\n",
+		"gpg":              "g.iso: " + grouped(other, 8) + "\nout/f.iso: " + grouped(x[:56], 8) + "\n           " + x[56:] + "\n",
+		"gpg, a long name": "g.iso: \n" + grouped(other, 8) + "\nf.iso: \n" + grouped(x, 8) + "\n",
+		"gpg, stdin":       grouped(x[:32], 8) + "\n " + grouped(x[32:], 8) + "\n",
+		"gpg, all":         "f.iso:    MD5 = " + grouped(other[:32], 2) + "\nf.iso: \nSHA256 = " + grouped(x[:56], 8) + "\n    " + x[56:] + "\nf.iso: BLAKE2 = " + other + other + "\n",
+		"certutil":         certutil("g.iso", other) + certutil(`C:\out\f.iso`, x),
+		"old certutil":     certutil("file g.iso", grouped(other, 2)) + certutil("file f.iso", grouped(x, 2)),
+		"German certutil":  "SHA256-Hash von f.iso:\n" + x + "\nCertUtil: -hashfile-Befehl wurde erfolgreich ausgeführt.\n",
+		"PowerShell list":  powerShellList("g.iso", other) + powerShellList("f.iso", x[:50]+"\n            "+x[50:]),
+		"PowerShell CSV":   `"Algorithm","Hash","Path"` + "\n" + `"SHA256","` + x + `","C:\out\f.iso"` + "\n",
+		"signed gpg": "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n- -g.iso: " + other + "\nf.iso: " + grouped(x, 8) +
+			"\n-----BEGIN PGP SIGNATURE-----\n\niQIzBAEBCAAdFiEE\n=abcd\n-----END PGP SIGNATURE-----\n",
 		"signed": "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n# f.iso: 1000 bytes\nSHA256 (f.iso) = " + x +
 			"\n-----BEGIN PGP SIGNATURE-----\n\niQIzBAEBCAAdFiEE\n-----END PGP SIGNATURE-----\n",
 	}
@@ -77,6 +113,12 @@ func TestVerifyingNothingIsAnError(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "no checksum",
 		"<html>Not found</html>":                "no checksum",
+		"f.iso: RMD160 = " + grouped(x[:40], 4): "no checksum",
+		"BLAKE2b (f.iso) = " + x + x:            "no checksum",
+		"f.iso: " + grouped(x[:48], 8):          "no checksum",
+		"# f.iso " + x:                          "no checksum",
+		certutil("g.iso", x):                    "no entry for f.iso",
+		"g.iso: " + grouped(x, 8):               "no entry for f.iso",
 		x + "  g.iso":                           "no entry for f.iso",
 		x + "  f.iso\n" + other + "  f.iso":     "several different",
 		x + "  a/f.iso\n" + other + "  b/f.iso": "several different",
@@ -84,6 +126,28 @@ func TestVerifyingNothingIsAnError(t *testing.T) {
 	} {
 		if _, err := lookup(strings.NewReader(text), "f.iso"); !errors.Is(err, checksum.ErrMismatch) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v; want %q", text, err, want)
+		}
+	}
+}
+
+func TestOnlyAFileWithOneEntryTakesAnotherName(t *testing.T) {
+	for text, want := range map[string]string{
+		x + "  f-2.1.iso": "f.iso f-2.1.iso",
+		x:                 "f.iso",
+		"MD5 (g.iso) = " + other[:32] + "\nSHA256 (g.iso) = " + x: "f.iso g.iso",
+		x + "  f-2.1.iso\n" + x + "  g.iso":                       "f-2.1.iso g.iso",
+		x + "\n" + other:                                          "",
+	} {
+		file, err := checksum.ParseFile(strings.NewReader(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		listed := slices.DeleteFunc([]string{"f.iso", "f-2.1.iso", "g.iso"}, func(name string) bool {
+			sum, _ := file.For("f.iso").Lookup("pub/" + name)
+			return sum.String() != "sha256:"+x
+		})
+		if got := strings.Join(listed, " "); got != want {
+			t.Errorf("%q: lists %q; want %q", text, got, want)
 		}
 	}
 }

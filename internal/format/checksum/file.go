@@ -1,10 +1,10 @@
 package checksum
 
 import (
+	"fmt"
 	"io"
 	"path"
 	"strings"
-	"unicode"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/textfile"
@@ -26,55 +26,45 @@ type entry struct {
 	ambiguous bool
 }
 
-// ParseFile reads the GNU, BSD, OpenSSL and PowerShell layouts. It passes over
-// other lines, such as a signature's, but a file with no checksum is an error.
+func newFile() *File { return &File{byPath: map[string]entry{}, byBase: map[string]entry{}} }
+
+// ParseFile reads the GNU, BSD, OpenSSL, PowerShell, gpg and certutil layouts,
+// and lines with the name first. It passes over other lines, such as a
+// signature's, but a file with no checksum is an error.
 func ParseFile(r io.Reader) (*File, error) {
-	f := &File{byPath: map[string]entry{}, byBase: map[string]entry{}}
+	p := parser{certain: newFile(), likely: newFile()}
 	for line, err := range textfile.Lines(r) {
 		if err != nil {
 			return nil, err
 		}
-		if name, sum := parseLine(textfile.Trim(line.Text)); !sum.IsZero() {
-			f.add(name, sum)
+		p.take(textfile.Trim(line.Text))
+	}
+	p.endRecord()
+	for _, f := range []*File{p.certain, p.likely} {
+		if len(f.byPath) > 0 {
+			return f, nil
 		}
 	}
-	if len(f.byPath) == 0 {
-		return nil, fault.New(ErrMismatch, `it holds no checksum; each line should be like "HEX  name" or "SHA256 (name) = HEX"`)
-	}
-	return f, nil
+	return nil, fault.New(ErrMismatch, `it holds no checksum; each line should be like "HEX  name" or "SHA256 (name) = HEX"`)
 }
 
-func parseLine(line string) (name string, sum Sum) {
-	line, escaped := strings.CutPrefix(line, `\`)
-	name, sum = splitLine(line)
-	if escaped {
-		return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r").Replace(name), sum
+// For returns a file that lists f's only entry under that name too, and no longer
+// without a name. If f has entries for several files, it returns f.
+func (f *File) For(name string) *File {
+	if len(f.byPath) != 1 {
+		return f
 	}
-	return strings.ReplaceAll(name, `\`, "/"), sum
-}
-
-func splitLine(line string) (name string, sum Sum) {
-	first, rest := cutWord(line)
-	if sum, err := Parse(first); err == nil {
-		return strings.TrimPrefix(rest, "*"), sum
+	named := &File{byPath: map[string]entry{}, byBase: f.byBase}
+	for own, e := range f.byPath {
+		if own != "" && name != "" {
+			named.byPath[own] = e
+			if path.Base(own) != name {
+				e.sum.doubt = fmt.Sprintf("the checksum file has no entry for %s, so its only one was used, which is for %.200q", name, own)
+			}
+		}
+		named.byPath[name] = e
 	}
-	second, name := cutWord(rest)
-	if sum, err := fromHex(first, second); err == nil {
-		return name, sum
-	}
-	algorithm, rest, _ := strings.Cut(line, "(")
-	if end := strings.LastIndex(rest, ")"); end >= 0 {
-		sum, _ = fromHex(algorithm, strings.TrimLeft(rest[end+1:], " \t="))
-		return rest[:end], sum
-	}
-	return "", Sum{}
-}
-
-func cutWord(text string) (word, rest string) {
-	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
-		return text[:i], textfile.Trim(text[i:])
-	}
-	return text, ""
+	return named
 }
 
 func (f *File) add(name string, sum Sum) {

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/filename"
+)
+
+// sumsOptions reads the checksum files.
+func (s *session) sumsOptions(ctx context.Context) (options []fetch.Option, err error) {
+	for _, file := range s.flags.sums {
+		sums, err := s.readSums(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		if name, known := s.madeFor(file); known {
+			sums = sums.For(name)
+		}
+		options = append(options, fetch.WithSums(sums))
+	}
+	return options, nil
+}
+
+// madeFor returns the download that a checksum file with one entry stands for.
+// That is the only download, unless the other checksum files could be for it
+// instead, or else the file that it is named after.
+func (s *session) madeFor(file string) (name string, known bool) {
+	subject, alone := s.subjectOf(file), len(s.flags.sums) == 1
+	path := s.onlyDownload()
+	if path == nil {
+		return subject, subject != "" && !alone
+	}
+	name = path[len(path)-1]
+	hasRival := slices.ContainsFunc(s.flags.sums, func(other string) bool { return s.subjectOf(other) != subject })
+	return name, alone || subject != "" && (subject == name || !hasRival)
+}
+
+// onlyDownload returns the path of the one file that the user asked for, or nil.
+// A server's list has no say, since a checksum permits replacing a file.
+func (s *session) onlyDownload() (path []string) {
+	if s.flags.given(manyFlags) != "" {
+		return nil
+	}
+	for job := range s.jobs.all {
+		u, err := s.parse(job.URL)
+		if path != nil || err != nil || job.From != "" {
+			return nil
+		}
+		path = filename.Segments(u)
+	}
+	return path
+}
+
+// subjectOf returns "a.iso" for a checksum file such as a.iso.sha256, or nothing.
+func (s *session) subjectOf(sums string) string {
+	name := filepath.Base(sums)
+	if u, _ := s.remoteFile(sums); u != nil {
+		path := filename.Segments(u)
+		name = path[len(path)-1]
+	}
+	match := regexp.MustCompile(`(?i)^(.+)\.(md5|sha\d*)(sum)?(\.txt|\.asc)?$`).FindStringSubmatch(name)
+	if match == nil {
+		return ""
+	}
+	return match[1]
+}
