@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pkg/xattr"
 
@@ -72,12 +73,13 @@ func TestOwnFileFollowsItsSourceUntilItIsEdited(t *testing.T) {
 	step("", fetch.Unchanged, data)
 	current = webtest.Content(newer[:1000], `"v2"`) // of the same size and time
 	step("", fetch.Saved, newer[:1000])
+	step("?other", fetch.Unchanged, newer[:1000])
+	current = v1
 	step("?other", fetch.Failed, newer[:1000])
 	if info, err := os.Stat(filepath.Join(dir, "f")); err != nil || !info.ModTime().Equal(testfile.Old) {
 		t.Errorf("got %v, %v; want the source's time", info, err)
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "f"), []byte("edited"), 0o644))
-	current = v1
 	step("", fetch.Failed, []byte("edited"))
 }
 
@@ -194,5 +196,70 @@ func TestFormat2(t *testing.T) {
 	must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.bin"])))
 	if result := wantDownload(t, client, url, dir, []byte(content)); result.Status != fetch.Unchanged || result.Bytes != 0 {
 		t.Errorf("the origin attribute: got %+v", result)
+	}
+}
+
+func TestFileWithTheSameBytesIsNoConflict(t *testing.T) {
+	unsized := func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		_, _ = w.Write(data)
+	}
+	undated := modified(data, time.Time{})
+	for name, c := range map[string]struct {
+		handler func() http.HandlerFunc
+		content []byte
+		options []fetch.Option
+	}{
+		"another time":    {func() http.HandlerFunc { return modified(data, testfile.Old.Add(time.Second)) }, data, nil},
+		"no time":         {func() http.HandlerFunc { return undated }, data, nil},
+		"no size":         {func() http.HandlerFunc { return unsized }, data, nil},
+		"HEAD is refused": {func() http.HandlerFunc { return getOnly(undated) }, data, nil},
+		"HEAD says empty": {func() http.HandlerFunc { return inTurn(reply(200, nil), undated) }, data, nil},
+		"cut":             {func() http.HandlerFunc { return inTurn(undated, cutAfter(400, undated), undated) }, data, nil},
+		"a range":         {func() http.HandlerFunc { return v1 }, data[100:300], []fetch.Option{fetch.WithRange(100, 200)}},
+		"a dry run":       {func() http.HandlerFunc { return undated }, data, []fetch.Option{fetch.WithDryRun()}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			whole, allButLast := string(c.content), string(c.content[:len(c.content)-1])
+			for local, want := range map[string]error{whole: nil, allButLast: fs.ErrExist, allButLast + "!": fs.ErrExist, whole + "!": fs.ErrExist} {
+				files := testfile.Tree{"f": local}
+				dir := files.Write(t, t.TempDir())
+				result, err := newClient(t, fetch.Config{}).Download(t.Context(), webtest.Start(t, c.handler()).URL+"/f", dir+"/", c.options...)
+				if !errors.Is(err, want) || err == nil && result.Status != fetch.Unchanged {
+					t.Errorf("with %d bytes there: got %+v; want %v", len(local), result, want)
+				}
+				files.Check(t, dir)
+			}
+		})
+	}
+}
+
+func TestSameBytesFromAnotherURLPermitNoReplacing(t *testing.T) {
+	client, dir := newClient(t, fetch.Config{}), t.TempDir()
+	wantDownload(t, client, webtest.Start(t, v1).URL+"/f", dir, data)
+	mirror := webtest.Start(t, inTurn(v1, v1, v2)).URL + "/f"
+	for _, want := range []fetch.Status{fetch.Unchanged, fetch.Failed} {
+		if result, _ := client.Download(t.Context(), mirror, dir+"/"); result.Status != want {
+			t.Errorf("got %+v; want %s", result, want)
+		}
+	}
+	testfile.Tree{"f": string(data)}.Check(t, dir)
+}
+
+func TestComparisonEndsAtTheFirstDifference(t *testing.T) {
+	url := webtest.Start(t, getOnly(stallAfter(500, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }))).URL
+	dir := testfile.Tree{"f": "mine"}.Write(t, t.TempDir())
+	_, err := newClient(t, fetch.Config{Attempts: 1, StallTimeout: 5 * time.Second}).Download(t.Context(), url+"/f", dir+"/")
+	wantError(t, err, fs.ErrExist)
+}
+
+func TestOwnFileIsKnownThoughTheDiskCannotHoldItsDate(t *testing.T) {
+	needAttributes(t)
+	client, dir := newClient(t, fetch.Config{}), t.TempDir()
+	url := webtest.Start(t, inTurn(modified(data, time.Date(1601, 1, 1, 0, 0, 0, 0, time.UTC)), v2)).URL
+	for _, want := range [][]byte{data, newer} {
+		_, err := client.Download(t.Context(), url+"/f", dir+"/")
+		must(t, err)
+		testfile.Tree{"f": string(want)}.Check(t, dir)
 	}
 }

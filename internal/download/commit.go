@@ -1,8 +1,7 @@
 package download
 
 import (
-	"bytes"
-	"cmp"
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -43,16 +42,17 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	return nil
 }
 
-// keepIfSame settles a doubt about the existing file, now that the source is at hand.
+// keepIfSame settles a doubt about a file that may be replaced, now that the source is at hand.
 func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int64) (kept bool, err error) {
 	local, err := d.target.folder.Open(d.target.file)
 	if err != nil {
 		return false, err
 	}
 	defer local.Close()
-	if !sameBytes(ctx, local, io.NewSectionReader(d.draft, 0, size)) {
-		_, err = decideByContent(d.target.path(), different, d.permission())
-		return false, cmp.Or(ctx.Err(), err)
+	fetched := bufio.NewReaderSize(io.NewSectionReader(d.draft, 0, size), hashBlock)
+	equal, err := sameBytes(ctx, local, fetched)
+	if !equal {
+		return false, err
 	}
 	if d.old.ours {
 		renewed := d.old.noted
@@ -63,20 +63,3 @@ func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int
 	d.outcome.Status = Unchanged
 	return true, nil
 }
-
-func sameBytes(ctx context.Context, a, b io.Reader) bool {
-	blockA, blockB := make([]byte, hashBlock), make([]byte, hashBlock)
-	for ctx.Err() == nil {
-		n, errA := io.ReadFull(a, blockA)
-		m, errB := io.ReadFull(b, blockB)
-		if !bytes.Equal(blockA[:n], blockB[:m]) {
-			return false
-		}
-		if errA != nil || errB != nil {
-			return isEnd(errA) && isEnd(errB)
-		}
-	}
-	return false
-}
-
-func isEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }

@@ -96,7 +96,7 @@ func decideByContent(path string, l likeness, p permission) (action, error) {
 	switch {
 	case l == same:
 		return keep, nil
-	case l == doubtful, p.granted():
+	case p.granted():
 		return fetch, nil
 	case p.writtenSince:
 		return refuse, fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)

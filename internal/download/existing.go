@@ -28,6 +28,8 @@ type existing struct {
 	ours  bool
 	// downloaded says that it is an untouched download of any source, and so no edit.
 	downloaded bool
+	// hasOrigin says that it began as a download, whatever happened to it since.
+	hasOrigin bool
 }
 
 // fileInfo is nil if e is.
@@ -120,21 +122,24 @@ func (d *download) compare(ctx context.Context) error {
 		return err
 	}
 	defer local.Close()
-	noted, known := provenance.Read(local)
-	d.old.noted = noted
-	d.old.downloaded = known && noted.Untouched(d.old.info)
-	d.old.ours = d.old.downloaded && noted.Source == d.source.key
+	d.old.noted, d.old.hasOrigin = provenance.Read(local)
+	d.old.downloaded = d.old.hasOrigin && d.old.noted.Untouched(d.old.info)
+	d.old.ours = d.old.downloaded && d.old.noted.Source == d.source.key
+	replaceable := d.permission().granted()
 	switch {
 	case !d.job.Expected.IsZero():
 		d.old.likeness, err = d.likenessByChecksum(ctx, local)
 		return err
-	case known && !d.old.ours:
+	case d.old.hasOrigin && !d.old.ours && replaceable:
 		return nil
 	}
 	if d.old.ours && d.job.Guard != nil {
 		d.job.Guard.WasData = d.old.info.Size() > 0 && !htmlpage.StartsWithTag(local)
 	}
 	d.old.likeness, err = d.likenessByVersion(ctx)
+	if err == nil && d.old.likeness == doubtful && !replaceable {
+		d.old.likeness, err = d.likenessByContent(ctx, local)
+	}
 	return err
 }
 
@@ -172,11 +177,11 @@ func (d *download) describeSource(ctx context.Context) (schemes.Info, error) {
 	if d.source.opened != nil {
 		return d.source.opened.Info, nil
 	}
-	if d.settings.DryRun || !d.permission().granted() {
+	if d.settings.DryRun {
 		return d.job.Source.Stat(ctx)
 	}
 	usedBefore := d.old.ours || d.job.Listed != nil || d.source.earlierRun(d.draft) != nil
-	if usedBefore || !d.job.Source.ProbeMaySpend() {
+	if usedBefore || !d.permission().granted() || !d.job.Source.ProbeMaySpend() {
 		if info, err := d.job.Source.Probe(ctx); err == nil {
 			return info, nil
 		}
@@ -187,18 +192,21 @@ func (d *download) describeSource(ctx context.Context) (schemes.Info, error) {
 func (d *download) likenessTo(info schemes.Info) likeness {
 	now, old := d.job.Source.StampOf(info), d.old
 	var alike, proven bool
-	if old.ours {
+	switch {
+	case old.ours:
 		alike = old.noted.Resembles(now)
 		proven = old.noted.Vouches(now)
-	} else {
+	case !old.hasOrigin:
 		alike = !d.settings.partial() && info.Size == old.info.Size() && provenance.SameTime(old.info.ModTime(), info.ModTime)
 		proven = now.Settled && now.Place == ""
 	}
+	// Some servers describe every file as empty until they are asked for its bytes.
+	sizeAllows := d.settings.partial() || info.Size <= 0 || info.Size == old.info.Size()
 	switch {
-	case !alike:
-		return different
-	case proven:
+	case alike && proven:
 		return same
+	case alike, sizeAllows && !d.permission().granted():
+		return doubtful
 	}
-	return doubtful
+	return different
 }

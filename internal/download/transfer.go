@@ -35,11 +35,8 @@ func (d *download) save(ctx context.Context) error {
 		if errors.Is(err, checksum.ErrMismatch) && (!from.joined || restarted) {
 			return err
 		}
-		if unjoinable, ok := errors.AsType[*stream.UnjoinableError](err); ok {
-			err = unjoinable.Cut
-		}
 		// An earlier run's part is no failure of this run's attempts.
-		if err := d.job.Source.Restart(ctx, err, !from.earlierRun); err != nil {
+		if err := d.job.Source.Restart(ctx, causeOf(err), !from.earlierRun); err != nil {
 			return err
 		}
 	}
@@ -48,6 +45,14 @@ func (d *download) save(ctx context.Context) error {
 // isRefuted reports that the bytes so far are of no use to anyone.
 func isRefuted(err error) bool {
 	return errors.Is(err, schemes.ErrChanged) || errors.Is(err, checksum.ErrMismatch)
+}
+
+// causeOf returns what to report of a refutation, if starting again does not help.
+func causeOf(refutation error) error {
+	if unjoinable, ok := errors.AsType[*stream.UnjoinableError](refutation); ok {
+		return unjoinable.Cut
+	}
+	return refutation
 }
 
 // transfer is one try at filling the draft with one version, and committing it.

@@ -22,8 +22,7 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 	if !d.isOurs() {
 		return ErrRaced
 	}
-	// Some file systems keep no times, and the bytes are still right.
-	_ = setModTime(d.folder.Root(), d.name(), d.file, origin.ModTime)
+	d.date(origin)
 	if sync || old != nil {
 		if err := d.file.Sync(); err != nil {
 			return d.fail(err)
@@ -52,6 +51,17 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 	}
 	d.closeFiles()
 	return nil
+}
+
+// date gives the file its origin's time. A disk may round that, clamp it or keep
+// no times at all, which must not look like an edit to a later run.
+func (d *Draft) date(origin provenance.Origin) {
+	_ = setModTime(d.folder.Root(), d.name(), d.file, origin.ModTime)
+	kept, err := d.file.Stat()
+	if err == nil && !provenance.SameTime(kept.ModTime(), origin.ModTime) {
+		origin.ModTime = kept.ModTime()
+		provenance.Write(d.file, origin)
+	}
 }
 
 // syncFolder is best effort: Windows and some file systems cannot do it.
