@@ -46,10 +46,10 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 	if err := d.rename(); err != nil {
 		return d.fail(err)
 	}
+	d.closeFiles() // at once, since a mandatory lock keeps readers out
 	if sync {
 		d.syncFolder()
 	}
-	d.closeFiles()
 	return nil
 }
 

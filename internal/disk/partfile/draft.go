@@ -5,9 +5,7 @@
 package partfile
 
 import (
-	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -127,59 +125,6 @@ func (d *Draft) ReadAt(p []byte, offset int64) (int, error) { return d.file.Read
 // Reserve sets disk space aside, which makes writing faster and a full disk
 // known at once.
 func (d *Draft) Reserve(size int64) error { return d.fail(preallocate(d.file, size)) }
-
-// Fill has content write itself at offset. It gets a bare file, so that the
-// kernel can do the copying, and should mark that file's errors as local.
-func (d *Draft) Fill(offset int64, content io.WriterTo) (int64, error) {
-	file, release, err := d.writer(offset)
-	if err != nil {
-		return 0, d.fail(err)
-	}
-	n, err := content.WriteTo(file)
-	releaseErr := release()
-	if errors.Is(err, fault.ErrLocal) {
-		return n, d.fail(err)
-	}
-	return n, cmp.Or(err, d.fail(releaseErr))
-}
-
-// writer returns the file with a position of its own, which the kernel's copying calls need.
-func (d *Draft) writer(offset int64) (file *os.File, release func() error, err error) {
-	if d.lent.Swap(true) {
-		file, err = d.reopen(offset)
-		return file, file.Close, err
-	}
-	if d.moved || offset > 0 {
-		_, err = d.file.Seek(offset, io.SeekStart)
-	}
-	d.moved = true
-	return d.file, func() error {
-		d.lent.Store(false)
-		return nil
-	}, err
-}
-
-func (d *Draft) reopen(offset int64) (*os.File, error) {
-	file, err := d.folder.OpenFile(d.name(), os.O_WRONLY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrRaced
-	}
-	if err != nil {
-		return nil, err
-	}
-	opened, err := file.Stat()
-	if err == nil && !os.SameFile(opened, d.held) {
-		err = ErrRaced
-	}
-	if err == nil {
-		_, err = file.Seek(offset, io.SeekStart)
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
 
 // Discard removes the file and its record.
 func (d *Draft) Discard() {

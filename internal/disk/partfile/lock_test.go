@@ -2,7 +2,9 @@ package partfile
 
 import (
 	"errors"
+	"io"
 	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,6 +51,38 @@ func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {
 	}
 	first.Discard()
 	if err := second.Commit(provenance.Origin{}, nil, false); err != nil {
+		t.Fatal(err)
+	}
+	testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)
+}
+
+type writerTo func(io.Writer) (int64, error)
+
+func (f writerTo) WriteTo(w io.Writer) (int64, error) { return f(w) }
+
+func TestUnderAMandatoryLockOnlyItsHolderWrites(t *testing.T) {
+	barred = func(*os.File) bool { return true }
+	defer func() { barred = isBarredByLock }()
+	folder := &disk.Folder{Path: t.TempDir()}
+	defer folder.Close()
+	draft, err := Create(folder, "f", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	writing := func(text string) writerTo {
+		return func(w io.Writer) (int64, error) {
+			if file, bare := w.(*os.File); bare && file != draft.file {
+				return 0, os.ErrPermission
+			}
+			return strings.NewReader(text).WriteTo(w)
+		}
+	}
+	_, err = draft.Fill(0, writerTo(func(w io.Writer) (int64, error) {
+		_, spareErr := draft.Fill(3, writing("two"))
+		n, err := writing("one")(w)
+		return n, errors.Join(err, spareErr)
+	}))
+	if err = errors.Join(err, draft.Commit(provenance.Origin{}, nil, false)); err != nil {
 		t.Fatal(err)
 	}
 	testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)

@@ -2,6 +2,7 @@ package partfile
 
 import (
 	"errors"
+	"io"
 	"os"
 	"time"
 	"unsafe"
@@ -15,6 +16,18 @@ func preallocate(file *os.File, size int64) error {
 		return err
 	}
 	return nil // many file systems cannot, and writing works all the same
+}
+
+// isBarredByLock reports that our lock keeps this second descriptor of the file
+// from writing, as on SMB. There the client's cache may hide that until too late.
+func isBarredByLock(file *os.File) bool {
+	var mount unix.Statfs_t
+	err := unix.Fstatfs(int(file.Fd()), &mount)
+	if kind := uint32(mount.Type); err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC) {
+		return true
+	}
+	_, err = file.ReadAt(make([]byte, 1), 0)
+	return err != nil && !errors.Is(err, io.EOF)
 }
 
 // setModTime is futimens, which package unix lacks. It looks up no path.

@@ -4,10 +4,15 @@ package partfile
 
 import (
 	"os"
+	"runtime"
 	"time"
 )
 
 func preallocate(*os.File, int64) error { return nil }
+
+// isBarredByLock assumes the worst, which costs nothing where the kernel does no
+// copying. On Windows the lock covers no content.
+func isBarredByLock(*os.File) bool { return runtime.GOOS != "windows" }
 
 func setModTime(root *os.Root, name string, _ *os.File, modTime time.Time) error {
 	return root.Chtimes(name, time.Time{}, modTime)
