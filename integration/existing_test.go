@@ -164,18 +164,24 @@ func TestFormat1(t *testing.T) {
 	const content = "The first half, and the second.\n"
 	server := webtest.Start(t, webtest.Content([]byte(content), `"v1"`))
 	client := newClient(t, fetch.Config{Dial: dialHosts(map[string]string{"example.org": server.Listener.Addr().String()})})
-	stored := testfile.Read(t, filepath.Join("testdata", "format1"))
+	for sample, url := range map[string]string{
+		"format1":        "http://example.org/f",
+		"format1-signed": "http://example.org/f?X-Amz-Date=1&X-Amz-Signature=a",
+	} {
+		t.Run(sample, func(t *testing.T) {
+			stored := testfile.Read(t, filepath.Join("testdata", sample))
+			dir := testfile.Tree{"f.fetch-part": stored["f.fetch-part"], "f.fetch-record": stored["f.fetch-record"]}.Write(t, t.TempDir())
+			if result := wantDownload(t, client, url, dir, []byte(content)); result.Status != fetch.Resumed || result.Bytes != 17 {
+				t.Errorf("the part and its record: got %+v", result)
+			}
 
-	dir := testfile.Tree{"f.fetch-part": stored["f.fetch-part"], "f.fetch-record": stored["f.fetch-record"]}.Write(t, t.TempDir())
-	if result := wantDownload(t, client, "http://example.org/f", dir, []byte(content)); result.Status != fetch.Resumed || result.Bytes != 17 {
-		t.Errorf("the part and its record: got %+v", result)
-	}
-
-	needAttributes(t)
-	dir = testfile.Tree{"f": "An older version.\n"}.Write(t, t.TempDir())
-	must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.bin"])))
-	if result, _ := client.Download(t.Context(), "http://example.org/f", dir+"/"); result.Status != fetch.Saved {
-		t.Errorf("the origin attribute: got %+v", result)
+			needAttributes(t)
+			dir = testfile.Tree{"f": "An older version.\n"}.Write(t, t.TempDir())
+			must(t, xattr.Set(filepath.Join(dir, "f"), "user.fetch.origin", []byte(stored["origin.bin"])))
+			if result, _ := client.Download(t.Context(), url, dir+"/"); result.Status != fetch.Saved {
+				t.Errorf("the origin attribute: got %+v", result)
+			}
+		})
 	}
 }
 

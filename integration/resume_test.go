@@ -274,3 +274,23 @@ func TestReaderAtIsPinnedToOneVersion(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestFreshlySignedLinkIsTheSameFile(t *testing.T) {
+	current := v1
+	url := webtest.Start(t, inTurn(cutAfter(400, v1), getOnly(func(w http.ResponseWriter, r *http.Request) { current(w, r) }))).URL
+	signed := func(n int) string { return fmt.Sprintf("%s/f?versionId=1&X-Amz-Date=%d&X-Amz-Signature=%[2]d", url, n) }
+	client, dir := newClient(t, fetch.Config{}), leavePart(t, signed(1))
+	step := func(url string, status fetch.Status, received int, want []byte) {
+		t.Helper()
+		if result, _ := client.Download(t.Context(), url, dir+"/"); result.Status != status || result.Bytes != int64(received) {
+			t.Errorf("got %+v; want %s after %d bytes", result, status, received)
+		}
+		testfile.Tree{"f": string(want)}.Check(t, dir)
+	}
+	step(signed(2), fetch.Resumed, 600, data)
+	needAttributes(t)
+	step(signed(3), fetch.Unchanged, 0, data)
+	current = v2
+	step(strings.Replace(signed(4), "versionId=1", "versionId=2", 1), fetch.Failed, 0, data)
+	step(signed(5), fetch.Saved, len(newer), newer)
+}

@@ -56,7 +56,7 @@ func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int
 	}
 	if d.old.ours {
 		renewed := d.old.noted
-		renewed.Version = stamp
+		renewed.Source, renewed.Version = d.source.key, stamp
 		provenance.Write(local, renewed)
 	}
 	d.discardDraft()

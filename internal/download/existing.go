@@ -124,7 +124,7 @@ func (d *download) compare(ctx context.Context) error {
 	defer local.Close()
 	d.old.noted, d.old.hasOrigin = provenance.Read(local)
 	d.old.downloaded = d.old.hasOrigin && d.old.noted.Untouched(d.old.info)
-	d.old.ours = d.old.downloaded && d.old.noted.Source == d.source.key
+	d.old.ours = d.old.downloaded && d.source.hasKey(d.old.noted.Source)
 	replaceable := d.permission().granted()
 	switch {
 	case !d.job.Expected.IsZero():

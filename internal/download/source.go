@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // From this size, a connection of its own repays its handshake: HTTP/2's
@@ -21,7 +23,8 @@ type source struct {
 	stream *stream.Source
 	span   stream.Span
 	// key identifies the job's bytes in what is stored, without storing the URL.
-	key             string
+	// signedKey is what earlier releases stored, to whom a link's signature counted.
+	key, signedKey  string
 	partial, listed bool
 	// opened is a stream from the start that nobody has read yet, or nil.
 	opened *stream.Stream
@@ -29,16 +32,23 @@ type source struct {
 
 func newSource(job Job, settings *Settings) *source {
 	u := job.Source.URL
+	return &source{
+		stream: job.Source, span: stream.Span{Offset: settings.Offset, End: settings.End},
+		key: keyOf(version.Unsigned(u), settings), signedKey: keyOf(u, settings),
+		partial: settings.partial(), listed: job.Listed != nil,
+	}
+}
+
+func keyOf(u *uri.URL, settings *Settings) string {
 	id := u.WithUser(u.User(), "").WithoutFragment().String()
 	if settings.partial() {
 		id = fmt.Sprintf("%s %d-%d %t", id, settings.Offset, settings.End, settings.Decoded)
 	}
 	hash := sha256.Sum256([]byte(id))
-	return &source{
-		stream: job.Source, span: stream.Span{Offset: settings.Offset, End: settings.End},
-		key: fmt.Sprintf("%x", hash[:16]), partial: settings.partial(), listed: job.Listed != nil,
-	}
+	return fmt.Sprintf("%x", hash[:16])
 }
+
+func (s *source) hasKey(stored string) bool { return stored == s.key || stored == s.signedKey }
 
 // begin describes the source by starting its download, which open then takes up.
 func (s *source) begin(ctx context.Context) (info schemes.Info, err error) {
@@ -63,7 +73,7 @@ func (s *source) earlierRun(draft *partfile.Draft) *partfile.Record {
 	}
 	record, ok := draft.Record()
 	joinable := record.Version.Provable() || s.stream.Judged
-	if !ok || record.Source != s.key || !joinable {
+	if !ok || !s.hasKey(record.Source) || !joinable {
 		return nil
 	}
 	// Even a complete part must be shown to be the present version, so its

@@ -29,7 +29,7 @@ func Place(asked, found *uri.URL) string {
 
 func resourceName(u *uri.URL) string {
 	parts := []string{uri.Unescape(u.Path())}
-	for _, param := range u.Params() {
+	for _, param := range Unsigned(u).Params() {
 		if !secret.IsAccessParam(param.Name) {
 			parts = append(parts, param.Name+"="+param.Value)
 		}

@@ -1,0 +1,72 @@
+package version
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/uri"
+)
+
+// signing is one service's way to sign a link. Its names are in lower case.
+type signing struct {
+	signature string
+	// terms are the parameters that go with the signature, or those with that prefix.
+	terms  []string
+	prefix string
+}
+
+var signings = []signing{
+	{signature: "x-amz-signature", prefix: "x-amz-"},
+	{signature: "x-goog-signature", prefix: "x-goog-"},
+	{ // the older links of S3 and Google, and those of their CDNs
+		signature: "signature",
+		terms:     strings.Fields("expires awsaccesskeyid x-amz-security-token googleaccessid keyname urlprefix key-pair-id policy hash-algorithm"),
+	},
+	{ // Azure
+		signature: "sig",
+		terms:     strings.Fields("sv se st sp sr si sip spr ss srt sdd ses skoid sktid skt ske sks skv skdutid sduoid saoid suoid scid"),
+	},
+}
+
+// Unsigned returns u without the signature of S3, Google, Azure or CloudFront,
+// and with the rest spelled as it was. Names such as "sig" and "st" can choose
+// the content elsewhere, so they go only if they make up such a signature.
+func Unsigned(u *uri.URL) *uri.URL {
+	if !u.HasQuery() || u.Scheme() != "http" && u.Scheme() != "https" {
+		return u
+	}
+	pairs := strings.Split(u.Query(), "&")
+	count := len(pairs)
+	for _, s := range signings {
+		if s.signed(pairs) {
+			pairs = slices.DeleteFunc(pairs, func(pair string) bool { return s.isSignature(pair) || s.isTerm(pair) })
+		}
+	}
+	switch len(pairs) {
+	case count:
+		return u
+	case 0:
+		return u.WithoutQuery()
+	}
+	unsigned, err := u.Resolve("?" + strings.Join(pairs, "&"))
+	if err != nil {
+		return u
+	}
+	return unsigned
+}
+
+func (s signing) signed(pairs []string) bool {
+	return slices.ContainsFunc(pairs, s.isSignature) && slices.ContainsFunc(pairs, s.isTerm)
+}
+
+func (s signing) isSignature(pair string) bool { return nameIn(pair) == s.signature }
+
+func (s signing) isTerm(pair string) bool {
+	name := nameIn(pair)
+	return slices.Contains(s.terms, name) || s.prefix != "" && strings.HasPrefix(name, s.prefix)
+}
+
+func nameIn(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	return strings.ToLower(uri.Unescape(name))
+}
