@@ -3,6 +3,9 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -70,4 +73,33 @@ func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFoldersThatLinkToEachOtherAreMirroredOnce(t *testing.T) {
+	files := testfile.Tree{"a/f": "1", "b/f": "2", "b/sub/g": "3", "c/f": "4"}
+	root := files.Write(t, t.TempDir())
+	for _, link := range []string{"a/b", "a/c", "b/a", "b/c", "c/a", "c/b"} {
+		must(t, os.Symlink(filepath.Join("..", path.Base(link)), filepath.Join(root, link)))
+	}
+	// This is a web server that follows links, and lists them as folders.
+	url := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+		name := filepath.Join(root, r.URL.Path)
+		entries, err := os.ReadDir(name)
+		if err != nil {
+			http.ServeFile(w, r, name)
+		}
+		for _, entry := range entries {
+			shown := entry.Name()
+			if !entry.Type().IsRegular() {
+				shown += "/"
+			}
+			fmt.Fprintf(w, `<a href="%s">%[1]s</a>`, shown)
+		}
+	}).URL
+	dir := t.TempDir()
+	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url, dir))
+	if err != nil || counts[fetch.Skipped] != 6 {
+		t.Errorf("got %v, %v", counts, err)
+	}
+	files.Check(t, dir)
 }

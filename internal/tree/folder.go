@@ -24,8 +24,11 @@ import (
 type folder struct {
 	Entry
 	listed chan struct{}
+	// surveyed says that the walk has it on its map.
+	surveyed bool
 
 	entries     []schemes.Info
+	below       []*folder
 	fingerprint uint64
 	// finite is a path through this folder that was followed to its end.
 	finite   []string
@@ -47,15 +50,26 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 	}
 	f.Mode, f.fingerprint = fs.ModeDir, fingerprint(listing)
 	if f.parent != nil && (f.ledAway(found) || w.isLoop(ctx, f, listing.Entries)) {
-		f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
+		f.becomeLink()
 		return
 	}
 	f.entries, f.Err = listing.Entries, listing.Incomplete
 	w.findFolders(ctx, f.entries)
+	f.below = w.subfolders(f)
 	if i := slices.IndexFunc(f.entries, func(e schemes.Info) bool { return e.Name == w.SumsName }); i >= 0 && w.SumsName != "" {
 		f.sumsName = w.SumsName
 		f.sums, f.sumsErr = w.Remote.Sums(ctx, f.entries[i].URL)
 	}
+}
+
+func (f *folder) becomeLink() {
+	f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
+	f.entries, f.below = nil, nil
+}
+
+// branches reports a folder that could lead back to itself.
+func (f *folder) branches() bool {
+	return f.Err == nil && slices.ContainsFunc(f.entries, func(e schemes.Info) bool { return e.Mode.IsDir() })
 }
 
 // checkAnswer refuses what a web server sent in the place of the folder.
@@ -81,13 +95,15 @@ func isHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "htt
 // fingerprint sorts the listing, and sums up its names. It leaves out sizes,
 // since a file may grow between two looks at one folder.
 func fingerprint(listing *schemes.Listing) uint64 {
-	slices.SortFunc(listing.Entries, func(a, b schemes.Info) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(listing.Entries, byName)
 	hash := fnv.New64a()
 	for _, e := range listing.Entries {
 		fmt.Fprintln(hash, e.Name)
 	}
 	return hash.Sum64()
 }
+
+func byName(a, b schemes.Info) int { return strings.Compare(a.Name, b.Name) }
 
 // ledAway reports a redirect to another folder, which may be above the start.
 // One to the same path on a mirror is fine.

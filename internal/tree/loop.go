@@ -35,31 +35,63 @@ func (w *Walker) isLoop(ctx context.Context, f *folder, entries []schemes.Info) 
 		f.finite = known
 		return false
 	}
-	var lap []*folder
+	var lap []step
 	suspects := 0
-	for above := f.parent; above != nil && suspects < maxSuspects; above = above.parent {
-		lap = append(lap, above)
+	for inner := f; inner.parent != nil && suspects < maxSuspects; inner = inner.parent {
+		lap = slices.Insert(lap, 0, inner.step())
+		above := inner.parent
 		if above.fingerprint != f.fingerprint {
 			continue
 		}
 		suspects++
-		if w.filesAgree(ctx, above, entries) && w.repeats(ctx, f, lap) {
+		_, alike := w.resembles(ctx, above.URL, entries)
+		if !alike {
+			continue
+		}
+		followed, endless := w.repeats(ctx, f.place(), lap, len(lap))
+		if endless {
 			return true
 		}
+		f.finite = slices.Concat(f.Path, followed)
 	}
 	return false
 }
 
-// filesAgree compares some entries with their namesakes in an enclosing folder,
-// starting with those that the listings describe differently.
-func (w *Walker) filesAgree(ctx context.Context, above *folder, entries []schemes.Info) bool {
-	listing, _, err := w.Remote.List(ctx, above.URL)
-	if err != nil || fingerprint(listing) != above.fingerprint || len(listing.Entries) != len(entries) {
-		return false
+// step leads by a name to a folder with that fingerprint.
+type step struct {
+	name        string
+	fingerprint uint64
+}
+
+func (f *folder) step() step { return step{f.Path[len(f.Path)-1], f.fingerprint} }
+
+// place is where a walk found a folder.
+type place struct {
+	url     *uri.URL
+	depth   int
+	reached progress
+}
+
+func (f *folder) place() place { return place{f.URL, len(f.Path), f.reached} }
+
+// resembles lists the folder at u, and reports that it has the names and the
+// files of entries, which are sorted.
+func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.Info) (own []schemes.Info, alike bool) {
+	listing, _, err := w.Remote.List(ctx, u)
+	if err != nil {
+		return nil, false
 	}
+	slices.SortFunc(listing.Entries, byName)
+	sameNames := slices.EqualFunc(listing.Entries, entries, func(a, b schemes.Info) bool { return a.Name == b.Name })
+	return listing.Entries, sameNames && w.filesAgree(ctx, listing.Entries, entries)
+}
+
+// filesAgree compares some entries with their namesakes in another folder,
+// starting with those that the listings describe differently.
+func (w *Walker) filesAgree(ctx context.Context, namesakes, entries []schemes.Info) bool {
 	var unlike, alike []int
 	for i, inner := range entries {
-		outer := listing.Entries[i]
+		outer := namesakes[i]
 		switch {
 		case !inner.Mode.IsRegular() || inner.URL.HasQuery(): // such a link may work only once
 		case inner.Size != outer.Size || !inner.ModTime.Equal(outer.ModTime):
@@ -70,7 +102,7 @@ func (w *Walker) filesAgree(ctx context.Context, above *folder, entries []scheme
 	}
 	files := slices.Concat(unlike, alike)
 	for _, i := range files[:min(len(files), maxCompared)] {
-		if w.differ(ctx, listing.Entries[i].URL, entries[i].URL) {
+		if w.differ(ctx, namesakes[i].URL, entries[i].URL) {
 			return false
 		}
 	}
@@ -97,37 +129,28 @@ func (w *Walker) sample(ctx context.Context, u *uri.URL) sample {
 	return sample{info.Size, info.ModTime.Unix(), crc32.ChecksumIEEE(start)}
 }
 
-// repeats follows, again and again, the path that led to f through the folders
-// of lap, which has the innermost first. It reports whether that ends as a loop does.
-func (w *Walker) repeats(ctx context.Context, f *folder, lap []*folder) bool {
-	period := len(lap)
-	path, u := slices.Clone(f.Path), f.URL
+// repeats follows lap from start again and again, and reports whether that ends as
+// a loop does. before is how many levels of it led to start.
+func (w *Walker) repeats(ctx context.Context, start place, lap []step, before int) (followed []string, endless bool) {
+	period, u := len(lap), start.url
 	lastLap := make([][]schemes.Info, period)
-	for levels := period + 1; len(path) < MaxDepth; levels++ {
-		name := path[len(path)-period]
-		path = append(path, name)
-		entry := u.Join(name)
+	for levels := before + 1; start.depth+len(followed) < MaxDepth; levels++ {
+		phase := len(followed) % period
+		followed = append(followed, lap[phase].name)
+		entry := u.Join(lap[phase].name)
 		u = entry.Join("")
 		listing, _, err := w.Remote.List(ctx, u)
-		phase := levels % period
 		switch {
 		case err != nil:
-			if levels > fewestLinks && w.isDeadEnd(ctx, entry, err) {
-				return true
-			}
-		case fingerprint(listing) == lap[period-1-phase].fingerprint:
-			lastLap[phase] = listing.Entries
-			continue
-		case isHTTP(u) && levels >= fewestLinuxLinks && levels/period <= mostLinuxLinks:
+			return followed, levels > fewestLinks && w.isDeadEnd(ctx, entry, err)
+		case fingerprint(listing) != lap[phase].fingerprint:
 			// Apache leaves out the links that it can no longer follow.
-			if addsNothing(listing.Entries, lastLap[phase]) {
-				return true
-			}
+			atLimit := isHTTP(u) && levels >= fewestLinuxLinks && levels/period <= mostLinuxLinks
+			return followed, atLimit && addsNothing(listing.Entries, lastLap[phase])
 		}
-		f.finite = path
-		return false
+		lastLap[phase] = listing.Entries
 	}
-	return true
+	return followed, true
 }
 
 // isDeadEnd reports that the server has neither a folder nor a file for an

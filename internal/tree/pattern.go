@@ -100,6 +100,13 @@ func (f Filter) Validate() error { return validate(slices.Concat(f.Include, f.Ex
 // IsZero reports that the filter lets everything through.
 func (f Filter) IsZero() bool { return len(f.Include)+len(f.Exclude) == 0 }
 
+// hasPaths reports a glob that asks where an entry is, and not only for its name.
+func (f Filter) hasPaths() bool {
+	return slices.ContainsFunc(slices.Concat(f.Include, f.Exclude), func(glob string) bool { return isPath(strings.TrimSuffix(glob, "/")) })
+}
+
+func isPath(glob string) bool { return strings.Contains(glob, "/") }
+
 // Allows reports whether the file or folder at that path is wanted.
 func (f Filter) Allows(path []string, folder bool) bool {
 	matches := func(glob string) bool {

@@ -63,8 +63,8 @@ type Entry struct {
 }
 
 // Walk yields what is wanted below u: each folder's entries by name, and then
-// its folders' in turn. A folder that proves to be a link, or to lead in a
-// circle, is yielded again as a link.
+// its folders' in turn. A folder that proves to be a link, or to lie on a
+// circle and be walked by a shorter path, is yielded again as a link.
 func (w *Walker) Walk(ctx context.Context, u *uri.URL) iter.Seq[Entry] {
 	return w.Below(ctx, Entry{Info: schemes.Info{URL: u, Mode: fs.ModeDir}, reached: w.Pattern.add(nil, 0)})
 }
@@ -76,50 +76,71 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 		defer listing.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		var stack []*folder
-		if w.descends(start) {
-			stack = append(stack, &folder{Entry: start})
-		}
-		for len(stack) > 0 && ctx.Err() == nil {
-			for _, f := range stack[max(0, len(stack)-w.Parallel):] {
+		begin := func(folders []*folder) {
+			for _, f := range folders {
 				if f.listed == nil {
 					f.listed = make(chan struct{})
 					listing.Go(func() { w.read(ctx, f) })
 				}
 			}
+		}
+		var stack []*folder
+		if w.descends(start) {
+			stack = append(stack, &folder{Entry: start})
+		}
+		seen := atlas{}
+		for len(stack) > 0 && ctx.Err() == nil {
+			begin(stack[max(0, len(stack)-w.Parallel):])
 			f := stack[len(stack)-1]
 			<-f.listed
-			below, ok := w.visit(f, yield)
-			if !ok {
+			w.chart(seen, stack, begin)
+			if w.isDetour(ctx, seen, f) {
+				f.becomeLink()
+			}
+			if !w.visit(f, yield) {
 				return
 			}
-			slices.Reverse(below)
-			stack = append(stack[:len(stack)-1], below...)
+			slices.Reverse(f.below)
+			stack = append(stack[:len(stack)-1], f.below...)
+			f.below = nil
 		}
 	}
 }
 
-func (w *Walker) visit(f *folder, yield func(Entry) bool) (below []*folder, ok bool) {
+func (w *Walker) visit(f *folder, yield func(Entry) bool) (ok bool) {
 	w.FoundSums = w.FoundSums || f.sums != nil || f.sumsErr != nil
 	if (f.Err != nil || f.Again) && !yield(f.Entry) {
-		return nil, false
+		return false
 	}
 	entries := f.entries
 	f.entries = nil
 	for i, info := range entries {
 		entries[i] = schemes.Info{}
-		e := Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, reached: w.Pattern.step(f.reached, info.Name)}
-		if !w.Filter.Allows(e.Path, info.Mode.IsDir()) {
+		e, allowed := w.entryOf(f, info)
+		if allowed && w.Pattern.matched(e.reached) && !yield(e) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *Walker) entryOf(f *folder, info schemes.Info) (e Entry, allowed bool) {
+	e = Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, reached: w.Pattern.step(f.reached, info.Name)}
+	return e, w.Filter.Allows(e.Path, info.Mode.IsDir())
+}
+
+// subfolders returns those of f's entries that the walk goes into.
+func (w *Walker) subfolders(f *folder) (below []*folder) {
+	for _, info := range f.entries {
+		if !info.Mode.IsDir() {
 			continue
 		}
-		if w.Pattern.matched(e.reached) && !yield(e) {
-			return nil, false
-		}
-		if info.Mode.IsDir() && w.descends(e) {
+		e, allowed := w.entryOf(f, info)
+		if allowed && w.descends(e) {
 			below = append(below, &folder{Entry: e})
 		}
 	}
-	return below, true
+	return below
 }
 
 func (w *Walker) descends(e Entry) bool {
