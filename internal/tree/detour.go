@@ -29,7 +29,7 @@ func (w *Walker) isDetour(ctx context.Context, seen atlas, f *folder) bool {
 	if !found {
 		return false
 	}
-	lap := append(back, f.step())
+	lap := slices.Concat(back, []step{f.step()})
 	// With no file to tell it from a look-alike, f's own circle must be followed.
 	hasFiles := slices.ContainsFunc(f.entries, func(e schemes.Info) bool { return e.Mode.IsRegular() })
 	if !hasFiles && !w.circles(ctx, &original{place: f.place()}, lap) {
