@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -57,7 +58,7 @@ func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Opt
 	given, _ := uri.Parse(url) // it has been opened
 	src := &source{
 		ctx: ctx, logger: cmp.Or(u.Logger, slog.New(slog.DiscardHandler)),
-		info: r.Info(), given: given.WithUser(given.User(), "").WithoutFragment().String(),
+		info: r.Info(), given: version.Unsigned(given).WithUser(given.User(), "").WithoutFragment().String(),
 		resource: r, counter: &counter{Reader: r}, buffer: make([]byte, bufferSize),
 		maxSize: cmp.Or(u.MaxSize, defaultMaxSize), maxMembers: cmp.Or(u.MaxMembers, defaultMaxMembers),
 	}

@@ -269,3 +269,11 @@ func TestOwnFileIsKnownThoughTheDiskCannotHoldItsDate(t *testing.T) {
 		testfile.Tree{"f": string(want)}.Check(t, dir)
 	}
 }
+
+func TestTwoSignedLinksToOneFileAreARepeat(t *testing.T) {
+	url := webtest.Start(t, v1).URL + "/f?X-Amz-Signature="
+	counts, err := tally(newClient(t, fetch.Config{}).DownloadAll(t.Context(), jobs(url+"1", url+"2"), fetch.WithDir(t.TempDir())))
+	if err != nil || counts[fetch.Saved] != 1 || counts[fetch.Skipped] != 1 {
+		t.Errorf("got %v, %v", counts, err)
+	}
+}

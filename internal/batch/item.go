@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/schemes"
@@ -44,7 +45,9 @@ func newItem(options *Options, u *uri.URL, dir, name string) *item {
 func (it *item) path() string { return filepath.Join(it.dir, it.name) }
 
 // identity is the same for two items if fetching one does for both.
-func (it *item) identity() string { return it.url.WithoutFragment().String() + " " + it.sum.String() }
+func (it *item) identity() string {
+	return version.Unsigned(it.url).WithoutFragment().String() + " " + it.sum.String()
+}
 
 func (it *item) outcome() Outcome {
 	return Outcome{Index: it.index, URL: it.url.Redacted(), Path: it.path(), Size: -1}
