@@ -32,7 +32,8 @@ type Config struct {
 	Charset uri.Charset
 
 	// Connections is the budget for each host, shared by files and segments.
-	// It shrinks while a server pushes back. The default is 8.
+	// It shrinks while a server pushes back, and to fit the process's limit on
+	// open files. The default is 8.
 	Connections int
 
 	// Attempts is how many attempts in a row may fail without bringing a new
@@ -40,7 +41,8 @@ type Config struct {
 	Attempts int
 
 	// RetryWait is the first pause between attempts, and each later one is
-	// twice as long. The default is half a second.
+	// twice as long. They grow faster for a server that was working, to outlast
+	// its restart. The default is half a second.
 	RetryWait time.Duration
 
 	// ConnectTimeout bounds setting up a connection, and StallTimeout any wait
