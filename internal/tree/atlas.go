@@ -103,7 +103,7 @@ func (a atlas) add(f *folder) {
 	if !f.Again {
 		own := a.of(f.fingerprint)
 		own.originals = append(own.originals, &original{place: f.place()})
-		slices.SortStableFunc(own.originals, func(a, b *original) int { return cmp.Compare(a.depth, b.depth) })
+		slices.SortStableFunc(own.originals, func(a, b *original) int { return cmp.Compare(a.depth(), b.depth()) })
 		own.originals = own.originals[:min(len(own.originals), maxNamesakes)]
 	}
 }
@@ -121,7 +121,7 @@ func (a atlas) above(fingerprint uint64, depth int) []*original {
 		return nil
 	}
 	originals := a[fingerprint].originals
-	end := slices.IndexFunc(originals, func(o *original) bool { return o.depth >= depth })
+	end := slices.IndexFunc(originals, func(o *original) bool { return o.depth() >= depth })
 	if end < 0 {
 		return originals
 	}

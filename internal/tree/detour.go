@@ -21,8 +21,7 @@ const maxPairs = 1000
 // every level below it.
 func (w *Walker) isDetour(ctx context.Context, seen atlas, f *folder) bool {
 	originals := seen.above(f.fingerprint, len(f.Path))
-	// What a filter chooses by path may be wanted here, and not there.
-	if len(originals) == 0 || !f.branches() || f.finite != nil || w.Filter.hasPaths() {
+	if len(originals) == 0 || !f.branches() || f.finite != nil {
 		return false
 	}
 	back, found := seen.route(f.fingerprint, f.parent.fingerprint)
@@ -36,7 +35,8 @@ func (w *Walker) isDetour(ctx context.Context, seen atlas, f *folder) bool {
 		return false
 	}
 	return slices.ContainsFunc(originals, func(o *original) bool {
-		return slices.Equal(o.reached, f.reached) && (!hasFiles || w.circles(ctx, o, lap)) && w.isOneTree(ctx, seen, o, f)
+		nothingMoreIsWanted := slices.Equal(o.reached, f.reached) && w.Filter.covers(o.path, f.Path)
+		return nothingMoreIsWanted && (!hasFiles || w.circles(ctx, o, lap)) && w.isOneTree(ctx, seen, o, f)
 	})
 }
 
@@ -68,7 +68,7 @@ func (w *Walker) isOneTree(ctx context.Context, seen atlas, o *original, f *fold
 		return false
 	}
 	level := pairsOf(own, f.entries, f.fingerprint)
-	for depth, count := o.depth+1, 0; len(level) > 0; depth++ {
+	for depth, count := o.depth()+1, 0; len(level) > 0; depth++ {
 		count += len(level)
 		if count > maxPairs || depth >= MaxDepth || !w.allAlike(ctx, level) {
 			return false

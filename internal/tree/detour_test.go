@@ -75,22 +75,27 @@ func clique(n int) map[string]string {
 
 func TestFoldersThatLinkToEachOtherAreWalkedOnce(t *testing.T) {
 	type site = map[string]string
+	const many = "0=0 1=0 2=0 3=0 4=0 5=0 6=0 7=0 8=0 9=0 "
 	two := site{"top": "a>a b>b", "a": "f=1 tob>b", "b": "f=2 toa>a"}
 	for name, c := range map[string]struct {
 		site       site
 		path, want string
 		filter     Filter
 	}{
-		"two":            {site: two, want: "a/f b/f"},
-		"six":            {site: clique(6), want: "0/f 1/f 2/f 3/f 4/f 5/f"},
-		"a ring":         {site: site{"top": "a>a b>b c>c", "a": "f=1 next>b", "b": "f=2 next>c", "c": "f=3 next>a"}, want: "a/f b/f c/f"},
-		"cousins":        {site: site{"top": "x>x y>y", "x": "a>a", "y": "b>b", "a": "f=1 tob>b", "b": "f=2 toa>a"}, want: "x/a/f y/b/f"},
-		"from below":     {site: site{"top": "a>a b>b", "a": "f=1 s>s", "s": "tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f b/f"},
-		"lopsided":       {site: site{"top": "a>a b>b", "a": "f=1 tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f b/f"},
-		"with no files":  {site: site{"top": "a>a b>b", "a": "d>d tob>b", "b": "e>e toa>a", "d": "f=1", "e": "f=2"}, want: "a/d/f b/e/f"},
-		"one way":        {site: site{"top": "a>a b>b", "a": "tob>b", "b": "f=1 d>d", "d": ""}, want: "a/tob/f b/f"},
-		"by a pattern":   {site: two, path: "*/{tob,x}/f", want: "a/tob/f"},
-		"by a path":      {site: two, filter: Filter{Include: []string{"a/tob/f"}}, want: "a/tob/f"},
+		"two":           {site: two, want: "a/f b/f"},
+		"six":           {site: clique(6), want: "0/f 1/f 2/f 3/f 4/f 5/f"},
+		"a ring":        {site: site{"top": "a>a b>b c>c", "a": "f=1 next>b", "b": "f=2 next>c", "c": "f=3 next>a"}, want: "a/f b/f c/f"},
+		"cousins":       {site: site{"top": "x>x y>y", "x": "a>a", "y": "b>b", "a": "f=1 tob>b", "b": "f=2 toa>a"}, want: "x/a/f y/b/f"},
+		"from below":    {site: site{"top": "a>a b>b", "a": "f=1 s>s", "s": "tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f b/f"},
+		"lopsided":      {site: site{"top": "a>a b>b", "a": "f=1 tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f b/f"},
+		"with no files": {site: site{"top": "a>a b>b", "a": "d>d tob>b", "b": "e>e toa>a", "d": "f=1", "e": "f=2"}, want: "a/d/f b/e/f"},
+		"one way":       {site: site{"top": "a>a b>b", "a": "tob>b", "b": "f=1 d>d", "d": ""}, want: "a/tob/f b/f"},
+		"by a pattern":  {site: two, path: "*/{tob,x}/f", want: "a/tob/f"},
+		"by a path":     {site: two, filter: Filter{Include: []string{"a/tob/f"}}, want: "a/tob/f"},
+		"beside a path": {site: clique(4), filter: Filter{Exclude: []string{"0/x", "**/x/y"}}, want: "0/f 1/f 1/to0/f 2/f 2/to0/f 3/f 3/to0/f"},
+		"a copy whose last file differs": {site: site{
+			"top": "a>a old>old", "old": "a>copy", "a": many + "f=1 home>top", "copy": many + "f=2 home>top",
+		}, want: "a/f old/a/f"},
 		"a looping copy": {site: site{"top": "a>a old>old", "old": "a>copy", "a": "f=1 self>a", "copy": "f=1 self>copy"}, want: "a/f old/a/f"},
 		"a copy that differs far below": {site: site{
 			"top": "a>a old>old", "old": "a>copy", "a": "f=1 home>top d>d", "copy": "f=1 home>top d>e",

@@ -11,13 +11,14 @@ import (
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	// maxSuspects is how many enclosing folders one folder is compared with.
 	maxSuspects = 4
-	// Two folders are compared by the start of a few of their files.
-	maxCompared   = 8
+	// Two folders are compared by the start of so many of their files.
+	maxCompared   = 1000
 	comparedBytes = 64 << 10
 
 	// A loop of links on a disk ends where the system stops following them:
@@ -68,11 +69,13 @@ func (f *folder) step() step { return step{f.Path[len(f.Path)-1], f.fingerprint}
 // place is where a walk found a folder.
 type place struct {
 	url     *uri.URL
-	depth   int
+	path    []string
 	reached progress
 }
 
-func (f *folder) place() place { return place{f.URL, len(f.Path), f.reached} }
+func (f *folder) place() place { return place{f.URL, f.Path, f.reached} }
+
+func (p place) depth() int { return len(p.path) }
 
 // resembles lists the folder at u, and reports that it has the names and the
 // files of entries, which are sorted.
@@ -86,7 +89,7 @@ func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.In
 	return listing.Entries, sameNames && w.filesAgree(ctx, listing.Entries, entries)
 }
 
-// filesAgree compares some entries with their namesakes in another folder,
+// filesAgree compares entries with their namesakes in another folder,
 // starting with those that the listings describe differently.
 func (w *Walker) filesAgree(ctx context.Context, namesakes, entries []schemes.Info) bool {
 	var unlike, alike []int
@@ -101,12 +104,17 @@ func (w *Walker) filesAgree(ctx context.Context, namesakes, entries []schemes.In
 		}
 	}
 	files := slices.Concat(unlike, alike)
+	comparing, ctx := errgroup.WithContext(ctx)
+	comparing.SetLimit(w.Parallel)
 	for _, i := range files[:min(len(files), maxCompared)] {
-		if w.differ(ctx, namesakes[i].URL, entries[i].URL) {
-			return false
-		}
+		comparing.Go(func() error {
+			if ctx.Err() != nil || w.differ(ctx, namesakes[i].URL, entries[i].URL) {
+				return errUnlike
+			}
+			return nil
+		})
 	}
-	return true
+	return comparing.Wait() == nil
 }
 
 // differ is false for a file that is being written, which differs from itself.
@@ -134,7 +142,7 @@ func (w *Walker) sample(ctx context.Context, u *uri.URL) sample {
 func (w *Walker) repeats(ctx context.Context, start place, lap []step, before int) (followed []string, endless bool) {
 	period, u := len(lap), start.url
 	lastLap := make([][]schemes.Info, period)
-	for levels := before + 1; start.depth+len(followed) < MaxDepth; levels++ {
+	for levels := before + 1; start.depth()+len(followed) < MaxDepth; levels++ {
 		phase := len(followed) % period
 		followed = append(followed, lap[phase].name)
 		entry := u.Join(lap[phase].name)

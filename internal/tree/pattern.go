@@ -100,9 +100,33 @@ func (f Filter) Validate() error { return validate(slices.Concat(f.Include, f.Ex
 // IsZero reports that the filter lets everything through.
 func (f Filter) IsZero() bool { return len(f.Include)+len(f.Exclude) == 0 }
 
-// hasPaths reports a glob that asks where an entry is, and not only for its name.
-func (f Filter) hasPaths() bool {
-	return slices.ContainsFunc(slices.Concat(f.Include, f.Exclude), func(glob string) bool { return isPath(strings.TrimSuffix(glob, "/")) })
+// covers reports that what the filter allows below the folder at other, it also
+// allows below the one at path.
+func (f Filter) covers(path, other []string) bool {
+	return !slices.ContainsFunc(f.Include, func(glob string) bool { return matchesOnlyBelow(glob, other, path) }) &&
+		!slices.ContainsFunc(f.Exclude, func(glob string) bool { return matchesOnlyBelow(glob, path, other) })
+}
+
+// matchesOnlyBelow reports that a filter's glob may match something below one folder, and not its namesake below another.
+func matchesOnlyBelow(glob string, one, another []string) bool {
+	glob = strings.ToLower(strings.TrimSuffix(glob, "/"))
+	if !isPath(glob) {
+		return false
+	}
+	pattern := Pattern(strings.Split(strings.TrimPrefix(glob, "/"), "/"))
+	if validate(pattern) != nil { // a slash within braces
+		return true
+	}
+	there := pattern.follow(another)
+	return slices.ContainsFunc(pattern.follow(one), func(i int) bool { return !slices.Contains(there, i) })
+}
+
+func (p Pattern) follow(path []string) progress {
+	reached := p.add(nil, 0)
+	for _, name := range path {
+		reached = p.step(reached, strings.ToLower(name))
+	}
+	return reached
 }
 
 func isPath(glob string) bool { return strings.Contains(glob, "/") }
