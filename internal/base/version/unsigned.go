@@ -10,6 +10,8 @@ import (
 // signing is one service's way to sign a link. Its names are in lower case.
 type signing struct {
 	signature string
+	// marks are the terms of which one must be there, to show that it is this service's.
+	marks []string
 	// terms are the parameters that go with the signature, or those with that prefix.
 	terms  []string
 	prefix string
@@ -20,10 +22,12 @@ var signings = []signing{
 	{signature: "x-goog-signature", prefix: "x-goog-"},
 	{ // the older links of S3 and Google, and those of their CDNs
 		signature: "signature",
+		marks:     strings.Fields("awsaccesskeyid googleaccessid keyname key-pair-id"),
 		terms:     strings.Fields("expires awsaccesskeyid x-amz-security-token googleaccessid keyname urlprefix key-pair-id policy hash-algorithm"),
 	},
 	{ // Azure
 		signature: "sig",
+		marks:     strings.Fields("sv se"),
 		terms:     strings.Fields("sv se st sp sr si sip spr ss srt sdd ses skoid sktid skt ske sks skv skdutid sduoid saoid suoid scid"),
 	},
 }
@@ -56,7 +60,8 @@ func Unsigned(u *uri.URL) *uri.URL {
 }
 
 func (s signing) signed(pairs []string) bool {
-	return slices.ContainsFunc(pairs, s.isSignature) && slices.ContainsFunc(pairs, s.isTerm)
+	isMark := func(pair string) bool { return slices.Contains(s.marks, nameIn(pair)) }
+	return slices.ContainsFunc(pairs, s.isSignature) && (s.marks == nil || slices.ContainsFunc(pairs, isMark))
 }
 
 func (s signing) isSignature(pair string) bool { return nameIn(pair) == s.signature }

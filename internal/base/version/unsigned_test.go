@@ -18,6 +18,8 @@ func TestOnlyASignatureIsLeftOut(t *testing.T) {
 		"?snapshot=5&sp=r&st=1&se=2&sv=2022-11-02&sr=b&scid=c&sig=s":                           "?snapshot=5",
 
 		"?sig=1&id=2":             "?sig=1&id=2",
+		"?st=ny&sig=1":            "?st=ny&sig=1",
+		"?expires=1&signature=1":  "?expires=1&signature=1",
 		"?signature=1":            "?signature=1",
 		"?st=ny&sr=4326":          "?st=ny&sr=4326",
 		"?policy=home&expires=1":  "?policy=home&expires=1",
