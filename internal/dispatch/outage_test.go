@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +19,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 var (
@@ -106,17 +109,19 @@ func TestWhatABatchFindsOut(t *testing.T) {
 		failed       int32
 		mostRequests int
 	}{
-		"a dead host":          {"https://home/", func() script { return script{unreachable} }, 100, oneRound},
-		"one that hangs up":    {"https://home/", func() script { return script{hungUp} }, 100, oneRound},
-		"a dead gateway":       {"https://home/", func() script { return script{badGateway} }, 100, oneRound},
-		"a bad certificate":    {"https://home/", func() script { return script{scripted.Fail(schemes.ErrTLS)} }, 100, scripted.Connections},
-		"a host that dies":     {"https://home/", func() script { return script{served, badGateway} }, 99, 2 * oneRound},
-		"one that restarts":    {"https://home/", func() script { return script{served, downFor(time.Minute, unreachable)} }, 0, 300},
-		"a wrong password":     {"ftp://ann:x@home/", func() script { return script{wrongLogin} }, 100, 2},
-		"no visitors":          {"ftp://home/", func() script { return script{wrongLogin} }, 100, 1 + scripted.Connections},
-		"one private file":     {"https://ann:x@home/", func() script { return script{wrongLogin, served} }, 1, 100},
-		"forbidden files":      {"ftp://ann:x@home/", func() script { return script{refused, refused, refused, served} }, 3, 100},
-		"a login after a blip": {"ftp://ann:x@home/", func() script { return script{hungUp, hungUp, hungUp, served} }, 0, 103},
+		"a dead host":                  {"https://home/", func() script { return script{unreachable} }, 100, oneRound},
+		"one that hangs up":            {"https://home/", func() script { return script{hungUp} }, 100, oneRound + 40},
+		"a dead gateway":               {"https://home/", func() script { return script{badGateway} }, 100, oneRound + 40},
+		"a bad certificate":            {"https://home/", func() script { return script{scripted.Fail(schemes.ErrTLS)} }, 100, scripted.Connections},
+		"a host that dies":             {"https://home/", func() script { return script{served, badGateway} }, 99, 2*oneRound + 40},
+		"a few broken files":           {"https://home/", func() script { return append(slices.Repeat(script{badGateway}, oneRound+8), served) }, 12, 130},
+		"a password behind a redirect": {"https://ann:x@home/", func() script { return script{gone, scripted.Redirect("https://home/g"), wrongLogin} }, 100, 4},
+		"one that restarts":            {"https://home/", func() script { return script{served, downFor(time.Minute, unreachable)} }, 0, 300},
+		"a wrong password":             {"ftp://ann:x@home/", func() script { return script{wrongLogin} }, 100, 2},
+		"no visitors":                  {"ftp://home/", func() script { return script{wrongLogin} }, 100, 1 + scripted.Connections},
+		"one private file":             {"https://ann:x@home/", func() script { return script{wrongLogin, served} }, 1, 100},
+		"forbidden files":              {"ftp://ann:x@home/", func() script { return script{refused, refused, refused, served} }, 3, 100},
+		"a login after a blip":         {"ftp://ann:x@home/", func() script { return script{hungUp, hungUp, hungUp, served} }, 0, 103},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			handler := scripted.New(c.script()...)
@@ -204,4 +209,19 @@ func hostsAsked(handler *scripted.Handler) string {
 		hosts = append(hosts, req.URL.Host())
 	}
 	return fmt.Sprint(hosts)
+}
+
+func TestASilentHostHoldsUpNoOtherBehindAProxy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, began := newBatch(scripted.New(scripted.Hang, served)), time.Now()
+		b.dispatcher.Proxy = func(*uri.URL) *url.URL { return &url.URL{Host: "proxy", User: url.User("ann")} }
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go func() { _ = open(ctx, b.transfer("https://silent/")) }()
+		synctest.Wait()
+		err := open(ctx, b.transfer("https://home/"))
+		if err != nil || time.Since(began) > 5*time.Second {
+			t.Errorf("got %v after %s", err, time.Since(began))
+		}
+	})
 }

@@ -36,6 +36,9 @@ func (t *Transfer) chargeRequest(u *uri.URL, cause error) (wait time.Duration, o
 	if !t.stranded.Swap(true) {
 		host.Strand()
 	}
+	if host.IsSuspect() && !t.Budget.HasGained() {
+		return 0, t.mayFindAnotherMirror(u, cause)
+	}
 	unreachable := errors.Is(cause, fault.ErrUnreachable)
 	mayBeRestarting := t.Budget.HasGained() || t.hasSent.Load() && unreachable || host.MayBeRestarting(cause)
 	switch {
@@ -86,6 +89,6 @@ func (t *Transfer) charge(cause error, spend func(error) (time.Duration, bool)) 
 // giveUp tells the batch of the failure at u that ends the transfer.
 func (t *Transfer) giveUp(u *uri.URL, cause error) {
 	if !errors.Is(cause, standing.ErrNotTried) {
-		t.access.Standing.Host(u.Origin()).GiveUp(cause, t.Budget.Made() > 1)
+		t.access.Standing.Host(u.Origin()).GiveUp(cause)
 	}
 }

@@ -16,6 +16,8 @@ const (
 	verdictTime = time.Minute
 	// several transfers must fail before it is the host's fault, and not their files'.
 	several = 4
+	// So many more files get one attempt each, in case the first were merely broken.
+	lastChances = 32
 )
 
 // Host is whether one server works. It is safe for concurrent use.
@@ -25,8 +27,10 @@ type Host struct {
 	replied time.Time
 	// stranded counts the transfers that have met an outage since the last reply.
 	stranded int
-	verdict  error
-	expires  time.Time
+	// suspected counts the transfers that have been given up since the host fell under suspicion.
+	suspected int
+	verdict   error
+	expires   time.Time
 }
 
 // Check returns an error while the host counts as dead.
@@ -46,7 +50,7 @@ func (h *Host) Note(err error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.replied, h.stranded, h.verdict = time.Now(), 0, nil
+	h.replied, h.stranded, h.suspected, h.verdict = time.Now(), 0, 0, nil
 }
 
 // Strand counts one more transfer that has met an outage.
@@ -63,13 +67,25 @@ func (h *Host) MayBeRestarting(outage error) bool {
 	return !h.replied.IsZero() && (errors.Is(outage, fault.ErrUnreachable) || h.stranded >= several)
 }
 
-// GiveUp takes the failure that ended a transfer, and whether that was tried again.
-func (h *Host) GiveUp(err error, retried bool) {
+// IsSuspect reports that an outage is no longer worth a second attempt.
+func (h *Host) IsSuspect() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	failsAll := errors.Is(err, fault.ErrUnreachable) || fault.IsTLS(err) || IsOutage(err) && retried && h.stranded >= several
-	if failsAll && time.Since(h.replied) >= restartTime {
+	return h.suspected > 0 && time.Now().Before(h.expires)
+}
+
+// GiveUp takes the failure that ended a transfer.
+func (h *Host) GiveUp(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	certain := errors.Is(err, fault.ErrUnreachable) || fault.IsTLS(err)
+	likely := IsOutage(err) && h.stranded >= several
+	if !certain && !likely || time.Since(h.replied) < restartTime {
+		return
+	}
+	h.suspected++
+	h.expires = time.Now().Add(verdictTime)
+	if certain || h.suspected > lastChances {
 		h.verdict = fault.Mark(ErrNotTried, fmt.Errorf("not tried, since the host has just failed: %w", err))
-		h.expires = time.Now().Add(verdictTime)
 	}
 }
