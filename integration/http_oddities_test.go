@@ -40,6 +40,11 @@ func TestDoubtfulFramingFailsAtOnceWithItsCause(t *testing.T) {
 		"Transfer-Encoding: chunked\r\n\r\n1\na\n0\n\n":                                       "bare LF",
 		"Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n": "twice",
 		"Transfer-Encoding: chunked, chunked\r\n\r\n1\r\na\r\n0\r\n\r\n":                      "Transfer-Encoding",
+		"Transfer-Encoding : chunked\r\n\r\n1\r\na\r\n0\r\n\r\n":                              "malformed",
+		"\x00content-length: 50\r\n\r\na":                                                     "malformed",
+		"Content-Length\t: 50\r\n\r\na":                                                       "malformed",
+		"Content-Length 50\r\n\r\na":                                                          "malformed",
+		"Transfer-Encoding: chunked\r\n\r\nx\r\na\r\n0\r\n\r\n":                               "no number",
 		"Content-Length: 1, 1\r\n\r\na":                                                       "Content-Length",
 		"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab":                                    "Content-Length",
 	} {
@@ -109,5 +114,15 @@ func TestAPipeReachesAServerThatNeedsALength(t *testing.T) {
 		}
 		testfile.Tree{"f": string(long)}.Check(t, dir)
 		testfile.Tree{}.Check(t, spool)
+	}
+}
+
+func TestAPipeReachesAServerThatInvitesItAndReadsNoChunks(t *testing.T) {
+	for answer, content := range map[string][]byte{"HTTP/1.1 201 Created\r\n\r\n": data, "": bytes.Repeat(data, 1500)} {
+		dir := t.TempDir()
+		url := webtest.Start(t, ifAsked("Content-Length", webtest.Folder(dir), verbatim("HTTP/1.1 100 Continue\r\n\r\n"+answer))).URL + "/f"
+		_, err := newClient(t, fetch.Config{}).Upload(t.Context(), url, iotest.HalfReader(bytes.NewReader(content)))
+		must(t, err)
+		testfile.Tree{"f": string(content)}.Check(t, dir)
 	}
 }

@@ -182,7 +182,7 @@ func TestAnUploadMustBeSentWholeAndOfOneVersion(t *testing.T) {
 		}
 	}
 	emptied := webtest.Start(t, ifMethod(http.MethodHead, webtest.Content(nil, `"0"`), webtest.Folder(t.TempDir()))).URL
-	if _, err := client.Upload(t.Context(), emptied+"/f", iotest.HalfReader(bytes.NewReader(data))); err == nil {
+	if _, err := client.Upload(t.Context(), emptied+"/f", iotest.HalfReader(bytes.NewReader(big))); err == nil {
 		t.Error("an empty file counted")
 	}
 

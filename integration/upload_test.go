@@ -26,8 +26,11 @@ func TestUploadRetriesOnlyWhatCanBeReadAgain(t *testing.T) {
 	}{
 		"a reader that seeks": {func(url string) (fetch.Result, error) { return client.Upload(t.Context(), url, bytes.NewReader(data)) }, 1000, 2},
 		"another URL":         {func(url string) (fetch.Result, error) { return client.Copy(t.Context(), source, url) }, 1000, 2},
-		"a pipe": {func(url string) (fetch.Result, error) {
+		"a short pipe": {func(url string) (fetch.Result, error) {
 			return client.Upload(t.Context(), url, iotest.HalfReader(bytes.NewReader(data)))
+		}, 1000, 1},
+		"a pipe": {func(url string) (fetch.Result, error) {
+			return client.Upload(t.Context(), url, iotest.HalfReader(bytes.NewReader(big)))
 		}, -1, 1},
 	} {
 		dir := t.TempDir()

@@ -69,7 +69,9 @@ func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
 
 // ProbeMaySpend reports that merely asking could use up a link that works once.
 // Web servers count every request, and other servers only the transfers.
-func (t *Transfer) ProbeMaySpend() bool { return strings.HasPrefix(t.URL.Scheme(), "http") }
+func (t *Transfer) ProbeMaySpend() bool { return t.isHTTP() }
+
+func (t *Transfer) isHTTP() bool { return strings.HasPrefix(t.URL.Scheme(), "http") }
 
 // Glance describes the resource that an exchange read, wherever the transfer's URL
 // leads by now, and does not try again. A thorough one asks a web server as the reading did.

@@ -3,12 +3,16 @@ package dispatch
 import (
 	"context"
 	"io"
+	"time"
 )
 
 const (
 	pumpBlock = 256 << 10
 	// maxRemembered is more than is sent before a server can demand a login or a length.
 	maxRemembered = 4 << 20
+	// A source that ends within these bounds is sent with its length.
+	shortSize = 1 << 20
+	shortTime = time.Second
 )
 
 // pump reads a source on another goroutine, so that an idle one holds nobody up.
@@ -90,6 +94,23 @@ func (p *pump) remember(taken []byte) {
 
 // replay starts again a source that cannot, while all of it is remembered.
 func (p *pump) replay() { p.again = len(p.taken) }
+
+// measureIfShort reads ahead in a source that is remembered, and returns its length
+// or -1. A short body vanishes into the socket, so a web server that reads no chunks
+// could store nothing, and never be found out.
+func (p *pump) measureIfShort(ctx context.Context) int64 {
+	if !p.remembering {
+		return -1
+	}
+	ctx, cancel := context.WithTimeout(ctx, shortTime)
+	defer cancel()
+	defer p.replay()
+	length, err := io.CopyN(io.Discard, pumped{ctx, p}, shortSize)
+	if err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+		return -1
+	}
+	return length
+}
 
 // pumped reads a pump until its context ends.
 type pumped struct {

@@ -33,25 +33,37 @@ type Payload struct {
 func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	u := &upload{transfer: t, payload: payload, source: newPump(payload.Body)}
 	u.source.remembering = payload.Rewind == nil
+	if payload.Size < 0 && t.isHTTP() {
+		u.payload.Size = u.source.measureIfShort(ctx)
+	}
 	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
 	stop, stopped := errors.AsType[*final](err)
-	if stopped {
+	switch {
+	case err == nil:
+		ex.Close()
+	case stopped && stop.needsLength:
+		return u.sendMeasured(ctx, stop.err)
+	case stopped:
 		return stop.err
 	}
-	if err == nil {
-		ex.Close()
-	}
-	if !errors.Is(err, fault.ErrNeedsLength) || payload.Measure == nil {
-		return err
+	return err
+}
+
+// sendMeasured starts again, for a server that takes no body of unknown length.
+func (u *upload) sendMeasured(ctx context.Context, refusal error) error {
+	if fault.IsTransient(refusal) {
+		if err := u.transfer.Retry(ctx, refusal); err != nil {
+			return err
+		}
 	}
 	if err := u.rewind(ctx); err != nil {
 		return err
 	}
-	measured, err := payload.Measure(pumped{ctx, u.source})
+	measured, err := u.payload.Measure(pumped{ctx, u.source})
 	if err != nil {
 		return err
 	}
-	return t.Upload(ctx, measured)
+	return u.transfer.Upload(ctx, measured)
 }
 
 // upload is what one attempt leaves to the next.
@@ -69,7 +81,7 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	}
 	ex.Unwatch()
 	if err := u.rewind(ctx); err != nil {
-		return &final{err}
+		return &final{err: err}
 	}
 	ex.Watch()
 	feed := newFeed(ctx, u, ex)
@@ -81,13 +93,15 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	}
 	switch {
 	case feed.sourceErr != nil:
-		return &final{feed.sourceErr}
+		return &final{err: feed.sourceErr}
 	case err == nil && !feed.ended && feed.sent != u.payload.Size:
 		return &schemes.StatusError{Message: fmt.Sprintf("the server reported success after only %d bytes, so it has not stored the file", feed.sent)}
+	case errors.Is(err, fault.ErrNeedsLength) && u.payload.Measure != nil && (u.source.remembering || u.payload.Rewind != nil):
+		return &final{err: ex.Explain(err), needsLength: true}
 	case isAboutTheRequest(err) && u.source.remembering:
 		return err
 	case err != nil && feed.sent > 0 && u.payload.Rewind == nil:
-		return &final{fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
+		return &final{err: fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
 	}
 	return err
 }
@@ -95,7 +109,7 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 // isAboutTheRequest reports a refusal that asking in another way may overcome: with
 // a login that was in reserve, say.
 func isAboutTheRequest(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, fault.ErrAskAgain) || errors.Is(err, fault.ErrNeedsLength)
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, fault.ErrAskAgain)
 }
 
 // rewind puts the source back at its start, unless it is there.
@@ -117,7 +131,10 @@ func (u *upload) rewind(ctx context.Context) error {
 }
 
 // final hides an error from the retry and redirect loops.
-type final struct{ err error }
+type final struct {
+	err         error
+	needsLength bool
+}
 
 func (f *final) Error() string { return f.err.Error() }
 

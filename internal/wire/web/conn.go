@@ -92,7 +92,7 @@ type http1Conn struct {
 func (c *http1Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 && c.replyIsNext.Swap(false) {
-		c.head = headMender{at: inVersion}
+		c.head = headMender{at: inVersion, name: c.head.name}
 	}
 	c.head.mend(p[:n])
 	return n, err

@@ -42,8 +42,8 @@ func statusError(resp *http.Response, u *uri.URL) error {
 		}
 	}
 	// GitHub and others answer 403 once a quota is used up.
-	if wait := rateLimitWait(resp); code == http.StatusForbidden && wait > 0 {
-		return later(err, wait)
+	if code == http.StatusForbidden && askedWait(resp) > 0 {
+		return later(err, askedWait(resp))
 	}
 	return err
 }

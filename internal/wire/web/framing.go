@@ -18,6 +18,7 @@ var framingFaults = []struct{ sign, cause string }{
 	{"bare LF", "a line between its chunks ends in a bare LF, not in CRLF"},
 	{"invalid CR in chunked line", "a line between its chunks has a stray CR"},
 	{"malformed chunked encoding", "a chunk ends in a bare LF or runs on, where CRLF must follow it"},
+	{"invalid byte in chunk length", "a chunk's length is no number"},
 	{"malformed MIME header", "a line of its header is malformed"},
 	{"malformed HTTP", "it does not start with a status line"},
 }

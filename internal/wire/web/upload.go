@@ -45,6 +45,8 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 		return c.checkStored(ctx, req, body)
 	case req.Size < 0 && hasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
 		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
+	case req.Size < 0 && body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil: // the refusal is lost when a server hangs up on unread bytes
+		return fault.Mark(fault.ErrNeedsLength, err)
 	}
 	return err
 }

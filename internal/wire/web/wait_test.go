@@ -35,6 +35,13 @@ func TestHowLongARefusalAsksToWait(t *testing.T) {
 	}
 }
 
+func TestForbiddenWithRetryAfterIsAWait(t *testing.T) {
+	err := statusError(&http.Response{StatusCode: http.StatusForbidden, Header: http.Header{"Retry-After": {"9"}}, Request: new(http.Request)}, nil)
+	if !fault.IsTransient(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestForbiddenIsFinalUnlessAQuotaIsUsedUp(t *testing.T) {
 	for remaining, want := range map[string]bool{"0": true, "1": false, "": false} {
 		header := http.Header{"X-Ratelimit-Remaining": {remaining}, "X-Ratelimit-Reset": {"9"}}
