@@ -16,7 +16,7 @@ import (
 
 // Upload stores what r holds at a file, FTP, SFTP or HTTP URL. Wherever the
 // protocol allows, a failure leaves the old file intact. It retries only if
-// nothing has been read yet or r can seek, which also gives the length. If r is
+// it can start again: r can seek, which also gives the length, or is short or unread. If r is
 // a file that is written to meanwhile, the error is [ErrChanged].
 //
 // If the call fails while r is idle, one last read of r may still be under way.

@@ -126,3 +126,14 @@ func TestAPipeReachesAServerThatInvitesItAndReadsNoChunks(t *testing.T) {
 		testfile.Tree{"f": string(content)}.Check(t, dir)
 	}
 }
+
+func TestAShortPipeOutlastsALostConnection(t *testing.T) {
+	dir := t.TempDir()
+	url := webtest.Start(t, inTurn(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		hangUp(w, r)
+	}, webtest.Folder(dir))).URL + "/f"
+	_, err := newClient(t, fetch.Config{}).Upload(t.Context(), url, iotest.HalfReader(bytes.NewReader(data)))
+	must(t, err)
+	testfile.Tree{"f": string(data)}.Check(t, dir)
+}

@@ -35,6 +35,7 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	u.source.remembering = payload.Rewind == nil
 	if payload.Size < 0 && t.isHTTP() {
 		u.payload.Size = u.source.measureIfShort(ctx)
+		u.isShort = u.payload.Size >= 0
 	}
 	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
 	stop, stopped := errors.AsType[*final](err)
@@ -71,7 +72,8 @@ type upload struct {
 	transfer *Transfer
 	payload  Payload
 	source   *pump
-	touched  bool
+	// isShort says that all of a source that cannot be rewound is remembered.
+	touched, isShort bool
 }
 
 func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
@@ -99,6 +101,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	case errors.Is(err, fault.ErrNeedsLength) && u.payload.Measure != nil && (u.source.remembering || u.payload.Rewind != nil):
 		return &final{err: ex.Explain(err), needsLength: true}
 	case isAboutTheRequest(err) && u.source.remembering:
+		return err
+	case fault.IsNetwork(err) && u.isShort: // a refusal is lost when a server hangs up on unread bytes
 		return err
 	case err != nil && feed.sent > 0 && u.payload.Rewind == nil:
 		return &final{err: fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
