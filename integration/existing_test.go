@@ -67,6 +67,9 @@ func TestOwnFileFollowsItsSourceUntilItIsEdited(t *testing.T) {
 		if result, _ := client.Download(t.Context(), server.URL+"/f"+query, dir+"/"); result.Status != status {
 			t.Errorf("got %+v; want %s", result, status)
 		}
+		if status == fetch.Failed { // a download that differs is kept
+			_, _ = os.Remove(filepath.Join(dir, "f.fetch-part")), os.Remove(filepath.Join(dir, "f.fetch-record"))
+		}
 		testfile.Tree{"f": string(want)}.Check(t, dir)
 	}
 	step("", fetch.Saved, data)
@@ -223,7 +226,6 @@ func TestFileWithTheSameBytesIsNoConflict(t *testing.T) {
 		"HEAD says empty": {func() http.HandlerFunc { return inTurn(reply(200, nil), undated) }, data, nil},
 		"cut":             {func() http.HandlerFunc { return inTurn(undated, cutAfter(400, undated), undated) }, data, nil},
 		"a range":         {func() http.HandlerFunc { return v1 }, data[100:300], []fetch.Option{fetch.WithRange(100, 200)}},
-		"a dry run":       {func() http.HandlerFunc { return undated }, data, []fetch.Option{fetch.WithDryRun()}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			whole, allButLast := string(c.content), string(c.content[:len(c.content)-1])
@@ -233,6 +235,10 @@ func TestFileWithTheSameBytesIsNoConflict(t *testing.T) {
 				result, err := newClient(t, fetch.Config{}).Download(t.Context(), webtest.Start(t, c.handler()).URL+"/f", dir+"/", c.options...)
 				if !errors.Is(err, want) || err == nil && result.Status != fetch.Unchanged {
 					t.Errorf("with %d bytes there: got %+v; want %v", len(local), result, want)
+				}
+				if _, kept := testfile.Read(t, dir)["f.fetch-record"]; kept && want != nil {
+					files["f.fetch-part"] = whole
+					must(t, os.Remove(filepath.Join(dir, "f.fetch-record")))
 				}
 				files.Check(t, dir)
 			}
@@ -249,14 +255,66 @@ func TestSameBytesFromAnotherURLPermitNoReplacing(t *testing.T) {
 			t.Errorf("got %+v; want %s", result, want)
 		}
 	}
-	testfile.Tree{"f": string(data)}.Check(t, dir)
+	if testfile.Read(t, dir)["f"] != string(data) {
+		t.Error("the file was replaced")
+	}
 }
 
-func TestComparisonEndsAtTheFirstDifference(t *testing.T) {
-	url := webtest.Start(t, getOnly(stallAfter(500, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }))).URL
-	dir := testfile.Tree{"f": "mine"}.Write(t, t.TempDir())
-	_, err := newClient(t, fetch.Config{Attempts: 1, StallTimeout: 5 * time.Second}).Download(t.Context(), url+"/f", dir+"/")
-	wantError(t, err, fs.ErrExist)
+func TestFileOfAnotherSizeIsNotCompared(t *testing.T) {
+	for _, handler := range []http.HandlerFunc{getOnly(v1), inTurn(reply(200, nil), v1)} {
+		files := testfile.Tree{"f": "mine"}
+		dir := files.Write(t, t.TempDir())
+		result, err := newClient(t, fetch.Config{}).Download(t.Context(), webtest.Start(t, handler).URL+"/f", dir+"/")
+		if !errors.Is(err, fs.ErrExist) || result.Bytes != 0 {
+			t.Errorf("got %+v", result)
+		}
+		files.Check(t, dir)
+	}
+}
+
+func TestDryRunReadsNoContent(t *testing.T) {
+	server, files := webtest.Start(t, modified(data, time.Time{})), testfile.Tree{"f": string(data)}
+	dir := files.Write(t, t.TempDir())
+	result, err := newClient(t, fetch.Config{}).Download(t.Context(), server.URL+"/f", dir+"/", fetch.WithDryRun())
+	if !errors.Is(err, fs.ErrExist) || !strings.Contains(err.Error(), "dry run") || len(server.Requests(http.MethodGet)) > 0 {
+		t.Errorf("got %+v, after %d GETs", result, len(server.Requests(http.MethodGet)))
+	}
+	files.Check(t, dir)
+}
+
+func TestDownloadThatDiffersIsKept(t *testing.T) {
+	mine, theirs := strings.Repeat("m", len(data)), string(data)
+	for name, c := range map[string]struct {
+		before, after http.HandlerFunc
+		choice        fetch.IfExists
+		// want is nil if the rerun fails, and leaves all as it was.
+		want testfile.Tree
+	}{
+		"overwrite":          {v1, v1, fetch.Overwrite, testfile.Tree{"f": theirs}},
+		"rename":             {v1, v1, fetch.Rename, testfile.Tree{"f": mine, "f.1": theirs}},
+		"no choice":          {v1, v1, fetch.Update, nil},
+		"the source is gone": {v1, reply(404, nil), fetch.Rename, nil},
+		"it had no version":  {reply(200, data), reply(404, nil), fetch.Overwrite, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := webtest.Start(t, inTurn(c.before, c.before, c.after))
+			client, dir := newClient(t, fetch.Config{}), testfile.Tree{"f": mine}.Write(t, t.TempDir())
+			must(t, os.Chtimes(filepath.Join(dir, "f"), time.Time{}, testfile.Old.Add(time.Hour)))
+			_, err := client.Download(t.Context(), server.URL+"/f", dir+"/")
+			left := testfile.Read(t, dir)
+			if !errors.Is(err, fs.ErrExist) || !strings.Contains(err.Error(), "f.fetch-part") || left["f"] != mine || left["f.fetch-part"] != theirs {
+				t.Fatalf("got %v, and a part of %d bytes", err, len(left["f.fetch-part"]))
+			}
+			result, err := client.Download(t.Context(), server.URL+"/f", dir+"/", fetch.WithIfExists(c.choice))
+			if (err != nil) != (c.want == nil) || result.Bytes > 1 {
+				t.Errorf("the rerun: got %+v", result)
+			}
+			if c.want != nil {
+				left = c.want
+			}
+			left.Check(t, dir)
+		})
+	}
 }
 
 func TestOwnFileIsKnownThoughTheDiskCannotHoldItsDate(t *testing.T) {

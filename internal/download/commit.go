@@ -20,6 +20,9 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 			return err
 		}
 	}
+	if d.old.isProtected() {
+		return errDiffers
+	}
 	origin := provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: stamp.ModTime}
 	if origin.ModTime.IsZero() {
 		origin.ModTime = time.Now().UTC()
@@ -42,7 +45,7 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	return nil
 }
 
-// keepIfSame settles a doubt about a file that may be replaced, now that the source is at hand.
+// keepIfSame settles a doubt about the existing file, now that the source is at hand.
 func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int64) (kept bool, err error) {
 	local, err := d.target.folder.Open(d.target.file)
 	if err != nil {

@@ -5,57 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// This file compares an existing file with the source, byte by byte.
-
-// likenessByContent settles a doubt about a file that may not be replaced. It
-// writes nothing, and reads only as far as the first difference.
-func (d *download) likenessByContent(ctx context.Context, local *os.File) (likeness, error) {
-	for {
-		equal, err := d.matchSource(ctx, io.NewSectionReader(local, 0, d.old.info.Size()))
-		switch {
-		case equal:
-			return same, nil
-		case !isRefuted(err):
-			return different, err
-		}
-		err = d.job.Source.Restart(ctx, causeOf(err), true)
-		if err != nil {
-			return different, err
-		}
-	}
-}
-
-func (d *download) matchSource(ctx context.Context, local *io.SectionReader) (equal bool, err error) {
-	remote, _, err := d.source.open(ctx, nil)
-	if err != nil {
-		return false, err
-	}
-	defer remote.Close()
-	if length := remote.Length(); length >= 0 && length != local.Size() {
-		return false, nil
-	}
-	var done int64
-	remote.Delivered = func(n int64) {
-		done += n
-		d.outcome.Bytes += n
-		if d.job.Progress != nil {
-			d.job.Progress(d.target.name, done, local.Size())
-		}
-	}
-	equal, err = sameBytes(ctx, local, remote)
-	if !equal {
-		return false, err
-	}
-	remote.Close() // a second look may need its place at the host
-	err = remote.Confirm(ctx, false)
-	return err == nil, err
-}
+// This file compares an existing file with a download, byte by byte.
 
 // sameBytes reports whether source writes exactly what local holds.
 func sameBytes(ctx context.Context, local io.Reader, source io.WriterTo) (bool, error) {

@@ -92,14 +92,22 @@ type permission struct {
 
 func (p permission) granted() bool { return p.ours || p.asked && !p.writtenSince }
 
-func decideByContent(path string, l likeness, p permission) (action, error) {
+func decideByContent(path string, l likeness, p permission, dryRun bool) (action, error) {
 	switch {
 	case l == same:
 		return keep, nil
-	case p.granted():
+	case p.granted(), l == doubtful && !dryRun:
 		return fetch, nil
-	case p.writtenSince:
-		return refuse, fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)
+	case l == doubtful:
+		return refuse, fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists, and a dry run does not read the source to compare them", path))
 	}
-	return refuse, fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and is not this URL's file", path))
+	return refuse, conflict(path, p)
+}
+
+// conflict is the error for a file that differs, and may not be replaced.
+func conflict(path string, p permission) error {
+	if p.writtenSince {
+		return fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)
+	}
+	return fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and is not this URL's file", path))
 }

@@ -189,7 +189,18 @@ func (d *download) findDraft(ctx context.Context) (err error) {
 		_, _ = d.target.watch() // so that an edit during the wait is seen; the next look meets any error
 		d.settings.Logger.Warn("waiting for another process that is saving this file", "path", d.target.path())
 	})
+	if err == nil && d.draft == nil && d.target.name != d.target.wanted {
+		d.borrowDraft()
+	}
 	return err
+}
+
+// borrowDraft lets a numbered name continue this source's part for the wanted one.
+func (d *download) borrowDraft() {
+	d.draft = partfile.Borrow(d.target.folder, d.target.wanted, d.target.file)
+	if d.source.earlierRun(d.draft) == nil {
+		d.closeDraft()
+	}
 }
 
 func (d *download) closeDraft() {

@@ -30,6 +30,8 @@ type existing struct {
 	downloaded bool
 	// hasOrigin says that it began as a download, whatever happened to it since.
 	hasOrigin bool
+	// protected says that the source is fetched only to be compared with it.
+	protected bool
 }
 
 // fileInfo is nil if e is.
@@ -82,8 +84,13 @@ func (d *download) judge(ctx context.Context) (action, error) {
 			return refuse, err
 		}
 	}
-	return decideByContent(t.path(), d.old.likeness, d.permission())
+	next, err = decideByContent(t.path(), d.old.likeness, d.permission(), d.settings.DryRun)
+	d.old.protected = next == fetch && !d.permission().granted()
+	return next, err
 }
+
+// isProtected is false if e is nil.
+func (e *existing) isProtected() bool { return e != nil && e.protected }
 
 // usesContent reports that an existing file would be read or replaced.
 func (d *download) usesContent() bool {
@@ -125,21 +132,17 @@ func (d *download) compare(ctx context.Context) error {
 	d.old.noted, d.old.hasOrigin = provenance.Read(local)
 	d.old.downloaded = d.old.hasOrigin && d.old.noted.Untouched(d.old.info)
 	d.old.ours = d.old.downloaded && d.source.hasKey(d.old.noted.Source)
-	replaceable := d.permission().granted()
 	switch {
 	case !d.job.Expected.IsZero():
 		d.old.likeness, err = d.likenessByChecksum(ctx, local)
 		return err
-	case d.old.hasOrigin && !d.old.ours && replaceable:
+	case d.old.hasOrigin && !d.old.ours && d.permission().granted():
 		return nil
 	}
 	if d.old.ours && d.job.Guard != nil {
 		d.job.Guard.WasData = d.old.info.Size() > 0 && !htmlpage.StartsWithTag(local)
 	}
 	d.old.likeness, err = d.likenessByVersion(ctx)
-	if err == nil && d.old.likeness == doubtful && !replaceable {
-		d.old.likeness, err = d.likenessByContent(ctx, local)
-	}
 	return err
 }
 

@@ -3,6 +3,7 @@ package download
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk/partfile"
@@ -66,6 +67,10 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 	defer first.Close()
 	from.earlierRun = have != nil // the server may have started again by itself
 	work := d.newAssignment(first, have, alone)
+	if d.old.isProtected() && work.length >= 0 && work.length != d.old.info.Size() {
+		d.outcome.Size = d.old.info.Size()
+		return from, conflict(d.target.path(), d.permission())
+	}
 	d.outcome.Size = work.length
 	if err := d.prepareDraft(work.length, have); err != nil {
 		return from, err
@@ -84,6 +89,9 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 	}
 	if err == nil {
 		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
+	}
+	if errors.Is(err, errDiffers) {
+		return from, d.setAside(work)
 	}
 	if err != nil && !isRefuted(err) {
 		d.suspend(work)
@@ -148,6 +156,19 @@ func (d *download) verify(ctx context.Context, work *assignment, first *stream.S
 		return fault.New(fault.Decompress, "%w; the server marked the file as %s-encoded", err, coding)
 	}
 	return err
+}
+
+// setAside keeps a whole download that may not take its name, even if no later
+// run could use it: the source may have been one that can be read only once.
+func (d *download) setAside(work *assignment) error {
+	d.outcome.Size = d.old.info.Size()
+	refusal := conflict(d.target.path(), d.permission())
+	if work.plan.Done() == 0 {
+		d.discardDraft()
+		return refusal
+	}
+	_ = work.checkpoint() // without its record, the part is whole all the same
+	return fmt.Errorf("%w; the whole download is kept as %s", refusal, d.draft.Path())
 }
 
 // suspend keeps the draft for a later run, if that could use it.

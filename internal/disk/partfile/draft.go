@@ -90,6 +90,9 @@ func Create(folder *disk.Folder, target string, old fs.FileInfo) (*Draft, error)
 
 func (d *Draft) name() string { return d.stem + partSuffix }
 
+// Path says where the part file is.
+func (d *Draft) Path() string { return d.folder.Join(d.name()) }
+
 // Conceal makes a part that an earlier run left as private as a new successor of old.
 func (d *Draft) Conceal(old fs.FileInfo) {
 	if old != nil {

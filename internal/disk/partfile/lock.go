@@ -61,6 +61,18 @@ func Find(ctx context.Context, folder *disk.Folder, target string, patience time
 	}
 }
 
+// Borrow returns owner's part file, to be committed as target. It returns nil
+// if there is none, or another process may be using it.
+func Borrow(folder *disk.Folder, owner, target string) *Draft {
+	d := newDraft(folder, owner)
+	d.target = target
+	info, _ := folder.Lstat(d.name())
+	if info == nil || !info.Mode().IsRegular() || d.take(time.Since(info.ModTime()) > abandonedAfter) != nil {
+		return nil
+	}
+	return d
+}
+
 // activity watches a file by our own clock, since a file server's may differ.
 type activity struct {
 	last  fs.FileInfo
