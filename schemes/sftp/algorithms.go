@@ -25,7 +25,7 @@ var (
 		keyword: "KexAlgorithms",
 		sound:   slices.Insert(sound.KeyExchanges, 2, "curve25519-sha256@libssh.org"),
 		dated:   []string{ssh.InsecureKeyExchangeDH14SHA1},
-		weak:    weak.KeyExchanges,
+		weak:    slices.DeleteFunc(weak.KeyExchanges, func(name string) bool { return name == ssh.InsecureKeyExchangeDH14SHA1 }),
 	}
 	ciphers  = family{keyword: "Ciphers", sound: sound.Ciphers, weak: weak.Ciphers}
 	macs     = family{keyword: "MACs", sound: sound.MACs, dated: weak.MACs}

@@ -43,6 +43,8 @@ type body struct {
 	file    *sftp.File
 	opened  fs.FileInfo // nil if the server would not describe the file
 	size    int64       // as announced, or -1
+	// mayBeFolder says that only reading can tell.
+	mayBeFolder bool
 
 	next, end int64 // of what is yet to be asked for
 	queue     []*chunk
@@ -69,12 +71,10 @@ func newBody(ctx context.Context, s *session, file *sftp.File, opened fs.FileInf
 	return b
 }
 
-// isEmpty waits for the first chunk, and leaves it to be read.
-func (b *body) isEmpty() bool {
-	b.askAhead()
-	first := b.queue[0]
-	<-first.done
-	return len(first.unread) == 0 && isEnd(first.err)
+// peek waits for the first bytes, and leaves them to be read.
+func (b *body) peek() error {
+	_, err := b.Read(nil)
+	return err
 }
 
 func (b *body) Read(p []byte) (int, error) {

@@ -11,6 +11,9 @@ import (
 // verdict says how a body ends, given its last chunk. It is io.EOF only if the
 // end is proven, and nothing shows that the file has changed.
 func (b *body) verdict(last *chunk) error {
+	if b.mayBeFolder && last.offset == 0 && len(last.unread) == 0 && deniesFile(last.err) {
+		return schemes.ErrIsDir
+	}
 	if last.err != nil && !isEnd(last.err) {
 		return b.explain(last.err)
 	}

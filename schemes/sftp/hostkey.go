@@ -2,6 +2,7 @@ package sftp
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -23,8 +24,9 @@ type hostCheck struct {
 	host, name       string
 	userFiles, files []string
 	// portless is the record of the host alone, which vouches for any of its ports.
-	own, portless record
-	revoked       keySet
+	own, portless   record
+	revoked         keySet
+	revocationLists []string
 	// accepted spares a second judgement when the session's keys are renewed.
 	accepted ssh.PublicKey
 	// suspect says that the config let a changed key pass, so no password may follow.
@@ -41,7 +43,9 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	userFiles, userErr := d.pathsOr(d.Words("UserKnownHostsFile"), d.dir, "known_hosts", "known_hosts2")
 	systemFiles, systemErr := d.pathsOr(d.Words("GlobalKnownHostsFile"), systemDir(), "ssh_known_hosts", "ssh_known_hosts2")
 	c.userFiles, c.files = userFiles, slices.Concat(userFiles, readable(systemFiles...))
-	if err := cmp.Or(userErr, systemErr); err != nil {
+	lists, listsErr := d.paths(d.Words("RevokedHostKeys"))
+	c.revocationLists = lists
+	if err := cmp.Or(userErr, systemErr, listsErr); err != nil {
 		return nil, err
 	}
 	return c, c.readRecords()
@@ -52,17 +56,27 @@ func (c *hostCheck) readRecords() (err error) {
 	if err == nil && c.name != c.host {
 		c.portless, err = readRecord(c.files, c.host)
 	}
-	lists, pathErr := c.paths(c.Words("RevokedHostKeys"))
-	if err := cmp.Or(err, pathErr); err != nil {
-		return err
-	}
 	c.revoked = slices.Concat(c.own.revoked, c.portless.revoked)
-	for _, list := range lists {
-		keys, err := readKeyList(list)
+	return err
+}
+
+// checkRevocation also looks at the key within a certificate, and at its authority.
+func (c *hostCheck) checkRevocation(ctx context.Context, key ssh.PublicKey) error {
+	keys := keySet{key}
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		key = certificate.Key
+		keys = append(keys, key, certificate.SignatureKey)
+	}
+	revoked := slices.ContainsFunc(keys, c.revoked.has)
+	for _, list := range c.revocationLists {
+		listed, err := revokes(ctx, list, keys)
 		if err != nil {
 			return untrusted("RevokedHostKeys: %v", err)
 		}
-		c.revoked = append(c.revoked, keys...)
+		revoked = revoked || listed
+	}
+	if revoked {
+		return untrusted("the host key %s, or its authority, is revoked", ssh.FingerprintSHA256(key))
 	}
 	return nil
 }
@@ -98,15 +112,18 @@ func (c *hostCheck) algorithms() ([]string, error) {
 	return allowed, err
 }
 
-// check is an [ssh.HostKeyCallback].
-func (c *hostCheck) check(_ string, _ net.Addr, key ssh.PublicKey) error {
+// check judges the key at the login, and each time that the session's keys are renewed.
+func (c *hostCheck) check(ctx context.Context, key ssh.PublicKey) error {
 	if c.accepted != nil && sameKey(c.accepted, key) {
 		return nil
 	}
 	if c.accepted != nil {
 		return untrusted("the host key changed during the session")
 	}
-	err := c.judge(key)
+	err := c.checkRevocation(ctx, key)
+	if err == nil {
+		err = c.judge(key)
+	}
 	if err == nil {
 		c.accepted = key
 	}
@@ -118,9 +135,6 @@ func (c *hostCheck) judge(key ssh.PublicKey) error {
 	certificate, isCertified := key.(*ssh.Certificate)
 	if isCertified {
 		key = certificate.Key
-	}
-	if c.revoked.has(key) || isCertified && (c.revoked.has(certificate) || c.revoked.has(certificate.SignatureKey)) {
-		return untrusted("the host key %s, or its authority, is revoked", ssh.FingerprintSHA256(key))
 	}
 	if known.keys.has(key) || c.Is("NoHostAuthenticationForLocalhost", "yes") && isLoopback(c.HostName()) {
 		return nil

@@ -6,7 +6,6 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 )
+
+var errBinaryList = errors.New("the list of keys is not text")
 
 // keySet holds public keys.
 type keySet []ssh.PublicKey
@@ -32,7 +33,7 @@ type record struct{ keys, authorities, revoked keySet }
 func readRecord(files []string, name string) (r record, err error) {
 	for _, file := range files {
 		content, err := os.ReadFile(file)
-		if errors.Is(err, fs.ErrNotExist) {
+		if isAbsent(err) {
 			continue
 		}
 		if err != nil {
@@ -98,7 +99,7 @@ func readKeyList(file string) (keys keySet, err error) {
 		return nil, err
 	}
 	if bytes.HasPrefix(content, []byte("SSHKRL\n")) {
-		return nil, errors.New(file + " is a binary list, and only one in text can be read")
+		return nil, errBinaryList
 	}
 	for line := range bytes.Lines(content) {
 		if key, _, _, _, err := ssh.ParseAuthorizedKey(line); err == nil {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/fetch/fetch/schemes"
 )
@@ -40,9 +41,8 @@ func (s *session) list(name string) ([]fs.FileInfo, error) {
 		return nil, schemes.ErrNotDir
 	}
 	entries, err := s.readDir(name)
-	switch {
-	case folder != nil && folder.IsDir():
-	case isRefusal(err) && (folder != nil || s.readsAsFile(name)), err == nil && s.listedAFile(name, entries):
+	doubted := isRefusal(err) || err == nil && !strings.HasSuffix(name, "/") && kindOfListed(name, folder, entries) != aFolder
+	if doubted && s.isFileAfterAll(name, folder, entries) {
 		return nil, schemes.ErrNotDir
 	}
 	if err != nil {
@@ -51,18 +51,30 @@ func (s *session) list(name string) ([]fs.FileInfo, error) {
 	return s.markFolders(name, entries)
 }
 
+// isFileAfterAll judges a name whose listing was refused, or could be a file's.
+func (s *session) isFileAfterAll(name string, stat fs.FileInfo, entries []fs.FileInfo) bool {
+	if stat == nil {
+		stat, _ = s.findInListing(name) // with no word on it, the listing stands
+	}
+	return stat != nil && kindOfListed(name, stat, entries) != aFolder
+}
+
 // markFolders tries each entry that has no type, unless the server marks folders itself.
-func (s *session) markFolders(name string, entries []fs.FileInfo) ([]fs.FileInfo, error) {
+func (s *session) markFolders(name string, entries []fs.FileInfo) (_ []fs.FileInfo, err error) {
 	if slices.ContainsFunc(entries, fs.FileInfo.IsDir) {
 		return entries, nil
 	}
+	kinds := make([]kind, len(entries))
 	for i, entry := range entries {
-		isFolder, err := s.probeFolder(path.Join(name, entry.Name()), entry)
+		kinds[i], err = s.probe(path.Join(name, entry.Name()), entry)
 		if err != nil {
 			return nil, err
 		}
-		if isFolder {
-			entries[i] = asFolder{entry}
+	}
+	listsOnlyFolders := slices.Contains(kinds, unlistable)
+	for i, k := range kinds {
+		if k == aFolder || k == unclear && listsOnlyFolders {
+			entries[i] = asFolder{entries[i]}
 		}
 	}
 	return entries, nil
@@ -76,41 +88,3 @@ func (s *session) readDir(name string) ([]fs.FileInfo, error) {
 	}
 	return entries, err
 }
-
-// probeFolder goes by stat, which may be nil, or else tries to list name.
-func (s *session) probeFolder(name string, stat fs.FileInfo) (bool, error) {
-	if stat != nil && hasType(stat) {
-		return stat.IsDir(), nil
-	}
-	entries, err := s.readDir(name)
-	// A gateway to an object store lists any name that it lacks as an empty folder.
-	if isRefusal(err) || err == nil && stat == nil && len(entries) == 0 {
-		return false, nil
-	}
-	return err == nil && !s.listedAFile(name, entries), err
-}
-
-// isFolder leaves a lost connection to show at the next request.
-func (s *session) isFolder(name string, stat fs.FileInfo) bool {
-	isFolder, _ := s.probeFolder(name, stat)
-	return isFolder
-}
-
-// listedAFile allows for gateways that list a file as an empty folder, or as itself.
-func (s *session) listedAFile(name string, entries []fs.FileInfo) bool {
-	doubtful := len(entries) == 0 || len(entries) == 1 && entries[0].Name() == path.Base(name)
-	return doubtful && s.readsAsFile(name)
-}
-
-// readsAsFile reads, since many servers open a folder as they would a file.
-func (s *session) readsAsFile(name string) bool {
-	_, err := s.endsAt(name, 0)
-	return err == nil
-}
-
-// asFolder is a folder that the server did not mark as one.
-type asFolder struct{ fs.FileInfo }
-
-func (f asFolder) IsDir() bool { return true }
-
-func (f asFolder) Mode() fs.FileMode { return f.FileInfo.Mode() | fs.ModeDir }

@@ -79,7 +79,7 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	config := &ssh.ClientConfig{
 		Config:            transport,
 		User:              d.User(),
-		HostKeyCallback:   host.check,
+		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return host.check(ctx, key) },
 		HostKeyAlgorithms: algorithms,
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			s.pulse.beat()

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/sftp"
@@ -209,6 +211,7 @@ func TestKnownHosts(t *testing.T) {
 		"old and new":              {known: own + other + own + key},
 		"an alias":                 {known: "box " + key, config: "HostKeyAlias Box"},
 		"a system file is closed":  {known: own + key, config: "GlobalKnownHostsFile {dir}"},
+		"a path through a file":    {known: own + key, config: "UserKnownHostsFile {dir}/config/x {dir}/known_hosts"},
 		"revoked":                  {known: own + key + "@revoked * " + key, config: "StrictHostKeyChecking no", problem: "revoked"},
 		"RevokedHostKeys":          {known: own + key, config: "RevokedHostKeys {dir}/revoked", problem: "revoked"},
 		"changed under accept-new": {known: own + other, config: "StrictHostKeyChecking accept-new", problem: "has changed"},
@@ -234,6 +237,28 @@ func TestKnownHosts(t *testing.T) {
 			expect(t, err, fetch.ErrTLS, c.problem)
 		})
 	}
+}
+
+func TestBinaryRevocationList(t *testing.T) {
+	if _, err := exec.LookPath("ssh-keygen"); err != nil {
+		testenv.Missing(t, "ssh-keygen")
+	}
+	revoking := func(seed byte) testfile.Tree {
+		dir := testfile.Tree{"key": publicText(signer(seed).PublicKey())}.Write(t, t.TempDir())
+		if output, err := exec.Command("ssh-keygen", "-k", "-f", filepath.Join(dir, "list"), filepath.Join(dir, "key")).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		return testfile.Tree{"list": testfile.Read(t, dir)["list"], "config": "RevokedHostKeys {dir}/list"}
+	}
+	own, other, damaged := revoking(0), revoking(7), revoking(7)
+	damaged["list"] = damaged["list"][:20]
+	for problem, files := range map[string]testfile.Tree{"is revoked": own, "": other, "binary list": damaged} {
+		_, err := logIn(t, nil, "ann:secret", files)
+		expect(t, err, fetch.ErrTLS, problem)
+	}
+	t.Setenv("PATH", "")
+	_, err := logIn(t, nil, "ann:secret", other)
+	expect(t, err, fetch.ErrTLS, "ssh-keygen")
 }
 
 func TestKeyOnRecordIsAskedFor(t *testing.T) {
@@ -273,6 +298,7 @@ func TestAlgorithms(t *testing.T) {
 		{server: cbc, problem: `"Ciphers +aes128-cbc"`},
 		{server: ssh.Config{Ciphers: []string{"aes128-ctr"}}, config: "\nCiphers -*-ctr", problem: "config line 2"},
 		{config: "KexAlgorithms sntrup761x25519-sha512", problem: "none that is supported"},
+		{config: "KexAlgorithms diffie-hellman-group18-sha512", problem: "group14-sha1,diffie-hellman-group1-sha1"},
 		{config: "HostKeyAlgorithms -ssh-ed25519", problem: "HostKeyAlgorithms"},
 		{config: "MACs umac-128@openssh.com"},
 		{config: "MACs umac-128@openssh.com\nCiphers aes128-ctr", problem: "MACs"},

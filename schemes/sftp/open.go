@@ -15,7 +15,7 @@ import (
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
 	_, err = h.pool.begin(ctx, req, func(s *session, name string) error {
-		file, stat, err := s.open(name)
+		file, stat, kind, err := s.open(name)
 		if err != nil {
 			return err
 		}
@@ -25,11 +25,14 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 			return fmt.Errorf("%w while it was being opened", schemes.ErrChanged)
 		}
 		b := newBody(ctx, s, file, stat, req)
+		b.mayBeFolder = kind == unclear
+		// Where there is no STAT, a file is described by asking for a byte that nobody reads.
+		mayRead := req.Length != 1 || s.servesDisk()
 		resp = &schemes.Response{Info: schemes.Info{Name: path.Base(name), Size: -1}, Body: b}
 		if stat != nil {
 			resp.Info, resp.Steady = describe(stat), stat.Mode().IsRegular()
 		}
-		if resp.Info.Size == 0 && !b.isEmpty() {
+		if resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek())) {
 			resp.Info = unmeasured(resp.Info)
 		}
 		if resp.Info.Size > 0 {
@@ -42,28 +45,37 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 
 // open returns no attributes if the server tells none. They are asked for
 // first, since a gateway may forget a file once it is opened.
-func (s *session) open(name string) (*sftp.File, fs.FileInfo, error) {
-	stat, err := s.client.Stat(name)
+func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, err error) {
+	stat, err = s.client.Stat(name)
 	if err != nil && !isRefusal(err) {
-		return nil, nil, err
+		return nil, nil, k, err
 	}
 	described := stat != nil
-	if described && s.isFolder(name, stat) {
-		return nil, nil, schemes.ErrIsDir
+	if described {
+		k = s.kindOf(name, stat)
 	}
-	file, err := s.client.Open(name)
-	if isRefusal(err) && !described && s.isFolder(name, nil) {
-		return nil, nil, schemes.ErrIsDir
+	if k == aFolder {
+		return nil, nil, k, schemes.ErrIsDir
 	}
-	if err != nil || described {
-		return file, stat, err
+	file, err = s.client.Open(name)
+	if err == nil && !described {
+		stat, _ = file.Stat() // a lost connection shows at the first read
 	}
-	stat, _ = file.Stat() // a lost connection shows at the first read
-	if s.isFolder(name, stat) {
+	if !described && (err == nil || isRefusal(err)) {
+		k = s.kindOf(name, stat)
+	}
+	if k != aFolder && (k != unclear || !deniesFile(err)) {
+		return file, stat, k, err
+	}
+	if err == nil {
 		file.Close()
-		return nil, nil, schemes.ErrIsDir
 	}
-	return file, stat, nil
+	return nil, nil, k, schemes.ErrIsDir
+}
+
+// deniesFile reports a refusal that a folder would get, if opened or read as a file.
+func deniesFile(err error) bool {
+	return isRefusal(err) && !errors.Is(err, fs.ErrPermission)
 }
 
 // wasSwapped reports that the file just opened may not be the one described. The
@@ -86,7 +98,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 		if err != nil {
 			return err
 		}
-		if s.isFolder(name, stat) {
+		if s.kindOf(name, stat) == aFolder {
 			stat = asFolder{stat}
 		}
 		info = describe(stat)

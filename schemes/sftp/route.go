@@ -47,11 +47,12 @@ func (c Config) jumpHosts(ctx context.Context, d destination) ([]destination, er
 	}
 	var hops []destination
 	for text := range strings.SplitSeq(list, ",") {
+		text = strings.ReplaceAll(text, `\`, "%5C") // as in DOMAIN\user
 		u, err := url.Parse("ssh://" + strings.TrimPrefix(strings.TrimSpace(text), "ssh://"))
 		if err != nil || u.Hostname() == "" {
 			return nil, fmt.Errorf("%w: the SSH config: ProxyJump takes a list of [user@]host[:port]", fs.ErrInvalid)
 		}
-		hop, err := c.destination(ctx, endpoint{alias: strings.ToLower(u.Hostname()), port: u.Port(), user: u.User.Username()})
+		hop, err := c.destination(ctx, endpoint{alias: u.Hostname(), port: u.Port(), user: u.User.Username()})
 		if err != nil {
 			return nil, err
 		}

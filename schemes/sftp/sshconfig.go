@@ -11,7 +11,7 @@ import (
 
 // configQuery names a server, and the world in which the files are read.
 type configQuery struct {
-	// Host is in lower case. Port and User, if set, overrule the files.
+	// Host is in lower case if a URL gave it. Port and User, if set, overrule the files.
 	Host, Port, User string
 	// File need not exist.
 	File            string
@@ -31,6 +31,8 @@ type settings struct {
 	host string
 	// wantsFinal says that a Match line has asked for a second pass.
 	wantsFinal bool
+	// spellings are the ways in which Host lines write the alias.
+	spellings []string
 }
 
 // readSettings finds the settings for a server.
@@ -38,6 +40,13 @@ func readSettings(query configQuery) (*settings, error) {
 	s := &settings{query: query}
 	if err := s.readConfig(); err != nil {
 		return nil, err
+	}
+	if spelling := s.spelling(); spelling != query.Host {
+		query.Host = spelling
+		s = &settings{query: query}
+		if err := s.readConfig(); err != nil {
+			return nil, err
+		}
 	}
 	host, err := s.canonicalName(s.HostName())
 	if err != nil {
@@ -48,6 +57,15 @@ func readSettings(query configQuery) (*settings, error) {
 		err = s.readConfig()
 	}
 	return s, err
+}
+
+// spelling gives the alias the capitals that a URL has lost, if no Host line has it without.
+func (s *settings) spelling() string {
+	hasCapitals := s.query.Host != strings.ToLower(s.query.Host)
+	if hasCapitals || len(s.spellings) == 0 || slices.Contains(s.spellings, s.query.Host) {
+		return s.query.Host
+	}
+	return s.spellings[0]
 }
 
 // first returns the line that decides, which is the first with any of the keywords.
@@ -87,7 +105,7 @@ func (s *settings) Is(keyword string, values ...string) bool {
 	return slices.Contains(values, cmp.Or(synonyms[value], value))
 }
 
-// Alias returns the server's name as it was asked for.
+// Alias returns the server's name as it was asked for, in the config's spelling.
 func (s *settings) Alias() string { return s.query.Host }
 
 // HostName returns the name to connect to.
@@ -109,19 +127,20 @@ func (s *settings) Port() string { return cmp.Or(s.query.Port, s.Value("Port"), 
 func (s *settings) User() string { return cmp.Or(s.query.User, s.Value("User"), s.query.LocalUser) }
 
 // Proxy returns a ProxyJump or a ProxyCommand, with its tokens still in it.
-// The first line of either kind decides.
+// The first line of either kind decides, but "ProxyJump none" rules out only jumps.
 func (s *settings) Proxy() (jump, command string) {
-	l := s.first("ProxyJump", "ProxyCommand")
-	if l.is("ProxyJump") {
+	if l := s.first("ProxyJump", "ProxyCommand"); l.is("ProxyJump") {
 		list, _, _ := strings.Cut(l.text, "#")
 		jump = strings.Trim(list, " \t\"")
-	} else {
-		command = l.text // quotes and "#" are the shell's to read
 	}
-	if strings.EqualFold(jump+command, "none") {
+	if jump != "" && !strings.EqualFold(jump, "none") {
+		return jump, ""
+	}
+	command = s.first("ProxyCommand").text // quotes and "#" are the shell's to read
+	if strings.EqualFold(command, "none") {
 		return "", ""
 	}
-	return jump, command
+	return "", command
 }
 
 func (s *settings) canonicalizes() bool { return s.Is("CanonicalizeHostname", "yes", "always") }

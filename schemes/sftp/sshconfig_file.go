@@ -39,7 +39,7 @@ func (s *settings) readFile(path string, in scope) error {
 		switch {
 		case err != nil, l.keyword == "":
 		case l.is("Host"):
-			active = !in.dormant && matchesHost(l.words, s.nameForHostLines())
+			active = !in.dormant && s.matchHostLine(l.words)
 		case l.is("Match"):
 			active, err = s.match(l.words, !in.dormant)
 		case l.is("Include"):
@@ -57,6 +57,23 @@ func (s *settings) readFile(path string, in scope) error {
 	return nil
 }
 
+// matchHostLine ignores case, except in a negation: to leave a host out by mistake
+// could be to bypass its proxy.
+func (s *settings) matchHostLine(patterns []string) (found bool) {
+	name, excluded := s.nameForHostLines(), false
+	for _, pattern := range patterns {
+		if strings.EqualFold(pattern, s.Alias()) {
+			s.spellings = append(s.spellings, pattern)
+		}
+		if exception, negated := strings.CutPrefix(pattern, "!"); negated {
+			excluded = excluded || fits(exception, name)
+			continue
+		}
+		found = found || matchesHost([]string{pattern}, name)
+	}
+	return found && !excluded
+}
+
 // nameForHostLines is the alias in the first pass, and the HostName in the second.
 func (s *settings) nameForHostLines() string {
 	if s.host != "" {
@@ -68,11 +85,15 @@ func (s *settings) nameForHostLines() string {
 // readText takes a folder or a missing file for an empty one.
 func readText(path string) (string, error) {
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && info.IsDir() {
+	if isAbsent(err) || err == nil && info.IsDir() {
 		return "", nil
 	}
 	content, err := os.ReadFile(path)
 	return strings.TrimPrefix(string(content), "\ufeff"), err
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 func (s *settings) include(patterns []string, in scope) error {

@@ -54,6 +54,10 @@ var readings = map[string]struct {
 	"after an Include":          {config: "Include {dir}/more\nPort 2", want: "port 2"},
 	"a command is kept whole":   {config: "ProxyCommand=nc \"a b\" c#d\nProxyJump j", want: `proxycommand nc "a b" c#d`},
 	"a jump comes first":        {config: "ProxyJump j # why\nProxyCommand nc", want: "proxyjump j"},
+	"no jump, but a command":    {config: "ProxyJump none\nProxyJump j\nProxyCommand nc", want: "proxycommand nc", ours: true},
+	"a negation in capitals":    {config: "Host * !BOX\nProxyJump j", want: "proxyjump j"},
+	"an alias that is negated":  {config: "Host * !Box\nPort 1\nHost Box\nPort 2", want: "port 2", ours: true},
+	"two spellings":             {config: "Host * !BOX\nProxyJump j\nHost BOX\nHost box", want: "proxyjump j"},
 	"a list of algorithms":      {config: "Ciphers aes256-ctr,aes128-cbc", want: "ciphers aes256-ctr,aes128-cbc"},
 	"algorithms taken out":      {config: "Ciphers -*@*,aes192*", want: "ciphers aes128-ctr,aes256-ctr"},
 	"algorithms added":          {config: "Ciphers +aes128-cbc", want: "ciphers aes128-ctr,aes256-ctr,aes128-cbc", ours: true},
@@ -117,10 +121,9 @@ func TestSSHAgreesWithTheReadings(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for config, want := range map[string]string{
-		"\nMatch weather fine":    `config line 2: the Match criterion "weather"`,
-		"Include config":          "16 deep",
-		`User "a`:                 "quote",
-		"User a;b\nMatch exec %r": "not safe",
+		"\nMatch weather fine": `config line 2: the Match criterion "weather"`,
+		"Include config":       "16 deep",
+		`User "a`:              "quote",
 		"CanonicalizeHostname yes\nCanonicalizeFallbackLocal no": "CanonicalDomains",
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -128,6 +131,21 @@ func TestMistakesAreNamed(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestOnlyWhatAURLGaveMustBeAPlainWord(t *testing.T) {
+	for config, token := range map[string]string{"": "%n", "User a": "%k", "HostName %h.example": "%h", "User b": "%r"} {
+		query := writeConfig(t, config)
+		query.Host, query.User = "a;b", "a;b"
+		s, _ := readSettings(query)
+		if got, err := s.ExpandCommand(token); err == nil {
+			t.Errorf("%s: got %q", token, got)
+		}
+	}
+	s, _ := readSettings(writeConfig(t, `User DOM\ann`))
+	if got, err := s.ExpandCommand("%r"); got != `DOM\ann` {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

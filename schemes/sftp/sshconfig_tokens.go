@@ -22,15 +22,23 @@ var (
 )
 
 // ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting suits
-// every place where a token can stand, so a host or user must be a plain word.
+// every place where a token can stand, so what a URL gave must be a plain word.
 func (s *settings) ExpandCommand(text string) (string, error) {
 	return substitute(inCommands, text, func(token string) (string, error) {
 		value, err := s.token(token)
-		if err == nil && strings.ContainsAny(token, remoteTokens) && !isPlainWord(value) {
+		if err == nil && strings.ContainsAny(token, remoteTokens) && !s.isOwn(token) && !isPlainWord(value) {
 			return "", fmt.Errorf("the host or user for %s has a character that is not safe to give to a command", token)
 		}
 		return value, err
 	})
+}
+
+// isOwn reports that whatever is odd in a token's value comes from the user's own set-up.
+func (s *settings) isOwn(token string) bool {
+	if token == "%r" {
+		return s.query.User == ""
+	}
+	return isPlainWord(s.Alias())
 }
 
 // ExpandPath fills in a leading "~", tokens and ${VARIABLES}.

@@ -53,6 +53,18 @@ func (s *session) findTarget(name string) (target, error) {
 	return target{}, reject(fs.ErrInvalid, "the target leads through too many symbolic links")
 }
 
+// isFolder may read, as what it finds to be a file is about to be replaced.
+func (s *session) isFolder(name string, stat fs.FileInfo) bool {
+	k := s.kindOf(name, stat)
+	return k == aFolder || k == unclear && !s.readsAsFile(name)
+}
+
+// readsAsFile reads, since many servers open a folder as they would a file.
+func (s *session) readsAsFile(name string) bool {
+	_, err := s.endsAt(name, 0)
+	return err == nil
+}
+
 // lookUp describes name in the first way that the server allows.
 func (s *session) lookUp(name string) (stat fs.FileInfo, err error) {
 	for _, look := range []func(string) (fs.FileInfo, error){s.client.Lstat, s.client.Stat, s.findInListing} {

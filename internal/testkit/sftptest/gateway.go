@@ -47,6 +47,7 @@ const (
 	initRequest  = 1
 	versionReply = 2
 	statusReply  = 101
+	handleReply  = 102
 	dataReply    = 103
 	nameReply    = 104
 	attrsReply   = 105
@@ -57,6 +58,9 @@ const (
 	hasSize, hasOwner = 1, 2
 	regularFile       = 0o100000
 	typeBits          = 0o170000
+
+	endOfFile   = 1
+	emptyHandle = "empty"
 )
 
 // Gateway makes a server behave as those in front of other stores do.
@@ -75,6 +79,8 @@ type Gateway struct {
 	MaxRead uint32
 	// Untyped leaves the type out of modes, and Plain offers no extensions.
 	Untyped, Plain bool
+	// ListsFiles lists as an empty folder whatever cannot be listed.
+	ListsFiles bool
 }
 
 // filter stands between a channel and the server proper, a packet at a time.
@@ -84,6 +90,8 @@ type filter struct {
 	unread, unsent []byte
 	// writing keeps each packet whole, since Read sends refusals while the server replies.
 	writing sync.Mutex
+	// listings holds the ids of the requests to open a folder.
+	listings sync.Map
 }
 
 func (f *filter) Read(p []byte) (int, error) {
@@ -113,6 +121,12 @@ func (f *filter) admit(packet []byte) error {
 	if f.Inspect != nil && packet[typeAt] != initRequest {
 		action = f.Inspect(parse(packet))
 	}
+	if f.ListsFiles && packet[typeAt] == Opendir {
+		f.listings.Store(idOf(packet), true)
+	}
+	if packet[typeAt] == Readdir && parse(packet).Name == emptyHandle {
+		action = endOfFile
+	}
 	if action == Empty {
 		packet[typeAt] = dataReply
 		return f.send(append(packet[:bodyAt], 0, 0, 0, 0))
@@ -141,7 +155,11 @@ func (f *filter) Write(p []byte) (int, error) {
 	}
 	packet := f.unsent
 	f.unsent = nil
+	_, listing := f.listings.LoadAndDelete(idOf(packet))
 	switch {
+	case listing && packet[typeAt] == statusReply:
+		packet[typeAt] = handleReply
+		packet = append(binary.BigEndian.AppendUint32(packet[:bodyAt], uint32(len(emptyHandle))), emptyHandle...)
 	case packet[typeAt] == versionReply && f.Plain:
 		packet = packet[:bodyAt]
 	case packet[typeAt] == attrsReply:

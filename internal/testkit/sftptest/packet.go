@@ -26,6 +26,8 @@ func parse(packet []byte) Packet {
 	return p
 }
 
+func idOf(packet []byte) uint32 { return binary.BigEndian.Uint32(packet[typeAt+1:]) }
+
 func cutString(data []byte) (text, rest []byte) {
 	end := 4 + binary.BigEndian.Uint32(data)
 	return data[4:end], data[end:]
