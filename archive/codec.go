@@ -9,7 +9,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 )
 
 // maxWindow bounds the memory that a zstd frame can ask for, outside a zip.
@@ -37,9 +36,9 @@ func codecOf(start []byte) codec {
 		return openXZ
 	case has("\x28\xb5\x2f\xfd"), isSkippableFrame(start):
 		return openZstd
-	case has("\x04\x22\x4d\x18"):
+	case has(lz4Magic):
 		return openLZ4
-	case has("\x02\x21\x4c\x18"):
+	case has(legacyLZ4Magic):
 		return openLegacyLZ4
 	case isLZMA(start):
 		return openLZMA
@@ -121,21 +120,6 @@ func openZstd(r *bufio.Reader) (io.Reader, error) {
 	plain, err := zstd.NewReader(&lookahead{in: r, size: 4}, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(1))
 	return endsAt{plain, zstd.ErrMagicMismatch}, err
 }
-
-func openLZ4(r *bufio.Reader) (io.Reader, error) {
-	const flagsAt, needsDictionary = 4, 1
-	start, err := r.Peek(flagsAt + 1)
-	if err != nil {
-		return nil, cutShort(err)
-	}
-	if start[flagsAt]&needsDictionary != 0 {
-		return nil, errLacking("LZ4 with a separate dictionary")
-	}
-	return endsAt{lz4.NewReader(&lookahead{in: r, size: 4}), lz4.ErrInvalidFrame}, nil
-}
-
-// openLegacyLZ4 reads to the end of the input, since this format marks none of its own.
-func openLegacyLZ4(r *bufio.Reader) (io.Reader, error) { return lz4.NewReader(r), nil }
 
 // take reads n bytes that must be there.
 func take(r io.Reader, n int) ([]byte, error) {

@@ -153,13 +153,17 @@ func TestASmallMemberNeedsNoLargeDictionary(t *testing.T) {
 
 func TestOtherKindsOfLZ4(t *testing.T) {
 	plain := tarOf("a=1")
+	legacy := func(content []byte) []byte { return lz4Of(content, lz4.LegacyOption(true)) }
 	for name, content := range map[string][]byte{
-		"legacy":         lz4Of(plain, lz4.LegacyOption(true)),
+		"legacy":         legacy(plain),
+		"legacy, a zero": append(legacy(plain), 0),
+		"legacy, padded": slices.Concat(legacy(plain), make([]byte, 777)),
+		"legacy, joined": slices.Concat(legacy(plain[:100]), legacy(plain[100:200]), lz4Of(plain[200:]), make([]byte, 777)),
 		"after metadata": slices.Concat([]byte("\x5f\x2a\x4d\x18\x02\x00\x00\x00hi"), lz4Of(plain)),
 	} {
 		dir, err := extract(t, archive.Unpacker{}, content)
 		if err != nil {
-			t.Fatalf("%s: %v", name, err)
+			t.Errorf("%s: %v", name, err)
 		}
 		testfile.Tree{"a": "1"}.Check(t, dir)
 	}

@@ -13,6 +13,8 @@ const (
 	// formatOther may still be a zip that follows a program, which only its end can show.
 	formatOther format = iota
 	formatZip
+	// formatEmptyZip starts with its end record.
+	formatEmptyZip
 	formatTar
 	formatCompressed
 )
@@ -49,7 +51,7 @@ var lackingFormats = []struct{ magic, name string }{
 }
 
 // isZip reports an archive that is read from its end.
-func (src *source) isZip() bool { return src.format == formatZip || src.format == formatOther }
+func (src *source) isZip() bool { return src.format != formatTar && src.format != formatCompressed }
 
 // sniff sets the format, and the stream, which still has every byte.
 func (src *source) sniff() error {
@@ -69,25 +71,30 @@ func (src *source) sniff() error {
 }
 
 func formatOf(start []byte) (format, error) {
-	hasAt := func(offset int, magic string) bool {
-		return bytes.HasPrefix(start[min(offset, len(start)):], []byte(magic))
-	}
+	has := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
 	switch {
 	case startsLikeTar(start), isEmptyTar(start): // first, since a member's name may look like any magic
 		return formatTar, nil
-	case hasAt(0, zipMagic), hasAt(0, zipEndMagic), hasAt(0, splitZipMagic):
+	case has(zipMagic), has(splitZipMagic):
 		return formatZip, nil
+	case has(zipEndMagic):
+		return formatEmptyZip, nil
 	case codecOf(start) != nil:
 		return formatCompressed, nil
-	case hasAt(ustarMagicAt, "ustar"): // damaged, and not to be taken for a zip that it holds
+	case hasUstarMagic(start): // damaged, and not to be taken for a zip that it holds
 		return formatTar, nil
 	}
 	for _, lacking := range lackingFormats {
-		if hasAt(0, lacking.magic) {
+		if has(lacking.magic) {
 			return formatOther, errLacking("the %s format", lacking.name)
 		}
 	}
 	return formatOther, nil
+}
+
+// hasUstarMagic knows a tar even when its first header is damaged.
+func hasUstarMagic(start []byte) bool {
+	return bytes.HasPrefix(start[min(ustarMagicAt, len(start)):], []byte("ustar"))
 }
 
 // walkCompressed visits the members of a compressed tar, or else the one compressed file.
@@ -95,7 +102,7 @@ func (src *source) walkCompressed(visit func(*member) error) error {
 	content := bufio.NewReaderSize(&streams{in: src.stream}, tarPreview)
 	start, err := content.Peek(tarPreview) // streams repeats an error
 	switch {
-	case startsLikeTar(start), isEmptyTar(start) && !src.lone.saysFile:
+	case startsLikeTar(start), hasUstarMagic(start), isEmptyTar(start) && !src.lone.saysFile:
 		return src.walkTar(content, visit)
 	case err != nil && !isEnd(err):
 		return damaged(err)

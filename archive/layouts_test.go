@@ -1,6 +1,7 @@
 package archive_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"io"
@@ -24,7 +25,7 @@ func TestAZipAmongOtherBytes(t *testing.T) {
 		"a zip64":              slices.Concat(script, zip64),
 		"before a signature":   slices.Concat(program, one, program[:9000]),
 		"before long padding":  slices.Concat(one, make([]byte, 1<<20+5)),
-		"with all of the same": slices.Concat(program, zip64, make([]byte, 70_000)),
+		"with all of the same": slices.Concat(program, zip64, program[:9000], make([]byte, 512)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, err := extract(t, archive.Unpacker{}, content)
@@ -47,6 +48,35 @@ func TestATarIsNotTakenForWhatItHolds(t *testing.T) {
 	damaged[0] ^= 1
 	if _, err := extract(t, archive.Unpacker{}, damaged); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("a damaged header gave %v", err)
+	}
+	url := serve(t, gzipped(damaged)) + "/x.crate"
+	if _, err := newUnpacker(t, archive.Unpacker{}).Extract(t.Context(), url, t.TempDir()); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("compressed, it gave %v", err)
+	}
+}
+
+func TestAnInnerZipIsNotTakenForTheArchive(t *testing.T) {
+	inner, zeros := zipOf("x=1"), make([]byte, 200_000)
+	cutAfter := func(member []byte) []byte {
+		outer := zipPacked(0, member, member)
+		return outer[:bytes.Index(outer, member)+len(member)]
+	}
+	for name, c := range map[string]struct {
+		content []byte
+		want    error
+	}{
+		"a cut zip":         {cutAfter(inner), fetch.ErrChecksum},
+		"with zeros":        {slices.Concat(cutAfter(inner), zeros), fetch.ErrChecksum},
+		"in one part":       {slices.Concat([]byte("PK\x07\x08"), cutAfter(inner)), fetch.ErrChecksum},
+		"around a zip64":    {cutAfter(zipOfRecords(1, 1)), fetch.ErrChecksum},
+		"around no members": {cutAfter(zipOf()), fetch.ErrChecksum},
+		"a disk image":      {slices.Concat(zeros[:32768], []byte("\x01CD001"), inner, zeros), errors.ErrUnsupported},
+		"a script and tar":  {slices.Concat([]byte("#!/bin/sh\n"), entryOf('0', "a.jar", string(inner)), tarOf("b=1")), errors.ErrUnsupported},
+		"only an empty zip": {zipOf(), nil},
+	} {
+		if _, err := extract(t, archive.Unpacker{}, c.content); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 

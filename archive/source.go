@@ -101,7 +101,7 @@ func (src *source) walk(visit func(*member) error) error {
 	}
 	var err error
 	switch src.format {
-	case formatZip, formatOther:
+	case formatZip, formatEmptyZip, formatOther:
 		return src.walkZip(counted)
 	case formatTar:
 		err = src.walkTar(src.stream, counted)

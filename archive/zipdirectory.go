@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -27,7 +28,8 @@ func (src *source) readDirectory(w *window) (*zip.Reader, error) {
 		return nil, err
 	}
 	meter := &directoryMeter{ReaderAt: part, size: part.Size(), src: src}
-	reader, err := zip.NewReader(meter, part.Size())
+	probe := &headerProbe{ReaderAt: meter}
+	reader, err := zip.NewReader(probe, part.Size())
 	meter.done = true
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage judges names
 		return nil, damaged(err)
@@ -35,7 +37,37 @@ func (src *source) readDirectory(w *window) (*zip.Reader, error) {
 	if len(reader.File) > src.maxMembers {
 		return nil, src.errTooManyMembers()
 	}
+	// A zip that is cut short may end in a zip that it holds.
+	_, start, _ := part.Outer()
+	if src.format == formatZip && !probe.findsHeader(reader.File, int64(len(splitZipMagic))-start) {
+		return nil, damaged(errNoZipEnd)
+	}
 	return reader, nil
+}
+
+// headerProbe learns where members' headers are, which package zip shows only by reading them.
+type headerProbe struct {
+	io.ReaderAt
+	probing bool
+	offset  int64
+}
+
+// findsHeader reports whether any of the files starts at limit or before. It reads nothing.
+func (h *headerProbe) findsHeader(files []*zip.File, limit int64) bool {
+	h.probing = true
+	defer func() { h.probing = false }()
+	return slices.ContainsFunc(files, func(file *zip.File) bool {
+		_, _ = file.DataOffset()
+		return h.offset <= limit
+	})
+}
+
+func (h *headerProbe) ReadAt(p []byte, offset int64) (int, error) {
+	if h.probing {
+		h.offset = offset
+		return 0, io.EOF
+	}
+	return h.ReaderAt.ReadAt(p, offset)
 }
 
 // directoryMeter stops package zip, which makes room for as many records as the

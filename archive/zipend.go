@@ -55,7 +55,10 @@ func (src *source) findZipEnd(w *window) (size, at int64, err error) {
 	if at < 0 && err == nil {
 		at, err = lastZipEnd(w, size, zipEndReach)
 	}
-	if at >= 0 || err != nil {
+	if src.format == formatOther && at >= 0 {
+		at, err = unlessEnclosed(w, at)
+	}
+	if src.format == formatOther || at >= 0 || err != nil {
 		return size, at, err
 	}
 	size, err = src.sizeWithoutZeros(w)
@@ -65,6 +68,16 @@ func (src *source) findZipEnd(w *window) (size, at int64, err error) {
 	size = min(size+zipEndSize, w.size) // the record itself may end in zeros
 	at, err = lastZipEnd(w, size, zipEndReach)
 	return size, at, err
+}
+
+// unlessEnclosed gives -1 for an end record that a run of zeros follows. Tars and
+// disk images end so, and the zip is then only one of their files.
+func unlessEnclosed(w *window, at int64) (int64, error) {
+	rest, err := readPart(w, at, w.size)
+	if err != nil || bytes.Contains(rest, make([]byte, endMarkerSize)) {
+		return -1, err
+	}
+	return at, nil
 }
 
 func lastZipEnd(w *window, size, reach int64) (int64, error) {
