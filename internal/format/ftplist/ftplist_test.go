@@ -89,6 +89,8 @@ var lines = map[string]string{
 	"LONG_NAME.TXT;12\r\n   2/4  3-FEB-2020 04:05:06 [A,B] (RWED,RE,,)":  "-|long_name.txt|1024|2020|2|3|4|5",
 	"- [RWCEAFMS] owner                        10 Feb 03  2020 netware!": "-|netware!|10|2020|2|3|0|0",
 	"-rw-r--r-- 1 staff staff2123456789 Feb  3  2020 7 Jan 01 2001 x":    "-|7 Jan 01 2001 x|-1|2020|2|3|0|0",
+	"-rw-r--r-- 1 a b 4 gen  2  2020 r1 Mar 3 2021 notes":                "-|r1 Mar 3 2021 notes|4|0001|1|1|0|0",
+	"-rw-r--r-- 1 ftp1 may 12 2020 Jan 2 10:00 f":                        "-|f|2020|1994|1|2|10|0",
 	"-rw-r--r--1234 1 2 5368709120Feb  3  2020 1may":                     "-|1may|5368709120|2020|2|3|0|0",
 	"-rw-r--r-- 1 ftp ftp -1294967296 Feb  3  2020 overflow":             "-|overflow|-1|2020|2|3|0|0",
 	"03-05-24  01:15PM123456789012345678 wide":                           "-|wide|123456789012345678|2024|3|5|13|15",

@@ -26,13 +26,14 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 		return Entry{}, false
 	}
 	words := splitWords(line, make([]word, 0, 16))
-	for _, anyMonth := range []bool{false, true} {
+	// The surest reading comes first, since an owner or a name may look like a size and a date.
+	for _, pass := range []struct{ anySize, anyMonth bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
 		for i := 1; i+2 < len(words); i++ {
 			size, isSize := parseSize(words[i].text)
-			if !isSize || anyMonth && i < 3 {
+			if !isSize || size < 0 && !pass.anySize && !fillsSizeColumn(words[i].text) || pass.anyMonth && i < 3 {
 				continue
 			}
-			modTime, used := parseDate(words[i+1:], now, anyMonth)
+			modTime, used := parseDate(words[i+1:], now, pass.anyMonth)
 			if used == 0 {
 				continue
 			}
@@ -54,6 +55,12 @@ func parseSize(text string) (size int64, ok bool) {
 		return int64(size), true
 	}
 	return -1, strings.ContainsAny(text, digits)
+}
+
+// fillsSizeColumn reports a word that ends in more digits than an owner is likely to have.
+func fillsSizeColumn(text string) bool {
+	const width = 8
+	return len(text)-len(strings.TrimRight(text, digits)) >= width
 }
 
 func parseMode(line string) (mode fs.FileMode, ok bool) {
