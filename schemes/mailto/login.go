@@ -3,10 +3,15 @@ package mailto
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"net"
+	"net/textproto"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/emersion/go-sasl"
+	"github.com/emersion/go-smtp"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
@@ -20,8 +25,8 @@ const (
 )
 
 // login opens a session, and logs in if the URL has a user.
-func (s Server) login(ctx context.Context, sender address) (*session, error) {
-	opened, err := s.open(ctx, sender)
+func (s Server) login(ctx context.Context, name string) (*session, error) {
+	opened, err := s.open(ctx, name)
 	user, password := s.URL.User(), s.URL.Password()
 	switch {
 	case err != nil || user == "":
@@ -33,8 +38,25 @@ func (s Server) login(ctx context.Context, sender address) (*session, error) {
 	default:
 		err = opened.Auth(sasl.NewPlainClient("", user, password))
 	}
-	return opened, explain("login", err)
+	return opened, explain("login", hidePassword(err, user, password))
 }
+
+// hidePassword takes the password out of a reply that echoes it, as it is or as it was sent.
+func hidePassword(err error, user, password string) error {
+	if err == nil || password == "" {
+		return err
+	}
+	hide := strings.NewReplacer(encode("\x00"+user+"\x00"+password), "***", encode(password), "***", password, "***").Replace
+	if reply, ok := errors.AsType[*smtp.SMTPError](err); ok {
+		return &smtp.SMTPError{Code: reply.Code, Message: hide(reply.Message)}
+	}
+	if garbled, ok := errors.AsType[textproto.ProtocolError](err); ok {
+		return textproto.ProtocolError(hide(string(garbled)))
+	}
+	return err
+}
+
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func isLoopback(addr net.Addr) bool {
 	peer, ok := addr.(*net.TCPAddr)
@@ -54,7 +76,7 @@ func (s *session) answerPrompts(user, password string) error {
 		if isPassword {
 			answer, sentPassword = password, true
 		}
-		code, prompt, err = s.ask(base64.StdEncoding.EncodeToString([]byte(answer)), codeLoggedIn)
+		code, prompt, err = s.ask(encode(answer), codeLoggedIn)
 	}
 	return err
 }
@@ -67,5 +89,8 @@ func wantsPassword(prompt string, due bool) bool {
 	}
 	prompt = strings.ToLower(prompt)
 	asksForUser := strings.Contains(prompt, "user") && strings.Contains(prompt, "name")
-	return strings.Contains(prompt, "pass") || due && !asksForUser
+	return passwordWord().MatchString(prompt) || due && !asksForUser
 }
+
+// passwordWord matches "passwd" and "mot de passe", but not "passport".
+var passwordWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`pass(w|phrase|code|e?\b)`) })

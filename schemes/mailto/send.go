@@ -57,11 +57,11 @@ func (m *Message) Send(ctx context.Context, server Server) error {
 		return err
 	}
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	client, err := server.login(ctx, sender)
-	if err == nil {
-		err = submit(client.Client, sender, recipients, content)
+	for _, name := range []string{ownAddress, sender.domain, "localhost"} {
+		err = server.sendAs(ctx, name, sender, recipients, content)
+		if !errors.Is(err, errBadName) {
+			break
+		}
 	}
 	if ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed) {
 		return ctx.Err()
@@ -69,23 +69,34 @@ func (m *Message) Send(ctx context.Context, server Server) error {
 	return err
 }
 
+// sendAs greets the server under that name.
+func (s Server) sendAs(ctx context.Context, name string, sender address, recipients []address, content []byte) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	client, err := s.login(ctx, name)
+	if err != nil {
+		return err
+	}
+	return submit(client.Client, sender, recipients, content)
+}
+
 func submit(client *smtp.Client, sender address, recipients []address, content []byte) error {
 	if err := client.Mail(sender.spec(), &smtp.MailOptions{Size: int64(len(content))}); err != nil {
-		return explain("sender", err)
+		return blameName(err, explain("sender", err))
 	}
 	var refused []string
-	var code int
+	var last *smtp.SMTPError
 	for _, recipient := range recipients {
 		err := client.Rcpt(recipient.spec(), nil)
 		if reply, ok := errors.AsType[*smtp.SMTPError](err); ok {
-			refused, code = append(refused, fmt.Sprintf("%s (%d %s)", recipient.spec(), reply.Code, oneLine(reply.Message))), reply.Code
+			refused, last = append(refused, fmt.Sprintf("%s (%d %s)", recipient.spec(), reply.Code, oneLine(reply.Message))), reply
 		} else if err != nil {
 			return err
 		}
 	}
 	if len(refused) > 0 {
 		_ = client.Quit()
-		return &schemes.StatusError{Code: code, Message: "nothing was sent, since the server refused " + strings.Join(refused, ", ")}
+		return blameName(last, &schemes.StatusError{Code: last.Code, Message: "nothing was sent, since the server refused " + strings.Join(refused, ", ")})
 	}
 	data, err := client.Data()
 	if err != nil {

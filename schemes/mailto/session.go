@@ -10,13 +10,15 @@ import (
 	"io"
 	"net"
 	"net/textproto"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/emersion/go-smtp"
 
-	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // maxReply bounds a reply that is read without go-smtp.
@@ -29,22 +31,26 @@ type session struct {
 	timeout time.Duration
 }
 
-// open greets the server under the first name that it takes.
-func (s Server) open(ctx context.Context, sender address) (opened *session, err error) {
-	for _, name := range []string{ownAddress, sender.domain, "localhost"} {
-		opened, err = s.openAs(ctx, name)
-		if refusal, ok := errors.AsType[*schemes.StatusError](err); !ok || refusal.Code/100 != 5 {
-			break
-		}
+// errBadName marks a refusal that another name in the greeting may avoid. Nothing has been sent.
+var errBadName = errors.New("the name in the greeting was refused")
+
+// blameName marks err if the server's reply speaks of the greeting. Postfix
+// keeps its verdict on that until it has a recipient.
+func blameName(reply, err error) error {
+	refusal, ok := errors.AsType[*smtp.SMTPError](reply)
+	if ok && greetingVerb().MatchString(refusal.Message) {
+		return fault.Mark(errBadName, err)
 	}
-	return opened, err
+	return err
 }
+
+var greetingVerb = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(helo|ehlo)\b`) })
 
 // ownAddress stands for the address literal that RFC 5321 asks of a client with
 // no public name. It tells the server nothing of the machine's own name.
 const ownAddress = ""
 
-func (s Server) openAs(ctx context.Context, name string) (*session, error) {
+func (s Server) open(ctx context.Context, name string) (*session, error) {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -62,9 +68,18 @@ func (s Server) openAs(ctx context.Context, name string) (*session, error) {
 	}
 	if err != nil {
 		conn.Close()
-		return nil, explain("greeting", err)
+		return nil, explainGreeting(err)
 	}
 	return opened, nil
+}
+
+// explainGreeting blames the name for any refusal, unless the server is closing.
+func explainGreeting(err error) error {
+	const codeClosing = 421
+	if refusal, ok := errors.AsType[*smtp.SMTPError](err); ok && refusal.Code != codeClosing {
+		return fault.Mark(errBadName, explain("greeting", err))
+	}
+	return blameName(err, explain("greeting", err))
 }
 
 // connect opens a connection that lasts as long as ctx.

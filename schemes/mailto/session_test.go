@@ -1,6 +1,7 @@
 package mailto_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -21,24 +22,27 @@ import (
 type fussyServer struct {
 	postOffice
 	refusedNames, prompts []string
+	// refusal is a verb, and its reply to a client with a refused name.
+	refusal string
 }
 
 func (f *fussyServer) serve(conn net.Conn) {
 	defer conn.Close()
 	text := textproto.NewConn(conn)
+	refusedVerb, refusal, _ := strings.Cut(cmp.Or(f.refusal, "EHLO 504 Need a fully-qualified name"), " ")
+	var name string
 	for reply := "220 Hello"; text.PrintfLine("%s", reply) == nil; {
 		line, err := text.ReadLine()
 		if err != nil {
 			return
 		}
 		reply = "250 OK"
-		switch verb, argument, _ := strings.Cut(line, " "); verb {
+		verb, argument, _ := strings.Cut(line, " ")
+		switch verb {
 		case "EHLO":
-			f.note(argument)
+			name = argument
+			f.note(name)
 			reply = "250-Hello\r\n250-STARTTLS\r\n250 AUTH LOGIN"
-			if slices.Contains(f.refusedNames, argument) {
-				reply = "504 Need a fully-qualified name"
-			}
 		case "STARTTLS":
 			_ = text.PrintfLine("220 Go ahead\r\n550 Slipped in before TLS")
 			text = textproto.NewConn(tls.Server(conn, testcert.Get().Server()))
@@ -52,7 +56,22 @@ func (f *fussyServer) serve(conn net.Conn) {
 			_, _ = text.ReadDotBytes()
 			f.note("DATA")
 		}
+		if verb == refusedVerb && slices.Contains(f.refusedNames, name) {
+			reply = refusal
+		}
 	}
+}
+
+func (f *fussyServer) send(ctx context.Context, login string) error {
+	to := mailto.Server{TLS: testcert.Get().Client(), Dial: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		go f.serve(far)
+		return near, nil
+	}}
+	to.URL, _ = uri.Parse("smtp://" + login + "127.0.0.1")
+	m, _ := parse("mailto:a@x.org")
+	m.From = "me@x.org"
+	return m.Send(ctx, to)
 }
 
 func (f *fussyServer) prompt(text *textproto.Conn) {
@@ -83,6 +102,7 @@ func TestSendToFussyServers(t *testing.T) {
 	}{
 		"other words":           {prompts: encoded("User Name\x00", "Password\x00"), told: usual},
 		"another language":      {prompts: encoded("Usuario:", "Clave del usuario:"), told: usual},
+		"a passport":            {prompts: encoded("Passport ID:", "Password:"), told: usual},
 		"empty prompts":         {prompts: []string{"", ""}, told: usual},
 		"not in base64":         {prompts: []string{"Username:", "Password:"}, told: usual},
 		"the user twice":        {prompts: encoded("Username:", "Username:", "Password:"), told: "[127.0.0.1] u u p DATA"},
@@ -95,18 +115,41 @@ func TestSendToFussyServers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := &fussyServer{refusedNames: c.refusedNames, prompts: c.prompts}
-			to := mailto.Server{TLS: testcert.Get().Client(), Dial: func(context.Context, string, string) (net.Conn, error) {
-				near, far := net.Pipe()
-				go server.serve(far)
-				return near, nil
-			}}
-			to.URL, _ = uri.Parse("smtp://u:p@127.0.0.1")
-			m, _ := parse("mailto:a@x.org")
-			m.From = "me@x.org"
-			err := m.Send(t.Context(), to)
+			err := server.send(t.Context(), "u:p@")
 			if told := strings.ReplaceAll(server.String(), "\n", " "); !errors.Is(err, c.err) || told != c.told {
 				t.Errorf("got %v, and the server was told %q", err, told)
 			}
 		})
+	}
+}
+
+func TestTheNextNameFollowsARefusedOne(t *testing.T) {
+	const sent, unsent = "[127.0.0.1]\nx.org\nDATA", "[127.0.0.1]"
+	for refusal, told := range map[string]string{
+		"EHLO 450 Not now":                                     sent,
+		"MAIL 550 Invalid EHLO name":                           sent,
+		"RCPT 554 5.7.1 <[127.0.0.1]>: Helo command rejected":  sent,
+		"RCPT 450 4.7.1 Helo command rejected: Host not found": sent,
+		"EHLO 421 Shutting down":                               unsent,
+		"RCPT 550 No user othelo":                              unsent,
+		"DATA 550 Bad HELO":                                    "[127.0.0.1]\nDATA",
+	} {
+		server := &fussyServer{refusedNames: []string{"[127.0.0.1]"}, refusal: refusal}
+		err := server.send(t.Context(), "")
+		if server.String() != told || (err == nil) != (told == sent) {
+			t.Errorf("%s: got %v, and the server was told %q", refusal, err, server)
+		}
+	}
+}
+
+func TestAnEchoedPasswordIsHidden(t *testing.T) {
+	for _, echo := range append(encoded("hunter2", "\x00u\x00hunter2"), "hunter2") {
+		for _, start := range []string{"535 Bad ", "Bad "} {
+			server := &fussyServer{refusedNames: []string{"[127.0.0.1]"}, refusal: "AUTH " + start + echo}
+			err := server.send(t.Context(), "u:hunter2@")
+			if err == nil || strings.Contains(err.Error(), echo) || !strings.Contains(err.Error(), "Bad ***") {
+				t.Errorf("got %v", err)
+			}
+		}
 	}
 }
