@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,11 @@ func TestFTPServersThatTakeOnlyBareNames(t *testing.T) {
 	for name, script := range map[string]script{
 		"for files":       refusingPaths(fileVerbs, "550 Permission denied."),
 		"and for folders": refusingPaths(fileVerbs+" CWD", "550 No such file or directory."),
+		"by 500":          refusingPaths(fileVerbs+" CWD", "500 Bad."),
+		"by 502":          refusingPaths(fileVerbs, "502 No."),
+		"by 504":          refusingPaths(fileVerbs, "504 Not for that parameter."),
+		"by 450":          refusingPaths(fileVerbs+" CWD", "450 Unavailable."),
+		"by 451":          refusingPaths(fileVerbs, "451 Failed."),
 		"in transfers":    refusingPaths("RETR STOR", "553 Bad name."),
 		"in renaming":     refusingPaths("RNFR RNTO", "553 Bad name."),
 		"with no way back": both(refusingPaths(fileVerbs, "501 Bad name."), func(s *ftptest.Session, verb, argument string) bool {
@@ -70,16 +76,43 @@ func TestFTPServersThatTakeOnlyBareNames(t *testing.T) {
 	}
 }
 
-func TestFTPEntersNoFolderWherePathsWork(t *testing.T) {
+func TestFTPTemporaryRefusalOfAPathCostsOneAttempt(t *testing.T) {
+	for name, c := range map[string]struct {
+		script script
+		works  bool
+	}{
+		"of a path":    {refusingPaths("RETR", "450 Unavailable."), true},
+		"of any name":  {answers(map[string]string{"RETR": "450 Busy."}), false},
+		"with no SIZE": {answers(map[string]string{"RETR": "451 Busy.", "SIZE": "502 No."}), false},
+		"with no CWD":  {answers(map[string]string{"RETR": "450 Busy.", "CWD": "550 No."}), false},
+	} {
+		server := startFTP(t, testfile.Tree{"a/f": "f"}, ftptest.Config{Script: c.script})
+		_, err := readAll(t.Context(), newClient(t, fetch.Config{Attempts: 2}), server.URL+"a/f")
+		if asked := server.Commands("RETR"); len(asked) != 2 || (err == nil) != c.works {
+			t.Errorf("%s: got %v after %q", name, err, asked)
+		}
+	}
+}
+
+func TestFTPUploadToAServerThatDropsFolders(t *testing.T) {
+	server := startFTP(t, testfile.Tree{"f": "top", "a/f": "old"}, ftptest.Config{Script: func(s *ftptest.Session, verb, argument string) bool {
+		return slices.Contains(strings.Fields(fileVerbs), verb) && s.Handle(verb, path.Base(argument))
+	}})
+	for _, file := range []string{"a/f", "a/new/f"} {
+		_, err := newClient(t, fetch.Config{}).Upload(t.Context(), server.URL+file, strings.NewReader("new"))
+		must(t, err)
+	}
+	testfile.Tree{"f": "top", "a/f": "new", "a/new/f": "new"}.Check(t, server.Root)
+}
+
+func TestFTPDownloadsEnterNoFolderWherePathsWork(t *testing.T) {
 	server := startFTP(t, testfile.Tree{"a/b/f": "f"}, ftptest.Config{})
 	client := newClient(t, fetch.Config{})
 	wantContent(t, client, server.URL+"a/b/f", []byte("f"))
-	_, err := client.Upload(t.Context(), server.URL+"a/b/new", strings.NewReader("new"))
-	must(t, err)
 	if entered := server.Commands("CWD"); len(entered) > 0 {
 		t.Errorf("got %q", entered)
 	}
-	_, err = readAll(t.Context(), client, server.URL+"a/b/none")
+	_, err := readAll(t.Context(), client, server.URL+"a/b/none")
 	wantError(t, err, fs.ErrNotExist)
 	if asked := server.Commands("RETR"); len(asked) != 2 {
 		t.Errorf("got %q", asked)

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"path"
 	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
 )
 
-// reach runs a command on a file, by its path or by its bare name within its
-// folder. Paths save round trips, so the folder is entered only once a server
+// reach runs a command that reads a file, by its path or by its bare name within
+// its folder. Paths save round trips, so the folder is entered only once a server
 // has refused a path, and has never taken one with that verb.
 func (s *session) reach(verb, path string, command func(name string) error) error {
 	quirks := &s.account.quirks
@@ -16,8 +19,19 @@ func (s *session) reach(verb, path string, command func(name string) error) erro
 	if err != nil {
 		return err
 	}
+	if hasFolder(name) && quirks.putOff.has(path) {
+		quirks.putOff.remove(path)
+		if bare, err := s.approach(path, true); err == nil {
+			return command(bare)
+		}
+	}
 	refusal := command(name)
 	if !hasFolder(name) || !mayBeAboutPath(refusal) || quirks.tookPath.has(verb) {
+		return refusal
+	}
+	if fault.IsTransient(refusal) && !quirks.putsOffSize.Load() {
+		// The file may just be busy, so the bare name waits for the next attempt.
+		quirks.putOff.add(path)
 		return refusal
 	}
 	name, err = s.approach(path, true)
@@ -32,9 +46,13 @@ func (s *session) reach(verb, path string, command func(name string) error) erro
 	return err
 }
 
+// mayBeAboutPath leaves out the replies that are about a connection.
 func mayBeAboutPath(err error) bool {
-	return isFirmRefusal(err) && !errors.Is(err, errors.ErrUnsupported)
+	status, _ := errors.AsType[*schemes.StatusError](err)
+	return isFirmRefusal(err) || isRefusal(err) && putsOffFile(status.Code)
 }
+
+func putsOffFile(code int) bool { return code == 450 || code == 451 }
 
 // approach returns the name by which to ask for a file. For a bare one it enters the folder.
 func (s *session) approach(file string, bare bool) (name string, err error) {
@@ -162,18 +180,28 @@ func (s *session) makeFolders(folder string) (made bool) {
 	return made
 }
 
-// makeAndEnter is makeFolders for a server that takes no paths.
-func (s *session) makeAndEnter(folder string) error {
+// enterFolderOf returns a file's bare name. With create, it makes the missing
+// folders on the way. If it fails, the session may be anywhere.
+func (s *session) enterFolderOf(file string, create bool) (string, error) {
+	if !hasFolder(file) {
+		return file, nil
+	}
+	folder, name := path.Split(file)
+	err := s.changeFolder(cmp.Or(strings.TrimRight(folder, "/"), "/"))
+	if !isRefusal(err) {
+		return bareName(name), err
+	}
 	for _, step := range stepsTo(folder) {
-		err := s.changeFolder(step)
-		if isFirmRefusal(err) && mayMake(step) && s.makeFolder(step) {
+		err = s.changeFolder(step)
+		if isRefusal(err) && create && mayMake(step) {
+			s.makeFolder(step) // another upload may have been first
 			err = s.changeFolder(step)
 		}
 		if err != nil {
-			return err
+			break
 		}
 	}
-	return nil
+	return bareName(name), err
 }
 
 func mayMake(name string) bool { return strings.Trim(name, "./") != "" && path.Base(name) != "~" }

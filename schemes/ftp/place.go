@@ -27,8 +27,8 @@ type place struct {
 	// vacant says that the server denies having such a file, where it might
 	// have refused to tell. noRename says that it would rename none here.
 	vacant, noRename bool
-	// noFolder says that its folder had to be entered, and could not be.
-	noFolder bool
+	// byPath says that its folder cannot be entered.
+	byPath bool
 }
 
 // findPlace follows the links whose targets the server shows. Each step has a
@@ -43,16 +43,7 @@ func (u *upload) findPlace(ctx context.Context, name string) (place, error) {
 			return place{}, err
 		}
 		p := place{path: name, linked: len(visited) > 1}
-		err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
-			name, err := s.approach(p.path, u.bare)
-			if isFirmRefusal(err) {
-				p.vacant, p.noFolder = true, true
-				return nil
-			} else if err != nil {
-				return err
-			}
-			return s.inspect(&p, name)
-		})
+		err := u.survey(ctx, &p)
 		switch next := p.entry.Target; {
 		case err != nil:
 			return place{}, err
@@ -66,6 +57,34 @@ func (u *upload) findPlace(ctx context.Context, name string) (place, error) {
 		name, leadsToFile = p.linkTarget(), leadsToFile || p.exists
 	}
 	return place{}, fault.Invalid("the target leads through too many symbolic links")
+}
+
+// survey enters the folder if it can, since some servers refuse the folder in a
+// path, and some ignore it. A drop box may take only paths.
+func (u *upload) survey(ctx context.Context, p *place) error {
+	inspect := func(s *session) error {
+		name, err := p.nameFor(s)
+		if err != nil {
+			p.byPath = isRefusal(err)
+			return err
+		}
+		return s.inspect(p, name)
+	}
+	err := u.pool.run(ctx, &u.req.Request, inspect)
+	if err != nil && p.byPath {
+		return u.pool.run(ctx, &u.req.Request, inspect)
+	}
+	return err
+}
+
+// nameFor returns the name by which a session is to ask for the place. It makes
+// no folder for a link's target, which may be spelt for the server's own root,
+// and not the one that a login sees.
+func (p place) nameFor(s *session) (string, error) {
+	if p.byPath {
+		return p.path, nil
+	}
+	return s.enterFolderOf(p.path, !p.linked)
 }
 
 // linkTarget does not clean the path: after a link, ".." is for the server to resolve.

@@ -30,6 +30,10 @@ type quirks struct {
 	bareNames, bareFolders atomic.Bool
 	// tookPath holds the verbs that have worked with a path.
 	tookPath set
+	// putOff holds the paths whose last attempt was refused for now, and
+	// putsOffSize says that even SIZE was refused so.
+	putOff      set
+	putsOffSize atomic.Bool
 
 	// hidesFiles says that SIZE denied a file that had just been stored.
 	hidesFiles atomic.Bool
@@ -60,6 +64,8 @@ func (q *quirks) learn(command string, r reply) {
 		q.epsv.CompareAndSwap(epsvUntried, epsvDead)
 	case strings.HasPrefix(command, "REST ") && refused && r.code != 554: // 554 is about the offset
 		q.noREST.Store(true)
+	case strings.HasPrefix(command, "SIZE ") && putsOffFile(r.code):
+		q.putsOffSize.Store(true)
 	case r.code < 400:
 		if verb, path, _ := strings.Cut(command, " "); hasFolder(path) && path != "/" {
 			q.tookPath.add(verb)

@@ -21,26 +21,27 @@ func (s *session) deniesRenaming(name string) bool {
 }
 
 // replace gives a temporary file its name, which is in the same folder.
-func (s *session) replace(temporary, name string, exists bool) error {
+func (s *session) replace(temporary, name string, p place) error {
 	err := s.rename(temporary, name)
-	if !exists || !isRefusal(err) || !strings.HasPrefix(s.control.command, "RNTO") {
+	if !p.exists || !isRefusal(err) || !strings.HasPrefix(s.control.command, "RNTO") {
 		return err
 	}
 	// IIS will not rename onto an existing file.
 	aside := sibling(temporary, "old-"+path.Base(temporary))
+	asidePath := sibling(p.path, path.Base(aside))
 	if asideErr := s.rename(name, aside); isRefusal(asideErr) {
 		return err
 	} else if asideErr != nil {
-		return s.mislaid(aside, asideErr)
+		return s.mislaid(asidePath, asideErr)
 	}
 	if err = s.rename(temporary, name); err != nil {
 		if s.rename(aside, name) != nil {
-			return s.mislaid(aside, err)
+			return s.mislaid(asidePath, err)
 		}
 		return err
 	}
 	if s.remove(aside) != nil { // the upload itself has succeeded
-		s.pool.env.Logger.Warn("the old file could not be removed, and is now "+s.control.hide(aside), "url", s.url.Redacted())
+		s.pool.env.Logger.Warn("the old file could not be removed, and is now "+s.control.hide(asidePath), "url", s.url.Redacted())
 	}
 	return nil
 }

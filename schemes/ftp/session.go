@@ -52,6 +52,8 @@ type lease struct {
 	// transferred says that the server accepted a transfer, so work on the
 	// session cannot simply be repeated.
 	transferred bool
+	// stored says that the server confirmed a STOR.
+	stored bool
 }
 
 // bind ties the sockets to ctx. The library's own context covers dialling alone.

@@ -16,6 +16,7 @@ func (s *session) store(name string, source io.Reader) error {
 	if err != nil {
 		return s.explainStore(body.began, err)
 	}
+	s.stored = true
 	// A server cannot tell a cut connection from the end of the file.
 	info, _ := s.describe(target{path: name})
 	if isRefusal(info.sizeErr) {

@@ -32,37 +32,19 @@ type upload struct {
 	req     *schemes.UploadRequest
 	path    string
 
-	// bare says that folders are entered, and commands get only names.
-	bare  bool
 	place place
 	// triedFolders says that any missing folders have been made, if they can be.
 	triedFolders bool
 	// accepted says that the server has taken a file, so there is no other way left.
 	accepted bool
+	// stored says that it has confirmed one, too.
+	stored bool
 }
 
 // errDeclined marks a way that the server refused before any byte was sent.
 var errDeclined = errors.New("declined")
 
-func (u *upload) run(ctx context.Context) error {
-	bareNames := &u.account.quirks.bareNames
-	u.bare = bareNames.Load()
-	err := u.tryWays(ctx)
-	if u.bare || !errors.Is(err, errDeclined) || !hasFolder(u.place.path) || u.account.quirks.tookPath.has("STOR") {
-		return err
-	}
-	// A server that takes no paths has also told nothing of the old file.
-	u.bare, u.triedFolders = true, false
-	bareErr := u.tryWays(ctx)
-	if u.accepted {
-		bareNames.Store(true)
-	} else if errors.Is(bareErr, errDeclined) && !u.place.exists {
-		return err
-	}
-	return bareErr
-}
-
-func (u *upload) tryWays(ctx context.Context) (err error) {
+func (u *upload) run(ctx context.Context) (err error) {
 	if u.place, err = u.findPlace(ctx, u.path); err != nil {
 		return err
 	}
@@ -87,7 +69,7 @@ func (u *upload) hasOldFile() bool {
 }
 
 func (u *upload) byRenaming(ctx context.Context, temporary string) error {
-	var left, stored bool
+	var left, sent bool
 	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
 		name, err := u.send(s, func(name string) error {
 			err := s.storeSuccessor(sibling(name, temporary), u.req.Body, u.place)
@@ -95,14 +77,13 @@ func (u *upload) byRenaming(ctx context.Context, temporary string) error {
 			left = left || s.transferred || unanswered
 			return err
 		})
-		if stored = err == nil; !stored {
+		sent = err == nil
+		if !sent {
 			return err
 		}
-		return s.reach("RNTO", name, func(name string) error {
-			return s.replace(sibling(name, temporary), name, u.place.exists)
-		})
+		return s.replace(sibling(name, temporary), name, u.place)
 	})
-	if stored && isFirmRefusal(err) {
+	if sent && isFirmRefusal(err) {
 		err = u.explainRename(err)
 	}
 	if err != nil && left {
@@ -170,7 +151,9 @@ func (u *upload) searchFolder(ctx context.Context) error {
 
 // send runs store with the name by which the session knows the place, and returns that name.
 func (u *upload) send(s *session, store func(name string) error) (string, error) {
+	s.stored = false
 	name, err := u.sendMakingFolders(s, store)
+	u.stored = u.stored || s.stored
 	u.triedFolders = u.triedFolders || isRefusal(err)
 	u.accepted = u.accepted || s.transferred
 	switch {
@@ -182,15 +165,10 @@ func (u *upload) send(s *session, store func(name string) error) (string, error)
 	return name, fault.Mark(errDeclined, err)
 }
 
-// sendMakingFolders makes none for a link's target, which may be spelt for the
-// server's own root, and not the one that a login sees.
-func (u *upload) sendMakingFolders(s *session, store func(name string) error) (name string, err error) {
-	mayMakeFolders := !u.place.linked && !u.triedFolders
-	if u.place.noFolder && mayMakeFolders {
-		name, err = bareName(path.Base(u.place.path)), s.makeAndEnter(u.folder())
-	} else {
-		name, err = s.approach(u.place.path, u.bare)
-	}
+// sendMakingFolders makes those that could not be entered, unless a link led there.
+func (u *upload) sendMakingFolders(s *session, store func(name string) error) (string, error) {
+	mayMakeFolders := u.place.byPath && !u.place.linked && !u.triedFolders
+	name, err := u.place.nameFor(s)
 	if err != nil {
 		return "", err
 	}
@@ -208,11 +186,17 @@ func (u *upload) cleanUp(ctx context.Context, file string, err error) error {
 	defer cancel()
 	var gone bool
 	_ = u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		return s.reach("DELE", file, func(name string) error {
-			err := s.remove(name)
-			gone = err == nil || isRefusal(err) && s.control.last.saysMissing()
+		name, err := u.place.nameFor(s)
+		if err != nil {
 			return err
-		})
+		}
+		if file != u.place.path {
+			name = sibling(name, path.Base(file))
+		}
+		err = s.remove(name)
+		// Some servers call a file missing when they will not remove it.
+		gone = err == nil || !u.stored && isRefusal(err) && s.control.last.saysMissing()
+		return err
 	})
 	if !gone {
 		return leftBehind(u.pool.env, &u.req.Request, file, err)
