@@ -27,7 +27,6 @@ import (
 	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/internal/wire/secure"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/schemes/mailto"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -146,25 +145,21 @@ func (c *Client) Close() error {
 
 // Scheme says what a client can do with a scheme's URLs, besides open them.
 type Scheme struct {
-	Name         string
-	List, Upload bool
+	Name           string
+	List, Upload   bool
+	Remove, Rename bool
 }
 
 // Schemes returns the client's schemes, in order.
 func (c *Client) Schemes() (all []Scheme) {
 	for _, name := range slices.Sorted(maps.Keys(c.dispatcher.Handlers)) {
-		_, lists := c.dispatcher.Handlers[name].(schemes.Lister)
-		_, uploads := c.dispatcher.Handlers[name].(schemes.Uploader)
-		all = append(all, Scheme{Name: name, List: lists, Upload: uploads})
+		handler := c.dispatcher.Handlers[name]
+		scheme := Scheme{Name: name}
+		_, scheme.List = handler.(schemes.Lister)
+		_, scheme.Upload = handler.(schemes.Uploader)
+		_, scheme.Remove = handler.(schemes.Remover)
+		_, scheme.Rename = handler.(schemes.Renamer)
+		all = append(all, scheme)
 	}
 	return all
-}
-
-func (c *Client) parse(base *uri.URL, url string) (*uri.URL, error) {
-	u, err := uri.Parser{Charset: c.config.Charset}.Resolve(base, url)
-	// A handler sees no fragment, so it could not tell that one cuts a message short.
-	if err == nil && u.Scheme() == "mailto" && u.HasFragment() {
-		_, err = mailto.Parse(u)
-	}
-	return u, err
 }

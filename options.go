@@ -32,6 +32,7 @@ type settings struct {
 	progress    func(Progress)
 	segments    int
 	segmentsSet bool
+	cache       int64
 
 	saving               Saving
 	serverName, keepPath bool

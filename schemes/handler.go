@@ -22,8 +22,8 @@ import (
 // Handler opens the URLs of one scheme. It must be safe for concurrent use,
 // and must give up promptly once a call's context ends.
 //
-// A handler may also implement [Stater], [Lister], [Uploader], [Encrypter],
-// [Pooler] and [io.Closer].
+// A handler may also implement [Stater], [Lister], [Uploader], [Remover],
+// [Renamer], [Describer], [Pooler] and [io.Closer].
 type Handler interface {
 	// Open starts reading req.URL. It must be safe to repeat. The context
 	// stays alive until the response's body is closed.
@@ -48,8 +48,8 @@ type Stater interface {
 
 // Lister is a handler whose URLs can name folders.
 type Lister interface {
-	// List reads the folder at req.URL, with or without a trailing slash.
-	// It returns [ErrNotDir] for a file.
+	// List reads the folder at req.URL, with or without a trailing slash, or
+	// one page of it. It returns [ErrNotDir] for a file.
 	List(ctx context.Context, req *Request) (*Listing, error)
 }
 
@@ -61,11 +61,42 @@ type Uploader interface {
 	Upload(ctx context.Context, req *UploadRequest) error
 }
 
-// Encrypter is a handler that can protect what it carries. The client then
-// refuses a redirect from it to plain text, as it does from https.
-type Encrypter interface {
-	// Encrypts reports that nobody on the network can read or change what u gives.
-	Encrypts(u *uri.URL) bool
+// Remover is a handler that can delete.
+type Remover interface {
+	// Remove deletes the file, link or empty folder at req.URL, and never what a
+	// link leads to or a folder holds. It returns [io/fs.ErrNotExist] if it can
+	// tell that there is none.
+	Remove(ctx context.Context, req *Request) error
+}
+
+// Renamer is a handler that can move a file within one origin.
+type Renamer interface {
+	// Rename gives the file at req.URL the name to, which has the same origin. It
+	// makes the folders that are missing, and replaces a file that is there. If it
+	// fails, both files must stay intact.
+	Rename(ctx context.Context, req *Request, to *uri.URL) error
+}
+
+// Describer is a handler whose store differs from a tree of files in plain text.
+type Describer interface {
+	// Traits gives the same answer every time, and does no I/O.
+	Traits() Traits
+}
+
+// Traits say what kind of store a handler serves.
+type Traits struct {
+	// LiteralPaths says that all after the host and its slash is a key, as typed:
+	// "%", "?", "#", "//" and ".." are its own characters.
+	LiteralPaths bool
+
+	// NoFolders says that a folder is only the start of some keys. The handler
+	// reports a name that is no key as [io/fs.ErrNotExist], and the client lists it
+	// to learn whether it is a folder.
+	NoFolders bool
+
+	// Encrypted says that nobody on the network can read or change what is carried.
+	// The client then refuses a redirect to plain text, as it does from https.
+	Encrypted bool
 }
 
 // Pooler is a handler that keeps connections for reuse.
@@ -121,59 +152,4 @@ type Env struct {
 	// StallTimeout is how long the client waits for a sign of life before it
 	// ends a call's context.
 	StallTimeout time.Duration
-}
-
-// Credential is a login. The zero value means that none was given.
-type Credential struct {
-	User, Password string
-
-	// Fallback marks a stored login that is for no host in particular, as the
-	// default entry of a .netrc is. A client sends it only once a server has refused.
-	Fallback bool
-}
-
-// Request names the resource that a handler is asked for.
-type Request struct {
-	// URL has no user, password or fragment.
-	URL *uri.URL
-
-	// Credential is the login for this URL's host.
-	Credential Credential
-
-	// Header holds the caller's fields for this URL's host. It may be nil,
-	// and must not be changed.
-	Header http.Header
-
-	// Jar holds the cookies of the call's login. If it is nil, that of [Env] does.
-	Jar http.CookieJar
-
-	// Offset and Length say which bytes are wanted; a Length of 0 means all
-	// the rest. They are hints: the client copes with a body that starts
-	// earlier, ends sooner or runs on.
-	Offset, Length int64
-
-	// Version is a hint: the version of which the caller holds a part.
-	Version string
-
-	// Joining is a hint that the body will be joined to others, so that a byte
-	// of another version than the one described would make a mixture.
-	Joining bool
-
-	// Exclusive is a hint that the transfer wants a connection of its own.
-	Exclusive bool
-
-	// Paced is a hint that the body may lie unread for long, so it must hold up
-	// no other transfer.
-	Paced bool
-
-	// Retry serves handlers that retry by themselves. It charges err to the
-	// transfer's one budget, and says whether and when to try again.
-	// A client always sets it.
-	Retry func(err error) (wait time.Duration, ok bool)
-
-	// Alive restarts the stall timer, if that is running. A handler calls it while
-	// a long exchange, such as a listing, advances, or while a transfer waits its
-	// turn on a connection that does. Any goroutine may call it, at any time.
-	// A client always sets it.
-	Alive func()
 }

@@ -35,6 +35,10 @@ type Info struct {
 	// handler has none, the client derives one from Size and ModTime.
 	Version string
 
+	// Digest is the store's own checksum of all the stored bytes, as ALGO:HEX, or
+	// empty. The client checks a whole read by it, but it permits nothing.
+	Digest string
+
 	// Ranges reports that reading can start at any offset.
 	Ranges bool
 
@@ -70,7 +74,7 @@ type Response struct {
 // MaxListing is the most bytes that a handler should read for one listing.
 const MaxListing = 256 << 20
 
-// Listing is the content of one folder.
+// Listing is the content of one folder, or a page of it.
 type Listing struct {
 	// Entries have a URL and a Name, and exclude "." and "..". A link has
 	// [fs.ModeSymlink] and a Size of -1. With [fs.ModeIrregular] as well, it
@@ -80,15 +84,30 @@ type Listing struct {
 	// Incomplete, if not nil, says why entries may be missing: lines that
 	// could not be read, or a listing that the server cut short.
 	Incomplete error
+
+	// Next is the [Request.Cursor] of the next page, or empty on the last. A page
+	// that has a next one may be empty.
+	Next string
+
+	// Deep says that the pages hold all below the folder, so that a Name is a path
+	// with slashes. It may be set only if [Request.Deep] is, and then on all pages.
+	Deep bool
 }
 
-// UploadRequest is a file to store.
-type UploadRequest struct {
-	Request
+// Reply is one answer of a server, whether or not it was a success.
+type Reply struct {
+	// Index is as in the result of the transfer's job. The client sets it.
+	Index int
 
-	// Body can be read once. The client does the retrying.
-	Body io.Reader
+	// Code is the protocol's reply code.
+	Code int
 
-	// Size is the length of Body, or -1 if that is unknown.
-	Size int64
+	// URL is what was asked for, without a login. The client sets it, if it is nil.
+	URL *uri.URL
+
+	// Header holds the protocol's own fields, if it has any.
+	Header http.Header
+
+	// Body is the start of a refusal's text, and otherwise empty.
+	Body []byte
 }

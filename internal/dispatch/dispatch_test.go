@@ -148,7 +148,7 @@ func TestADeadlineEndsEveryWait(t *testing.T) {
 
 type encrypting struct{ schemes.Handler }
 
-func (encrypting) Encrypts(*uri.URL) bool { return true }
+func (encrypting) Traits() schemes.Traits { return schemes.Traits{Encrypted: true} }
 
 type vouching bool
 

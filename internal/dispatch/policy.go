@@ -64,6 +64,13 @@ func IsWeb(u *uri.URL) bool { return slices.Contains(webSchemes, u.Scheme()) }
 func (d *Dispatcher) IsSecure(u *uri.URL) bool { return u.Host() == "" || d.encrypts(u) }
 
 func (d *Dispatcher) encrypts(u *uri.URL) bool {
-	encrypter, ok := d.Handlers[u.Scheme()].(schemes.Encrypter)
-	return ok && encrypter.Encrypts(u) || slices.Contains(encryptedSchemes, u.Scheme())
+	return d.Traits(u.Scheme()).Encrypted || slices.Contains(encryptedSchemes, u.Scheme())
+}
+
+// Traits returns those of a scheme's handler.
+func (d *Dispatcher) Traits(scheme string) schemes.Traits {
+	if describer, ok := d.Handlers[scheme].(schemes.Describer); ok {
+		return describer.Traits()
+	}
+	return schemes.Traits{}
 }

@@ -26,7 +26,7 @@ func (h *handler) route(req *schemes.Request, byFTP, byGateway func() error) err
 		if !errors.Is(err, errNoTunnel) {
 			return err
 		}
-		if h.Encrypts(req.URL) {
+		if req.URL.Scheme() != "ftp" || h.pool.requireTLS {
 			return fmt.Errorf("%w; FTP with TLS needs one", err)
 		}
 	}

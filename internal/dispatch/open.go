@@ -1,0 +1,68 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Open starts reading. The caller closes the exchange.
+func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
+	if t.access.Decode {
+		// A range would count encoded bytes.
+		ask.Offset, ask.Length, ask.Version = 0, 0, ""
+	}
+	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+		if t.access.Ranged && !t.access.Decode {
+			req.Header = withField(req.Header, "Range", "bytes=0-")
+		}
+		resp, err := handler.Open(ctx, req)
+		if err == nil {
+			err = checkResponse(req.URL, resp)
+		}
+		if err != nil {
+			return err
+		}
+		ex.Response = *resp
+		ex.slot.Served(resp.Shared)
+		locate(&ex.Info, ex.url)
+		// Closing the body also interrupts a handler that ignores its context.
+		ex.closer = resp.Body
+		context.AfterFunc(ctx, ex.Close)
+		if t.access.Decode {
+			err = decode(&ex.Response)
+		}
+		if err != nil {
+			return err
+		}
+		return t.screen(ex)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if ex.url != t.URL {
+		t.resolved.Store(ex.url)
+	}
+	return ex, nil
+}
+
+// locate fills in what a handler may leave to the client.
+func locate(info *schemes.Info, found *uri.URL) {
+	info.URL = found.WithoutUser()
+	info.Size = max(info.Size, -1)
+	if info.Name == "" && !found.Opaque() {
+		info.Name = BaseName(found)
+	}
+}
+
+// BaseName returns the last segment of u's path that is not empty, decoded.
+func BaseName(u *uri.URL) string {
+	for _, segment := range slices.Backward(u.Segments()) {
+		if segment != "" {
+			return segment
+		}
+	}
+	return ""
+}

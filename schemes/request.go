@@ -1,0 +1,89 @@
+package schemes
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/fetch/fetch/uri"
+)
+
+// Credential is a login. The zero value means that none was given.
+type Credential struct {
+	User, Password string
+
+	// Fallback marks a stored login that is for no host in particular, as the
+	// default entry of a .netrc is. A client sends it only once a server has refused.
+	Fallback bool
+}
+
+// Request names the resource that a handler is asked for.
+type Request struct {
+	// URL has no user, password or fragment.
+	URL *uri.URL
+
+	// Credential is the login for this URL's host.
+	Credential Credential
+
+	// Header holds the caller's fields for this URL's host. It may be nil,
+	// and must not be changed.
+	Header http.Header
+
+	// Jar holds the cookies of the call's login. If it is nil, that of [Env] does.
+	Jar http.CookieJar
+
+	// Offset and Length say which bytes are wanted; a Length of 0 means all
+	// the rest. They are hints: the client copes with a body that starts
+	// earlier, ends sooner or runs on.
+	Offset, Length int64
+
+	// Version is a hint: the version of which the caller holds a part.
+	Version string
+
+	// Joining is a hint that the body will be joined to others, so that a byte
+	// of another version than the one described would make a mixture.
+	Joining bool
+
+	// Exclusive is a hint that the transfer wants a connection of its own.
+	Exclusive bool
+
+	// Paced is a hint that the body may lie unread for long, so it must hold up
+	// no other transfer.
+	Paced bool
+
+	// Cursor is the [Listing.Next] of the page before, or empty for the first page.
+	Cursor string
+
+	// Deep is a hint that all below the folder is wanted. See [Listing.Deep].
+	Deep bool
+
+	// Retry serves handlers that retry by themselves. It charges err to the
+	// transfer's one budget, and says whether and when to try again.
+	// A client always sets it.
+	Retry func(err error) (wait time.Duration, ok bool)
+
+	// Alive restarts the stall timer, if that is running. A handler calls it while
+	// a long exchange, such as a listing, advances, or while a transfer waits its
+	// turn on a connection that does. Any goroutine may call it, at any time.
+	// A client always sets it.
+	Alive func()
+
+	// Replied is told of each reply that the server gives, if the caller wants to
+	// know. Otherwise it is nil. It must be called before the handler's method returns.
+	Replied func(Reply)
+}
+
+// UploadRequest is a file to store.
+type UploadRequest struct {
+	Request
+
+	// Body can be read once. The client does the retrying.
+	Body io.Reader
+
+	// Size is the length of Body, or -1 if that is unknown.
+	Size int64
+
+	// Source is what a copy knows of its source, and otherwise zero. A field of
+	// the caller's in Header wins over it.
+	Source Info
+}
