@@ -10,13 +10,23 @@ import (
 	"github.com/fetch/fetch/internal/stream/readat"
 )
 
-// ReaderAt is random access to one version of a resource, with a cache of 8 MiB
-// and read-ahead. If the resource changes, reads fail with [ErrChanged]. It is
-// safe for concurrent use.
+// ReaderAt is random access to one version of a resource, with a cache, and
+// read-ahead for each position that is read in order. If the resource changes,
+// reads fail with [ErrChanged]. It is safe for concurrent use.
 type ReaderAt struct {
 	reader *readat.Reader
 	source *stream.Source
 	cancel context.CancelCauseFunc
+}
+
+// WithCache sets how many bytes a [ReaderAt] keeps, in whole blocks of 16 KiB and
+// one at least. The positions being read share it for their read-ahead, and each
+// can use 4 MiB. With 0 it is the default, 8 MiB.
+func WithCache(bytes int64) Option {
+	return func(s *settings) {
+		s.require(bytes >= 0, "the size of a cache cannot be negative")
+		s.cache = bytes
+	}
 }
 
 // OpenReaderAt opens a URL for random access, as [archive/zip.NewReader] needs.
@@ -37,7 +47,7 @@ func (c *Client) OpenReaderAt(ctx context.Context, url string, options ...Option
 	}
 	source := call.caller(u).Source(u, stream.Use{Screen: call.screen(u)})
 	ctx, cancel := context.WithCancelCause(ctx)
-	reader, err := readat.Open(ctx, source)
+	reader, err := readat.Open(ctx, source, call.settings.cache)
 	if err != nil {
 		cancel(nil)
 		return nil, public(source.Failure("open", err))

@@ -1,11 +1,11 @@
 // Package readat gives random access to one version of a resource, through a
-// small cache of blocks.
+// cache of blocks.
 //
 // It may assume that a pinned stream gives that version or fails.
 package readat
 
 import (
-	"container/list"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,16 +18,17 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-const blockSize = 16 << 10
+const (
+	blockSize    = 16 << 10
+	defaultCache = 8 << 20
+)
 
 // Counts of blocks.
 const (
-	cached = 8 << 20 / blockSize
 	// Many formats keep their index at the end, so that is fetched whole.
 	tail = 128 << 10 / blockSize
-	// Read-ahead grows fourfold while reads follow on from one another.
-	leastAhead, mostAhead = 2, 4 << 20 / blockSize
-	longestRun            = 4 << 20 / blockSize
+	// longestRun is the most that one request fetches, and that one read holds.
+	longestRun = 4 << 20 / blockSize
 )
 
 // Reader is safe for concurrent use.
@@ -38,25 +39,16 @@ type Reader struct {
 	stamp  version.Stamp
 	source *stream.Source
 
-	// mu guards the rest. A block belongs to its fetcher until ready is closed.
-	mu     sync.Mutex
-	blocks map[int64]*block
-	recent list.List // of indexes, the latest first
-	// ahead is the read-ahead for a miss at the block following.
-	ahead, following int64
-}
-
-type block struct {
-	data  []byte
-	err   error
-	ready chan struct{}
-	use   *list.Element
+	// mu guards the rest.
+	mu        sync.Mutex
+	cache     *cache
+	positions positions
 }
 
 // Open fetches the first block, which shows the size, the version and whether
-// there are ranges. The reader works until ctx ends.
-func Open(ctx context.Context, source *stream.Source) (*Reader, error) {
-	r := &Reader{ctx: ctx, source: source, blocks: map[int64]*block{}}
+// there are ranges. The reader works until ctx ends. A cacheSize of 0 is the default.
+func Open(ctx context.Context, source *stream.Source, cacheSize int64) (*Reader, error) {
+	r := &Reader{ctx: ctx, source: source, cache: newCache(cmp.Or(cacheSize, defaultCache))}
 	err := r.probe()
 	if wait := version.Unsettled(r.Info); err == nil && !r.pinned() && wait > 0 {
 		if err = pause.For(ctx, wait); err == nil {
@@ -85,9 +77,9 @@ func (r *Reader) probe() error {
 	if !r.pinned() {
 		return nil
 	}
-	first := r.add(0)
-	defer close(first.ready)
-	first.data, err = io.ReadAll(s)
+	first := r.cache.reserve(0, 0, new(position))
+	first[0].data, err = io.ReadAll(s)
+	r.cache.settle(first, err)
 	return err
 }
 
@@ -99,20 +91,22 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 	if offset < 0 {
 		return 0, fault.Invalid("the offset is negative")
 	}
-	end := offset + min(int64(len(p)), r.Info.Size-offset)
-	for at := offset; at < end; at = offset + int64(n) {
+	length := min(int64(len(p)), r.Info.Size-offset)
+	for int64(n) < length {
 		if err := context.Cause(r.ctx); err != nil {
 			return n, err
 		}
-		b, run := r.find(at/blockSize, (end-1)/blockSize, len(p) < blockSize)
-		if len(run.blocks) > 0 {
+		held, run := r.hold((offset+int64(n))/blockSize, (offset+length-1)/blockSize, length)
+		if len(run) > 0 {
 			r.fetch(run)
 		}
-		<-b.ready
-		if b.err != nil {
-			return n, b.err
+		for _, b := range held {
+			<-b.ready
+			if b.err != nil {
+				return n, b.err
+			}
+			n += copy(p[n:], b.data[(offset+int64(n))%blockSize:])
 		}
-		n += copy(p[n:], b.data[at%blockSize:])
 	}
 	if n < len(p) {
 		return n, io.EOF
@@ -120,86 +114,68 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-// run is blocks in a row that one request fills.
-type run struct {
-	first  int64
-	blocks []*block
-}
-
-// find returns a block and, if nobody has asked for it yet, the run to fetch.
-func (r *Reader) find(index, last int64, small bool) (*block, run) {
+// hold returns one or more of the blocks from first to last, for a read of that
+// length. They stay whole even if the cache drops them. If nobody has asked for
+// them yet, they are part of a run that the caller must fetch.
+func (r *Reader) hold(first, last, length int64) (held, run []*block) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if b := r.blocks[index]; b != nil {
-		r.recent.MoveToFront(b.use)
-		return b, run{}
+	last = min(last, first+longestRun-1)
+	held = r.cache.find(first, last)
+	if len(held) == 0 {
+		run = r.plan(first, last, length)
+		held = run[first-run[0].index:]
+		held = held[:min(int64(len(held)), last-first+1)]
 	}
-	inOrder := index == r.following && index > 1
-	if inOrder {
-		r.ahead = min(4*r.ahead, mostAhead)
-	} else {
-		r.ahead = leastAhead
+	for _, b := range held {
+		b.position.visit(b.index, r.cache.tick())
 	}
-	if small || inOrder {
-		last = max(last, index+r.ahead-1)
-	}
-	first, count := index, (r.Info.Size+blockSize-1)/blockSize
-	if index >= count-tail {
-		last = count
-		for first > max(count-tail, 0) && r.blocks[first-1] == nil {
+	return held, run
+}
+
+// plan reserves the blocks in a row that one request will fill, first among them.
+func (r *Reader) plan(first, last, length int64) []*block {
+	p := r.positions.leadingTo(first)
+	last = max(last, first+p.stride(length, r.positions.share(p, r.cache.capacity))-1)
+	final := (r.Info.Size - 1) / blockSize
+	tailStart := max(final+1-min(tail, r.cache.capacity), 0)
+	if first >= tailStart && length < largeRead {
+		last = final
+		for first > tailStart && !r.cache.has(first-1) {
 			first--
 		}
 	}
-	wanted := run{first: first}
-	last = min(last, count-1, first+longestRun-1)
-	r.following = first
-	for r.following <= last && r.blocks[r.following] == nil {
-		wanted.blocks = append(wanted.blocks, r.add(r.following))
-		r.following++
-	}
-	return wanted.blocks[index-first], wanted
-}
-
-func (r *Reader) add(index int64) *block {
-	if r.recent.Len() >= cached {
-		delete(r.blocks, r.recent.Remove(r.recent.Back()).(int64))
-	}
-	b := &block{ready: make(chan struct{}), use: r.recent.PushFront(index)}
-	r.blocks[index] = b
-	return b
+	run := r.cache.reserve(first, min(last, final), p)
+	p.extend(run, r.cache.tick())
+	return run
 }
 
 // fetch releases a run's blocks only at its end, where a handler may yet
 // report that the source changed.
-func (r *Reader) fetch(wanted run) {
-	offset := wanted.first * blockSize
-	end := min(offset+int64(len(wanted.blocks))*blockSize, r.Info.Size)
-	source := r.source.Fork()
-	s, err := source.Open(r.ctx, stream.Span{Offset: offset, End: end, Pin: &r.stamp})
-	if err == nil {
-		for _, b := range wanted.blocks {
-			b.data = make([]byte, min(blockSize, end-s.Position()))
-			if err == nil {
-				_, err = io.ReadFull(s, b.data)
-			}
-		}
-		if err == nil {
-			_, err = s.WriteTo(io.Discard)
-		}
-		s.Close()
-		if err == nil {
-			err = s.Confirm(r.ctx, false)
-		}
-	}
+func (r *Reader) fetch(run []*block) {
+	err := r.fill(run)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, b := range wanted.blocks {
-		index := wanted.first + int64(i)
-		if err != nil && r.blocks[index] == b {
-			delete(r.blocks, index)
-			r.recent.Remove(b.use)
-		}
-		b.err = err
-		close(b.ready)
+	r.cache.settle(run, err)
+}
+
+func (r *Reader) fill(run []*block) error {
+	offset := run[0].index * blockSize
+	end := offset + min(int64(len(run))*blockSize, r.Info.Size-offset)
+	s, err := r.source.Fork().Open(r.ctx, stream.Span{Offset: offset, End: end, Pin: &r.stamp})
+	if err != nil {
+		return err
 	}
+	defer s.Close()
+	for _, b := range run {
+		b.data = make([]byte, min(blockSize, end-s.Position()))
+		if _, err := io.ReadFull(s, b.data); err != nil {
+			return err
+		}
+	}
+	if _, err := s.WriteTo(io.Discard); err != nil {
+		return err
+	}
+	s.Close() // the second look may need the connection
+	return s.Confirm(r.ctx, false)
 }
