@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/prefetch"
@@ -30,6 +31,8 @@ type Options struct {
 	Verify func(body io.Reader, length int64, confirm func() error) io.Reader
 	// Progress may be nil.
 	Progress func(done, length int64)
+
+	pin *version.Stamp
 }
 
 // Reader is an open source. Only Close may be called concurrently.
@@ -38,6 +41,7 @@ type Reader struct {
 	// Length is how many bytes it has in all, or -1.
 	Length int64
 
+	options  Options
 	source   *stream.Source
 	first    *stream.Stream
 	verified io.Reader
@@ -56,13 +60,13 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	ctx, cancel := context.WithCancelCause(ctx)
 	// The reading ends before the second look begins.
 	readCtx, endReading := context.WithCancelCause(ctx)
-	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Admission: hostlimit.Paced})
+	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Pin: o.pin, Admission: hostlimit.Paced})
 	if err != nil {
 		endReading(nil)
 		cancel(nil)
 		return nil, source.Failure("open", err)
 	}
-	r := &Reader{Info: s.Info, Length: s.Length(), source: source, first: s, cancel: cancel, progress: o.Progress}
+	r := &Reader{Info: s.Info, Length: s.Length(), options: o, source: source, first: s, cancel: cancel, progress: o.Progress}
 	var body io.Reader = s
 	split := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil && prefetch.Worthwhile(s)
 	if split {

@@ -1,0 +1,20 @@
+package resource
+
+import "context"
+
+// Judged reports that a checksum gives its verdict at the end.
+func (r *Reader) Judged() bool { return r.source.Judged }
+
+// CanReopen reports that r reads a whole resource of known size, whose version
+// can be proved, and that no checksum needs all its bytes.
+func (r *Reader) CanReopen() bool {
+	isWhole := r.options.Offset == 0 && r.options.End == 0
+	return isWhole && r.Length >= 0 && r.first.Stamp.Provable() && !r.Judged()
+}
+
+// Reopen reads the same version from offset, or fails. r may have been closed.
+func (r *Reader) Reopen(ctx context.Context, offset int64) (*Reader, error) {
+	options := r.options
+	options.Offset, options.pin = offset, &r.first.Stamp
+	return Open(ctx, r.source.Fork(), options)
+}
