@@ -6,14 +6,20 @@ import (
 	"io/fs"
 	"iter"
 
+	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/internal/tree/remotefs"
 	"github.com/fetch/fetch/uri"
 )
 
 // FS returns the folder at url as a read-only file system, for [fs.WalkDir],
-// [fs.Glob], template.ParseFS and the like. It caches no content, and its files
-// cannot seek. Where a server gives no size, Stat reads up to 64 MiB to learn it.
-// The context covers all its use.
+// [net/http.FileServerFS], template.ParseFS and the like. It caches no content.
+// Where a server gives no size, Stat reads up to 64 MiB to learn it. The Sys of
+// each [fs.FileInfo] is an [Info]. The context covers all its use.
+//
+// A file is an [io.Seeker], and gives the version that was opened or fails with
+// [ErrChanged]. A seek costs a request at the next read, or none if it is short.
+// Without ranges, a size or a version, going back reads from the start again. So
+// it does with a checksum, which the whole file must match before a seek gives any byte.
 func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, error) {
 	call, home, err := c.newCall("list", url, options)
 	if err != nil {
@@ -21,18 +27,34 @@ func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, 
 	}
 	call.settings.selection.Recursive, call.settings.selection.Glob = false, false
 	site, selection := call.Site(home), call.selection()
-	return remotefs.New(remotefs.Remote{
-		Stat: func(u *uri.URL) (Info, error) {
+	return remotefs.New(ctx, remotefs.Remote{
+		Stat: func(ctx context.Context, u *uri.URL) (Info, error) {
 			info, err := site.Stat(ctx, u)
-			return info, public(err)
+			return withVersion(info), public(err)
 		},
-		List: func(u *uri.URL) iter.Seq2[Info, error] { return publicEntries(selection.Entries(ctx, site, u)) },
-		Open: func(u *uri.URL) (io.ReadCloser, Info, error) {
+		List: func(ctx context.Context, u *uri.URL) iter.Seq2[Info, error] {
+			return publicEntries(selection.Entries(ctx, site, u))
+		},
+		Open: func(ctx context.Context, u *uri.URL) (*remotefs.Body, error) {
 			r, err := call.open(ctx, home, u)
 			if err != nil {
-				return nil, Info{}, public(err)
+				return nil, public(err)
 			}
-			return &Resource{reader: r}, r.Info, nil
+			return fileBody(ctx, r), nil
 		},
 	}, home), nil
+}
+
+func fileBody(ctx context.Context, r *resource.Reader) *remotefs.Body {
+	body := &remotefs.Body{ReadCloser: &Resource{reader: r}, Info: withVersion(r.Info), Length: r.Length, Judged: r.Judged()}
+	if r.CanReopen() {
+		body.From = func(offset int64) (io.ReadCloser, error) {
+			rest, err := r.Reopen(ctx, offset)
+			if err != nil {
+				return nil, public(err)
+			}
+			return &Resource{reader: rest}, nil
+		}
+	}
+	return body
 }

@@ -4,7 +4,7 @@
 package remotefs
 
 import (
-	"errors"
+	"context"
 	"io"
 	"io/fs"
 	"iter"
@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -19,14 +20,28 @@ import (
 
 // Remote is what the file system needs of a client.
 type Remote struct {
-	Open func(u *uri.URL) (io.ReadCloser, schemes.Info, error)
-	Stat func(u *uri.URL) (schemes.Info, error)
+	Open func(ctx context.Context, u *uri.URL) (*Body, error)
+	Stat func(ctx context.Context, u *uri.URL) (schemes.Info, error)
 	// List yields entries by name.
-	List func(u *uri.URL) iter.Seq2[schemes.Info, error]
+	List func(ctx context.Context, u *uri.URL) iter.Seq2[schemes.Info, error]
+}
+
+// Body is an opened file. Close may be called during a Read.
+type Body struct {
+	io.ReadCloser
+	Info schemes.Info
+	// Length is how many bytes it has, or -1.
+	Length int64
+	// Judged says that a checksum gives its verdict at the end.
+	Judged bool
+	// From opens the same version at an offset, or fails. It is nil if nothing
+	// could prove the version.
+	From func(offset int64) (io.ReadCloser, error)
 }
 
 // FS is safe for concurrent use.
 type FS struct {
+	ctx    context.Context
 	remote Remote
 	base   *uri.URL
 
@@ -34,11 +49,14 @@ type FS struct {
 	// name: those of a gopher menu, and web folders, which need their slash.
 	mu     sync.Mutex
 	listed map[string]schemes.Info
+
+	// indexed marks the names that a web server has redirected to a listing.
+	indexed recent.Map[string, bool]
 }
 
-// New returns the file system at base.
-func New(remote Remote, base *uri.URL) *FS {
-	return &FS{remote: remote, base: base, listed: map[string]schemes.Info{}}
+// New returns the file system at base, which works until ctx ends.
+func New(ctx context.Context, remote Remote, base *uri.URL) *FS {
+	return &FS{ctx: ctx, remote: remote, base: base, listed: map[string]schemes.Info{}}
 }
 
 // locate also reports whether name is already known to be a folder.
@@ -54,29 +72,17 @@ func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
 	if info, ok := f.listed[name]; ok {
 		return info.URL, info.Mode.IsDir(), nil
 	}
-	return f.base.Join(strings.Split(name, "/")...), false, nil
+	return f.usualURL(name), false, nil
 }
 
-// Open implements [fs.FS].
-func (f *FS) Open(name string) (fs.File, error) {
-	u, isFolder, err := f.locate(name)
-	if err == nil && !isFolder {
-		var body io.ReadCloser
-		var info schemes.Info
-		if body, info, err = f.remote.Open(u); err == nil && !dispatch.LedToFolder(u, info) {
-			return newFile(name, body, info), nil
-		} else if err == nil {
-			body.Close()
-		}
-	}
-	if err != nil && !errors.Is(err, schemes.ErrIsDir) {
-		return nil, pathError("open", name, err)
-	}
-	entries, err := f.ReadDir(name)
-	if err != nil && len(entries) == 0 {
-		return nil, err
-	}
-	return &folder{info: newInfo(name, schemes.Info{Mode: fs.ModeDir}), entries: entries, err: err}, nil
+func (f *FS) usualURL(name string) *uri.URL { return f.base.Join(strings.Split(name, "/")...) }
+
+// forget drops what was learnt about name.
+func (f *FS) forget(name string) {
+	f.indexed.Set(name, false)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.listed, name)
 }
 
 // Stat implements [fs.StatFS].
@@ -85,7 +91,7 @@ func (f *FS) Stat(name string) (fs.FileInfo, error) {
 	if err != nil {
 		return nil, pathError("stat", name, err)
 	}
-	info, err := f.remote.Stat(u)
+	info, err := f.remote.Stat(f.ctx, u)
 	if err != nil {
 		return nil, pathError("stat", name, err)
 	}
@@ -102,12 +108,16 @@ func (f *FS) Stat(name string) (fs.FileInfo, error) {
 }
 
 // ReadDir implements [fs.ReadDirFS]. With an error, it returns what it could read.
-func (f *FS) ReadDir(name string) (entries []fs.DirEntry, err error) {
+func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 	u, _, err := f.locate(name)
 	if err != nil {
 		return nil, pathError("readdir", name, err)
 	}
-	for info, listErr := range f.remote.List(u) {
+	return f.list(name, u)
+}
+
+func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
+	for info, listErr := range f.remote.List(f.ctx, u) {
 		if listErr != nil {
 			err = pathError("readdir", name, listErr)
 			continue

@@ -1,0 +1,77 @@
+package remotefs
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Open implements [fs.FS].
+func (f *FS) Open(name string) (fs.File, error) {
+	u, isFolder, err := f.locate(name)
+	switch {
+	case err != nil:
+		return nil, pathError("open", name, err)
+	case name == ".":
+		return f.openRoot()
+	case isFolder:
+		return f.openKnownFolder(name, u)
+	case f.indexed.Get(name):
+		return f.openKnownFolder(name, u.Join(""))
+	}
+	return f.openUnknown(name, u)
+}
+
+// openRoot takes a folder that answers with a page of its own, so that a file
+// server can go on to its index.html.
+func (f *FS) openRoot() (fs.File, error) {
+	dir, err := f.openFolder(".", f.base)
+	if isOtherPage(err) {
+		return &folder{fs: f, path: ".", url: f.base, listed: true, err: err}, nil
+	}
+	return dir, err
+}
+
+// openKnownFolder saves asking what name is, unless its listing casts doubt on that.
+func (f *FS) openKnownFolder(name string, u *uri.URL) (fs.File, error) {
+	dir, err := f.openFolder(name, u)
+	inDoubt := errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir) || isOtherPage(err)
+	if !inDoubt {
+		return dir, err
+	}
+	f.forget(name)
+	return f.openUnknown(name, f.usualURL(name))
+}
+
+func (f *FS) openUnknown(name string, u *uri.URL) (fs.File, error) {
+	opened, err := f.openFile(name, u)
+	switch {
+	case errors.Is(err, schemes.ErrIsDir):
+		return f.openFolder(name, u)
+	case err != nil:
+		return nil, pathError("open", name, err)
+	case dispatch.LedToFolder(u, opened.info):
+		opened.Close()
+		return &folder{fs: f, path: name, url: u.Join(""), redirected: true}, nil
+	}
+	return opened, nil
+}
+
+// openFolder lists at once, to learn whether the folder is there and can be read.
+func (f *FS) openFolder(name string, u *uri.URL) (fs.File, error) {
+	dir := &folder{fs: f, path: name, url: u}
+	dir.list()
+	if dir.err != nil && len(dir.entries) == 0 {
+		return nil, dir.err
+	}
+	return dir, nil
+}
+
+// isOtherPage reports that a server refused nothing, but sent no listing.
+func isOtherPage(err error) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && status.Code == 0 && status.Kind == nil
+}
