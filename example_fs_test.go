@@ -15,13 +15,13 @@ func ExampleClient_FS_fileServer() {
 	defer server.Close()
 	client, err := fetch.New(fetch.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer client.Close()
 
 	remote, err := client.FS(context.Background(), server.URL+"/pub/")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	request := httptest.NewRequest(http.MethodGet, "/docs/b.txt", nil)
 	request.Header.Set("Range", "bytes=1-3")

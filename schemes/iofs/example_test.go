@@ -28,7 +28,7 @@ func Example() {
 	}
 	remote, err := client.FS(context.Background(), "mem:///pub/")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	content, err := fs.ReadFile(remote, "a.txt")
 	fmt.Println(string(content), err)

@@ -80,12 +80,12 @@ func TestConformance(t *testing.T) {
 		"zip":           {"mem:///", zipped},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var config iofs.Config
+			var fsys fs.FS
 			schemetest.Suite{
 				Scheme:  "mem",
-				Factory: func(env *schemes.Env) (schemes.Handler, error) { return config.New(env) },
+				Factory: func(env *schemes.Env) (schemes.Handler, error) { return iofs.Config{FS: fsys}.New(env) },
 				Serve: func(t *testing.T, dir string) string {
-					config.FS = c.load(t, dir)
+					fsys = c.load(t, dir)
 					return c.url
 				},
 			}.Run(t)

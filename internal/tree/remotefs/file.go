@@ -128,7 +128,7 @@ func (f *file) readBody(p []byte) (int, error) {
 	}
 	n, err := f.reader.Read(p)
 	f.bodyAt += int64(n)
-	if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err == io.EOF {
 		f.ended, f.unjudged, f.length = true, false, f.bodyAt
 		return n, io.EOF
 	}

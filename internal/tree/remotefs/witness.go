@@ -91,7 +91,7 @@ func (r *watched) checkChunk() error {
 func (r *watched) readNew(p []byte) (int, error) {
 	n, err := r.body.Read(p)
 	r.bodyAt += int64(n)
-	ended := err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	ended := err == io.EOF
 	length := r.witness.length
 	if length >= 0 && (r.bodyAt > length || ended && r.bodyAt < length) {
 		return 0, errChanged
