@@ -6,13 +6,18 @@ import "strings"
 // literally, so the result is always below u: a slash is escaped, and "." and
 // ".." become names that no server resolves. An empty last segment gives a
 // trailing slash. The query and fragment stay. An opaque URL is returned as it is.
+//
+// In a literal URL the segments are added to the key as they are, slashes, dots and all.
 func (u *URL) Join(segments ...string) *URL {
 	if u.opaque || len(segments) == 0 {
 		return u
 	}
+	if u.literal {
+		segments = strings.Split(strings.Join(segments, "/"), "/")
+	}
 	path := []byte(strings.TrimSuffix(u.Path(), "/"))
 	for _, segment := range segments {
-		if segment == "." || segment == ".." {
+		if !u.literal && (segment == "." || segment == "..") {
 			segment = strings.Repeat("%2E", len(segment))
 		}
 		path = append(append(path, '/'), escape(segment, segmentSet)...)

@@ -14,9 +14,13 @@ const (
 
 // Redacted returns the URL for a message or a log. It masks the password, a
 // user name that may be a token, the values in the query and the fragment, and
-// the content of a data URL. A very long URL is cut short.
+// the content of a data URL. A very long URL is cut short. A literal URL shows
+// its key as typed, but for the bytes that are not visible, which are escaped.
 func (u *URL) Redacted() string {
 	text := u.href[:u.queryStart]
+	if u.literal {
+		text = u.href[:u.pathStart] + visibleKey(u.Path())
+	}
 	switch {
 	case u.Scheme() == "data":
 		mediaType, _, _ := strings.Cut(text, ",")
@@ -65,6 +69,9 @@ func (u URL) LogValue() slog.Value { return slog.StringValue(u.Redacted()) }
 // characters outside ASCII decoded. It parses back to an equivalent URL, so it
 // includes the password.
 func (u *URL) IRI() string {
+	if u.literal {
+		return u.String()
+	}
 	host := u.href[u.hostStart:u.hostEnd]
 	if defaultPort(u.Scheme()) != 0 || u.Scheme() == "file" {
 		host = toUnicode(host)

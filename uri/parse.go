@@ -11,6 +11,8 @@ const (
 	MaxDataLength = 64 << 20 // for data: URLs
 )
 
+var errTooLong = invalid("length", "it is over the limit of 2 MiB (64 MiB for data:)")
+
 // Parser holds the choices about how URLs are read. The zero value is the default.
 type Parser struct {
 	// Strict follows the WHATWG standard exactly.
@@ -19,6 +21,11 @@ type Parser struct {
 	// Charset encodes the characters outside ASCII in a path or query. Opaque
 	// URLs, such as mailto and data ones, are always UTF-8.
 	Charset Charset
+
+	// Literal takes all after the host and its slash for a key, byte for byte, as
+	// object stores do: there is no escape, dot segment, query or fragment, and
+	// no Charset applies. A relative reference is a key below the base's folder.
+	Literal bool
 }
 
 // Parse reads an absolute URL or IRI. Any error is an [*Error].
@@ -32,9 +39,12 @@ func (p Parser) Parse(text string) (*URL, error) { return p.Resolve(nil, text) }
 
 // Resolve reads a reference, which may be relative to base unless that is nil.
 func (p Parser) Resolve(base *URL, reference string) (*URL, error) {
-	text := strings.TrimFunc(reference, func(r rune) bool { return r <= ' ' })
+	if p.Literal {
+		return p.resolveKey(base, reference)
+	}
+	text := strings.TrimFunc(reference, isBlank)
 	if len(text) > MaxLength && (len(text) > MaxDataLength || !strings.EqualFold(text[:len("data:")], "data:")) {
-		return nil, invalid("length", "it is over the limit of 2 MiB (64 MiB for data:)")
+		return nil, errTooLong
 	}
 	if p.Strict && !utf8.ValidString(text) {
 		text = string([]rune(text))
@@ -208,5 +218,6 @@ func (b *builder) encode(part, text string, set escapeSet) error {
 	return nil
 }
 
+func isBlank(r rune) bool  { return r <= ' ' }
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }

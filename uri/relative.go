@@ -4,8 +4,11 @@ import "strings"
 
 // RelativeTo returns the shortest reference that leads from base to u. That is
 // u itself if they have nothing in common, and empty if u is base without its
-// fragment.
+// fragment. A literal URL is always given in full.
 func (u *URL) RelativeTo(base *URL) string {
+	if u.literal {
+		return u.String()
+	}
 	tail := u.href[u.queryStart:]
 	down := relativePath(base.Path(), u.Path())
 	shortest := u.href

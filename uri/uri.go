@@ -28,7 +28,7 @@ type URL struct {
 	schemeEnd, userEnd, hostStart, hostEnd int32
 	pathStart, queryStart, fragmentStart   int32
 
-	hasHost, opaque bool
+	hasHost, opaque, literal bool
 }
 
 // Param is one decoded parameter of a query.
@@ -37,8 +37,14 @@ type Param struct {
 }
 
 // String returns the URL in its normal form, secrets included.
-// For messages, use [URL.Redacted].
-func (u *URL) String() string { return u.href }
+// For messages, use [URL.Redacted]. A literal URL has its key as typed, which
+// only [Parser.Literal] reads back.
+func (u *URL) String() string {
+	if u.literal {
+		return u.href[:u.pathStart] + Unescape(u.Path()) + u.href[u.queryStart:]
+	}
+	return u.href
+}
 
 // Scheme returns the scheme in lower case, without its colon.
 func (u *URL) Scheme() string { return u.href[:u.schemeEnd] }
@@ -99,6 +105,10 @@ func (u *URL) Origin() string {
 // Opaque reports that the path has no segments, as in a mailto or data URL.
 func (u *URL) Opaque() bool { return u.opaque }
 
+// Literal reports that the path is a key, as [Parser.Literal] reads it. The key
+// is [URL.Segments] joined by slashes.
+func (u *URL) Literal() bool { return u.literal }
+
 // Path returns the path, still encoded.
 func (u *URL) Path() string { return u.href[u.pathStart:u.queryStart] }
 
@@ -145,7 +155,7 @@ func (u *URL) HasFragment() bool { return int(u.fragmentStart) < len(u.href) }
 func (u *URL) Fragment() string { return strings.TrimPrefix(u.href[u.fragmentStart:], "#") }
 
 // MarshalText returns [URL.String], secrets included.
-func (u URL) MarshalText() ([]byte, error) { return []byte(u.href), nil }
+func (u URL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
 
 // UnmarshalText sets u to what [Parse] makes of text.
 func (u *URL) UnmarshalText(text []byte) error {
