@@ -9,6 +9,9 @@ import (
 // one, a gopher menu or an HTTP index page. With [WithRecursion] or [WithGlob],
 // each Name is a path with slashes.
 //
+// A store that lists in pages gives them in its own order. Each is yielded
+// before the next is asked for, and has its own retries.
+//
 // An error, such as an unreadable folder or a listing that the server cut
 // short, is yielded in its place, and the rest follows.
 func (c *Client) List(ctx context.Context, url string, options ...Option) iter.Seq2[Info, error] {

@@ -163,13 +163,17 @@ func TestWhichStepsAServerMayChoose(t *testing.T) {
 		voucher      dispatch.Voucher
 		policy, want bool
 	}{
-		"up":                       {from: "http", to: "https", want: true},
-		"down":                     {from: "https", to: "ftp", voucher: vouching(false)},
-		"down from a store":        {from: "store", to: "http"},
-		"down, with a checksum":    {from: "https", to: "http", voucher: vouching(true), want: true},
-		"down, by the policy":      {from: "https", to: "http", policy: true, want: true},
-		"down, in a list":          {from: "https", to: "http", inList: true, want: true},
-		"off the web, in any case": {from: "http", to: "store", inList: true, voucher: vouching(true), policy: true},
+		"up":                        {from: "http", to: "https", want: true},
+		"down":                      {from: "https", to: "ftp", voucher: vouching(false)},
+		"within a store":            {from: "store", to: "store", want: true},
+		"within a store, in a list": {from: "store", to: "store", inList: true},
+		"from file to file":         {from: "file", to: "file"},
+		"from mail to mail":         {from: "mailto", to: "mailto"},
+		"down from a store":         {from: "store", to: "http"},
+		"down, with a checksum":     {from: "https", to: "http", voucher: vouching(true), want: true},
+		"down, by the policy":       {from: "https", to: "http", policy: true, want: true},
+		"down, in a list":           {from: "https", to: "http", inList: true, want: true},
+		"off the web, in any case":  {from: "http", to: "store", inList: true, voucher: vouching(true), policy: true},
 	} {
 		dispatcher.AllowDowngrade = c.policy
 		err := dispatcher.CheckStep(dispatch.Step{From: scripted.URL(c.from + "://a/"), To: scripted.URL(c.to + "://b/"), InList: c.inList}, c.voucher)

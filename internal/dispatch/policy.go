@@ -14,6 +14,8 @@ var (
 	webSchemes = []string{"http", "https", "ftp", "ftps"}
 	// These names promise encryption, whichever handler serves them.
 	encryptedSchemes = []string{"https", "ftps", "ftpes", "sftp"}
+	// These name nothing on a server, so no redirect may lead to one, whichever handler serves them.
+	localSchemes = []string{"file", "data", "mailto"}
 )
 
 // Handler returns the handler for u, if there is one and the policy allows it.
@@ -37,6 +39,12 @@ type Step struct {
 	InList bool
 }
 
+// staysInStore reports a handler's redirect to its own scheme, as for another
+// region. A list is only a file in the store, and does not speak for it.
+func (s Step) staysInStore() bool {
+	return s.From.Scheme() == s.To.Scheme() && !s.InList && !slices.Contains(localSchemes, s.To.Scheme())
+}
+
 // Voucher is the checksums that will judge what a step leads to.
 type Voucher interface {
 	// MayDowngrade reports that the bytes are safe to fetch in plain text.
@@ -45,7 +53,7 @@ type Voucher interface {
 
 // CheckStep is the one judge of a server's step. voucher may be nil.
 func (d *Dispatcher) CheckStep(step Step, voucher Voucher) error {
-	if !IsWeb(step.To) {
+	if !IsWeb(step.To) && !step.staysInStore() {
 		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", step.To.Scheme())
 	}
 	downgrades := d.encrypts(step.From) && !d.encrypts(step.To)
@@ -57,7 +65,7 @@ func (d *Dispatcher) CheckStep(step Step, voucher Voucher) error {
 	return nil
 }
 
-// IsWeb reports whether a server may send a client to u.
+// IsWeb reports whether any server may send a client to u.
 func IsWeb(u *uri.URL) bool { return slices.Contains(webSchemes, u.Scheme()) }
 
 // IsSecure reports that nobody on the network can change what u gives.

@@ -13,7 +13,11 @@ import (
 func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
 	info, err := t.stat(ctx, Ask{})
 	if errors.Is(err, errors.ErrUnsupported) {
-		return t.statByOpening(ctx, Ask{})
+		info, err = t.statByOpening(ctx, Ask{})
+	}
+	if errors.Is(err, errIsPrefix) {
+		info, err = folderInfo(), nil
+		locate(&info, t.URL)
 	}
 	return info, err
 }
@@ -48,7 +52,7 @@ func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (s
 }
 
 func (t *Transfer) stat(ctx context.Context, ask Ask) (info schemes.Info, err error) {
-	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
+	ex, err := t.runOnFile(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
 		stater, ok := handler.(schemes.Stater)
 		if !ok {
 			return errors.ErrUnsupported

@@ -74,7 +74,7 @@ func (w *Walker) survey(seen atlas, stack []*folder, begin func([]*folder)) {
 			begin(level[i:min(i+w.Parallel, len(level))])
 			<-f.listed
 			seen.add(f)
-			entries += len(f.entries)
+			entries += f.held()
 			if entries > maxSurveyedEntries {
 				return
 			}

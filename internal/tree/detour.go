@@ -99,7 +99,7 @@ func (w *Walker) allAlike(ctx context.Context, pairs []*pair) bool {
 }
 
 func (w *Walker) compare(ctx context.Context, p *pair) error {
-	listing, _, err := w.Remote.List(ctx, p.suspect)
+	listing, err := w.listToCompare(ctx, p.suspect)
 	if err != nil {
 		return err
 	}

@@ -33,9 +33,9 @@ func (g *graph) find(u *uri.URL) (found string) {
 	return found
 }
 
-func (g *graph) List(_ context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error) {
+func (g *graph) List(_ context.Context, u *uri.URL, _ bool) (*Page, error) {
 	if g.listings.Add(1) > 50_000 {
-		return nil, nil, schemes.ErrTooLarge
+		return nil, schemes.ErrTooLarge
 	}
 	listing := new(schemes.Listing)
 	for entry := range strings.FieldsSeq(g.folders[g.find(u)]) {
@@ -47,7 +47,7 @@ func (g *graph) List(_ context.Context, u *uri.URL) (*schemes.Listing, *uri.URL,
 		}
 		listing.Entries = append(listing.Entries, info)
 	}
-	return listing, u, nil
+	return &Page{Listing: listing, Found: u}, nil
 }
 
 func (g *graph) Peek(_ context.Context, u *uri.URL, _ int64) ([]byte, schemes.Info, error) {

@@ -27,6 +27,8 @@ type folder struct {
 	// surveyed says that the walk has it on its map.
 	surveyed bool
 
+	// firstPage takes the place of entries if the listing is yielded as it comes.
+	firstPage   *Page
 	entries     []schemes.Info
 	below       []*folder
 	fingerprint uint64
@@ -37,34 +39,60 @@ type folder struct {
 	sumsErr  error
 }
 
+var errTooDeep = fault.New(schemes.ErrTooLarge, "the tree is over the limit of %d levels", MaxDepth)
+
 func (w *Walker) read(ctx context.Context, f *folder) {
 	defer close(f.listed)
 	if len(f.Path) >= MaxDepth {
-		f.Err = fault.New(schemes.ErrTooLarge, "the tree is over the limit of %d levels", MaxDepth)
+		f.Err = errTooDeep
 		return
 	}
-	listing, found, err := w.Remote.List(ctx, f.URL)
-	f.Err = f.checkAnswer(listing, found, err)
+	page, err := w.Remote.List(ctx, f.URL, w.wantsAllBelow(f))
+	f.Err = f.checkAnswer(page, err)
 	if f.Err != nil {
 		return
 	}
-	f.Mode, f.fingerprint = fs.ModeDir, fingerprint(listing)
-	if f.parent != nil && (f.ledAway(found) || w.isLoop(ctx, f, listing.Entries)) {
-		f.becomeLink()
-		return
+	f.Mode = fs.ModeDir
+	if page.isComparable() {
+		f.fingerprint = fingerprint(page.Listing)
 	}
+	switch {
+	case f.parent != nil && f.ledAway(page.Found):
+		f.becomeLink()
+	case !page.isComparable():
+		f.firstPage = page
+	case f.parent != nil && w.isLoop(ctx, f, page.Entries):
+		f.becomeLink()
+	default:
+		w.takeWhole(ctx, f, page.Listing)
+	}
+}
+
+func (w *Walker) takeWhole(ctx context.Context, f *folder, listing *schemes.Listing) {
 	f.entries, f.Err = listing.Entries, listing.Incomplete
 	w.findFolders(ctx, f.entries)
 	f.below = w.subfolders(f)
 	if i := slices.IndexFunc(f.entries, func(e schemes.Info) bool { return e.Name == w.SumsName }); i >= 0 && w.SumsName != "" {
-		f.sumsName = w.SumsName
-		f.sums, f.sumsErr = w.Remote.Sums(ctx, f.entries[i].URL)
+		w.readSums(ctx, f, f.entries[i].URL)
 	}
+}
+
+func (w *Walker) readSums(ctx context.Context, f *folder, u *uri.URL) {
+	f.sumsName = w.SumsName
+	f.sums, f.sumsErr = w.Remote.Sums(ctx, u)
 }
 
 func (f *folder) becomeLink() {
 	f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
 	f.entries, f.below = nil, nil
+}
+
+// held counts the entries that wait to be yielded.
+func (f *folder) held() int {
+	if f.firstPage != nil {
+		return len(f.firstPage.Entries)
+	}
+	return len(f.entries)
 }
 
 // branches reports a folder that could lead back to itself.
@@ -73,7 +101,7 @@ func (f *folder) branches() bool {
 }
 
 // checkAnswer refuses what a web server sent in the place of the folder.
-func (f *folder) checkAnswer(listing *schemes.Listing, found *uri.URL, err error) error {
+func (f *folder) checkAnswer(page *Page, err error) error {
 	isWebFolder := isHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
 	switch {
 	case isWebFolder && errors.Is(err, schemes.ErrNotDir):
@@ -81,11 +109,11 @@ func (f *folder) checkAnswer(listing *schemes.Listing, found *uri.URL, err error
 		return &schemes.StatusError{Message: "the folder redirects to a file, or to a page that is no index"}
 	case err != nil:
 		return err
-	case f.parent == nil && isHTTP(f.URL) && f.ledAbove(found):
-		return &schemes.StatusError{Message: "the folder redirects to one above it, " + found.Redacted()}
-	case f.parent != nil && listing.Incomplete != nil && f.ledAway(found):
+	case f.parent == nil && isHTTP(f.URL) && f.ledAbove(page.Found):
+		return &schemes.StatusError{Message: "the folder redirects to one above it, " + page.Found.Redacted()}
+	case f.parent != nil && page.Incomplete != nil && f.ledAway(page.Found):
 		// Only what surely leads to a folder may be passed over as a link.
-		return fmt.Errorf("the folder redirects to %s: %w", found.Redacted(), listing.Incomplete)
+		return fmt.Errorf("the folder redirects to %s: %w", page.Found.Redacted(), page.Incomplete)
 	}
 	return nil
 }

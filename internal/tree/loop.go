@@ -8,10 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -77,10 +78,22 @@ func (f *folder) place() place { return place{f.URL, f.Path, f.reached} }
 
 func (p place) depth() int { return len(p.path) }
 
+// listToCompare fails for a listing that cannot show two folders to be one.
+func (w *Walker) listToCompare(ctx context.Context, u *uri.URL) (*schemes.Listing, error) {
+	page, err := w.Remote.List(ctx, u, false)
+	if err != nil {
+		return nil, err
+	}
+	if !page.isComparable() {
+		return nil, errUnlike
+	}
+	return page.Listing, nil
+}
+
 // resembles lists the folder at u, and reports that it has the names and the
 // files of entries, which are sorted.
 func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.Info) (own []schemes.Info, alike bool) {
-	listing, _, err := w.Remote.List(ctx, u)
+	listing, err := w.listToCompare(ctx, u)
 	if err != nil {
 		return nil, false
 	}
@@ -147,7 +160,7 @@ func (w *Walker) repeats(ctx context.Context, start place, lap []step, before in
 		followed = append(followed, lap[phase].name)
 		entry := u.Join(lap[phase].name)
 		u = entry.Join("")
-		listing, _, err := w.Remote.List(ctx, u)
+		listing, err := w.listToCompare(ctx, u)
 		switch {
 		case err != nil:
 			return followed, levels > fewestLinks && w.isDeadEnd(ctx, entry, err)

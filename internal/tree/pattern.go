@@ -29,15 +29,24 @@ func SplitGlob(u *uri.URL) (*uri.URL, Pattern, error) {
 	if first < 0 {
 		return u, nil, nil
 	}
-	pattern := Pattern(slices.DeleteFunc(segments[first:], func(s string) bool { return s == "" }))
+	pattern := patternOf(segments[first:], u.Literal())
 	if pattern[len(pattern)-1] == anyFolders {
 		pattern = append(pattern, "*")
 	}
 	if err := validate(pattern); err != nil {
 		return nil, nil, err
 	}
-	folder, err := u.Resolve("/." + strings.Join(strings.Split(u.Path(), "/")[:first+1], "/") + "/")
+	// Going up leaves the rest as it is spelled, even a ".." in a key.
+	folder, err := u.Resolve("./" + strings.Repeat("../", len(segments)-1-first))
 	return folder, pattern, err
+}
+
+// patternOf leaves out the empty globs, except between the slashes of a key.
+func patternOf(globs []string, isKey bool) Pattern {
+	if isKey {
+		return strings.Split(strings.TrimSuffix(strings.Join(globs, "/"), "/"), "/")
+	}
+	return slices.DeleteFunc(globs, func(glob string) bool { return glob == "" })
 }
 
 func validate(globs []string) error {
@@ -83,6 +92,16 @@ func (p Pattern) matched(reached progress) bool { return slices.Contains(reached
 
 func (p Pattern) goesOn(reached progress) bool {
 	return len(reached) > 0 && slices.Min(reached) < len(p)
+}
+
+// entersAll reports that the pattern goes on below every folder, however deep.
+func (p Pattern) entersAll(reached progress) bool {
+	return slices.ContainsFunc(reached, func(i int) bool {
+		for i < len(p) && p[i] == "*" {
+			i++
+		}
+		return i < len(p) && p[i] == anyFolders
+	})
 }
 
 // Filter chooses entries by name, in any case. A glob with a slash is matched

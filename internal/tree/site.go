@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -20,10 +21,22 @@ import (
 type Site struct{ Caller stream.Caller }
 
 // List implements [Remote].
-func (s Site) List(ctx context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error) {
+func (s Site) List(ctx context.Context, u *uri.URL, deep bool) (*Page, error) {
+	return s.nextPage(ctx, u, &dispatch.Pager{Deep: deep})
+}
+
+// nextPage makes a transfer of each page, so that each has its own retries.
+func (s Site) nextPage(ctx context.Context, u *uri.URL, pager *dispatch.Pager) (*Page, error) {
 	source := s.Caller.Source(u, stream.Use{})
-	listing, found, err := source.List(ctx)
-	return listing, found, source.Failure("list", err)
+	listing, found, err := source.List(ctx, pager)
+	if err != nil {
+		return nil, source.Failure("list", err)
+	}
+	page := &Page{Listing: listing, Found: found, OfKeys: s.Caller.Dispatcher.HasKeys(found)}
+	if listing.Next != "" {
+		page.More = func(ctx context.Context) (*Page, error) { return s.nextPage(ctx, u, pager) }
+	}
+	return page, nil
 }
 
 // Stat implements [Remote].

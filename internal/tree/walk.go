@@ -23,8 +23,8 @@ const MaxDepth = 256
 
 // Remote is what a walk needs of a client.
 type Remote interface {
-	// List also returns the URL at which the folder was found.
-	List(ctx context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error)
+	// List reads a folder's first page. deep is as in [schemes.Request].
+	List(ctx context.Context, u *uri.URL, deep bool) (*Page, error)
 	Stat(ctx context.Context, u *uri.URL) (schemes.Info, error)
 	Sums(ctx context.Context, u *uri.URL) (*checksum.File, error)
 	// Peek returns the first n bytes of a file, or all of a shorter one.
@@ -65,6 +65,9 @@ type Entry struct {
 // Walk yields what is wanted below u: each folder's entries by name, and then
 // its folders' in turn. A folder that proves to be a link, or to lie on a
 // circle and be walked by a shorter path, is yielded again as a link.
+//
+// A listing in pages is yielded as they come, each in order. In a deep one, a
+// folder comes before the first entry that it holds.
 func (w *Walker) Walk(ctx context.Context, u *uri.URL) iter.Seq[Entry] {
 	return w.Below(ctx, Entry{Info: schemes.Info{URL: u, Mode: fs.ModeDir}, reached: w.Pattern.add(nil, 0)})
 }
@@ -97,7 +100,7 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 			if w.isDetour(ctx, seen, f) {
 				f.becomeLink()
 			}
-			if !w.visit(f, yield) {
+			if !w.visit(ctx, f, yield) {
 				return
 			}
 			slices.Reverse(f.below)
@@ -107,7 +110,10 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 	}
 }
 
-func (w *Walker) visit(f *folder, yield func(Entry) bool) (ok bool) {
+func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (ok bool) {
+	if f.firstPage != nil {
+		return w.visitPages(ctx, f, yield)
+	}
 	w.FoundSums = w.FoundSums || f.sums != nil || f.sumsErr != nil
 	if (f.Err != nil || f.Again) && !yield(f.Entry) {
 		return false
@@ -145,6 +151,12 @@ func (w *Walker) subfolders(f *folder) (below []*folder) {
 
 func (w *Walker) descends(e Entry) bool {
 	return w.Pattern.goesOn(e.reached) && (w.Depth == 0 || len(e.Path) < w.Depth)
+}
+
+// wantsAllBelow reports that the walk would go into every folder below f, but
+// for those that the filter leaves out.
+func (w *Walker) wantsAllBelow(f *folder) bool {
+	return w.Depth == 0 && w.Pattern.entersAll(f.reached)
 }
 
 // Checksum returns what the nearest checksum file that names the entry says of it.

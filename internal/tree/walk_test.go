@@ -18,11 +18,11 @@ import (
 // A listing takes a second. A folder named "self" is a link to the one that holds it.
 type folders map[string]string
 
-func (f folders) List(_ context.Context, u *uri.URL) (*schemes.Listing, *uri.URL, error) {
+func (f folders) List(_ context.Context, u *uri.URL, _ bool) (*Page, error) {
 	time.Sleep(time.Second)
 	names, ok := f[strings.ReplaceAll(u.Path(), "self/", "")]
 	if !ok {
-		return nil, nil, fs.ErrPermission
+		return nil, fs.ErrPermission
 	}
 	listing := new(schemes.Listing)
 	for name := range strings.FieldsSeq(names) {
@@ -32,7 +32,7 @@ func (f folders) List(_ context.Context, u *uri.URL) (*schemes.Listing, *uri.URL
 		}
 		listing.Entries = append(listing.Entries, entry)
 	}
-	return listing, u, nil
+	return &Page{Listing: listing, Found: u}, nil
 }
 
 func (folders) Stat(context.Context, *uri.URL) (schemes.Info, error) { return schemes.Info{}, nil }

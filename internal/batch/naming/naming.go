@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
+
+// nameless is the folder between the slashes of the key a//b, which is not a/b.
+const nameless = "%2F"
 
 // Rules turn remote names into local, relative paths.
 type Rules struct {
@@ -27,7 +31,7 @@ type Rules struct {
 
 // File returns the path for a URL's file.
 func (r Rules) File(u *uri.URL) string {
-	segments := filename.Segments(u)
+	segments := namesOf(u)
 	last := len(segments) - 1
 	segments[last] = cmp.Or(segments[last], "index.html")
 	if !r.KeepPath {
@@ -38,11 +42,27 @@ func (r Rules) File(u *uri.URL) string {
 
 // Folder returns the path for a URL's folder. That of a server's root is ".".
 func (r Rules) Folder(u *uri.URL) string {
-	path := r.Path(filename.Segments(u))
+	names := namesOf(u)
+	if names[len(names)-1] == "" {
+		names = names[:len(names)-1]
+	}
+	path := r.Path(names)
 	if r.KeepPath {
 		return path
 	}
 	return filepath.Base(path)
+}
+
+// namesOf returns the names along u's path, the last of which may be empty.
+// Only in a key does a second slash make a difference.
+func namesOf(u *uri.URL) []string {
+	names := filename.Segments(u)
+	if u.Literal() {
+		return names
+	}
+	last := names[len(names)-1]
+	folders := slices.DeleteFunc(names[:len(names)-1], func(name string) bool { return name == "" })
+	return append(folders, last)
 }
 
 // Renamed returns path with the base name that a server suggests, unless that
@@ -54,16 +74,14 @@ func (r Rules) Renamed(path string, info schemes.Info) string {
 	return filepath.Join(filepath.Dir(path), r.Path([]string{info.Name}))
 }
 
-// Path joins remote names, making each safe and leaving out empty ones.
+// Path joins remote names, making each safe.
 func (r Rules) Path(names []string) string {
 	local := make([]string, 0, len(names))
 	for _, name := range names {
 		if !utf8.ValidString(name) {
 			name = r.Charset.Decode(name)
 		}
-		if name != "" {
-			local = append(local, filename.Safe(name))
-		}
+		local = append(local, filename.Safe(cmp.Or(name, nameless)))
 	}
 	return cmp.Or(strings.Join(local, string(filepath.Separator)), ".")
 }

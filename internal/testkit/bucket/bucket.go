@@ -109,7 +109,8 @@ func (b *Bucket) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, 
 	return object.describe(), err
 }
 
-// List implements [schemes.Lister]. As in a real store, what no key starts with lists as empty.
+// List implements [schemes.Lister]. As in a real store, what no key starts with lists as
+// empty, and a folder lists its own marker, with no name.
 func (b *Bucket) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	if err := b.admit(ctx, "List", req); err != nil {
 		return nil, err
@@ -127,15 +128,15 @@ func (b *Bucket) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 		if folder, _, nested := strings.Cut(name, "/"); nested && !req.Deep {
 			name, entry = folder+"/", schemes.Info{Size: -1, Mode: fs.ModeDir}
 		}
-		if !isBelow || name <= last {
+		if !isBelow || prefix+name <= last {
 			continue
 		}
 		if len(listing.Entries) == cmp.Or(b.PageSize, 1000) {
 			listing.Next = last
 			break
 		}
-		entry.Name, entry.URL = strings.TrimSuffix(name, "/"), req.URL.Join(strings.Split(name, "/")...)
-		listing.Entries, last = append(listing.Entries, entry), name
+		entry.Name, entry.URL = strings.TrimSuffix(name, "/"), req.URL.Join(name)
+		listing.Entries, last = append(listing.Entries, entry), prefix+name
 	}
 	return listing, nil
 }
