@@ -89,7 +89,7 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 			})
 		}
 		if err != nil && !errors.Is(err, fs.SkipAll) {
-			yield(fetch.Info{}, failure("list", url, err))
+			yield(fetch.Info{}, u.failure("list", url, err))
 		}
 	}
 }
@@ -110,14 +110,14 @@ func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer,
 // nothing if one is missing.
 func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, options ...fetch.Option) (n int64, err error) {
 	if len(names) == 0 {
-		return 0, failure("read", url, errNoNames)
+		return 0, u.failure("read", url, errNoNames)
 	}
 	src, err := u.openForPart(ctx, url, options)
 	if err == nil {
 		defer src.close()
 		n, err = src.pour(distinct(names), w)
 	}
-	return n, failure("read", url, err)
+	return n, u.failure("read", url, err)
 }
 
 func (src *source) pour(names []string, w io.Writer) (int64, error) {
@@ -167,24 +167,24 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	err = cmp.Or(err, pathErr)
 	if err != nil || saving.DryRun {
 		result.Status = u.forecast(places)
-		return conclude(result, url, err)
+		return u.conclude(result, url, err)
 	}
 	src, err := u.openForPart(ctx, url, options)
 	if err != nil {
-		return conclude(result, url, err)
+		return u.conclude(result, url, err)
 	}
 	defer src.close()
 	to := places[0] // any others differ only in name
 	if to.isStream {
 		result.Size, err = src.pourInto(names, to.path)
 		result.Status, result.Bytes = fetch.Saved, src.received()
-		return conclude(result, url, err)
+		return u.conclude(result, url, err)
 	}
 	err = u.unpack(ctx, src, to.dir, &result, func(s *stage) error {
 		s.named, s.keepsModes = to.named, true
 		return src.find(names, func(i int, m *member) error { return s.addFile(places[i].name, m) })
 	})
-	return conclude(result, url, err)
+	return u.conclude(result, url, err)
 }
 
 // forecast returns the status of a dry run.
@@ -221,14 +221,14 @@ func (u Unpacker) Extract(ctx context.Context, url, dir string, options ...fetch
 	result := fetch.Result{Path: cmp.Or(saving.Path(dir), "."), Size: -1}
 	if err != nil || saving.DryRun {
 		result.Status = fetch.Saved
-		return conclude(result, url, err)
+		return u.conclude(result, url, err)
 	}
 	src, err := u.openWhole(ctx, url, options)
 	if err == nil {
 		defer src.close()
 		err = u.unpack(ctx, src, result.Path, &result, (*stage).addAll)
 	}
-	return conclude(result, url, err)
+	return u.conclude(result, url, err)
 }
 
 // obeying returns u as a call's options amend it. It also finds the caller's
@@ -238,7 +238,7 @@ func (u Unpacker) obeying(url string, options []fetch.Option) (Unpacker, fetch.S
 	u.IfExists = cmp.Or(saving.IfExists, u.IfExists)
 	u.Sync = u.Sync || saving.Sync
 	if err == nil && saving.DryRun {
-		_, err = uri.Parse(url)
+		_, err = u.parse(url)
 	}
 	return u, saving, cmp.Or(u.check(saving), err)
 }
@@ -259,30 +259,43 @@ func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *f
 	return err
 }
 
-func conclude(result fetch.Result, url string, err error) (fetch.Result, error) {
-	result.URL = redacted(url)
-	result.Err = failure("extract", url, err)
+func (u Unpacker) conclude(result fetch.Result, url string, err error) (fetch.Result, error) {
+	result.URL = u.redacted(url)
+	result.Err = u.failure("extract", url, err)
 	if err != nil {
 		result.Status = fetch.Failed
 	}
 	return result, result.Err
 }
 
-func failure(op, url string, err error) error {
+func (u Unpacker) failure(op, url string, err error) error {
 	if fetched, ok := errors.AsType[*fetch.Error](err); ok {
 		return fetched
 	} else if err == nil {
 		return nil
 	}
-	return &fetch.Error{Op: op, URL: redacted(url), Err: err}
+	return &fetch.Error{Op: op, URL: u.redacted(url), Err: err}
 }
 
-func redacted(url string) string {
-	u, err := uri.Parse(url)
+func (u Unpacker) redacted(url string) string {
+	parsed, err := u.parse(url)
 	if err != nil {
 		return ""
 	}
-	return u.Redacted()
+	return parsed.Redacted()
+}
+
+// parse keeps a store's key as it is typed. Any other URL is read without the
+// client's charset, which is no part of the identity that is stored for it.
+func (u Unpacker) parse(url string) (*uri.URL, error) {
+	if u.Client == nil {
+		return uri.Parse(url)
+	}
+	key, err := u.Client.Resolve(nil, url)
+	if err == nil && key.Literal() {
+		return key, nil
+	}
+	return uri.Parse(url)
 }
 
 func (u Unpacker) check(saving fetch.Saving) error {

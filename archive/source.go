@@ -12,7 +12,6 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/uri"
 )
 
 const (
@@ -55,7 +54,7 @@ func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Opt
 	if err != nil {
 		return nil, err
 	}
-	given, _ := uri.Parse(url) // it has been opened
+	given, _ := u.parse(url) // it has been opened
 	src := &source{
 		ctx: ctx, logger: cmp.Or(u.Logger, slog.New(slog.DiscardHandler)),
 		info: r.Info(), given: version.Unsigned(given).WithUser(given.User(), "").WithoutFragment().String(),
