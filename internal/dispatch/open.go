@@ -14,7 +14,7 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 		// A range would count encoded bytes.
 		ask.Offset, ask.Length, ask.Version = 0, 0, ""
 	}
-	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+	ex, err := t.runOnFile(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
 		if t.access.Ranged && !t.access.Decode {
 			req.Header = withField(req.Header, "Range", "bytes=0-")
 		}

@@ -21,7 +21,10 @@ func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation
 		if !ok {
 			return ex, u, err
 		}
-		next := redirect.Location
+		next, err := t.dispatcher.adopt(u, redirect.Location)
+		if err != nil {
+			return nil, u, err
+		}
 		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Voucher); err != nil {
 			return nil, u, t.secrets(u, t.login(u)).Hide(err)
 		}

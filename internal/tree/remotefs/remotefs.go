@@ -1,6 +1,6 @@
 // Package remotefs presents a remote folder as an [fs.FS].
 //
-// It may assume that listings come sorted by name, and that bodies are whole or fail.
+// It may assume that bodies are whole or fail.
 package remotefs
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -123,7 +124,7 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 			continue
 		}
 		// No path could name these, or they lead outside the folder.
-		if !fs.ValidPath(info.Name) || strings.Contains(info.Name, "/") || info.Mode&fs.ModeIrregular != 0 {
+		if !fs.ValidPath(info.Name) || info.Name == "." || strings.Contains(info.Name, "/") || info.Mode&fs.ModeIrregular != 0 {
 			continue
 		}
 		child := path.Join(name, info.Name)
@@ -136,6 +137,8 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 		}
 		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, unsure: info.Approximate || lacksSize(info)})
 	}
+	// A store's pages come in its own order.
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	return entries, err
 }
 
