@@ -4,9 +4,11 @@ import (
 	"context"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/urllist"
 	"github.com/fetch/fetch/uri"
 )
@@ -32,6 +34,23 @@ type Job struct {
 
 	// Err, if not nil, fails the job. It stands for a bad line of a list.
 	Err error
+
+	// options is a pointer so that jobs can be compared.
+	options *[]Option
+}
+
+// With returns the job with options of its own, which apply after those of its
+// batch. A header replaces the batch's of that name, and a login the batch's login.
+// [WithJobs], [WithShard], [WithNamesFirst] and [WithDryRun] are for a whole batch, and
+// fail the job. Jobs whose options differ are not repeats, so each needs its own name.
+func (j Job) With(options ...Option) Job {
+	if j.options != nil {
+		options = slices.Concat(*j.options, options)
+	}
+	if len(options) > 0 {
+		j.options = new(slices.Clone(options))
+	}
+	return j
 }
 
 // ReadJobs reads a list, however an editor saved it: one URL a line, comments
@@ -71,13 +90,13 @@ func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
 // files, and its Name is that of their folder.
 func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		s, err := newSettings(append([]Option{WithBatch()}, options...))
+		options := append([]Option{WithBatch()}, options...)
+		whole, err := c.prepare(options)
 		if err != nil {
 			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
 			return
 		}
-		call := call{c, s}
-		for outcome := range batch.All(ctx, call, call.batchOptions(), batchJobs(jobs)) {
+		for outcome := range batch.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
 			if !yield(resultOf(outcome)) {
 				return
 			}
@@ -85,13 +104,48 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 	}
 }
 
-func batchJobs(jobs iter.Seq[Job]) iter.Seq[batch.Job] {
+// batchJobs converts the jobs of the batch that c is the call of, with these options.
+func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[batch.Job] {
 	return func(yield func(batch.Job) bool) {
 		for job := range jobs {
-			if !yield(batch.Job{URL: job.URL, Dir: job.Dir, Name: job.Name, Checksum: job.Checksum.sum, From: job.From, Err: job.Err}) {
+			converted := batch.Job{URL: job.URL, Dir: job.Dir, Name: job.Name, Checksum: job.Checksum.sum, From: job.From, Err: job.Err}
+			if job.options != nil && job.Err == nil {
+				converted.Scope, converted.Err = c.jobScope(options, *job.options)
+			}
+			if !yield(converted) {
 				return
 			}
 		}
+	}
+}
+
+func (c call) jobScope(inherited, own []Option) (*batch.Scope, error) {
+	job, err := c.client.prepare(append(slices.Clip(inherited), overriding(own)))
+	s, whole := job.settings, c.settings
+	switch {
+	case err != nil:
+		return nil, err
+	case s.jobs != whole.jobs, s.shard != whole.shard, s.shards != whole.shards,
+		s.namesFirst != whole.namesFirst, s.saving.DryRun != whole.saving.DryRun:
+		return nil, fault.Invalid("the number of jobs, a shard, names first and a dry run are for a whole batch, not for one job")
+	}
+	scope := job.scope()
+	if variant := s.variant(); variant != whole.variant() {
+		scope.Variant = string(variant[:])
+	}
+	return scope, nil
+}
+
+// overriding applies options so that their headers and login replace earlier ones, and are not added to them.
+func overriding(options []Option) Option {
+	return func(s *settings) {
+		earlier, earlierPublic := s.login, s.publicHeader
+		s.login, s.publicHeader = login{}, nil
+		for _, option := range options {
+			option(s)
+		}
+		s.login = s.login.over(earlier)
+		s.publicHeader = dispatch.Overlaid(earlierPublic, s.publicHeader)
 	}
 }
 

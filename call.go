@@ -2,8 +2,10 @@ package fetch
 
 import (
 	"context"
+	"errors"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -23,7 +25,7 @@ type call struct {
 }
 
 func (c *Client) newCall(op, url string, options []Option) (call, *uri.URL, error) {
-	s, err := newSettings(options)
+	prepared, err := c.prepare(options)
 	if err != nil {
 		return call{}, nil, &Error{Op: op, Err: err}
 	}
@@ -31,7 +33,16 @@ func (c *Client) newCall(op, url string, options []Option) (call, *uri.URL, erro
 	if err != nil {
 		return call{}, nil, &Error{Op: op, Err: err}
 	}
-	return call{c, s}, u, nil
+	return prepared, u, nil
+}
+
+func (c *Client) prepare(options []Option) (call, error) {
+	s, err := newSettings(options)
+	// What an authorizer will answer is not known, so its call shares no cookies with another.
+	if s.jar == nil && len(s.login.authorizers) > 0 {
+		s.jar = c.dispatcher.Jars.Apart()
+	}
+	return call{c, s}, err
 }
 
 // Parse, Site and Capacity make a call a [batch.Remote].
@@ -43,11 +54,16 @@ func (c call) Capacity(origin string) int { return c.client.dispatcher.Hosts.Cap
 
 func (c call) caller(home *uri.URL) stream.Caller {
 	s, client := c.settings, c.client
+	var known *version.Known
+	if s.last != nil {
+		known = version.Know(*s.last)
+	}
 	return stream.Caller{
 		Dispatcher: &client.dispatcher,
 		Access: dispatch.Access{
-			Home: home, Credential: s.credential, Header: s.header,
-			Standing: s.standing, Decode: s.decode, Ranged: s.wholeRange,
+			Home: home, Credential: s.login.credential, Header: s.login.header, Authorizers: s.login.authorizers,
+			PublicHeader: s.publicHeader, Jar: s.jar, Known: known, Replied: s.replies,
+			Standing: s.standing, Queues: s.queues, Decode: s.decode, Ranged: s.wholeRange,
 		},
 		MaxSize: s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
 		Rate: client.rate, Blocks: &client.blocks,
@@ -62,10 +78,11 @@ func (c call) selection() tree.Selection {
 	return selection
 }
 
-func (c call) batchOptions() *batch.Options {
+func (c call) scope() *batch.Scope {
 	s, config := c.settings, &c.client.config
-	options := &batch.Options{
-		Dir: s.saving.Dir, Names: naming.Rules{Charset: config.Charset, KeepPath: s.keepPath},
+	scope := &batch.Scope{
+		Remote: c,
+		Dir:    s.saving.Dir, Names: naming.Rules{Charset: config.Charset, KeepPath: s.keepPath},
 		ServerName: s.serverName, NamesFirst: s.namesFirst,
 		Selection: c.selection(), Shard: s.shard, Shards: s.shards,
 		Checks: s.checks, AcceptHTML: s.acceptHTML, Jobs: s.jobs,
@@ -77,9 +94,9 @@ func (c call) batchOptions() *batch.Options {
 		},
 	}
 	if s.progress != nil {
-		options.Progress = func(p batch.Progress) { s.progress(Progress(p)) }
+		scope.Progress = func(p batch.Progress) { s.progress(Progress(p)) }
 	}
-	return options
+	return scope
 }
 
 // expect returns the checksums for a call about the single file at u, or why
@@ -119,4 +136,9 @@ func (c call) open(ctx context.Context, home, u *uri.URL) (*resource.Reader, err
 	}
 	source := c.caller(home).Source(u, stream.Use{Judge: expected, Screen: c.screen(u), Paced: true})
 	return resource.Open(ctx, source, options)
+}
+
+// isUnchanged reports that err is the answer that [WithIfChanged] asks for.
+func (c call) isUnchanged(err error) bool {
+	return c.settings.last != nil && errors.Is(err, ErrNotModified)
 }

@@ -25,7 +25,8 @@ type Config struct {
 	Policy Policy
 
 	// Logger takes notices at warning level, retries and redirects at info
-	// level, and the redacted protocol dialogue at debug level.
+	// level, and the redacted protocol dialogue at debug level, each with the
+	// context of its call.
 	Logger *slog.Logger
 
 	// Charset encodes a URL's path and query, and decodes names that are not UTF-8.
@@ -33,7 +34,7 @@ type Config struct {
 
 	// Connections is the budget for each host, shared by files and segments.
 	// It shrinks while a server pushes back, and to fit the process's limit on
-	// open files. The default is 8.
+	// open files. The default is 8. Open and Upload wait for it only under [WithQueue].
 	Connections int
 
 	// Attempts is how many attempts in a row may fail without bringing a new
@@ -72,7 +73,7 @@ type Config struct {
 
 	// Jar holds cookies. The default is a new one, in memory. See [ReadCookies].
 	// A call with a login, or a header that could be one, sends these cookies too,
-	// but what it wins is kept apart, for calls with the same login.
+	// but what it wins is kept apart, for calls with the same login. See also [WithJar].
 	Jar http.CookieJar
 
 	// Dial and Resolver replace those of package net. The policy still applies.

@@ -105,7 +105,7 @@ func (c *Client) Download(ctx context.Context, url, path string, options ...Opti
 	if disk.IsStream(path) {
 		result = call.pour(ctx, u, path)
 	} else {
-		result = resultOf(batch.One(ctx, call, call.batchOptions(), u, path))
+		result = resultOf(batch.One(ctx, call.scope(), u, path))
 	}
 	return result, result.Err
 }
@@ -116,6 +116,10 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 		return result
 	}
 	r, err := c.open(ctx, u, u)
+	if c.isUnchanged(err) {
+		result.Status = Unchanged
+		return result
+	}
 	if err != nil {
 		return result.failed(public(err))
 	}

@@ -3,6 +3,8 @@ package fetch
 import (
 	"errors"
 	"fmt"
+	"io"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
@@ -26,6 +28,10 @@ var (
 	// ErrChanged reports that the source changed while it was read, or that two
 	// of its parts could not be shown to belong together.
 	ErrChanged = schemes.ErrChanged
+
+	// ErrNotModified reports that the source is still the version given to
+	// [WithIfChanged], or that a web server says so of a header of the caller's.
+	ErrNotModified = fault.ErrNotModified
 
 	// ErrChecksum reports a mismatch, or a checksum file that cannot vouch for the file.
 	ErrChecksum = checksum.ErrMismatch
@@ -86,6 +92,21 @@ func (e *Error) Unwrap() error { return e.Err }
 // Is matches [ErrNetwork] and [ErrTLS] to the errors of net and crypto/tls.
 func (e *Error) Is(target error) bool {
 	return target == ErrNetwork && fault.IsNetwork(e.Err) || target == ErrTLS && fault.IsTLS(e.Err)
+}
+
+// Retryable reports whether the call that failed with err could succeed later, by
+// the rule that the client's own retries follow: a server was lost, busy or not yet
+// listening, or the source changed while it was read. A host that does not exist is
+// not retryable. after is the wait that the server asked for, or 0.
+func Retryable(err error) (after time.Duration, ok bool) {
+	if transient, ok := errors.AsType[*schemes.TransientError](err); ok {
+		after = transient.RetryAfter
+	}
+	isCleanEnd := err == io.EOF //nolint:errorlint // only a bare EOF is one
+	if isCleanEnd || !fault.IsTransient(err) && !errors.Is(err, ErrChanged) {
+		return 0, false
+	}
+	return after, true
 }
 
 // public returns an error of the layers below as the package's own.

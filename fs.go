@@ -25,6 +25,9 @@ func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, 
 	if err != nil {
 		return nil, err
 	}
+	if err := call.settings.checkUnconditional(); err != nil {
+		return nil, refusal("list", home, err)
+	}
 	call.settings.selection.Recursive, call.settings.selection.Glob = false, false
 	site, selection := call.Site(home), call.selection()
 	return remotefs.New(ctx, remotefs.Remote{

@@ -16,6 +16,9 @@ import (
 // short, is yielded in its place, and the rest follows.
 func (c *Client) List(ctx context.Context, url string, options ...Option) iter.Seq2[Info, error] {
 	call, u, err := c.newCall("list", url, options)
+	if err == nil {
+		err = refusal("list", u, call.settings.checkUnconditional())
+	}
 	if err != nil {
 		return func(yield func(Info, error) bool) { yield(Info{}, err) }
 	}

@@ -1,64 +1,16 @@
 package fetch
 
 import (
-	"cmp"
 	"math"
-	"net/http"
-	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/schemes"
 )
 
 // Option sets up one call. A call ignores the options that could make no
 // difference to it. One that it cannot obey, or an invalid one, is its error.
 type Option func(*settings)
-
-type settings struct {
-	checks      checksum.Checks
-	acceptHTML  bool
-	offset, end int64
-	// wholeRange says that a range was asked for, though it is the whole.
-	wholeRange  bool
-	maxSize     int64
-	header      http.Header
-	credential  Credential
-	standing    *standing.Book
-	decode      bool
-	progress    func(Progress)
-	segments    int
-	segmentsSet bool
-	cache       int64
-
-	saving               Saving
-	serverName, keepPath bool
-	jobs, shard, shards  int
-	namesFirst           bool
-
-	selection tree.Selection
-
-	err error
-}
-
-func newSettings(options []Option) (*settings, error) {
-	s := new(settings)
-	for _, option := range options {
-		option(s)
-	}
-	s.checks.Partial = s.offset > 0 || s.end > 0
-	s.saving.Filtered = !s.selection.Filter.IsZero()
-	return s, cmp.Or(s.err, s.selection.Filter.Validate())
-}
-
-func (s *settings) require(ok bool, problem string) {
-	if !ok && s.err == nil {
-		s.err = fault.Invalid("%s", problem)
-	}
-}
 
 // WithChecksum makes the call fail with [ErrChecksum] unless the bytes match.
 // A fragment such as #sha256=HEX on the URL does the same. Of several
@@ -71,12 +23,12 @@ func WithChecksum(sum Checksum) Option {
 // name that only one entry has. A missing or ambiguous entry is an error. Of
 // several, one at least must list the file, and all that do must match.
 func WithSums(sums *Sums) Option {
-	return func(s *settings) {
+	return marked(func(s *settings) {
 		if sums != nil {
 			s.require(sums.file.File != nil, "the Sums were not read from a checksum file")
 			s.checks.Files = append(s.checks.Files, sums.file)
 		}
-	}
+	})
 }
 
 // WithAcceptHTML takes an HTML page even where the name promises data, as
@@ -115,27 +67,20 @@ func WithBatch() Option {
 	return func(s *settings) { s.standing = book }
 }
 
-// WithHeader adds a field to each request to the URL's own scheme, host and
-// port. It follows a redirect or a link elsewhere only if it is known to hold no
-// secret, as User-Agent and Accept are.
-func WithHeader(name, value string) Option {
-	return func(s *settings) {
-		s.require(httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value),
-			"a header's name is one word, and its value one line")
-		s.require(!strings.EqualFold(name, "Range") && !strings.EqualFold(name, "If-Range"),
-			"ranges have an option of their own, and cannot be set by a header")
-		if s.header == nil {
-			s.header = http.Header{}
-		}
-		s.header.Add(name, value)
-	}
-}
+// WithQueue makes [Client.Open] and [Client.Upload] wait their turn at the host, as
+// other calls do. An open resource keeps its turn until it is read to its end or
+// closed, so a program that holds more than [Config.Connections] would wait for
+// itself. For that reason only one side of a copy waits: the source, unless it is local.
+func WithQueue() Option { return func(s *settings) { s.queues = true } }
 
-// WithCredential logs in to the URL's own scheme, host and port, in place of
-// any login in the URL.
-func WithCredential(user, password string) Option {
-	return func(s *settings) { s.credential = Credential{User: user, Password: password} }
-}
+// WithIfChanged reads a resource only if it is no longer the version that last
+// describes, as an earlier [Client.Open] or [Client.Stat] gave it. Otherwise the error is
+// [ErrNotModified], and a download or a copy is [Unchanged], whether or not its target is there.
+//
+// A web server is sent the ETag and the time on every hop, and on other schemes the
+// Version is compared. Where last proves nothing, as when it was seen within
+// moments of a change or a redirect now leads to another path, the resource is read.
+func WithIfChanged(last Info) Option { return marked(func(s *settings) { s.last = &last }) }
 
 // WithCompression asks for gzip or deflate in transit, and decodes it. Such a
 // transfer cannot be resumed or split. By default bytes arrive as they are stored.
@@ -155,6 +100,15 @@ type Progress struct {
 // WithProgress calls report as bytes arrive. It must be quick, and safe for
 // concurrent use.
 func WithProgress(report func(Progress)) Option { return func(s *settings) { s.progress = report } }
+
+// Reply is one answer of a server.
+type Reply = schemes.Reply
+
+// WithReplies calls report for each reply that a handler tells of: successes,
+// redirects and refusals, on every attempt. A refusal's Body is its first 64 KiB,
+// with the request's secrets masked. The URL keeps its query. report must be quick,
+// and safe for concurrent use.
+func WithReplies(report func(Reply)) Option { return func(s *settings) { s.replies = report } }
 
 // WithSegments reads a large file on n connections at once, within the host's
 // budget. With 0, connections are added while they raise throughput. That is

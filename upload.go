@@ -46,8 +46,8 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	if err = cmp.Or(sourceErr, err); err != nil {
 		return Result{Size: -1}.failed(err), err
 	}
-	to.settings = to.settings.forTarget()
-	from.settings.credential, from.settings.header, from.settings.progress = Credential{}, nil, nil
+	to.settings = to.settings.forTarget(sourceURL)
+	from.settings.login, from.settings.progress = from.settings.login.elsewhere(home), nil
 	u := home
 	if strings.HasSuffix(home.Path(), "/") {
 		names := filename.Segments(sourceURL)
@@ -58,12 +58,20 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 		return uploaded(u, upload.Outcome{Size: -1}, err)
 	}
 	outcome, err := job.FromResource(ctx, func() (*resource.Reader, error) { return from.open(ctx, sourceURL, sourceURL) })
+	if from.isUnchanged(err) {
+		return Result{URL: u.Redacted(), Status: Unchanged, Size: -1}, nil
+	}
 	return uploaded(u, outcome, err)
 }
 
 // forTarget leaves out what a copy's source obeys.
-func (s *settings) forTarget() *settings {
-	return &settings{header: s.header, credential: s.credential, progress: s.progress, maxSize: s.maxSize, saving: s.saving}
+func (s *settings) forTarget(source *uri.URL) *settings {
+	return &settings{
+		login: s.login, publicHeader: s.publicHeader, jar: s.jar, standing: s.standing,
+		replies: s.replies, progress: s.progress, maxSize: s.maxSize, saving: s.saving,
+		// A copy that held one turn and waited for another could wait for ever.
+		queues: s.queues && source.Host() == "",
+	}
 }
 
 // uploadJob returns the upload to u, or why it cannot be done as the options ask.
@@ -77,7 +85,7 @@ func (c call) uploadJob(home, u *uri.URL) (upload.Job, error) {
 	}
 	expected, err := c.expect(u)
 	job := upload.Job{Target: c.caller(home).Source(u, stream.Use{}), Expected: expected, DryRun: saving.DryRun, Progress: c.progress(u)}
-	return job, cmp.Or(upload.CheckTarget(u), err)
+	return job, cmp.Or(upload.CheckTarget(u), c.settings.checkUnconditional(), err)
 }
 
 func uploaded(u *uri.URL, outcome upload.Outcome, err error) (Result, error) {

@@ -36,8 +36,13 @@ type Remote interface {
 	Capacity(origin string) int
 }
 
-// Options are what the jobs of a batch share. The public options say what each means.
-type Options struct {
+// Scope is how jobs are done: all of a batch, or one that has options of its own.
+// The public options say what each field means.
+type Scope struct {
+	Remote Remote
+	// Variant is equal for two scopes if a download in one does for the other.
+	Variant string
+
 	Dir        string
 	Names      naming.Rules
 	ServerName bool
@@ -59,6 +64,8 @@ type Job struct {
 	Checksum       checksum.Sum
 	From           string
 	Err            error
+	// Scope, if nil, is the batch's.
+	Scope *Scope
 }
 
 // Progress is the public Progress.
@@ -83,8 +90,7 @@ type Outcome struct {
 // batch is a run of All. One goroutine expands and claims, and the scheduler's run items.
 type batch struct {
 	ctx       context.Context
-	remote    Remote
-	options   *Options
+	scope     *Scope
 	saver     *saver
 	scheduler *schedule.Scheduler
 	outcomes  chan Outcome
@@ -95,13 +101,13 @@ type batch struct {
 }
 
 // All yields each file's outcome as it comes. Leaving the loop stops the work.
-func All(ctx context.Context, remote Remote, options *Options, jobs iter.Seq[Job]) iter.Seq[Outcome] {
+func All(ctx context.Context, scope *Scope, jobs iter.Seq[Job]) iter.Seq[Outcome] {
 	return func(yield func(Outcome) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		inFlight := min(cmp.Or(options.Jobs, maxInFlight), openfiles.Room())
+		inFlight := min(cmp.Or(scope.Jobs, maxInFlight), openfiles.Room())
 		b := &batch{
-			ctx: ctx, remote: remote, options: options, saver: newSaver(remote, options),
-			scheduler: schedule.New(inFlight, cmp.Or(options.Jobs, options.Download.MaxSegments), remote.Capacity),
+			ctx: ctx, scope: scope, saver: newSaver(scope.Download.DryRun),
+			scheduler: schedule.New(inFlight, cmp.Or(scope.Jobs, scope.Download.MaxSegments), scope.Remote.Capacity),
 			outcomes:  make(chan Outcome, maxInFlight),
 		}
 		go b.run(jobs)
@@ -127,11 +133,12 @@ func (b *batch) run(jobs iter.Seq[Job]) {
 	defer close(b.outcomes)
 	defer b.saver.close()
 	defer b.scheduler.Wait()
-	if b.options.NamesFirst && !b.options.Selection.Expands() {
-		held := &heldJobs{errs: map[int]error{}}
+	if b.scope.NamesFirst && !b.scope.Selection.Expands() {
+		held := &heldJobs{errs: map[int]error{}, scopes: map[int]*Scope{}}
 		exhausted := pull(b.ctx, jobs, func(job Job) {
 			held.add(job)
-			if it, err := b.itemFor(job); err == nil {
+			it, err := b.itemFor(job)
+			if err == nil && !it.scope.Selection.Expands() {
 				b.announce(it)
 			}
 		})
@@ -149,7 +156,7 @@ func (b *batch) run(jobs iter.Seq[Job]) {
 func (b *batch) leaveUndone(index int) { b.undone.CompareAndSwap(nil, &index) }
 
 func (b *batch) inShard(it *item) bool {
-	return b.options.Shards <= 1 || naming.Shard(it.name, b.options.Shards) == b.options.Shard
+	return b.scope.Shards <= 1 || naming.Shard(it.name, b.scope.Shards) == b.scope.Shard
 }
 
 func (b *batch) announce(it *item) {

@@ -43,10 +43,11 @@ func (r remote) Site(home *uri.URL) tree.Site {
 }
 
 // run returns a word for each job's outcome, in the jobs' order.
-func run(ctx context.Context, options batch.Options, jobs []batch.Job) string {
-	options.Download = download.Settings{MaxSegments: scripted.Connections, Logger: slog.New(slog.DiscardHandler)}
+func run(ctx context.Context, scope batch.Scope, jobs []batch.Job) string {
+	scope.Download = download.Settings{MaxSegments: scripted.Connections, Logger: slog.New(slog.DiscardHandler)}
+	scope.Remote = remote{scripted.Dispatcher(scripted.New(echo))}
 	words := make([]string, len(jobs))
-	for outcome := range batch.All(ctx, remote{scripted.Dispatcher(scripted.New(echo))}, &options, slices.Values(jobs)) {
+	for outcome := range batch.All(ctx, &scope, slices.Values(jobs)) {
 		words[outcome.Index] += cmp.Or(kindOf(outcome.Err), string(outcome.Status))
 	}
 	return strings.Join(words, " ")
@@ -91,7 +92,7 @@ func TestEachJobHasOneOutcome(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				dir := t.TempDir()
-				got := run(t.Context(), batch.Options{Dir: dir, NamesFirst: c.namesFirst}, c.jobs)
+				got := run(t.Context(), batch.Scope{Dir: dir, NamesFirst: c.namesFirst}, c.jobs)
 				if got != c.want {
 					t.Errorf("got %s", got)
 				}
@@ -105,7 +106,7 @@ func TestFilesRunInParallelWithinTheirLimit(t *testing.T) {
 	for jobs, want := range map[int]time.Duration{0: 2 * time.Second, 2: 4 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			run(t.Context(), batch.Options{Dir: t.TempDir(), Jobs: jobs}, at("/1", "/2", "/3", "/4", "/5", "/6", "/7", "/8"))
+			run(t.Context(), batch.Scope{Dir: t.TempDir(), Jobs: jobs}, at("/1", "/2", "/3", "/4", "/5", "/6", "/7", "/8"))
 			if time.Since(began) != want {
 				t.Errorf("with %d jobs, 8 files took %s", jobs, time.Since(began))
 			}

@@ -16,7 +16,7 @@ func (b *batch) expand(job Job) {
 		b.outcomes <- Outcome{Index: b.read, Size: -1, Err: fault.Before("download", nil, err)}
 	case err != nil:
 		b.fail(it, err)
-	case b.options.Selection.Expands():
+	case it.scope.Selection.Expands():
 		b.expandMany(it)
 	default:
 		b.submitOne(it)
@@ -26,11 +26,12 @@ func (b *batch) expand(job Job) {
 
 // itemFor checks a job. With an error, it returns an item too if the URL parses.
 func (b *batch) itemFor(job Job) (*item, error) {
-	u, err := b.remote.Parse(job.URL)
+	scope := cmp.Or(job.Scope, b.scope)
+	u, err := scope.Remote.Parse(job.URL)
 	if err != nil {
 		return nil, cmp.Or(job.Err, err)
 	}
-	it := newItem(b.options, u, b.options.Dir, job.Name)
+	it := newItem(scope, u, scope.Dir, job.Name)
 	it.index, it.sum = b.read, job.Checksum
 	fromServer := job.From != ""
 	switch {
@@ -39,7 +40,7 @@ func (b *batch) itemFor(job Job) (*item, error) {
 	case !filepath.IsLocal(it.name), fromServer && job.Dir != "" && !filepath.IsLocal(job.Dir):
 		return it, fault.New(fault.ErrBlocked, "the name %s leads outside the folder", filepath.Join(job.Dir, it.name))
 	case fromServer:
-		return it, b.distrust(it, job)
+		return it, it.distrust(job)
 	case filepath.IsAbs(job.Dir):
 		it.dir = job.Dir
 	case job.Dir != "":
@@ -49,21 +50,21 @@ func (b *batch) itemFor(job Job) (*item, error) {
 }
 
 // distrust takes from the item of a remote list's job the rights that only the caller has.
-func (b *batch) distrust(it *item, job Job) (err error) {
+func (it *item) distrust(job Job) (err error) {
 	it.name = filepath.Join(job.Dir, it.name)
 	it.named = false
-	it.home, err = b.remote.Parse(job.From)
+	it.home, err = it.scope.Remote.Parse(job.From)
 	if err != nil {
 		return err
 	}
-	site := b.remote.Site(it.home)
+	site := it.site()
 	it.trust = site.WordOf(it.home)
 	return site.Caller.Dispatcher.CheckStep(dispatch.Step{From: it.home, To: it.url, InList: true}, nil)
 }
 
 // submitOne submits a job that stands for one file.
 func (b *batch) submitOne(it *item) {
-	if err := b.options.Selection.CheckOne(it.url); err != nil {
+	if err := it.scope.Selection.CheckOne(it.url); err != nil {
 		b.fail(it, err)
 		return
 	}
@@ -71,7 +72,7 @@ func (b *batch) submitOne(it *item) {
 }
 
 func (b *batch) expandMany(job *item) {
-	if b.options.Selection.Links {
+	if job.scope.Selection.Links {
 		b.expandLinks(job)
 	} else {
 		b.expandTree(job)
@@ -82,14 +83,14 @@ func (b *batch) expandMany(job *item) {
 }
 
 func (b *batch) expandLinks(page *item) {
-	site := b.remote.Site(page.home)
+	site := page.site()
 	var items []*item
-	for link, err := range site.Links(b.ctx, page.url, b.options.Selection.Filter, b.options.Checks) {
+	for link, err := range site.Links(b.ctx, page.url, page.scope.Selection.Filter, page.scope.Checks) {
 		if link.URL == nil {
 			b.fail(page, err)
 			continue
 		}
-		it := newItem(b.options, link.URL, page.dir, "")
+		it := newItem(page.scope, link.URL, page.dir, "")
 		it.index, it.home, it.trust = page.index, page.home, site.WordOf(page.url)
 		if page.named {
 			it.name = filepath.Join(page.name, it.name)

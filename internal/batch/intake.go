@@ -47,9 +47,10 @@ func pull(ctx context.Context, jobs iter.Seq[Job], take func(Job)) (exhausted bo
 
 // heldJobs keeps jobs to be gone through again, in little more memory than their text.
 type heldJobs struct {
-	text  bytes.Buffer
-	count int
-	errs  map[int]error
+	text   bytes.Buffer
+	count  int
+	errs   map[int]error
+	scopes map[int]*Scope
 }
 
 func (h *heldJobs) add(job Job) {
@@ -59,6 +60,9 @@ func (h *heldJobs) add(job Job) {
 	}
 	if job.Err != nil {
 		h.errs[h.count] = job.Err
+	}
+	if job.Scope != nil {
+		h.scopes[h.count] = job.Scope
 	}
 	h.count++
 }
@@ -70,7 +74,7 @@ func (h *heldJobs) all(yield func(Job) bool) {
 		return string(h.text.Next(int(length)))
 	}
 	for i := range h.count {
-		job := Job{URL: field(), Dir: field(), Name: field(), From: field(), Err: h.errs[i]}
+		job := Job{URL: field(), Dir: field(), Name: field(), From: field(), Err: h.errs[i], Scope: h.scopes[i]}
 		if sum := field(); sum != "" {
 			job.Checksum, _ = checksum.Parse(sum) // as above
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -14,6 +15,7 @@ import (
 // item is one file to save. It has one owner at a time: the step that it is in.
 type item struct {
 	index int
+	scope *Scope
 	url   *uri.URL
 	// home is the URL whose origin gets the caller's login and headers.
 	home *uri.URL
@@ -33,11 +35,11 @@ type item struct {
 }
 
 // newItem returns the item of a URL that the caller chose. The URL gives the name, if that is empty.
-func newItem(options *Options, u *uri.URL, dir, name string) *item {
-	it := &item{url: u, home: u, trust: checksum.Given, dir: dir, name: name, named: name != ""}
+func newItem(scope *Scope, u *uri.URL, dir, name string) *item {
+	it := &item{scope: scope, url: u, home: u, trust: checksum.Given, dir: dir, name: name, named: name != ""}
 	if name == "" {
-		it.name = options.Names.File(u)
-		it.nameIsOpen = options.ServerName
+		it.name = scope.Names.File(u)
+		it.nameIsOpen = scope.ServerName
 	}
 	return it
 }
@@ -46,8 +48,18 @@ func (it *item) path() string { return filepath.Join(it.dir, it.name) }
 
 // identity is the same for two items if fetching one does for both.
 func (it *item) identity() string {
-	return version.Unsigned(it.url).WithoutFragment().String() + " " + it.sum.String()
+	return version.Unsigned(it.url).WithoutFragment().String() + " " + it.sum.String() + " " + it.scope.Variant
 }
+
+// site gives access to the item's server, and numbers the replies for it.
+func (it *item) site() tree.Site {
+	site := it.scope.Remote.Site(it.home)
+	site.Caller.Access.Index = it.index
+	return site
+}
+
+// renames says that the item will find a name of its own.
+func (it *item) renames() bool { return it.scope.Download.IfExists == download.Rename }
 
 func (it *item) outcome() Outcome {
 	return Outcome{Index: it.index, URL: it.url.Redacted(), Path: it.path(), Size: -1}

@@ -10,7 +10,6 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/disk"
-	"github.com/fetch/fetch/internal/download"
 )
 
 // maxKeptErrors bounds the memory that a long batch of failures takes.
@@ -24,9 +23,7 @@ var (
 // ledger gives each name to one item, and makes the items that repeat that one
 // share its outcome. It is safe for concurrent use.
 type ledger struct {
-	// renames says that each item will find a name of its own.
-	renames bool
-	seed    maphash.Seed
+	seed maphash.Seed
 
 	// mu guards the rest.
 	mu     sync.Mutex
@@ -36,13 +33,13 @@ type ledger struct {
 	failed  map[uint64]error
 }
 
-func newLedger(settings *download.Settings) *ledger {
+func newLedger(dryRun bool) *ledger {
 	foldsCase := disk.FoldsCase
-	if settings.DryRun { // finding out would write
+	if dryRun { // finding out would write
 		foldsCase = func(string) bool { return runtime.GOOS == "windows" || runtime.GOOS == "darwin" }
 	}
 	return &ledger{
-		renames: settings.IfExists == download.Rename, seed: maphash.MakeSeed(),
+		seed:   maphash.MakeSeed(),
 		claims: naming.NewClaims(foldsCase), waiting: map[uint64][]*item{}, failed: map[uint64]error{},
 	}
 }
@@ -51,7 +48,7 @@ func newLedger(settings *download.Settings) *ledger {
 func (l *ledger) announce(it *item) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.renames {
+	if !it.renames() {
 		l.claims.Announce(it.path(), it.identity())
 	}
 }
@@ -60,7 +57,7 @@ func (l *ledger) announce(it *item) {
 func (l *ledger) claim(it *item) error {
 	path, identity := it.path(), it.identity()
 	name := path
-	if l.renames {
+	if it.renames() {
 		name += identity
 	}
 	l.mu.Lock()

@@ -33,7 +33,7 @@ type mirror struct {
 }
 
 func (b *batch) expandTree(job *item) {
-	selection, site := &b.options.Selection, b.remote.Site(job.home)
+	selection, site := &job.scope.Selection, job.site()
 	walk, err := selection.WalkOf(site, job.url)
 	switch {
 	case err != nil:
@@ -43,7 +43,7 @@ func (b *batch) expandTree(job *item) {
 		b.submitOne(job)
 		return
 	}
-	top := b.topOf(job, walk)
+	top := topOf(job, walk)
 	if disk.IsWithin(top.path(), job.url) { // the copy would be copied
 		b.fail(job, fault.Mark(fault.OtherFolder, fault.New(fault.ErrBlocked, "%s is inside the source", top.path())))
 		return
@@ -53,15 +53,15 @@ func (b *batch) expandTree(job *item) {
 	m.conclude()
 }
 
-func (b *batch) topOf(job *item, walk tree.Walk) *item {
+func topOf(job *item, walk tree.Walk) *item {
 	top := *job
 	top.url = walk.Start
 	switch {
 	case job.named:
-	case walk.HasPattern && !b.options.Names.KeepPath:
+	case walk.HasPattern && !job.scope.Names.KeepPath:
 		top.name = "."
 	default:
-		top.name = b.options.Names.Folder(walk.Start)
+		top.name = job.scope.Names.Folder(walk.Start)
 	}
 	if job.trust.FromCaller { // so the folder may be a link
 		top.dir, top.name = top.path(), "."
@@ -103,8 +103,8 @@ func (m *mirror) conclude() {
 func (m *mirror) take(entry tree.Entry) {
 	b := m.batch
 	it := &item{
-		index: m.job.index, url: entry.URL, home: m.job.home, trust: m.site.WordOf(m.job.url), listed: &entry.Info,
-		dir: m.top.dir, name: filepath.Join(m.top.name, b.options.Names.Path(entry.Path)), named: true,
+		index: m.job.index, scope: m.job.scope, url: entry.URL, home: m.job.home, trust: m.site.WordOf(m.job.url), listed: &entry.Info,
+		dir: m.top.dir, name: filepath.Join(m.top.name, m.job.scope.Names.Path(entry.Path)), named: true,
 	}
 	if entry.Err == nil && entry.Mode.IsDir() {
 		if m.keepsEmpty(entry) {
@@ -149,7 +149,7 @@ func (m *mirror) jobIsFile(entry tree.Entry) bool {
 }
 
 func (m *mirror) makeFolder(it *item) {
-	if m.batch.options.Download.DryRun {
+	if it.scope.Download.DryRun {
 		return
 	}
 	folder, release := m.batch.saver.folders.Get(it.dir)
@@ -189,6 +189,6 @@ func (m *mirror) saveLink(ctx context.Context, it *item) Outcome {
 			return it.failed(err)
 		}
 	}
-	m.batch.options.Download.Logger.Warn("skipped what is not a file, or a link to one", "url", it.url.Redacted())
+	it.scope.Download.Logger.Warn("skipped what is not a file, or a link to one", "url", it.url.Redacted())
 	return it.skipped()
 }

@@ -17,46 +17,42 @@ import (
 )
 
 // One saves a single URL at path. If that is empty or ends in a separator, the URL names the file.
-func One(ctx context.Context, remote Remote, options *Options, u *uri.URL, path string) Outcome {
+func One(ctx context.Context, scope *Scope, u *uri.URL, path string) Outcome {
 	dir, name := filepath.Split(path)
 	if name == "." || name == ".." {
 		dir, name = path, ""
 	}
-	it := newItem(options, u, dir, name)
-	if options.Shards > 1 {
+	it := newItem(scope, u, dir, name)
+	if scope.Shards > 1 {
 		return it.failed(fault.Invalid("a shard is a part of a batch, and this call takes one file"))
 	}
-	if err := options.Selection.CheckOne(u); err != nil {
+	if err := scope.Selection.CheckOne(u); err != nil {
 		return it.failed(err)
 	}
-	s := newSaver(remote, options)
+	s := newSaver(scope.Download.DryRun)
 	defer s.close()
 	return s.save(ctx, it)
 }
 
 // saver turns items into downloads. It is safe for concurrent use.
 type saver struct {
-	remote  Remote
-	options *Options
 	ledger  *ledger
 	folders disk.Folders
 }
 
-func newSaver(remote Remote, options *Options) *saver {
-	return &saver{remote: remote, options: options, ledger: newLedger(&options.Download)}
-}
+func newSaver(dryRun bool) *saver { return &saver{ledger: newLedger(dryRun)} }
 
 func (s *saver) close() { s.folders.Close() }
 
 func (s *saver) save(ctx context.Context, it *item) Outcome {
-	expected, err := s.expect(it)
+	expected, err := it.expected()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return it.failed(err)
 	}
 	folder, release := s.folders.Get(it.dir)
 	defer release()
 	job := s.jobFor(it, folder, expected)
-	saved, err := download.Run(ctx, job, &s.options.Download)
+	saved, err := download.Run(ctx, job, &it.scope.Download)
 	it.name = saved.Name
 	outcome := it.outcome()
 	outcome.Status, outcome.Bytes, outcome.Size = saved.Status, saved.Bytes, saved.Size
@@ -64,14 +60,14 @@ func (s *saver) save(ctx context.Context, it *item) Outcome {
 	return outcome
 }
 
-// expect leaves out the checksum files while the name is open.
-func (s *saver) expect(it *item) (checksum.Expected, error) {
-	expected, err := s.options.Checks.Direct(it.url, it.trust)
+// expected leaves out the checksum files while the name is open.
+func (it *item) expected() (checksum.Expected, error) {
+	expected, err := it.scope.Checks.Direct(it.url, it.trust)
 	expected = expected.With(it.sum, it.trust)
 	if err != nil || it.nameIsOpen {
 		return expected, err
 	}
-	return s.options.Checks.AddListed(expected, it.url, filepath.ToSlash(it.name))
+	return it.scope.Checks.AddListed(expected, it.url, filepath.ToSlash(it.name))
 }
 
 func (s *saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected) download.Job {
@@ -83,18 +79,18 @@ func (s *saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected
 	if it.nameIsOpen {
 		job.Settle = func(info schemes.Info) (string, checksum.Expected, error) { return s.settle(it, expected, info) }
 	}
-	if s.options.Progress != nil {
+	if it.scope.Progress != nil {
 		url := it.url.Redacted()
 		job.Progress = func(name string, done, size int64) {
-			s.options.Progress(Progress{Index: it.index, URL: url, Path: filepath.Join(it.dir, name), Done: done, Size: size})
+			it.scope.Progress(Progress{Index: it.index, URL: url, Path: filepath.Join(it.dir, name), Done: done, Size: size})
 		}
 	}
 	use := stream.Use{Judge: expected}
-	if !s.options.AcceptHTML {
+	if !it.scope.AcceptHTML {
 		job.Guard = guardFor(it)
 		use.Screen = job.Guard.Check
 	}
-	job.Source = s.remote.Site(it.home).Caller.Source(it.url, use)
+	job.Source = it.site().Caller.Source(it.url, use)
 	return job
 }
 
@@ -107,8 +103,8 @@ func guardFor(it *item) *htmlpage.Guard {
 
 // settle names an item after its response, and claims that name.
 func (s *saver) settle(it *item, known checksum.Expected, info schemes.Info) (string, checksum.Expected, error) {
-	expected, err := s.options.Checks.AddListed(known, it.url, filepath.ToSlash(it.name), info.Name)
-	it.name = s.options.Names.Renamed(it.name, info)
+	expected, err := it.scope.Checks.AddListed(known, it.url, filepath.ToSlash(it.name), info.Name)
+	it.name = it.scope.Names.Renamed(it.name, info)
 	if err == nil {
 		err = s.ledger.claim(it)
 	}

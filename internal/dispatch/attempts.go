@@ -24,7 +24,7 @@ func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, e
 		case errors.Is(err, fault.ErrAskAgain) && lessons < maxLessons:
 			lessons++
 			continue
-		case !ask.retries():
+		case !ask.retries(), isAuthorizers(err):
 			return nil, err
 		case ctx.Err() != nil:
 			return nil, ctx.Err()

@@ -2,21 +2,10 @@ package dispatch
 
 import (
 	"io"
-	"net/http"
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/schemes"
 )
-
-// withField returns header with one more field, and leaves the caller's alone.
-func withField(header http.Header, name, value string) http.Header {
-	header = header.Clone()
-	if header == nil {
-		header = http.Header{}
-	}
-	header.Set(name, value)
-	return header
-}
 
 // decode undoes a response's content coding. Sizes, ranges and strong versions
 // describe the encoded bytes, so they are dropped.

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/recent"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/dispatch/retry"
-	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -43,30 +43,6 @@ type Dispatcher struct {
 	demanding recent.Map[string, bool]
 }
 
-// Access is what a caller brings to a transfer.
-type Access struct {
-	// Home is the URL that the caller named. Its login, Credential and Header
-	// go to its origin alone.
-	Home       *uri.URL
-	Credential schemes.Credential
-	Header     http.Header
-
-	// Standing is shared by the transfers of a batch, and otherwise nil.
-	Standing *standing.Book
-	// Voucher may be nil.
-	Voucher Voucher
-	// Decode asks for a compressed body, and decodes it.
-	Decode bool
-	// Ranged asks a web server for a range even if that is the whole.
-	Ranged bool
-	// Paced says that the caller decides when, and whether, a body is read.
-	Paced bool
-	// Screen, if set, may refuse each response. With ScreenAdvises a checksum has
-	// the last word, and the refusal only explains a mismatch.
-	Screen        Screen
-	ScreenAdvises bool
-}
-
 // Transfer is all the exchanges about one resource. They share a retry budget.
 type Transfer struct {
 	URL    *uri.URL
@@ -83,6 +59,8 @@ type Transfer struct {
 	setback atomic.Pointer[setback]
 	// stranded says that the transfer has met an outage, and hasSent that it has uploaded a byte.
 	stranded, hasSent atomic.Bool
+	// known is the version that is not worth reading, until another has been opened.
+	known atomic.Pointer[version.Known]
 	// objection is the advice of the screen, if any.
 	objection atomic.Pointer[error]
 }
@@ -105,8 +83,9 @@ func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }
 
 // Transfer starts a transfer of u. It does no I/O.
 func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
-	t := &Transfer{URL: u, Budget: retry.Budget{Policy: d.Retry}, dispatcher: d, access: access}
-	if d.Jars != nil {
+	t := &Transfer{URL: u, Budget: retry.Budget{Policy: d.Retry}, dispatcher: d, access: access, jar: access.Jar}
+	t.known.Store(access.Known)
+	if t.jar == nil && d.Jars != nil {
 		t.jar = d.Jars.For(access.Home, cmp.Or(access.Credential, userinfo(access.Home)), access.Header)
 	}
 	return t
@@ -116,6 +95,7 @@ func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
 func (t *Transfer) Fork() *Transfer {
 	fork := t.dispatcher.Transfer(t.URL, t.access)
 	fork.resolved.Store(t.resolved.Load())
+	fork.known.Store(t.known.Load())
 	return fork
 }
 

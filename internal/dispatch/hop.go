@@ -8,6 +8,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/secret"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -50,6 +51,9 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 
 func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
 	d := t.dispatcher
+	if ask.Admission == hostlimit.Paced && t.access.Queues {
+		ask.Admission = hostlimit.Queue
+	}
 	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
 	if err != nil {
 		return nil, err
@@ -79,20 +83,21 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		Credential: l.credential, Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
 		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
-		Alive: ex.stall.extend,
-		Retry: t.handlerRetries(ex, ask),
+		Alive:   ex.stall.extend,
+		Retry:   t.handlerRetries(ex, l, ask),
+		Replied: t.reporter(ex),
 	}
 }
 
 // handlerRetries lets a handler try again by itself, unless the transfer knows better.
-func (t *Transfer) handlerRetries(ex *Exchange, ask Ask) func(error) (time.Duration, bool) {
+func (t *Transfer) handlerRetries(ex *Exchange, l login, ask Ask) func(error) (time.Duration, bool) {
 	var retried atomic.Bool
 	return func(err error) (time.Duration, bool) {
 		// The original URL may know a better mirror. It may also be a link that works
 		// only once, so a mirror that can be reached gets a second chance first.
 		leavesMirror := ex.url != t.URL && (retried.Swap(true) || errors.Is(err, fault.ErrUnreachable))
-		// A busy server's slot must be given up before the wait.
-		if !ask.retries() || fault.IsBusy(err) || leavesMirror {
+		// A busy server's slot must be given up before the wait, and an authorizer asked after it.
+		if !ask.retries() || fault.IsBusy(err) || leavesMirror || l.granted != nil {
 			return 0, false
 		}
 		wait, ok := t.chargeRequest(ex.url, ex.secrets().Hide(err))

@@ -22,6 +22,8 @@ import (
 type login struct {
 	credential schemes.Credential
 	header     http.Header
+	// granted is the part of header that an authorizer gave.
+	granted http.Header
 	// reserve, if not zero, is to be sent only once the server has refused.
 	reserve schemes.Credential
 }
@@ -30,6 +32,7 @@ type login struct {
 // origin to another.
 func (t *Transfer) login(u *uri.URL) login {
 	l := t.access.given(u)
+	l.header = Overlaid(t.access.PublicHeader, l.header)
 	if t.access.Decode {
 		l.header = withField(l.header, "Accept-Encoding", coding.Offer)
 	}
@@ -84,8 +87,7 @@ func (t *Transfer) accounts(u *uri.URL, l login) []standing.Account {
 
 // visit makes an exchange with u's server, and another if that demands a login
 // which was held in reserve.
-func (t *Transfer) visit(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, error) {
-	l := t.login(u)
+func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
 	ex, err := t.hop(ctx, u, l, ask, op)
 	if l.reserve == (schemes.Credential{}) || !errors.Is(err, fs.ErrPermission) {
 		return ex, err
@@ -102,6 +104,9 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, ask Ask, op operation)
 func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 	header := http.Header{}
 	maps.Copy(header, t.access.Header)
+	for name, values := range l.granted {
+		header[name] = slices.Concat(header[name], values)
+	}
 	if t.jar != nil && u.Host() != "" {
 		for _, cookie := range cookies.For(t.jar, u.StdURL()) {
 			header["Cookie"] = append(slices.Clip(header["Cookie"]), cookie.Value)

@@ -19,7 +19,7 @@ func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (ex *Exch
 		return t.askOriginal(ctx, ask, op)
 	}
 	ex, reached, err = t.follow(ctx, shortcut, ask, op)
-	blameless := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || ask.once && errors.Is(err, errors.ErrUnsupported)
+	blameless := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || isAuthorizers(err) || ask.once && errors.Is(err, errors.ErrUnsupported)
 	if err == nil || blameless {
 		return ex, reached, err
 	}

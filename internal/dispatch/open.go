@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -14,7 +15,10 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 		// A range would count encoded bytes.
 		ask.Offset, ask.Length, ask.Version = 0, 0, ""
 	}
-	ex, err := t.runOnFile(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+	if t.isKnownAtAGlance(ctx, ask) {
+		return nil, fault.ErrNotModified
+	}
+	ex, err := t.runOnFile(ctx, ask, t.unlessKnown(func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
 		if t.access.Ranged && !t.access.Decode {
 			req.Header = withField(req.Header, "Range", "bytes=0-")
 		}
@@ -38,10 +42,11 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 			return err
 		}
 		return t.screen(ex)
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}
+	t.known.Store(nil)
 	if ex.url != t.URL {
 		t.resolved.Store(ex.url)
 	}

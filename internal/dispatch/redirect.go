@@ -16,7 +16,7 @@ const MaxRedirects = 20
 // follow runs op on u, and again wherever a redirect leads. It also returns the last URL that it asked for.
 func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, *uri.URL, error) {
 	for range MaxRedirects + 1 {
-		ex, err := t.visit(ctx, u, ask, op)
+		ex, sent, err := t.authorizedVisit(ctx, u, ask, op)
 		redirect, ok := errors.AsType[*schemes.RedirectError](err)
 		if !ok {
 			return ex, u, err
@@ -26,21 +26,15 @@ func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation
 			return nil, u, err
 		}
 		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Voucher); err != nil {
-			return nil, u, t.secrets(u, t.login(u)).Hide(err)
+			return nil, u, t.secrets(u, sent).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {
 			next = next.WithFragment(u.Fragment())
 		}
-		t.dispatcher.Logger.Info("redirected", "to", t.showStep(u, next))
+		if logger := t.dispatcher.Logger; logger.Enabled(ctx, slog.LevelInfo) {
+			logger.InfoContext(ctx, "redirected", "to", t.secrets(u, sent).Mask(next.Redacted()))
+		}
 		u = next
 	}
 	return nil, u, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
-}
-
-// showStep words a redirect's target for the log, if that is being written.
-func (t *Transfer) showStep(from, to *uri.URL) string {
-	if !t.dispatcher.Logger.Enabled(context.Background(), slog.LevelInfo) {
-		return ""
-	}
-	return t.secrets(from, t.login(from)).Mask(to.Redacted())
 }

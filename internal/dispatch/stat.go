@@ -7,6 +7,7 @@ import (
 
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // Stat describes the resource, opening it if the server will not say otherwise.
@@ -32,7 +33,9 @@ func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
 // Web servers count every request, and other servers only the transfers.
 func (t *Transfer) ProbeMaySpend() bool { return t.isHTTP() }
 
-func (t *Transfer) isHTTP() bool { return strings.HasPrefix(t.URL.Scheme(), "http") }
+func (t *Transfer) isHTTP() bool { return isHTTP(t.URL) }
+
+func isHTTP(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
 
 // Glance describes the resource that an exchange read, wherever the transfer's URL
 // leads by now, and does not try again. A thorough one asks a web server as the reading did.
@@ -51,21 +54,23 @@ func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (s
 	return info, err
 }
 
-func (t *Transfer) stat(ctx context.Context, ask Ask) (info schemes.Info, err error) {
-	ex, err := t.runOnFile(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
-		stater, ok := handler.(schemes.Stater)
-		if !ok {
-			return errors.ErrUnsupported
-		}
-		info, err = stater.Stat(ctx, req)
-		return err
-	})
+func (t *Transfer) stat(ctx context.Context, ask Ask) (schemes.Info, error) {
+	ex, err := t.runOnFile(ctx, ask, t.unlessKnown(describe))
 	if err != nil {
 		return schemes.Info{}, err
 	}
 	ex.Close()
-	locate(&info, ex.url)
-	return info, nil
+	return ex.Info, nil
+}
+
+func describe(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
+	stater, ok := handler.(schemes.Stater)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	ex.Info, err = stater.Stat(ctx, req)
+	locate(&ex.Info, ex.url)
+	return err
 }
 
 func (t *Transfer) statByOpening(ctx context.Context, ask Ask) (schemes.Info, error) {

@@ -23,8 +23,22 @@ type Config struct {
 }
 
 // New is the [schemes.Factory] for http and https URLs.
-func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{web: web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{})}, nil
+func (c Config) New(env *schemes.Env) (schemes.Handler, error) { return c.Wrap(nil)(env) }
+
+// Wrap returns a factory like [Config.New], whose requests pass through what wrap
+// makes of its transport, as for tracing. That sees each request as it is sent,
+// with its login and the call's context: every retry, redirect, HEAD and PUT. wrap
+// is called once for each handler, and may be nil.
+func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Factory {
+	return func(env *schemes.Env) (schemes.Handler, error) {
+		client := web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{})
+		if wrap != nil {
+			if err := client.Wrap(wrap); err != nil {
+				return nil, err
+			}
+		}
+		return &handler{web: client}, nil
+	}
 }
 
 type handler struct{ web *web.Client }
@@ -67,6 +81,9 @@ func isAboutHead(err error) bool {
 		return false
 	}
 	if errors.Is(err, schemes.ErrLogin) { // asking by GET would try the password again
+		return false
+	}
+	if errors.Is(err, fault.ErrNotModified) {
 		return false
 	}
 	_, refused := errors.AsType[*schemes.StatusError](err)

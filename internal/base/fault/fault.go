@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 
 	"github.com/fetch/fetch/schemes"
 )
@@ -18,6 +19,7 @@ var (
 	ErrLocal         = errors.New("local I/O failed")
 	ErrNetwork       = errors.New("network failure")
 	ErrChecksum      = errors.New("checksum mismatch")
+	ErrNotModified   = errors.New("not modified")
 )
 
 // These pass between the built-in handlers and the client.
@@ -32,6 +34,12 @@ var (
 	// ErrNeedsLength marks the refusal of an upload of unknown length.
 	ErrNeedsLength = errors.New("the length must be known")
 )
+
+// NotModified is a web server's word that a validator matched. It is [ErrNotModified].
+type NotModified struct{ Header http.Header }
+
+func (*NotModified) Error() string { return ErrNotModified.Error() }
+func (*NotModified) Unwrap() error { return ErrNotModified }
 
 // ErrHandler reports a handler that broke its contract.
 var ErrHandler = errors.New("a handler's mistake")

@@ -69,7 +69,13 @@ func (s *Shelf) For(home *uri.URL, credential schemes.Credential, header http.He
 		return s.Anonymous
 	}
 	slices.Sort(fields)
-	own := s.own(sha256.Sum256(fmt.Appendf(nil, "%q%q%q", credential.User, credential.Password, fields)))
+	return s.over(s.own(sha256.Sum256(fmt.Appendf(nil, "%q%q%q", credential.User, credential.Password, fields))))
+}
+
+// Apart returns a new jar, for a login that cannot be told from others.
+func (s *Shelf) Apart() http.CookieJar { return s.over(New()) }
+
+func (s *Shelf) over(own http.CookieJar) http.CookieJar {
 	if s.supplied == nil {
 		return own
 	}
@@ -104,3 +110,12 @@ type layered struct {
 func (l layered) Cookies(u *url.URL) []*http.Cookie {
 	return cookies.Merge(l.CookieJar.Cookies(u), l.below.Cookies(u))
 }
+
+// None is a jar that keeps no cookies.
+type None struct{}
+
+// SetCookies drops them.
+func (None) SetCookies(*url.URL, []*http.Cookie) {}
+
+// Cookies returns none.
+func (None) Cookies(*url.URL) []*http.Cookie { return nil }

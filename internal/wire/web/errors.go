@@ -25,6 +25,10 @@ func statusError(resp *http.Response, u *uri.URL) error {
 	switch code {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return redirect(resp, u)
+	case http.StatusNotModified:
+		if isConditional(resp.Request) {
+			err.Kind = &fault.NotModified{Header: resp.Header}
+		}
 	case http.StatusNotFound, http.StatusGone:
 		err.Kind = fs.ErrNotExist
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusUnavailableForLegalReasons:
@@ -46,6 +50,10 @@ func statusError(resp *http.Response, u *uri.URL) error {
 		return later(err, askedWait(resp))
 	}
 	return err
+}
+
+func isConditional(r *http.Request) bool {
+	return r.Header.Get("If-None-Match") != "" || r.Header.Get("If-Modified-Since") != ""
 }
 
 // later makes a refusal one that another attempt may not meet.
@@ -93,7 +101,7 @@ func transportError(err error) error {
 	}
 	text := err.Error()
 	switch {
-	case fault.IsTLS(err), fault.IsNetwork(err):
+	case fault.IsTLS(err), fault.IsNetwork(err), errors.Is(err, fault.ErrHandler):
 		return err
 	case strings.Contains(text, "headers exceeded"), strings.Contains(text, "header list"):
 		return fault.New(schemes.ErrTooLarge, "the response's header is over the limit of %d bytes", maxHeader)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"net/http"
 	"time"
@@ -70,12 +71,13 @@ const hiddenLocation = "location"
 // RoundTrip hides Location from [http.Client], which would parse it, and fail on
 // real ones, before it asked whether to follow.
 func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
-	resp, err := x.client.roundTrip(r, x.req, x.route)
+	resp, err := x.client.send(r, x.req, x.route)
 	if err != nil {
 		return nil, err
 	}
 	cookies.Keep(x.jar, cookieURL(r), resp.Header)
 	if resp.StatusCode/100 == 3 {
+		resp.Header = maps.Clone(resp.Header) // a wrapper may keep it
 		resp.Header[hiddenLocation] = resp.Header["Location"]
 		delete(resp.Header, "Location")
 	}
@@ -108,18 +110,41 @@ func (x *exchange) judge(resp *http.Response) error {
 	target, readError := x.route.target, x.client.hooks.ReadError
 	x.client.trace(resp, x.req, target)
 	if resp.StatusCode/100 == 2 {
+		x.report(resp, nil)
 		return nil
 	}
 	standard := cmp.Or(x.challenged(resp), statusError(resp, target))
-	if readError == nil || errors.Is(standard, fault.ErrAskAgain) {
+	explains := readError != nil && !errors.Is(standard, fault.ErrAskAgain)
+	var body []byte
+	if explains || x.req.Replied != nil && resp.StatusCode >= http.StatusBadRequest {
+		body = readErrorBody(resp)
+	} else {
 		Discard(resp)
+	}
+	x.report(resp, body)
+	if !explains {
 		return standard
 	}
-	own := readError(resp, readErrorBody(resp), standard)
+	own := readError(resp, body, standard)
 	if own == nil {
 		return standard
 	}
 	return secretsOf(resp.Request, x.req, target).Hide(own)
+}
+
+func (x *exchange) report(resp *http.Response, body []byte) {
+	if x.req.Replied == nil {
+		return
+	}
+	header := maps.Clone(resp.Header)
+	if location := header[hiddenLocation]; location != nil { //nolint:staticcheck // not canonical on purpose
+		header["Location"] = location
+	}
+	delete(header, hiddenLocation)
+	reply := schemes.Reply{Code: resp.StatusCode, URL: x.message.URL, Header: header}
+	// The client cannot know what signing added.
+	reply.Body = []byte(secretsOf(resp.Request, x.req, x.route.target).Mask(string(body)))
+	x.req.Replied(reply)
 }
 
 // challenged returns nil unless the reply demands a login.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/wire/auth"
-	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -68,9 +67,9 @@ func (x *exchange) aim(target *uri.URL) {
 	if before != nil && before.Origin() == target.Origin() {
 		return
 	}
-	x.route.forwarder, x.server, x.proxy = nil, nil, nil
-	if proxy := c.env.Proxy(target); target.Scheme() != "https" && dial.SpeaksHTTP(proxy) {
-		x.route.forwarder, x.proxy = proxy, c.logins.ProxyLogin(proxy)
+	x.route, x.server, x.proxy = c.routeTo(target), nil, nil
+	if x.route.forwarder != nil {
+		x.proxy = c.logins.ProxyLogin(x.route.forwarder)
 	}
 	_, callerLogsIn := x.req.Header["Authorization"]
 	if c.hooks.Sign == nil && !callerLogsIn {

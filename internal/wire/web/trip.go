@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -17,6 +18,14 @@ type route struct {
 	target *uri.URL
 	// forwarder is the proxy that is sent the request itself, or nil.
 	forwarder *url.URL
+}
+
+func (c *Client) routeTo(target *uri.URL) route {
+	proxy := c.env.Proxy(target)
+	if target.Scheme() == "https" || !dial.SpeaksHTTP(proxy) {
+		return route{target: target}
+	}
+	return route{target: target, forwarder: proxy}
 }
 
 type routeKey struct{}

@@ -41,8 +41,10 @@ type Client struct {
 	env       *schemes.Env
 	userAgent string
 	hooks     Hooks
-	pools     pools
-	logins    auth.Memory
+	// wrapper, if not nil, stands before the pools.
+	wrapper http.RoundTripper
+	pools   pools
+	logins  auth.Memory
 	// hosts holds the https servers, by origin.
 	hosts recent.Map[string, *secureHost]
 	// expectRefused says that a server would not be asked before an upload.

@@ -1,0 +1,69 @@
+package version
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Known is a version that a caller has seen, and need not read again.
+type Known struct {
+	info schemes.Info
+	// etag and modified are the validators that a web server gave, or empty.
+	etag, modified string
+}
+
+// Know returns nil if info was seen so soon after a change that another could be hidden behind it.
+func Know(info schemes.Info) *Known {
+	k := &Known{info: info, etag: info.Header.Get("Etag"), modified: info.Header.Get("Last-Modified")}
+	if k.etag == "" && strings.HasSuffix(info.Version, `"`) {
+		k.etag = info.Version
+	}
+	if info.ModTime.IsZero() {
+		info.ModTime, _ = http.ParseTime(k.modified) // with none, the time stays unknown
+	}
+	if Of(info).Fresh() {
+		return nil
+	}
+	return k
+}
+
+// Validators returns the fields that ask a web server whether it has another version.
+func (k *Known) Validators() http.Header {
+	fields := http.Header{}
+	if k.etag != "" {
+		fields.Set("If-None-Match", k.etag)
+	}
+	switch {
+	case k.modified != "":
+		fields.Set("If-Modified-Since", k.modified)
+	case !k.info.ModTime.IsZero():
+		fields.Set("If-Modified-Since", k.info.ModTime.UTC().Format(http.TimeFormat))
+	}
+	return fields
+}
+
+// Accepts judges a web server's word that nothing has changed. One that goes by the
+// time says so too of another file, or of an older one that was put in the place of this.
+func (k *Known) Accepts(at *uri.URL, reply http.Header) bool {
+	modified := reply.Get("Last-Modified")
+	byTimeAlone := k.etag == "" && k.modified != "" && modified != ""
+	return k.isAt(at) && (!byTimeAlone || modified == k.modified)
+}
+
+// Is reports that info describes this version.
+func (k *Known) Is(info schemes.Info) bool {
+	etag := info.Header.Get("Etag")
+	resized := k.info.Size > 0 && info.Size >= 0 && k.info.Size != info.Size
+	switch {
+	case resized, !k.isAt(info.URL):
+		return false
+	case k.etag != "" && etag != "":
+		return k.etag == etag
+	}
+	return k.info.Version != "" && k.info.Version == Of(info).String()
+}
+
+func (k *Known) isAt(u *uri.URL) bool { return k.info.URL == nil || Place(k.info.URL, u) == "" }

@@ -1,0 +1,37 @@
+package dispatch
+
+import (
+	"maps"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+// withField returns header with one more field, and leaves the caller's alone.
+func withField(header http.Header, name, value string) http.Header {
+	return Overlaid(header, http.Header{name: {value}})
+}
+
+// Overlaid returns the fields of both, and changes neither. Those of above win.
+func Overlaid(below, above http.Header) http.Header {
+	if len(below) == 0 {
+		return above
+	}
+	both := maps.Clone(below)
+	maps.Copy(both, above)
+	return both
+}
+
+// CheckField refuses what a caller cannot send.
+func CheckField(name, value string) error {
+	switch {
+	case !httpguts.ValidHeaderFieldName(name), !httpguts.ValidHeaderFieldValue(value):
+		return fault.Invalid("a header's name is one word, and its value one line")
+	case strings.EqualFold(name, "Range"), strings.EqualFold(name, "If-Range"):
+		return fault.Invalid("ranges have an option of their own, and cannot be set by a header")
+	}
+	return nil
+}

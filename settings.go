@@ -1,0 +1,100 @@
+package fetch
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch/standing"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/tree"
+)
+
+// settings are what a call's options say.
+type settings struct {
+	checks      checksum.Checks
+	acceptHTML  bool
+	offset, end int64
+	// wholeRange says that a range was asked for, though it is the whole.
+	wholeRange   bool
+	maxSize      int64
+	login        login
+	publicHeader http.Header
+	// jar is nil unless the call has one of its own.
+	jar      http.CookieJar
+	standing *standing.Book
+	queues   bool
+	// last is nil unless the call is only to read what has changed.
+	last        *Info
+	replies     func(Reply)
+	decode      bool
+	progress    func(Progress)
+	segments    int
+	segmentsSet bool
+	cache       int64
+
+	saving               Saving
+	serverName, keepPath bool
+	jobs, shard, shards  int
+	namesFirst           bool
+
+	selection tree.Selection
+
+	// marks stand for the options whose values cannot be compared.
+	marks []mark
+
+	err error
+}
+
+func newSettings(options []Option) (*settings, error) {
+	s := new(settings)
+	for _, option := range options {
+		option(s)
+	}
+	s.checks.Partial = s.offset > 0 || s.end > 0
+	s.saving.Filtered = !s.selection.Filter.IsZero()
+	if s.selection.Expands() {
+		s.refuse(s.checkUnconditional())
+	}
+	return s, cmp.Or(s.err, s.selection.Filter.Validate())
+}
+
+func (s *settings) require(ok bool, problem string) {
+	if !ok {
+		s.refuse(fault.Invalid("%s", problem))
+	}
+}
+
+func (s *settings) refuse(err error) { s.err = cmp.Or(s.err, err) }
+
+// mark tells one value of an option from every other.
+type mark uint64
+
+var lastMark atomic.Uint64
+
+// marked is for an option that holds a function, a jar or the like.
+func marked(option Option) Option {
+	m := mark(lastMark.Add(1))
+	return func(s *settings) {
+		s.marks = append(s.marks, m)
+		option(s)
+	}
+}
+
+// variant is equal for two settings only if a download under one does for the other.
+func (s *settings) variant() [sha256.Size]byte {
+	asked := fmt.Sprintf("%q %q %#v %v", s.login.header, s.publicHeader, s.login.credential, s.marks)
+	taken := fmt.Sprint(s.offset, s.end, s.decode, s.maxSize, s.acceptHTML, s.checks.Given, s.saving)
+	return sha256.Sum256([]byte(asked + taken))
+}
+
+// checkUnconditional is for the calls that read no one file.
+func (s *settings) checkUnconditional() error {
+	if s.last != nil {
+		return fault.Invalid("only the reading of one file can depend on whether it has changed")
+	}
+	return nil
+}
