@@ -33,7 +33,7 @@ type assignment struct {
 
 	draft    *partfile.Draft
 	plan     *segment.Plan
-	hasher   *hasher          // nil without a checksum
+	hasher   *hasher          // nil with neither a checksum nor a digest
 	progress func(done int64) // may be nil
 
 	// segments and maxSegments are as in [Settings].

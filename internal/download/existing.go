@@ -115,7 +115,7 @@ func (d *download) verifySkipped(ctx context.Context) error {
 		return err
 	}
 	defer kept.Close()
-	err = newHasher(d.job.Expected, kept).verify(ctx, d.old.info.Size())
+	err = newHasher(d.job.Expected, "", kept).verify(ctx, d.old.info.Size())
 	if errors.Is(err, checksum.ErrMismatch) {
 		return fmt.Errorf("%s is kept, but has a %w", d.target.path(), err)
 	}
@@ -134,7 +134,7 @@ func (d *download) compare(ctx context.Context) error {
 	d.old.ours = d.old.downloaded && d.source.hasKey(d.old.noted.Source)
 	switch {
 	case !d.job.Expected.IsZero():
-		d.old.likeness, err = d.likenessByChecksum(ctx, local)
+		d.old.likeness, err = d.likenessByHash(ctx, newHasher(d.job.Expected, "", local))
 		return err
 	case d.old.hasOrigin && !d.old.ours && d.permission().granted():
 		return nil
@@ -142,12 +142,12 @@ func (d *download) compare(ctx context.Context) error {
 	if d.old.ours && d.job.Guard != nil {
 		d.job.Guard.WasData = d.old.info.Size() > 0 && !htmlpage.StartsWithTag(local)
 	}
-	d.old.likeness, err = d.likenessByVersion(ctx)
+	d.old.likeness, err = d.likenessByVersion(ctx, local)
 	return err
 }
 
-func (d *download) likenessByChecksum(ctx context.Context, local *os.File) (likeness, error) {
-	err := newHasher(d.job.Expected, local).verify(ctx, d.old.info.Size())
+func (d *download) likenessByHash(ctx context.Context, local *hasher) (likeness, error) {
+	err := local.verify(ctx, d.old.info.Size())
 	switch {
 	case err == nil:
 		return same, nil
@@ -157,15 +157,32 @@ func (d *download) likenessByChecksum(ctx context.Context, local *os.File) (like
 	return different, err
 }
 
-func (d *download) likenessByVersion(ctx context.Context) (likeness, error) {
+func (d *download) likenessByVersion(ctx context.Context, local *os.File) (likeness, error) {
 	if d.listingCanTell() && d.likenessTo(*d.job.Listed) == same {
-		return same, nil
+		return d.likenessByDigest(ctx, local, *d.job.Listed)
 	}
 	info, err := d.describeSource(ctx)
+	if err == nil {
+		err = d.source.checkIsFile(info)
+	}
 	if err != nil {
 		return different, err
 	}
-	return d.likenessTo(info), d.source.checkIsFile(info)
+	if l := d.likenessTo(info); l != same {
+		return l, nil
+	}
+	return d.likenessByDigest(ctx, local, info)
+}
+
+// likenessByDigest checks a file that passes for the source. It is read only if
+// that rests on less than a strong tag, such as a size and a time.
+func (d *download) likenessByDigest(ctx context.Context, local *os.File, info schemes.Info) (likeness, error) {
+	now := d.job.Source.StampOf(info)
+	tagged := d.old.ours && d.old.noted.Version.Strong && now.Strong
+	if now.Digest == "" || tagged || d.settings.partial() {
+		return same, nil
+	}
+	return d.likenessByHash(ctx, newHasher(checksum.Expected{}, now.Digest, local))
 }
 
 // listingCanTell is false for a version that has a tag, unless the listing has one too.

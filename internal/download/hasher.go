@@ -1,10 +1,12 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
 )
@@ -16,13 +18,14 @@ const hashBlock = 128 << 10
 // in the file, whatever the order in which it arrived, and on another core.
 type hasher struct {
 	verifier *checksum.Verifier
+	stored   *digest.Verifier // nil without a digest
 	file     io.ReaderAt
 	buffer   []byte
 	at       atomic.Int64
 }
 
-func newHasher(expected checksum.Expected, file io.ReaderAt) *hasher {
-	return &hasher{verifier: expected.NewVerifier(), file: file}
+func newHasher(expected checksum.Expected, stored digest.Digest, file io.ReaderAt) *hasher {
+	return &hasher{verifier: expected.NewVerifier(), stored: stored.NewVerifier(), file: file}
 }
 
 // catchUp hashes the file as far as end.
@@ -36,6 +39,9 @@ func (h *hasher) catchUp(ctx context.Context, end int64) error {
 			return fault.New(fault.ErrLocal, "cannot read the file back for its checksum: %w", err)
 		}
 		_, _ = h.verifier.Write(h.buffer[:n])
+		if h.stored != nil {
+			_, _ = h.stored.Write(h.buffer[:n])
+		}
 		h.at.Add(n)
 	}
 	return ctx.Err()
@@ -52,11 +58,11 @@ func (h *hasher) follow(ctx context.Context, grew <-chan struct{}, prefix func()
 	}
 }
 
-// verify judges the file, which has that size.
+// verify judges the file, which has that size, by its checksums and then by its digest.
 func (h *hasher) verify(ctx context.Context, size int64) error {
 	err := h.catchUp(ctx, size)
 	if err != nil {
 		return err
 	}
-	return h.verifier.Verify()
+	return cmp.Or(h.verifier.Verify(), h.stored.Verify())
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -76,9 +78,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		return from, err
 	}
 	work.draft = d.draft
-	if !d.job.Expected.IsZero() {
-		work.hasher = newHasher(d.job.Expected, d.draft)
-	}
+	work.hasher = d.hasherFor(work.stamp)
 
 	before := work.plan.Done()
 	from.joined, err = fill(ctx, work, first)
@@ -145,14 +145,29 @@ func (d *download) prepareDraft(length int64, have []partfile.Range) (err error)
 	return err
 }
 
-// verify holds the filled draft to its checksums or, with none, the source to its version.
-func (d *download) verify(ctx context.Context, work *assignment, first *stream.Stream, joined bool) error {
-	if work.hasher == nil {
-		return first.Confirm(ctx, joined)
+// hasherFor returns nil if nothing will judge the draft.
+func (d *download) hasherFor(stamp version.Stamp) *hasher {
+	var stored digest.Digest
+	if d.source.span.IsWhole() {
+		stored = stamp.Digest
 	}
-	err := work.hasher.verify(ctx, work.plan.Done())
+	if d.job.Expected.IsZero() && stored == "" {
+		return nil
+	}
+	return newHasher(d.job.Expected, stored, d.draft)
+}
+
+// verify holds the source to its version, unless a checksum will judge, and then the
+// filled draft to its checksums and digest. A change would explain a mismatch.
+func (d *download) verify(ctx context.Context, work *assignment, first *stream.Stream, joined bool) error {
+	err := first.Confirm(ctx, joined)
+	if err != nil || work.hasher == nil {
+		return err
+	}
+	err = work.hasher.verify(ctx, work.plan.Done())
 	coding := first.Info.Header.Get("Content-Encoding")
-	if errors.Is(err, checksum.ErrMismatch) && coding != "" && !d.settings.Decoded {
+	mayWantDecoding := coding != "" && !d.settings.Decoded && work.hasher.verifier.Verify() != nil
+	if errors.Is(err, checksum.ErrMismatch) && mayWantDecoding {
 		return fault.New(fault.Decompress, "%w; the server marked the file as %s-encoded", err, coding)
 	}
 	return err

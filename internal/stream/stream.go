@@ -6,6 +6,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -56,6 +57,9 @@ type Span struct {
 	Admission hostlimit.Admission
 	Exclusive bool
 }
+
+// IsWhole reports that the span is all of its resource, and so what a digest speaks of.
+func (s Span) IsWhole() bool { return s.Offset == 0 && s.End == 0 }
 
 // Stream is an open span. Only Close may be called concurrently.
 type Stream struct {
@@ -125,6 +129,8 @@ func (s *Stream) open() error {
 	} else if err := s.checkVersion(ex.Info); err != nil {
 		return err
 	}
+	// A range often comes with no digest, so that of the pin stays.
+	s.Stamp.Digest = cmp.Or(s.Stamp.Digest, version.Of(ex.Info).Digest)
 	if size := s.Stamp.Size; size >= 0 {
 		if s.pos > 0 && s.pos >= size {
 			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, size)
@@ -166,6 +172,7 @@ func (s *Stream) Rewind() bool {
 		return false
 	}
 	s.pos, s.span.Offset, s.span.End = 0, 0, 0
+	s.Stamp.Digest = version.Of(s.Info).Digest // no byte of the pinned version remains
 	s.end = s.Stamp.Size
 	if s.end < 0 {
 		s.end = Unbounded

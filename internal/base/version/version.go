@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -32,6 +33,8 @@ type Stamp struct {
 	Settled bool `json:"settled,omitempty"`
 	// Place is where redirects led, as the function [Place] gives it.
 	Place string `json:"place,omitempty"`
+	// Digest can tell two versions apart, but never proves that they are one.
+	Digest digest.Digest `json:"digest,omitempty"`
 }
 
 // Of returns the stamp of a resource that was described just now.
@@ -40,7 +43,9 @@ func Of(info schemes.Info) Stamp {
 	// Web servers make an ETag of the size and time, so it is no better than they
 	// are. Any other version is a handler's promise.
 	promised := info.Version != "" && etag == ""
+	stored, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed
 	return Stamp{
+		Digest:  stored,
 		Tag:     cmp.Or(info.Version, etag),
 		Strong:  info.Version != "",
 		Size:    info.Size,
@@ -106,6 +111,8 @@ func (s Stamp) Superseded(later Stamp) bool {
 func (s Stamp) Contradicts(later Stamp) bool {
 	switch {
 	case s.Size >= 0 && later.Size >= 0 && s.Size != later.Size, s.Tag != "" && later.Tag != "" && s.Tag != later.Tag:
+		return true
+	case s.Digest.Contradicts(later.Digest):
 		return true
 	case s.Strong && later.Strong:
 		return false // servers behind one name often disagree on the time alone

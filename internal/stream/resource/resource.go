@@ -4,11 +4,13 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
 	"sync"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
 	"github.com/fetch/fetch/internal/base/version"
@@ -47,7 +49,7 @@ type Reader struct {
 	verified io.Reader
 	// direct says that first gives all the bytes, and none needs hashing.
 	direct bool
-	// confirm takes the second look at the source, once it has been read.
+	// confirm takes the second look at the source once it has been read, and checks its digest.
 	confirm func() error
 	cancel  context.CancelCauseFunc
 
@@ -60,7 +62,8 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	ctx, cancel := context.WithCancelCause(ctx)
 	// The reading ends before the second look begins.
 	readCtx, endReading := context.WithCancelCause(ctx)
-	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Pin: o.pin, Admission: hostlimit.Paced})
+	span := stream.Span{Offset: o.Offset, End: o.End, Pin: o.pin, Admission: hostlimit.Paced}
+	s, err := source.Open(readCtx, span)
 	if err != nil {
 		endReading(nil)
 		cancel(nil)
@@ -72,10 +75,18 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	if split {
 		body = prefetch.New(readCtx, endReading, source, s, o.Segments, o.MaxSegments)
 	}
-	r.direct = !split && !source.Judged
+	var stored *digest.Verifier
+	if span.IsWhole() {
+		stored = s.Stamp.Digest.NewVerifier()
+	}
+	if stored != nil {
+		body = io.TeeReader(body, stored)
+	}
+	r.direct = !split && !source.Judged && stored == nil
 	r.confirm = sync.OnceValue(func() error {
 		defer endReading(nil)
-		return s.Confirm(ctx, split)
+		// A change explains a mismatch, so it is the one to report.
+		return cmp.Or(s.Confirm(ctx, split), stored.Verify())
 	})
 	r.verified = o.Verify(body, r.Length, r.confirm)
 	return r, nil

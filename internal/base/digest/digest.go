@@ -1,0 +1,102 @@
+// Package digest checks bytes by a store's own checksum. That is a server's word,
+// so it is kept apart from a caller's checksums, which also permit things.
+package digest
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"hash/crc64"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+// nvmePolynomial is that of CRC-64/NVME, with its bits reversed.
+const nvmePolynomial = 0x9a6c9329ac4bc9b5
+
+var nvmeTable = sync.OnceValue(func() *crc64.Table { return crc64.MakeTable(nvmePolynomial) })
+
+var algorithms = map[string]func() hash.Hash{
+	"crc32":     func() hash.Hash { return crc32.NewIEEE() },
+	"crc32c":    func() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) },
+	"crc64nvme": func() hash.Hash { return crc64.New(nvmeTable()) },
+	"md5":       md5.New,
+	"sha1":      sha1.New,
+	"sha224":    sha256.New224,
+	"sha256":    sha256.New,
+	"sha384":    sha512.New384,
+	"sha512":    sha512.New,
+}
+
+// Digest is ALGO:HEX in lower case, or empty for none.
+type Digest string
+
+// Parse reads ALGO:HEX. An unknown algorithm gives no digest, and no error.
+func Parse(text string) (Digest, error) {
+	if text == "" {
+		return "", nil
+	}
+	name, value, found := strings.Cut(strings.ToLower(text), ":")
+	if !found || name == "" || value == "" {
+		return "", errors.New("it must be ALGO:HEX")
+	}
+	name = strings.ReplaceAll(name, "-", "")
+	newHash, known := algorithms[name]
+	if !known {
+		return "", nil
+	}
+	size := newHash().Size()
+	sum, err := hex.DecodeString(value)
+	if err != nil || len(sum) != size {
+		return "", fmt.Errorf("%s takes %d hex digits", name, 2*size)
+	}
+	return Digest(name + ":" + value), nil
+}
+
+func (d Digest) algorithm() string {
+	name, _, _ := strings.Cut(string(d), ":")
+	return name
+}
+
+// Contradicts reports that the two cannot be of the same bytes.
+func (d Digest) Contradicts(other Digest) bool {
+	return d != other && d.algorithm() == other.algorithm()
+}
+
+// Verifier hashes what is written to it.
+type Verifier struct {
+	want Digest
+	hash hash.Hash
+}
+
+// NewVerifier returns nil if there is nothing to verify by.
+func (d Digest) NewVerifier() *Verifier {
+	newHash, known := algorithms[d.algorithm()]
+	if !known {
+		return nil
+	}
+	return &Verifier{want: d, hash: newHash()}
+}
+
+// Write never fails.
+func (v *Verifier) Write(p []byte) (int, error) { return v.hash.Write(p) }
+
+// Verify judges the bytes so far. A nil verifier passes any.
+func (v *Verifier) Verify() error {
+	if v == nil {
+		return nil
+	}
+	got := Digest(fmt.Sprintf("%s:%x", v.want.algorithm(), v.hash.Sum(nil)))
+	if got != v.want {
+		return fmt.Errorf("%w: the store's own digest is %s, but the bytes give %s", fault.ErrChecksum, v.want, got)
+	}
+	return nil
+}
