@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -47,7 +48,29 @@ func checkResponse(u *uri.URL, resp *schemes.Response) error {
 		resp.Body.Close()
 		return mistake(u, "returned a Response with a negative Offset")
 	}
-	return nil
+	_, err := checkDigest(u, resp.Info)
+	if err != nil {
+		resp.Body.Close()
+	}
+	return err
+}
+
+// checkInfo judges a description that comes with no body.
+func checkInfo(u *uri.URL, info schemes.Info) error {
+	stored, err := checkDigest(u, info)
+	saidEmpty := info.Size == 0 && info.Mode.IsRegular() && !info.Approximate
+	if saidEmpty && stored.NewVerifier().Verify() != nil {
+		return mistake(u, "left Info.Size at 0 for a file whose Digest shows that it has bytes; a size that is unknown is -1")
+	}
+	return err
+}
+
+func checkDigest(u *uri.URL, info schemes.Info) (digest.Digest, error) {
+	stored, err := digest.Parse(info.Digest)
+	if err != nil {
+		return "", mistake(u, fmt.Sprintf("gave the malformed Info.Digest %.150q: %v", info.Digest, err))
+	}
+	return stored, nil
 }
 
 func checkListing(u *uri.URL, listing *schemes.Listing) error {
@@ -60,6 +83,9 @@ func checkListing(u *uri.URL, listing *schemes.Listing) error {
 		}
 		if entry.Name == "" {
 			return mistake(u, "listed an entry with no Name")
+		}
+		if err := checkInfo(u, entry); err != nil {
+			return fmt.Errorf("listing %.80q, %w", entry.Name, err)
 		}
 	}
 	return nil
