@@ -7,8 +7,8 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// decode undoes a response's content coding. Sizes, ranges and strong versions
-// describe the encoded bytes, so they are dropped.
+// decode undoes a response's content coding. Sizes, ranges, strong versions and
+// digests describe the encoded bytes, so they are dropped.
 func decode(resp *schemes.Response) error {
 	resp.Info.Ranges = false
 	if resp.Info.Size == 0 || len(coding.Applied(resp.Info.Header)) == 0 {
@@ -18,7 +18,7 @@ func decode(resp *schemes.Response) error {
 	if err != nil {
 		return err
 	}
-	resp.Info.Size, resp.Info.Version = -1, ""
+	resp.Info.Size, resp.Info.Version, resp.Info.Digest = -1, "", ""
 	resp.Body = struct {
 		io.Reader
 		io.Closer

@@ -35,7 +35,8 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 		// Closing the body also interrupts a handler that ignores its context.
 		ex.closer = resp.Body
 		context.AfterFunc(ctx, ex.Close)
-		if t.access.Decode {
+		err = checkEmpty(ex)
+		if err == nil && t.access.Decode {
 			err = decode(&ex.Response)
 		}
 		if err != nil {

@@ -69,8 +69,11 @@ func describe(ctx context.Context, handler schemes.Handler, req *schemes.Request
 		return errors.ErrUnsupported
 	}
 	ex.Info, err = stater.Stat(ctx, req)
+	if err != nil {
+		return err
+	}
 	locate(&ex.Info, ex.url)
-	return err
+	return checkInfo(req.URL, ex.Info)
 }
 
 func (t *Transfer) statByOpening(ctx context.Context, ask Ask) (schemes.Info, error) {

@@ -23,10 +23,13 @@ type body struct {
 	err   error
 }
 
-func newBody(s *session, t target) io.ReadCloser {
+func newBody(s *session, t target, size int64) io.ReadCloser {
 	b := &body{session: s, data: s.data, socket: s.dataSocket, interrupt: s.interrupt}
 	if t.ascii {
 		return asText(b)
+	}
+	if size == 0 {
+		return emptyBody{b}
 	}
 	if s.tls != nil { // only a bare socket gains by WriteTo
 		return struct{ io.ReadCloser }{b}

@@ -49,7 +49,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 			return err
 		})
 		if err == nil {
-			resp.Body = newBody(s, target)
+			resp.Body = newBody(s, target, resp.Info.Size)
 		}
 		return err
 	}, func() (err error) {
