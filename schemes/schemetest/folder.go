@@ -42,13 +42,18 @@ func (f *fixture) list(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]error{"missing/": fs.ErrNotExist, "tree/a.txt": fetch.ErrNotDir} {
-		var got error
-		for _, err := range f.client.List(t.Context(), f.url(name)) {
-			got = errors.Join(got, err)
-		}
-		if !errors.Is(got, want) {
-			t.Errorf("%s: got %v; want %v", name, got, want)
-		}
+		f.failsToList(t, name, want)
+	}
+}
+
+func (f *fixture) failsToList(t *testing.T, name string, want error) {
+	t.Helper()
+	var got error
+	for _, err := range f.client.List(t.Context(), f.url(name)) {
+		got = errors.Join(got, err)
+	}
+	if !errors.Is(got, want) {
+		t.Errorf("List of %s: got %v; want %v", name, got, want)
 	}
 }
 

@@ -28,7 +28,11 @@ func (f *fixture) open(t *testing.T) {
 		got, err := f.read(t, name)
 		same(t, "Read of "+name, got, want, err)
 
-		r, err := f.client.Open(t.Context(), f.url(name)+"#fragment")
+		url := f.url(name)
+		if !f.traits.LiteralPaths {
+			url += "#fragment"
+		}
+		r, err := f.client.Open(t.Context(), url)
 		must(t, err)
 		var copied bytes.Buffer
 		_, err = r.WriteTo(&copied)
@@ -83,8 +87,7 @@ func (f *fixture) earlyClose(t *testing.T) {
 		if _, err := r.Read(make([]byte, 1)); !errors.Is(err, fs.ErrClosed) {
 			t.Errorf("Read after Close: got %v", err)
 		}
-		got, err := f.read(t, "tree/a.txt")
-		same(t, "the next file", got, f.files["tree/a.txt"], err)
+		f.gives(t, "tree/a.txt", f.files["tree/a.txt"])
 	}
 }
 
@@ -107,8 +110,7 @@ func (f *fixture) concurrent(t *testing.T) {
 	for name, want := range f.files {
 		readers.Go(func() {
 			for range 3 {
-				got, err := f.read(t, name)
-				same(t, name, got, want, err)
+				f.gives(t, name, want)
 			}
 		})
 	}

@@ -9,27 +9,22 @@
 package schemetest
 
 import (
-	"math/rand/v2"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
-// Suite describes a handler, and the server behind it. Listing and uploading
-// are checked if the handler offers them.
+// Suite describes a handler, and the server behind it. Each optional ability is
+// checked if the handler offers it. A folder has fewer than ten entries, so a
+// handler that lists in pages should be given pages of two or three.
 type Suite struct {
 	// Serve makes the local folder dir available, and returns its URL. The
 	// server stops when t ends.
 	Serve func(t *testing.T, dir string) (url string)
 
 	// Factory, if not nil, is registered as Scheme. A built-in scheme needs neither.
+	// The suite sees a handler's traits and pages only through Factory.
 	Scheme  string
 	Factory schemes.Factory
 
@@ -40,27 +35,21 @@ type Suite struct {
 	NoRanges bool
 	// NoTimes says that files have neither a version nor a time.
 	NoTimes bool
-	// NoUpload says that the server refuses what the handler offers.
+	// NoUpload says that the server refuses to store, remove and rename, though
+	// the handler offers to.
 	NoUpload bool
-}
 
-// large is the file that is big enough to be split.
-const large = "large.bin"
-
-// fixture is a running server, with the files that it has.
-type fixture struct {
-	Suite
-	client  *fetch.Client
-	dir     string
-	base    *uri.URL
-	files   map[string][]byte
-	modTime time.Time
+	// Stored returns what the server holds under name, a path with slashes below the
+	// URL that Serve gave. It is for a store that was only loaded from the folder.
+	// If it is nil, the folder is read.
+	Stored func(t *testing.T, name string) []byte
 }
 
 // Run runs the checks as subtests.
 func (s Suite) Run(t *testing.T) {
 	f := s.start(t)
-	scheme := f.client.Schemes()[slices.IndexFunc(f.client.Schemes(), func(s fetch.Scheme) bool { return s.Name == f.base.Scheme() })]
+	_, describes := f.handler.(schemes.Describer)
+	_, showsPages := f.handler.(schemes.Lister)
 	for _, check := range []struct {
 		name    string
 		applies bool
@@ -77,66 +66,24 @@ func (s Suite) Run(t *testing.T) {
 		{"Segments", true, f.segments},
 		{"Resume", true, f.resume},
 		{"ReaderAt", true, f.readerAt},
-		{"List", scheme.List, f.list},
-		{"FS", scheme.List, f.fs},
-		{"Mirror", scheme.List, f.mirror},
-		{"Upload", scheme.Upload && !s.NoUpload, f.upload},
-		{"FailedUpload", scheme.Upload && !s.NoUpload, f.failedUpload},
+		{"List", f.scheme.List, f.list},
+		{"FS", f.scheme.List, f.fs},
+		{"Mirror", f.scheme.List, f.mirror},
+		{"Pages", showsPages, f.pages},
+		{"Deep", showsPages, f.deep},
+		{"Upload", f.uploads(), f.upload},
+		{"FailedUpload", f.uploads(), f.failedUpload},
+		{"Source", f.uploads(), f.source},
+		{"Digest", true, f.digest},
+		{"Traits", describes, f.steadyTraits},
+		{"LiteralPaths", f.traits.LiteralPaths, f.literalPaths},
+		{"LiteralUpload", f.traits.LiteralPaths && f.uploads(), f.literalUpload},
+		{"NoFolders", f.traits.NoFolders && f.scheme.List, f.noFolders},
+		{"Remove", f.scheme.Remove && !s.NoUpload, f.remove},
+		{"Rename", f.scheme.Rename && !s.NoUpload, f.rename},
 	} {
 		if check.applies {
 			t.Run(check.name, check.run)
 		}
 	}
-}
-
-func (s Suite) start(t *testing.T) *fixture {
-	f := &fixture{Suite: s, dir: t.TempDir(), files: map[string][]byte{}, modTime: time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)}
-	random := rand.NewChaCha8([32]byte{})
-	for name, size := range map[string]int{
-		large: 5<<20 + 17, "tree/a.txt": 1000, "tree/empty": 0, "tree/a b+c.txt": 10, "tree/100%.txt": 11, "tree/#1;x=y&z.txt": 12,
-		"tree/grüße.txt": 13, "tree/-la": 14, "tree/[2024] x/b.bin": 70_000, "tree/sub/deep/c.txt": 15,
-	} {
-		f.files[name] = make([]byte, size)
-		_, _ = random.Read(f.files[name])
-		path := filepath.Join(f.dir, filepath.FromSlash(name))
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(t, os.WriteFile(path, f.files[name], 0o644))
-		must(t, os.Chtimes(path, f.modTime, f.modTime))
-	}
-	var err error
-	f.base, err = uri.Parse(s.Serve(t, f.dir))
-	must(t, err)
-	if s.Factory != nil {
-		s.Config.Registry = fetch.NewRegistry()
-		must(t, s.Config.Registry.Register(s.Scheme, s.Factory))
-	}
-	if s.Config.Proxy == "" {
-		s.Config.Proxy = "direct"
-	}
-	f.client, err = fetch.New(s.Config)
-	must(t, err)
-	t.Cleanup(func() { f.client.Close() })
-	return f
-}
-
-func (f *fixture) url(name string) string { return f.base.Join(strings.Split(name, "/")...).String() }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func same(t *testing.T, what string, got, want []byte, err error) {
-	t.Helper()
-	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("%s: got %d bytes and the error %v; want the %d that are stored", what, len(got), err, len(want))
-	}
-}
-
-func sameFile(t *testing.T, path string, want []byte) {
-	t.Helper()
-	got, err := os.ReadFile(path)
-	same(t, path, got, want, err)
 }
