@@ -1,0 +1,158 @@
+package schemetest
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// large is the file that is big enough to be split.
+const large = "large.bin"
+
+// fixture is a running server, with the files that it has.
+type fixture struct {
+	Suite
+	client *fetch.Client
+	scheme fetch.Scheme
+	// handler is nil without a Factory.
+	handler schemes.Handler
+	traits  schemes.Traits
+
+	// served is the URL of dir as Serve gave it, and base is that parsed.
+	dir, served string
+	base        *uri.URL
+	// No check changes files. Each of the spares is for one check to use up.
+	files, spares map[string][]byte
+	modTime       time.Time
+}
+
+func (s Suite) start(t *testing.T) *fixture {
+	f := &fixture{Suite: s, dir: t.TempDir(), modTime: time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)}
+	random := rand.NewChaCha8([32]byte{})
+	f.files = f.write(t, random, map[string]int{
+		large: 5<<20 + 17, "tree/a.txt": 1000, "tree/empty": 0, "tree/a b+c.txt": 10, "tree/100%.txt": 11, "tree/#1;x=y&z.txt": 12,
+		"tree/grüße.txt": 13, "tree/-la": 14, "tree/[2024] x/b.bin": 70_000, "tree/sub/deep/c.txt": 15,
+	})
+	f.spares = f.write(t, random, map[string]int{doomed: 20, bystander: 21, nested: 22, draft: 23, published: 24})
+	served := s.Serve(t, f.dir)
+	f.connect(t)
+	f.locate(t, served)
+	return f
+}
+
+// write puts files of those sizes in the folder, and returns their contents.
+func (f *fixture) write(t *testing.T, random *rand.ChaCha8, sizes map[string]int) map[string][]byte {
+	files := map[string][]byte{}
+	for name, size := range sizes {
+		files[name] = make([]byte, size)
+		_, _ = random.Read(files[name])
+		path := filepath.Join(f.dir, filepath.FromSlash(name))
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		must(t, os.WriteFile(path, files[name], 0o644))
+		must(t, os.Chtimes(path, f.modTime, f.modTime))
+	}
+	return files
+}
+
+// connect makes the client, and keeps the handler that Factory gives it.
+func (f *fixture) connect(t *testing.T) {
+	config := f.Config
+	if f.Factory != nil {
+		config.Registry = fetch.NewRegistry()
+		must(t, config.Registry.Register(f.Scheme, func(env *schemes.Env) (_ schemes.Handler, err error) {
+			f.handler, err = f.Factory(env)
+			return f.handler, err
+		}))
+	}
+	f.client = newClient(t, config)
+	if describer, ok := f.handler.(schemes.Describer); ok {
+		f.traits = describer.Traits()
+	}
+}
+
+func newClient(t *testing.T, config fetch.Config) *fetch.Client {
+	config.Proxy = cmp.Or(config.Proxy, "direct")
+	client, err := fetch.New(config)
+	must(t, err)
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+// locate takes the URL that Serve gave.
+func (f *fixture) locate(t *testing.T, served string) {
+	var err error
+	f.served = served
+	f.base, err = uri.Parse(served)
+	must(t, err)
+	known := f.client.Schemes()
+	i := slices.IndexFunc(known, func(s fetch.Scheme) bool { return s.Name == f.base.Scheme() })
+	if i < 0 {
+		t.Fatalf("Serve gave a URL of the scheme %s, which has no handler", f.base.Scheme())
+	}
+	f.scheme = known[i]
+}
+
+func (f *fixture) uploads() bool { return f.scheme.Upload && !f.NoUpload }
+
+func (f *fixture) url(name string) string {
+	if f.traits.LiteralPaths {
+		return strings.TrimSuffix(f.served, "/") + "/" + name
+	}
+	return f.base.Join(strings.Split(name, "/")...).String()
+}
+
+// holds checks what the server has under a name, without asking the handler.
+func (f *fixture) holds(t *testing.T, name string, want []byte) {
+	t.Helper()
+	if f.Stored == nil {
+		sameFile(t, filepath.Join(f.dir, filepath.FromSlash(name)), want)
+		return
+	}
+	same(t, name, f.Stored(t, name), want, nil)
+}
+
+// gives checks what the handler has under a name.
+func (f *fixture) gives(t *testing.T, name string, want []byte) {
+	t.Helper()
+	got, err := f.read(t, name)
+	same(t, name, got, want, err)
+}
+
+func (f *fixture) lacks(t *testing.T, name string) {
+	t.Helper()
+	_, err := f.client.Stat(t.Context(), f.url(name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("Stat of %s: got %v; want fs.ErrNotExist", name, err)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same(t *testing.T, what string, got, want []byte, err error) {
+	t.Helper()
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("%s: got %d bytes and the error %v; want the %d that are stored", what, len(got), err, len(want))
+	}
+}
+
+func sameFile(t *testing.T, path string, want []byte) {
+	t.Helper()
+	got, err := os.ReadFile(path)
+	same(t, path, got, want, err)
+}
