@@ -148,6 +148,9 @@ func (s *Stream) Length() int64 {
 	return s.end - s.span.Offset
 }
 
+// IsWhole is as in [Span].
+func (s *Stream) IsWhole() bool { return s.span.IsWhole() }
+
 // Joinable reports whether more responses could be joined to this one.
 func (s *Stream) Joinable() bool { return s.source.Judged || s.Stamp.Provable() }
 

@@ -62,8 +62,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	ctx, cancel := context.WithCancelCause(ctx)
 	// The reading ends before the second look begins.
 	readCtx, endReading := context.WithCancelCause(ctx)
-	span := stream.Span{Offset: o.Offset, End: o.End, Pin: o.pin, Admission: hostlimit.Paced}
-	s, err := source.Open(readCtx, span)
+	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Pin: o.pin, Admission: hostlimit.Paced})
 	if err != nil {
 		endReading(nil)
 		cancel(nil)
@@ -76,7 +75,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 		body = prefetch.New(readCtx, endReading, source, s, o.Segments, o.MaxSegments)
 	}
 	var stored *digest.Verifier
-	if span.IsWhole() {
+	if s.IsWhole() {
 		stored = s.Stamp.Digest.NewVerifier()
 	}
 	if stored != nil {
