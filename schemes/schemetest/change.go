@@ -4,31 +4,51 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"strings"
 	"testing"
 )
 
-// The spare files.
-const (
-	doomed    = "remove/old #1.txt"
-	bystander = doomed + ".bak"
-	nested    = "remove/folder/inner.txt"
+// spares are the files for Remove and Rename to use up. Each holds its own name.
+var spares = []string{doomed, bystander, nested, draft, published}
 
-	draft     = "rename/draft #1.txt"
-	published = "rename/published.txt"
+const (
+	doomed    = "old #1.txt"
+	bystander = doomed + ".bak"
+	nested    = "folder/inner.txt"
+	draft     = "draft #1.txt"
+	published = "published.txt"
+
+	// loadedSpares is where the served folder has them.
+	loadedSpares = "spares/"
 )
 
-func (f *fixture) remove(t *testing.T) {
-	must(t, f.client.Remove(t.Context(), f.url(doomed)))
-	f.lacks(t, doomed)
-	f.gives(t, bystander, f.spares[bystander])
-	f.removeIfThere(t, doomed)
+// provide returns a folder with those spares. It uploads them if it can, since a
+// server may have no right to change what the test's own user wrote.
+func (f *fixture) provide(t *testing.T, names ...string) (dir string) {
+	if !f.uploads() {
+		return loadedSpares
+	}
+	dir = "uploaded spares/"
+	for _, name := range names {
+		_, err := f.client.Upload(t.Context(), f.url(dir+name), strings.NewReader(name))
+		must(t, err)
+	}
+	return dir
+}
 
-	folder := path.Dir(nested)
+func (f *fixture) remove(t *testing.T) {
+	dir := f.provide(t, doomed, bystander, nested)
+	must(t, f.client.Remove(t.Context(), f.url(dir+doomed)))
+	f.lacks(t, dir+doomed)
+	f.gives(t, dir+bystander, []byte(bystander))
+	f.removeIfThere(t, dir+doomed)
+
+	folder := path.Dir(dir + nested)
 	for _, name := range []string{folder, folder + "/"} {
 		_ = f.client.Remove(t.Context(), f.url(name)) // a store of keys may have nothing to refuse
-		f.gives(t, nested, f.spares[nested])
+		f.gives(t, dir+nested, []byte(nested))
 	}
-	f.removeIfThere(t, nested)
+	f.removeIfThere(t, dir+nested)
 	f.removeIfThere(t, folder)
 	f.lacks(t, folder)
 }
@@ -43,17 +63,18 @@ func (f *fixture) removeIfThere(t *testing.T, name string) {
 }
 
 func (f *fixture) rename(t *testing.T) {
-	err := f.client.Rename(t.Context(), f.url("rename/missing.txt"), f.url(published))
+	dir := f.provide(t, draft, published)
+	err := f.client.Rename(t.Context(), f.url(dir+"missing.txt"), f.url(dir+published))
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("Rename of a missing file: got %v; want fs.ErrNotExist", err)
 	}
-	f.gives(t, published, f.spares[published])
+	f.gives(t, dir+published, []byte(published))
 
 	// The first new name has no folder yet, and the second is taken.
-	from := draft
-	for _, to := range []string{"rename/new/folder/100% +#.txt", published} {
+	from := dir + draft
+	for _, to := range []string{dir + "new/folder/100% +#.txt", dir + published} {
 		must(t, f.client.Rename(t.Context(), f.url(from), f.url(to)))
-		f.holds(t, to, f.spares[draft])
+		f.holds(t, to, []byte(draft))
 		f.lacks(t, from)
 		from = to
 	}

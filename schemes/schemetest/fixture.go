@@ -32,37 +32,36 @@ type fixture struct {
 	// served is the URL of dir as Serve gave it, and base is that parsed.
 	dir, served string
 	base        *uri.URL
-	// No check changes files. Each of the spares is for one check to use up.
-	files, spares map[string][]byte
-	modTime       time.Time
+	// files are those that no check changes.
+	files   map[string][]byte
+	modTime time.Time
 }
 
 func (s Suite) start(t *testing.T) *fixture {
-	f := &fixture{Suite: s, dir: t.TempDir(), modTime: time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)}
+	f := &fixture{Suite: s, dir: t.TempDir(), files: map[string][]byte{}, modTime: time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)}
 	random := rand.NewChaCha8([32]byte{})
-	f.files = f.write(t, random, map[string]int{
+	for name, size := range map[string]int{
 		large: 5<<20 + 17, "tree/a.txt": 1000, "tree/empty": 0, "tree/a b+c.txt": 10, "tree/100%.txt": 11, "tree/#1;x=y&z.txt": 12,
 		"tree/grüße.txt": 13, "tree/-la": 14, "tree/[2024] x/b.bin": 70_000, "tree/sub/deep/c.txt": 15,
-	})
-	f.spares = f.write(t, random, map[string]int{doomed: 20, bystander: 21, nested: 22, draft: 23, published: 24})
+	} {
+		f.files[name] = make([]byte, size)
+		_, _ = random.Read(f.files[name])
+		f.write(t, name, f.files[name])
+	}
+	for _, name := range spares {
+		f.write(t, loadedSpares+name, []byte(name))
+	}
 	served := s.Serve(t, f.dir)
 	f.connect(t)
 	f.locate(t, served)
 	return f
 }
 
-// write puts files of those sizes in the folder, and returns their contents.
-func (f *fixture) write(t *testing.T, random *rand.ChaCha8, sizes map[string]int) map[string][]byte {
-	files := map[string][]byte{}
-	for name, size := range sizes {
-		files[name] = make([]byte, size)
-		_, _ = random.Read(files[name])
-		path := filepath.Join(f.dir, filepath.FromSlash(name))
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(t, os.WriteFile(path, files[name], 0o644))
-		must(t, os.Chtimes(path, f.modTime, f.modTime))
-	}
-	return files
+func (f *fixture) write(t *testing.T, name string, content []byte) {
+	path := filepath.Join(f.dir, filepath.FromSlash(name))
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, content, 0o644))
+	must(t, os.Chtimes(path, f.modTime, f.modTime))
 }
 
 // connect makes the client, and keeps the handler that Factory gives it.

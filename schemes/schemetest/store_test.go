@@ -32,6 +32,16 @@ func TestAStoreWithNoFolderPasses(t *testing.T) {
 		store := &bucket.Bucket{PageSize: 2}
 		suiteFor(store, store, "").Run(t)
 	})
+	t.Run("that takes no uploads", func(t *testing.T) {
+		type uploadless interface {
+			schemes.Handler
+			schemes.Describer
+			schemes.Remover
+			schemes.Renamer
+		}
+		store := new(bucket.Bucket)
+		suiteFor(store, struct{ uploadless }{store}, "").Run(t)
+	})
 	t.Run("below a prefix", func(t *testing.T) {
 		store := new(bucket.Bucket)
 		suiteFor(store, store, "100% a/#b/").Run(t)
