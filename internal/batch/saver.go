@@ -90,7 +90,8 @@ func (s *saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected
 		job.Guard = guardFor(it)
 		use.Screen = job.Guard.Check
 	}
-	job.Source = it.site().Caller.Source(it.url, use)
+	caller := it.site().Caller
+	job.Source, job.Conditional = caller.Source(it.url, use), caller.Access.Known != nil
 	return job
 }
 

@@ -60,6 +60,8 @@ type Job struct {
 	// Guard, if set, is what screens the source's responses.
 	Guard    *htmlpage.Guard
 	Expected checksum.Expected
+	// Conditional says that the source's ErrNotModified is an answer, and no failure.
+	Conditional bool
 	// Listed, if set, is the source's entry in a listing.
 	Listed *schemes.Info
 
@@ -111,6 +113,9 @@ func Run(ctx context.Context, job Job, settings *Settings) (Outcome, error) {
 	defer d.source.closeOpened()
 	defer d.target.close()
 	err := d.run(ctx)
+	if job.Conditional && errors.Is(err, fault.ErrNotModified) {
+		err = d.leaveUnchanged(ctx)
+	}
 	d.outcome.Name = d.target.name
 	return d.outcome, err
 }
@@ -131,6 +136,16 @@ func (d *download) run(ctx context.Context) error {
 		}
 	}
 	return fault.New(fault.ErrBlocked, "other processes keep changing %s", d.target.path())
+}
+
+// leaveUnchanged keeps whatever has the target's name, if anything does.
+func (d *download) leaveUnchanged(ctx context.Context) error {
+	d.outcome.Status = Unchanged
+	if d.old == nil {
+		return nil
+	}
+	d.outcome.Size = d.old.info.Size()
+	return d.verifySkipped(ctx)
 }
 
 // nameByServer lets the response name the file. It asks with the download

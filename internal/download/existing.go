@@ -202,8 +202,9 @@ func (d *download) describeSource(ctx context.Context) (schemes.Info, error) {
 	}
 	usedBefore := d.old.ours || d.job.Listed != nil || d.source.earlierRun(d.draft) != nil
 	if usedBefore || !d.permission().granted() || !d.job.Source.ProbeMaySpend() {
-		if info, err := d.job.Source.Probe(ctx); err == nil {
-			return info, nil
+		info, err := d.job.Source.Probe(ctx)
+		if err == nil || d.job.Conditional && errors.Is(err, fault.ErrNotModified) {
+			return info, err
 		}
 	}
 	return d.source.begin(ctx)

@@ -1,0 +1,178 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/uri"
+)
+
+// tenantSite gives each login a cookie, and fails the test if that ever comes with another.
+func tenantSite(t *testing.T) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		login := r.Header.Get("Authorization")
+		if user, _, ok := r.BasicAuth(); ok {
+			login = user
+		}
+		if cookie := r.Header.Get("Cookie"); cookie != "" && cookie != "session="+login {
+			t.Errorf("%q came with the login %q", cookie, login)
+		}
+		switch {
+		case login == "expired":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/gone":
+			http.NotFound(w, r)
+		case r.URL.Path == "/login" && login != "":
+			w.Header().Set("Set-Cookie", "session="+login)
+			http.Redirect(w, r, "/", http.StatusFound)
+		default:
+			fmt.Fprintf(w, "%-20000s", login)
+		}
+	}
+}
+
+// tenantLogin returns one of the ways to log in as tenant, and the name that the server will see.
+func tenantLogin(way int, tenant string) ([]fetch.Option, string) {
+	header := fetch.WithHeader("Authorization", tenant)
+	switch way % 6 {
+	case 0:
+		return []fetch.Option{header}, tenant
+	case 1:
+		jar, _ := cookiejar.New(nil)
+		return []fetch.Option{header, fetch.WithJar(jar)}, tenant
+	case 2:
+		return []fetch.Option{header, fetch.WithJar(nil), fetch.WithQueue()}, tenant
+	case 3:
+		return []fetch.Option{fetch.WithCredential(tenant, "password")}, tenant
+	case 4:
+		return []fetch.Option{fetch.WithAuthorizer("", func(_ context.Context, _ *uri.URL, refused error) (http.Header, error) {
+			if refused == nil {
+				return http.Header{"Authorization": {"expired"}}, nil
+			}
+			return http.Header{"Authorization": {tenant}}, nil
+		})}, tenant
+	}
+	return nil, ""
+}
+
+// tenantCall reads to the end, stops early, is cancelled or is refused.
+func tenantCall(ctx context.Context, client *fetch.Client, url string, n int) error {
+	options, seen := tenantLogin(n, fmt.Sprint("tenant", n))
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if n%7 == 0 {
+		_, err := client.Stat(ctx, url+"/gone", options...)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("a missing file gave %w", err)
+		}
+		return nil
+	}
+	r, err := client.Open(ctx, url+"/login", options...)
+	switch {
+	case err != nil, n%7 == 1:
+		return err
+	case n%7 == 2:
+		return r.Close()
+	}
+	defer r.Close()
+	got, err := io.ReadAll(r)
+	if err == nil && string(got) != fmt.Sprintf("%-20000s", seen) {
+		err = fmt.Errorf("%q got %.20q", seen, got)
+	}
+	return err
+}
+
+type countedConn struct {
+	net.Conn
+	closed func()
+}
+
+func (c countedConn) Close() error {
+	c.closed()
+	return c.Conn.Close()
+}
+
+// settles waits for what ends on other goroutines.
+func settles(done func() bool) bool {
+	for range 2000 {
+		if done() {
+			return true
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return false
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // pools take two
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// It counts the process's goroutines and heap, so it is not parallel.
+func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
+	const calls, rounds = 1000, 7
+	for _, secure := range []bool{false, true} {
+		server := httptest.NewUnstartedServer(tenantSite(t))
+		config := fetch.Config{Proxy: "direct"}
+		if secure {
+			server.EnableHTTP2 = true
+			server.StartTLS()
+			config.TLS = server.Client().Transport.(*http.Transport).TLSClientConfig
+		} else {
+			server.Start()
+		}
+		var open atomic.Int32
+		config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			open.Add(1)
+			return countedConn{conn, sync.OnceFunc(func() { open.Add(-1) })}, nil
+		}
+		goroutines := runtime.NumGoroutine()
+		client, err := fetch.New(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var heaps [rounds]int64
+		for round := range rounds {
+			var all sync.WaitGroup
+			for i := range calls {
+				all.Go(func() {
+					if err := tenantCall(t.Context(), client, server.URL, round*calls+i); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			all.Wait()
+			idle := func() bool { return client.Close() == nil && open.Load() == 0 && runtime.NumGoroutine() <= goroutines }
+			if !settles(idle) {
+				t.Fatalf("%d connections and %d goroutines are left", open.Load(), runtime.NumGoroutine()-goroutines)
+			}
+			heaps[round] = liveHeap()
+		}
+		// The client's jars, of which it keeps 1,024, are all in use by the fourth round.
+		if heaps[rounds-1]-heaps[3] > 1<<20 {
+			t.Errorf("the heap grew: %d", heaps)
+		}
+		t.Log(heaps)
+		server.Close()
+	}
+}
