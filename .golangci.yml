@@ -79,7 +79,7 @@ linters:
             - github.com/fetch/fetch/internal/format
         handlers:
           list-mode: lax
-          files: ["**/schemes/*/*.go", "!**/schemes/sftp/*.go", "!**/schemes/schemetest/*.go", "!$test"]
+          files: ["**/schemes/*/*.go", "!**/schemes/sftp/*.go", "!**/schemes/iofs/*.go", "!**/schemes/schemetest/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
@@ -88,9 +88,9 @@ linters:
             - github.com/fetch/fetch/internal/wire
             - github.com/fetch/fetch/internal/format
             - github.com/fetch/fetch/internal/disk
-        sftp:
+        contract-only:
           list-mode: lax
-          files: ["**/schemes/sftp/*.go", "!$test"]
+          files: ["**/schemes/sftp/*.go", "**/schemes/iofs/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
@@ -208,6 +208,19 @@ linters:
             - github.com/fetch/fetch/archive
             - github.com/fetch/fetch/internal/format/textfile
             - github.com/fetch/fetch/schemes
+        public-cli:
+          list-mode: lax
+          files: ["${base-path}/cli/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch$
+            - github.com/fetch/fetch/internal/cli
+        command:
+          list-mode: lax
+          files: ["**/cmd/fetch/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/cli
   exclusions:
     presets:
       - std-error-handling

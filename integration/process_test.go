@@ -27,7 +27,7 @@ import (
 // Under the name "fetch", the test binary is the command.
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "fetch" {
-		os.Exit(cli.Main(""))
+		os.Exit(cli.Main(cli.Config{}))
 	}
 	m.Run()
 }

@@ -10,10 +10,10 @@ package main
 import (
 	"os"
 
-	"github.com/fetch/fetch/internal/cli"
+	"github.com/fetch/fetch/cli"
 )
 
 // version is set by the linker for a release.
 var version string
 
-func main() { os.Exit(cli.Main(version)) }
+func main() { os.Exit(cli.Main(cli.Config{Version: version})) }

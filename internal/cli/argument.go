@@ -18,7 +18,9 @@ import (
 // bareWordError is an argument that is neither a URL nor a file. It stops the
 // whole command, since it is often a mistyped one.
 type bareWordError struct {
-	word        string
+	word string
+	// suggestions are subcommands of command.
+	command     string
 	suggestions []string
 }
 
@@ -29,19 +31,20 @@ func (e *bareWordError) Error() string {
 	case strings.ContainsAny(e.word, "@?"): // it may hold a secret
 		return "an argument has no scheme; start a URL with https:// or ftp://, and an address with mailto:"
 	case len(e.suggestions) > 0:
-		return fmt.Sprintf("%q is no URL, file or command; did you mean fetch %s?", e.word, e.suggestions[0])
+		return fmt.Sprintf("%q is no URL, file or command; did you mean %s %s?", e.word, e.command, e.suggestions[0])
 	}
 	return fmt.Sprintf("%q is neither a URL nor an existing file; start a URL with its scheme, such as https://", e.word)
 }
 
 // locator turns arguments into URLs.
 type locator struct {
-	charset uri.Charset
-	base    *uri.URL
+	registry *fetch.Registry
+	charset  uri.Charset
+	base     *uri.URL
 }
 
 func (a *app) locator() (l locator, err error) {
-	l.charset = a.flags.charset
+	l = a.locatorAt(nil)
 	if a.flags.base != "" {
 		if l.base, err = l.locate(a.flags.base); err != nil {
 			return l, fmt.Errorf("--base: %w", err)
@@ -50,17 +53,19 @@ func (a *app) locator() (l locator, err error) {
 	return l, a.flags.refuseEmpty()
 }
 
+func (a *app) locatorAt(base *uri.URL) locator { return locator{a.registry, a.flags.charset, base} }
+
 // locate reads a URL, a local path, or a host and path without a scheme. Given
 // a base, it guesses nothing: the argument is a reference.
 func (l locator) locate(arg string) (*uri.URL, error) {
 	if l.base != nil {
 		return l.parse(arg)
 	}
-	if isLocalPath(arg) {
+	if l.isLocalPath(arg) {
 		return fileURL(arg)
 	}
 	arg = strings.TrimSpace(arg)
-	if hasScheme(arg) {
+	if hasScheme(arg) || l.hasAddedScheme(arg) {
 		return l.parse(arg)
 	}
 	u, err := l.parse("http://" + arg)
@@ -109,8 +114,8 @@ func fileURL(name string) (*uri.URL, error) {
 	return u, err
 }
 
-func isLocalPath(arg string) bool {
-	if arg == "" || isURL(arg) {
+func (l locator) isLocalPath(arg string) bool {
+	if arg == "" || isURL(arg, l.registry) {
 		return false
 	}
 	drive := len(arg) > 2 && arg[1] == ':' && (arg[2] == '/' || arg[2] == '\\')
@@ -120,10 +125,10 @@ func isLocalPath(arg string) bool {
 
 // isURL reports what is never a path, whatever files exist. A name such as
 // notes:v2.txt may be one.
-func isURL(arg string) bool {
+func isURL(arg string, registry *fetch.Registry) bool {
 	scheme, rest, found := strings.Cut(strings.ToLower(strings.TrimSpace(arg)), ":")
 	wellFormed := found && len(scheme) > 1 && scheme[0] >= 'a' && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") == ""
-	known := scheme == "sftp" || slices.Contains(fetch.NewRegistry().Schemes(), scheme)
+	known := slices.Contains(registry.Schemes(), scheme)
 	return wellFormed && (known || strings.HasPrefix(rest, "//"))
 }
 
@@ -147,6 +152,14 @@ func hasScheme(arg string) bool {
 		return true
 	}
 	return strings.Trim(authority, "0123456789") != "" && !strings.Contains(rest, "@")
+}
+
+// hasAddedScheme serves URLs such as ticket:42. The built-in names are left out,
+// since "ftp:secret@host" is a login.
+func (l locator) hasAddedScheme(arg string) bool {
+	scheme, _, found := strings.Cut(strings.ToLower(arg), ":")
+	builtIn := scheme == "sftp" || slices.Contains(fetch.NewRegistry().Schemes(), scheme)
+	return found && !builtIn && slices.Contains(l.registry.Schemes(), scheme)
 }
 
 // isSiteName tells example.org from a missing file, though setup.sh and a.zip are domains too.

@@ -5,32 +5,30 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/fetch/fetch"
 )
 
-// Main runs the command in os.Args, and returns its exit code. An empty version
-// stands for the one that Go recorded in the binary.
-func Main(version string) int {
+// Main runs the command in os.Args, and returns its exit code.
+func Main(build Config) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	log.SetOutput(io.Discard) // net/http logs what servers send, unescaped and with any secret in it
 
-	a := newApp()
+	a := newApp(build)
 	defer context.AfterFunc(ctx, a.screen.rewind)()
-	err := a.root(version).ExecuteContext(ctx)
+	err := a.root().ExecuteContext(ctx)
 	a.screen.close()
 	if ctx.Err() != nil && (err != nil || a.outcome.failed > 0) {
 		a.screen.error(errors.New("interrupted" + a.outcome.advice))
@@ -45,31 +43,35 @@ func Main(version string) int {
 
 // Command returns the tree of commands, for making manual pages.
 func Command() *cobra.Command {
-	root := newApp().root("")
+	root := newApp(Config{}).root()
 	root.Long = root.Short + ".\n\n" + exitCodes
 	return root
 }
 
 // app is one run of the command.
 type app struct {
+	build   Config
 	flags   *flags
 	screen  *screen
 	outcome outcome
+	// registry is set once the flags have been read.
+	registry *fetch.Registry
 }
 
-func newApp() *app {
+func newApp(build Config) *app {
 	f := newFlags()
-	return &app{flags: f, screen: &screen{flags: f}}
+	return &app{build: build, flags: f, screen: &screen{name: build.name(), flags: f}}
 }
 
-func (a *app) root(version string) *cobra.Command {
+func (a *app) root() *cobra.Command {
 	root := a.getCommand()
-	root.Use, root.Short = "fetch [flags] URL...", "Open any URL: the right bytes or an error, and always safe to run again"
-	root.Example, root.Version = examples, describeVersion(version)
+	root.Use, root.Short = a.build.program()+" [flags] URL...", "Open any URL: the right bytes or an error, and always safe to run again"
+	root.Version = a.build.describeVersion()
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: a.build.name()}
 	root.SilenceErrors, root.SilenceUsage, root.SuggestionsMinimumDistance = true, true, 2
 	root.Flags().Bool("version", false, "print the version")
-	root.SetVersionTemplate("fetch {{.Version}}\n")
-	root.SetFlagErrorFunc(flagError)
+	root.SetVersionTemplate("{{.DisplayName}} {{.Version}}\n")
+	root.SetFlagErrorFunc(a.flagError)
 	root.SetHelpFunc(a.help)
 	root.AddCommand(a.getCommand(), a.catCommand(), a.statCommand(), a.lsCommand(), a.putCommand(), a.urlCommand(), a.mailCommand(), a.schemesCommand())
 	return root
@@ -78,26 +80,22 @@ func (a *app) root(version string) *cobra.Command {
 // command attaches flags and the work to cmd. The work gets --max-time's deadline.
 func (a *app) command(cmd *cobra.Command, flagNames string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	a.flags.attach(cmd, flagNames)
-	cmd.Args = cobra.ArbitraryArgs
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.Args, cmd.Example = cobra.ArbitraryArgs, a.build.reword(cmd.Example)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if a.registry, err = a.build.newRegistry(a.flags); err != nil {
+			return err
+		}
 		ctx := cmd.Context()
 		if a.flags.maxTime > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, a.flags.maxTime)
 			defer cancel()
 		}
-		err := run(ctx, args)
+		err = run(ctx, args)
 		if bare, ok := errors.AsType[*bareWordError](err); ok && bare.word == args[0] && !cmd.HasParent() {
-			bare.suggestions = cmd.SuggestionsFor(bare.word)
+			bare.command, bare.suggestions = a.build.name(), cmd.SuggestionsFor(bare.word)
 		}
 		return err
 	}
 	return cmd
-}
-
-func describeVersion(version string) string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = cmp.Or(version, info.Main.Version)
-	}
-	return cmp.Or(version, "(devel)") + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH
 }

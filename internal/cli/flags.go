@@ -115,7 +115,7 @@ func (f *flags) defineSaving() {
 	set.StringArrayVarP(&f.inputs, "input", "i", nil, "read URLs from a `LIST`: a file, a URL or -")
 	set.StringVar(&f.base, "base", "", "resolve relative references against this `URL`")
 	set.TextVar(&f.charset, "url-charset", uri.UTF8, "`NAME`: utf-8, latin1 or windows-1252")
-	set.Var(&f.span, "range", "fetch bytes `A-B`, counting from 0, or A- for the rest")
+	set.Var(&f.span, "range", "get bytes `A-B`, counting from 0, or A- for the rest")
 	set.BoolVar(&f.compressed, "compressed", false, "ask for compression in transit, and decode it")
 	set.Var(&f.shard, "shard", "do part `I/N` of a list or tree; I counts from 0")
 

@@ -23,7 +23,10 @@ func (a *app) getCommand() *cobra.Command {
 		if a.flags.output == "-" {
 			return a.cat(ctx, args)
 		}
-		if err := cmp.Or(a.flags.checkGet(len(args)), a.flags.localisePaths()); err != nil {
+		if len(args)+len(a.flags.inputs) == 0 {
+			return usage("no URL was given; try %[1]s https://example.org/file, or %[1]s --help", a.build.name())
+		}
+		if err := cmp.Or(a.flags.checkGet(len(args)), a.localisePaths()); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).get)
@@ -32,8 +35,6 @@ func (a *app) getCommand() *cobra.Command {
 
 func (f *flags) checkGet(urls int) error {
 	switch named := f.output != "" && f.output != "-"; {
-	case urls+len(f.inputs) == 0:
-		return usage("no URL was given; try fetch https://example.org/file, or fetch --help")
 	case urls > 1 && named:
 		return usage("-o names one file, but there are %d URLs; use -d DIR", urls)
 	case urls > 1 && len(f.checksums) > 0:
@@ -89,10 +90,11 @@ func (s *session) get(ctx context.Context) error {
 
 // localisePaths refuses a URL as a place to save, and expands the "~" that a
 // shell leaves in --dir=~/x.
-func (f *flags) localisePaths() error {
+func (a *app) localisePaths() error {
+	f := a.flags
 	for flag, path := range map[string]*string{"-d": &f.dir, "-o": &f.output} {
-		if isURL(*path) {
-			return usage("%s takes a local path, not a URL; to upload, use fetch put SOURCE URL", flag)
+		if isURL(*path, a.registry) {
+			return usage("%s takes a local path, not a URL; to upload, use %s put SOURCE URL", flag, a.build.name())
 		}
 		*path = expandHome(*path)
 	}

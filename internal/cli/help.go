@@ -51,13 +51,13 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 		}
 	}
 	if !cmd.HasParent() {
-		b.WriteString("\n" + exitCodes + "\nSee also: fetch COMMAND --help, fetch --version\n")
+		b.WriteString("\n" + exitCodes + a.build.reword("\nSee also: fetch COMMAND --help, fetch --version\n"))
 	}
 	fmt.Fprint(cmd.OutOrStdout(), b.String())
 }
 
 // flagError answers the habits of curl and wget.
-func flagError(cmd *cobra.Command, err error) error {
+func (a *app) flagError(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return usage("%v", err)
@@ -66,7 +66,7 @@ func flagError(cmd *cobra.Command, err error) error {
 	if unknown.GetSpecifiedShortnames() != "" {
 		dashes = "-"
 	}
-	hint := "see " + cmd.CommandPath() + " --help"
+	var hint string
 	switch name {
 	case "O", "remote-name", "output-document":
 		hint = "fetch saves under the URL's name by default; -o FILE chooses another, and fetch cat URL writes to stdout"
@@ -87,5 +87,5 @@ func flagError(cmd *cobra.Command, err error) error {
 	case "m", "mirror":
 		hint = "use -r to mirror, or --max-time for curl's -m"
 	}
-	return usage("there is no flag %s%s; %s", dashes, name, hint)
+	return usage("there is no flag %s%s; %s", dashes, name, cmp.Or(a.build.reword(hint), "see "+cmd.CommandPath()+" --help"))
 }

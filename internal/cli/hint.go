@@ -38,7 +38,7 @@ func (a *app) explain(err error) error {
 	if hint == "" {
 		return err
 	}
-	return fmt.Errorf("%w; %s", err, hint)
+	return fmt.Errorf("%w; %s", err, a.build.reword(hint))
 }
 
 func (a *app) hintFor(err error) string {
@@ -53,7 +53,7 @@ func (a *app) hintFor(err error) string {
 	case unknownAuthority:
 		return "name its authority with --cacert FILE"
 	case metFolder(err, "download"):
-		return "use -r to fetch all of it, or fetch ls to list it"
+		return "use -r to get all of it, or fetch ls to list it"
 	case metFolder(err, "upload"):
 		return "add the file's name to the URL"
 	case wantsLogin(err):

@@ -15,10 +15,10 @@ import (
 
 // remoteFile returns the URL in the value of -i or --sums, or nil for a path.
 func (s *session) remoteFile(name string) (*uri.URL, error) {
-	if isLocalPath(name) || !strings.Contains(name, ":") {
+	if s.isLocalPath(name) || !strings.Contains(name, ":") {
 		return nil, nil
 	}
-	return locator{charset: s.charset}.locate(name)
+	return s.locatorAt(nil).locate(name)
 }
 
 // readFile parses a file that a flag names.

@@ -25,10 +25,10 @@ func (a *app) mailCommand() *cobra.Command {
   fetch mail mailto:ann@example.org --from bob@example.org --body-file note.txt --send --smtp smtp://bob@mail.example.org`}
 	return a.command(cmd, "Mail output user netrc-file no-netrc cacert cert key insecure stall-timeout max-time quiet verbose", func(ctx context.Context, args []string) error {
 		if len(args) != 1 {
-			return usage("write fetch mail with one mailto URL")
+			return usage("write %s mail with one mailto URL", a.build.name())
 		}
 		f := a.flags
-		err := cmp.Or(f.refuseEmpty(), f.localisePaths(), f.needs("send", "smtp"), f.needs("smtp", "send"), f.needs("send", "from"), f.conflict("send", "open output"), f.conflict("open", "output"))
+		err := cmp.Or(f.refuseEmpty(), a.localisePaths(), f.needs("send", "smtp"), f.needs("smtp", "send"), f.needs("send", "from"), f.conflict("send", "open output"), f.conflict("open", "output"))
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ func (a *app) putCommand() *cobra.Command {
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
 	return a.command(cmd, "dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
 		if len(args) != 2 {
-			return usage("write fetch put SOURCE URL, where SOURCE is a path, a URL or -")
+			return usage("write %s put SOURCE URL, where SOURCE is a path, a URL or -", a.build.name())
 		}
 		return a.withSession(ctx, args[1:], func(s *session, ctx context.Context) error { return s.put(ctx, args[0]) })
 	})
@@ -24,7 +24,7 @@ func (a *app) putCommand() *cobra.Command {
 func (s *session) put(ctx context.Context, source string) error {
 	to, from := s.targets[0], target{}
 	if source != "-" {
-		from.URL, from.err = locator{charset: s.charset}.locate(source)
+		from.URL, from.err = s.locatorAt(nil).locate(source)
 	}
 	if err := cmp.Or(from.err, to.err); err != nil {
 		return err

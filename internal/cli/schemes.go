@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
@@ -14,7 +15,7 @@ func (a *app) schemesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "schemes", Short: "List the schemes, and what each can do"}
 	return a.command(cmd, "Display", func(ctx context.Context, args []string) error {
 		if len(args) > 0 {
-			return usage("fetch schemes takes no arguments")
+			return usage("%s schemes takes no arguments", a.build.name())
 		}
 		return a.withSession(ctx, nil, (*session).schemes)
 	})
@@ -24,22 +25,30 @@ type schemeJSON struct {
 	Scheme string `json:"scheme"`
 	List   bool   `json:"list"`
 	Upload bool   `json:"upload"`
+	Remove bool   `json:"remove"`
+	Rename bool   `json:"rename"`
 }
 
 func (s *session) schemes(context.Context) (err error) {
 	for _, scheme := range s.client.Schemes() {
-		abilities := "open, stat"
-		if scheme.List {
-			abilities += ", list"
-		}
-		if scheme.Upload {
-			abilities += ", upload"
-		}
 		if s.flags.json {
-			err = writeJSON(os.Stdout, schemeJSON{scheme.Name, scheme.List, scheme.Upload})
+			err = writeJSON(os.Stdout, schemeJSON{scheme.Name, scheme.List, scheme.Upload, scheme.Remove, scheme.Rename})
 		} else {
-			_, err = fmt.Printf("%-8s%s\n", scheme.Name, abilities)
+			_, err = fmt.Printf("%-7s %s\n", scheme.Name, abilities(scheme))
 		}
 	}
 	return fault.Local(err)
+}
+
+func abilities(scheme fetch.Scheme) string {
+	text := "open, stat"
+	for _, ability := range []struct {
+		name string
+		able bool
+	}{{"list", scheme.List}, {"upload", scheme.Upload}, {"remove", scheme.Remove}, {"rename", scheme.Rename}} {
+		if ability.able {
+			text += ", " + ability.name
+		}
+	}
+	return text
 }

@@ -16,6 +16,8 @@ import (
 // screen is stderr. It keeps messages clear of the progress bars, and is safe
 // for concurrent use.
 type screen struct {
+	// name is the command's.
+	name  string
 	flags *flags
 
 	// mu guards progress, and keeps each line whole.
@@ -23,9 +25,9 @@ type screen struct {
 	progress *progress
 }
 
-func (s *screen) error(err error) { s.print("fetch: " + err.Error()) }
+func (s *screen) error(err error) { s.print(s.name + ": " + err.Error()) }
 
-func (s *screen) warn(message string) { s.note("fetch: warning: " + message) }
+func (s *screen) warn(message string) { s.note(s.name + ": warning: " + message) }
 
 func (s *screen) note(message string) {
 	if !s.flags.quiet {
@@ -76,7 +78,7 @@ func (s *screen) close() {
 }
 
 // logHandler shows the library's warnings and, with -v, all the rest.
-type logHandler struct{ screen *screen }
+type logHandler struct{ *app }
 
 func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn || h.screen.flags.verbose
@@ -87,7 +89,7 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	var hint string
 	record.Attrs(func(attr slog.Attr) bool {
 		if remedy, ok := attr.Value.Any().(fault.Remedy); ok {
-			hint = "; " + remedyHint(remedy)
+			hint = "; " + h.build.reword(remedyHint(remedy))
 			return true
 		}
 		details = append(details, attr.Key+": "+attr.Value.Resolve().String())

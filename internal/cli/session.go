@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/schemes/ftp"
-	"github.com/fetch/fetch/schemes/sftp"
 )
 
 // session is a client and options as the flags describe them, with the arguments' URLs.
@@ -58,7 +56,7 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 func (a *app) config() (config fetch.Config, err error) {
 	f := a.flags
 	config = fetch.Config{
-		Registry: fetch.NewRegistry(), Logger: slog.New(logHandler{a.screen}), Charset: f.charset,
+		Registry: a.registry, Logger: slog.New(logHandler{a}), Charset: f.charset,
 		Connections: f.connections, Attempts: f.retries + 1, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
 		RateLimit: f.limitRate, Proxy: f.proxy, LegacyTLS: f.legacyTLS,
 	}
@@ -70,12 +68,7 @@ func (a *app) config() (config fetch.Config, err error) {
 		config.Policy.MaxSize = cmp.Or(f.maxSize, config.Policy.MaxSize)
 	}
 	config.Policy.AllowDowngrade = f.allowDowngrade
-	var ssh sftp.Config
-	if f.key != "" && f.cert == "" {
-		ssh.KeyFiles = []string{f.key}
-	}
-	err = cmp.Or(config.Registry.Register("sftp", ssh.New), config.Registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New))
-	if err == nil && f.cookies != "" {
+	if f.cookies != "" {
 		config.Jar, err = readFile(f.cookies, fetch.ReadCookies)
 	}
 	if err == nil {

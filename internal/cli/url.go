@@ -68,7 +68,7 @@ func (a *app) readURL(base *uri.URL, text string) (*uri.URL, error) {
 	if a.flags.strict {
 		return uri.Parser{Strict: true, Charset: a.flags.charset}.Resolve(base, text)
 	}
-	return locator{a.flags.charset, base}.locate(text)
+	return a.locatorAt(base).locate(text)
 }
 
 type urlJSON struct {

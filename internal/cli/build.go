@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/schemes/ftp"
+	"github.com/fetch/fetch/schemes/sftp"
+)
+
+const defaultName = "fetch"
+
+// Config is that of the public package cli, which documents it.
+type Config struct {
+	Name, Version string
+	Register      func(*fetch.Registry) error
+}
+
+func (c Config) name() string { return cmp.Or(c.Name, defaultName) }
+
+// program is the name's first word, which is all that a shell completes.
+func (c Config) program() string {
+	program, _, _ := strings.Cut(c.name(), " ")
+	return program
+}
+
+// reword puts the build's name into a text of ours, where "fetch " is always the command.
+func (c Config) reword(text string) string {
+	return strings.ReplaceAll(text, defaultName+" ", c.name()+" ")
+}
+
+func (c Config) describeVersion() string {
+	version := c.Version
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version = cmp.Or(version, info.Main.Version)
+	}
+	return cmp.Or(version, "(devel)") + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH
+}
+
+// newRegistry returns the built-in schemes as the flags set them up, and then the build's own.
+func (c Config) newRegistry(f *flags) (*fetch.Registry, error) {
+	var ssh sftp.Config
+	if f.key != "" && f.cert == "" {
+		ssh.KeyFiles = []string{f.key}
+	}
+	registry := fetch.NewRegistry()
+	err := cmp.Or(registry.Register("sftp", ssh.New), registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New))
+	if err == nil && c.Register != nil {
+		err = c.Register(registry)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("registering the schemes: %w", err)
+	}
+	return registry, nil
+}
