@@ -40,6 +40,7 @@ func (c *Client) Upload(ctx context.Context, url string, r io.Reader, options ..
 // Copy streams one URL to another in constant memory, as [Client.Open] and
 // [Client.Upload] would. If the target ends in a slash, the source gives the
 // name. A login and headers are for the target, and checks are of the source.
+// The target gets the source's media type, unless a Content-Type header is given.
 func (c *Client) Copy(ctx context.Context, source, target string, options ...Option) (Result, error) {
 	to, home, err := c.newCall("upload", target, options)
 	from, sourceURL, sourceErr := c.newCall("open", source, options)
@@ -57,6 +58,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	if err != nil {
 		return uploaded(u, upload.Outcome{Size: -1}, err)
 	}
+	job.Altered = from.settings.checks.Partial || from.settings.decode
 	outcome, err := job.FromResource(ctx, func() (*resource.Reader, error) { return from.open(ctx, sourceURL, sourceURL) })
 	if from.isUnchanged(err) {
 		return Result{URL: u.Redacted(), Status: Unchanged, Size: -1}, nil

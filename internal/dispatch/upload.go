@@ -19,6 +19,8 @@ type Payload struct {
 	// Body must fail if it has another length than Size, unless that is -1.
 	Body io.Reader
 	Size int64
+	// Source, if not nil, describes the source of a copy as it was last opened.
+	Source func() schemes.Info
 	// Rewind, if not nil, returns the body again from its start.
 	Rewind func() (io.Reader, error)
 	// Sent is told each attempt's running count. It may delay or stop the upload.
@@ -87,7 +89,11 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	}
 	ex.Watch()
 	feed := newFeed(ctx, u, ex)
-	err := uploader.Upload(ctx, &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size})
+	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size}
+	if u.payload.Source != nil {
+		request.Source = u.payload.Source()
+	}
+	err := uploader.Upload(ctx, request)
 	feed.detach()
 	u.touched = feed.sent > 0 || feed.ended
 	if feed.sent > 0 {

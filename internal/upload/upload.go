@@ -27,6 +27,8 @@ type Job struct {
 	Target   *stream.Source
 	Expected checksum.Expected
 	DryRun   bool
+	// Altered says that a resource is read in part, or may be decoded.
+	Altered bool
 	// Rate is nil if there is no limit, or reading the source obeys it already.
 	Rate *rate.Limiter
 	// Progress may be nil.
@@ -55,6 +57,7 @@ func (j Job) FromResource(ctx context.Context, open func() (*resource.Reader, er
 	}
 	defer func() { r.Close() }()
 	payload := dispatch.Payload{Body: j.Expected.Reader(r, r.Length, noObjection), Size: r.Length}
+	payload.Source = func() schemes.Info { return j.describe(r) }
 	if r.Info.Mode.IsRegular() {
 		payload.Rewind = func() (io.Reader, error) {
 			r.Close()
@@ -82,7 +85,7 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 	defer spool.discard()
 	payload.Measure = func(body io.Reader) (dispatch.Payload, error) {
 		measured, err := spool.fill(body)
-		measured.Sent = payload.Sent
+		measured.Sent, measured.Source = payload.Sent, payload.Source
 		payload.Size = measured.Size
 		return measured, err
 	}
