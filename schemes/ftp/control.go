@@ -30,7 +30,8 @@ type control struct {
 	// the server has shown that it takes several commands at once.
 	pipelinePatience time.Duration
 	// alive is told of each reply.
-	alive func()
+	alive    func()
+	reporter reporter
 
 	ahead   []string // sent, and not yet asked for
 	lagging bool     // the next reply follows another of the same write
@@ -118,6 +119,7 @@ func (c *control) receive() (reply, error) {
 		c.lagging = len(c.ahead) > 0
 		c.alive()
 		c.traceReply()
+		c.reportReply()
 		c.quirks.learn(c.command, c.last)
 		if c.last.code == 421 {
 			c.err = c.refusal()

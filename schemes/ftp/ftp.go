@@ -66,6 +66,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 	}
 	err = h.route(req, func() error {
 		return h.pool.run(ctx, req, func(s *session) (err error) {
+			s.control.reporter.describing = true
 			info, err = s.stat(target)
 			return err
 		})

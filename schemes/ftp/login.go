@@ -42,6 +42,7 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 	s.control = &control{Conn: socket, reader: bufio.NewReader(socket), logger: p.env.Logger, quirks: &a.quirks,
 		password: req.Credential.Password, pipelinePatience: min(pipelinePatience, p.env.StallTimeout/2)}
 	s.bind(ctx, req)
+	s.control.reporter.replied = req.Replied
 	if err = s.greet(); err == nil {
 		err = s.authenticate(req.Credential)
 	}

@@ -71,6 +71,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 		if reused {
 			s.bind(ctx, req)
 			err = s.refresh()
+			s.control.reporter.replied = req.Replied // what refresh reads is the last owner's
 		} else {
 			s, err = p.login(ctx, req, a)
 		}
@@ -81,6 +82,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 		}
 		stale := reused && s.control.err != nil && !s.transferred
 		if s != nil {
+			s.control.reporter.reportFailure(err)
 			s.release()
 		}
 		if ctx.Err() != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/fetch/fetch/schemes"
 )
 
 // deniesRenaming asks, and renames nothing. A drop box refuses before it looks
@@ -21,42 +23,48 @@ func (s *session) deniesRenaming(name string) bool {
 }
 
 // replace gives a temporary file its name, which is in the same folder.
-func (s *session) replace(temporary, name string, p place) error {
+func (u *upload) replace(s *session, temporary, name string) error {
 	err := s.rename(temporary, name)
-	if !p.exists || !isRefusal(err) || !strings.HasPrefix(s.control.command, "RNTO") {
+	if !u.place.exists || !s.refusedNewName(err) {
 		return err
 	}
-	// IIS will not rename onto an existing file.
-	aside := sibling(temporary, "old-"+path.Base(temporary))
-	asidePath := sibling(p.path, path.Base(aside))
-	if asideErr := s.rename(name, aside); isRefusal(asideErr) {
-		return err
-	} else if asideErr != nil {
-		return s.mislaid(asidePath, asideErr)
+	aside := "old-" + path.Base(temporary)
+	left, err := s.swap(temporary, name, sibling(name, aside))
+	if left {
+		return mislaid(u.pool.env, &u.req.Request, sibling(u.place.path, aside), err)
 	}
-	if err = s.rename(temporary, name); err != nil {
-		if s.rename(aside, name) != nil {
-			return s.mislaid(asidePath, err)
-		}
-		return err
-	}
-	if s.remove(aside) != nil { // the upload itself has succeeded
-		s.pool.env.Logger.Warn("the old file could not be removed, and is now "+s.control.hide(asidePath), "url", s.url.Redacted())
-	}
-	return nil
+	return err
 }
 
-// mislaid warns too, since the error of a call that is cancelled or repeated is not shown.
-func (s *session) mislaid(aside string, err error) error {
-	notice := "the old file may now be " + s.control.hide(aside)
-	s.pool.env.Logger.Warn(notice, "url", s.url.Redacted())
+func (s *session) refusedNewName(err error) bool {
+	return isRefusal(err) && strings.HasPrefix(s.control.command, "RNTO")
+}
+
+// swap moves the old file aside, since IIS will not rename onto one. It reports
+// whether that may be left there.
+func (s *session) swap(from, to, aside string) (left bool, err error) {
+	if err := s.rename(to, aside); err != nil {
+		return !isRefusal(err), err
+	}
+	if err := s.rename(from, to); err != nil {
+		return s.rename(aside, to) != nil, err
+	}
+	return s.remove(aside) != nil, nil
+}
+
+// mislaid says where a swap that ended in err has left the old file. It warns too,
+// since the error of a call that is cancelled or repeated is not shown.
+func mislaid(env *schemes.Env, req *schemes.Request, aside string, err error) error {
+	aside = hidePassword(aside, req.Credential.Password)
+	if err == nil {
+		env.Logger.Warn("the old file could not be removed, and is now "+aside, "url", req.URL.Redacted())
+		return nil
+	}
+	notice := "the old file may now be " + aside
+	env.Logger.Warn(notice, "url", req.URL.Redacted())
 	return fmt.Errorf("%w; %s", err, notice)
 }
 
 func (s *session) rename(from, to string) error {
-	return s.call(func() error { return s.conn.Rename(from, to) })
-}
-
-func (s *session) remove(name string) error {
-	return s.call(func() error { return s.conn.Delete(name) })
+	return s.commit(func() error { return s.conn.Rename(from, to) })
 }

@@ -107,7 +107,7 @@ func successCode(verb string) int {
 	switch verb {
 	case "USER", "PASS":
 		return 230
-	case "CWD", "RNTO", "DELE":
+	case "CWD", "RNTO", "DELE", "RMD":
 		return 250
 	case "MKD":
 		return 257

@@ -30,6 +30,7 @@ func (c *control) refusal() error {
 	err := c.last.refusal(c.command)
 	if status, ok := errors.AsType[*schemes.StatusError](err); ok {
 		status.Message = c.shown().message(c.hideArgument(c.command))
+		c.withhold(status)
 	}
 	return err
 }

@@ -49,8 +49,8 @@ type lease struct {
 	interrupt context.CancelFunc
 	unbind    func() bool
 	transfer
-	// transferred says that the server accepted a transfer, so work on the
-	// session cannot simply be repeated.
+	// transferred says that the server accepted a transfer, or was asked for a
+	// change, so work on the session cannot simply be repeated.
 	transferred bool
 	// stored says that the server confirmed a STOR.
 	stored bool
@@ -68,7 +68,7 @@ func (s *session) bind(ctx context.Context, req *schemes.Request) {
 func (s *session) release() {
 	intact := s.unbind()
 	s.interrupt()
-	s.lease = lease{}
+	s.lease, s.control.reporter = lease{}, reporter{}
 	if intact && !s.spent && s.control.err == nil {
 		s.pool.keep(s)
 	} else {

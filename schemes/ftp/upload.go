@@ -81,7 +81,7 @@ func (u *upload) byRenaming(ctx context.Context, temporary string) error {
 		if !sent {
 			return err
 		}
-		return s.replace(sibling(name, temporary), name, u.place)
+		return u.replace(s, sibling(name, temporary), name)
 	})
 	if sent && isFirmRefusal(err) {
 		err = u.explainRename(err)
@@ -181,8 +181,7 @@ func (u *upload) sendMakingFolders(s *session, store func(name string) error) (s
 
 // cleanUp removes what an upload that failed with err has stored, or else names it.
 func (u *upload) cleanUp(ctx context.Context, file string, err error) error {
-	patience := cleanUpPatience + 2*time.Duration(u.account.loginTime.Load())
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := u.account.cleanUpContext(ctx)
 	defer cancel()
 	var gone bool
 	_ = u.pool.run(ctx, &u.req.Request, func(s *session) error {
@@ -203,6 +202,11 @@ func (u *upload) cleanUp(ctx context.Context, file string, err error) error {
 	}
 	u.account.quirks.unfinished.remove(file)
 	return err
+}
+
+func (a *account) cleanUpContext(caller context.Context) (context.Context, context.CancelFunc) {
+	patience := cleanUpPatience + 2*time.Duration(a.loginTime.Load())
+	return context.WithTimeout(context.WithoutCancel(caller), patience)
 }
 
 // leftBehind warns too, since the error of a call that is cancelled or repeated is not shown.

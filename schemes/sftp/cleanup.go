@@ -19,12 +19,12 @@ const (
 	cleanUpGrace = 2 * time.Second
 )
 
-// traces are the files that an upload may have left on the server.
+// traces are the files that an upload or a renaming may have left on the server.
 type traces struct {
 	// unfinished holds some or all of the new bytes.
 	unfinished string
-	// aside is the old file, which belongs at home.
-	aside, home string
+	// aside is the old file, which belongs at home unless its successor has got there.
+	aside, home, successor string
 	// replaced is the old file, once the new one has its name.
 	replaced string
 }
@@ -45,6 +45,9 @@ func (p *pool) cleanUp(caller context.Context, req *schemes.Request, t traces) t
 	})
 	defer stop()
 	_ = p.run(ctx, req, func(s *session, _ string) error { // t says what failed
+		if err := s.checkSuccessor(&t); err != nil {
+			return err
+		}
 		return cmp.Or(
 			undo(&t.aside, func(name string) error { return s.client.Rename(name, t.home) }),
 			undo(&t.unfinished, s.remove),
@@ -52,6 +55,36 @@ func (p *pool) cleanUp(caller context.Context, req *schemes.Request, t traces) t
 		)
 	})
 	return t
+}
+
+// checkSuccessor finds out a swap of which only the last reply was lost. To put the
+// old file back might then destroy the new one. It fails only if the connection does.
+func (s *session) checkSuccessor(t *traces) error {
+	if t.aside == "" {
+		return nil
+	}
+	_, successorErr := s.lookUp(t.successor)
+	_, homeErr := s.lookUp(t.home)
+	switch {
+	case homeErr != nil && !isRefusal(homeErr):
+		return homeErr
+	case homeErr == nil && errors.Is(successorErr, fs.ErrNotExist):
+		t.aside, t.replaced = "", t.aside
+	}
+	return nil
+}
+
+// admit adds the traces that remain to err. It warns too, since the error of an
+// attempt is not shown if another follows, or after an interruption.
+func (p *pool) admit(req *schemes.Request, left traces, err error) error {
+	if left.isEmpty() {
+		return err
+	}
+	p.env.Logger.Warn(req.URL.Redacted() + ": " + left.String())
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, left)
+	}
+	return nil
 }
 
 // undo forgets a trace once it is gone. It fails only if the connection does.

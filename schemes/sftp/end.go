@@ -66,6 +66,7 @@ func (b *body) lookAgain() fs.FileInfo {
 }
 
 func (b *body) explain(err error) error {
+	b.session.refusals.report(err)
 	lost, err := explain(err)
 	if lost {
 		b.session.socket.Close()

@@ -42,7 +42,7 @@ func (s *session) startSFTP(secure *ssh.Client) error {
 		return err
 	}
 	s.requests = &requestStream{WriteCloser: in, began: make(chan struct{}, 1)}
-	s.replies = &replyStream{source: bufio.NewReader(out), pulse: &s.pulse}
+	s.replies = &replyStream{source: bufio.NewReader(out), pulse: &s.pulse, refusals: &s.refusals}
 	s.replies.allowance.Store(unlimited)
 	s.client, err = sftp.NewClientPipe(s.replies, s.requests, sftp.MaxPacketUnchecked(chunkSize))
 	return err
@@ -89,8 +89,9 @@ const unlimited = math.MaxInt64
 
 // replyStream reports each reply that holds something as progress.
 type replyStream struct {
-	source *bufio.Reader
-	pulse  *pulse
+	source   *bufio.Reader
+	pulse    *pulse
+	refusals *refusals
 	// allowance bounds a listing, which pkg/sftp reads in one call and without a limit.
 	allowance atomic.Int64
 	left      int64
@@ -108,6 +109,10 @@ func (r *replyStream) Read(p []byte) (int, error) {
 		r.empty = r.left <= emptySize && (kind == dataReply || kind == nameReply)
 		if r.allowance.Add(-r.left) < 0 {
 			return 0, schemes.ErrTooLarge
+		}
+		if kind == statusReply {
+			status, _ := r.source.Peek(int(min(r.left, maxStatus))) // the read below meets the same error
+			r.refusals.note(status)
 		}
 	}
 	n, err := r.source.Read(p[:min(int64(len(p)), r.left)])

@@ -27,6 +27,7 @@ type session struct {
 	socket   net.Conn
 	client   *sftp.Client
 	pulse    pulse
+	refusals refusals
 	requests *requestStream
 	replies  *replyStream
 	unbind   func() bool
@@ -72,10 +73,13 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*sessi
 		}
 		s.touched, s.unbind = false, context.AfterFunc(ctx, func() { s.socket.Close() })
 		s.pulse.reportTo(req.Alive)
-		var lost bool
-		if lost, err = explain(do(s, name)); err == nil {
+		s.refusals.reportTo(req.Replied)
+		if err = do(s, name); err == nil {
 			return s, nil
 		}
+		s.refusals.report(err)
+		var lost bool
+		lost, err = explain(err)
 		if reused && lost && !s.touched {
 			err = ctx.Err() // it had died while it was idle
 		}
@@ -98,6 +102,7 @@ func (p *pool) takeIdle(a account) *session {
 
 func (s *session) release(lost bool) {
 	s.pulse.reportTo(nil)
+	s.refusals.reportTo(nil)
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()

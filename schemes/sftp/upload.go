@@ -37,18 +37,10 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		return u.send()
 	})
 	left := h.pool.cleanUp(ctx, &req.Request, u.traces)
-	if left.isEmpty() {
-		return err
-	}
-	if left.unfinished == u.target.name {
+	if left.unfinished != "" && left.unfinished == u.target.name {
 		h.pool.lessons.learn(u.partLesson())
 	}
-	// The error of an attempt is not shown if another follows, or after an interruption.
-	h.pool.env.Logger.Warn(req.URL.Redacted() + ": " + left.String())
-	if err != nil {
-		return fmt.Errorf("%w; %s", err, left)
-	}
-	return nil
+	return h.pool.admit(&req.Request, left, err)
 }
 
 func (u *upload) send() error {
@@ -155,7 +147,7 @@ func (u *upload) deniesOnlyTheMissing() bool {
 func (u *upload) putInPlace() error {
 	err := u.rename(u.temporary, u.target.name)
 	if isRefusal(err) && u.findsFileInTheWay() {
-		err = u.swap()
+		err = u.swap(u.temporary, u.target.name, u.temporary+".old", &u.traces)
 	}
 	switch {
 	case err == nil:
@@ -168,6 +160,7 @@ func (u *upload) putInPlace() error {
 	}
 	// With no file to lose, the next attempt does without.
 	u.pool.lessons.learn(u.renamingLesson())
+	u.refusals.report(err)
 	_, err = explain(err)
 	return &schemes.TransientError{Err: errors.New("the server refused to rename the upload: " + err.Error())}
 }
@@ -181,36 +174,6 @@ func (u *upload) findsFileInTheWay() bool {
 	}
 	u.target = now
 	return now.old != nil || now.hidden && u.readsAsFile(now.name)
-}
-
-// swap moves the old file aside, since plain SFTP will not rename onto one.
-func (u *upload) swap() error {
-	name, aside := u.target.name, u.temporary+".old"
-	u.traces.aside, u.traces.home = aside, name
-	err := u.client.Rename(name, aside)
-	if isRefusal(err) {
-		u.traces.aside = ""
-	}
-	if err != nil {
-		return err
-	}
-	err = u.client.Rename(u.temporary, name)
-	if err == nil {
-		u.traces.aside, u.traces.replaced = "", aside
-	}
-	return err
-}
-
-// rename prefers OpenSSH's extension, which replaces a file in one step. A server
-// may announce it and still refuse it.
-func (s *session) rename(from, to string) error {
-	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); ok {
-		err := s.client.PosixRename(from, to)
-		if !isRefusal(err) || errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return s.client.Rename(from, to)
 }
 
 func cannotReplace(what string, refusal error) error {

@@ -112,8 +112,8 @@ func (s *Session) command(verb, argument string) (err error) {
 		s.from, reply = name, "350 Ready."
 	case "RNTO":
 		err, reply = os.Rename(s.from, name), "250 Renamed."
-	case "DELE":
-		err, reply = os.Remove(name), "250 Deleted."
+	case "DELE", "RMD":
+		err, reply = remove(name, verb == "RMD"), "250 Deleted."
 	case "MKD":
 		err, reply = os.Mkdir(name, 0o755), `257 "made"`
 	default:
@@ -123,6 +123,14 @@ func (s *Session) command(verb, argument string) (err error) {
 		s.Reply("%s", reply)
 	}
 	return err
+}
+
+func remove(name string, folder bool) error {
+	info, err := os.Lstat(name)
+	if err != nil || info.IsDir() != folder {
+		return fs.ErrNotExist
+	}
+	return os.Remove(name)
 }
 
 func (s *Session) remotePath(argument string) string {

@@ -1,0 +1,105 @@
+package file
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+func (handler) Remove(_ context.Context, req *schemes.Request) error {
+	path, err := Path(req.URL)
+	if err != nil {
+		return err
+	}
+	// With a separator at its end, a link would stand for its target.
+	bare := strings.TrimRight(path, string(filepath.Separator))
+	if bare == filepath.VolumeName(path) {
+		return fault.Invalid("the root cannot be removed")
+	}
+	entry, err := lookUp(bare)
+	switch {
+	case err != nil:
+		return err
+	case bare != path && !entry.IsDir():
+		return schemes.ErrNotDir
+	}
+	return os.Remove(bare)
+}
+
+// Rename never copies, so that the new name appears in one step or not at all.
+func (handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) error {
+	from, source, err := findFile(req.URL)
+	if err != nil {
+		return err
+	}
+	path, old, err := findFile(to)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	folder, _ := filepath.Split(path)
+	err = makeFolder(folder)
+	if err == nil {
+		err = os.Rename(from, path)
+	}
+	switch {
+	case errors.Is(err, syscall.ENOTDIR):
+		return fault.Mark(schemes.ErrNotDir, err)
+	case errors.Is(err, syscall.EXDEV):
+		return fault.New(errors.ErrUnsupported, "the new name is on another file system; copy the file, and then remove it")
+	case err == nil && old != nil && from != path && os.SameFile(source, old):
+		return dropSecondName(from, path)
+	}
+	return err
+}
+
+// dropSecondName finishes the renaming of one hard link to another, which Unix
+// leaves undone. The two paths may instead be spellings of one name.
+func dropSecondName(from, to string) error {
+	folder, _ := filepath.Split(from)
+	aside := folder + ".fetch-" + rand.Text()
+	err := os.Rename(from, aside)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(to); err != nil {
+		return os.Rename(aside, to)
+	}
+	return os.Remove(aside)
+}
+
+// findFile returns the path of a file or link, even if there is none.
+func findFile(u *uri.URL) (string, fs.FileInfo, error) {
+	path, err := Path(u)
+	if err != nil {
+		return "", nil, err
+	}
+	entry, err := lookUp(path)
+	if _, name := filepath.Split(path); name == "" || err == nil && entry.IsDir() {
+		return "", nil, schemes.ErrIsDir
+	}
+	return path, entry, err
+}
+
+// lookUp describes a link itself. It refuses a device, such as /dev/null.
+func lookUp(path string) (fs.FileInfo, error) {
+	entry, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil, fault.Mark(fs.ErrNotExist, err)
+	case err == nil && entry.Mode()&fs.ModeDevice != 0:
+		return nil, fault.New(fault.ErrBlocked, "%s is not a regular file", path)
+	}
+	return entry, err
+}

@@ -1,0 +1,168 @@
+package ftp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/ftplist"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// change is one attempt to remove or rename. Each of its steps has a lease of its
+// own, as it may leave the login folder.
+type change struct {
+	pool *pool
+	req  *schemes.Request
+}
+
+// kind is what a name holds, as far as the server tells.
+type kind int
+
+const (
+	// unseen may be missing, hidden, or a link to nothing.
+	unseen kind = iota
+	// unlisted is unseen, and the listing of its folder lacks it too.
+	unlisted
+	// aFile may be a link, to a file or to a folder.
+	aFile
+	aFolder
+)
+
+// locateEntry is locate for a name that is to be changed, so a server must not take it for another.
+func locateEntry(u *uri.URL) (target, error) {
+	t, err := locate(u)
+	switch name := t.name(); {
+	case err != nil:
+		return t, err
+	case name == "." || name == ".." || name == "/" || t.path == "~":
+		return t, fault.Invalid("the URL must end in the name of a file, or of a folder other than the login folder or the root")
+	case strings.HasSuffix(name, " "):
+		return t, fault.Invalid("some FTP servers drop the space at the end of a name, and would change another file")
+	}
+	t.path = strings.TrimRight(t.path, "/")
+	return t, nil
+}
+
+func errChangeByProxy() error {
+	return fmt.Errorf("%w: a proxy that gives no tunnel cannot remove or rename", errors.ErrUnsupported)
+}
+
+// at does work with the name by which a session is to ask for file. That is a bare
+// one, since some servers ignore the folder in a path. A drop box may take only paths.
+func (c change) at(ctx context.Context, file string, work func(s *session, name string) error) error {
+	var barred bool
+	err := c.pool.run(ctx, c.req, func(s *session) error {
+		_, err := s.enterFolderOf(file, false)
+		if err != nil {
+			barred = barsEntry(err)
+			return err
+		}
+		return work(s, bareName(path.Base(file)))
+	})
+	if !barred {
+		return err
+	}
+	return c.pool.run(ctx, c.req, func(s *session) error { return work(s, file) })
+}
+
+// barsEntry reports a refusal of CWD that does not say that the folder is missing.
+func barsEntry(err error) bool {
+	return isFirmRefusal(err) && !errors.Is(err, fs.ErrNotExist)
+}
+
+// look lists a folder only to tell a folder in it from a link.
+func (c change) look(ctx context.Context, file string) (k kind, err error) {
+	err = c.at(ctx, file, func(s *session, name string) error {
+		info, err := s.describe(target{path: name})
+		switch {
+		case err != nil:
+		case info.Size >= 0:
+			k = aFile
+		case s.enter(name) == nil:
+			k = aFolder
+		}
+		return s.control.err
+	})
+	if err != nil || k != aFolder {
+		return k, err
+	}
+	listed, err := c.lookInListing(ctx, file)
+	if listed == aFile {
+		return aFile, err
+	}
+	return aFolder, err
+}
+
+// search is look, for a name that is expected to exist.
+func (c change) search(ctx context.Context, file string) (kind, error) {
+	k, err := c.look(ctx, file)
+	if err != nil || k != unseen {
+		return k, err
+	}
+	return c.lookInListing(ctx, file)
+}
+
+func (c change) lookInListing(ctx context.Context, file string) (kind, error) {
+	entries, shown, err := c.entries(ctx, sibling(file, ""))
+	at := slices.IndexFunc(entries, func(e ftplist.Entry) bool { return path.Base(e.Name) == path.Base(file) })
+	switch {
+	case !shown:
+		return unseen, err
+	case at < 0:
+		return unlisted, nil
+	case entries[at].Mode.IsDir():
+		return aFolder, nil
+	}
+	return aFile, nil
+}
+
+// entries uses LIST, since MLSD may describe what a link leads to.
+func (c change) entries(ctx context.Context, folder string) (entries []ftplist.Entry, shown bool, err error) {
+	err = c.pool.run(ctx, c.req, func(s *session) error {
+		var listing *ftplist.Listing
+		err := s.enter(folder)
+		if err == nil {
+			listing, err = s.readPlainListing()
+		}
+		if err == nil {
+			entries, shown = listing.Entries, true
+		}
+		if isRefusal(err) || errors.Is(err, schemes.ErrTooLarge) {
+			return nil // a drop box will not list
+		}
+		return err
+	})
+	isDots := func(e ftplist.Entry) bool { return e.Name == "." || e.Name == ".." }
+	return slices.DeleteFunc(entries, isDots), shown, err
+}
+
+// commit runs a command that changes something. If its reply is lost, the pool
+// must not take the session for one that died while idle, and repeat the work.
+func (s *session) commit(command func() error) error {
+	s.transferred = true
+	return s.call(command)
+}
+
+// forbidden corrects a refusal about a name that exists, since 550 stands for any failure.
+func forbidden(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return meaning(fs.ErrPermission, err)
+	}
+	return err
+}
+
+// meaning gives a server's refusal another kind, and makes it final.
+func meaning(kind, err error) error {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	if !ok {
+		return err
+	}
+	return &schemes.StatusError{Code: status.Code, Message: status.Message, Kind: kind}
+}

@@ -1,0 +1,124 @@
+package sftp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// move is one attempt to rename a caller's file.
+type move struct {
+	from, to string
+	traces   traces
+}
+
+func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL) error {
+	from, fromErr := remotePath(req.URL)
+	name, toErr := remotePath(to)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return err
+	}
+	if !isEntry(from) || !isEntry(name) {
+		return schemes.ErrIsDir
+	}
+	m := &move{from: from, to: name}
+	err := h.pool.run(ctx, req, func(s *session, _ string) error { return m.run(s) })
+	return h.pool.admit(req, h.pool.cleanUp(ctx, req, m.traces), err)
+}
+
+func (m *move) run(s *session) error {
+	source, err := s.lookUp(m.from)
+	switch {
+	case err != nil && !willNotSay(err):
+		return err
+	case s.kindOf(m.from, source) == aFolder:
+		return schemes.ErrIsDir
+	}
+	if err := s.checkTilde(m.to); err != nil {
+		return err
+	}
+	old, err := s.lookUp(m.to)
+	switch {
+	case err != nil && !isRefusal(err):
+		return err
+	case !errors.Is(err, fs.ErrNotExist) && s.kindOf(m.to, old) == aFolder:
+		return reject(schemes.ErrIsDir, "the new name is that of a folder")
+	case old != nil && old.Mode()&fs.ModeDevice != 0:
+		return reject(fs.ErrInvalid, "the target is not a regular file")
+	}
+	s.touched = true
+	err = s.rename(m.from, m.to)
+	switch {
+	case !isRefusal(err):
+		return err
+	case s.isInTheWay(m.to):
+		return s.swap(m.from, m.to, beside(m.to, ".fetch-"+rand.Text()+".old"), &m.traces)
+	}
+	return m.renameIntoNewFolder(s, err)
+}
+
+// isInTheWay reports a file or link. What is hidden must read as a file, so that no folder is ever moved aside.
+func (s *session) isInTheWay(name string) bool {
+	stat, err := s.lookUp(name)
+	if err != nil {
+		return willNotSay(err) && s.readsAsFile(name)
+	}
+	return !s.isFolder(name, stat)
+}
+
+// renameIntoNewFolder answers a refusal by making the folders that the new name lacks, if any.
+func (m *move) renameIntoNewFolder(s *session, refusal error) error {
+	folder := beside(m.to, "")
+	if folder == beside(m.from, "") {
+		return refusal
+	}
+	for above := strings.TrimRight(folder, "/"); isEntry(above); above = path.Dir(above) {
+		if stat, _ := s.client.Stat(above); stat != nil && hasType(stat) && !stat.IsDir() {
+			return reject(schemes.ErrNotDir, fmt.Sprintf("%q is not a folder", above))
+		}
+	}
+	unmade := s.makeFolder(folder) // another call may have been first
+	err := s.rename(m.from, m.to)
+	if errors.Is(err, fs.ErrNotExist) && errors.Is(unmade, fs.ErrPermission) {
+		return unmade
+	}
+	return err
+}
+
+// rename prefers OpenSSH's extension, which replaces a file in one step. A server
+// may announce it and still refuse it.
+func (s *session) rename(from, to string) error {
+	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); ok {
+		err := s.client.PosixRename(from, to)
+		if !isRefusal(err) || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return s.client.Rename(from, to)
+}
+
+// swap moves the old file aside, since plain SFTP will not rename onto one. It
+// notes in t what is then to be put back, or removed.
+func (s *session) swap(from, to, aside string, t *traces) error {
+	t.aside, t.home, t.successor = aside, to, from
+	err := s.client.Rename(to, aside)
+	if isRefusal(err) {
+		t.aside = ""
+	}
+	if err != nil {
+		return err
+	}
+	err = s.client.Rename(from, to)
+	if err == nil {
+		t.aside, t.replaced = "", aside
+	}
+	return err
+}
