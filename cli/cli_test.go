@@ -31,7 +31,7 @@ func registerStore(registry *fetch.Registry) error {
 	}
 	registry.Unregister("gopher")
 	store := new(bucket.Bucket)
-	for _, key := range []string{"d/a.txt", "d/e/b.txt", "odd/100% #1?", "odd/../x"} {
+	for _, key := range []string{"d/a.txt", "d/e/b.txt", "odd/100% #1?", "odd/../x", "odd/end "} {
 		store.Put(key, bucket.Object{Data: []byte(key + "\n"), MediaType: "text/plain"})
 	}
 	return cmp.Or(registry.Register("store", store.New), registry.Register("warehouse", store.New))

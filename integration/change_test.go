@@ -107,7 +107,7 @@ var changeCases = []struct {
 	{from: "a", to: "b", after: testfile.Tree{"a": "", "b": "new"}},
 	{from: "a", to: "d/c", after: testfile.Tree{"a": "", "d/c": "new"}},
 	{from: "d/c", to: "x/y/z", after: testfile.Tree{"d/c": "", "x/y/z": "deep"}},
-	{from: "~x", to: "%20y", after: testfile.Tree{"~x": "", " y": "tilde"}},
+	{from: "~x", to: "~y", after: testfile.Tree{"~x": "", "~y": "tilde"}},
 	{from: "to-b", to: "z", after: testfile.Tree{"to-b": "", "z": "-> b"}},
 	{from: "to-d", to: "z", after: testfile.Tree{"to-d": "", "z": "-> d"}},
 	{from: "a", to: "to-b", after: testfile.Tree{"a": "", "to-b": "new"}},

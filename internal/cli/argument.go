@@ -39,21 +39,25 @@ func (e *bareWordError) Error() string {
 // locator turns arguments into URLs.
 type locator struct {
 	registry *fetch.Registry
-	charset  uri.Charset
-	base     *uri.URL
+	// resolve is a client's, which knows the charset and the schemes whose paths are keys.
+	resolve func(base *uri.URL, url string) (*uri.URL, error)
+	base    *uri.URL
 }
 
-func (a *app) locator() (l locator, err error) {
-	l = a.locatorAt(nil)
+func (a *app) locator(client *fetch.Client) (l locator, err error) {
+	l = locator{registry: a.registry, resolve: client.Resolve}
 	if a.flags.base != "" {
 		if l.base, err = l.locate(a.flags.base); err != nil {
 			return l, fmt.Errorf("--base: %w", err)
 		}
 	}
-	return l, a.flags.refuseEmpty()
+	return l, nil
 }
 
-func (a *app) locatorAt(base *uri.URL) locator { return locator{a.registry, a.flags.charset, base} }
+func (l locator) withBase(base *uri.URL) locator {
+	l.base = base
+	return l
+}
 
 // locate reads a URL, a local path, or a host and path without a scheme. Given
 // a base, it guesses nothing: the argument is a reference.
@@ -63,6 +67,9 @@ func (l locator) locate(arg string) (*uri.URL, error) {
 	}
 	if l.isLocalPath(arg) {
 		return fileURL(arg)
+	}
+	if key, err := l.parse(arg); err == nil && key.Literal() { // it may end in a space
+		return key, nil
 	}
 	arg = strings.TrimSpace(arg)
 	if hasScheme(arg) || l.hasAddedScheme(arg) {
@@ -85,7 +92,7 @@ func (l locator) locate(arg string) (*uri.URL, error) {
 }
 
 func (l locator) parse(text string) (*uri.URL, error) {
-	return uri.Parser{Charset: l.charset}.Resolve(l.base, text)
+	return l.resolve(l.base, text)
 }
 
 // target is an argument's URL, or why it has none.

@@ -18,7 +18,7 @@ func (s *session) remoteFile(name string) (*uri.URL, error) {
 	if s.isLocalPath(name) || !strings.Contains(name, ":") {
 		return nil, nil
 	}
-	return s.locatorAt(nil).locate(name)
+	return s.withBase(nil).locate(name)
 }
 
 // readFile parses a file that a flag names.

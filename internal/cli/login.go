@@ -67,7 +67,7 @@ func (s *session) accessToSums(u *uri.URL) []fetch.Option {
 		return nil
 	}
 	for job := range s.jobs.all {
-		home, err := uri.Parse(cmp.Or(job.From, job.URL))
+		home, err := s.client.Resolve(nil, cmp.Or(job.From, job.URL))
 		if err == nil && home.Origin() == u.Origin() {
 			return s.access
 		}

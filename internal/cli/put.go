@@ -24,7 +24,7 @@ func (a *app) putCommand() *cobra.Command {
 func (s *session) put(ctx context.Context, source string) error {
 	to, from := s.targets[0], target{}
 	if source != "-" {
-		from.URL, from.err = s.locatorAt(nil).locate(source)
+		from.URL, from.err = s.withBase(nil).locate(source)
 	}
 	if err := cmp.Or(from.err, to.err); err != nil {
 		return err

@@ -25,10 +25,7 @@ type session struct {
 // withSession sets up a session for work.
 func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
 	s := &session{app: a}
-	if s.locator, err = a.locator(); err != nil {
-		return err
-	}
-	if s.targets, err = s.locateAll(args); err != nil {
+	if err := a.flags.refuseEmpty(); err != nil {
 		return err
 	}
 	config, err := a.config()
@@ -39,6 +36,12 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 		return err
 	}
 	defer s.client.Close()
+	if s.locator, err = a.locator(s.client); err != nil {
+		return err
+	}
+	if s.targets, err = s.locateAll(args); err != nil {
+		return err
+	}
 	if s.access, err = s.accessOptions(ctx, config); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
 	"github.com/fetch/fetch/uri"
@@ -28,16 +29,27 @@ func (a *app) urlCommand() *cobra.Command {
 
 func (a *app) explainURLs(args []string) error {
 	f := a.flags
-	base, err := a.flagURL("base", f.base)
+	client, err := fetch.New(fetch.Config{Registry: a.registry, Charset: f.charset, Proxy: "direct"})
 	if err != nil {
 		return err
 	}
-	from, err := a.flagURL("relative-to", f.relativeTo)
+	defer client.Close()
+	l := locator{registry: a.registry, resolve: func(base *uri.URL, text string) (*uri.URL, error) {
+		if u, err := client.Resolve(base, text); err == nil {
+			return u, nil
+		}
+		return uri.Parser{Charset: f.charset}.Resolve(base, text) // a URL that cannot be opened can still be explained
+	}}
+	base, err := a.flagURL(l, "base", f.base)
+	if err != nil {
+		return err
+	}
+	from, err := a.flagURL(l, "relative-to", f.relativeTo)
 	if err != nil {
 		return err
 	}
 	for i, arg := range args {
-		u, err := a.readURL(base, arg)
+		u, err := a.readURL(l.withBase(base), arg)
 		switch {
 		case err != nil:
 		case f.json:
@@ -53,22 +65,22 @@ func (a *app) explainURLs(args []string) error {
 	return nil
 }
 
-func (a *app) flagURL(name, value string) (*uri.URL, error) {
+func (a *app) flagURL(l locator, name, value string) (*uri.URL, error) {
 	if a.flags.given(name) == "" {
 		return nil, nil
 	}
-	u, err := a.readURL(nil, value)
+	u, err := a.readURL(l, value)
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", name, err)
 	}
 	return u, nil
 }
 
-func (a *app) readURL(base *uri.URL, text string) (*uri.URL, error) {
+func (a *app) readURL(l locator, text string) (*uri.URL, error) {
 	if a.flags.strict {
-		return uri.Parser{Strict: true, Charset: a.flags.charset}.Resolve(base, text)
+		return uri.Parser{Strict: true, Charset: a.flags.charset}.Resolve(l.base, text)
 	}
-	return a.locatorAt(base).locate(text)
+	return l.locate(text)
 }
 
 type urlJSON struct {

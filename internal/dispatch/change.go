@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
@@ -26,7 +25,12 @@ func (t *Transfer) Remove(ctx context.Context, dryRun bool) error {
 	c := &change{done: "removed", apply: remover.Remove}
 	err = c.run(ctx, t)
 	if c.mayExplain(err) {
-		return nil
+		err = nil
+	}
+	// A store removes a folder's marker, if there is one, whatever is below it.
+	mayBePrefix := errors.Is(err, fs.ErrNotExist) || err == nil && namesFolder(t.URL)
+	if mayBePrefix && t.isPrefix(ctx) {
+		return fault.New(fs.ErrExist, "the folder is there for as long as a key starts with its name")
 	}
 	return c.admitDoubt(err)
 }
@@ -44,11 +48,19 @@ func (t *Transfer) Rename(ctx context.Context, to *uri.URL, dryRun bool) error {
 	}
 	c := &change{done: "renamed", apply: func(ctx context.Context, req *schemes.Request) error { return renamer.Rename(ctx, req, to) }}
 	err = c.run(ctx, t)
-	if !c.mayExplain(err) {
-		return c.admitDoubt(err)
+	switch {
+	case c.mayExplain(err):
+		return t.confirmArrival(ctx, to, c.before)
+	case errors.Is(err, fs.ErrNotExist) && t.isPrefix(ctx):
+		return errIsPrefix
 	}
+	return c.admitDoubt(err)
+}
+
+// confirmArrival looks for a file that has left its old name, though no reply said so.
+func (t *Transfer) confirmArrival(ctx context.Context, to *uri.URL, sought sighting) error {
 	arrived, err := t.dispatcher.Transfer(to, t.access).Stat(ctx)
-	if err == nil && c.before.found && arrived.Size == c.before.size {
+	if err == nil && sought.found && arrived.Size == sought.size {
 		return nil
 	}
 	return fault.New(schemes.ErrUnconfirmed, "a reply was lost, and the file is not there now; it may have been renamed")
@@ -91,10 +103,8 @@ func (t *Transfer) checkIsFile(ctx context.Context) error {
 	return err
 }
 
-func isRoot(u *uri.URL) bool { return (u.Path() == "" || u.Path() == "/") && !u.HasQuery() }
-
-func namesFolder(u *uri.URL) bool {
-	return isRoot(u) || strings.HasSuffix(u.Path(), "/") && !u.HasQuery()
+func (t *Transfer) isPrefix(ctx context.Context) bool {
+	return t.hasPrefixes() && t.findFolder(ctx, Ask{}) == nil
 }
 
 func isSameName(a, b *uri.URL) bool {

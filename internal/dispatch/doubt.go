@@ -63,8 +63,7 @@ func (c *change) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	return err
 }
 
-// look fails only where the change would too. A login may be allowed to delete
-// what it cannot describe.
+// look passes over a firm refusal, since a login may be allowed to change what it cannot describe.
 func look(ctx context.Context, handler schemes.Handler, req *schemes.Request) (sighting, error) {
 	stater, ok := handler.(schemes.Stater)
 	if !ok {
@@ -74,7 +73,7 @@ func look(ctx context.Context, handler schemes.Handler, req *schemes.Request) (s
 	switch {
 	case err == nil:
 		return sighting{found: true, size: max(info.Size, -1), modTime: info.ModTime.UnixNano(), version: info.Version}, nil
-	case ctx.Err() != nil, fault.IsNetwork(err), fault.IsTLS(err), fault.IsBusy(err), errors.Is(err, schemes.ErrLogin):
+	case ctx.Err() != nil, fault.IsNetwork(err), fault.IsTLS(err), fault.IsTransient(err), errors.Is(err, schemes.ErrLogin):
 		return sighting{}, err
 	}
 	return sighting{missing: errors.Is(err, fs.ErrNotExist)}, nil

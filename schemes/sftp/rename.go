@@ -59,7 +59,7 @@ func (m *move) run(s *session) error {
 	switch {
 	case !isRefusal(err):
 		return err
-	case s.isInTheWay(m.to):
+	case !errors.Is(err, fs.ErrNotExist) && s.isInTheWay(m.to):
 		return s.swap(m.from, m.to, beside(m.to, ".fetch-"+rand.Text()+".old"), &m.traces)
 	}
 	return m.renameIntoNewFolder(s, err)
