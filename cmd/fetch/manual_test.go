@@ -113,12 +113,17 @@ func run(ctx context.Context, client *fetch.Client) error {
 return nil
 }`
 
+var fragmentImports = []string{
+	"archive/zip", "errors", "fmt", "io", "net/http", "os", "slices", "strings", "testing/fstest",
+	"github.com/fetch/fetch/schemes/iofs", "github.com/fetch/fetch/schemes/sftp", "github.com/fetch/fetch/uri",
+}
+
 // compile builds a program, or a fragment as the body of a function.
 func compile(t *testing.T, code string) (binary string) {
 	t.Helper()
 	if !strings.HasPrefix(code, "package ") {
 		var imports strings.Builder
-		for _, path := range []string{"archive/zip", "errors", "fmt", "slices", "github.com/fetch/fetch/schemes/sftp", "github.com/fetch/fetch/uri"} {
+		for _, path := range fragmentImports {
 			if regexp.MustCompile(`\b` + filepath.Base(path) + `\.[A-Z]`).MatchString(code) {
 				fmt.Fprintf(&imports, "%q;", path)
 			}
