@@ -13,11 +13,15 @@ linters:
     - modernize
     - nolintlint
     - revive
+    - sloglint
     - unconvert
     - unparam
     - usestdlibvars
     - usetesting
   settings:
+    # A service finds its trace in the context of each record.
+    sloglint:
+      context: all
     # The import rule. Of this module, each folder may import only what it lists.
     depguard:
       rules:

@@ -64,7 +64,7 @@ func (c call) checkChange(u *uri.URL) error {
 	case s.saving.IfExists != Update && s.saving.IfExists != Overwrite:
 		return fault.Invalid("this call cannot spare an existing file")
 	}
-	return cmp.Or(s.selection.CheckOne(u), checkWholeName(u))
+	return cmp.Or(s.selection.CheckOne(u), s.checkUnconditional(), checkWholeName(u))
 }
 
 func checkWholeName(u *uri.URL) error {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/webtest"
+	"github.com/fetch/fetch/schemes/file"
 )
 
 var lastYear = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
@@ -56,15 +56,20 @@ func wantNotModified(t *testing.T, client *fetch.Client, url string, options ...
 	}
 	dir := t.TempDir()
 	saved, _ := client.Download(t.Context(), url, filepath.Join(dir, "a"), options...)
-	copied, _ := client.Copy(t.Context(), url, fileURL(filepath.Join(dir, "b")), options...)
+	copied, _ := client.Copy(t.Context(), url, fileURL(t, filepath.Join(dir, "b")), options...)
 	left, _ := os.ReadDir(dir)
 	if saved.Status != fetch.Unchanged || copied.Status != fetch.Unchanged || len(left) > 0 {
 		t.Errorf("got %+v and %+v, and the files %v", saved, copied, left)
 	}
 }
 
-func fileURL(path string) string {
-	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+func fileURL(t *testing.T, path string) string {
+	t.Helper()
+	u, err := file.URL(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return u.String()
 }
 
 func TestAFeedIsReadOnlyIfItChanged(t *testing.T) {
@@ -153,7 +158,7 @@ func TestOtherSchemesCompareTheVersion(t *testing.T) {
 		}
 	}
 	publish("old", lastYear)
-	client, url := webClient(t, fetch.Config{}), fileURL(path)
+	client, url := webClient(t, fetch.Config{}), fileURL(t, path)
 	since := fetch.WithIfChanged(infoOf(t, client, url))
 	wantNotModified(t, client, url, since)
 	publish("new", lastYear.Add(-time.Hour))
@@ -201,7 +206,7 @@ func TestA304ThatTheOptionDidNotAskForIsAFailure(t *testing.T) {
 
 func TestCallsThatCannotBeConditionalSaySo(t *testing.T) {
 	client, dir, since := webClient(t, fetch.Config{}), t.TempDir(), fetch.WithIfChanged(fetch.Info{})
-	url := fileURL(dir)
+	url := fileURL(t, dir)
 	_, fsErr := client.FS(t.Context(), url, since)
 	_, uploadErr := client.Upload(t.Context(), url+"/a", strings.NewReader("a"), since)
 	errs := []error{fsErr, uploadErr, client.Remove(t.Context(), url, since)}

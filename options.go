@@ -70,7 +70,7 @@ func WithBatch() Option {
 // WithQueue makes [Client.Open] and [Client.Upload] wait their turn at the host, as
 // other calls do. An open resource keeps its turn until it is read to its end or
 // closed, so a program that holds more than [Config.Connections] would wait for
-// itself. For that reason only one side of a copy waits: the source, unless it is local.
+// itself. [Client.Copy] holds one turn at each of its hosts.
 func WithQueue() Option { return func(s *settings) { s.queues = true } }
 
 // WithIfChanged reads a resource only if it is no longer the version that last

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,20 +56,26 @@ func (c *crowd) Upload(_ context.Context, req *schemes.UploadRequest) error {
 
 func TestQueuedCallsKeepToTheHostsBudget(t *testing.T) {
 	const url, calls = "crowd://host/a", 40
-	type call func(client *fetch.Client, options ...fetch.Option) error
-	open := func(client *fetch.Client, options ...fetch.Option) error {
+	type call func(t *testing.T, client *fetch.Client, options ...fetch.Option) error
+	open := func(t *testing.T, client *fetch.Client, options ...fetch.Option) error {
 		_, err := readWhole(t, client, url, options...)
 		return err
 	}
-	upload := func(client *fetch.Client, options ...fetch.Option) error {
+	upload := func(t *testing.T, client *fetch.Client, options ...fetch.Option) error {
 		_, err := client.Upload(t.Context(), url, strings.NewReader("a"), options...)
 		return err
 	}
 	copyFrom := func(source string) call {
-		return func(client *fetch.Client, options ...fetch.Option) error {
+		return func(t *testing.T, client *fetch.Client, options ...fetch.Option) error {
 			_, err := client.Copy(t.Context(), source, url, options...)
 			return err
 		}
+	}
+	var copies atomic.Int32
+	copyBothWays := func(t *testing.T, client *fetch.Client, options ...fetch.Option) error {
+		urls, n := []string{url, "crowd://other/a"}, copies.Add(1)
+		_, err := client.Copy(t.Context(), urls[n%2], urls[(n+1)%2], options...)
+		return err
 	}
 	queue := []fetch.Option{fetch.WithQueue()}
 	for name, c := range map[string]struct {
@@ -81,6 +88,7 @@ func TestQueuedCallsKeepToTheHostsBudget(t *testing.T) {
 		"Upload":          {upload, queue, 2},
 		"Copy from here":  {copyFrom("data:,a"), queue, 2},
 		"Copy within one": {copyFrom("crowd://host/b"), queue, 4},
+		"Copy both ways":  {copyBothWays, queue, 4},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			handler, registry := new(crowd), fetch.NewRegistry()
@@ -91,7 +99,7 @@ func TestQueuedCallsKeepToTheHostsBudget(t *testing.T) {
 			var all sync.WaitGroup
 			for range calls {
 				all.Go(func() {
-					if err := c.call(client, c.options...); err != nil {
+					if err := c.call(t, client, c.options...); err != nil {
 						t.Error(err)
 					}
 				})

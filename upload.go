@@ -47,7 +47,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	if err = cmp.Or(sourceErr, err); err != nil {
 		return Result{Size: -1}.failed(err), err
 	}
-	to.settings = to.settings.forTarget(sourceURL)
+	to.settings = to.settings.forTarget()
 	from.settings.login, from.settings.progress = from.settings.login.elsewhere(home), nil
 	u := home
 	if strings.HasSuffix(home.Path(), "/") {
@@ -58,6 +58,14 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	if err != nil {
 		return uploaded(u, upload.Outcome{Size: -1}, err)
 	}
+	if from.settings.queues {
+		from.settings.queues = false
+		release, err := c.dispatcher.TakeTurns(ctx, sourceURL, u)
+		if err != nil {
+			return uploaded(u, upload.Outcome{Size: -1}, err)
+		}
+		defer release()
+	}
 	job.Altered = from.settings.checks.Partial || from.settings.decode
 	outcome, err := job.FromResource(ctx, func() (*resource.Reader, error) { return from.open(ctx, sourceURL, sourceURL) })
 	if from.isUnchanged(err) {
@@ -67,12 +75,10 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 }
 
 // forTarget leaves out what a copy's source obeys.
-func (s *settings) forTarget(source *uri.URL) *settings {
+func (s *settings) forTarget() *settings {
 	return &settings{
 		login: s.login, publicHeader: s.publicHeader, jar: s.jar, standing: s.standing,
 		replies: s.replies, progress: s.progress, maxSize: s.maxSize, saving: s.saving,
-		// A copy that held one turn and waited for another could wait for ever.
-		queues: s.queues && source.Host() == "",
 	}
 }
 

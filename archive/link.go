@@ -122,6 +122,6 @@ func (s *stage) dropMovedLinks(folder string) error {
 }
 
 func (s *stage) leaveOutLink(name string) {
-	s.src.logger.Warn("left out a link that could lead outside the folder", "link", name, "target", s.links[name], "remedy", fault.OutsideLinks)
+	s.src.logger.WarnContext(s.src.ctx, "left out a link that could lead outside the folder", "link", name, "target", s.links[name], "remedy", fault.OutsideLinks)
 	delete(s.links, name)
 }

@@ -68,7 +68,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	stem := ".archive-" + s.key[:16]
 	for s.lock == nil && (err == nil || errors.Is(err, partfile.ErrRaced)) {
 		s.lock, err = partfile.Find(ctx, s.target, stem, lockPatience, func() {
-			s.src.logger.Warn("waiting for another process that is unpacking this archive", "path", s.target.Path)
+			s.src.logger.WarnContext(s.src.ctx, "waiting for another process that is unpacking this archive", "path", s.target.Path)
 		})
 		if s.lock == nil && err == nil {
 			s.lock, err = partfile.Create(s.target, stem, nil)
@@ -153,7 +153,7 @@ func (s *stage) add(m *member) error {
 	case m.mode.Type() == fs.ModeSymlink:
 		return s.addLink(name, m)
 	}
-	s.src.logger.Warn("left out a member that is a device or a pipe", "member", m.name)
+	s.src.logger.WarnContext(s.src.ctx, "left out a member that is a device or a pipe", "member", m.name)
 	return nil
 }
 

@@ -132,7 +132,7 @@ func (w *tarWalk) judgeEnd(rest []byte, foreignBytes bool) error {
 	case len(rest) > recordSize, bytes.Contains(rest, []byte("ustar")):
 		return damaged(errDataAfterEnd)
 	case len(rest) > 0, foreignBytes:
-		w.src.logger.Warn("ignored the bytes that follow the archive")
+		w.src.logger.WarnContext(w.src.ctx, "ignored the bytes that follow the archive")
 	}
 	return nil
 }

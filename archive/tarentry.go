@@ -70,7 +70,7 @@ func (e *tarEntries) member(header *tar.Header) (*member, error) {
 }
 
 func (e *tarEntries) leaveOut(m *member, what string) error {
-	e.src.logger.Warn("left out "+what, "member", m.name)
+	e.src.logger.WarnContext(e.src.ctx, "left out "+what, "member", m.name)
 	e.leftOut++
 	return e.src.count()
 }

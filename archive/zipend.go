@@ -41,7 +41,7 @@ func (src *source) locateZip(w *window) (*io.SectionReader, error) {
 		return nil, errSplitZip
 	}
 	if src.format == formatOther {
-		src.logger.Warn("ignored the bytes that precede the zip")
+		src.logger.WarnContext(src.ctx, "ignored the bytes that precede the zip")
 	}
 	start := zip64Start(before, first)
 	return io.NewSectionReader(w, start, size-start), nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
@@ -95,16 +94,6 @@ func tenantCall(ctx context.Context, client *fetch.Client, url string, n int) er
 	return err
 }
 
-type countedConn struct {
-	net.Conn
-	closed func()
-}
-
-func (c countedConn) Close() error {
-	c.closed()
-	return c.Conn.Close()
-}
-
 // settles waits for what ends on other goroutines.
 func settles(done func() bool) bool {
 	for range 2000 {
@@ -138,14 +127,7 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 			server.Start()
 		}
 		var open atomic.Int32
-		config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			open.Add(1)
-			return countedConn{conn, sync.OnceFunc(func() { open.Add(-1) })}, nil
-		}
+		config.Dial = countingDial(&open)
 		goroutines := runtime.NumGoroutine()
 		client, err := fetch.New(config)
 		if err != nil {

@@ -139,7 +139,7 @@ type Env struct {
 	Jar http.CookieJar
 
 	// Logger takes the protocol dialogue at debug level, and at warning level
-	// what a user should know. No secret may reach it.
+	// what a user should know. Give it the call's context, and no secret.
 	Logger *slog.Logger
 
 	// Connections is how many connections the client's downloads open to one

@@ -69,7 +69,7 @@ type Request struct {
 	Alive func()
 
 	// Replied is told of each reply that the server gives, if the caller wants to
-	// know. Otherwise it is nil. It must be called before the handler's method returns.
+	// know. Otherwise it is nil. It may be called until the method returns, or its Body is closed.
 	Replied func(Reply)
 }
 

@@ -78,7 +78,8 @@ const MaxListing = 256 << 20
 type Listing struct {
 	// Entries have a URL and a Name, and exclude "." and "..". A link has
 	// [fs.ModeSymlink] and a Size of -1. With [fs.ModeIrregular] as well, it
-	// leads out of the folder, and a mirror does not follow it.
+	// leads out of the folder, and a mirror does not follow it. In a store of
+	// keys any name may occur, and a folder's marker is listed like any key.
 	Entries []Info
 
 	// Incomplete, if not nil, says why entries may be missing: lines that

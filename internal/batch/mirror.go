@@ -189,6 +189,6 @@ func (m *mirror) saveLink(ctx context.Context, it *item) Outcome {
 			return it.failed(err)
 		}
 	}
-	it.scope.Download.Logger.Warn("skipped what is not a file, or a link to one", "url", it.url.Redacted())
+	it.scope.Download.Logger.WarnContext(ctx, "skipped what is not a file, or a link to one", "url", it.url.Redacted())
 	return it.skipped()
 }

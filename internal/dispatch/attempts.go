@@ -29,7 +29,7 @@ func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, e
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		}
-		wait, ok := t.chargeRequest(reached, err)
+		wait, ok := t.chargeRequest(ctx, reached, err)
 		if !ok {
 			t.giveUp(reached, err)
 			return nil, err
@@ -46,7 +46,7 @@ func (t *Transfer) Retry(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	wait, ok := t.charge(cause, t.Budget.Next)
+	wait, ok := t.charge(ctx, cause, t.Budget.Next)
 	if !ok {
 		return cause
 	}
@@ -59,7 +59,7 @@ func (t *Transfer) Restart(ctx context.Context, cause error, charged bool) error
 	if !ok {
 		return cause
 	}
-	t.dispatcher.Logger.Info("starting again", "url", t.URL.Redacted(), "cause", cause.Error())
+	t.dispatcher.Logger.InfoContext(ctx, "starting again", "url", t.URL.Redacted(), "cause", cause.Error())
 	t.resolved.Store(nil)
 	return pause.For(ctx, wait)
 }

@@ -100,7 +100,7 @@ func (t *Transfer) handlerRetries(ex *Exchange, l login, ask Ask) func(error) (t
 		if !ask.retries() || fault.IsBusy(err) || leavesMirror || l.granted != nil {
 			return 0, false
 		}
-		wait, ok := t.chargeRequest(ex.url, ex.secrets().Hide(err))
+		wait, ok := t.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(err))
 		ex.stall.start(wait)
 		return wait, ok
 	}

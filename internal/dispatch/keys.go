@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -36,7 +37,7 @@ func (d *Dispatcher) adopt(from, u *uri.URL) (*uri.URL, error) {
 
 // readMarkers turns the keys that end in a slash into folders, whose names then
 // end in one too. It leaves out that of the folder itself, and reports it as isMarked.
-func (d *Dispatcher) readMarkers(folder *uri.URL, listed []schemes.Info) (entries []schemes.Info, isMarked bool, err error) {
+func (d *Dispatcher) readMarkers(ctx context.Context, folder *uri.URL, listed []schemes.Info) (entries []schemes.Info, isMarked bool, err error) {
 	prefix := uri.Unescape(folder.Join("").Path())
 	entries = make([]schemes.Info, 0, len(listed))
 	for _, entry := range listed {
@@ -60,16 +61,16 @@ func (d *Dispatcher) readMarkers(folder *uri.URL, listed []schemes.Info) (entrie
 			return nil, false, mistake(folder, fmt.Sprintf("listed %.80q with the URL of another key; add the Name to Request.URL with Join", entry.Name))
 		}
 		if strings.HasSuffix(entry.Name, "/") && entry.Mode.IsRegular() {
-			entry = d.markedFolder(entry)
+			entry = d.markedFolder(ctx, entry)
 		}
 		entries = append(entries, entry)
 	}
 	return entries, isMarked, nil
 }
 
-func (d *Dispatcher) markedFolder(marker schemes.Info) schemes.Info {
+func (d *Dispatcher) markedFolder(ctx context.Context, marker schemes.Info) schemes.Info {
 	if marker.Size > 0 {
-		d.Logger.Warn("took a key that ends in a slash for a folder, though it has content", "url", marker.URL.Redacted())
+		d.Logger.WarnContext(ctx, "took a key that ends in a slash for a folder, though it has content", "url", marker.URL.Redacted())
 	}
 	folder := folderInfo()
 	folder.URL, folder.Name = marker.URL, marker.Name

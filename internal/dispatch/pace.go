@@ -25,12 +25,12 @@ type setback struct {
 }
 
 // chargeRequest takes the failure of a request for u, and says whether and when to try again.
-func (t *Transfer) chargeRequest(u *uri.URL, cause error) (wait time.Duration, ok bool) {
+func (t *Transfer) chargeRequest(ctx context.Context, u *uri.URL, cause error) (wait time.Duration, ok bool) {
 	if errors.Is(cause, standing.ErrNotTried) {
 		return 0, t.mayFindAnotherMirror(u, cause)
 	}
 	if !standing.IsOutage(cause) {
-		return t.charge(cause, t.Budget.Next)
+		return t.charge(ctx, cause, t.Budget.Next)
 	}
 	host := t.access.Standing.Host(u.Origin())
 	if !t.stranded.Swap(true) {
@@ -43,11 +43,11 @@ func (t *Transfer) chargeRequest(u *uri.URL, cause error) (wait time.Duration, o
 	mayBeRestarting := t.Budget.HasGained() || t.hasSent.Load() && unreachable || host.MayBeRestarting(cause)
 	switch {
 	case !mayBeRestarting:
-		return t.charge(cause, t.Budget.Next)
+		return t.charge(ctx, cause, t.Budget.Next)
 	case unreachable && u == t.URL:
-		return t.knock(cause)
+		return t.knock(ctx, cause)
 	}
-	return t.charge(cause, t.Budget.Await)
+	return t.charge(ctx, cause, t.Budget.Await)
 }
 
 // mayFindAnotherMirror spends an attempt, with no wait, if a redirect led to a dead host.
@@ -60,18 +60,18 @@ func (t *Transfer) mayFindAnotherMirror(dead *uri.URL, cause error) (ok bool) {
 
 // knock cuts a long wait into short ones, to see at once when a server is back.
 // A connection that fails is no request, so only the whole wait costs an attempt.
-func (t *Transfer) knock(cause error) (wait time.Duration, ok bool) {
+func (t *Transfer) knock(ctx context.Context, cause error) (wait time.Duration, ok bool) {
 	if last := t.setback.Load(); last != nil {
 		wait = time.Until(last.due)
 	}
 	ok = wait > 0
 	if !ok {
-		wait, ok = t.charge(cause, t.Budget.Await)
+		wait, ok = t.charge(ctx, cause, t.Budget.Await)
 	}
 	return min(wait, knockEvery*t.Budget.Wait), ok
 }
 
-func (t *Transfer) charge(cause error, spend func(error) (time.Duration, bool)) (time.Duration, bool) {
+func (t *Transfer) charge(ctx context.Context, cause error, spend func(error) (time.Duration, bool)) (time.Duration, bool) {
 	wait, ok := spend(cause)
 	if !ok {
 		return 0, false
@@ -81,7 +81,7 @@ func (t *Transfer) charge(cause error, spend func(error) (time.Duration, bool)) 
 	if wait > noticeableWait {
 		level = slog.LevelWarn
 	}
-	t.dispatcher.Logger.Log(context.Background(), level, "retrying",
+	t.dispatcher.Logger.Log(ctx, level, "retrying",
 		"url", t.URL.Redacted(), "wait", wait.Round(time.Millisecond), "cause", cause.Error())
 	return wait, true
 }

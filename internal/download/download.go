@@ -202,7 +202,7 @@ func (d *download) findDraft(ctx context.Context) (err error) {
 	d.draft, err = partfile.Find(ctx, d.target.folder, d.target.file, d.settings.Patience, func() {
 		d.source.closeOpened()
 		_, _ = d.target.watch() // so that an edit during the wait is seen; the next look meets any error
-		d.settings.Logger.Warn("waiting for another process that is saving this file", "path", d.target.path())
+		d.settings.Logger.WarnContext(ctx, "waiting for another process that is saving this file", "path", d.target.path())
 	})
 	if err == nil && d.draft == nil && d.target.name != d.target.wanted {
 		d.borrowDraft()

@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -23,6 +24,8 @@ type control struct {
 	net.Conn
 	reader *bufio.Reader
 	logger *slog.Logger
+	// ctx is the owner's, for the log alone.
+	ctx    context.Context
 	quirks *quirks
 	// password is hidden wherever the server echoes it.
 	password string
@@ -91,7 +94,7 @@ func (c *control) write(commands ...string) {
 		if strings.HasPrefix(command, "PASS ") {
 			command = "PASS ***"
 		}
-		c.logger.Debug("> " + c.hideArgument(command))
+		c.logger.DebugContext(c.ctx, "> "+c.hideArgument(command))
 	}
 	if c.err == nil {
 		_, c.err = c.Conn.Write([]byte(strings.Join(commands, "\r\n") + "\r\n"))

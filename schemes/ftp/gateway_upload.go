@@ -35,10 +35,10 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 		}
 	}
 	if !sure && (err == nil || sent > 0) {
-		g.env.Logger.Warn(mayOverwrite, "url", req.URL.Redacted())
+		g.env.Logger.WarnContext(ctx, mayOverwrite, "url", req.URL.Redacted())
 	}
 	if err != nil && sent > 0 {
-		return leftBehind(g.env, &req.Request, t.path, err)
+		return leftBehind(ctx, g.env, &req.Request, t.path, err)
 	}
 	return err
 }

@@ -45,7 +45,7 @@ func (s *session) list(t target) (*schemes.Listing, error) {
 		listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("%d of the listing's lines could not be read, such as %.120q", raw.Unread, s.control.hide(raw.FirstUnread))}
 	}
 	for _, name := range raw.Withheld {
-		s.pool.env.Logger.Warn("passed over an entry that this login may not read", "url", t.url.Join(s.control.hide(name)).Redacted())
+		s.pool.env.Logger.WarnContext(s.ctx, "passed over an entry that this login may not read", "url", t.url.Join(s.control.hide(name)).Redacted())
 	}
 	s.shorten(raw.Entries, t.path)
 	entries := s.usable(raw.Entries, listing)
@@ -152,7 +152,7 @@ func (s *session) usable(entries []ftplist.Entry, listing *schemes.Listing) []ft
 		switch _, repeated := seen[e.Name]; {
 		case repeated, e.Name == ".", e.Name == "..":
 		case strings.Trim(e.Name, " ") == "":
-			s.pool.env.Logger.Warn("passed over an entry with a blank name", "url", s.url.Redacted())
+			s.pool.env.Logger.WarnContext(s.ctx, "passed over an entry with a blank name", "url", s.url.Redacted())
 		case strings.Contains(e.Name, "/") || hasControl(e.Name):
 			listing.Incomplete = fault.New(fault.ErrBlocked, "the listing has the unsafe name %.120q", s.control.hide(e.Name))
 		default:

@@ -58,6 +58,6 @@ func (s *session) chmod(name string, mode fs.FileMode) bool {
 
 func (s *session) warnOfMode() {
 	if s.control.err == nil {
-		s.pool.env.Logger.Warn("the old file was private, but the server stores the new one with its default mode", "url", s.url.Redacted())
+		s.pool.env.Logger.WarnContext(s.ctx, "the old file was private, but the server stores the new one with its default mode", "url", s.url.Redacted())
 	}
 }

@@ -145,7 +145,7 @@ func (m move) displace(ctx context.Context, refusal error) error {
 	if m.settle(ctx, aside) {
 		return err
 	}
-	return mislaid(m.pool.env, m.req, aside, err)
+	return mislaid(ctx, m.pool.env, m.req, aside, err)
 }
 
 // settle puts the old file back or, if it has been replaced, removes it. It goes on

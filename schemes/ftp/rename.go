@@ -1,6 +1,7 @@
 package ftp
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -31,7 +32,7 @@ func (u *upload) replace(s *session, temporary, name string) error {
 	aside := "old-" + path.Base(temporary)
 	left, err := s.swap(temporary, name, sibling(name, aside))
 	if left {
-		return mislaid(u.pool.env, &u.req.Request, sibling(u.place.path, aside), err)
+		return mislaid(s.ctx, u.pool.env, &u.req.Request, sibling(u.place.path, aside), err)
 	}
 	return err
 }
@@ -54,14 +55,14 @@ func (s *session) swap(from, to, aside string) (left bool, err error) {
 
 // mislaid says where a swap that ended in err has left the old file. It warns too,
 // since the error of a call that is cancelled or repeated is not shown.
-func mislaid(env *schemes.Env, req *schemes.Request, aside string, err error) error {
+func mislaid(ctx context.Context, env *schemes.Env, req *schemes.Request, aside string, err error) error {
 	aside = hidePassword(aside, req.Credential.Password)
 	if err == nil {
-		env.Logger.Warn("the old file could not be removed, and is now "+aside, "url", req.URL.Redacted())
+		env.Logger.WarnContext(ctx, "the old file could not be removed, and is now "+aside, "url", req.URL.Redacted())
 		return nil
 	}
 	notice := "the old file may now be " + aside
-	env.Logger.Warn(notice, "url", req.URL.Redacted())
+	env.Logger.WarnContext(ctx, notice, "url", req.URL.Redacted())
 	return fmt.Errorf("%w; %s", err, notice)
 }
 

@@ -1,7 +1,6 @@
 package ftp
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"strings"
@@ -45,7 +44,7 @@ func (c *control) hideArgument(command string) string {
 }
 
 func (c *control) traceReply() {
-	if c.logger.Enabled(context.Background(), slog.LevelDebug) {
-		c.logger.Debug("< " + c.shown().String())
+	if c.logger.Enabled(c.ctx, slog.LevelDebug) {
+		c.logger.DebugContext(c.ctx, "< "+c.shown().String())
 	}
 }

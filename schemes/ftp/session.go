@@ -61,7 +61,7 @@ func (s *session) bind(ctx context.Context, req *schemes.Request) {
 	s.lease = lease{url: req.URL}
 	s.ctx, s.interrupt = context.WithCancel(ctx)
 	s.unbind = context.AfterFunc(s.ctx, func() { s.socket.Close() })
-	s.control.alive = req.Alive
+	s.control.alive, s.control.ctx = req.Alive, ctx
 }
 
 // release ends the lease, and keeps the session if it is sound.
@@ -69,6 +69,7 @@ func (s *session) release() {
 	intact := s.unbind()
 	s.interrupt()
 	s.lease, s.control.reporter = lease{}, reporter{}
+	s.control.ctx = context.Background()
 	if intact && !s.spent && s.control.err == nil {
 		s.pool.keep(s)
 	} else {

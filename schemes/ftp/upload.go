@@ -122,7 +122,7 @@ func (u *upload) inPlace(ctx context.Context, cause error) error {
 		return err
 	})
 	if u.accepted && !sure {
-		u.pool.env.Logger.Warn(mayOverwrite, "url", u.req.URL.Redacted())
+		u.pool.env.Logger.WarnContext(ctx, mayOverwrite, "url", u.req.URL.Redacted())
 	}
 	switch {
 	case err == nil:
@@ -135,7 +135,7 @@ func (u *upload) inPlace(ctx context.Context, cause error) error {
 	case u.accepted:
 		// A server that stores only whole files still has the old one.
 		quirks.unfinished.add(u.place.path)
-		return leftBehind(u.pool.env, &u.req.Request, u.place.path, err)
+		return leftBehind(ctx, u.pool.env, &u.req.Request, u.place.path, err)
 	}
 	return err
 }
@@ -198,7 +198,7 @@ func (u *upload) cleanUp(ctx context.Context, file string, err error) error {
 		return err
 	})
 	if !gone {
-		return leftBehind(u.pool.env, &u.req.Request, file, err)
+		return leftBehind(ctx, u.pool.env, &u.req.Request, file, err)
 	}
 	u.account.quirks.unfinished.remove(file)
 	return err
@@ -210,8 +210,8 @@ func (a *account) cleanUpContext(caller context.Context) (context.Context, conte
 }
 
 // leftBehind warns too, since the error of a call that is cancelled or repeated is not shown.
-func leftBehind(env *schemes.Env, req *schemes.Request, file string, err error) error {
+func leftBehind(ctx context.Context, env *schemes.Env, req *schemes.Request, file string, err error) error {
 	notice := "an unfinished upload may be left on the server as " + hidePassword(file, req.Credential.Password)
-	env.Logger.Warn(notice, "url", req.URL.Redacted())
+	env.Logger.WarnContext(ctx, notice, "url", req.URL.Redacted())
 	return fmt.Errorf("%w; %s", err, notice)
 }

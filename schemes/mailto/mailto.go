@@ -34,13 +34,13 @@ type handler struct {
 	logger *slog.Logger
 }
 
-func (h handler) Open(_ context.Context, req *schemes.Request) (*schemes.Response, error) {
+func (h handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	m, err := Parse(req.URL)
 	if err != nil {
 		return nil, err
 	}
 	if len(m.Ignored) > 0 {
-		h.logger.Warn("left out fields that a link may not set", "fields", strings.Join(m.Ignored, ", "))
+		h.logger.WarnContext(ctx, "left out fields that a link may not set", "fields", strings.Join(m.Ignored, ", "))
 	}
 	m.From = h.from
 	content, err := m.Compose()

@@ -76,11 +76,11 @@ func (s *session) checkSuccessor(t *traces) error {
 
 // admit adds the traces that remain to err. It warns too, since the error of an
 // attempt is not shown if another follows, or after an interruption.
-func (p *pool) admit(req *schemes.Request, left traces, err error) error {
+func (p *pool) admit(ctx context.Context, req *schemes.Request, left traces, err error) error {
 	if left.isEmpty() {
 		return err
 	}
-	p.env.Logger.Warn(req.URL.Redacted() + ": " + left.String())
+	p.env.Logger.WarnContext(ctx, req.URL.Redacted()+": "+left.String())
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, left)
 	}

@@ -122,7 +122,7 @@ func (c *hostCheck) check(ctx context.Context, key ssh.PublicKey) error {
 	}
 	err := c.checkRevocation(ctx, key)
 	if err == nil {
-		err = c.judge(key)
+		err = c.judge(ctx, key)
 	}
 	if err == nil {
 		c.accepted = key
@@ -130,7 +130,7 @@ func (c *hostCheck) check(ctx context.Context, key ssh.PublicKey) error {
 	return err
 }
 
-func (c *hostCheck) judge(key ssh.PublicKey) error {
+func (c *hostCheck) judge(ctx context.Context, key ssh.PublicKey) error {
 	known := c.record()
 	certificate, isCertified := key.(*ssh.Certificate)
 	if isCertified {
@@ -147,27 +147,27 @@ func (c *hostCheck) judge(key ssh.PublicKey) error {
 		return nil
 	}
 	if len(c.own.keys) > 0 {
-		return c.judgeChanged(key)
+		return c.judgeChanged(ctx, key)
 	}
-	return c.judgeNew(key)
+	return c.judgeNew(ctx, key)
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func (c *hostCheck) judgeChanged(key ssh.PublicKey) error {
+func (c *hostCheck) judgeChanged(ctx context.Context, key ssh.PublicKey) error {
 	fact := fmt.Sprintf("the host key has changed to %s, which may be an attack", ssh.FingerprintSHA256(key))
 	if !c.Is("StrictHostKeyChecking", "no", "off") {
 		return untrusted("%s; if the change is expected, run: ssh-keygen -R '%s'", fact, c.name)
 	}
 	c.suspect = true
-	c.logger.Warn(c.name + ": " + fact + "; StrictHostKeyChecking is off, so the login goes on, by keys alone")
+	c.logger.WarnContext(ctx, c.name+": "+fact+"; StrictHostKeyChecking is off, so the login goes on, by keys alone")
 	return nil
 }
 
 // learning keeps connections that start together from each adding a key.
 var learning sync.Mutex
 
-func (c *hostCheck) judgeNew(key ssh.PublicKey) error {
+func (c *hostCheck) judgeNew(ctx context.Context, key ssh.PublicKey) error {
 	fingerprint := ssh.FingerprintSHA256(key)
 	file := cmp.Or(cmp.Or(c.userFiles...), "known_hosts")
 	if !c.Is("StrictHostKeyChecking", "no", "off", "accept-new") {
@@ -180,11 +180,11 @@ func (c *hostCheck) judgeNew(key ssh.PublicKey) error {
 	case err != nil, now.keys.has(key):
 		return err
 	case len(now.keys) > 0:
-		return c.judgeChanged(key)
+		return c.judgeChanged(ctx, key)
 	}
-	c.logger.Warn(fmt.Sprintf("%s: the new host key %s is accepted unchecked, as StrictHostKeyChecking allows", c.name, fingerprint))
+	c.logger.WarnContext(ctx, fmt.Sprintf("%s: the new host key %s is accepted unchecked, as StrictHostKeyChecking allows", c.name, fingerprint))
 	if err := c.learn(key); err != nil {
-		c.logger.Warn("the host key could not be recorded: " + err.Error())
+		c.logger.WarnContext(ctx, "the host key could not be recorded: "+err.Error())
 	}
 	return nil
 }

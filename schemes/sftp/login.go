@@ -89,7 +89,7 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 			return auth.next(state)
 		},
 	}
-	logger.Debug("> SSH login as " + d.User() + " at " + d.address())
+	logger.DebugContext(ctx, "> SSH login as "+d.User()+" at "+d.address())
 	secure, channels, requests, err := ssh.NewClientConn(conn, d.address(), config)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), s.explainLogin(err, d, auth))

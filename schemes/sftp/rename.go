@@ -31,7 +31,7 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	}
 	m := &move{from: from, to: name}
 	err := h.pool.run(ctx, req, func(s *session, _ string) error { return m.run(s) })
-	return h.pool.admit(req, h.pool.cleanUp(ctx, req, m.traces), err)
+	return h.pool.admit(ctx, req, h.pool.cleanUp(ctx, req, m.traces), err)
 }
 
 func (m *move) run(s *session) error {

@@ -73,7 +73,7 @@ func (p *pool) connectFirst(ctx context.Context, u *uri.URL, d destination) (net
 	if err != nil {
 		return nil, configError(err)
 	}
-	p.env.Logger.Debug("> ProxyCommand for " + d.address()) // its text may hold a secret
+	p.env.Logger.DebugContext(ctx, "> ProxyCommand for "+d.address()) // its text may hold a secret
 	return startCommand(context.WithoutCancel(ctx), command)
 }
 

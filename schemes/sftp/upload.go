@@ -15,6 +15,7 @@ import (
 // upload is one attempt to store a file.
 type upload struct {
 	*session
+	ctx     context.Context
 	request *schemes.UploadRequest
 	target  target
 	// temporary is the file's name until it is whole.
@@ -25,7 +26,7 @@ type upload struct {
 // Upload stores the file under a temporary name, and renames it. Where a drop box
 // forbids that, a new file is stored under its own name, and an old one is left alone.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	u := &upload{request: req}
+	u := &upload{ctx: ctx, request: req}
 	unique := ".fetch-" + rand.Text()
 	err := h.pool.run(ctx, &req.Request, func(s *session, name string) (err error) {
 		u.session = s
@@ -40,7 +41,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if left.unfinished != "" && left.unfinished == u.target.name {
 		h.pool.lessons.learn(u.partLesson())
 	}
-	return h.pool.admit(&req.Request, left, err)
+	return h.pool.admit(ctx, &req.Request, left, err)
 }
 
 func (u *upload) send() error {
@@ -91,7 +92,7 @@ func (u *upload) sendDirectly() error {
 		return err
 	}
 	if u.target.hidden {
-		u.pool.env.Logger.Warn(u.request.URL.Redacted() + ": the server allows no temporary name and hides its files, so any old one may be overwritten in place")
+		u.pool.env.Logger.WarnContext(u.ctx, u.request.URL.Redacted()+": the server allows no temporary name and hides its files, so any old one may be overwritten in place")
 	}
 	return u.storeInPlace(file)
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -17,16 +18,16 @@ const harmless = " Accept Accept-Encoding Accept-Ranges Age Cache-Control Connec
 	" Content-Range Content-Type Date Etag Expect Expires If-Range Last-Modified Range Retry-After Server User-Agent Vary "
 
 func (c *Client) trace(resp *http.Response, req *schemes.Request, target *uri.URL) {
-	logger := c.env.Logger
-	if !logger.Enabled(resp.Request.Context(), slog.LevelDebug) {
+	ctx, logger := resp.Request.Context(), c.env.Logger
+	if !logger.Enabled(ctx, slog.LevelDebug) {
 		return
 	}
 	// Even a harmless field of the reply may echo a secret of the request.
 	secrets := secretsOf(resp.Request, req, target)
-	logger.Debug("> " + resp.Request.Method + " " + secrets.Mask(target.Redacted()))
-	traceHeader(logger, "> ", resp.Request.Header, secrets)
-	logger.Debug("< " + resp.Proto + " " + Refusal(resp.StatusCode).Message)
-	traceHeader(logger, "< ", resp.Header, secrets)
+	logger.DebugContext(ctx, "> "+resp.Request.Method+" "+secrets.Mask(target.Redacted()))
+	traceHeader(ctx, logger, "> ", resp.Request.Header, secrets)
+	logger.DebugContext(ctx, "< "+resp.Proto+" "+Refusal(resp.StatusCode).Message)
+	traceHeader(ctx, logger, "< ", resp.Header, secrets)
 }
 
 // secretsOf returns the secrets of a request as it was sent, since signing may
@@ -40,12 +41,12 @@ func secretsOf(sent *http.Request, req *schemes.Request, target *uri.URL) secret
 	return secret.Of(target, req.Credential, sent.Header)
 }
 
-func traceHeader(logger *slog.Logger, direction string, header http.Header, secrets secret.Set) {
+func traceHeader(ctx context.Context, logger *slog.Logger, direction string, header http.Header, secrets secret.Set) {
 	for _, name := range slices.Sorted(maps.Keys(header)) {
 		value := "***"
 		if strings.Contains(harmless, " "+name+" ") {
 			value = strings.Join(header[name], ", ")
 		}
-		logger.Debug(direction + secrets.Mask(http.CanonicalHeaderKey(name)+": "+value))
+		logger.DebugContext(ctx, direction+secrets.Mask(http.CanonicalHeaderKey(name)+": "+value))
 	}
 }
