@@ -160,10 +160,12 @@ func TestForbiddenChangeIsNotCalledMissing(t *testing.T) {
 func TestNameThatAnFTPServerCouldMisreadIsNotSent(t *testing.T) {
 	t.Parallel()
 	server, client := startFTP(t, twoFiles(), ftptest.Config{}), newClient(t, fetch.Config{})
-	for _, name := range []string{"x%0D%0ADELE%20b", "b%20", "%2F", "~", "d%2F.."} {
+	for _, name := range []string{"x%0D%0ADELE%20b", "%2F", "~", "d%2F.."} {
 		wantError(t, client.Remove(t.Context(), server.URL+name), fs.ErrInvalid)
 		wantError(t, client.Rename(t.Context(), server.URL+"a", server.URL+name), fs.ErrInvalid)
 	}
+	wantError(t, client.Remove(t.Context(), server.URL+"b%20"), fs.ErrNotExist)
+	wantError(t, client.Rename(t.Context(), server.URL+"a", server.URL+"%20b"), fs.ErrInvalid)
 	for _, verb := range []string{"DELE", "RMD", "RN"} {
 		if sent := server.Commands(verb); len(sent) > 0 {
 			t.Errorf("sent %q", sent)

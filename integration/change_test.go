@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,9 +66,11 @@ func neverReplaces(s *ftptest.Session, verb, argument string) bool {
 	return verb == "RNTO" && err == nil && s.Reply("550 Cannot create a file when that file already exists.")
 }
 
+const oddName = " -é #? "
+
 // layOut makes a folder that any user may change, and returns its files.
 func layOut(t *testing.T, dir string) testfile.Tree {
-	testfile.Tree{"a": "new", "b": "old one", "d/c": "deep", "~x": "tilde", " -é #?": "odd"}.Write(t, dir)
+	testfile.Tree{"a": "new", "b": "old one", "d/c": "deep", "~x": "tilde", oddName: "odd"}.Write(t, dir)
 	must(t, os.Mkdir(filepath.Join(dir, "empty"), 0o777))
 	for link, target := range map[string]string{"to-b": "b", "to-d": "d", "to-empty": "empty", "dangling": "nothing"} {
 		must(t, os.Symlink(target, filepath.Join(dir, link)))
@@ -87,7 +90,7 @@ var changeCases = []struct {
 	{from: "a", after: testfile.Tree{"a": ""}},
 	{from: "d/c", after: testfile.Tree{"d/c": ""}},
 	{from: "~x", after: testfile.Tree{"~x": ""}},
-	{from: "%20-é%20%23%3F", after: testfile.Tree{" -é #?": ""}},
+	{from: "%20-é%20%23%3F%20", after: testfile.Tree{oddName: ""}},
 	{from: "to-b", after: testfile.Tree{"to-b": ""}},
 	{from: "to-d", after: testfile.Tree{"to-d": ""}},
 	{from: "to-empty", after: testfile.Tree{"to-empty": ""}},
@@ -138,11 +141,11 @@ func TestRemoveAndRenameMeanTheSameEverywhere(t *testing.T) {
 			t.Parallel()
 			root := t.TempDir()
 			client, url := serve(t, root)
-			for _, c := range changeCases {
+			for i, c := range changeCases {
 				t.Run(strings.TrimSpace(c.from+" "+c.to), func(t *testing.T) {
-					dir, err := os.MkdirTemp(root, "case")
-					must(t, err)
+					dir := filepath.Join(root, strconv.Itoa(i))
 					want, url := layOut(t, dir), url+filepath.Base(dir)+"/"
+					var err error
 					if c.to == "" {
 						err = client.Remove(t.Context(), url+c.from)
 					} else {

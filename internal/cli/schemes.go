@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,14 +42,14 @@ func (s *session) schemes(context.Context) (err error) {
 }
 
 func abilities(scheme fetch.Scheme) string {
-	text := "open, stat"
+	names := []string{"open", "stat"}
 	for _, ability := range []struct {
 		name string
 		able bool
 	}{{"list", scheme.List}, {"upload", scheme.Upload}, {"remove", scheme.Remove}, {"rename", scheme.Rename}} {
 		if ability.able {
-			text += ", " + ability.name
+			names = append(names, ability.name)
 		}
 	}
-	return text
+	return strings.Join(names, ", ")
 }

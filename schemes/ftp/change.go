@@ -43,8 +43,6 @@ func locateEntry(u *uri.URL) (target, error) {
 		return t, err
 	case name == "." || name == ".." || name == "/" || t.path == "~":
 		return t, fault.Invalid("the URL must end in the name of a file, or of a folder other than the login folder or the root")
-	case strings.HasSuffix(name, " "):
-		return t, fault.Invalid("some FTP servers drop the space at the end of a name, and would change another file")
 	}
 	t.path = strings.TrimRight(t.path, "/")
 	return t, nil
@@ -102,6 +100,13 @@ func (c change) look(ctx context.Context, file string) (k kind, err error) {
 
 // search is look, for a name that is expected to exist.
 func (c change) search(ctx context.Context, file string) (kind, error) {
+	if strings.HasSuffix(file, " ") { // Windows would drop the space, and answer for another file
+		k, err := c.lookInListing(ctx, file)
+		if err == nil && k != aFile && k != aFolder {
+			err = fault.New(fs.ErrNotExist, "no such name is listed")
+		}
+		return k, err
+	}
 	k, err := c.look(ctx, file)
 	if err != nil || k != unseen {
 		return k, err

@@ -22,6 +22,9 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	if source.folder || target.folder {
 		return schemes.ErrIsDir
 	}
+	if name := target.name(); strings.Trim(name, " ") != name { // pure-ftpd writes "_" there
+		return fault.Invalid("the new name cannot start or end in a space, for which some FTP servers would choose another")
+	}
 	m := move{change{&h.pool, req}, source.path, target.path}
 	return h.route(req, func() error { return m.run(ctx) }, errChangeByProxy)
 }
