@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -57,11 +59,12 @@ func tenantLogin(way int, tenant string) ([]fetch.Option, string) {
 	case 3:
 		return []fetch.Option{fetch.WithCredential(tenant, "password")}, tenant
 	case 4:
+		token := "expired"
 		return []fetch.Option{fetch.WithAuthorizer("", func(_ context.Context, _ *uri.URL, refused error) (http.Header, error) {
-			if refused == nil {
-				return http.Header{"Authorization": {"expired"}}, nil
+			if refused != nil {
+				token = tenant
 			}
-			return http.Header{"Authorization": {tenant}}, nil
+			return http.Header{"Authorization": {token}}, nil
 		})}, tenant
 	}
 	return nil, ""
@@ -118,11 +121,12 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 	const calls, rounds = 1000, 7
 	for _, secure := range []bool{false, true} {
 		server := httptest.NewUnstartedServer(tenantSite(t))
-		config := fetch.Config{Proxy: "direct"}
+		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // cancelled calls cut handshakes
+		config := fetch.Config{Proxy: "direct", TLS: testcert.Get().Client()}
 		if secure {
-			server.EnableHTTP2 = true
+			server.EnableHTTP2, server.TLS = true, testcert.Get().Server()
+			server.TLS.NextProtos = []string{"h2", "http/1.1"}
 			server.StartTLS()
-			config.TLS = server.Client().Transport.(*http.Transport).TLSClientConfig
 		} else {
 			server.Start()
 		}
@@ -154,7 +158,6 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 		if heaps[rounds-1]-heaps[3] > 1<<20 {
 			t.Errorf("the heap grew: %d", heaps)
 		}
-		t.Log(heaps)
 		server.Close()
 	}
 }
