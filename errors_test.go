@@ -59,7 +59,7 @@ func TestRetryable(t *testing.T) {
 
 func TestErrorsNameNoFlag(t *testing.T) {
 	plain := webtest.Start(t, func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `<!DOCTYPE html><title>Log in</title><a href="/x/y.zip">y</a>`)
+		_, _ = io.WriteString(w, `<!DOCTYPE html><title>Log in</title><a href="/x/y.zip">y</a>`)
 	})
 	secure := webtest.StartTLS(t, redirectingTo(plain.URL))
 	client, dir := webClient(t, fetch.Config{TLS: testcert.Get().Client()}), t.TempDir()

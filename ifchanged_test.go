@@ -113,7 +113,7 @@ func TestADecodedFeedKeepsItsValidators(t *testing.T) {
 		w.Header().Set("Etag", `"1"`)
 		w.Header().Set("Content-Encoding", "gzip")
 		packed := gzip.NewWriter(w)
-		io.WriteString(packed, "text")
+		_, _ = io.WriteString(packed, "text")
 		packed.Close()
 	})
 	client := webClient(t, fetch.Config{})

@@ -43,11 +43,13 @@ func sessions(w http.ResponseWriter, r *http.Request) {
 	if login := r.Header.Get("Authorization"); login != "" {
 		w.Header().Set("Set-Cookie", "session="+login)
 	}
-	io.WriteString(w, r.Header.Get("Cookie"))
+	_, _ = io.WriteString(w, r.Header.Get("Cookie"))
 }
 
 func echoing(field string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, strings.Join(r.Header[field], ",")) }
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, strings.Join(r.Header[field], ","))
+	}
 }
 
 func redirectingTo(url string) http.HandlerFunc {
@@ -98,7 +100,7 @@ func TestAnAuthorizersCookiesLastForItsCall(t *testing.T) {
 			http.Redirect(w, r, "/", http.StatusFound)
 			return
 		}
-		io.WriteString(w, r.Header.Get("Cookie"))
+		_, _ = io.WriteString(w, r.Header.Get("Cookie"))
 	})
 	client, rotating := webClient(t, fetch.Config{}), fetch.WithAuthorizer("", counting())
 	wantText(t, client, server.URL+"/login", "session=token-1", rotating)
@@ -199,7 +201,7 @@ func TestAnAuthorizersValuesAreMasked(t *testing.T) {
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "http://127.0.0.1:bad/"+strings.TrimPrefix(token, "Bearer "))
 		if r.URL.Path == "/data.zip" {
-			io.WriteString(w, "<!DOCTYPE html><title>Expired: "+token+"</title>")
+			_, _ = io.WriteString(w, "<!DOCTYPE html><title>Expired: "+token+"</title>")
 			return
 		}
 		w.WriteHeader(http.StatusFound)

@@ -44,7 +44,7 @@ func TestEachReplyIsReported(t *testing.T) {
 		busy.Do(func() { code, text = http.StatusBadGateway, "later" })
 		w.Header().Set("Etag", `"1"`)
 		w.WriteHeader(code)
-		io.WriteString(w, text)
+		_, _ = io.WriteString(w, text)
 	})
 	var log replyLog
 	url := strings.Replace(server.URL, "//", "//ann:password@", 1) + "/old"
@@ -57,7 +57,7 @@ func TestEachReplyIsReported(t *testing.T) {
 
 func TestAnUploadsReplyIsReported(t *testing.T) {
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Etag", `"2"`)
 		w.WriteHeader(http.StatusCreated)
 	})
@@ -90,7 +90,7 @@ func TestARefusalsBodyIsShortDecodedAndMasked(t *testing.T) {
 			body = packed
 		}
 		w.WriteHeader(http.StatusForbidden)
-		io.WriteString(body, "bad "+r.Header.Get("Authorization")+strings.Repeat(".", 1<<20))
+		_, _ = io.WriteString(body, "bad "+r.Header.Get("Authorization")+strings.Repeat(".", 1<<20))
 	})
 	for _, option := range []fetch.Option{fetch.WithCompression(), fetch.WithSync()} {
 		var log replyLog

@@ -271,7 +271,7 @@ func TestAnEchoedTokenIsShownNowhere(t *testing.T) {
 			_, err := readAll(t.Context(), newClient(t, fetch.Config{Logger: logger}), url, option, fetch.WithCompression())
 			status, _ := errors.AsType[*schemes.StatusError](err)
 			parsed, _ := uri.Parse(url)
-			logger.Info("failed", "url", *parsed, "error", err, "cause", errors.Unwrap(err), "status", status.Error())
+			logger.InfoContext(t.Context(), "failed", "url", *parsed, "error", err, "cause", errors.Unwrap(err), "status", status.Error())
 		}
 		if strings.Contains(log.String(), "s3cr3t") {
 			t.Errorf("got %s", log.String())

@@ -122,7 +122,8 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 	for _, secure := range []bool{false, true} {
 		server := httptest.NewUnstartedServer(tenantSite(t))
 		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // cancelled calls cut handshakes
-		config := fetch.Config{Proxy: "direct", TLS: testcert.Get().Client()}
+		// net/http holds a closed HTTP/2 connection until its next ping is due. With few, that hides no leak.
+		config := fetch.Config{Proxy: "direct", TLS: testcert.Get().Client(), Connections: 2}
 		if secure {
 			server.EnableHTTP2, server.TLS = true, testcert.Get().Server()
 			server.TLS.NextProtos = []string{"h2", "http/1.1"}

@@ -62,7 +62,7 @@ func TestAWrapperSeesEveryRequestInItsCallsContext(t *testing.T) {
 		handler := folder
 		switch {
 		case r.Method == http.MethodPut:
-			handler = func(http.ResponseWriter, *http.Request) { io.Copy(io.Discard, r.Body) }
+			handler = func(http.ResponseWriter, *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
 		case r.URL.Path == "/old":
 			handler = http.RedirectHandler("/pub/a", http.StatusFound).ServeHTTP
 		}

@@ -38,7 +38,8 @@ func TestOnlyTheDownloadReads(t *testing.T) {
 				}
 			}
 			var listErr error
-			for _, listErr = range client.List(t.Context(), url+"a") {
+			for _, err := range client.List(t.Context(), url+"a") {
+				listErr = err
 			}
 			info, err := client.Stat(t.Context(), url+"a")
 			if err != nil || info.Mode.IsDir() || !errors.Is(listErr, fetch.ErrNotDir) || reads.Load() > 0 {
