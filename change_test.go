@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -183,5 +184,35 @@ func TestLastLostReplyIsAdmitted(t *testing.T) {
 	err := client.Remove(t.Context(), "store://x/a")
 	if !errors.Is(err, fetch.ErrNetwork) || !strings.Contains(err.Error(), "may have been removed") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// forgiving deletes as S3 does, which cannot tell whether there was a key.
+type forgiving struct{ *bucket.Bucket }
+
+func (f forgiving) Remove(ctx context.Context, req *schemes.Request) error {
+	_ = f.Bucket.Remove(ctx, req)
+	return nil
+}
+
+func TestRemovingNothingIsNoSuccess(t *testing.T) {
+	client := clientOfHandler(t, forgiving{bucketOf(0, "d/x", "empty/")}, fetch.Config{})
+	for key, want := range map[string]error{"d": fs.ErrExist, "d/": fs.ErrExist, "missing": fs.ErrNotExist, "missing/": fs.ErrNotExist, "empty/": nil} {
+		if err := client.Remove(t.Context(), "store://x/"+key); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", key, err, want)
+		}
+	}
+}
+
+func TestALinkIsNotRenamedOntoItsTarget(t *testing.T) {
+	dir := t.TempDir()
+	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
+	if err := errors.Join(os.WriteFile(target, []byte("text"), 0o666), os.Symlink("target", link)); err != nil {
+		t.Skip(err)
+	}
+	client := clientOfHandler(t, new(bucket.Bucket), fetch.Config{})
+	err := client.Rename(t.Context(), link, target)
+	if got, _ := os.ReadFile(target); string(got) != "text" || !errors.Is(err, fs.ErrInvalid) {
+		t.Errorf("got %v, and the file holds %q", err, got)
 	}
 }

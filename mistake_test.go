@@ -1,6 +1,7 @@
 package fetch_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -164,5 +165,42 @@ func TestAnFTPFileThatGrowsFromEmptyHasChanged(t *testing.T) {
 	got, _ = os.ReadFile(path)
 	if err != nil || string(got) != "text" {
 		t.Errorf("Download: got %q, %v", got, err)
+	}
+}
+
+// sizeless has a Stat that leaves the size at 0.
+type sizeless struct{ data []byte }
+
+func (s sizeless) Open(context.Context, *schemes.Request) (*schemes.Response, error) {
+	info := schemes.Info{Size: int64(len(s.data)), Version: "1"}
+	return &schemes.Response{Info: info, Body: io.NopCloser(bytes.NewReader(s.data))}, nil
+}
+
+func (sizeless) Stat(context.Context, *schemes.Request) (schemes.Info, error) {
+	return schemes.Info{Version: "1"}, nil
+}
+
+func TestADescriptionWithoutASizeShowsNoChange(t *testing.T) {
+	client := clientOfStore(t, sizeless{make([]byte, 1<<20)})
+	for _, call := range []string{"Read", "Download"} {
+		got, err := wholeReads[call](t, client)
+		if len(got) != 1<<20 || err != nil {
+			t.Errorf("%s: got %d bytes, %v", call, len(got), err)
+		}
+	}
+}
+
+type traitless struct{ careless }
+
+func (traitless) Traits() schemes.Traits { panic("no traits") }
+
+func TestAPanicInTraitsIsAnError(t *testing.T) {
+	registry := fetch.NewRegistry()
+	err := registry.Register("store", func(*schemes.Env) (schemes.Handler, error) { return traitless{}, nil })
+	if err == nil {
+		_, err = fetch.New(fetch.Config{Registry: registry})
+	}
+	if !strings.Contains(fmt.Sprint(err), "no traits") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/bucket"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 func countListings(b *bucket.Bucket) *atomic.Int32 {
@@ -114,8 +115,11 @@ func TestABadListingIsReportedByName(t *testing.T) {
 		"without Listing.Deep": func(req *schemes.Request, page *schemes.Listing) {
 			page.Entries[0].Name, page.Entries[0].URL = "d/y", req.URL.Join("d/y")
 		},
-		"with no URL":            func(_ *schemes.Request, page *schemes.Listing) { page.Entries[0].URL = nil },
-		"with no Name":           func(_ *schemes.Request, page *schemes.Listing) { page.Entries[0].Name = "" },
+		"with no URL":  func(_ *schemes.Request, page *schemes.Listing) { page.Entries[0].URL = nil },
+		"with no Name": func(_ *schemes.Request, page *schemes.Listing) { page.Entries[0].Name = "" },
+		"a URL outside the store": func(_ *schemes.Request, page *schemes.Listing) {
+			page.Entries[0].URL, _ = uri.Parse("file:///a")
+		},
 		"the URL of another key": func(req *schemes.Request, page *schemes.Listing) { page.Entries[0].URL = req.URL },
 	} {
 		client := storeClient(t, edited(bucketOf(1, "a", "b"), edit))
@@ -236,7 +240,7 @@ func TestAKeyMayBeTooDeep(t *testing.T) {
 }
 
 func TestWalkDirOverABucket(t *testing.T) {
-	client := storeClient(t, bucketOf(1, "top/a.txt", "top/a/b", "top/./x", "top/../x", "top//x", "top/empty/", "top/n#1"))
+	client := storeClient(t, bucketOf(1, "top/a.txt", "top/a/b", "top/empty/", "top/n#1"))
 	fsys, err := client.FS(t.Context(), "store://b/top")
 	if err != nil {
 		t.Fatal(err)
@@ -251,5 +255,18 @@ func TestWalkDirOverABucket(t *testing.T) {
 	})
 	if got := strings.Join(paths, " "); got != ". a a/b a.txt empty n#1" || err != nil {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestAnFSReportsTheKeysThatItCannotName(t *testing.T) {
+	for _, odd := range []string{"./x", "../x", "/x", "a/b"} {
+		fsys, err := storeClient(t, bucketOf(1, "top/a", "top/"+odd)).FS(t.Context(), "store://b/top")
+		if err != nil {
+			t.Fatal(err)
+		}
+		entries, err := fs.ReadDir(fsys, ".")
+		if len(entries) != 1 || entries[0].IsDir() || !errors.Is(err, fs.ErrInvalid) {
+			t.Errorf("%s: got %v, %v", odd, entries, err)
+		}
 	}
 }

@@ -321,3 +321,18 @@ func TestAStoreMayRedirectToItself(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUploadToAStoresFolderIsRefused(t *testing.T) {
+	b := bucketOf(0, "f")
+	client := storeClient(t, b)
+	for _, url := range []string{"store://b", "store://b/", "store://b/d/"} {
+		_, err := client.Upload(t.Context(), url, strings.NewReader("text"))
+		if !errors.Is(err, fetch.ErrIsDir) {
+			t.Errorf("%s: got %v", url, err)
+		}
+	}
+	_, err := client.Copy(t.Context(), "store://b/f", "store://c")
+	if _, nameless := b.Get(""); err != nil || nameless {
+		t.Errorf("a copy to a bucket gave %v, and a key with no name: %t", err, nameless)
+	}
+}

@@ -50,7 +50,8 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	to.settings = to.settings.forTarget()
 	from.settings.login, from.settings.progress = from.settings.login.elsewhere(home), nil
 	u := home
-	if strings.HasSuffix(home.Path(), "/") {
+	isBucket := home.Literal() && home.Path() == ""
+	if isBucket || strings.HasSuffix(home.Path(), "/") {
 		names := filename.Segments(sourceURL)
 		u = home.Join(names[len(names)-1])
 	}

@@ -126,6 +126,8 @@ var changeCases = []struct {
 	{from: "a", to: "d", want: fetch.ErrIsDir},
 	{from: "a", to: "empty", want: fetch.ErrIsDir},
 	{from: "a", to: "z/", want: fetch.ErrIsDir},
+	{from: "a", to: "b/z", want: fetch.ErrNotDir},
+	{from: "a", to: "a/z", want: fetch.ErrNotDir},
 	{from: "a", to: "b/y/z", want: fetch.ErrNotDir},
 	{from: "a", to: "~/z", want: fs.ErrInvalid},
 }

@@ -44,10 +44,11 @@ type statJSON struct {
 	MediaType *string `json:"media_type"`
 	Version   *string `json:"version"`
 	Ranges    bool    `json:"ranges"`
+	Digest    *string `json:"digest"`
 }
 
 func (s *session) printInfo(info fetch.Info, separate bool) error {
-	j := statJSON{info.URL.String(), known(s.text(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges}
+	j := statJSON{info.URL.String(), known(s.text(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges, known(info.Digest)}
 	if s.flags.json {
 		return writeJSON(os.Stdout, j)
 	}
@@ -60,6 +61,6 @@ func (s *session) printInfo(info fetch.Info, separate bool) error {
 	}
 	return printFields(separate, []field{
 		{"url", j.URL}, {"name", s.text(info.Name)}, {"size", size}, {"modified", formatTime(info.ModTime)},
-		{"type", info.MediaType}, {"version", info.Version}, {"ranges", yesOrNo(info.Ranges)},
+		{"type", info.MediaType}, {"version", info.Version}, {"digest", info.Digest}, {"ranges", yesOrNo(info.Ranges)},
 	})
 }

@@ -27,6 +27,9 @@ func (t *Transfer) Remove(ctx context.Context, dryRun bool) error {
 	if c.mayExplain(err) {
 		err = nil
 	}
+	if err == nil && c.before.missing && t.hasPrefixes() {
+		err = fs.ErrNotExist // some stores report success whatever the key
+	}
 	// A store removes a folder's marker, if there is one, whatever is below it.
 	mayBePrefix := errors.Is(err, fs.ErrNotExist) || err == nil && namesFolder(t.URL)
 	if mayBePrefix && t.isPrefix(ctx) {

@@ -28,12 +28,15 @@ func survive(u *uri.URL, err *error) {
 func NewHandler(factory schemes.Factory, env *schemes.Env) (handler schemes.Handler, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fault.New(fault.ErrHandler, "the factory panicked: %v", cause)
+			err = fault.New(fault.ErrHandler, "the factory, or its handler's Traits, panicked: %v", cause)
 		}
 	}()
 	handler, err = factory(env)
 	if err == nil && handler == nil {
 		err = fault.New(fault.ErrHandler, "the factory returned neither a handler nor an error")
+	}
+	if describer, ok := handler.(schemes.Describer); ok && err == nil {
+		describer.Traits() // its answer never varies, so any panic comes now
 	}
 	return handler, err
 }

@@ -52,12 +52,14 @@ func (d *Dispatcher) readMarkers(ctx context.Context, folder *uri.URL, listed []
 		key, isBelow := strings.CutPrefix(uri.Unescape(entry.URL.Path()), prefix)
 		agrees := isBelow && strings.TrimRight(key, "/") == strings.TrimRight(entry.Name, "/")
 		switch {
+		case folder.Literal() && (entry.URL.Scheme() != folder.Scheme() || entry.URL.Origin() != folder.Origin()):
+			return nil, false, mistake(folder, fmt.Sprintf("listed %.80q with a URL outside the store", entry.Name))
 		case isBelow && key == "" && (agrees || entry.Name == "." || entry.Name == BaseName(folder)):
 			isMarked = true
 			continue
 		case agrees && strings.HasSuffix(key, "/"):
 			entry.Name = key // it may have lost a slash, which is all that tells d// from d/
-		case !agrees && entry.Name != "" && entry.URL.Literal() && entry.URL.Origin() == folder.Origin():
+		case !agrees && entry.Name != "" && folder.Literal():
 			return nil, false, mistake(folder, fmt.Sprintf("listed %.80q with the URL of another key; add the Name to Request.URL with Join", entry.Name))
 		}
 		if strings.HasSuffix(entry.Name, "/") && entry.Mode.IsRegular() {

@@ -33,6 +33,9 @@ type Payload struct {
 // Upload stores the payload. It tries again, or follows a redirect, only if the
 // payload is untouched or can be rewound.
 func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
+	if t.dispatcher.HasKeys(t.URL) && namesFolder(t.URL) { // the store would take it for a marker
+		return fault.New(schemes.ErrIsDir, "is a folder; add the file's name to the URL")
+	}
 	u := &upload{transfer: t, payload: payload, source: newPump(payload.Body)}
 	u.source.remembering = payload.Rewind == nil
 	if payload.Size < 0 && t.isHTTP() {

@@ -97,6 +97,9 @@ func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, an
 	shrankToNotice := s.Stamp.Size > briefSize && info.Size >= 0 && info.Size <= noticeSize
 	isNotice := info.Header != nil && (info.MediaType != s.Info.MediaType || shrankToNotice)
 	now = s.source.StampOf(info)
+	if now.Size == 0 && s.Stamp.Provable() {
+		now.Size = -1 // a handler may have left it out, and a file that was emptied has a new version too
+	}
 	return now, !isNotice && now.Place == s.Stamp.Place
 }
 

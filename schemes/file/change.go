@@ -45,20 +45,29 @@ func (handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) erro
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if source.Mode()&fs.ModeSymlink != 0 && leadsTo(from, old) {
+		return fault.Invalid("the link leads to the new name, and would replace its own target")
+	}
 	folder, _ := filepath.Split(path)
 	err = makeFolder(folder)
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrExist) {
+		return fault.New(schemes.ErrNotDir, "a file is in the way of the new name's folder")
+	}
 	if err == nil {
 		err = os.Rename(from, path)
 	}
 	switch {
-	case errors.Is(err, syscall.ENOTDIR):
-		return fault.Mark(schemes.ErrNotDir, err)
 	case errors.Is(err, syscall.EXDEV):
 		return fault.New(errors.ErrUnsupported, "the new name is on another file system; copy the file, and then remove it")
 	case err == nil && old != nil && from != path && os.SameFile(source, old):
 		return dropSecondName(from, path)
 	}
 	return err
+}
+
+func leadsTo(link string, file fs.FileInfo) bool {
+	target, err := os.Stat(link)
+	return err == nil && os.SameFile(target, file)
 }
 
 // dropSecondName finishes the renaming of one hard link to another, which Unix

@@ -46,7 +46,9 @@ func (f *fixture) stat(t *testing.T) {
 	if info.Name != large || info.Size != int64(len(f.files[large])) || !info.Mode.IsRegular() || info.Ranges == f.NoRanges {
 		t.Errorf("got %+v", info)
 	}
-	if !f.NoTimes && (!info.ModTime.IsZero() && !info.ModTime.Equal(f.modTime) || info.Version == "") {
+	// A store that was loaded from the folder has times of its own.
+	wrongTime := f.Stored == nil && !info.ModTime.IsZero() && !info.ModTime.Equal(f.modTime)
+	if !f.NoTimes && (wrongTime || info.Version == "") {
 		t.Errorf("got the time %v and the version %q; want %v and a version", info.ModTime, info.Version, f.modTime)
 	}
 }

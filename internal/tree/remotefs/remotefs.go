@@ -4,6 +4,7 @@
 package remotefs
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
@@ -123,8 +125,12 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 			err = pathError("readdir", name, listErr)
 			continue
 		}
-		// No path could name these, or they lead outside the folder.
-		if !fs.ValidPath(info.Name) || info.Name == "." || strings.Contains(info.Name, "/") || info.Mode&fs.ModeIrregular != 0 {
+		hasPath := fs.ValidPath(info.Name) && info.Name != "." && !strings.Contains(info.Name, "/")
+		if !hasPath && u.Literal() {
+			err = leftOut(name, info.Name)
+		}
+		leadsOutside := info.Mode&fs.ModeIrregular != 0
+		if !hasPath || leadsOutside {
 			continue
 		}
 		child := path.Join(name, info.Name)
@@ -138,8 +144,22 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, unsure: info.Approximate || lacksSize(info)})
 	}
 	// A store's pages come in its own order.
-	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int {
+		return cmp.Or(strings.Compare(a.Name(), b.Name()), cmp.Compare(a.Type(), b.Type()))
+	})
+	if u.Literal() {
+		entries = slices.CompactFunc(entries, func(a, b fs.DirEntry) bool {
+			if a.Name() == b.Name() { // the file comes first, as it does for Open
+				err = leftOut(name, a.Name())
+			}
+			return a.Name() == b.Name()
+		})
+	}
 	return entries, err
+}
+
+func leftOut(folder, prefix string) error {
+	return pathError("readdir", folder, fault.Invalid("no path can name the keys below %q, so they are left out", prefix+"/"))
 }
 
 func pathError(op, name string, err error) error { return &fs.PathError{Op: op, Path: name, Err: err} }
