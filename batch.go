@@ -42,7 +42,7 @@ type Job struct {
 // With returns the job with options of its own, which apply after those of its
 // batch. A header replaces the batch's of that name, and a login the batch's login.
 // [WithJobs], [WithShard], [WithNamesFirst] and [WithDryRun] are for a whole batch, and
-// fail the job. Jobs whose options differ are not repeats, so each needs its own name.
+// fail the job. Jobs that differ in what they send or save are not repeats, so each needs its own name.
 func (j Job) With(options ...Option) Job {
 	if j.options != nil {
 		options = slices.Concat(*j.options, options)
@@ -92,6 +92,9 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 	return func(yield func(Result) bool) {
 		options := append([]Option{WithBatch()}, options...)
 		whole, err := c.prepare(options)
+		if err == nil {
+			err = whole.settings.checkUnconditional()
+		}
 		if err != nil {
 			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
 			return
@@ -143,6 +146,9 @@ func overriding(options []Option) Option {
 		s.login, s.publicHeader = login{}, nil
 		for _, option := range options {
 			option(s)
+		}
+		for name := range s.publicHeader {
+			earlier.header.Del(name)
 		}
 		s.login = s.login.over(earlier)
 		s.publicHeader = dispatch.Overlaid(earlierPublic, s.publicHeader)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -123,3 +125,23 @@ func public(err error) error {
 
 // refusal is an error that came before any attempt.
 func refusal(op string, u *uri.URL, err error) error { return public(fault.Before(op, u, err)) }
+
+// foreignError is a failure of the caller's own code. It may be about another
+// resource, such as a token's file, and must not pass for one about the call's.
+type foreignError struct{ err error }
+
+var resourceKinds = []error{fs.ErrNotExist, fs.ErrExist, ErrChanged, ErrNotModified, ErrIsDir, ErrNotDir, errors.ErrUnsupported, io.EOF}
+
+func (e foreignError) Error() string { return e.err.Error() }
+
+func (e foreignError) Is(target error) bool {
+	return !slices.Contains(resourceKinds, target) && errors.Is(e.err, target)
+}
+
+func (e foreignError) As(target any) bool {
+	switch target.(type) {
+	case **Error, **schemes.StatusError:
+		return false
+	}
+	return errors.As(e.err, target)
+}

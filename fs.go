@@ -14,7 +14,8 @@ import (
 // FS returns the folder at url as a read-only file system, for [fs.WalkDir],
 // [net/http.FileServerFS], template.ParseFS and the like. It caches no content.
 // Where a server gives no size, Stat reads up to 64 MiB to learn it. The Sys of
-// each [fs.FileInfo] is an [Info]. The context covers all its use.
+// each [fs.FileInfo] is an [Info]. The context covers all its use. [WithRange] cuts what
+// each file gives, but not the size that it reports.
 //
 // A file is an [io.Seeker], and gives the version that was opened or fails with
 // [ErrChanged]. A seek costs a request at the next read, or none if it is short.

@@ -34,7 +34,9 @@ func TestAJobsLoginReplacesItsBatchs(t *testing.T) {
 		fetch.Job{URL: url, Name: "chained"}.With(fetch.WithAuthorizer("", constant("asked"))).With(fetch.WithRange(1, 0)),
 	}
 	want := testfile.Tree{"plain": "batch", "other option": "batch", "header": "job", "password": "Basic YTpi", "chained": "sked"}
-	for _, login := range []fetch.Option{fetch.WithHeader("Authorization", "batch"), fetch.WithAuthorizer("", constant("batch"))} {
+	for _, login := range []fetch.Option{
+		fetch.WithHeader("Authorization", "batch"), fetch.WithAuthorizer("", constant("batch")), fetch.WithAuthorizer(url, constant("batch")),
+	} {
 		for _, order := range []fetch.Option{fetch.WithNamesFirst(), fetch.WithJobs(1)} {
 			if results, saved := runJobs(t, jobs, login, order); !maps.Equal(saved, want) {
 				t.Errorf("got %v and %+v", saved, results)
@@ -52,6 +54,7 @@ func TestOnlyJobsWithEqualOptionsAreRepeats(t *testing.T) {
 	}{
 		"equal headers":   {job.With(ann), job.With(fetch.WithHeader("authorization", "ann")), true},
 		"one authorizer":  {job.With(token), job.With(token), true},
+		"no jar":          {job.With(fetch.WithJar(nil)), job.With(fetch.WithJar(nil)), true},
 		"no difference":   {job, job.With(fetch.WithSegments(1)), true},
 		"other headers":   {job.With(ann), job.With(fetch.WithHeader("Authorization", "bob")), false},
 		"two authorizers": {job.With(token), job.With(fetch.WithAuthorizer("", constant("bob"))), false},
@@ -94,5 +97,20 @@ func TestAJobsBadOptionFailsItAlone(t *testing.T) {
 		if !errors.Is(result.Err, fs.ErrInvalid) {
 			t.Errorf("got %+v", result)
 		}
+	}
+}
+
+func TestAJobsPublicHeaderReplacesItsBatchsPrivateOne(t *testing.T) {
+	job := fetch.Job{URL: webtest.Start(t, echoing("X-Locale")).URL + "/a"}.With(fetch.WithPublicHeader("X-Locale", "de"))
+	if _, saved := runJobs(t, []fetch.Job{job}, fetch.WithHeader("X-Locale", "fr")); saved["a"] != "de" {
+		t.Errorf("got %v", saved)
+	}
+}
+
+func TestOneVersionCannotStandForAWholeBatch(t *testing.T) {
+	feed := webtest.Start(t, edition{"old", `"1"`, lastYear}.serve).URL
+	results, _ := runJobs(t, []fetch.Job{{URL: feed + "/a"}}, fetch.WithIfChanged(fetch.Info{Version: `"1"`}))
+	if !errors.Is(results[0].Err, fs.ErrInvalid) {
+		t.Errorf("got %+v", results)
 	}
 }

@@ -54,11 +54,21 @@ func WithCredential(user, password string) Option {
 
 // Authorizer returns the header fields that log a request for u in. refused is nil
 // unless the server has just answered the last ones with 401. Its error ends the
-// transfer. It must be safe for concurrent use, and should cache its token.
+// transfer, and matches none of the kinds that describe a resource, such as
+// [io/fs.ErrNotExist]. It must be safe for concurrent use, and should cache its token.
 type Authorizer func(ctx context.Context, u *uri.URL, refused error) (http.Header, error)
 
+func (a Authorizer) ask(ctx context.Context, u *uri.URL, refused error) (http.Header, error) {
+	fields, err := a(ctx, u, refused)
+	if err != nil {
+		return nil, foreignError{err}
+	}
+	return fields, nil
+}
+
 // WithAuthorizer asks authorize before each request to origin, retries and
-// reconnections included, and once more after a 401. Its fields replace any of
+// reconnections included, and once more after a 401. One answer also serves a
+// request that follows at once, such as the check of an upload. Its fields replace any of
 // [WithHeader] with the same names, and are masked in errors.
 //
 // An origin is a scheme, host and port, such as "https://api.example.org". An empty
@@ -70,7 +80,7 @@ func WithAuthorizer(origin string, authorize Authorizer) Option {
 	return marked(func(s *settings) {
 		s.refuse(err)
 		s.require(authorize != nil, "the authorizer is nil")
-		s.login.authorizers = append(s.login.authorizers, dispatch.Authorizer{Origin: origin, Ask: authorize})
+		s.login.authorizers = append(s.login.authorizers, dispatch.Authorizer{Origin: origin, Ask: authorize.ask})
 	})
 }
 
@@ -89,7 +99,7 @@ func parseOrigin(text string) (string, error) {
 // client's. With nil, it has none but those of [WithHeader].
 func WithJar(jar http.CookieJar) Option {
 	if jar == nil {
-		jar = jars.None{}
+		return func(s *settings) { s.jar, s.marks = jars.None{}, append(s.marks, noJar) }
 	}
 	return marked(func(s *settings) { s.jar = jar })
 }
@@ -109,7 +119,9 @@ func (l login) over(batch login) login {
 	if l.credential != (Credential{}) || l.header["Authorization"] != nil || slices.ContainsFunc(l.authorizers, isForHome) {
 		batch.header.Del("Authorization")
 		batch.credential = Credential{}
-		batch.authorizers = slices.DeleteFunc(batch.authorizers, isForHome)
+		for i := range batch.authorizers {
+			batch.authorizers[i].NotAtHome = true
+		}
 	}
 	return login{
 		header:      dispatch.Overlaid(batch.header, l.header),

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/cookiejar"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -239,5 +240,50 @@ func TestInvalidLoginOptionsAreRefused(t *testing.T) {
 		if !errors.Is(err, fs.ErrInvalid) || len(server.Requests(http.MethodGet)) > 0 {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestAnAuthorizersFailureSaysNothingOfTheResource(t *testing.T) {
+	server, client := webtest.Start(t, http.NotFound), webClient(t, fetch.Config{})
+	_, noToken := client.Open(t.Context(), server.URL+"/token")
+	for kind, cause := range map[error]error{fs.ErrNotExist: noToken, fetch.ErrChanged: fmt.Errorf("%w", fetch.ErrChanged)} {
+		asked := 0
+		failing := fetch.WithAuthorizer("", func(context.Context, *uri.URL, error) (http.Header, error) {
+			asked++
+			return nil, cause
+		})
+		_, err := client.Download(t.Context(), server.URL+"/a", filepath.Join(t.TempDir(), "a"), failing)
+		own, _ := errors.AsType[*fetch.Error](err)
+		if own == nil || own.URL != server.URL+"/a" || errors.Is(err, kind) || !errors.Is(err, cause) || asked != 1 {
+			t.Errorf("got %#v, after asking %d times", err, asked)
+		}
+	}
+}
+
+func TestTheAuthorizerHearsOfARefusalThatCannotBeMadeGood(t *testing.T) {
+	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	var heard error
+	listening := fetch.WithAuthorizer("", func(_ context.Context, _ *uri.URL, refused error) (http.Header, error) {
+		heard = refused
+		return nil, nil
+	})
+	pipe := io.MultiReader(strings.NewReader(strings.Repeat("x", 8<<20)))
+	_, err := webClient(t, fetch.Config{}).Upload(t.Context(), server.URL+"/a", pipe, listening)
+	if !errors.Is(err, fs.ErrPermission) || !errors.Is(heard, fs.ErrPermission) {
+		t.Errorf("got %v, and the authorizer heard %v", err, heard)
+	}
+}
+
+func TestAnAuthorizersValuesAreMaskedAfterARedirect(t *testing.T) {
+	far := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.Path, http.StatusForbidden) })
+	near := webtest.Start(t, redirectingTo(far.URL+"/s3cr3t-t0ken"))
+	var body []byte
+	replies := fetch.WithReplies(func(r fetch.Reply) { body = r.Body })
+	_, err := webClient(t, fetch.Config{}).Open(t.Context(), near.URL, fetch.WithAuthorizer("", constant("s3cr3t-t0ken")), replies)
+	if err == nil || string(body) != "/***/\n" {
+		t.Errorf("got %q, %v", body, err)
 	}
 }

@@ -3,6 +3,7 @@ package fetch_test
 import (
 	"context"
 	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // crowd is a handler whose every exchange takes a second. It notes how many were ever open at once.
@@ -110,4 +112,23 @@ func TestQueuedCallsKeepToTheHostsBudget(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheAuthorizerOfAQueuedCopyMayCallTheHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry := fetch.NewRegistry()
+		if err := registry.Register("crowd", func(*schemes.Env) (schemes.Handler, error) { return new(crowd), nil }); err != nil {
+			t.Fatal(err)
+		}
+		client := webClient(t, fetch.Config{Registry: registry, Connections: 1})
+		asking := fetch.WithAuthorizer("", func(ctx context.Context, _ *uri.URL, _ error) (http.Header, error) {
+			_, err := client.Stat(ctx, "crowd://host/token")
+			return nil, err
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		if _, err := client.Copy(ctx, "crowd://host/a", "crowd://host/b", fetch.WithQueue(), asking); err != nil {
+			t.Error(err)
+		}
+	})
 }

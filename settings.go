@@ -73,6 +73,8 @@ func (s *settings) refuse(err error) { s.err = cmp.Or(s.err, err) }
 // mark tells one value of an option from every other.
 type mark uint64
 
+const noJar mark = 0
+
 var lastMark atomic.Uint64
 
 // marked is for an option that holds a function, a jar or the like.

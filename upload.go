@@ -60,8 +60,8 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 		return uploaded(u, upload.Outcome{Size: -1}, err)
 	}
 	if from.settings.queues {
-		from.settings.queues = false
-		release, err := c.dispatcher.TakeTurns(ctx, sourceURL, u)
+		var release func()
+		ctx, release, err = c.dispatcher.TakeTurns(ctx, sourceURL, u)
 		if err != nil {
 			return uploaded(u, upload.Outcome{Size: -1}, err)
 		}

@@ -16,7 +16,9 @@ import (
 type Authorizer struct {
 	// Origin is empty for that of the access's Home.
 	Origin string
-	Ask    func(ctx context.Context, u *uri.URL, refused error) (http.Header, error)
+	// NotAtHome says that another login has taken its place at the origin of Home.
+	NotAtHome bool
+	Ask       func(ctx context.Context, u *uri.URL, refused error) (http.Header, error)
 }
 
 // authorizerError is the caller's own failure, and so neither retried nor held against a host.
@@ -32,7 +34,8 @@ func isAuthorizers(err error) bool {
 
 func (a *Access) authorizer(u *uri.URL) (Authorizer, bool) {
 	for _, authorizer := range slices.Backward(a.Authorizers) {
-		if cmp.Or(authorizer.Origin, a.Home.Origin()) == u.Origin() {
+		replaced := authorizer.NotAtHome && u.Origin() == a.Home.Origin()
+		if cmp.Or(authorizer.Origin, a.Home.Origin()) == u.Origin() && !replaced {
 			return authorizer, true
 		}
 	}
@@ -50,12 +53,16 @@ func (t *Transfer) authorizedVisit(ctx context.Context, u *uri.URL, ask Ask, op 
 	}
 	var refused error
 	for {
-		// No share of the host is held yet, so the authorizer may itself call the host.
+		// The exchange holds no share of the host yet, so the authorizer may itself call the host.
 		l, err := authorizer.complete(ctx, u, given, refused)
 		if err != nil {
 			return nil, l, &authorizerError{err}
 		}
+		t.granted.Store(&l.granted)
 		ex, err := t.visit(ctx, u, l, ask, op)
+		if stop, stopped := errors.AsType[*final](err); stopped && refused == nil && isUnauthorized(stop.err) {
+			_, _ = authorizer.complete(ctx, u, given, stop.err) // it is too late for this upload, but not for the next
+		}
 		if refused != nil || !isUnauthorized(err) {
 			return ex, l, err
 		}

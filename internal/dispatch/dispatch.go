@@ -61,6 +61,8 @@ type Transfer struct {
 	stranded, hasSent atomic.Bool
 	// known is the version that is not worth reading, until another has been opened.
 	known atomic.Pointer[version.Known]
+	// granted is what an authorizer last gave, which a server may pass on to another.
+	granted atomic.Pointer[http.Header]
 	// objection is the advice of the screen, if any.
 	objection atomic.Pointer[error]
 }

@@ -54,6 +54,9 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 	if ask.Admission == hostlimit.Paced && t.access.Queues {
 		ask.Admission = hostlimit.Queue
 	}
+	if ask.Admission == hostlimit.Queue && holdsTurns(ctx) {
+		ask.Admission = hostlimit.Paced
+	}
 	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
 	if err != nil {
 		return nil, err

@@ -104,8 +104,10 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op o
 func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 	header := http.Header{}
 	maps.Copy(header, t.access.Header)
-	for name, values := range l.granted {
-		header[name] = slices.Concat(header[name], values)
+	for _, granted := range []http.Header{l.granted, *cmp.Or(t.granted.Load(), new(http.Header))} {
+		for name, values := range granted {
+			header[name] = slices.Concat(header[name], values)
+		}
 	}
 	if t.jar != nil && u.Host() != "" {
 		for _, cookie := range cookies.For(t.jar, u.StdURL()) {

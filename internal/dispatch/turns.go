@@ -9,10 +9,15 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// TakeTurns waits for a turn at the host of each URL, for work that will then go
-// ahead at all of them without waiting. The turns are taken in one order, so that
-// no two callers each hold what the other awaits.
-func (d *Dispatcher) TakeTurns(ctx context.Context, urls ...*uri.URL) (release func(), err error) {
+type turnsKey struct{}
+
+// holdsTurns reports work that must not wait at a host, since it could be waiting for itself.
+func holdsTurns(ctx context.Context) bool { return ctx.Value(turnsKey{}) != nil }
+
+// TakeTurns waits for a turn at the host of each URL. Work under the context that it
+// returns, an authorizer's calls included, then goes ahead without waiting. The turns are
+// taken in one order, so that no two callers each hold what the other awaits.
+func (d *Dispatcher) TakeTurns(ctx context.Context, urls ...*uri.URL) (held context.Context, release func(), err error) {
 	origins := map[string]bool{}
 	for _, u := range urls {
 		if u.Host() != "" {
@@ -29,9 +34,9 @@ func (d *Dispatcher) TakeTurns(ctx context.Context, urls ...*uri.URL) (release f
 		slot, err := d.Hosts.Acquire(ctx, origin, hostlimit.Queue, false)
 		if err != nil {
 			release()
-			return nil, err
+			return nil, nil, err
 		}
 		slots = append(slots, slot)
 	}
-	return release, nil
+	return context.WithValue(ctx, turnsKey{}, true), release, nil
 }

@@ -28,7 +28,8 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) { return c.Wrap(n
 // Wrap returns a factory like [Config.New], whose requests pass through what wrap
 // makes of its transport, as for tracing. That sees each request as it is sent,
 // with its login and the call's context: every retry, redirect, HEAD and PUT. wrap
-// is called once for each handler, and may be nil.
+// is called once for each handler, and may be nil. Its own errors are retried, as a
+// lost connection is.
 func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Factory {
 	return func(env *schemes.Env) (schemes.Handler, error) {
 		client := web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{})
