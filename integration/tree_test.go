@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -80,7 +81,7 @@ func TestSecondMirrorTransfersOnlyWhatChangedAndDeletesNothing(t *testing.T) {
 
 func TestUnreadableFolderFailsTheRunAndStopsNothing(t *testing.T) {
 	server, dir := startFTP(t, library, ftptest.Config{Script: func(s *ftptest.Session, verb, argument string) bool {
-		return verb == "CWD" && argument == "pub/x" && s.Reply("550 Permission denied.")
+		return verb == "CWD" && path.Base(argument) == "x" && s.Reply("550 Permission denied.")
 	}}), t.TempDir()
 	_, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), server.URL+"pub/", dir))
 	wantError(t, err, fs.ErrPermission)
