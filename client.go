@@ -129,6 +129,7 @@ func (c *Config) env(closeIdle func()) (*schemes.Env, error) {
 		},
 		Dial: dialer.Dial, TLS: c.TLS, LegacyTLS: c.LegacyTLS, Jar: c.Jar, Logger: c.Logger,
 		Connections: c.Connections, ConnectTimeout: c.ConnectTimeout, StallTimeout: c.StallTimeout,
+		NoAmbientCredentials: c.Policy.NoAmbientCredentials,
 	}, nil
 }
 

@@ -100,12 +100,16 @@ type Policy struct {
 	// AllowDowngrade follows a server from TLS to plain text, which otherwise
 	// takes a checksum.
 	AllowDowngrade bool
+
+	// NoAmbientCredentials keeps object stores from using the credentials of the
+	// environment, the user's files and the machine. Those of a scheme's Config still count.
+	NoAmbientCredentials bool
 }
 
 // Untrusted returns the policy for URLs from strangers: http and https only,
-// public addresses only, and at most 1 GiB.
+// public addresses only, at most 1 GiB, and no ambient credentials.
 func Untrusted() Policy {
-	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30}
+	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30, NoAmbientCredentials: true}
 }
 
 // ReadNetrc reads a .netrc file, for [Config.Credentials]. Its default entry is

@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "fetch" {
 		os.Exit(cli.Main(cli.Config{}))
 	}
+	testenv.NoCloud()
 	m.Run()
 }
 

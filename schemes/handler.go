@@ -97,6 +97,9 @@ type Traits struct {
 	// Encrypted says that nobody on the network can read or change what is carried.
 	// The client then refuses a redirect to plain text, as it does from https.
 	Encrypted bool
+	// NoPassword says that the handler finds its own credentials. The client then
+	// looks up no login for it, and refuses one that the caller gives.
+	NoPassword bool
 }
 
 // Pooler is a handler that keeps connections for reuse.
@@ -134,6 +137,9 @@ type Env struct {
 	// LegacyTLS says that the caller allows RSA key exchange, TLS 1.0 and 1.1, and
 	// a name only in the CN, besides what TLS does.
 	LegacyTLS bool
+
+	// NoAmbientCredentials forbids those of the environment, the user's files and the machine.
+	NoAmbientCredentials bool
 
 	// Jar holds the cookies of calls that bring no login. See [Request.Jar].
 	Jar http.CookieJar

@@ -20,6 +20,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
 	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -70,6 +71,7 @@ func serve(t *testing.T, env *testscript.Env) error {
 	} {
 		env.Setenv(name, value)
 	}
+	env.Vars = append(env.Vars, testenv.NoCloudVariables...)
 	keys := testfile.Read(t, ssh.Dir)
 	testfile.Tree{"ca.pem": string(testcert.Get().CertPEM), ".ssh/id_ed25519": keys["key"], ".ssh/known_hosts": keys["known_hosts"]}.Write(t, home)
 	return nil

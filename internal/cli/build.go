@@ -8,7 +8,10 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/schemes/az"
 	"github.com/fetch/fetch/schemes/ftp"
+	"github.com/fetch/fetch/schemes/gs"
+	"github.com/fetch/fetch/schemes/s3"
 	"github.com/fetch/fetch/schemes/sftp"
 )
 
@@ -48,7 +51,13 @@ func (c Config) newRegistry(f *flags) (*fetch.Registry, error) {
 		ssh.KeyFiles = []string{f.key}
 	}
 	registry := fetch.NewRegistry()
-	err := cmp.Or(registry.Register("sftp", ssh.New), registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New))
+	err := cmp.Or(
+		registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New),
+		registry.Register("sftp", ssh.New),
+		registry.Register("s3", s3.Config{}.New),
+		registry.Register("gs", gs.Config{}.New),
+		registry.Register("az", az.Config{}.New),
+	)
 	if err == nil && c.Register != nil {
 		err = c.Register(registry)
 	}

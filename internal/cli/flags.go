@@ -47,9 +47,9 @@ type flags struct {
 	limitRate                             int64
 	proxy                                 string
 
-	headers                                                         []string
-	user, netrcFile, cookies, cacert, cert, key                     string
-	noNetrc, insecure, legacyTLS, ftpTLS, allowDowngrade, untrusted bool
+	headers                                                                    []string
+	user, netrcFile, cookies, cacert, cert, key                                string
+	noNetrc, anonymous, insecure, legacyTLS, ftpTLS, allowDowngrade, untrusted bool
 
 	quiet, verbose, json bool
 
@@ -160,6 +160,7 @@ func (f *flags) defineConnection() {
 	set.StringVarP(&f.user, "user", "u", "", "log in as `USER[:PASSWORD]`; asks for a missing password")
 	set.StringVar(&f.netrcFile, "netrc-file", "", "read logins from `FILE`, not from ~/.netrc")
 	set.BoolVar(&f.noNetrc, "no-netrc", false, "do not read ~/.netrc")
+	set.BoolVar(&f.anonymous, "anonymous", false, "send no credentials to s3, gs, az or hf")
 	set.StringVar(&f.cookies, "cookies", "", "read cookies from a Netscape `FILE`")
 	set.StringVar(&f.cacert, "cacert", "", "trust only the authorities in this PEM `FILE`")
 	set.StringVar(&f.cert, "cert", "", "present the client certificate in this PEM `FILE`")

@@ -21,6 +21,7 @@ var remedyHints = []struct {
 }{
 	{fault.AcceptPage, "if the page is what you want, use --accept-html"},
 	{fault.AllowDowngrade, "give a checksum, or use --allow-downgrade"},
+	{fault.Anonymous, "if the data is public, --anonymous sends none"},
 	{fault.ChooseIfExists, "choose with --if-exists overwrite, rename or skip"},
 	{fault.Decompress, "try --compressed"},
 	{fault.LegacyTLS, "if the server is an old one, --legacy-tls allows its RSA key exchange, TLS 1.0 or a name only in the CN"},
@@ -86,5 +87,6 @@ func metFolder(err error, op string) bool {
 func wantsLogin(err error) bool {
 	const ftpNotLoggedIn = 530
 	status, ok := errors.AsType[*schemes.StatusError](err)
-	return ok && errors.Is(err, fs.ErrPermission) && (status.Code == http.StatusUnauthorized || status.Code == ftpNotLoggedIn)
+	takesLogin := ok && errors.Is(err, fs.ErrPermission) && !errors.Is(err, fault.ErrCredentials)
+	return takesLogin && (status.Code == http.StatusUnauthorized || status.Code == ftpNotLoggedIn)
 }

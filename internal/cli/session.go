@@ -70,6 +70,7 @@ func (a *app) config() (config fetch.Config, err error) {
 		config.Policy = fetch.Untrusted()
 		config.Policy.MaxSize = cmp.Or(f.maxSize, config.Policy.MaxSize)
 	}
+	config.Policy.NoAmbientCredentials = f.anonymous || f.untrusted
 	config.Policy.AllowDowngrade = f.allowDowngrade
 	if f.cookies != "" {
 		config.Jar, err = readFile(f.cookies, fetch.ReadCookies)

@@ -37,7 +37,7 @@ func (t *Transfer) login(u *uri.URL) login {
 		l.header = withField(l.header, "Accept-Encoding", coding.Offer)
 	}
 	lookup := t.dispatcher.Credentials
-	if lookup == nil || l.credential.Password != "" || u.Host() == "" {
+	if lookup == nil || l.credential.Password != "" || u.Host() == "" || t.dispatcher.Traits(u.Scheme()).NoPassword {
 		return l
 	}
 	stored, ok := lookup(u.WithUser(l.credential.User, ""))

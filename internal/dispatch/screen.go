@@ -12,7 +12,8 @@ type Screen func(info schemes.Info, body io.Reader) error
 
 // screen leaves the body as if nothing had been read.
 func (t *Transfer) screen(ex *Exchange) error {
-	if t.access.Screen == nil || ex.Offset > 0 {
+	isStoredObject := t.dispatcher.HasKeys(t.URL) && ex.Info.Version != "" // whatever it holds, it is the file
+	if t.access.Screen == nil || ex.Offset > 0 || isStoredObject {
 		return nil
 	}
 	body := &replayed{ReadCloser: ex.Body, recording: true}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
@@ -79,6 +81,8 @@ type upload struct {
 	source   *pump
 	// isShort says that all of a source that cannot be rewound is remembered.
 	touched, isShort bool
+	// takenAtFailure is the furthest that a handler had read when a part failed.
+	takenAtFailure atomic.Int64
 }
 
 func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
@@ -93,6 +97,7 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	ex.Watch()
 	feed := newFeed(ctx, u, ex)
 	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size}
+	request.Retry = u.partRetries(feed, ex)
 	if u.payload.Source != nil {
 		request.Source = u.payload.Source()
 	}
@@ -117,6 +122,21 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return &final{err: fmt.Errorf("%w (the source cannot be read again)", ex.Explain(err))}
 	}
 	return err
+}
+
+// partRetries serves a handler that sends a part again by itself. It may wait out a
+// busy server, since leaving would lose the parts so far. What it takes from the
+// source between two failures is progress, and refills the budget.
+func (u *upload) partRetries(feed *feed, ex *Exchange) func(error) (time.Duration, bool) {
+	return func(err error) (time.Duration, bool) {
+		taken := max(feed.taken.Load(), u.takenAtFailure.Load())
+		if before := u.takenAtFailure.Swap(taken); before > 0 {
+			u.transfer.Budget.Gain(taken - before)
+		}
+		wait, ok := u.transfer.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(err))
+		ex.stall.start(wait)
+		return wait, ok
+	}
 }
 
 // isAboutTheRequest reports a refusal that asking in another way may overcome: with
@@ -158,6 +178,8 @@ type feed struct {
 	ex     *Exchange
 	ctx    context.Context
 	cancel context.CancelFunc
+	// taken repeats sent, for those who cannot wait for a read to end.
+	taken atomic.Int64
 
 	// mu guards the rest until detach returns.
 	mu              sync.Mutex
@@ -186,6 +208,7 @@ func (f *feed) Read(p []byte) (int, error) {
 	}
 	n, err := f.upload.source.take(p)
 	f.sent += int64(n)
+	f.taken.Store(f.sent)
 	f.ended = err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
 	if err == nil || f.ended {
 		f.sourceErr = f.upload.payload.Sent(f.sent, n)

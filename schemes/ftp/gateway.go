@@ -26,13 +26,17 @@ type gateway struct {
 	squid atomic.Bool
 }
 
-func newGateway(env *schemes.Env) *gateway {
-	g := &gateway{env: env}
-	g.web = web.New(env, "fetch", web.Hooks{Sign: addressToProxy, ReadError: func(resp *http.Response, _ []byte, _ error) error {
-		g.recognise(resp.Header)
-		return nil
-	}})
-	return g
+func newGateway(env *schemes.Env) *gateway { return &gateway{env: env, web: web.New(env, "fetch")} }
+
+func (g *gateway) message(req *schemes.Request) web.Message {
+	return web.Message{
+		Method: http.MethodGet, Repeat: true,
+		Sign: func(r *http.Request) error { return addressToProxy(r, req) },
+		ReadError: func(resp *http.Response, _ []byte, _ error) error {
+			g.recognise(resp.Header)
+			return nil
+		},
+	}
 }
 
 // addressToProxy makes an http request, which net/http will send, whose target
@@ -116,7 +120,7 @@ func (g *gateway) get(ctx context.Context, req *schemes.Request, t target, suffi
 	if t.ascii || g.squid.Load() {
 		proxied.Offset, proxied.Length = 0, 0
 	}
-	resp, err := g.web.Get(ctx, proxied)
+	resp, err := g.web.Get(ctx, proxied, g.message(proxied))
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +166,7 @@ func (g *gateway) list(ctx context.Context, req *schemes.Request, t target) (*sc
 	if err != nil {
 		return nil, err
 	}
-	resp, err := g.web.Do(ctx, proxied, web.Message{Method: http.MethodGet, Repeat: true})
+	resp, err := g.web.Do(ctx, proxied, g.message(proxied))
 	if errors.Is(err, fs.ErrNotExist) && !t.folder {
 		if info, statErr := g.stat(ctx, req, t); statErr == nil && !info.Mode.IsDir() {
 			return nil, schemes.ErrNotDir

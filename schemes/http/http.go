@@ -32,7 +32,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) { return c.Wrap(n
 // lost connection is.
 func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Factory {
 	return func(env *schemes.Env) (schemes.Handler, error) {
-		client := web.New(env, cmp.Or(c.UserAgent, "fetch"), web.Hooks{})
+		client := web.New(env, cmp.Or(c.UserAgent, "fetch"))
 		if wrap != nil {
 			if err := client.Wrap(wrap); err != nil {
 				return nil, err
@@ -45,10 +45,10 @@ func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Fac
 type handler struct{ web *web.Client }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
-	resp, err := h.web.Get(ctx, req)
+	resp, err := h.web.Get(ctx, req, web.Message{})
 	if err == nil && isUnpackedInTransit(resp.Info.Header, req) {
 		resp.Body.Close()
-		return h.web.Get(ctx, acceptingGzip(req))
+		return h.web.Get(ctx, acceptingGzip(req), web.Message{})
 	}
 	return resp, err
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -59,6 +60,16 @@ func Parse(text string) (Digest, error) {
 		return "", fmt.Errorf("%s takes %d hex digits", name, 2*size)
 	}
 	return Digest(name + ":" + value), nil
+}
+
+// FromBase64 reads a sum as servers write one. What is no sum of that algorithm gives no digest.
+func FromBase64(algorithm, text string) Digest {
+	sum, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return ""
+	}
+	parsed, _ := Parse(algorithm + ":" + hex.EncodeToString(sum)) // it is then empty
+	return parsed
 }
 
 func (d Digest) algorithm() string {

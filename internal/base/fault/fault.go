@@ -28,6 +28,8 @@ var (
 	ErrUnreachable = errors.New("the server cannot be reached")
 	// ErrProxyLogin is a proxy's refusal of its own login.
 	ErrProxyLogin = fmt.Errorf("at the proxy, %w", schemes.ErrLogin)
+	// ErrCredentials marks a store's refusal, which no user or password would mend.
+	ErrCredentials = errors.New("the store wants other credentials")
 	// ErrAskAgain marks a refusal from which the handler has learnt how to ask. It
 	// costs no attempt, so a handler gives it only a few times in a row.
 	ErrAskAgain = errors.New("the request must be made again")

@@ -10,6 +10,7 @@ func (r Remedy) Error() string { return string(r) }
 const (
 	AcceptPage     Remedy = "accept a page as the file"
 	AllowDowngrade Remedy = "allow a step from TLS to plain text"
+	Anonymous      Remedy = "use no ambient credentials"
 	ChooseIfExists Remedy = "choose what to do about an existing file"
 	Decompress     Remedy = "decode the content"
 	LegacyTLS      Remedy = "allow the TLS of old servers"

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/digest"
@@ -42,7 +43,7 @@ func Of(info schemes.Info) Stamp {
 	etag := info.Header.Get("Etag")
 	// Web servers make an ETag of the size and time, so it is no better than they
 	// are. Any other version is a handler's promise.
-	promised := info.Version != "" && etag == ""
+	promised := info.Version != "" && (etag == "" || !strings.HasPrefix(info.Version, etag))
 	stored, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed
 	return Stamp{
 		Digest:  stored,

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -74,4 +75,27 @@ func ConformanceJSON[Case any](t testing.TB, name string) (cases []Case) {
 		t.Fatalf("%s: %d cases, %v", name, len(cases), err)
 	}
 	return cases
+}
+
+// NoCloud hides the user's cloud settings from the process and its children, and turns
+// off the probes for a cloud machine's metadata address. Call it from TestMain.
+func NoCloud() {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		for _, prefix := range []string{"AWS_", "AZURE_", "GCE_", "GOOGLE_", "HF_", "STORAGE_EMULATOR_"} {
+			if strings.HasPrefix(name, prefix) {
+				os.Unsetenv(name)
+			}
+		}
+	}
+	for _, variable := range NoCloudVariables {
+		name, value, _ := strings.Cut(variable, "=")
+		os.Setenv(name, value)
+	}
+}
+
+// NoCloudVariables are what [NoCloud] sets, for a process that has an environment of its own.
+var NoCloudVariables = []string{
+	"AWS_EC2_METADATA_DISABLED=true", "NO_GCE_CHECK=true",
+	"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "HF_TOKEN_PATH=" + os.DevNull,
 }

@@ -11,7 +11,7 @@ const (
 	drainLimit = 64 << 10
 	drainTime  = 250 * time.Millisecond
 
-	// [Hooks.ReadError] and the caller get as much of a refusal as comes within these bounds.
+	// [Message.ReadError] and the caller get as much of a refusal as comes within these bounds.
 	errorBodyLimit = 64 << 10
 	errorBodyTime  = 2 * time.Second
 )

@@ -24,10 +24,11 @@ type exchange struct {
 	message Message
 	jar     http.CookieJar
 
-	// route is that of the attempt in hand. proxy is nil unless that has a forwarder.
+	// proxy is nil unless the route has a forwarder.
 	route         route
 	server, proxy *auth.Login
-	hasBody       bool
+	// hasBody says that the attempt has one that can be read only once.
+	hasBody bool
 	// wait is the pause before the next attempt.
 	wait time.Duration
 }
@@ -36,6 +37,7 @@ type exchange struct {
 // The caller closes its body.
 func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http.Response, error) {
 	x := &exchange{client: c, req: req, message: m, jar: cmp.Or(req.Jar, c.env.Jar)}
+	x.aim()
 	first, err := x.newRequest(ctx)
 	if err != nil {
 		return nil, err
@@ -107,7 +109,7 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, err erro
 
 // judge returns nil for a success. Otherwise it closes the body.
 func (x *exchange) judge(resp *http.Response) error {
-	target, readError := x.route.target, x.client.hooks.ReadError
+	target, readError := x.route.target, x.message.ReadError
 	x.client.trace(resp, x.req, target)
 	if resp.StatusCode/100 == 2 {
 		x.report(resp, nil)

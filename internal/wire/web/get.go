@@ -10,10 +10,11 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// Get opens the bytes that req asks for, and retries within its budget.
-func (c *Client) Get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+// Get opens the bytes that req asks for, and retries within its budget. It sets
+// the message's Method, Amend and Repeat.
+func (c *Client) Get(ctx context.Context, req *schemes.Request, get Message) (*schemes.Response, error) {
 	ranged := req.Offset > 0 || req.Length > 0
-	get := Message{Method: http.MethodGet, Repeat: true}
+	get.Method, get.Amend, get.Repeat = http.MethodGet, nil, true
 	if ranged {
 		get.Amend = func(r *http.Request) { askForRange(r, req) }
 	}

@@ -14,9 +14,9 @@ import (
 // maxMediaType is far above any real type, and below what servers take for a field.
 const maxMediaType = 1 << 10
 
-// inheritedType returns the Content-Type that a copy takes from its source, or "".
+// InheritedType returns the Content-Type that a copy takes from its source, or "".
 // It is another server's word, so it must not be able to spoil the request.
-func inheritedType(req *schemes.UploadRequest) string {
+func InheritedType(req *schemes.UploadRequest) string {
 	text := req.Source.MediaType
 	_, callerChose := req.Header["Content-Type"]
 	if callerChose || signsType(req.URL) || len(text) > maxMediaType {

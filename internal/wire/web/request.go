@@ -1,54 +1,71 @@
 package web
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
 
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/wire/auth"
-	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-// Message says what to send on behalf of a [schemes.Request].
+// Message says what to send on behalf of a [schemes.Request]. Only Method is required.
 type Message struct {
 	Method string
 
-	// URL, if set, is used in the place of [Hooks.Locate]'s, as for a page of a
-	// listing. The caller's header goes there too, and the request is signed.
+	// URL is the http or https URL to ask, by default the request's. The caller's
+	// header goes there too. Its query is not taken for a secret.
 	URL *uri.URL
 
-	// Amend, if set, adds fields or a body to each attempt, before it is signed.
+	// Header replaces fields of the caller's.
+	Header http.Header
+	// Body is sent with each attempt.
+	Body []byte
+
+	// Amend adds to each attempt, before it is signed. It may set a body that can be read only once.
 	Amend func(r *http.Request)
 
+	// Sign adds a login to the header or the query of one attempt, or ends the exchange
+	// unsent. It gets a fresh request each time, which lacks only the jar's cookies. The
+	// header's values may be the caller's: replace them, and never write into them. The
+	// default sends the request's credential by Basic or Digest.
+	Sign func(r *http.Request) error
+
+	// ReadError says what a status other than success means, given the start of
+	// the body and the error that the status alone would give. Nil keeps that
+	// error. A [schemes.TransientError] asks for another attempt. The secrets of
+	// the request are masked in the result.
+	ReadError func(resp *http.Response, body []byte, standard error) error
+
 	// Repeat allows further attempts, for as long as the request's budget does.
-	// Amend must then give each a body of its own, if any.
 	Repeat bool
 }
 
 // newRequest builds one attempt. It builds from the URL's parts, so that they are sent as written.
 func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
-	c, req := x.client, x.req
-	target, err := c.locate(req, x.message)
-	if err != nil {
-		return nil, err
-	}
-	x.aim(target)
+	m, req := x.message, x.req
 	header := make(http.Header, len(req.Header)+4)
-	header["User-Agent"] = []string{c.userAgent}
+	header["User-Agent"] = []string{x.client.userAgent}
 	header["Accept"] = []string{"*/*"}
 	header["Accept-Encoding"] = []string{"identity"}
 	maps.Copy(header, req.Header)
-	bare := http.Request{Method: x.message.Method, URL: target.StdURL(), Header: header, Host: req.Header.Get("Host")}
+	maps.Copy(header, m.Header)
+	bare := http.Request{Method: m.Method, URL: x.route.target.StdURL(), Header: header, Host: req.Header.Get("Host")}
 	r := bare.WithContext(ctx)
-	if x.message.Amend != nil {
-		x.message.Amend(r)
+	if m.Amend != nil {
+		m.Amend(r)
 	}
 	x.hasBody = r.Body != nil
-	if c.hooks.Sign != nil {
-		if err := c.hooks.Sign(r, req); err != nil {
+	if len(m.Body) > 0 {
+		setBody(r, m.Body, req.Alive)
+	}
+	if m.Sign != nil {
+		if err := m.Sign(r); err != nil {
 			return nil, err
 		}
 	}
@@ -60,19 +77,37 @@ func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
 	return r, nil
 }
 
-// aim sets the route, and starts the logins along it unless they are under way.
-func (x *exchange) aim(target *uri.URL) {
-	c, before := x.client, x.route.target
-	x.route.target = target
-	if before != nil && before.Origin() == target.Origin() {
-		return
+func setBody(r *http.Request, body []byte, alive func()) {
+	open := func() io.ReadCloser { return io.NopCloser(Lively(bytes.NewReader(body), alive)) }
+	r.Body, r.ContentLength = open(), int64(len(body))
+	r.GetBody = func() (io.ReadCloser, error) { return open(), nil }
+}
+
+// Lively returns a reader that calls alive whenever r gives bytes.
+func Lively(r io.Reader, alive func()) io.Reader { return lively{r, alive} }
+
+type lively struct {
+	reader io.Reader
+	alive  func()
+}
+
+func (l lively) Read(p []byte) (int, error) {
+	n, err := l.reader.Read(p)
+	if n > 0 {
+		l.alive()
 	}
-	x.route, x.server, x.proxy = c.routeTo(target), nil, nil
+	return n, err
+}
+
+// aim sets the route, and starts the logins along it.
+func (x *exchange) aim() {
+	c, target := x.client, cmp.Or(x.message.URL, x.req.URL)
+	x.route = c.routeTo(target)
 	if x.route.forwarder != nil {
 		x.proxy = c.logins.ProxyLogin(x.route.forwarder)
 	}
 	_, callerLogsIn := x.req.Header["Authorization"]
-	if c.hooks.Sign == nil && !callerLogsIn {
+	if x.message.Sign == nil && !callerLogsIn {
 		x.server = c.logins.Login(target.Address(), x.req.Credential)
 	}
 }
@@ -94,14 +129,4 @@ func cookieURL(r *http.Request) *url.URL {
 	named := *r.URL
 	named.Host = r.Host
 	return &named
-}
-
-func (c *Client) locate(req *schemes.Request, m Message) (*uri.URL, error) {
-	switch {
-	case m.URL != nil:
-		return m.URL, nil
-	case c.hooks.Locate != nil:
-		return c.hooks.Locate(m.Method, req)
-	}
-	return req.URL, nil
 }

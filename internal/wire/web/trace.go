@@ -30,15 +30,18 @@ func (c *Client) trace(resp *http.Response, req *schemes.Request, target *uri.UR
 	traceHeader(ctx, logger, "< ", resp.Header, secrets)
 }
 
-// secretsOf returns the secrets of a request as it was sent, since signing may
-// have added to its query.
+// secretsOf returns the secrets of a request as it was sent to target: the caller's,
+// and what signing added to the query.
 func secretsOf(sent *http.Request, req *schemes.Request, target *uri.URL) secret.Set {
+	carrier := req.URL
 	if sent.URL.RawQuery != target.Query() {
-		if both, err := target.Resolve("?" + target.Query() + "&" + sent.URL.RawQuery); err == nil {
-			target = both
+		own := strings.Split(target.Query(), "&")
+		added := slices.DeleteFunc(strings.Split(sent.URL.RawQuery, "&"), func(pair string) bool { return slices.Contains(own, pair) })
+		if both, err := target.Resolve("?" + req.URL.Query() + "&" + strings.Join(added, "&")); err == nil {
+			carrier = both
 		}
 	}
-	return secret.Of(target, req.Credential, sent.Header)
+	return secret.Of(carrier, req.Credential, sent.Header)
 }
 
 func traceHeader(ctx context.Context, logger *slog.Logger, direction string, header http.Header, secrets secret.Set) {

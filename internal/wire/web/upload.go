@@ -27,7 +27,7 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 	asks := req.Size != 0 && !c.expectRefused.Load()
 	put := Message{Method: http.MethodPut, Amend: func(r *http.Request) {
 		r.ContentLength = req.Size
-		if mediaType := inheritedType(req); mediaType != "" {
+		if mediaType := InheritedType(req); mediaType != "" {
 			r.Header.Set("Content-Type", mediaType)
 		}
 		if req.Size != 0 {

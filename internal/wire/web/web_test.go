@@ -46,14 +46,13 @@ func newEnv() *schemes.Env {
 	}
 }
 
-// newStore returns a client that finds store://BUCKET/KEY at /BUCKET/KEY on server.
-func newStore(t *testing.T, env *schemes.Env, server *webtest.Server, hooks web.Hooks) *web.Client {
-	hooks.Locate = func(_ string, req *schemes.Request) (*uri.URL, error) {
-		return uri.Parse(server.URL + "/" + req.URL.Host() + req.URL.Path())
-	}
-	client := web.New(env, "test", hooks)
+// get reads store://bucket/key, which is at /bucket/key on server.
+func get(t *testing.T, env *schemes.Env, server *webtest.Server, req *schemes.Request, m web.Message) (_ *schemes.Response, err error) {
+	m.URL, err = uri.Parse(server.URL + "/bucket/key?view=public")
+	must(t, err)
+	client := web.New(env, "test")
 	t.Cleanup(client.Close)
-	return client
+	return client.Get(t.Context(), req, m)
 }
 
 // newRequest asks for one key, with a budget of maxAttempts.
@@ -77,8 +76,8 @@ func refusing(status int, body string) http.HandlerFunc {
 	}
 }
 
-func TestLocatedURLIsUploadedToAndReadFrom(t *testing.T) {
-	server := webtest.Start(t, webtest.Folder(t.TempDir()))
+func TestTheMessagesURLIsAsked(t *testing.T) {
+	server := webtest.Start(t, webtest.Content([]byte("0123456789"), `"1"`))
 	env := newEnv()
 	env.Proxy = func(u *uri.URL) *url.URL {
 		if u.Scheme() != "http" {
@@ -86,12 +85,9 @@ func TestLocatedURLIsUploadedToAndReadFrom(t *testing.T) {
 		}
 		return nil
 	}
-	client := newStore(t, env, server, web.Hooks{})
 	req := newRequest(t)
-	must(t, client.Put(t.Context(), &schemes.UploadRequest{Request: *req, Body: strings.NewReader("0123456789"), Size: 10}))
-
 	req.Offset, req.Length = 2, 3
-	resp, err := client.Get(t.Context(), req)
+	resp, err := get(t, env, server, req, web.Message{})
 	must(t, err)
 	defer resp.Body.Close()
 	got, err := io.ReadAll(resp.Body)
@@ -111,30 +107,25 @@ func TestRedirectIsResolvedAgainstTheURLThatWasAsked(t *testing.T) {
 		w.Header().Set("Location", "moved")
 		w.WriteHeader(http.StatusFound)
 	})
-	client := newStore(t, newEnv(), server, web.Hooks{})
-	page, err := uri.Parse(server.URL + "/pages/2")
-	must(t, err)
-	for want, u := range map[string]*uri.URL{"/bucket/moved": nil, "/pages/moved": page} {
-		_, err := client.Do(t.Context(), newRequest(t), web.Message{Method: http.MethodGet, URL: u})
-		redirect, ok := errors.AsType[*schemes.RedirectError](err)
-		if !ok || redirect.Location.String() != server.URL+want {
-			t.Errorf("got %v; want a redirect to %s", err, want)
-		}
+	_, err := get(t, newEnv(), server, newRequest(t), web.Message{})
+	redirect, ok := errors.AsType[*schemes.RedirectError](err)
+	if !ok || redirect.Location.String() != server.URL+"/bucket/moved" {
+		t.Errorf("got %v", err)
 	}
 }
 
 func TestEachAttemptIsSignedAfresh(t *testing.T) {
 	server := webtest.Start(t, refusing(http.StatusServiceUnavailable, ""))
 	signed := 0
-	client := newStore(t, newEnv(), server, web.Hooks{Sign: func(r *http.Request, _ *schemes.Request) error {
+	m := web.Message{Sign: func(r *http.Request) error {
 		signed++
 		r.Header.Add("Signature", fmt.Sprint(signed, " ", r.Header.Get("Range")))
-		r.URL.RawQuery += fmt.Sprint("n=", signed)
+		r.URL.RawQuery = fmt.Sprint("n=", signed)
 		return nil
-	}})
+	}}
 	req := newRequest(t)
 	req.Offset = 5
-	if _, err := client.Get(t.Context(), req); err == nil {
+	if _, err := get(t, newEnv(), server, req, m); err == nil {
 		t.Error("a 503 passed for success")
 	}
 	var got []string
@@ -151,23 +142,15 @@ func TestNothingIsSentUnsigned(t *testing.T) {
 	errExpired := errors.New("the key has expired")
 	for good := range 2 {
 		server := webtest.Start(t, refusing(http.StatusServiceUnavailable, ""))
-		client := newStore(t, newEnv(), server, web.Hooks{Sign: func(*http.Request, *schemes.Request) error {
+		_, err := get(t, newEnv(), server, newRequest(t), web.Message{Sign: func(*http.Request) error {
 			if len(server.Requests("")) == good {
 				return errExpired
 			}
 			return nil
 		}})
-		_, err := client.Get(t.Context(), newRequest(t))
 		if !errors.Is(err, errExpired) || len(server.Requests("")) != good {
 			t.Errorf("got %v after %d requests; want %d", err, len(server.Requests("")), good)
 		}
-	}
-}
-
-func TestFailureToLocateEndsTheExchange(t *testing.T) {
-	client := web.New(newEnv(), "test", web.Hooks{Locate: func(string, *schemes.Request) (*uri.URL, error) { return nil, fs.ErrInvalid }})
-	if _, err := client.Get(t.Context(), newRequest(t)); !errors.Is(err, fs.ErrInvalid) {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -195,7 +178,7 @@ func TestErrorBodyDecidesTheErrorAndTheRetry(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := webtest.Start(t, refusing(c.status, c.body))
-			_, err := newStore(t, newEnv(), server, web.Hooks{ReadError: readError}).Get(t.Context(), newRequest(t))
+			_, err := get(t, newEnv(), server, newRequest(t), web.Message{ReadError: readError})
 			if err == nil || err.Error() != c.want || len(server.Requests("")) != c.requests {
 				t.Errorf("got %v after %d requests", err, len(server.Requests("")))
 			}
@@ -212,18 +195,17 @@ func TestEchoedSignatureIsInNoErrorOrLog(t *testing.T) {
 	var log bytes.Buffer
 	env := newEnv()
 	env.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	client := newStore(t, env, server, web.Hooks{
-		Sign: func(r *http.Request, _ *schemes.Request) error {
+	_, err := get(t, env, server, newRequest(t), web.Message{
+		Sign: func(r *http.Request) error {
 			r.Header.Set("Authorization", "Bearer secret-one")
-			r.URL.RawQuery = "sig=secret-two"
+			r.URL.RawQuery += "&sig=secret-two"
 			return nil
 		},
 		ReadError: func(_ *http.Response, body []byte, standard error) error {
 			return fmt.Errorf("%w: %s", standard, body)
 		},
 	})
-	_, err := client.Get(t.Context(), newRequest(t))
-	if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "Denied") {
+	if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "Denied *** view=public") {
 		t.Fatalf("got %v", err)
 	}
 	if shown := err.Error() + log.String(); strings.Contains(shown, "secret-") {

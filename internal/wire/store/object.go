@@ -1,0 +1,107 @@
+package store
+
+import (
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Object is what a URL names.
+type Object struct{ Bucket, Key string }
+
+// Name reads SCHEME://BUCKET/KEY.
+func Name(u *uri.URL) (Object, error) {
+	bucket := u.Host()
+	if strings.Trim(bucket, ".") == "" || u.Port() != 0 || strings.ContainsAny(bucket, "%:") {
+		return Object{}, fault.Invalid("write %s://BUCKET/KEY; a server's address is a setting, and no part of the URL", u.Scheme())
+	}
+	return Object{Bucket: bucket, Key: KeyOf(u)}, nil
+}
+
+// KeyOf returns all that follows the host and its slash.
+func KeyOf(u *uri.URL) string { return strings.Join(u.Segments(), "/") }
+
+// Prefix returns how the keys in the folder at u start.
+func Prefix(u *uri.URL) string { return KeyOf(u.Join("")) }
+
+func isRanged(req *schemes.Request) bool { return req.Offset > 0 || req.Length > 0 }
+
+// Pinned returns the store's version of which req wants a further part, or "".
+func Pinned(req *schemes.Request) string {
+	// The client makes one with an @, and one in quotes is from where a redirect led.
+	if !isRanged(req) || strings.ContainsAny(req.Version, `@"`) {
+		return ""
+	}
+	return req.Version
+}
+
+// IfMatch returns the fields that hold a range to the version that req has a part of.
+func IfMatch(req *schemes.Request) http.Header {
+	fields := http.Header{}
+	if version := Pinned(req); version != "" {
+		fields.Set("If-Match", `"`+version+`"`)
+	}
+	return fields
+}
+
+// PageQuery returns the parameters of a listing that the stores have in common.
+func PageQuery(req *schemes.Request) (query []uri.Param) {
+	if prefix := Prefix(req.URL); prefix != "" {
+		query = append(query, uri.Param{Name: "prefix", Value: prefix})
+	}
+	if !req.Deep {
+		query = append(query, uri.Param{Name: "delimiter", Value: "/"})
+	}
+	if name, value, found := strings.Cut(req.Cursor, "="); found {
+		query = append(query, uri.Param{Name: name, Value: value})
+	}
+	return query
+}
+
+// Listing converts the page that answered req.
+func Listing(req *schemes.Request, page bucketlist.Page) *schemes.Listing {
+	listing := &schemes.Listing{Deep: req.Deep, Entries: make([]schemes.Info, 0, len(page.Items))}
+	if page.Next.Value != "" {
+		listing.Next = page.Next.Name + "=" + page.Next.Value
+	}
+	if page.CutShort {
+		listing.Incomplete = &schemes.StatusError{Message: "the store cut the listing short, and gave no way to go on"}
+	}
+	prefix, folders := Prefix(req.URL), map[string]bool{}
+	for _, item := range page.Items {
+		name, isBelow := strings.CutPrefix(item.Key, prefix)
+		if !isBelow {
+			listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("the store listed %.80q, which is outside the folder", item.Key)}
+			continue
+		}
+		if first, _, isNested := strings.Cut(name, "/"); isNested && !req.Deep {
+			name, item.IsFolder = first+"/", true
+		}
+		if folders[name] {
+			continue
+		}
+		if item.IsFolder {
+			folders[name] = true
+		}
+		entry := Describe(item)
+		entry.Name, entry.URL = strings.TrimSuffix(name, "/"), req.URL.Join(name)
+		listing.Entries = append(listing.Entries, entry)
+	}
+	return listing
+}
+
+// Describe converts an item, and leaves its name and URL out.
+func Describe(item bucketlist.Item) schemes.Info {
+	if item.IsFolder {
+		return schemes.Info{Size: -1, Mode: fs.ModeDir}
+	}
+	return schemes.Info{
+		Size: item.Size, ModTime: item.ModTime, MediaType: item.MediaType, Version: item.Version, Digest: item.Digest, Ranges: true,
+	}
+}

@@ -1,0 +1,140 @@
+// Package store holds what the handlers of object stores share: the names of objects,
+// exchanges over package web, the wording of refusals, and uploads in parts.
+//
+// It assumes literal URLs, and that a store replaces an object in one step.
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Traits returns those of a store at endpoint, which is empty for the vendor's own.
+func Traits(endpoint string) schemes.Traits {
+	isPlain := strings.HasPrefix(strings.ToLower(endpoint), "http://")
+	return schemes.Traits{LiteralPaths: true, NoFolders: true, NoPassword: true, Encrypted: !isPlain}
+}
+
+// ParseEndpoint reads a store's address. setting names it in the error.
+func ParseEndpoint(setting, text string) (*uri.URL, error) {
+	u, err := uri.Parse(text)
+	isWeb := err == nil && (u.Scheme() == "http" || u.Scheme() == "https")
+	if !isWeb || u.HasQuery() || u.HasFragment() || u.User() != "" {
+		return nil, fault.Invalid("%s must be an http or https URL with no login or query, as in https://example.org:9000", setting)
+	}
+	return u, nil
+}
+
+// Compose returns the message for one try.
+type Compose func() (web.Message, error)
+
+// ErrLearnt marks a refusal after which a new message would differ, as by its region.
+var ErrLearnt = errors.New("the store has said how to ask")
+
+// maxLessons is one for a region, one for credentials, and one to spare.
+const maxLessons = 3
+
+func learning[T any](compose Compose, send func(web.Message) (T, error)) (result T, err error) {
+	for range maxLessons + 1 {
+		var m web.Message
+		m, err = compose()
+		if err == nil {
+			result, err = send(m)
+		}
+		if !errors.Is(err, ErrLearnt) {
+			break
+		}
+	}
+	return result, err
+}
+
+// Client holds one handler's connections. It is safe for concurrent use.
+type Client struct {
+	env *schemes.Env
+	web *web.Client
+}
+
+// New returns a client that reaches the network through env. It does no I/O.
+func New(env *schemes.Env) *Client { return &Client{env: env, web: web.New(env, "fetch")} }
+
+// CloseIdle closes the connections that are not in use.
+func (c *Client) CloseIdle() { c.web.Close() }
+
+// Get opens the bytes that req asks for. The result's Version is the ETag without its quotes.
+func (c *Client) Get(ctx context.Context, req *schemes.Request, compose Compose) (*schemes.Response, error) {
+	resp, err := learning(compose, func(m web.Message) (*schemes.Response, error) { return c.web.Get(ctx, req, m) })
+	if err != nil {
+		return nil, err
+	}
+	resp.Info.Version = versionOf(resp.Info.Header)
+	resp.Info.Ranges = resp.Info.Ranges || !isRanged(req)
+	resp.Steady = resp.Info.Version != ""
+	return resp, nil
+}
+
+// Head describes an object as Get would. A reply to HEAD gives no reason for a refusal,
+// so that is [errors.ErrUnsupported], and the client opens the object instead.
+func (c *Client) Head(ctx context.Context, req *schemes.Request, compose Compose) (schemes.Info, error) {
+	resp, err := c.do(ctx, req, compose)
+	status, refused := errors.AsType[*schemes.StatusError](err)
+	switch {
+	case refused && status.Code != http.StatusNotFound && !fault.IsTransient(err):
+		return schemes.Info{}, errors.ErrUnsupported
+	case err != nil:
+		return schemes.Info{}, err
+	}
+	resp.Body.Close()
+	info := web.Describe(resp)
+	info.Version, info.Ranges = versionOf(resp.Header), true
+	return info, nil
+}
+
+// versionOf drops the quotes, which tells the client that the version is a store's
+// promise, and not made of a size and a time as a web server's is.
+func versionOf(header http.Header) string {
+	tag := header.Get("Etag")
+	if strings.HasPrefix(tag, "W/") {
+		return ""
+	}
+	return strings.Trim(tag, `"`)
+}
+
+// Reply is a success, read whole.
+type Reply struct {
+	Code   int
+	Header http.Header
+	Body   []byte
+}
+
+// Call sends a message about anything but an object's bytes. It gives no redirect,
+// which the client would take for one of the object.
+func (c *Client) Call(ctx context.Context, req *schemes.Request, compose Compose) (Reply, error) {
+	resp, err := c.do(ctx, req, compose)
+	if redirect, ok := errors.AsType[*schemes.RedirectError](err); ok {
+		err = &schemes.StatusError{Message: "the store redirects to " + redirect.Location.Origin() + "; name that as its endpoint"}
+	}
+	if err != nil {
+		return Reply{}, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(web.Lively(resp.Body, req.Alive), maxReply+1))
+	if len(body) > maxReply {
+		err = fault.New(schemes.ErrTooLarge, "the store's reply is over the limit of %d MiB", maxReply>>20)
+	}
+	return Reply{Code: resp.StatusCode, Header: resp.Header, Body: body}, err
+}
+
+// maxReply holds a page of 5,000 keys, each of the greatest length and with the most metadata.
+const maxReply = 64 << 20
+
+func (c *Client) do(ctx context.Context, req *schemes.Request, compose Compose) (*http.Response, error) {
+	return learning(compose, func(m web.Message) (*http.Response, error) { return c.web.Do(ctx, req, m) })
+}

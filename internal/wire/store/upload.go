@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/schemes"
+)
+
+const (
+	// maxSending is how many parts are on their way at once, while one more is read.
+	maxSending = 4
+	// abortPatience bounds the clearing up, which goes on though the call was cancelled.
+	abortPatience = 10 * time.Second
+)
+
+// Target is one upload as a store takes it. Each method makes one attempt, on behalf
+// of the request that it is given, and may be called again if that fails.
+type Target interface {
+	// PutWhole stores an object that is a single part.
+	PutWhole(ctx context.Context, req *schemes.Request, data []byte) error
+
+	Begin(ctx context.Context, req *schemes.Request) error
+	// PutPart is called concurrently, unless the plan says InOrder.
+	PutPart(ctx context.Context, req *schemes.Request, part Part) error
+	// Commit puts that many parts in the place of the old object.
+	Commit(ctx context.Context, req *schemes.Request, parts int) error
+	// Abort discards the parts.
+	Abort(ctx context.Context, req *schemes.Request) error
+}
+
+// Plan says how a store takes an upload.
+type Plan struct {
+	Target   Target
+	MaxParts int
+	InOrder  bool
+	// Sum, if not nil, is given all the bytes before the last part is sent.
+	Sum io.Writer
+}
+
+// upload is one under way.
+type upload struct {
+	Plan
+	env *schemes.Env
+	req *schemes.Request
+	// recovering is held while a step is tried again. Parts that fail together then cost
+	// the budget one failure, and no more is read until the store is back.
+	recovering sync.Mutex
+}
+
+// Upload stores req's body. If that fails, the old object stays and the parts are discarded.
+func (c *Client) Upload(ctx context.Context, req *schemes.UploadRequest, plan Plan) error {
+	body := req.Body
+	if plan.Sum != nil {
+		body = io.TeeReader(body, plan.Sum)
+	}
+	parts, err := newSplitter(body, req.Size, plan.MaxParts)
+	if err != nil {
+		return err
+	}
+	u := &upload{Plan: plan, env: c.env, req: &req.Request}
+	defer u.keepAlive()()
+	first, err := parts.next(nil)
+	if err != nil {
+		return err
+	}
+	if first.IsLast {
+		return u.persist(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.PutWhole(ctx, req, first.Data) })
+	}
+	if err := u.persist(ctx, u.Target.Begin); err != nil {
+		return err
+	}
+	err = u.sendAll(ctx, parts, first)
+	if err == nil {
+		err = u.persist(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.Commit(ctx, req, parts.count) })
+	}
+	if err != nil {
+		u.abort(ctx)
+	}
+	return err
+}
+
+// keepAlive stands in for the steps, which each have a stall timer of their own.
+func (u *upload) keepAlive() (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for pause.For(ctx, max(u.env.StallTimeout/4, time.Millisecond)) == nil {
+			u.req.Alive()
+		}
+	}()
+	return stop
+}
+
+func (u *upload) sendAll(ctx context.Context, parts *splitter, part Part) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var senders errgroup.Group
+	senders.SetLimit(min(maxSending, u.env.Connections))
+	if u.InOrder {
+		senders.SetLimit(1)
+	}
+	spares := make(chan []byte, maxSending+1)
+	for ctx.Err() == nil {
+		sent := part
+		senders.Go(func() error {
+			if err := u.send(ctx, sent); err != nil {
+				stop(err)
+			}
+			spares <- sent.Data
+			return nil
+		})
+		if sent.IsLast {
+			break
+		}
+		var err error
+		// An idle source must not put off the end of an upload that has failed.
+		part, err = Await(ctx, func() (Part, error) { return u.read(parts, spares) })
+		if err != nil {
+			stop(err)
+		}
+	}
+	_ = senders.Wait() // a failure is the context's cause
+	return context.Cause(ctx)
+}
+
+func (u *upload) read(parts *splitter, spares <-chan []byte) (Part, error) {
+	var spare []byte
+	u.recovering.Lock()
+	select {
+	case spare = <-spares:
+	default:
+	}
+	u.recovering.Unlock()
+	return parts.next(spare)
+}
+
+func (u *upload) send(ctx context.Context, part Part) error {
+	return u.persist(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.PutPart(ctx, req, part) })
+}
+
+func (u *upload) abort(ctx context.Context) {
+	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
+	defer cancel()
+	err := u.Target.Abort(clearing, u.req)
+	if err != nil {
+		u.env.Logger.WarnContext(ctx, "the parts of an unfinished upload could not be removed, and the store may bill for them",
+			"url", u.req.URL.Redacted(), "cause", err.Error())
+	}
+}
+
+type step func(ctx context.Context, req *schemes.Request) error
+
+// persist repeats a step for as long as the transfer's budget allows.
+func (u *upload) persist(ctx context.Context, s step) error {
+	err := u.attempt(ctx, s)
+	if !fault.IsTransient(err) {
+		return err
+	}
+	waited := !u.recovering.TryLock()
+	if waited {
+		u.recovering.Lock()
+		err = u.attempt(ctx, s) // another part has paid for the wait
+	}
+	defer u.recovering.Unlock()
+	for fault.IsTransient(err) && ctx.Err() == nil {
+		wait, ok := u.req.Retry(err)
+		if !ok || pause.For(ctx, wait) != nil {
+			break
+		}
+		err = u.attempt(ctx, s)
+	}
+	return err
+}
+
+var errStalled = fault.New(fault.ErrNetwork, "stalled: the store took nothing, and gave no reply")
+
+// attempt runs a step under a stall timer, which the other parts' progress does not restart.
+func (u *upload) attempt(ctx context.Context, s step) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	watched, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := time.AfterFunc(u.env.StallTimeout, func() { cancel(errStalled) })
+	defer timer.Stop()
+	req := *u.req
+	req.Alive = func() { timer.Reset(u.env.StallTimeout) }
+	err := s(watched, &req)
+	if err != nil && errors.Is(context.Cause(watched), errStalled) {
+		return errStalled
+	}
+	return err
+}

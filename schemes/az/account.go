@@ -1,0 +1,98 @@
+package az
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// development is Azurite's account, whose key Microsoft publishes.
+const development = "AccountName=devstoreaccount1;BlobEndpoint=http://127.0.0.1:10000/devstoreaccount1;" +
+	"AccountKey=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+
+// account is where requests go, and how they are signed.
+type account struct {
+	endpoint *uri.URL
+	login    store.Login
+	sign     func(*http.Request) error
+}
+
+// settings are the parts of a connection string that matter to blobs.
+type settings struct{ name, key, sas, endpoint, protocol, suffix string }
+
+func parseConnectionString(text string) settings {
+	values := map[string]string{}
+	for pair := range strings.SplitSeq(strings.Trim(text, "\"' \t\r\n"), ";") {
+		name, value, _ := strings.Cut(pair, "=")
+		values[strings.ToLower(strings.TrimSpace(name))] = strings.TrimSpace(value)
+	}
+	if strings.EqualFold(values["usedevelopmentstorage"], "true") {
+		return parseConnectionString(development)
+	}
+	return settings{
+		name: values["accountname"], key: values["accountkey"], sas: values["sharedaccesssignature"],
+		endpoint: values["blobendpoint"], protocol: values["defaultendpointsprotocol"], suffix: values["endpointsuffix"],
+	}
+}
+
+// settings also says where their credentials, if any, are from.
+func (c Config) settings() (settings, store.Login) {
+	if c.ConnectionString != "" {
+		return parseConnectionString(c.ConnectionString), store.FromConfig
+	}
+	variable := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+	if text := variable("AZURE_STORAGE_CONNECTION_STRING"); text != "" {
+		return parseConnectionString(text), store.Login{Source: "AZURE_STORAGE_CONNECTION_STRING", Ambient: true}
+	}
+	s := settings{name: variable("AZURE_STORAGE_ACCOUNT"), key: variable("AZURE_STORAGE_KEY"), sas: variable("AZURE_STORAGE_SAS_TOKEN")}
+	if s.sas != "" {
+		return s, store.Login{Source: "AZURE_STORAGE_SAS_TOKEN", Ambient: true}
+	}
+	return s, store.Login{Source: "AZURE_STORAGE_KEY", Ambient: true}
+}
+
+func (s settings) address() (*uri.URL, error) {
+	switch {
+	case s.endpoint != "":
+		return store.ParseEndpoint("BlobEndpoint", s.endpoint)
+	case s.name == "":
+		return nil, fault.Invalid("no storage account is named; set AZURE_STORAGE_ACCOUNT, or AccountName in AZURE_STORAGE_CONNECTION_STRING")
+	case strings.Trim(strings.ToLower(s.name), "abcdefghijklmnopqrstuvwxyz0123456789") != "":
+		return nil, fault.Invalid("the name of a storage account has only letters and digits")
+	}
+	return store.ParseEndpoint("the account's address", cmp.Or(s.protocol, "https")+"://"+s.name+".blob."+cmp.Or(s.suffix, "core.windows.net"))
+}
+
+func (c Config) account(env *schemes.Env) (a account, err error) {
+	s, login := c.settings()
+	a.endpoint, err = s.address()
+	if err != nil {
+		return a, err
+	}
+	switch {
+	case c.Token != nil:
+		a.login, a.sign = store.FromConfig, store.FromConfig.Bearer(c.Token)
+	case login.Ambient && env.NoAmbientCredentials:
+		a.sign = store.Unsigned
+	case s.sas != "":
+		a.login = login
+		a.sign, err = withSAS(s.sas)
+	case s.key != "":
+		a.login = login
+		a.sign, err = withSharedKey(s.name, s.key)
+	case login.Ambient:
+		a.login.Searched, a.sign = "AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_KEY", store.Unsigned
+	default:
+		a.login.Searched, a.sign = login.Source, store.Unsigned
+	}
+	if err != nil {
+		return a, login.Unusable(err)
+	}
+	return a, nil
+}

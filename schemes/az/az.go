@@ -1,0 +1,94 @@
+// Package az handles az://CONTAINER/BLOB, on Azure Blob Storage.
+//
+// It is opt-in:
+//
+//	registry.Register("az", az.Config{}.New)
+package az
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Config configures the handler. The zero value reads AZURE_STORAGE_CONNECTION_STRING, or
+// else AZURE_STORAGE_ACCOUNT with AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_KEY.
+type Config struct {
+	// ConnectionString takes the place of all those variables. For a public container,
+	// or with Token, "AccountName=NAME" is enough.
+	ConnectionString string
+
+	// Token gives a bearer token of Microsoft Entra, in the place of a key or SAS. It is asked
+	// before each request, so it must be safe for concurrent use, and should cache its answer.
+	Token func(ctx context.Context) (string, error)
+}
+
+// New is the [schemes.Factory] for az URLs. A mistake in the settings fails only those.
+func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
+	h := &handler{Client: store.New(env)}
+	h.account, h.settingsErr = c.account(env)
+	return h, nil
+}
+
+type handler struct {
+	*store.Client
+	account     account
+	settingsErr error
+}
+
+func (h *handler) Traits() schemes.Traits {
+	if h.settingsErr != nil {
+		return store.Traits("")
+	}
+	return store.Traits(h.account.endpoint.String())
+}
+
+// isFolder reports the empty blob by which a hierarchical account keeps a folder.
+func isFolder(info schemes.Info) bool {
+	return strings.EqualFold(info.Header.Get("X-Ms-Meta-Hdi_isfolder"), "true")
+}
+
+func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	resp, err := h.Get(ctx, req, h.compose(req, call{header: store.IfMatch(req)}))
+	if err == nil && isFolder(resp.Info) {
+		resp.Body.Close()
+		return nil, schemes.ErrIsDir
+	}
+	return resp, err
+}
+
+func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
+	info, err := h.Head(ctx, req, h.compose(req, call{method: http.MethodHead}))
+	if isFolder(info) {
+		info = store.Describe(bucketlist.Item{IsFolder: true})
+	}
+	return info, err
+}
+
+func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	query := []uri.Param{{Name: "restype", Value: "container"}, {Name: "comp", Value: "list"}, {Name: "include", Value: "metadata"}}
+	reply, err := h.send(ctx, req, call{method: http.MethodGet, toContainer: true, query: append(query, store.PageQuery(req)...)})
+	if err != nil {
+		return nil, err
+	}
+	page, err := bucketlist.ReadAzure(reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return store.Listing(req, page), nil
+}
+
+func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
+	_, err := h.send(ctx, req, call{method: http.MethodDelete})
+	return err
+}
+
+func (h *handler) Close() error {
+	h.CloseIdle()
+	return nil
+}

@@ -1,0 +1,91 @@
+package az
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const apiVersion = "2023-11-03"
+
+// call is one request of the API.
+type call struct {
+	method string
+	// toContainer leaves the blob's name out.
+	toContainer bool
+	query       []uri.Param
+	header      http.Header
+	body        []byte
+}
+
+func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
+	return h.Call(ctx, req, h.compose(req, c))
+}
+
+func (h *handler) compose(req *schemes.Request, c call) store.Compose {
+	return func() (web.Message, error) {
+		u, err := h.locate(req.URL, c)
+		login, sign := h.account.login, h.account.sign
+		if store.CallerLogsIn(req) {
+			login, sign = store.FromHeader, store.Unsigned
+		}
+		return web.Message{
+			Method: c.method, URL: u, Header: c.header, Body: c.body,
+			Sign: func(r *http.Request) error {
+				r.Header.Set("X-Ms-Version", apiVersion)
+				r.Header.Set("X-Ms-Date", time.Now().UTC().Format(http.TimeFormat))
+				return sign(r)
+			},
+			ReadError: func(resp *http.Response, body []byte, standard error) error {
+				return refusal(resp, body, standard, login)
+			},
+		}, err
+	}
+}
+
+// locate escapes a blob's slashes, so that nothing on the way can tidy "a/../b" or "a//b".
+func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
+	name, err := store.Name(u)
+	if err = cmp.Or(err, h.settingsErr); err != nil {
+		return nil, err
+	}
+	located := h.account.endpoint.Join(name.Bucket)
+	switch {
+	case c.toContainer:
+	case name.Key == "." || name.Key == "..":
+		return nil, fault.Invalid("no blob can be named %q", name.Key)
+	default:
+		located = located.Join(name.Key)
+	}
+	if len(c.query) > 0 {
+		located = located.WithParams(c.query...)
+	}
+	return located, nil
+}
+
+var meanings = map[string]store.Meaning{
+	"AuthenticationFailed":      {Kind: schemes.ErrLogin},
+	"InvalidAuthenticationInfo": {Kind: schemes.ErrLogin},
+	"PublicAccessNotPermitted":  {Kind: fs.ErrPermission},
+	"BlobArchived":              {Kind: store.ErrUnavailable, Advice: "the blob is archived, and must be rehydrated first"},
+	"DirectoryNotEmpty":         {Kind: fs.ErrExist},
+	"Md5Mismatch":               {Transient: true},
+}
+
+func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
+	reason := store.ReadXMLReason(body)
+	reason.Code = cmp.Or(reason.Code, resp.Header.Get("X-Ms-Error-Code"))
+	meaning := meanings[reason.Code]
+	if reason.Code == "ResourceNotFound" && login.Source == "" {
+		meaning.Advice = "Azure says so too of a private container, to those who send no credentials"
+	}
+	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: resp.Request.Header.Get("If-Match") != ""}.Err()
+}

@@ -1,0 +1,101 @@
+package az
+
+import (
+	"context"
+	"crypto/md5"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"hash"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const maxBlocks = 50_000
+
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	u := &upload{handler: h, properties: http.Header{}, sum: md5.New(), id: rand.Text()}
+	for name, values := range store.Properties(req) {
+		u.properties["X-Ms-Blob-"+name] = values
+	}
+	return h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxBlocks, Sum: u.sum})
+}
+
+// upload is a [store.Target].
+type upload struct {
+	handler    *handler
+	properties http.Header
+	// sum is stored with the blob, for readers to check. Azure makes none of blocks.
+	sum hash.Hash
+	// id keeps the blocks apart from those of another upload to the blob.
+	id string
+}
+
+func (u *upload) blockID(number int) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s%010d", u.id, number))
+}
+
+// put sends a body with its sum, and wants the status that says that it was stored.
+func (u *upload) put(ctx context.Context, req *schemes.Request, c call) error {
+	header := store.ContentMD5(c.body)
+	maps.Copy(header, c.header)
+	c.method, c.header = http.MethodPut, header
+	reply, err := u.handler.send(ctx, req, c)
+	if err == nil && reply.Code != http.StatusCreated {
+		status := web.Refusal(reply.Code)
+		status.Message += ", so the bytes may not have been stored"
+		return status
+	}
+	return err
+}
+
+func keepAll(string) bool { return false }
+
+// ofBlob reports a field that Azure takes only when a blob is put in place.
+func ofBlob(name string) bool {
+	return slices.ContainsFunc([]string{"X-Ms-Meta-", "X-Ms-Blob-", "X-Ms-Tags", "X-Ms-Access-Tier", "If-"}, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
+}
+
+// fields returns the properties that the caller has not given in Azure's own spelling, and one more field.
+func (u *upload) fields(req *schemes.Request, name, value string) http.Header {
+	header := maps.Clone(u.properties)
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return req.Header[name] != nil })
+	header.Set(name, value)
+	return header
+}
+
+func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte) error {
+	return u.put(ctx, store.Without(req, keepAll), call{header: u.fields(req, "X-Ms-Blob-Type", "BlockBlob"), body: data})
+}
+
+// Begin has nothing to do.
+func (*upload) Begin(context.Context, *schemes.Request) error { return nil }
+
+func (u *upload) PutPart(ctx context.Context, req *schemes.Request, part store.Part) error {
+	query := []uri.Param{{Name: "comp", Value: "block"}, {Name: "blockid", Value: u.blockID(part.Number)}}
+	return u.put(ctx, store.Without(req, ofBlob), call{query: query, body: part.Data})
+}
+
+func (u *upload) Commit(ctx context.Context, req *schemes.Request, parts int) error {
+	list := []byte(`<?xml version="1.0" encoding="utf-8"?><BlockList>`)
+	for number := 1; number <= parts; number++ {
+		list = fmt.Appendf(list, "<Latest>%s</Latest>", u.blockID(number))
+	}
+	return u.put(ctx, store.Without(req, keepAll), call{
+		query:  []uri.Param{{Name: "comp", Value: "blocklist"}},
+		header: u.fields(req, "X-Ms-Blob-Content-Md5", base64.StdEncoding.EncodeToString(u.sum.Sum(nil))),
+		body:   append(list, "</BlockList>"...),
+	})
+}
+
+// Abort cannot be asked for. Azure drops the blocks at the blob's next upload, or after a week.
+func (*upload) Abort(context.Context, *schemes.Request) error { return nil }

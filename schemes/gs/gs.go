@@ -1,0 +1,128 @@
+// Package gs handles gs://BUCKET/KEY, on the JSON API of Google Cloud Storage.
+//
+// It is opt-in, since it links Google's credential chain:
+//
+//	registry.Register("gs", gs.Config{}.New)
+package gs
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Config configures the handler. The zero value finds its settings as Google's libraries do.
+type Config struct {
+	// Endpoint replaces https://storage.googleapis.com. By default STORAGE_EMULATOR_HOST
+	// does, which also turns ambient credentials off.
+	Endpoint string
+
+	// Token gives an OAuth access token. It is asked before each request, so it must be safe
+	// for concurrent use, and should cache its answer. The default is the application
+	// default credentials.
+	Token func(ctx context.Context) (string, error)
+}
+
+// New is the [schemes.Factory] for gs URLs. The credentials are read at the first request.
+func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
+	endpoint, emulator := c.Endpoint, os.Getenv("STORAGE_EMULATOR_HOST")
+	isEmulated := endpoint == "" && emulator != ""
+	switch {
+	case isEmulated && strings.Contains(emulator, "://"):
+		endpoint = emulator
+	case isEmulated:
+		endpoint = "http://" + emulator
+	}
+	return &handler{
+		Client: store.New(env), endpoint: cmp.Or(endpoint, "https://storage.googleapis.com"),
+		keys: sync.OnceValue(func() keys { return c.keys(env, isEmulated) }),
+	}, nil
+}
+
+type handler struct {
+	*store.Client
+	endpoint string
+	keys     func() keys
+}
+
+func (h *handler) Traits() schemes.Traits { return store.Traits(h.endpoint) }
+
+func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	u, err := h.objectURL(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	query := []uri.Param{{Name: "alt", Value: "media"}}
+	if generation := store.Pinned(req); generation != "" {
+		// Asking for the generation itself would resume an old one, in a bucket that keeps them.
+		query = append(query, uri.Param{Name: pinName, Value: generation})
+	}
+	// An object that is stored in gzip is unpacked for those who do not accept it.
+	get := call{url: u.WithParams(query...), header: http.Header{"Accept-Encoding": {"gzip"}}}
+	resp, err := h.Get(ctx, req, h.compose(ctx, req, get))
+	if err == nil && isPackedInTransit(resp.Info.Header) {
+		resp.Body.Close()
+		get.header.Set("Accept-Encoding", "identity")
+		resp, err = h.Get(ctx, req, h.compose(ctx, req, get))
+	}
+	if err != nil {
+		return nil, err
+	}
+	resp.Info.Version = resp.Info.Header.Get("X-Goog-Generation")
+	resp.Steady = resp.Info.Version != ""
+	return resp, nil
+}
+
+func isPackedInTransit(header http.Header) bool {
+	return header.Get("Content-Encoding") == "gzip" && header.Get("X-Goog-Stored-Content-Encoding") == "identity"
+}
+
+func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
+	u, err := h.objectURL(req.URL)
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	reply, err := h.send(ctx, req, call{method: http.MethodGet, url: u})
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	described, err := readResource(reply.Body)
+	return store.Describe(described.item()), err
+}
+
+func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	objects, _, err := h.objectsURL(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	query := append(store.PageQuery(req), uri.Param{Name: "fields", Value: pageFields})
+	reply, err := h.send(ctx, req, call{method: http.MethodGet, url: objects.WithParams(query...)})
+	if err != nil {
+		return nil, err
+	}
+	page, err := readPage(reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return store.Listing(req, page), nil
+}
+
+func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
+	u, err := h.objectURL(req.URL)
+	if err == nil {
+		_, err = h.send(ctx, req, call{method: http.MethodDelete, url: u})
+	}
+	return err
+}
+
+func (h *handler) Close() error {
+	h.CloseIdle()
+	return nil
+}

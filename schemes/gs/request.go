@@ -1,0 +1,91 @@
+package gs
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"html"
+	"net/http"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const pinName = "ifGenerationMatch"
+
+// call is one request of the API.
+type call struct {
+	method string
+	url    *uri.URL
+	header http.Header
+	body   []byte
+}
+
+// objectsURL returns that of the objects in u's bucket, below the path of an API, and u's key.
+func (h *handler) objectsURL(u *uri.URL, api ...string) (objects *uri.URL, key string, err error) {
+	name, err := store.Name(u)
+	if err != nil {
+		return nil, "", err
+	}
+	endpoint, err := store.ParseEndpoint("the endpoint of Google Cloud Storage", h.endpoint)
+	if err != nil {
+		return nil, "", err
+	}
+	return endpoint.Join(append(api, "storage", "v1", "b", name.Bucket, "o")...), name.Key, nil
+}
+
+func (h *handler) objectURL(u *uri.URL) (*uri.URL, error) {
+	objects, key, err := h.objectsURL(u)
+	switch {
+	case err != nil:
+		return nil, err
+	case key == "." || key == "..":
+		return nil, fault.Invalid("no object can be named %q", key)
+	}
+	return objects.Join(key), nil
+}
+
+func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
+	return h.Call(ctx, req, h.compose(ctx, req, c))
+}
+
+func (h *handler) compose(ctx context.Context, req *schemes.Request, c call) store.Compose {
+	return func() (web.Message, error) {
+		keys := h.keys()
+		login, sign := keys.forRequest(req)
+		return web.Message{
+			Method: c.method, URL: c.url, Header: c.header, Body: c.body, Sign: sign,
+			ReadError: func(resp *http.Response, body []byte, standard error) error {
+				err := refusal(resp, body, standard, login)
+				mayLogIn := store.IsDenial(resp) && login.Source == "" && keys.machine != nil
+				if mayLogIn && keys.machine.Ask(ctx) {
+					return fault.Mark(store.ErrLearnt, err)
+				}
+				return err
+			},
+		}, nil
+	}
+}
+
+func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
+	r := store.Refusal{Standard: standard, Reason: readReason(resp, body), Login: login, Pinned: resp.Request.URL.Query().Has(pinName)}
+	if resp.StatusCode == http.StatusUnauthorized && login.Source != "" {
+		r.Meaning.Kind = schemes.ErrLogin
+	}
+	return r.Err()
+}
+
+// readReason also takes plain text, in which a request for an object's bytes is refused.
+func readReason(resp *http.Response, body []byte) store.Reason {
+	var stated struct{ Error struct{ Message string } }
+	if json.Unmarshal(body, &stated) == nil {
+		return store.Reason{Message: stated.Error.Message}
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) || resp.Header.Get("Content-Encoding") != "" {
+		return store.ReadXMLReason(body)
+	}
+	return store.Reason{Message: html.UnescapeString(string(body))}
+}

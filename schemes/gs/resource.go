@@ -1,0 +1,60 @@
+package gs
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// pageFields leaves most of a listing's bytes out.
+const pageFields = "kind,nextPageToken,prefixes,items(name,size,updated,generation,contentType,crc32c)"
+
+// resource describes an object.
+type resource struct {
+	Name, ContentType, CRC32C string
+	Size, Generation          json.Number
+	Updated                   time.Time
+}
+
+func readResource(text []byte) (r resource, err error) {
+	if json.Unmarshal(text, &r) != nil || r.Name == "" {
+		return r, &schemes.StatusError{Message: "the reply describes no object"}
+	}
+	return r, nil
+}
+
+func (r resource) item() bucketlist.Item {
+	size, err := r.Size.Int64()
+	if err != nil {
+		size = -1
+	}
+	return bucketlist.Item{
+		Key: r.Name, Size: size, ModTime: r.Updated, Version: r.Generation.String(),
+		MediaType: r.ContentType, Digest: string(digest.FromBase64("crc32c", r.CRC32C)),
+	}
+}
+
+func readPage(text []byte) (page bucketlist.Page, err error) {
+	var listed struct {
+		Kind, NextPageToken string
+		Items               []resource
+		Prefixes            []string
+	}
+	err = json.Unmarshal(text, &listed)
+	isListing := listed.Kind == "storage#objects" || listed.Items != nil || listed.Prefixes != nil
+	if err != nil || !isListing {
+		return page, &schemes.StatusError{Message: "the reply is no listing of a bucket"}
+	}
+	for _, object := range listed.Items {
+		page.Items = append(page.Items, object.item())
+	}
+	for _, prefix := range listed.Prefixes {
+		page.Items = append(page.Items, bucketlist.Item{Key: prefix, IsFolder: true})
+	}
+	page.Next = uri.Param{Name: "pageToken", Value: listed.NextPageToken}
+	return page, nil
+}

@@ -1,0 +1,203 @@
+package gs
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const (
+	// maxChunks is ours, since the store has no limit. It lets chunks of 8 MiB carry its largest object.
+	maxChunks = 10 << 20
+	// statusCancelled is how the store agrees to discard an upload.
+	statusCancelled = 499
+	metadataPrefix  = "X-Goog-Meta-"
+)
+
+// Upload is resumable, so that the object appears only with the last chunk, and only if it matches its sum.
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	objects, key, err := h.objectsURL(req.URL, "upload")
+	if err != nil {
+		return err
+	}
+	u := &upload{handler: h, objects: objects, key: key, properties: store.Properties(req), sum: crc32.New(crc32.MakeTable(crc32.Castagnoli))}
+	return h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
+}
+
+// upload is a [store.Target].
+type upload struct {
+	handler    *handler
+	objects    *uri.URL
+	key        string
+	properties http.Header
+	sum        hash.Hash32
+	// session is as good as a credential.
+	session *uri.URL
+}
+
+func isMetadata(name string) bool { return strings.HasPrefix(name, metadataPrefix) }
+
+func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte) error {
+	if err := u.Begin(ctx, req); err != nil {
+		return err
+	}
+	return u.PutPart(ctx, req, store.Part{Data: data, IsLast: true})
+}
+
+type newObject struct {
+	Name               string            `json:"name"`
+	ContentType        string            `json:"contentType,omitempty"`
+	ContentEncoding    string            `json:"contentEncoding,omitempty"`
+	ContentLanguage    string            `json:"contentLanguage,omitempty"`
+	ContentDisposition string            `json:"contentDisposition,omitempty"`
+	CacheControl       string            `json:"cacheControl,omitempty"`
+	Metadata           map[string]string `json:"metadata,omitempty"`
+}
+
+func (u *upload) describe(header http.Header) newObject {
+	p := u.properties
+	object := newObject{
+		Name: u.key, ContentType: p.Get("Content-Type"), ContentEncoding: p.Get("Content-Encoding"), ContentLanguage: p.Get("Content-Language"),
+		ContentDisposition: p.Get("Content-Disposition"), CacheControl: p.Get("Cache-Control"), Metadata: map[string]string{},
+	}
+	for name := range header {
+		if key, found := strings.CutPrefix(name, metadataPrefix); found {
+			object.Metadata[strings.ToLower(key)] = header.Get(name)
+		}
+	}
+	return object
+}
+
+func (u *upload) Begin(ctx context.Context, req *schemes.Request) error {
+	if !utf8.ValidString(u.key) { // JSON would make another key of it
+		return fault.Invalid("an object's name must be UTF-8")
+	}
+	body, err := json.Marshal(u.describe(req.Header))
+	if err != nil {
+		return err
+	}
+	reply, err := u.handler.send(ctx, store.Without(req, isMetadata), call{
+		method: http.MethodPost, header: http.Header{"Content-Type": {"application/json"}}, body: body,
+		url: u.objects.WithParams(uri.Param{Name: "uploadType", Value: "resumable"}, uri.Param{Name: "name", Value: u.key}),
+	})
+	if err != nil {
+		return err
+	}
+	location, err := u.objects.Resolve(reply.Header.Get("Location"))
+	if err != nil || reply.Header.Get("Location") == "" {
+		return &schemes.StatusError{Code: reply.Code, Message: "the store gave no address for the upload"}
+	}
+	// The bytes go to the endpoint alone, whatever the store takes its own name to be.
+	u.session, err = uri.Parse(u.objects.Origin() + location.Path() + "?" + location.Query())
+	return err
+}
+
+// toSession sends a message that the session's query alone authorizes. Signing adds that, so that it is masked.
+func (u *upload) toSession(ctx context.Context, req *schemes.Request, m web.Message) (store.Reply, error) {
+	m.URL = u.session.WithParams()
+	m.Sign = func(r *http.Request) error {
+		r.URL.RawQuery = u.session.Query()
+		return nil
+	}
+	m.ReadError = func(resp *http.Response, body []byte, standard error) error {
+		if resp.StatusCode == http.StatusPermanentRedirect {
+			return keptOf(resp.Header)
+		}
+		return store.Refusal{Standard: standard, Reason: readReason(resp, body), Meaning: sessionMeaning(resp), Login: store.Login{Source: "the upload's session"}}.Err()
+	}
+	return u.handler.Call(ctx, store.Without(req, isMetadata), func() (web.Message, error) { return m, nil })
+}
+
+func sessionMeaning(resp *http.Response) store.Meaning {
+	if slices.Contains([]int{http.StatusNotFound, http.StatusGone, statusCancelled}, resp.StatusCode) {
+		return store.Meaning{Kind: store.ErrUnavailable, Advice: "the store has dropped the upload"}
+	}
+	return store.Meaning{}
+}
+
+// kept is the store's word that it has so many bytes, and awaits more.
+type kept int64
+
+func (k kept) Error() string { return fmt.Sprintf("the store has kept only %d bytes", int64(k)) }
+
+func keptOf(header http.Header) kept {
+	last, err := strconv.ParseInt(strings.TrimPrefix(header.Get("Range"), "bytes=0-"), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return kept(last + 1)
+}
+
+// PutPart sends again whatever of the chunk the store has not kept.
+func (u *upload) PutPart(ctx context.Context, req *schemes.Request, part store.Part) error {
+	for {
+		end := part.Offset + int64(len(part.Data))
+		reply, err := u.toSession(ctx, req, web.Message{Method: http.MethodPut, Header: u.fields(part), Body: part.Data})
+		size, wantsMore := errors.AsType[kept](err)
+		switch {
+		case err == nil:
+			return u.checkStored(reply, part)
+		case !wantsMore:
+			return err
+		case int64(size) == end && !part.IsLast:
+			return nil
+		case int64(size) <= part.Offset || int64(size) >= end:
+			return &schemes.TransientError{Err: &schemes.StatusError{Code: http.StatusPermanentRedirect, Message: size.Error()}}
+		}
+		part.Data, part.Offset = part.Data[int64(size)-part.Offset:], int64(size)
+	}
+}
+
+func (u *upload) fields(part store.Part) http.Header {
+	end := part.Offset + int64(len(part.Data))
+	span := fmt.Sprintf("%d-%d", part.Offset, end-1)
+	if len(part.Data) == 0 {
+		span = "*"
+	}
+	if !part.IsLast {
+		return http.Header{"Content-Range": {"bytes " + span + "/*"}}
+	}
+	return http.Header{"Content-Range": {fmt.Sprintf("bytes %s/%d", span, end)}, "X-Goog-Hash": {"crc32c=" + u.encodedSum()}}
+}
+
+func (u *upload) encodedSum() string { return base64.StdEncoding.EncodeToString(u.sum.Sum(nil)) }
+
+// checkStored is for a store that took no notice of the sum that it was sent.
+func (u *upload) checkStored(reply store.Reply, part store.Part) error {
+	stored, err := readResource(reply.Body)
+	switch {
+	case err != nil:
+		return err
+	case !part.IsLast:
+		return &schemes.StatusError{Code: reply.Code, Message: "the store ended the upload before its last bytes"}
+	case stored.CRC32C != "" && stored.CRC32C != u.encodedSum():
+		return fmt.Errorf("%w: the stored object differs from what was sent", fault.ErrChecksum)
+	}
+	return nil
+}
+
+// Commit has nothing left to do after the last chunk.
+func (*upload) Commit(context.Context, *schemes.Request, int) error { return nil }
+
+func (u *upload) Abort(ctx context.Context, req *schemes.Request) error {
+	_, err := u.toSession(ctx, req, web.Message{Method: http.MethodDelete})
+	if errors.Is(err, store.ErrUnavailable) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"encoding/xml"
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// object is a key on a service or, with no key, a bucket.
+type object struct {
+	*service
+	store.Object
+}
+
+// call is one request of the API.
+type call struct {
+	method string
+	query  []uri.Param
+	header http.Header
+	body   []byte
+}
+
+func (o object) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
+	return o.client.Call(ctx, req, o.compose(ctx, req, c))
+}
+
+func (o object) compose(ctx context.Context, req *schemes.Request, c call) store.Compose {
+	return func() (web.Message, error) {
+		region := cmp.Or(o.regions.Get(o.Bucket), o.region)
+		u, err := o.locate(region)
+		if err != nil {
+			return web.Message{}, err
+		}
+		if len(c.query) > 0 {
+			u = u.WithParams(c.query...)
+		}
+		login, sign := o.keys.forRequest(req, region)
+		return web.Message{
+			Method: c.method, URL: u, Header: c.header, Body: c.body,
+			Sign: func(r *http.Request) error {
+				r.URL.RawPath = strings.ReplaceAll(uri.Escape(r.URL.Path), "%2F", "/") // the one spelling that S3 signs
+				return sign(r)
+			},
+			ReadError: func(resp *http.Response, body []byte, standard error) error {
+				err := refusal(resp, body, standard, login)
+				mayLogIn := store.IsDenial(resp) && login.Source == "" && o.keys.machine != nil
+				if o.learnRegion(resp, body, region) || mayLogIn && o.keys.machine.Ask(ctx) {
+					return fault.Mark(store.ErrLearnt, err)
+				}
+				return err
+			},
+		}, nil
+	}
+}
+
+// locate names the bucket in the host where a certificate of Amazon's covers that, and otherwise in the path.
+func (o object) locate(region string) (*uri.URL, error) {
+	host := o.label + "." + region + ".amazonaws.com"
+	if strings.HasPrefix(region, "cn-") {
+		host += ".cn"
+	}
+	path := "/" + o.Bucket + "/" + o.Key
+	if o.Key == "" {
+		path = "/" + o.Bucket
+	}
+	literal := uri.Parser{Literal: true}
+	switch {
+	case o.endpoint != nil:
+		return literal.Parse(o.endpoint.Origin() + strings.TrimSuffix(uri.Unescape(o.endpoint.Path()), "/") + path)
+	case consistsOf(o.Bucket, labelBytes):
+		return literal.Parse("https://" + o.Bucket + "." + host + "/" + o.Key)
+	}
+	return literal.Parse("https://" + host + path)
+}
+
+// learnRegion reports that a refusal puts the bucket in another region than was asked.
+func (o object) learnRegion(resp *http.Response, body []byte, asked string) bool {
+	var stated struct{ Region string }
+	_ = xml.Unmarshal(body, &stated) // most refusals name none
+	region := cmp.Or(resp.Header.Get("X-Amz-Bucket-Region"), stated.Region)
+	if region == asked || !isRegion(region) {
+		return false
+	}
+	o.regions.Set(o.Bucket, region)
+	return true
+}
+
+var meanings = map[string]store.Meaning{
+	"InvalidAccessKeyId":    {Kind: schemes.ErrLogin},
+	"SignatureDoesNotMatch": {Kind: schemes.ErrLogin},
+	"ExpiredToken":          {Kind: schemes.ErrLogin},
+	"InvalidToken":          {Kind: schemes.ErrLogin},
+	"TokenRefreshRequired":  {Kind: schemes.ErrLogin},
+	"RequestTimeTooSkewed":  {Kind: schemes.ErrLogin, Advice: "this machine's clock is wrong"},
+	"InvalidObjectState":    {Kind: store.ErrUnavailable, Advice: "the object is archived, and must be restored first"},
+	"NoSuchUpload":          {Kind: store.ErrUnavailable},
+	"EntityTooLarge":        {Kind: schemes.ErrTooLarge},
+	"BadDigest":             {Transient: true},
+	"IncompleteBody":        {Transient: true},
+	"RequestTimeout":        {Transient: true},
+	"OperationAborted":      {Transient: true},
+}
+
+func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
+	reason := store.ReadXMLReason(body)
+	meaning := meanings[reason.Code]
+	if reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == "" {
+		meaning.Advice = "S3 says so too of a missing key, to those who may not list the bucket"
+	}
+	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: resp.Request.Header.Get("If-Match") != ""}.Err()
+}

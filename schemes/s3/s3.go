@@ -1,0 +1,138 @@
+// Package s3 handles s3://BUCKET/KEY, on Amazon S3 and the stores that speak its API.
+//
+// It is opt-in, since it links the AWS signer and credential chain:
+//
+//	registry.Register("s3", s3.Config{}.New)
+package s3
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Config configures the handler. Each field that is zero is found as the AWS CLI
+// would find it: in the AWS_ variables, and then in the profile.
+type Config struct {
+	// Endpoint is the URL of a store other than Amazon's, such as "https://minio.example.org".
+	Endpoint string
+
+	// Region is where to ask first. A bucket that is elsewhere is found by itself.
+	Region string
+
+	// Profile names a section of the AWS configuration files.
+	Profile string
+
+	// Credentials is asked before each request, so it must be safe for concurrent use,
+	// and should cache its answer.
+	Credentials func(ctx context.Context) (Credentials, error)
+}
+
+// Credentials are an access key. Only a temporary one has a SessionToken.
+type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
+
+// New is the [schemes.Factory] for s3 URLs. The settings are read at the first request.
+func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
+	h := &handler{traits: store.Traits(cmp.Or(c.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))}
+	h.load = sync.OnceValues(func() (*service, error) {
+		s, err := c.load(env)
+		h.loaded.Store(s)
+		return s, err
+	})
+	return h, nil
+}
+
+type handler struct {
+	traits schemes.Traits
+	load   func() (*service, error)
+	// loaded is nil until load has succeeded.
+	loaded atomic.Pointer[service]
+}
+
+func (h *handler) Traits() schemes.Traits { return h.traits }
+
+// find returns the object at u, on the handler's service.
+func (h *handler) find(u *uri.URL) (object, error) {
+	name, err := store.Name(u)
+	if err != nil {
+		return object{}, err
+	}
+	s, err := h.load()
+	return object{service: s, Object: name}, err
+}
+
+// reading asks for an object and its checksum.
+func reading(method string, req *schemes.Request) call {
+	header := store.IfMatch(req)
+	header.Set("X-Amz-Checksum-Mode", "ENABLED")
+	return call{method: method, header: header}
+}
+
+func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+	o, err := h.find(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	return o.client.Get(ctx, req, o.compose(ctx, req, reading(http.MethodGet, req)))
+}
+
+func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
+	o, err := h.find(req.URL)
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	return o.client.Head(ctx, req, o.compose(ctx, req, reading(http.MethodHead, req)))
+}
+
+func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	bucket, err := h.find(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	bucket.Key = ""
+	query := append(store.PageQuery(req), uri.Param{Name: "encoding-type", Value: "url"}, uri.Param{Name: "list-type", Value: "2"})
+	reply, err := bucket.send(ctx, req, call{method: http.MethodGet, query: query})
+	if err != nil {
+		return nil, err
+	}
+	page, err := bucketlist.ReadS3(reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return store.Listing(req, page), nil
+}
+
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	o, err := h.find(req.URL)
+	if err != nil {
+		return err
+	}
+	return o.client.Upload(ctx, req, store.Plan{Target: &upload{object: o, properties: store.Properties(req)}, MaxParts: maxParts})
+}
+
+func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
+	o, err := h.find(req.URL)
+	if err == nil {
+		_, err = o.send(ctx, req, call{method: http.MethodDelete})
+	}
+	return err
+}
+
+func (h *handler) CloseIdle() {
+	if s := h.loaded.Load(); s != nil {
+		s.client.CloseIdle()
+	}
+}
+
+func (h *handler) Close() error {
+	h.CloseIdle()
+	return nil
+}

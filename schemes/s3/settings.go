@@ -1,0 +1,116 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/recent"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// service is the store, as the settings describe it.
+type service struct {
+	client *store.Client
+	keys   keys
+	// endpoint is nil for Amazon's own, whose names start with label.
+	endpoint *uri.URL
+	label    string
+	// regions holds those of the buckets that are not in region.
+	region  string
+	regions recent.Map[string, string]
+}
+
+// load reads the variables and the files. It uses no network.
+func (c Config) load(env *schemes.Env) (*service, error) {
+	transport := awshttp.NewBuildableClient().WithTimeout(env.StallTimeout).WithTransportOptions(func(t *http.Transport) { store.Lend(env, t) })
+	options := []func(*config.LoadOptions) error{
+		config.WithHTTPClient(transport), config.WithLogger(logging.Nop{}), config.WithRegion(c.Region),
+		config.WithDefaultRegion("us-east-1"), config.WithSharedConfigProfile(c.Profile),
+		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" would ask the machine where it is
+	}
+	if c.Credentials != nil || env.NoAmbientCredentials {
+		options = append(options, config.WithCredentialsProvider(aws.AnonymousCredentials{}))
+	}
+	loaded, err := config.LoadDefaultConfig(context.Background(), options...)
+	if err != nil {
+		return nil, fault.Invalid("the AWS settings cannot be used: %.600s", err.Error())
+	}
+	s := &service{client: store.New(withBundle(env, loaded)), keys: c.keys(env, loaded), region: loaded.Region, label: amazonLabel(loaded)}
+	if !isRegion(s.region) {
+		return nil, fault.Invalid("%.80q is no region, such as eu-west-1", s.region)
+	}
+	if endpoint := cmp.Or(c.Endpoint, ambientEndpoint(loaded)); endpoint != "" {
+		s.endpoint, err = store.ParseEndpoint("the S3 endpoint", endpoint)
+	}
+	return s, err
+}
+
+// withBundle has the store's own connections trust AWS_CA_BUNDLE, unless the client names its roots.
+func withBundle(env *schemes.Env, loaded aws.Config) *schemes.Env {
+	built, ok := loaded.HTTPClient.(*awshttp.BuildableClient)
+	if !ok || env.TLS.RootCAs != nil {
+		return env
+	}
+	trusting := *env
+	trusting.TLS = env.TLS.Clone()
+	trusting.TLS.RootCAs = built.GetTransport().TLSClientConfig.RootCAs
+	return &trusting
+}
+
+// source is what the variables and the profile can each say. The variables come first.
+type source interface {
+	GetServiceBaseEndpoint(ctx context.Context, service string) (string, bool, error)
+	GetUseFIPSEndpoint(ctx context.Context) (aws.FIPSEndpointState, bool, error)
+	GetUseDualStackEndpoint(ctx context.Context) (aws.DualStackEndpointState, bool, error)
+}
+
+// setting returns the first value that a source has. These sources have no failure.
+func setting[T any](loaded aws.Config, get func(source, context.Context) (T, bool, error)) (none T) {
+	for _, candidate := range loaded.ConfigSources {
+		if s, ok := candidate.(source); ok {
+			if value, found, _ := get(s, context.Background()); found {
+				return value
+			}
+		}
+	}
+	return none
+}
+
+func ambientEndpoint(loaded aws.Config) string {
+	if ignored, _, _ := config.GetIgnoreConfiguredEndpoints(context.Background(), loaded.ConfigSources); ignored {
+		return ""
+	}
+	ofS3 := setting(loaded, func(s source, ctx context.Context) (string, bool, error) { return s.GetServiceBaseEndpoint(ctx, "S3") })
+	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), ofS3, aws.ToString(loaded.BaseEndpoint))
+}
+
+func amazonLabel(loaded aws.Config) string {
+	label := "s3"
+	if setting(loaded, source.GetUseFIPSEndpoint) == aws.FIPSEndpointStateEnabled {
+		label += "-fips"
+	}
+	if setting(loaded, source.GetUseDualStackEndpoint) == aws.DualStackEndpointStateEnabled {
+		label += ".dualstack"
+	}
+	return label
+}
+
+// isRegion keeps what a server calls a region from choosing another domain.
+func isRegion(name string) bool {
+	return name != "" && consistsOf(strings.ToLower(name), labelBytes+"_")
+}
+
+const labelBytes = "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+func consistsOf(text, bytes string) bool { return strings.Trim(text, bytes) == "" }

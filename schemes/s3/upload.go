@@ -1,0 +1,136 @@
+package s3
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const maxParts = 10_000
+
+// upload is a [store.Target].
+type upload struct {
+	object
+	properties http.Header
+	id         string
+	// tags holds the ETag of each part. Each is written only by the sender of its part.
+	tags []string
+}
+
+// ofObject reports a field that S3 takes only when an object is made.
+func ofObject(name string) bool {
+	isOfEachRequest := name == "X-Amz-Request-Payer" || name == "X-Amz-Expected-Bucket-Owner" ||
+		strings.HasPrefix(name, "X-Amz-Server-Side-Encryption-Customer-")
+	return strings.HasPrefix(name, "X-Amz-") && !isOfEachRequest || name == "Expires"
+}
+
+// isCondition reports a field that S3 takes only when the object is put in place.
+func isCondition(name string) bool { return name == "If-Match" || name == "If-None-Match" }
+
+func forPart(req *schemes.Request) *schemes.Request {
+	return store.Without(req, func(name string) bool { return ofObject(name) || isCondition(name) })
+}
+
+func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte) error {
+	header := store.ContentMD5(data)
+	maps.Copy(header, u.properties)
+	_, err := u.put(ctx, req, call{header: header, body: data})
+	return err
+}
+
+// put returns the ETag, which shows that a store has answered.
+func (u *upload) put(ctx context.Context, req *schemes.Request, c call) (tag string, err error) {
+	c.method = http.MethodPut
+	reply, err := u.send(ctx, req, c)
+	tag = reply.Header.Get("Etag")
+	if err == nil && tag == "" {
+		err = &schemes.StatusError{Code: reply.Code, Message: "the reply has no ETag, so the bytes may not have been stored"}
+	}
+	return tag, err
+}
+
+func (u *upload) Begin(ctx context.Context, req *schemes.Request) error {
+	begin := call{method: http.MethodPost, query: []uri.Param{{Name: "uploads"}}, header: u.properties}
+	reply, err := u.send(ctx, store.Without(req, isCondition), begin)
+	if err != nil {
+		return err
+	}
+	var begun struct {
+		ID string `xml:"UploadId"`
+	}
+	if xml.Unmarshal(reply.Body, &begun) != nil || begun.ID == "" {
+		return &schemes.StatusError{Code: reply.Code, Message: "the store gave no id for an upload in parts"}
+	}
+	u.id, u.tags = begun.ID, make([]string, maxParts)
+	return nil
+}
+
+func (u *upload) query(more ...uri.Param) []uri.Param {
+	return append(more, uri.Param{Name: "uploadId", Value: u.id})
+}
+
+func (u *upload) PutPart(ctx context.Context, req *schemes.Request, part store.Part) error {
+	query := u.query(uri.Param{Name: "partNumber", Value: strconv.Itoa(part.Number)})
+	tag, err := u.put(ctx, forPart(req), call{query: query, header: store.ContentMD5(part.Data), body: part.Data})
+	if err == nil {
+		u.tags[part.Number-1] = tag
+	}
+	return err
+}
+
+type partList struct {
+	XMLName xml.Name `xml:"http://s3.amazonaws.com/doc/2006-03-01/ CompleteMultipartUpload"`
+	Part    []storedPart
+}
+
+type storedPart struct {
+	PartNumber int
+	ETag       string
+}
+
+func (u *upload) Commit(ctx context.Context, req *schemes.Request, parts int) error {
+	var list partList
+	for i, tag := range u.tags[:parts] {
+		list.Part = append(list.Part, storedPart{PartNumber: i + 1, ETag: tag})
+	}
+	body, err := xml.Marshal(list)
+	if err != nil {
+		return err
+	}
+	reply, err := u.send(ctx, store.Without(req, ofObject), call{method: http.MethodPost, query: u.query(), body: body})
+	if err != nil {
+		return err
+	}
+	return checkCompleted(reply)
+}
+
+// checkCompleted reads the body, since S3 sends its 200 before it knows the outcome.
+func checkCompleted(reply store.Reply) error {
+	var outcome struct{ XMLName xml.Name }
+	if xml.Unmarshal(reply.Body, &outcome) == nil && outcome.XMLName.Local == "CompleteMultipartUploadResult" {
+		return nil
+	}
+	reason := store.ReadXMLReason(reply.Body)
+	return store.Refusal{
+		Standard: &schemes.StatusError{Code: reply.Code, Message: "the store did not join the parts"},
+		Reason:   reason,
+		Meaning:  store.Meaning{Transient: slices.Contains([]string{"", "InternalError", "ServiceUnavailable", "SlowDown"}, reason.Code)},
+	}.Err()
+}
+
+func (u *upload) Abort(ctx context.Context, req *schemes.Request) error {
+	_, err := u.send(ctx, forPart(req), call{method: http.MethodDelete, query: u.query()})
+	if errors.Is(err, store.ErrUnavailable) { // it has gone already
+		return nil
+	}
+	return err
+}
