@@ -40,6 +40,7 @@ func shell(t *testing.T, dir, line string) *exec.Cmd {
 	must(t, errors.Join(err, os.Symlink(self, filepath.Join(home, "fetch"))))
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", line)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + home + ":" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = append(cmd.Env, testenv.NoCloudVariables...)
 	return cmd
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -59,6 +60,8 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 	}
 	located := h.account.endpoint.Join(name.Bucket)
 	switch {
+	case strings.Contains(name.Key, `\`):
+		return nil, fault.Invalid("no blob has a backslash in its name; Azure would take it for a slash")
 	case c.toContainer:
 	case name.Key == "." || name.Key == "..":
 		return nil, fault.Invalid("no blob can be named %q", name.Key)

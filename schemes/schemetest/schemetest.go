@@ -38,6 +38,9 @@ type Suite struct {
 	// NoUpload says that the server refuses to store, remove and rename, though
 	// the handler offers to.
 	NoUpload bool
+	// TidiesKeys says that the server itself takes a//b, a/./b and a/../b for other
+	// keys, as a gateway to a file system may.
+	TidiesKeys bool
 
 	// Stored returns what the server holds under name, a path with slashes below the
 	// URL that Serve gave. It is for a store that was only loaded from the folder.

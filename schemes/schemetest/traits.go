@@ -19,7 +19,11 @@ func (f *fixture) steadyTraits(t *testing.T) {
 
 // literalPaths asks for keys that would be tree/a.txt, if they were read as a URL's path.
 func (f *fixture) literalPaths(t *testing.T) {
-	for _, key := range []string{"tree/sub/../a.txt", "tree/./a.txt", "tree//a.txt", "tree/%61.txt", "tree/a.txt?x", "tree/a.txt#x"} {
+	keys := []string{"tree/%61.txt", "tree/a.txt?x", "tree/a.txt#x"}
+	if !f.TidiesKeys {
+		keys = append(keys, "tree/sub/../a.txt", "tree/./a.txt", "tree//a.txt")
+	}
+	for _, key := range keys {
 		_, openErr := f.read(t, key)
 		_, statErr := f.client.Stat(t.Context(), f.url(key))
 		if openErr == nil || statErr == nil {
@@ -34,6 +38,9 @@ func (f *fixture) literalUpload(t *testing.T) {
 		must(t, err)
 		f.holds(t, key, []byte(key))
 		f.gives(t, key, []byte(key))
+	}
+	if f.TidiesKeys {
+		return
 	}
 	// A store may refuse these, but must not take them for others.
 	for _, key := range []string{"keys/up/../one", "keys//two", "keys/./three"} {

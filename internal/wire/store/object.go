@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/bucketlist"
@@ -101,7 +102,8 @@ func Describe(item bucketlist.Item) schemes.Info {
 	if item.IsFolder {
 		return schemes.Info{Size: -1, Mode: fs.ModeDir}
 	}
+	modified := item.ModTime.Truncate(time.Second) // as Last-Modified has it
 	return schemes.Info{
-		Size: item.Size, ModTime: item.ModTime, MediaType: item.MediaType, Version: item.Version, Digest: item.Digest, Ranges: true,
+		Size: item.Size, ModTime: modified, MediaType: item.MediaType, Version: item.Version, Digest: item.Digest, Ranges: true,
 	}
 }

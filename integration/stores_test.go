@@ -1,0 +1,171 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fetch/fetch/internal/testkit/daemon"
+	"github.com/fetch/fetch/internal/testkit/testenv"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/schemes/az"
+	"github.com/fetch/fetch/schemes/gs"
+	"github.com/fetch/fetch/schemes/s3"
+	"github.com/fetch/fetch/schemes/schemetest"
+)
+
+// emulator is a real server of one scheme, with the bucket "data".
+type emulator struct {
+	factory schemes.Factory
+	// variables set the command up, as they would the vendor's tool.
+	variables []string
+	// peer is the options of rclone's remote "peer".
+	peer []string
+}
+
+var emulators = map[string]func(t *testing.T) emulator{
+	"s3": func(t *testing.T) emulator {
+		endpoint := daemon.ForTest(t, daemon.Versitygw, daemon.Site{}).URL
+		return emulator{
+			factory: s3.Config{Endpoint: endpoint, Credentials: func(context.Context) (s3.Credentials, error) {
+				return s3.Credentials{AccessKeyID: daemon.StoreAccount, SecretAccessKey: daemon.StoreKey}, nil
+			}}.New,
+			variables: []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_ACCESS_KEY_ID=" + daemon.StoreAccount, "AWS_SECRET_ACCESS_KEY=" + daemon.StoreKey},
+			peer:      []string{"TYPE=s3", "PROVIDER=Other", "ENDPOINT=" + endpoint, "ACCESS_KEY_ID=" + daemon.StoreAccount, "SECRET_ACCESS_KEY=" + daemon.StoreKey},
+		}
+	},
+	"gs": func(t *testing.T) emulator {
+		endpoint := daemon.ForTest(t, daemon.FakeGCS, daemon.Site{}).URL
+		return emulator{
+			factory:   gs.Config{Endpoint: endpoint}.New,
+			variables: []string{"STORAGE_EMULATOR_HOST=" + strings.Trim(strings.TrimPrefix(endpoint, "http:"), "/")},
+			peer:      []string{"TYPE=google cloud storage", "ANONYMOUS=true", "PROJECT_NUMBER=1", "ENDPOINT=" + endpoint + "storage/v1/"},
+		}
+	},
+	"az": func(t *testing.T) emulator {
+		endpoint := strings.TrimSuffix(daemon.ForTest(t, daemon.Azurite, daemon.Site{}).URL, "/")
+		connection := "AccountName=" + daemon.StoreAccount + ";AccountKey=" + daemon.StoreKey + ";BlobEndpoint=" + endpoint
+		return emulator{
+			factory:   az.Config{ConnectionString: connection}.New,
+			variables: []string{"AZURE_STORAGE_CONNECTION_STRING=" + connection},
+			peer:      []string{"TYPE=azureblob", "USE_EMULATOR=true", "ENDPOINT=" + endpoint},
+		}
+	},
+}
+
+func onEachEmulator(t *testing.T, check func(t *testing.T, scheme string, e emulator)) {
+	t.Parallel()
+	if _, err := exec.LookPath("rclone"); err != nil {
+		testenv.Missing(t, "rclone is not installed")
+	}
+	for scheme, start := range emulators {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			e := start(t)
+			e.rclone(t, "mkdir", "peer:data")
+			check(t, scheme, e)
+		})
+	}
+}
+
+func (e emulator) rclone(t *testing.T, args ...string) []byte {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "rclone", append(args, "--config=", "--retries=1", "--low-level-retries=1")...)
+	cmd.Env = append([]string{"HOME=" + t.TempDir()}, testenv.NoCloudVariables...)
+	for _, option := range e.peer {
+		cmd.Env = append(cmd.Env, "RCLONE_CONFIG_PEER_"+option)
+	}
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("rclone %q: %v: %s", args, err, &complaint)
+	}
+	return output
+}
+
+// run is wantRun with the emulator's variables.
+func (e emulator) run(t *testing.T, dir, line string, code int, says string) string {
+	t.Helper()
+	return wantRun(t, dir, "export '"+strings.Join(e.variables, "' '")+"'; "+line, code, says)
+}
+
+func TestConformanceOfStores(t *testing.T) {
+	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
+		schemetest.Suite{
+			Scheme: scheme, Factory: e.factory, TidiesKeys: scheme == "s3", // versitygw keeps its objects in files
+			Serve: func(t *testing.T, dir string) string {
+				e.rclone(t, "copy", dir, "peer:data/suite")
+				return scheme + "://data/suite/"
+			},
+			Stored: func(t *testing.T, name string) []byte { return e.rclone(t, "cat", "peer:data/suite/"+name) },
+		}.Run(t)
+	})
+}
+
+// travelling has keys that a URL would confuse, and a file of three parts.
+var travelling = testfile.Tree{
+	"dt=10%3A00": "1", "dt=10:00": "2", "n#1": "3", "q?x": "4", "a+b": "5", "a b": "6", "d/grüße": "7", "d/empty": "",
+	"page.csv": "<!DOCTYPE html><title>Log in</title>", "large": string(testfile.Random(4, 17<<20)),
+}
+
+func TestAPeerReadsWhatFetchStores(t *testing.T) {
+	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
+		dir := travelling.Write(t, t.TempDir())
+		want := testfile.Tree{"piped": travelling["large"]}
+		for name, content := range travelling {
+			e.run(t, dir, "fetch put './"+name+"' '"+scheme+"://data/up/"+name+"'", 0, "")
+			want[name] = content
+		}
+		e.run(t, dir, "cat large | fetch put - "+scheme+"://data/up/piped", 0, "")
+		copied := t.TempDir()
+		e.rclone(t, "copy", "peer:data/up", copied)
+		want.Check(t, copied)
+	})
+}
+
+func TestFetchReadsWhatAPeerStores(t *testing.T) {
+	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
+		e.rclone(t, "copy", travelling.Write(t, t.TempDir()), "peer:data/down", "--s3-upload-cutoff=5M")
+		dir, folder := t.TempDir(), scheme+"://data/down/"
+		e.run(t, dir, "fetch -r "+folder, 0, "10 saved")
+		travelling.Check(t, filepath.Join(dir, "down"))
+		e.run(t, dir, "fetch -r "+folder, 0, "10 unchanged")
+		for line := range strings.Lines(e.run(t, dir, "fetch ls -r --json "+folder, 0, "")) {
+			var entry struct{ URL, Type string }
+			must(t, json.Unmarshal([]byte(line), &entry))
+			if entry.Type == "file" && e.run(t, dir, "fetch cat '"+entry.URL+"'", 0, "") != travelling[strings.TrimPrefix(entry.URL, folder)] {
+				t.Errorf("%s opens another key", entry.URL)
+			}
+		}
+	})
+}
+
+func TestAStoresRefusalsKeepTheirMeaning(t *testing.T) {
+	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
+		dir := t.TempDir()
+		for _, command := range []string{"fetch", "fetch stat", "fetch ls", "fetch cat"} {
+			e.run(t, dir, command+" "+scheme+"://data/missing", 9, "")
+			e.run(t, dir, command+" "+scheme+"://missing/key", 9, "")
+		}
+		e.run(t, dir, "echo | fetch put - "+scheme+"://missing/key", 9, "")
+		if scheme == "gs" {
+			return // its emulator checks no login
+		}
+		variable, _, _ := strings.Cut(e.variables[len(e.variables)-1], "=")
+		e.run(t, dir, "fetch ls --anonymous "+scheme+"://data/", 6, "no credentials were sent")
+		for i := range e.variables {
+			e.variables[i] = strings.Replace(e.variables[i], daemon.StoreKey, "d3Jvbmcta2V5", 1)
+		}
+		for _, command := range []string{"fetch", "fetch stat", "fetch ls", "echo | fetch put -"} {
+			said := e.run(t, dir, command+" -v "+scheme+"://data/key", 6, "the credentials came from "+variable[:4])
+			if strings.Contains(said, "d3Jvbmcta2V5") {
+				t.Errorf("the key is in %s", said)
+			}
+		}
+	})
+}
