@@ -63,7 +63,7 @@ func (c call) caller(home *uri.URL) stream.Caller {
 		Access: dispatch.Access{
 			Home: home, Credential: s.login.credential, Header: s.login.header, Authorizers: s.login.authorizers,
 			PublicHeader: s.publicHeader, Jar: s.jar, Known: known, Replied: s.replies,
-			Standing: s.standing, Queues: s.queues, Decode: s.decode, Ranged: s.wholeRange,
+			Standing: s.standing, Pins: s.pins, Queues: s.queues, Decode: s.decode, Ranged: s.wholeRange,
 		},
 		MaxSize: s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
 		Rate: client.rate, Blocks: &client.blocks,

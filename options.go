@@ -3,6 +3,7 @@ package fetch
 import (
 	"math"
 
+	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/schemes"
@@ -61,10 +62,11 @@ func WithMaxSize(bytes int64) Option {
 
 // WithBatch makes one batch of the calls that are given the same value of it, as
 // the jobs of [Client.DownloadAll] are. A host that is dead is then not asked again for
-// a minute, and a login that is refused twice is not sent again.
+// a minute, and a login that is refused twice is not sent again. A branch of a
+// repository stays at the commit that the batch first saw.
 func WithBatch() Option {
-	book := new(standing.Book)
-	return func(s *settings) { s.standing = book }
+	book, board := new(standing.Book), new(pins.Board)
+	return func(s *settings) { s.standing, s.pins = book, board }
 }
 
 // WithQueue makes [Client.Open] and [Client.Upload] wait their turn at the host, as

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/tree"
@@ -26,6 +27,7 @@ type settings struct {
 	// jar is nil unless the call has one of its own.
 	jar      http.CookieJar
 	standing *standing.Book
+	pins     *pins.Board
 	queues   bool
 	// last is nil unless the call is only to read what has changed.
 	last        *Info
@@ -50,7 +52,7 @@ type settings struct {
 }
 
 func newSettings(options []Option) (*settings, error) {
-	s := new(settings)
+	s := &settings{pins: new(pins.Board)}
 	for _, option := range options {
 		option(s)
 	}

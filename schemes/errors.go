@@ -81,6 +81,13 @@ func (e *TransientError) Unwrap() error { return e.Err }
 type RedirectError struct {
 	// Location is absolute.
 	Location *uri.URL
+
+	// Digest, if not empty, is that of the bytes at Location, as in [Info].
+	Digest string
+
+	// Version, if not empty, says that Location only delivers this version of the
+	// resource, and never another. The resource then keeps its own URL and name.
+	Version string
 }
 
 // Error names the location, without its secrets.

@@ -68,6 +68,12 @@ type Request struct {
 	// A client always sets it.
 	Alive func()
 
+	// Pin holds a name that can move, such as a branch, to one value for a whole
+	// call or batch. It returns the first value that was not empty among those given
+	// for name, so an empty one only asks. All handlers share the names: use a URL.
+	// Any goroutine may call it. A client always sets it.
+	Pin func(name, value string) string
+
 	// Replied is told of each reply that the server gives, if the caller wants to
 	// know. Otherwise it is nil. It may be called until the method returns, or its Body is closed.
 	Replied func(Reply)

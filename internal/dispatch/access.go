@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -31,6 +32,8 @@ type Access struct {
 
 	// Standing is shared by the transfers of a batch, and otherwise nil.
 	Standing *standing.Book
+	// Pins is shared by the transfers of a call, or of a batch.
+	Pins *pins.Board
 	// Voucher may be nil.
 	Voucher Voucher
 	// Decode asks for a compressed body, and decodes it.

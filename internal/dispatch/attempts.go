@@ -29,9 +29,9 @@ func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, e
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		}
-		wait, ok := t.chargeRequest(ctx, reached, err)
+		wait, ok := t.chargeRequest(ctx, reached.url, err)
 		if !ok {
-			t.giveUp(reached, err)
+			t.giveUp(reached.url, err)
 			return nil, err
 		}
 		if err := pause.For(ctx, wait); err != nil {

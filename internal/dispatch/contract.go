@@ -62,7 +62,7 @@ func checkResponse(u *uri.URL, resp *schemes.Response) error {
 func checkInfo(u *uri.URL, info schemes.Info) error {
 	stored, err := checkDigest(u, info)
 	saidEmpty := info.Size == 0 && info.Mode.IsRegular() && !info.Approximate
-	if saidEmpty && stored.NewVerifier().Verify() != nil {
+	if saidEmpty && !stored.FitsEmpty() {
 		return mistake(u, "left Info.Size at 0 for a file whose Digest shows that it has bytes; a size that is unknown is -1")
 	}
 	return err
@@ -99,6 +99,11 @@ func checkError(u *uri.URL, err error) error {
 	redirect, ok := errors.AsType[*schemes.RedirectError](err)
 	if ok && redirect.Location == nil {
 		return mistake(u, "returned a RedirectError with no Location")
+	}
+	if ok {
+		if _, err := digest.Parse(redirect.Digest); err != nil {
+			return mistake(u, fmt.Sprintf("gave the malformed RedirectError.Digest %.150q: %v", redirect.Digest, err))
+		}
 	}
 	transient, ok := errors.AsType[*schemes.TransientError](err)
 	if ok && transient.Err == nil {

@@ -52,9 +52,9 @@ type Transfer struct {
 	access     *Access
 	jar        http.CookieJar
 	// resolved is where the redirects last led, to save following them again.
-	resolved atomic.Pointer[uri.URL]
+	resolved atomic.Pointer[waypoint]
 	// forsaken is a mirror that was left for failing, if any.
-	forsaken atomic.Pointer[uri.URL]
+	forsaken atomic.Pointer[waypoint]
 	// setback is the failure that is being retried, if any.
 	setback atomic.Pointer[setback]
 	// stranded says that the transfer has met an outage, and hasSent that it has uploaded a byte.
@@ -79,6 +79,8 @@ type Ask struct {
 	once bool
 	// at, if not nil, is where to ask first.
 	at *uri.URL
+	// referral is what redirects have said of the URL that is asked.
+	referral referral
 }
 
 func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }

@@ -24,12 +24,13 @@ var errStalled = fault.New(fault.ErrNetwork, "stalled")
 type Exchange struct {
 	schemes.Response
 
-	url     *uri.URL
-	slot    *hostlimit.Slot
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	stall   *stallTimer
-	secrets func() secret.Set
+	url      *uri.URL
+	referral referral
+	slot     *hostlimit.Slot
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	stall    *stallTimer
+	secrets  func() secret.Set
 	// closer is the body as the handler gave it.
 	closer  io.Closer
 	closing sync.Once

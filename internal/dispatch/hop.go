@@ -69,6 +69,7 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 		patience = min(patience, probePatience)
 	}
 	ex := newExchange(ctx, u, slot, patience)
+	ex.referral = ask.referral
 	ex.secrets = func() secret.Set { return t.secrets(u, l) }
 	err = op.guarded(handler, t.request(ex, l, ask), ex)
 	ex.Unwatch()
@@ -91,6 +92,7 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
 		Alive:   ex.stall.extend,
 		Retry:   t.handlerRetries(ex, l, ask),
+		Pin:     t.access.Pins.Pin,
 		Replied: t.reporter(ex),
 	}
 }

@@ -1,21 +1,22 @@
 package dispatch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 // attempt goes straight to where the redirects last led, for as long as that
-// works. It also returns the last URL that it asked for.
-func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (ex *Exchange, reached *uri.URL, err error) {
-	shortcut := cmp.Or(ask.at, t.resolved.Load(), t.URL)
-	if shortcut == t.URL {
+// works. It also returns the last waypoint that it asked.
+func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (ex *Exchange, reached *waypoint, err error) {
+	shortcut := t.resolved.Load()
+	if ask.at != nil {
+		shortcut = &waypoint{ask.at, ask.referral}
+	}
+	if shortcut == nil || shortcut.url == t.URL {
 		return t.askOriginal(ctx, ask, op)
 	}
 	ex, reached, err = t.follow(ctx, shortcut, ask, op)
@@ -24,24 +25,26 @@ func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (ex *Exch
 		return ex, reached, err
 	}
 	// The target may have expired, or died. The original URL gives a new one.
-	t.resolved.CompareAndSwap(shortcut, nil)
+	if resolved := t.resolved.Load(); resolved != nil && resolved.url == shortcut.url {
+		t.resolved.CompareAndSwap(resolved, nil)
+	}
 	if fault.IsTransient(err) {
 		t.forsaken.Store(reached)
 		return nil, reached, err
 	}
-	return t.follow(ctx, t.URL, ask, op)
+	return t.follow(ctx, &waypoint{url: t.URL}, ask, op)
 }
 
 // askOriginal returns to a mirror that was left, if the original URL proves to
 // be a link that works only once.
-func (t *Transfer) askOriginal(ctx context.Context, ask Ask, op operation) (ex *Exchange, reached *uri.URL, err error) {
-	ex, reached, err = t.follow(ctx, t.URL, ask, op)
+func (t *Transfer) askOriginal(ctx context.Context, ask Ask, op operation) (ex *Exchange, reached *waypoint, err error) {
+	ex, reached, err = t.follow(ctx, &waypoint{url: t.URL}, ask, op)
 	_, refused := errors.AsType[*schemes.StatusError](err)
 	mirror := t.forsaken.Load()
 	switch {
 	case err == nil:
 		t.forsaken.Store(nil)
-	case fault.IsTransient(err) && reached != t.URL:
+	case fault.IsTransient(err) && reached.url != t.URL:
 		t.forsaken.Store(reached)
 	case refused && !fault.IsTransient(err) && !errors.Is(err, fault.ErrAskAgain) && mirror != nil:
 		return t.follow(ctx, mirror, ask, op)

@@ -31,7 +31,7 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 		}
 		ex.Response = *resp
 		ex.slot.Served(resp.Shared)
-		locate(&ex.Info, ex.url)
+		ex.completeInfo()
 		// Closing the body also interrupts a handler that ignores its context.
 		ex.closer = resp.Body
 		context.AfterFunc(ctx, ex.Close)
@@ -49,7 +49,7 @@ func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
 	}
 	t.known.Store(nil)
 	if ex.url != t.URL {
-		t.resolved.Store(ex.url)
+		t.resolved.Store(&waypoint{ex.url, ex.referral})
 	}
 	return ex, nil
 }

@@ -7,26 +7,27 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 // MaxRedirects is the most redirects that one attempt follows.
 const MaxRedirects = 20
 
-// follow runs op on u, and again wherever a redirect leads. It also returns the last URL that it asked for.
-func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, *uri.URL, error) {
+// follow runs op at a waypoint, and again wherever a redirect leads. It also returns the last that it asked.
+func (t *Transfer) follow(ctx context.Context, at *waypoint, ask Ask, op operation) (*Exchange, *waypoint, error) {
 	for range MaxRedirects + 1 {
+		u := at.url
+		ask.referral = at.referral
 		ex, sent, err := t.authorizedVisit(ctx, u, ask, op)
 		redirect, ok := errors.AsType[*schemes.RedirectError](err)
 		if !ok {
-			return ex, u, err
+			return ex, at, err
 		}
 		next, err := t.dispatcher.adopt(u, redirect.Location)
 		if err != nil {
-			return nil, u, err
+			return nil, at, err
 		}
 		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Voucher); err != nil {
-			return nil, u, t.secrets(u, sent).Hide(err)
+			return nil, at, t.secrets(u, sent).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {
 			next = next.WithFragment(u.Fragment())
@@ -34,7 +35,7 @@ func (t *Transfer) follow(ctx context.Context, u *uri.URL, ask Ask, op operation
 		if logger := t.dispatcher.Logger; logger.Enabled(ctx, slog.LevelInfo) {
 			logger.InfoContext(ctx, "redirected", "to", t.secrets(u, sent).Mask(next.Redacted()))
 		}
-		u = next
+		at = &waypoint{next, at.referral.after(u, redirect)}
 	}
-	return nil, u, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
+	return nil, at, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
 }

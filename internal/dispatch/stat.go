@@ -40,7 +40,7 @@ func isHTTP(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
 // Glance describes the resource that an exchange read, wherever the transfer's URL
 // leads by now, and does not try again. A thorough one asks a web server as the reading did.
 func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (schemes.Info, error) {
-	ask := Ask{once: true, at: read.url}
+	ask := Ask{once: true, at: read.url, referral: read.referral}
 	if t.access.Paced {
 		ask.Admission = hostlimit.Paced
 	}
@@ -72,7 +72,7 @@ func describe(ctx context.Context, handler schemes.Handler, req *schemes.Request
 	if err != nil {
 		return err
 	}
-	locate(&ex.Info, ex.url)
+	ex.completeInfo()
 	return checkInfo(req.URL, ex.Info)
 }
 

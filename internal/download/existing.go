@@ -115,7 +115,7 @@ func (d *download) verifySkipped(ctx context.Context) error {
 		return err
 	}
 	defer kept.Close()
-	err = newHasher(d.job.Expected, "", kept).verify(ctx, d.old.info.Size())
+	err = newHasher(d.job.Expected, nil, kept).verify(ctx, d.old.info.Size())
 	if errors.Is(err, checksum.ErrMismatch) {
 		return fmt.Errorf("%s is kept, but has a %w", d.target.path(), err)
 	}
@@ -134,7 +134,7 @@ func (d *download) compare(ctx context.Context) error {
 	d.old.ours = d.old.downloaded && d.source.hasKey(d.old.noted.Source)
 	switch {
 	case !d.job.Expected.IsZero():
-		d.old.likeness, err = d.likenessByHash(ctx, newHasher(d.job.Expected, "", local))
+		d.old.likeness, err = d.likenessByHash(ctx, newHasher(d.job.Expected, nil, local))
 		return err
 	case d.old.hasOrigin && !d.old.ours && d.permission().granted():
 		return nil
@@ -182,7 +182,7 @@ func (d *download) likenessByDigest(ctx context.Context, local *os.File, info sc
 	if now.Digest == "" || tagged || d.settings.partial() {
 		return same, nil
 	}
-	return d.likenessByHash(ctx, newHasher(checksum.Expected{}, now.Digest, local))
+	return d.likenessByHash(ctx, newHasher(checksum.Expected{}, now.Digest.NewVerifier(d.old.info.Size()), local))
 }
 
 // listingCanTell is false for a version that has a tag, unless the listing has one too.
@@ -217,6 +217,9 @@ func (d *download) likenessTo(info schemes.Info) likeness {
 	case old.ours:
 		alike = old.noted.Resembles(now)
 		proven = old.noted.Vouches(now)
+	case !old.hasOrigin && now.ModTime.IsZero() && now.Digest != "":
+		alike = !d.settings.partial() && info.Size == old.info.Size()
+		proven = true // once likenessByDigest has read the file
 	case !old.hasOrigin:
 		alike = !d.settings.partial() && info.Size == old.info.Size() && provenance.SameTime(old.info.ModTime(), info.ModTime)
 		proven = now.Settled && now.Place == ""

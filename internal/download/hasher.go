@@ -24,8 +24,8 @@ type hasher struct {
 	at       atomic.Int64
 }
 
-func newHasher(expected checksum.Expected, stored digest.Digest, file io.ReaderAt) *hasher {
-	return &hasher{verifier: expected.NewVerifier(), stored: stored.NewVerifier(), file: file}
+func newHasher(expected checksum.Expected, stored *digest.Verifier, file io.ReaderAt) *hasher {
+	return &hasher{verifier: expected.NewVerifier(), stored: stored, file: file}
 }
 
 // catchUp hashes the file as far as end.

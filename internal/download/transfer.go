@@ -7,7 +7,6 @@ import (
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -78,7 +77,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		return from, err
 	}
 	work.draft = d.draft
-	work.hasher = d.hasherFor(work.stamp)
+	work.hasher = d.hasherFor(work.stamp.Digest, work.length)
 
 	before := work.plan.Done()
 	from.joined, err = fill(ctx, work, first)
@@ -146,12 +145,12 @@ func (d *download) prepareDraft(length int64, have []partfile.Range) (err error)
 }
 
 // hasherFor returns nil if nothing will judge the draft.
-func (d *download) hasherFor(stamp version.Stamp) *hasher {
-	var stored digest.Digest
+func (d *download) hasherFor(stated digest.Digest, size int64) *hasher {
+	var stored *digest.Verifier
 	if d.source.span.IsWhole() {
-		stored = stamp.Digest
+		stored = stated.NewVerifier(size)
 	}
-	if d.job.Expected.IsZero() && stored == "" {
+	if d.job.Expected.IsZero() && stored == nil {
 		return nil
 	}
 	return newHasher(d.job.Expected, stored, d.draft)
@@ -160,6 +159,9 @@ func (d *download) hasherFor(stamp version.Stamp) *hasher {
 // verify holds the source to its version, unless a checksum will judge, and then the
 // filled draft to its checksums and digest. A change would explain a mismatch.
 func (d *download) verify(ctx context.Context, work *assignment, first *stream.Stream, joined bool) error {
+	if work.length < 0 && work.stamp.Digest.NeedsSize() {
+		work.hasher = d.hasherFor(work.stamp.Digest, work.plan.Done())
+	}
 	err := first.Confirm(ctx, joined)
 	if err != nil || work.hasher == nil {
 		return err

@@ -25,10 +25,14 @@ const nvmePolynomial = 0x9a6c9329ac4bc9b5
 
 var nvmeTable = sync.OnceValue(func() *crc64.Table { return crc64.MakeTable(nvmePolynomial) })
 
+// GitBlob is the algorithm of git's id of a file: the SHA-1 of its size and its bytes.
+const GitBlob = "gitblob"
+
 var algorithms = map[string]func() hash.Hash{
 	"crc32":     func() hash.Hash { return crc32.NewIEEE() },
 	"crc32c":    func() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) },
 	"crc64nvme": func() hash.Hash { return crc64.New(nvmeTable()) },
+	GitBlob:     sha1.New,
 	"md5":       md5.New,
 	"sha1":      sha1.New,
 	"sha224":    sha256.New224,
@@ -65,7 +69,7 @@ func Parse(text string) (Digest, error) {
 // FromBase64 reads a sum as servers write one. What is no sum of that algorithm gives no digest.
 func FromBase64(algorithm, text string) Digest {
 	sum, err := base64.StdEncoding.DecodeString(text)
-	if err != nil {
+	if err != nil || len(sum) == 0 {
 		return ""
 	}
 	parsed, _ := Parse(algorithm + ":" + hex.EncodeToString(sum)) // it is then empty
@@ -88,13 +92,23 @@ type Verifier struct {
 	hash hash.Hash
 }
 
-// NewVerifier returns nil if there is nothing to verify by.
-func (d Digest) NewVerifier() *Verifier {
+// NeedsSize reports that hashing cannot start until the size is known.
+func (d Digest) NeedsSize() bool { return d.algorithm() == GitBlob }
+
+// FitsEmpty reports that d could be that of a file with no bytes.
+func (d Digest) FitsEmpty() bool { return d.NewVerifier(0).Verify() == nil }
+
+// NewVerifier takes the size of the whole, or -1. It returns nil if there is nothing to verify by.
+func (d Digest) NewVerifier(size int64) *Verifier {
 	newHash, known := algorithms[d.algorithm()]
-	if !known {
+	if !known || d.NeedsSize() && size < 0 {
 		return nil
 	}
-	return &Verifier{want: d, hash: newHash()}
+	v := &Verifier{want: d, hash: newHash()}
+	if d.NeedsSize() {
+		fmt.Fprintf(v, "blob %d\x00", size)
+	}
+	return v
 }
 
 // Write never fails.

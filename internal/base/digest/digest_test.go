@@ -25,7 +25,7 @@ func TestEachAlgorithmGivesItsCheckValue(t *testing.T) {
 		if err != nil || d == "" {
 			t.Fatalf("%s: got %q, %v", text, d, err)
 		}
-		verifier := d.NewVerifier()
+		verifier := d.NewVerifier(-1)
 		_, _ = io.WriteString(verifier, "12345678")
 		early := verifier.Verify()
 		_, _ = io.WriteString(verifier, "9")

@@ -76,7 +76,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	}
 	var stored *digest.Verifier
 	if s.IsWhole() {
-		stored = s.Stamp.Digest.NewVerifier()
+		stored = s.Stamp.Digest.NewVerifier(s.Stamp.Size)
 	}
 	if stored != nil {
 		body = io.TeeReader(body, stored)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/digestfield"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -83,7 +84,7 @@ func redirect(resp *http.Response, u *uri.URL) error {
 	default:
 		location, parseErr := u.Resolve(locations[0])
 		if parseErr == nil {
-			return &schemes.RedirectError{Location: location}
+			return &schemes.RedirectError{Location: location, Digest: string(digestfield.Linked(resp.Header))}
 		}
 		err.Message += ", with a bad Location: " + parseErr.Error()
 	}

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/format/digestfield"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -51,7 +53,26 @@ func Describe(resp *http.Response) schemes.Info {
 		info.ModTime, _ = http.ParseTime(modified)
 	}
 	info.Version = versionOf(header)
+	info.Digest = string(digestOf(resp))
 	return info
+}
+
+// digestOf returns that of the whole resource, if the server states one.
+func digestOf(resp *http.Response) digest.Digest {
+	isOrigins := resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent
+	if !isOrigins || resp.Uncompressed {
+		return ""
+	}
+	reply := digestfield.Reply{Header: resp.Header, Size: resp.ContentLength, IsRange: resp.StatusCode == http.StatusPartialContent}
+	if part, isPart := parseContentRange(resp.Header.Get("Content-Range")); isPart {
+		reply.Size, reply.IsRange = part.size, true
+	}
+	stated := reply.Digest()
+	// Some servers answer HEAD with the length, or the digest, of the body that they leave out.
+	if resp.Request.Method == http.MethodHead && stated.FitsEmpty() != (reply.Size == 0) {
+		return ""
+	}
+	return stated
 }
 
 // versionOf returns the ETag if that vouches for every byte, and otherwise "".

@@ -1,0 +1,143 @@
+// Package digestfield finds the digest of a whole file in an HTTP reply.
+//
+// It assumes that a proxy passes these fields on even when it changes the bytes. A
+// wrong digest makes a good file impossible to fetch, so in doubt it gives none.
+package digestfield
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/digest"
+)
+
+// Reply is the head of a success.
+type Reply struct {
+	Header http.Header
+	// Size is that of the whole file as it is sent, or -1.
+	Size int64
+	// IsRange says that the body may be only a part.
+	IsRange bool
+}
+
+// Digest returns that of all the bytes, in the coding in which they are sent.
+func (r Reply) Digest() digest.Digest {
+	stated := r.representation()
+	if stated != "" && r.mayBeRecoded() {
+		stated = ""
+	}
+	stored := cmp.Or(r.google(), r.amazon(), r.azure())
+	if stored != "" && !r.isAsStored() {
+		stored = ""
+	}
+	found := cmp.Or(r.hub(), stated, stored)
+	if found == "" || r.admitsChange() {
+		return ""
+	}
+	return found
+}
+
+// representation reads the field of RFC 9530.
+func (r Reply) representation() digest.Digest {
+	whole := fromDictionary(r.Header["Repr-Digest"])
+	isOfRange := r.IsRange && whole == fromDictionary(r.Header["Content-Digest"])
+	if isOfRange {
+		return ""
+	}
+	return whole
+}
+
+func fromDictionary(lines []string) digest.Digest {
+	sums := members(lines)
+	for _, algorithm := range []string{"sha-256", "sha-512"} {
+		item, _, _ := strings.Cut(sums[algorithm], ";")
+		item, opens := strings.CutPrefix(item, ":")
+		item, closes := strings.CutSuffix(item, ":")
+		if !opens || !closes {
+			continue
+		}
+		if found := digest.FromBase64(algorithm, item); found != "" {
+			return found
+		}
+	}
+	return ""
+}
+
+// members reads a list of NAME=VALUE. The last of a name counts.
+func members(lines []string) map[string]string {
+	if len(lines) == 0 {
+		return nil
+	}
+	values := map[string]string{}
+	for member := range strings.SplitSeq(strings.Join(lines, ","), ",") {
+		name, value, _ := strings.Cut(strings.TrimSpace(member), "=")
+		values[strings.ToLower(name)] = value
+	}
+	return values
+}
+
+// google prefers the sum that every object has, which is also the faster.
+func (r Reply) google() digest.Digest {
+	sums := members(r.Header["X-Goog-Hash"])
+	return cmp.Or(digest.FromBase64("crc32c", sums["crc32c"]), digest.FromBase64("md5", sums["md5"]))
+}
+
+// amazonFields are in the order of their speed.
+var amazonFields = []struct{ name, algorithm string }{
+	{"X-Amz-Checksum-Crc32c", "crc32c"}, {"X-Amz-Checksum-Crc32", "crc32"}, {"X-Amz-Checksum-Crc64nvme", "crc64nvme"},
+	{"X-Amz-Checksum-Sha256", "sha256"}, {"X-Amz-Checksum-Sha1", "sha1"}, {"X-Amz-Checksum-Sha512", "sha512"}, {"X-Amz-Checksum-Md5", "md5"},
+}
+
+// amazon believes no range, which comes with a part's sum if with any.
+func (r Reply) amazon() digest.Digest {
+	if r.IsRange {
+		return ""
+	}
+	for _, field := range amazonFields {
+		found := digest.FromBase64(field.algorithm, r.Header.Get(field.name))
+		if found != "" && !r.isComposite(field.algorithm) {
+			return found
+		}
+	}
+	return ""
+}
+
+// isComposite reports a sum of the parts' sums. Not every store marks one.
+func (r Reply) isComposite(algorithm string) bool {
+	if kind := r.Header.Get("X-Amz-Checksum-Type"); kind != "" {
+		return !strings.EqualFold(kind, "FULL_OBJECT")
+	}
+	hasParts := strings.Contains(r.Header.Get("Etag"), "-")
+	return hasParts && algorithm != "crc64nvme" // which has no composite form
+}
+
+// azure leaves out what is written in place, since that keeps the MD5 of its first upload.
+func (r Reply) azure() digest.Digest {
+	kind := cmp.Or(r.Header.Get("X-Ms-Blob-Type"), r.Header.Get("X-Ms-Type"))
+	if kind != "" && kind != "BlockBlob" {
+		return ""
+	}
+	sum := r.Header.Get("X-Ms-Blob-Content-Md5")
+	isAzure := cmp.Or(kind, r.Header.Get("X-Ms-Request-Id"), r.Header.Get("X-Ms-Version")) != ""
+	if sum == "" && isAzure && !r.IsRange {
+		sum = r.Header.Get("Content-Md5")
+	}
+	return digest.FromBase64("md5", sum)
+}
+
+// hub is for a mirror that sends the file itself. The digest is of the file in no coding.
+func (r Reply) hub() digest.Digest {
+	linked := Linked(r.Header)
+	if linked == "" || r.isCoded() || r.differsFrom("X-Linked-Size") {
+		return ""
+	}
+	return linked
+}
+
+// differsFrom reports that a field states another size than the reply has.
+func (r Reply) differsFrom(field string) bool {
+	stated, err := strconv.ParseInt(r.Header.Get(field), 10, 64)
+	return err == nil && r.Size >= 0 && stated != r.Size
+}

@@ -1,0 +1,57 @@
+package digestfield
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/coding"
+)
+
+// This file looks for signs that the bytes were changed after their digest was made.
+
+// changeFields are added by services that unpack a file, or make an image smaller.
+var changeFields = []string{"X-Guploader-Response-Body-Transformations", "Cf-Polished", "Cf-Resized", "Fastly-Io-Info"}
+
+func (r Reply) admitsChange() bool {
+	const transformationApplied = "214 "
+	warns := slices.ContainsFunc(r.Header["Warning"], func(line string) bool { return strings.HasPrefix(line, transformationApplied) })
+	return warns || slices.ContainsFunc(changeFields, func(name string) bool { return r.Header.Get(name) != "" })
+}
+
+// isAsStored holds a reply to what every store sends: a length and no weak tag. A
+// proxy that packs or unpacks as it sends has to give up one of them, as a rule.
+func (r Reply) isAsStored() bool {
+	stored := r.Header["X-Goog-Stored-Content-Encoding"]
+	sameCoding := slices.Equal(coding.Applied(r.Header), coding.Applied(http.Header{"Content-Encoding": stored}))
+	switch {
+	case r.Size < 0, r.differsFrom("X-Goog-Stored-Content-Length"), stored != nil && !sameCoding:
+		return false
+	case r.Header.Get("X-Goog-Stored-Content-Length") != "":
+		return true
+	}
+	packedOnDemand := r.isCoded() && r.variesByCoding() && stored == nil
+	return !r.hasWeakTag() && !packedOnDemand
+}
+
+// mayBeRecoded takes two signs, since an ordinary web server may show any one.
+func (r Reply) mayBeRecoded() bool {
+	var signs int
+	for _, isShown := range []bool{r.isCoded(), r.variesByCoding(), r.hasWeakTag(), r.Size < 0} {
+		if isShown {
+			signs++
+		}
+	}
+	return signs >= 2
+}
+
+func (r Reply) isCoded() bool { return len(coding.Applied(r.Header)) > 0 }
+
+func (r Reply) hasWeakTag() bool {
+	return strings.HasPrefix(strings.ToUpper(r.Header.Get("Etag")), "W/")
+}
+
+func (r Reply) variesByCoding() bool {
+	_, varies := members(r.Header["Vary"])["accept-encoding"]
+	return varies
+}
