@@ -11,6 +11,7 @@ import (
 	"github.com/fetch/fetch/schemes/az"
 	"github.com/fetch/fetch/schemes/ftp"
 	"github.com/fetch/fetch/schemes/gs"
+	"github.com/fetch/fetch/schemes/hf"
 	"github.com/fetch/fetch/schemes/s3"
 	"github.com/fetch/fetch/schemes/sftp"
 )
@@ -56,6 +57,7 @@ func (c Config) newRegistry(f *flags) (*fetch.Registry, error) {
 		registry.Register("sftp", ssh.New),
 		registry.Register("s3", s3.Config{}.New),
 		registry.Register("gs", gs.Config{}.New),
+		registry.Register("hf", hf.Config{}.New),
 		registry.Register("az", az.Config{}.New),
 	)
 	if err == nil && c.Register != nil {

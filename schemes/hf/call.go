@@ -1,0 +1,95 @@
+package hf
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/coding"
+	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/digestfield"
+	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// errMoved is shown only if the hub never stops redirecting.
+var errMoved = fault.Mark(store.ErrLearnt, &schemes.StatusError{Message: "the hub keeps redirecting to itself", Kind: schemes.ErrTooLarge})
+
+// call is one request, and the redirects within the hub that follow from it. It
+// leaves any other redirect to the client, so the token goes to no other origin.
+type call struct {
+	method string
+	url    *uri.URL
+	token  token
+
+	// linked and linkedSize are what the redirects said of the file.
+	linked     digest.Digest
+	linkedSize string
+}
+
+func (h *handler) newCall(req *schemes.Request, method string, u *uri.URL) *call {
+	if store.CallerLogsIn(req) {
+		return &call{method: method, url: u, token: token{login: store.FromHeader}}
+	}
+	return &call{method: method, url: u, token: h.token()}
+}
+
+func (c *call) compose() (web.Message, error) {
+	return web.Message{Method: c.method, URL: c.url, Sign: c.token.signer(), ReadError: c.readError}, nil
+}
+
+func (c *call) readError(resp *http.Response, body []byte, standard error) error {
+	redirect, isRedirect := errors.AsType[*schemes.RedirectError](standard)
+	if !isRedirect {
+		return refusal(resp, body, standard, c.token.login)
+	}
+	c.linked = cmp.Or(c.linked, digest.Digest(redirect.Digest))
+	c.linkedSize = cmp.Or(c.linkedSize, resp.Header.Get("X-Linked-Size"))
+	if redirect.Location.Origin() != c.url.Origin() {
+		return nil
+	}
+	c.url = redirect.Location.WithoutUser().WithoutFragment()
+	return errMoved
+}
+
+// identify makes the hub's id of a file its version, as a listing does. So the
+// file stays the same through commits that leave it alone.
+func (c *call) identify(info *schemes.Info) {
+	info.Name, info.ModTime = "", time.Time{}
+	if len(coding.Applied(info.Header)) > 0 {
+		info.Version = "" // its tag may be that of the bytes in no coding
+		return
+	}
+	id := cmp.Or(c.linked, digestfield.Linked(info.Header))
+	// A tag that a mirror passes on from the CDN is not the hub's.
+	if id == "" && info.Header.Get("X-Repo-Commit") != "" {
+		id = digestfield.FromHubTag(info.Header, "Etag")
+	}
+	if id != "" {
+		info.Version, info.Digest = string(id), string(id)
+	}
+}
+
+// refer adds what the hub said of the file, if err is a redirect to the CDN.
+func (c *call) refer(err error) error {
+	redirect, isRedirect := errors.AsType[*schemes.RedirectError](err)
+	if !isRedirect {
+		return err
+	}
+	return &schemes.RedirectError{Location: redirect.Location, Digest: string(c.linked), Version: string(c.linked)}
+}
+
+// describeReferred spares the CDN a request, if err is a redirect that says it all.
+func (c *call) describeReferred(err error) (schemes.Info, error) {
+	_, isRedirect := errors.AsType[*schemes.RedirectError](err)
+	size, sizeErr := strconv.ParseUint(c.linkedSize, 10, 63)
+	if !isRedirect || sizeErr != nil || c.linked == "" {
+		return schemes.Info{}, c.refer(err)
+	}
+	return schemes.Info{Size: int64(size), Version: string(c.linked), Digest: string(c.linked), Ranges: true}, nil
+}

@@ -1,0 +1,40 @@
+package hf
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"regexp"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+var commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// pinCommit returns the commit at which this run reads n's revision.
+func (h *handler) pinCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {
+	if commitID.MatchString(n.revision) {
+		return n.revision, nil
+	}
+	if pinned := req.Pin(n.revisionURL().String(), ""); pinned != "" {
+		return pinned, nil
+	}
+	return h.askCommit(ctx, req, n)
+}
+
+// askCommit is pinCommit, but always shows that the revision exists.
+func (h *handler) askCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {
+	// By default the reply also names every file.
+	u := n.revisionURL().WithParams(uri.Param{Name: "expand", Value: "sha"})
+	reply, err := h.client.Call(ctx, req, h.newCall(req, http.MethodGet, u).compose)
+	if err != nil {
+		return "", err
+	}
+	var revision struct{ SHA string }
+	err = json.Unmarshal(reply.Body, &revision)
+	if err != nil || !commitID.MatchString(revision.SHA) {
+		return "", &schemes.StatusError{Message: "the reply from " + n.hub.Origin() + " names no commit, as a hub's would"}
+	}
+	return req.Pin(n.revisionURL().String(), revision.SHA), nil
+}
