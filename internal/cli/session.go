@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch"
@@ -20,11 +21,13 @@ type session struct {
 	jobs    *jobs
 	// access holds the login and headers, and options holds those and all the rest.
 	access, options []fetch.Option
+	// batch makes one run of the downloads and their checksum files.
+	batch fetch.Option
 }
 
 // withSession sets up a session for work.
 func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
-	s := &session{app: a}
+	s := &session{app: a, batch: fetch.WithBatch()}
 	if err := a.flags.refuseEmpty(); err != nil {
 		return err
 	}
@@ -52,7 +55,7 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.options, err = s.checkOptions(ctx); err != nil {
 		return err
 	}
-	s.options = append(append(s.options, s.access...), a.flags.options()...)
+	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.batch})
 	return work(s, ctx)
 }
 
@@ -155,13 +158,13 @@ func (s *session) readSums(ctx context.Context, name string) (*fetch.Sums, error
 	case u == nil:
 		return readInput(ctx, name, fetch.ReadSums)
 	}
-	return s.client.FetchSums(ctx, u.String(), s.accessToSums(u)...)
+	return s.client.FetchSums(ctx, u.String(), append(slices.Clip(s.accessToSums(u)), s.batch)...)
 }
 
 // options returns those that follow from the flags alone.
 func (f *flags) options() []fetch.Option {
 	options := []fetch.Option{
-		fetch.WithBatch(), fetch.WithIfExists(f.ifExists),
+		fetch.WithIfExists(f.ifExists),
 		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
 		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
 	}

@@ -14,6 +14,7 @@ func TestEachAlgorithmGivesItsCheckValue(t *testing.T) {
 		"crc32:cbf43926",
 		"CRC32C:E3069283",
 		"crc64nvme:ae8b14860a799888",
+		"gitblob:e2e107ac61ac259b87c544f6e7a4eb03422c6c21",
 		"md5:25f9e794323b453885f5181f1b624d0b",
 		"sha1:f7c3bc1d808e04732adf679965ccc34ca7ae3441",
 		"sha224:9b3e61bf29f17c75572fae2e86e17809a4513d07c8a18152acf34521",
@@ -25,7 +26,7 @@ func TestEachAlgorithmGivesItsCheckValue(t *testing.T) {
 		if err != nil || d == "" {
 			t.Fatalf("%s: got %q, %v", text, d, err)
 		}
-		verifier := d.NewVerifier(-1)
+		verifier := d.NewVerifier(9)
 		_, _ = io.WriteString(verifier, "12345678")
 		early := verifier.Verify()
 		_, _ = io.WriteString(verifier, "9")
