@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -88,9 +89,9 @@ func gives(t *testing.T, client *fetch.Client, url, want string, options ...fetc
 }
 
 // mirror returns the names of the files that were transferred.
-func mirror(t *testing.T, client *fetch.Client, dir string, options ...fetch.Option) (saved []string) {
+func mirror(t *testing.T, client *fetch.Client, dir string) (saved []string) {
 	t.Helper()
-	for result := range client.Mirror(t.Context(), root, dir, options...) {
+	for result := range client.Mirror(t.Context(), root, dir) {
 		must(t, result.Err)
 		if result.Status != fetch.Unchanged || result.Bytes > 0 {
 			saved = append(saved, filepath.Base(result.Path))
@@ -120,9 +121,7 @@ func editing(text string, edit func(reply *httptest.ResponseRecorder)) hubtest.I
 		reply := httptest.NewRecorder()
 		next(reply, r)
 		edit(reply)
-		for name, values := range reply.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), reply.Header())
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w)
 	}

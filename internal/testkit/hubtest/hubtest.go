@@ -21,8 +21,10 @@ import (
 const (
 	// Large is the size from which a file is on the CDN.
 	Large = 1000
-	// Token opens every repository, and Stranger is a valid one that opens only public ones.
-	Token, Stranger = "hf_member0123456789", "hf_stranger0123456789"
+	// Token opens every repository.
+	Token = "hf_member0123456789"
+	// Stranger is a valid token that opens only public ones.
+	Stranger = "hf_stranger0123456789"
 
 	pageSize = 3
 )
