@@ -126,7 +126,7 @@ func TestForbiddenChangeIsNotCalledMissing(t *testing.T) {
 	t.Parallel()
 	readOnly := func(start starter) changeServer {
 		return func(t *testing.T, root string) (*fetch.Client, string) {
-			client, url := realFTP(start)(t, root)
+			client, url := realServer(start)(t, root)
 			must(t, os.Chmod(root, 0o755))
 			return client, url
 		}
@@ -135,7 +135,7 @@ func TestForbiddenChangeIsNotCalledMissing(t *testing.T) {
 		"ftp": scriptedFTP(func(s *ftptest.Session, verb, _ string) bool {
 			return (verb == "DELE" || verb == "RNTO" || verb == "MKD") && s.Reply("550 Failed.")
 		}),
-		"vsftpd": realFTP(func(site daemon.Site) (*daemon.Server, error) {
+		"vsftpd": realServer(func(site daemon.Site) (*daemon.Server, error) {
 			site.Extra = "write_enable=NO"
 			return daemon.Vsftpd(site)
 		}),

@@ -15,6 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
 	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/schemes/sftp"
 )
@@ -34,10 +35,19 @@ func scriptedFTP(script func(s *ftptest.Session, verb, argument string) bool) ch
 	}
 }
 
-func realFTP(start starter) changeServer {
+func realServer(start starter) changeServer {
 	return func(t *testing.T, root string) (*fetch.Client, string) {
 		return newClient(t, fetch.Config{}), daemon.ForTest(t, start, daemon.Site{Root: root}).URL
 	}
+}
+
+func inProcessDAV(t *testing.T, root string) (*fetch.Client, string) {
+	return newClient(t, fetch.Config{}), webtest.Start(t, webtest.DAV(root)).URL + "/"
+}
+
+// fitsWebDAV leaves out renaming, and the links that a server shows as a folder or as nothing.
+func fitsWebDAV(from, to string) bool {
+	return to == "" && !strings.HasPrefix(from, "to-d") && !strings.HasPrefix(from, "to-empty") && from != "dangling"
 }
 
 func clientWithSSH(t *testing.T, dir string) *fetch.Client {
@@ -136,7 +146,8 @@ func TestRemoveAndRenameMeanTheSameEverywhere(t *testing.T) {
 	t.Parallel()
 	for name, serve := range map[string]changeServer{
 		"file": localFolder, "ftp": scriptedFTP(nil), "ftp that never replaces": scriptedFTP(neverReplaces),
-		"vsftpd": realFTP(daemon.Vsftpd), "proftpd": realFTP(daemon.ProFTPD), "pure-ftpd": realFTP(daemon.PureFTPd), "pyftpdlib": realFTP(daemon.Pyftpdlib),
+		"vsftpd": realServer(daemon.Vsftpd), "proftpd": realServer(daemon.ProFTPD), "pure-ftpd": realServer(daemon.PureFTPd), "pyftpdlib": realServer(daemon.Pyftpdlib),
+		"webdav": inProcessDAV, "mod_dav": realServer(daemon.ApacheDAV),
 		"sftp": gatewaySFTP(sftptest.Gateway{}), "openssh": realSFTP(""), "openssh without posix-rename": realSFTP("ForceCommand internal-sftp -P posix-rename"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,6 +155,9 @@ func TestRemoveAndRenameMeanTheSameEverywhere(t *testing.T) {
 			root := t.TempDir()
 			client, url := serve(t, root)
 			for i, c := range changeCases {
+				if strings.HasPrefix(url, "http") && !fitsWebDAV(c.from, c.to) {
+					continue
+				}
 				t.Run(strings.TrimSpace(c.from+" "+c.to), func(t *testing.T) {
 					dir := filepath.Join(root, strconv.Itoa(i))
 					want, url := layOut(t, dir), url+filepath.Base(dir)+"/"

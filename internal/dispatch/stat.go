@@ -16,7 +16,7 @@ func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
 	if errors.Is(err, errors.ErrUnsupported) {
 		info, err = t.statByOpening(ctx, Ask{})
 	}
-	if errors.Is(err, errIsPrefix) {
+	if errors.Is(err, errIsPrefix) || t.isHTTP() && errors.Is(err, schemes.ErrIsDir) {
 		info, err = folderInfo(), nil
 		locate(&info, t.URL)
 	}
@@ -60,6 +60,10 @@ func (t *Transfer) stat(ctx context.Context, ask Ask) (schemes.Info, error) {
 		return schemes.Info{}, err
 	}
 	ex.Close()
+	// A transfer asks about what it reads, and a web folder may have a page.
+	if ask.once && t.isHTTP() && ex.Info.Mode.IsDir() {
+		return schemes.Info{}, errors.ErrUnsupported
+	}
 	return ex.Info, nil
 }
 

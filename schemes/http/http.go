@@ -1,5 +1,6 @@
 // Package http handles http and https URLs, over HTTP/1.1 and HTTP/2, on
-// go-retryablehttp. Folders are index pages, and uploads are PUT requests.
+// go-retryablehttp. A folder is a WebDAV collection, an index or a public
+// bucket's listing. Uploads are PUT requests, and removals DELETE.
 //
 // It leaves redirects, stall timers and the choice of a login to the client.
 package http
@@ -8,10 +9,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"net"
 	"net/http"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
@@ -38,14 +42,20 @@ func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Fac
 				return nil, err
 			}
 		}
-		return &handler{web: client}, nil
+		return &handler{web: client, stallTimeout: env.StallTimeout}, nil
 	}
 }
 
-type handler struct{ web *web.Client }
+type handler struct {
+	web          *web.Client
+	stallTimeout time.Duration
+	servers      recent.Map[account, ways]
+	// mended marks the uploads whose folders have just been made, so that each is repeated only once.
+	mended recent.Map[string, bool]
+}
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
-	resp, err := h.web.Get(ctx, req, web.Message{})
+	resp, err := h.get(ctx, req)
 	if err == nil && isUnpackedInTransit(resp.Info.Header, req) {
 		resp.Body.Close()
 		return h.web.Get(ctx, acceptingGzip(req), web.Message{})
@@ -53,11 +63,18 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	return resp, err
 }
 
+var folderInfo = schemes.Info{Size: -1, Mode: fs.ModeDir}
+
 // Stat tries HEAD, which many servers refuse or get wrong while GET works, as
 // with a URL that is signed for GET.
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead})
+	var fromStore bool
+	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead, ReadError: noticeStore(&fromStore)})
 	if err != nil {
+		mayBeFolder := hasStatus(err, http.StatusNotFound) && looksLikeFolder(req.URL)
+		if mayBeFolder && h.isHiddenFolder(ctx, req, fromStore) {
+			return folderInfo, nil
+		}
 		if isAboutHead(err) {
 			req.Retry(err) // it was an attempt, though GET needs no wait
 			return schemes.Info{}, errors.ErrUnsupported
@@ -67,6 +84,9 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	resp.Body.Close()
 	if isUnpackedInTransit(resp.Header, req) {
 		return h.Stat(ctx, acceptingGzip(req))
+	}
+	if h.isFolderPage(ctx, req, resp.Header) {
+		return folderInfo, nil
 	}
 	saysNothing := resp.ContentLength <= 0 && resp.Header.Get("Etag") == ""
 	if resp.StatusCode != http.StatusOK || saysNothing {
@@ -89,10 +109,6 @@ func isAboutHead(err error) bool {
 	}
 	_, refused := errors.AsType[*schemes.StatusError](err)
 	return refused && !fault.IsBusy(err) || fault.IsNetwork(err) && !errors.Is(err, fault.ErrNetwork)
-}
-
-func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	return h.web.Put(ctx, req)
 }
 
 func (h *handler) CloseIdle() { h.web.Close() }

@@ -1,23 +1,87 @@
 package http
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"io"
 	"net/http"
+	"strings"
 
+	"github.com/fetch/fetch/internal/base/coding"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/bucketindex"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/format/indexpage"
+	"github.com/fetch/fetch/internal/format/nginxlist"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
 
-// List reads a folder's index page.
-func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodGet, Repeat: true})
+// formatBytes is how much of a reply is looked at to name its format.
+const formatBytes = 512
+
+// index is what came of a folder's GET.
+type index struct {
+	listing *schemes.Listing
+	err     error
+	// isFinal says that no other way of asking would tell more.
+	isFinal bool
+	// fromStore says that a store answered as if the folder were a key.
+	fromStore bool
+}
+
+func (h *handler) getIndex(ctx context.Context, req *schemes.Request) (x index) {
+	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodGet, Repeat: true, ReadError: noticeStore(&x.fromStore)})
 	if err != nil {
-		return nil, err
+		x.err = err
+		x.isFinal = !mayHideFolder(err)
+		return x
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusNonAuthoritativeInfo {
-		return nil, indexpage.NoIndex(req.URL, web.Refusal(resp.StatusCode).Message)
+		return index{err: indexpage.NoIndex(req.URL, web.Refusal(resp.StatusCode).Message)}
 	}
-	return indexpage.Read(req.URL, resp.Header, resp.Body, req.Alive)
+	start, body, err := peek(resp)
+	if err != nil {
+		return index{err: fault.Cut(err), isFinal: true}
+	}
+	folder, isBucket := bucketindex.At(req.URL, resp.Header, start)
+	if isBucket {
+		x.listing, x.err = h.readBucket(ctx, req, folder, body)
+		x.isFinal = true
+		return x
+	}
+	x.listing, x.err = readIndex(req, resp.Header, start, body)
+	isFile := errors.Is(x.err, schemes.ErrNotDir) && !isPage(resp.Header)
+	x.isFinal = isFile || fault.IsTransient(x.err) || errors.Is(x.err, schemes.ErrTooLarge)
+	x.fromStore = len(start) == 0 && hasSlash(req.URL) && bucketindex.IsStore(resp.Header, nil) // a folder's marker
+	return x
+}
+
+// peek returns the start of a reply's decoded body, and all of it.
+func peek(resp *http.Response) (start []byte, body io.Reader, err error) {
+	decoded, err := coding.Decode(resp.Body, resp.Header)
+	if err != nil {
+		return nil, nil, err
+	}
+	start, err = io.ReadAll(io.LimitReader(decoded, formatBytes))
+	return start, io.MultiReader(bytes.NewReader(start), decoded), err
+}
+
+func readIndex(req *schemes.Request, header http.Header, start []byte, body io.Reader) (*schemes.Listing, error) {
+	mediaType := header.Get("Content-Type")
+	isData := strings.Contains(mediaType, "json") || strings.Contains(mediaType, "xml")
+	switch {
+	case htmlpage.Is(mediaType):
+		decoded := header.Clone()
+		decoded.Del("Content-Encoding")
+		return indexpage.Read(req.URL, decoded, body, req.Alive)
+	case isData && hasSlash(req.URL): // without the slash, it is a file that holds an index
+		listing, err := nginxlist.Read(req.URL, start, body, req.Alive)
+		if !errors.Is(err, nginxlist.ErrOtherDocument) {
+			return listing, err
+		}
+	}
+	return nil, indexpage.OtherType(req.URL, mediaType)
 }

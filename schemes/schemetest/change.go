@@ -38,7 +38,12 @@ func (f *fixture) provide(t *testing.T, names ...string) (dir string) {
 
 func (f *fixture) remove(t *testing.T) {
 	dir := f.provide(t, doomed, bystander, nested)
-	must(t, f.client.Remove(t.Context(), f.url(dir+doomed)))
+	err := f.client.Remove(t.Context(), f.url(dir+doomed))
+	if errors.Is(err, errors.ErrUnsupported) {
+		f.gives(t, dir+doomed, []byte(doomed))
+		t.Skip("the server does not remove, though the handler offers to")
+	}
+	must(t, err)
 	f.lacks(t, dir+doomed)
 	f.gives(t, dir+bystander, []byte(bystander))
 	f.removeIfThere(t, dir+doomed)

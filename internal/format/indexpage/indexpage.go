@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"path"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/coding"
@@ -17,26 +16,22 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// formatBytes is how much of an answer is looked at to name its format.
-const formatBytes = 512
-
 // Read reads the page at u, and calls alive for each link. The entries are its
 // links to what lies below the folder, which leaves out parents, sort orders and
 // other sites. An answer that is no index is an error, and one that shows more
 // than its entries is incomplete.
 func Read(u *uri.URL, header http.Header, body io.Reader, alive func()) (*schemes.Listing, error) {
+	mediaType := header.Get("Content-Type")
+	if !htmlpage.Is(mediaType) {
+		return nil, OtherType(u, mediaType)
+	}
 	decoded, err := coding.Decode(body, header)
 	if err != nil {
 		return nil, fault.Cut(err)
 	}
-	start, err := io.ReadAll(io.LimitReader(decoded, formatBytes))
+	start, err := io.ReadAll(io.LimitReader(decoded, 1))
 	if err != nil {
 		return nil, fault.Cut(err)
-	}
-	mediaType := header.Get("Content-Type")
-	err = checkIsPage(u, mediaType, start)
-	if err != nil {
-		return nil, err
 	}
 	page := newIndexPage(u, header)
 	for link, err := range page.Links(io.MultiReader(bytes.NewReader(start), decoded), u) {
@@ -51,14 +46,9 @@ func Read(u *uri.URL, header http.Header, body io.Reader, alive func()) (*scheme
 	return page.listing()
 }
 
-// checkIsPage names the other forms that listings take, given how an answer starts.
-func checkIsPage(u *uri.URL, mediaType string, start []byte) error {
-	isBucket := bytes.Contains(start, []byte("<ListBucketResult")) || bytes.Contains(start, []byte("<EnumerationResults"))
+// OtherType is [NoIndex] for an answer whose media type is no page's.
+func OtherType(u *uri.URL, mediaType string) error {
 	switch {
-	case isBucket && path.Ext(u.Path()) != ".xml":
-		return &schemes.StatusError{Message: "the server sent a bucket's listing in XML, not an index page"}
-	case htmlpage.Is(mediaType):
-		return nil
 	case strings.Contains(mediaType, "json"):
 		return NoIndex(u, "JSON")
 	case strings.Contains(mediaType, "xml"):

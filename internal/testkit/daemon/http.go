@@ -77,6 +77,18 @@ DefaultIcon /icons/unknown.gif
 	})
 }
 
+// ApacheDAV adds mod_dav to [Apache]. With "Options -Indexes" as Extra, it refuses a folder's GET.
+func ApacheDAV(site Site) (*Server, error) {
+	site.Extra = fmt.Sprintf(`LoadModule dav_module /usr/lib/apache2/modules/mod_dav.so
+LoadModule dav_fs_module /usr/lib/apache2/modules/mod_dav_fs.so
+DavLockDB locks
+<Directory "%s">
+	Dav On
+</Directory>
+%s`, site.Root, site.Extra)
+	return Apache(site)
+}
+
 // PythonHTTP is Python's http.server, which has no ranges.
 func PythonHTTP(site Site) (*Server, error) {
 	return python("http.server", func(s *Server) []string {

@@ -43,6 +43,9 @@ func (f *FS) openKnownFolder(name string, u *uri.URL) (fs.File, error) {
 		return dir, err
 	}
 	f.forget(name)
+	if f.isByListing {
+		return nil, err
+	}
 	return f.openUnknown(name, f.usualURL(name))
 }
 

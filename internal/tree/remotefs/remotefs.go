@@ -47,6 +47,8 @@ type FS struct {
 	ctx    context.Context
 	remote Remote
 	base   *uri.URL
+	// isByListing says that base names its folder in a query, so that only a listing gives an entry's URL.
+	isByListing bool
 
 	// listed holds the entries whose URLs are not their folder's plus their
 	// name: those of a gopher menu, and web folders, which need their slash.
@@ -59,8 +61,17 @@ type FS struct {
 
 // New returns the file system at base, which works until ctx ends.
 func New(ctx context.Context, remote Remote, base *uri.URL) *FS {
-	return &FS{ctx: ctx, remote: remote, base: base, listed: map[string]schemes.Info{}}
+	return &FS{ctx: ctx, remote: remote, base: base, isByListing: asksForKeys(base), listed: map[string]schemes.Info{}}
 }
+
+// asksForKeys reports a web URL whose query asks a bucket for a listing.
+func asksForKeys(u *uri.URL) bool {
+	return isWeb(u) && slices.ContainsFunc(u.Params(), func(p uri.Param) bool {
+		return p.Name == "prefix" || p == uri.Param{Name: "comp", Value: "list"}
+	})
+}
+
+func isWeb(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
 
 // locate also reports whether name is already known to be a folder.
 func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
@@ -70,12 +81,35 @@ func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
 	if name == "." {
 		return f.base, true, nil
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if info, ok := f.listed[name]; ok {
+	info, ok := f.recall(name)
+	switch {
+	case ok:
 		return info.URL, info.Mode.IsDir(), nil
+	case f.isByListing:
+		return f.locateByListing(name)
 	}
 	return f.usualURL(name), false, nil
+}
+
+func (f *FS) locateByListing(name string) (u *uri.URL, isFolder bool, err error) {
+	parent := path.Dir(name)
+	folder, isFolder, err := f.locate(parent)
+	if err != nil || !isFolder {
+		return nil, false, cmp.Or(err, fs.ErrNotExist)
+	}
+	_, err = f.list(parent, folder)
+	info, ok := f.recall(name)
+	if !ok {
+		return nil, false, cmp.Or(err, fs.ErrNotExist)
+	}
+	return info.URL, info.Mode.IsDir(), nil
+}
+
+func (f *FS) recall(name string) (info schemes.Info, ok bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	info, ok = f.listed[name]
+	return info, ok
 }
 
 func (f *FS) usualURL(name string) *uri.URL { return f.base.Join(strings.Split(name, "/")...) }
@@ -134,9 +168,7 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 			continue
 		}
 		child := path.Join(name, info.Name)
-		usual, _, _ := f.locate(child)
-		isWebFolder := info.Mode.IsDir() && strings.HasPrefix(info.URL.Scheme(), "http")
-		if isWebFolder || usual.Path() != strings.TrimSuffix(info.URL.Path(), "/") {
+		if f.mustRecall(child, info) {
 			f.mu.Lock()
 			f.listed[child] = info
 			f.mu.Unlock()
@@ -156,6 +188,15 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 		})
 	}
 	return entries, err
+}
+
+// mustRecall reports an entry that its name alone would not lead to.
+func (f *FS) mustRecall(name string, info schemes.Info) bool {
+	if f.isByListing || info.Mode.IsDir() && isWeb(info.URL) {
+		return true
+	}
+	usual, _, _ := f.locate(name)
+	return usual.Path() != strings.TrimSuffix(info.URL.Path(), "/")
 }
 
 func leftOut(folder, prefix string) error {

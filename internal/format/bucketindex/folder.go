@@ -1,0 +1,167 @@
+// Package bucketindex presents a bucket's XML listing at a web URL as a folder.
+// It says which URLs to ask, and makes entries of the keys that come back.
+//
+// It makes no request, and does not assume that a store heeds a prefix or a delimiter.
+package bucketindex
+
+import (
+	"bytes"
+	"encoding/xml"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/uri"
+)
+
+// Folder is the keys of a bucket that start with a prefix.
+type Folder struct {
+	// bucket is where the keys are listed. Its query is the caller's.
+	bucket *uri.URL
+	prefix string
+	// depth is how many names of the folder's URL belong to the bucket, or inQuery.
+	depth int
+}
+
+const inQuery = -1
+
+// listingParams mean something to a listing only. Any other may be a login, which each key needs too.
+var listingParams = []string{
+	"prefix", "delimiter", "marker", "max-keys", "encoding-type",
+	"list-type", "continuation-token", "start-after", "fetch-owner",
+	"restype", "comp", "maxresults", "include",
+}
+
+// At returns the folder that u lists, if the reply that begins with start is a listing.
+func At(u *uri.URL, header http.Header, start []byte) (folder Folder, isListing bool) {
+	folder = inQueryOf(u)
+	switch rootElement(start) {
+	case "ListBucketResult":
+		return folder, !folder.isAzure() && !isSavedCopy(u, header)
+	case "EnumerationResults": // also the name of an account's list of containers
+		return folder, folder.isAzure()
+	}
+	return folder, false
+}
+
+func inQueryOf(u *uri.URL) Folder {
+	return Folder{bucket: u, prefix: param(u, "prefix"), depth: inQuery}
+}
+
+// isSavedCopy reports a listing that is itself a stored file.
+func isSavedCopy(u *uri.URL, header http.Header) bool {
+	couldBeFile := !strings.HasSuffix(u.Path(), "/") && param(u, "prefix") == ""
+	return couldBeFile && (path.Ext(u.Path()) == ".xml" || header.Get("Etag") != "")
+}
+
+func rootElement(start []byte) string {
+	decoder := xml.NewDecoder(bytes.NewReader(start))
+	for {
+		token, err := decoder.RawToken()
+		if err != nil {
+			return ""
+		}
+		if element, ok := token.(xml.StartElement); ok {
+			return element.Name.Local
+		}
+	}
+}
+
+// Candidates returns what u's path could be: a prefix in the bucket that the host
+// stands for, or in the one that the path's first name does.
+func Candidates(u *uri.URL) (folders []Folder) {
+	for depth := range 2 {
+		folder, ok := below(u, depth)
+		if ok {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+func below(u *uri.URL, depth int) (folder Folder, ok bool) {
+	names := strings.Split(strings.TrimSuffix(u.Path(), "/"), "/")[1:]
+	if depth < 0 || depth >= len(names) {
+		return Folder{}, false
+	}
+	bucket, err := u.Resolve(u.Origin() + "/" + strings.Join(names[:depth], "/"))
+	if err != nil {
+		return Folder{}, false
+	}
+	prefix := uri.Unescape(strings.Join(names[depth:], "/")) + "/"
+	return Folder{bucket: withParams(bucket, u.Params()), prefix: prefix, depth: depth}, true
+}
+
+// IsStore reports a reply from a store of S3's kind, given its header and the start of its body.
+func IsStore(header http.Header, body []byte) bool {
+	isMarked := header.Get("X-Amz-Request-Id") != "" || header.Get("X-Guploader-Uploadid") != "" || header.Get("Server") == "AmazonS3"
+	return isMarked || bytes.Contains(body, []byte("<Code>NoSuchKey</Code>"))
+}
+
+func (f Folder) isAzure() bool {
+	return param(f.bucket, "restype") == "container" && param(f.bucket, "comp") == "list"
+}
+
+// IsByLevel reports that the caller's own URL asks for one level of names.
+func (f Folder) IsByLevel() bool { return param(f.bucket, "delimiter") == "/" }
+
+// URL returns where to ask for a page.
+func (f Folder) URL(at Cursor) *uri.URL {
+	asked := []uri.Param{{Name: "delimiter", Value: "/"}, {Name: "prefix", Value: f.prefix}}
+	if at.next.Name != "" {
+		asked = append(asked, at.next)
+	}
+	kept := slices.DeleteFunc(f.bucket.Params(), func(p uri.Param) bool {
+		return p.Name == "delimiter" || p.Name == "prefix" || p.Name == at.next.Name
+	})
+	return f.bucket.WithParams(append(kept, asked...)...)
+}
+
+// folderURL names the prefix in a query, which any client can list at the first asking.
+func (f Folder) folderURL(prefix string) *uri.URL {
+	params := f.loginParams()
+	if f.isAzure() {
+		params = append(params, uri.Param{Name: "restype", Value: "container"}, uri.Param{Name: "comp", Value: "list"})
+	}
+	params = append(params, uri.Param{Name: "delimiter", Value: "/"}, uri.Param{Name: "prefix", Value: prefix})
+	return f.bucket.WithParams(params...)
+}
+
+// keyURL is nil for a key that no URL can name. It escapes more than a path
+// must, since S3 reads a plus as a space.
+func (f Folder) keyURL(key string) *uri.URL {
+	names := strings.Split(key, "/")
+	for i, name := range names {
+		if name == "." || name == ".." {
+			return nil
+		}
+		names[i] = uri.Escape(name)
+	}
+	bucket := f.bucket.Origin() + strings.TrimSuffix(f.bucket.Path(), "/")
+	u, err := f.bucket.Resolve(bucket + "/" + strings.Join(names, "/"))
+	if err != nil {
+		return nil
+	}
+	return withParams(u, f.loginParams())
+}
+
+func (f Folder) loginParams() []uri.Param {
+	return slices.DeleteFunc(f.bucket.Params(), func(p uri.Param) bool { return slices.Contains(listingParams, p.Name) })
+}
+
+func withParams(u *uri.URL, params []uri.Param) *uri.URL {
+	if len(params) == 0 {
+		return u
+	}
+	return u.WithParams(params...)
+}
+
+func param(u *uri.URL, name string) string {
+	for _, p := range u.Params() {
+		if p.Name == name {
+			return p.Value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,112 @@
+package bucketindex
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxPageBytes holds the 5,000 keys of the longest pages several times.
+const maxPageBytes = 64 << 20
+
+var errNoKeys = fault.New(fs.ErrNotExist, "no such folder: no key starts with its name")
+
+// Read reads the page at a cursor. A prefix that no key has is [fs.ErrNotExist].
+func (f Folder) Read(at Cursor, body io.Reader) (*schemes.Listing, error) {
+	page, err := f.parse(body)
+	if err != nil {
+		return nil, err
+	}
+	level := &level{folder: f, subfolders: map[string]bool{}}
+	for _, item := range page.Items {
+		if strings.HasPrefix(item.Key, f.prefix) {
+			at.hasShown = true
+			level.add(item)
+		}
+	}
+	at.next = page.Next
+	switch {
+	case page.Next.Name != "":
+		level.Next = f.format(at)
+	case page.CutShort:
+		level.leaveOut("the store cut it short")
+	case !at.hasShown && f.prefix != "":
+		return nil, errNoKeys
+	}
+	return &level.Listing, nil
+}
+
+func (f Folder) parse(body io.Reader) (bucketlist.Page, error) {
+	text, err := io.ReadAll(io.LimitReader(body, maxPageBytes+1))
+	switch {
+	case err != nil:
+		return bucketlist.Page{}, fault.Cut(err)
+	case len(text) > maxPageBytes:
+		return bucketlist.Page{}, fault.New(schemes.ErrTooLarge, "a page of the listing is over the limit of %d bytes", maxPageBytes)
+	case f.isAzure():
+		return bucketlist.ReadAzure(text)
+	}
+	return bucketlist.ReadS3(text)
+}
+
+// level is the names directly in a folder.
+type level struct {
+	schemes.Listing
+	folder     Folder
+	subfolders map[string]bool
+}
+
+func (l *level) add(item bucketlist.Item) {
+	// A prefix may end within a name.
+	parent := l.folder.prefix[:strings.LastIndexByte(l.folder.prefix, '/')+1]
+	name, _, isFolder := strings.Cut(item.Key[len(parent):], "/")
+	switch {
+	case item.Key == parent: // the folder's own marker
+	case name == "" || name == "." || name == "..":
+		l.leaveOutKey(item.Key)
+	case isFolder:
+		l.addFolder(name, parent+name+"/")
+	case item.IsFolder:
+		l.leaveOutKey(item.Key)
+	default:
+		l.addFile(name, item)
+	}
+}
+
+func (l *level) addFolder(name, prefix string) {
+	if l.subfolders[name] {
+		return
+	}
+	l.subfolders[name] = true
+	l.Entries = append(l.Entries, schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
+}
+
+// addFile gives the time and the version as a download's header will.
+func (l *level) addFile(name string, item bucketlist.Item) {
+	u := l.folder.keyURL(item.Key)
+	if u == nil {
+		l.leaveOutKey(item.Key)
+		return
+	}
+	file := schemes.Info{URL: u, Name: name, Size: max(item.Size, -1), ModTime: item.ModTime.Truncate(time.Second), MediaType: item.MediaType}
+	if item.Version != "" {
+		file.Version = `"` + item.Version + `"`
+	}
+	l.Entries = append(l.Entries, file)
+}
+
+func (l *level) leaveOutKey(key string) {
+	l.leaveOut(fmt.Sprintf("no path can name the key %.200q", key))
+}
+
+func (l *level) leaveOut(why string) {
+	if l.Incomplete == nil {
+		l.Incomplete = &schemes.StatusError{Message: "the listing is incomplete: " + why}
+	}
+}

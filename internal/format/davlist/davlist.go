@@ -1,0 +1,131 @@
+// Package davlist reads a WebDAV server's reply to PROPFIND (RFC 4918).
+//
+// It makes no request, and takes no URL from the reply: an href only names an entry.
+package davlist
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+
+	"github.com/fetch/fetch/internal/format/rowlimit"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Query is the body of a PROPFIND that asks for what [Read] uses.
+const Query = `<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop>` +
+	`<resourcetype/><getcontentlength/><getlastmodified/><getetag/><getcontenttype/></prop></propfind>`
+
+// Resource is what a reply says of the URL that was asked about.
+type Resource struct {
+	// IsFolder and IsFile are both false if the server did not say.
+	IsFolder, IsFile bool
+	// Listing is incomplete if the reply tells of anything that is not in it.
+	Listing schemes.Listing
+}
+
+// Read reads the body of a 207 reply for u, and calls alive for each resource in it.
+func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
+	reply := &multistatus{url: u, place: placeOf(u), named: map[string]bool{}}
+	rows := rowlimit.New(body)
+	err := rows.EachElement(davName("multistatus"), func(decoder *xml.Decoder, start *xml.StartElement) error {
+		if start.Name != davName("response") {
+			return decoder.Skip()
+		}
+		var row response
+		err := decoder.DecodeElement(&row, start)
+		if err == nil {
+			alive()
+			reply.add(row)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, cmp.Or(rows.Err(), errNoListing(fmt.Sprintf("%.200v", err)))
+	}
+	return reply.conclude()
+}
+
+func davName(local string) xml.Name { return xml.Name{Space: "DAV:", Local: local} }
+
+func errNoListing(why string) error {
+	return &schemes.StatusError{Message: "the reply is no WebDAV listing: " + why}
+}
+
+// multistatus sorts the responses into the resource itself, its entries and the rest.
+type multistatus struct {
+	Resource
+	url   *uri.URL
+	place place
+	named map[string]bool
+	// hasSelf says that the resource itself was described, and isMissing that it is not there.
+	hasSelf, isMissing bool
+}
+
+func (m *multistatus) add(row response) {
+	if len(row.Hrefs) == 0 {
+		m.leaveOut("an entry has no href")
+	}
+	for _, text := range row.Hrefs {
+		href := m.place.parse(text)
+		name, isChild := m.place.childName(href)
+		switch {
+		case m.place.is(href):
+			m.addSelf(row, href)
+		case !isChild:
+			m.leaveOut(fmt.Sprintf("the server lists %.200q, which is not in the folder", href.path))
+		case row.hasFailed():
+			m.leaveOut(fmt.Sprintf("the server gives the status %d for %.200q", statusCode(row.Status), name))
+		case !m.named[name]:
+			m.named[name] = true
+			m.addEntry(name, row.describe(href.hasSlash))
+		}
+	}
+}
+
+func (m *multistatus) addSelf(row response, href href) {
+	code := statusCode(row.Status)
+	switch {
+	case code == http.StatusNotFound:
+		m.isMissing = true
+	case row.hasFailed(): // 507 is how a server says that it cut the listing short
+		m.leaveOut(fmt.Sprintf("the server gives the status %d for the folder", code))
+	default:
+		found := row.found()
+		m.hasSelf = true
+		m.IsFolder = m.IsFolder || found.isFolder(href.hasSlash)
+		m.IsFile = !m.IsFolder && (found.Type != nil || found.Length != "")
+		m.place.ownHost = href.host
+	}
+}
+
+func (m *multistatus) addEntry(name string, info schemes.Info) {
+	info.Name = name
+	info.URL = m.url.Join(name)
+	if info.Mode.IsDir() {
+		info.URL = info.URL.Join("")
+	}
+	m.Listing.Entries = append(m.Listing.Entries, info)
+}
+
+func (m *multistatus) leaveOut(why string) {
+	if m.Listing.Incomplete == nil {
+		m.Listing.Incomplete = &schemes.StatusError{Message: "the listing is incomplete: " + why}
+	}
+}
+
+func (m *multistatus) conclude() (*Resource, error) {
+	switch {
+	case len(m.Listing.Entries) > 0: // some servers leave the folder itself out
+		m.IsFolder, m.IsFile = true, false
+	case m.isMissing:
+		return nil, &schemes.StatusError{Code: http.StatusNotFound, Message: "404 Not Found", Kind: fs.ErrNotExist}
+	case !m.hasSelf:
+		return nil, errNoListing("it does not describe the URL that was asked about")
+	}
+	return &m.Resource, nil
+}

@@ -1,0 +1,77 @@
+package davlist
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/uri"
+)
+
+// place is the URL that was asked about, as hrefs are compared with it.
+type place struct {
+	host, query string
+	names       []string
+	// ownHost is what the server calls itself, which differs behind a proxy.
+	ownHost string
+}
+
+type href struct {
+	// host has no port, and is empty unless the href is a full URL.
+	host, path string
+	names      []string
+	hasSlash   bool
+}
+
+func placeOf(u *uri.URL) place {
+	return place{host: u.Host(), query: u.Query(), names: namesIn(u.Path())}
+}
+
+// parse does not read the path as a URL's, since some servers leave "#" and "?" unescaped.
+func (p place) parse(text string) href {
+	path := strings.TrimSpace(text)
+	if p.query != "" {
+		path = strings.TrimSuffix(path, "?"+p.query)
+	}
+	var h href
+	h.host, h.path = cutHost(path)
+	h.names = namesIn(h.path)
+	h.hasSlash = strings.HasSuffix(h.path, "/")
+	if h.host == "" && !strings.HasPrefix(h.path, "/") {
+		h.names = slices.Concat(p.names, h.names)
+	}
+	return h
+}
+
+func cutHost(text string) (host, path string) {
+	scheme, rest, isFull := strings.Cut(text, "://")
+	if !isFull || strings.Contains(scheme, "/") {
+		return "", text
+	}
+	authority, path, _ := strings.Cut(rest, "/")
+	server, err := uri.Parse("http://" + authority)
+	if err != nil {
+		return "?", "/" + path
+	}
+	return server.Host(), "/" + path
+}
+
+func namesIn(path string) []string {
+	names := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+	for i, name := range names {
+		names[i] = uri.Unescape(name)
+	}
+	return names
+}
+
+// is ignores case, since a server that does so answers in its own spelling.
+func (p place) is(h href) bool { return slices.EqualFunc(h.names, p.names, strings.EqualFold) }
+
+func (p place) childName(h href) (name string, isChild bool) {
+	isLocal := h.host == "" || h.host == p.host || h.host == p.ownHost
+	if !isLocal || len(h.names) != len(p.names)+1 {
+		return "", false
+	}
+	name = h.names[len(p.names)]
+	isName := name != "." && name != ".." && !strings.Contains(name, "/")
+	return name, isName && p.is(href{names: h.names[:len(p.names)]})
+}

@@ -1,0 +1,130 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+var (
+	errNotEmpty    = fault.New(fs.ErrExist, "the folder is not empty")
+	errMayBeFolder = fault.New(fs.ErrExist, "it may be a folder with something in it: the server does not show that it is a file, or empty")
+)
+
+// Remove looks before it deletes, since DELETE takes a folder with all that it holds.
+func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
+	if !endsInName(req.URL) {
+		return fault.Invalid("the URL does not end in the name of a file or folder")
+	}
+	target, err := h.findRemovable(ctx, req)
+	if err != nil {
+		return err
+	}
+	req.Alive()
+	deletion := *req
+	deletion.URL = target
+	resp, err := h.web.Do(ctx, &deletion, web.Message{Method: http.MethodDelete})
+	if err != nil {
+		return err
+	}
+	web.Discard(resp)
+	if resp.StatusCode == http.StatusNoContent {
+		return nil
+	}
+	return h.confirmRemoval(ctx, req, resp.StatusCode)
+}
+
+// endsInName is false where a server could take the URL for that of an enclosing folder.
+func endsInName(u *uri.URL) bool {
+	_, last := path.Split(strings.TrimSuffix(u.Path(), "/"))
+	name := uri.Unescape(last)
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
+}
+
+// findRemovable returns the URL to delete, if req's is shown to be a file's or an empty folder's.
+func (h *handler) findRemovable(ctx context.Context, req *schemes.Request) (*uri.URL, error) {
+	found, err := h.examine(ctx, req, withEntries)
+	switch {
+	case refusesPropfind(err):
+		return req.URL, h.checkIsFile(ctx, req)
+	case err != nil:
+		return nil, err
+	case len(found.Listing.Entries) > 0:
+		return nil, errNotEmpty
+	case found.Listing.Incomplete != nil:
+		return nil, errMayBeFolder
+	case found.IsFolder:
+		return req.URL.Join(""), nil
+	case !found.IsFile:
+		return nil, errMayBeFolder
+	case hasSlash(req.URL):
+		return nil, schemes.ErrNotDir
+	}
+	return req.URL, nil
+}
+
+// refusesPropfind includes 404, which some servers give for a method that they lack.
+func refusesPropfind(err error) bool {
+	return errors.Is(err, errNoDAV) || mayHideFolder(err) || hasStatus(err, http.StatusBadRequest)
+}
+
+// checkIsFile does without WebDAV. No folder passes, since an index may hide names.
+func (h *handler) checkIsFile(ctx context.Context, req *schemes.Request) error {
+	bare := withoutSlash(req.URL)
+	header, err := h.head(ctx, aside(req, bare))
+	switch {
+	case addsSlash(err, bare):
+		return errMayBeFolder
+	case err != nil:
+		return err
+	case !isStored(header):
+		return errMayBeFolder
+	}
+	// Where a folder answers as a file does, it answers with a slash too.
+	_, err = h.head(ctx, aside(req, bare.Join("")))
+	switch {
+	case err == nil:
+		return errMayBeFolder
+	case isSetback(err):
+		return err
+	case hasSlash(req.URL):
+		return schemes.ErrNotDir
+	}
+	return nil
+}
+
+func (h *handler) head(ctx context.Context, req *schemes.Request) (http.Header, error) {
+	req.Alive()
+	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead})
+	if err != nil {
+		return nil, err
+	}
+	resp.Body.Close()
+	return resp.Header, nil
+}
+
+// confirmRemoval looks again after a status that proves nothing: 207 lists failures,
+// 202 only promises, and some servers answer any method with 200.
+func (h *handler) confirmRemoval(ctx context.Context, req *schemes.Request, code int) error {
+	_, err := h.findRemovable(ctx, req)
+	answer := web.Refusal(code).Message
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case isSetback(err):
+		return err
+	case err != nil, code == http.StatusAccepted:
+		return fault.New(schemes.ErrUnconfirmed, "the server answered %s, but does not show the name to be gone", answer)
+	case code == http.StatusOK:
+		return fault.New(errors.ErrUnsupported, "the server answered %s, but removed nothing", answer)
+	}
+	return &schemes.StatusError{Code: code, Message: "the server answered " + answer + ", and removed nothing"}
+}

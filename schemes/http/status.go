@@ -1,0 +1,40 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+func hasStatus(err error, codes ...int) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && slices.Contains(codes, status.Code)
+}
+
+func isRedirect(err error) bool {
+	_, ok := errors.AsType[*schemes.RedirectError](err)
+	return ok
+}
+
+// mayHideFolder reports the refusals with which servers answer a GET of a folder that has no page.
+func mayHideFolder(err error) bool {
+	isRefused := hasStatus(err, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented)
+	return isRefused && !fault.IsTransient(err)
+}
+
+// isSetback reports a failure that asking in another way would only repeat, or make worse.
+func isSetback(err error) bool {
+	return fault.IsTransient(err) || fault.IsTLS(err) || errors.Is(err, schemes.ErrLogin) || errors.Is(err, context.Canceled)
+}
+
+// addsSlash reports the redirect by which a web server says that u is a folder.
+// Behind a proxy it may name the wrong host, so only its path counts.
+func addsSlash(err error, u *uri.URL) bool {
+	redirect, ok := errors.AsType[*schemes.RedirectError](err)
+	return ok && uri.Unescape(redirect.Location.Path()) == uri.Unescape(u.Path())+"/"
+}

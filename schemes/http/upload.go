@@ -1,0 +1,88 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/web"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Upload makes the folders that a WebDAV server lacks, and then has the client send the file again.
+func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	target := req.URL.String()
+	isSecondTry := h.mended.Get(target)
+	if isSecondTry {
+		h.mended.Set(target, false)
+	}
+	refusal := h.web.Put(ctx, req)
+	if isSecondTry || !h.mayLackFolder(&req.Request, refusal) {
+		return refusal
+	}
+	err := h.makeFolder(ctx, &req.Request, parentOf(req.URL))
+	switch {
+	case err == nil:
+		h.mended.Set(target, true)
+		return fault.Mark(fault.ErrAskAgain, fmt.Errorf("%w, for want of a folder that is there now", refusal))
+	case errors.Is(err, schemes.ErrNotDir), fault.IsBusy(err):
+		return err
+	case h.known(&req.Request).speaksDAV && (errors.Is(err, fs.ErrPermission) || isSetback(err)):
+		return fmt.Errorf("making the folder: %w", err)
+	}
+	h.learn(&req.Request, (*ways).noteMiss)
+	return refusal
+}
+
+// mayLackFolder knows that some servers say 404, where the standard has 409.
+func (h *handler) mayLackFolder(req *schemes.Request, refusal error) bool {
+	if hasSlash(req.URL) || parentOf(req.URL) == nil {
+		return false
+	}
+	isWorthTrying := !req.URL.HasQuery() && h.known(req).isWorthAskingAgain()
+	return hasStatus(refusal, http.StatusConflict) || hasStatus(refusal, http.StatusNotFound) && isWorthTrying
+}
+
+// makeFolder sees to it that folder, and those above it, are there.
+func (h *handler) makeFolder(ctx context.Context, req *schemes.Request, folder *uri.URL) error {
+	err := h.mkcol(ctx, aside(req, folder))
+	parent := parentOf(folder)
+	if parent == nil || !hasStatus(err, http.StatusConflict) {
+		return err
+	}
+	err = h.makeFolder(ctx, req, parent)
+	if err != nil {
+		return err
+	}
+	return h.mkcol(ctx, aside(req, folder))
+}
+
+// mkcol takes a folder that is there already, as another upload may have just made it.
+func (h *handler) mkcol(ctx context.Context, req *schemes.Request) error {
+	req.Alive()
+	resp, err := h.web.Do(ctx, req, web.Message{Method: "MKCOL"})
+	switch {
+	case err == nil && resp.StatusCode == http.StatusCreated:
+		web.Discard(resp)
+		return nil
+	case err == nil:
+		web.Discard(resp)
+		err = errNoDAV
+	case isSetback(err), hasStatus(err, http.StatusConflict):
+		return err
+	}
+	found, lookErr := h.examine(ctx, req, itselfOnly)
+	switch {
+	case lookErr == nil && found.IsFolder:
+		return nil
+	case lookErr == nil && found.IsFile:
+		return fault.New(schemes.ErrNotDir, "a file is in the way of the folder %s", req.URL.Path())
+	case errors.Is(err, fs.ErrPermission) && h.offersDAV(ctx, req):
+		h.learn(req, (*ways).noteDAV)
+	}
+	return err
+}
