@@ -6,8 +6,8 @@ import (
 )
 
 // List yields a folder's entries, by name. A folder is an FTP, SFTP or local
-// one, a gopher menu or an HTTP index page. With [WithRecursion] or [WithGlob],
-// each Name is a path with slashes.
+// one, a gopher menu, a WebDAV collection, an HTTP index or a public bucket's
+// listing. With [WithRecursion] or [WithGlob], each Name is a path with slashes.
 //
 // A store that lists in pages gives them in its own order. Each is yielded
 // before the next is asked for, and has its own retries.

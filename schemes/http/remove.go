@@ -122,7 +122,7 @@ func (h *handler) confirmRemoval(ctx context.Context, req *schemes.Request, code
 	case isSetback(err):
 		return err
 	case err != nil, code == http.StatusAccepted:
-		return fault.New(schemes.ErrUnconfirmed, "the server answered %s, but does not show the name to be gone", answer)
+		return &schemes.StatusError{Code: code, Kind: schemes.ErrUnconfirmed, Message: "the server answered " + answer + ", but does not show the name to be gone"}
 	case code == http.StatusOK:
 		return fault.New(errors.ErrUnsupported, "the server answered %s, but removed nothing", answer)
 	}

@@ -25,7 +25,7 @@ var ErrOtherDocument = errors.New("not an index of nginx's")
 
 // An empty list is an index only if it is spaced as nginx does it.
 const (
-	emptyJSON = "[\r\n\r\n]"
+	emptyJSON = "[\r\n]"
 	emptyXML  = "<?xml version=\"1.0\"?>\r\n<list>\r\n</list>"
 )
 

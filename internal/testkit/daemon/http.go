@@ -52,10 +52,30 @@ http {
 }
 
 // Apache serves index pages in its table layout.
-func Apache(site Site) (*Server, error) {
+func Apache(site Site) (*Server, error) { return launch("apache2", site.configureApache) }
+
+// ApacheDAV adds mod_dav to [Apache]. With "Options -Indexes" as Extra, it refuses a folder's GET.
+func ApacheDAV(site Site) (*Server, error) {
 	return launch("apache2", func(s *Server) ([]string, error) {
-		s.URL = s.url("http", "")
-		config := fmt.Sprintf(`LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so
+		withDAV := site
+		withDAV.Extra = fmt.Sprintf(`LoadModule dav_module /usr/lib/apache2/modules/mod_dav.so
+LoadModule dav_fs_module /usr/lib/apache2/modules/mod_dav_fs.so
+DavLockDB locks
+<Directory "%s">
+	Dav On
+</Directory>
+%s`, site.Root, site.Extra)
+		// The workers keep their locks there.
+		if err := (Site{Root: s.Dir}).openToAll(); err != nil {
+			return nil, err
+		}
+		return withDAV.configureApache(s)
+	})
+}
+
+func (site Site) configureApache(s *Server) ([]string, error) {
+	s.URL = s.url("http", "")
+	config := fmt.Sprintf(`LoadModule mpm_event_module /usr/lib/apache2/modules/mod_mpm_event.so
 LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
 LoadModule dir_module /usr/lib/apache2/modules/mod_dir.so
 LoadModule autoindex_module /usr/lib/apache2/modules/mod_autoindex.so
@@ -70,23 +90,10 @@ Options Indexes FollowSymLinks
 IndexOptions FancyIndexing HTMLTable IconsAreLinks Charset=UTF-8
 DefaultIcon /icons/unknown.gif
 %s`, s.address(), site.Root, site.Extra)
-		if err := site.openToAll(); err != nil {
-			return nil, err
-		}
-		return []string{"-d", s.Dir, "-f", s.path("apache.conf"), "-DFOREGROUND"}, s.write("apache.conf", config)
-	})
-}
-
-// ApacheDAV adds mod_dav to [Apache]. With "Options -Indexes" as Extra, it refuses a folder's GET.
-func ApacheDAV(site Site) (*Server, error) {
-	site.Extra = fmt.Sprintf(`LoadModule dav_module /usr/lib/apache2/modules/mod_dav.so
-LoadModule dav_fs_module /usr/lib/apache2/modules/mod_dav_fs.so
-DavLockDB locks
-<Directory "%s">
-	Dav On
-</Directory>
-%s`, site.Root, site.Extra)
-	return Apache(site)
+	if err := site.openToAll(); err != nil {
+		return nil, err
+	}
+	return []string{"-d", s.Dir, "-f", s.path("apache.conf"), "-DFOREGROUND"}, s.write("apache.conf", config)
 }
 
 // PythonHTTP is Python's http.server, which has no ranges.
