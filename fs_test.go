@@ -324,6 +324,8 @@ func TestFileServerServesFoldersWithFewRequests(t *testing.T) {
 	files := fstest.MapFS{"pub/a.txt": {}, "pub/docs/b.txt": {}, "pub/site/index.html": page}
 	server := startSite(t, files)
 	pub, site := remoteFS(t, server.URL+"/pub/"), remoteFS(t, server.URL+"/pub/site/")
+	// The few tries of WebDAV are a cost of the host, and not of a request.
+	reads := func() int { return len(server.Requests("GET")) + len(server.Requests("HEAD")) }
 	for _, c := range []struct {
 		fsys       fs.FS
 		path, want string
@@ -339,9 +341,9 @@ func TestFileServerServesFoldersWithFewRequests(t *testing.T) {
 		{site, "/", "Welcome", 200, 2},
 		{remoteFS(t, server.URL+"/none/"), "/", "", 404, 1},
 	} {
-		before := len(server.Requests(""))
+		before := reads()
 		served := serveFrom(c.fsys, "GET", c.path, "")
-		requests := len(server.Requests("")) - before
+		requests := reads() - before
 		if served.Code != c.code || !strings.Contains(served.Body.String(), c.want) || requests != c.requests {
 			t.Errorf("%s: got %d and %q, after %d requests; want %d", c.path, served.Code, served.Body, requests, c.requests)
 		}

@@ -78,6 +78,14 @@ func TestWhatAPublicBucketLists(t *testing.T) {
 	}
 }
 
+func TestAKeyThatIsAlsoAPrefixFailsAlone(t *testing.T) {
+	url := webtest.Start(t, webtest.Bucket{Keys: testfile.Tree{"a": "file", "a/b": "below", "c": "other"}}.ServeHTTP).URL
+	counts, _ := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url+"/", t.TempDir()))
+	if counts[fetch.Saved] != 2 || counts[fetch.Failed] != 1 {
+		t.Errorf("got %v; want 2 saved and 1 failed", counts)
+	}
+}
+
 func TestABucketsSignatureGoesToEachKeyAndIntoNoError(t *testing.T) {
 	bucket := webtest.Bucket{Path: "/c", Keys: publicKeys}
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {

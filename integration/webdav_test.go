@@ -219,6 +219,21 @@ func TestACutMultistatusIsAskedForAgain(t *testing.T) {
 	wantExactMirror(t, server.URL+"/pub/", below(davFiles, "pub/"))
 }
 
+func TestAPageDoesNotStandInForABrokenMultistatus(t *testing.T) {
+	dir := davFiles.Write(t, t.TempDir())
+	dav := davWith(dir, htmlReply(`<a href="sub/">sub/</a>`))
+	cut := webtest.Start(t, onMethod("PROPFIND", inTurn(cutAfter(500, dav), dav), dav))
+	wantExactMirror(t, cut.URL+"/pub/", below(davFiles, "pub/"))
+
+	garbled := webtest.Start(t, onMethod("PROPFIND", multistatus("<response>"), reply(http.StatusOK, nil)))
+	client := newClient(t, fetch.Config{})
+	for range 2 {
+		if firstError(client.List(t.Context(), garbled.URL+"/pub/")) == nil {
+			t.Error("the folder passed for empty")
+		}
+	}
+}
+
 func TestAFolderIsNotSavedAsItsPlaceholder(t *testing.T) {
 	dir := testfile.Tree{"remote.php/dav/docs/a": "one"}.Write(t, t.TempDir())
 	for _, name := range []string{"405", "placeholder"} {

@@ -43,6 +43,8 @@ func (h *handler) listByDAVFirst(ctx context.Context, req *schemes.Request) (*sc
 	}
 	x := h.getIndex(ctx, req)
 	switch {
+	case x.err == nil && castsDoubt(err, x.listing):
+		return nil, err
 	case x.err == nil, x.isFinal, errors.Is(err, errors.ErrUnsupported):
 		return x.listing, x.err
 	case isRedirect(err) && !hasStatus(x.err, http.StatusMethodNotAllowed):
@@ -57,10 +59,13 @@ func (h *handler) improveByDAV(ctx context.Context, req *schemes.Request, page *
 		return page, nil
 	}
 	found, err := h.tryPropfind(ctx, req, withEntries)
-	if err != nil || !found.IsFolder {
-		return page, ctx.Err()
+	switch {
+	case err == nil && found.IsFolder:
+		return &found.Listing, nil
+	case h.known(req).speaksDAV && fault.IsTransient(err), castsDoubt(err, page):
+		return nil, err
 	}
-	return &found.Listing, nil
+	return page, ctx.Err()
 }
 
 // listDespite asks by WebDAV for a folder of which GET gave no index. An ordinary
@@ -82,6 +87,11 @@ func (h *handler) listDespite(ctx context.Context, req *schemes.Request, refusal
 		return nil, err
 	}
 	return nil, refusal
+}
+
+// castsDoubt reports a multistatus that could not be read, beside a page that may be only a blank.
+func castsDoubt(err error, page *schemes.Listing) bool {
+	return errors.Is(err, schemes.ErrTooLarge) || errors.Is(err, davlist.ErrNoListing) && len(page.Entries) == 0
 }
 
 func listingOf(found *davlist.Resource) (*schemes.Listing, error) {

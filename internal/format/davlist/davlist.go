@@ -6,6 +6,7 @@ package davlist
 import (
 	"cmp"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -19,6 +20,9 @@ import (
 // Query is the body of a PROPFIND that asks for what [Read] uses.
 const Query = `<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop>` +
 	`<resourcetype/><getcontentlength/><getlastmodified/><getetag/><getcontenttype/></prop></propfind>`
+
+// ErrNoListing reports a reply that is malformed, or about another URL.
+var ErrNoListing = errors.New("the reply is no WebDAV listing")
 
 // Resource is what a reply says of the URL that was asked about.
 type Resource struct {
@@ -53,7 +57,7 @@ func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
 func davName(local string) xml.Name { return xml.Name{Space: "DAV:", Local: local} }
 
 func errNoListing(why string) error {
-	return &schemes.StatusError{Message: "the reply is no WebDAV listing: " + why}
+	return &schemes.StatusError{Kind: ErrNoListing, Message: ErrNoListing.Error() + ": " + why}
 }
 
 // multistatus sorts the responses into the resource itself, its entries and the rest.
