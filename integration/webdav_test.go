@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -99,9 +100,7 @@ func below(files testfile.Tree, folder string) testfile.Tree {
 func TestWebDAVFoldersListWhateverTheirGetGives(t *testing.T) {
 	dir := davFiles.Write(t, t.TempDir())
 	pages := map[string]http.HandlerFunc{"index": webtest.Folder(dir), "site": htmlReply(`<a href="sub/">sub/</a>`)}
-	for name, page := range folderPages {
-		pages[name] = page
-	}
+	maps.Copy(pages, folderPages)
 	for name, page := range pages {
 		for _, path := range []string{"/pub", "/pub/"} {
 			t.Run(name+path, func(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 // get is [web.Client.Get], but fails with [schemes.ErrIsDir] for a folder that has no page.
 func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	known := h.known(req)
-	isLikely := hasSlash(req.URL) || known.speaksDAV || known.isBucket
+	isLikely := known.speaksDAV || known.isBucket
 	var message web.Message
 	var fromStore bool
 	if isLikely {
