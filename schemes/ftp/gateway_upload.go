@@ -27,7 +27,7 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 		return err
 	}
 	body := &talliedReader{Reader: req.Body}
-	err = g.web.Put(ctx, &schemes.UploadRequest{Request: *proxied, Body: body, Size: req.Size})
+	err = g.web.Put(ctx, &schemes.UploadRequest{Request: *proxied, Body: body, Size: req.Size}, g.message(proxied))
 	sent := body.count.Load()
 	if err == nil {
 		if stored, statErr := g.stat(ctx, &req.Request, t); statErr == nil && stored.Size >= 0 && stored.Size != sent {

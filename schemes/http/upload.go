@@ -20,7 +20,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if isSecondTry {
 		h.mended.Set(target, false)
 	}
-	refusal := h.web.Put(ctx, req)
+	refusal := h.web.Put(ctx, req, web.Message{})
 	if isSecondTry || !h.mayLackFolder(&req.Request, refusal) {
 		return refusal
 	}

@@ -15,8 +15,9 @@ import (
 
 // Put stores a file with one PUT. It asks whether the body is welcome before it
 // sends any. Otherwise a small one would vanish into the socket, and a server
-// that never read it could pass for one that stored it.
-func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
+// that never read it could pass for one that stored it. It sets the
+// message's Method, Amend and Repeat.
+func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message) error {
 	if req.Size == 0 {
 		// No transport will read this body, and its end may hold an error.
 		if _, err := io.Copy(io.Discard, req.Body); err != nil {
@@ -25,7 +26,10 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 	}
 	body := &countedBody{Reader: req.Body}
 	asks := req.Size != 0 && !c.expectRefused.Load()
-	put := Message{Method: http.MethodPut, Amend: func(r *http.Request) {
+	m.Repeat = false
+	put, head := m, m
+	put.Method, head.Method = http.MethodPut, http.MethodHead
+	put.Amend = func(r *http.Request) {
 		r.ContentLength = req.Size
 		if mediaType := InheritedType(req); mediaType != "" {
 			r.Header.Set("Content-Type", mediaType)
@@ -37,7 +41,7 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 			r.Header.Set("Expect", "100-continue")
 			r.ProtoMajor, r.ProtoMinor = 1, 1 // or net/http would not wait for the answer
 		}
-	}}
+	}
 	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
 	switch {
 	case asks && hasStatus(err, http.StatusExpectationFailed):
@@ -45,7 +49,7 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 		return fault.Mark(fault.ErrAskAgain, err)
 	case err == nil:
 		Discard(resp)
-		return c.checkStored(ctx, req, body)
+		return c.checkStored(ctx, req, body, head)
 	case req.Size < 0 && hasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
 		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
 	case req.Size < 0 && body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil: // the refusal is lost when a server hangs up on unread bytes
@@ -55,12 +59,12 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest) error {
 }
 
 // checkStored finds out a server that reported success, and did not read the body.
-func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, body *countedBody) error {
+func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, body *countedBody, head Message) error {
 	var err error
 	switch {
 	case req.Size != 0 && body.answeredUnread.Load():
 		err = &schemes.StatusError{Message: "the server reported success before any byte was sent, so it has not stored the file"}
-	case (req.Size < 0 || c.emptied.Load()) && body.count.Load() > 0 && c.isEmptyFile(ctx, &req.Request):
+	case (req.Size < 0 || c.emptied.Load()) && body.count.Load() > 0 && c.isEmptyFile(ctx, &req.Request, head):
 		c.emptied.Store(true)
 		err = &schemes.StatusError{Message: "the server stored an empty file; it may take no upload of unknown length"}
 	}
@@ -71,11 +75,11 @@ func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, bo
 }
 
 // isEmptyFile reports what is left by a server that takes a body in chunks for none.
-func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request) bool {
+func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request, head Message) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.env.StallTimeout/4)
 	defer cancel()
 	req.Alive()
-	resp, err := c.Do(ctx, req, Message{Method: http.MethodHead})
+	resp, err := c.Do(ctx, req, head)
 	if err != nil {
 		return false
 	}
