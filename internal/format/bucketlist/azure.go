@@ -20,7 +20,7 @@ type azureBlob struct {
 	Name      azureName
 	Modified  string `xml:"Properties>Last-Modified"`
 	ETag      string `xml:"Properties>Etag"`
-	Size      *int64 `xml:"Properties>Content-Length"`
+	Size      string `xml:"Properties>Content-Length"`
 	MediaType string `xml:"Properties>Content-Type"`
 	MD5       string `xml:"Properties>Content-MD5"`
 	IsFolder  string `xml:"Metadata>hdi_isfolder"`

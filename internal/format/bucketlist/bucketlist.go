@@ -6,6 +6,8 @@ package bucketlist
 import (
 	"encoding/xml"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/schemes"
@@ -45,9 +47,11 @@ func decode[T any](text []byte) (document T, err error) {
 	return document, err
 }
 
-func sizeOf(stated *int64) int64 {
-	if stated == nil {
+// sizeOf takes text, since package xml would read an empty element as 0.
+func sizeOf(stated string) int64 {
+	size, err := strconv.ParseInt(strings.TrimSpace(stated), 10, 64)
+	if err != nil || size < 0 {
 		return -1
 	}
-	return *stated
+	return size
 }

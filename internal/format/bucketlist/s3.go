@@ -14,11 +14,8 @@ type s3Result struct {
 	EncodingType, NextContinuationToken, NextMarker string
 	IsTruncated                                     bool
 	// KeyCount is only in the second version of the API.
-	KeyCount *int
-	Contents []struct {
-		Key, LastModified, ETag string
-		Size                    *int64
-	}
+	KeyCount       *int
+	Contents       []struct{ Key, LastModified, ETag, Size string }
 	CommonPrefixes []struct{ Prefix string }
 }
 
