@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -81,8 +80,8 @@ type upload struct {
 	source   *pump
 	// isShort says that all of a source that cannot be rewound is remembered.
 	touched, isShort bool
-	// takenAtFailure is the furthest that a handler had read when a part failed.
-	takenAtFailure atomic.Int64
+	// mostStored is the most that the server had kept when a part failed.
+	mostStored int64
 }
 
 func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
@@ -97,7 +96,7 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	ex.Watch()
 	feed := newFeed(ctx, u, ex)
 	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size}
-	request.Retry = u.partRetries(feed, ex)
+	request.Retry = u.partRetries(ex)
 	if u.payload.Source != nil {
 		request.Source = u.payload.Source()
 	}
@@ -124,14 +123,20 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	return err
 }
 
-// partRetries serves a handler that sends a part again by itself. It may wait out a
-// busy server, since leaving would lose the parts so far. What it takes from the
-// source between two failures is progress, and refills the budget.
-func (u *upload) partRetries(feed *feed, ex *Exchange) func(error) (time.Duration, bool) {
+// storedSoFar is the failure of a part, which tells how many bytes the server has kept.
+// Bytes that were only read from the source would prove nothing about the server.
+type storedSoFar interface {
+	error
+	Stored() int64
+}
+
+// partRetries serves a handler that sends a part again by itself, one call at a time. It may
+// wait out a busy server, since leaving would lose the parts so far. New parts refill the budget.
+func (u *upload) partRetries(ex *Exchange) func(error) (time.Duration, bool) {
 	return func(err error) (time.Duration, bool) {
-		taken := max(feed.taken.Load(), u.takenAtFailure.Load())
-		if before := u.takenAtFailure.Swap(taken); before > 0 {
-			u.transfer.Budget.Gain(taken - before)
+		if progress, ok := errors.AsType[storedSoFar](err); ok && progress.Stored() > u.mostStored {
+			u.transfer.Budget.Gain(progress.Stored() - u.mostStored)
+			u.mostStored = progress.Stored()
 		}
 		wait, ok := u.transfer.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(err))
 		ex.stall.start(wait)
@@ -178,8 +183,6 @@ type feed struct {
 	ex     *Exchange
 	ctx    context.Context
 	cancel context.CancelFunc
-	// taken repeats sent, for those who cannot wait for a read to end.
-	taken atomic.Int64
 
 	// mu guards the rest until detach returns.
 	mu              sync.Mutex
@@ -208,7 +211,6 @@ func (f *feed) Read(p []byte) (int, error) {
 	}
 	n, err := f.upload.source.take(p)
 	f.sent += int64(n)
-	f.taken.Store(f.sent)
 	f.ended = err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
 	if err == nil || f.ended {
 		f.sourceErr = f.upload.payload.Sent(f.sent, n)

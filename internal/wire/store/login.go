@@ -85,17 +85,19 @@ func (l Login) Bearer(token func(context.Context) (string, error)) func(*http.Re
 // resort. Off the cloud, asking for that takes seconds. So it is asked only when a store
 // wants credentials, and only once. It is safe for concurrent use.
 type Machine struct {
-	ask         func() (struct{}, error)
+	startProbe  func()
+	answered    chan struct{}
 	hasIdentity atomic.Bool
 }
 
 // NewMachine takes a probe that gives up within a few seconds.
 func NewMachine(probe func() error) *Machine {
-	m := new(Machine)
-	m.ask = sync.OnceValues(func() (struct{}, error) {
-		err := probe()
-		m.hasIdentity.Store(err == nil)
-		return struct{}{}, err
+	m := &Machine{answered: make(chan struct{})}
+	m.startProbe = sync.OnceFunc(func() {
+		go func() {
+			m.hasIdentity.Store(probe() == nil)
+			close(m.answered)
+		}()
 	})
 	return m
 }
@@ -105,8 +107,12 @@ func (m *Machine) HasIdentity() bool { return m.hasIdentity.Load() }
 
 // Ask is HasIdentity, once the machine has answered.
 func (m *Machine) Ask(ctx context.Context) bool {
-	_, err := Await(ctx, m.ask)
-	return err == nil
+	m.startProbe()
+	select {
+	case <-m.answered:
+	case <-ctx.Done():
+	}
+	return m.HasIdentity()
 }
 
 // Await waits for work that takes no context, or leaves it to end by itself.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,6 +19,8 @@ const (
 	maxSending = 4
 	// abortPatience bounds the clearing up, which goes on though the call was cancelled.
 	abortPatience = 10 * time.Second
+	// An abort has tries of its own, since it often follows the end of the transfer's budget.
+	abortTries, abortPause = 3, 200 * time.Millisecond
 )
 
 // Target is one upload as a store takes it. Each method makes one attempt, on behalf
@@ -50,9 +52,13 @@ type upload struct {
 	Plan
 	env *schemes.Env
 	req *schemes.Request
-	// recovering is held while a step is tried again. Parts that fail together then cost
+	// recovery is full while a step is tried again. Parts that fail together then cost
 	// the budget one failure, and no more is read until the store is back.
-	recovering sync.Mutex
+	recovery chan struct{}
+	// verdict is the failure that a recovery ended in. recovery guards it.
+	verdict error
+	// stored counts the bytes of the parts that the store has taken.
+	stored atomic.Int64
 }
 
 // Upload stores req's body. If that fails, the old object stays and the parts are discarded.
@@ -65,7 +71,7 @@ func (c *Client) Upload(ctx context.Context, req *schemes.UploadRequest, plan Pl
 	if err != nil {
 		return err
 	}
-	u := &upload{Plan: plan, env: c.env, req: &req.Request}
+	u := &upload{Plan: plan, env: c.env, req: &req.Request, recovery: make(chan struct{}, 1)}
 	defer u.keepAlive()()
 	first, err := parts.next(nil)
 	if err != nil {
@@ -131,24 +137,36 @@ func (u *upload) sendAll(ctx context.Context, parts *splitter, part Part) error 
 }
 
 func (u *upload) read(parts *splitter, spares <-chan []byte) (Part, error) {
-	var spare []byte
-	u.recovering.Lock()
-	select {
-	case spare = <-spares:
-	default:
+	_, err := u.takeTurn()
+	u.endTurn()
+	if err != nil {
+		return Part{}, err
 	}
-	u.recovering.Unlock()
-	return parts.next(spare)
+	select {
+	case spare := <-spares:
+		return parts.next(spare)
+	default:
+		return parts.next(nil)
+	}
 }
 
 func (u *upload) send(ctx context.Context, part Part) error {
-	return u.persist(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.PutPart(ctx, req, part) })
+	return u.persist(ctx, func(ctx context.Context, req *schemes.Request) error {
+		err := u.Target.PutPart(ctx, req, part)
+		if err == nil {
+			u.stored.Add(int64(len(part.Data)))
+		}
+		return err
+	})
 }
 
 func (u *upload) abort(ctx context.Context) {
 	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
 	defer cancel()
 	err := u.Target.Abort(clearing, u.req)
+	for tries := 1; tries < abortTries && fault.IsTransient(err) && pause.For(clearing, abortPause) == nil; tries++ {
+		err = u.Target.Abort(clearing, u.req)
+	}
 	if err != nil {
 		u.env.Logger.WarnContext(ctx, "the parts of an unfinished upload could not be removed, and the store may bill for them",
 			"url", u.req.URL.Redacted(), "cause", err.Error())
@@ -163,21 +181,47 @@ func (u *upload) persist(ctx context.Context, s step) error {
 	if !fault.IsTransient(err) {
 		return err
 	}
-	waited := !u.recovering.TryLock()
+	waited, verdict := u.takeTurn()
+	defer u.endTurn()
+	if verdict != nil {
+		return verdict
+	}
 	if waited {
-		u.recovering.Lock()
 		err = u.attempt(ctx, s) // another part has paid for the wait
 	}
-	defer u.recovering.Unlock()
 	for fault.IsTransient(err) && ctx.Err() == nil {
-		wait, ok := u.req.Retry(err)
+		wait, ok := u.req.Retry(setback{err, u.stored.Load()})
 		if !ok || pause.For(ctx, wait) != nil {
 			break
 		}
 		err = u.attempt(ctx, s)
 	}
+	u.verdict = err
 	return err
 }
+
+// takeTurn waits until no step is being tried again.
+func (u *upload) takeTurn() (waited bool, verdict error) {
+	select {
+	case u.recovery <- struct{}{}:
+	default:
+		waited = true
+		u.recovery <- struct{}{}
+	}
+	return waited, u.verdict
+}
+
+func (u *upload) endTurn() { <-u.recovery }
+
+// setback is a failure with the upload's progress, by which the client refills the budget.
+type setback struct {
+	error
+	stored int64
+}
+
+func (s setback) Unwrap() error { return s.error }
+
+func (s setback) Stored() int64 { return s.stored }
 
 var errStalled = fault.New(fault.ErrNetwork, "stalled: the store took nothing, and gave no reply")
 

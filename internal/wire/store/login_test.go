@@ -1,0 +1,45 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+func TestAMachineIsProbedOnceThoughAnAskerLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		probes := 0
+		machine := NewMachine(func() error {
+			probes++
+			time.Sleep(time.Minute)
+			return nil
+		})
+		hasty, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if machine.Ask(hasty) || machine.HasIdentity() {
+			t.Error("an identity is known before the answer")
+		}
+		if !machine.Ask(t.Context()) || !machine.HasIdentity() || probes != 1 {
+			t.Errorf("no identity is known, or there were %d probes", probes)
+		}
+	})
+}
+
+func TestTheMachinesOwnServicesAreNotProxied(t *testing.T) {
+	var transport http.Transport
+	Lend(&schemes.Env{TLS: new(tls.Config), Proxy: func(*uri.URL) *url.URL { return &url.URL{Host: "proxy"} }}, &transport)
+	for host, want := range map[string]bool{"169.254.0.1": false, "[fd00::1]": false, "127.0.0.1:1": false, "10.0.0.1": true, "sts.example": true} {
+		proxy, err := transport.Proxy(httptest.NewRequest(http.MethodGet, "http://"+host+"/", nil))
+		if err != nil || (proxy != nil) != want {
+			t.Errorf("%s: got %v and %v", host, proxy, err)
+		}
+	}
+}
