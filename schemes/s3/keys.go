@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
@@ -96,10 +97,23 @@ func (k keys) forRequest(req *schemes.Request, region string) (store.Login, func
 	return k.login, func(r *http.Request) error { return k.sign(r, region) }
 }
 
+func checkForm(credentials aws.Credentials) error {
+	switch {
+	case !credentials.HasKeys():
+		return errors.New("the access key's id or its secret is empty")
+	case !httpguts.ValidHeaderFieldValue(credentials.AccessKeyID + credentials.SessionToken):
+		return errors.New("the access key's id or the session token has a line break or a control character")
+	}
+	return nil
+}
+
 func (k keys) sign(r *http.Request, region string) error {
 	credentials, err := k.provider.Retrieve(r.Context())
 	if _, isOfProcess := errors.AsType[*processcreds.ProviderError](err); isOfProcess {
 		err = errors.New("its credential_process failed, or printed no valid credentials") // the error quotes what it printed
+	}
+	if err == nil {
+		err = checkForm(credentials)
 	}
 	if err != nil {
 		return k.login.Unusable(err)

@@ -3,7 +3,6 @@ package s3
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"os"
 	"strings"
 
@@ -33,16 +32,15 @@ type service struct {
 
 // load reads the variables and the files. It uses no network.
 func (c Config) load(env *schemes.Env) (*service, error) {
-	transport := awshttp.NewBuildableClient().WithTimeout(env.StallTimeout).WithTransportOptions(func(t *http.Transport) { store.Lend(env, t) })
 	options := []func(*config.LoadOptions) error{
-		config.WithHTTPClient(transport), config.WithLogger(logging.Nop{}), config.WithRegion(c.Region),
+		config.WithLogger(logging.Nop{}), config.WithRegion(c.Region),
 		config.WithDefaultRegion("us-east-1"), config.WithSharedConfigProfile(c.Profile),
 		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" would ask the machine where it is
 	}
 	if c.Credentials != nil || env.NoAmbientCredentials {
 		options = append(options, config.WithCredentialsProvider(aws.AnonymousCredentials{}))
 	}
-	loaded, err := config.LoadDefaultConfig(context.Background(), options...)
+	loaded, err := loadChain(env, options)
 	if err != nil {
 		return nil, fault.Invalid("the AWS settings cannot be used: %.600s", err.Error())
 	}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -24,6 +25,21 @@ type upload struct {
 	id         string
 	// tags holds the ETag of each part. Each is written only by the sender of its part.
 	tags []string
+	// asksFirst says that a body waits for the store's leave.
+	asksFirst bool
+	// mayBeJoined says that a request to join the parts got no clear answer.
+	mayBeJoined bool
+}
+
+// properties adds the source's time, in seconds under the name that rclone and s3fs read,
+// since the object's own is that of the upload.
+func properties(req *schemes.UploadRequest) http.Header {
+	const timeName = "X-Amz-Meta-Mtime"
+	fields := store.Properties(req)
+	if modified := req.Source.ModTime; !modified.IsZero() && req.Header.Get(timeName) == "" {
+		fields.Set(timeName, strconv.FormatInt(modified.Unix(), 10))
+	}
+	return fields
 }
 
 // ofObject reports a field that S3 takes only when an object is made.
@@ -43,7 +59,15 @@ func forPart(req *schemes.Request) *schemes.Request {
 func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte) error {
 	header := store.ContentMD5(data)
 	maps.Copy(header, u.properties)
+	if u.asksFirst {
+		header.Set("Expect", "100-continue")
+	}
 	_, err := u.put(ctx, req, call{header: header, body: data})
+	// S3 hangs up on a body that it refuses, as in the wrong region, and the reason may be lost.
+	u.asksFirst = fault.IsNetwork(err) && len(data) > 0
+	if status, ok := errors.AsType[*schemes.StatusError](err); ok && status.Code == http.StatusExpectationFailed {
+		return &schemes.TransientError{Err: err}
+	}
 	return err
 }
 
@@ -107,10 +131,19 @@ func (u *upload) Commit(ctx context.Context, req *schemes.Request, parts int) er
 		return err
 	}
 	reply, err := u.send(ctx, store.Without(req, ofObject), call{method: http.MethodPost, query: u.query(), body: body})
-	if err != nil {
-		return err
+	if err == nil {
+		err = checkCompleted(reply)
 	}
-	return checkCompleted(reply)
+	if u.mayBeJoined && errors.Is(err, store.ErrUnavailable) {
+		return errUnconfirmed
+	}
+	u.mayBeJoined = err != nil
+	return err
+}
+
+var errUnconfirmed = &schemes.StatusError{
+	Message: "a reply was lost, and the store no longer knows the upload; the object may have been stored",
+	Kind:    schemes.ErrUnconfirmed,
 }
 
 // checkCompleted reads the body, since S3 sends its 200 before it knows the outcome.
