@@ -46,6 +46,7 @@ const (
 	rivalProcess  fault = "rival process"
 	brokenListing fault = "broken listing"
 	brokenUpload  fault = "broken upload"
+	brokenPart    fault = "broken part of an upload"
 	tornUpload    fault = "upload of a file being rewritten"
 )
 
@@ -62,7 +63,7 @@ func newCensus() *census {
 	c := &census{counts: map[string]int{}}
 	c.demand(cut, stall, refusal, ignoredRange, shiftedRange, silence, pageInstead, noContent, change, rewrite, repointing)
 	c.demand(sizeTooSmall, sizeTooLarge, sizeZero, sizeAbsent)
-	c.demand(cancellation, frozenFolder, localEdit, deletedPart, brokenUpload, tornUpload)
+	c.demand(cancellation, frozenFolder, localEdit, deletedPart, brokenUpload, brokenPart, tornUpload)
 	c.demand(string(fetch.Saved), string(fetch.Resumed), string(fetch.Unchanged))
 	if hasProcesses {
 		c.demand(realKill, rivalProcess)

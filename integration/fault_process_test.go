@@ -35,6 +35,7 @@ func (d *downloads) prepareProcess() *killableProcess {
 		pick(d.trial, 0, 1), d.patience, pick(d.trial, 1, 4), d.url)
 	p := &killableProcess{downloads: d, cmd: commandLine(d.T, filepath.Dir(d.target.path), line)}
 	p.cmd.Env = append(p.cmd.Env, "HOME="+home)
+	p.cmd.Env = append(p.cmd.Env, d.bucketVariables()...)
 	p.cmd.Stderr = &p.output
 	size := d.target.source.size
 	p.killAt, p.delay = d.random.IntN(size+size/2), pick(d.trial, 0, recordDelay)

@@ -44,7 +44,7 @@ func (tr *trial) startSite(names []string, sizes ...int) *unreliableSite {
 	empty := testfile.Tree{}
 	for i, name := range names {
 		file := tr.newFile(pick(tr, sizes...), i*fileSpacing)
-		file.tagged = tr.oneIn(2)
+		file.tagged = tr.oneIn(2) || tr.scheme == "s3"
 		file.redirected = tr.isWeb() && tr.oneIn(2)
 		s.files = append(s.files, file)
 		empty[name] = ""
@@ -60,6 +60,8 @@ func (tr *trial) startSite(names []string, sizes ...int) *unreliableSite {
 	case "sftp":
 		server := sftptest.Virtual(s.serveSFTP).Start(tr)
 		s.url, s.sshDir = sftpURL(server, "/"), server.Dir
+	case "s3":
+		s.url = s.serveFrom(tr.startBucket())
 	}
 	return s
 }
@@ -137,11 +139,14 @@ func (tr *trial) beginLastCall(s *unreliableSite) {
 }
 
 func (tr *trial) extraDraws(file *unreliable) (draws []fault) {
-	if tr.isWeb() {
+	if tr.isWeb() || tr.scheme == "s3" {
 		draws = append(draws, pick(tr, pageInstead, noContent, noFault))
 	}
 	if file.redirected {
 		draws = append(draws, repointing)
+	}
+	if tr.scheme == "s3" { // it replaces an object in one step
+		return draws
 	}
 	// A second look that timed out would prove nothing. SFTP always takes one.
 	if tr.patience == longPatience && (file.size > briefReply || tr.scheme == "sftp") {

@@ -51,7 +51,7 @@ func (e edition) modTime() time.Time { return testfile.Old.Add(time.Duration(e.s
 // unreliable is one file on a server that misbehaves at random. Its versions
 // have one size, and differ in every part, so that no splice can hide.
 type unreliable struct {
-	// The content starts at base in big, so that files differ too.
+	// The content starts at base in allContent, so that files differ too.
 	size, base         int
 	tagged, redirected bool
 	seen               *census
@@ -69,7 +69,10 @@ type unreliable struct {
 	onRead func(end int)
 }
 
-func (u *unreliable) content(version int) []byte { return big[u.base+version:][:u.size] }
+// allContent is made late, since each process of the command would otherwise pay for it.
+var allContent = sync.OnceValue(func() []byte { return testfile.Random(3, sizeOfTwoParts+1<<20) })
+
+func (u *unreliable) content(version int) []byte { return allContent()[u.base+version:][:u.size] }
 
 // edition needs the lock, as do advance and latest.
 func (u *unreliable) edition(version int) edition {

@@ -10,11 +10,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/s3test"
 	"github.com/fetch/fetch/schemes/sftp"
 )
 
 const (
-	defaultTrials = 200
+	defaultTrials = 250
 	// faultyCalls is how many calls of a trial come before the one without faults.
 	faultyCalls = 4
 	// A call that is to notice a stall gives up soon. One whose outcome rests on
@@ -59,13 +60,15 @@ type trial struct {
 	scheme string
 	// patience is the stall timeout of the present call.
 	patience time.Duration
+	// bucket is nil unless the source or the target is in one.
+	bucket *s3test.Server
 }
 
 func runTrial(t *testing.T, seed int, seen *census) {
 	workloads := []func(*trial){tryDownloads, tryDownloads, tryDownloads, tryMirrors, tryUploads}
-	schemes := []string{"http", "https", "ftp", "sftp"}
+	schemes := []string{"http", "https", "ftp", "sftp", "s3"}
 	seen.note(trialBegun)
-	tr := &trial{T: t, random: rand.New(rand.NewPCG(uint64(seed), 1)), seen: seen, scheme: schemes[seed%len(schemes)]}
+	tr := &trial{T: t, random: rand.New(rand.NewPCG(uint64(seed), 1)), seen: seen, scheme: schemes[seed/len(workloads)%len(schemes)]}
 	workloads[seed%len(workloads)](tr)
 }
 
@@ -77,6 +80,9 @@ func pick[T comparable](tr *trial, choices ...T) T { return choices[tr.random.In
 func (tr *trial) newClient(sshDir string) *fetch.Client {
 	registry := fetch.NewRegistry()
 	must(tr, registry.Register("sftp", sftp.Config{Dir: sshDir, NoAgent: true}.New))
+	if tr.bucket != nil {
+		must(tr, registry.Register("s3", tr.bucketConfig().New))
+	}
 	return newClient(tr, fetch.Config{Registry: registry, Attempts: 2 + tr.random.IntN(4), StallTimeout: tr.patience})
 }
 

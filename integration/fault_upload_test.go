@@ -30,12 +30,16 @@ type uploads struct {
 }
 
 func tryUploads(tr *trial) {
-	site := tr.startSite([]string{sourceName}, sourceSizes...)
+	scheme, sizes := pick(tr, "http", "ftp", "sftp", "file", "s3"), sourceSizes
+	if scheme == "s3" && tr.oneIn(2) {
+		sizes = []int{sizeOfTwoParts}
+	}
+	site := tr.startSite([]string{sourceName}, sizes...)
 	dir := testfile.Tree{"f": "old"}.Write(tr, tr.TempDir())
 	target := &guardedFile{path: filepath.Join(dir, "f"), source: site.files[0], old: []byte("old")}
 	u := &uploads{trial: tr, site: site, target: target, receiver: tr.newFile(target.source.size, 0)}
 	u.receiver.seen = nil // its changes are no file's
-	u.startReceiver(dir)
+	u.startReceiver(scheme, dir)
 
 	for range faultyCalls {
 		if tr.oneIn(2) {
@@ -67,6 +71,9 @@ func (u *uploads) send(way func(*fetch.Client) (fetch.Result, error)) error {
 	if err != nil && strings.HasPrefix(u.url, "http") {
 		how = endedInDoubt
 	}
+	if strings.HasPrefix(u.url, "s3") {
+		u.collectObject()
+	}
 	u.target.settle(u.trial, how, fmt.Sprintf("the upload gave %+v", result))
 	return err
 }
@@ -94,10 +101,10 @@ func (f localFile) Stat() (fs.FileInfo, error) { return f.source.describe(source
 
 func (localFile) Close() error { return nil }
 
-func (u *uploads) startReceiver(dir string) {
+func (u *uploads) startReceiver(scheme, dir string) {
 	// A URL's path starts with a slash, also where a drive comes first.
 	path := "/" + strings.TrimPrefix(filepath.ToSlash(u.target.path), "/")
-	switch pick(u.trial, "http", "ftp", "sftp", "file") {
+	switch scheme {
 	case "http":
 		u.url = webtest.Start(u, u.receiveHTTP).URL + "/f"
 	case "ftp":
@@ -109,6 +116,8 @@ func (u *uploads) startReceiver(dir string) {
 		testfile.Tree{"known_hosts": known}.Write(u, u.site.sshDir)
 	case "file":
 		u.url = "file://" + path
+	case "s3":
+		u.url = u.receiveIn(u.startBucket())
 	}
 }
 
