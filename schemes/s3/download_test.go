@@ -125,3 +125,15 @@ func TestBytesArriveAsStoredAndTheirChecksumIsAskedFor(t *testing.T) {
 		t.Errorf("no checksum was asked for: %v", info.Header)
 	}
 }
+
+func TestAnObjectThatFailsItsChecksumIsNotSaved(t *testing.T) {
+	t.Parallel()
+	server, client := start(t, fetch.Config{})
+	rotten, _ := server.Object("key")
+	rotten.Data = []byte("odd")
+	server.Store("key", rotten)
+	dir := t.TempDir()
+	_, err := client.Download(t.Context(), "s3://data/key", filepath.Join(dir, "key"))
+	wantError(t, err, fetch.ErrChecksum)
+	testfile.Tree{}.Check(t, dir)
+}
