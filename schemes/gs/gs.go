@@ -34,16 +34,22 @@ type Config struct {
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	endpoint, emulator := c.Endpoint, os.Getenv("STORAGE_EMULATOR_HOST")
 	isEmulated := endpoint == "" && emulator != ""
-	switch {
-	case isEmulated && strings.Contains(emulator, "://"):
-		endpoint = emulator
-	case isEmulated:
-		endpoint = "http://" + emulator
+	if isEmulated {
+		endpoint = emulatorEndpoint(emulator)
 	}
 	return &handler{
 		Client: store.New(env), endpoint: cmp.Or(endpoint, "https://storage.googleapis.com"),
 		keys: sync.OnceValue(func() keys { return c.keys(env, isEmulated) }),
 	}, nil
+}
+
+// emulatorEndpoint drops the API's path, which some of Google's libraries want in the variable.
+func emulatorEndpoint(host string) string {
+	host = strings.TrimSuffix(strings.TrimSuffix(host, "/"), "/storage/v1")
+	if strings.Contains(host, "://") {
+		return host
+	}
+	return "http://" + host
 }
 
 type handler struct {

@@ -1,23 +1,19 @@
 package gs
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
+	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/google"
 
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 )
-
-const scope = "https://www.googleapis.com/auth/devstorage.read_write"
 
 var notFound = store.Login{Searched: "GOOGLE_APPLICATION_CREDENTIALS, the file that `gcloud auth application-default login` writes, or the machine's account"}
 
@@ -38,14 +34,21 @@ func (c Config) keys(env *schemes.Env, isEmulated bool) keys {
 		return keys{}
 	case isEmulated:
 		return keys{login: store.Login{Searched: "the scheme's Config, and STORAGE_EMULATOR_HOST turns all others off"}}
-	case os.Getenv("GOOGLE_APPLICATION_CREDENTIALS") != "":
-		return keys{token: defaultToken(env), login: store.Login{Source: "GOOGLE_APPLICATION_CREDENTIALS", Ambient: true}}
-	case hasGcloudFile():
-		return keys{token: defaultToken(env), login: store.Login{Source: "gcloud's application default login", Ambient: true}}
+	}
+	return ambientKeys(env)
+}
+
+func ambientKeys(env *schemes.Env) keys {
+	named, gcloud := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"), gcloudFile()
+	switch {
+	case named != "":
+		return keys{token: fileToken(env, named), login: store.Login{Source: "GOOGLE_APPLICATION_CREDENTIALS", Ambient: true}}
+	case gcloud != "":
+		return keys{token: fileToken(env, gcloud), login: store.Login{Source: "gcloud's application default login", Ambient: true}}
 	case strings.EqualFold(os.Getenv("NO_GCE_CHECK"), "true"): // as in Google's other libraries
 		return keys{login: notFound}
 	}
-	token := defaultToken(env)
+	token := machineToken()
 	machine := store.NewMachine(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), machinePatience)
 		defer cancel()
@@ -57,36 +60,36 @@ func (c Config) keys(env *schemes.Env, isEmulated bool) keys {
 
 const machinePatience = 5 * time.Second
 
-// hasGcloudFile looks where package google will, which would go on to ask the machine.
-func hasGcloudFile() bool {
-	home, _ := os.UserHomeDir() // with none, there is no file
-	folder := filepath.Join(home, ".config")
-	if runtime.GOOS == "windows" {
-		folder = os.Getenv("APPDATA")
+// gcloudFile returns the path of gcloud's application default login, or "" if there is none.
+func gcloudFile() string {
+	folder := cmp.Or(os.Getenv("CLOUDSDK_CONFIG"), usualGcloudFolder())
+	path := filepath.Join(folder, "application_default_credentials.json")
+	if _, err := os.Stat(path); err != nil || folder == "" {
+		return ""
 	}
-	_, err := os.Stat(filepath.Join(folder, "gcloud", "application_default_credentials.json"))
-	return err == nil
+	return path
 }
 
-func defaultToken(env *schemes.Env) func(context.Context) (string, error) {
-	find := sync.OnceValues(func() (*google.Credentials, error) {
-		transport := new(http.Transport)
-		store.Lend(env, transport)
-		client := &http.Client{Transport: transport, Timeout: env.StallTimeout}
-		return google.FindDefaultCredentials(context.WithValue(context.Background(), oauth2.HTTPClient, client), scope)
-	})
-	next := func() (string, error) {
-		credentials, err := find()
-		if err != nil {
-			return "", err
-		}
-		token, err := credentials.TokenSource.Token()
-		if err != nil {
-			return "", err
-		}
-		return token.AccessToken, nil
+// usualGcloudFolder is empty for a user with no home.
+func usualGcloudFolder() string {
+	home, below := os.Getenv("HOME"), ".config"
+	if runtime.GOOS == "windows" {
+		home, below = os.Getenv("APPDATA"), ""
+	} else if home == "" {
+		home = homeOfAccount()
 	}
-	return func(ctx context.Context) (string, error) { return store.Await(ctx, next) }
+	if home == "" {
+		return ""
+	}
+	return filepath.Join(home, below, "gcloud")
+}
+
+func homeOfAccount() string {
+	account, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return account.HomeDir
 }
 
 // forRequest returns what a request is to be signed with, and how.

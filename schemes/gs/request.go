@@ -2,10 +2,12 @@ package gs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"html"
 	"net/http"
+	"unicode/utf8"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
@@ -39,13 +41,20 @@ func (h *handler) objectsURL(u *uri.URL, api ...string) (objects *uri.URL, key s
 
 func (h *handler) objectURL(u *uri.URL) (*uri.URL, error) {
 	objects, key, err := h.objectsURL(u)
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, checkKey(key)); err != nil {
 		return nil, err
-	case key == "." || key == "..":
-		return nil, fault.Invalid("no object can be named %q", key)
 	}
 	return objects.Join(key), nil
+}
+
+func checkKey(key string) error {
+	switch {
+	case key == "." || key == "..":
+		return fault.Invalid("no object can be named %q", key)
+	case !utf8.ValidString(key): // JSON would make another key of it
+		return fault.Invalid("an object's name must be UTF-8")
+	}
+	return nil
 }
 
 func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {

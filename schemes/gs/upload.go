@@ -1,6 +1,7 @@
 package gs
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -12,7 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
@@ -27,16 +28,21 @@ const (
 	// statusCancelled is how the store agrees to discard an upload.
 	statusCancelled = 499
 	metadataPrefix  = "X-Goog-Meta-"
+	abortPatience   = 10 * time.Second
 )
 
 // Upload is resumable, so that the object appears only with the last chunk, and only if it matches its sum.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	objects, key, err := h.objectsURL(req.URL, "upload")
-	if err != nil {
+	if err = cmp.Or(err, checkKey(key)); err != nil {
 		return err
 	}
 	u := &upload{handler: h, objects: objects, key: key, properties: store.Properties(req), sum: crc32.New(crc32.MakeTable(crc32.Castagnoli))}
-	return h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
+	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
+	if err != nil && u.isWhole && u.session != nil {
+		u.abortWhole(ctx, &req.Request)
+	}
+	return err
 }
 
 // upload is a [store.Target].
@@ -48,11 +54,14 @@ type upload struct {
 	sum        hash.Hash32
 	// session is as good as a credential.
 	session *uri.URL
+	// isWhole says that there is one chunk, which package store takes to need no clearing up.
+	isWhole bool
 }
 
 func isMetadata(name string) bool { return strings.HasPrefix(name, metadataPrefix) }
 
 func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte) error {
+	u.isWhole = true
 	if err := u.Begin(ctx, req); err != nil {
 		return err
 	}
@@ -75,17 +84,17 @@ func (u *upload) describe(header http.Header) newObject {
 		Name: u.key, ContentType: p.Get("Content-Type"), ContentEncoding: p.Get("Content-Encoding"), ContentLanguage: p.Get("Content-Language"),
 		ContentDisposition: p.Get("Content-Disposition"), CacheControl: p.Get("Cache-Control"), Metadata: map[string]string{},
 	}
-	for name := range header {
+	for name, values := range header {
 		if key, found := strings.CutPrefix(name, metadataPrefix); found {
-			object.Metadata[strings.ToLower(key)] = header.Get(name)
+			object.Metadata[strings.ToLower(key)] = strings.Join(values, ",")
 		}
 	}
 	return object
 }
 
 func (u *upload) Begin(ctx context.Context, req *schemes.Request) error {
-	if !utf8.ValidString(u.key) { // JSON would make another key of it
-		return fault.Invalid("an object's name must be UTF-8")
+	if u.session != nil {
+		return nil // a second one could store the object twice
 	}
 	body, err := json.Marshal(u.describe(req.Header))
 	if err != nil {
@@ -118,14 +127,18 @@ func (u *upload) toSession(ctx context.Context, req *schemes.Request, m web.Mess
 		if resp.StatusCode == http.StatusPermanentRedirect {
 			return keptOf(resp.Header)
 		}
-		return store.Refusal{Standard: standard, Reason: readReason(resp, body), Meaning: sessionMeaning(resp), Login: store.Login{Source: "the upload's session"}}.Err()
+		reason := readReason(resp, body)
+		return store.Refusal{Standard: standard, Reason: reason, Meaning: sessionMeaning(resp, reason), Login: store.Login{Source: "the upload's session"}}.Err()
 	}
 	return u.handler.Call(ctx, store.Without(req, isMetadata), func() (web.Message, error) { return m, nil })
 }
 
-func sessionMeaning(resp *http.Response) store.Meaning {
-	if slices.Contains([]int{http.StatusNotFound, http.StatusGone, statusCancelled}, resp.StatusCode) {
+func sessionMeaning(resp *http.Response, reason store.Reason) store.Meaning {
+	switch {
+	case slices.Contains([]int{http.StatusNotFound, http.StatusGone, statusCancelled}, resp.StatusCode):
 		return store.Meaning{Kind: store.ErrUnavailable, Advice: "the store has dropped the upload"}
+	case resp.StatusCode == http.StatusBadRequest && strings.HasPrefix(reason.Message, "Provided CRC32C"): // it has no code of its own
+		return store.Meaning{Kind: fault.ErrChecksum}
 	}
 	return store.Meaning{}
 }
@@ -200,4 +213,11 @@ func (u *upload) Abort(ctx context.Context, req *schemes.Request) error {
 		return nil
 	}
 	return err
+}
+
+// abortWhole keeps a chunk that is still on its way from replacing the old object.
+func (u *upload) abortWhole(ctx context.Context, req *schemes.Request) {
+	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
+	defer cancel()
+	_ = u.Abort(clearing, req) // a session costs nothing, and expires
 }
