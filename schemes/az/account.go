@@ -2,7 +2,9 @@ package az
 
 import (
 	"cmp"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 
@@ -12,9 +14,11 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// development is Azurite's account, whose key Microsoft publishes.
-const development = "AccountName=devstoreaccount1;BlobEndpoint=http://127.0.0.1:10000/devstoreaccount1;" +
-	"AccountKey=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+// This is Azurite's account, whose key Microsoft publishes.
+const (
+	developmentName = "devstoreaccount1"
+	developmentKey  = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+)
 
 // account is where requests go, and how they are signed.
 type account struct {
@@ -33,12 +37,21 @@ func parseConnectionString(text string) settings {
 		values[strings.ToLower(strings.TrimSpace(name))] = strings.TrimSpace(value)
 	}
 	if strings.EqualFold(values["usedevelopmentstorage"], "true") {
-		return parseConnectionString(development)
+		return development(cmp.Or(values["developmentstorageproxyuri"], "http://127.0.0.1"))
 	}
 	return settings{
 		name: values["accountname"], key: values["accountkey"], sas: values["sharedaccesssignature"],
 		endpoint: values["blobendpoint"], protocol: values["defaultendpointsprotocol"], suffix: values["endpointsuffix"],
 	}
+}
+
+// development takes only the scheme and host of server, as Microsoft's libraries do.
+func development(server string) settings {
+	s := settings{name: developmentName, key: developmentKey, endpoint: server}
+	if u, err := url.Parse(server); err == nil {
+		s.endpoint = u.Scheme + "://" + net.JoinHostPort(u.Hostname(), "10000") + "/" + developmentName
+	}
+	return s
 }
 
 // settings also says where their credentials, if any, are from.

@@ -7,6 +7,8 @@ package az
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"net/http"
 	"strings"
 
@@ -54,7 +56,7 @@ func isFolder(info schemes.Info) bool {
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
-	resp, err := h.Get(ctx, req, h.compose(req, call{header: store.IfMatch(req)}))
+	resp, err := h.Get(ctx, req, h.compose(req, call{header: store.IfMatch(req), follows: true}))
 	if err == nil && isFolder(resp.Info) {
 		resp.Body.Close()
 		return nil, schemes.ErrIsDir
@@ -63,7 +65,28 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
-	info, err := h.Head(ctx, req, h.compose(req, call{method: http.MethodHead}))
+	info, err := h.describe(ctx, req)
+	if folder, isMarker := strings.CutSuffix(store.KeyOf(req.URL), "/"); isMarker && errors.Is(err, fs.ErrNotExist) {
+		return h.describeFolder(ctx, *req, folder, err)
+	}
+	return info, err
+}
+
+// describeFolder asks for a folder's blob, whose name ends in no slash. It is all that an empty folder has.
+func (h *handler) describeFolder(ctx context.Context, req schemes.Request, key string, missing error) (info schemes.Info, err error) {
+	req.URL, err = blobURL(req.URL.Scheme(), req.URL.Host(), key)
+	if err != nil || key == "" {
+		return schemes.Info{}, missing
+	}
+	info, err = h.describe(ctx, &req)
+	if err == nil && !info.Mode.IsDir() {
+		return schemes.Info{}, missing
+	}
+	return info, err
+}
+
+func (h *handler) describe(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
+	info, err := h.Head(ctx, req, h.compose(req, call{method: http.MethodHead, follows: true}))
 	if isFolder(info) {
 		info = store.Describe(bucketlist.Item{IsFolder: true})
 	}

@@ -3,7 +3,7 @@ package az
 import (
 	"cmp"
 	"context"
-	"io/fs"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -22,9 +22,11 @@ type call struct {
 	method string
 	// toContainer leaves the blob's name out.
 	toContainer bool
-	query       []uri.Param
-	header      http.Header
-	body        []byte
+	// follows says that the client follows a redirect.
+	follows bool
+	query   []uri.Param
+	header  http.Header
+	body    []byte
 }
 
 func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
@@ -41,15 +43,22 @@ func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 		return web.Message{
 			Method: c.method, URL: u, Header: c.header, Body: c.body,
 			Sign: func(r *http.Request) error {
-				r.Header.Set("X-Ms-Version", apiVersion)
+				r.Header.Set("X-Ms-Version", cmp.Or(r.Header.Get("X-Ms-Version"), apiVersion))
 				r.Header.Set("X-Ms-Date", time.Now().UTC().Format(http.TimeFormat))
 				return sign(r)
 			},
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
-				return refusal(resp, body, standard, login)
+				if redirect, ok := errors.AsType[*schemes.RedirectError](standard); ok && c.follows {
+					return &schemes.RedirectError{Location: h.blobAt(redirect.Location, resp.Request, req.URL.Scheme())}
+				}
+				return c.refusal(resp, body, standard, login)
 			},
 		}, err
 	}
+}
+
+func blobURL(scheme, container, key string) (*uri.URL, error) {
+	return uri.Parser{Literal: true}.Parse(scheme + "://" + container + "/" + key)
 }
 
 // locate escapes a blob's slashes, so that nothing on the way can tidy "a/../b" or "a//b".
@@ -72,23 +81,4 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 		located = located.WithParams(c.query...)
 	}
 	return located, nil
-}
-
-var meanings = map[string]store.Meaning{
-	"AuthenticationFailed":      {Kind: schemes.ErrLogin},
-	"InvalidAuthenticationInfo": {Kind: schemes.ErrLogin},
-	"PublicAccessNotPermitted":  {Kind: fs.ErrPermission},
-	"BlobArchived":              {Kind: store.ErrUnavailable, Advice: "the blob is archived, and must be rehydrated first"},
-	"DirectoryNotEmpty":         {Kind: fs.ErrExist},
-	"Md5Mismatch":               {Transient: true},
-}
-
-func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
-	reason := store.ReadXMLReason(body)
-	reason.Code = cmp.Or(reason.Code, resp.Header.Get("X-Ms-Error-Code"))
-	meaning := meanings[reason.Code]
-	if reason.Code == "ResourceNotFound" && login.Source == "" {
-		meaning.Advice = "Azure says so too of a private container, to those who send no credentials"
-	}
-	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: resp.Request.Header.Get("If-Match") != ""}.Err()
 }

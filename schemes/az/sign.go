@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/textproto"
 	"net/url"
 	"slices"
 	"strconv"
@@ -15,8 +16,13 @@ import (
 )
 
 func withSAS(token string) (func(*http.Request) error, error) {
+	// The az command prints one in quotes, and the portal offers one at the end of a URL.
+	token = strings.Trim(token, `"'`)
+	if start, rest, found := strings.Cut(token, "?"); found && !strings.Contains(start, "=") {
+		token = rest
+	}
 	// In a token that was decoded, a "+" is base64's own.
-	values, err := url.ParseQuery(strings.ReplaceAll(strings.TrimPrefix(token, "?"), "+", "%2B"))
+	values, err := url.ParseQuery(strings.ReplaceAll(token, "+", "%2B"))
 	if err != nil || !values.Has("sig") {
 		return nil, errors.New("a SAS is a query that has sig=")
 	}
@@ -49,14 +55,14 @@ func signedText(account string, r *http.Request) string {
 	if r.ContentLength > 0 {
 		length = strconv.FormatInt(r.ContentLength, 10)
 	}
-	field := r.Header.Get
+	field := func(name string) string { return asSent(r.Header[name]) }
 	lines := []string{
 		r.Method, field("Content-Encoding"), field("Content-Language"), length, field("Content-Md5"), field("Content-Type"), "",
 		field("If-Modified-Since"), field("If-Match"), field("If-None-Match"), field("If-Unmodified-Since"), field("Range"),
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(r.Header), compareNames) {
 		if strings.HasPrefix(name, "X-Ms-") {
-			lines = append(lines, strings.ToLower(name)+":"+strings.Join(r.Header[name], ","))
+			lines = append(lines, strings.ToLower(name)+":"+field(name))
 		}
 	}
 	lines = append(lines, "/"+account+r.URL.EscapedPath())
@@ -67,9 +73,19 @@ func signedText(account string, r *http.Request) string {
 	return strings.Join(lines, "\n")
 }
 
-// compareNames sorts as the service does: it passes over hyphens, and puts "_" before the digits.
+// asSent joins a field's values, without the padding that net/http drops.
+func asSent(values []string) string {
+	trimmed := make([]string, len(values))
+	for i, value := range values {
+		trimmed[i] = textproto.TrimString(value)
+	}
+	return strings.Join(trimmed, ",")
+}
+
+// compareNames sorts as the service does: it puts "_" before the digits, and hyphens only break a tie.
 func compareNames(a, b string) int {
-	return cmp.Or(strings.Compare(sortKey(a), sortKey(b)), strings.Compare(b, a))
+	hyphensLast := func(name string) string { return strings.ReplaceAll(name, "-", "~") }
+	return cmp.Or(strings.Compare(sortKey(a), sortKey(b)), strings.Compare(hyphensLast(a), hyphensLast(b)))
 }
 
 func sortKey(name string) string {

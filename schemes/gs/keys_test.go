@@ -26,7 +26,7 @@ const (
 	accessToken  = "ya29.access-secret"
 	refreshToken = "1//refresh-secret"
 	gcloudFile   = "application_default_credentials.json"
-	machinePath = "service-accounts/default/token"
+	machinePath  = "service-accounts/default/token"
 )
 
 func fixed(token string) func(context.Context) (string, error) {

@@ -3,12 +3,15 @@ package mockstore
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -56,6 +59,18 @@ func dialLoopback(ctx context.Context, network, address string) (net.Conn, error
 		return nil, fmt.Errorf("a test may not reach %s", address)
 	}
 	return new(net.Dialer).DialContext(ctx, network, address)
+}
+
+// StartTLS serves store, and returns the settings of a client that finds it at every address.
+func StartTLS(t *testing.T, store http.HandlerFunc) fetch.Config {
+	server := httptest.NewTLSServer(store)
+	t.Cleanup(server.Close)
+	return fetch.Config{
+		TLS: &tls.Config{InsecureSkipVerify: true},
+		Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return dialLoopback(ctx, network, server.Listener.Addr().String())
+		},
+	}
 }
 
 // Untrusted is [fetch.Untrusted], but lets scheme reach a mock.
@@ -142,7 +157,7 @@ func (c *Client) WantHidden(secret string, failure error) {
 
 var kinds = []error{
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, schemes.ErrLogin,
-	fetch.ErrChanged, fetch.ErrChecksum, fetch.ErrIsDir, fetch.ErrNetwork, context.Canceled,
+	fetch.ErrChanged, fetch.ErrChecksum, fetch.ErrIsDir, fetch.ErrNotDir, fetch.ErrNetwork, context.Canceled,
 }
 
 // WantError fails the test unless err says all of phrases, and is of no common kind but this, which may be nil.

@@ -1,0 +1,143 @@
+package az_test
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"net/http"
+	"testing"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/mockstore"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+)
+
+const (
+	block    = 8 << 20
+	putBlock = "blockid="
+	commit   = "comp=blocklist"
+)
+
+var large = testfile.Random(1, block+1)
+
+// eachSize checks an upload of one request and one of blocks, over an old blob.
+func eachSize(t *testing.T, check func(t *testing.T, m *mock, c *mockstore.Client, content []byte)) {
+	for name, content := range map[string][]byte{"whole": large[:10], "blocks": large} {
+		t.Run(name, func(t *testing.T) {
+			m, c := start(t)
+			m.put("key", hello)
+			check(t, m, c, content)
+		})
+	}
+}
+
+func TestUploadsOfEachSizeHaveTheirSum(t *testing.T) {
+	for size, requests := range map[int]int{0: 1, 1: 1, block: 1, block + 1: 3} {
+		sized := bytes.NewReader(large[:size])
+		piped := io.MultiReader(bytes.NewReader(large[:size]))
+		for _, source := range []io.Reader{sized, piped} {
+			m, c := start(t)
+			_, err := c.Upload(t.Context(), key, source)
+			mockstore.Must(t, err)
+			c.WantContent(key, large[:size])
+			m.WantRequests(t, "PUT", requests)
+			if got, want := m.get("key").header.Get("Content-Md5"), md5Of(large[:size]); got != want {
+				t.Errorf("the sum of %d bytes is %q; want %q", size, got, want)
+			}
+		}
+	}
+}
+
+func TestAFailedStepIsSentAgainAlone(t *testing.T) {
+	for name, fault := range map[string]mockstore.Fault{
+		"lost reply": mockstore.LoseReply, "corrupt": mockstore.Corrupt, "timed out": refusing(http.StatusInternalServerError, "OperationTimedOut", ""),
+	} {
+		for _, step := range []string{putBlock, commit} {
+			t.Run(name+" "+step, func(t *testing.T) {
+				m, c := start(t)
+				m.InjectAt(1, step, fault)
+				mockstore.Must(t, c.Put(key, large))
+				c.WantContent(key, large)
+				m.WantRequests(t, "PUT", 4)
+			})
+		}
+	}
+}
+
+func TestAFailedBlockLeavesTheOldBlob(t *testing.T) {
+	for says, fault := range map[string]mockstore.Fault{
+		"unfinished upload":        refusing(http.StatusBadRequest, "InvalidBlobOrBlock", ""),
+		"may not have been stored": mockstore.Answer(http.StatusOK, "<html>Log in</html>"),
+	} {
+		m, c := start(t)
+		m.put("key", hello)
+		m.InjectAt(2, putBlock, fault)
+		mockstore.WantError(t, c.Put(key, large), nil, says)
+		m.WantRequests(t, commit, 0)
+		c.WantContent(key, hello)
+	}
+}
+
+func TestCancellingLeavesTheOldBlob(t *testing.T) {
+	m, c := start(t)
+	m.put("key", hello)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	m.InjectAt(2, putBlock, func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		cancel()
+		store.ServeHTTP(w, r)
+	})
+	_, err := c.Upload(ctx, key, bytes.NewReader(large))
+	mockstore.WantError(t, err, context.Canceled)
+	m.WantRequests(t, commit, 0)
+	c.WantContent(key, hello)
+}
+
+func TestTwoUploadsShareNoBlock(t *testing.T) {
+	m, c := start(t)
+	m.InjectAt(1, commit, func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		if err := c.Put(key, testfile.Random(2, len(large))); err != nil {
+			t.Error(err)
+		}
+		store.ServeHTTP(w, r)
+	})
+	mockstore.Must(t, c.Put(key, large))
+	c.WantContent(key, large)
+}
+
+func TestPropertiesAndMetadataAreStored(t *testing.T) {
+	want := map[string]string{
+		"Content-Type": "text/csv", "Content-Encoding": "br", "Content-Language": "de", "Content-Disposition": "inline",
+		"Cache-Control": "no-store", "X-Ms-Meta-Run": "Seven", "X-Ms-Access-Tier": "Cool",
+	}
+	options := []fetch.Option{fetch.WithHeader("x-ms-blob-content-language", "de")}
+	for name, value := range want {
+		if name == "Content-Language" {
+			value = "overruled"
+		}
+		options = append(options, fetch.WithHeader(name, value))
+	}
+	eachSize(t, func(t *testing.T, m *mock, c *mockstore.Client, content []byte) {
+		mockstore.Must(t, c.Put(key, content, options...))
+		for name, value := range want {
+			if got := m.get("key").header.Get(name); got != value {
+				t.Errorf("%s is %q; want %q", name, got, value)
+			}
+		}
+	})
+}
+
+func TestAFieldIsSignedWithoutItsPadding(t *testing.T) {
+	_, c := start(t)
+	mockstore.Must(t, c.Put(key, hello, fetch.WithHeader("x-ms-meta-run", " 7 "), fetch.WithHeader("If-None-Match", "* ")))
+}
+
+func TestTheCallersConditionsHold(t *testing.T) {
+	eachSize(t, func(t *testing.T, m *mock, c *mockstore.Client, content []byte) {
+		mockstore.WantError(t, c.Put(key, content, fetch.WithHeader("If-None-Match", "*")), fs.ErrExist, "BlobAlreadyExists")
+		mockstore.WantError(t, c.Put(key, content, fetch.WithHeader("If-Match", `"other"`)), nil, "ConditionNotMet")
+		c.WantContent(key, hello)
+		mockstore.Must(t, c.Put(key, content, fetch.WithHeader("If-Match", m.get("key").header.Get("Etag"))))
+	})
+}
