@@ -45,7 +45,9 @@ func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 			Sign: func(r *http.Request) error {
 				r.Header.Set("X-Ms-Version", cmp.Or(r.Header.Get("X-Ms-Version"), apiVersion))
 				r.Header.Set("X-Ms-Date", time.Now().UTC().Format(http.TimeFormat))
-				return sign(r)
+				err := sign(r)
+				lowerMetadata(r.Header)
+				return err
 			},
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
 				if redirect, ok := errors.AsType[*schemes.RedirectError](standard); ok && c.follows {
@@ -54,6 +56,16 @@ func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 				return c.refusal(resp, body, standard, login)
 			},
 		}, err
+	}
+}
+
+// lowerMetadata undoes the capitals that net/http adds, which Azure would store.
+func lowerMetadata(header http.Header) {
+	for name, values := range header {
+		if strings.HasPrefix(name, "X-Ms-Meta-") {
+			delete(header, name)
+			header[strings.ToLower(name)] = values
+		}
 	}
 }
 

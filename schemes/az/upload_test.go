@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"testing"
 
@@ -127,6 +128,27 @@ func TestPropertiesAndMetadataAreStored(t *testing.T) {
 		}
 	})
 }
+
+// The mock cannot tell, since net/http capitalizes the names that it reads.
+func TestMetadataIsNamedInLowerCase(t *testing.T) {
+	m := newMock(t)
+	var sent bytes.Buffer
+	c := mockstore.NewClient(t, "az", m.withKey().New, fetch.Config{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := m.dial(ctx, network, address)
+		return tapped{conn, &sent}, err
+	}})
+	mockstore.Must(t, c.Put(key, nil, fetch.WithHeader("x-ms-meta-hdi_isfolder", "true")))
+	if !bytes.Contains(sent.Bytes(), []byte("x-ms-meta-hdi_isfolder: true")) {
+		t.Errorf("sent %s", &sent)
+	}
+}
+
+type tapped struct {
+	net.Conn
+	sent io.Writer
+}
+
+func (c tapped) Write(p []byte) (int, error) { return io.MultiWriter(c.sent, c.Conn).Write(p) }
 
 func TestAFieldIsSignedWithoutItsPadding(t *testing.T) {
 	_, c := start(t)
