@@ -99,7 +99,7 @@ func TestAResumeIsPinnedToItsETag(t *testing.T) {
 }
 
 func TestAReplacedBlobIsNeverMixed(t *testing.T) {
-	old, fresh := testfile.Random(1, 12<<20), testfile.Random(2, 12<<20)
+	old, fresh := testfile.Random(1, 3<<20), testfile.Random(2, 3<<20)
 	m, c := start(t)
 	replaceWhileRead := func() {
 		m.put("key", old)
@@ -223,4 +223,11 @@ func TestTheCallersVersionOfTheAPIIsKept(t *testing.T) {
 	if got := m.Requests("PUT")[0].Header.Get("X-Ms-Version"); got != "2019-12-12" {
 		t.Errorf("asked for %s", got)
 	}
+}
+
+func TestTheStoresSumJudgesADownload(t *testing.T) {
+	m, c := start(t)
+	m.store("key", []byte("jello"), http.Header{"Content-Md5": {md5Of(hello)}})
+	_, err := c.Read(key)
+	mockstore.WantError(t, err, fetch.ErrChecksum)
 }

@@ -22,11 +22,13 @@ func ExampleConfig() {
 	config := az.Config{ConnectionString: "BlobEndpoint=" + server.URL + ";SharedAccessSignature=sv=2022-11-02&sig=c2ln"}
 	registry := fetch.NewRegistry()
 	if err := registry.Register("az", config.New); err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	client, err := fetch.New(fetch.Config{Registry: registry})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer client.Close()
 

@@ -223,6 +223,7 @@ func (m *mock) serveBlob(w http.ResponseWriter, r *http.Request, key string) {
 	default:
 		header := w.Header()
 		maps.Copy(header, b.header)
+		header.Set("X-Ms-Blob-Type", "BlockBlob")
 		if r.Header.Get("Range") != "" {
 			header["X-Ms-Blob-Content-Md5"] = header["Content-Md5"]
 			header.Del("Content-Md5")

@@ -25,11 +25,13 @@ func ExampleConfig() {
 	}
 	registry := fetch.NewRegistry()
 	if err := registry.Register("gs", config.New); err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	client, err := fetch.New(fetch.Config{Registry: registry})
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer client.Close()
 

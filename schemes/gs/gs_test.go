@@ -90,15 +90,15 @@ func TestAResumeIsPinnedToItsGeneration(t *testing.T) {
 }
 
 func TestAReplacedObjectIsNeverMixed(t *testing.T) {
-	old, fresh := testfile.Random(1, 12<<20), testfile.Random(2, 12<<20)
-	replacing := func(t *testing.T, request int64) (*mock, *mockstore.Client) {
+	old, fresh := testfile.Random(1, 3<<20), testfile.Random(2, 3<<20)
+	replacing := func(t *testing.T) (*mock, *mockstore.Client) {
 		m, c := start(t)
 		m.put("key", old)
-		m.InjectAt(request, "alt=media", mockstore.CutReply(func() { m.put("key", fresh) }))
+		m.InjectAt(1, "alt=media", mockstore.CutReply(func() { m.put("key", fresh) }))
 		return m, c
 	}
 	t.Run("stream", func(t *testing.T) {
-		_, c := replacing(t, 1)
+		_, c := replacing(t)
 		_, err := c.Read(key)
 		mockstore.WantError(t, err, fetch.ErrChanged)
 	})
@@ -117,7 +117,7 @@ func TestAReplacedObjectIsNeverMixed(t *testing.T) {
 	})
 	for _, segments := range []int{1, 3} {
 		t.Run(fmt.Sprint(segments, " segments"), func(t *testing.T) {
-			m, c := replacing(t, 1)
+			m, c := replacing(t)
 			c.WantDownload(key, fresh, fetch.WithSegments(segments))
 			if len(m.Requests("ifGenerationMatch")) == 0 {
 				t.Error("no range was pinned")
@@ -238,4 +238,13 @@ func TestRefusalsKeepTheirMeaning(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheStoresSumJudgesADownload(t *testing.T) {
+	m, c := start(t)
+	o := m.store(object{Name: "key", data: hello})
+	o.data = []byte("jello")
+	m.Inject(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { serveMedia(w, r, o) })
+	_, err := c.Read(key)
+	mockstore.WantError(t, err, fetch.ErrChecksum)
 }
