@@ -5,7 +5,8 @@
 //	result, err := fetch.Download(ctx, "https://example.org/a.iso", "a.iso")
 //
 // The http, https, ftp, ftps, ftpes, file, mailto, data and gopher schemes are
-// built in, and a [Registry] adds others. Every scheme gets the same retries,
+// built in, and a [Registry] adds others, such as sftp, s3, gs, az and hf from the
+// packages below schemes. Every scheme gets the same retries,
 // resume, ranges, checksums, limits and progress.
 //
 // A [Config] holds what a [Client]'s calls share, and an [Option] sets up one

@@ -14,10 +14,10 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Upload stores what r holds at a file, FTP, SFTP or HTTP URL. Wherever the
-// protocol allows, a failure leaves the old file intact. It retries only if
-// it can start again: r can seek, which also gives the length, or is short or unread. If r is
-// a file that is written to meanwhile, the error is [ErrChanged].
+// Upload stores what r holds at a URL. Wherever the protocol allows, a failure leaves
+// the old file intact. An object store is sent a failed part again. Elsewhere Upload
+// retries only if it can start again: r can seek, which also gives the length, or is
+// short or unread. If r is a file that is written to meanwhile, the error is [ErrChanged].
 //
 // If the call fails while r is idle, one last read of r may still be under way.
 // The error is also the result's Err.

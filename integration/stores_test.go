@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fetch/fetch/internal/testkit/daemon"
 	"github.com/fetch/fetch/internal/testkit/testenv"
@@ -167,5 +168,19 @@ func TestAStoresRefusalsKeepTheirMeaning(t *testing.T) {
 				t.Errorf("the key is in %s", said)
 			}
 		}
+	})
+}
+
+func TestACopyKeepsItsSourcesTimeAndCoding(t *testing.T) {
+	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
+		dir, folder := testfile.Tree{"a": "text"}.Write(t, t.TempDir()), scheme+"://data/"
+		e.run(t, dir, "fetch put a "+folder, 0, "")
+		var seen []struct{ ModTime time.Time }
+		must(t, json.Unmarshal(e.rclone(t, "lsjson", "peer:data/a"), &seen))
+		if len(seen) != 1 || !seen[0].ModTime.Equal(testfile.Old) {
+			t.Errorf("the peer sees %v", seen)
+		}
+		e.run(t, dir, "gzip <a | fetch put -H 'Content-Encoding: gzip' - "+folder+"packed; fetch put "+folder+"packed "+folder+"copy", 0, "")
+		e.run(t, dir, "fetch cat --compressed "+folder+"copy | cmp - a; fetch cat "+folder+"copy | gunzip | cmp - a", 0, "")
 	})
 }

@@ -11,10 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/s3test"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
 	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/internal/testkit/testenv"
@@ -115,7 +117,8 @@ return nil
 
 var fragmentImports = []string{
 	"archive/zip", "errors", "fmt", "io", "net/http", "os", "slices", "strings", "testing/fstest",
-	"github.com/fetch/fetch/schemes/iofs", "github.com/fetch/fetch/schemes/sftp", "github.com/fetch/fetch/uri",
+	"github.com/fetch/fetch/schemes/iofs", "github.com/fetch/fetch/schemes/sftp",
+	"github.com/fetch/fetch/schemes/s3", "github.com/fetch/fetch/uri",
 }
 
 // compile builds a program, or a fragment as the body of a function.
@@ -169,9 +172,12 @@ func startExampleSite(t *testing.T) (*strings.Replacer, []string) {
 		"https://example.org", webtest.StartTLS(t, webtest.Folder(root)).URL,
 		"sftp://ann@example.org", "sftp://ann@"+ssh.Addr,
 		"ftp://example.org", "ftp://"+ftp.Addr)
-	return site, []string{
+	bucket := s3test.Start(t, s3test.Config{Bucket: "bucket"})
+	bucket.Load(map[string]string{"pub/a.txt": "a", "pub/more/b.txt": "b"})
+	return site, slices.Concat(testenv.NoCloudVariables, []string{
+		"AWS_ENDPOINT_URL=" + bucket.URL, "AWS_ACCESS_KEY_ID=" + s3test.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3test.SecretKey,
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"), "GORACE=atexit_sleep_ms=0",
 		// A host that was not replaced meets a closed port, and not the network.
 		"all_proxy=socks5://127.0.0.1:1", "no_proxy=127.0.0.1",
-	}
+	})
 }

@@ -21,6 +21,7 @@ import (
 const maxBlocks = 50_000
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	req = store.KeepingTime(req, "X-Ms-Meta-Mtime", store.RFC3339)
 	u := &upload{handler: h, properties: http.Header{}, sum: md5.New(), id: rand.Text()}
 	for name, values := range store.Properties(req) {
 		u.properties["X-Ms-Blob-"+name] = values

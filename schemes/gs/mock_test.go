@@ -37,7 +37,6 @@ const (
 
 func TestMain(m *testing.M) {
 	testenv.NoCloud()
-	os.Setenv("CLOUDSDK_CONFIG", os.DevNull)
 	os.Setenv("HOME", os.DevNull)
 	os.Setenv("APPDATA", os.DevNull)
 	m.Run()

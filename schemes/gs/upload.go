@@ -34,15 +34,26 @@ const (
 // Upload is resumable, so that the object appears only with the last chunk, and only if it matches its sum.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	objects, key, err := h.objectsURL(req.URL, "upload")
-	if err = cmp.Or(err, checkKey(key)); err != nil {
+	if err = cmp.Or(err, checkKey(key), checkFields(req.Header)); err != nil {
 		return err
 	}
+	req = store.KeepingTime(req, metadataPrefix+"Mtime", store.RFC3339)
 	u := &upload{handler: h, objects: objects, key: key, properties: store.Properties(req), sum: crc32.New(crc32.MakeTable(crc32.Castagnoli))}
 	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
 	if err != nil && u.isWhole && u.session != nil {
 		u.abortWhole(ctx, &req.Request)
 	}
 	return err
+}
+
+// checkFields refuses those of Google's XML API, of which its JSON API would take no notice.
+func checkFields(header http.Header) error {
+	for name := range header {
+		if name == "X-Goog-Acl" || name == "X-Goog-Storage-Class" || strings.HasPrefix(name, "X-Goog-If-") {
+			return fault.Invalid("an upload to a gs URL cannot take the header %s", name)
+		}
+	}
+	return nil
 }
 
 // upload is a [store.Target].

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -184,6 +185,14 @@ func TestPropertiesAndMetadataAreStored(t *testing.T) {
 		properties := fmt.Sprintln(o.ContentType, o.ContentEncoding, o.ContentLanguage, o.ContentDisposition, o.CacheControl)
 		if properties != "text/csv br de inline no-store\n" || !maps.Equal(o.Metadata, map[string]string{"run-id": "Seven", "tag": "a,b"}) {
 			t.Errorf("stored %q and %q", properties, o.Metadata)
+		}
+	})
+}
+
+func TestAFieldThatTheAPIWouldIgnoreIsRefused(t *testing.T) {
+	eachSize(t, func(t *testing.T, _ *mock, c *mockstore.Client, content []byte, _ int64) {
+		if err := c.Put(key, content, fetch.WithHeader("x-goog-if-generation-match", "0")); !errors.Is(err, fs.ErrInvalid) {
+			t.Errorf("got %v", err)
 		}
 	})
 }

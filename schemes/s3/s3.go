@@ -115,7 +115,8 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if err != nil {
 		return err
 	}
-	return o.client.Upload(ctx, req, store.Plan{Target: &upload{object: o, properties: properties(req)}, MaxParts: maxParts})
+	req = store.KeepingTime(req, "X-Amz-Meta-Mtime", unixSeconds)
+	return o.client.Upload(ctx, req, store.Plan{Target: &upload{object: o, properties: store.Properties(req)}, MaxParts: maxParts})
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {

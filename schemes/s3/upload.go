@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
@@ -31,16 +32,8 @@ type upload struct {
 	mayBeJoined bool
 }
 
-// properties adds the source's time, in seconds under the name that rclone and s3fs read,
-// since the object's own is that of the upload.
-func properties(req *schemes.UploadRequest) http.Header {
-	const timeName = "X-Amz-Meta-Mtime"
-	fields := store.Properties(req)
-	if modified := req.Source.ModTime; !modified.IsZero() && req.Header.Get(timeName) == "" {
-		fields.Set(timeName, strconv.FormatInt(modified.Unix(), 10))
-	}
-	return fields
-}
+// unixSeconds is how rclone and s3fs read a time in S3's metadata.
+func unixSeconds(t time.Time) string { return strconv.FormatInt(t.Unix(), 10) }
 
 // ofObject reports a field that S3 takes only when an object is made.
 func ofObject(name string) bool {

@@ -3,6 +3,7 @@ package bucketlist
 import (
 	"encoding/xml"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/digest"
@@ -23,7 +24,19 @@ type azureBlob struct {
 	Size      string `xml:"Properties>Content-Length"`
 	MediaType string `xml:"Properties>Content-Type"`
 	MD5       string `xml:"Properties>Content-MD5"`
-	IsFolder  string `xml:"Metadata>hdi_isfolder"`
+	Type      string `xml:"Properties>BlobType"`
+	Metadata  struct {
+		Pairs []azurePair `xml:",any"`
+	}
+}
+
+type azurePair struct {
+	XMLName xml.Name
+	Value   string `xml:",chardata"`
+}
+
+func (p azurePair) marksFolder() bool {
+	return strings.EqualFold(p.XMLName.Local, "hdi_isfolder") && strings.EqualFold(p.Value, "true")
 }
 
 type azureName struct {
@@ -58,8 +71,11 @@ func ReadAzure(text []byte) (Page, error) {
 }
 
 func (b azureBlob) item() Item {
-	if strings.EqualFold(b.IsFolder, "true") {
+	if slices.ContainsFunc(b.Metadata.Pairs, azurePair.marksFolder) {
 		return Item{Key: strings.TrimSuffix(b.Name.key(), "/") + "/", IsFolder: true}
+	}
+	if b.Type != "" && b.Type != "BlockBlob" {
+		b.MD5 = "" // what is written in place keeps that of its first upload
 	}
 	modified, _ := http.ParseTime(b.Modified) // it then stays unknown
 	return Item{

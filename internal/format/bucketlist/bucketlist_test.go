@@ -73,6 +73,14 @@ var pages = map[string]struct {
 		azure(`<Blob><Name Encoded="true">a+%01</Name></Blob><BlobPrefix><Name Encoded="true">d%01/</Name></BlobPrefix>`, ""),
 		bucketlist.Page{Items: items{{Key: "a+\x01", Size: -1}, {Key: "d\x01/", IsFolder: true}}},
 	},
+	"azure folder in another case": {
+		azure("<Blob><Name>d</Name><Metadata><a>b</a><Hdi_isfolder>True</Hdi_isfolder></Metadata></Blob>", ""),
+		bucketlist.Page{Items: items{{Key: "d/", IsFolder: true}}},
+	},
+	"azure blob that is written in place": {
+		azure("<Blob><Name>a</Name><Properties><BlobType>AppendBlob</BlobType><Content-MD5>1B2M2Y8AsgTpgAmY7PhCfg==</Content-MD5></Properties></Blob>", ""),
+		bucketlist.Page{Items: items{{Key: "a", Size: -1}}},
+	},
 	"azure blob that is a folder": {
 		azure("<Blob><Name>d</Name><Metadata><hdi_isfolder>true</hdi_isfolder></Metadata></Blob>", ""),
 		bucketlist.Page{Items: items{{Key: "d/", IsFolder: true}}},

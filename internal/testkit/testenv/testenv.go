@@ -97,5 +97,6 @@ func NoCloud() {
 // NoCloudVariables are what [NoCloud] sets, for a process that has an environment of its own.
 var NoCloudVariables = []string{
 	"AWS_EC2_METADATA_DISABLED=true", "NO_GCE_CHECK=true",
-	"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "HF_TOKEN_PATH=" + os.DevNull,
+	"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	"CLOUDSDK_CONFIG=" + os.DevNull, "HF_TOKEN_PATH=" + os.DevNull,
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
@@ -19,6 +20,11 @@ func Properties(req *schemes.UploadRequest) http.Header {
 	if mediaType := web.InheritedType(req); mediaType != "" {
 		properties.Set("Content-Type", mediaType)
 	}
+	// A web server's coding may be a guess from a name such as a.tar.gz, but a store's was chosen.
+	isFromStore := req.Source.URL != nil && req.Source.URL.Literal()
+	if coding := req.Source.Header["Content-Encoding"]; isFromStore && coding != nil {
+		properties["Content-Encoding"] = coding
+	}
 	for _, name := range propertyNames {
 		if values := req.Header[name]; values != nil {
 			properties[name] = values
@@ -26,6 +32,21 @@ func Properties(req *schemes.UploadRequest) http.Header {
 	}
 	return properties
 }
+
+// KeepingTime returns req with a field of metadata that holds its source's time, since
+// the object's own is that of the upload. The caller's field of that name stands.
+func KeepingTime(req *schemes.UploadRequest, name string, format func(time.Time) string) *schemes.UploadRequest {
+	if req.Source.ModTime.IsZero() || req.Header[name] != nil {
+		return req
+	}
+	timed := *req
+	timed.Header = http.Header{name: {format(req.Source.ModTime)}}
+	maps.Copy(timed.Header, req.Header)
+	return &timed
+}
+
+// RFC3339 is how rclone reads a time in the metadata of Google and Azure.
+func RFC3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // Without returns req without the standard properties, and the other fields that drop
 // names. They describe the object, and a store would refuse or misread them on a part.
