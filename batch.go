@@ -62,6 +62,9 @@ func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
 		for entry := range urllist.Read(r) {
 			job := Job{Dir: entry.Dir, Name: entry.Out, Checksum: Checksum{entry.Checksum}, Err: entry.Err}
 			u, err := c.parse(base, entry.URL)
+			if err == nil && u.Literal() {
+				u, err = c.parse(base, entry.AsKey)
+			}
 			if err == nil {
 				job.URL = u.String()
 				_, err = c.dispatcher.Handler(u)

@@ -150,7 +150,7 @@ func TestEveryWholeReadIsHeldToTheDigest(t *testing.T) {
 				client := clientOfStore(t, &store)
 				store.Put("f", bucket.Object{Data: revised, Digest: sha256Of(original)})
 				got, err := read(t, client, fetch.WithSegments(segments))
-				if !errors.Is(err, fetch.ErrChecksum) || !strings.Contains(err.Error(), "the store's own digest") || len(got) == len(revised) {
+				if !errors.Is(err, fetch.ErrChecksum) || !strings.Contains(err.Error(), "the server's own digest") || len(got) == len(revised) {
 					t.Errorf("damaged: got %d bytes, %v", len(got), err)
 				}
 				store.Put("f", bucket.Object{Data: original})
@@ -314,7 +314,7 @@ func TestADigestAndACallersChecksumMustBothMatch(t *testing.T) {
 		}{{original, original, nil}, {original, revised, fetch.ErrChecksum}, {revised, original, fetch.ErrChecksum}} {
 			client := clientOfStore(t, digested(sha256Of(c.stores), versioned("1", original)))
 			_, err := wholeReads[name](t, client, callersChecksum(t, c.callers))
-			blamesStore := strings.Contains(fmt.Sprint(err), "store's")
+			blamesStore := strings.Contains(fmt.Sprint(err), "server's")
 			if !errors.Is(err, c.want) || blamesStore != bytes.Equal(c.stores, revised) {
 				t.Errorf("%s: got %v", name, err)
 			}
@@ -354,4 +354,20 @@ func TestADigestPermitsNothing(t *testing.T) {
 			t.Errorf("got %v and %v", readErr, saveErr)
 		}
 	})
+}
+
+func TestADigestJudgesTheBytesBeforeTheyAreDecoded(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(w, "text")
+	w.Close()
+	client := clientOfStore(t, schemes.HandlerFunc(func(context.Context, *schemes.Request) (*schemes.Response, error) {
+		info := schemes.Info{Size: int64(packed.Len()), Digest: sha256Of(original), Header: http.Header{"Content-Encoding": {"gzip"}}}
+		return &schemes.Response{Info: info, Body: io.NopCloser(bytes.NewReader(packed.Bytes()))}, nil
+	}))
+	for _, name := range []string{"Read", "WriteTo", "Download"} {
+		if _, err := wholeReads[name](t, client, fetch.WithCompression()); !errors.Is(err, fetch.ErrChecksum) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
 }

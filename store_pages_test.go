@@ -105,7 +105,7 @@ func TestEmptyPagesGoOn(t *testing.T) {
 func TestABadListingIsReportedByName(t *testing.T) {
 	pages := 0
 	for want, edit := range map[string]func(*schemes.Request, *schemes.Listing){
-		"store handler repeated a cursor": func(_ *schemes.Request, page *schemes.Listing) { page.Next = "a" },
+		"store repeated a cursor": func(_ *schemes.Request, page *schemes.Listing) { page.Next = "a" },
 		"limit of 10000 empty pages": func(_ *schemes.Request, page *schemes.Listing) {
 			pages++
 			page.Entries, page.Next = nil, strconv.Itoa(pages)

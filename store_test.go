@@ -171,13 +171,13 @@ func TestAListedURLOpensItsKey(t *testing.T) {
 }
 
 func TestAListOfKeys(t *testing.T) {
-	client := storeClient(t, bucketOf(0, "d/a//b", "d/a/b", "d/n#1", "d/n#2", "d/%41", "d/A"))
+	client := storeClient(t, bucketOf(0, "d/a//b", "d/a/b", "d/n#1", "d/n#2", "d/%41", "d/A", "d/Track", "d/Track #1"))
 	base, err := client.Resolve(nil, "store://b/d/")
 	if err != nil {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	jobs := client.ReadJobs(strings.NewReader("a//b\na/b\nn#1\nstore://b/d/n#2\n%41\nA\n"), base)
+	jobs := client.ReadJobs(strings.NewReader("a//b\na/b\nn#1\nstore://b/d/n#2\n%41\nA\nTrack\t# a comment\nTrack #1\n"), base)
 	for result := range client.DownloadAll(t.Context(), jobs, fetch.WithDir(dir), fetch.WithKeepPath()) {
 		content, _ := os.ReadFile(result.Path)
 		if result.Status != fetch.Saved || result.URL != "store://b/"+string(content) {
@@ -334,5 +334,19 @@ func TestAnUploadToAStoresFolderIsRefused(t *testing.T) {
 	_, err := client.Copy(t.Context(), "store://b/f", "store://c")
 	if _, nameless := b.Get(""); err != nil || nameless {
 		t.Errorf("a copy to a bucket gave %v, and a key with no name: %t", err, nameless)
+	}
+}
+
+func TestAKeyThatEndsInASlashAndHoldsDataFailsAlone(t *testing.T) {
+	for size, fails := range map[int]bool{len("placeholder"): false, 500: true} {
+		b, dir := bucketOf(0, "a"), t.TempDir()
+		b.Put("data/", bucket.Object{Data: make([]byte, size)})
+		var failure error
+		for result := range storeClient(t, b).Mirror(t.Context(), "store://b/", dir) {
+			failure = errors.Join(failure, result.Err)
+		}
+		if (failure != nil) != fails || savedTree(t, dir)["a"] != "a" {
+			t.Errorf("%d bytes: got %v", size, failure)
+		}
 	}
 }

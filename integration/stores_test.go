@@ -186,3 +186,18 @@ func TestACopyKeepsItsSourcesTimeAndCoding(t *testing.T) {
 		e.run(t, dir, "fetch cat --compressed "+folder+"copy | cmp - a; fetch cat "+folder+"copy | gunzip | cmp - a", 0, "")
 	})
 }
+
+func TestAnUploadCanSpareAnExistingObject(t *testing.T) {
+	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
+		dir, url := t.TempDir(), scheme+"://data/a"
+		code := map[string]int{"s3": 7, "az": 7, "gs": 2}[scheme]
+		e.run(t, dir, "echo old | fetch put - "+url+"; echo new | fetch put -H 'If-None-Match: *' - "+url, code, "")
+		e.run(t, dir, "fetch cat "+url, 0, "old")
+	})
+}
+
+func TestAFolderWithNoPageIsCalledOne(t *testing.T) {
+	t.Parallel()
+	url := daemon.ForTest(t, daemon.ApacheDAV, daemon.Site{Root: testfile.Tree{"d/a": "a"}.Write(t, t.TempDir()), Extra: "Options -Indexes"}).URL
+	wantRun(t, t.TempDir(), "fetch "+url+"d/", 2, "use -r")
+}

@@ -64,8 +64,11 @@ func (a *app) hintFor(err error) string {
 }
 
 func remedyHint(err error) string {
+	call, ok := errors.AsType[*fetch.Error](err)
+	isUpload := ok && call.Op == "upload"
 	for _, row := range remedyHints {
-		if errors.Is(err, row.remedy) {
+		helps := row.remedy != fault.Anonymous || !isUpload
+		if helps && errors.Is(err, row.remedy) {
 			return row.hint
 		}
 	}

@@ -1,22 +1,32 @@
 package dispatch
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/fetch/fetch/internal/base/coding"
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/schemes"
 )
 
 // decode undoes a response's content coding. Sizes, ranges, strong versions and
-// digests describe the encoded bytes, so they are dropped.
+// digests describe the encoded bytes, so they are dropped. The digest gives its verdict at the end.
 func decode(resp *schemes.Response) error {
 	resp.Info.Ranges = false
 	if resp.Info.Size == 0 || len(coding.Applied(resp.Info.Header)) == 0 {
 		return nil
 	}
-	decoded, err := coding.Decode(resp.Body, resp.Info.Header)
+	stated, _ := digest.Parse(resp.Info.Digest) // checkResponse refuses one that is malformed
+	coded, verifier := io.Reader(resp.Body), stated.NewVerifier(resp.Info.Size)
+	if verifier != nil {
+		coded = io.TeeReader(coded, verifier)
+	}
+	decoded, err := coding.Decode(coded, resp.Info.Header)
 	if err != nil {
 		return err
+	}
+	if verifier != nil {
+		decoded = io.MultiReader(decoded, verdict{coded, verifier})
 	}
 	resp.Info.Size, resp.Info.Version, resp.Info.Digest = -1, "", ""
 	resp.Body = struct {
@@ -24,4 +34,17 @@ func decode(resp *schemes.Response) error {
 		io.Closer
 	}{decoded, resp.Body}
 	return nil
+}
+
+// verdict has no bytes. It reads whatever the decoder left, and fails unless all matched.
+type verdict struct {
+	rest     io.Reader
+	verifier *digest.Verifier
+}
+
+func (v verdict) Read([]byte) (int, error) {
+	if _, err := io.Copy(io.Discard, v.rest); err != nil {
+		return 0, err
+	}
+	return 0, cmp.Or(v.verifier.Verify(), io.EOF)
 }

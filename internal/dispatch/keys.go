@@ -1,10 +1,10 @@
 package dispatch
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -37,7 +37,7 @@ func (d *Dispatcher) adopt(from, u *uri.URL) (*uri.URL, error) {
 
 // readMarkers turns the keys that end in a slash into folders, whose names then
 // end in one too. It leaves out that of the folder itself, and reports it as isMarked.
-func (d *Dispatcher) readMarkers(ctx context.Context, folder *uri.URL, listed []schemes.Info) (entries []schemes.Info, isMarked bool, err error) {
+func (d *Dispatcher) readMarkers(folder *uri.URL, listed []schemes.Info) (entries []schemes.Info, isMarked bool, err error) {
 	prefix := uri.Unescape(folder.Join("").Path())
 	entries = make([]schemes.Info, 0, len(listed))
 	for _, entry := range listed {
@@ -63,17 +63,27 @@ func (d *Dispatcher) readMarkers(ctx context.Context, folder *uri.URL, listed []
 			return nil, false, mistake(folder, fmt.Sprintf("listed %.80q with the URL of another key; add the Name to Request.URL with Join", entry.Name))
 		}
 		if strings.HasSuffix(entry.Name, "/") && entry.Mode.IsRegular() {
-			entry = d.markedFolder(ctx, entry)
+			entry = markedFolder(entry)
 		}
 		entries = append(entries, entry)
 	}
 	return entries, isMarked, nil
 }
 
-func (d *Dispatcher) markedFolder(ctx context.Context, marker schemes.Info) schemes.Info {
-	if marker.Size > 0 {
-		d.Logger.WarnContext(ctx, "took a key that ends in a slash for a folder, though it has content", "url", marker.URL.Redacted())
+// maxMarker is more than the word that some tools write into a folder's marker.
+const maxMarker = 16
+
+// checkMarkers reports a key that holds data, though it can only be taken for a folder.
+func checkMarkers(listed []schemes.Info) error {
+	for _, entry := range listed {
+		if entry.URL != nil && strings.HasSuffix(entry.URL.Path(), "/") && entry.Mode.IsRegular() && entry.Size > maxMarker {
+			return fault.New(fault.ErrBlocked, "%s ends in a slash, so its %d bytes cannot be read as a file", entry.URL.Redacted(), entry.Size)
+		}
 	}
+	return nil
+}
+
+func markedFolder(marker schemes.Info) schemes.Info {
 	folder := folderInfo()
 	folder.URL, folder.Name = marker.URL, marker.Name
 	return folder

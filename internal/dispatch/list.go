@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -36,7 +37,7 @@ func (t *Transfer) readPage(ctx context.Context, ask Ask, pager *Pager) (page *s
 		if err != nil {
 			return err
 		}
-		page, isMarked, err = t.dispatcher.acceptPage(ctx, req.URL, given)
+		page, isMarked, err = t.dispatcher.acceptPage(req.URL, given)
 		if err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func (t *Transfer) readPage(ctx context.Context, ask Ask, pager *Pager) (page *s
 
 // acceptPage holds a handler's page to the contract, and returns it in the form that
 // List does. isMarked says that it had the marker of the folder itself.
-func (d *Dispatcher) acceptPage(ctx context.Context, folder *uri.URL, given *schemes.Listing) (page *schemes.Listing, isMarked bool, err error) {
+func (d *Dispatcher) acceptPage(folder *uri.URL, given *schemes.Listing) (page *schemes.Listing, isMarked bool, err error) {
 	if given == nil {
 		return nil, false, checkListing(folder, given)
 	}
@@ -63,7 +64,8 @@ func (d *Dispatcher) acceptPage(ctx context.Context, folder *uri.URL, given *sch
 	if !page.Deep && !d.HasKeys(folder) {
 		return page, false, checkListing(folder, page)
 	}
-	page.Entries, isMarked, err = d.readMarkers(ctx, folder, given.Entries)
+	page.Incomplete = cmp.Or(page.Incomplete, checkMarkers(given.Entries))
+	page.Entries, isMarked, err = d.readMarkers(folder, given.Entries)
 	if err == nil {
 		err = checkListing(folder, page)
 	}

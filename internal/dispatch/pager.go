@@ -69,7 +69,7 @@ func (p *Pager) follow(cursor string) error {
 	hash := maphash.String(p.seed, cursor)
 	switch {
 	case p.followed[hash]:
-		return mistake(p.at, "repeated a cursor in Listing.Next, or its server did, so the listing is incomplete")
+		return &schemes.StatusError{Message: "the store repeated a cursor (Listing.Next), so the listing is incomplete"}
 	case p.emptyPages >= maxEmptyPages:
 		return fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d empty pages in a row", maxEmptyPages)
 	case len(p.followed)+1 >= maxPages:

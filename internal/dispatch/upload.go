@@ -35,7 +35,7 @@ type Payload struct {
 // payload is untouched or can be rewound.
 func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	if t.dispatcher.HasKeys(t.URL) && namesFolder(t.URL) { // the store would take it for a marker
-		return fault.New(schemes.ErrIsDir, "is a folder; add the file's name to the URL")
+		return schemes.ErrIsDir
 	}
 	u := &upload{transfer: t, payload: payload, source: newPump(payload.Body)}
 	u.source.remembering = payload.Rewind == nil

@@ -49,7 +49,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 // checkFields refuses those of Google's XML API, of which its JSON API would take no notice.
 func checkFields(header http.Header) error {
 	for name := range header {
-		if name == "X-Goog-Acl" || name == "X-Goog-Storage-Class" || strings.HasPrefix(name, "X-Goog-If-") {
+		if name == "X-Goog-Acl" || name == "X-Goog-Storage-Class" || strings.HasPrefix(strings.TrimPrefix(name, "X-Goog-"), "If-") {
 			return fault.Invalid("an upload to a gs URL cannot take the header %s", name)
 		}
 	}
@@ -210,7 +210,7 @@ func (u *upload) checkStored(reply store.Reply, part store.Part) error {
 	case !part.IsLast:
 		return &schemes.StatusError{Code: reply.Code, Message: "the store ended the upload before its last bytes"}
 	case stored.CRC32C != "" && stored.CRC32C != u.encodedSum():
-		return fmt.Errorf("%w: the stored object differs from what was sent", fault.ErrChecksum)
+		return fmt.Errorf("%w: the stored object differs from what was sent, and has replaced any old one", fault.ErrChecksum)
 	}
 	return nil
 }

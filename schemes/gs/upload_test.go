@@ -191,8 +191,10 @@ func TestPropertiesAndMetadataAreStored(t *testing.T) {
 
 func TestAFieldThatTheAPIWouldIgnoreIsRefused(t *testing.T) {
 	eachSize(t, func(t *testing.T, _ *mock, c *mockstore.Client, content []byte, _ int64) {
-		if err := c.Put(key, content, fetch.WithHeader("x-goog-if-generation-match", "0")); !errors.Is(err, fs.ErrInvalid) {
-			t.Errorf("got %v", err)
+		for _, name := range []string{"x-goog-if-generation-match", "If-None-Match"} {
+			if err := c.Put(key, content, fetch.WithHeader(name, "0")); !errors.Is(err, fs.ErrInvalid) {
+				t.Errorf("%s: got %v", name, err)
+			}
 		}
 	})
 }

@@ -26,6 +26,8 @@ type call struct {
 	method string
 	url    *uri.URL
 	token  token
+	// commit is that of the file, or empty for any other request.
+	commit string
 
 	// linked and linkedSize are what the redirects said of the file.
 	linked     digest.Digest
@@ -48,6 +50,9 @@ func (c *call) readError(resp *http.Response, body []byte, standard error) error
 	if !isRedirect {
 		return refusal(resp, body, standard, c.token.login)
 	}
+	if err := c.checkCommit(resp.Header); err != nil {
+		return err
+	}
 	c.linked = cmp.Or(c.linked, digest.Digest(redirect.Digest))
 	c.linkedSize = cmp.Or(c.linkedSize, resp.Header.Get("X-Linked-Size"))
 	if redirect.Location.Origin() != c.url.Origin() {
@@ -55,6 +60,15 @@ func (c *call) readError(resp *http.Response, body []byte, standard error) error
 	}
 	c.url = redirect.Location.WithoutUser().WithoutFragment()
 	return errMoved
+}
+
+// checkCommit finds out a mirror that serves whichever commit it has.
+func (c *call) checkCommit(header http.Header) error {
+	served := header.Get("X-Repo-Commit")
+	if c.commit != "" && commitID.MatchString(served) && served != c.commit {
+		return fault.New(schemes.ErrChanged, "the hub gave the file of commit %.10s, and not of %.10s", served, c.commit)
+	}
+	return nil
 }
 
 // identify makes the hub's id of a file its version, as a listing does. So the
@@ -65,11 +79,7 @@ func (c *call) identify(info *schemes.Info) {
 		info.Version = "" // its tag may be that of the bytes in no coding
 		return
 	}
-	id := cmp.Or(c.linked, digestfield.Linked(info.Header))
-	// A tag that a mirror passes on from the CDN is not the hub's.
-	if id == "" && info.Header.Get("X-Repo-Commit") != "" {
-		id = digestfield.FromHubTag(info.Header, "Etag")
-	}
+	id := cmp.Or(c.linked, digestfield.OfHubFile(info.Header))
 	if id != "" {
 		info.Version, info.Digest = string(id), string(id)
 	}

@@ -57,6 +57,10 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	if err != nil {
 		return nil, get.refer(err)
 	}
+	if err := get.checkCommit(resp.Info.Header); err != nil {
+		resp.Body.Close()
+		return nil, err
+	}
 	get.identify(&resp.Info)
 	resp.Steady = true // a commit never changes
 	return resp, nil
@@ -75,7 +79,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 		return head.describeReferred(err)
 	}
 	head.identify(&info)
-	return info, nil
+	return info, head.checkCommit(info.Header)
 }
 
 // callForFile prepares to ask for a file at the run's commit.
@@ -94,7 +98,9 @@ func (h *handler) callForFile(ctx context.Context, req *schemes.Request, method 
 	if err != nil {
 		return nil, err
 	}
-	return h.newCall(req, method, n.fileURL(commit)), nil
+	c := h.newCall(req, method, n.fileURL(commit))
+	c.commit = commit
+	return c, nil
 }
 
 func (h *handler) CloseIdle() { h.client.CloseIdle() }

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -550,5 +551,24 @@ func TestAnEchoedTokenIsMasked(t *testing.T) {
 	_, err := read(t, newClient(t, hf.Config{Endpoint: hub.URL, Token: hubtest.Token}, fetch.Policy{}), root+"z.txt")
 	if text := fmt.Sprint(err); !strings.Contains(text, "bad: ") || strings.Contains(text, hubtest.Token) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileFromAnotherCommitIsRefused(t *testing.T) {
+	hub, client := start(t)
+	newer := model()
+	newer["config.json"], newer["model.bin"] = "newer", weights[1:]
+	hub.Commit(repo, "other", newer)
+	pinned := regexp.MustCompile(`/resolve/[0-9a-f]{40}/`)
+	hub.Intercept(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		r.URL.Path, r.URL.RawPath = pinned.ReplaceAllString(r.URL.Path, "/resolve/other/"), ""
+		next(w, r)
+	})
+	for _, name := range []string{"config.json", "model.bin"} {
+		_, readErr := read(t, client, root+name)
+		_, statErr := client.Stat(t.Context(), root+name)
+		if !errors.Is(readErr, fetch.ErrChanged) || !errors.Is(statErr, fetch.ErrChanged) {
+			t.Errorf("%s: got %v and %v", name, readErr, statErr)
+		}
 	}
 }

@@ -19,19 +19,20 @@ import (
 func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	known := h.known(req)
 	isLikely := known.speaksDAV || known.isBucket
+	namesFolder := hasSlash(req.URL) && !req.URL.HasQuery()
 	var message web.Message
 	var fromStore bool
-	if isLikely {
+	if isLikely || namesFolder {
 		message.ReadError = noticeStore(&fromStore)
 	}
 	resp, err := h.web.Get(ctx, req, message)
+	isLikely = isLikely || hasStatus(err, http.StatusMethodNotAllowed) || namesFolder && (fromStore || hasStatus(err, http.StatusForbidden))
 	switch {
 	case req.Version != "": // it was a file
 	case err == nil && h.isPlaceholder(ctx, req, resp.Info.Header):
 		resp.Body.Close()
 		return nil, schemes.ErrIsDir
-	case !isLikely && !hasStatus(err, http.StatusMethodNotAllowed):
-	case mayHideFolder(err) && h.isHiddenFolder(ctx, req, fromStore):
+	case isLikely && mayHideFolder(err) && h.isHiddenFolder(ctx, req, fromStore):
 		return nil, schemes.ErrIsDir
 	}
 	return resp, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/xml"
+	"io/fs"
 	"net/http"
 	"strings"
 
@@ -116,5 +117,9 @@ func refusal(resp *http.Response, body []byte, standard error, login store.Login
 	if reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == "" {
 		meaning.Advice = "S3 says so too of a missing key, to those who may not list the bucket"
 	}
-	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: resp.Request.Header.Get("If-Match") != ""}.Err()
+	if reason.Code == "PreconditionFailed" && resp.Request.Header.Get("If-None-Match") == "*" {
+		meaning.Kind = fs.ErrExist
+	}
+	pinned := resp.Request.Header.Get("If-Match") != "" && resp.Request.Header.Get("Range") != ""
+	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: pinned}.Err()
 }

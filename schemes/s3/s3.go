@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -41,7 +40,7 @@ type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 
 // New is the [schemes.Factory] for s3 URLs. The settings are read at the first request.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	h := &handler{traits: store.Traits(cmp.Or(c.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))}
+	h := &handler{traits: store.Traits(cmp.Or(c.Endpoint, endpointVariable()))}
 	h.load = sync.OnceValues(func() (*service, error) {
 		s, err := c.load(env)
 		h.loaded.Store(s)

@@ -90,7 +90,14 @@ func ambientEndpoint(loaded aws.Config) string {
 		return ""
 	}
 	ofS3 := setting(loaded, func(s source, ctx context.Context) (string, bool, error) { return s.GetServiceBaseEndpoint(ctx, "S3") })
-	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), ofS3, aws.ToString(loaded.BaseEndpoint))
+	return cmp.Or(endpointVariable(), ofS3, aws.ToString(loaded.BaseEndpoint))
+}
+
+func endpointVariable() string {
+	if strings.EqualFold(os.Getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), "true") {
+		return ""
+	}
+	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
 }
 
 func amazonLabel(loaded aws.Config) string {

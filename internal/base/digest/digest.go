@@ -121,7 +121,7 @@ func (v *Verifier) Verify() error {
 	}
 	got := Digest(fmt.Sprintf("%s:%x", v.want.algorithm(), v.hash.Sum(nil)))
 	if got != v.want {
-		return fmt.Errorf("%w: the store's own digest is %s, but the bytes give %s", fault.ErrChecksum, v.want, got)
+		return fmt.Errorf("%w: the server's own digest is %s, but the bytes give %s", fault.ErrChecksum, v.want, got)
 	}
 	return nil
 }

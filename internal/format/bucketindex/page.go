@@ -15,8 +15,6 @@ import (
 // maxPageBytes holds the 5,000 keys of the longest pages several times.
 const maxPageBytes = 64 << 20
 
-var errNoKeys = fault.New(fs.ErrNotExist, "no such folder: no key starts with its name")
-
 // Read reads the page at a cursor. A prefix that no key has is [fs.ErrNotExist].
 func (f Folder) Read(at Cursor, body io.Reader) (*schemes.Listing, error) {
 	page, err := f.parse(body)
@@ -37,7 +35,7 @@ func (f Folder) Read(at Cursor, body io.Reader) (*schemes.Listing, error) {
 	case page.CutShort:
 		level.leaveOut("the store cut it short")
 	case !at.hasShown && f.prefix != "":
-		return nil, errNoKeys
+		return nil, fault.New(fs.ErrNotExist, "no such folder: no key starts with %.200q", f.prefix)
 	}
 	return &level.Listing, nil
 }

@@ -129,7 +129,7 @@ func (r Reply) azure() digest.Digest {
 
 // hub is for a mirror that sends the file itself. The digest is of the file in no coding.
 func (r Reply) hub() digest.Digest {
-	linked := Linked(r.Header)
+	linked := OfHubFile(r.Header)
 	if linked == "" || r.isCoded() || r.differsFrom("X-Linked-Size") {
 		return ""
 	}

@@ -54,6 +54,7 @@ func TestDigest(t *testing.T) {
 		{"RFC 9530 on a range", part, repr, sha256},
 		{"RFC 9530 in chunks", chunked, repr, sha256},
 		{"RFC 9530 with a weak tag", whole, repr + weak, sha256},
+		{"RFC 9530 in chunks, from a server that could pack", chunked, repr + varies, sha256},
 		{"RFC 9530 of stored gzip", whole, repr + gzipped, sha256},
 		{"RFC 9530 among others", whole, "Repr-Digest: new=:AAAA:, sha-256=:" + sha256B64 + ":;p=1, sha-512=:AAAA:", sha256},
 		{"RFC 9530 with no colons", whole, "Repr-Digest: sha-256=" + sha256B64, ""},
@@ -100,6 +101,7 @@ func TestDigest(t *testing.T) {
 
 		{"the hub", part, hub + "X-Linked-Size: 9", sha256},
 		{"the hub's git id", whole, "X-Linked-Etag: W/\"" + gitID + `"`, "gitblob:" + gitID},
+		{"the hub's small file", whole, "X-Repo-Commit: 1\nEtag: \"" + gitID + `"`, "gitblob:" + gitID},
 		{"the hub's pointer", whole, hub + "X-Linked-Size: 90", ""},
 		{"the hub, packed", whole, hub + gzipped, ""},
 		{"the hub's storage id", whole, hub + "X-Xet-Hash: " + sha256Hex, ""},

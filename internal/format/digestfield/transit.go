@@ -36,13 +36,8 @@ func (r Reply) isAsStored() bool {
 
 // mayBeRecoded takes two signs, since an ordinary web server may show any one.
 func (r Reply) mayBeRecoded() bool {
-	var signs int
-	for _, isShown := range []bool{r.isCoded(), r.variesByCoding(), r.hasWeakTag(), r.Size < 0} {
-		if isShown {
-			signs++
-		}
-	}
-	return signs >= 2
+	mayBeStreamed := r.variesByCoding() || r.Size < 0
+	return r.isCoded() && r.hasWeakTag() || (r.isCoded() || r.hasWeakTag()) && mayBeStreamed
 }
 
 func (r Reply) isCoded() bool { return len(coding.Applied(r.Header)) > 0 }

@@ -20,8 +20,10 @@ import (
 
 // Entry is one URL of a list, not yet parsed, with its options.
 type Entry struct {
-	Line     int
-	URL      string
+	Line int
+	URL  string
+	// AsKey is URL with any " #" and what follows it, for a store whose keys may hold those.
+	AsKey    string
 	Out, Dir string
 	Checksum checksum.Sum
 	// Err says what is wrong with the entry, and on which line.
@@ -54,6 +56,8 @@ func Read(r io.Reader) iter.Seq[Entry] {
 					return
 				}
 				entry = Entry{Line: line.Number}
+				text, _, _ = strings.Cut(text, "\t#")
+				entry.AsKey = textfile.Trim(text)
 				entry.URL, err = readURL(text)
 			}
 			if err != nil && entry.Err == nil {
@@ -96,9 +100,7 @@ func (e *Entry) set(name, value string) (err error) {
 }
 
 func readURL(text string) (string, error) {
-	for _, comment := range []string{" #", "\t#"} {
-		text, _, _ = strings.Cut(text, comment)
-	}
+	text, _, _ = strings.Cut(text, " #")
 	text = textfile.Trim(text)
 	if strings.HasPrefix(strings.ToLower(text), "data:") {
 		return text, nil

@@ -71,9 +71,6 @@ func Listing(req *schemes.Request, page bucketlist.Page) *schemes.Listing {
 	if page.Next.Value != "" {
 		listing.Next = page.Next.Name + "=" + page.Next.Value
 	}
-	if listing.Next != "" && listing.Next == req.Cursor {
-		listing.Next, listing.Incomplete = "", &schemes.StatusError{Message: "the store repeated a page's token, so the listing is incomplete"}
-	}
 	if page.CutShort {
 		listing.Incomplete = &schemes.StatusError{Message: "the store cut the listing short, and gave no way to go on"}
 	}

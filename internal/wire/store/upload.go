@@ -223,7 +223,7 @@ func (s setback) Unwrap() error { return s.error }
 
 func (s setback) Stored() int64 { return s.stored }
 
-var errStalled = fault.New(fault.ErrNetwork, "stalled: the store took nothing, and gave no reply")
+var errStalled = fault.New(fault.ErrNetwork, "stalled: the upload showed no progress")
 
 // attempt runs a step under a stall timer, which the other parts' progress does not restart.
 func (u *upload) attempt(ctx context.Context, s step) error {
