@@ -161,6 +161,11 @@ func TestAStoresRefusalsKeepTheirMeaning(t *testing.T) {
 		}
 		variable, _, _ := strings.Cut(e.variables[len(e.variables)-1], "=")
 		e.run(t, dir, "fetch ls --anonymous "+scheme+"://data/", 6, "no credentials were sent")
+		if scheme == "s3" {
+			for _, command := range []string{"fetch", "fetch stat", "fetch ls"} {
+				e.run(t, dir, "AWS_ACCESS_KEY_ID=unknown "+command+" s3://data/key", 6, "the credentials came from")
+			}
+		}
 		for i := range e.variables {
 			e.variables[i] = strings.Replace(e.variables[i], daemon.StoreKey, "d3Jvbmcta2V5", 1)
 		}

@@ -44,7 +44,7 @@ func (t *Transfer) runOnFile(ctx context.Context, ask Ask, op operation) (*Excha
 	}
 	err := t.findFolder(ctx, ask)
 	// The right to read keys does not bring the right to list them.
-	if isAny(err, fs.ErrNotExist, schemes.ErrNotDir, fs.ErrPermission, errors.ErrUnsupported) {
+	if isAny(err, fs.ErrNotExist, schemes.ErrNotDir, fs.ErrPermission, errors.ErrUnsupported) && !errors.Is(err, schemes.ErrLogin) {
 		return nil, missing
 	}
 	return nil, cmp.Or(err, errIsPrefix)

@@ -97,6 +97,7 @@ func (o object) learnRegion(resp *http.Response, body []byte, asked string) bool
 
 var meanings = map[string]store.Meaning{
 	"InvalidAccessKeyId":    {Kind: schemes.ErrLogin},
+	"XAdminUserNotFound":    {Kind: schemes.ErrLogin}, // versitygw's word for the same, with a 404
 	"SignatureDoesNotMatch": {Kind: schemes.ErrLogin},
 	"ExpiredToken":          {Kind: schemes.ErrLogin},
 	"InvalidToken":          {Kind: schemes.ErrLogin},
@@ -116,6 +117,9 @@ func refusal(resp *http.Response, body []byte, standard error, login store.Login
 	meaning := meanings[reason.Code]
 	if reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == "" {
 		meaning.Advice = "S3 says so too of a missing key, to those who may not list the bucket"
+	}
+	if resp.StatusCode == http.StatusNotFound && resp.Request.Method == http.MethodHead { // which has no body
+		reason.Message = "no such key or bucket"
 	}
 	if reason.Code == "PreconditionFailed" && resp.Request.Header.Get("If-None-Match") == "*" {
 		meaning.Kind = fs.ErrExist
