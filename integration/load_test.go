@@ -122,9 +122,11 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 	for _, secure := range []bool{false, true} {
 		server := httptest.NewUnstartedServer(tenantSite(t))
 		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // cancelled calls cut handshakes
-		// net/http holds a closed HTTP/2 connection until its next ping is due. With few, that hides no leak.
 		config := fetch.Config{Proxy: "direct", TLS: testcert.Get().Client(), Connections: 2}
+		slack := int64(1 << 20)
 		if secure {
+			// net/http holds each closed HTTP/2 connection until its next ping is due, so the heap rises and falls by that much.
+			slack += 2 << 20
 			server.EnableHTTP2, server.TLS = true, testcert.Get().Server()
 			server.TLS.NextProtos = []string{"h2", "http/1.1"}
 			server.StartTLS()
@@ -156,8 +158,8 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 			heaps[round] = liveHeap()
 		}
 		// The client's jars, of which it keeps 1,024, are all in use by the fourth round.
-		if heaps[rounds-1]-heaps[3] > 1<<20 {
-			t.Errorf("the heap grew: %d", heaps)
+		if heaps[rounds-1]-heaps[3] > slack {
+			t.Errorf("the heap grew, with TLS %t: %d", secure, heaps)
 		}
 		server.Close()
 	}
