@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/bucket"
@@ -33,17 +32,7 @@ func sha256Of(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Su
 // clientOfStore returns a client that gives store URLs to handler.
 func clientOfStore(t *testing.T, handler schemes.Handler) *fetch.Client {
 	t.Helper()
-	registry := fetch.NewRegistry()
-	err := registry.Register("store", func(*schemes.Env) (schemes.Handler, error) { return handler, nil })
-	if err != nil {
-		t.Fatal(err)
-	}
-	client, err := fetch.New(fetch.Config{Registry: registry, Proxy: "direct", RetryWait: time.Millisecond})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { client.Close() })
-	return client
+	return clientOfHandler(t, handler, fetch.Config{})
 }
 
 func readWhole(t *testing.T, client *fetch.Client, url string, options ...fetch.Option) ([]byte, error) {

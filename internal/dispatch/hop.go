@@ -108,8 +108,13 @@ func (t *Transfer) handlerRetries(ex *Exchange, l login, ask Ask) func(error) (t
 		if !ask.retries() || fault.IsBusy(err) || leavesMirror || l.granted != nil {
 			return 0, false
 		}
-		wait, ok := t.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(err))
-		ex.stall.start(wait)
-		return wait, ok
+		return t.chargeHandler(ex, err)
 	}
+}
+
+// chargeHandler takes a failure that a handler will retry by itself, and allows for its wait.
+func (t *Transfer) chargeHandler(ex *Exchange, cause error) (wait time.Duration, ok bool) {
+	wait, ok = t.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(cause))
+	ex.stall.start(wait)
+	return wait, ok
 }

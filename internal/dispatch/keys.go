@@ -52,7 +52,7 @@ func (d *Dispatcher) readMarkers(folder *uri.URL, listed []schemes.Info) (entrie
 		key, isBelow := strings.CutPrefix(uri.Unescape(entry.URL.Path()), prefix)
 		agrees := isBelow && strings.TrimRight(key, "/") == strings.TrimRight(entry.Name, "/")
 		switch {
-		case folder.Literal() && (entry.URL.Scheme() != folder.Scheme() || entry.URL.Origin() != folder.Origin()):
+		case folder.Literal() && entry.URL.Origin() != folder.Origin():
 			return nil, false, mistake(folder, fmt.Sprintf("listed %.80q with a URL outside the store", entry.Name))
 		case isBelow && key == "" && (agrees || entry.Name == "." || entry.Name == BaseName(folder)):
 			isMarked = true

@@ -104,10 +104,14 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op o
 func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 	header := http.Header{}
 	maps.Copy(header, t.access.Header)
-	for _, granted := range []http.Header{l.granted, *cmp.Or(t.granted.Load(), new(http.Header))} {
+	add := func(granted http.Header) {
 		for name, values := range granted {
 			header[name] = slices.Concat(header[name], values)
 		}
+	}
+	add(l.granted)
+	if last := t.granted.Load(); last != nil {
+		add(*last)
 	}
 	if t.jar != nil && u.Host() != "" {
 		for _, cookie := range cookies.For(t.jar, u.StdURL()) {

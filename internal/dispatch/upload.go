@@ -138,9 +138,7 @@ func (u *upload) partRetries(ex *Exchange) func(error) (time.Duration, bool) {
 			u.transfer.Budget.Gain(progress.Stored() - u.mostStored)
 			u.mostStored = progress.Stored()
 		}
-		wait, ok := u.transfer.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(err))
-		ex.stall.start(wait)
-		return wait, ok
+		return u.transfer.chargeHandler(ex, err)
 	}
 }
 

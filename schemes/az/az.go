@@ -32,8 +32,11 @@ type Config struct {
 
 // New is the [schemes.Factory] for az URLs. A mistake in the settings fails only those.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	h := &handler{Client: store.New(env)}
+	h := &handler{Client: store.New(env), traits: store.Traits("")}
 	h.account, h.settingsErr = c.account(env)
+	if h.settingsErr == nil {
+		h.traits = store.Traits(h.account.endpoint.String())
+	}
 	return h, nil
 }
 
@@ -41,14 +44,10 @@ type handler struct {
 	*store.Client
 	account     account
 	settingsErr error
+	traits      schemes.Traits
 }
 
-func (h *handler) Traits() schemes.Traits {
-	if h.settingsErr != nil {
-		return store.Traits("")
-	}
-	return store.Traits(h.account.endpoint.String())
-}
+func (h *handler) Traits() schemes.Traits { return h.traits }
 
 // isFolder reports the empty blob by which a hierarchical account keeps a folder.
 func isFolder(info schemes.Info) bool {
@@ -109,9 +108,4 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	_, err := h.send(ctx, req, call{method: http.MethodDelete})
 	return err
-}
-
-func (h *handler) Close() error {
-	h.CloseIdle()
-	return nil
 }

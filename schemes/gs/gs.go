@@ -127,8 +127,3 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	}
 	return err
 }
-
-func (h *handler) Close() error {
-	h.CloseIdle()
-	return nil
-}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"time"
 
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
@@ -49,16 +48,12 @@ func ambientKeys(env *schemes.Env) keys {
 		return keys{login: notFound}
 	}
 	token := machineToken()
-	machine := store.NewMachine(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), machinePatience)
-		defer cancel()
+	machine := store.NewMachine(func(ctx context.Context) error {
 		_, err := token(ctx)
 		return err
 	})
 	return keys{token: token, login: store.Login{Source: "the machine's account", Ambient: true}, machine: machine}
 }
-
-const machinePatience = 5 * time.Second
 
 // gcloudFile returns the path of gcloud's application default login, or "" if there is none.
 func gcloudFile() string {

@@ -69,8 +69,7 @@ func (h *handler) compose(ctx context.Context, req *schemes.Request, c call) sto
 			Method: c.method, URL: c.url, Header: c.header, Body: c.body, Sign: sign,
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
 				err := refusal(resp, body, standard, login)
-				mayLogIn := store.IsDenial(resp) && login.Source == "" && keys.machine != nil
-				if mayLogIn && keys.machine.Ask(ctx) {
+				if keys.machine.MayMend(ctx, resp, login) {
 					return fault.Mark(store.ErrLearnt, err)
 				}
 				return err

@@ -27,7 +27,7 @@ func (h *handler) pinCommit(ctx context.Context, req *schemes.Request, n name) (
 func (h *handler) askCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {
 	// By default the reply also names every file.
 	u := n.revisionURL().WithParams(uri.Param{Name: "expand", Value: "sha"})
-	reply, err := h.client.Call(ctx, req, h.newCall(req, http.MethodGet, u).compose)
+	reply, err := h.Call(ctx, req, h.newCall(req, http.MethodGet, u).compose)
 	if err != nil {
 		return "", err
 	}

@@ -34,14 +34,14 @@ type Config struct {
 // New is the [schemes.Factory] for hf URLs. The token is read at the first request.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	return &handler{
-		client:   store.New(env),
+		Client:   store.New(env),
 		endpoint: cmp.Or(c.Endpoint, os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
 		token:    sync.OnceValue(func() token { return c.findToken(env) }),
 	}, nil
 }
 
 type handler struct {
-	client   *store.Client
+	*store.Client
 	endpoint string
 	token    func() token
 }
@@ -53,7 +53,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	if err != nil {
 		return nil, err
 	}
-	resp, err := h.client.Get(ctx, req, get.compose)
+	resp, err := h.Get(ctx, req, get.compose)
 	if err != nil {
 		return nil, get.refer(err)
 	}
@@ -74,7 +74,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if err != nil {
 		return schemes.Info{}, err
 	}
-	info, err := h.client.Head(ctx, req, head.compose)
+	info, err := h.Head(ctx, req, head.compose)
 	if err != nil {
 		return head.describeReferred(err)
 	}
@@ -101,11 +101,4 @@ func (h *handler) callForFile(ctx context.Context, req *schemes.Request, method 
 	c := h.newCall(req, method, n.fileURL(commit))
 	c.commit = commit
 	return c, nil
-}
-
-func (h *handler) CloseIdle() { h.client.CloseIdle() }
-
-func (h *handler) Close() error {
-	h.CloseIdle()
-	return nil
 }

@@ -30,7 +30,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 	if err != nil {
 		return nil, err
 	}
-	reply, err := h.client.Call(ctx, req, h.newCall(req, http.MethodGet, u).compose)
+	reply, err := h.Call(ctx, req, h.newCall(req, http.MethodGet, u).compose)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Respo
 		message.ReadError = noticeStore(&fromStore)
 	}
 	resp, err := h.web.Get(ctx, req, message)
-	isLikely = isLikely || hasStatus(err, http.StatusMethodNotAllowed) || namesFolder && (fromStore || hasStatus(err, http.StatusForbidden))
+	isLikely = isLikely || web.HasStatus(err, http.StatusMethodNotAllowed) || namesFolder && (fromStore || web.HasStatus(err, http.StatusForbidden))
 	switch {
 	case req.Version != "": // it was a file
 	case err == nil && h.isPlaceholder(ctx, req, resp.Info.Header):

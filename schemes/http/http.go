@@ -71,7 +71,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	var fromStore bool
 	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead, ReadError: noticeStore(&fromStore)})
 	if err != nil {
-		mayBeFolder := hasStatus(err, http.StatusForbidden, http.StatusNotFound) && !fault.IsBusy(err) && looksLikeFolder(req.URL)
+		mayBeFolder := web.HasStatus(err, http.StatusForbidden, http.StatusNotFound) && !fault.IsBusy(err) && looksLikeFolder(req.URL)
 		if mayBeFolder && h.isHiddenFolder(ctx, req, fromStore) {
 			return folderInfo, nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/davlist"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -47,7 +48,7 @@ func (h *handler) listByDAVFirst(ctx context.Context, req *schemes.Request) (*sc
 		return nil, err
 	case x.err == nil, x.isFinal, errors.Is(err, errors.ErrUnsupported):
 		return x.listing, x.err
-	case isRedirect(err) && !hasStatus(x.err, http.StatusMethodNotAllowed):
+	case isRedirect(err) && !web.HasStatus(x.err, http.StatusMethodNotAllowed):
 		return nil, x.err
 	}
 	return nil, err
@@ -71,7 +72,7 @@ func (h *handler) improveByDAV(ctx context.Context, req *schemes.Request, page *
 // listDespite asks by WebDAV for a folder of which GET gave no index. An ordinary
 // server may answer that in any way, so as a rule the first refusal stands.
 func (h *handler) listDespite(ctx context.Context, req *schemes.Request, refusal error) (*schemes.Listing, error) {
-	refusesGet := hasStatus(refusal, http.StatusMethodNotAllowed)
+	refusesGet := web.HasStatus(refusal, http.StatusMethodNotAllowed)
 	if !h.known(req).isWorthAskingAgain() {
 		return nil, refusal
 	}

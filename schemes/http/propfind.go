@@ -52,7 +52,7 @@ func (h *handler) tryPropfind(ctx context.Context, req *schemes.Request, d depth
 	case err == nil:
 		patience.Stop()
 		return readMultistatus(req, resp)
-	case hasStatus(err, http.StatusNotFound) && h.offersDAV(trying, req):
+	case web.HasStatus(err, http.StatusNotFound) && h.offersDAV(trying, req):
 		h.learn(req, (*ways).noteDAV)
 	case ctx.Err() == nil:
 		h.learn(req, (*ways).noteMiss)

@@ -73,7 +73,7 @@ func (h *handler) findRemovable(ctx context.Context, req *schemes.Request) (*uri
 
 // refusesPropfind includes 404, which some servers give for a method that they lack.
 func refusesPropfind(err error) bool {
-	return errors.Is(err, errNoDAV) || mayHideFolder(err) || hasStatus(err, http.StatusBadRequest)
+	return errors.Is(err, errNoDAV) || mayHideFolder(err) || web.HasStatus(err, http.StatusBadRequest)
 }
 
 // checkIsFile does without WebDAV. No folder passes, since an index may hide names.

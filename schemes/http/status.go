@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
-
-func hasStatus(err error, codes ...int) bool {
-	status, ok := errors.AsType[*schemes.StatusError](err)
-	return ok && slices.Contains(codes, status.Code)
-}
 
 func isRedirect(err error) bool {
 	_, ok := errors.AsType[*schemes.RedirectError](err)
@@ -23,7 +18,7 @@ func isRedirect(err error) bool {
 
 // mayHideFolder reports the refusals with which servers answer a GET of a folder that has no page.
 func mayHideFolder(err error) bool {
-	isRefused := hasStatus(err, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented)
+	isRefused := web.HasStatus(err, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented)
 	return isRefused && !fault.IsTransient(err)
 }
 

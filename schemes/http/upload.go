@@ -44,14 +44,14 @@ func (h *handler) mayLackFolder(req *schemes.Request, refusal error) bool {
 		return false
 	}
 	isWorthTrying := !req.URL.HasQuery() && h.known(req).isWorthAskingAgain()
-	return hasStatus(refusal, http.StatusConflict) || hasStatus(refusal, http.StatusNotFound) && isWorthTrying
+	return web.HasStatus(refusal, http.StatusConflict) || web.HasStatus(refusal, http.StatusNotFound) && isWorthTrying
 }
 
 // makeFolder sees to it that folder, and those above it, are there.
 func (h *handler) makeFolder(ctx context.Context, req *schemes.Request, folder *uri.URL) error {
 	err := h.mkcol(ctx, aside(req, folder))
 	parent := parentOf(folder)
-	if parent == nil || !hasStatus(err, http.StatusConflict) {
+	if parent == nil || !web.HasStatus(err, http.StatusConflict) {
 		return err
 	}
 	err = h.makeFolder(ctx, req, parent)
@@ -72,7 +72,7 @@ func (h *handler) mkcol(ctx context.Context, req *schemes.Request) error {
 	case err == nil:
 		web.Discard(resp)
 		err = errNoDAV
-	case isSetback(err), hasStatus(err, http.StatusConflict):
+	case isSetback(err), web.HasStatus(err, http.StatusConflict):
 		return err
 	}
 	found, lookErr := h.examine(ctx, req, itselfOnly)

@@ -20,11 +20,8 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-const (
-	machinePatience = 5 * time.Second
-	// unsignedPayload leaves the body to Content-MD5, which is signed.
-	unsignedPayload = "UNSIGNED-PAYLOAD"
-)
+// unsignedPayload leaves the body to Content-MD5, which is signed.
+const unsignedPayload = "UNSIGNED-PAYLOAD"
 
 // keys is where a service's credentials come from.
 type keys struct {
@@ -44,9 +41,7 @@ func (c Config) keys(env *schemes.Env, loaded aws.Config) keys {
 	case env.NoAmbientCredentials:
 	case aws.IsCredentialsProvider(loaded.Credentials, new(ec2rolecreds.Provider)):
 		k.provider, k.login = loaded.Credentials, store.Login{Source: "the instance's role", Ambient: true}
-		k.machine = store.NewMachine(func() error {
-			ctx, cancel := context.WithTimeout(context.Background(), machinePatience)
-			defer cancel()
+		k.machine = store.NewMachine(func(ctx context.Context) error {
 			_, err := loaded.Credentials.Retrieve(ctx)
 			return err
 		})

@@ -46,15 +46,13 @@ func (o object) compose(ctx context.Context, req *schemes.Request, c call) store
 		login, sign := o.keys.forRequest(req, region)
 		return web.Message{
 			Method: c.method, URL: u, Header: c.header, Body: c.body,
-			Amend: func(r *http.Request) { r.ProtoMajor, r.ProtoMinor = 1, 1 }, // or net/http would not heed Expect
 			Sign: func(r *http.Request) error {
 				r.URL.RawPath = strings.ReplaceAll(uri.Escape(r.URL.Path), "%2F", "/") // the one spelling that S3 signs
 				return sign(r)
 			},
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
 				err := refusal(resp, body, standard, login)
-				mayLogIn := store.IsDenial(resp) && login.Source == "" && o.keys.machine != nil
-				if o.learnRegion(resp, body, region) || mayLogIn && o.keys.machine.Ask(ctx) {
+				if o.learnRegion(resp, body, region) || o.keys.machine.MayMend(ctx, resp, login) {
 					return fault.Mark(store.ErrLearnt, err)
 				}
 				return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -58,7 +59,7 @@ func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte
 	_, err := u.put(ctx, req, call{header: header, body: data})
 	// S3 hangs up on a body that it refuses, as in the wrong region, and the reason may be lost.
 	u.asksFirst = fault.IsNetwork(err) && len(data) > 0
-	if status, ok := errors.AsType[*schemes.StatusError](err); ok && status.Code == http.StatusExpectationFailed {
+	if web.HasStatus(err, http.StatusExpectationFailed) {
 		return &schemes.TransientError{Err: err}
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -90,12 +91,16 @@ type Machine struct {
 	hasIdentity atomic.Bool
 }
 
-// NewMachine takes a probe that gives up within a few seconds.
-func NewMachine(probe func() error) *Machine {
+const machinePatience = 5 * time.Second
+
+// NewMachine takes a probe that gives up when its context ends. No call's cancellation ends that.
+func NewMachine(probe func(context.Context) error) *Machine {
 	m := &Machine{answered: make(chan struct{})}
 	m.startProbe = sync.OnceFunc(func() {
 		go func() {
-			m.hasIdentity.Store(probe() == nil)
+			ctx, cancel := context.WithTimeout(context.Background(), machinePatience)
+			defer cancel()
+			m.hasIdentity.Store(probe(ctx) == nil)
 			close(m.answered)
 		}()
 	})
@@ -113,6 +118,12 @@ func (m *Machine) Ask(ctx context.Context) bool {
 	case <-ctx.Done():
 	}
 	return m.HasIdentity()
+}
+
+// MayMend reports that a request with no credentials was denied, and that the machine has some. m may be nil.
+func (m *Machine) MayMend(ctx context.Context, resp *http.Response, sent Login) bool {
+	isDenied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	return m != nil && isDenied && sent.Source == "" && m.Ask(ctx)
 }
 
 // Await waits for work that takes no context, or leaves it to end by itself.

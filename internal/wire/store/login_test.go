@@ -17,7 +17,7 @@ import (
 func TestAMachineIsProbedOnceThoughAnAskerLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		probes := 0
-		machine := NewMachine(func() error {
+		machine := NewMachine(func(context.Context) error {
 			probes++
 			time.Sleep(time.Minute)
 			return nil

@@ -83,8 +83,3 @@ func (r Reason) suffix() (text string) {
 	}
 	return text
 }
-
-// IsDenial reports a reply that credentials might change.
-func IsDenial(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
-}

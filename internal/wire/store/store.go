@@ -68,6 +68,12 @@ func New(env *schemes.Env) *Client { return &Client{env: env, web: web.New(env, 
 // CloseIdle closes the connections that are not in use.
 func (c *Client) CloseIdle() { c.web.Close() }
 
+// Close is CloseIdle, since calls under way go on.
+func (c *Client) Close() error {
+	c.CloseIdle()
+	return nil
+}
+
 // Get opens the bytes that req asks for. The result's Version is the ETag without its quotes.
 func (c *Client) Get(ctx context.Context, req *schemes.Request, compose Compose) (*schemes.Response, error) {
 	resp, err := learning(compose, func(m web.Message) (*schemes.Response, error) { return c.web.Get(ctx, req, m) })

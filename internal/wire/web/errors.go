@@ -114,7 +114,8 @@ func transportError(err error) error {
 	return &schemes.TransientError{Err: err}
 }
 
-func hasStatus(err error, codes ...int) bool {
+// HasStatus reports that err is a refusal with one of the codes.
+func HasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	return ok && slices.Contains(codes, status.Code)
 }

@@ -45,7 +45,7 @@ func mayMindRange(err error, req *schemes.Request) bool {
 	if req.Header.Get("Range") != "" {
 		return errors.Is(err, errors.ErrUnsupported)
 	}
-	return hasStatus(err, http.StatusRequestedRangeNotSatisfiable)
+	return HasStatus(err, http.StatusRequestedRangeNotSatisfiable)
 }
 
 func toggleRange(r *http.Request) {

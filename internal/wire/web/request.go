@@ -56,6 +56,7 @@ func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
 	maps.Copy(header, req.Header)
 	maps.Copy(header, m.Header)
 	bare := http.Request{Method: m.Method, URL: x.route.target.StdURL(), Header: header, Host: req.Header.Get("Host")}
+	bare.ProtoMajor, bare.ProtoMinor = 1, 1 // or net/http would not heed Expect
 	r := bare.WithContext(ctx)
 	if m.Amend != nil {
 		m.Amend(r)

@@ -39,18 +39,17 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 		}
 		if asks {
 			r.Header.Set("Expect", "100-continue")
-			r.ProtoMajor, r.ProtoMinor = 1, 1 // or net/http would not wait for the answer
 		}
 	}
 	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
 	switch {
-	case asks && hasStatus(err, http.StatusExpectationFailed):
+	case asks && HasStatus(err, http.StatusExpectationFailed):
 		c.expectRefused.Store(true)
 		return fault.Mark(fault.ErrAskAgain, err)
 	case err == nil:
 		Discard(resp)
 		return c.checkStored(ctx, req, body, head)
-	case req.Size < 0 && hasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
+	case req.Size < 0 && HasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
 		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
 	case req.Size < 0 && body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil: // the refusal is lost when a server hangs up on unread bytes
 		return fault.Mark(fault.ErrNeedsLength, err)
