@@ -18,9 +18,9 @@ import (
 )
 
 func main() {
-	pattern := flag.String("run", "", "run only the workloads whose names match")
+	pattern := flag.String("run", "", "run only the workloads whose names match; those of scale run only if they are named")
 	rounds := flag.Int("rounds", 5, "how many times each program runs")
-	parent := flag.String("dir", "/var/tmp", "a folder on an ordinary disk, with 25 GiB free")
+	parent := flag.String("dir", "/var/tmp", "a folder on an ordinary disk, with 10 GiB free")
 	binary := flag.String("fetch", "", "the binary to measure, if not one built from this repository")
 	cold := flag.Bool("cold", false, "do not warm the memory before each run")
 	flag.Parse()
@@ -48,7 +48,8 @@ func run(pattern string, rounds int, parent, binary string, cold bool) error {
 	}
 	fmt.Println("| Work | Program | Wall | CPU | Peak memory | fetch's time | Target |\n|---|---|--:|--:|--:|--:|--:|")
 	for _, w := range workloads {
-		if !wanted.MatchString(w.name) {
+		isLong := strings.HasPrefix(w.name, "scale:")
+		if !wanted.MatchString(w.name) || isLong && pattern == "" {
 			continue
 		}
 		results, err := l.measure(w, rounds)

@@ -71,7 +71,6 @@ var workloads = []workload{
 		{name: "fetch", command: `while read url; do fetch -q $url; done < ../list`},
 		{"wget", `while read url; do wget -q $url; done < ../list`, 1.2},
 	}},
-	{name: "scale: 10 GiB, HTTP", server: "HTTP", files: fileSet{1, 10 << 30}, rounds: 1, contenders: []contender{fetchOne}},
 	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{fetchList}},
 	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, contenders: []contender{fetchList}},
 	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
