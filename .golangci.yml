@@ -155,6 +155,7 @@ linters:
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch/internal/batch
             - github.com/fetch/fetch/internal/download
+            - github.com/fetch/fetch/internal/upload
             - github.com/fetch/fetch/internal/tree
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch

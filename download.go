@@ -11,7 +11,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Status is how a download ended.
+// Status is what became of a file.
 type Status string
 
 // The statuses. Later releases may add more.
@@ -21,6 +21,13 @@ const (
 	Unchanged Status = "unchanged" // the file was already up to date
 	Skipped   Status = "skipped"   // by choice, as a repeat, or as a link that is not followed
 	Failed    Status = "failed"
+
+	Deleted Status = "deleted" // by a sync: from its target, or from its source if it moves
+
+	// These are what [WithCheck] finds.
+	Missing Status = "missing" // only the source has it
+	Extra   Status = "extra"   // only the target has it
+	Differs Status = "differs"
 )
 
 // Result is the outcome for one file.

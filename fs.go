@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"iter"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/internal/tree/remotefs"
 	"github.com/fetch/fetch/uri"
@@ -28,6 +29,9 @@ func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, 
 	}
 	if err := call.settings.checkUnconditional(); err != nil {
 		return nil, refusal("list", home, err)
+	}
+	if !call.settings.selection.Period.IsZero() {
+		return nil, refusal("list", home, fault.Invalid("a file system cannot choose its files by age"))
 	}
 	call.settings.selection.Recursive, call.settings.selection.Glob = false, false
 	site, selection := call.Site(home), call.selection()

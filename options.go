@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"math"
+	"time"
 
 	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
@@ -201,6 +202,13 @@ func WithInclude(patterns ...string) Option {
 func WithExclude(patterns ...string) Option {
 	return func(s *settings) { s.selection.Filter.Exclude = append(s.selection.Filter.Exclude, patterns...) }
 }
+
+// WithNewerThan takes only the files of a folder that last changed after t. A file
+// whose server does not tell is an error.
+func WithNewerThan(t time.Time) Option { return func(s *settings) { s.selection.Period.After = t } }
+
+// WithOlderThan is [WithNewerThan] for the files that last changed before t.
+func WithOlderThan(t time.Time) Option { return func(s *settings) { s.selection.Period.Before = t } }
 
 // WithTreeSums verifies a tree by the checksum file of that name in each folder.
 // A local file that fails is fetched again, even if its size and time match.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch/reconcile"
 	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -40,10 +41,15 @@ type settings struct {
 
 	saving               Saving
 	serverName, keepPath bool
+	keepEqual            bool
 	jobs, shard, shards  int
 	namesFirst           bool
 
 	selection tree.Selection
+
+	// syncing is zero unless isSync.
+	syncing reconcile.Settings
+	isSync  bool
 
 	// marks stand for the options whose values cannot be compared.
 	marks []mark
@@ -58,6 +64,10 @@ func newSettings(options []Option) (*settings, error) {
 	}
 	s.checks.Partial = s.offset > 0 || s.end > 0
 	s.saving.Filtered = !s.selection.Filter.IsZero()
+	period := s.selection.Period
+	s.require(period.IsZero() || !s.selection.Links, "a choice by age applies to the files of a folder, and not to a page's links")
+	s.require(period.Before.IsZero() || period.After.Before(period.Before), "no file can be both that new and that old")
+	s.require(s.isSync || s.syncing == reconcile.Settings{}, "only a sync deletes, moves or checks")
 	if s.selection.Expands() {
 		s.refuse(s.checkUnconditional())
 	}

@@ -23,7 +23,7 @@ import (
 // and must give up promptly once a call's context ends.
 //
 // A handler may also implement [Stater], [Lister], [Uploader], [Remover],
-// [Renamer], [Describer], [Pooler] and [io.Closer].
+// [Renamer], [FolderMaker], [Dater], [Describer], [Pooler] and [io.Closer].
 type Handler interface {
 	// Open starts reading req.URL. It must be safe to repeat. The context
 	// stays alive until the response's body is closed.
@@ -75,6 +75,19 @@ type Renamer interface {
 	// makes the folders that are missing, and replaces a file that is there. If it
 	// fails, both files must stay intact.
 	Rename(ctx context.Context, req *Request, to *uri.URL) error
+}
+
+// FolderMaker is a handler that can make an empty folder.
+type FolderMaker interface {
+	// MakeFolder makes the folder at req.URL, and those above it that are missing.
+	// A folder that is there already is no error.
+	MakeFolder(ctx context.Context, req *Request) error
+}
+
+// Dater is a handler that can change a file's time. Its uploads keep [UploadRequest.ModTime].
+type Dater interface {
+	// SetModTime gives the file at req.URL that time, to the second.
+	SetModTime(ctx context.Context, req *Request, modTime time.Time) error
 }
 
 // Describer is a handler whose store differs from a tree of files in plain text.

@@ -57,6 +57,10 @@ type Request struct {
 	// Deep is a hint that all below the folder is wanted. See [Listing.Deep].
 	Deep bool
 
+	// MarkLinks is a hint that what is listed may be removed, so it is worth a
+	// further request to tell a link from the folder that it leads to.
+	MarkLinks bool
+
 	// Retry serves handlers that retry by themselves. It charges err to the
 	// transfer's one budget, and says whether and when to try again.
 	// A client always sets it.
@@ -88,6 +92,10 @@ type UploadRequest struct {
 
 	// Size is the length of Body, or -1 if that is unknown.
 	Size int64
+
+	// ModTime, if not zero, is the time that the file should have. A server that
+	// cannot keep it is no error.
+	ModTime time.Time
 
 	// Source is what a copy knows of its source, and otherwise zero. A field of
 	// the caller's in Header wins over it.

@@ -25,6 +25,10 @@ type Info struct {
 	// ModTime is the time of the last change, or zero if that is unknown.
 	ModTime time.Time
 
+	// KeptTime is the time that an upload gave the file, where ModTime is always
+	// that of the upload itself. It is zero if there is none. A listing may leave it out.
+	KeptTime time.Time
+
 	// Mode marks a folder or a link, and holds permissions where known.
 	Mode fs.FileMode
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/openfiles"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/batch/schedule"
 	"github.com/fetch/fetch/internal/download"
@@ -24,7 +25,8 @@ import (
 const (
 	// maxInFlight fills a few HTTP/2 connections with small files.
 	maxInFlight = 384
-	smallFile   = 1 << 20
+	// SmallFile is the size below which round trips cost more than bytes.
+	SmallFile = 1 << 20
 )
 
 // Remote is what a batch needs of a client.
@@ -58,6 +60,12 @@ type Scope struct {
 	Progress   func(Progress)
 }
 
+// Scheduler returns one that has as many files in flight as the scope allows.
+func (s *Scope) Scheduler(capacity func(origin string) int) *schedule.Scheduler {
+	inFlight := min(cmp.Or(s.Jobs, maxInFlight), openfiles.Room())
+	return schedule.New(inFlight, cmp.Or(s.Jobs, s.Download.MaxSegments), capacity)
+}
+
 // Job is the public Job.
 type Job struct {
 	URL, Dir, Name string
@@ -82,6 +90,8 @@ type Outcome struct {
 	Status      download.Status
 	Bytes, Size int64
 	Err         error
+	// Version is that of the bytes that were saved.
+	Version version.Stamp
 
 	// wasFolder says that the file proved to be one, and is walked instead.
 	wasFolder bool
@@ -91,7 +101,7 @@ type Outcome struct {
 type batch struct {
 	ctx       context.Context
 	scope     *Scope
-	saver     *saver
+	saver     *Saver
 	scheduler *schedule.Scheduler
 	outcomes  chan Outcome
 	// read counts the jobs so far.
@@ -104,10 +114,9 @@ type batch struct {
 func All(ctx context.Context, scope *Scope, jobs iter.Seq[Job]) iter.Seq[Outcome] {
 	return func(yield func(Outcome) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		inFlight := min(cmp.Or(scope.Jobs, maxInFlight), openfiles.Room())
 		b := &batch{
-			ctx: ctx, scope: scope, saver: newSaver(scope.Download.DryRun),
-			scheduler: schedule.New(inFlight, cmp.Or(scope.Jobs, scope.Download.MaxSegments), scope.Remote.Capacity),
+			ctx: ctx, scope: scope, saver: NewSaver(scope.Download.DryRun),
+			scheduler: scope.Scheduler(scope.Remote.Capacity),
 			outcomes:  make(chan Outcome, maxInFlight),
 		}
 		go b.run(jobs)
@@ -131,7 +140,7 @@ func All(ctx context.Context, scope *Scope, jobs iter.Seq[Job]) iter.Seq[Outcome
 
 func (b *batch) run(jobs iter.Seq[Job]) {
 	defer close(b.outcomes)
-	defer b.saver.close()
+	defer b.saver.Close()
 	defer b.scheduler.Wait()
 	if b.scope.NamesFirst && !b.scope.Selection.Expands() {
 		held := &heldJobs{errs: map[int]error{}, scopes: map[int]*Scope{}}
@@ -184,7 +193,7 @@ func (b *batch) submit(it *item, save func(context.Context, *item) Outcome) bool
 		} else {
 			b.leaveUndone(it.index)
 		}
-		return outcome.Bytes < smallFile
+		return outcome.Bytes < SmallFile
 	})
 	return true
 }

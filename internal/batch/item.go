@@ -2,6 +2,7 @@ package batch
 
 import (
 	"path/filepath"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
@@ -23,6 +24,8 @@ type item struct {
 	trust  checksum.Trust
 	sum    checksum.Sum
 	listed *schemes.Info
+	// roughTime is as in [download.Job].
+	roughTime time.Time
 
 	// dir is trusted, and name is confined to it.
 	dir, name string

@@ -113,6 +113,9 @@ func (m *mirror) take(entry tree.Entry) {
 		return
 	}
 	m.found = true
+	if entry.Untimely {
+		return
+	}
 	err := entry.Err
 	if err == nil {
 		it.sum, err = entry.Checksum()
@@ -134,7 +137,7 @@ func (m *mirror) take(entry tree.Entry) {
 // keepsEmpty reports that a folder is wanted for itself, since all of it is.
 func (m *mirror) keepsEmpty(folder tree.Entry) bool {
 	s := m.selection
-	return s.Recursive && s.Filter.IsZero() && (s.Depth == 0 || len(folder.Path) < s.Depth)
+	return s.Recursive && s.Filter.IsZero() && s.Period.IsZero() && (s.Depth == 0 || len(folder.Path) < s.Depth)
 }
 
 // jobIsFile reports that the entry is the job's own URL, and a plain file. A

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
@@ -29,22 +30,44 @@ func One(ctx context.Context, scope *Scope, u *uri.URL, path string) Outcome {
 	if err := scope.Selection.CheckOne(u); err != nil {
 		return it.failed(err)
 	}
-	s := newSaver(scope.Download.DryRun)
-	defer s.close()
+	s := NewSaver(scope.Download.DryRun)
+	defer s.Close()
 	return s.save(ctx, it)
 }
 
-// saver turns items into downloads. It is safe for concurrent use.
-type saver struct {
+// Saver turns items into downloads. It is safe for concurrent use.
+type Saver struct {
 	ledger  *ledger
 	folders disk.Folders
 }
 
-func newSaver(dryRun bool) *saver { return &saver{ledger: newLedger(dryRun)} }
+// NewSaver returns a saver that holds no folder open yet.
+func NewSaver(dryRun bool) *Saver { return &Saver{ledger: newLedger(dryRun)} }
 
-func (s *saver) close() { s.folders.Close() }
+// Close releases the folders.
+func (s *Saver) Close() { s.folders.Close() }
 
-func (s *saver) save(ctx context.Context, it *item) Outcome {
+// Folder is [disk.Folders.Get].
+func (s *Saver) Folder(dir string) (folder *disk.Folder, release func()) { return s.folders.Get(dir) }
+
+// Listed is a file that a walk of Home has found, and the place that is its own.
+type Listed struct {
+	URL, Home *uri.URL
+	Info      *schemes.Info
+	// RoughTime is as in [download.Job].
+	RoughTime time.Time
+	// Dir is trusted, and Name is confined to it.
+	Dir, Name string
+}
+
+// Save downloads a file whose name the caller has seen to.
+func (s *Saver) Save(ctx context.Context, scope *Scope, file Listed) Outcome {
+	it := &item{scope: scope, url: file.URL, home: file.Home, listed: file.Info, roughTime: file.RoughTime, dir: file.Dir, name: file.Name, named: true}
+	it.trust = it.site().WordOf(file.Home)
+	return s.save(ctx, it)
+}
+
+func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	expected, err := it.expected()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return it.failed(err)
@@ -56,6 +79,7 @@ func (s *saver) save(ctx context.Context, it *item) Outcome {
 	it.name = saved.Name
 	outcome := it.outcome()
 	outcome.Status, outcome.Bytes, outcome.Size = saved.Status, saved.Bytes, saved.Size
+	outcome.Version = saved.Version
 	outcome.Err = job.Source.Failure("download", err)
 	return outcome
 }
@@ -70,9 +94,9 @@ func (it *item) expected() (checksum.Expected, error) {
 	return it.scope.Checks.AddListed(expected, it.url, filepath.ToSlash(it.name))
 }
 
-func (s *saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected) download.Job {
+func (s *Saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected) download.Job {
 	job := download.Job{
-		Expected: expected, Listed: it.listed,
+		Expected: expected, Listed: it.listed, RoughTime: it.roughTime,
 		Folder: folder, Name: it.name, Named: it.named, CallerChose: it.trust.FromCaller && !it.nameIsOpen,
 		Claim: func(path string) error { return s.ledger.claimLinked(it, path) },
 	}
@@ -103,7 +127,7 @@ func guardFor(it *item) *htmlpage.Guard {
 }
 
 // settle names an item after its response, and claims that name.
-func (s *saver) settle(it *item, known checksum.Expected, info schemes.Info) (string, checksum.Expected, error) {
+func (s *Saver) settle(it *item, known checksum.Expected, info schemes.Info) (string, checksum.Expected, error) {
 	expected, err := it.scope.Checks.AddListed(known, it.url, filepath.ToSlash(it.name), info.Name)
 	it.name = it.scope.Names.Renamed(it.name, info)
 	if err == nil {

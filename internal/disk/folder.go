@@ -92,6 +92,21 @@ func (f *Folder) MkdirAll(name string) error {
 	return f.Fail("create", name, err)
 }
 
+// Remove deletes a file, a link or an empty folder. It takes no way through a
+// link, and leaves alone a name that is no longer of the kind expected.
+func (f *Folder) Remove(name string, isFolder bool) error {
+	for at, wantsFolder := name, isFolder; at != "."; at, wantsFolder = filepath.Dir(at), true {
+		info, err := f.Lstat(at)
+		if err != nil {
+			return err
+		}
+		if info == nil || info.IsDir() != wantsFolder {
+			return fs.ErrNotExist
+		}
+	}
+	return f.Fail("remove", name, f.root.Remove(name))
+}
+
 // makesTilde finds a "~" that no shell expanded. The obvious way to remove such
 // a folder would remove the home folder.
 func makesTilde(dir string) bool {

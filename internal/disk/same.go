@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ func IsWithin(dir string, u *uri.URL) bool {
 	if source == nil || err != nil {
 		return false
 	}
+	dir = resolved(dir)
 	for !isAt(source, dir) {
 		above := filepath.Dir(dir)
 		if above == dir {
@@ -29,6 +31,15 @@ func IsWithin(dir string, u *uri.URL) bool {
 		dir = above
 	}
 	return true
+}
+
+// resolved follows the links in as much of an absolute path as exists.
+func resolved(path string) string {
+	found, err := filepath.EvalSymlinks(path)
+	if above := filepath.Dir(path); err != nil && above != path {
+		return filepath.Join(resolved(above), filepath.Base(path))
+	}
+	return cmp.Or(found, path)
 }
 
 // statURL returns nil unless u names a local file.

@@ -42,6 +42,8 @@ type Access struct {
 	Ranged bool
 	// Paced says that the caller decides when, and whether, a body is read.
 	Paced bool
+	// MarkLinks is as in [schemes.Request].
+	MarkLinks bool
 	// Queues makes even a paced exchange wait its turn at the host.
 	Queues bool
 	// Screen, if set, may refuse each response. With ScreenAdvises a checksum has

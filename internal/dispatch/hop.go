@@ -89,7 +89,7 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		URL:        ex.url.WithoutUser().WithoutFragment(),
 		Credential: l.credential, Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
-		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced,
+		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced, MarkLinks: t.access.MarkLinks,
 		Alive:   ex.stall.extend,
 		Retry:   t.handlerRetries(ex, l, ask),
 		Pin:     t.access.Pins.Pin,

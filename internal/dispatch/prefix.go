@@ -20,6 +20,9 @@ var (
 	errNoPrefix = fault.New(fs.ErrNotExist, "no such folder: no key starts with its name")
 )
 
+// IsUnusedPrefix reports a folder that is missing from a store which answered for it.
+func IsUnusedPrefix(err error) bool { return errors.Is(err, errNoPrefix) }
+
 func (t *Transfer) hasPrefixes() bool {
 	_, lists := t.dispatcher.Handlers[t.URL.Scheme()].(schemes.Lister)
 	return lists && t.dispatcher.Traits(t.URL.Scheme()).NoFolders

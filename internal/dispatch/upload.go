@@ -22,6 +22,8 @@ type Payload struct {
 	Size int64
 	// Source, if not nil, describes the source of a copy as it was last opened.
 	Source func() schemes.Info
+	// ModTime, if not nil, returns the time that the copy of that source should have.
+	ModTime func(source schemes.Info) time.Time
 	// Rewind, if not nil, returns the body again from its start.
 	Rewind func() (io.Reader, error)
 	// Sent is told each attempt's running count. It may delay or stop the upload.
@@ -99,6 +101,9 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	request.Retry = u.partRetries(ex)
 	if u.payload.Source != nil {
 		request.Source = u.payload.Source()
+	}
+	if u.payload.ModTime != nil {
+		request.ModTime = u.payload.ModTime(request.Source)
 	}
 	err := uploader.Upload(ctx, request)
 	feed.detach()

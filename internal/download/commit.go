@@ -14,8 +14,9 @@ import (
 
 // commit gives the verified draft its name, unless the file there has the same bytes.
 func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, resumed bool) error {
-	d.outcome.Size = size
-	if d.old != nil && d.old.likeness == doubtful {
+	d.outcome.Size, d.outcome.Version = size, stamp
+	modTime := firstKnown(stamp.ModTime, d.job.RoughTime)
+	if d.mayBeSame(modTime, size) {
 		if kept, err := d.keepIfSame(ctx, stamp, size); kept || err != nil {
 			return err
 		}
@@ -23,10 +24,7 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	if d.old.isProtected() {
 		return errDiffers
 	}
-	origin := provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: stamp.ModTime}
-	if origin.ModTime.IsZero() {
-		origin.ModTime = time.Now().UTC()
-	}
+	origin := provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: firstKnown(modTime, time.Now().UTC())}
 	old := d.old.fileInfo()
 	if d.settings.IfExists == Overwrite { // whatever is there by now
 		old, _ = d.target.lstat()
@@ -43,6 +41,21 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 		d.outcome.Status = Resumed
 	}
 	return nil
+}
+
+func firstKnown(t, otherwise time.Time) time.Time {
+	if t.IsZero() {
+		return otherwise
+	}
+	return t
+}
+
+// mayBeSame reports that the existing file is worth comparing with a draft of that time and size.
+func (d *download) mayBeSame(modTime time.Time, size int64) bool {
+	if d.old == nil {
+		return false
+	}
+	return d.old.likeness == doubtful || d.settings.KeepsEqual && modTime.IsZero() && size == d.old.info.Size()
 }
 
 // keepIfSame settles a doubt about the existing file, now that the source is at hand.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -42,6 +43,8 @@ type Settings struct {
 	Offset, End int64
 	// Decoded says that the bytes saved are not the bytes stored.
 	Decoded bool
+	// KeepsEqual leaves a file that proves to have the bytes of a source which has no time.
+	KeepsEqual bool
 	// Segments is how many connections to open at once. With 0, up to
 	// MaxSegments are added while they help.
 	Segments, MaxSegments int
@@ -64,6 +67,8 @@ type Job struct {
 	Conditional bool
 	// Listed, if set, is the source's entry in a listing.
 	Listed *schemes.Info
+	// RoughTime, if not zero, is the file's time if the source gives none.
+	RoughTime time.Time
 
 	Folder *disk.Folder
 	// Name is the target's path within Folder.
@@ -89,6 +94,8 @@ type Outcome struct {
 	Status Status
 	// Bytes is how many bytes were received, and Size is the file's length or -1.
 	Bytes, Size int64
+	// Version is that of the bytes received.
+	Version version.Stamp
 }
 
 // download is a job under way. Only the goroutine of Run uses it.

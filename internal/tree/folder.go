@@ -71,6 +71,7 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 func (w *Walker) takeWhole(ctx context.Context, f *folder, listing *schemes.Listing) {
 	f.entries, f.Err = listing.Entries, listing.Incomplete
 	w.findFolders(ctx, f.entries)
+	w.findTimes(ctx, f, f.entries)
 	f.below = w.subfolders(f)
 	if i := slices.IndexFunc(f.entries, func(e schemes.Info) bool { return e.Name == w.SumsName }); i >= 0 && w.SumsName != "" {
 		w.readSums(ctx, f, f.entries[i].URL)
@@ -156,14 +157,28 @@ func (w *Walker) findFolders(ctx context.Context, entries []schemes.Info) {
 	for i := range entries {
 		if e := &entries[i]; MayBeFolder(*e) && (w.Thorough || strings.Trim(path.Ext(e.Name), ".0123456789") == "") {
 			asking.Go(func() error {
-				if info, err := w.Remote.Stat(ctx, e.URL); err == nil && (info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info)) {
-					e.Mode, e.URL = fs.ModeDir, e.URL.Join("")
-				}
-				return nil // fetching it will meet any error again
+				w.askAbout(ctx, e)
+				return nil
 			})
 		}
 	}
 	_ = asking.Wait()
+}
+
+// askAbout adds to an entry what its listing left open. Fetching it will meet any error again.
+func (w *Walker) askAbout(ctx context.Context, e *schemes.Info) {
+	info, err := w.Remote.Stat(ctx, e.URL)
+	switch {
+	case err != nil:
+	case MayBeFolder(*e) && (info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info)):
+		e.Mode, e.URL = fs.ModeDir, e.URL.Join("")
+	case info.ModTime.IsZero() || info.Mode.IsDir():
+	case w.Thorough && e.Mode.IsRegular() && info.URL.Path() == e.URL.Path(): // which spares the next asking
+		info.URL, info.Name = e.URL, e.Name
+		*e = info
+	case !w.Period.IsZero():
+		e.ModTime = info.ModTime
+	}
 }
 
 // MayBeFolder reports that a listing said too little to rule a folder out.

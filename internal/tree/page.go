@@ -13,14 +13,14 @@ type Page struct {
 	*schemes.Listing
 	// Found is the URL at which the folder was found.
 	Found *uri.URL
-	// OfKeys says that the store has no links, and so no loops.
-	OfKeys bool
+	// MarksLinks says that no link passes for a folder, as in a store of keys, so there are no loops.
+	MarksLinks bool
 	// More reads the next page, and is nil on the last. It may be called once.
 	More func(ctx context.Context) (*Page, error)
 }
 
 // isComparable reports that a first page is all of one folder, which may be a link to another.
-func (p *Page) isComparable() bool { return p.More == nil && !p.Deep && !p.OfKeys }
+func (p *Page) isComparable() bool { return p.More == nil && !p.Deep && !p.MarksLinks }
 
 // onwards yields p, and then reads each later page when it is wanted. An error ends them.
 func (p *Page) onwards(ctx context.Context) iter.Seq2[*Page, error] {

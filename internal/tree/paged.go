@@ -128,6 +128,7 @@ func (v *pagedVisit) fail(f *folder, err error) (ok bool) {
 func (v *pagedVisit) takePage(ctx context.Context, page *Page) (ok bool) {
 	if !v.deep {
 		v.walker.findFolders(ctx, page.Entries)
+		v.walker.findTimes(ctx, v.top, page.Entries)
 	}
 	slices.SortFunc(page.Entries, byPath)
 	for _, info := range page.Entries {
@@ -149,8 +150,7 @@ func (v *pagedVisit) take(ctx context.Context, info schemes.Info) (ok bool) {
 	parent := v.top
 	for level, name := range path {
 		if level == last && !info.Mode.IsDir() {
-			e, allowed := v.walker.entryOf(parent, info)
-			return v.offer(e, allowed)
+			return v.walker.offer(v.walker.entryOf(parent, info), v.yield)
 		}
 		if level == len(v.trail) || v.trail[level].Name != name {
 			v.trail = v.trail[:level]
@@ -178,9 +178,9 @@ func (v *pagedVisit) folderAt(path []string, isListed bool, listed schemes.Info)
 // arrive adds a folder to the trail, and yields it if it is new.
 func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.Info) (ok bool) {
 	w := v.walker
-	e, allowed := w.entryOf(parent, info)
+	e := w.entryOf(parent, info)
 	f := &folder{Entry: e}
-	wanted, tooDeep := allowed && w.descends(e), len(e.Path) >= MaxDepth
+	wanted, tooDeep := w.descends(e), len(e.Path) >= MaxDepth
 	entered := v.deep && wanted && !tooDeep
 	v.trail = append(v.trail, stop{f, entered})
 	if entered {
@@ -189,7 +189,7 @@ func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.In
 	switch {
 	case !v.isNew(e.Path):
 		return true
-	case !v.offer(e, allowed):
+	case !w.offer(e, v.yield):
 		return false
 	case wanted && !v.deep:
 		v.top.below = append(v.top.below, f)
@@ -204,10 +204,6 @@ func (v *pagedVisit) isNew(path []string) bool {
 	_, met := v.met[hash]
 	v.met[hash] = struct{}{}
 	return !met
-}
-
-func (v *pagedVisit) offer(e Entry, allowed bool) (ok bool) {
-	return !allowed || !v.walker.Pattern.matched(e.reached) || v.yield(e)
 }
 
 // byPath orders entries name by name. Of a folder and a file with one name the

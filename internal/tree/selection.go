@@ -22,6 +22,7 @@ type Selection struct {
 	Recursive, Glob, Links bool
 	// These are as in [Walker].
 	Filter   Filter
+	Period   Period
 	Depth    int
 	SumsName string
 	Parallel int
@@ -41,7 +42,7 @@ type Walk struct {
 
 // WalkOf returns the walk of u.
 func (s Selection) WalkOf(remote Remote, u *uri.URL) (walk Walk, err error) {
-	w := &Walker{Remote: remote, Filter: s.Filter, Depth: s.Depth, SumsName: s.SumsName, Parallel: s.Parallel, Thorough: s.Thorough}
+	w := &Walker{Remote: remote, Filter: s.Filter, Period: s.Period, Depth: s.Depth, SumsName: s.SumsName, Parallel: s.Parallel, Thorough: s.Thorough}
 	walk = Walk{Walker: w, Start: u}
 	if s.Glob {
 		walk.Start, w.Pattern, err = SplitGlob(u)
@@ -69,7 +70,7 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 		for entry := range walk.Walker.Walk(ctx, walk.Start) {
 			found = true
 			entry.Name = strings.Join(entry.Path, "/")
-			if !entry.Again && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {
+			if !entry.Again && !entry.Untimely && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {
 				return
 			}
 		}
@@ -91,6 +92,8 @@ func (s Selection) CheckOne(u *uri.URL) error {
 	switch {
 	case s.SumsName != "":
 		return fault.Invalid("a tree's checksum files apply only to a batch with recursion or a pattern")
+	case !s.Period.IsZero():
+		return fault.Invalid("a choice by age applies only to the files of a folder")
 	case s.Recursive && name == "":
 		return fault.Invalid(batchOnly, "recursion")
 	case s.Glob && hasPattern(u):

@@ -32,7 +32,7 @@ func (s Site) nextPage(ctx context.Context, u *uri.URL, pager *dispatch.Pager) (
 	if err != nil {
 		return nil, source.Failure("list", err)
 	}
-	page := &Page{Listing: listing, Found: found, OfKeys: s.Caller.Dispatcher.HasKeys(found)}
+	page := &Page{Listing: listing, Found: found, MarksLinks: s.Caller.Dispatcher.HasKeys(found)}
 	if listing.Next != "" {
 		page.More = func(ctx context.Context) (*Page, error) { return s.nextPage(ctx, u, pager) }
 	}

@@ -36,6 +36,9 @@ type Walker struct {
 	Remote  Remote
 	Pattern Pattern
 	Filter  Filter
+	Period  Period
+	// ShowsFiltered yields what the filter leaves out too, though it goes into no such folder.
+	ShowsFiltered bool
 	// Depth, if not 0, is how many levels to list.
 	Depth int
 	// SumsName, if set, is the name of each folder's checksum file.
@@ -57,6 +60,8 @@ type Entry struct {
 	Err  error
 	// Again marks a folder that was yielded before, and has proved to be a link.
 	Again bool
+	// Filtered marks what the filter leaves out, and Untimely a file that the period does.
+	Filtered, Untimely bool
 
 	parent  *folder
 	reached progress
@@ -122,17 +127,28 @@ func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (
 	f.entries = nil
 	for i, info := range entries {
 		entries[i] = schemes.Info{}
-		e, allowed := w.entryOf(f, info)
-		if allowed && w.Pattern.matched(e.reached) && !yield(e) {
+		if !w.offer(w.entryOf(f, info), yield) {
 			return false
 		}
 	}
 	return true
 }
 
-func (w *Walker) entryOf(f *folder, info schemes.Info) (e Entry, allowed bool) {
-	e = Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, reached: w.Pattern.step(f.reached, info.Name)}
-	return e, w.Filter.Allows(e.Path, info.Mode.IsDir())
+func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
+	e := Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, reached: w.Pattern.step(f.reached, info.Name)}
+	e.Filtered = !w.Filter.Allows(e.Path, info.Mode.IsDir())
+	return e
+}
+
+// offer yields e, unless it is not to be shown.
+func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
+	if e.Filtered && !w.ShowsFiltered || !w.Pattern.matched(e.reached) {
+		return true
+	}
+	if !e.Filtered {
+		e.Untimely, e.Err = w.Period.leavesOut(e.Info)
+	}
+	return yield(e)
 }
 
 // subfolders returns those of f's entries that the walk goes into.
@@ -141,8 +157,7 @@ func (w *Walker) subfolders(f *folder) (below []*folder) {
 		if !info.Mode.IsDir() {
 			continue
 		}
-		e, allowed := w.entryOf(f, info)
-		if allowed && w.descends(e) {
+		if e := w.entryOf(f, info); w.descends(e) {
 			below = append(below, &folder{Entry: e})
 		}
 	}
@@ -150,7 +165,7 @@ func (w *Walker) subfolders(f *folder) (below []*folder) {
 }
 
 func (w *Walker) descends(e Entry) bool {
-	return w.Pattern.goesOn(e.reached) && (w.Depth == 0 || len(e.Path) < w.Depth)
+	return !e.Filtered && w.Pattern.goesOn(e.reached) && (w.Depth == 0 || len(e.Path) < w.Depth)
 }
 
 // wantsAllBelow reports that the walk would go into every folder below f, but

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -31,6 +32,8 @@ type Job struct {
 	Altered bool
 	// Rate is nil if there is no limit, or reading the source obeys it already.
 	Rate *rate.Limiter
+	// ModTime is as in [dispatch.Payload].
+	ModTime func(source schemes.Info) time.Time
 	// Progress may be nil.
 	Progress func(done, size int64)
 }
@@ -58,6 +61,7 @@ func (j Job) FromResource(ctx context.Context, open func() (*resource.Reader, er
 	defer func() { r.Close() }()
 	payload := dispatch.Payload{Body: j.Expected.Reader(r, r.Length, noObjection), Size: r.Length}
 	payload.Source = func() schemes.Info { return j.describe(r) }
+	payload.ModTime = j.ModTime
 	if r.Info.Mode.IsRegular() {
 		payload.Rewind = func() (io.Reader, error) {
 			r.Close()
@@ -85,7 +89,7 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 	defer spool.discard()
 	payload.Measure = func(body io.Reader) (dispatch.Payload, error) {
 		measured, err := spool.fill(body)
-		measured.Sent, measured.Source = payload.Sent, payload.Source
+		measured.Sent, measured.Source, measured.ModTime = payload.Sent, payload.Source, payload.ModTime
 		payload.Size = measured.Size
 		return measured, err
 	}

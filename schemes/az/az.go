@@ -86,6 +86,7 @@ func (h *handler) describeFolder(ctx context.Context, req schemes.Request, key s
 
 func (h *handler) describe(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	info, err := h.Head(ctx, req, h.compose(req, call{method: http.MethodHead, follows: true}))
+	info.KeptTime = store.KeptTime(info.Header.Get(timeField))
 	if isFolder(info) {
 		info = store.Describe(bucketlist.Item{IsFolder: true})
 	}

@@ -18,10 +18,13 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-const maxBlocks = 50_000
+const (
+	maxBlocks = 50_000
+	timeField = "X-Ms-Meta-Mtime"
+)
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	req = store.KeepingTime(req, "X-Ms-Meta-Mtime", store.RFC3339)
+	req = store.KeepingTime(req, timeField, store.RFC3339)
 	u := &upload{handler: h, properties: http.Header{}, sum: md5.New(), id: rand.Text()}
 	for name, values := range store.Properties(req) {
 		u.properties["X-Ms-Blob-"+name] = values

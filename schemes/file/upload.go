@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk/inherit"
@@ -37,6 +38,7 @@ func (handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	}
 	err = cmp.Or(err, temp.Sync(), temp.Close(), ctx.Err())
 	if err == nil {
+		_ = os.Chtimes(temp.Name(), time.Time{}, req.ModTime) // which leaves a zero time alone
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {

@@ -84,7 +84,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 	}
 	err = h.route(req, func() error {
 		return h.pool.run(ctx, req, func(s *session) (err error) {
-			listing, err = s.list(target)
+			listing, err = s.list(target, req.MarkLinks)
 			return err
 		})
 	}, func() (err error) {

@@ -22,7 +22,7 @@ const timesBatch = 16 << 10
 // list reads a folder. It enters the folder and lists it with no argument,
 // since servers read an argument as a pattern or as options, and list a
 // missing folder as an empty one.
-func (s *session) list(t target) (*schemes.Listing, error) {
+func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
 	if err := s.enter(t.path); err != nil {
 		if isRefusal(err) {
 			if info, _, _ := s.find(t); info.Size >= 0 {
@@ -49,6 +49,11 @@ func (s *session) list(t target) (*schemes.Listing, error) {
 	}
 	s.shorten(raw.Entries, t.path)
 	entries := s.usable(raw.Entries, listing)
+	if markLinks {
+		if err := s.markLinks(entries); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.fetchTimes(entries); err != nil {
 		return nil, err
 	}
@@ -74,6 +79,33 @@ func (s *session) readListing() (*ftplist.Listing, error) {
 		quirks.noMLSD.Store(true)
 	}
 	return s.readPlainListing()
+}
+
+// markLinks corrects MLSD by LIST, since some servers describe what a link leads to.
+func (s *session) markLinks(entries []ftplist.Entry) error {
+	quirks := &s.account.quirks
+	if !quirks.mlsd.Load() || quirks.noMLSD.Load() || len(entries) == 0 {
+		return nil
+	}
+	plain, err := s.readPlainListing()
+	if isFirmRefusal(err) {
+		return nil // MLSD is all that the server tells
+	}
+	if err != nil {
+		return err
+	}
+	links := map[string]bool{}
+	for _, e := range plain.Entries {
+		if e.Mode&fs.ModeSymlink != 0 {
+			links[path.Base(e.Name)] = true
+		}
+	}
+	for i, e := range entries {
+		if links[e.Name] {
+			entries[i].Mode, entries[i].Size = fs.ModeSymlink, -1
+		}
+	}
+	return nil
 }
 
 func (s *session) readPlainListing() (*ftplist.Listing, error) {

@@ -16,14 +16,14 @@ const (
 // quirks is what a server has shown of itself, shared by all its sessions.
 type quirks struct {
 	// From FEAT.
-	mlsd, utf8, pret atomic.Bool
+	mlsd, mfmt, utf8, pret atomic.Bool
 
 	// Some firewalls and embedded servers read one command from each packet.
 	serial, pipelines atomic.Bool
 	// Behind some NATs, EPSV is answered but its port is never forwarded.
 	epsv atomic.Int32
 	// Commands that were refused.
-	noREST, noMLSD, noHidden atomic.Bool
+	noREST, noMLSD, noHidden, noDating atomic.Bool
 
 	// Some servers take only the names in the current folder: bareNames in
 	// commands about files, and bareFolders in CWD.
@@ -79,6 +79,8 @@ func (q *quirks) learnFeatures(feat reply) {
 		switch name, _, _ := strings.Cut(strings.TrimSpace(line), " "); name {
 		case "MLST", "MLSD":
 			q.mlsd.Store(true)
+		case "MFMT":
+			q.mfmt.Store(true)
 		case "UTF8":
 			q.utf8.Store(true)
 		case "PRET":

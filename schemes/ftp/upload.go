@@ -81,6 +81,7 @@ func (u *upload) byRenaming(ctx context.Context, temporary string) error {
 		if !sent {
 			return err
 		}
+		s.dateUpload(sibling(name, temporary), u.req.ModTime)
 		return u.replace(s, sibling(name, temporary), name)
 	})
 	if sent && isFirmRefusal(err) {
@@ -118,7 +119,10 @@ func (u *upload) inPlace(ctx context.Context, cause error) error {
 		return fault.Mark(errDeclined, &schemes.StatusError{Kind: fs.ErrPermission, Message: "the server forbids renaming, so " + cannotReplace})
 	}
 	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		_, err := u.send(s, func(name string) error { return s.store(name, &allOrReset{Reader: u.req.Body, session: s}) })
+		name, err := u.send(s, func(name string) error { return s.store(name, &allOrReset{Reader: u.req.Body, session: s}) })
+		if err == nil {
+			s.dateUpload(name, u.req.ModTime)
+		}
 		return err
 	})
 	if u.accepted && !sure {

@@ -100,7 +100,9 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 		return schemes.Info{}, err
 	}
 	described, err := readResource(reply.Body)
-	return store.Describe(described.item()), err
+	info := store.Describe(described.item())
+	info.KeptTime = store.KeptTime(described.Metadata.Mtime)
+	return info, err
 }
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {

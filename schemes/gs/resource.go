@@ -18,6 +18,7 @@ type resource struct {
 	Name, ContentType, CRC32C string
 	Size, Generation          json.Number
 	Updated                   time.Time
+	Metadata                  struct{ Mtime string }
 }
 
 func readResource(text []byte) (r resource, err error) {

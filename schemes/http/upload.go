@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/web"
@@ -20,7 +22,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if isSecondTry {
 		h.mended.Set(target, false)
 	}
-	refusal := h.web.Put(ctx, req, web.Message{})
+	refusal := h.web.Put(ctx, req, web.Message{Header: timeField(req.ModTime)})
 	if isSecondTry || !h.mayLackFolder(&req.Request, refusal) {
 		return refusal
 	}
@@ -36,6 +38,33 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	}
 	h.learn(&req.Request, (*ways).noteMiss)
 	return refusal
+}
+
+// timeField is how Nextcloud, ownCloud and rclone are told a file's time. Other servers ignore it.
+func timeField(modTime time.Time) http.Header {
+	if modTime.IsZero() {
+		return nil
+	}
+	return http.Header{"X-Oc-Mtime": {strconv.FormatInt(modTime.Unix(), 10)}}
+}
+
+// MakeFolder looks first, so that a server without WebDAV is told apart from one that refuses.
+func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
+	folder := aside(req, req.URL.Join(""))
+	found, err := h.propfind(ctx, folder, itselfOnly)
+	switch {
+	case err == nil && found.IsFile:
+		return schemes.ErrNotDir
+	case err == nil, isSetback(err), isRedirect(err), web.HasStatus(err, http.StatusUnauthorized):
+		return err
+	case !errors.Is(err, fs.ErrNotExist):
+		return errNoDAV
+	}
+	err = h.makeFolder(ctx, req, folder.URL)
+	if err != nil && !isSetback(err) && !h.known(req).speaksDAV && !h.offersDAV(ctx, folder) {
+		return errNoDAV
+	}
+	return err
 }
 
 // mayLackFolder knows that some servers say 404, where the standard has 409.

@@ -88,7 +88,9 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if err != nil {
 		return schemes.Info{}, err
 	}
-	return o.client.Head(ctx, req, o.compose(ctx, req, reading(http.MethodHead, req)))
+	info, err := o.client.Head(ctx, req, o.compose(ctx, req, reading(http.MethodHead, req)))
+	info.KeptTime = store.KeptTime(info.Header.Get(timeField))
+	return info, err
 }
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
@@ -114,7 +116,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if err != nil {
 		return err
 	}
-	req = store.KeepingTime(req, "X-Amz-Meta-Mtime", unixSeconds)
+	req = store.KeepingTime(req, timeField, unixSeconds)
 	return o.client.Upload(ctx, req, store.Plan{Target: &upload{object: o, properties: store.Properties(req)}, MaxParts: maxParts})
 }
 

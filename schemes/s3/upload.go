@@ -18,7 +18,10 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-const maxParts = 10_000
+const (
+	maxParts  = 10_000
+	timeField = "X-Amz-Meta-Mtime"
+)
 
 // upload is a [store.Target].
 type upload struct {

@@ -68,7 +68,7 @@ func (u *upload) send() error {
 		return err
 	}
 	u.touched = true
-	if err := u.store(file, u.request.Body, u.target.old); err != nil {
+	if err := u.store(file, u.request, u.target.old); err != nil {
 		return err
 	}
 	return u.putInPlace()
@@ -109,7 +109,7 @@ func (u *upload) overwritePart() error {
 
 func (u *upload) storeInPlace(file *sftp.File) error {
 	u.touched, u.traces.unfinished = true, u.target.name
-	err := u.store(file, u.request.Body, nil)
+	err := u.store(file, u.request, nil)
 	if err == nil {
 		u.traces.unfinished = ""
 	}

@@ -56,10 +56,13 @@ func (s *session) makeFolder(name string) error {
 }
 
 // store writes and closes the successor of old, which is nil if there is no such file.
-func (s *session) store(file *sftp.File, source io.Reader, old fs.FileInfo) error {
-	size, err := s.fill(file, source, old)
+func (s *session) store(file *sftp.File, req *schemes.UploadRequest, old fs.FileInfo) error {
+	size, err := s.fill(file, req.Body, old)
 	if err := cmp.Or(err, file.Close()); err != nil {
 		return err
+	}
+	if !req.ModTime.IsZero() {
+		_ = s.date(file.Name(), req.ModTime) // not every server lets it be set
 	}
 	return s.confirm(file.Name(), size)
 }

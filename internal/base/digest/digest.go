@@ -14,6 +14,8 @@ import (
 	"hash"
 	"hash/crc32"
 	"hash/crc64"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -76,14 +78,15 @@ func FromBase64(algorithm, text string) Digest {
 	return parsed
 }
 
-func (d Digest) algorithm() string {
+// Algorithm is empty if d is.
+func (d Digest) Algorithm() string {
 	name, _, _ := strings.Cut(string(d), ":")
 	return name
 }
 
 // Contradicts reports that the two cannot be of the same bytes.
 func (d Digest) Contradicts(other Digest) bool {
-	return d != other && d.algorithm() == other.algorithm()
+	return d != other && d.Algorithm() == other.Algorithm()
 }
 
 // Verifier hashes what is written to it.
@@ -93,14 +96,22 @@ type Verifier struct {
 }
 
 // NeedsSize reports that hashing cannot start until the size is known.
-func (d Digest) NeedsSize() bool { return d.algorithm() == GitBlob }
+func (d Digest) NeedsSize() bool { return d.Algorithm() == GitBlob }
 
 // FitsEmpty reports that d could be that of a file with no bytes.
 func (d Digest) FitsEmpty() bool { return d.NewVerifier(0).Verify() == nil }
 
+// Algorithms returns the names of those that are known, in order.
+func Algorithms() []string { return slices.Sorted(maps.Keys(algorithms)) }
+
+// NewHasher is [Digest.NewVerifier] for bytes whose digest is yet to be learnt.
+func NewHasher(algorithm string, size int64) *Verifier {
+	return Digest(algorithm + ":").NewVerifier(size)
+}
+
 // NewVerifier takes the size of the whole, or -1. It returns nil if there is nothing to verify by.
 func (d Digest) NewVerifier(size int64) *Verifier {
-	newHash, known := algorithms[d.algorithm()]
+	newHash, known := algorithms[d.Algorithm()]
 	if !known || d.NeedsSize() && size < 0 {
 		return nil
 	}
@@ -114,13 +125,17 @@ func (d Digest) NewVerifier(size int64) *Verifier {
 // Write never fails.
 func (v *Verifier) Write(p []byte) (int, error) { return v.hash.Write(p) }
 
+// Sum returns the digest of the bytes so far.
+func (v *Verifier) Sum() Digest {
+	return Digest(fmt.Sprintf("%s:%x", v.want.Algorithm(), v.hash.Sum(nil)))
+}
+
 // Verify judges the bytes so far. A nil verifier passes any.
 func (v *Verifier) Verify() error {
 	if v == nil {
 		return nil
 	}
-	got := Digest(fmt.Sprintf("%s:%x", v.want.algorithm(), v.hash.Sum(nil)))
-	if got != v.want {
+	if got := v.Sum(); got != v.want {
 		return fmt.Errorf("%w: the server's own digest is %s, but the bytes give %s", fault.ErrChecksum, v.want, got)
 	}
 	return nil

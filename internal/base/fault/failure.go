@@ -30,5 +30,13 @@ func At(op string, u *uri.URL, attempts int, err error) error {
 	return failure
 }
 
+// Cause returns err without the operation and the URL, for a caller that words them itself.
+func Cause(err error) error {
+	if failure, located := errors.AsType[*Failure](err); located {
+		return failure.Err
+	}
+	return err
+}
+
 // Before is At for an error that came before any attempt.
 func Before(op string, u *uri.URL, err error) error { return At(op, u, 0, err) }

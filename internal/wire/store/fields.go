@@ -1,11 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"crypto/md5"
 	"encoding/base64"
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/wire/web"
@@ -36,17 +39,28 @@ func Properties(req *schemes.UploadRequest) http.Header {
 // KeepingTime returns req with a field of metadata that holds its source's time, since
 // the object's own is that of the upload. The caller's field of that name stands.
 func KeepingTime(req *schemes.UploadRequest, name string, format func(time.Time) string) *schemes.UploadRequest {
-	if req.Source.ModTime.IsZero() || req.Header[name] != nil {
+	modTime := cmp.Or(req.ModTime, req.Source.ModTime)
+	if modTime.IsZero() || req.Header[name] != nil {
 		return req
 	}
 	timed := *req
-	timed.Header = http.Header{name: {format(req.Source.ModTime)}}
+	timed.Header = http.Header{name: {format(modTime)}}
 	maps.Copy(timed.Header, req.Header)
 	return &timed
 }
 
 // RFC3339 is how rclone reads a time in the metadata of Google and Azure.
 func RFC3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// KeptTime reads such a field, in seconds or as RFC 3339 has it. It is zero for any other text.
+func KeptTime(field string) time.Time {
+	whole, _, _ := strings.Cut(field, ".")
+	if seconds, err := strconv.ParseInt(whole, 10, 64); err == nil {
+		return time.Unix(seconds, 0).UTC()
+	}
+	kept, _ := time.Parse(time.RFC3339, field)
+	return kept.UTC()
+}
 
 // Without returns req without the standard properties, and the other fields that drop
 // names. They describe the object, and a store would refuse or misread them on a part.

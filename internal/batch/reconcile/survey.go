@@ -1,0 +1,74 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/tree"
+)
+
+// survey lists the target. If a folder in it cannot be listed, that is reported and the rest goes on.
+func (r *run) survey() (*index, error) {
+	x := &index{foldsNames: !r.target.hasKeys()}
+	selection := r.job.Scope.Selection
+	selection.Period = tree.Period{} // a file's age only spares it, so none is asked for
+	var links [][]string
+	for e := range r.target.walk(r.ctx, selection) {
+		switch {
+		case e.Err != nil && len(e.Path) == 0:
+			x.isMissing = true
+			return x, r.explainNoTarget(e.Err)
+		case e.Err != nil:
+			r.fail(e.URL, e.Err)
+		case e.Again:
+			links = append(links, e.Path)
+		default:
+			x.add(e.Path, e.Info, r.marksOf(e))
+		}
+	}
+	x.top.sort()
+	for _, path := range links { // a web server would remove what these lead to
+		for _, link := range x.named(path) {
+			link.kind = aLink
+			link.marks |= spared
+		}
+	}
+	return x, r.ctx.Err()
+}
+
+// explainNoTarget is nil for a target that is only missing.
+func (r *run) explainNoTarget(err error) error {
+	if !errors.Is(err, fs.ErrNotExist) || r.target.hasKeys() && r.target.lacksBucket(r.ctx, err) {
+		return err
+	}
+	return nil
+}
+
+// lacksBucket tells a store's missing bucket from a prefix that no key has, given the error of listing that.
+func (s Side) lacksBucket(ctx context.Context, err error) bool {
+	if dispatch.IsUnusedPrefix(err) {
+		return false
+	}
+	top, err := s.URL.Resolve("/")
+	if err == nil {
+		_, err = s.Site.List(ctx, top, false)
+	}
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// marksOf spares what the job leaves out of the target.
+func (r *run) marksOf(e tree.Entry) mark {
+	switch {
+	case e.Filtered, isUnfinished(e.Name):
+		return spared
+	case !e.Mode.IsDir() && r.inShard(e.Path) && r.job.Scope.Selection.Period.Holds(e.ModTime):
+		return 0
+	case !e.Mode.IsDir(), !r.entersFolder(e.Path):
+		return spared
+	case !r.ownsEmptyFolder(e.Path):
+		return sparedIfEmpty
+	}
+	return 0
+}

@@ -1,0 +1,38 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// This file has the changes that, unlike a removal, are safe to repeat.
+
+// MakeFolder sees to it that the resource is a folder.
+func (t *Transfer) MakeFolder(ctx context.Context) error {
+	maker, err := ability[schemes.FolderMaker](t, "made folders")
+	if err != nil {
+		return err
+	}
+	return t.amend(ctx, maker.MakeFolder)
+}
+
+// SetModTime gives the resource that time.
+func (t *Transfer) SetModTime(ctx context.Context, modTime time.Time) error {
+	dater, err := ability[schemes.Dater](t, "given a time")
+	if err != nil {
+		return err
+	}
+	return t.amend(ctx, func(ctx context.Context, req *schemes.Request) error { return dater.SetModTime(ctx, req, modTime) })
+}
+
+func (t *Transfer) amend(ctx context.Context, apply func(context.Context, *schemes.Request) error) error {
+	ex, err := t.run(ctx, Ask{}, func(ctx context.Context, _ schemes.Handler, req *schemes.Request, _ *Exchange) error {
+		return apply(ctx, req)
+	})
+	if err == nil {
+		ex.Close()
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+// RoughSlack is the most by which a listing for people can be off: it may give only the day, in any zone.
+const RoughSlack = 48 * time.Hour
+
+var errUndated = fault.New(errors.ErrUnsupported, "the server does not tell when it last changed, so its age is unknown")
+
+// Period chooses files by the time of their last change. A zero bound is none.
+type Period struct{ After, Before time.Time }
+
+// IsZero reports that the period lets everything through.
+func (p Period) IsZero() bool { return p.After.IsZero() && p.Before.IsZero() }
+
+// Holds reports whether t is known to be in the period.
+func (p Period) Holds(t time.Time) bool {
+	if t.IsZero() {
+		return p.IsZero()
+	}
+	return t.After(p.After) && (p.Before.IsZero() || t.Before(p.Before))
+}
+
+// leavesOut lets folders through, since their times say nothing of what is below.
+func (p Period) leavesOut(info schemes.Info) (bool, error) {
+	switch {
+	case p.IsZero(), info.Mode.IsDir():
+		return false, nil
+	case info.ModTime.IsZero() && info.Mode.IsRegular():
+		return false, errUndated
+	}
+	return !p.Holds(info.ModTime), nil
+}
+
+// isUnclearFor reports that the listing alone cannot place an entry. A link has a time of its own.
+func (p Period) isUnclearFor(info schemes.Info) bool {
+	isNear := func(bound time.Time) bool { return !bound.IsZero() && info.ModTime.Sub(bound).Abs() < RoughSlack }
+	if !info.Mode.IsRegular() {
+		return info.Mode.Type() == fs.ModeSymlink
+	}
+	return info.ModTime.IsZero() || info.Approximate && (isNear(p.After) || isNear(p.Before))
+}
+
+// findTimes asks about each of f's entries whose age matters, and is in doubt.
+func (w *Walker) findTimes(ctx context.Context, f *folder, entries []schemes.Info) {
+	if w.Period.IsZero() {
+		return
+	}
+	var asking errgroup.Group
+	asking.SetLimit(w.Parallel)
+	for i := range entries {
+		e := &entries[i]
+		if w.Period.isUnclearFor(*e) && !w.entryOf(f, *e).Filtered {
+			asking.Go(func() error {
+				w.askAbout(ctx, e)
+				return nil
+			})
+		}
+	}
+	_ = asking.Wait()
+}

@@ -1,0 +1,64 @@
+package ftp
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+)
+
+func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
+	target, err := locate(req.URL)
+	if err != nil || target.path == "" {
+		return err
+	}
+	inside := strings.TrimRight(target.path, "/") + "/x"
+	return h.route(req, func() error {
+		if err := h.pool.checkTilde(ctx, req, inside); err != nil {
+			return err
+		}
+		return forbidden(h.pool.run(ctx, req, func(s *session) error {
+			_, err := s.enterFolderOf(inside, true)
+			return err
+		}))
+	}, errChangeByProxy)
+}
+
+func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {
+	target, err := locateEntry(req.URL)
+	if err != nil {
+		return err
+	}
+	return h.route(req, func() error {
+		return change{&h.pool, req}.at(ctx, target.path, func(s *session, name string) error { return s.date(name, modTime) })
+	}, errChangeByProxy)
+}
+
+// date uses MFMT, or else vsftpd's form of MDTM, which other servers take for a
+// question about a missing file.
+func (s *session) date(name string, modTime time.Time) error {
+	hasMFMT := s.account.quirks.mfmt.Load()
+	verb := "MDTM "
+	if hasMFMT {
+		verb = "MFMT "
+	}
+	r, err := s.control.ask(verb + modTime.UTC().Format("20060102150405") + " " + name)
+	switch {
+	case err != nil, r.code/100 == 2:
+		return err
+	case hasMFMT:
+		return s.control.refusal()
+	}
+	return fault.New(errors.ErrUnsupported, "the server does not set times")
+}
+
+// dateUpload does without where it must. A lost connection shows at the next command.
+func (s *session) dateUpload(name string, modTime time.Time) {
+	quirks := &s.account.quirks
+	if !modTime.IsZero() && !quirks.noDating.Load() {
+		quirks.noDating.Store(errors.Is(s.date(name, modTime), errors.ErrUnsupported))
+	}
+}

@@ -1,0 +1,154 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch/reconcile"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/uri"
+)
+
+// Sync makes the folder target hold what the folder source holds. Each is a URL or, without
+// a scheme, a local path. Missing folders are made, each file appears whole or not at all,
+// and a second run transfers only what changed. Nothing is removed unless an option says so.
+//
+// The results come as from [Client.DownloadAll]. One for a remote target has the file's URL
+// there. A side that cannot do its part is [errors.ErrUnsupported], and sides that overlap
+// are [ErrBlocked]. A login and headers are for the target or, if that is local, for the source.
+func (c *Client) Sync(ctx context.Context, source, target string, options ...Option) iter.Seq[Result] {
+	return func(yield func(Result) bool) {
+		job, err := c.syncJob(source, target, options)
+		if err != nil {
+			yield(Result{Size: -1}.failed(&Error{Op: "sync", Err: err}))
+			return
+		}
+		for outcome := range reconcile.Run(ctx, job) {
+			if !yield(resultOf(outcome)) {
+				return
+			}
+		}
+	}
+}
+
+// WithDelete makes a sync remove from its target what the source lacks. That is done last, and
+// only if all else succeeded. It never follows a link, and spares part files and what the other
+// options leave out. A source without files is [ErrBlocked], and nothing is removed.
+func WithDelete() Option { return func(s *settings) { s.syncing.Delete = true } }
+
+// WithMaxDelete makes [WithDelete] remove nothing, and fail with [ErrBlocked], if it would remove more files than that.
+func WithMaxDelete(files int) Option {
+	return func(s *settings) {
+		s.require(files >= 0, "the number of deletions cannot be negative")
+		s.syncing.MaxDelete = &files
+	}
+}
+
+// WithMove makes a sync remove each file from its source, once the copy is verified in
+// place and the source is still the version that was read. Folders stay.
+func WithMove() Option { return func(s *settings) { s.syncing.Move = true } }
+
+// WithCheck makes a sync change nothing, and report each file as [Unchanged], [Missing], [Extra] or [Differs].
+func WithCheck() Option { return func(s *settings) { s.syncing.Check = true } }
+
+func asSync(s *settings) {
+	s.isSync, s.selection.Recursive = true, true
+	s.saving.DryRun = s.saving.DryRun || s.syncing.Check
+}
+
+func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job, error) {
+	options = slices.Concat([]Option{WithBatch()}, options, []Option{asSync})
+	from, err := c.prepare(options)
+	if err = cmp.Or(err, from.settings.checkSync()); err != nil {
+		return reconcile.Job{}, err
+	}
+	job := reconcile.Job{Settings: from.settings.syncing}
+	if job.Source, err = c.syncSide(source, Saving{}); err != nil {
+		return job, err
+	}
+	if job.Target, err = c.syncSide(target, from.settings.saving); err != nil {
+		return job, err
+	}
+	// A path to save in is no URL, so the policy has no say in it, as for a download.
+	if _, err := c.dispatcher.Handler(job.Source.URL); err != nil {
+		return job, err
+	}
+	if _, err := c.dispatcher.Handler(job.Target.URL); err != nil && c.isURL(target) {
+		return job, err
+	}
+	to := call{c, from.settings.forTarget()}
+	from.settings.login = c.loginAtSource(from.settings.login, job)
+	job.Source.Site, job.Target.Site = from.Site(job.Source.URL), to.Site(job.Target.URL)
+	job.Source.Site.Caller.Access.MarkLinks = job.Move
+	job.Target.Site.Caller.Access.MarkLinks = true
+	job.Scope = from.scope()
+	job.Scope.Dir = ""
+	return job, nil
+}
+
+// checkSync refuses the options that would leave the target unlike the source, or go unheeded.
+func (s *settings) checkSync() error {
+	checks, syncing := s.checks, s.syncing
+	s.require(checks.Given.IsZero() && len(checks.Files) == 0 && s.selection.SumsName == "", "a sync takes no checksums")
+	s.require(!checks.Partial && !s.decode, "a sync copies whole files, as they are stored")
+	s.require(!s.selection.Glob && !s.selection.Links, "the source of a sync is one folder; choose its files with patterns to include")
+	s.require(s.saving.IfExists == Update, "a sync replaces the files that differ, and no others")
+	s.require(!syncing.Move || !syncing.Delete, "a move empties the source, so the next run would delete the copies")
+	s.require(!syncing.Check || !syncing.Move, "a check changes nothing, so it cannot move")
+	s.require(syncing.MaxDelete == nil || syncing.Delete, "a limit on deletions is for a sync that deletes")
+	return s.err
+}
+
+// syncSide reads a URL, or a path that is below the folder of saving.
+func (c *Client) syncSide(text string, saving Saving) (side reconcile.Side, err error) {
+	switch {
+	case text == "":
+		return side, fault.Invalid(`a sync needs a source and a target; the current folder is "."`)
+	case c.isURL(text):
+		side.URL, err = c.parse(nil, text)
+	default:
+		side.Dir = saving.Path(text)
+		side.URL, err = disk.URL(side.Dir)
+	}
+	if err != nil {
+		return side, err
+	}
+	if side.Dir == "" && side.URL.Scheme() == "file" {
+		side.Dir, err = disk.Path(side.URL)
+	}
+	side.URL = asFolder(side.URL)
+	return side, cmp.Or(checkWholeName(side.URL), err)
+}
+
+func asFolder(u *uri.URL) *uri.URL {
+	if u.Opaque() || strings.HasSuffix(u.Path(), "/") {
+		return u
+	}
+	return u.Join("")
+}
+
+// isURL is false for C:\data, and for a name such as notes:v2.
+func (c *Client) isURL(text string) bool {
+	scheme := schemeOf(nil, text)
+	_, isKnown := c.dispatcher.Handlers[scheme]
+	_, rest, _ := strings.Cut(text, ":")
+	return len(scheme) > 1 && (isKnown || strings.HasPrefix(rest, "//"))
+}
+
+// loginAtSource returns what of a sync's login the source may be shown.
+func (c *Client) loginAtSource(l login, job reconcile.Job) login {
+	source, target := job.Source.URL, job.Target.URL
+	isOneAccount := source.Origin() == target.Origin() && source.User() == ""
+	if job.Target.Dir != "" || isOneAccount {
+		return l
+	}
+	shown := l.elsewhere(target)
+	if c.dispatcher.Traits(target.Scheme()).NoPassword {
+		shown.credential = l.credential
+	}
+	return shown
+}
