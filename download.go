@@ -51,7 +51,7 @@ type Result struct {
 	Err error
 }
 
-// IfExists says what a download does about an existing file.
+// IfExists says what a download does about an existing file. An upload takes Update as Overwrite.
 type IfExists int
 
 // The choices.

@@ -123,7 +123,7 @@ func WithSegments(n int) Option {
 	}
 }
 
-// WithIfExists says what a download does about an existing file.
+// WithIfExists says what a download or an upload does about an existing file.
 func WithIfExists(choice IfExists) Option {
 	return func(s *settings) {
 		s.require(choice >= Update && choice <= Fail, "unknown choice for an existing file")

@@ -19,7 +19,8 @@ import (
 //
 // The results come as from [Client.DownloadAll]. One for a remote target has the file's URL
 // there. A side that cannot do its part is [errors.ErrUnsupported], and sides that overlap
-// are [ErrBlocked]. A login and headers are for the target or, if that is local, for the source.
+// are [ErrBlocked]. A login and headers are for the target or, if that is local, for the
+// source. So is a password, if the target is a store, which takes none.
 func (c *Client) Sync(ctx context.Context, source, target string, options ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		job, err := c.syncJob(source, target, options)
@@ -81,7 +82,7 @@ func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job
 		return job, err
 	}
 	to := call{c, from.settings.forTarget()}
-	from.settings.login = c.loginAtSource(from.settings.login, job)
+	from.settings.login, to.settings.login = c.shareLogin(from.settings.login, job)
 	job.Source.Site, job.Target.Site = from.Site(job.Source.URL), to.Site(job.Target.URL)
 	job.Source.Site.Caller.Access.MarkLinks = job.Move
 	job.Target.Site.Caller.Access.MarkLinks = true
@@ -139,16 +140,16 @@ func (c *Client) isURL(text string) bool {
 	return len(scheme) > 1 && (isKnown || strings.HasPrefix(rest, "//"))
 }
 
-// loginAtSource returns what of a sync's login the source may be shown.
-func (c *Client) loginAtSource(l login, job reconcile.Job) login {
+// shareLogin returns what of a sync's login each side may be shown.
+func (c *Client) shareLogin(l login, job reconcile.Job) (atSource, atTarget login) {
 	source, target := job.Source.URL, job.Target.URL
 	isOneAccount := source.Origin() == target.Origin() && source.User() == ""
 	if job.Target.Dir != "" || isOneAccount {
-		return l
+		return l, l
 	}
-	shown := l.elsewhere(target)
-	if c.dispatcher.Traits(target.Scheme()).NoPassword {
-		shown.credential = l.credential
+	atSource, atTarget = l.elsewhere(target), l
+	if c.dispatcher.Traits(target.Scheme()).NoPassword && job.Source.Dir == "" {
+		atSource.credential, atTarget.credential = l.credential, Credential{}
 	}
-	return shown
+	return atSource, atTarget
 }

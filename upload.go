@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -19,6 +20,9 @@ import (
 // retries only if it can start again: r can seek, which also gives the length, or is
 // short or unread. If r is a file that is written to meanwhile, the error is [ErrChanged].
 //
+// A file that is there is replaced, unless [WithIfExists] says Skip, Rename or Fail. Those
+// look before they send, so they do not hold against another writer at the same moment.
+//
 // If the call fails while r is idle, one last read of r may still be under way.
 // The error is also the result's Err.
 func (c *Client) Upload(ctx context.Context, url string, r io.Reader, options ...Option) (Result, error) {
@@ -26,15 +30,12 @@ func (c *Client) Upload(ctx context.Context, url string, r io.Reader, options ..
 	if err != nil {
 		return Result{Size: -1}.failed(err), err
 	}
-	job, err := call.uploadJob(u, u)
-	if err != nil {
-		return uploaded(u, upload.Outcome{Size: -1}, err)
-	}
-	if _, limitedAlready := r.(*Resource); !limitedAlready {
-		job.Rate = c.rate
-	}
-	outcome, err := job.FromReader(ctx, r)
-	return uploaded(u, outcome, err)
+	return call.upload(ctx, u, u, func(job upload.Job) (upload.Outcome, error) {
+		if _, limitedAlready := r.(*Resource); !limitedAlready {
+			job.Rate = c.rate
+		}
+		return job.FromReader(ctx, r)
+	})
 }
 
 // Copy streams one URL to another in constant memory, as [Client.Open] and
@@ -55,10 +56,6 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 		names := filename.Segments(sourceURL)
 		u = home.Join(names[len(names)-1])
 	}
-	job, err := to.uploadJob(home, u)
-	if err != nil {
-		return uploaded(u, upload.Outcome{Size: -1}, err)
-	}
 	if from.settings.queues {
 		var release func()
 		ctx, release, err = c.dispatcher.TakeTurns(ctx, sourceURL, u)
@@ -67,38 +64,70 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 		}
 		defer release()
 	}
-	job.Altered = from.settings.checks.Partial || from.settings.decode
-	outcome, err := job.FromResource(ctx, func() (*resource.Reader, error) { return from.open(ctx, sourceURL, sourceURL) })
+	result, err := to.upload(ctx, home, u, func(job upload.Job) (upload.Outcome, error) {
+		job.Altered = from.settings.checks.Partial || from.settings.decode
+		return job.FromResource(ctx, func() (*resource.Reader, error) { return from.open(ctx, sourceURL, sourceURL) })
+	})
 	if from.isUnchanged(err) {
-		return Result{URL: u.Redacted(), Status: Unchanged, Size: -1}, nil
+		return Result{URL: result.URL, Status: Unchanged, Size: -1}, nil
 	}
-	return uploaded(u, outcome, err)
+	return result, err
 }
+
+// WithKeepEqual makes an upload or a copy leave a target that has the same bytes as it is, and
+// report [Unchanged]. A target of the same size is read to find out, unless its server states a
+// digest. A source that can be read only once is sent in any case.
+func WithKeepEqual() Option { return func(s *settings) { s.keepEqual = true } }
 
 // forTarget leaves out what a copy's source obeys.
 func (s *settings) forTarget() *settings {
 	return &settings{
 		login: s.login, publicHeader: s.publicHeader, jar: s.jar, standing: s.standing,
-		replies: s.replies, progress: s.progress, maxSize: s.maxSize, saving: s.saving,
+		replies: s.replies, progress: s.progress, maxSize: s.maxSize, saving: s.saving, keepEqual: s.keepEqual,
 	}
 }
 
-// uploadJob returns the upload to u, or why it cannot be done as the options ask.
-func (c call) uploadJob(home, u *uri.URL) (upload.Job, error) {
-	saving := c.settings.saving
-	switch {
-	case saving.IfExists != Update && saving.IfExists != Overwrite:
-		return upload.Job{}, fault.Invalid("an upload always replaces an existing file")
-	case c.settings.checks.Partial:
-		return upload.Job{}, fault.Invalid("an upload takes no range; give it a reader of just those bytes")
-	}
+// upload gives send the job of storing a file at u, unless what is there already is to stay.
+func (c call) upload(ctx context.Context, home, u *uri.URL, send func(upload.Job) (upload.Outcome, error)) (Result, error) {
+	at := func(u *uri.URL) *stream.Source { return c.caller(home).Source(u, stream.Use{}) }
+	choice, isTaken := c.settings.saving.IfExists, false
 	expected, err := c.expect(u)
-	job := upload.Job{Target: c.caller(home).Source(u, stream.Use{}), Expected: expected, DryRun: saving.DryRun, Progress: c.progress(u)}
-	return job, cmp.Or(upload.CheckTarget(u), c.settings.checkUnconditional(), err)
+	err = cmp.Or(c.settings.checkUpload(u), err)
+	switch {
+	case err != nil:
+	case choice == Rename:
+		u, err = upload.FreeName(ctx, u, at)
+	case choice == Skip, choice == Fail:
+		isTaken, err = upload.IsTaken(ctx, at(u))
+	}
+	switch {
+	case isTaken && choice == Skip:
+		return Result{URL: u.Redacted(), Status: Skipped, Size: -1}, nil
+	case isTaken:
+		err = fault.New(fault.Mark(fault.ChooseIfExists, fs.ErrExist), "the file exists")
+	}
+	if err != nil {
+		return uploaded(u, upload.Outcome{Size: -1}, err)
+	}
+	outcome, err := send(upload.Job{
+		Target: at(u), Expected: expected, DryRun: c.settings.saving.DryRun, KeepsEqual: c.settings.keepEqual, Progress: c.progress(u),
+	})
+	return uploaded(u, outcome, err)
+}
+
+// checkUpload returns why an upload to u cannot be done as the options ask.
+func (s *settings) checkUpload(u *uri.URL) error {
+	if s.checks.Partial {
+		return fault.Invalid("an upload takes no range; give it a reader of just those bytes")
+	}
+	return cmp.Or(upload.CheckTarget(u), s.checkUnconditional())
 }
 
 func uploaded(u *uri.URL, outcome upload.Outcome, err error) (Result, error) {
 	result := Result{URL: u.Redacted(), Status: Saved, Bytes: outcome.Bytes, Size: outcome.Size}
+	if outcome.WasEqual {
+		result.Status = Unchanged
+	}
 	if err != nil {
 		result = result.failed(refusal("upload", u, err))
 	}

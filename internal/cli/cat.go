@@ -21,7 +21,7 @@ func (a *app) catCommand() *cobra.Command {
 
 func (a *app) cat(ctx context.Context, args []string) error {
 	f := a.flags
-	if flag := f.given("json extract dry-run shard " + manyFlags); flag != "" {
+	if flag := f.given("json log extract dry-run shard " + manyFlags); flag != "" {
 		return usage("%s does not go with writing to stdout", flag)
 	}
 	if err := f.checkGet(len(args)); err != nil {

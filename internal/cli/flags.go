@@ -17,9 +17,12 @@ import (
 type flags struct {
 	groups []*pflag.FlagSet
 
-	output, dir                        string
-	keepPath, serverName, sync, dryRun bool
-	ifExists                           fetch.IfExists
+	output, dir                         string
+	keepPath, serverName, fsync, dryRun bool
+	ifExists                            fetch.IfExists
+
+	delete, move, check bool
+	maxDelete           int
 
 	inputs     []string
 	base       string
@@ -36,6 +39,7 @@ type flags struct {
 	recursive, glob, links bool
 	depth                  int
 	include, exclude       []string
+	newerThan, olderThan   moment
 
 	extract, archive bool
 	outsideLinks     bool
@@ -52,6 +56,7 @@ type flags struct {
 	noNetrc, anonymous, insecure, legacyTLS, ftpTLS, allowDowngrade, untrusted bool
 
 	quiet, verbose, json bool
+	log                  string
 
 	relativeTo string
 	strict     bool
@@ -64,6 +69,7 @@ type flags struct {
 func newFlags() *flags {
 	f := &flags{connections: 8, retries: 4, connectTimeout: 30 * time.Second, stallTimeout: 30 * time.Second}
 	f.defineURLAndMail()
+	f.defineSync()
 	f.defineSaving()
 	f.defineSelection()
 	f.defineConnection()
@@ -73,6 +79,9 @@ func newFlags() *flags {
 	set.BoolVarP(&f.verbose, "verbose", "v", false, "show the dialogue with servers, without secrets")
 	set.BoolVar(&f.json, "json", false, "print one JSON object a line")
 
+	set = f.group("Record")
+	set.StringVar(&f.log, "log", "", "append a line of JSON for each file to `FILE`")
+
 	// curl and wget need these for what is the default here.
 	set = f.group("Habits")
 	set.BoolP("continue", "c", false, "")
@@ -80,7 +89,7 @@ func newFlags() *flags {
 	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 
 	// With these, letting the last value win would drop a check, or bytes.
-	for name := range strings.FieldsSeq("tree-sums range body-file cookies") {
+	for name := range strings.FieldsSeq("tree-sums range body-file cookies log") {
 		flag := f.lookup(name)
 		flag.Value = &once{Value: flag.Value}
 	}
@@ -101,6 +110,14 @@ func (f *flags) defineURLAndMail() {
 	set.StringVar(&f.smtp, "smtp", "", "the mail server's `URL`: smtp[s]://user@host:port")
 }
 
+func (f *flags) defineSync() {
+	set := f.group("Sync")
+	set.BoolVar(&f.delete, "delete", false, "remove from the target what the source lacks, if all else succeeds")
+	set.Var(count{&f.maxDelete, 0}, "max-delete", "remove nothing if more than `N` files would go")
+	set.BoolVar(&f.move, "move", false, "remove each source file once its copy is verified")
+	set.BoolVar(&f.check, "check", false, "change nothing, print what differs, and exit 10 if anything does")
+}
+
 func (f *flags) defineSaving() {
 	set := f.group("Output")
 	set.StringVarP(&f.output, "output", "o", "", "save as `FILE`, or write to stdout for -")
@@ -108,7 +125,9 @@ func (f *flags) defineSaving() {
 	set.BoolVar(&f.keepPath, "keep-path", false, "keep the URL's folders")
 	set.BoolVarP(&f.serverName, "server-name", "J", false, "take the name from the server")
 	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail")
-	set.BoolVar(&f.sync, "sync", false, "flush each file to the disk")
+	set.BoolVar(&f.fsync, "fsync", false, "flush each file to the disk")
+	set.BoolVar(&f.fsync, "sync", false, "") // the same, as scripts may spell it
+	set.Lookup("sync").Hidden = true
 	set.BoolVar(&f.dryRun, "dry-run", false, "show what would be done, and write nothing")
 
 	set = f.group("Input")
@@ -135,6 +154,8 @@ func (f *flags) defineSelection() {
 	set.BoolVar(&f.links, "links", false, "take the files that an HTML page links to")
 	set.StringArrayVar(&f.include, "include", nil, "take only files that match `PATTERN` (repeatable)")
 	set.StringArrayVar(&f.exclude, "exclude", nil, "leave out what matches `PATTERN` (repeatable)")
+	set.Var(&f.newerThan, "newer-than", "take only files changed since `WHEN`: an age (1h, 7d) or a date")
+	set.Var(&f.olderThan, "older-than", "take only files last changed before `WHEN`")
 
 	set = f.group("Archives")
 	set.BoolVar(&f.extract, "extract", false, "unpack a zip, tar or compressed file, once verified")

@@ -19,7 +19,7 @@ const (
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "get [flags] URL...", Short: "Save each URL as a file (the default command)", Example: examples}
-	return a.command(cmd, "Output Input Checks Folders extract strip-components outside-links member"+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, "Output Input Checks Folders Record extract strip-components outside-links member"+connectionFlags, func(ctx context.Context, args []string) error {
 		if a.flags.output == "-" {
 			return a.cat(ctx, args)
 		}
@@ -48,7 +48,7 @@ func (f *flags) checkGet(urls int) error {
 		f.conflict("checksum", "input "+manyFlags), f.conflict("links", "recursive glob"), f.conflict("range", manyFlags),
 		f.conflict("output", "extract shard"), f.conflict("sums", "tree-sums"), f.conflict("extract", "member"),
 		f.conflict("extract member", "shard server-name keep-path "+manyFlags),
-		f.needs("include exclude", manyFlags), f.needs("depth tree-sums", "recursive glob"), f.needs("strip-components outside-links", "extract"),
+		f.needs("include exclude", manyFlags), f.needs("depth tree-sums newer-than older-than", "recursive glob"), f.needs("strip-components outside-links", "extract"),
 	)
 }
 
@@ -57,11 +57,8 @@ func (s *session) get(ctx context.Context) error {
 	jobs := s.jobs
 	r := s.newReport(len(s.targets) > 1 || f.given("input "+manyFlags) != "")
 	defer r.close()
-	if r.progress != nil {
-		s.options = append(s.options, fetch.WithProgress(r.progress.update))
-		if f.given(manyFlags+" shard") == "" {
-			jobs.counted = r.progress.expect
-		}
+	if r.progress != nil && f.given(manyFlags+" shard") == "" {
+		jobs.counted = r.progress.expect
 	}
 	switch {
 	case f.extract || len(f.members) > 0:

@@ -14,6 +14,7 @@ const examples = `  fetch https://example.org/a.iso             save a.iso; run 
   fetch --sums URL/SHA256SUMS URL/a.iso       verify it as it arrives
   fetch -i urls.txt -d downloads              save a list, in parallel
   fetch -r ftp://example.org/pub/             mirror a folder into ./pub/
+  fetch sync results s3://bucket/results      make one folder equal to another
   fetch s3://bucket/key                       or from gs://, az:// and hf://
   fetch --extract -d tool URL/tool.tar.gz     unpack an archive
   fetch cat URL/a.tar | tar x                 stream to a pipe`

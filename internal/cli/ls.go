@@ -24,7 +24,7 @@ func (a *app) lsCommand() *cobra.Command {
   fetch ls --archive https://example.org/big.zip`}
 	return a.command(cmd, "Folders archive"+connectionFlags, func(ctx context.Context, args []string) error {
 		f := a.flags
-		err := cmp.Or(needURL(args), f.conflict("archive", "glob links include exclude depth"), f.conflict("links", "recursive glob"))
+		err := cmp.Or(needURL(args), f.conflict("archive", "glob links include exclude depth newer-than older-than"), f.conflict("links", "recursive glob"))
 		if err != nil {
 			return err
 		}

@@ -104,7 +104,9 @@ func (p *progress) update(event fetch.Progress) {
 func (p *progress) finish(result fetch.Result, all bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.files++
+	if result.Status != fetch.Deleted {
+		p.files++
+	}
 	p.remove(result.Path)
 	p.remove(result.URL)
 	if all {

@@ -3,43 +3,129 @@ package cli
 import (
 	"cmp"
 	"context"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/uri"
 )
 
 func (a *app) putCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "put [flags] SOURCE URL", Short: "Upload a file, stdin or another URL", Example: `  fetch put report.pdf sftp://ann@example.org/~/reports/
+	cmd := &cobra.Command{Use: "put [flags] SOURCE... URL", Short: "Upload files, stdin or other URLs", Example: `  fetch put report.pdf sftp://ann@example.org/~/reports/
+  fetch put --if-exists skip *.csv s3://bucket/incoming/
   tar c docs | fetch put - ftp://example.org/incoming/docs.tar
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
-	return a.command(cmd, "dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
-		if len(args) != 2 {
+	return a.command(cmd, "Record if-exists dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
+		if len(args) < 2 {
 			return usage("write %s put SOURCE URL, where SOURCE is a path, a URL or -", a.build.name())
 		}
-		return a.withSession(ctx, args[1:], func(s *session, ctx context.Context) error { return s.put(ctx, args[0]) })
+		sources, target := args[:len(args)-1], args[len(args)-1:]
+		if err := a.checkPut(sources); err != nil {
+			return err
+		}
+		return a.withSession(ctx, target, func(s *session, ctx context.Context) error { return s.put(ctx, sources) })
 	})
 }
 
-func (s *session) put(ctx context.Context, source string) error {
-	to, from := s.targets[0], target{}
-	if source != "-" {
-		from.URL, from.err = s.withBase(nil).locate(source)
+func (a *app) checkPut(sources []string) error {
+	switch {
+	case len(sources) == 1:
+	case slices.Contains(sources, "-"):
+		return usage("stdin has no name, so - must be the only source")
+	case len(a.flags.checksums) > 0:
+		return usage("--checksum is for one file, but there are %d sources", len(sources))
 	}
-	if err := cmp.Or(from.err, to.err); err != nil {
+	return nil
+}
+
+func (s *session) put(ctx context.Context, args []string) error {
+	sources, err := s.locateSources(args)
+	to := s.targets[0]
+	if err = cmp.Or(err, to.err); err != nil {
 		return err
+	}
+	if s.flags.given("if-exists") != "" && s.flags.ifExists == fetch.Update {
+		s.options = append(s.options, fetch.WithKeepEqual())
+	}
+	if len(sources) > 1 {
+		return s.putAll(ctx, sources, to.URL)
 	}
 	r := s.newReport(false)
 	defer r.close()
-	if r.progress != nil {
-		s.options = append(s.options, fetch.WithProgress(r.progress.update))
-	}
 	var result fetch.Result
-	if from.URL == nil {
+	if len(sources) == 0 {
 		result, _ = s.client.Upload(ctx, to.String(), stdin(ctx), s.options...)
 	} else {
-		result, _ = s.client.Copy(ctx, from.String(), to.String(), s.options...)
+		result, _ = s.client.Copy(ctx, sources[0].String(), to.String(), s.options...)
 	}
 	r.add(result)
+	return nil
+}
+
+// locateSources returns none for stdin.
+func (s *session) locateSources(args []string) (sources []*uri.URL, err error) {
+	if args[0] == "-" {
+		return nil, nil
+	}
+	for _, arg := range args {
+		source, err := s.withBase(nil).locate(arg)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
+}
+
+// putAll takes folder for one even without its slash, as cp does.
+func (s *session) putAll(ctx context.Context, sources []*uri.URL, folder *uri.URL) error {
+	if !strings.HasSuffix(folder.Path(), "/") {
+		folder = folder.Join("")
+	}
+	var copies errgroup.Group
+	copies.SetLimit(cmp.Or(s.flags.jobs, s.flags.connections))
+	if s.flags.ifExists == fetch.Rename {
+		copies.SetLimit(1) // or two could choose one free name
+	} else if err := checkNamesDiffer(sources); err != nil {
+		return err
+	}
+	r := s.newReport(true)
+	defer r.close()
+	if r.progress != nil {
+		r.progress.expect(len(sources))
+	}
+	s.options = append(s.options, fetch.WithQueue())
+	var reporting sync.Mutex
+	for index, source := range sources {
+		copies.Go(func() error {
+			result, _ := s.client.Copy(ctx, source.String(), folder.String(), s.options...)
+			result.Index = index
+			reporting.Lock()
+			defer reporting.Unlock()
+			r.add(result)
+			return nil
+		})
+	}
+	return copies.Wait()
+}
+
+// checkNamesDiffer refuses two sources of which one would replace the other.
+func checkNamesDiffer(sources []*uri.URL) error {
+	named := map[string]*uri.URL{}
+	for _, source := range sources {
+		names := filename.Segments(source)
+		name := names[len(names)-1]
+		if other := named[name]; other != nil && other.String() != source.String() {
+			return fault.New(fs.ErrExist, "%s and %s have the same name; send them apart, or use --if-exists rename", other.Redacted(), source.Redacted())
+		}
+		named[name] = source
+	}
 	return nil
 }

@@ -49,7 +49,9 @@ type report struct {
 	*app
 	batch bool
 	// silent shows only failures.
-	silent   bool
+	silent bool
+	// isSync shows only what is, or would be, changed.
+	isSync   bool
 	progress *progress
 
 	began  time.Time
@@ -57,8 +59,13 @@ type report struct {
 	bytes  int64
 }
 
-func (a *app) newReport(batch bool) *report {
-	return &report{app: a, batch: batch, progress: a.screen.startProgress(batch), began: time.Now(), counts: map[fetch.Status]int{}}
+// newReport also has the session's transfers tell their progress.
+func (s *session) newReport(batch bool) *report {
+	r := &report{app: s.app, batch: batch, progress: s.screen.startProgress(batch), began: time.Now(), counts: map[fetch.Status]int{}}
+	if r.progress != nil {
+		s.options = append(s.options, fetch.WithProgress(r.progress.update))
+	}
+	return r
 }
 
 type resultJSON struct {
@@ -77,6 +84,9 @@ func (r *report) add(result fetch.Result) {
 		r.progress.finish(result, !r.batch)
 	}
 	r.fail(result.Index, result.Err)
+	if r.log != nil {
+		r.record(r.describe(result))
+	}
 	if r.silent {
 		return
 	}
@@ -87,13 +97,9 @@ func (r *report) add(result fetch.Result) {
 	name := cmp.Or(result.Path, result.URL)
 	switch {
 	case r.flags.json:
-		j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
-		if result.Err != nil {
-			j.Error, j.Code = new(r.explain(result.Err).Error()), exitCode(result.Err)
-		}
-		r.fail(result.Index, writeJSON(os.Stdout, j))
-	case result.Err != nil:
-	case r.flags.dryRun:
+		r.fail(result.Index, writeJSON(os.Stdout, r.describe(result)))
+	case result.Err != nil, r.isSync && !r.flags.verbose && (result.Status == fetch.Unchanged || result.Status == fetch.Skipped):
+	case r.flags.dryRun, r.flags.check:
 		_, err := fmt.Println(printable.Line(r.verb(result.Status) + " " + name))
 		r.fail(result.Index, fault.Local(err))
 	case !r.batch && result.Bytes > 0:
@@ -103,10 +109,20 @@ func (r *report) add(result fetch.Result) {
 	}
 }
 
+func (r *report) describe(result fetch.Result) resultJSON {
+	j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
+	if result.Err != nil {
+		j.Error, j.Code = new(r.explain(result.Err).Error()), exitCode(result.Err)
+	}
+	return j
+}
+
 func (r *report) verb(status fetch.Status) string {
 	switch {
 	case status == fetch.Saved && r.flags.dryRun:
 		return "would save"
+	case status == fetch.Deleted && r.flags.dryRun:
+		return "would delete"
 	case status == fetch.Saved && r.flags.extract && !r.batch:
 		return "unpacked into"
 	}
@@ -122,18 +138,25 @@ func (r *report) throughput() string {
 	return text + " (" + formatRate(float64(r.bytes)/elapsed.Seconds()) + ")"
 }
 
+var summaryOrder = []fetch.Status{
+	fetch.Saved, fetch.Resumed, fetch.Unchanged, fetch.Skipped, fetch.Deleted, fetch.Missing, fetch.Differs, fetch.Extra, fetch.Failed,
+}
+
 func (r *report) close() {
 	r.screen.close()
 	if !r.batch || r.flags.json || r.flags.dryRun {
 		return
 	}
 	var parts []string
-	for _, status := range []fetch.Status{fetch.Saved, fetch.Resumed, fetch.Unchanged, fetch.Skipped, fetch.Failed} {
+	for _, status := range summaryOrder {
 		if n := r.counts[status]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, status))
 		}
 	}
 	summary := cmp.Or(strings.Join(parts, ", "), "0 saved")
+	if r.flags.check && len(parts) == 0 {
+		summary = "0 files"
+	}
 	if r.bytes > 0 {
 		summary += ": " + r.throughput()
 	}

@@ -48,6 +48,10 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.access, err = s.accessOptions(ctx, config); err != nil {
 		return err
 	}
+	if err := a.openLog(); err != nil {
+		return err
+	}
+	defer a.closeLog()
 	if s.jobs, err = s.readJobs(ctx); err != nil {
 		return err
 	}
@@ -167,12 +171,14 @@ func (f *flags) options() []fetch.Option {
 		fetch.WithIfExists(f.ifExists),
 		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
 		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
+		fetch.WithNewerThan(f.newerThan.Time), fetch.WithOlderThan(f.olderThan.Time),
 	}
 	for name, option := range map[string]fetch.Option{
-		"keep-path": fetch.WithKeepPath(), "server-name": fetch.WithServerName(), "sync": fetch.WithSync(),
+		"keep-path": fetch.WithKeepPath(), "server-name": fetch.WithServerName(), "fsync sync": fetch.WithSync(),
 		"dry-run": fetch.WithDryRun(), "compressed": fetch.WithCompression(), "shard": fetch.WithShard(f.shard.index, f.shard.count),
 		"recursive": fetch.WithRecursion(), "glob": fetch.WithGlob(), "links": fetch.WithLinks(),
 		"accept-html": fetch.WithAcceptHTML(), "connections": fetch.WithSegments(f.connections), "range": fetch.WithRange(f.span.offset, f.span.length),
+		"delete": fetch.WithDelete(), "max-delete": fetch.WithMaxDelete(f.maxDelete), "move": fetch.WithMove(), "check": fetch.WithCheck(),
 	} {
 		if f.given(name) != "" {
 			options = append(options, option)

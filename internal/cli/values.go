@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +54,48 @@ func (d *duration) Set(text string) error {
 	}
 	*d = duration(parsed)
 	return nil
+}
+
+// moment is an age, counted back from when the flag was read, or a date. One without a zone is local.
+type moment struct{ time.Time }
+
+var (
+	longAge     = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`)
+	dateLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+)
+
+func (m *moment) Type() string   { return "when" }
+func (m *moment) String() string { return formatTime(m.Time) }
+
+func (m *moment) Set(text string) error {
+	text = strings.TrimSpace(text)
+	if age, ok := parseAge(text); ok {
+		m.Time = time.Now().Add(-age)
+		return nil
+	}
+	for _, layout := range dateLayouts {
+		date, err := time.ParseInLocation(layout, strings.ToUpper(strings.Replace(text, " ", "T", 1)), time.Local)
+		if err == nil && !date.IsZero() {
+			m.Time = date
+			return nil
+		}
+	}
+	return errors.New("write an age with its unit, such as 90m, 1h, 7d or 2w, or a date, such as 2026-01-31 or 2026-01-31T18:00")
+}
+
+// parseAge adds days and weeks to Go's durations. A capital M is refused, since other tools take it for months.
+func parseAge(text string) (age time.Duration, ok bool) {
+	if strings.Contains(text, "M") {
+		return 0, false
+	}
+	text = strings.ToLower(text)
+	if parts := longAge.FindStringSubmatch(text); parts != nil {
+		units, _ := strconv.ParseFloat(parts[1], 64) // the pattern has checked it
+		hoursEach := map[string]float64{"d": 24, "w": 7 * 24}[parts[2]]
+		text = fmt.Sprintf("%fh%s", units*hoursEach, parts[3])
+	}
+	age, err := time.ParseDuration(text)
+	return age, err == nil && age >= 0
 }
 
 type count struct {

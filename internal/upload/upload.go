@@ -28,6 +28,8 @@ type Job struct {
 	Target   *stream.Source
 	Expected checksum.Expected
 	DryRun   bool
+	// KeepsEqual leaves a target that has the same bytes as it is.
+	KeepsEqual bool
 	// Altered says that a resource is read in part, or may be decoded.
 	Altered bool
 	// Rate is nil if there is no limit, or reading the source obeys it already.
@@ -38,8 +40,13 @@ type Job struct {
 	Progress func(done, size int64)
 }
 
-// Outcome is how many bytes were sent, and the file's length or -1.
-type Outcome struct{ Bytes, Size int64 }
+// Outcome is how an upload went.
+type Outcome struct {
+	// Bytes is how many were sent, and Size the file's length or -1.
+	Bytes, Size int64
+	// WasEqual says that the target had those bytes already.
+	WasEqual bool
+}
 
 // FromReader sends what r holds.
 func (j Job) FromReader(ctx context.Context, r io.Reader) (Outcome, error) {
@@ -94,7 +101,10 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 		return measured, err
 	}
 	err := j.Target.CheckSize(payload.Size)
-	if err == nil && !j.DryRun {
+	if err == nil && j.KeepsEqual {
+		outcome.WasEqual, err = j.isStored(ctx, &payload)
+	}
+	if err == nil && !j.DryRun && !outcome.WasEqual {
 		err = j.Target.Upload(ctx, payload)
 		outcome.Size = outcome.Bytes
 	}

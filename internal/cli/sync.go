@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/schemes/file"
+)
+
+const syncFlags = "Sync Record dry-run fsync sync shard depth include exclude newer-than older-than max-size accept-html"
+
+func (a *app) syncCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "sync [flags] SOURCE TARGET", Short: "Make one folder hold what another holds", Example: `  fetch sync results s3://bucket/results
+  fetch sync --delete --max-delete 100 ftp://example.org/pub/ mirror
+  fetch sync --move --older-than 10m sftp://ann@example.org/~/outbox/ inbox
+  fetch sync --check site sftp://ann@example.org/srv/www/`}
+	return a.command(cmd, syncFlags+connectionFlags, func(ctx context.Context, args []string) error {
+		if len(args) != 2 {
+			return usage("write %s sync SOURCE TARGET, where each is a local folder or the URL of one", a.build.name())
+		}
+		f := a.flags
+		err := cmp.Or(f.needs("max-delete", "delete"), f.conflict("move", "delete check"), a.checkSide(args[0]), a.checkSide(args[1]))
+		if err != nil {
+			return err
+		}
+		urls := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !isURL(arg, a.registry) })
+		return a.withSession(ctx, urls, func(s *session, ctx context.Context) error {
+			s.sync(ctx, expandHome(args[0]), expandHome(args[1]))
+			return nil
+		})
+	})
+}
+
+// likeHost matches [user@]host:path, as scp, rsync and rclone take it, and a site's address without its scheme.
+var likeHost = regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(com|org|net|edu|gov|io)/`)
+
+// checkSide refuses a path that was meant as a server, so that no folder is made under that name.
+func (a *app) checkSide(arg string) error {
+	if arg == "-" {
+		return usage("a sync is between folders, so it does not take -")
+	}
+	if isURL(arg, a.registry) || !likeHost.MatchString(arg) {
+		return nil
+	}
+	if _, err := os.Lstat(arg); err == nil {
+		return nil
+	}
+	// The argument is not shown, since it may hold a password.
+	return usage("a side looks like a server but is no URL; write one such as sftp://user@host/~/folder, or put ./ before a local folder")
+}
+
+func (s *session) sync(ctx context.Context, source, target string) {
+	r := s.newReport(true)
+	r.isSync = true
+	defer r.close()
+	s.options = append(s.options, fetch.WithExclude(s.logPatterns(source, target)...))
+	for result := range s.client.Sync(ctx, source, target, s.options...) {
+		r.add(result)
+	}
+	differences := r.counts[fetch.Missing] + r.counts[fetch.Differs] + r.counts[fetch.Extra]
+	if differences > 0 && s.outcome.failed == 0 {
+		s.outcome.code = exitIntegrity
+	}
+	s.outcome.advice = "; run the same command to continue"
+}
+
+var patternEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
+
+// logPatterns match the log where it is inside a side, so that it is not copied, moved or deleted.
+func (s *session) logPatterns(sides ...string) (patterns []string) {
+	if s.log == nil {
+		return nil
+	}
+	for _, side := range sides {
+		inside, err := filepath.Rel(realPath(s.localPath(side)), realPath(s.flags.log))
+		if err == nil && filepath.IsLocal(inside) {
+			patterns = append(patterns, "/"+patternEscaper.Replace(filepath.ToSlash(inside)))
+		}
+	}
+	return patterns
+}
+
+// localPath is empty for a side that is not on this machine.
+func (s *session) localPath(side string) string {
+	if !isURL(side, s.app.registry) {
+		return side
+	}
+	u, err := s.parse(side)
+	if err != nil || u.Scheme() != "file" {
+		return ""
+	}
+	path, _ := file.Path(u) // the sync reports a bad one
+	return path
+}
+
+// realPath is empty for what does not exist.
+func realPath(path string) string {
+	absolute, err := filepath.Abs(path)
+	if err != nil || path == "" {
+		return ""
+	}
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return resolved
+}

@@ -1,0 +1,101 @@
+package upload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/resource"
+	"github.com/fetch/fetch/uri"
+)
+
+// maxNumber ends the search for a free name at a server that has a page for every name.
+const maxNumber = 1000
+
+// IsTaken reports whether a file has the target's name. A folder is left for the upload to report.
+func IsTaken(ctx context.Context, target *stream.Source) (bool, error) {
+	info, err := target.Stat(ctx)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("cannot tell whether the file exists: %w", fault.Cause(target.Failure("upload", err)))
+	}
+	return !info.Mode.IsDir(), nil
+}
+
+// FreeName returns u, or else the first numbered name beside it that no file has.
+func FreeName(ctx context.Context, u *uri.URL, at func(*uri.URL) *stream.Source) (*uri.URL, error) {
+	candidate := u
+	for number := 1; number <= maxNumber; number++ {
+		taken, err := IsTaken(ctx, at(candidate))
+		if !taken {
+			return candidate, err
+		}
+		candidate, err = sibling(u, filename.Numbered(dispatch.BaseName(u), number))
+		if err != nil {
+			return u, err
+		}
+	}
+	return u, fault.New(fs.ErrExist, "%d numbered names are taken too", maxNumber-1)
+}
+
+func sibling(u *uri.URL, name string) (*uri.URL, error) {
+	folder, err := u.Resolve(".")
+	if err != nil {
+		return nil, err
+	}
+	if u.HasQuery() { // it may be what allows the upload
+		folder = folder.WithParams(u.Params()...)
+	}
+	return folder.Join(name), nil
+}
+
+// isStored reports that the target has the payload's bytes. If it has not, the payload is at its start again.
+// A target that cannot be looked at counts as different, since it may yet be written.
+func (j Job) isStored(ctx context.Context, payload *dispatch.Payload) (bool, error) {
+	if payload.Rewind == nil || payload.Size < 0 {
+		return false, nil
+	}
+	stored := j.storedDigest(ctx, payload.Size)
+	if stored == "" {
+		return false, nil
+	}
+	verifier := stored.NewVerifier(payload.Size)
+	_, err := io.Copy(verifier, payload.Body)
+	if err != nil || verifier.Verify() == nil {
+		return err == nil, err
+	}
+	payload.Body, err = payload.Rewind()
+	return false, err
+}
+
+// storedDigest is empty unless the target is a file of that size. It reads one for which the server states none.
+func (j Job) storedDigest(ctx context.Context, size int64) digest.Digest {
+	info, err := j.Target.Fork().Stat(ctx)
+	if err != nil || !info.Mode.IsRegular() || info.Size >= 0 && info.Size != size {
+		return ""
+	}
+	stated, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed
+	if stated != "" {
+		return stated
+	}
+	r, err := resource.Open(ctx, j.Target.Fork(), resource.Options{Segments: 1, Verify: checksum.Expected{}.Reader})
+	if err != nil {
+		return ""
+	}
+	defer r.Close()
+	hasher := digest.NewHasher("sha256", size)
+	if _, err := io.Copy(hasher, r); err != nil {
+		return ""
+	}
+	return hasher.Sum()
+}
