@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -151,4 +152,17 @@ func TestFTPCancelledUploadWaitsForASlowLogin(t *testing.T) {
 	_, err := newClient(t, fetch.Config{}).Upload(ctx, "ftp://u:p@"+server.Addr+"/f", strings.NewReader("new"))
 	wantError(t, err, context.Canceled)
 	testfile.Tree{}.Check(t, server.Root)
+}
+
+func TestAPassingFaultInRenamingLeavesTheOldFileInPlace(t *testing.T) {
+	var failed atomic.Bool
+	server := startFTP(t, testfile.Tree{"f": "old"}, ftptest.Config{Script: func(s *ftptest.Session, verb, _ string) bool {
+		return verb == "RNTO" && !failed.Swap(true) && s.Reply("451 Local error.")
+	}})
+	_, err := newClient(t, fetch.Config{}).Upload(t.Context(), server.URL+"f", strings.NewReader("new"))
+	must(t, err)
+	testfile.Tree{"f": "new"}.Check(t, server.Root)
+	if moved := server.Commands("RNTO old-"); len(moved) > 0 {
+		t.Errorf("the old file was moved aside: %q", moved)
+	}
 }

@@ -62,9 +62,7 @@ var emulators = map[string]func(t *testing.T) emulator{
 
 func onEachEmulator(t *testing.T, check func(t *testing.T, scheme string, e emulator)) {
 	t.Parallel()
-	if _, err := exec.LookPath("rclone"); err != nil {
-		testenv.Missing(t, "rclone is not installed")
-	}
+	needRclone(t)
 	for scheme, start := range emulators {
 		t.Run(scheme, func(t *testing.T) {
 			t.Parallel()

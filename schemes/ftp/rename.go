@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -26,7 +27,9 @@ func (s *session) deniesRenaming(name string) bool {
 // replace gives a temporary file its name, which is in the same folder.
 func (u *upload) replace(s *session, temporary, name string) error {
 	err := s.rename(temporary, name)
-	if !u.place.exists || !s.refusedNewName(err) {
+	// Another attempt is safer than a swap, which leaves the name without a file for a moment.
+	mayPass := fault.IsTransient(err) && !s.control.last.mentions("exist")
+	if !u.place.exists || !s.refusedNewName(err) || mayPass {
 		return err
 	}
 	aside := "old-" + path.Base(temporary)

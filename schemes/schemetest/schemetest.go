@@ -24,7 +24,7 @@ type Suite struct {
 	Serve func(t *testing.T, dir string) (url string)
 
 	// Factory, if not nil, is registered as Scheme. A built-in scheme needs neither.
-	// The suite sees a handler's traits and pages only through Factory.
+	// The suite sees a handler's traits, pages, making of folders and dating only through Factory.
 	Scheme  string
 	Factory schemes.Factory
 
@@ -53,6 +53,8 @@ func (s Suite) Run(t *testing.T) {
 	f := s.start(t)
 	_, describes := f.handler.(schemes.Describer)
 	_, showsPages := f.handler.(schemes.Lister)
+	_, makesFolders := f.handler.(schemes.FolderMaker)
+	_, dates := f.handler.(schemes.Dater)
 	for _, check := range []struct {
 		name    string
 		applies bool
@@ -84,6 +86,8 @@ func (s Suite) Run(t *testing.T) {
 		{"NoFolders", f.traits.NoFolders && f.scheme.List, f.noFolders},
 		{"Remove", f.scheme.Remove && !s.NoUpload, f.remove},
 		{"Rename", f.scheme.Rename && !s.NoUpload, f.rename},
+		{"MakeFolder", makesFolders && f.syncs(), f.makeFolder},
+		{"SetModTime", dates && f.syncs(), f.setModTime},
 	} {
 		if check.applies {
 			t.Run(check.name, check.run)

@@ -69,7 +69,7 @@ func (r *run) checkPruning(p *plan) error {
 	case r.sourceFiles.Load() == 0:
 		return errEmptySource
 	case limit != nil && files > *limit:
-		return fault.Mark(fault.MoreDeletions, fault.New(fault.ErrBlocked, "%d files are not in the source, which is over the limit of %d, so nothing was deleted", files, *limit))
+		return fault.Mark(fault.MoreDeletions, fault.New(fault.ErrBlocked, "the source lacks %d of the files here, which is over the limit of %d, so nothing was deleted", files, *limit))
 	case files+folders == 0:
 		return nil
 	}

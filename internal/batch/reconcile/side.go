@@ -111,7 +111,7 @@ func (r *run) checkAbilities() error {
 }
 
 // unfinished matches the names under which any run of fetch keeps a file until it is whole.
-var unfinished = regexp.MustCompile(`^\.fetch-([A-Z2-7]{26}|case-)|^fetch-[A-Z2-7]{12}[.-]|\.fetch-stage$`)
+var unfinished = regexp.MustCompile(`^\.fetch-([A-Z2-7]{26}|case-)|^(old-)?fetch-[A-Z2-7]{12}[.-]|\.fetch-stage$`)
 
 func isUnfinished(name string) bool {
 	return strings.Contains(name, "fetch-") && (partfile.IsSideFile(name) || unfinished.MatchString(name))

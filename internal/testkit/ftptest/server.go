@@ -20,8 +20,8 @@ type Config struct {
 	Root, Home string
 	// With User set, only that login is accepted.
 	User, Password string
-	// MLSD offers MLSD. Implicit starts with TLS; AUTH TLS is always on offer.
-	MLSD, Implicit bool
+	// MLSD and MFMT offer those commands. Implicit starts with TLS; AUTH TLS is always on offer.
+	MLSD, MFMT, Implicit bool
 	// MaxClients, if not 0, refuses further connections with a 421.
 	MaxClients int
 	// Script sees each command first, and the greeting as the verb "". If it

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Session is one client's connection.
@@ -75,10 +76,16 @@ func (s *Session) command(verb, argument string) (err error) {
 	switch verb {
 	case "TYPE", "NOOP", "OPTS", "PBSZ", "PROT":
 	case "FEAT":
-		reply = "211-Features:\r\n UTF8\r\n211 End"
+		feature := "UTF8"
 		if s.server.MLSD {
-			reply = "211-Features:\r\n MLST type*;size*;modify*;\r\n211 End"
+			feature = "MLST type*;size*;modify*;"
 		}
+		if s.server.MFMT {
+			feature += "\r\n MFMT"
+		}
+		reply = "211-Features:\r\n " + feature + "\r\n211 End"
+	case "MFMT":
+		err, reply = s.date(argument), "213 Dated."
 	case "PWD":
 		reply = `257 "` + s.cwd + `"`
 	case "CWD":
@@ -123,6 +130,15 @@ func (s *Session) command(verb, argument string) (err error) {
 		s.Reply("%s", reply)
 	}
 	return err
+}
+
+func (s *Session) date(argument string) error {
+	stamp, name, _ := strings.Cut(argument, " ")
+	modTime, err := time.Parse("20060102150405", stamp)
+	if err != nil || !s.server.MFMT {
+		return fs.ErrInvalid
+	}
+	return os.Chtimes(s.Path(name), modTime, modTime)
 }
 
 func remove(name string, folder bool) error {

@@ -56,6 +56,26 @@ func (s *Server) Object(key string) (o Object, found bool) {
 	return o, found
 }
 
+// Texts returns what each key below prefix holds, by the rest of its name.
+func (s *Server) Texts(prefix string) map[string]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	texts := map[string]string{}
+	for key, o := range s.objects {
+		if name, below := strings.CutPrefix(key, prefix); below {
+			texts[name] = string(o.Data)
+		}
+	}
+	return texts
+}
+
+// Discard takes an object from the bucket.
+func (s *Server) Discard(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.objects, key)
+}
+
 func tagOf(data []byte) string { return fmt.Sprintf(`"%x"`, md5.Sum(data)) }
 
 var (
