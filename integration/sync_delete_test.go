@@ -119,8 +119,8 @@ func TestMoveKeepsASourceThatHasChangedSinceItWasRead(t *testing.T) {
 	p.from.load(testfile.Tree{"f": "first"})
 	// The copy is read back once the source has been read to its end.
 	var once sync.Once
-	server := startFTP(t, nil, ftptest.Config{Root: p.to.dir, MFMT: true, Script: func(_ *ftptest.Session, verb, _ string) bool {
-		if verb == "RETR" {
+	server := startFTP(t, nil, ftptest.Config{Root: p.to.dir, MFMT: true, Script: func(s *ftptest.Session, verb, argument string) bool {
+		if _, err := os.Stat(s.Path(argument)); verb == "RETR" && err == nil {
 			once.Do(func() { p.from.write("f", "later", testfile.Old.Add(time.Hour)) })
 		}
 		return false

@@ -111,7 +111,7 @@ func (s Stamp) Superseded(later Stamp) bool {
 // Contradicts reports evidence that later is another version.
 func (s Stamp) Contradicts(later Stamp) bool {
 	switch {
-	case s.Size >= 0 && later.Size >= 0 && s.Size != later.Size, s.Tag != "" && later.Tag != "" && s.Tag != later.Tag:
+	case s.Size >= 0 && later.Size >= 0 && s.Size != later.Size, s.hasOtherTag(later):
 		return true
 	case s.Digest.Contradicts(later.Digest):
 		return true
@@ -119,6 +119,11 @@ func (s Stamp) Contradicts(later Stamp) bool {
 		return false // servers behind one name often disagree on the time alone
 	}
 	return !s.ModTime.IsZero() && !later.ModTime.IsZero() && !s.ModTime.Equal(later.ModTime)
+}
+
+// hasOtherTag allows for Apache, whose ETag is weak until the file is a second old.
+func (s Stamp) hasOtherTag(later Stamp) bool {
+	return s.Tag != "" && later.Tag != "" && s.Tag != later.Tag && s.Tag != "W/"+later.Tag
 }
 
 // String names the version, or is empty if nothing could prove it.

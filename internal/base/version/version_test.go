@@ -33,6 +33,7 @@ func TestWhatTwoSightingsShow(t *testing.T) {
 		"a size alone":           {Stamp{Size: 9}, Stamp{Size: 9}, shown{}},
 		"a tag seen when fresh":  {with(tagged, func(s *Stamp) { s.Settled = false }), tagged, shown{}},
 		"one tag, another place": {tagged, with(tagged, func(s *Stamp) { s.Place = "p" }), shown{}},
+		"a weak tag made strong": {Stamp{Tag: "W/a", Size: 9, ModTime: then}, tagged, shown{}},
 		"two tags":               {tagged, with(tagged, func(s *Stamp) { s.Tag = "b" }), shown{contradicts: true}},
 		"two sizes":              {tagged, with(tagged, func(s *Stamp) { s.Size = 8 }), shown{contradicts: true}},
 		"two times":              {timed, with(timed, later), shown{contradicts: true}},
