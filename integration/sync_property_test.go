@@ -232,8 +232,8 @@ func (s *syncTrial) syncInPeace() (isWhole bool) {
 // checkIdle lets an empty file be opened at each end, since some servers give that size for any.
 func (s *syncTrial) checkIdle() {
 	mayOpen := 0
-	for name, content := range s.source.read() {
-		if content == "" && s.takes(name) {
+	for _, content := range s.source.read() {
+		if content == "" {
 			mayOpen += 2
 		}
 	}

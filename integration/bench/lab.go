@@ -11,9 +11,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/testkit/daemon"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 )
 
 // lab is the servers, and the files that they serve.
@@ -79,6 +81,19 @@ func (l *lab) start() error {
 			}
 		}
 	}
+	return l.startStore()
+}
+
+// startStore makes each run's folder a bucket, so that what is stored is checked as what is saved.
+func (l *lab) startStore() error {
+	server, err := daemon.Versitygw(daemon.Site{Root: l.dir})
+	if err != nil {
+		return err
+	}
+	l.servers = append(l.servers, server)
+	endpoint := strings.TrimSuffix(server.URL, "/")
+	l.env = append(l.env, "S3="+endpoint, "AWS_ENDPOINT_URL="+endpoint, "AWS_ACCESS_KEY_ID="+daemon.StoreAccount, "AWS_SECRET_ACCESS_KEY="+daemon.StoreKey)
+	l.env = append(l.env, testenv.NoCloudVariables...)
 	return nil
 }
 
@@ -133,7 +148,9 @@ func (l *lab) writeLists(set fileSet, folderURL string) error {
 
 // check compares a folder with the set that it should hold.
 func (l *lab) check(dir string, set fileSet) error {
-	if entries, err := os.ReadDir(dir); err != nil || len(entries) != set.count {
+	entries, err := os.ReadDir(dir)
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == ".sgwtmp" }) // versitygw's own
+	if err != nil || len(entries) != set.count {
 		return cmp.Or(err, fmt.Errorf("it left %d files, not %d", len(entries), set.count))
 	}
 	for name, want := range l.digests[set] {

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command bench times fetch against curl, wget, aria2, lftp and sftp, on real
-// servers in a network namespace of its own. It checks every output, and prints
+// Command bench times fetch against curl, wget, aria2, lftp, sftp and rclone, on
+// real servers in a network namespace of its own. It checks every output, and prints
 // medians as a Markdown table. Run it as root, from the repository:
 //
 //	go run ./integration/bench [-run REGEXP] [-rounds N] [-dir SCRATCH]

@@ -33,7 +33,7 @@ func (l *lab) measure(w workload, rounds int) ([]sample, error) {
 	samples := make([][]sample, len(w.contenders))
 	for range cmp.Or(w.rounds, rounds) {
 		for i, c := range w.contenders {
-			s, err := l.runOnce(c.command, env, w.files)
+			s, err := l.runOnce(c.command, env, w)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
@@ -47,18 +47,25 @@ func (l *lab) measure(w workload, rounds int) ([]sample, error) {
 	return medians, nil
 }
 
-func (l *lab) runOnce(command string, env []string, files fileSet) (s sample, err error) {
+func (l *lab) runOnce(command string, env []string, w workload) (s sample, err error) {
 	out, err := os.MkdirTemp(l.dir, "out-")
 	if err != nil {
 		return s, err
 	}
 	// ext4 passes over inodes that were freed in the last few seconds, which
 	// would slow whoever runs next. Small files go with the scratch folder.
-	if files.size > 1<<20 {
+	if w.files.size > 1<<20 {
 		defer os.RemoveAll(out)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), runLimit)
 	defer cancel()
+	if w.again {
+		first := exec.CommandContext(ctx, "sh", "-ec", command)
+		first.Dir, first.Env = out, env
+		if output, err := first.CombinedOutput(); err != nil {
+			return s, fmt.Errorf("%w: %.2000s", err, output)
+		}
+	}
 	// GNU time measures the memory, since a child of this process would start with its peak.
 	peak := filepath.Join(l.dir, "peak")
 	process := exec.CommandContext(ctx, "/usr/bin/time", "-f", "%M", "-o", peak, "sh", "-ec", command)
@@ -79,7 +86,7 @@ func (l *lab) runOnce(command string, env []string, files fileSet) (s sample, er
 		_, err = fmt.Sscan(string(kibibytes), &s.memory)
 	}
 	s.memory /= 1024
-	return s, cmp.Or(err, l.check(out, files))
+	return s, cmp.Or(err, l.check(out, w.files))
 }
 
 // warmMemory fills 1.5 GiB of page cache and frees it. A virtual machine may give

@@ -11,6 +11,8 @@ type workload struct {
 	contenders []contender
 	// rounds, if not 0, overrides the flag, for work that takes long.
 	rounds int
+	// again times a second run of each command, which finds its work done.
+	again bool
 }
 
 type contender struct {
@@ -22,6 +24,7 @@ type contender struct {
 var (
 	gibibyte = fileSet{1, 1 << 30}
 	large    = fileSet{1, 128 << 20}
+	small    = fileSet{10_000, 8 << 10}
 
 	fetchOne  = contender{name: "fetch", command: `fetch -q $URL/0.bin`}
 	fetchList = contender{name: "fetch", command: `fetch -q -i ../list`}
@@ -30,6 +33,20 @@ var (
 	wgetOne   = contender{name: "wget", command: `wget -q $URL/0.bin`}
 	ariaOne   = contender{name: "aria2c", command: `aria2c -q --file-allocation=falloc $URL/0.bin`}
 )
+
+// Both have 8 connections for transfers. rclone is spared the requests that it can do without.
+var (
+	syncToS3 = []contender{
+		{name: "fetch sync", command: `fetch sync -q $ROOT/$FOLDER s3://${PWD##*/}`},
+		{"rclone sync", rcloneSync + `--checksum --fast-list --s3-no-check-bucket --s3-no-head --s3-provider Other --s3-env-auth --s3-endpoint $S3 :s3:${PWD##*/}`, 1},
+	}
+	syncToSFTP = []contender{
+		{name: "fetch sync", command: `fetch sync -q $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`},
+		{"rclone sync", rcloneSync + `--sftp-disable-hashcheck --sftp-shell-type none --sftp-host 127.0.0.1 --sftp-port $SSH_PORT --sftp-key-file ~/.ssh/id_ed25519 :sftp:$PWD`, 1},
+	}
+)
+
+const rcloneSync = `rclone sync -q --config= --transfers 8 --checkers 8 $ROOT/$FOLDER `
 
 func curlOne(target float64) contender {
 	return contender{"curl", `curl -fsSO --cacert $CA $URL/0.bin`, target}
@@ -56,7 +73,7 @@ var workloads = []workload{
 		{name: "fetch cat", command: `fetch cat $URL/0.bin | cat > 0.bin`},
 		{name: "curl", command: `curl -fsS $URL/0.bin | cat > 0.bin`},
 	}},
-	{name: "10,000 files of 8 KiB, HTTP", server: "HTTP", files: fileSet{10_000, 8 << 10}, contenders: []contender{
+	{name: "10,000 files of 8 KiB, HTTP", server: "HTTP", files: small, contenders: []contender{
 		fetchList, {"curl -Z -R", `curl -fsS -Z -R --remote-name-all -K ../list.curl`, 1.25},
 	}},
 	{name: "3,000 files of 8 KiB, HTTPS, far", server: "FAR_HTTPS", files: fileSet{3000, 8 << 10}, contenders: []contender{
@@ -71,8 +88,18 @@ var workloads = []workload{
 		{name: "fetch", command: `while read url; do fetch -q $url; done < ../list`},
 		{"wget", `while read url; do wget -q $url; done < ../list`, 1.2},
 	}},
+	{name: "sync 10,000 files of 8 KiB to S3", server: "S3", files: small, rounds: 3, contenders: syncToS3},
+	{name: "sync them to S3 again", server: "S3", files: small, rounds: 3, again: true, contenders: syncToS3},
+	{name: "sync 10,000 files of 8 KiB to SFTP", server: "SFTP", files: small, rounds: 3, contenders: syncToSFTP},
+	{name: "sync them to SFTP again", server: "SFTP", files: small, rounds: 3, again: true, contenders: syncToSFTP},
 	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{fetchList}},
 	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: an idle sync of 1,000,000, local", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, again: true, contenders: []contender{
+		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER .`},
+	}},
+	{name: "scale: an idle sync of 1,000,000, SFTP", server: "SFTP", files: fileSet{1_000_000, 64}, rounds: 1, again: true, contenders: []contender{
+		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`},
+	}},
 	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
 		{name: "fetch --glob", command: `fetch -q --glob "$URL/*"`},
 	}},

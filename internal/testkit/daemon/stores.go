@@ -12,7 +12,7 @@ const (
 	StoreKey     = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 )
 
-// Versitygw speaks S3, in the region us-east-1.
+// Versitygw speaks S3, in the region us-east-1. Each folder in the site's Root, if it has one, is a bucket.
 func Versitygw(site Site) (*Server, error) {
 	return launch("versitygw", func(s *Server) ([]string, error) {
 		s.URL = s.url("http", "")
@@ -20,6 +20,9 @@ func Versitygw(site Site) (*Server, error) {
 		if site.TLS {
 			s.URL = s.url("https", "")
 			args = append(args, "--cert", s.path("cert.pem"), "--key", s.path("key.pem"))
+		}
+		if site.Root != "" {
+			return append(args, "posix", site.Root), nil
 		}
 		return append(args, "posix", s.path("buckets")), os.Mkdir(s.path("buckets"), 0o755)
 	})
