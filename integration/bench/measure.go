@@ -59,8 +59,8 @@ func (l *lab) runOnce(command string, env []string, w workload) (s sample, err e
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), runLimit)
 	defer cancel()
-	if w.again {
-		first := exec.CommandContext(ctx, "sh", "-ec", command)
+	if w.before != "" {
+		first := exec.CommandContext(ctx, "sh", "-ec", w.before, "sh", command)
 		first.Dir, first.Env = out, env
 		if output, err := first.CombinedOutput(); err != nil {
 			return s, fmt.Errorf("%w: %.2000s", err, output)

@@ -11,8 +11,8 @@ type workload struct {
 	contenders []contender
 	// rounds, if not 0, overrides the flag, for work that takes long.
 	rounds int
-	// again times a second run of each command, which finds its work done.
-	again bool
+	// before, if not empty, is run in the folder first and not timed. $1 is the contender's command.
+	before string
 }
 
 type contender struct {
@@ -46,7 +46,11 @@ var (
 	}
 )
 
-const rcloneSync = `rclone sync -q --config= --transfers 8 --checkers 8 $ROOT/$FOLDER `
+const (
+	rcloneSync = `rclone sync -q --config= --transfers 8 --checkers 8 $ROOT/$FOLDER `
+	runItself  = `eval "$1"`
+	copyFiles  = `cp -a $ROOT/$FOLDER/. .`
+)
 
 func curlOne(target float64) contender {
 	return contender{"curl", `curl -fsSO --cacert $CA $URL/0.bin`, target}
@@ -89,15 +93,15 @@ var workloads = []workload{
 		{"wget", `while read url; do wget -q $url; done < ../list`, 1.2},
 	}},
 	{name: "sync 10,000 files of 8 KiB to S3", server: "S3", files: small, rounds: 3, contenders: syncToS3},
-	{name: "sync them to S3 again", server: "S3", files: small, rounds: 3, again: true, contenders: syncToS3},
+	{name: "sync them to S3 again", server: "S3", files: small, rounds: 3, before: runItself, contenders: syncToS3},
 	{name: "sync 10,000 files of 8 KiB to SFTP", server: "SFTP", files: small, rounds: 3, contenders: syncToSFTP},
-	{name: "sync them to SFTP again", server: "SFTP", files: small, rounds: 3, again: true, contenders: syncToSFTP},
+	{name: "sync them to SFTP again", server: "SFTP", files: small, rounds: 3, before: runItself, contenders: syncToSFTP},
 	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{fetchList}},
 	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, contenders: []contender{fetchList}},
-	{name: "scale: an idle sync of 1,000,000, local", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, again: true, contenders: []contender{
+	{name: "scale: an idle sync of 1,000,000, local", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, before: copyFiles, contenders: []contender{
 		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER .`},
 	}},
-	{name: "scale: an idle sync of 1,000,000, SFTP", server: "SFTP", files: fileSet{1_000_000, 64}, rounds: 1, again: true, contenders: []contender{
+	{name: "scale: an idle sync of 1,000,000, SFTP", server: "SFTP", files: fileSet{1_000_000, 64}, rounds: 1, before: copyFiles, contenders: []contender{
 		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`},
 	}},
 	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
