@@ -34,9 +34,18 @@ type lab struct {
 type fileSet struct {
 	count int
 	size  int64
+	// folders, if not 0, is how many subfolders the files are spread over.
+	folders int
 }
 
-func (set fileSet) folder() string { return fmt.Sprintf("%dx%d", set.count, set.size) }
+func (set fileSet) name(i int) string {
+	if set.folders == 0 {
+		return fmt.Sprintf("%d.bin", i)
+	}
+	return fmt.Sprintf("%d/%d.bin", i%set.folders, i)
+}
+
+func (set fileSet) folder() string { return fmt.Sprintf("%dx%d-%d", set.count, set.size, set.folders) }
 
 func (l *lab) start() error {
 	root := filepath.Join(l.dir, "served")
@@ -110,11 +119,11 @@ func (l *lab) provide(set fileSet) error {
 	}
 	l.digests[set] = map[string][sha256.Size]byte{}
 	folder, random := filepath.Join(l.dir, "served", set.folder()), rand.NewChaCha8([32]byte{})
-	if err := os.Mkdir(folder, 0o755); err != nil {
-		return err
-	}
 	for i := range set.count {
-		name, hash := fmt.Sprintf("%d.bin", i), sha256.New()
+		name, hash := set.name(i), sha256.New()
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755); err != nil {
+			return err
+		}
 		file, err := os.Create(filepath.Join(folder, name))
 		if err != nil {
 			return err
@@ -130,14 +139,14 @@ func (l *lab) provide(set fileSet) error {
 
 // writeLists writes a set's URLs as a plain list, and as a curl config.
 func (l *lab) writeLists(set fileSet, folderURL string) error {
-	for name, format := range map[string]string{"list": "%s/%d.bin\n", "list.curl": "url = %s/%d.bin\n"} {
+	for name, format := range map[string]string{"list": "%s/%s\n", "list.curl": "url = %s/%s\n"} {
 		file, err := os.Create(filepath.Join(l.dir, name))
 		if err != nil {
 			return err
 		}
 		lines := bufio.NewWriter(file)
 		for i := range set.count {
-			fmt.Fprintf(lines, format, folderURL, i)
+			fmt.Fprintf(lines, format, folderURL, set.name(i))
 		}
 		if err := cmp.Or(lines.Flush(), file.Close()); err != nil {
 			return err
@@ -150,8 +159,8 @@ func (l *lab) writeLists(set fileSet, folderURL string) error {
 func (l *lab) check(dir string, set fileSet) error {
 	entries, err := os.ReadDir(dir)
 	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == ".sgwtmp" }) // versitygw's own
-	if err != nil || len(entries) != set.count {
-		return cmp.Or(err, fmt.Errorf("it left %d files, not %d", len(entries), set.count))
+	if want := cmp.Or(set.folders, set.count); err != nil || len(entries) != want {
+		return cmp.Or(err, fmt.Errorf("it left %d entries, not %d", len(entries), want))
 	}
 	for name, want := range l.digests[set] {
 		file, err := os.Open(filepath.Join(dir, name))

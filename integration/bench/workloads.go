@@ -22,9 +22,9 @@ type contender struct {
 }
 
 var (
-	gibibyte = fileSet{1, 1 << 30}
-	large    = fileSet{1, 128 << 20}
-	small    = fileSet{10_000, 8 << 10}
+	gibibyte = fileSet{count: 1, size: 1 << 30}
+	large    = fileSet{count: 1, size: 128 << 20}
+	small    = fileSet{count: 10_000, size: 8 << 10}
 
 	fetchOne  = contender{name: "fetch", command: `fetch -q $URL/0.bin`}
 	fetchList = contender{name: "fetch", command: `fetch -q -i ../list`}
@@ -80,15 +80,15 @@ var workloads = []workload{
 	{name: "10,000 files of 8 KiB, HTTP", server: "HTTP", files: small, contenders: []contender{
 		fetchList, {"curl -Z -R", `curl -fsS -Z -R --remote-name-all -K ../list.curl`, 1.25},
 	}},
-	{name: "3,000 files of 8 KiB, HTTPS, far", server: "FAR_HTTPS", files: fileSet{3000, 8 << 10}, contenders: []contender{
+	{name: "3,000 files of 8 KiB, HTTPS, far", server: "FAR_HTTPS", files: fileSet{count: 3000, size: 8 << 10}, contenders: []contender{
 		{name: "fetch", command: `fetch -q --cacert $CA -i ../list`},
 		{"curl -Z -R --parallel-max 300", `curl -fsS -Z -R --parallel-max 300 --cacert $CA --remote-name-all -K ../list.curl`, 1},
 	}},
-	{name: "FTP tree, 500 files of 8 KiB, far", server: "FAR_FTP", files: fileSet{500, 8 << 10}, contenders: []contender{
+	{name: "FTP tree, 500 files of 8 KiB, far", server: "FAR_FTP", files: fileSet{count: 500, size: 8 << 10}, contenders: []contender{
 		{name: "fetch -r --connections 16", command: `fetch -q -r --connections 16 -d .. $URL/; mv ../$FOLDER/* .`},
 		{"lftp mirror --parallel=16", `lftp -c "set ftp:ssl-allow no; open $FAR_FTP; mirror --parallel=16 $FOLDER ../$FOLDER"; mv ../$FOLDER/* .`, 0.67},
 	}},
-	{name: "100 runs, one file of 8 KiB each", server: "HTTP", files: fileSet{100, 8 << 10}, contenders: []contender{
+	{name: "100 runs, one file of 8 KiB each", server: "HTTP", files: fileSet{count: 100, size: 8 << 10}, contenders: []contender{
 		{name: "fetch", command: `while read url; do fetch -q $url; done < ../list`},
 		{"wget", `while read url; do wget -q $url; done < ../list`, 1.2},
 	}},
@@ -96,18 +96,18 @@ var workloads = []workload{
 	{name: "sync them to S3 again", server: "S3", files: small, rounds: 3, before: runItself, contenders: syncToS3},
 	{name: "sync 10,000 files of 8 KiB to SFTP", server: "SFTP", files: small, rounds: 3, contenders: syncToSFTP},
 	{name: "sync them to SFTP again", server: "SFTP", files: small, rounds: 3, before: runItself, contenders: syncToSFTP},
-	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{fetchList}},
-	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, contenders: []contender{fetchList}},
-	{name: "scale: an idle sync of 1,000,000, local", server: "HTTP", files: fileSet{1_000_000, 64}, rounds: 1, before: copyFiles, contenders: []contender{
+	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{count: 100_000, size: 64}, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{count: 1_000_000, size: 64}, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: an idle sync of 1,000,000 in one folder, local", server: "HTTP", files: fileSet{count: 1_000_000, size: 64}, rounds: 1, before: copyFiles, contenders: []contender{
 		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER .`},
 	}},
-	{name: "scale: an idle sync of 1,000,000, SFTP", server: "SFTP", files: fileSet{1_000_000, 64}, rounds: 1, before: copyFiles, contenders: []contender{
+	{name: "scale: an idle sync of 1,000,000 in 1,000 folders, SFTP", server: "SFTP", files: fileSet{count: 1_000_000, size: 64, folders: 1000}, rounds: 1, before: copyFiles, contenders: []contender{
 		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`},
 	}},
-	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
+	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{count: 100_000, size: 64}, rounds: 1, contenders: []contender{
 		{name: "fetch --glob", command: `fetch -q --glob "$URL/*"`},
 	}},
-	{name: "scale: a folder of 100,000, HTTP", server: "HTTP", files: fileSet{100_000, 64}, rounds: 1, contenders: []contender{
+	{name: "scale: a folder of 100,000, HTTP", server: "HTTP", files: fileSet{count: 100_000, size: 64}, rounds: 1, contenders: []contender{
 		{name: "fetch --glob", command: `fetch -q --glob "$URL/*"`},
 	}},
 }

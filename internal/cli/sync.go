@@ -58,6 +58,7 @@ func (a *app) checkSide(arg string) error {
 }
 
 func (s *session) sync(ctx context.Context, source, target string) {
+	go collectSoonerOnceLarge(ctx)
 	r := s.newReport(true)
 	r.isSync = true
 	defer r.close()

@@ -23,11 +23,12 @@ type index struct {
 
 // shelf is one folder's records. Once sorted, those that differ only in spelling are together.
 type shelf struct {
-	records []record
+	// records are pointers, so that growing a huge folder's copies little.
+	records []*record
 	below   map[string]*shelf
 }
 
-// record is kept small, since there may be millions.
+// record is kept to 48 bytes, since there may be millions.
 type record struct {
 	name string
 	// modTime is in seconds, and 0 if it is unknown.
@@ -84,7 +85,7 @@ func foldedHash(name string) uint32 { return uint32(maphash.String(seed, fold(na
 
 func (x *index) add(path []string, info schemes.Info, marks mark) {
 	last := len(path) - 1
-	r := record{
+	r := &record{
 		name: strings.Clone(path[last]), folded: foldedHash(path[last]), kind: kindOf(info.Mode), marks: marks,
 		size: info.Size, sum: sumOf(info),
 	}
@@ -118,7 +119,7 @@ var emptyShelf = new(shelf)
 func (s *shelf) inside(name string) *shelf { return cmp.Or(s.below[name], emptyShelf) }
 
 func (s *shelf) sort() {
-	slices.SortFunc(s.records, func(a, b record) int { return cmp.Compare(a.folded, b.folded) })
+	slices.SortFunc(s.records, func(a, b *record) int { return cmp.Compare(a.folded, b.folded) })
 	for _, below := range s.below {
 		below.sort()
 	}
@@ -127,9 +128,9 @@ func (s *shelf) sort() {
 // alike returns the records whose names are name, or may pass for it.
 func (x *index) alike(s *shelf, name string) (found []*record) {
 	hash := foldedHash(name)
-	first, _ := slices.BinarySearchFunc(s.records, hash, func(r record, hash uint32) int { return cmp.Compare(r.folded, hash) })
+	first, _ := slices.BinarySearchFunc(s.records, hash, func(r *record, hash uint32) int { return cmp.Compare(r.folded, hash) })
 	for i := first; i < len(s.records) && s.records[i].folded == hash; i++ {
-		r := &s.records[i]
+		r := s.records[i]
 		if r.name == name || x.foldsNames && fold(r.name) == fold(name) {
 			found = append(found, r)
 		}
@@ -186,8 +187,8 @@ func (x *index) spare(path []string) {
 // It reports whether that is everything.
 func (s *shelf) sweep(folder []string, visit func(place)) (emptied bool) {
 	emptied = true
-	for i := range s.records {
-		emptied = place{&s.records[i], s, folder}.sweep(visit) && emptied
+	for _, r := range s.records {
+		emptied = place{r, s, folder}.sweep(visit) && emptied
 	}
 	return emptied
 }

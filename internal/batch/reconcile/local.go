@@ -3,10 +3,11 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
@@ -24,17 +25,18 @@ type localTree struct{ tree.Site }
 // List implements [tree.Remote].
 func (localTree) List(_ context.Context, u *uri.URL, _ bool) (*tree.Page, error) {
 	dir, err := disk.Path(u)
-	var names []string
+	var pages []string
 	if err == nil {
-		names, err = readNames(filepath.Clean(dir))
+		pages, err = readNames(filepath.Clean(dir))
 	}
 	if err != nil {
 		return nil, fault.Before("list", u, err)
 	}
-	return pageOf(u, dir, names), nil
+	return pageOf(u, dir, pages), nil
 }
 
-func readNames(dir string) ([]string, error) {
+// readNames returns at least one page. Each is its names with slashes between, which takes half the memory of a slice.
+func readNames(dir string) (pages []string, err error) {
 	info, err := os.Stat(dir) // to open a pipe would wait for its writer
 	if err != nil {
 		return nil, err
@@ -47,15 +49,23 @@ func readNames(dir string) ([]string, error) {
 		return nil, err
 	}
 	defer folder.Close()
-	names, err := folder.Readdirnames(-1)
-	slices.Sort(names)
-	return names, err
+	for {
+		names, err := folder.Readdirnames(localPage)
+		isEnd := errors.Is(err, io.EOF)
+		if len(names) > 0 || len(pages) == 0 {
+			pages = append(pages, strings.Join(names, "/"))
+		}
+		if err != nil {
+			return pages, errorIf(!isEnd, err)
+		}
+	}
 }
 
-func pageOf(u *uri.URL, dir string, names []string) *tree.Page {
-	count := min(len(names), localPage)
-	listing := &schemes.Listing{Entries: make([]schemes.Info, 0, count)}
-	for _, name := range names[:count] {
+func pageOf(u *uri.URL, dir string, pages []string) *tree.Page {
+	names := strings.FieldsFunc(pages[0], func(r rune) bool { return r == '/' })
+	pages[0] = ""
+	listing := &schemes.Listing{Entries: make([]schemes.Info, 0, len(names))}
+	for _, name := range names {
 		stat, err := os.Lstat(filepath.Join(dir, name))
 		switch {
 		case err == nil:
@@ -64,9 +74,8 @@ func pageOf(u *uri.URL, dir string, names []string) *tree.Page {
 			listing.Incomplete = err
 		}
 	}
-	clear(names[:count])
 	page := &tree.Page{Listing: listing, Found: u, MarksLinks: true}
-	if rest := names[count:]; len(rest) > 0 {
+	if rest := pages[1:]; len(rest) > 0 {
 		page.More = func(context.Context) (*tree.Page, error) { return pageOf(u, dir, rest), nil }
 	}
 	return page

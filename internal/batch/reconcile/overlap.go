@@ -100,8 +100,8 @@ func (c *copier) checkHoldsNoSource(s *shelf, folder []string, topNames uint64) 
 	for name, below := range s.below {
 		path := append(slices.Clip(folder), name)
 		var names uint64
-		for i := range below.records {
-			names += nameHash(below.records[i].name)
+		for _, r := range below.records {
+			names += nameHash(r.name)
 		}
 		if names == topNames {
 			if err := c.checkIsNotSource(path); err != nil {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"regexp"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 // sum is enough of a digest to compare it with another. The zero value is none.
 type sum struct {
-	fingerprint [2]uint32
+	fingerprint [8]byte
 	// algorithm counts from 1 in algorithms.
 	algorithm uint8
 	// isGuess marks a version that looks like an MD5, as S3's is unless the object is encrypted.
@@ -43,8 +44,9 @@ func sumOf(info schemes.Info) sum {
 }
 
 func newSum(d digest.Digest) sum {
-	hash := maphash.String(seed, string(d))
-	return sum{fingerprint: [2]uint32{uint32(hash), uint32(hash >> 32)}, algorithm: uint8(slices.Index(algorithms, d.Algorithm()) + 1)}
+	s := sum{algorithm: uint8(slices.Index(algorithms, d.Algorithm()) + 1)}
+	binary.LittleEndian.PutUint64(s.fingerprint[:], maphash.String(seed, string(d)))
+	return s
 }
 
 // hashName returns the algorithm by which bytes can be compared with s, or nothing.
