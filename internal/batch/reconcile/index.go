@@ -201,7 +201,8 @@ func (p place) sweep(visit func(place)) (gone bool) {
 	gone = !p.is(wanted)
 	if p.kind == aFolder {
 		emptied := p.shelf.inside(p.name).sweep(p.path(), visit)
-		gone = gone && emptied && !(p.isEmptyFolder() && p.is(sparedIfEmpty))
+		isSpared := p.isEmptyFolder() && p.is(sparedIfEmpty)
+		gone = gone && emptied && !isSpared
 	}
 	if gone {
 		visit(p)
