@@ -46,6 +46,14 @@ func TestGophernicus(t *testing.T) {
 	_, err := tally(client.Mirror(t.Context(), url, dir))
 	must(t, err)
 	files.Check(t, dir)
+	synced := t.TempDir()
+	for _, want := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
+		counts, err := tally(client.Sync(t.Context(), url, synced))
+		if err != nil || counts[want] != len(files) {
+			t.Errorf("a sync gave %v, %v; want all %s", counts, err, want)
+		}
+	}
+	files.Check(t, synced)
 	for path, want := range map[string]error{
 		"0/missing": fs.ErrNotExist, "1/missing/": fs.ErrNotExist, "9/missing.zip": fs.ErrNotExist, "h/missing.html": fs.ErrNotExist,
 		"0/.hidden": fs.ErrPermission, "0/a%0D%0Ab": fs.ErrInvalid,

@@ -110,6 +110,12 @@ func TestAnOverlapThatURLsHideCostsNoFile(t *testing.T) {
 		wantRefusal(p.from.url, p.from.dir, fetch.WithMove())
 		wantRefusal(p.from.dir, p.from.url, fetch.WithMove())
 		wantRefusal(p.from.url+"/sub", p.from.dir, fetch.WithDelete())
+		p.from.load(testfile.Tree{"g": "three", "sub/f": "four"})
+		for _, option := range []fetch.Option{fetch.WithMove(), fetch.WithDelete(), fetch.WithJobs(1)} {
+			wantRefusal(p.from.url, p.from.dir+"/sub", option)
+			wantRefusal(p.from.dir, p.from.url+"/sub", option)
+			wantRefusal(p.from.url+"/sub", p.from.dir, option)
+		}
 	})
 }
 
@@ -156,4 +162,68 @@ func TestMoveTakesNoLookalikeForTheCopy(t *testing.T) {
 		p.from.check(nil)
 		p.want(statuses{}, fetch.WithMove())
 	})
+}
+
+func TestASourceThatIsAServersRootIsNotDeletedWithTheTarget(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "local", "local")
+	p.to.load(testfile.Tree{"sub/a": "1", "sub/b": "2", "sub/hidden": "3"})
+	p.from.url = startFTP(t, nil, ftptest.Config{Root: filepath.Join(p.to.dir, "sub"), Script: func(s *ftptest.Session, verb, _ string) bool {
+		if verb != "LIST" {
+			return false
+		}
+		s.Send([]byte("-rw-r--r-- 1 u g 1 Feb  3  2020 a\r\n-rw-r--r-- 1 u g 1 Feb  3  2020 b\r\n"))
+		return s.Reply("226 Done.")
+	}}).URL
+	p.wantFailure(fetch.ErrBlocked, fetch.WithDelete())
+	if got := p.to.read(); got["sub/a"] != "1" || got["sub/hidden"] != "3" {
+		t.Errorf("the target has %q", got)
+	}
+}
+
+func TestWhatAnIndexPageOmitsIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "index", "local")
+	p.from.load(testfile.Tree{"docs/a.csv": "1", "docs/b.csv": "2", "docs/sub/c.csv": "3", "docs/gone.csv": "4"})
+	p.want(statuses{fetch.Saved: 4})
+	p.from.remove("docs/gone.csv")
+	p.from.write("docs/index.html", `<title>Our data</title><a href="a.csv">a.csv</a>`, testfile.Old)
+	p.want(statuses{fetch.Unchanged: 1, fetch.Deleted: 1}, fetch.WithDelete())
+	p.to.check(testfile.Tree{"docs/a.csv": "1", "docs/b.csv": "2", "docs/sub/c.csv": "3"})
+}
+
+func TestTheWayIsClearedOnlyForAFileThatCanBeRead(t *testing.T) {
+	t.Parallel()
+	p, old := newPair(t, "local", "local"), testfile.Tree{"x/p": "old"}
+	p.from.load(testfile.Tree{"x": string(data)})
+	p.to.load(old)
+	p.wantFailure(fetch.ErrTooLarge, fetch.WithDelete(), fetch.WithMaxSize(10))
+	p.to.check(old)
+}
+
+func TestLinksToNothingDoNotMakeASource(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "local", "local")
+	link(t, "nowhere", filepath.Join(p.from.dir, "dangling"))
+	link(t, "loop", filepath.Join(p.from.dir, "loop"))
+	p.to.load(testfile.Tree{"f": "x"})
+	p.want(statuses{fetch.Skipped: 2})
+	p.wantFailure(fetch.ErrBlocked, fetch.WithDelete(), fetch.WithOlderThan(time.Now().Add(-time.Hour)))
+	p.to.check(testfile.Tree{"f": "x"})
+}
+
+func TestMoveTakesHardLinks(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "local", "plain ftp")
+	p.from.load(testfile.Tree{"a": "x"})
+	must(t, os.Link(filepath.Join(p.from.dir, "a"), filepath.Join(p.from.dir, "b")))
+	p.want(statuses{fetch.Saved: 2, fetch.Deleted: 2}, fetch.WithMove())
+}
+
+func TestMoveFromAnIndexPageIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "index", "local")
+	p.from.load(testfile.Tree{"a.txt": "x"})
+	p.wantFailure(fs.ErrInvalid, fetch.WithMove())
+	p.to.check(nil)
 }

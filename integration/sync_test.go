@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -199,7 +200,7 @@ func TestSyncRefusesASideThatCannotDoItsPart(t *testing.T) {
 	})
 	for _, sides := range [][2]string{{"data:,x", dir}, {dir, "data:,x"}, {dir, "gopher://127.0.0.1:1/"}, {dir, "mailto:a@example.org"}, {dir, index.URL}} {
 		counts, err := tally(newClient(t, fetch.Config{}).Sync(t.Context(), sides[0], sides[1]))
-		if !errors.Is(err, errors.ErrUnsupported) || !maps.Equal(counts, statuses{fetch.Failed: 1}) {
+		if !errors.Is(err, errors.ErrUnsupported) || !errors.Is(err, fs.ErrInvalid) || !maps.Equal(counts, statuses{fetch.Failed: 1}) {
 			t.Errorf("%q: got %v, %v", sides, counts, err)
 		}
 	}
@@ -245,4 +246,62 @@ func TestSyncTakesAnEncryptedObjectsTagForNoDigest(t *testing.T) {
 	p.from.load(testfile.Tree{"f": "x"})
 	p.bucket.Store("to/f", s3test.Object{Data: []byte("x"), ETag: `"` + strings.Repeat("ab", 16) + `"`, ModTime: time.Now().Add(time.Second)})
 	p.want(statuses{fetch.Unchanged: 1})
+}
+
+func TestCheckDoesNotGoByTheTimeOfUpload(t *testing.T) {
+	onEachPair(t, onlyLocal, []string{"webdav", "plain ftp"}, func(p pair) {
+		p.from.load(testfile.Tree{"f": "1"})
+		p.want(statuses{fetch.Saved: 1})
+		p.to.write("f", "2", time.Now())
+		p.want(statuses{fetch.Differs: 1}, fetch.WithCheck())
+	})
+}
+
+func TestSyncIsIdleForAFileOfTheYear1970(t *testing.T) {
+	onEachPair(t, onlyLocal, targetKinds, func(p pair) {
+		p.from.write("f", "1", time.Unix(0, 0))
+		p.want(statuses{fetch.Saved: 1})
+		p.want(statuses{fetch.Unchanged: 1})
+	})
+}
+
+func TestSyncKeepsALocalNameThatItsTargetCanHold(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems have no such names")
+	}
+	onEachPair(t, onlyLocal, []string{"local", "s3"}, func(p pair) {
+		files := testfile.Tree{"~": "1", "lat\xe9": "2", "a\tb": "3"}
+		p.from.load(files)
+		p.want(statuses{fetch.Saved: 3})
+		p.want(statuses{fetch.Unchanged: 3}, fetch.WithDelete())
+		if p.to.bucket == nil {
+			p.to.check(files)
+		}
+	})
+}
+
+func TestSyncFromAnFTPServerThatTellsLocalTime(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "plain ftp", "local")
+	for _, content := range []string{"1", "2", "3"} {
+		p.from.write("f", content, time.Now().Add(-5*time.Hour))
+		p.want(statuses{fetch.Saved: 1})
+	}
+}
+
+func TestARoughTimeDecidesNoAgeNearTheBound(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "local", "local")
+	p.from.write("new", "1", time.Now().Add(-5*time.Hour))
+	p.from.write("old", "2", testfile.Old)
+	p.from.url = startFTP(t, nil, ftptest.Config{Root: p.from.dir, Script: func(s *ftptest.Session, verb, _ string) bool {
+		if verb != "LIST" {
+			return verb == "MDTM" && s.Reply("502 No.")
+		}
+		const line = "-rw-r--r-- 1 u g 1 %s %s\r\n"
+		s.Send(fmt.Appendf(nil, line+line, time.Now().UTC().Add(-5*time.Hour).Format("Jan _2 15:04"), "new", "Feb  3  2020", "old"))
+		return s.Reply("226 Done.")
+	}}).URL
+	p.wantFailure(errors.ErrUnsupported, fetch.WithOlderThan(time.Now().Add(-time.Hour)))
+	p.to.check(testfile.Tree{"old": "2"})
 }

@@ -120,8 +120,11 @@ func (m *mirror) take(entry tree.Entry) {
 	if err == nil {
 		it.sum, err = entry.Checksum()
 	}
+	isFile := m.jobIsFile(entry)
 	switch {
-	case m.jobIsFile(entry):
+	case isFile && !m.selection.Period.IsZero():
+		b.fail(m.job, tree.ErrAgeOfOne)
+	case isFile:
 		b.submit(m.job, b.saver.save)
 	case err != nil:
 		b.fail(it, err)

@@ -124,7 +124,8 @@ func (f *flags) defineSaving() {
 	set.StringVarP(&f.dir, "dir", "d", "", "save in `DIR`, which is made if need be")
 	set.BoolVar(&f.keepPath, "keep-path", false, "keep the URL's folders")
 	set.BoolVarP(&f.serverName, "server-name", "J", false, "take the name from the server")
-	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail")
+	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail (default update; for put, overwrite)")
+	set.Lookup("if-exists").DefValue = ""
 	set.BoolVar(&f.fsync, "fsync", false, "flush each file to the disk")
 	set.BoolVar(&f.fsync, "sync", false, "") // the same, as scripts may spell it
 	set.Lookup("sync").Hidden = true

@@ -27,7 +27,7 @@ var remedyHints = []struct {
 	{fault.Delete, "--delete would remove it"},
 	{fault.LegacyTLS, "if the server is an old one, --legacy-tls allows its RSA key exchange, TLS 1.0 or a name only in the CN"},
 	{fault.ListMembers, "see its names with: fetch ls --archive"},
-	{fault.MoreDeletions, "see them with --dry-run, and allow them with a higher --max-delete"},
+	{fault.MoreDeletions, "see them with --check, and allow them with a higher --max-delete"},
 	{fault.OneFile, "for one file, use fetch get or fetch put"},
 	{fault.OtherFolder, "choose another folder with -d"},
 	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},

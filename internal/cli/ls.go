@@ -58,7 +58,7 @@ func (s *session) ls(ctx context.Context) error {
 func (s *session) entries(ctx context.Context, url string) iter.Seq2[fetch.Info, error] {
 	return func(yield func(fetch.Info, error) bool) {
 		for info, err := range s.client.List(ctx, url, s.options...) {
-			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && !s.flags.glob {
+			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && s.flags.given("glob newer-than older-than") == "" {
 				info, err = s.client.Stat(ctx, url, s.options...)
 			}
 			if !yield(info, err) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"slices"
 	"strings"
@@ -76,6 +77,9 @@ func (s *session) locateSources(args []string) (sources []*uri.URL, err error) {
 	}
 	for _, arg := range args {
 		source, err := s.withBase(nil).locate(arg)
+		if _, isBare := errors.AsType[*bareWordError](err); isBare && len(args) > 1 { // a file that has gone fails alone
+			source, err = fileURL(arg)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +126,7 @@ func checkNamesDiffer(sources []*uri.URL) error {
 	for _, source := range sources {
 		names := filename.Segments(source)
 		name := names[len(names)-1]
-		if other := named[name]; other != nil && other.String() != source.String() {
+		if other := named[name]; other != nil && name != "" && other.String() != source.String() {
 			return fault.New(fs.ErrExist, "%s and %s have the same name; send them apart, or use --if-exists rename", other.Redacted(), source.Redacted())
 		}
 		named[name] = source

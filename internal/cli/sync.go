@@ -15,14 +15,15 @@ import (
 	"github.com/fetch/fetch/schemes/file"
 )
 
-const syncFlags = "Sync Record dry-run fsync sync shard depth include exclude newer-than older-than max-size accept-html"
+const syncFlags = "Sync Record Network Access Display Habits url-charset dry-run fsync sync " +
+	"shard depth include exclude newer-than older-than max-size accept-html"
 
 func (a *app) syncCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "sync [flags] SOURCE TARGET", Short: "Make one folder hold what another holds", Example: `  fetch sync results s3://bucket/results
   fetch sync --delete --max-delete 100 ftp://example.org/pub/ mirror
   fetch sync --move --older-than 10m sftp://ann@example.org/~/outbox/ inbox
   fetch sync --check site sftp://ann@example.org/srv/www/`}
-	return a.command(cmd, syncFlags+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, syncFlags, func(ctx context.Context, args []string) error {
 		if len(args) != 2 {
 			return usage("write %s sync SOURCE TARGET, where each is a local folder or the URL of one", a.build.name())
 		}
@@ -65,6 +66,9 @@ func (s *session) sync(ctx context.Context, source, target string) {
 	s.options = append(s.options, fetch.WithExclude(s.logPatterns(source, target)...))
 	for result := range s.client.Sync(ctx, source, target, s.options...) {
 		r.add(result)
+		if s.flags.log != "" && s.log == nil { // so that no more is removed unrecorded
+			break
+		}
 	}
 	differences := r.counts[fetch.Missing] + r.counts[fetch.Differs] + r.counts[fetch.Extra]
 	if differences > 0 && s.outcome.failed == 0 {

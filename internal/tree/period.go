@@ -17,6 +17,9 @@ const RoughSlack = 48 * time.Hour
 
 var errUndated = fault.New(errors.ErrUnsupported, "the server does not tell when it last changed, so its age is unknown")
 
+// ErrAgeOfOne refuses a period for a URL that stands for one file.
+var ErrAgeOfOne = fault.Invalid("a choice by age applies only to the files of a folder")
+
 // Period chooses files by the time of their last change. A zero bound is none.
 type Period struct{ After, Before time.Time }
 
@@ -62,6 +65,7 @@ func (w *Walker) findTimes(ctx context.Context, f *folder, entries []schemes.Inf
 		e := &entries[i]
 		if w.Period.isUnclearFor(*e) && !w.entryOf(f, *e).Filtered {
 			asking.Go(func() error {
+				e.ModTime = time.Time{} // a rough one is not to decide, if no better can be had
 				w.askAbout(ctx, e)
 				return nil
 			})

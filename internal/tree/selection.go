@@ -93,7 +93,7 @@ func (s Selection) CheckOne(u *uri.URL) error {
 	case s.SumsName != "":
 		return fault.Invalid("a tree's checksum files apply only to a batch with recursion or a pattern")
 	case !s.Period.IsZero():
-		return fault.Invalid("a choice by age applies only to the files of a folder")
+		return ErrAgeOfOne
 	case s.Recursive && name == "":
 		return fault.Invalid(batchOnly, "recursion")
 	case s.Glob && hasPattern(u):

@@ -39,7 +39,7 @@ func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime 
 }
 
 func (s *session) date(name string, modTime time.Time) error {
-	if seconds := modTime.Unix(); seconds <= 0 || seconds > math.MaxUint32 {
+	if seconds := modTime.Unix(); seconds < 0 || seconds > math.MaxUint32 {
 		return reject(fs.ErrInvalid, "SFTP has times only from 1970 to 2106")
 	}
 	return s.client.Chtimes(name, time.Now(), modTime)

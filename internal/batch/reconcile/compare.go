@@ -107,12 +107,15 @@ func (c *copier) byLocalHash(f *file) verdict {
 }
 
 func (c *copier) byListedTime(f *file) verdict {
-	mayBeKept := !c.target.hasKeys() && !f.old.is(rough) && f.old.modTime != 0
+	mayBeKept := !c.target.hasKeys() && !f.old.is(rough) && !f.old.time().IsZero()
 	if mayBeKept && isSameSecond(f.info.ModTime, f.old.time()) {
 		return same
 	}
 	now := time.Now()
 	v := byUploadTime(c.lastChange(f, now), f.old.time(), f.info.Approximate || f.old.is(rough), now)
+	if v == same && c.job.Check { // a later upload may be of anything
+		return unclear
+	}
 	if v == different || !mayBeKept || !isSettled(f.info, now) {
 		return v
 	}
@@ -142,10 +145,3 @@ func byUploadTime(changed, uploaded time.Time, eitherIsRough bool, now time.Time
 }
 
 func isSameSecond(a, b time.Time) bool { return !a.IsZero() && !b.IsZero() && a.Unix() == b.Unix() }
-
-func (r *record) time() time.Time {
-	if r.modTime == 0 {
-		return time.Time{}
-	}
-	return time.Unix(r.modTime, 0)
-}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -87,7 +88,7 @@ func (c *copier) resolveLink(f *file) (ok bool) {
 			f.info = info
 			return true
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ELOOP) {
 			c.report(c.failure(f, err))
 			return false
 		}
@@ -105,8 +106,13 @@ func (c *copier) examine(f *file) (isCopied bool, err error) {
 			return false, cmp.Or(err, errContested(f))
 		}
 	}
-	for _, step := range []func(*file) error{c.checkDistinct, c.sharpen, c.settle} {
+	for _, step := range []func(*file) error{c.sharpen, c.settle} {
 		if err := step(f); err != nil {
+			return false, err
+		}
+	}
+	if c.job.Move || !f.mayBeOld() || c.target.isLocal() && !isSameSecond(f.info.ModTime, f.old.time()) {
+		if err := c.checkDistinct(f); err != nil {
 			return false, err
 		}
 	}
@@ -192,6 +198,10 @@ func (c *copier) failure(f *file, err error) batch.Outcome {
 
 // finish reports a copy, and then removes the source of one that is moved.
 func (c *copier) finish(f *file, outcome batch.Outcome) {
+	if c.job.Move && errors.Is(outcome.Err, fs.ErrNotExist) && c.hasVanished(f) {
+		c.report(c.outcome(f, download.Skipped))
+		return
+	}
 	c.report(outcome)
 	if c.job.Move && outcome.Err == nil {
 		c.report(c.removeSource(f))

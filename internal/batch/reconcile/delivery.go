@@ -44,7 +44,7 @@ func (c *copier) newDelivery(f *file) *delivery {
 // attempt looks at the source once more if the copy has the time of its upload, since
 // that would hide any change before it. So would the rest of its second, unless a store has it.
 func (d *delivery) attempt() {
-	if !d.hasTarget() {
+	if !d.hasTarget() || d.checkDistinct(d.file) != nil {
 		return
 	}
 	size, err := d.send()
@@ -142,7 +142,12 @@ func (d *delivery) checkSteady() error {
 	}
 	source := d.source.transfer(f.url)
 	info, err := source.Probe(d.ctx)
-	return errorIf(err == nil && f.read.Superseded(source.StampOf(info)), errChanged)
+	if err != nil {
+		return nil
+	}
+	now := source.StampOf(info)
+	hasSameTag := now.Tag != "" && now.Tag == f.read.Tag // Apache gives the present for a time that lies ahead
+	return errorIf(!hasSameTag && f.read.Superseded(now), errChanged)
 }
 
 func errorIf(holds bool, err error) error {

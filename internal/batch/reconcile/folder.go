@@ -20,7 +20,7 @@ func (c *copier) makeTarget() error {
 	}
 	err := c.makeFolder(nil)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return fault.Mark(fs.ErrInvalid, err)
+		return fault.Mark(fs.ErrInvalid, fault.Cause(err))
 	}
 	return err
 }

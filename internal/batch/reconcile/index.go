@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -31,7 +32,7 @@ type shelf struct {
 // record is kept to 48 bytes, since there may be millions.
 type record struct {
 	name string
-	// modTime is in seconds, and 0 if it is unknown.
+	// modTime is in Unix seconds, as is the zero time if it is unknown.
 	size, modTime int64
 	sum           sum
 	folded        uint32
@@ -76,6 +77,8 @@ const (
 
 func (r *record) is(m mark) bool { return r.marks&m != 0 }
 
+func (r *record) time() time.Time { return time.Unix(r.modTime, 0) }
+
 var seed = maphash.MakeSeed()
 
 // fold is the same for the names that some disk takes for one.
@@ -87,10 +90,7 @@ func (x *index) add(path []string, info schemes.Info, marks mark) {
 	last := len(path) - 1
 	r := &record{
 		name: strings.Clone(path[last]), folded: foldedHash(path[last]), kind: kindOf(info.Mode), marks: marks,
-		size: info.Size, sum: sumOf(info),
-	}
-	if !info.ModTime.IsZero() {
-		r.modTime = info.ModTime.Unix()
+		size: info.Size, modTime: info.ModTime.Unix(), sum: sumOf(info),
 	}
 	if info.Approximate {
 		r.marks |= rough

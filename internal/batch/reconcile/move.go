@@ -11,7 +11,6 @@ import (
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
-	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )
@@ -56,7 +55,7 @@ func (d *delivery) verify(size int64) error {
 func (c *copier) removeSource(f *file) batch.Outcome {
 	outcome := batch.Outcome{URL: f.url.Redacted(), Status: Deleted, Size: f.info.Size}
 	if c.source.isLocal() {
-		outcome.Path, _ = disk.Path(f.url) // it was listed there
+		outcome.Path = c.source.localPath(f.url.Segments()[len(c.source.URL.Segments())-1:])
 	}
 	if c.dryRun {
 		return outcome
@@ -72,6 +71,12 @@ func (c *copier) removeSource(f *file) batch.Outcome {
 	return outcome
 }
 
+// hasVanished reports a file that another run has moved since it was listed.
+func (c *copier) hasVanished(f *file) bool {
+	_, err := c.source.transfer(f.url).Probe(c.ctx)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // checkUnchanged wants proof. Where the version gives none, it compares the bytes again.
 func (c *copier) checkUnchanged(f *file, source *stream.Source) error {
 	errKept := fault.New(schemes.ErrChanged, "it has changed since it was copied, so it is kept")
@@ -81,9 +86,9 @@ func (c *copier) checkUnchanged(f *file, source *stream.Source) error {
 	}
 	now := source.StampOf(info)
 	switch {
-	case f.read.Contradicts(now), !c.changeTime(f).Equal(f.changed):
+	case f.read.Contradicts(now):
 		return errKept
-	case f.read.Proves(now):
+	case f.read.Proves(now) && c.changeTime(f).Equal(f.changed): // removing a hard link changes the others
 		return nil
 	}
 	f.info, f.old = info, new(record)

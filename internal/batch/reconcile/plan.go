@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch/naming"
@@ -25,8 +26,8 @@ type plan struct {
 	held, twins []*file
 	// blocked are those of held that need a removal first.
 	blocked []*file
-	// topNames sums up the names in the source's own folder.
-	topNames uint64
+	// sample has some of the names in the source's own folder.
+	sample []string
 }
 
 func newPlan(r *run) *plan {
@@ -72,8 +73,8 @@ func (p *plan) take(e tree.Entry) {
 		return
 	}
 	f := &file{info: e.Info, url: e.URL, path: p.pathFor(e.Path)}
-	if len(e.Path) == 1 && e.Err == nil && !e.Again {
-		p.topNames += nameHash(e.Name)
+	if len(e.Path) == 1 && e.Err == nil && !e.Again && len(p.sample) < maxSample {
+		p.sample = append(p.sample, e.Name)
 	}
 	isLeftOut := e.Filtered || e.Untimely || isInUnfinished(e.Path) || f.isFolder() && !p.entersFolder(e.Path)
 	switch {
@@ -90,12 +91,16 @@ func (p *plan) take(e tree.Entry) {
 	}
 }
 
-// pathFor makes the names safe. Only those that could lead elsewhere are changed for a store.
+// pathFor makes the names safe, unless both sides are local. For a store, only those
+// are changed that could lead elsewhere, or are not UTF-8.
 func (p *plan) pathFor(names []string) []string {
+	if p.source.isLocal() && p.target.isLocal() {
+		return names
+	}
 	path := make([]string, len(names))
 	for i, name := range names {
 		path[i] = name
-		if p.index.foldsNames || strings.Trim(name, ".") == "" || strings.Contains(name, "/") {
+		if p.index.foldsNames || strings.Trim(name, ".") == "" || strings.Contains(name, "/") || !utf8.ValidString(name) {
 			path[i] = p.job.Scope.Names.Path(names[i : i+1])
 		}
 	}
@@ -104,7 +109,7 @@ func (p *plan) pathFor(names []string) []string {
 
 func (p *plan) passOver(f *file, counts bool) {
 	p.index.spare(f.path)
-	if counts {
+	if counts && f.info.Mode.IsRegular() {
 		p.sourceFiles.Add(1)
 	}
 }

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 )
 
@@ -20,6 +22,11 @@ var (
 // prune removes what the source lacks, once all else has succeeded. What is in
 // a file's way goes first, and the rest only after that file has been copied too.
 func (r *run) prune(p *plan) error {
+	r.spareUnlisted()
+	for _, f := range p.blocked {
+		r.submit(f.info.Size, func() { r.copier.checkReadable(f) })
+	}
+	r.tasks.Wait()
 	err := r.checkPruning(p)
 	if err != nil || r.failed.Load() {
 		for _, f := range p.blocked {
@@ -50,12 +57,50 @@ func (r *run) prune(p *plan) error {
 
 func (r *run) sweep(visit func(place)) { r.index.top.sweep(nil, visit) }
 
-func (r *run) checkPruning(p *plan) error {
-	var files, folders int
+// spareUnlisted asks a web server about each file that would go, since its pages may leave some out.
+func (r *run) spareUnlisted() {
+	if !r.source.isOnTheWeb() || r.failed.Load() || r.sourceFiles.Load() == 0 {
+		return
+	}
+	var files []place
 	r.sweep(func(doomed place) {
-		if doomed.kind == aFolder {
-			folders++
-		} else {
+		if doomed.kind == aFile {
+			files = append(files, doomed)
+		}
+	})
+	for _, doomed := range files {
+		r.submit(0, func() {
+			u := r.source.URL.Join(doomed.path()...)
+			info, err := r.source.Site.Stat(r.ctx, u)
+			switch {
+			case errors.Is(err, fs.ErrNotExist), err == nil && (info.Mode.IsDir() || dispatch.LedToFolder(u, info)):
+			case err == nil, errors.Is(err, fs.ErrPermission):
+				r.copier.warn("not deleted: the source does not list this file, but may still have it", u)
+				doomed.marks |= spared
+			default:
+				r.fail(u, err)
+			}
+		})
+	}
+	r.tasks.Wait()
+}
+
+// checkReadable reports a file that could not be copied even with its way cleared.
+func (c *copier) checkReadable(f *file) {
+	if f.isFolder() || c.dryRun {
+		return
+	}
+	_, read, err := c.source.hash(c.ctx, f.url, "crc32c")
+	if err = cmp.Or(err, c.source.transfer(f.url).CheckSize(read.Size)); err != nil {
+		c.report(c.failure(f, err))
+	}
+}
+
+func (r *run) checkPruning(p *plan) error {
+	files, folders := 0, map[*shelf][]string{}
+	r.sweep(func(doomed place) {
+		folders[doomed.shelf] = doomed.folder
+		if doomed.kind != aFolder {
 			files++
 		}
 	})
@@ -70,10 +115,13 @@ func (r *run) checkPruning(p *plan) error {
 		return errEmptySource
 	case limit != nil && files > *limit:
 		return fault.Mark(fault.MoreDeletions, fault.New(fault.ErrBlocked, "the source lacks %d of the files here, which is over the limit of %d, so nothing was deleted", files, *limit))
-	case files+folders == 0:
+	case len(folders) == 0:
 		return nil
 	}
-	return r.copier.checkHoldsNoSource(&r.index.top, nil, p.topNames)
+	if err := r.copier.checkDistinct(nil); err != nil {
+		return err
+	}
+	return r.copier.checkHoldsNoSource(folders, p.sample)
 }
 
 // removeAll removes the files that sweep gives it, and then the folders, the deepest first.

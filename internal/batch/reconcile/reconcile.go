@@ -20,6 +20,7 @@ import (
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/batch/schedule"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -113,6 +114,7 @@ func (r *run) reconcile() (err error) {
 	if err != nil {
 		return err
 	}
+	r.copier.apart.suspects = r.suspectsIn(r.index)
 	p := newPlan(r)
 	err = p.walk()
 	r.tasks.Wait()
@@ -120,7 +122,10 @@ func (r *run) reconcile() (err error) {
 		return err
 	}
 	p.copyHeld()
+	foundNone := r.sourceFiles.Load() == 0 && !r.failed.Load()
 	switch {
+	case foundNone && len(r.job.Scope.Selection.Filter.Include) > 0 && !r.job.Move && !r.job.Delete:
+		return fault.Before("sync", r.source.URL, tree.ErrNoMatch)
 	case r.job.Check:
 		r.reportExtras()
 	case r.job.Delete:

@@ -88,6 +88,27 @@ func (s Side) has(ctx context.Context, path []string) (bool, error) {
 	return err == nil, err
 }
 
+// hasFolder is false too if the side will not say.
+func (s Side) hasFolder(ctx context.Context, path []string) bool {
+	if s.isLocal() {
+		info, err := os.Stat(s.localPath(path))
+		return err == nil && info.IsDir()
+	}
+	_, err := s.Site.List(ctx, s.URL.Join(path...).Join(""), false)
+	return err == nil
+}
+
+func (s Side) isOnTheWeb() bool { return s.URL.Scheme() == "http" || s.URL.Scheme() == "https" }
+
+// isIndexPage reports a web folder that is listed for people, and so not by WebDAV.
+func (s Side) isIndexPage(ctx context.Context) bool {
+	if !s.isOnTheWeb() {
+		return false
+	}
+	page, err := s.Site.List(ctx, s.URL, false)
+	return err == nil && slices.ContainsFunc(page.Entries, func(e schemes.Info) bool { return e.Approximate && e.Size != 0 })
+}
+
 // checkAbilities refuses a side whose scheme lacks what the job needs.
 func (r *run) checkAbilities() error {
 	lacks := func(s Side, what string) error {
@@ -99,6 +120,8 @@ func (r *run) checkAbilities() error {
 		return lacks(source, "have no folders, so they cannot be a source")
 	case r.job.Move && !can[schemes.Remover](source):
 		return lacks(source, "cannot be removed, so nothing can be moved from there")
+	case r.job.Move && source.isIndexPage(r.ctx):
+		return lacks(source, "can be removed only by WebDAV, so nothing can be moved from an index page")
 	case target.isLocal():
 	case !can[schemes.Uploader](target):
 		return lacks(target, "cannot be written to, so they cannot be a target")

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"errors"
 	"io/fs"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,7 +47,11 @@ func (c *copier) settle(f *file) error {
 	if c.dryRun || f.info.Approximate || f.info.ModTime.IsZero() {
 		return nil
 	}
-	return pause.For(c.ctx, version.Unsettled(f.info))
+	info := f.info
+	if age := time.Since(info.ModTime); strings.HasPrefix(f.url.Scheme(), "ftp") && age.Abs() < maxZone {
+		info.ModTime = info.ModTime.Add(age.Round(zoneStep)) // some servers give MDTM in their own zone
+	}
+	return pause.For(c.ctx, version.Unsettled(info))
 }
 
 // awaitNextSecond lets the second of f's last change pass, so that an upload has a later time.
