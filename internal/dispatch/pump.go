@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	pumpBlock = 256 << 10
+	// A pump's buffer grows as it is filled, so that a small file costs little.
+	firstBlock, largestBlock = 16 << 10, 256 << 10
 	// maxRemembered is more than is sent before a server can demand a login or a length.
 	maxRemembered = 4 << 20
 	// A source that ends within these bounds is sent with its length.
@@ -33,7 +34,7 @@ type pump struct {
 }
 
 func newPump(source io.Reader) *pump {
-	return &pump{source: source, buffer: make([]byte, pumpBlock)}
+	return &pump{source: source, buffer: make([]byte, firstBlock)}
 }
 
 // fill waits until there is something to take. It fails only if ctx ends.
@@ -48,6 +49,9 @@ func (p *pump) fill(ctx context.Context) error {
 			defer close(done)
 			n, err := p.source.Read(p.buffer)
 			p.unread, p.err = p.buffer[:n], err
+			if n == len(p.buffer) && n < largestBlock {
+				p.buffer = make([]byte, 4*n)
+			}
 		}()
 	}
 	return p.await(ctx)

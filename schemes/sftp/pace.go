@@ -16,12 +16,22 @@ const (
 type writePace struct {
 	start        time.Time
 	acknowledged atomic.Int64
+	// earlier is the rate of the session's last upload, which holds until this one has its own.
+	earlier int64
+}
+
+func (p *writePace) perSecond() int64 {
+	acknowledged := p.acknowledged.Load()
+	if acknowledged == 0 {
+		return p.earlier
+	}
+	return 1000 * acknowledged / (time.Since(p.start).Milliseconds() + 1)
 }
 
 // next returns the length of a write, which should take no more than a second,
 // and how many writes may be in flight.
 func (p *writePace) next() (length int64, window int) {
-	perSecond := 1000 * p.acknowledged.Load() / (time.Since(p.start).Milliseconds() + 1)
+	perSecond := p.perSecond()
 	if perSecond >= safeSize {
 		return safeSize, maxWrites
 	}

@@ -36,6 +36,8 @@ type session struct {
 	touched bool
 	// renames says that the server has been seen to rename a file.
 	renames bool
+	// writeRate is the bytes a second of its last upload.
+	writeRate int64
 }
 
 // pool keeps sessions for reuse.

@@ -96,7 +96,7 @@ func (s *session) confirm(name string, size int64) error {
 // them as it does reads, and take a source's io.ErrUnexpectedEOF for its end.
 func (s *session) write(file *sftp.File, source io.Reader) (size int64, err error) {
 	answers := make([]chan error, 0, maxWrites)
-	pace := writePace{start: time.Now()}
+	pace := writePace{start: time.Now(), earlier: s.writeRate}
 	var readErr error
 	for readErr == nil && err == nil {
 		length, window := pace.next()
@@ -114,6 +114,7 @@ func (s *session) write(file *sftp.File, source io.Reader) (size int64, err erro
 	for _, answer := range answers {
 		err = cmp.Or(err, <-answer)
 	}
+	s.writeRate = pace.perSecond()
 	if isEnd(readErr) {
 		return size, err
 	}
