@@ -194,6 +194,14 @@ linters:
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch$
             - github.com/fetch/fetch/internal/disk
+        signature:
+          list-mode: lax
+          files: ["**/signature/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/format/textfile
         schemetest:
           list-mode: lax
           files: ["**/schemes/schemetest/*.go", "!$test"]
@@ -211,6 +219,7 @@ linters:
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch$
             - github.com/fetch/fetch/archive
+            - github.com/fetch/fetch/signature
             - github.com/fetch/fetch/internal/format/textfile
             - github.com/fetch/fetch/schemes
         public-cli:

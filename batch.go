@@ -1,16 +1,16 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
-	"io"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/format/urllist"
-	"github.com/fetch/fetch/uri"
+	"github.com/fetch/fetch/internal/format/checksum"
 )
 
 // Job is one URL of a batch.
@@ -35,8 +35,11 @@ type Job struct {
 	// Err, if not nil, fails the job. It stands for a bad line of a list.
 	Err error
 
-	// options is a pointer so that jobs can be compared.
-	options *[]Option
+	// options is a pointer, and fallbacks has a URL on each line, so that jobs can be compared.
+	options   *[]Option
+	fallbacks string
+	// size is 0 unless a list gave it.
+	size int64
 }
 
 // With returns the job with options of its own, which apply after those of its
@@ -53,30 +56,18 @@ func (j Job) With(options ...Option) Job {
 	return j
 }
 
-// ReadJobs reads a list, however an editor saved it: one URL a line, comments
-// that start with "#", and aria2's indented out=, dir= and checksum= lines. URLs
-// may be relative to base, unless that is nil. A bad line gives a job whose Err
-// has the line's number.
-func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
-	return func(yield func(Job) bool) {
-		for entry := range urllist.Read(r) {
-			job := Job{Dir: entry.Dir, Name: entry.Out, Checksum: Checksum{entry.Checksum}, Err: entry.Err}
-			u, err := c.parse(base, entry.URL)
-			if err == nil && u.Literal() {
-				u, err = c.parse(base, entry.AsKey)
-			}
-			if err == nil {
-				job.URL = u.String()
-				_, err = c.dispatcher.Handler(u)
-			}
-			if err != nil && job.Err == nil {
-				job.Err = fault.New(err, "line %d: %v", entry.Line, err)
-			}
-			if !yield(job) {
-				return
-			}
-		}
+// Options returns what the job says of its file as options, for a call that takes one URL:
+// its checksum, the fallbacks and size that a list gave it, and those of [Job.With].
+func (j Job) Options() []Option {
+	options := []Option{func(s *settings) {
+		s.checks.Given = s.checks.Given.With(j.Checksum.sum, checksum.Trust{FromCaller: j.From == "", Secure: j.From == ""})
+		s.fallbacks = slices.Concat(s.fallbacks, strings.FieldsFunc(j.fallbacks, func(r rune) bool { return r == '\n' }))
+		s.size = j.size
+	}}
+	if j.options != nil {
+		options = append(options, overriding(*j.options))
 	}
+	return options
 }
 
 // DownloadAll saves many URLs in parallel, each as [Client.Download] does, and
@@ -96,7 +87,7 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 		options := append([]Option{WithBatch()}, options...)
 		whole, err := c.prepare(options)
 		if err == nil {
-			err = whole.settings.checkUnconditional()
+			err = cmp.Or(whole.settings.checkUnconditional(), whole.settings.checkOnePlace())
 		}
 		if err != nil {
 			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
@@ -115,6 +106,7 @@ func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[batch.Job
 	return func(yield func(batch.Job) bool) {
 		for job := range jobs {
 			converted := batch.Job{URL: job.URL, Dir: job.Dir, Name: job.Name, Checksum: job.Checksum.sum, From: job.From, Err: job.Err}
+			converted.Fallbacks, converted.Size = job.fallbacks, job.size
 			if job.options != nil && job.Err == nil {
 				converted.Scope, converted.Err = c.jobScope(options, *job.options)
 			}

@@ -3,6 +3,7 @@ package fetch
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
@@ -86,17 +87,22 @@ func (c call) scope() *batch.Scope {
 		ServerName: s.serverName, NamesFirst: s.namesFirst,
 		Selection: c.selection(), Shard: s.shard, Shards: s.shards,
 		Checks: s.checks, AcceptHTML: s.acceptHTML, Jobs: s.jobs,
-		Download: download.Settings{
-			IfExists: download.IfExists(s.saving.IfExists), Sync: s.saving.Sync, DryRun: s.saving.DryRun,
-			Offset: s.offset, End: s.end, Decoded: s.decode,
-			Segments: min(s.segments, config.Connections), MaxSegments: config.Connections,
-			Patience: 2 * config.StallTimeout, Logger: config.Logger,
-		},
+		Fallbacks: s.fallbacks, Size: s.size, Locked: s.locked, Visit: s.visit, Download: c.downloadSettings(),
 	}
 	if s.progress != nil {
 		scope.Progress = func(p batch.Progress) { s.progress(Progress(p)) }
 	}
 	return scope
+}
+
+func (c call) downloadSettings() download.Settings {
+	s, config := c.settings, &c.client.config
+	return download.Settings{
+		IfExists: download.IfExists(s.saving.IfExists), Sync: s.saving.Sync, DryRun: s.saving.DryRun,
+		Offset: s.offset, End: s.end, Decoded: s.decode,
+		Segments: min(s.segments, config.Connections), MaxSegments: config.Connections,
+		Patience: 2 * config.StallTimeout, Logger: config.Logger, Cache: c.client.cache,
+	}
 }
 
 // expect returns the checksums for a call about the single file at u, or why
@@ -105,7 +111,11 @@ func (c call) expect(u *uri.URL) (checksum.Expected, error) {
 	if err := c.settings.selection.CheckOne(u); err != nil {
 		return checksum.Expected{}, err
 	}
-	return c.settings.checks.For(u, checksum.Given)
+	expected, err := c.settings.checks.For(u, checksum.Given)
+	if c.settings.locked && expected.IsZero() {
+		err = batch.ErrUnpinned
+	}
+	return expected, err
 }
 
 func (c call) screen(u *uri.URL) dispatch.Screen {
@@ -129,13 +139,24 @@ func (c call) open(ctx context.Context, home, u *uri.URL) (*resource.Reader, err
 	if err != nil {
 		return nil, fault.Before("open", u, err)
 	}
-	s, connections := c.settings, c.client.config.Connections
-	options := resource.Options{Offset: s.offset, End: s.end, Segments: 1, MaxSegments: connections, Verify: expected.Reader, Progress: c.progress(u)}
-	if s.segmentsSet {
-		options.Segments = min(s.segments, connections)
+	s, caller, settings := c.settings, c.caller(home), c.downloadSettings()
+	use := stream.Use{Judge: expected, Screen: c.screen(u), Paced: true}
+	job := download.Job{Source: caller.Source(u, use), Expected: expected, Size: s.size, Conditional: s.last != nil}
+	for _, text := range s.fallbacks {
+		fallback, err := c.Parse(text)
+		if err != nil {
+			return nil, fault.Before("open", u, fmt.Errorf("a fallback: %w", err))
+		}
+		job.Fallbacks = append(job.Fallbacks, caller.Source(fallback, use))
 	}
-	source := c.caller(home).Source(u, stream.Use{Judge: expected, Screen: c.screen(u), Paced: true})
-	return resource.Open(ctx, source, options)
+	if report := c.progress(u); report != nil {
+		job.Progress = func(_ string, done, size int64) { report(done, size) }
+	}
+	how := download.Reading{Segments: 1, KeepsAny: s.keepInCache}
+	if s.segmentsSet {
+		how.Segments = settings.Segments
+	}
+	return download.Open(ctx, job, &settings, how)
 }
 
 // isUnchanged reports that err is the answer that [WithIfChanged] asks for.

@@ -3,7 +3,9 @@ package fetch
 import (
 	"context"
 	"io"
+	"iter"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
 )
 
@@ -50,6 +52,24 @@ func (s *Sums) For(name string) *Sums {
 		named.file.File = s.file.File.For(name)
 	}
 	return &named
+}
+
+// Jobs yields a job without a URL for each file that s names, for [Client.Verify].
+func (s *Sums) Jobs() iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		if s.file.File == nil {
+			return
+		}
+		for _, name := range s.file.File.Names() {
+			sum, err := s.file.File.Exact(name)
+			if name == "" {
+				err = fault.Invalid("a checksum has no name beside it, so the file must be named")
+			}
+			if !yield(Job{Name: name, Checksum: Checksum{sum}, Err: err}) {
+				return
+			}
+		}
+	}
 }
 
 // ReadSums reads a checksum file in the GNU, BSD, OpenSSL, PowerShell, gpg or

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/openfiles"
+	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
@@ -38,6 +39,8 @@ type Client struct {
 	dispatcher dispatch.Dispatcher
 	rate       *rate.Limiter
 	blocks     stream.Blocks
+	// cache may be nil.
+	cache *cache.Cache
 }
 
 // New returns a client. It does no I/O.
@@ -48,6 +51,9 @@ func New(config Config) (*Client, error) {
 	shelf := jars.NewShelf(config.Jar)
 	config.Jar = shelf.Anonymous
 	c := &Client{config: config, rate: stream.NewRate(config.RateLimit)}
+	if config.CacheDir != "" {
+		c.cache = &cache.Cache{Dir: config.CacheDir}
+	}
 	env, err := config.env(c.dispatcher.CloseIdle)
 	if err != nil {
 		return nil, err
@@ -56,6 +62,7 @@ func New(config Config) (*Client, error) {
 		Handlers:       map[string]schemes.Handler{},
 		Allowed:        config.Policy.Schemes,
 		AllowDowngrade: config.Policy.AllowDowngrade,
+		Offline:        config.Offline,
 		Credentials:    config.Credentials,
 		Proxy:          env.Proxy,
 		Jars:           shelf,
@@ -99,6 +106,9 @@ func (c *Config) complete() error {
 	c.StallTimeout = cmp.Or(c.StallTimeout, 30*time.Second)
 	c.TLS = cmp.Or(c.TLS, &tls.Config{}).Clone()
 	c.Resolver = cmp.Or(c.Resolver, net.DefaultResolver)
+	if c.Offline { // for a handler that connects by another name than its URL's host
+		c.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, dispatch.ErrOffline }
+	}
 	if c.Dial == nil {
 		c.Dial = (&net.Dialer{Resolver: c.Resolver}).DialContext
 	}

@@ -76,6 +76,14 @@ type Config struct {
 	// but what it wins is kept apart, for calls with the same login. See also [WithJar].
 	Jar http.CookieJar
 
+	// CacheDir, if not empty, is a folder in which files are kept by their content: those that have a
+	// checksum, and those that [WithKeepInCache] marks. Whoever knows a file's URL and checksum gets it
+	// from there with no login, so do not share one between callers who must be kept apart.
+	CacheDir string
+
+	// Offline opens no connection. What is neither in the cache nor in place is [ErrBlocked].
+	Offline bool
+
 	// Dial and Resolver replace those of package net. The policy still applies.
 	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	Resolver *net.Resolver

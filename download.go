@@ -24,7 +24,7 @@ const (
 
 	Deleted Status = "deleted" // by a sync: from its target, or from its source if it moves
 
-	// These are what [WithCheck] finds.
+	// These are what [WithCheck] and [Client.Verify] find.
 	Missing Status = "missing" // only the source has it
 	Extra   Status = "extra"   // only the target has it
 	Differs Status = "differs"
@@ -46,6 +46,13 @@ type Result struct {
 	// Bytes is how many bytes were transferred. Size is the file's length, or
 	// -1 if that is unknown.
 	Bytes, Size int64
+
+	// ServedBy is empty if the bytes came from URL, or none were needed. Otherwise
+	// it is the redacted URL of a fallback, or [FromCache].
+	ServedBy string
+
+	// Checksum is the file's pin, from [Client.Lock].
+	Checksum Checksum
 
 	// Err is nil unless Status is Failed.
 	Err error
@@ -135,12 +142,12 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 	if err != nil {
 		return result.failed(refusal("download", u, err))
 	}
-	result.Size = result.Bytes
+	result.Size, result.ServedBy = result.Bytes, r.ServedBy
 	return result
 }
 
 func resultOf(o batch.Outcome) Result {
-	result := Result{Index: o.Index, URL: o.URL, Path: o.Path, Status: Status(o.Status), Bytes: o.Bytes, Size: o.Size}
+	result := Result{Index: o.Index, URL: o.URL, Path: o.Path, Status: Status(o.Status), Bytes: o.Bytes, Size: o.Size, ServedBy: o.ServedBy, Checksum: Checksum{o.Sum}}
 	if o.Err != nil {
 		return result.failed(public(o.Err))
 	}

@@ -33,6 +33,9 @@ func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, 
 	if !call.settings.selection.Period.IsZero() {
 		return nil, refusal("list", home, fault.Invalid("a file system cannot choose its files by age"))
 	}
+	if err := call.settings.checkOnePlace(); err != nil {
+		return nil, refusal("open", home, err)
+	}
 	call.settings.selection.Recursive, call.settings.selection.Glob = false, false
 	site, selection := call.Site(home), call.selection()
 	return remotefs.New(ctx, remotefs.Remote{

@@ -1,7 +1,9 @@
 package fetch
 
 import (
+	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/fetch/fetch/internal/dispatch/pins"
@@ -121,6 +123,30 @@ func WithSegments(n int) Option {
 		s.require(n >= 0, "the number of segments cannot be negative")
 		s.segments, s.segmentsSet = n, true
 	}
+}
+
+// WithFallback names other places for the same file, on any scheme. One that is down, lacks the
+// file or gives wrong bytes is left for the next. With a checksum, the bytes so far are kept, a large
+// file's further connections go to the later places too, and [Client.Open] saves the file in a temporary
+// folder before it gives any. A login and headers go only to the origin of the file's own URL.
+// In a batch, give it to [Job.With].
+func WithFallback(urls ...string) Option {
+	return func(s *settings) { s.fallbacks = slices.Concat(s.fallbacks, urls) }
+}
+
+// WithVerifier has verify read the whole file before it gets its name, or before [Client.Open] gives any
+// of it. It counts as a checksum, and an error matches [ErrChecksum]. It may be called more than once,
+// and for a file that is in place. Package signature has verifiers for signatures.
+func WithVerifier(verify func(content io.Reader) error) Option {
+	return marked(func(s *settings) {
+		s.require(verify != nil, "a verifier cannot be nil")
+		s.checks.Given = s.checks.Given.WithJudge(func(content io.Reader) error {
+			if err := verify(content); err != nil {
+				return foreignError{err}
+			}
+			return nil
+		})
+	})
 }
 
 // WithIfExists says what a download or an upload does about an existing file.

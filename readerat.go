@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -42,7 +43,7 @@ func (c *Client) OpenReaderAt(ctx context.Context, url string, options ...Option
 	if err == nil && (!expected.IsZero() || call.settings.checks.Partial) {
 		err = fault.New(errors.ErrUnsupported, "random access does not go with a checksum or a range")
 	}
-	if err != nil {
+	if err = cmp.Or(err, call.settings.checkOnePlace()); err != nil {
 		return nil, refusal("open", u, err)
 	}
 	source := call.caller(u).Source(u, stream.Use{Screen: call.screen(u)})

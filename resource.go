@@ -42,6 +42,9 @@ func (c *Client) Open(ctx context.Context, url string, options ...Option) (*Reso
 // Info describes the whole resource, even if only a range is read.
 func (r *Resource) Info() Info { return r.info }
 
+// ServedBy is as in [Result].
+func (r *Resource) ServedBy() string { return r.reader.ServedBy }
+
 // Read implements [io.Reader]. A checksum's verdict comes with the last bytes.
 func (r *Resource) Read(p []byte) (int, error) {
 	n, err := r.reader.Read(p)

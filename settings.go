@@ -3,11 +3,13 @@ package fetch
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/reconcile"
 	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
@@ -39,6 +41,11 @@ type settings struct {
 	segmentsSet bool
 	cache       int64
 
+	// fallbacks and size are those of one file. A size of 0 is unknown.
+	fallbacks                   []string
+	size                        int64
+	locked, renews, keepInCache bool
+
 	saving               Saving
 	serverName, keepPath bool
 	keepEqual            bool
@@ -46,6 +53,9 @@ type settings struct {
 	namesFirst           bool
 
 	selection tree.Selection
+
+	// visit is nil unless the call is a batch that saves nothing.
+	visit batch.Visit
 
 	// syncing is zero unless isSync.
 	syncing reconcile.Settings
@@ -68,6 +78,9 @@ func newSettings(options []Option) (*settings, error) {
 	s.require(period.IsZero() || !s.selection.Links, "a choice by age applies to the files of a folder, and not to a page's links")
 	s.require(period.Before.IsZero() || period.After.Before(period.Before), "no file can be both that new and that old")
 	s.require(s.isSync || s.syncing == reconcile.Settings{}, "only a sync deletes, moves or checks")
+	if s.checks.Partial || s.decode {
+		s.size = 0 // it is that of the whole, as stored
+	}
 	if s.selection.Expands() {
 		s.refuse(s.checkUnconditional())
 	}
@@ -101,7 +114,7 @@ func marked(option Option) Option {
 // variant is equal for two settings only if a download under one does for the other.
 func (s *settings) variant() [sha256.Size]byte {
 	asked := fmt.Sprintf("%q %q %#v %v", s.login.header, s.publicHeader, s.login.credential, s.marks)
-	taken := fmt.Sprint(s.offset, s.end, s.decode, s.maxSize, s.acceptHTML, s.checks.Given, s.saving)
+	taken := fmt.Sprint(s.offset, s.end, s.decode, s.maxSize, s.acceptHTML, s.checks.Given, s.saving, s.fallbacks, s.size)
 	return sha256.Sum256([]byte(asked + taken))
 }
 
@@ -109,6 +122,14 @@ func (s *settings) variant() [sha256.Size]byte {
 func (s *settings) checkUnconditional() error {
 	if s.last != nil {
 		return fault.Invalid("only the reading of one file can depend on whether it has changed")
+	}
+	return nil
+}
+
+// checkOnePlace is for the calls that are about several files, or could not go on at another place.
+func (s *settings) checkOnePlace() error {
+	if len(s.fallbacks) > 0 {
+		return fault.Mark(errors.ErrUnsupported, fault.Invalid("a fallback is for reading one whole file; in a batch, give it to that file's job"))
 	}
 	return nil
 }

@@ -87,14 +87,15 @@ func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job
 	job.Source.Site.Caller.Access.MarkLinks = job.Move
 	job.Target.Site.Caller.Access.MarkLinks = true
 	job.Scope = from.scope()
-	job.Scope.Dir = ""
+	job.Scope.Dir, job.Scope.Download.Cache = "", nil
 	return job, nil
 }
 
 // checkSync refuses the options that would leave the target unlike the source, or go unheeded.
 func (s *settings) checkSync() error {
 	checks, syncing := s.checks, s.syncing
-	s.require(checks.Given.IsZero() && len(checks.Files) == 0 && s.selection.SumsName == "", "a sync takes no checksums")
+	s.require(checks.Given.IsZero() && len(checks.Files) == 0 && s.selection.SumsName == "" && !s.locked, "a sync takes no checksums")
+	s.refuse(s.checkOnePlace())
 	s.require(!checks.Partial && !s.decode, "a sync copies whole files, as they are stored")
 	s.require(!s.selection.Glob && !s.selection.Links, "the source of a sync is one folder; choose its files with patterns to include")
 	s.require(s.saving.IfExists == Update, "a sync replaces the files that differ, and no others")

@@ -120,7 +120,7 @@ func (s *settings) checkUpload(u *uri.URL) error {
 	if s.checks.Partial {
 		return fault.Invalid("an upload takes no range; give it a reader of just those bytes")
 	}
-	return cmp.Or(upload.CheckTarget(u), s.checkUnconditional())
+	return cmp.Or(upload.CheckTarget(u), s.checkUnconditional(), s.checkOnePlace())
 }
 
 func uploaded(u *uri.URL, outcome upload.Outcome, err error) (Result, error) {

@@ -18,6 +18,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -177,7 +178,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	to := places[0] // any others differ only in name
 	if to.isStream {
 		result.Size, err = src.pourInto(names, to.path)
-		result.Status, result.Bytes = fetch.Saved, src.received()
+		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
 		return u.conclude(result, url, err)
 	}
 	err = u.unpack(ctx, src, to.dir, &result, func(s *stage) error {
@@ -223,7 +224,7 @@ func (u Unpacker) Extract(ctx context.Context, url, dir string, options ...fetch
 		result.Status = fetch.Saved
 		return u.conclude(result, url, err)
 	}
-	src, err := u.openWhole(ctx, url, options)
+	src, err := u.openWhole(ctx, url, append(slices.Clip(options), fetch.WithKeepInCache()))
 	if err == nil {
 		defer src.close()
 		err = u.unpack(ctx, src, result.Path, &result, (*stage).addAll)
@@ -250,7 +251,7 @@ func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *f
 	}
 	defer s.discard()
 	err = fill(s)
-	result.Bytes = src.received()
+	result.Bytes, result.ServedBy = src.received(), src.resource.ServedBy()
 	if err != nil {
 		return err
 	}

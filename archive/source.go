@@ -31,7 +31,7 @@ type source struct {
 	lone   loneName
 	format format
 
-	resource io.Closer
+	resource *fetch.Resource
 	counter  *counter
 	stream   *bufio.Reader
 	ranges   *ranges
@@ -81,6 +81,9 @@ func (src *source) close() {
 }
 
 func (src *source) received() int64 {
+	if src.resource.ServedBy() == fetch.FromCache && src.ranges == nil {
+		return 0
+	}
 	if src.ranges == nil {
 		return src.counter.count
 	}

@@ -58,7 +58,17 @@ type Scope struct {
 	Download   download.Settings
 	Jobs       int
 	Progress   func(Progress)
+
+	// Fallbacks and Size are those of the scope's one file.
+	Fallbacks []string
+	Size      int64
+	Locked    bool
+	// Visit, if not nil, is given each job in the place of [download.Run].
+	Visit Visit
 }
+
+// Visit is what a batch does with each file.
+type Visit = func(context.Context, download.Job, *download.Settings) (download.Outcome, error)
 
 // Scheduler returns one that has as many files in flight as the scope allows.
 func (s *Scope) Scheduler(capacity func(origin string) int) *schedule.Scheduler {
@@ -70,8 +80,11 @@ func (s *Scope) Scheduler(capacity func(origin string) int) *schedule.Scheduler 
 type Job struct {
 	URL, Dir, Name string
 	Checksum       checksum.Sum
-	From           string
-	Err            error
+	// Fallbacks has a URL on each line, and Size is 0 if it is unknown.
+	Fallbacks string
+	Size      int64
+	From      string
+	Err       error
 	// Scope, if nil, is the batch's.
 	Scope *Scope
 }
@@ -91,7 +104,9 @@ type Outcome struct {
 	Bytes, Size int64
 	Err         error
 	// Version is that of the bytes that were saved.
-	Version version.Stamp
+	Version  version.Stamp
+	ServedBy string
+	Sum      checksum.Sum
 
 	// wasFolder says that the file proved to be one, and is walked instead.
 	wasFolder bool
@@ -142,17 +157,9 @@ func (b *batch) run(jobs iter.Seq[Job]) {
 	defer close(b.outcomes)
 	defer b.saver.Close()
 	defer b.scheduler.Wait()
-	if b.scope.NamesFirst && !b.scope.Selection.Expands() {
-		held := &heldJobs{errs: map[int]error{}, scopes: map[int]*Scope{}}
-		exhausted := pull(b.ctx, jobs, func(job Job) {
-			held.add(job)
-			it, err := b.itemFor(job)
-			if err == nil && !it.scope.Selection.Expands() {
-				b.announce(it)
-			}
-		})
-		if !exhausted {
-			b.leaveUndone(0)
+	if b.scope.NamesFirst && !b.scope.Selection.Expands() || b.scope.Locked {
+		held, ok := b.preview(jobs)
+		if !ok {
 			return
 		}
 		jobs = held.all
@@ -160,6 +167,31 @@ func (b *batch) run(jobs iter.Seq[Job]) {
 	if !pull(b.ctx, jobs, b.expand) {
 		b.leaveUndone(max(b.read-1, 0)) // whether there is a next one is not known
 	}
+}
+
+// preview reads all the jobs before any is begun, and reports whether the batch may go on.
+func (b *batch) preview(jobs iter.Seq[Job]) (held *heldJobs, ok bool) {
+	held, ok = &heldJobs{errs: map[int]error{}, scopes: map[int]*Scope{}}, true
+	exhausted := pull(b.ctx, jobs, func(job Job) {
+		index := held.count
+		held.add(job)
+		it, err := b.itemFor(job)
+		if err == nil && b.scope.Locked {
+			err = it.checkPinned()
+		}
+		switch {
+		case err != nil && b.scope.Locked:
+			outcome := refusal(it, err)
+			outcome.Index, ok = index, false
+			b.outcomes <- outcome
+		case err == nil && b.scope.NamesFirst && !it.scope.Selection.Expands():
+			b.announce(it)
+		}
+	})
+	if !exhausted {
+		b.leaveUndone(0)
+	}
+	return held, ok && exhausted
 }
 
 func (b *batch) leaveUndone(index int) { b.undone.CompareAndSwap(nil, &index) }

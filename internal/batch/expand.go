@@ -3,25 +3,37 @@ package batch
 import (
 	"cmp"
 	"path/filepath"
+	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/uri"
 )
 
 // expand submits the files that the next job stands for.
 func (b *batch) expand(job Job) {
 	it, err := b.itemFor(job)
 	switch {
-	case it == nil:
-		b.outcomes <- Outcome{Index: b.read, Size: -1, Err: fault.Before("download", nil, err)}
 	case err != nil:
-		b.fail(it, err)
+		outcome := refusal(it, err)
+		outcome.Index = b.read
+		b.outcomes <- outcome
+	case it.scope.Selection.Expands() && len(it.fallbacks) > 0:
+		b.fail(it, fault.Invalid("a fallback is another place for one file, and not for a folder, a pattern or a page"))
 	case it.scope.Selection.Expands():
 		b.expandMany(it)
 	default:
 		b.submitOne(it)
 	}
 	b.read++
+}
+
+// refusal is the outcome of a job whose item is nil if its URL does not parse.
+func refusal(it *item, err error) Outcome {
+	if it == nil {
+		return Outcome{Size: -1, Err: fault.Before("download", nil, err)}
+	}
+	return it.failed(err)
 }
 
 // itemFor checks a job. With an error, it returns an item too if the URL parses.
@@ -34,9 +46,10 @@ func (b *batch) itemFor(job Job) (*item, error) {
 	it := newItem(scope, u, scope.Dir, job.Name)
 	it.index, it.sum = b.read, job.Checksum
 	fromServer := job.From != ""
+	err = it.takePlaces(strings.FieldsFunc(job.Fallbacks, func(r rune) bool { return r == '\n' }), job.Size)
 	switch {
-	case job.Err != nil:
-		return it, job.Err
+	case job.Err != nil, err != nil:
+		return it, cmp.Or(job.Err, err)
 	case !filepath.IsLocal(it.name), fromServer && job.Dir != "" && !filepath.IsLocal(job.Dir):
 		return it, fault.New(fault.ErrBlocked, "the name %s leads outside the folder", filepath.Join(job.Dir, it.name))
 	case fromServer:
@@ -59,7 +72,12 @@ func (it *item) distrust(job Job) (err error) {
 	}
 	site := it.site()
 	it.trust = site.WordOf(it.home)
-	return site.Caller.Dispatcher.CheckStep(dispatch.Step{From: it.home, To: it.url, InList: true}, nil)
+	for _, u := range append([]*uri.URL{it.url}, it.fallbacks...) {
+		if err := site.Caller.Dispatcher.CheckStep(dispatch.Step{From: it.home, To: u, InList: true}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // submitOne submits a job that stands for one file.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -54,7 +55,7 @@ type heldJobs struct {
 }
 
 func (h *heldJobs) add(job Job) {
-	for _, field := range []string{job.URL, job.Dir, job.Name, job.From, job.Checksum.String()} {
+	for _, field := range []string{job.URL, job.Dir, job.Name, job.From, job.Fallbacks, strconv.FormatInt(job.Size, 10), job.Checksum.String()} {
 		h.text.Write(binary.AppendUvarint(h.text.AvailableBuffer(), uint64(len(field))))
 		h.text.WriteString(field)
 	}
@@ -74,7 +75,8 @@ func (h *heldJobs) all(yield func(Job) bool) {
 		return string(h.text.Next(int(length)))
 	}
 	for i := range h.count {
-		job := Job{URL: field(), Dir: field(), Name: field(), From: field(), Err: h.errs[i], Scope: h.scopes[i]}
+		job := Job{URL: field(), Dir: field(), Name: field(), From: field(), Fallbacks: field(), Err: h.errs[i], Scope: h.scopes[i]}
+		job.Size, _ = strconv.ParseInt(field(), 10, 64) // as above
 		if sum := field(); sum != "" {
 			job.Checksum, _ = checksum.Parse(sum) // as above
 		}

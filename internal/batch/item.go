@@ -1,7 +1,11 @@
 package batch
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -24,6 +28,9 @@ type item struct {
 	trust  checksum.Trust
 	sum    checksum.Sum
 	listed *schemes.Info
+	// fallbacks and size are as in [download.Job].
+	fallbacks []*uri.URL
+	size      int64
 	// roughTime is as in [download.Job].
 	roughTime time.Time
 
@@ -45,6 +52,33 @@ func newItem(scope *Scope, u *uri.URL, dir, name string) *item {
 		it.nameIsOpen = scope.ServerName
 	}
 	return it
+}
+
+// takePlaces adds the scope's fallbacks and size to a job's own.
+func (it *item) takePlaces(fallbacks []string, size int64) error {
+	it.size = cmp.Or(size, it.scope.Size)
+	for _, text := range slices.Concat(fallbacks, it.scope.Fallbacks) {
+		u, err := it.scope.Remote.Parse(text)
+		if err != nil {
+			return fmt.Errorf("a fallback: %w", err)
+		}
+		it.fallbacks = append(it.fallbacks, u)
+	}
+	return nil
+}
+
+// ErrUnpinned refuses a file that nothing would hold to its bytes.
+var ErrUnpinned = fault.New(fault.Mark(fault.Pin, fault.ErrBlocked), "it has no checksum")
+
+func (it *item) checkPinned() error {
+	if it.scope.Selection.Expands() {
+		return fault.New(ErrUnpinned, "the files of a folder, a pattern or a page have no checksums beforehand")
+	}
+	expected, err := it.expected()
+	if errors.Is(err, checksum.ErrUnlisted) || err == nil && expected.IsZero() {
+		return ErrUnpinned
+	}
+	return err
 }
 
 func (it *item) path() string { return filepath.Join(it.dir, it.name) }

@@ -71,7 +71,7 @@ func topOf(job *item, walk tree.Walk) *item {
 
 func (m *mirror) takeAll() {
 	ctx, walker := m.batch.ctx, m.walk.Walker
-	walks := []iter.Seq[tree.Entry]{walker.Walk(ctx, m.walk.Start)}
+	walks := []iter.Seq[tree.Entry]{m.walk.Entries(ctx, false)}
 	for len(walks) > 0 {
 		for _, walk := range walks {
 			for entry := range walk {

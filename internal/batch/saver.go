@@ -27,7 +27,11 @@ func One(ctx context.Context, scope *Scope, u *uri.URL, path string) Outcome {
 	if scope.Shards > 1 {
 		return it.failed(fault.Invalid("a shard is a part of a batch, and this call takes one file"))
 	}
-	if err := scope.Selection.CheckOne(u); err != nil {
+	err := cmp.Or(scope.Selection.CheckOne(u), it.takePlaces(nil, 0))
+	if err == nil && scope.Locked {
+		err = it.checkPinned()
+	}
+	if err != nil {
 		return it.failed(err)
 	}
 	s := NewSaver(scope.Download.DryRun)
@@ -75,11 +79,15 @@ func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	folder, release := s.folders.Get(it.dir)
 	defer release()
 	job := s.jobFor(it, folder, expected)
-	saved, err := download.Run(ctx, job, &it.scope.Download)
+	run := download.Run
+	if it.scope.Visit != nil {
+		run = it.scope.Visit
+	}
+	saved, err := run(ctx, job, &it.scope.Download)
 	it.name = saved.Name
 	outcome := it.outcome()
 	outcome.Status, outcome.Bytes, outcome.Size = saved.Status, saved.Bytes, saved.Size
-	outcome.Version = saved.Version
+	outcome.Version, outcome.ServedBy, outcome.Sum = saved.Version, saved.ServedBy, saved.Sum
 	outcome.Err = job.Source.Failure("download", err)
 	return outcome
 }
@@ -96,7 +104,7 @@ func (it *item) expected() (checksum.Expected, error) {
 
 func (s *Saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected) download.Job {
 	job := download.Job{
-		Expected: expected, Listed: it.listed, RoughTime: it.roughTime,
+		Expected: expected, Size: it.size, Listed: it.listed, RoughTime: it.roughTime,
 		Folder: folder, Name: it.name, Named: it.named, CallerChose: it.trust.FromCaller && !it.nameIsOpen,
 		Claim: func(path string) error { return s.ledger.claimLinked(it, path) },
 	}
@@ -116,6 +124,9 @@ func (s *Saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected
 	}
 	caller := it.site().Caller
 	job.Source, job.Conditional = caller.Source(it.url, use), caller.Access.Known != nil
+	for _, u := range it.fallbacks {
+		job.Fallbacks = append(job.Fallbacks, caller.Source(u, use))
+	}
 	return job
 }
 

@@ -16,7 +16,7 @@ func (a *app) catCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cat [flags] URL...", Short: "Write each URL to stdout", Example: `  fetch cat https://example.org/a.tar | tar x
   fetch cat --range 0-511 ftp://example.org/disk.img
   fetch cat --member docs/README https://example.org/big.zip`}
-	return a.command(cmd, "input range compressed checksum sums max-size accept-html member"+connectionFlags, a.cat)
+	return a.command(cmd, "Cache input column fallback range compressed checksum sums signer signature locked max-size accept-html member"+connectionFlags, a.cat)
 }
 
 func (a *app) cat(ctx context.Context, args []string) error {
@@ -52,7 +52,7 @@ func (s *session) pour(ctx context.Context, url string, options []fetch.Option) 
 		return err
 	}
 	r, err := s.client.Open(ctx, url, options...)
-	if errors.Is(err, fetch.ErrIsDir) && s.flags.given("checksum sums range") == "" {
+	if errors.Is(err, fetch.ErrIsDir) && s.flags.given("checksum sums signer range") == "" {
 		var first error
 		s.printEntries(s.client.List(ctx, url, options...), func(err error) { first = cmp.Or(first, err) })
 		return first
@@ -61,6 +61,9 @@ func (s *session) pour(ctx context.Context, url string, options []fetch.Option) 
 		return err
 	}
 	defer r.Close()
+	if place := r.ServedBy(); place != "" && place != fetch.FromCache {
+		s.screen.note("from " + place)
+	}
 	_, err = r.WriteTo(os.Stdout)
 	return err
 }

@@ -56,6 +56,8 @@ type app struct {
 	outcome outcome
 	// registry is set once the flags have been read.
 	registry *fetch.Registry
+	// localFiles are the arguments of a command that takes no URLs.
+	localFiles []string
 	// log is nil unless --log names one, and once it has failed.
 	log *os.File
 }
@@ -75,7 +77,8 @@ func (a *app) root() *cobra.Command {
 	root.SetVersionTemplate("{{.DisplayName}} {{.Version}}\n")
 	root.SetFlagErrorFunc(a.flagError)
 	root.SetHelpFunc(a.help)
-	root.AddCommand(a.getCommand(), a.catCommand(), a.statCommand(), a.lsCommand(), a.putCommand(), a.syncCommand(), a.urlCommand(), a.mailCommand(), a.schemesCommand())
+	root.AddCommand(a.getCommand(), a.catCommand(), a.statCommand(), a.lsCommand(), a.putCommand(), a.syncCommand(),
+		a.lockCommand(), a.verifyCommand(), a.cacheCommand(), a.urlCommand(), a.mailCommand(), a.schemesCommand())
 	return root
 }
 

@@ -36,6 +36,11 @@ type flags struct {
 	acceptHTML      bool
 	maxSize         int64
 
+	columns                        columns
+	fallbacks, signers, signatures []string
+	cache                          string
+	locked, offline, update        bool
+
 	recursive, glob, links bool
 	depth                  int
 	include, exclude       []string
@@ -71,6 +76,7 @@ func newFlags() *flags {
 	f.defineURLAndMail()
 	f.defineSync()
 	f.defineSaving()
+	f.defineCache()
 	f.defineSelection()
 	f.defineConnection()
 
@@ -133,6 +139,8 @@ func (f *flags) defineSaving() {
 
 	set = f.group("Input")
 	set.StringArrayVarP(&f.inputs, "input", "i", nil, "read URLs from a `LIST`: a file, a URL or -")
+	set.Var(&f.columns, "column", "take a table's url, name, size or checksum from `ROLE=HEADING` (repeatable)")
+	set.StringArrayVar(&f.fallbacks, "fallback", nil, "try this `URL` too, for the same file (repeatable)")
 	set.StringVar(&f.base, "base", "", "resolve relative references against this `URL`")
 	set.TextVar(&f.charset, "url-charset", uri.UTF8, "`NAME`: utf-8, latin1 or windows-1252")
 	set.Var(&f.span, "range", "get bytes `A-B`, counting from 0, or A- for the rest")
@@ -143,8 +151,20 @@ func (f *flags) defineSaving() {
 	set.StringArrayVar(&f.checksums, "checksum", nil, "verify by `ALGO:HEX` (sha256, sha512, sha1, md5; repeatable)")
 	set.StringArrayVar(&f.sums, "sums", nil, "verify by a checksum `FILE` or URL, such as SHA256SUMS (repeatable)")
 	set.StringVar(&f.treeSums, "tree-sums", "", "verify by the checksum file `NAME` in each folder")
+	set.StringArrayVar(&f.signers, "signer", nil, "trust the OpenPGP, minisign or SSH key in `FILE` (repeatable)")
+	set.StringArrayVar(&f.signatures, "signature", nil, "verify --sums, or else the download, by the signature in `FILE` or URL")
+	set.BoolVar(&f.locked, "locked", false, "transfer nothing unless every file has a checksum")
 	set.Var((*size)(&f.maxSize), "max-size", "refuse more than `SIZE`, such as 500M")
 	set.BoolVar(&f.acceptHTML, "accept-html", false, "take an HTML page even if the name promises data")
+}
+
+func (f *flags) defineCache() {
+	set := f.group("Cache")
+	set.StringVar(&f.cache, "cache", "", "keep files that have a checksum in `DIR` (default $FETCH_CACHE_DIR)")
+	set.BoolVar(&f.offline, "offline", false, "open no connection: use the cache, and files in place")
+
+	set = f.group("Lock")
+	set.BoolVar(&f.update, "update", false, "renew the pins that exist, and show what changed")
 }
 
 func (f *flags) defineSelection() {
@@ -247,7 +267,10 @@ func (f *flags) needs(these, those string) error {
 
 // refuseEmpty catches a shell variable that was not set, so that --checksum "$SUM" cannot verify nothing.
 func (f *flags) refuseEmpty() (err error) {
-	for name, values := range map[string][]string{"checksum": f.checksums, "sums": f.sums, "member": f.members} {
+	for name, values := range map[string][]string{
+		"checksum": f.checksums, "sums": f.sums, "member": f.members,
+		"signer": f.signers, "signature": f.signatures, "fallback": f.fallbacks,
+	} {
 		if slices.Contains(values, "") {
 			err = usage("--%s is empty", name)
 		}

@@ -19,7 +19,7 @@ const (
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "get [flags] URL...", Short: "Save each URL as a file (the default command)", Example: examples}
-	return a.command(cmd, "Output Input Checks Folders Record extract strip-components outside-links member"+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, "Output Input Checks Cache Folders Record extract strip-components outside-links member"+connectionFlags, func(ctx context.Context, args []string) error {
 		if a.flags.output == "-" {
 			return a.cat(ctx, args)
 		}
@@ -37,18 +37,25 @@ func (f *flags) checkGet(urls int) error {
 	switch named := f.output != "" && f.output != "-"; {
 	case urls > 1 && named:
 		return usage("-o names one file, but there are %d URLs; use -d DIR", urls)
-	case urls > 1 && len(f.checksums) > 0:
-		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
 	case len(f.members) > 1 && named && !os.IsPathSeparator(f.output[len(f.output)-1]):
 		return usage("-o names one file, but there are %d members; use -d DIR", len(f.members))
 	case named && f.given("input "+manyFlags) != "":
 		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given("input "+manyFlags))
 	}
 	return cmp.Or(
-		f.conflict("checksum", "input "+manyFlags), f.conflict("links", "recursive glob"), f.conflict("range", manyFlags),
-		f.conflict("output", "extract shard"), f.conflict("sums", "tree-sums"), f.conflict("extract", "member"),
-		f.conflict("extract member", "shard server-name keep-path "+manyFlags),
-		f.needs("include exclude", manyFlags), f.needs("depth tree-sums newer-than older-than", "recursive glob"), f.needs("strip-components outside-links", "extract"),
+		f.checkSelection(urls), f.conflict("range", manyFlags), f.conflict("output", "extract shard"), f.conflict("extract", "member"),
+		f.conflict("extract member", "shard server-name keep-path "+manyFlags), f.needs("strip-components outside-links", "extract"),
+	)
+}
+
+// checkSelection is for the flags that choose files, and say what they must match.
+func (f *flags) checkSelection(urls int) error {
+	if urls > 1 && len(f.checksums) > 0 {
+		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
+	}
+	return cmp.Or(
+		f.conflict("checksum", "input "+manyFlags), f.conflict("links", "recursive glob"), f.conflict("sums", "tree-sums"),
+		f.needs("column", "input"), f.needs("include exclude", manyFlags), f.needs("depth tree-sums newer-than older-than", "recursive glob"),
 	)
 }
 
@@ -68,7 +75,7 @@ func (s *session) get(ctx context.Context) error {
 			r.add(fetch.Result{Status: fetch.Failed, Size: -1, Err: err})
 			break
 		}
-		result, _ := s.client.Download(ctx, s.targets[0].String(), f.outputPath(), s.options...)
+		result, _ := s.client.Download(ctx, s.targets[0].String(), f.outputPath(), append(s.options, fetch.WithFallback(s.fallbacks...))...)
 		r.add(result)
 	default:
 		s.options = append(s.options, fetch.WithDir(f.dir))

@@ -22,9 +22,11 @@ var remedyHints = []struct {
 	{fault.AcceptPage, "if the page is what you want, use --accept-html"},
 	{fault.AllowDowngrade, "give a checksum, or use --allow-downgrade"},
 	{fault.Anonymous, "if the data is public, --anonymous sends none"},
+	{fault.ChooseColumn, "choose with --column ROLE=HEADING, as in --column name=filename"},
 	{fault.ChooseIfExists, "choose with --if-exists overwrite, rename or skip"},
 	{fault.Decompress, "try --compressed"},
 	{fault.Delete, "--delete would remove it"},
+	{fault.GoOnline, "a run with the network, --cache and a checksum keeps it for --offline"},
 	{fault.LegacyTLS, "if the server is an old one, --legacy-tls allows its RSA key exchange, TLS 1.0 or a name only in the CN"},
 	{fault.ListMembers, "see its names with: fetch ls --archive"},
 	{fault.MoreDeletions, "see them with --check, and allow them with a higher --max-delete"},
@@ -33,6 +35,8 @@ var remedyHints = []struct {
 	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},
 	{fault.OtherTarget, "choose another name with -o, or a folder with -d"},
 	{fault.OutsideLinks, "to make it, use --outside-links"},
+	{fault.Pin, "fetch lock adds one"},
+	{fault.Renew, "to pin what there is now, use --update"},
 	{fault.TakeLinks, "for the files that it links to, use --links"},
 }
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -18,6 +19,8 @@ import (
 type jobs struct {
 	session *session
 	lists   []list
+	// files are local ones, named in the place of URLs.
+	files []string
 	// counted, if set, is told how many there are, after each whole reading.
 	counted func(int)
 }
@@ -31,7 +34,7 @@ type list struct {
 }
 
 func (s *session) readJobs(ctx context.Context) (*jobs, error) {
-	j := &jobs{session: s}
+	j := &jobs{session: s, files: s.localFiles}
 	for _, name := range s.flags.inputs {
 		l, err := s.openList(ctx, name)
 		if err != nil {
@@ -104,8 +107,16 @@ func spool(name string, r io.Reader) (list, error) {
 
 func (j *jobs) all(yield func(fetch.Job) bool) {
 	count := len(j.session.targets)
+	for _, path := range j.files {
+		if !yield(jobForFile(path)) {
+			return
+		}
+	}
 	for _, t := range j.session.targets {
 		job := fetch.Job{Err: t.err}
+		if fallbacks := j.session.fallbacks; len(fallbacks) > 0 {
+			job = job.With(fetch.WithFallback(fallbacks...))
+		}
 		if t.err == nil {
 			job.URL = t.String()
 		}
@@ -114,7 +125,7 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 		}
 	}
 	for _, l := range j.lists {
-		for job := range j.session.client.ReadJobs(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.base) {
+		for job := range j.session.client.ReadManifest(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.base, j.session.flags.columns.Columns) {
 			job.From = l.from
 			if job.Err != nil {
 				job.Err = fmt.Errorf("%s: %w", l.name, job.Err)
@@ -128,6 +139,27 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 	if j.counted != nil {
 		j.counted(count)
 	}
+}
+
+// jobForFile keeps the folders in the name where it can, since a checksum file may list them.
+func jobForFile(path string) fetch.Job {
+	if filepath.IsLocal(path) {
+		return fetch.Job{Name: path}
+	}
+	return fetch.Job{Dir: filepath.Dir(path), Name: filepath.Base(path)}
+}
+
+func (j *jobs) isNone() bool { return len(j.files)+len(j.session.targets)+len(j.lists) == 0 }
+
+// isOne reports that they stand for just one file.
+func (j *jobs) isOne() bool {
+	count := 0
+	for range j.all {
+		if count++; count > 1 {
+			break
+		}
+	}
+	return count == 1 && j.session.flags.given(manyFlags) == ""
 }
 
 func (j *jobs) close() {

@@ -50,13 +50,14 @@ type report struct {
 	batch bool
 	// silent shows only failures.
 	silent bool
-	// isSync shows only what is, or would be, changed.
-	isSync   bool
-	progress *progress
+	// hidesIdle shows only what is, or would be, changed. isCheck prints that, and isLock words it as pins.
+	hidesIdle, isCheck, isLock bool
+	progress                   *progress
 
 	began  time.Time
 	counts map[fetch.Status]int
 	bytes  int64
+	cached int
 }
 
 // newReport also has the session's transfers tell their progress.
@@ -77,6 +78,9 @@ type resultJSON struct {
 	Size   *int64       `json:"size"`
 	Error  *string      `json:"error"`
 	Code   int          `json:"code"`
+	// These are left out where they do not apply.
+	ServedBy string `json:"served_by,omitempty"`
+	Checksum string `json:"checksum,omitempty"`
 }
 
 func (r *report) add(result fetch.Result) {
@@ -94,23 +98,42 @@ func (r *report) add(result fetch.Result) {
 		r.counts[result.Status]++
 	}
 	r.bytes += result.Bytes
-	name := cmp.Or(result.Path, result.URL)
+	if result.ServedBy == fetch.FromCache {
+		r.cached++
+	}
+	line := r.verb(result.Status) + " " + cmp.Or(result.Path, result.URL)
+	if result.ServedBy != "" && !r.isLock {
+		line += " from " + result.ServedBy
+	}
+	if !result.Checksum.IsZero() {
+		line += " " + result.Checksum.String()
+	}
+	isIdle := result.Status == fetch.Unchanged || result.Status == fetch.Skipped
 	switch {
 	case r.flags.json:
 		r.fail(result.Index, writeJSON(os.Stdout, r.describe(result)))
-	case result.Err != nil, r.isSync && !r.flags.verbose && (result.Status == fetch.Unchanged || result.Status == fetch.Skipped):
-	case r.flags.dryRun, r.flags.check:
-		_, err := fmt.Println(printable.Line(r.verb(result.Status) + " " + name))
+	case result.Err != nil, r.hidesIdle && isIdle && !r.flags.verbose:
+	case r.flags.dryRun, r.isCheck, result.Status == fetch.Differs:
+		_, err := fmt.Println(printable.Line(line))
 		r.fail(result.Index, fault.Local(err))
 	case !r.batch && result.Bytes > 0:
-		r.screen.note(fmt.Sprintf("%s %s: %s", r.verb(result.Status), name, r.throughput()))
-	case !r.batch || r.flags.verbose:
-		r.screen.note(r.verb(result.Status) + " " + name)
+		r.screen.note(line + ": " + r.throughput())
+	case !r.batch || r.flags.verbose || result.ServedBy != "" && result.ServedBy != fetch.FromCache:
+		r.screen.note(line)
+	}
+}
+
+// concludeCheck makes any difference the exit code, unless there was a failure.
+func (r *report) concludeCheck() {
+	differences := r.counts[fetch.Missing] + r.counts[fetch.Differs] + r.counts[fetch.Extra]
+	if differences > 0 && r.outcome.failed == 0 {
+		r.outcome.code = exitIntegrity
 	}
 }
 
 func (r *report) describe(result fetch.Result) resultJSON {
 	j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
+	j.ServedBy, j.Checksum = result.ServedBy, result.Checksum.String()
 	if result.Err != nil {
 		j.Error, j.Code = new(r.explain(result.Err).Error()), exitCode(result.Err)
 	}
@@ -119,6 +142,12 @@ func (r *report) describe(result fetch.Result) resultJSON {
 
 func (r *report) verb(status fetch.Status) string {
 	switch {
+	case r.isLock && status == fetch.Saved && r.flags.dryRun:
+		return "would pin"
+	case r.isLock && status == fetch.Saved:
+		return "pinned"
+	case r.isLock && status == fetch.Differs:
+		return "changed"
 	case status == fetch.Saved && r.flags.dryRun:
 		return "would save"
 	case status == fetch.Deleted && r.flags.dryRun:
@@ -150,12 +179,15 @@ func (r *report) close() {
 	var parts []string
 	for _, status := range summaryOrder {
 		if n := r.counts[status]; n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, status))
+			parts = append(parts, fmt.Sprintf("%d %s", n, r.verb(status)))
 		}
 	}
 	summary := cmp.Or(strings.Join(parts, ", "), "0 saved")
-	if r.flags.check && len(parts) == 0 {
+	if (r.isCheck || r.isLock) && len(parts) == 0 {
 		summary = "0 files"
+	}
+	if r.cached > 0 {
+		summary += fmt.Sprintf(" (%d from the cache)", r.cached)
 	}
 	if r.bytes > 0 {
 		summary += ": " + r.throughput()

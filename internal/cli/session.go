@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/signature"
 )
 
 // session is a client and options as the flags describe them, with the arguments' URLs.
@@ -18,11 +20,16 @@ type session struct {
 	locator
 	client  *fetch.Client
 	targets []target
-	jobs    *jobs
+	// fallbacks are the URLs of --fallback.
+	fallbacks []string
+	jobs      *jobs
 	// access holds the login and headers, and options holds those and all the rest.
 	access, options []fetch.Option
 	// batch makes one run of the downloads and their checksum files.
 	batch fetch.Option
+	// signers is nil without --signer, and sums are the files of --sums.
+	signers *signature.Keys
+	sums    []*fetch.Sums
 }
 
 // withSession sets up a session for work.
@@ -45,6 +52,9 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.targets, err = s.locateAll(args); err != nil {
 		return err
 	}
+	if s.fallbacks, err = s.locateFallbacks(); err != nil {
+		return err
+	}
 	if s.access, err = s.accessOptions(ctx, config); err != nil {
 		return err
 	}
@@ -63,12 +73,27 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	return work(s, ctx)
 }
 
+func (s *session) locateFallbacks() (urls []string, err error) {
+	if len(s.flags.fallbacks) > 0 && (len(s.targets) != 1 || s.flags.given("input "+manyFlags) != "") {
+		return nil, usage("--fallback is another place for one URL; in a list, write fallback= lines")
+	}
+	for _, arg := range s.flags.fallbacks {
+		u, err := s.locate(arg)
+		if err != nil {
+			return nil, fmt.Errorf("--fallback: %w", err)
+		}
+		urls = append(urls, u.String())
+	}
+	return urls, nil
+}
+
 func (a *app) config() (config fetch.Config, err error) {
 	f := a.flags
 	config = fetch.Config{
 		Registry: a.registry, Logger: slog.New(logHandler{a}), Charset: f.charset,
 		Connections: f.connections, Attempts: f.retries + 1, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
 		RateLimit: f.limitRate, Proxy: f.proxy, LegacyTLS: f.legacyTLS,
+		CacheDir: f.cacheDir(), Offline: f.offline,
 	}
 	if f.given("proxy") != "" {
 		config.Proxy = cmp.Or(f.proxy, "direct") // as in curl, an empty one means none
@@ -140,7 +165,7 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 
 func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err error) {
 	f := s.flags
-	if err := f.conflict("checksum", "sums"); err != nil {
+	if err := cmp.Or(f.conflict("checksum", "sums"), f.needs("signature", "signer"), f.conflict("signer", "tree-sums")); err != nil {
 		return nil, err
 	}
 	for _, text := range f.checksums {
@@ -150,19 +175,15 @@ func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err
 		}
 		options = append(options, fetch.WithChecksum(sum))
 	}
+	if s.signers, err = s.readSigners(); err != nil {
+		return nil, err
+	}
+	if s.signers != nil && len(f.sums) == 0 {
+		signed, err := s.signatureOption(ctx)
+		return append(options, signed), err
+	}
 	listed, err := s.sumsOptions(ctx)
 	return append(options, listed...), err
-}
-
-func (s *session) readSums(ctx context.Context, name string) (*fetch.Sums, error) {
-	u, err := s.remoteFile(name)
-	switch {
-	case err != nil:
-		return nil, err
-	case u == nil:
-		return readInput(ctx, name, fetch.ReadSums)
-	}
-	return s.client.FetchSums(ctx, u.String(), append(slices.Clip(s.accessToSums(u)), s.batch)...)
 }
 
 // options returns those that follow from the flags alone.
@@ -179,6 +200,7 @@ func (f *flags) options() []fetch.Option {
 		"recursive": fetch.WithRecursion(), "glob": fetch.WithGlob(), "links": fetch.WithLinks(),
 		"accept-html": fetch.WithAcceptHTML(), "connections": fetch.WithSegments(f.connections), "range": fetch.WithRange(f.span.offset, f.span.length),
 		"delete": fetch.WithDelete(), "max-delete": fetch.WithMaxDelete(f.maxDelete), "move": fetch.WithMove(), "check": fetch.WithCheck(),
+		"locked": fetch.WithLocked(), "update": fetch.WithRenewal(),
 	} {
 		if f.given(name) != "" {
 			options = append(options, option)

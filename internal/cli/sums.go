@@ -12,17 +12,32 @@ import (
 
 // sumsOptions reads the checksum files.
 func (s *session) sumsOptions(ctx context.Context) (options []fetch.Option, err error) {
-	for _, file := range s.flags.sums {
-		sums, err := s.readSums(ctx, file)
+	for i, file := range s.flags.sums {
+		sums, err := s.readSums(ctx, i)
 		if err != nil {
 			return nil, err
 		}
 		if name, known := s.madeFor(file); known {
 			sums = sums.For(name)
 		}
-		options = append(options, fetch.WithSums(sums))
+		s.sums, options = append(s.sums, sums), append(options, fetch.WithSums(sums))
 	}
 	return options, nil
+}
+
+func (s *session) readSums(ctx context.Context, i int) (*fetch.Sums, error) {
+	if s.signers != nil {
+		return s.readSignedSums(ctx, i)
+	}
+	name := s.flags.sums[i]
+	u, err := s.remoteFile(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case u == nil:
+		return readInput(ctx, name, fetch.ReadSums)
+	}
+	return s.client.FetchSums(ctx, u.String(), append(slices.Clip(s.accessToSums(u)), s.batch)...)
 }
 
 // madeFor returns the download that a checksum file with one entry stands for.
@@ -32,7 +47,7 @@ func (s *session) madeFor(file string) (name string, known bool) {
 	subject, alone := s.subjectOf(file), len(s.flags.sums) == 1
 	path := s.onlyDownload()
 	if path == nil {
-		return subject, subject != "" && !alone
+		return subject, subject != "" && (!alone || s.jobs.isNone())
 	}
 	name = path[len(path)-1]
 	hasRival := slices.ContainsFunc(s.flags.sums, func(other string) bool { return s.subjectOf(other) != subject })
@@ -46,6 +61,10 @@ func (s *session) onlyDownload() (path []string) {
 		return nil
 	}
 	for job := range s.jobs.all {
+		if path == nil && job.URL == "" && job.Name != "" { // a file to verify
+			path = []string{filepath.Base(job.Name)}
+			continue
+		}
 		u, err := s.parse(job.URL)
 		if path != nil || err != nil || job.From != "" {
 			return nil

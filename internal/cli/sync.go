@@ -61,7 +61,7 @@ func (a *app) checkSide(arg string) error {
 func (s *session) sync(ctx context.Context, source, target string) {
 	go collectSoonerOnceLarge(ctx)
 	r := s.newReport(true)
-	r.isSync = true
+	r.hidesIdle, r.isCheck = true, s.flags.check
 	defer r.close()
 	s.options = append(s.options, fetch.WithExclude(s.logPatterns(source, target)...))
 	for result := range s.client.Sync(ctx, source, target, s.options...) {
@@ -70,10 +70,7 @@ func (s *session) sync(ctx context.Context, source, target string) {
 			break
 		}
 	}
-	differences := r.counts[fetch.Missing] + r.counts[fetch.Differs] + r.counts[fetch.Extra]
-	if differences > 0 && s.outcome.failed == 0 {
-		s.outcome.code = exitIntegrity
-	}
+	r.concludeCheck()
 	s.outcome.advice = "; run the same command to continue"
 }
 

@@ -53,12 +53,12 @@ func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *re
 
 // inTurn does jobs one after another.
 func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(job fetch.Job, options []fetch.Option) fetch.Result) {
+	if s.flags.locked && !s.arePinned(ctx, jobs, r) {
+		return
+	}
 	var index int
 	for job := range jobs {
-		options := slices.Clip(s.options)
-		if !job.Checksum.IsZero() {
-			options = append(options, fetch.WithChecksum(job.Checksum))
-		}
+		options := slices.Concat(s.options, job.Options())
 		if job.From != "" {
 			job.Err = usage("a server's list can only be downloaded; save it, look at it, and give the file to -i")
 		}
@@ -73,4 +73,16 @@ func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *repor
 		}
 		index++
 	}
+}
+
+// arePinned reports what --locked refuses, by a dry run that looks at no file.
+func (s *session) arePinned(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) (ok bool) {
+	ok = true
+	for result := range s.client.DownloadAll(ctx, jobs, append(slices.Clip(s.options), fetch.WithDryRun(), fetch.WithIfExists(fetch.Rename))...) {
+		if result.Err != nil {
+			ok = false
+			r.add(result)
+		}
+	}
+	return ok
 }

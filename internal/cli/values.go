@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
+
+	"github.com/fetch/fetch"
 )
 
 // size is a number of bytes. As in curl and wget, a bare K, M or G counts in 1024s.
@@ -148,6 +151,22 @@ func (s *shard) Set(text string) error {
 		return errors.New("write I/N with I counting from 0, as in 0/4 to 3/4")
 	}
 	*s = shard{index, count}
+	return nil
+}
+
+// columns takes ROLE=HEADING.
+type columns struct{ fetch.Columns }
+
+func (c *columns) Type() string   { return "column" }
+func (c *columns) String() string { return "" }
+
+func (c *columns) Set(text string) error {
+	role, heading, found := strings.Cut(text, "=")
+	column := map[string]*string{"url": &c.URL, "name": &c.Name, "size": &c.Size, "checksum": &c.Checksum}[strings.ToLower(role)]
+	if !found || column == nil {
+		return errors.New("write url, name, size or checksum, then = and a heading, or nothing to leave it unread")
+	}
+	*column = cmp.Or(heading, "-")
 	return nil
 }
 

@@ -27,7 +27,9 @@ import (
 type Dispatcher struct {
 	Handlers map[string]schemes.Handler
 	// Allowed lists the schemes that the policy allows; nil allows all.
-	Allowed        []string
+	Allowed []string
+	// Offline refuses every URL that is on a server.
+	Offline        bool
 	AllowDowngrade bool
 	Credentials    func(*uri.URL) (schemes.Credential, bool)
 	// Proxy returns the proxy for a URL, if any. It may be nil.

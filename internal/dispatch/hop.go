@@ -33,6 +33,9 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 	if err != nil {
 		return nil, err
 	}
+	if t.dispatcher.IsOutOfReach(u) {
+		return nil, ErrOffline
+	}
 	if l.credential != (schemes.Credential{}) && t.dispatcher.Traits(u.Scheme()).NoPassword {
 		return nil, fault.Invalid("%s URLs take no user or password; set up the store's own credentials", u.Scheme())
 	}

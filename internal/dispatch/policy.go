@@ -31,6 +31,15 @@ func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
 	return handler, nil
 }
 
+// ErrOffline is what a client that may open no connection says of any server.
+var ErrOffline = fault.New(fault.Mark(fault.GoOnline, fault.ErrBlocked), "it cannot be had offline")
+
+// IsOutOfReach reports that u is on a server, and the client offline.
+func (d *Dispatcher) IsOutOfReach(u *uri.URL) bool { return d.Offline && IsRemote(u) }
+
+// IsRemote reports whether u names something on a server.
+func IsRemote(u *uri.URL) bool { return u.Host() != "" && !slices.Contains(localSchemes, u.Scheme()) }
+
 // Step is a move that a server chose: a redirect, a link, or a line of a list.
 type Step struct {
 	From, To *uri.URL
@@ -82,3 +91,12 @@ func (d *Dispatcher) Traits(scheme string) schemes.Traits {
 	}
 	return schemes.Traits{}
 }
+
+// IsAllowed reports that the policy has nothing against the transfer's scheme.
+func (t *Transfer) IsAllowed() bool {
+	_, err := t.dispatcher.Handler(t.URL)
+	return err == nil
+}
+
+// IsOutOfReach is [Dispatcher.IsOutOfReach] for the transfer's URL.
+func (t *Transfer) IsOutOfReach() bool { return t.dispatcher.IsOutOfReach(t.URL) }

@@ -27,6 +27,8 @@ const (
 // a crew works, and plan, draft and hasher are safe for that crew to share.
 type assignment struct {
 	source *stream.Source
+	// others are further places, from which spares may take segments.
+	others []*stream.Source
 	key    string
 	stamp  version.Stamp
 	length int64 // of the file, or -1
@@ -96,7 +98,7 @@ func (c *crew) lead(ctx context.Context, first *stream.Stream) error {
 	plan.Release(seg)
 	for err == nil && c.work.length >= 0 && !plan.Idle() {
 		var found bool
-		found, err = c.fetchSegment(ctx, hostlimit.Queue)
+		found, err = c.fetchSegment(ctx, c.work.source, hostlimit.Queue)
 		if !found {
 			err = c.awaitChange(ctx)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
@@ -51,6 +52,8 @@ type Settings struct {
 	// Patience is how long to wait for another process that shows no progress.
 	Patience time.Duration
 	Logger   *slog.Logger
+	// Cache may be nil.
+	Cache *cache.Cache
 }
 
 // partial reports that the file is not the source's bytes at the source's
@@ -60,6 +63,10 @@ func (s *Settings) partial() bool { return s.Offset > 0 || s.End > 0 || s.Decode
 // Job is one download.
 type Job struct {
 	Source *stream.Source
+	// Fallbacks are other places for the same file, in the order to try them.
+	Fallbacks []*stream.Source
+	// Size, if not 0, is the length that the file must have.
+	Size int64
 	// Guard, if set, is what screens the source's responses.
 	Guard    *htmlpage.Guard
 	Expected checksum.Expected
@@ -96,6 +103,11 @@ type Outcome struct {
 	Bytes, Size int64
 	// Version is that of the bytes received.
 	Version version.Stamp
+	// Info is what the source said of them.
+	Info schemes.Info
+	// ServedBy is as in the public result, and so is Sum.
+	ServedBy string
+	Sum      checksum.Sum
 }
 
 // download is a job under way. Only the goroutine of Run uses it.
@@ -103,7 +115,9 @@ type download struct {
 	job      Job
 	settings *Settings
 	source   *source
-	target   *target
+	// places are the job's own source and its fallbacks, of which job.Source is now one.
+	places []*stream.Source
+	target *target
 	// draft is nil until there is a part file.
 	draft *partfile.Draft
 	// old is nil if no file has the target's name.
@@ -112,10 +126,22 @@ type download struct {
 }
 
 // Run does the job.
-func Run(ctx context.Context, job Job, settings *Settings) (Outcome, error) {
+func Run(ctx context.Context, job Job, settings *Settings) (outcome Outcome, err error) {
+	places := job.places()
+	err = tryPlaces(ctx, places, settings.Logger, func(place *stream.Source) (err error) {
+		received := outcome.Bytes
+		job.Source = place
+		outcome, err = runAt(ctx, job, places, settings)
+		outcome.Bytes += received
+		return err
+	})
+	return outcome, err
+}
+
+func runAt(ctx context.Context, job Job, places []*stream.Source, settings *Settings) (Outcome, error) {
 	d := &download{
-		job: job, settings: settings, outcome: Outcome{Size: -1},
-		source: newSource(job, settings), target: newTarget(job.Folder, job.Name),
+		job: job, settings: settings, places: places, outcome: Outcome{Size: -1},
+		source: newSource(job, places, settings), target: newTarget(job.Folder, job.Name),
 	}
 	defer d.source.closeOpened()
 	defer d.target.close()
@@ -193,9 +219,13 @@ func (d *download) try(ctx context.Context) error {
 	case next == keep:
 		d.outcome.Status = Unchanged
 		d.discardDraft()
+		d.cacheKept(ctx)
 	case d.settings.DryRun:
 		d.outcome.Status = Saved
 	default:
+		if served, err := d.saveFromCache(ctx); served || err != nil {
+			return err
+		}
 		return d.save(ctx)
 	}
 	return nil

@@ -131,11 +131,17 @@ func (d *download) compare(ctx context.Context) error {
 	defer local.Close()
 	d.old.noted, d.old.hasOrigin = provenance.Read(local)
 	d.old.downloaded = d.old.hasOrigin && d.old.noted.Untouched(d.old.info)
-	d.old.ours = d.old.downloaded && d.source.hasKey(d.old.noted.Source)
+	d.old.ours = d.old.downloaded && (d.source.hasKey(d.old.noted.Source) || d.source.hasKin(d.old.noted.Source))
 	switch {
+	case d.job.checkSize(d.old.info.Size()) != nil:
+		return nil
 	case !d.job.Expected.IsZero():
 		d.old.likeness, err = d.likenessByHash(ctx, newHasher(d.job.Expected, nil, local))
 		return err
+	case d.old.ours && d.job.Source.IsOutOfReach():
+		d.settings.Logger.WarnContext(ctx, "offline and without a checksum, it is not known to be up to date", "path", d.target.path())
+		d.old.likeness = same
+		return nil
 	case d.old.hasOrigin && !d.old.ours && d.permission().granted():
 		return nil
 	}

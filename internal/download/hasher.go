@@ -17,6 +17,7 @@ const hashBlock = 128 << 10
 // hasher reads a file back as it grows. So the checksum judges what is really
 // in the file, whatever the order in which it arrived, and on another core.
 type hasher struct {
+	expected checksum.Expected
 	verifier *checksum.Verifier
 	stored   *digest.Verifier // nil without a digest
 	file     io.ReaderAt
@@ -25,7 +26,7 @@ type hasher struct {
 }
 
 func newHasher(expected checksum.Expected, stored *digest.Verifier, file io.ReaderAt) *hasher {
-	return &hasher{verifier: expected.NewVerifier(), stored: stored, file: file}
+	return &hasher{expected: expected, verifier: expected.NewVerifier(), stored: stored, file: file}
 }
 
 // catchUp hashes the file as far as end.
@@ -58,11 +59,14 @@ func (h *hasher) follow(ctx context.Context, grew <-chan struct{}, prefix func()
 	}
 }
 
-// verify judges the file, which has that size, by its checksums and then by its digest.
+// verify judges the file, which has that size, by its checksums, its digest and then its judges.
 func (h *hasher) verify(ctx context.Context, size int64) error {
 	err := h.catchUp(ctx, size)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(h.verifier.Verify(), h.stored.Verify())
+	if err := cmp.Or(h.verifier.Verify(), h.stored.Verify()); err != nil {
+		return err
+	}
+	return h.expected.AskJudges(h.file, size)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
@@ -26,17 +27,25 @@ type source struct {
 	// signedKey is what earlier releases stored, to whom a link's signature counted.
 	key, signedKey  string
 	partial, listed bool
+	// kin are the keys of the job's other places.
+	kin []string
 	// opened is a stream from the start that nobody has read yet, or nil.
 	opened *stream.Stream
 }
 
-func newSource(job Job, settings *Settings) *source {
+func newSource(job Job, places []*stream.Source, settings *Settings) *source {
 	u := job.Source.URL
-	return &source{
+	s := &source{
 		stream: job.Source, span: stream.Span{Offset: settings.Offset, End: settings.End},
 		key: keyOf(version.Unsigned(u), settings), signedKey: keyOf(u, settings),
 		partial: settings.partial(), listed: job.Listed != nil,
 	}
+	for _, place := range places {
+		if place.URL != u {
+			s.kin = append(s.kin, keyOf(version.Unsigned(place.URL), settings))
+		}
+	}
+	return s
 }
 
 func keyOf(u *uri.URL, settings *Settings) string {
@@ -49,6 +58,8 @@ func keyOf(u *uri.URL, settings *Settings) string {
 }
 
 func (s *source) hasKey(stored string) bool { return stored == s.key || stored == s.signedKey }
+
+func (s *source) hasKin(stored string) bool { return slices.Contains(s.kin, stored) }
 
 // begin describes the source by starting its download, which open then takes up.
 func (s *source) begin(ctx context.Context) (info schemes.Info, err error) {
@@ -73,7 +84,9 @@ func (s *source) earlierRun(draft *partfile.Draft) *partfile.Record {
 	}
 	record, ok := draft.Record()
 	joinable := record.Version.Provable() || s.stream.Judged
-	if !ok || !s.hasKey(record.Source) || !joinable {
+	if ok && s.stream.Judged && s.hasKin(record.Source) {
+		record.Version = version.Stamp{Size: record.Version.Size} // another place's tag and time mean nothing here
+	} else if !ok || !s.hasKey(record.Source) || !joinable {
 		return nil
 	}
 	// Even a complete part must be shown to be the present version, so its
@@ -104,6 +117,11 @@ func (s *source) open(ctx context.Context, earlier *partfile.Record) (first *str
 	first, err = s.takeOrOpen(ctx, span)
 	if err != nil {
 		return nil, nil, err
+	}
+	if earlier != nil && s.hasKin(earlier.Source) {
+		own := s.stream.StampOf(first.Info)
+		own.Size = first.Stamp.Size
+		first.Stamp = own
 	}
 	if have != nil && first.Rewind() {
 		have = nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/download/segment"
@@ -43,7 +44,8 @@ func (c *crew) hire(ctx context.Context, want int) {
 		r.divided = want
 	}
 	for ; r.count < want-1; r.count++ {
-		c.helpers.Go(func() { r.leave(c.assist(ctx)) })
+		place := c.work.placeFor(r.count)
+		c.helpers.Go(func() { r.leave(c.assist(ctx, place)) })
 	}
 }
 
@@ -68,19 +70,29 @@ func (r *roster) isSplitting() bool {
 	return r.splitting
 }
 
-// assist is a spare's work.
-func (c *crew) assist(ctx context.Context) error {
+// placeFor spreads the spares over the other places and the source, in turn.
+func (a *assignment) placeFor(spare int) *stream.Source {
+	if i := spare % (len(a.others) + 1); i < len(a.others) {
+		return a.others[i]
+	}
+	return a.source
+}
+
+// assist is a spare's work. If another place fails it, it goes on at the source.
+func (c *crew) assist(ctx context.Context, place *stream.Source) error {
 	for {
-		found, err := c.fetchSegment(ctx, hostlimit.Spare)
+		found, err := c.fetchSegment(ctx, place, hostlimit.Spare)
 		signal(c.changed)
-		if !found || err != nil {
+		if err != nil && place != c.work.source {
+			place = c.work.source
+		} else if !found || err != nil {
 			return err
 		}
 	}
 }
 
 // fetchSegment takes a segment, if there is one to take, and writes it.
-func (c *crew) fetchSegment(ctx context.Context, admission hostlimit.Admission) (found bool, err error) {
+func (c *crew) fetchSegment(ctx context.Context, place *stream.Source, admission hostlimit.Admission) (found bool, err error) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	plan, spare := c.work.plan, admission == hostlimit.Spare
@@ -89,7 +101,11 @@ func (c *crew) fetchSegment(ctx context.Context, admission hostlimit.Admission) 
 		return false, nil
 	}
 	var advanced bool
-	s, err := c.work.source.Open(ctx, stream.Span{Offset: seg.Offset, End: seg.End, Pin: &c.work.stamp, Admission: admission, Exclusive: true})
+	pin, isOwn := c.work.stamp, place == c.work.source
+	if !isOwn {
+		pin = version.Stamp{Size: pin.Size}
+	}
+	s, err := place.Open(ctx, stream.Span{Offset: seg.Offset, End: seg.End, Pin: &pin, Admission: admission, Exclusive: true})
 	if err == nil {
 		if plan.Start(seg, seg.End) {
 			c.joined.Store(true)
@@ -99,7 +115,7 @@ func (c *crew) fetchSegment(ctx context.Context, admission hostlimit.Admission) 
 		s.Close()
 	}
 	// This comes before the release, after which the leader may find nothing left to do.
-	if spare && isVerdict(err) {
+	if spare && isOwn && isVerdict(err) {
 		c.fail(err)
 	}
 	takenOver := !plan.Release(seg)

@@ -1,6 +1,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,10 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		d.outcome.Size = d.old.info.Size()
 		return from, conflict(d.target.path(), d.permission())
 	}
-	d.outcome.Size = work.length
+	if err := d.job.checkSize(work.length); err != nil {
+		return from, err
+	}
+	d.outcome.Size, d.outcome.Info = work.length, first.Info
 	if err := d.prepareDraft(work.length, have); err != nil {
 		return from, err
 	}
@@ -87,6 +91,8 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		err = d.verify(ctx, work, first, from.joined)
 	}
 	if err == nil {
+		d.outcome.ServedBy = servedBy(d.job.Source, d.places)
+		d.shelf().keep(ctx, d.draft, work.plan.Done(), first.Info, work.stamp)
 		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
 	}
 	if errors.Is(err, errDiffers) {
@@ -101,7 +107,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, alone bool) *assignment {
 	s := d.settings
 	work := &assignment{
-		source: d.job.Source, key: d.source.key, stamp: first.Stamp, length: first.Length(),
+		source: d.job.Source, others: d.laterPlaces(), key: d.source.key, stamp: first.Stamp, length: first.Length(),
 		segments: s.Segments, maxSegments: s.MaxSegments,
 		partial: s.partial(), resumable: first.Joinable() && !s.partial(),
 	}
@@ -162,7 +168,7 @@ func (d *download) verify(ctx context.Context, work *assignment, first *stream.S
 	if work.length < 0 && work.stamp.Digest.NeedsSize() {
 		work.hasher = d.hasherFor(work.stamp.Digest, work.plan.Done())
 	}
-	err := first.Confirm(ctx, joined)
+	err := cmp.Or(first.Confirm(ctx, joined), d.job.checkSize(work.plan.Done()))
 	if err != nil || work.hasher == nil {
 		return err
 	}

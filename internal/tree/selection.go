@@ -38,18 +38,28 @@ type Walk struct {
 	Start  *uri.URL
 	// HasPattern says that the URL had one, which is now the walker's.
 	HasPattern bool
+
+	// spelled, if not nil, stands in for the walker's pattern, which is then that for the folders among its paths.
+	spelled   *spelled
+	recursive bool
 }
 
 // WalkOf returns the walk of u.
 func (s Selection) WalkOf(remote Remote, u *uri.URL) (walk Walk, err error) {
 	w := &Walker{Remote: remote, Filter: s.Filter, Period: s.Period, Depth: s.Depth, SumsName: s.SumsName, Parallel: s.Parallel, Thorough: s.Thorough}
-	walk = Walk{Walker: w, Start: u}
+	walk = Walk{Walker: w, Start: u, recursive: s.Recursive}
 	if s.Glob {
 		walk.Start, w.Pattern, err = SplitGlob(u)
 	}
 	walk.HasPattern = w.Pattern != nil
-	if !walk.HasPattern {
+	if walk.HasPattern && s.SumsName == "" { // a folder's checksum file is found in its listing
+		walk.spelled, err = spell(w.Pattern)
+	}
+	if !walk.HasPattern || walk.spelled != nil {
 		w.Pattern = Children()
+	}
+	for i := 0; i < len(w.Pattern) && err == nil; i++ {
+		w.Pattern[i], err = spellCounts(w.Pattern[i])
 	}
 	if s.Recursive {
 		w.Pattern = w.Pattern.Deep()
@@ -67,7 +77,7 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 			return
 		}
 		var found bool
-		for entry := range walk.Walker.Walk(ctx, walk.Start) {
+		for entry := range walk.Entries(ctx, true) {
 			found = true
 			entry.Name = strings.Join(entry.Path, "/")
 			if !entry.Again && !entry.Untimely && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {

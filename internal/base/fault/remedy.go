@@ -14,6 +14,7 @@ const (
 	ChooseIfExists Remedy = "choose what to do about an existing file"
 	Decompress     Remedy = "decode the content"
 	Delete         Remedy = "allow removing from the target"
+	GoOnline       Remedy = "fetch it once with the network"
 	LegacyTLS      Remedy = "allow the TLS of old servers"
 	ListMembers    Remedy = "list the archive"
 	MoreDeletions  Remedy = "allow more removals"
@@ -22,5 +23,8 @@ const (
 	OtherNames     Remedy = "give the files other names"
 	OtherTarget    Remedy = "choose another target"
 	OutsideLinks   Remedy = "allow links that lead outside the folder"
+	Pin            Remedy = "give it a checksum"
+	Renew          Remedy = "renew the pin"
+	ChooseColumn   Remedy = "choose a column"
 	TakeLinks      Remedy = "take the page's links"
 )

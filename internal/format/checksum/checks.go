@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/base/holdback"
 	"github.com/fetch/fetch/uri"
@@ -69,6 +70,11 @@ func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expec
 func (e Expected) Reader(source io.Reader, length int64, confirm func() error) io.Reader {
 	if e.IsZero() {
 		return holdback.NewReader(source, length, confirm)
+	}
+	if e.HasJudge() {
+		confirm = func() error {
+			return fault.Invalid("a verifier needs the whole file first, which this call does not keep")
+		}
 	}
 	verifier := e.NewVerifier()
 	verdict := func() error { return cmp.Or(verifier.Verify(), confirm()) }

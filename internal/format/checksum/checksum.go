@@ -54,6 +54,12 @@ func Parse(text string) (Sum, error) {
 	return Sum{}, fault.Invalid("a checksum is written as ALGO:HEX, such as sha256: and 64 hex digits")
 }
 
+// SHA256 returns the checksum that h, a SHA-256, has worked out.
+func SHA256(h hash.Hash) Sum { return Sum{algorithm: crypto.SHA256, digest: string(h.Sum(nil))} }
+
+// Algorithm is 0 for the zero value.
+func (s Sum) Algorithm() crypto.Hash { return s.algorithm }
+
 func fromHex(name, text string) (Sum, error) {
 	algorithm := named(name)
 	if algorithm == 0 {

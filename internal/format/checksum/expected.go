@@ -2,7 +2,10 @@ package checksum
 
 import (
 	"hash"
+	"io"
 	"slices"
+
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // Trust says whose word a checksum is. Any checksum verifies, but only one that
@@ -19,9 +22,35 @@ var Given = Trust{FromCaller: true, Secure: true}
 
 // Expected is all the checksums that a file must match. The zero value is none.
 type Expected struct {
-	sums  []Sum
-	trust Trust
+	sums   []Sum
+	judges []Judge
+	trust  Trust
 }
+
+// Judge is a check of the caller's own, such as a signature's, which reads a whole file.
+type Judge func(content io.Reader) error
+
+// WithJudge returns e and also judge.
+func (e Expected) WithJudge(judge Judge) Expected {
+	e.judges, e.trust = append(slices.Clip(e.judges), judge), Given
+	return e
+}
+
+// HasJudge reports that the bytes cannot be verified as they flow.
+func (e Expected) HasJudge() bool { return len(e.judges) > 0 }
+
+// AskJudges gives each the file, and returns the first objection as a mismatch.
+func (e Expected) AskJudges(file io.ReaderAt, size int64) error {
+	for _, judge := range e.judges {
+		if err := judge(io.NewSectionReader(file, 0, size)); err != nil {
+			return fault.Mark(ErrMismatch, err)
+		}
+	}
+	return nil
+}
+
+// Sums returns the checksums.
+func (e Expected) Sums() []Sum { return slices.Clip(e.sums) }
 
 // With returns e and also sum, unless that is zero.
 func (e Expected) With(sum Sum, trust Trust) Expected {
@@ -38,7 +67,7 @@ func (e Expected) With(sum Sum, trust Trust) Expected {
 }
 
 // IsZero reports that no checksum will judge the file.
-func (e Expected) IsZero() bool { return len(e.sums) == 0 }
+func (e Expected) IsZero() bool { return len(e.sums)+len(e.judges) == 0 }
 
 // MayReplace reports that a local file which does not match may be replaced.
 func (e Expected) MayReplace() bool { return e.trust.FromCaller }

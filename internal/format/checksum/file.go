@@ -3,7 +3,9 @@ package checksum
 import (
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -47,6 +49,9 @@ func ParseFile(r io.Reader) (*File, error) {
 	}
 	return nil, fault.New(ErrMismatch, `it holds no checksum; each line should be like "HEX  name" or "SHA256 (name) = HEX"`)
 }
+
+// Names returns the paths that f lists, in order. One may be empty.
+func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.byPath)) }
 
 // For returns a file that lists f's only entry under that name too, and no longer
 // without a name. If f has entries for several files, it returns f.

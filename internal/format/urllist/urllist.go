@@ -1,5 +1,6 @@
 // Package urllist reads a list of URLs: one a line, each followed by any of
-// aria2's out=, dir= and checksum= lines.
+// aria2's out=, dir= and checksum= lines, and by fallback= lines. It also reads a table
+// that has a column of URLs, and writes the list that is a lock file.
 //
 // A list may come from a server. The caller decides what its lines may reach or
 // replace.
@@ -26,16 +27,22 @@ type Entry struct {
 	AsKey    string
 	Out, Dir string
 	Checksum checksum.Sum
+	// Fallbacks are other URLs of the same file.
+	Fallbacks []string
+	// Size is 0 if it is unknown.
+	Size int64
 	// Err says what is wrong with the entry, and on which line.
 	Err error
 }
 
 // Read yields the entries. One that is wrong has an Err, and the rest follow.
-func Read(r io.Reader) iter.Seq[Entry] {
+func Read(r io.Reader) iter.Seq[Entry] { return readList(textfile.Lines(r)) }
+
+func readList(lines iter.Seq2[textfile.Line, error]) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		var entry Entry
 		flush := func() bool { return entry.Line == 0 || yield(entry) }
-		for line, err := range textfile.Lines(r) {
+		for line, err := range lines {
 			if err != nil {
 				// Its options may have been lost, so the last entry does not run.
 				yield(Entry{Line: cmp.Or(entry.Line, line.Number), URL: entry.URL, Err: fmt.Errorf("reading the list: %w", err)})
@@ -57,6 +64,7 @@ func Read(r io.Reader) iter.Seq[Entry] {
 				}
 				entry = Entry{Line: line.Number}
 				text, _, _ = strings.Cut(text, "\t#")
+				text, entry.Fallbacks = cutFallbacks(text)
 				entry.AsKey = textfile.Trim(text)
 				entry.URL, err = readURL(text)
 			}
@@ -79,7 +87,7 @@ func unquote(text string) string {
 func cutOption(text string, indented bool) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(text, "=")
 	name = strings.ToLower(textfile.Trim(name))
-	known := name == "out" || name == "dir" || name == "checksum"
+	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback"
 	return name, textfile.Trim(value), ok && (known || indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == "")
 }
 
@@ -93,10 +101,32 @@ func (e *Entry) set(name, value string) (err error) {
 		e.Dir = value
 	case name == "checksum":
 		e.Checksum, err = checksum.Parse(value)
+	case name == "fallback":
+		e.Fallbacks = append(e.Fallbacks, value)
 	default:
-		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir= and checksum=", name)
+		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir=, checksum= and fallback=", name)
 	}
 	return err
+}
+
+// cutFallbacks takes aria2's line of URLs with tabs between. Any other columns are left for readURL to refuse.
+func cutFallbacks(text string) (first string, rest []string) {
+	cells := strings.FieldsFunc(text, func(r rune) bool { return r == '\t' })
+	for i := range cells {
+		cells[i] = textfile.Trim(cells[i])
+		if !startsWithScheme(cells[i]) {
+			return text, nil
+		}
+	}
+	if len(cells) < 2 {
+		return text, nil
+	}
+	return cells[0], cells[1:]
+}
+
+func startsWithScheme(text string) bool {
+	scheme, _, found := strings.Cut(text, "://")
+	return found && scheme != "" && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789+-.") == ""
 }
 
 func readURL(text string) (string, error) {

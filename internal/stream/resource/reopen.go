@@ -8,6 +8,9 @@ func (r *Reader) Judged() bool { return r.source.Judged }
 // CanReopen reports that r reads a whole resource of known size, whose version
 // can be proved, and that no checksum needs all its bytes.
 func (r *Reader) CanReopen() bool {
+	if r.first == nil {
+		return false
+	}
 	isWhole := r.options.Offset == 0 && r.options.End == 0
 	return isWhole && r.Length >= 0 && r.first.Stamp.Provable() && !r.Judged()
 }

@@ -42,16 +42,20 @@ type Reader struct {
 	Info schemes.Info
 	// Length is how many bytes it has in all, or -1.
 	Length int64
+	// ServedBy is as in the public result.
+	ServedBy string
 
-	options  Options
-	source   *stream.Source
+	options Options
+	source  *stream.Source
+	// first is nil if the bytes come from a local copy.
 	first    *stream.Stream
 	verified io.Reader
+	// held is released by Close.
+	held []func()
 	// direct says that first gives all the bytes, and none needs hashing.
 	direct bool
 	// confirm takes the second look at the source once it has been read, and checks its digest.
 	confirm func() error
-	cancel  context.CancelCauseFunc
 
 	progress func(done, length int64)
 	done     int64
@@ -68,7 +72,8 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 		cancel(nil)
 		return nil, source.Failure("open", err)
 	}
-	r := &Reader{Info: s.Info, Length: s.Length(), options: o, source: source, first: s, cancel: cancel, progress: o.Progress}
+	r := &Reader{Info: s.Info, Length: s.Length(), options: o, source: source, first: s, progress: o.Progress}
+	r.held = []func(){func() { s.Close() }, func() { cancel(fs.ErrClosed) }}
 	var body io.Reader = s
 	split := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil && prefetch.Worthwhile(s)
 	if split {
@@ -138,8 +143,9 @@ func (r *Reader) copyTo(w io.Writer) (int64, error) {
 
 // Close releases the connections, and interrupts a read.
 func (r *Reader) Close() error {
-	r.first.Close()
-	r.cancel(fs.ErrClosed)
+	for _, release := range r.held {
+		release()
+	}
 	return nil
 }
 

@@ -1,0 +1,169 @@
+// Package pin holds files to their checksums: it fills a lock file, and verifies a folder.
+// Each is a visit that takes the place of a batch's downloads.
+//
+// It may assume that the batch gives each name to one job.
+package pin
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/batch/reconcile"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/urllist"
+	"github.com/fetch/fetch/internal/stream"
+)
+
+// Lock is a lock file that is being added to. Visit is safe for concurrent use.
+type Lock struct {
+	// Renews reads the files that have a pin too. Rechecks does so for one that has checksums of other kinds.
+	Renews, Rechecks bool
+
+	path string
+	// stored is the file as it was read.
+	stored []byte
+
+	// mu guards entries, which are by their paths.
+	mu      sync.Mutex
+	entries map[string]urllist.Entry
+}
+
+// ReadLock takes a missing file for an empty one.
+func ReadLock(path string) (*Lock, error) {
+	stored, err := readIfThere(path)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := urllist.ReadLock(bytes.NewReader(stored))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	l := &Lock{path: path, stored: stored, entries: map[string]urllist.Entry{}}
+	for _, entry := range entries {
+		if other, taken := l.entries[pathOf(entry)]; taken && (other.AsKey != entry.AsKey || other.Checksum != entry.Checksum) {
+			return nil, fault.Invalid("%s: lines %d and %d pin the same name", path, other.Line, entry.Line)
+		}
+		l.entries[pathOf(entry)] = entry
+	}
+	return l, nil
+}
+
+func readIfThere(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return content, fault.Local(err)
+}
+
+func pathOf(entry urllist.Entry) string { return filepath.ToSlash(filepath.Join(entry.Dir, entry.Out)) }
+
+// Entries returns the pins, in the order of their paths.
+func (l *Lock) Entries() (entries []urllist.Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(l.entries)) {
+		entries = append(entries, l.entries[path])
+	}
+	return entries
+}
+
+// Visit pins the job's file.
+func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.Settings) (outcome download.Outcome, err error) {
+	entry := entryFor(job)
+	l.mu.Lock()
+	old, isPinned := l.entries[pathOf(entry)]
+	l.mu.Unlock()
+	outcome = download.Outcome{Name: job.Name, Size: -1, Sum: old.Checksum}
+	mustRead := true
+	if isPinned && !l.Renews {
+		if mustRead, err = l.checkKept(old, entry, job.Expected); err != nil {
+			return outcome, err
+		}
+		job.Expected = job.Expected.With(old.Checksum, checksum.Given)
+	}
+	if mustRead {
+		if err := hash(ctx, job, settings, &outcome); err != nil {
+			return outcome, err
+		}
+	}
+	entry.Checksum, outcome.Status = outcome.Sum, download.Unchanged
+	switch {
+	case !isPinned:
+		outcome.Status = download.Saved
+	case entry.Checksum != old.Checksum, entry.AsKey != old.AsKey:
+		outcome.Status = reconcile.Differs
+	}
+	if len(entry.Fallbacks) == 0 && entry.AsKey == old.AsKey {
+		entry.Fallbacks = old.Fallbacks
+	}
+	if mustRead && entry.AsKey != job.Source.URL.WithoutFragment().String() {
+		settings.Logger.WarnContext(ctx, "the lock leaves out this URL's password or signature", "url", job.Source.URL.Redacted())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.entries[pathOf(entry)] = entry
+	return outcome, urllist.CheckLockable(entry)
+}
+
+// checkKept refuses a job that is at odds with its pin. Some checks can tell only from the bytes.
+func (l *Lock) checkKept(old, entry urllist.Entry, expected checksum.Expected) (mustRead bool, err error) {
+	if old.AsKey != entry.AsKey {
+		return false, fault.New(fault.Mark(fault.Renew, fs.ErrExist), "the lock has another URL for %s", pathOf(entry))
+	}
+	for _, sum := range expected.Sums() {
+		if sum.Algorithm() == crypto.SHA256 && sum != old.Checksum {
+			return false, fault.New(fault.Mark(fault.Renew, fault.ErrChecksum), "the lock has %s, and not the %s that is given", old.Checksum, sum)
+		}
+		mustRead = mustRead || l.Rechecks && sum != old.Checksum
+	}
+	return mustRead || expected.HasJudge(), nil
+}
+
+func entryFor(job download.Job) urllist.Entry {
+	entry := urllist.Entry{AsKey: withoutSecrets(job.Source), Out: job.Folder.Join(job.Name)}
+	if !filepath.IsLocal(entry.Out) {
+		entry.Dir, entry.Out = filepath.ToSlash(job.Folder.Path), job.Name
+	}
+	entry.Out = filepath.ToSlash(entry.Out)
+	for _, fallback := range job.Fallbacks {
+		entry.Fallbacks = append(entry.Fallbacks, withoutSecrets(fallback))
+	}
+	return entry
+}
+
+func withoutSecrets(source *stream.Source) string {
+	return version.Unsigned(source.URL).WithUser(source.URL.User(), "").WithoutFragment().String()
+}
+
+func hash(ctx context.Context, job download.Job, settings *download.Settings, outcome *download.Outcome) error {
+	r, err := download.Open(ctx, job, settings, download.Reading{Segments: 1, KeepsAny: true})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	hasher := sha256.New()
+	size, err := io.Copy(hasher, struct{ io.Reader }{r}) // its WriteTo would hold bytes back
+	if err != nil {
+		return err
+	}
+	outcome.Sum, outcome.Size, outcome.ServedBy = checksum.SHA256(hasher), size, r.ServedBy
+	if r.ServedBy != download.FromCache {
+		outcome.Bytes = size
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package pin
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/batch/reconcile"
+	"github.com/fetch/fetch/internal/download"
+)
+
+// Verify is a batch's visit that judges the local file, and asks no server.
+func Verify(ctx context.Context, job download.Job, _ *download.Settings) (download.Outcome, error) {
+	outcome := download.Outcome{Name: job.Name, Size: -1}
+	if job.Expected.IsZero() {
+		return outcome, fault.New(fault.Mark(fault.Pin, fault.ErrChecksum), "it has no checksum to verify it by")
+	}
+	path := job.Folder.Join(job.Name)
+	info, err := os.Stat(path) // to open a pipe would wait for its writer
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		outcome.Status = reconcile.Missing
+		return outcome, nil
+	case err != nil:
+		return outcome, fault.Local(err)
+	case !info.Mode().IsRegular():
+		outcome.Status = reconcile.Differs
+		return outcome, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return outcome, fault.Local(err)
+	}
+	defer file.Close()
+	outcome.Status, outcome.Size = download.Unchanged, info.Size()
+	err = job.Matches(ctx, file, info.Size())
+	if errors.Is(err, fault.ErrChecksum) {
+		outcome.Status, err = reconcile.Differs, nil
+	}
+	return outcome, err
+}

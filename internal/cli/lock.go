@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetch/fetch"
+)
+
+const lockFlags = "Lock Cache Folders output keep-path dry-run input column fallback checksum sums tree-sums signer signature max-size accept-html"
+
+func (a *app) lockCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "lock [flags] URL...", Short: "Write URLs and their SHA-256s to a lock file, fetch.lock unless -o names another", Example: `  fetch lock https://example.org/a.iso
+  fetch lock -i manifest.csv -o data.lock
+  fetch lock --update
+  fetch -i fetch.lock --locked -d inputs`}
+	return a.command(cmd, lockFlags+connectionFlags, func(ctx context.Context, args []string) error {
+		f := a.flags
+		switch {
+		case len(args)+len(f.inputs) == 0 && (!f.update || f.given(manyFlags+" checksum") != ""):
+			return usage("no URL was given")
+		case f.output == "-":
+			return usage("a lock file is read before it is written, so -o takes a path")
+		}
+		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
+			return err
+		}
+		return a.withSession(ctx, args, (*session).lock)
+	})
+}
+
+func (s *session) lock(ctx context.Context) error {
+	r := s.newReport(true)
+	r.hidesIdle, r.isLock = true, true
+	defer r.close()
+	var jobs iter.Seq[fetch.Job]
+	if !s.jobs.isNone() {
+		jobs = s.jobs.all
+	}
+	path := cmp.Or(s.flags.output, "fetch.lock")
+	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst())...) {
+		r.add(result)
+	}
+	if s.outcome.failed > 0 {
+		s.screen.warn(path + " was not written")
+	}
+	return nil
+}

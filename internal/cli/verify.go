@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fetch/fetch"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "verify [flags] [FILE...]", Short: "Check local files by a list, a checksum file or a signature", Example: `  fetch verify -i fetch.lock -d inputs
+  fetch verify --sums SHA256SUMS
+  fetch verify --signer release.asc --signature a.iso.sig a.iso`}
+	const flags = "Display input column base url-charset dir keep-path checksum sums signer signature jobs offline"
+	return a.command(cmd, flags, func(ctx context.Context, args []string) error {
+		f := a.flags
+		switch {
+		case len(args)+len(f.inputs)+len(f.sums) == 0:
+			return usage("there is nothing to verify; give -i LIST, --sums FILE or files")
+		case slices.ContainsFunc(args, func(arg string) bool { return isURL(arg, a.registry) }):
+			return usage("verify takes local files, not URLs")
+		}
+		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
+			return err
+		}
+		a.localFiles = args
+		return a.withSession(ctx, nil, (*session).verify)
+	})
+}
+
+func (s *session) verify(ctx context.Context) error {
+	r := s.newReport(true)
+	r.hidesIdle, r.isCheck = true, true
+	defer r.close()
+	jobs := s.jobs.all
+	if s.jobs.isNone() {
+		jobs = s.listedFiles
+	}
+	for result := range s.client.Verify(ctx, jobs, append(s.options, fetch.WithDir(s.flags.dir))...) {
+		r.add(result)
+	}
+	r.concludeCheck()
+	return nil
+}
+
+// listedFiles yields each name once, since every checksum file that has it applies.
+func (s *session) listedFiles(yield func(fetch.Job) bool) {
+	seen := map[string]bool{}
+	for _, sums := range s.sums {
+		for job := range sums.Jobs() {
+			if !seen[job.Name] && !yield(job) {
+				return
+			}
+			seen[job.Name] = true
+		}
+	}
+}

@@ -1,0 +1,90 @@
+// Package cache keeps files by their SHA-256, with notes of the URLs that gave them.
+// docs/reproducible.md has the format.
+//
+// It may assume nothing of what it finds: other processes write and remove at any
+// time, and nothing is flushed. Its caller verifies whatever it takes out.
+package cache
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/version"
+)
+
+const (
+	format = 1
+	// maxNote is far more than a name, a media type and a tag take.
+	maxNote = 64 << 10
+
+	filesFolder, notesFolder, draftsFolder = "files", "urls", "drafts"
+)
+
+var hashName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Cache is a folder, which is made when there is something to keep.
+type Cache struct{ Dir string }
+
+// Note says what a source once gave.
+type Note struct {
+	Format int `json:"format"`
+	// SHA256 is in hex.
+	SHA256    string        `json:"sha256"`
+	Size      int64         `json:"size"`
+	Version   version.Stamp `json:"version"`
+	Name      string        `json:"name,omitempty"`
+	MediaType string        `json:"media_type,omitempty"`
+}
+
+func (c *Cache) path(folder, name string) string { return filepath.Join(c.Dir, folder, name[:2], name) }
+
+// notePath takes pin, a checksum, or nothing for what the source gave last.
+func (c *Cache) notePath(source, pin string) string {
+	return c.path(notesFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(source+" "+pin))))
+}
+
+// Find returns the note of the file that source gave with that checksum or, if pin is empty, gave last.
+func (c *Cache) Find(source, pin string) (note Note, found bool) {
+	return readNote(c.notePath(source, pin))
+}
+
+func readNote(path string) (note Note, ok bool) {
+	file, err := openRegular(path)
+	if err != nil {
+		return note, false
+	}
+	defer file.Close()
+	err = json.NewDecoder(io.LimitReader(file, maxNote)).Decode(&note)
+	return note, err == nil && note.Format == format && hashName.MatchString(note.SHA256)
+}
+
+// openRegular does not wait, as opening a pipe would.
+func openRegular(path string) (*os.File, error) {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, os.ErrNotExist
+	}
+	return os.Open(path)
+}
+
+// Open returns the note's file, and marks it as used.
+func (c *Cache) Open(note Note) (*os.File, error) {
+	path, now := c.path(filesFolder, note.SHA256), time.Now()
+	_ = os.Chtimes(path, now, now) // a cache that cannot be written to still serves
+	return openRegular(path)
+}
+
+// Has reports that there is a file for the note, right or not.
+func (c *Cache) Has(note Note) bool {
+	_, err := os.Lstat(c.path(filesFolder, note.SHA256))
+	return err == nil
+}
+
+// Drop removes a file that has proved to be damaged.
+func (c *Cache) Drop(note Note) { _ = os.Remove(c.path(filesFolder, note.SHA256)) }

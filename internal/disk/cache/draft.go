@@ -1,0 +1,98 @@
+package cache
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Draft is a file on its way into the cache. Only Discard may be called concurrently.
+type Draft struct {
+	cache *Cache
+	file  *os.File
+	hash  hash.Hash
+	size  int64
+	// err is the first failure. It waits for Commit, since a download can do without the cache.
+	err error
+}
+
+// NewDraft makes the cache's folder private, if it has to make it: a file may have needed a login.
+func (c *Cache) NewDraft() (*Draft, error) {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(c.Dir)), 0o777), os.MkdirAll(c.Dir, 0o700)); err != nil {
+		return nil, err
+	}
+	file, err := c.createTemporary()
+	return &Draft{cache: c, file: file, hash: sha256.New()}, err
+}
+
+func (c *Cache) createTemporary() (*os.File, error) {
+	folder := filepath.Join(c.Dir, draftsFolder)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return nil, err
+	}
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text())))
+	return os.OpenFile(filepath.Join(folder, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+// Write never fails.
+func (d *Draft) Write(p []byte) (int, error) {
+	if d.err == nil {
+		_, d.err = io.MultiWriter(d.file, d.hash).Write(p)
+		d.size += int64(len(p))
+	}
+	return len(p), nil
+}
+
+// Commit keeps the file as what source gave last, and gave for each of pins and for its own SHA-256.
+func (d *Draft) Commit(source string, pins []string, note Note) error {
+	defer d.Discard()
+	note.Format, note.SHA256, note.Size = format, fmt.Sprintf("%x", d.hash.Sum(nil)), d.size
+	if d.err != nil {
+		return d.err
+	}
+	if err := publish(d.file, d.cache.path(filesFolder, note.SHA256)); err != nil {
+		return err
+	}
+	pins = slices.Concat(pins, []string{"", "sha256:" + note.SHA256})
+	slices.Sort(pins)
+	for _, pin := range slices.Compact(pins) {
+		if err := d.cache.writeNote(d.cache.notePath(source, pin), note); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discard does nothing after Commit.
+func (d *Draft) Discard() { discard(d.file) }
+
+func discard(file *os.File) {
+	file.Close()
+	_ = os.Remove(file.Name())
+}
+
+func (c *Cache) writeNote(path string, note Note) error {
+	file, err := c.createTemporary()
+	if err != nil {
+		return err
+	}
+	defer discard(file)
+	if err := json.NewEncoder(file).Encode(note); err != nil {
+		return err
+	}
+	return publish(file, path)
+}
+
+func publish(file *os.File, path string) error {
+	if err := cmp.Or(file.Close(), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,150 @@
+package signature
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
+	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
+	openpgp "github.com/ProtonMail/go-crypto/openpgp/v2"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+const (
+	openPGPKeyArmour       = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
+	openPGPSignatureArmour = "-----BEGIN PGP SIGNATURE-----"
+	clearSignedArmour      = "-----BEGIN PGP SIGNED MESSAGE-----"
+)
+
+// isBinaryOpenPGP goes by the top bit, which every packet has, and a text only in its byte order mark.
+func isBinaryOpenPGP(content []byte) bool {
+	return len(content) > 0 && content[0] >= 0x80 && !slices.Contains([]byte{0xEF, 0xFE, 0xFF}, content[0])
+}
+
+func (k *Keys) addOpenPGP(packets io.Reader) error {
+	keys, err := openpgp.ReadKeyRing(packets)
+	if err != nil || len(keys) == 0 {
+		return fault.Invalid("it is no OpenPGP key, as gpg --export writes one: %v", cmp.Or(err, io.EOF))
+	}
+	k.openPGP = append(k.openPGP, keys...)
+	return nil
+}
+
+// addArmouredOpenPGP takes every block that it can, since a project's KEYS file may have some of kinds long dead.
+func (k *Keys) addArmouredOpenPGP(text []byte) (err error) {
+	before := len(k.openPGP)
+	for _, rest := range bytes.Split(text, []byte(openPGPKeyArmour))[1:] {
+		var block *armor.Block
+		if block, err = armor.Decode(bytes.NewReader(append([]byte(openPGPKeyArmour), rest...))); err == nil {
+			err = k.addOpenPGP(block.Body)
+		}
+	}
+	if len(k.openPGP) > before {
+		return nil
+	}
+	return fault.Invalid("its OpenPGP key cannot be read: %v", err)
+}
+
+// readClearSigned returns the signed text, and what stands around it.
+func (k *Keys) readClearSigned(r io.Reader) (signed, unsigned []byte, err error) {
+	content, err := readAll(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	text := asText(content)
+	block, after := clearsign.Decode(text)
+	if block == nil {
+		return nil, nil, refuse("the signature is missing: none was given, and the file is not clear-signed")
+	}
+	before, _, _ := bytes.Cut(text, []byte(clearSignedArmour))
+	return block.Plaintext, slices.Concat(before, after), k.verifyOpenPGP(bytes.NewReader(block.Bytes), block.ArmoredSignature.Body)
+}
+
+// verifyArmouredOpenPGP joins the blocks, since several signers may each have added one.
+func (k *Keys) verifyArmouredOpenPGP(content io.Reader, text []byte) error {
+	if bytes.Contains(text, []byte(clearSignedArmour)) {
+		return refuse("the signature is a clear-signed file, which is to be given in the place of the one that it signs")
+	}
+	var packets []io.Reader
+	for _, rest := range bytes.Split(text, []byte(openPGPSignatureArmour))[1:] {
+		block, err := armor.Decode(bytes.NewReader(append([]byte(openPGPSignatureArmour), rest...)))
+		if err != nil {
+			return refuse("the OpenPGP signature cannot be read: %v", err)
+		}
+		packets = append(packets, block.Body)
+	}
+	return k.verifyOpenPGP(content, io.MultiReader(packets...))
+}
+
+// verifyOpenPGP takes any one signature by a key that is good, both when it signed and now.
+func (k *Keys) verifyOpenPGP(content, packets io.Reader) error {
+	message, err := openpgp.VerifyDetachedSignatureReader(k.openPGP, content, packets, nil)
+	if err != nil {
+		return refuse("the OpenPGP signature cannot be used: %v", err)
+	}
+	if _, err := io.Copy(io.Discard, message.UnverifiedBody); err != nil {
+		return err
+	}
+	var stranger, objection error
+	for _, candidate := range message.SignatureCandidates {
+		if candidate.SignedByEntity == nil {
+			stranger = refuse("it is signed by the OpenPGP key %016X, which is not among the signers", candidate.IssuerKeyId)
+		} else if objection = k.judge(candidate); objection == nil {
+			return nil
+		}
+	}
+	return cmp.Or(objection, stranger, refuse("the OpenPGP signature is empty"))
+}
+
+func (k *Keys) judge(candidate *openpgp.SignatureCandidate) error {
+	id, now := candidate.IssuerKeyId, time.Now()
+	// One file may have a key as it was, and another as it was revoked or prolonged.
+	copies := k.openPGP.EntitiesById(id)
+	canSign := func(key *openpgp.Entity) bool {
+		_, ok := key.SigningKeyById(now, id, nil)
+		return ok
+	}
+	switch err := candidate.SignatureError; {
+	case slices.ContainsFunc(copies, func(key *openpgp.Entity) bool { return isRevoked(key, id, now) }):
+		return refuse("the OpenPGP key %016X is revoked", id)
+	case !slices.ContainsFunc(copies, canSign):
+		return refuse("the OpenPGP key %016X %s", id, whyUnfit(candidate.SignedByEntity, id, now))
+	case errors.Is(err, pgperrors.ErrSignatureExpired):
+		return refuse("the OpenPGP signature has expired, or is dated in the future")
+	case err != nil:
+		return refuse("%v (%v)", errAltered, err)
+	}
+	return nil
+}
+
+func isRevoked(key *openpgp.Entity, id uint64, now time.Time) bool {
+	return key.Revoked(now) || errors.Is(verifySubkey(key, id, now), pgperrors.ErrKeyRevoked)
+}
+
+// verifySubkey is nil for the primary key.
+func verifySubkey(key *openpgp.Entity, id uint64, now time.Time) error {
+	for _, subkey := range key.Subkeys {
+		if subkey.PublicKey.KeyId == id {
+			_, err := subkey.Verify(now, nil)
+			return err
+		}
+	}
+	return nil
+}
+
+func whyUnfit(key *openpgp.Entity, id uint64, now time.Time) string {
+	_, err := key.VerifyPrimaryKey(now, nil)
+	switch err = cmp.Or(err, verifySubkey(key, id, now)); {
+	case errors.Is(err, pgperrors.ErrKeyExpired):
+		return "has expired"
+	case err != nil:
+		return "is not valid: " + err.Error()
+	}
+	return "is not for signing, or is too weak, as DSA and RSA below 2048 bits are"
+}

@@ -1,0 +1,134 @@
+// Package signature verifies a file or a checksum file by an OpenPGP, minisign or SSH
+// signature. Keys and signatures are told apart by their content, and no key is ever
+// looked up. Every refusal matches [fetch.ErrChecksum].
+//
+// It is a package of its own so that package fetch does not link these formats.
+package signature
+
+import (
+	"bytes"
+	"io"
+	"strings"
+
+	"aead.dev/minisign"
+	openpgp "github.com/ProtonMail/go-crypto/openpgp/v2"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/textfile"
+)
+
+// maxHeld bounds what is read into memory: keys, a checksum file, and a file whose signature needs all of it at once.
+const maxHeld = 256 << 20
+
+// Keys are the signers to trust. The zero value has none. Once they are added, it is safe for concurrent use.
+type Keys struct {
+	openPGP  openpgp.EntityList
+	minisign []minisign.PublicKey
+	ssh      []ssh.PublicKey
+}
+
+// Add reads public keys: an OpenPGP export or KEYS file, minisign's, or lines as in an SSH .pub or allowed_signers file.
+func (k *Keys) Add(r io.Reader) error {
+	content, err := readAll(r)
+	if err != nil {
+		return err
+	}
+	if isBinaryOpenPGP(content) {
+		return k.addOpenPGP(bytes.NewReader(content))
+	}
+	text := asText(content)
+	switch {
+	case bytes.Contains(text, []byte("PRIVATE KEY")), bytes.Contains(text, []byte("secret key")) && bytes.HasPrefix(text, []byte(minisignComment)):
+		return fault.Invalid("it is a private key; give the public one")
+	case bytes.Contains(text, []byte(openPGPKeyArmour)):
+		return k.addArmouredOpenPGP(text)
+	}
+	return k.addLines(string(text))
+}
+
+func (k *Keys) addLines(text string) error {
+	found := false
+	for number, line := range strings.Split(text, "\n") {
+		line = textfile.Trim(line)
+		if line == "" || line[0] == '#' || strings.HasPrefix(line, minisignComment) {
+			continue
+		}
+		var key minisign.PublicKey
+		if key.UnmarshalText([]byte(line)) == nil {
+			k.minisign = append(k.minisign, key)
+		} else if err := k.addSSH(line); err != nil {
+			return fault.Invalid("line %d: %w", number+1, err)
+		}
+		found = true
+	}
+	if !found {
+		return fault.Invalid("it holds no key")
+	}
+	return nil
+}
+
+// Verify checks content by its detached signature. With none, content must be an OpenPGP clear-signed text and no more.
+func (k *Keys) Verify(content io.Reader, signature []byte) error {
+	if signature == nil {
+		_, unsigned, err := k.readClearSigned(content)
+		if err == nil && len(bytes.TrimSpace(unsigned)) > 0 {
+			return refuse("it has text outside its signed part")
+		}
+		return err
+	}
+	if isBinaryOpenPGP(signature) {
+		return k.verifyOpenPGP(content, bytes.NewReader(signature))
+	}
+	text := asText(signature)
+	switch {
+	case bytes.Contains(text, []byte(openPGPSignatureArmour)):
+		return k.verifyArmouredOpenPGP(content, text)
+	case bytes.Contains(text, []byte(sshArmour)):
+		return k.verifySSH(content, text)
+	case bytes.HasPrefix(text, []byte(minisignComment)):
+		return k.verifyMinisign(content, text)
+	}
+	return refuse("the signature is not one of OpenPGP, minisign or SSH")
+}
+
+// Option has a download or an opening verified as by [Keys.Verify], before anything gets its name or is read.
+func (k *Keys) Option(signature []byte) fetch.Option {
+	return fetch.WithVerifier(func(content io.Reader) error { return k.Verify(content, signature) })
+}
+
+// ReadSums is [fetch.ReadSums] for a checksum file that has that detached signature or, with
+// none, is clear-signed. Of a clear-signed one, only the signed part is read.
+func (k *Keys) ReadSums(r io.Reader, signature []byte) (*fetch.Sums, error) {
+	var signed []byte
+	var err error
+	if signature == nil {
+		signed, _, err = k.readClearSigned(r)
+	} else if signed, err = readAll(r); err == nil {
+		err = k.Verify(bytes.NewReader(signed), signature)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return fetch.ReadSums(bytes.NewReader(signed))
+}
+
+func refuse(format string, args ...any) error { return fault.New(fetch.ErrChecksum, format, args...) }
+
+var errAltered = refuse("the signature does not match the file")
+
+func readAll(r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxHeld+1))
+	if len(content) > maxHeld {
+		return nil, fault.New(fetch.ErrTooLarge, "it is over the limit of 256 MiB for what must be verified in memory")
+	}
+	return content, err
+}
+
+// asText undoes what an editor may have done to a key or a signature.
+func asText(content []byte) []byte {
+	text, _ := io.ReadAll(textfile.Decode(bytes.NewReader(content))) // it is in memory
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r"), []byte("\n")))
+}
