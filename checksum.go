@@ -74,7 +74,7 @@ func (s *Sums) Jobs() iter.Seq[Job] {
 
 // ReadSums reads a checksum file in the GNU, BSD, OpenSSL, PowerShell, gpg or
 // certutil layout, or with each name before its checksum. It passes over other
-// lines, and checks no signature.
+// lines. Package signature reads one that is signed.
 func ReadSums(r io.Reader) (*Sums, error) {
 	file, err := checksum.ParseFile(r)
 	if err != nil {

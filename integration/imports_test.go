@@ -19,7 +19,7 @@ func TestRootLinksNeitherTheCommandNorSSHNorCodecs(t *testing.T) {
 	linked := goList(t, "-deps", module)
 	for library, want := range map[string]bool{
 		"go-retryablehttp": true, "jlaffaye/ftp": true, "go-message": true,
-		"aws": false, "oauth2": false, "wire/store": false,
+		"aws": false, "oauth2": false, "wire/store": false, "openpgp": false, "minisign": false,
 		"cobra": false, "mpb": false, "crypto/ssh": false, "klauspost": false, "ulikunitz": false, "archive/": false, "\ntesting\n": false,
 	} {
 		if strings.Contains(linked, library) != want {

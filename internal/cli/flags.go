@@ -138,7 +138,7 @@ func (f *flags) defineSaving() {
 	set.BoolVar(&f.dryRun, "dry-run", false, "show what would be done, and write nothing")
 
 	set = f.group("Input")
-	set.StringArrayVarP(&f.inputs, "input", "i", nil, "read URLs from a `LIST`: a file, a URL or -")
+	set.StringArrayVarP(&f.inputs, "input", "i", nil, "read URLs from a `LIST` or a CSV table: a file, a URL or -")
 	set.Var(&f.columns, "column", "take a table's url, name, size or checksum from `ROLE=HEADING` (repeatable)")
 	set.StringArrayVar(&f.fallbacks, "fallback", nil, "try this `URL` too, for the same file (repeatable)")
 	set.StringVar(&f.base, "base", "", "resolve relative references against this `URL`")

@@ -120,7 +120,7 @@ type speller struct {
 
 // word reads to the end or, within braces, to the next comma or closing brace.
 func (s *speller) word(inBraces bool) (w word) {
-	for s.rest != "" && !(inBraces && strings.ContainsAny(s.rest[:1], ",}")) {
+	for s.rest != "" && (!inBraces || !strings.ContainsAny(s.rest[:1], ",}")) {
 		c, length := cutCount(s.rest)
 		switch {
 		case length > 0:

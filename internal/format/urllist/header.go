@@ -84,8 +84,10 @@ func asHeader(line string, chosen Columns) (best *header) {
 		if err != nil || len(knownRoles().url.find(cells, chosen.URL)) == 0 {
 			continue
 		}
-		if best == nil || len(cells) > len(best.headings) {
-			best = &header{separator: separator, headings: cells}
+		h := &header{separator: separator, headings: cells}
+		isAsWide := best != nil && h.width() == best.width()
+		if best == nil || h.width() > best.width() || isAsWide && len(cells) > len(best.headings) {
+			best = h
 		}
 	}
 	return best

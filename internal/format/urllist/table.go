@@ -98,7 +98,7 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 			continue
 		}
 		h := asHeader(line.Text, chosen)
-		if h != nil && !(mayBeRelative && h.width() == 1) && (best == nil || h.width() >= best.width()) {
+		if h != nil && (!mayBeRelative || h.width() > 1) && (best == nil || h.width() >= best.width()) {
 			best, number, taken = h, line.Number, i+1
 		}
 	}
@@ -127,6 +127,9 @@ func (h *header) hasURL(line string) bool {
 
 // splitRow takes a stray quote within a cell as it is, as spreadsheets do.
 func splitRow(text string, separator rune) (cells []string, err error) {
+	if separator != '\t' {
+		text = textfile.Trim(text)
+	}
 	cells = strings.Split(text, string(separator))
 	for isLazy := false; strings.Contains(text, `"`); isLazy = true {
 		reader := csv.NewReader(strings.NewReader(text))
