@@ -54,6 +54,14 @@ func (s *Sums) For(name string) *Sums {
 	return &named
 }
 
+// Required returns sums that refuse a file which they do not list, even if it has another
+// checksum. Of several such sums, one must list it.
+func (s *Sums) Required() *Sums {
+	required := *s
+	required.file.Required = true
+	return &required
+}
+
 // Jobs yields a job without a URL for each file that s names, for [Client.Verify].
 func (s *Sums) Jobs() iter.Seq[Job] {
 	return func(yield func(Job) bool) {

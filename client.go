@@ -53,6 +53,9 @@ func New(config Config) (*Client, error) {
 	c := &Client{config: config, rate: stream.NewRate(config.RateLimit)}
 	if config.CacheDir != "" {
 		c.cache = &cache.Cache{Dir: config.CacheDir}
+		if config.Policy.PublicOnly {
+			c.cache.Realm = "public "
+		}
 	}
 	env, err := config.env(c.dispatcher.CloseIdle)
 	if err != nil {

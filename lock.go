@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"iter"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/pin"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/uri"
 )
 
 // Lock reads each job's file, saves none, and writes their URLs, names and SHA-256s to the lock
@@ -31,6 +36,10 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 			return
 		}
 		lock.Renews, lock.Rechecks = s.renews, len(s.checks.Files) > 0 || !s.checks.Given.IsZero() || s.selection.SumsName != ""
+		if jobs == nil && len(lock.Entries()) == 0 {
+			fail(fault.New(fs.ErrNotExist, "%s has no pins", path))
+			return
+		}
 		if jobs == nil {
 			jobs = c.jobsOfLock(lock)
 		}
@@ -66,16 +75,17 @@ func WithRenewal() Option { return func(s *settings) { s.renews = true } }
 // first, and transfers nothing if it refuses one, or one has an error.
 func WithLocked() Option { return func(s *settings) { s.locked = true } }
 
-// nowhere is the URL of a job that has only a name.
-const nowhere = "file:///"
+// nowhere starts the URL of a job that has only a name.
+const nowhere = "file://nowhere/"
 
 // Verify judges the file that each job would save, in parallel and with no network. It is [Unchanged],
 // [Missing] or [Differs], and one without a checksum fails. A job that has a Name needs no URL.
 func (c *Client) Verify(ctx context.Context, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
+	root, _ := uri.Parse(nowhere)
 	located := func(yield func(Job) bool) {
 		for job := range jobs {
-			if job.Name != "" {
-				job.URL = cmp.Or(job.URL, nowhere)
+			if job.Name != "" && job.URL == "" {
+				job.URL = root.Join(strings.Split(filepath.ToSlash(job.Name), "/")...).String()
 			}
 			if !yield(job) {
 				return
@@ -93,7 +103,7 @@ func (c *Client) visitAll(ctx context.Context, op string, jobs iter.Seq[Job], op
 	visiting := func(s *settings) { s.visit, s.saving.DryRun = visit, true }
 	return func(yield func(Result) bool) {
 		for result := range c.DownloadAll(ctx, jobs, append(slices.Clip(options), visiting)...) {
-			if result.URL == nowhere {
+			if strings.HasPrefix(result.URL, nowhere) {
 				result.URL = ""
 			}
 			if failure, ok := errors.AsType[*Error](result.Err); ok {

@@ -2,7 +2,9 @@ package integration
 
 import (
 	"bytes"
+	"crypto/md5"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -196,4 +198,73 @@ func TestTheStoredLockAndCacheOpen(t *testing.T) {
 	must(t, os.WriteFile(lock, bytes.Replace(sample, []byte("lock 1"), []byte("lock 2"), 1), 0o644))
 	_, err = tally(client.Lock(t.Context(), lock, nil))
 	wantError(t, err, fs.ErrInvalid)
+}
+
+func TestALockHoldsNoLoginOfAWebURL(t *testing.T) {
+	t.Parallel()
+	url, dir := webtest.Start(t, webtest.Content(data, `"v1"`)).URL, t.TempDir()
+	lock, cache := filepath.Join(t.TempDir(), "lock"), t.TempDir()
+	withLogin := func(login string) string { return strings.Replace(url, "//", "//"+login+"@", 1) }
+	_, err := tally(newClient(t, fetch.Config{CacheDir: cache}).Lock(t.Context(), lock, jobs(withLogin("secret")+"/a", withLogin("ann:secret")+"/b")))
+	must(t, err)
+	pins, err := os.ReadFile(lock)
+	if err != nil || bytes.Contains(pins, []byte("secret")) {
+		t.Errorf("got %q, %v", pins, err)
+	}
+	offline := newClient(t, fetch.Config{CacheDir: cache, Offline: true})
+	_, err = tally(offline.DownloadAll(t.Context(), offline.ReadJobs(bytes.NewReader(pins), nil), fetch.WithDir(dir)))
+	must(t, err)
+}
+
+func TestAnOlderVersionInTheCacheCostsNoPart(t *testing.T) {
+	t.Parallel()
+	asMD5, err := fetch.ParseChecksum(fmt.Sprintf("%x", md5.Sum(newer)))
+	must(t, err)
+	for _, pin := range []fetch.Checksum{sha256Of(newer), asMD5} {
+		second := webtest.Content(newer, `"v2"`)
+		url := webtest.Start(t, inTurn(webtest.Content(data, `"v1"`), cutAfter(400, second), second)).URL
+		client := newClient(t, fetch.Config{CacheDir: t.TempDir()})
+		wantDownload(t, client, url, t.TempDir(), data, fetch.WithChecksum(sha256Of(data)))
+		dir := leavePart(t, url, fetch.WithChecksum(pin))
+		if result := wantDownload(t, client, url, dir, newer, fetch.WithChecksum(pin)); result.Status != fetch.Resumed {
+			t.Errorf("got %+v", result)
+		}
+	}
+}
+
+func TestAChangeToTheCacheWhileItIsReadIsAnError(t *testing.T) {
+	t.Parallel()
+	url, cache := webtest.Start(t, webtest.Content(data, `"v1"`)).URL, t.TempDir()
+	client, pin := newClient(t, fetch.Config{CacheDir: cache}), fetch.WithChecksum(sha256Of(data))
+	for _, damage := range [][]byte{data[:10], newer[:len(data)]} {
+		wantContent(t, client, url, data, pin)
+		r, err := client.Open(t.Context(), url, pin)
+		must(t, err)
+		must(t, os.WriteFile(cachedFiles(t, cache)[0], damage, 0o644))
+		if _, err := io.ReadAll(r); err == nil {
+			t.Errorf("%d wrong bytes were given", len(damage))
+		}
+		r.Close()
+	}
+}
+
+func TestAHitVouchesOnlyForThePlaceAndPolicyThatGaveIt(t *testing.T) {
+	t.Parallel()
+	good, bad := webtest.Start(t, reply(200, data)).URL, webtest.Start(t, reply(200, newer)).URL
+	cache, dir, pin := t.TempDir(), t.TempDir(), fetch.WithChecksum(sha256Of(data))
+	client := newClient(t, fetch.Config{CacheDir: cache})
+	wantContent(t, client, good, data, pin)
+	for range 2 {
+		wantDownload(t, client, bad, dir, data, pin, fetch.WithFallback(good))
+	}
+	_, err := readAll(t.Context(), client, bad, pin)
+	wantError(t, err, fetch.ErrChecksum)
+	_, err = readAll(t.Context(), newClient(t, fetch.Config{CacheDir: cache, Policy: fetch.Untrusted()}), good, pin)
+	wantError(t, err, fetch.ErrBlocked)
+
+	offline := newClient(t, fetch.Config{CacheDir: cache, Offline: true})
+	for url, want := range map[string]error{good: nil, bad: fetch.ErrBlocked} {
+		_, err = offline.Download(t.Context(), url, t.TempDir()+"/", pin, fetch.WithDryRun())
+		wantError(t, err, want)
+	}
 }

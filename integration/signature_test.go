@@ -31,7 +31,7 @@ func newPublisher(t *testing.T, tools ...string) publisher {
 			testenv.Missing(t, tool+" is not installed")
 		}
 	}
-	dir, err := os.MkdirTemp("", "gpg") // the path of its agent's socket must be short
+	dir, err := os.MkdirTemp("", "gpg") //nolint:usetesting // the path of its agent's socket must be short
 	must(t, err)
 	t.Cleanup(func() {
 		_ = exec.Command("gpgconf", "--homedir", dir, "--kill", "gpg-agent").Run() // there may be none
@@ -97,6 +97,7 @@ func TestOnlyTheSignedPartOfAClearSignedFileIsRead(t *testing.T) {
 		{ sha256sum tool.tar.gz; cat signed; sha256sum tool.tar.gz; } > padded`, 0, "")
 	p.run("fetch --signer good.pub --sums $U/padded $U/tool; fetch --signer good.pub $U/signed", 0, "")
 	p.wantVerdict("--signer good.pub --sums $U/padded", 10, "")
+	p.run(`echo "$U/tool.tar.gz#sha256=$(sha256sum < site/tool.tar.gz | cut -c-64)" | fetch -i - --signer good.pub --sums $U/signed`, 10, "no entry")
 	p.run("fetch --signer good.pub $U/padded", 10, "outside its signed part")
 	p.run("sed -i s/tool/tool.tar.gz/ site/signed; fetch --signer good.pub --sums $U/signed $U/tool", 10, "does not match")
 }
@@ -108,11 +109,14 @@ func TestAKeyThatIsNoLongerGood(t *testing.T) {
 		gpg --faked-system-time 20200601T000000 -u old -b site/tool`+get+"--signer old.pub", 10, "has expired")
 	p.run(`rm openpgp-revocs.d/*; gpg --quick-gen-key lost ed25519 sign; gpg -u lost -b site/tool; gpg --export lost > before.pub
 		sed 's/^:-/-/' openpgp-revocs.d/* | gpg --import; gpg --export lost > after.pub`+get+"--signer before.pub --signer after.pub", 10, "is revoked")
+	p.run("fetch verify --signer after.pub --signature site/tool.sig site/tool", 10, "is revoked")
+	p.run("gpg -a --export old > both; sed 's/^:-/-/' openpgp-revocs.d/* >> both"+get+"--signer both", 2, "revocation")
 	p.run("gpg --quick-gen-key weak rsa2048 sign; gpg --export weak > weak.pub; gpg -u weak --digest-algo SHA1 -b site/tool"+get+"--signer weak.pub", 10, "")
 	p.run("rm site/tool.sig; ssh-keygen -q -t ed25519 -N '' -f key; ssh-keygen -Y sign -n git -f key site/tool"+get+"--signer key.pub", 10, "namespace")
 	p.run("rm site/tool.sig; ssh-keygen -Y sign -n file -f key site/tool"+get+"--signer key", 2, "private key")
 	p.run(`echo "ann@example.org valid-before=\"20200101\" $(cat key.pub)" > signers`+get+"--signer signers", 2, "only namespaces")
 	p.run(`echo "ann@example.org namespaces=\"git\" $(cat key.pub)" > signers`+get+"--signer signers", 10, "not among")
+	p.run(`echo "@revoked $(cat key.pub)" > signers`+get+"--signer signers", 2, "only namespaces")
 	p.run(`echo "ann@example.org,bob@example.org $(cat key.pub)" > signers`+get+"--signer signers", 0, "saved")
 }
 

@@ -3,6 +3,7 @@ package signature
 import (
 	"bytes"
 	"cmp"
+	"crypto"
 	"errors"
 	"io"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
 	openpgp "github.com/ProtonMail/go-crypto/openpgp/v2"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -40,9 +42,14 @@ func (k *Keys) addOpenPGP(packets io.Reader) error {
 func (k *Keys) addArmouredOpenPGP(text []byte) (err error) {
 	before := len(k.openPGP)
 	for _, rest := range bytes.Split(text, []byte(openPGPKeyArmour))[1:] {
-		var block *armor.Block
-		if block, err = armor.Decode(bytes.NewReader(append([]byte(openPGPKeyArmour), rest...))); err == nil {
-			err = k.addOpenPGP(block.Body)
+		var packets []byte
+		packets, err = unarmour(openPGPKeyArmour, rest)
+		first, _ := packet.Read(bytes.NewReader(packets))
+		if _, isSignature := first.(*packet.Signature); isSignature {
+			return fault.Invalid("it has a revocation certificate apart from its key; import that with gpg, and export the key again")
+		}
+		if err == nil {
+			err = k.addOpenPGP(bytes.NewReader(packets))
 		}
 	}
 	if len(k.openPGP) > before {
@@ -51,13 +58,21 @@ func (k *Keys) addArmouredOpenPGP(text []byte) (err error) {
 	return fault.Invalid("its OpenPGP key cannot be read: %v", err)
 }
 
+// unarmour decodes the block that has that first line, and goes on with rest.
+func unarmour(firstLine string, rest []byte) ([]byte, error) {
+	block, err := armor.Decode(bytes.NewReader(append([]byte(firstLine), rest...)))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(block.Body)
+}
+
 // readClearSigned returns the signed text, and what stands around it.
 func (k *Keys) readClearSigned(r io.Reader) (signed, unsigned []byte, err error) {
-	content, err := readAll(r)
+	text, err := readAll(r)
 	if err != nil {
 		return nil, nil, err
 	}
-	text := asText(content)
 	block, after := clearsign.Decode(text)
 	if block == nil {
 		return nil, nil, refuse("the signature is missing: none was given, and the file is not clear-signed")
@@ -73,11 +88,11 @@ func (k *Keys) verifyArmouredOpenPGP(content io.Reader, text []byte) error {
 	}
 	var packets []io.Reader
 	for _, rest := range bytes.Split(text, []byte(openPGPSignatureArmour))[1:] {
-		block, err := armor.Decode(bytes.NewReader(append([]byte(openPGPSignatureArmour), rest...)))
+		block, err := unarmour(openPGPSignatureArmour, rest)
 		if err != nil {
 			return refuse("the OpenPGP signature cannot be read: %v", err)
 		}
-		packets = append(packets, block.Body)
+		packets = append(packets, bytes.NewReader(block))
 	}
 	return k.verifyOpenPGP(content, io.MultiReader(packets...))
 }
@@ -117,6 +132,8 @@ func (k *Keys) judge(candidate *openpgp.SignatureCandidate) error {
 		return refuse("the OpenPGP key %016X %s", id, whyUnfit(candidate.SignedByEntity, id, now))
 	case errors.Is(err, pgperrors.ErrSignatureExpired):
 		return refuse("the OpenPGP signature has expired, or is dated in the future")
+	case candidate.HashAlgorithm == crypto.SHA1:
+		return refuse("the OpenPGP signature uses SHA-1, which can be forged")
 	case err != nil:
 		return refuse("%v (%v)", errAltered, err)
 	}

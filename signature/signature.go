@@ -99,19 +99,23 @@ func (k *Keys) Option(signature []byte) fetch.Option {
 }
 
 // ReadSums is [fetch.ReadSums] for a checksum file that has that detached signature or, with
-// none, is clear-signed. Of a clear-signed one, only the signed part is read.
+// none, is clear-signed. Of a clear-signed one, only the signed part is read. The sums are [fetch.Sums.Required].
 func (k *Keys) ReadSums(r io.Reader, signature []byte) (*fetch.Sums, error) {
 	var signed []byte
 	var err error
 	if signature == nil {
-		signed, _, err = k.readClearSigned(r)
+		signed, _, err = k.readClearSigned(textfile.Decode(r))
 	} else if signed, err = readAll(r); err == nil {
 		err = k.Verify(bytes.NewReader(signed), signature)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return fetch.ReadSums(bytes.NewReader(signed))
+	sums, err := fetch.ReadSums(bytes.NewReader(signed))
+	if err != nil {
+		return nil, err
+	}
+	return sums.Required(), nil
 }
 
 func refuse(format string, args ...any) error { return fault.New(fetch.ErrChecksum, format, args...) }

@@ -33,7 +33,8 @@ func (k *Keys) addSSH(line string) error {
 		if !strings.EqualFold(name, "namespaces") {
 			return errors.New("of an SSH key's options, only namespaces is supported")
 		}
-		if !slices.Contains(strings.Split(strings.Trim(value, `"`), ","), sshNamespace) {
+		isOurs := func(namespace string) bool { return namespace == sshNamespace || namespace == "*" }
+		if strings.Contains(value, "!") || !slices.ContainsFunc(strings.Split(strings.Trim(value, `"`), ","), isOurs) {
 			return nil
 		}
 	}
@@ -41,7 +42,9 @@ func (k *Keys) addSSH(line string) error {
 	return nil
 }
 
-func isPrincipal(word string) bool { return !strings.Contains(word, "=") && word != "cert-authority" }
+func isPrincipal(word string) bool {
+	return !strings.Contains(word, "=") && word != "cert-authority" && !strings.HasPrefix(word, "@")
+}
 
 func (k *Keys) verifySSH(content io.Reader, text []byte) error {
 	signature, err := sshsig.Unarmor(text)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -28,9 +29,14 @@ func (a *app) lockCommand() *cobra.Command {
 		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
 			return err
 		}
+		if f.update { // its own pins would refuse whatever has changed
+			f.inputs = slices.DeleteFunc(f.inputs, func(list string) bool { return realPath(list) != "" && realPath(list) == realPath(f.lockPath()) })
+		}
 		return a.withSession(ctx, args, (*session).lock)
 	})
 }
+
+func (f *flags) lockPath() string { return cmp.Or(f.output, "fetch.lock") }
 
 func (s *session) lock(ctx context.Context) error {
 	r := s.newReport(true)
@@ -40,7 +46,7 @@ func (s *session) lock(ctx context.Context) error {
 	if !s.jobs.isNone() {
 		jobs = s.jobs.all
 	}
-	path := cmp.Or(s.flags.output, "fetch.lock")
+	path := s.flags.lockPath()
 	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst())...) {
 		r.add(result)
 	}

@@ -165,7 +165,7 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 
 func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err error) {
 	f := s.flags
-	if err := cmp.Or(f.conflict("checksum", "sums"), f.needs("signature", "signer"), f.conflict("signer", "tree-sums")); err != nil {
+	if err := cmp.Or(f.conflict("checksum", "sums"), f.needs("signature", "signer"), f.conflict("signer", "tree-sums range")); err != nil {
 		return nil, err
 	}
 	for _, text := range f.checksums {

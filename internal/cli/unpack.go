@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"log/slog"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 func (s *session) unpacker() archive.Unpacker {
@@ -79,7 +81,7 @@ func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *repor
 func (s *session) arePinned(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) (ok bool) {
 	ok = true
 	for result := range s.client.DownloadAll(ctx, jobs, append(slices.Clip(s.options), fetch.WithDryRun(), fetch.WithIfExists(fetch.Rename))...) {
-		if result.Err != nil {
+		if result.Err != nil && !errors.Is(result.Err, fault.GoOnline) {
 			ok = false
 			r.add(result)
 		}

@@ -1,7 +1,9 @@
 package download
 
 import (
+	"cmp"
 	"context"
+	"crypto"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -9,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -36,7 +39,7 @@ func shelfFor(job Job, places []*stream.Source, settings *Settings) *shelf {
 }
 
 func (s *shelf) keyOf(place *stream.Source) string {
-	return keyOf(version.Unsigned(place.URL), s.Settings)
+	return keyOf(version.Shareable(place.URL), s.Settings)
 }
 
 func (s *shelf) pins() (pins []string) {
@@ -46,44 +49,63 @@ func (s *shelf) pins() (pins []string) {
 	return pins
 }
 
-// candidates returns the notes that could be of the job's file. Without a checksum, its server must vouch for one.
-func (s *shelf) candidates(ctx context.Context) (notes []cache.Note) {
+// hit is a note that could be of the job's file, and the place that it is about.
+type hit struct {
+	cache.Note
+	place *stream.Source
+}
+
+func (h hit) sum() checksum.Sum {
+	sum, _ := checksum.Parse("sha256:" + h.SHA256) // the cache has checked its form
+	return sum
+}
+
+// hits returns what is worth verifying. Without a checksum, the server must vouch for it.
+func (s *shelf) hits(ctx context.Context) (hits []hit) {
+	if s == nil {
+		return nil
+	}
 	if s.job.Expected.IsZero() {
-		source := s.job.Source
-		note, found := s.Cache.Find(s.keyOf(source), "")
-		if !found || !s.Cache.Has(note) {
-			return nil
-		}
-		info, err := source.Probe(ctx)
-		if err != nil || !note.Version.Vouches(source.StampOf(info)) {
-			return nil
-		}
-		return []cache.Note{note}
+		return s.confirmed(ctx)
 	}
 	for _, place := range s.places {
 		for _, pin := range append(s.pins(), "") {
 			note, found := s.Cache.Find(s.keyOf(place), pin)
-			isNew := !slices.ContainsFunc(notes, func(other cache.Note) bool { return other.SHA256 == note.SHA256 })
-			if found && isNew && place.IsAllowed() {
-				notes = append(notes, note)
+			isNew := !slices.ContainsFunc(hits, func(other hit) bool { return other.SHA256 == note.SHA256 })
+			if h := (hit{note, place}); found && isNew && place.IsAllowed() && !s.rulesOut(h) && s.Cache.Has(note) {
+				hits = append(hits, h)
 			}
 		}
 	}
-	return notes
+	return hits
 }
 
-// find gives each candidate to take, which must verify the bytes that it will use, until one is right.
-// The file is the taker's if it succeeds.
-func (s *shelf) find(ctx context.Context, take func(cache.Note, *os.File) error) (found bool, err error) {
-	if s == nil {
-		return false, nil
+func (s *shelf) rulesOut(h hit) bool {
+	return slices.ContainsFunc(s.job.Expected.Sums(), func(pin checksum.Sum) bool { return pin.Algorithm() == crypto.SHA256 && pin != h.sum() })
+}
+
+func (s *shelf) confirmed(ctx context.Context) []hit {
+	source := s.job.Source
+	note, found := s.Cache.Find(s.keyOf(source), "")
+	if !found || !s.Cache.Has(note) {
+		return nil
 	}
-	for _, note := range s.candidates(ctx) {
-		file, err := s.Cache.Open(note)
+	info, err := source.Probe(ctx)
+	if err != nil || !note.Version.Vouches(source.StampOf(info)) {
+		return nil
+	}
+	return []hit{{note, source}}
+}
+
+// find gives each hit to take, which must verify the bytes that it will use, until one is right.
+// The file is the taker's if it succeeds.
+func (s *shelf) find(ctx context.Context, take func(hit, *os.File) error) (found bool, err error) {
+	for _, h := range s.hits(ctx) {
+		file, err := s.Cache.Open(h.Note)
 		if err != nil {
 			continue
 		}
-		err = s.offer(note, file, take)
+		err = s.offer(h, file, take)
 		if err == nil {
 			return true, nil
 		}
@@ -91,7 +113,7 @@ func (s *shelf) find(ctx context.Context, take func(cache.Note, *os.File) error)
 		switch {
 		case errors.Is(err, errDamaged):
 			s.Logger.WarnContext(ctx, "dropped a damaged file from the cache", "url", s.job.Source.URL.Redacted())
-			s.Cache.Drop(note)
+			s.Cache.Drop(h.Note)
 		case !errors.Is(err, checksum.ErrMismatch):
 			return false, err
 		}
@@ -101,23 +123,22 @@ func (s *shelf) find(ctx context.Context, take func(cache.Note, *os.File) error)
 
 var errDamaged = errors.New("the cache's file is not the one that it is named for")
 
-func (s *shelf) offer(note cache.Note, file *os.File, take func(cache.Note, *os.File) error) error {
+// offer goes by the file's own size, so that a damaged note costs no good file.
+func (s *shelf) offer(h hit, file *os.File, take func(hit, *os.File) error) error {
 	info, err := file.Stat()
-	switch {
-	case err != nil, info.Size() != note.Size:
+	if err != nil {
 		return errDamaged
-	case s.job.checkSize(note.Size) != nil:
-		return checksum.ErrMismatch
 	}
-	if err := s.job.Source.CheckSize(note.Size); err != nil {
-		return err
+	h.Size = info.Size()
+	if err := cmp.Or(s.job.checkSize(h.Size), s.job.Source.CheckSize(h.Size)); err != nil {
+		return checksum.ErrMismatch // the source is to say whether it is so
 	}
-	return take(note, file)
+	return take(h, file)
 }
 
 // verify judges content by its note, and then by the job.
-func (s *shelf) verify(ctx context.Context, note cache.Note, content io.ReaderAt) error {
-	own, _ := checksum.Parse("sha256:" + note.SHA256) // the cache has checked its form
+func (s *shelf) verify(ctx context.Context, note hit, content io.ReaderAt) error {
+	own := note.sum()
 	err := newHasher(s.job.Expected.With(own, checksum.Trust{}), nil, content).verify(ctx, note.Size)
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -129,7 +150,7 @@ func (s *shelf) verify(ctx context.Context, note cache.Note, content io.ReaderAt
 	return err
 }
 
-func (s *shelf) describe(note cache.Note) schemes.Info {
+func (s *shelf) describe(note hit) schemes.Info {
 	return schemes.Info{URL: s.job.Source.URL.WithoutUser(), Name: note.Name, Size: note.Size, ModTime: note.Version.ModTime, MediaType: note.MediaType}
 }
 
@@ -163,7 +184,7 @@ func (s *shelf) keep(ctx context.Context, content io.ReaderAt, size int64, info 
 		return
 	}
 	defer draft.Discard()
-	if _, err := io.Copy(draft, io.NewSectionReader(content, 0, size)); err != nil {
+	if _, err := io.Copy(draft, pause.UntilDone(ctx, io.NewSectionReader(content, 0, size))); err != nil {
 		s.warn(ctx, err)
 		return
 	}
@@ -176,36 +197,52 @@ func (s *shelf) warn(ctx context.Context, err error) {
 
 func (d *download) shelf() *shelf { return shelfFor(d.job, d.places, d.settings) }
 
-// saveFromCache verifies the copy and not the original, which could change in between.
 func (d *download) saveFromCache(ctx context.Context) (served bool, err error) {
 	s := d.shelf()
-	return s.find(ctx, func(note cache.Note, file *os.File) error {
-		if d.old.isProtected() && note.Size != d.old.info.Size() {
-			return conflict(d.target.path(), d.permission())
+	return s.find(ctx, func(h hit, file *os.File) error {
+		if d.draft != nil || d.old.isProtected() { // a wrong hit must cost no part, and cause no conflict
+			if err := s.verify(ctx, h, file); err != nil {
+				return err
+			}
 		}
-		err := d.prepareDraft(-1, nil) // room that is set aside would keep the disk from sharing blocks
+		err := d.commitCopy(ctx, s, h, file)
 		if err == nil {
-			_, err = d.draft.Fill(0, file)
-			err = fault.Local(err)
+			d.outcome.ServedBy, d.outcome.Info = FromCache, s.describe(h)
+			return file.Close()
 		}
-		if err == nil {
-			err = s.verify(ctx, note, d.draft)
-		}
-		if err == nil {
-			err = d.commit(ctx, note.Version, note.Size, false)
-		}
-		if err != nil {
-			d.discardDraft()
-		}
+		d.discardDraft()
 		if errors.Is(err, errDiffers) {
 			return conflict(d.target.path(), d.permission())
 		}
-		if err == nil {
-			d.outcome.ServedBy, d.outcome.Info = FromCache, s.describe(note)
-			file.Close()
-		}
 		return err
 	})
+}
+
+// commitCopy verifies the copy, since the original could change in between.
+func (d *download) commitCopy(ctx context.Context, s *shelf, h hit, file *os.File) error {
+	if err := d.prepareDraft(-1, nil); err != nil { // room that is set aside would keep the disk from sharing blocks
+		return err
+	}
+	copied, err := d.draft.Fill(0, file)
+	if err != nil {
+		return fault.Local(err)
+	}
+	h.Size = copied
+	if err := s.verify(ctx, h, d.draft); err != nil {
+		return err
+	}
+	own := d.source.key
+	defer func() { d.source.key = own }()
+	d.source.key = keyOf(version.Unsigned(h.place.URL), d.settings) // the file's origin is the place that gave it
+	return d.commit(ctx, h.Version, h.Size, false)
+}
+
+// checkWithinReach is for a dry run, which would not meet the refusal otherwise.
+func (d *download) checkWithinReach(ctx context.Context) error {
+	if d.job.Source.IsOutOfReach() && len(d.shelf().hits(ctx)) == 0 {
+		return dispatch.ErrOffline
+	}
+	return nil
 }
 
 // cacheKept adds a file that was in place, if it came from this source: any other could
@@ -215,7 +252,7 @@ func (d *download) cacheKept(ctx context.Context) {
 	if s == nil || s.DryRun || d.job.Expected.IsZero() || !d.old.ours || d.old.noted.Source != d.source.key {
 		return
 	}
-	note, found := s.Cache.Find(d.source.key, append(s.pins(), "")[0])
+	note, found := s.Cache.Find(s.keyOf(d.job.Source), append(s.pins(), "")[0])
 	if found && s.Cache.Has(note) {
 		return
 	}

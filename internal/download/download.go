@@ -222,6 +222,7 @@ func (d *download) try(ctx context.Context) error {
 		d.cacheKept(ctx)
 	case d.settings.DryRun:
 		d.outcome.Status = Saved
+		return d.checkWithinReach(ctx)
 	default:
 		if served, err := d.saveFromCache(ctx); served || err != nil {
 			return err

@@ -9,8 +9,8 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
-	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
@@ -43,10 +43,12 @@ func Open(ctx context.Context, job Job, settings *Settings, how Reading) (r *res
 
 func openAt(ctx context.Context, job Job, places []*stream.Source, settings *Settings, how Reading) (r *resource.Reader, err error) {
 	s := shelfFor(job, places, settings)
-	found, err := s.find(ctx, func(note cache.Note, file *os.File) error {
-		r = resource.OfCopy(ctx, job.Source, s.describe(note), file, note.Size, func() { file.Close() })
+	found, err := s.find(ctx, func(h hit, file *os.File) error {
+		// It is hashed now, while the source can still stand in, and again as it is read.
+		content := checksum.Expected{}.With(h.sum(), checksum.Trust{}).Reader(io.NewSectionReader(file, 0, h.Size), h.Size, func() error { return nil })
+		r = resource.OfCopy(ctx, job.Source, s.describe(h), content, h.Size, func() { file.Close() })
 		r.ServedBy = FromCache
-		return s.verify(ctx, note, file)
+		return s.verify(ctx, h, file)
 	})
 	if found || err != nil {
 		return r, err
@@ -90,7 +92,7 @@ func openSaved(ctx context.Context, job Job, settings Settings) (*resource.Reade
 	if err != nil {
 		return nil, fault.Local(err)
 	}
-	defer os.RemoveAll(dir) // where an open file can be removed, even a kill then leaves nothing
+	defer os.RemoveAll(dir) // where an open file can be removed, a kill during the reading leaves nothing
 	folder := &disk.Folder{Path: dir}
 	defer folder.Close()
 	if report, name := job.Progress, job.Name; report != nil {

@@ -9,13 +9,13 @@ import (
 
 func TestCurlRangesAreRefusedWithTheirSpelling(t *testing.T) {
 	for glob, want := range map[string]string{
-		"p[1-10].nc":               "{1,2,3,4,5,6,7,8,9,10}",
-		"[08-11]":                  "{08,09,10,11}",
-		"[001-100]":                "{001,002,...,100}",
-		"[1-20:5]":                 "{1,6,11,16}",
-		"[1-9:4]":                  "{1,5,9}",
-		"[a-c][a-e:2]":             "{a,c,e}",
-		"[1-99999999999999999999]": "{1,",
+		"p[1-10].nc":               "{1..10}",
+		"[08-11]":                  "{08..11}",
+		"[001-100]":                "{001..100}",
+		"[1-20:5]":                 "{1..20..5}",
+		"[1-9:4]":                  "{1..9..4}",
+		"[a-c][a-e:2]":             "{a..e..2}",
+		"[1-99999999999999999999]": "{1..",
 	} {
 		err := validate([]string{glob})
 		if !errors.Is(err, fs.ErrInvalid) || !strings.Contains(err.Error(), want) {

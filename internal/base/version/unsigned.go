@@ -75,3 +75,12 @@ func nameIn(pair string) string {
 	name, _, _ := strings.Cut(pair, "=")
 	return strings.ToLower(uri.Unescape(name))
 }
+
+// Shareable returns u without its password, signature and fragment. On the web, the user name goes too, since it may be a token.
+func Shareable(u *uri.URL) *uri.URL {
+	u = Unsigned(u).WithUser(u.User(), "").WithoutFragment()
+	if u.Scheme() == "http" || u.Scheme() == "https" {
+		return u.WithoutUser()
+	}
+	return u
+}

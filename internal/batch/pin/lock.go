@@ -13,9 +13,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -26,6 +28,7 @@ import (
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/uri"
 )
 
 // Lock is a lock file that is being added to. Visit is safe for concurrent use.
@@ -35,7 +38,8 @@ type Lock struct {
 
 	path string
 	// stored is the file as it was read.
-	stored []byte
+	stored           []byte
+	toldOfUncompared sync.Once
 
 	// mu guards entries, which are by their paths.
 	mu      sync.Mutex
@@ -111,8 +115,14 @@ func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.S
 	if len(entry.Fallbacks) == 0 && entry.AsKey == old.AsKey {
 		entry.Fallbacks = old.Fallbacks
 	}
-	if mustRead && entry.AsKey != job.Source.URL.WithoutFragment().String() {
-		settings.Logger.WarnContext(ctx, "the lock leaves out this URL's password or signature", "url", job.Source.URL.Redacted())
+	if mustRead {
+		for _, place := range append([]*stream.Source{job.Source}, job.Fallbacks...) {
+			warnOfSecrets(ctx, settings.Logger, place.URL)
+		}
+	} else if len(job.Expected.Sums()) > 1 {
+		l.toldOfUncompared.Do(func() {
+			settings.Logger.WarnContext(ctx, "pins were kept without comparing them with the list's checksums of other kinds; renewing them does that")
+		})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -146,8 +156,19 @@ func entryFor(job download.Job) urllist.Entry {
 	return entry
 }
 
-func withoutSecrets(source *stream.Source) string {
-	return version.Unsigned(source.URL).WithUser(source.URL.User(), "").WithoutFragment().String()
+func withoutSecrets(source *stream.Source) string { return version.Shareable(source.URL).String() }
+
+// likeSecret matches a parameter that may be a login, or may as well choose the file.
+var likeSecret = regexp.MustCompile(`(?i)(token|passw|secret|key|auth)[^=&]*=`)
+
+func warnOfSecrets(ctx context.Context, logger *slog.Logger, u *uri.URL) {
+	locked := version.Shareable(u)
+	if locked.String() != u.WithoutFragment().String() {
+		logger.WarnContext(ctx, "the lock leaves out this URL's login or signature", "url", u.Redacted())
+	}
+	if likeSecret.MatchString(locked.Query()) {
+		logger.WarnContext(ctx, "the lock keeps this URL's query, which may hold a secret", "url", u.Redacted())
+	}
 }
 
 func hash(ctx context.Context, job download.Job, settings *download.Settings, outcome *download.Outcome) error {

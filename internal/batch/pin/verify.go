@@ -37,7 +37,7 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 	defer file.Close()
 	outcome.Status, outcome.Size = download.Unchanged, info.Size()
 	err = job.Matches(ctx, file, info.Size())
-	if errors.Is(err, fault.ErrChecksum) {
+	if errors.Is(err, fault.ErrChecksum) && !job.Expected.HasJudge() { // a judge has its reason to give
 		outcome.Status, err = reconcile.Differs, nil
 	}
 	return outcome, err

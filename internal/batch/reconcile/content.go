@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -66,7 +67,7 @@ func (s Side) hash(ctx context.Context, u *uri.URL, algorithm string) (digest.Di
 	}
 	block := hashBlocks.Get().(*[hashBlock]byte)
 	defer hashBlocks.Put(block)
-	_, err = io.CopyBuffer(hasher, untilDone{ctx, body}, block[:])
+	_, err = io.CopyBuffer(hasher, pause.UntilDone(ctx, body), block[:])
 	return hasher.Sum(), stamp, err
 }
 
@@ -98,16 +99,4 @@ func openLocal(u *uri.URL) (io.ReadCloser, version.Stamp, error) {
 		return nil, version.Stamp{}, err
 	}
 	return local, version.Of(schemes.Info{Size: stat.Size(), ModTime: stat.ModTime()}), nil
-}
-
-type untilDone struct {
-	ctx    context.Context
-	source io.Reader
-}
-
-func (r untilDone) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.source.Read(p)
 }

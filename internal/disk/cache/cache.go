@@ -29,7 +29,11 @@ const (
 var hashName = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Cache is a folder, which is made when there is something to keep.
-type Cache struct{ Dir string }
+type Cache struct {
+	Dir string
+	// Realm, if not empty, keeps these notes apart from those of callers who may fetch more.
+	Realm string
+}
 
 // Note says what a source once gave.
 type Note struct {
@@ -46,7 +50,7 @@ func (c *Cache) path(folder, name string) string { return filepath.Join(c.Dir, f
 
 // notePath takes pin, a checksum, or nothing for what the source gave last.
 func (c *Cache) notePath(source, pin string) string {
-	return c.path(notesFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(source+" "+pin))))
+	return c.path(notesFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(c.Realm+source+" "+pin))))
 }
 
 // Find returns the note of the file that source gave with that checksum or, if pin is empty, gave last.

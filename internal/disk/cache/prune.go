@@ -59,10 +59,11 @@ func usageOf(files []stored) Usage {
 	return usage
 }
 
-// Usage returns what the cache holds, without its notes.
+// Usage returns what the cache holds. Its bytes include the drafts, but not the notes.
 func (c *Cache) Usage() (Usage, error) {
-	files, err := c.list(filesFolder)
-	return usageOf(files), err
+	files, filesErr := c.list(filesFolder)
+	drafts, draftsErr := c.list(draftsFolder)
+	return Usage{len(files), usageOf(files).Bytes + usageOf(drafts).Bytes}, errors.Join(filesErr, draftsErr)
 }
 
 // Prune removes the files last used before that time, and then the least recently

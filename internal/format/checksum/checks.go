@@ -25,6 +25,8 @@ type Checks struct {
 type TrustedFile struct {
 	File  *File
 	Trust Trust
+	// Required says that no other checksum does for a file that it, and its like, do not list.
+	Required bool
 }
 
 // For returns all the checksums of u, saved under those names. trust is in
@@ -49,7 +51,8 @@ func (c Checks) Direct(u *uri.URL, trust Trust) (Expected, error) {
 // AddListed adds what each checksum file says. A file that none lists needs
 // another checksum from the caller.
 func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expected, error) {
-	var unlisted error
+	var unlisted, unvouched error
+	var isVouched bool
 	for _, listed := range c.Files {
 		sum, err := listed.File.Lookup(append([]string{strings.Join(filename.Segments(u), "/")}, names...)...)
 		if errors.Is(err, ErrUnlisted) {
@@ -58,6 +61,12 @@ func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expec
 			return expected, err
 		}
 		expected = expected.With(sum, listed.Trust)
+		if listed.Required {
+			isVouched, unvouched = isVouched || err == nil, cmp.Or(unvouched, err)
+		}
+	}
+	if !isVouched && unvouched != nil {
+		return expected, unvouched
 	}
 	if expected.trust.FromCaller {
 		return expected, nil

@@ -43,7 +43,7 @@ func (e Expected) HasJudge() bool { return len(e.judges) > 0 }
 func (e Expected) AskJudges(file io.ReaderAt, size int64) error {
 	for _, judge := range e.judges {
 		if err := judge(io.NewSectionReader(file, 0, size)); err != nil {
-			return fault.Mark(ErrMismatch, err)
+			return fault.New(ErrMismatch, "failed check: %w", err)
 		}
 	}
 	return nil

@@ -23,15 +23,16 @@ type role struct {
 
 type roles struct{ url, name, size, checksum role }
 
+const algorithm = `(md5|sha(?:1|224|256|384|512))`
+
 // knownRoles match a heading's letters and digits, in lower case.
 var knownRoles = sync.OnceValue(func() roles {
 	whole := func(pattern string) *regexp.Regexp { return regexp.MustCompile("^(?:" + pattern + ")$") }
-	const algorithm = `(md5|sha(?:1|224|256|384|512))`
 	return roles{
-		url:      role{"url", whole(`(download|file|data)?(url|uri|link|href)s?`), whole(`.*(url|link)|download`)},
+		url:      role{"url", whole(`(download|file|data)?(url|uri|link|href)s?`), whole(`.{2,}(url|link)|download`)},
 		name:     role{"name", whole(`(file|local|output|relative)?(name|path)|out|output|saveas`), whole(`file`)},
 		size:     role{"size", whole(`(file)?(size|bytes|size(in)?bytes)|contentlength`), whole(`length`)},
-		checksum: role{"checksum", whole(`(?:file|checksum|hash)?` + algorithm + `?(?:sum|checksum|hash|digest)?`), whole(`integrity`)},
+		checksum: role{"checksum", whole(`(?:file|checksum|hash)?` + algorithm + `?(?:sum|checksum|hash|digest)?`), whole(`integrity|(?:content|data|x)?` + algorithm + `(?:sum|checksum|hash|digest)?(?:hex|value)?`)},
 	}
 })
 
@@ -60,7 +61,8 @@ func (r role) find(headings []string, chosen string) []int {
 	if usual := matching(r.isUsual); len(usual) > 0 {
 		return usual
 	}
-	return matching(r.likely.MatchString)
+	isPath := func(column int) bool { return strings.ContainsAny(headings[column], "/.=") }
+	return slices.DeleteFunc(matching(r.likely.MatchString), isPath)
 }
 
 // isUsual leaves "file" to the name, though the checksum's pattern has it as a prefix.
@@ -129,8 +131,11 @@ func (h *header) only(r role, chosen string) (column int, err error) {
 
 // algorithmOf returns the one that a checksum's heading names, or nothing.
 func algorithmOf(heading string) string {
-	if match := knownRoles().checksum.usual.FindStringSubmatch(plainHeading(heading)); match != nil {
-		return match[1]
+	known := knownRoles().checksum
+	for _, pattern := range []*regexp.Regexp{known.usual, known.likely} {
+		if match := pattern.FindStringSubmatch(plainHeading(heading)); match != nil {
+			return match[1]
+		}
 	}
 	return ""
 }

@@ -33,7 +33,7 @@ func ReadAny(r io.Reader, chosen Columns, mayBeRelative bool) iter.Seq[Entry] {
 		switch {
 		case h == nil && chosen != Columns{}:
 			yield(Entry{Line: 1, Err: fault.Invalid("columns were chosen, but no row near the top names the one with the URLs")})
-		case h == nil:
+		case h == nil, h.width() == 1 && h.separator == '\t' && chosen == Columns{URL: chosen.URL}: // a list with a heading
 			readList(lines.all)(yield)
 		default:
 			if err := h.assign(chosen); err != nil {
@@ -91,7 +91,7 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 	for i := range maxPreamble {
 		line, ok := q.peek(i)
 		text := textfile.Trim(line.Text)
-		if !ok || startsWithScheme(strings.TrimLeft(text, `"`)) || best != nil && best.hasURL(line.Text) {
+		if !ok || isOfAList(text) || best != nil && best.hasURL(line.Text) {
 			break
 		}
 		if isComment(text) {
@@ -104,6 +104,15 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 	}
 	q.ahead = q.ahead[taken:]
 	return best, number
+}
+
+// isOfAList reports a line that starts with a URL, or is an option.
+func isOfAList(text string) bool {
+	text = strings.ToLower(strings.TrimLeft(text, `"`))
+	_, _, isOption := cutOption(text, false)
+	scheme, rest, _ := strings.Cut(text, ":")
+	isShortURL := slices.Contains([]string{"data", "file", "mailto"}, scheme) && rest != "" && rest[0] != ' '
+	return isOption || isShortURL || startsWithScheme(text)
 }
 
 // isComment is false for the heading of a column that numbers the rows.
@@ -202,9 +211,6 @@ func cell(cells []string, column int) string {
 }
 
 func (h *header) fill(entry *Entry, cells []string) error {
-	if len(h.headings) == 1 { // nothing is separated, so a comma is the URL's own
-		cells = []string{strings.TrimRight(strings.Join(cells, string(h.separator)), string(h.separator))}
-	}
 	entry.URL, entry.Out = cell(cells, h.url), cell(cells, h.name)
 	entry.AsKey = entry.URL
 	switch {
@@ -212,6 +218,10 @@ func (h *header) fill(entry *Entry, cells []string) error {
 		return fmt.Errorf("the row has more cells than the header; put quotes around one that holds a %q", h.separator)
 	case entry.URL == "":
 		return errors.New("the row has no URL")
+	case strings.Contains(entry.URL+entry.Out, "\n"):
+		return errors.New("its name or URL has a line break, as from a stray quote")
+	case strings.HasSuffix(entry.Out, "/"):
+		entry.Dir, entry.Out = entry.Out, ""
 	}
 	// Only a plain count is exact: 1.2 MB and 1.2E+11 are rounded, and 1,234 may be either.
 	if size, err := strconv.ParseUint(cell(cells, h.size), 10, 63); err == nil {

@@ -39,10 +39,14 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 			"line 2: a quote is not closed at the end of its cell", "http://h/b 0", "line 4: the row has no URL",
 			"line 5: the row has more cells than the header; put quotes around one that holds a ','",
 		},
-		"url,sha256\nhttp://h/a," + md5Hex: {`line 2: the column "sha256": a sha256 checksum is 64 hex digits`},
-		"url,link\nhttp://h/a,http://h/b":  {`line 1: the url could be in any of the columns "url", "link"`},
-		"# url, name\nhttp://h/a\n out=x":  {"http://h/a x 0"},
-		"http://h/a\n out=link":            {"http://h/a link 0"},
+		"Links\nhttp://h/a\n out=z\nhttp://h/b # note": {"http://h/a z 0", "http://h/b 0"},
+		"h/a\nh/curl\nhttp://h/b":                      {"h/a 0", "h/curl 0", "http://h/b 0"},
+		"url,MD5 (hex)\nhttp://h/a," + md5Hex:          {"http://h/a 0 md5:" + md5Hex},
+		"url,name\nhttp://h/a,\"x\nhttp://h/b,y\"":     {"line 2: its name or URL has a line break, as from a stray quote"},
+		"url,sha256\nhttp://h/a," + md5Hex:             {`line 2: the column "sha256": a sha256 checksum is 64 hex digits`},
+		"url,link\nhttp://h/a,http://h/b":              {`line 1: the url could be in any of the columns "url", "link"`},
+		"# url, name\nhttp://h/a\n out=x":              {"http://h/a x 0"},
+		"http://h/a\n out=link":                        {"http://h/a link 0"},
 	} {
 		for how, saved := range testfile.Saved(text) {
 			got := summary(ReadAny(saved, Columns{}, false))
@@ -57,7 +61,7 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 }
 
 func TestARelativeReferenceIsNoHeading(t *testing.T) {
-	for _, text := range []string{"link\nother\n", "a\n out=permalink\nb\n"} {
+	for _, text := range []string{"link\nother\n", "a\n out=Smith, curl\nb\n", "a\nreport,final.url\nb\n", "data:,link\nhttp://h/b\n", "h/a\nh/curl\nhttp://h/b"} {
 		if got, want := summary(ReadAny(strings.NewReader(text), Columns{}, true)), summary(Read(strings.NewReader(text))); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q; want %q", text, got, want)
 		}

@@ -4,27 +4,15 @@ import (
 	"context"
 	"io"
 
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )
 
 // OfCopy reads a verified, local copy of source, which has that length. Close calls release.
-func OfCopy(ctx context.Context, source *stream.Source, info schemes.Info, file io.ReaderAt, length int64, release func()) *Reader {
-	content := untilDone{ctx, io.NewSectionReader(file, 0, length)}
-	return &Reader{Info: info, Length: length, source: source, verified: content, held: []func(){release}}
-}
-
-type untilDone struct {
-	ctx    context.Context
-	source io.Reader
-}
-
-func (r untilDone) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.source.Read(p)
+func OfCopy(ctx context.Context, source *stream.Source, info schemes.Info, content io.Reader, length int64, release func()) *Reader {
+	return &Reader{Info: info, Length: length, source: source, verified: pause.UntilDone(ctx, content), held: []func(){release}}
 }
 
 // Tap has w see all that r gives, and calls whole once that has proved to be the
@@ -44,7 +32,7 @@ type tap struct {
 func (t *tap) Read(p []byte) (int, error) {
 	n, err := t.source.Read(p)
 	t.left -= int64(n)
-	isEnd := err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	isEnd := err == io.EOF
 	if t.whole != nil && (isEnd || err == nil && n > 0 && t.left == 0) {
 		t.whole()
 		t.whole = nil
