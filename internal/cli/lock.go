@@ -14,7 +14,7 @@ import (
 const lockFlags = "Lock Cache Folders output keep-path dry-run input column fallback checksum sums tree-sums signer signature max-size accept-html"
 
 func (a *app) lockCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "lock [flags] URL...", Short: "Write URLs and their SHA-256s to a lock file, fetch.lock unless -o names another", Example: `  fetch lock https://example.org/a.iso
+	cmd := &cobra.Command{Use: "lock [flags] URL...", Short: "Pin URLs to their SHA-256s in a lock file", Example: `  fetch lock https://example.org/a.iso        adds it to ./fetch.lock
   fetch lock -i manifest.csv -o data.lock
   fetch lock --update
   fetch -i fetch.lock --locked -d inputs`}

@@ -85,7 +85,8 @@ func (c *copier) lastChange(f *file, now time.Time) time.Time {
 // timeFor returns the time for the copy of f, as it was opened. One that could yet
 // stand for another version is put back, so that the next run looks again.
 func timeFor(f *file, opened schemes.Info) time.Time {
-	isListedFiner := !f.info.Approximate && opened.ModTime.Equal(f.info.ModTime.Truncate(time.Second)) // as on S3
+	listed := f.info.ModTime
+	isListedFiner := listed.Nanosecond() != 0 && opened.ModTime.Equal(listed.Truncate(time.Second)) // as on S3
 	if isListedFiner || opened.ModTime.IsZero() && f.info.Approximate {
 		opened = f.info
 	}
