@@ -305,3 +305,15 @@ func TestARoughTimeDecidesNoAgeNearTheBound(t *testing.T) {
 	p.wantFailure(errors.ErrUnsupported, fetch.WithOlderThan(time.Now().Add(-time.Hour)))
 	p.to.check(testfile.Tree{"old": "2"})
 }
+
+func TestSyncIsIdleAfterAFreshFileFromAServerWhoseDateLags(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, "s3", "sftp")
+	p.bucket.Intercept(func(w http.ResponseWriter, r *s3test.Request) {
+		w.Header().Set("Date", time.Now().Add(-900*time.Millisecond).UTC().Format(http.TimeFormat))
+		p.bucket.Serve(w, r)
+	})
+	p.from.write("f", "1", time.Now().Truncate(time.Second))
+	p.want(statuses{fetch.Saved: 1})
+	p.want(statuses{fetch.Unchanged: 1})
+}

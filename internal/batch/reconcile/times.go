@@ -3,6 +3,7 @@ package reconcile
 import (
 	"errors"
 	"io/fs"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -90,7 +91,9 @@ func timeFor(f *file, opened schemes.Info) time.Time {
 	if isListedFiner || opened.ModTime.IsZero() && f.info.Approximate {
 		opened = f.info
 	}
-	if opened.ModTime.IsZero() || isSettled(opened, time.Now()) {
+	// A server's Date may lag by a second, as one that is cached does, but a later one is proof.
+	date, _ := http.ParseTime(opened.Header.Get("Date"))
+	if opened.ModTime.IsZero() || date.Unix() > opened.ModTime.Unix() || isSettled(opened, time.Now()) {
 		return opened.ModTime
 	}
 	return opened.ModTime.Add(-clockSlack)
