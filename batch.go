@@ -5,7 +5,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
@@ -61,7 +60,7 @@ func (j Job) With(options ...Option) Job {
 func (j Job) Options() []Option {
 	options := []Option{func(s *settings) {
 		s.checks.Given = s.checks.Given.With(j.Checksum.sum, checksum.Trust{FromCaller: j.From == "", Secure: j.From == ""})
-		s.fallbacks = slices.Concat(s.fallbacks, strings.FieldsFunc(j.fallbacks, func(r rune) bool { return r == '\n' }))
+		s.fallbacks = slices.Concat(s.fallbacks, batch.SplitFallbacks(j.fallbacks))
 		s.size = j.size
 	}}
 	if j.options != nil {

@@ -36,12 +36,13 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 			return
 		}
 		lock.Renews, lock.Rechecks = s.renews, len(s.checks.Files) > 0 || !s.checks.Given.IsZero() || s.selection.SumsName != ""
-		if jobs == nil && len(lock.Entries()) == 0 {
-			fail(fault.New(fs.ErrNotExist, "%s has no pins", path))
-			return
-		}
 		if jobs == nil {
-			jobs = c.jobsOfLock(lock)
+			pinned := c.jobsOfLock(lock)
+			if len(pinned) == 0 {
+				fail(fault.New(fs.ErrNotExist, "%s has no pins", path))
+				return
+			}
+			jobs = slices.Values(pinned)
 		}
 		isWhole := true
 		for result := range c.visitAll(ctx, "lock", jobs, options, lock.Visit) {
@@ -59,13 +60,12 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 	}
 }
 
-func (c *Client) jobsOfLock(lock *pin.Lock) iter.Seq[Job] {
-	var jobs []Job
+func (c *Client) jobsOfLock(lock *pin.Lock) (jobs []Job) {
 	for _, entry := range lock.Entries() {
 		entry.Checksum = checksum.Sum{} // the lock knows it, and may renew it
 		jobs = append(jobs, c.jobOf(entry, nil))
 	}
-	return slices.Values(jobs)
+	return jobs
 }
 
 // WithRenewal makes [Client.Lock] read the files that have a pin too, and pin what they are now.

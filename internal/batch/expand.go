@@ -36,6 +36,11 @@ func refusal(it *item, err error) Outcome {
 	return it.failed(err)
 }
 
+// SplitFallbacks returns the URLs in [Job.Fallbacks].
+func SplitFallbacks(lines string) []string {
+	return strings.FieldsFunc(lines, func(r rune) bool { return r == '\n' })
+}
+
 // itemFor checks a job. With an error, it returns an item too if the URL parses.
 func (b *batch) itemFor(job Job) (*item, error) {
 	scope := cmp.Or(job.Scope, b.scope)
@@ -46,7 +51,7 @@ func (b *batch) itemFor(job Job) (*item, error) {
 	it := newItem(scope, u, scope.Dir, job.Name)
 	it.index, it.sum = b.read, job.Checksum
 	fromServer := job.From != ""
-	err = it.takePlaces(strings.FieldsFunc(job.Fallbacks, func(r rune) bool { return r == '\n' }), job.Size)
+	err = it.takePlaces(SplitFallbacks(job.Fallbacks), job.Size)
 	switch {
 	case job.Err != nil, err != nil:
 		return it, cmp.Or(job.Err, err)

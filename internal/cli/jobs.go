@@ -19,8 +19,6 @@ import (
 type jobs struct {
 	session *session
 	lists   []list
-	// files are local ones, named in the place of URLs.
-	files []string
 	// counted, if set, is told how many there are, after each whole reading.
 	counted func(int)
 }
@@ -34,7 +32,7 @@ type list struct {
 }
 
 func (s *session) readJobs(ctx context.Context) (*jobs, error) {
-	j := &jobs{session: s, files: s.localFiles}
+	j := &jobs{session: s}
 	for _, name := range s.flags.inputs {
 		l, err := s.openList(ctx, name)
 		if err != nil {
@@ -107,7 +105,7 @@ func spool(name string, r io.Reader) (list, error) {
 
 func (j *jobs) all(yield func(fetch.Job) bool) {
 	count := len(j.session.targets)
-	for _, path := range j.files {
+	for _, path := range j.session.localFiles {
 		if !yield(jobForFile(path)) {
 			return
 		}
@@ -149,7 +147,9 @@ func jobForFile(path string) fetch.Job {
 	return fetch.Job{Dir: filepath.Dir(path), Name: filepath.Base(path)}
 }
 
-func (j *jobs) isNone() bool { return len(j.files)+len(j.session.targets)+len(j.lists) == 0 }
+func (j *jobs) isNone() bool {
+	return len(j.session.localFiles)+len(j.session.targets)+len(j.lists) == 0
+}
 
 // isOne reports that they stand for just one file.
 func (j *jobs) isOne() bool {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -41,14 +42,16 @@ func (a *app) syncCommand() *cobra.Command {
 }
 
 // likeHost matches [user@]host:path, as scp, rsync and rclone take it, and a site's address without its scheme.
-var likeHost = regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(com|org|net|edu|gov|io)/`)
+var likeHost = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(com|org|net|edu|gov|io)/`)
+})
 
 // checkSide refuses a path that was meant as a server, so that no folder is made under that name.
 func (a *app) checkSide(arg string) error {
 	if arg == "-" {
 		return usage("a sync is between folders, so it does not take -")
 	}
-	if isURL(arg, a.registry) || !likeHost.MatchString(arg) {
+	if isURL(arg, a.registry) || !likeHost().MatchString(arg) {
 		return nil
 	}
 	if _, err := os.Lstat(arg); err == nil {

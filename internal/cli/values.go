@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -63,7 +64,7 @@ func (d *duration) Set(text string) error {
 type moment struct{ time.Time }
 
 var (
-	longAge     = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`)
+	longAge     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`) })
 	dateLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 )
 
@@ -92,7 +93,7 @@ func parseAge(text string) (age time.Duration, ok bool) {
 		return 0, false
 	}
 	text = strings.ToLower(text)
-	if parts := longAge.FindStringSubmatch(text); parts != nil {
+	if parts := longAge().FindStringSubmatch(text); parts != nil {
 		units, _ := strconv.ParseFloat(parts[1], 64) // the pattern has checked it
 		hoursEach := map[string]float64{"d": 24, "w": 7 * 24}[parts[2]]
 		text = fmt.Sprintf("%fh%s", units*hoursEach, parts[3])

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
@@ -143,9 +142,9 @@ func (s *shelf) verify(ctx context.Context, note hit, content io.ReaderAt) error
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	whole := sha256.New()
-	if _, readErr := io.Copy(whole, io.NewSectionReader(content, 0, note.Size)); readErr != nil || own.Verify(whole) != nil {
-		return errDamaged
+	byNoteAlone := newHasher(checksum.Expected{}.With(own, checksum.Trust{}), nil, content).verify(ctx, note.Size)
+	if byNoteAlone != nil {
+		return cmp.Or(ctx.Err(), errDamaged)
 	}
 	return err
 }

@@ -36,6 +36,14 @@ const (
 	Skipped   Status = "skipped"
 )
 
+// What a sync or a check finds, in the place of a download.
+const (
+	Deleted Status = "deleted"
+	Missing Status = "missing"
+	Differs Status = "differs"
+	Extra   Status = "extra"
+)
+
 // Settings are what the downloads of one call share.
 type Settings struct {
 	IfExists     IfExists

@@ -103,14 +103,14 @@ func (f *folder) branches() bool {
 
 // checkAnswer refuses what a web server sent in the place of the folder.
 func (f *folder) checkAnswer(page *Page, err error) error {
-	isWebFolder := isHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
+	isWebFolder := IsHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
 	switch {
 	case isWebFolder && errors.Is(err, schemes.ErrNotDir):
 		// As ErrNotDir, this would invite the caller to take the answer for a file.
 		return &schemes.StatusError{Message: "the folder redirects to a file, or to a page that is no index"}
 	case err != nil:
 		return err
-	case f.parent == nil && isHTTP(f.URL) && f.ledAbove(page.Found):
+	case f.parent == nil && IsHTTP(f.URL) && f.ledAbove(page.Found):
 		return &schemes.StatusError{Message: "the folder redirects to one above it, " + page.Found.Redacted()}
 	case f.parent != nil && page.Incomplete != nil && f.ledAway(page.Found):
 		// Only what surely leads to a folder may be passed over as a link.
@@ -119,7 +119,8 @@ func (f *folder) checkAnswer(page *Page, err error) error {
 	return nil
 }
 
-func isHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
+// IsHTTP reports a URL of a web server.
+func IsHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
 
 // fingerprint sorts the listing, and sums up its names. It leaves out sizes,
 // since a file may grow between two looks at one folder.

@@ -23,7 +23,6 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/batch/reconcile"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
@@ -110,7 +109,7 @@ func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.S
 	case !isPinned:
 		outcome.Status = download.Saved
 	case entry.Checksum != old.Checksum, entry.AsKey != old.AsKey:
-		outcome.Status = reconcile.Differs
+		outcome.Status = download.Differs
 	}
 	if len(entry.Fallbacks) == 0 && entry.AsKey == old.AsKey {
 		entry.Fallbacks = old.Fallbacks
@@ -159,14 +158,14 @@ func entryFor(job download.Job) urllist.Entry {
 func withoutSecrets(source *stream.Source) string { return version.Shareable(source.URL).String() }
 
 // likeSecret matches a parameter that may be a login, or may as well choose the file.
-var likeSecret = regexp.MustCompile(`(?i)(token|passw|secret|key|auth)[^=&]*=`)
+var likeSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(token|passw|secret|key|auth)[^=&]*=`) })
 
 func warnOfSecrets(ctx context.Context, logger *slog.Logger, u *uri.URL) {
 	locked := version.Shareable(u)
 	if locked.String() != u.WithoutFragment().String() {
 		logger.WarnContext(ctx, "the lock leaves out this URL's login or signature", "url", u.Redacted())
 	}
-	if likeSecret.MatchString(locked.Query()) {
+	if likeSecret().MatchString(locked.Query()) {
 		logger.WarnContext(ctx, "the lock keeps this URL's query, which may hold a secret", "url", u.Redacted())
 	}
 }

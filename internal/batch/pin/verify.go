@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/batch/reconcile"
 	"github.com/fetch/fetch/internal/download"
 )
 
@@ -22,12 +21,12 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 	info, err := os.Stat(path) // to open a pipe would wait for its writer
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		outcome.Status = reconcile.Missing
+		outcome.Status = download.Missing
 		return outcome, nil
 	case err != nil:
 		return outcome, fault.Local(err)
 	case !info.Mode().IsRegular():
-		outcome.Status = reconcile.Differs
+		outcome.Status = download.Differs
 		return outcome, nil
 	}
 	file, err := os.Open(path)
@@ -38,7 +37,7 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 	outcome.Status, outcome.Size = download.Unchanged, info.Size()
 	err = job.Matches(ctx, file, info.Size())
 	if errors.Is(err, fault.ErrChecksum) && !job.Expected.HasJudge() { // a judge has its reason to give
-		outcome.Status, err = reconcile.Differs, nil
+		outcome.Status, err = download.Differs, nil
 	}
 	return outcome, err
 }

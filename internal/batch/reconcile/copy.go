@@ -65,9 +65,9 @@ func (c *copier) copy(f *file) {
 	case isCopied:
 		c.finish(f, c.outcome(f, download.Unchanged))
 	case c.job.Check && f.old == nil:
-		c.report(c.outcome(f, Missing))
+		c.report(c.outcome(f, download.Missing))
 	case c.job.Check:
-		c.report(c.outcome(f, Differs))
+		c.report(c.outcome(f, download.Differs))
 	case c.dryRun:
 		c.finish(f, c.outcome(f, download.Saved))
 	case c.target.isLocal():

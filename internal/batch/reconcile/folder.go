@@ -29,7 +29,7 @@ func (c *copier) makeTarget() error {
 func (c *copier) copyFolder(f *file) {
 	switch {
 	case c.job.Check:
-		c.report(c.outcome(f, Missing))
+		c.report(c.outcome(f, download.Missing))
 	case c.dryRun:
 		c.report(c.outcome(f, download.Saved))
 	case c.hasTarget():

@@ -11,6 +11,7 @@ import (
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )
@@ -53,7 +54,7 @@ func (d *delivery) verify(size int64) error {
 
 // removeSource removes f, whose copy has been verified, if it is still the version that was read.
 func (c *copier) removeSource(f *file) batch.Outcome {
-	outcome := batch.Outcome{URL: f.url.Redacted(), Status: Deleted, Size: f.info.Size}
+	outcome := batch.Outcome{URL: f.url.Redacted(), Status: download.Deleted, Size: f.info.Size}
 	if c.source.isLocal() {
 		outcome.Path = c.source.localPath(f.url.Segments()[len(c.source.URL.Segments())-1:])
 	}

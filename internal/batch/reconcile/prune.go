@@ -12,6 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/tree"
 )
 
 var (
@@ -59,7 +60,7 @@ func (r *run) sweep(visit func(place)) { r.index.top.sweep(nil, visit) }
 
 // spareUnlisted asks a web server about each file that would go, since its pages may leave some out.
 func (r *run) spareUnlisted() {
-	if !r.source.isOnTheWeb() || r.failed.Load() || r.sourceFiles.Load() == 0 {
+	if !tree.IsHTTP(r.source.URL) || r.failed.Load() || r.sourceFiles.Load() == 0 {
 		return
 	}
 	var files []place
@@ -146,7 +147,7 @@ func (r *run) removeAll(sweep func(visit func(place))) {
 
 func (r *run) submitRemoval(doomed place) {
 	path, isFolder, isEmpty := doomed.path(), doomed.kind == aFolder, doomed.isEmptyFolder()
-	outcome := r.outcomeOf(doomed, Deleted)
+	outcome := r.outcomeOf(doomed, download.Deleted)
 	r.submit(0, func() {
 		err := r.copier.remove(path, isFolder)
 		hasFilled := isFolder && errors.Is(err, fs.ErrExist)
@@ -176,7 +177,7 @@ func (r *run) reportExtras() {
 	}
 	r.sweep(func(extra place) {
 		if extra.kind != aFolder || extra.isEmptyFolder() {
-			r.report(r.outcomeOf(extra, Extra))
+			r.report(r.outcomeOf(extra, download.Extra))
 		}
 	})
 }

@@ -19,17 +19,8 @@ import (
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/batch/schedule"
-	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/uri"
-)
-
-// The statuses that only a sync has. The values are the public ones.
-const (
-	Deleted download.Status = "deleted"
-	Missing download.Status = "missing"
-	Differs download.Status = "differs"
-	Extra   download.Status = "extra"
 )
 
 // Settings say what a sync may do. The public options say what each field means.

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
@@ -98,11 +99,9 @@ func (s Side) hasFolder(ctx context.Context, path []string) bool {
 	return err == nil
 }
 
-func (s Side) isOnTheWeb() bool { return s.URL.Scheme() == "http" || s.URL.Scheme() == "https" }
-
 // isIndexPage reports a web folder that is listed for people, and so not by WebDAV.
 func (s Side) isIndexPage(ctx context.Context) bool {
-	if !s.isOnTheWeb() {
+	if !tree.IsHTTP(s.URL) {
 		return false
 	}
 	page, err := s.Site.List(ctx, s.URL, false)
@@ -134,10 +133,12 @@ func (r *run) checkAbilities() error {
 }
 
 // unfinished matches the names under which any run of fetch keeps a file until it is whole.
-var unfinished = regexp.MustCompile(`^\.fetch-([A-Z2-7]{26}|case-)|^(old-)?fetch-[A-Z2-7]{12}[.-]|\.fetch-stage$`)
+var unfinished = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\.fetch-([A-Z2-7]{26}|case-)|^(old-)?fetch-[A-Z2-7]{12}[.-]|\.fetch-stage$`)
+})
 
 func isUnfinished(name string) bool {
-	return strings.Contains(name, "fetch-") && (partfile.IsSideFile(name) || unfinished.MatchString(name))
+	return strings.Contains(name, "fetch-") && (partfile.IsSideFile(name) || unfinished().MatchString(name))
 }
 
 func isInUnfinished(path []string) bool { return slices.ContainsFunc(path, isUnfinished) }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/schemes"
@@ -25,13 +26,13 @@ const ofParts = "parts"
 
 var (
 	algorithms = append(digest.Algorithms(), ofParts)
-	likeMD5    = regexp.MustCompile(`^[0-9a-f]{32}(-[0-9]+)?$`)
+	likeMD5    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{32}(-[0-9]+)?$`) })
 )
 
 func sumOf(info schemes.Info) sum {
 	stated, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed
 	tag := strings.Trim(info.Version, `"`)
-	if stated != "" || !likeMD5.MatchString(tag) {
+	if stated != "" || !likeMD5().MatchString(tag) {
 		return newSum(stated)
 	}
 	algorithm := "md5"

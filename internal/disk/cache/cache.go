@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/version"
@@ -26,7 +27,7 @@ const (
 	filesFolder, notesFolder, draftsFolder = "files", "urls", "drafts"
 )
 
-var hashName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var hashName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
 
 // Cache is a folder, which is made when there is something to keep.
 type Cache struct {
@@ -65,7 +66,7 @@ func readNote(path string) (note Note, ok bool) {
 	}
 	defer file.Close()
 	err = json.NewDecoder(io.LimitReader(file, maxNote)).Decode(&note)
-	return note, err == nil && note.Format == format && hashName.MatchString(note.SHA256)
+	return note, err == nil && note.Format == format && hashName().MatchString(note.SHA256)
 }
 
 // openRegular does not wait, as opening a pipe would.

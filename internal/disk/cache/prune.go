@@ -28,7 +28,7 @@ type stored struct {
 func (c *Cache) list(folder string) (all []stored, err error) {
 	top := filepath.Join(c.Dir, folder)
 	err = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || !hashName.MatchString(entry.Name()) {
+		if err != nil || !entry.Type().IsRegular() || !hashName().MatchString(entry.Name()) {
 			return unlessGone(err)
 		}
 		if path != c.path(folder, entry.Name()) && (folder != draftsFolder || filepath.Dir(path) != top) {
