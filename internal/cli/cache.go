@@ -29,6 +29,10 @@ func (a *app) cacheCommand() *cobra.Command {
   fetch cache prune --older-than 30d
   fetch cache prune --max-size 10G`}
 	prune := &cobra.Command{Use: "prune [flags]", Short: "Remove the files not used since --older-than, and the least recently used beyond --max-size"}
+	prune.Annotations = map[string]string{
+		"older-than": "remove the files not used since `WHEN`: an age (30d) or a date",
+		"max-size":   "remove the least recently used until at most `SIZE` is left",
+	}
 	cmd.AddCommand(a.command(prune, "cache older-than max-size json quiet", func(_ context.Context, args []string) error {
 		if len(args) > 0 || a.flags.given("older-than max-size") == "" {
 			return usage("say what to prune: --older-than AGE, --max-size SIZE, or both")

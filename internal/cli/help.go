@@ -45,7 +45,7 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 		shown.SortFlags = false
 		group.VisitAll(func(flag *pflag.Flag) {
 			if cmd.Flags().Lookup(flag.Name) == flag {
-				shown.AddFlag(flag)
+				shown.AddFlag(asUsedBy(cmd, *flag))
 			}
 		})
 		if shown.HasAvailableFlags() {
@@ -56,6 +56,12 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 		b.WriteString("\n" + exitCodes + a.build.reword("\nSee also: fetch COMMAND --help, fetch --version\n"))
 	}
 	fmt.Fprint(cmd.OutOrStdout(), b.String())
+}
+
+// asUsedBy words a shared flag as the command's annotation of that name does, if it has one.
+func asUsedBy(cmd *cobra.Command, flag pflag.Flag) *pflag.Flag {
+	flag.Usage = cmp.Or(cmd.Annotations[flag.Name], flag.Usage)
+	return &flag
 }
 
 // flagError answers the habits of curl and wget.

@@ -18,6 +18,7 @@ func (a *app) lockCommand() *cobra.Command {
   fetch lock -i manifest.csv -o data.lock
   fetch lock --update
   fetch -i fetch.lock --locked -d inputs`}
+	cmd.Annotations = map[string]string{"output": "write the lock to `FILE`, and not to fetch.lock"}
 	return a.command(cmd, lockFlags+connectionFlags, func(ctx context.Context, args []string) error {
 		f := a.flags
 		switch {
