@@ -60,6 +60,9 @@ type object struct {
 
 // mock is Google Cloud Storage with one bucket, "data".
 type mock struct {
+	// inSession guards the state of the upload sessions, which two connections may reach in turn.
+	inSession sync.Mutex
+
 	*mockstore.Server
 
 	mu sync.Mutex
@@ -230,6 +233,8 @@ func (m *mock) begin(w http.ResponseWriter, r *http.Request) {
 
 // serveSession takes a session's requests to come one at a time.
 func (m *mock) serveSession(w http.ResponseWriter, r *http.Request) {
+	m.inSession.Lock()
+	defer m.inSession.Unlock()
 	id := r.URL.Query().Get("upload_id")
 	m.mu.Lock()
 	o := m.sessions[id]
