@@ -1,8 +1,8 @@
 //go:build linux
 
-// Command bench times fetch against curl, wget, aria2, lftp, sftp and rclone, on
-// real servers in a network namespace of its own. It checks every output, and prints
-// medians as a Markdown table. Run it as root, from the repository:
+// Command bench times fetch against curl, wget, aria2, lftp, sftp, rclone and s5cmd,
+// on real servers in a network namespace of its own. It checks every output, and prints
+// medians as a Markdown table. Run it as root, from the repository, with micromamba at hand:
 //
 //	go run ./integration/bench [-run REGEXP] [-rounds N] [-dir SCRATCH]
 package main
@@ -22,15 +22,14 @@ func main() {
 	rounds := flag.Int("rounds", 5, "how many times each program runs")
 	parent := flag.String("dir", "/var/tmp", "a folder on an ordinary disk, with 10 GiB free")
 	binary := flag.String("fetch", "", "the binary to measure, if not one built from this repository")
-	cold := flag.Bool("cold", false, "do not warm the memory before each run")
 	flag.Parse()
-	if err := run(*pattern, *rounds, *parent, *binary, *cold); err != nil {
+	if err := run(*pattern, *rounds, *parent, *binary); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(pattern string, rounds int, parent, binary string, cold bool) error {
+func run(pattern string, rounds int, parent, binary string) error {
 	wanted, err := regexp.Compile(pattern)
 	if err != nil {
 		return err
@@ -41,11 +40,16 @@ func run(pattern string, rounds int, parent, binary string, cold bool) error {
 	if err := startNetwork(); err != nil {
 		return err
 	}
-	l := &lab{dir: os.Getenv(scratchVariable), cold: cold}
+	l := &lab{dir: os.Getenv(scratchVariable)}
 	defer l.stop()
 	if err := l.start(); err != nil {
 		return err
 	}
+	versions, err := peerVersions(l.dir)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Peers: %s\n\n", versions)
 	fmt.Println("| Work | Program | Wall | CPU | Peak memory | fetch's time | Target |\n|---|---|--:|--:|--:|--:|--:|")
 	for _, w := range workloads {
 		isLong := strings.HasPrefix(w.name, "scale:")
@@ -61,19 +65,22 @@ func run(pattern string, rounds int, parent, binary string, cold bool) error {
 	return nil
 }
 
-// buildAndEnter builds first, since that may need the network.
+// buildAndEnter builds as a release does, and installs the peers, while there is a network.
 func buildAndEnter(parent, binary string) error {
 	scratch, err := os.MkdirTemp(parent, "fetch-bench-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	build := exec.Command("go", "build", "-trimpath", "-o", filepath.Join(scratch, "fetch"), "github.com/fetch/fetch/cmd/fetch")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(scratch, "fetch"), "github.com/fetch/fetch/cmd/fetch")
 	if binary != "" {
 		build = exec.Command("cp", binary, filepath.Join(scratch, "fetch"))
 	}
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := build.Run(); err != nil {
+		return err
+	}
+	if err := installPeers(scratch); err != nil {
 		return err
 	}
 	return enterNamespace(scratch)

@@ -17,8 +17,6 @@ import (
 
 const runLimit = 20 * time.Minute
 
-var longAgo = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
-
 // sample is in seconds and MiB.
 type sample struct{ wall, cpu, memory float64 }
 
@@ -30,6 +28,9 @@ func (l *lab) measure(w workload, rounds int) ([]sample, error) {
 		return nil, err
 	}
 	env := append(slices.Clip(l.env), "URL="+folderURL, "FOLDER="+w.files.folder(), fmt.Sprintf("SHA256=%x", l.digests[w.files]["0.bin"]))
+	if err := shell(l.dir, env, w.setUp); err != nil {
+		return nil, err
+	}
 	samples := make([][]sample, len(w.contenders))
 	for range cmp.Or(w.rounds, rounds) {
 		for i, c := range w.contenders {
@@ -57,25 +58,16 @@ func (l *lab) runOnce(command string, env []string, w workload) (s sample, err e
 	if w.files.size > 1<<20 {
 		defer os.RemoveAll(out)
 	}
+	if err := shell(out, env, w.before, command); err != nil {
+		return s, err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), runLimit)
 	defer cancel()
-	if w.before != "" {
-		first := exec.CommandContext(ctx, "sh", "-ec", w.before, "sh", command)
-		first.Dir, first.Env = out, env
-		if output, err := first.CombinedOutput(); err != nil {
-			return s, fmt.Errorf("%w: %.2000s", err, output)
-		}
-	}
 	// GNU time measures the memory, since a child of this process would start with its peak.
 	peak := filepath.Join(l.dir, "peak")
 	process := exec.CommandContext(ctx, "/usr/bin/time", "-f", "%M", "-o", peak, "sh", "-ec", command)
 	process.Dir, process.Env = out, env
 	syscall.Sync() // no run pays for the writes of the one before
-	if !l.cold {
-		if err := warmMemory(l.dir); err != nil {
-			return s, err
-		}
-	}
 	began := time.Now()
 	if output, err := process.CombinedOutput(); err != nil {
 		return s, fmt.Errorf("%w: %.2000s", err, output)
@@ -89,12 +81,16 @@ func (l *lab) runOnce(command string, env []string, w workload) (s sample, err e
 	return s, cmp.Or(err, l.check(out, w.files))
 }
 
-// warmMemory fills 1.5 GiB of page cache and frees it. A virtual machine may give
-// idle memory back to its host, and the first touch of such a page then costs more
-// than all else that a download does.
-func warmMemory(dir string) error {
-	path := filepath.Join(dir, "warm")
-	return cmp.Or(exec.Command("dd", "if=/dev/zero", "of="+path, "bs=1M", "count=1536").Run(), os.Remove(path))
+// shell runs a script that is not timed.
+func shell(dir string, env []string, script string, args ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), runLimit)
+	defer cancel()
+	process := exec.CommandContext(ctx, "sh", append([]string{"-ec", script, "sh"}, args...)...)
+	process.Dir, process.Env = dir, env
+	if output, err := process.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %.2000s", err, output)
+	}
+	return nil
 }
 
 func median(samples []sample, of func(sample) float64) float64 {

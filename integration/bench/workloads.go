@@ -11,8 +11,9 @@ type workload struct {
 	contenders []contender
 	// rounds, if not 0, overrides the flag, for work that takes long.
 	rounds int
-	// before, if not empty, is run in the folder first and not timed. $1 is the contender's command.
-	before string
+	// setUp is run once, and before is run in each folder with the contender's command
+	// as $1. Neither is timed.
+	setUp, before string
 }
 
 type contender struct {

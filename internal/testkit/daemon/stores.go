@@ -16,7 +16,7 @@ const (
 func Versitygw(site Site) (*Server, error) {
 	return launch("versitygw", func(s *Server) ([]string, error) {
 		s.URL = s.url("http", "")
-		args := []string{"--access", StoreAccount, "--secret", StoreKey, "--port", s.address(), "--quiet"}
+		args := []string{"--access", StoreAccount, "--secret", StoreKey, "--port", site.listen() + ":" + strconv.Itoa(s.Port), "--quiet"}
 		if site.TLS {
 			s.URL = s.url("https", "")
 			args = append(args, "--cert", s.path("cert.pem"), "--key", s.path("key.pem"))
