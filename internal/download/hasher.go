@@ -3,11 +3,13 @@ package download
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/format/checksum"
 )
 
@@ -51,7 +53,11 @@ func (h *hasher) catchUp(ctx context.Context, end int64) error {
 // follow hashes as far as prefix after each signal, until ctx ends. An error
 // is left for the last catchUp to meet again.
 func (h *hasher) follow(ctx context.Context, grew <-chan struct{}, prefix func() int64) {
-	for h.catchUp(ctx, prefix()) == nil {
+	for {
+		err := h.catchUp(ctx, prefix())
+		if err != nil && !errors.Is(err, bypass.ErrPending) {
+			return
+		}
 		select {
 		case <-grew:
 		case <-ctx.Done():

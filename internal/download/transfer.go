@@ -82,6 +82,10 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 	}
 	work.draft = d.draft
 	work.hasher = d.hasherFor(work.stamp.Digest, work.length)
+	// The kernel copies a local file better, and may even share its blocks.
+	if d.job.Source.URL.Scheme() != "file" {
+		d.draft.BypassCache(work.length)
+	}
 
 	before := work.plan.Done()
 	from.joined, err = fill(ctx, work, first)

@@ -18,10 +18,9 @@ var errStop = errors.New("the stream needs no more of this body")
 // that can do better, such as a file or a bare socket, do the copying. Errors
 // from w match [fault.ErrLocal].
 func (s *Stream) WriteTo(w io.Writer) (int64, error) {
-	small := smallBlocks.Get().(*[smallBlock]byte)
-	c := &conduit{stream: s, w: w, buffer: small[:]}
+	c := &conduit{stream: s, w: w, small: smallBlocks.Get().(*[smallBlock]byte)}
 	defer func() {
-		smallBlocks.Put(small)
+		smallBlocks.Put(c.small)
 		s.source.Blocks.giveBack(c.large)
 	}()
 	for s.ready() {
@@ -41,29 +40,40 @@ type conduit struct {
 	w       io.Writer
 	written int64
 	pace    pace
-	buffer  []byte
+	small   *[smallBlock]byte
 	large   *[largeBlock]byte
+}
+
+// lender is a writer that may have memory of its own for the bytes that it gets next.
+type lender interface{ Room() []byte }
+
+// room returns where to gather the next bytes.
+func (c *conduit) room() []byte {
+	if w, ok := c.w.(lender); ok && len(w.Room()) > 0 {
+		return w.Room()
+	}
+	if c.large == nil && c.pace.batch >= smallBlock {
+		c.large = c.stream.source.Blocks.borrow()
+	}
+	if c.large != nil {
+		return c.large[:]
+	}
+	return c.small[:]
 }
 
 // copyBatch gathers one batch and writes it.
 func (c *conduit) copyBatch() {
-	s := c.stream
-	if c.large == nil && c.pace.batch >= smallBlock {
-		c.large = s.source.Blocks.borrow()
-		if c.large != nil {
-			c.buffer = c.large[:]
-		}
-	}
+	s, room := c.stream, c.room()
 	var n int
 	for {
-		more, err := s.read(c.buffer[n:])
+		more, err := s.read(room[n:])
 		n += more
-		if err != nil || s.bodyErr != nil || int64(n) >= min(c.pace.batch, int64(len(c.buffer))) {
+		if err != nil || s.bodyErr != nil || int64(n) >= min(c.pace.batch, int64(len(room))) {
 			break
 		}
 	}
 	c.pace.moved(int64(n), largeBlock)
-	c.emit(c.buffer[:n])
+	c.emit(room[:n])
 }
 
 func (c *conduit) emit(p []byte) {
@@ -153,8 +163,9 @@ func (c *conduit) ReadFrom(r io.Reader) (total int64, err error) {
 }
 
 func (c *conduit) relay(r io.Reader) (int64, error) {
-	n, err := r.Read(c.buffer)
-	if n, err := c.Write(c.buffer[:n]); err != nil {
+	room := c.room()
+	n, err := r.Read(room)
+	if n, err := c.Write(room[:n]); err != nil {
 		return int64(n), err
 	}
 	return int64(n), err

@@ -16,7 +16,7 @@ import (
 func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error {
 	provenance.Write(d.file, origin)
 	// A network file system reports a failed write only when asked.
-	if err := flush(d.file); err != nil {
+	if err := cmp.Or(d.bypass.Settle(), flush(d.file)); err != nil {
 		return d.fail(err)
 	}
 	if !d.isOurs() {

@@ -16,6 +16,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
@@ -40,6 +41,9 @@ type Draft struct {
 	lent atomic.Bool
 	// moved says that this position is not 0. Whoever set lent may use it.
 	moved bool
+	// directFile and bypass are nil unless the page cache may be passed by.
+	directFile *os.File
+	bypass     *bypass.File
 
 	folder *disk.Folder
 	target string
@@ -122,8 +126,13 @@ func (d *Draft) Reset() error {
 // Truncate drops the bytes from size on.
 func (d *Draft) Truncate(size int64) error { return d.fail(d.file.Truncate(size)) }
 
-// ReadAt implements [io.ReaderAt].
-func (d *Draft) ReadAt(p []byte, offset int64) (int, error) { return d.file.ReadAt(p, offset) }
+// ReadAt implements [io.ReaderAt]. During a Fill it may fail with [bypass.ErrPending].
+func (d *Draft) ReadAt(p []byte, offset int64) (int, error) {
+	if d.bypass != nil {
+		return d.bypass.ReadAt(p, offset)
+	}
+	return d.file.ReadAt(p, offset)
+}
 
 // Reserve sets disk space aside, which makes writing faster and a full disk
 // known at once.
@@ -148,7 +157,8 @@ func (d *Draft) Close() {
 }
 
 func (d *Draft) closeFiles() {
-	for _, file := range []**os.File{&d.recordFile, &d.file} {
+	d.bypass.Close()
+	for _, file := range []**os.File{&d.recordFile, &d.directFile, &d.file} {
 		if *file != nil {
 			(*file).Close()
 			*file = nil

@@ -8,10 +8,27 @@ import (
 	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk/bypass"
 )
 
 // barred is a variable so that tests can stand in for a file system with mandatory locks.
 var barred = isBarredByLock
+
+// BypassCache lets fast streams write a file of that size straight to the disk, where
+// that is possible and pays. It comes before any Fill, and after any Reset or Truncate.
+func (d *Draft) BypassCache(size int64) {
+	if size < bypass.MinSize {
+		return
+	}
+	flag, ok := bypass.Flag(d.file)
+	if !ok {
+		return
+	}
+	file, err := d.reopen(flag, 0)
+	if err == nil {
+		d.directFile, d.bypass = file, bypass.New(d.file, file)
+	}
+}
 
 // Fill has content write itself at offset. Where it can, it gets a bare file, so
 // that the kernel can do the copying. It should mark the writer's errors as local.
@@ -30,6 +47,10 @@ func (d *Draft) Fill(offset int64, content io.WriterTo) (int64, error) {
 
 // writer returns the file with a position of its own, which the kernel's copying calls need.
 func (d *Draft) writer(offset int64) (w io.Writer, release func() error, err error) {
+	if d.bypass != nil && d.bypass.Pays() {
+		direct := d.bypass.Writer(offset)
+		return direct, direct.Close, nil
+	}
 	if d.lent.Swap(true) {
 		return d.extraWriter(offset)
 	}
@@ -45,7 +66,7 @@ func (d *Draft) writer(offset int64) (w io.Writer, release func() error, err err
 
 // extraWriter opens the file again, unless only the descriptor that holds the lock may write.
 func (d *Draft) extraWriter(offset int64) (w io.Writer, release func() error, err error) {
-	file, err := d.reopen(offset)
+	file, err := d.reopen(0, offset)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -55,8 +76,8 @@ func (d *Draft) extraWriter(offset int64) (w io.Writer, release func() error, er
 	return io.NewOffsetWriter(d.file, offset), func() error { return nil }, file.Close()
 }
 
-func (d *Draft) reopen(offset int64) (*os.File, error) {
-	file, err := d.folder.OpenFile(d.name(), os.O_RDWR, 0)
+func (d *Draft) reopen(flag int, offset int64) (*os.File, error) {
+	file, err := d.folder.OpenFile(d.name(), os.O_RDWR|flag, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrRaced
 	}

@@ -2,6 +2,7 @@ package partfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func (d *Draft) Record() (Record, bool) {
 // claims a byte that a power cut could lose. If the record itself is lost or
 // torn, the download merely starts again.
 func (d *Draft) Checkpoint(record Record) (err error) {
-	if err := d.file.Sync(); err != nil {
+	if err := cmp.Or(d.bypass.Settle(), d.file.Sync()); err != nil {
 		return d.fail(err)
 	}
 	if !d.isOurs() {
