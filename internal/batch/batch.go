@@ -24,7 +24,9 @@ import (
 
 const (
 	// maxInFlight fills a few HTTP/2 connections with small files.
-	maxInFlight = 384
+	maxInFlight = 256
+	// A connection is kept busy by this many small files, as each also takes time on the disk.
+	overlap = 4
 	// SmallFile is the size below which round trips cost more than bytes.
 	SmallFile = 1 << 20
 )
@@ -131,7 +133,7 @@ func All(ctx context.Context, scope *Scope, jobs iter.Seq[Job]) iter.Seq[Outcome
 		ctx, cancel := context.WithCancel(ctx)
 		b := &batch{
 			ctx: ctx, scope: scope, saver: NewSaver(scope.Download.DryRun),
-			scheduler: scope.Scheduler(scope.Remote.Capacity),
+			scheduler: scope.Scheduler(func(origin string) int { return overlap * scope.Remote.Capacity(origin) }),
 			outcomes:  make(chan Outcome, maxInFlight),
 		}
 		go b.run(jobs)

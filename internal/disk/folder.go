@@ -23,6 +23,10 @@ type Folder struct {
 	mu   sync.Mutex
 	root *os.Root
 
+	// turn is held by whoever is Within the folder, and guards top, which is the folder itself.
+	turn sync.Mutex
+	top  *os.File
+
 	spellings spellings
 }
 
@@ -42,6 +46,9 @@ func (f *Folder) Root() *os.Root { return f.root }
 func (f *Folder) Close() {
 	if f.root != nil {
 		f.root.Close()
+	}
+	if f.top != nil {
+		f.top.Close()
 	}
 }
 
@@ -90,6 +97,43 @@ func (f *Folder) MkdirAll(name string) error {
 		err = root.MkdirAll(name, 0o777)
 	}
 	return f.Fail("create", name, err)
+}
+
+// Within calls work with the folder name, which it makes if need be. Calls take turns,
+// since those that add names to one folder would only spin on the kernel's lock.
+func (f *Folder) Within(name string, work func(dir *os.File) error) (err error) {
+	if name != "." {
+		return f.withinSubfolder(name, work)
+	}
+	f.turn.Lock()
+	defer f.turn.Unlock()
+	if f.top == nil {
+		f.top, err = f.openOrMake(name)
+	}
+	if err != nil {
+		return err
+	}
+	return work(f.top)
+}
+
+// withinSubfolder keeps nothing open, since a subfolder could be moved away meanwhile.
+func (f *Folder) withinSubfolder(name string, work func(dir *os.File) error) error {
+	dir, err := f.openOrMake(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	f.turn.Lock()
+	defer f.turn.Unlock()
+	return work(dir)
+}
+
+func (f *Folder) openOrMake(name string) (*os.File, error) {
+	dir, err := f.OpenFile(name, os.O_RDONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) && f.MkdirAll(name) == nil {
+		return f.OpenFile(name, os.O_RDONLY, 0)
+	}
+	return dir, err
 }
 
 // Remove deletes a file, a link or an empty folder. It takes no way through a
@@ -159,7 +203,7 @@ func (f *Folders) Get(path string) (folder *Folder, release func()) {
 		return folder, func() {}
 	}
 	folder = &Folder{Path: path}
-	if len(f.kept) >= min(maxKept, openfiles.Room()/2) {
+	if len(f.kept) >= min(maxKept, openfiles.Room()/4) {
 		return folder, folder.Close
 	}
 	if f.kept == nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/download/segment"
 	"github.com/fetch/fetch/internal/stream"
@@ -33,7 +32,7 @@ type assignment struct {
 	stamp  version.Stamp
 	length int64 // of the file, or -1
 
-	draft    *partfile.Draft
+	draft    draft
 	plan     *segment.Plan
 	hasher   *hasher          // nil with neither a checksum nor a digest
 	progress func(done int64) // may be nil

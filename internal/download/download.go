@@ -126,8 +126,8 @@ type download struct {
 	// places are the job's own source and its fallbacks, of which job.Source is now one.
 	places []*stream.Source
 	target *target
-	// draft is nil until there is a part file.
-	draft *partfile.Draft
+	// draft is nil until there is a part file, or a response.
+	draft draft
 	// old is nil if no file has the target's name.
 	old     *existing
 	outcome Outcome
@@ -238,42 +238,4 @@ func (d *download) try(ctx context.Context) error {
 		return d.save(ctx)
 	}
 	return nil
-}
-
-// findDraft takes the part that an earlier run left, or waits for the run that is writing it.
-func (d *download) findDraft(ctx context.Context) (err error) {
-	if d.settings.DryRun {
-		return nil
-	}
-	d.draft, err = partfile.Find(ctx, d.target.folder, d.target.file, d.settings.Patience, func() {
-		d.source.closeOpened()
-		_, _ = d.target.watch() // so that an edit during the wait is seen; the next look meets any error
-		d.settings.Logger.WarnContext(ctx, "waiting for another process that is saving this file", "path", d.target.path())
-	})
-	if err == nil && d.draft == nil && d.target.name != d.target.wanted {
-		d.borrowDraft()
-	}
-	return err
-}
-
-// borrowDraft lets a numbered name continue this source's part for the wanted one.
-func (d *download) borrowDraft() {
-	d.draft = partfile.Borrow(d.target.folder, d.target.wanted, d.target.file)
-	if d.source.earlierRun(d.draft) == nil {
-		d.closeDraft()
-	}
-}
-
-func (d *download) closeDraft() {
-	if d.draft != nil {
-		d.draft.Close()
-		d.draft = nil
-	}
-}
-
-func (d *download) discardDraft() {
-	if d.draft != nil {
-		d.draft.Discard()
-		d.draft = nil
-	}
 }

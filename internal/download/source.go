@@ -3,6 +3,7 @@ package download
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -37,8 +38,11 @@ func newSource(job Job, places []*stream.Source, settings *Settings) *source {
 	u := job.Source.URL
 	s := &source{
 		stream: job.Source, span: stream.Span{Offset: settings.Offset, End: settings.End},
-		key: keyOf(version.Unsigned(u), settings), signedKey: keyOf(u, settings),
-		partial: settings.partial(), listed: job.Listed != nil,
+		signedKey: keyOf(u, settings), partial: settings.partial(), listed: job.Listed != nil,
+	}
+	s.key = s.signedKey
+	if unsigned := version.Unsigned(u); unsigned != u {
+		s.key = keyOf(unsigned, settings)
 	}
 	for _, place := range places {
 		if place.URL != u {
@@ -54,7 +58,7 @@ func keyOf(u *uri.URL, settings *Settings) string {
 		id = fmt.Sprintf("%s %d-%d %t", id, settings.Offset, settings.End, settings.Decoded)
 	}
 	hash := sha256.Sum256([]byte(id))
-	return fmt.Sprintf("%x", hash[:16])
+	return hex.EncodeToString(hash[:16])
 }
 
 func (s *source) hasKey(stored string) bool { return stored == s.key || stored == s.signedKey }
@@ -78,7 +82,7 @@ func (s *source) closeOpened() {
 }
 
 // earlierRun returns what the draft, which may be nil, holds of this source, if that is usable.
-func (s *source) earlierRun(draft *partfile.Draft) *partfile.Record {
+func (s *source) earlierRun(draft draft) *partfile.Record {
 	if draft == nil || s.partial {
 		return nil
 	}

@@ -82,10 +82,6 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 	}
 	work.draft = d.draft
 	work.hasher = d.hasherFor(work.stamp.Digest, work.length)
-	// The kernel copies a local file better, and may even share its blocks.
-	if d.job.Source.URL.Scheme() != "file" {
-		d.draft.BypassCache(work.length)
-	}
 
 	before := work.plan.Done()
 	from.joined, err = fill(ctx, work, first)
@@ -129,29 +125,6 @@ func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, al
 		work.progress = func(done int64) { d.job.Progress(d.target.name, done, work.length) }
 	}
 	return work
-}
-
-// prepareDraft makes the draft hold those ranges and nothing else that could be trusted.
-func (d *download) prepareDraft(length int64, have []partfile.Range) (err error) {
-	if d.draft != nil {
-		d.draft.Conceal(d.old.fileInfo())
-	}
-	switch {
-	case d.draft == nil:
-		d.draft, err = partfile.Create(d.target.folder, d.target.file, d.old.fileInfo())
-	case have == nil:
-		err = d.draft.Reset()
-	case length < 0: // the new end may come sooner than the old one
-		err = d.draft.Truncate(have[len(have)-1].End)
-	}
-	if err != nil || have != nil || length < smallFile {
-		return err
-	}
-	err = d.draft.Reserve(length)
-	if err != nil {
-		d.discardDraft()
-	}
-	return err
 }
 
 // hasherFor returns nil if nothing will judge the draft.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/disk/inherit"
@@ -22,7 +23,7 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 	if !d.isOurs() {
 		return ErrRaced
 	}
-	d.date(origin)
+	date(d.folder.Root(), d.name(), d.file, origin)
 	if sync || old != nil {
 		if err := d.file.Sync(); err != nil {
 			return d.fail(err)
@@ -55,12 +56,12 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 
 // date gives the file its origin's time. A disk may round that, clamp it or keep
 // no times at all, which must not look like an edit to a later run.
-func (d *Draft) date(origin provenance.Origin) {
-	_ = setModTime(d.folder.Root(), d.name(), d.file, origin.ModTime)
-	kept, err := d.file.Stat()
+func date(root *os.Root, name string, file *os.File, origin provenance.Origin) {
+	_ = setModTime(root, name, file, origin.ModTime)
+	kept, err := file.Stat()
 	if err == nil && !provenance.SameTime(kept.ModTime(), origin.ModTime) {
 		origin.ModTime = kept.ModTime()
-		provenance.Write(d.file, origin)
+		provenance.Write(file, origin)
 	}
 }
 

@@ -43,7 +43,7 @@ func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {
 
 	_, _ = second.file.WriteAt([]byte("two"), 3)
 	_, _ = first.file.WriteString("!!!")
-	_, writerErr := first.reopen(3)
+	_, writerErr := first.reopen(0, 3)
 	for _, err := range []error{writerErr, first.Checkpoint(Record{}), first.Reset(), first.Commit(provenance.Origin{}, nil, false)} {
 		if !errors.Is(err, ErrRaced) {
 			t.Errorf("the first writer got %v", err)

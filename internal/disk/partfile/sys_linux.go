@@ -2,6 +2,7 @@ package partfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -41,4 +42,22 @@ func setModTime(_ *os.Root, _ string, file *os.File, modTime time.Time) error {
 		return errno
 	}
 	return nil
+}
+
+// openTemporary makes a file in dir that has no name.
+func openTemporary(dir *os.File) (*os.File, error) {
+	fd, err := unix.Openat(int(dir.Fd()), ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), ""), nil
+}
+
+// giveName replaces nothing. Before Linux 6.10, only root may link a bare descriptor.
+func giveName(file, dir *os.File, name string) error {
+	err := unix.Linkat(int(file.Fd()), "", int(dir.Fd()), name, unix.AT_EMPTY_PATH)
+	if !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", file.Fd()), int(dir.Fd()), name, unix.AT_SYMLINK_FOLLOW)
 }

@@ -3,6 +3,7 @@
 package partfile
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"time"
@@ -17,3 +18,7 @@ func isBarredByLock(*os.File) bool { return runtime.GOOS != "windows" }
 func setModTime(root *os.Root, name string, _ *os.File, modTime time.Time) error {
 	return root.Chtimes(name, time.Time{}, modTime)
 }
+
+func openTemporary(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func giveName(_, _ *os.File, _ string) error { return errors.ErrUnsupported }

@@ -39,13 +39,15 @@ func (c connector) secured(ctx context.Context, _, address string) (net.Conn, er
 	if err != nil {
 		return nil, connectError{err}
 	}
-	socket := &watchedConn{Conn: opened}
+	sender := &gatheringConn{Conn: opened}
+	socket := &watchedConn{Conn: sender}
 	conn, err := c.handshake(ctx, socket, address)
 	if err != nil {
 		socket.Close()
 		return nil, connectError{err}
 	}
 	if conn.ConnectionState().NegotiatedProtocol == "h2" {
+		sender.gathers = true
 		return conn, nil
 	}
 	return &http1Conn{Conn: conn, beneathTLS: socket}, nil

@@ -1,0 +1,149 @@
+package partfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/provenance"
+)
+
+// MaxSmall is the size up to which a part file costs more than the bytes in it.
+const MaxSmall = 64 << 10
+
+// openNameless is a variable so that tests can stand in for a system that has no such files.
+var openNameless = openTemporary
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Small is the draft of a small new file. It waits in memory, and is written as a file
+// with no name, which then gets its own: as atomic as a rename, and a kill leaves nothing.
+// It becomes a part file after all if it needs a record, or the system has no such files.
+type Small struct {
+	folder *disk.Folder
+	target string
+
+	// mu guards the rest.
+	mu      sync.Mutex
+	content *bytes.Buffer
+	// part is nil, or has the first spilt bytes.
+	part  *Draft
+	spilt int
+}
+
+// NewSmall touches no disk.
+func NewSmall(folder *disk.Folder, target string, size int64) *Small {
+	content := buffers.Get().(*bytes.Buffer)
+	content.Grow(int(size))
+	return &Small{folder: folder, target: target, content: content}
+}
+
+// Fill appends content, which starts where the last one ended.
+func (s *Small) Fill(_ int64, content io.WriterTo) (int64, error) { return content.WriteTo(s) }
+
+func (s *Small) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.content.Write(p)
+}
+
+// ReadAt implements [io.ReaderAt].
+func (s *Small) ReadAt(p []byte, offset int64) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return bytes.NewReader(s.content.Bytes()).ReadAt(p, offset)
+}
+
+// spill brings the part file up to date.
+func (s *Small) spill(old fs.FileInfo) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.part == nil {
+		s.part, err = Create(s.folder, s.target, old)
+	}
+	if err != nil {
+		return err
+	}
+	n, err := s.part.file.WriteAt(s.content.Bytes()[s.spilt:], int64(s.spilt))
+	s.spilt += n
+	return s.part.fail(err)
+}
+
+// Checkpoint is as in [Draft].
+func (s *Small) Checkpoint(record Record) error {
+	if err := s.spill(nil); err != nil {
+		return err
+	}
+	return s.part.Checkpoint(record)
+}
+
+// Record is as in [Draft].
+func (s *Small) Record() (Record, bool) {
+	if s.part == nil {
+		return Record{}, false
+	}
+	return s.part.Record()
+}
+
+// Path says where the part file would be.
+func (s *Small) Path() string { return newDraft(s.folder, s.target).Path() }
+
+// Commit is as in [Draft].
+func (s *Small) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error {
+	if s.part == nil && old == nil && !sync {
+		err := s.folder.Within(filepath.Dir(s.target), func(dir *os.File) error { return s.link(dir, origin) })
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, fs.ErrExist):
+			return ErrTargetChanged
+		}
+	}
+	// This also meets any failure above again, and words it.
+	if err := s.spill(old); err != nil {
+		return err
+	}
+	return s.part.Commit(origin, old, sync)
+}
+
+func (s *Small) link(dir *os.File, origin provenance.Origin) error {
+	file, err := openNameless(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.Write(s.content.Bytes()); err != nil {
+		return err
+	}
+	provenance.Write(file, origin)
+	if err := flush(file); err != nil {
+		return err
+	}
+	date(nil, "", file, origin)
+	return giveName(file, dir, filepath.Base(s.target))
+}
+
+// Discard is as in [Draft].
+func (s *Small) Discard() {
+	if s.part != nil {
+		s.part.Discard()
+	}
+	s.Close()
+}
+
+// Close is as in [Draft].
+func (s *Small) Close() {
+	if s.part != nil {
+		s.part.Close()
+	}
+	if s.content != nil {
+		s.content.Reset()
+		buffers.Put(s.content)
+		s.content = nil
+	}
+}

@@ -1,0 +1,110 @@
+package download
+
+import (
+	"context"
+	"io"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk/provenance"
+)
+
+// draft holds a download until it gets its name: a [partfile.Draft] or a [partfile.Small].
+type draft interface {
+	io.ReaderAt
+	Fill(offset int64, content io.WriterTo) (int64, error)
+	Checkpoint(partfile.Record) error
+	Record() (partfile.Record, bool)
+	Path() string
+	Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error
+	Discard()
+	Close()
+}
+
+// findDraft takes the part that an earlier run left, or waits for the run that is writing it.
+func (d *download) findDraft(ctx context.Context) error {
+	if d.settings.DryRun {
+		return nil
+	}
+	part, err := partfile.Find(ctx, d.target.folder, d.target.file, d.settings.Patience, func() {
+		d.source.closeOpened()
+		_, _ = d.target.watch() // so that an edit during the wait is seen; the next look meets any error
+		d.settings.Logger.WarnContext(ctx, "waiting for another process that is saving this file", "path", d.target.path())
+	})
+	switch {
+	case part != nil:
+		d.draft = part
+	case err == nil && d.target.name != d.target.wanted:
+		d.borrowDraft()
+	}
+	return err
+}
+
+// borrowDraft lets a numbered name continue this source's part for the wanted one.
+func (d *download) borrowDraft() {
+	part := partfile.Borrow(d.target.folder, d.target.wanted, d.target.file)
+	if part == nil {
+		return
+	}
+	d.draft = part
+	if d.source.earlierRun(part) == nil {
+		d.closeDraft()
+	}
+}
+
+// prepareDraft makes the draft hold those ranges and nothing else that could be trusted.
+func (d *download) prepareDraft(length int64, have []partfile.Range) error {
+	isSmall := length >= 0 && length <= partfile.MaxSmall
+	if isSmall && d.draft == nil && d.old == nil {
+		d.draft = partfile.NewSmall(d.target.folder, d.target.file, length)
+		return nil
+	}
+	part, err := d.preparePart(length, have)
+	if err != nil || length < smallFile {
+		return err
+	}
+	// The kernel copies a local file better, and may even share its blocks.
+	if d.job.Source.URL.Scheme() != "file" {
+		part.BypassCache(length)
+	}
+	if have == nil {
+		err = part.Reserve(length)
+	}
+	if err != nil {
+		d.discardDraft()
+	}
+	return err
+}
+
+func (d *download) preparePart(length int64, have []partfile.Range) (part *partfile.Draft, err error) {
+	part, found := d.draft.(*partfile.Draft)
+	if !found {
+		part, err = partfile.Create(d.target.folder, d.target.file, d.old.fileInfo())
+		if err == nil {
+			d.draft = part
+		}
+		return part, err
+	}
+	part.Conceal(d.old.fileInfo())
+	switch {
+	case have == nil:
+		err = part.Reset()
+	case length < 0: // the new end may come sooner than the old one
+		err = part.Truncate(have[len(have)-1].End)
+	}
+	return part, err
+}
+
+func (d *download) closeDraft() {
+	if d.draft != nil {
+		d.draft.Close()
+		d.draft = nil
+	}
+}
+
+func (d *download) discardDraft() {
+	if d.draft != nil {
+		d.draft.Discard()
+		d.draft = nil
+	}
+}
