@@ -137,7 +137,8 @@ func (c *crew) supervise(ctx context.Context, began time.Time, before int64) {
 	if work.resumable {
 		c.helpers.Go(func() { c.keepRecord(ctx, began, before) })
 	}
-	connections := growth.New(work.maxSegments, began, before)
+	// The first tick is left out: a server's opening burst would pass for a connection's speed.
+	connections := growth.New(work.maxSegments, time.Now(), work.plan.Done())
 	for pause.For(ctx, tick) == nil {
 		hashKeepsUp := work.hasher == nil || work.plan.Prefix()-work.hasher.at.Load() < hashLag
 		if work.segments == 0 && hashKeepsUp {

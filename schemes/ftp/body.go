@@ -68,6 +68,9 @@ func (b *body) finish(readErr error) error {
 	}
 	s := b.session
 	defer s.release()
+	if readErr == nil {
+		s.askPortEarly()
+	}
 	err := s.finishReading(readErr)
 	if s.ctx.Err() != nil {
 		return s.ctx.Err()

@@ -63,6 +63,9 @@ func (s *session) dialData(address string) (net.Conn, error) {
 		// The handshake waits for first use, since servers begin it only after the command.
 		s.data = secureData{tls.Client(socket, s.tls), s}
 	}
+	if s.dialled != nil {
+		s.dialled()
+	}
 	return s.data, nil
 }
 
@@ -149,6 +152,10 @@ func (s *session) finishReading(readErr error) error {
 	err := s.call(s.response.Close)
 	_ = c.SetReadDeadline(time.Time{})
 	s.spent = s.spent || isRefusal(err) // a second reply may follow
+	if c.evaded() && s.hasEarlyPort() { // that may have been the reply to EPSV
+		s.spent = true
+		s.account.quirks.noEarlyPort.Store(true)
+	}
 	switch {
 	case isRefusal(err) && !c.evaded():
 		return err

@@ -19,7 +19,13 @@ type description struct {
 // describe asks for a file's size and time, and sends the next commands in the
 // same write. A server may refuse either, or answer with nonsense.
 func (s *session) describe(t target, next ...string) (description, error) {
-	s.control.sendAhead(append([]string{"SIZE " + t.path, "MDTM " + t.path}, next...)...)
+	s.control.sendAhead(append(describing(t), next...)...)
+	return s.readDescription(t)
+}
+
+func describing(t target) []string { return []string{"SIZE " + t.path, "MDTM " + t.path} }
+
+func (s *session) readDescription(t target) (description, error) {
 	info := description{Info: schemes.Info{Name: t.name(), MediaType: mediaType(t.path)}}
 	info.sizeErr = s.call(func() (err error) {
 		info.Size, err = s.conn.FileSize(t.path)
@@ -95,6 +101,10 @@ func (s *session) retrieve(t target, offset int64) (*schemes.Response, error) {
 
 // startFile says what it asked for, even with an error.
 func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
+	if s.hasEarlyPort() && offset == 0 && !t.ascii {
+		info, err := s.startOnEarlyPort(t)
+		return schemes.Response{Info: info.Info}, err
+	}
 	command := "RETR " + t.path
 	info, err := s.describe(t, s.passive(command)...)
 	if err == nil && t.ascii {

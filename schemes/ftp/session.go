@@ -38,6 +38,11 @@ type session struct {
 	// spent says that the session must not be used again.
 	spent bool
 
+	filesRead   int
+	portAskedAt time.Time
+	// dialled, if set, is called between a data connection and its command.
+	dialled func()
+
 	lease
 }
 
@@ -89,6 +94,7 @@ func (s *session) refresh() error {
 		s.aborted = false
 		s.resync()
 	}
+	s.dropStalePort()
 	s.goHome(errAstray)
 	return s.control.err
 }

@@ -10,11 +10,14 @@ const (
 	growthWindow = 250 * time.Millisecond
 	// More connections must bring this much more throughput.
 	worthwhileGain = 1.25
+	// Below this share of the best rate, it is the server that holds a connection back.
+	lull = 0.25
 	// A transfer that will end sooner than this is left alone.
 	worthwhileTime = time.Second
 )
 
-// Growth doubles the number of connections for as long as that raises throughput.
+// Growth doubles the number of connections for as long as that raises throughput,
+// and when the link lies idle between a server's bursts.
 type Growth struct {
 	// Want is the number of connections to have, from 1 up to Max.
 	Want, Max int
@@ -37,9 +40,10 @@ func (g *Growth) Observe(now time.Time, done, missing int64) bool {
 	}
 	rate := float64(done-g.doneThen) / elapsed.Seconds()
 	g.since, g.doneThen = now, done
-	if g.Want >= g.Max || rate <= g.best*worthwhileGain || float64(missing) < rate*worthwhileTime.Seconds() {
+	promising := rate > g.best*worthwhileGain || rate < g.best*lull
+	if g.Want >= g.Max || !promising || float64(missing) < rate*worthwhileTime.Seconds() {
 		return false
 	}
-	g.Want, g.best = min(2*g.Want, g.Max), rate
+	g.Want, g.best = min(2*g.Want, g.Max), max(g.best, rate)
 	return true
 }

@@ -26,3 +26,27 @@ func TestConnectionsAreAddedOnlyWhileTheyHelp(t *testing.T) {
 		}
 	}
 }
+
+// nginx's limit_rate sends each connection's share of a second at once, and then nothing.
+func TestAServerThatSendsInBurstsGetsEveryConnection(t *testing.T) {
+	const burst, size, ticksASecond = 8 << 20, 1 << 30, 8
+	var now time.Time
+	var done int64
+	var opened []int
+	growth := New(8, now, 0)
+	for tick := range 2 * ticksASecond {
+		for len(opened) < growth.Want {
+			opened = append(opened, tick)
+		}
+		for _, start := range opened {
+			if (tick-start)%ticksASecond == 0 {
+				done += burst
+			}
+		}
+		now = now.Add(time.Second / ticksASecond)
+		growth.Observe(now, done, size-done)
+	}
+	if growth.Want != 8 {
+		t.Errorf("got %d connections after two seconds", growth.Want)
+	}
+}
