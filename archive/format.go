@@ -99,8 +99,17 @@ func hasUstarMagic(start []byte) bool {
 
 // walkCompressed visits the members of a compressed tar, or else the one compressed file.
 func (src *source) walkCompressed(visit func(*member) error) error {
-	content := bufio.NewReaderSize(&streams{in: src.stream}, tarPreview)
-	start, err := content.Peek(tarPreview) // streams repeats an error
+	decoded := readAhead(&streams{in: src.stream})
+	defer decoded.stop()
+	err := src.walkDecoded(bufio.NewReaderSize(decoded, tarPreview), visit)
+	if !awaitsVerdict(err) {
+		src.resource.Close() // the decoder may be waiting for the server
+	}
+	return err
+}
+
+func (src *source) walkDecoded(content *bufio.Reader, visit func(*member) error) error {
+	start, err := content.Peek(tarPreview) // the next read repeats an error
 	switch {
 	case startsLikeTar(start), hasUstarMagic(start), isEmptyTar(start) && !src.lone.saysFile:
 		return src.walkTar(content, visit)

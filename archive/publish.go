@@ -45,6 +45,7 @@ func (s *stage) publish() (fetch.Status, error) {
 
 // prepare does all the slow work, and touches nothing outside the stage.
 func (s *stage) prepare() (*publication, error) {
+	s.leaveFolder()
 	p := &publication{stage: s, landings: map[string]string{}}
 	if err := p.plan("."); err != nil {
 		return nil, err

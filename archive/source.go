@@ -110,12 +110,17 @@ func (src *source) walk(visit func(*member) error) error {
 	case formatCompressed:
 		err = src.walkCompressed(counted)
 	}
-	// A checksum's verdict comes with the last bytes, and explains any damage best.
-	if err == nil || errors.Is(err, errDamaged) || errors.Is(err, errNotArchive) {
+	if awaitsVerdict(err) {
 		_, verdict := io.Copy(io.Discard, src.stream)
 		err = cmp.Or(verdict, err)
 	}
 	return err
+}
+
+// awaitsVerdict reports that a walk which ended so must read the rest. A checksum's
+// verdict comes with the last bytes, and explains any damage best.
+func awaitsVerdict(err error) bool {
+	return err == nil || errors.Is(err, errDamaged) || errors.Is(err, errNotArchive)
 }
 
 func (src *source) count() error {

@@ -41,6 +41,9 @@ type stage struct {
 	// claims says which member has each name of a file or link.
 	claims     map[string]identity
 	remembered int64
+	// current is the folder named currentName, where the last file went. The next is likely to go there too.
+	current     *os.Root
+	currentName string
 	// escape makes one name of a path fit for the disk.
 	escape func(string) string
 
@@ -90,6 +93,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 }
 
 func (s *stage) discard() {
+	s.leaveFolder()
 	if s.root != nil {
 		_ = s.root.RemoveAll(s.name)
 		s.root.Close()
@@ -187,7 +191,11 @@ func (s *stage) addFile(name string, m *member) error {
 	if err := s.claim(name, m); err != nil {
 		return err
 	}
-	file, err := s.root.OpenFile(s.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, m.permissions()|fillFile)
+	if err := s.enterFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	base := path.Base(name)
+	file, err := s.current.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL|disk.RegularFileFlag, m.permissions()|fillFile)
 	if err != nil {
 		return s.creationError(name, err)
 	}
@@ -203,10 +211,31 @@ func (s *stage) addFile(name string, m *member) error {
 		err = file.Sync()
 	}
 	err = cmp.Or(err, file.Close())
-	if err == nil {
-		s.setAttributes(s.path(name), m)
+	if err != nil {
+		return fault.Local(err)
+	}
+	_ = s.current.Chtimes(base, time.Time{}, m.modTime) // as in setAttributes
+	if m.permissions()&fillFile != fillFile {
+		s.narrow(s.path(name), m.permissions())
+	}
+	return nil
+}
+
+func (s *stage) enterFolder(name string) (err error) {
+	if s.current == nil || s.currentName != name {
+		s.leaveFolder()
+		s.current, err = s.root.OpenRoot(s.path(name))
+		s.currentName = name
 	}
 	return fault.Local(err)
+}
+
+// leaveFolder must come before a folder is moved, which Windows refuses for an open one.
+func (s *stage) leaveFolder() {
+	if s.current != nil {
+		s.current.Close()
+		s.current = nil
+	}
 }
 
 // setAttributes is best effort: some file systems keep neither modes nor times.

@@ -2,4 +2,5 @@
 
 package disk
 
-const regularFileFlag = 0
+// RegularFileFlag is needed on Unix alone.
+const RegularFileFlag = 0

@@ -79,7 +79,7 @@ func (f *Folder) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, er
 	if err != nil {
 		return nil, err
 	}
-	return root.OpenFile(name, flag|regularFileFlag, mode)
+	return root.OpenFile(name, flag|RegularFileFlag, mode)
 }
 
 // MkdirAll makes the folder itself, and name within it.
