@@ -7,6 +7,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -70,16 +71,27 @@ func newApp(build Config) *app {
 func (a *app) root() *cobra.Command {
 	root := a.getCommand()
 	root.Use, root.Short = a.build.program()+" [flags] URL...", "Open any URL: the right bytes or an error, and always safe to run again"
-	root.Version = a.build.describeVersion()
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: a.build.name()}
 	root.SilenceErrors, root.SilenceUsage, root.SuggestionsMinimumDistance = true, true, 2
-	root.Flags().Bool("version", false, "print the version")
-	root.SetVersionTemplate("{{.DisplayName}} {{.Version}}\n")
+	a.offerVersion(root)
 	root.SetFlagErrorFunc(a.flagError)
 	root.SetHelpFunc(a.help)
 	root.AddCommand(a.getCommand(), a.catCommand(), a.statCommand(), a.lsCommand(), a.putCommand(), a.syncCommand(),
 		a.lockCommand(), a.verifyCommand(), a.cacheCommand(), a.urlCommand(), a.mailCommand(), a.schemesCommand())
 	return root
+}
+
+// offerVersion does without cobra's templates. With them, the linker keeps every method
+// of every type, and a larger binary is slower to start.
+func (a *app) offerVersion(root *cobra.Command) {
+	asked, run := root.Flags().Bool("version", false, "print the version"), root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*asked {
+			return run(cmd, args)
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), a.build.name(), a.build.describeVersion())
+		return err
+	}
 }
 
 // command attaches flags and the work to cmd. The work gets --max-time's deadline.

@@ -65,7 +65,7 @@ func (c *call) readError(resp *http.Response, body []byte, standard error) error
 // checkCommit finds out a mirror that serves whichever commit it has.
 func (c *call) checkCommit(header http.Header) error {
 	served := header.Get("X-Repo-Commit")
-	if c.commit != "" && commitID.MatchString(served) && served != c.commit {
+	if c.commit != "" && commitID().MatchString(served) && served != c.commit {
 		return fault.New(schemes.ErrChanged, "the hub gave the file of commit %.10s, and not of %.10s", served, c.commit)
 	}
 	return nil

@@ -5,16 +5,19 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"sync"
 
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+var commitID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[0-9a-f]{40}$`)
+})
 
 // pinCommit returns the commit at which this run reads n's revision.
 func (h *handler) pinCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {
-	if commitID.MatchString(n.revision) {
+	if commitID().MatchString(n.revision) {
 		return n.revision, nil
 	}
 	if pinned := req.Pin(n.revisionURL().String(), ""); pinned != "" {
@@ -33,7 +36,7 @@ func (h *handler) askCommit(ctx context.Context, req *schemes.Request, n name) (
 	}
 	var revision struct{ SHA string }
 	err = json.Unmarshal(reply.Body, &revision)
-	if err != nil || !commitID.MatchString(revision.SHA) {
+	if err != nil || !commitID().MatchString(revision.SHA) {
 		return "", &schemes.StatusError{Message: "the reply from " + n.hub.Origin() + " names no commit, as a hub's would"}
 	}
 	return req.Pin(n.revisionURL().String(), revision.SHA), nil

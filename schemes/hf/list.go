@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/format/bucketlist"
 	"github.com/fetch/fetch/internal/format/digestfield"
@@ -15,7 +16,9 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-var nextLink = regexp.MustCompile(`(?i)<([^>]*)>[^<]*;\s*rel\s*=\s*"?next\b`)
+var nextLink = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)<([^>]*)>[^<]*;\s*rel\s*=\s*"?next\b`)
+})
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	n, err := parseName(h.endpoint, req.URL)
@@ -57,7 +60,7 @@ func pageURL(tree *uri.URL, req *schemes.Request) (*uri.URL, error) {
 // readCursor keeps only the query of the link to the next page. A mirror passes on
 // links to the hub itself, which must get neither the request nor the mirror's token.
 func readCursor(header http.Header) (cursor string, hasMore bool) {
-	match := nextLink.FindStringSubmatch(strings.Join(header["Link"], ","))
+	match := nextLink().FindStringSubmatch(strings.Join(header["Link"], ","))
 	if match == nil {
 		return "", false
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
@@ -16,7 +17,9 @@ const models = "models"
 var (
 	kinds = []string{models, "datasets", "spaces"}
 	// plainWord is the form of an owner's name, and of a repository's.
-	plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
+	plainWord = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\w[\w.-]*$`)
+	})
 
 	errForm       = fault.Invalid("write hf://[datasets/|spaces/]OWNER/REPO[@REVISION]/PATH")
 	errNoSuchPath = fault.New(fs.ErrNotExist, `no path in a repository has a part that is empty, "." or ".."`)
@@ -46,7 +49,7 @@ func parseName(endpoint string, u *uri.URL) (n name, err error) {
 	}
 	n.repo, n.revision, n.path = cutRevision(rest)
 	switch {
-	case u.Port() != 0, slices.Contains(kinds, n.owner), !plainWord.MatchString(n.owner), !plainWord.MatchString(n.repo), isNoName(n.revision):
+	case u.Port() != 0, slices.Contains(kinds, n.owner), !plainWord().MatchString(n.owner), !plainWord().MatchString(n.repo), isNoName(n.revision):
 		return name{}, errForm
 	case slices.ContainsFunc(n.path, isNoName):
 		return name{}, errNoSuchPath // a server could take it for another

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -20,10 +21,16 @@ const (
 )
 
 var (
-	asksForUser     = regexp.MustCompile(`(?i)user|login|name`)
-	asksForCode     = regexp.MustCompile(`(?i)\b(code|token|otp)\b|one.time`)
-	asksForPassword = regexp.MustCompile(`(?i)password`)
-	errUnanswered   = errors.New("unable to authenticate")
+	asksForUser = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)user|login|name`)
+	})
+	asksForCode = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)\b(code|token|otp)\b|one.time`)
+	})
+	asksForPassword = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)password`)
+	})
+	errUnanswered = errors.New("unable to authenticate")
 )
 
 // authenticator leads one login. It never sends a refused password again, by
@@ -110,9 +117,9 @@ func (a *authenticator) answer(questions []string, echoed []bool, hasOtherWay bo
 	answers, sent := make([]string, len(questions)), a.sent
 	for i, question := range questions {
 		switch {
-		case echoed[i] && asksForUser.MatchString(question) && !asksForPassword.MatchString(question):
+		case echoed[i] && asksForUser().MatchString(question) && !asksForPassword().MatchString(question):
 			answers[i] = a.user
-		case !sent && hasOtherWay && asksForCode.MatchString(question):
+		case !sent && hasOtherWay && asksForCode().MatchString(question):
 			// A blank ends the method in good order, which not every server does if it is dropped.
 		case sent:
 			a.advice = fmt.Sprintf("it went on to ask %.100q", strings.ReplaceAll(question, a.password, "***"))

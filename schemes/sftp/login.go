@@ -7,6 +7,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 
@@ -19,7 +20,9 @@ var (
 	// word on it. Reasons 14 and 15 are "no more methods" and "illegal user name".
 	refusesLogin = regexp.MustCompile(`(?i)unable to authenticate|too many authentication|unexpected message type (51|60)|no common public key|agent: |` +
 		`disconnect, reason 1[45]:|disconnect, .*(password|denied|auth\w* fail)`)
-	isCrowded = regexp.MustCompile(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
+	isCrowded = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
+	})
 )
 
 func (p *pool) login(ctx context.Context, req *schemes.Request) (*session, error) {
@@ -113,7 +116,7 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 	case auth.hasKeysLeft() && refusesLogin.MatchString(err.Error()):
 		advice = cmp.Or(auth.advice, "it stopped before every key was tried, so name the right one with IdentityFile in the SSH config")
 	case refusesLogin.MatchString(err.Error()):
-	case auth.sent && !isCrowded.MatchString(err.Error()) && s.breaksAtPasswordAgain():
+	case auth.sent && !isCrowded().MatchString(err.Error()) && s.breaksAtPasswordAgain():
 		advice = "it hung up twice at the password"
 	default:
 		return busy(err)

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -17,14 +18,18 @@ import (
 const remoteTokens = "hknpr"
 
 var (
-	inCommands = regexp.MustCompile(`%.?`)
-	inPaths    = regexp.MustCompile(`%.?|\$\{[^}]*\}`)
+	inCommands = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`%.?`)
+	})
+	inPaths = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`%.?|\$\{[^}]*\}`)
+	})
 )
 
 // ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting suits
 // every place where a token can stand, so what a URL gave must be a plain word.
 func (s *settings) ExpandCommand(text string) (string, error) {
-	return substitute(inCommands, text, func(token string) (string, error) {
+	return substitute(inCommands(), text, func(token string) (string, error) {
 		value, err := s.token(token)
 		if err == nil && strings.ContainsAny(token, remoteTokens) && !s.isOwn(token) && !isPlainWord(value) {
 			return "", fmt.Errorf("the host or user for %s has a character that is not safe to give to a command", token)
@@ -43,7 +48,7 @@ func (s *settings) isOwn(token string) bool {
 
 // ExpandPath fills in a leading "~", tokens and ${VARIABLES}.
 func (s *settings) ExpandPath(text string) (string, error) {
-	path, err := substitute(inPaths, text, func(token string) (string, error) {
+	path, err := substitute(inPaths(), text, func(token string) (string, error) {
 		if token[0] == '$' {
 			return variable(strings.Trim(token, "${}"))
 		}
