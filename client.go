@@ -31,7 +31,11 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-const maxConnections = 1024
+const (
+	maxConnections = 1024
+	// A store is built for many clients, and most speak only HTTP/1.1, so each small object costs a round trip.
+	defaultConnections, defaultStoreConnections = 8, 160
+)
 
 // Client opens URLs. It keeps connections for reuse, and is safe for concurrent use.
 type Client struct {
@@ -45,6 +49,7 @@ type Client struct {
 
 // New returns a client. It does no I/O.
 func New(config Config) (*Client, error) {
+	storeConnections := min(cmp.Or(config.Connections, defaultStoreConnections), openfiles.Room())
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
@@ -61,6 +66,14 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	env.StoreConnections = storeConnections
+	connections := func(origin string) int {
+		scheme, _, _ := strings.Cut(origin, ":")
+		if c.dispatcher.Traits(scheme).NoFolders {
+			return storeConnections
+		}
+		return config.Connections
+	}
 	c.dispatcher = dispatch.Dispatcher{
 		Handlers:       map[string]schemes.Handler{},
 		Allowed:        config.Policy.Schemes,
@@ -69,7 +82,7 @@ func New(config Config) (*Client, error) {
 		Credentials:    config.Credentials,
 		Proxy:          env.Proxy,
 		Jars:           shelf,
-		Hosts:          hostlimit.New(config.Connections, openfiles.Room()),
+		Hosts:          hostlimit.New(connections, openfiles.Room()),
 		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
 		Stall:          config.StallTimeout,
 		Logger:         config.Logger,
@@ -102,7 +115,7 @@ func (c *Config) complete() error {
 	}
 	c.Registry = cmp.Or(c.Registry, NewRegistry())
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.Connections = min(cmp.Or(c.Connections, 8), openfiles.Room())
+	c.Connections = min(cmp.Or(c.Connections, defaultConnections), openfiles.Room())
 	c.Attempts = cmp.Or(c.Attempts, 5)
 	c.RetryWait = cmp.Or(c.RetryWait, 500*time.Millisecond)
 	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 30*time.Second)

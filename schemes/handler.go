@@ -164,6 +164,8 @@ type Env struct {
 	// Connections is how many connections the client's downloads open to one
 	// host, and so how many are worth keeping idle.
 	Connections int
+	// StoreConnections takes its place for a handler with [Traits.NoFolders].
+	StoreConnections int
 
 	// ConnectTimeout bounds a connection's set-up.
 	ConnectTimeout time.Duration

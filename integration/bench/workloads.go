@@ -26,6 +26,7 @@ var (
 	gibibyte = fileSet{count: 1, size: 1 << 30}
 	large    = fileSet{count: 1, size: 128 << 20}
 	small    = fileSet{count: 10_000, size: 8 << 10}
+	fewSmall = fileSet{count: 3000, size: 8 << 10}
 
 	fetchOne  = contender{name: "fetch", command: `fetch -q $URL/0.bin`}
 	fetchList = contender{name: "fetch", command: `fetch -q -i ../list`}
@@ -38,7 +39,7 @@ var (
 // Both have 8 connections for transfers. rclone is spared the requests that it can do without.
 var (
 	syncToS3 = []contender{
-		{name: "fetch sync", command: `fetch sync -q $ROOT/$FOLDER s3://${PWD##*/}`},
+		{name: "fetch sync", command: `fetch sync -q --connections 8 $ROOT/$FOLDER s3://${PWD##*/}`},
 		{"rclone sync", rcloneSync + `--checksum --fast-list --s3-no-check-bucket --s3-no-head --s3-provider Other --s3-env-auth --s3-endpoint $S3 :s3:${PWD##*/}`, 1},
 	}
 	syncToSFTP = []contender{
@@ -53,19 +54,51 @@ const (
 	copyFiles  = `cp -a $ROOT/$FOLDER/. .`
 )
 
-func curlOne(target float64) contender {
-	return contender{"curl", `curl -fsSO --cacert $CA $URL/0.bin`, target}
+func curlOne(target float64) contender { return contender{"curl", `curl -fsSO $URL/0.bin`, target} }
+
+func curlList(target float64) contender {
+	return contender{"curl -Z", `curl -fsS -Z --parallel-immediate -R --remote-name-all -K ../list.curl`, target}
 }
 
+// Unless its sync-mode is off, lftp waits a round trip for each file's time, one after
+// another, before it starts any transfer.
+func mirrors(target float64) []contender {
+	return []contender{
+		{name: "fetch -r --connections 16", command: `fetch -q -r --connections 16 -d .. $URL/; mv ../$FOLDER/* .`},
+		{"lftp mirror --parallel=16", `lftp -c "set ftp:ssl-allow no; set ftp:sync-mode off; open $FAR_FTP; mirror --parallel=16 $FOLDER ../$FOLDER"; mv ../$FOLDER/* .`, target},
+	}
+}
+
+func unpackers(target float64) []contender {
+	return []contender{
+		{name: "fetch --extract", command: `fetch -q --extract $URL.tar.gz`},
+		{"curl and tar", `curl -fsS $URL.tar.gz | tar xz`, target},
+	}
+}
+
+const (
+	pack = `tar czf $ROOT/$FOLDER.tar.gz -C $ROOT/$FOLDER .`
+	// Objects that are uploaded get the tags and checksums that real ones have.
+	store    = `mkdir -p bucket; s5cmd --log error --endpoint-url $S3 cp "$ROOT/$FOLDER/*" s3://bucket/$FOLDER/`
+	farFetch = `AWS_ENDPOINT_URL=$FAR_S3 fetch -q `
+	farS5cmd = `s5cmd --log error --endpoint-url $FAR_S3 cp `
+)
+
 var workloads = []workload{
-	{name: "1 GiB, HTTP", server: "HTTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.5), wgetOne, ariaOne}},
-	{name: "1 GiB, FTP", server: "FTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.5), wgetOne, ariaOne}},
-	{name: "1 GiB, HTTPS with HTTP/2 on offer", server: "HTTPS", files: gibibyte, contenders: []contender{
-		{name: "fetch", command: `fetch -q --cacert $CA $URL/0.bin`}, curlOne(0.75),
+	{name: "1 GiB, HTTP", server: "HTTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.45), wgetOne, ariaOne}},
+	{name: "1 GiB, FTP", server: "FTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.45), wgetOne, ariaOne}},
+	{name: "1 GiB, HTTPS", server: "HTTPS", files: gibibyte, contenders: []contender{
+		{name: "fetch", command: `fetch -q --cacert $CA $URL/0.bin`},
+		{"curl", `curl -fsSO --cacert $CA $URL/0.bin`, 0.75},
+		{"curl --http1.1", `curl -fsSO --http1.1 --cacert $CA $URL/0.bin`, 0.75},
 	}},
 	{name: "1 GiB with SHA-256", server: "HTTP", files: gibibyte, contenders: []contender{
 		{name: "fetch", command: `fetch -q --checksum sha256:$SHA256 $URL/0.bin`},
 		{"curl, tee and openssl", `curl -fsS $URL/0.bin | tee 0.bin | openssl sha256 | grep -q $SHA256`, 0.5},
+	}},
+	{name: "1 GiB, and then openssl reads it", server: "HTTP", files: gibibyte, contenders: []contender{
+		{name: "fetch", command: `fetch -q $URL/0.bin; openssl sha256 0.bin`},
+		{name: "curl", command: `curl -fsSO $URL/0.bin; openssl sha256 0.bin`},
 	}},
 	{name: "1 GiB, SFTP", server: "SFTP", files: gibibyte, contenders: []contender{
 		fetchOne,
@@ -78,26 +111,34 @@ var workloads = []workload{
 		{name: "fetch cat", command: `fetch cat $URL/0.bin | cat > 0.bin`},
 		{name: "curl", command: `curl -fsS $URL/0.bin | cat > 0.bin`},
 	}},
-	{name: "10,000 files of 8 KiB, HTTP", server: "HTTP", files: small, contenders: []contender{
-		fetchList, {"curl -Z -R", `curl -fsS -Z -R --remote-name-all -K ../list.curl`, 1.25},
-	}},
-	{name: "3,000 files of 8 KiB, HTTPS, far", server: "FAR_HTTPS", files: fileSet{count: 3000, size: 8 << 10}, contenders: []contender{
+	{name: "10,000 files of 8 KiB, HTTP", server: "HTTP", files: small, contenders: []contender{fetchList, curlList(1.3)}},
+	{name: "3,000 files of 8 KiB, HTTPS, far", server: "FAR_HTTPS", files: fewSmall, contenders: []contender{
 		{name: "fetch", command: `fetch -q --cacert $CA -i ../list`},
-		{"curl -Z -R --parallel-max 300", `curl -fsS -Z -R --parallel-max 300 --cacert $CA --remote-name-all -K ../list.curl`, 1},
+		{"curl -Z --parallel-max 300", `curl -fsS -Z -R --parallel-max 300 --cacert $CA --remote-name-all -K ../list.curl`, 1},
 	}},
-	{name: "FTP tree, 500 files of 8 KiB, far", server: "FAR_FTP", files: fileSet{count: 500, size: 8 << 10}, contenders: []contender{
-		{name: "fetch -r --connections 16", command: `fetch -q -r --connections 16 -d .. $URL/; mv ../$FOLDER/* .`},
-		{"lftp mirror --parallel=16", `lftp -c "set ftp:ssl-allow no; open $FAR_FTP; mirror --parallel=16 $FOLDER ../$FOLDER"; mv ../$FOLDER/* .`, 0.67},
-	}},
+	{name: "FTP tree, 500 files of 8 KiB, far", server: "FAR_FTP", files: fileSet{count: 500, size: 8 << 10}, contenders: mirrors(0.55)},
 	{name: "100 runs, one file of 8 KiB each", server: "HTTP", files: fileSet{count: 100, size: 8 << 10}, contenders: []contender{
 		{name: "fetch", command: `while read url; do fetch -q $url; done < ../list`},
-		{"wget", `while read url; do wget -q $url; done < ../list`, 1.2},
+		{"wget", `while read url; do wget -q $url; done < ../list`, 1.6},
+		{"curl", `while read url; do curl -fsSO $url; done < ../list`, 1},
+	}},
+	{name: "a tar.gz of 10,000 files in 100 folders", server: "HTTP", files: fileSet{count: 10_000, size: 8 << 10, folders: 100}, setUp: pack, contenders: unpackers(1)},
+	{name: "a tar.gz of 10,000 files in no folder", server: "HTTP", files: small, setUp: pack, contenders: unpackers(1)},
+	{name: "S3, 128 MiB, far", server: "FAR_S3", files: large, setUp: store, contenders: []contender{
+		{name: "fetch --connections 16", command: farFetch + `--connections 16 s3://bucket/$FOLDER/0.bin`},
+		{"s5cmd cp -c 16 -p 8", farS5cmd + `-c 16 -p 8 s3://bucket/$FOLDER/0.bin .`, 1},
+	}},
+	{name: "S3, 3,000 objects of 8 KiB, far", server: "FAR_S3", files: fewSmall, setUp: store, contenders: []contender{
+		{name: "fetch --glob", command: farFetch + `--glob "s3://bucket/$FOLDER/*"`},
+		{"s5cmd cp, 256 workers", farS5cmd + `"s3://bucket/$FOLDER/*" .`, 1},
 	}},
 	{name: "sync 10,000 files of 8 KiB to S3", server: "S3", files: small, rounds: 3, contenders: syncToS3},
 	{name: "sync them to S3 again", server: "S3", files: small, rounds: 3, before: runItself, contenders: syncToS3},
 	{name: "sync 10,000 files of 8 KiB to SFTP", server: "SFTP", files: small, rounds: 3, contenders: syncToSFTP},
 	{name: "sync them to SFTP again", server: "SFTP", files: small, rounds: 3, before: runItself, contenders: syncToSFTP},
-	{name: "scale: a list of 100,000", server: "HTTP", files: fileSet{count: 100_000, size: 64}, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: ten times the list", server: "HTTP", files: fileSet{count: 100_000, size: 8 << 10}, rounds: 1, contenders: []contender{fetchList, curlList(0)}},
+	{name: "scale: ten times the tree", server: "FAR_FTP", files: fileSet{count: 5000, size: 8 << 10}, rounds: 1, contenders: mirrors(0)},
+	{name: "scale: ten times the archive", server: "HTTP", files: fileSet{count: 100_000, size: 8 << 10, folders: 1000}, rounds: 1, setUp: pack, contenders: unpackers(0)},
 	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{count: 1_000_000, size: 64}, rounds: 1, contenders: []contender{fetchList}},
 	{name: "scale: an idle sync of 1,000,000 in one folder, local", server: "HTTP", files: fileSet{count: 1_000_000, size: 64}, rounds: 1, before: copyFiles, contenders: []contender{
 		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER .`},

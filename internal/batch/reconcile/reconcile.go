@@ -47,6 +47,8 @@ type run struct {
 	dryRun bool
 
 	scheduler *schedule.Scheduler
+	// bulky has a token for each upload under way that is not known to be slight.
+	bulky chan struct{}
 	// tasks counts those that are queued, running or put off.
 	tasks sync.WaitGroup
 	// abort ends the run in one error, which every file would meet.
@@ -87,6 +89,7 @@ func Run(ctx context.Context, job Job) iter.Seq[batch.Outcome] {
 func (r *run) run() {
 	defer close(r.outcomes)
 	r.scheduler = r.job.Scope.Scheduler(r.capacity)
+	r.bulky = make(chan struct{}, max(r.job.Scope.Download.MaxSegments, 1))
 	r.copier = newCopier(r)
 	defer r.copier.close()
 	err := r.reconcile()
@@ -140,11 +143,18 @@ func (r *run) capacity(string) int {
 	return min(capacity(from), capacity(to))
 }
 
+// slightUpload is the size up to which uploads may be as many as a store allows. Each is held in memory.
+const slightUpload = 256 << 10
+
 // submit queues the work on a file of that size.
 func (r *run) submit(size int64, task func()) {
 	r.tasks.Add(1)
 	r.scheduler.Submit("", func() (small bool) {
 		defer r.tasks.Done()
+		if !r.target.isLocal() && (size < 0 || size > slightUpload) {
+			r.bulky <- struct{}{}
+			defer func() { <-r.bulky }()
+		}
 		if r.ctx.Err() == nil {
 			task()
 		}

@@ -44,8 +44,8 @@ const (
 
 // Table holds the budgets. It is safe for concurrent use.
 type Table struct {
-	ceiling int
-	room    int
+	connections func(origin string) int
+	room        int
 
 	// mu guards the rest, and every host and slot.
 	mu    sync.Mutex
@@ -56,7 +56,7 @@ type Table struct {
 
 // host counts in units of one multiplexed transfer.
 type host struct {
-	limit             int
+	limit, ceiling    int
 	used, paced       int
 	multiplexes       bool
 	adjusted, refused time.Time
@@ -78,8 +78,8 @@ type Slot struct {
 
 // New returns a table that allows each host that many connections. It gives no
 // spare slot while room slots are held in all.
-func New(connections, room int) *Table {
-	return &Table{ceiling: connections * connection, room: room, hosts: map[string]*host{}, sweep: maxHosts}
+func New(connections func(origin string) int, room int) *Table {
+	return &Table{connections: connections, room: room, hosts: map[string]*host{}, sweep: maxHosts}
 }
 
 // Acquire takes a slot. An exclusive one costs a whole connection even where
@@ -117,7 +117,7 @@ func (t *Table) Capacity(origin string) int {
 	defer t.mu.Unlock()
 	h := t.hosts[origin]
 	if h == nil {
-		return t.ceiling / connection
+		return t.connections(origin)
 	}
 	return max(1, h.limit/h.cost(&Slot{}))
 }
@@ -136,8 +136,8 @@ func (s *Slot) Served(shared bool) {
 }
 
 func (t *Table) regrow(h *host) {
-	if h.limit < t.ceiling && time.Since(h.adjusted) > quietPeriod {
-		h.limit = min(t.ceiling, h.limit+max(h.cost(&Slot{}), h.limit/4))
+	if h.limit < h.ceiling && time.Since(h.adjusted) > quietPeriod {
+		h.limit = min(h.ceiling, h.limit+max(h.cost(&Slot{}), h.limit/4))
 		h.adjusted = time.Now()
 		t.wake(h)
 	}
@@ -192,7 +192,7 @@ func (t *Table) grant(s *Slot) {
 	h := s.host
 	// Paced transfers can overdraw the budget, and a handler's rationed pool
 	// would then keep this one waiting for them.
-	s.Exclusive = s.Exclusive || h.used+h.paced+h.cost(s) > t.ceiling
+	s.Exclusive = s.Exclusive || h.used+h.paced+h.cost(s) > h.ceiling
 	s.reweigh(h.cost(s))
 	t.held++
 }
@@ -218,7 +218,8 @@ func (t *Table) host(origin string) *host {
 		}
 		t.sweep = len(t.hosts) + maxHosts
 	}
-	h := &host{limit: t.ceiling}
+	ceiling := t.connections(origin) * connection
+	h := &host{limit: ceiling, ceiling: ceiling}
 	t.hosts[origin] = h
 	return h
 }

@@ -38,7 +38,7 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 		"another host has its own budget":  {Queue, Spare, "https://example.com", nil},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			table := New(2, ample)
+			table := New(each(2), ample)
 			take(t, table, c.holders, 2)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			defer cancel()
@@ -52,7 +52,7 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 
 func TestWaitersAreServedInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		table, served := New(1, ample), make(chan int, 3)
+		table, served := New(each(1), ample), make(chan int, 3)
 		holder := take(t, table, Queue, 1)[0]
 		for i := range cap(served) {
 			go func() {
@@ -110,7 +110,7 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		}, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			table := New(4, ample)
+			table := New(each(4), ample)
 			c.story(take(t, table, Queue, 3))
 			got := table.Capacity(origin)
 			if got != c.want {
@@ -126,7 +126,7 @@ func refuseTwice(slots []*Slot) {
 }
 
 func TestSparesFitTheRoomOfAllHosts(t *testing.T) {
-	table := New(4, 2)
+	table := New(each(4), 2)
 	held := take(t, table, Queue, 2)
 	_, full := table.Acquire(t.Context(), "https://example.com", Spare, false)
 	held[0].Release()
@@ -135,3 +135,5 @@ func TestSparesFitTheRoomOfAllHosts(t *testing.T) {
 		t.Errorf("got %v, and then %v", full, free)
 	}
 }
+
+func each(connections int) func(string) int { return func(string) int { return connections } }

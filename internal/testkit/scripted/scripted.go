@@ -61,7 +61,7 @@ func (h *Handler) Requests() []schemes.Request {
 func Dispatcher(h schemes.Handler) *dispatch.Dispatcher {
 	return &dispatch.Dispatcher{
 		Handlers: map[string]schemes.Handler{"http": h, "https": h, "ftp": h},
-		Hosts:    hostlimit.New(Connections, math.MaxInt),
+		Hosts:    hostlimit.New(func(string) int { return Connections }, math.MaxInt),
 		Retry:    retry.Policy{Attempts: Attempts, Wait: time.Second},
 		Stall:    Stall,
 		Logger:   slog.New(slog.DiscardHandler),

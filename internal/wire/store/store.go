@@ -63,7 +63,11 @@ type Client struct {
 }
 
 // New returns a client that reaches the network through env. It does no I/O.
-func New(env *schemes.Env) *Client { return &Client{env: env, web: web.New(env, "fetch")} }
+func New(env *schemes.Env) *Client {
+	wide := *env
+	wide.Connections = max(env.Connections, env.StoreConnections)
+	return &Client{env: env, web: web.New(&wide, "fetch")}
+}
 
 // CloseIdle closes the connections that are not in use.
 func (c *Client) CloseIdle() { c.web.Close() }

@@ -1,0 +1,62 @@
+package integration
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+)
+
+func numberedFiles(count int) testfile.Tree {
+	files := testfile.Tree{}
+	for i := range count {
+		files[fmt.Sprint(i)] = strings.Repeat("x", i+1)
+	}
+	return files
+}
+
+func TestARunOfFTPFilesAsksForEachPortEarly(t *testing.T) {
+	t.Parallel()
+	files := numberedFiles(4)
+	server := startFTP(t, files, ftptest.Config{})
+	c, dir := newClient(t, fetch.Config{}), t.TempDir()
+	for i := range len(files) {
+		result := wantDownload(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
+		if result.Size != int64(i+1) {
+			t.Errorf("file %d was described with %d bytes", i, result.Size)
+		}
+	}
+	commands := server.Commands("")
+	from := slices.Index(commands, "RETR 2")
+	if want := []string{"RETR 2", "EPSV", "SIZE 3", "MDTM 3", "RETR 3"}; !slices.Equal(commands[from:from+len(want)], want) {
+		t.Errorf("got %q", commands)
+	}
+	_, err := c.Download(t.Context(), server.URL+"missing", dir+"/")
+	wantError(t, err, fs.ErrNotExist)
+	wantContent(t, c, server.URL+"1", []byte("xx"))
+	if logins := server.Commands("USER"); len(logins) != 1 {
+		t.Errorf("it took %d logins", len(logins))
+	}
+}
+
+func TestAnEarlyPortIsNeverTakenForATransfersVerdict(t *testing.T) {
+	t.Parallel()
+	files := numberedFiles(6)
+	silentOnThird := func(s *ftptest.Session, verb, argument string) bool {
+		return argument == "2" && sending(100, "")(s, verb, argument)
+	}
+	server := startFTP(t, files, ftptest.Config{Script: silentOnThird})
+	c, dir := newClient(t, fetch.Config{Attempts: 1, StallTimeout: 2 * time.Second}), t.TempDir()
+	for i := range len(files) {
+		wantDownload(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
+	}
+	if asked := server.Commands("EPSV"); len(asked) != len(files)+1 {
+		t.Errorf("it went on asking early: %q", server.Commands(""))
+	}
+}

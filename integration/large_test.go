@@ -1,0 +1,83 @@
+package integration
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/disk/bypass"
+	"github.com/fetch/fetch/internal/testkit/bucket"
+	"github.com/fetch/fetch/internal/testkit/testfile"
+	"github.com/fetch/fetch/internal/testkit/webtest"
+	"github.com/fetch/fetch/schemes"
+)
+
+// Where the disk allows it and the machine is fast enough, these bytes pass the page cache by.
+func TestALargeFastFileIsCutResumedSplitAndVerified(t *testing.T) {
+	content := testfile.Random(1, bypass.MinSize+12345)
+	const cut = 30<<20 + 999
+	whole := webtest.Content(content, `"1"`)
+	for _, segments := range []int{1, 3} {
+		server := webtest.Start(t, inTurn(cutAfter(cut, whole), whole))
+		path := filepath.Join(leavePart(t, server.URL), "f")
+		result, err := newClient(t, fetch.Config{}).Download(t.Context(), server.URL, path, fetch.WithSegments(segments), fetch.WithChecksum(sha256Of(content)))
+		must(t, err)
+		saved, err := os.ReadFile(path)
+		must(t, err)
+		if !bytes.Equal(saved, content) || result.Status != fetch.Resumed || result.Bytes != int64(len(content)-cut) {
+			t.Errorf("in %d segments: %s after %d bytes, and equal: %t", segments, result.Status, result.Bytes, bytes.Equal(saved, content))
+		}
+	}
+}
+
+func TestAStoreGetsMoreConnectionsUnlessTheyAreSet(t *testing.T) {
+	for _, test := range []struct {
+		name              string
+		connections, size int
+		uploads           bool
+		want              int32
+	}{
+		{"by default", 0, 1, false, 160},
+		{"as set", 5, 1, false, 5},
+		{"for slight uploads", 0, 1, true, 160},
+		{"but not for uploads that fill memory", 0, 300 << 10, true, 8},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var running, most atomic.Int32
+			store := &bucket.Bucket{Before: func(method string, _ *schemes.Request) error {
+				if method == "Open" || method == "Upload" {
+					now := running.Add(1)
+					for seen := most.Load(); now > seen && !most.CompareAndSwap(seen, now); seen = most.Load() {
+					}
+					time.Sleep(time.Second)
+					running.Add(-1)
+				}
+				return nil
+			}}
+			files := testfile.Tree{}
+			for i := range 2*test.want + 100 {
+				name := fmt.Sprint(i)
+				files[name] = string(make([]byte, test.size))
+				if !test.uploads {
+					store.Put(name, bucket.Object{Data: []byte(files[name])})
+				}
+			}
+			from, to := "store://b/", t.TempDir()
+			if test.uploads {
+				from, to = files.Write(t, to), from
+			}
+			registry := fetch.NewRegistry()
+			must(t, registry.Register("store", store.New))
+			_, err := tally(newClient(t, fetch.Config{Registry: registry, Connections: test.connections}).Sync(t.Context(), from, to))
+			if err != nil || most.Load() != test.want {
+				t.Errorf("%s: %d at once, want %d (%v)", test.name, most.Load(), test.want, err)
+			}
+		})
+	}
+}
