@@ -88,13 +88,16 @@ func (s *session) locateSources(args []string) (sources []*uri.URL, err error) {
 	return sources, nil
 }
 
+// uploadsAtOnce holds even for a store, since each upload may hold parts in memory.
+const uploadsAtOnce = 8
+
 // putAll takes folder for one even without its slash, as cp does.
 func (s *session) putAll(ctx context.Context, sources []*uri.URL, folder *uri.URL) error {
 	if !strings.HasSuffix(folder.Path(), "/") {
 		folder = folder.Join("")
 	}
 	var copies errgroup.Group
-	copies.SetLimit(cmp.Or(s.flags.jobs, s.flags.connections))
+	copies.SetLimit(cmp.Or(s.flags.jobs, s.flags.connections, uploadsAtOnce))
 	if s.flags.ifExists == fetch.Rename {
 		copies.SetLimit(1) // or two could choose one free name
 	} else if err := checkNamesDiffer(sources); err != nil {
