@@ -95,7 +95,7 @@ func (s *Small) Path() string { return newDraft(s.folder, s.target).Path() }
 
 // Commit is as in [Draft].
 func (s *Small) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error {
-	if s.part == nil && old == nil && !sync {
+	if s.part == nil && old == nil && !sync && !s.hasStrayRecord() {
 		err := s.folder.Within(filepath.Dir(s.target), func(dir *os.File) error { return s.link(dir, origin) })
 		switch {
 		case err == nil:
@@ -109,6 +109,12 @@ func (s *Small) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 		return err
 	}
 	return s.part.Commit(origin, old, sync)
+}
+
+// hasStrayRecord reports one that outlived its part file. Making a part clears it away, under the lock.
+func (s *Small) hasStrayRecord() bool {
+	record, _ := s.folder.Lstat(newDraft(s.folder, s.target).stem + recordSuffix)
+	return record != nil
 }
 
 func (s *Small) link(dir *os.File, origin provenance.Origin) error {
