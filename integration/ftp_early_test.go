@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,5 +59,33 @@ func TestAnEarlyPortIsNeverTakenForATransfersVerdict(t *testing.T) {
 	}
 	if asked := server.Commands("EPSV"); len(asked) != len(files)+1 {
 		t.Errorf("it went on asking early: %q", server.Commands(""))
+	}
+}
+
+func TestAServerThatTakesNoEarlyPortIsAskedForOnlyOne(t *testing.T) {
+	for name, refusal := range map[string]string{"refused": "503 Transfer in progress", "dropped": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var last atomic.Value
+			var early atomic.Int32
+			var refused atomic.Bool
+			files := numberedFiles(6)
+			script := func(s *ftptest.Session, verb, argument string) bool {
+				if last.Swap(verb) == "RETR" && verb == "EPSV" {
+					early.Add(1)
+					return true
+				}
+				isRefused := refusal != "" && verb == "RETR" && argument == "1" && !refused.Swap(true)
+				return isRefused && sending(100, refusal)(s, verb, argument)
+			}
+			server := startFTP(t, files, ftptest.Config{Script: script})
+			c, dir := newClient(t, fetch.Config{Attempts: 2, StallTimeout: time.Second}), t.TempDir()
+			for i := range len(files) {
+				wantDownload(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
+			}
+			if early.Load() > 1 {
+				t.Errorf("it asked early %d times: %q", early.Load(), server.Commands(""))
+			}
+		})
 	}
 }

@@ -152,11 +152,14 @@ func (s *session) finishReading(readErr error) error {
 	err := s.call(s.response.Close)
 	_ = c.SetReadDeadline(time.Time{})
 	s.spent = s.spent || isRefusal(err) // a second reply may follow
-	if c.evaded() && s.hasEarlyPort() { // that may have been the reply to EPSV
+	mayAnswerEPSV := s.hasEarlyPort() && (c.evaded() || isRefusal(err))
+	if mayAnswerEPSV {
 		s.spent = true
 		s.account.quirks.noEarlyPort.Store(true)
 	}
 	switch {
+	case mayAnswerEPSV && isRefusal(err) && !c.evaded(): // the next attempt will have a verdict beyond doubt
+		return &schemes.TransientError{Err: err}
 	case isRefusal(err) && !c.evaded():
 		return err
 	case readErr != nil:

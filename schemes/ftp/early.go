@@ -39,5 +39,9 @@ func (s *session) startOnEarlyPort(t target) (info description, err error) {
 	err = s.startReading("RETR "+t.path, t.path, 0)
 	s.dialled = nil
 	s.spent = s.spent || len(s.control.ahead) > 0 // a later call would take those replies for new
+	refusesFile := isRefusal(err) && s.control.command == "RETR "+t.path
+	if err != nil && !refusesFile {
+		s.account.quirks.noEarlyPort.Store(true)
+	}
 	return info, err
 }

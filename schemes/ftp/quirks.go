@@ -22,7 +22,7 @@ type quirks struct {
 	serial, pipelines atomic.Bool
 	// Behind some NATs, EPSV is answered but its port is never forwarded.
 	epsv atomic.Int32
-	// noEarlyPort says that an early EPSV was answered before the transfer was.
+	// noEarlyPort says that an early EPSV may have upset the server.
 	noEarlyPort atomic.Bool
 	// Commands that were refused.
 	noREST, noMLSD, noHidden, noDating atomic.Bool
