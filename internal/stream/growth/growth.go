@@ -25,6 +25,7 @@ type Growth struct {
 	since    time.Time
 	doneThen int64
 	best     float64
+	inLull   bool
 }
 
 // New starts with one connection, at a time when done bytes are at hand.
@@ -40,7 +41,10 @@ func (g *Growth) Observe(now time.Time, done, missing int64) bool {
 	}
 	rate := float64(done-g.doneThen) / elapsed.Seconds()
 	g.since, g.doneThen = now, done
-	promising := rate > g.best*worthwhileGain || rate < g.best*lull
+	// A lull that a new connection does not end is an outage, or a slower link.
+	wasInLull := g.inLull
+	g.inLull = rate < g.best*lull
+	promising := rate > g.best*worthwhileGain || g.inLull && !wasInLull
 	if g.Want >= g.Max || !promising || float64(missing) < rate*worthwhileTime.Seconds() {
 		return false
 	}

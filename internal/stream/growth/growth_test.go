@@ -50,3 +50,15 @@ func TestAServerThatSendsInBurstsGetsEveryConnection(t *testing.T) {
 		t.Errorf("got %d connections after two seconds", growth.Want)
 	}
 }
+
+func TestAnOutageBringsNoCrowd(t *testing.T) {
+	var now time.Time
+	growth := New(16, now, 0)
+	for range 10 {
+		now = now.Add(growthWindow)
+		growth.Observe(now, 1<<20, 1<<30)
+	}
+	if growth.Want > 4 {
+		t.Errorf("got %d connections", growth.Want)
+	}
+}
