@@ -77,6 +77,7 @@ func unpackers(target float64) []contender {
 }
 
 const (
+	sum  = `cd $ROOT/$FOLDER; sha256sum * > ../$FOLDER.sums`
 	pack = `tar czf $ROOT/$FOLDER.tar.gz -C $ROOT/$FOLDER .`
 	// Objects that are uploaded get the tags and checksums that real ones have.
 	store    = `mkdir -p bucket; s5cmd --log error --endpoint-url $S3 cp "$ROOT/$FOLDER/*" s3://bucket/$FOLDER/`
@@ -95,6 +96,10 @@ var workloads = []workload{
 	{name: "1 GiB with SHA-256", server: "HTTP", files: gibibyte, contenders: []contender{
 		{name: "fetch", command: `fetch -q --checksum sha256:$SHA256 $URL/0.bin`},
 		{"curl, tee and openssl", `curl -fsS $URL/0.bin | tee 0.bin | openssl sha256 | grep -q $SHA256`, 0.5},
+	}},
+	{name: "16 files of 100 MiB, with SHA-256", server: "HTTP", files: fileSet{count: 16, size: 100 << 20}, setUp: sum, contenders: []contender{
+		{name: "fetch", command: `fetch -q --sums $ROOT/$FOLDER.sums -i ../list`},
+		{name: "curl -Z, then openssl", command: `curl -fsS -Z --remote-name-all -K ../list.curl; ls | xargs -P2 -n8 openssl sha256`},
 	}},
 	{name: "1 GiB, and then openssl reads it", server: "HTTP", files: gibibyte, contenders: []contender{
 		{name: "fetch", command: `fetch -q $URL/0.bin; openssl sha256 0.bin`},

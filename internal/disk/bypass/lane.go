@@ -4,7 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 )
 
 const (
@@ -15,7 +14,6 @@ const (
 	// maxLanes bounds the memory of a process.
 	maxLanes = 4
 	readSize = blockSize
-	hugePage = 2 << 20
 
 	// A disk is too slow once a stream has waited for it longer than the cache
 	// would have taken, which is about cachedBlockTime for each block.
@@ -30,6 +28,7 @@ type lane struct {
 	file   *File
 	run    *run
 	memory []byte
+	free   func()
 	writes [laneBlocks]sync.WaitGroup
 	// offset is that of the block being filled.
 	offset int64
@@ -44,16 +43,8 @@ func newLane(f *File, offset int64) *lane {
 		lanesInUse.Add(-1)
 		return nil
 	}
-	return &lane{file: f, run: f.startRun(offset), memory: allocate(laneSize), offset: offset, credit: waitAllowance}
-}
-
-// allocate returns memory that suits any disk. In huge pages, a block reaches it in one piece.
-func allocate(size int) []byte {
-	memory := make([]byte, size+hugePage)
-	start := int(-uintptr(unsafe.Pointer(&memory[0])) % hugePage)
-	memory = memory[start : start+size]
-	preferHugePages(memory)
-	return memory
+	memory, free := allocate(laneSize)
+	return &lane{file: f, run: f.startRun(offset), memory: memory, free: free, offset: offset, credit: waitAllowance}
 }
 
 func (l *lane) slot() int { return int(l.offset / blockSize % laneBlocks) }
@@ -100,6 +91,7 @@ func (l *lane) close() int64 {
 	l.settle()
 	l.run.end.Store(l.offset)
 	l.run.ended.Store(true)
+	l.free()
 	lanesInUse.Add(-1)
 	return l.offset + int64(l.filled)
 }

@@ -6,6 +6,7 @@ import "sync"
 type window struct {
 	mu            sync.Mutex
 	current, next *reading
+	free          func()
 }
 
 // reading is a direct read. Its other fields are for after done.
@@ -58,10 +59,18 @@ func (f *File) locate(offset int64) (directEnd int64, pending bool) {
 	return 0, pending
 }
 
-// Close waits for a read that is under way. f may be nil.
+// Close waits for a read that is under way, and frees its memory. f may be nil.
 func (f *File) Close() {
-	if f != nil && f.window.next != nil {
-		f.window.next.done.Wait()
+	if f == nil {
+		return
+	}
+	w := &f.window
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.current != nil {
+		w.next.done.Wait()
+		w.free()
+		w.current, w.next = nil, nil
 	}
 }
 
@@ -69,7 +78,8 @@ func (w *window) read(file Handle, p []byte, offset, limit int64) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.current == nil {
-		memory := allocate(2 * readSize)
+		var memory []byte
+		memory, w.free = allocate(2 * readSize)
 		w.current, w.next = &reading{data: memory[:0:readSize]}, &reading{data: memory[readSize:readSize]}
 	}
 	if !w.current.has(offset) {

@@ -7,4 +7,4 @@ import "os"
 // Flag reports that this system has no direct access.
 func Flag(*os.File) (flag int, ok bool) { return 0, false }
 
-func preferHugePages([]byte) {}
+func allocate(size int) (memory []byte, free func()) { return make([]byte, size), func() {} }
