@@ -69,7 +69,7 @@ func New(config Config) (*Client, error) {
 	env.StoreConnections = storeConnections
 	connections := func(origin string) int {
 		scheme, _, _ := strings.Cut(origin, ":")
-		if c.dispatcher.Traits(scheme).NoFolders {
+		if c.dispatcher.Traits(scheme).ManyConnections {
 			return storeConnections
 		}
 		return config.Connections

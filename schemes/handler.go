@@ -107,6 +107,10 @@ type Traits struct {
 	// to learn whether it is a folder.
 	NoFolders bool
 
+	// ManyConnections says that the store is built for crowds, so that the client opens
+	// up to [Env.StoreConnections] to it.
+	ManyConnections bool
+
 	// Encrypted says that nobody on the network can read or change what is carried.
 	// The client then refuses a redirect to plain text, as it does from https.
 	Encrypted bool
@@ -164,7 +168,7 @@ type Env struct {
 	// Connections is how many connections the client's downloads open to one
 	// host, and so how many are worth keeping idle.
 	Connections int
-	// StoreConnections takes its place for a handler with [Traits.NoFolders].
+	// StoreConnections takes its place for a handler with [Traits.ManyConnections].
 	StoreConnections int
 
 	// ConnectTimeout bounds a connection's set-up.

@@ -188,7 +188,7 @@ func (f *flags) defineSelection() {
 
 func (f *flags) defineConnection() {
 	set := f.group("Network")
-	set.Var(count{&f.connections, 1}, "connections", "open `N` connections to one host (default 8, and 160 to a store)")
+	set.Var(count{&f.connections, 1}, "connections", "open `N` connections to one host (default 8, and 160 to a bucket)")
 	set.VarP(count{&f.jobs, 1}, "jobs", "j", "have `N` files in flight (default automatic)")
 	set.Var(count{&f.retries, 0}, "retries", "retry `N` times without progress")
 	set.Var((*duration)(&f.connectTimeout), "connect-timeout", "wait this `TIME` for a connection")

@@ -46,7 +46,11 @@ type handler struct {
 	token    func() token
 }
 
-func (h *handler) Traits() schemes.Traits { return store.Traits(h.endpoint) }
+func (h *handler) Traits() schemes.Traits {
+	traits := store.Traits(h.endpoint)
+	traits.ManyConnections = false // the hub is shared, and limits each user's requests
+	return traits
+}
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	get, err := h.callForFile(ctx, req, http.MethodGet)

@@ -18,8 +18,10 @@ import (
 var (
 	// refusesLogin matches the failure of the last method, and a server's parting
 	// word on it. Reasons 14 and 15 are "no more methods" and "illegal user name".
-	refusesLogin = regexp.MustCompile(`(?i)unable to authenticate|too many authentication|unexpected message type (51|60)|no common public key|agent: |` +
-		`disconnect, reason 1[45]:|disconnect, .*(password|denied|auth\w* fail)`)
+	refusesLogin = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)unable to authenticate|too many authentication|unexpected message type (51|60)|no common public key|agent: |` +
+			`disconnect, reason 1[45]:|disconnect, .*(password|denied|auth\w* fail)`)
+	})
 	isCrowded = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
 	})
@@ -113,9 +115,9 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 	}
 	advice := cmp.Or(auth.advice, "check the user, and the key or password")
 	switch {
-	case auth.hasKeysLeft() && refusesLogin.MatchString(err.Error()):
+	case auth.hasKeysLeft() && refusesLogin().MatchString(err.Error()):
 		advice = cmp.Or(auth.advice, "it stopped before every key was tried, so name the right one with IdentityFile in the SSH config")
-	case refusesLogin.MatchString(err.Error()):
+	case refusesLogin().MatchString(err.Error()):
 	case auth.sent && !isCrowded().MatchString(err.Error()) && s.breaksAtPasswordAgain():
 		advice = "it hung up twice at the password"
 	default:

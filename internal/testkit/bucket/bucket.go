@@ -62,7 +62,7 @@ func (b *Bucket) Get(key string) (Object, bool) {
 
 // Traits implements [schemes.Describer].
 func (b *Bucket) Traits() schemes.Traits {
-	return schemes.Traits{LiteralPaths: true, NoFolders: true, Encrypted: true}
+	return schemes.Traits{LiteralPaths: true, NoFolders: true, ManyConnections: true, Encrypted: true}
 }
 
 func keyOf(u *uri.URL) string { return strings.Join(u.Segments(), "/") }

@@ -20,7 +20,7 @@ import (
 // Traits returns those of a store at endpoint, which is empty for the vendor's own.
 func Traits(endpoint string) schemes.Traits {
 	isPlain := strings.HasPrefix(strings.ToLower(endpoint), "http://")
-	return schemes.Traits{LiteralPaths: true, NoFolders: true, NoPassword: true, Encrypted: !isPlain}
+	return schemes.Traits{LiteralPaths: true, NoFolders: true, ManyConnections: true, NoPassword: true, Encrypted: !isPlain}
 }
 
 // ParseEndpoint reads a store's address. setting names it in the error.
