@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,12 +36,32 @@ func TestALargeFastFileIsCutResumedSplitAndVerified(t *testing.T) {
 	}
 }
 
+// load counts the requests that run at once.
+type load struct {
+	mu            sync.Mutex
+	running, most int
+}
+
+// carry takes a second.
+func (l *load) carry() {
+	l.add(1)
+	time.Sleep(time.Second)
+	l.add(-1)
+}
+
+func (l *load) add(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running += n
+	l.most = max(l.most, l.running)
+}
+
 func TestAStoreGetsMoreConnectionsUnlessTheyAreSet(t *testing.T) {
 	for _, test := range []struct {
 		name              string
 		connections, size int
 		uploads           bool
-		want              int32
+		want              int
 	}{
 		{"by default", 0, 1, false, 160},
 		{"as set", 5, 1, false, 5},
@@ -49,14 +69,10 @@ func TestAStoreGetsMoreConnectionsUnlessTheyAreSet(t *testing.T) {
 		{"but not for uploads that fill memory", 0, 300 << 10, true, 8},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var running, most atomic.Int32
+			var load load
 			store := &bucket.Bucket{Before: func(method string, _ *schemes.Request) error {
 				if method == "Open" || method == "Upload" {
-					now := running.Add(1)
-					for seen := most.Load(); now > seen && !most.CompareAndSwap(seen, now); seen = most.Load() {
-					}
-					time.Sleep(time.Second)
-					running.Add(-1)
+					load.carry()
 				}
 				return nil
 			}}
@@ -75,8 +91,8 @@ func TestAStoreGetsMoreConnectionsUnlessTheyAreSet(t *testing.T) {
 			registry := fetch.NewRegistry()
 			must(t, registry.Register("store", store.New))
 			_, err := tally(newClient(t, fetch.Config{Registry: registry, Connections: test.connections}).Sync(t.Context(), from, to))
-			if err != nil || most.Load() != test.want {
-				t.Errorf("%s: %d at once, want %d (%v)", test.name, most.Load(), test.want, err)
+			if err != nil || load.most != test.want {
+				t.Errorf("%s: %d at once, want %d (%v)", test.name, load.most, test.want, err)
 			}
 		})
 	}

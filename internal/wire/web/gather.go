@@ -46,7 +46,7 @@ func (c *gatheringConn) sendSoon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.send() != nil {
-		c.Conn.Close() // so that the reader learns of it
+		c.Close() // so that the reader learns of it
 	}
 }
 
