@@ -16,9 +16,9 @@ const (
 	errorBodyTime  = 2 * time.Second
 )
 
-func readErrorBody(resp *http.Response) []byte {
+func readErrorBody(resp *http.Response, patience time.Duration) []byte {
 	defer resp.Body.Close()
-	timer := time.AfterFunc(errorBodyTime, func() { resp.Body.Close() })
+	timer := time.AfterFunc(patience, func() { resp.Body.Close() })
 	defer timer.Stop()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, errorBodyLimit)) // the status stands without it
 	return body

@@ -66,8 +66,7 @@ func later(refusal *schemes.StatusError, wait time.Duration) error {
 	return &schemes.TransientError{Err: refusal, RetryAfter: wait, Busy: busy}
 }
 
-// Refusal words a status. It uses the standard wording, since the server's
-// could hold anything.
+// Refusal words a status in the standard way.
 func Refusal(code int) *schemes.StatusError {
 	return &schemes.StatusError{Code: code, Message: strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))}
 }

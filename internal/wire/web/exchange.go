@@ -117,21 +117,28 @@ func (x *exchange) judge(resp *http.Response) error {
 	}
 	standard := cmp.Or(x.challenged(resp), statusError(resp, target))
 	explains := readError != nil && !errors.Is(standard, fault.ErrAskAgain)
+	isRefusal := resp.StatusCode >= http.StatusBadRequest
 	var body []byte
-	if explains || x.req.Replied != nil && resp.StatusCode >= http.StatusBadRequest {
-		body = readErrorBody(resp)
-	} else {
+	switch {
+	case explains, isRefusal && x.req.Replied != nil:
+		body = readErrorBody(resp, errorBodyTime)
+	case isRefusal:
+		body = readErrorBody(resp, drainTime)
+	default:
 		Discard(resp)
 	}
 	x.report(resp, body)
-	if !explains {
-		return standard
+	var own error
+	if explains {
+		own = readError(resp, body, standard)
 	}
-	own := readError(resp, body, standard)
-	if own == nil {
-		return standard
+	if own != nil {
+		return secretsOf(resp.Request, x.req, target).Hide(own)
 	}
-	return secretsOf(resp.Request, x.req, target).Hide(own)
+	if isRefusal {
+		quoteReason(standard, resp, body, secretsOf(resp.Request, x.req, target))
+	}
+	return standard
 }
 
 func (x *exchange) report(resp *http.Response, body []byte) {

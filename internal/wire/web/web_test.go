@@ -173,7 +173,7 @@ func TestErrorBodyDecidesTheErrorAndTheRetry(t *testing.T) {
 	}{
 		"made transient": {http.StatusBadRequest, "SlowDown", "400 Bad Request", maxAttempts},
 		"made final":     {http.StatusInternalServerError, "Archived", "archived", 1},
-		"left alone":     {http.StatusNotFound, "?", "404 Not Found", 1},
+		"left alone":     {http.StatusNotFound, "?", "404 Not Found: ?", 1},
 		"cut short":      {http.StatusForbidden, strings.Repeat("x", 1<<20), "65536 bytes", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
