@@ -92,11 +92,14 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
 			return
 		}
+		failed := &failedList{w: whole.settings.failed, logger: c.config.Logger}
 		for outcome := range batch.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
-			if !yield(resultOf(outcome)) {
+			err := failed.add(outcome)
+			if !yield(resultOf(outcome)) || err != nil && !yield(Result{Index: outcome.Index, Size: -1}.failed(err)) {
 				return
 			}
 		}
+		failed.conclude(ctx)
 	}
 }
 

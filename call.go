@@ -98,9 +98,9 @@ func (c call) scope() *batch.Scope {
 func (c call) downloadSettings() download.Settings {
 	s, config := c.settings, &c.client.config
 	return download.Settings{
-		IfExists: download.IfExists(s.saving.IfExists), Sync: s.saving.Sync, DryRun: s.saving.DryRun,
+		IfExists: download.IfExists(s.saving.IfExists), Sync: s.saving.Sync, Mode: s.saving.Mode, DryRun: s.saving.DryRun,
 		Offset: s.offset, End: s.end, Decoded: s.decode,
-		Segments: min(s.segments, config.Connections), MaxSegments: config.Connections,
+		Segments: s.segments, MaxSegments: config.Connections,
 		Patience: 2 * config.StallTimeout, Logger: config.Logger, Cache: c.client.cache,
 	}
 }

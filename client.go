@@ -39,10 +39,11 @@ const (
 
 // Client opens URLs. It keeps connections for reuse, and is safe for concurrent use.
 type Client struct {
-	config     Config
-	dispatcher dispatch.Dispatcher
-	rate       *rate.Limiter
-	blocks     stream.Blocks
+	config           Config
+	storeConnections int
+	dispatcher       dispatch.Dispatcher
+	rate             *rate.Limiter
+	blocks           stream.Blocks
 	// cache may be nil.
 	cache *cache.Cache
 }
@@ -55,24 +56,16 @@ func New(config Config) (*Client, error) {
 	}
 	shelf := jars.NewShelf(config.Jar)
 	config.Jar = shelf.Anonymous
-	c := &Client{config: config, rate: stream.NewRate(config.RateLimit)}
+	c := &Client{config: config, storeConnections: storeConnections, rate: stream.NewRate(config.RateLimit)}
 	if config.CacheDir != "" {
 		c.cache = &cache.Cache{Dir: config.CacheDir}
 		if config.Policy.PublicOnly {
 			c.cache.Realm = "public "
 		}
 	}
-	env, err := config.env(c.dispatcher.CloseIdle)
+	env, err := c.newEnv(&config, storeConnections)
 	if err != nil {
 		return nil, err
-	}
-	env.StoreConnections = storeConnections
-	connections := func(origin string) int {
-		scheme, _, _ := strings.Cut(origin, ":")
-		if c.dispatcher.Traits(scheme).ManyConnections {
-			return storeConnections
-		}
-		return config.Connections
 	}
 	c.dispatcher = dispatch.Dispatcher{
 		Handlers:       map[string]schemes.Handler{},
@@ -82,7 +75,7 @@ func New(config Config) (*Client, error) {
 		Credentials:    config.Credentials,
 		Proxy:          env.Proxy,
 		Jars:           shelf,
-		Hosts:          hostlimit.New(connections, openfiles.Room()),
+		Hosts:          hostlimit.New(c.connectionsTo, openfiles.Room()),
 		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
 		Stall:          config.StallTimeout,
 		Logger:         config.Logger,
@@ -95,7 +88,20 @@ func New(config Config) (*Client, error) {
 		}
 		c.dispatcher.Handlers[scheme] = handler
 	}
+	if err := c.addOrigins(); err != nil {
+		c.Close()
+		return nil, err
+	}
 	return c, nil
+}
+
+func (c *Client) connectionsTo(origin string) int {
+	usual := c.config.Connections
+	scheme, _, _ := strings.Cut(origin, ":")
+	if c.dispatcher.Traits(scheme).ManyConnections {
+		usual = c.storeConnections
+	}
+	return cmp.Or(c.dispatcher.Origins[origin].Connections, usual)
 }
 
 func (c *Config) complete() error {
@@ -131,15 +137,16 @@ func (c *Config) complete() error {
 	return nil
 }
 
-func (c *Config) env(closeIdle func()) (*schemes.Env, error) {
-	proxies, err := dial.NewProxies(c.Proxy)
+// newEnv takes the client's configuration, or an origin's. A proxy is always met with the client's TLS.
+func (c *Client) newEnv(config *Config, storeConnections int) (*schemes.Env, error) {
+	proxies, err := dial.NewProxies(config.Proxy)
 	if err != nil {
 		return nil, err
 	}
 	dialer := &dial.Dialer{
-		Raw: c.Dial, Resolver: c.Resolver, Timeout: c.ConnectTimeout, PublicOnly: c.Policy.PublicOnly,
-		TLS:  secure.Settings{Base: c.TLS, Legacy: c.LegacyTLS},
-		Room: openfiles.Room(), MakeRoom: closeIdle,
+		Raw: config.Dial, Resolver: config.Resolver, Timeout: config.ConnectTimeout, PublicOnly: config.Policy.PublicOnly,
+		TLS:  secure.Settings{Base: c.config.TLS, Legacy: c.config.LegacyTLS},
+		Room: openfiles.Room(), MakeRoom: c.dispatcher.CloseIdle,
 	}
 	return &schemes.Env{
 		Connect: func(ctx context.Context, u *uri.URL, address string) (net.Conn, error) {
@@ -153,16 +160,17 @@ func (c *Config) env(closeIdle func()) (*schemes.Env, error) {
 			via, _ := proxies.For(u) // Connect gives the error
 			return via
 		},
-		Dial: dialer.Dial, TLS: c.TLS, LegacyTLS: c.LegacyTLS, Jar: c.Jar, Logger: c.Logger,
-		Connections: c.Connections, ConnectTimeout: c.ConnectTimeout, StallTimeout: c.StallTimeout,
-		NoAmbientCredentials: c.Policy.NoAmbientCredentials,
+		Dial: dialer.Dial, TLS: config.TLS, LegacyTLS: config.LegacyTLS, Jar: config.Jar, Logger: config.Logger,
+		Connections: config.Connections, StoreConnections: storeConnections,
+		ConnectTimeout: config.ConnectTimeout, StallTimeout: config.StallTimeout,
+		NoAmbientCredentials: config.Policy.NoAmbientCredentials,
 	}, nil
 }
 
 // Close closes the connections that the client keeps. Calls under way go on.
 func (c *Client) Close() error {
 	var errs []error
-	for _, handler := range c.dispatcher.Handlers {
+	for handler := range c.dispatcher.AllHandlers() {
 		if closer, ok := handler.(io.Closer); ok {
 			errs = append(errs, closer.Close())
 		}

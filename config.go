@@ -72,6 +72,11 @@ type Config struct {
 	// The URL has the user name, if one is known. See [ReadNetrc].
 	Credentials func(u *uri.URL) (Credential, bool)
 
+	// Origins sets servers up apart, by keys such as "https://api.example.org" or "s3://bucket".
+	// The empty key stands for the origin of each call's own URL, where it gives a header and
+	// a login as [WithHeader] and [WithCredential] do, unless that origin has its own.
+	Origins map[string]OriginConfig
+
 	// Jar holds cookies. The default is a new one, in memory. See [ReadCookies].
 	// A call with a login, or a header that could be one, sends these cookies too,
 	// but what it wins is kept apart, for calls with the same login. See also [WithJar].

@@ -11,7 +11,7 @@ import (
 
 // ReadJobs reads a list, however an editor saved it: one URL a line, comments
 // that start with "#", and aria2's indented out=, dir= and checksum= lines. A fallback=
-// line, or a further URL after a tab, is as [WithFallback]. URLs may be relative to
+// line, or a further URL after a tab, is as [WithFallback], and a from= line sets [Job.From]. URLs may be relative to
 // base, unless that is nil. A bad line gives a job whose Err has the line's number.
 //
 // If a header row names a column of URLs, it reads a table, as [Client.ReadManifest] does.
@@ -37,7 +37,7 @@ func (c *Client) ReadManifest(r io.Reader, base *uri.URL, columns Columns) iter.
 }
 
 func (c *Client) jobOf(entry urllist.Entry, base *uri.URL) Job {
-	job := Job{Dir: entry.Dir, Name: entry.Out, Checksum: Checksum{entry.Checksum}, Err: entry.Err, size: entry.Size}
+	job := Job{Dir: entry.Dir, Name: entry.Out, Checksum: Checksum{entry.Checksum}, From: entry.From, Err: entry.Err, size: entry.Size}
 	u, err := c.parse(base, entry.URL)
 	if err == nil && u.Literal() {
 		u, err = c.parse(base, entry.AsKey)

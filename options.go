@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"io"
+	"io/fs"
 	"math"
 	"slices"
 	"time"
@@ -160,6 +161,15 @@ func WithIfExists(choice IfExists) Option {
 // WithSync flushes each file to the disk before it gets its name. A file that
 // replaces another is always flushed.
 func WithSync() Option { return func(s *settings) { s.saving.Sync = true } }
+
+// WithMode gives each file that is saved these permissions, whatever the umask, before it gets
+// its name. A file that is up to date gets them too. They must let the owner read it.
+func WithMode(mode fs.FileMode) Option {
+	return func(s *settings) {
+		s.require(mode == mode.Perm() && mode&0o400 != 0, "a mode has only permissions, and lets the owner read the file")
+		s.saving.Mode = mode
+	}
+}
 
 // WithDryRun reports what a download would do, and writes nothing.
 func WithDryRun() Option { return func(s *settings) { s.saving.DryRun = true } }

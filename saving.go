@@ -1,6 +1,9 @@
 package fetch
 
-import "path/filepath"
+import (
+	"io/fs"
+	"path/filepath"
+)
 
 // Saving is what a call's options say about writing files. It lets code that
 // saves what it opens, as package archive does, obey them.
@@ -8,6 +11,8 @@ type Saving struct {
 	Dir          string
 	IfExists     IfExists
 	Sync, DryRun bool
+	// Mode is 0 unless [WithMode] gave one.
+	Mode fs.FileMode
 	// Filtered says that [WithInclude] or [WithExclude] gave a pattern.
 	Filtered bool
 }

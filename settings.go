@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync/atomic"
 
@@ -51,6 +52,8 @@ type settings struct {
 	keepEqual            bool
 	jobs, shard, shards  int
 	namesFirst           bool
+	// failed is nil unless a batch is to list its failures.
+	failed io.Writer
 
 	selection tree.Selection
 

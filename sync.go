@@ -98,6 +98,8 @@ func (s *settings) checkSync() error {
 	s.refuse(s.checkOnePlace())
 	s.require(!checks.Partial && !s.decode, "a sync copies whole files, as they are stored")
 	s.require(!s.selection.Glob && !s.selection.Links, "the source of a sync is one folder; choose its files with patterns to include")
+	s.require(s.saving.Mode == 0, "a sync sets no modes")
+	s.require(s.failed == nil, "a sync lists no failures: run it again")
 	s.require(s.saving.IfExists == Update, "a sync replaces the files that differ, and no others")
 	s.require(!syncing.Move || !syncing.Delete, "a move empties the source, so the next run would delete the copies")
 	s.require(!syncing.Check || !syncing.Move, "a check changes nothing, so it cannot move")

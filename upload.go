@@ -120,6 +120,9 @@ func (s *settings) checkUpload(u *uri.URL) error {
 	if s.checks.Partial {
 		return fault.Invalid("an upload takes no range; give it a reader of just those bytes")
 	}
+	if s.saving.Mode != 0 {
+		return fault.Invalid("an upload sets no mode")
+	}
 	return cmp.Or(upload.CheckTarget(u), s.checkUnconditional(), s.checkOnePlace())
 }
 

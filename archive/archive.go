@@ -34,7 +34,7 @@ const (
 // Unpacker reads archives. Only Client is required. The options of each method
 // apply to fetching the archive, so a checksum there judges the archive as a whole.
 // The methods that save also obey [fetch.WithDir], [fetch.WithIfExists],
-// [fetch.WithSync] and [fetch.WithDryRun]. A dry run makes no request.
+// [fetch.WithMode], [fetch.WithSync] and [fetch.WithDryRun]. A dry run makes no request.
 // Every method refuses [fetch.WithInclude] and [fetch.WithExclude] with [io/fs.ErrInvalid].
 type Unpacker struct {
 	Client *fetch.Client
@@ -64,6 +64,9 @@ type Unpacker struct {
 
 	// Logger, if not nil, is warned of what is left out, such as devices and some links.
 	Logger *slog.Logger
+
+	// mode is the call's, or 0.
+	mode fs.FileMode
 }
 
 // List yields an archive's members, in its own order. Each Name is a path with
@@ -238,6 +241,7 @@ func (u Unpacker) obeying(url string, options []fetch.Option) (Unpacker, fetch.S
 	saving, err := fetch.SavingOf(options...)
 	u.IfExists = cmp.Or(saving.IfExists, u.IfExists)
 	u.Sync = u.Sync || saving.Sync
+	u.mode = saving.Mode
 	if err == nil && saving.DryRun {
 		_, err = u.parse(url)
 	}

@@ -76,6 +76,9 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 func (p *publication) planFile(name string, old fs.FileInfo) error {
 	switch {
 	case p.isIdentical(name, old):
+		if p.mode != 0 && old.Mode().IsRegular() && old.Mode() != p.mode {
+			p.otherModes = append(p.otherModes, name)
+		}
 	case p.IfExists == fetch.Skip:
 		p.skipped = true
 	case p.IfExists == fetch.Rename:

@@ -18,7 +18,9 @@ type publication struct {
 	moves []move
 	// landings maps real paths in the target to the staged names that go there.
 	landings map[string]string
-	skipped  bool
+	// otherModes are the files that have their members' bytes, but not the mode that is asked for.
+	otherModes []string
+	skipped    bool
 }
 
 type move struct {
@@ -76,6 +78,11 @@ func (p *publication) commit() error {
 			return err
 		}
 		if err := p.root.Rename(p.path(m.from), filepath.FromSlash(m.to)); err != nil {
+			return fault.Local(err)
+		}
+	}
+	for _, name := range p.otherModes {
+		if err := p.root.Chmod(filepath.FromSlash(name), p.mode); err != nil {
 			return fault.Local(err)
 		}
 	}

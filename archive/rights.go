@@ -37,7 +37,8 @@ func (s *stage) succeed(path string, old fs.FileInfo) {
 	if old.Mode().IsRegular() {
 		inherit.From(old, file)
 		s.limitInheritance(file, staged.Mode())
-	} else {
+	}
+	if !old.Mode().IsRegular() || s.mode != 0 {
 		_ = file.Chmod(staged.Mode())
 	}
 	_ = file.Sync()

@@ -74,7 +74,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 			s.src.logger.WarnContext(s.src.ctx, "waiting for another process that is unpacking this archive", "path", s.target.Path)
 		})
 		if s.lock == nil && err == nil {
-			s.lock, err = partfile.Create(s.target, stem, nil)
+			s.lock, err = partfile.Create(s.target, stem, 0o666)
 		}
 	}
 	if err != nil {
@@ -207,15 +207,18 @@ func (s *stage) addFile(name string, m *member) error {
 		m.modTime = time.Now() // the origin must state the time that the file has
 	}
 	provenance.Write(file, provenance.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})
+	if s.mode != 0 {
+		err = file.Chmod(s.mode)
+	}
 	if s.Sync {
-		err = file.Sync()
+		err = cmp.Or(err, file.Sync())
 	}
 	err = cmp.Or(err, file.Close())
 	if err != nil {
 		return fault.Local(err)
 	}
 	_ = s.current.Chtimes(base, time.Time{}, m.modTime) // as in setAttributes
-	if m.permissions()&fillFile != fillFile {
+	if s.mode == 0 && m.permissions()&fillFile != fillFile {
 		s.narrow(s.path(name), m.permissions())
 	}
 	return nil

@@ -127,7 +127,8 @@ type Pooler interface {
 	CloseIdle()
 }
 
-// Factory makes the handler that one client uses for one scheme. It does no
+// Factory makes the handler that one client uses for one scheme, or for one
+// origin that it connects to in its own way. It does no
 // I/O. Handlers are not shared, so a strict client never reuses the
 // connections of a lax one.
 type Factory func(env *Env) (Handler, error)

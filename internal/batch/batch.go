@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/batch/naming"
@@ -109,6 +110,8 @@ type Outcome struct {
 	Version  version.Stamp
 	ServedBy string
 	Sum      checksum.Sum
+	// Again is nil unless the saving of one file failed.
+	Again *Again
 
 	// wasFolder says that the file proved to be one, and is walked instead.
 	wasFolder bool
@@ -121,8 +124,8 @@ type batch struct {
 	saver     *Saver
 	scheduler *schedule.Scheduler
 	outcomes  chan Outcome
-	// read counts the jobs so far.
-	read int
+	// read counts the jobs so far, and found the files that they stand for.
+	read, found int
 	// undone is the index of a job that the end of ctx kept from being done.
 	undone atomic.Pointer[int]
 }
@@ -168,7 +171,9 @@ func (b *batch) run(jobs iter.Seq[Job]) {
 	}
 	if !pull(b.ctx, jobs, b.expand) {
 		b.leaveUndone(max(b.read-1, 0)) // whether there is a next one is not known
+		return
 	}
+	b.scope.Download.Logger.InfoContext(b.ctx, notice.Counted, "files", b.found)
 }
 
 // preview reads all the jobs before any is begun, and reports whether the batch may go on.
@@ -213,6 +218,7 @@ func (b *batch) submit(it *item, save func(context.Context, *item) Outcome) bool
 	if !b.inShard(it) {
 		return false
 	}
+	b.found++
 	if !it.nameIsOpen {
 		if err := b.saver.ledger.claim(it); err != nil {
 			b.report(it, it.failed(err))

@@ -74,8 +74,11 @@ func (s *Saver) Save(ctx context.Context, scope *Scope, file Listed) Outcome {
 func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	expected, err := it.expected()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return it.failed(err)
+		outcome := it.failed(err)
+		outcome.Again = it.again()
+		return outcome
 	}
+	asked := *it
 	folder, release := s.folders.Get(it.dir)
 	defer release()
 	job := s.jobFor(it, folder, expected)
@@ -89,6 +92,9 @@ func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	outcome.Status, outcome.Bytes, outcome.Size = saved.Status, saved.Bytes, saved.Size
 	outcome.Version, outcome.ServedBy, outcome.Sum = saved.Version, saved.ServedBy, saved.Sum
 	outcome.Err = job.Source.Failure("download", err)
+	if err != nil {
+		outcome.Again = asked.again()
+	}
 	return outcome
 }
 

@@ -76,14 +76,9 @@ func (a Authorizer) complete(ctx context.Context, u *uri.URL, l login, refused e
 	if err != nil {
 		return l, err
 	}
-	l.granted = http.Header{}
-	for name, values := range fields {
-		for _, value := range values {
-			if err := CheckField(name, value); err != nil {
-				return l, err
-			}
-			l.granted.Add(name, value)
-		}
+	l.granted, err = CheckedHeader(fields)
+	if err != nil {
+		return l, err
 	}
 	l.header = Overlaid(l.header, l.granted)
 	return l, nil

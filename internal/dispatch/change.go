@@ -83,7 +83,7 @@ func ability[A any](t *Transfer, done string) (able A, err error) {
 }
 
 func (t *Transfer) checkNewName(to *uri.URL) error {
-	login, named := t.access.given(t.URL).credential, userinfo(to)
+	login, named := t.given(t.URL).credential, userinfo(to)
 	sameLogin := named == userinfo(t.URL) || named == login || named == schemes.Credential{User: login.User}
 	switch {
 	case to.Scheme() != t.URL.Scheme() || to.Origin() != t.URL.Origin():

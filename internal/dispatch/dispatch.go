@@ -26,6 +26,8 @@ import (
 // Dispatcher holds what a client's transfers share.
 type Dispatcher struct {
 	Handlers map[string]schemes.Handler
+	// Origins has the servers that are set up apart, and [AtHome].
+	Origins map[string]Origin
 	// Allowed lists the schemes that the policy allows; nil allows all.
 	Allowed []string
 	// Offline refuses every URL that is on a server.
@@ -107,7 +109,7 @@ func (t *Transfer) Fork() *Transfer {
 
 // CloseIdle has the handlers close the connections that they keep for reuse.
 func (d *Dispatcher) CloseIdle() {
-	for _, handler := range d.Handlers {
+	for handler := range d.AllHandlers() {
 		if pooler, ok := handler.(schemes.Pooler); ok {
 			pooler.CloseIdle()
 		}

@@ -35,3 +35,17 @@ func CheckField(name, value string) error {
 	}
 	return nil
 }
+
+// CheckedHeader returns a copy of fields with their names in the canonical form.
+func CheckedHeader(fields http.Header) (http.Header, error) {
+	header := http.Header{}
+	for name, values := range fields {
+		for _, value := range values {
+			if err := CheckField(name, value); err != nil {
+				return nil, err
+			}
+			header.Add(name, value)
+		}
+	}
+	return header, nil
+}

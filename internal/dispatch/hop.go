@@ -36,6 +36,9 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 	if t.dispatcher.IsOutOfReach(u) {
 		return nil, ErrOffline
 	}
+	if err := t.dispatcher.Origins[u.Origin()].Err; err != nil {
+		return nil, err
+	}
 	if l.credential != (schemes.Credential{}) && t.dispatcher.Traits(u.Scheme()).NoPassword {
 		return nil, fault.Invalid("%s URLs take no user or password; set up the store's own credentials", u.Scheme())
 	}

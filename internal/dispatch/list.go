@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -14,6 +16,7 @@ import (
 // List reads the next page of a folder, and also returns the URL at which that
 // was found. In a store of keys, a name may be empty, "." or "..".
 func (t *Transfer) List(ctx context.Context, pager *Pager) (page *schemes.Listing, found *uri.URL, err error) {
+	defer notice.IfSlow(ctx, t.dispatcher.Logger, notice.Listing, slog.String("url", t.URL.Redacted()))()
 	page, err = t.readPage(ctx, Ask{}, pager)
 	if t.hasPrefixes() && pager.foundNothing(page, err) {
 		return t.listUnusedPrefix(ctx, pager, err)

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/coding"
@@ -31,7 +30,7 @@ type login struct {
 // login is worked out afresh for each hop, so no secret is carried from one
 // origin to another.
 func (t *Transfer) login(u *uri.URL) login {
-	l := t.access.given(u)
+	l := t.given(u)
 	l.header = Overlaid(t.access.PublicHeader, l.header)
 	if t.access.Decode {
 		l.header = withField(l.header, "Accept-Encoding", coding.Offer)
@@ -53,13 +52,34 @@ func (t *Transfer) login(u *uri.URL) login {
 	return l
 }
 
-// given returns what the caller and the URL itself supply for u.
-func (a *Access) given(u *uri.URL) login {
-	own := userinfo(u)
+// given returns what is supplied for u: by the call and the URL itself, or else by the client.
+func (t *Transfer) given(u *uri.URL) login {
+	a, d := t.access, t.dispatcher
+	own, usual := userinfo(u), d.Origins[AtHome].login()
+	call := login{credential: cmp.Or(a.Credential, own, userinfo(a.Home)), header: a.Header}
 	if u != a.Home && u.Origin() != a.Home.Origin() {
-		return login{credential: own, header: secret.Portable(a.Header)}
+		call = login{credential: own, header: secret.Portable(a.Header)}
+		usual = login{header: secret.Portable(usual.header)}
 	}
-	return login{credential: cmp.Or(a.Credential, own, userinfo(a.Home)), header: a.Header}
+	if d.Traits(u.Scheme()).NoPassword {
+		usual.credential = schemes.Credential{}
+	}
+	return call.over(d.Origins[u.Origin()].login().over(usual))
+}
+
+// over returns l, with as much of below as does not compete with it.
+func (l login) over(below login) login {
+	lacksOnlyPassword := l.credential.Password == "" && l.credential.User == below.credential.User
+	switch {
+	case l.header["Authorization"] != nil:
+		below.credential = schemes.Credential{}
+	case lacksOnlyPassword:
+		l.credential = below.credential
+	case l.credential != schemes.Credential{} && below.header["Authorization"] != nil:
+		below.header = maps.Clone(below.header)
+		delete(below.header, "Authorization")
+	}
+	return login{credential: cmp.Or(l.credential, below.credential), header: Overlaid(below.header, l.header)}
 }
 
 func userinfo(u *uri.URL) schemes.Credential {
@@ -73,10 +93,7 @@ func (t *Transfer) accounts(u *uri.URL, l login) []standing.Account {
 		return nil
 	}
 	server := standing.Account{Origin: u.Origin(), Credential: l.credential}
-	var proxy *url.URL
-	if t.dispatcher.Proxy != nil {
-		proxy = t.dispatcher.Proxy(u)
-	}
+	proxy := t.dispatcher.proxyFor(u)
 	if proxy == nil || proxy.User == nil {
 		return []standing.Account{server}
 	}
@@ -109,7 +126,9 @@ func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 			header[name] = slices.Concat(header[name], values)
 		}
 	}
-	add(l.granted)
+	first := t.given(t.URL)
+	add(first.header)
+	add(l.header)
 	if last := t.granted.Load(); last != nil {
 		add(*last)
 	}
@@ -118,5 +137,5 @@ func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
 			header["Cookie"] = append(slices.Clip(header["Cookie"]), cookie.Value)
 		}
 	}
-	return slices.Concat(secret.Of(u, l.credential, header), secret.Of(t.URL, t.access.Credential, nil))
+	return slices.Concat(secret.Of(u, l.credential, header), secret.Of(t.URL, cmp.Or(t.access.Credential, first.credential), nil))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/uri"
 )
@@ -81,7 +82,7 @@ func (t *Transfer) charge(ctx context.Context, cause error, spend func(error) (t
 	if wait > noticeableWait {
 		level = slog.LevelWarn
 	}
-	t.dispatcher.Logger.Log(ctx, level, "retrying",
+	t.dispatcher.Logger.Log(ctx, level, notice.Retrying,
 		"url", t.URL.Redacted(), "wait", wait.Round(time.Millisecond), "cause", cause.Error())
 	return wait, true
 }

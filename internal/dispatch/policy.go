@@ -28,6 +28,9 @@ func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
 	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
 		return nil, fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))
 	}
+	if own := d.Origins[u.Origin()].Handler; own != nil {
+		return own, nil
+	}
 	return handler, nil
 }
 

@@ -29,7 +29,7 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	if d.settings.IfExists == Overwrite { // whatever is there by now
 		old, _ = d.target.lstat()
 	}
-	err := d.draft.Commit(origin, old, d.settings.Sync)
+	err := d.draft.Commit(origin, partfile.Finish{Old: old, Mode: d.settings.Mode, Sync: d.settings.Sync})
 	if errors.Is(err, partfile.ErrTargetChanged) {
 		d.target.written = true
 	}
@@ -77,5 +77,14 @@ func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int
 	}
 	d.discardDraft()
 	d.outcome.Status = Unchanged
-	return true, nil
+	return true, d.setKeptMode()
+}
+
+// setKeptMode gives a file that is up to date the mode that a new one would get.
+func (d *download) setKeptMode() error {
+	mode := d.settings.Mode
+	if mode == 0 || d.settings.DryRun || d.old.info.Mode() == mode {
+		return nil
+	}
+	return d.target.folder.Fail("set the mode of", d.target.file, d.target.folder.Root().Chmod(d.target.file, mode))
 }

@@ -6,8 +6,10 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"time"
 
@@ -48,6 +50,8 @@ const (
 type Settings struct {
 	IfExists     IfExists
 	Sync, DryRun bool
+	// Mode, if not 0, is the permissions that each file gets.
+	Mode fs.FileMode
 	// Offset and End select a range of the source, as in [stream.Span].
 	Offset, End int64
 	// Decoded says that the bytes saved are not the bytes stored.
@@ -67,6 +71,11 @@ type Settings struct {
 // partial reports that the file is not the source's bytes at the source's
 // offsets, so it can be neither resumed nor split.
 func (s *Settings) partial() bool { return s.Offset > 0 || s.End > 0 || s.Decoded }
+
+// maxSegments lets an origin's own budget take the place of the client's.
+func (s *Settings) maxSegments(source *stream.Source) int {
+	return cmp.Or(source.OwnConnections(), s.MaxSegments)
+}
 
 // Job is one download.
 type Job struct {
@@ -228,6 +237,7 @@ func (d *download) try(ctx context.Context) error {
 		d.outcome.Status = Unchanged
 		d.discardDraft()
 		d.cacheKept(ctx)
+		return d.setKeptMode()
 	case d.settings.DryRun:
 		d.outcome.Status = Saved
 		return d.checkWithinReach(ctx)

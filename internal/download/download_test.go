@@ -225,7 +225,7 @@ func TestAnEditDuringTheWaitForARivalSurvives(t *testing.T) {
 		dir := testfile.Tree{"f": "old"}.Write(t, t.TempDir())
 		folder := &disk.Folder{Path: dir}
 		defer folder.Close()
-		rival, err := partfile.Create(folder, "f", nil)
+		rival, err := partfile.Create(folder, "f", 0o666)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -249,12 +249,12 @@ func TestARivalsDownloadIsNoEdit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := &disk.Folder{Path: t.TempDir()}
 		defer folder.Close()
-		rival, err := partfile.Create(folder, "f", nil)
+		rival, err := partfile.Create(folder, "f", 0o666)
 		if err != nil {
 			t.Fatal(err)
 		}
 		time.AfterFunc(time.Second, func() {
-			_ = rival.Commit(provenance.Origin{Source: strings.Repeat("0", 32), ModTime: testfile.Old}, nil, false)
+			_ = rival.Commit(provenance.Origin{Source: strings.Repeat("0", 32), ModTime: testfile.Old}, partfile.Finish{})
 		})
 		_, _, err = run(t, folder.Path, script{v1}, func(job *download.Job, _ *download.Settings) { job.Named = true })
 		if err != nil {

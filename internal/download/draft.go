@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
@@ -16,7 +17,7 @@ type draft interface {
 	Checkpoint(partfile.Record) error
 	Record() (partfile.Record, bool)
 	Path() string
-	Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error
+	Commit(origin provenance.Origin, finish partfile.Finish) error
 	Discard()
 	Close()
 }
@@ -56,7 +57,7 @@ func (d *download) borrowDraft() {
 func (d *download) prepareDraft(length int64, have []partfile.Range) error {
 	isSmall := length >= 0 && length <= partfile.MaxSmall
 	if isSmall && d.draft == nil && d.old == nil {
-		d.draft = partfile.NewSmall(d.target.folder, d.target.file, length)
+		d.draft = partfile.NewSmall(d.target.folder, d.target.file, length, d.draftMode())
 		return nil
 	}
 	part, err := d.preparePart(length, have)
@@ -79,13 +80,15 @@ func (d *download) prepareDraft(length int64, have []partfile.Range) error {
 func (d *download) preparePart(length int64, have []partfile.Range) (part *partfile.Draft, err error) {
 	part, found := d.draft.(*partfile.Draft)
 	if !found {
-		part, err = partfile.Create(d.target.folder, d.target.file, d.old.fileInfo())
+		part, err = partfile.Create(d.target.folder, d.target.file, d.draftMode())
 		if err == nil {
 			d.draft = part
 		}
 		return part, err
 	}
-	part.Conceal(d.old.fileInfo())
+	if d.draftMode() == inherit.Private {
+		part.Conceal()
+	}
 	switch {
 	case have == nil:
 		err = part.Reset()
@@ -93,6 +96,14 @@ func (d *download) preparePart(length int64, have []partfile.Range) (part *partf
 		err = part.Truncate(have[len(have)-1].End)
 	}
 	return part, err
+}
+
+// draftMode hides the bytes of a file that may prove to be a private one.
+func (d *download) draftMode() fs.FileMode {
+	if d.settings.Mode != 0 {
+		return inherit.Private
+	}
+	return inherit.CreationMode(d.old.fileInfo())
 }
 
 func (d *download) closeDraft() {

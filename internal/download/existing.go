@@ -115,7 +115,7 @@ func (d *download) verifySkipped(ctx context.Context) error {
 		return err
 	}
 	defer kept.Close()
-	err = newHasher(d.job.Expected, nil, kept).verify(ctx, d.old.info.Size())
+	err = d.hashAll(ctx, newHasher(d.job.Expected, nil, kept), d.old.info.Size())
 	if errors.Is(err, checksum.ErrMismatch) {
 		return fmt.Errorf("%s is kept, but has a %w", d.target.path(), err)
 	}
@@ -153,7 +153,7 @@ func (d *download) compare(ctx context.Context) error {
 }
 
 func (d *download) likenessByHash(ctx context.Context, local *hasher) (likeness, error) {
-	err := local.verify(ctx, d.old.info.Size())
+	err := d.hashAll(ctx, local, d.old.info.Size())
 	switch {
 	case err == nil:
 		return same, nil

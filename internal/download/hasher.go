@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/format/checksum"
 )
@@ -75,4 +77,12 @@ func (h *hasher) verify(ctx context.Context, size int64) error {
 		return err
 	}
 	return h.expected.AskJudges(h.file, size)
+}
+
+// hashAll is [hasher.verify] for the target or its draft.
+func (d *download) hashAll(ctx context.Context, h *hasher, size int64) error {
+	if size > smallFile {
+		defer notice.IfSlow(ctx, d.settings.Logger, notice.Hashing, slog.String("path", d.target.path()))()
+	}
+	return h.verify(ctx, size)
 }

@@ -53,7 +53,8 @@ func openAt(ctx context.Context, job Job, places []*stream.Source, settings *Set
 	if found || err != nil {
 		return r, err
 	}
-	options := resource.Options{Offset: settings.Offset, End: settings.End, Segments: how.Segments, MaxSegments: settings.MaxSegments, Verify: job.verified}
+	most := settings.maxSegments(job.Source)
+	options := resource.Options{Offset: settings.Offset, End: settings.End, Segments: min(how.Segments, most), MaxSegments: most, Verify: job.verified}
 	if job.Progress != nil {
 		options.Progress = func(done, length int64) { job.Progress(job.Name, done, length) }
 	}

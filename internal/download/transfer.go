@@ -106,9 +106,10 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 
 func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, alone bool) *assignment {
 	s := d.settings
+	most := s.maxSegments(d.job.Source)
 	work := &assignment{
 		source: d.job.Source, others: d.laterPlaces(), key: d.source.key, stamp: first.Stamp, length: first.Length(),
-		segments: s.Segments, maxSegments: s.MaxSegments,
+		segments: min(s.Segments, most), maxSegments: most,
 		partial: s.partial(), resumable: first.Joinable() && !s.partial(),
 	}
 	if have != nil {
@@ -119,7 +120,7 @@ func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, al
 		end = stream.Unbounded
 	}
 	work.plan = segment.NewPlan(end, have)
-	allowed := !alone && !s.partial() && s.Segments != 1 && s.MaxSegments > 1 && d.job.Source.Rate == nil
+	allowed := !alone && !s.partial() && s.Segments != 1 && most > 1 && d.job.Source.Rate == nil
 	work.splittable = allowed && first.Splittable() && work.length >= 2*segment.MinShare
 	if d.job.Progress != nil {
 		work.progress = func(done int64) { d.job.Progress(d.target.name, done, work.length) }
@@ -149,7 +150,7 @@ func (d *download) verify(ctx context.Context, work *assignment, first *stream.S
 	if err != nil || work.hasher == nil {
 		return err
 	}
-	err = work.hasher.verify(ctx, work.plan.Done())
+	err = d.hashAll(ctx, work.hasher, work.plan.Done())
 	coding := first.Info.Header.Get("Content-Encoding")
 	mayWantDecoding := coding != "" && !d.settings.Decoded && work.hasher.verifier.Verify() != nil
 	if errors.Is(err, checksum.ErrMismatch) && mayWantDecoding {

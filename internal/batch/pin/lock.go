@@ -126,7 +126,7 @@ func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.S
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries[pathOf(entry)] = entry
-	return outcome, urllist.CheckLockable(entry)
+	return outcome, entry.CheckWritable()
 }
 
 // checkKept refuses a job that is at odds with its pin. Some checks can tell only from the bytes.

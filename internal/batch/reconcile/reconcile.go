@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
@@ -111,6 +112,9 @@ func (r *run) reconcile() (err error) {
 	r.copier.apart.suspects = r.suspectsIn(r.index)
 	p := newPlan(r)
 	err = p.walk()
+	if scope := r.job.Scope; scope.Shards <= 1 && scope.Selection.Period.IsZero() { // or the count is of more than will be done
+		scope.Download.Logger.InfoContext(r.ctx, notice.Counted, "files", r.sourceFiles.Load())
+	}
 	r.tasks.Wait()
 	if err != nil || r.ctx.Err() != nil {
 		return err

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 
+	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/tree"
 )
 
 // survey lists the target. If a folder in it cannot be listed, that is reported and the rest goes on.
 func (r *run) survey() (*index, error) {
+	defer notice.IfSlow(r.ctx, r.job.Scope.Download.Logger, notice.Listing, slog.String("url", r.target.URL.Redacted()))()
 	x := &index{foldsNames: !r.target.hasKeys()}
 	selection := r.job.Scope.Selection
 	selection.Period = tree.Period{} // a file's age only spares it, so none is asked for

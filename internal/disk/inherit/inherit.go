@@ -10,13 +10,16 @@ import (
 
 const groupBits = 0o070
 
+// Private is the mode of a file that must not be read before it has its own.
+const Private = 0o600
+
 // CreationMode returns the mode with which to create the successor of old, which
 // is nil if there is no such file. A successor is private until it is complete.
 func CreationMode(old fs.FileInfo) fs.FileMode {
 	if old == nil {
 		return 0o666
 	}
-	return 0o600
+	return Private
 }
 
 // From gives file the owner, group and permissions of old, as far as the user's

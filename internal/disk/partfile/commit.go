@@ -11,10 +11,25 @@ import (
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
+// Finish says how a draft gets its name.
+type Finish struct {
+	// Old describes the file that it may replace, if any. Any other there is [ErrTargetChanged].
+	Old fs.FileInfo
+	// Mode, if not 0, takes the place of the permissions that it would have or inherit.
+	Mode fs.FileMode
+	Sync bool
+}
+
+func (f Finish) setMode(file *os.File) error {
+	if f.Mode == 0 {
+		return nil
+	}
+	return file.Chmod(f.Mode)
+}
+
 // Commit gives the file its origin, its time and its final name, and closes it.
-// old describes the file that it may replace, if any; any other there is
-// [ErrTargetChanged]. On an error the part is still open.
-func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error {
+// On an error the part is still open.
+func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	provenance.Write(d.file, origin)
 	// A network file system reports a failed write only when asked.
 	if err := cmp.Or(d.bypass.Settle(), flush(d.file)); err != nil {
@@ -24,7 +39,7 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 		return ErrRaced
 	}
 	date(d.folder.Root(), d.name(), d.file, origin)
-	if sync || old != nil {
+	if finish.Sync || finish.Old != nil {
 		if err := d.file.Sync(); err != nil {
 			return d.fail(err)
 		}
@@ -33,12 +48,15 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 		}
 	}
 	present, _ := d.folder.Lstat(d.target)
-	if present != nil && !IsUntouched(old, present) {
+	if present != nil && !IsUntouched(finish.Old, present) {
 		return ErrTargetChanged
 	}
-	replaced := cmp.Or(present, old)
+	replaced := cmp.Or(present, finish.Old)
 	if replaced != nil && replaced.Mode().IsRegular() {
 		inherit.From(replaced, d.file)
+	}
+	if err := finish.setMode(d.file); err != nil {
+		return d.fail(err)
 	}
 	// After the rename, the lock no longer guards the record's name.
 	if err := d.dropRecord(false); err != nil {
@@ -48,7 +66,7 @@ func (d *Draft) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 		return d.fail(err)
 	}
 	d.closeFiles() // at once, since a mandatory lock keeps readers out
-	if sync {
+	if finish.Sync {
 		d.syncFolder()
 	}
 	return nil

@@ -65,11 +65,10 @@ func newDraft(folder *disk.Folder, target string) *Draft {
 	return &Draft{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(recordSuffix))}
 }
 
-// Create makes target's part file, and the folders above it. old is the file
-// that it will replace, or nil.
-func Create(folder *disk.Folder, target string, old fs.FileInfo) (*Draft, error) {
+// Create makes target's part file with that mode, and the folders above it.
+func Create(folder *disk.Folder, target string, mode fs.FileMode) (*Draft, error) {
 	d := newDraft(folder, target)
-	create := func() error { return d.open(os.O_CREATE|os.O_EXCL, inherit.CreationMode(old)) }
+	create := func() error { return d.open(os.O_CREATE|os.O_EXCL, mode) }
 	err := create()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := folder.MkdirAll(filepath.Dir(target)); err != nil {
@@ -97,11 +96,9 @@ func (d *Draft) name() string { return d.stem + partSuffix }
 // Path says where the part file is.
 func (d *Draft) Path() string { return d.folder.Join(d.name()) }
 
-// Conceal makes a part that an earlier run left as private as a new successor of old.
-func (d *Draft) Conceal(old fs.FileInfo) {
-	if old != nil {
-		_ = d.file.Chmod(inherit.CreationMode(old)) // some file systems have no modes
-	}
+// Conceal makes a part that an earlier run left private.
+func (d *Draft) Conceal() {
+	_ = d.file.Chmod(inherit.Private) // some file systems have no modes
 }
 
 // fail words an error from writing the part file.

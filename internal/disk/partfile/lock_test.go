@@ -20,7 +20,7 @@ func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {
 	defer func() { lock = tryLock }()
 	folder := &disk.Folder{Path: t.TempDir()}
 	defer folder.Close()
-	first, err := Create(folder, "f", nil)
+	first, err := Create(folder, "f", 0o666)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,13 +44,13 @@ func TestWithoutLocksTwoWritersNeverShareAFile(t *testing.T) {
 	_, _ = second.file.WriteAt([]byte("two"), 3)
 	_, _ = first.file.WriteString("!!!")
 	_, writerErr := first.reopen(0, 3)
-	for _, err := range []error{writerErr, first.Checkpoint(Record{}), first.Reset(), first.Commit(provenance.Origin{}, nil, false)} {
+	for _, err := range []error{writerErr, first.Checkpoint(Record{}), first.Reset(), first.Commit(provenance.Origin{}, Finish{})} {
 		if !errors.Is(err, ErrRaced) {
 			t.Errorf("the first writer got %v", err)
 		}
 	}
 	first.Discard()
-	if err := second.Commit(provenance.Origin{}, nil, false); err != nil {
+	if err := second.Commit(provenance.Origin{}, Finish{}); err != nil {
 		t.Fatal(err)
 	}
 	testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)
@@ -65,7 +65,7 @@ func TestUnderAMandatoryLockOnlyItsHolderWrites(t *testing.T) {
 	defer func() { barred = isBarredByLock }()
 	folder := &disk.Folder{Path: t.TempDir()}
 	defer folder.Close()
-	draft, err := Create(folder, "f", nil)
+	draft, err := Create(folder, "f", 0o666)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +82,7 @@ func TestUnderAMandatoryLockOnlyItsHolderWrites(t *testing.T) {
 		n, err := writing("one")(w)
 		return n, errors.Join(err, spareErr)
 	}))
-	if err = errors.Join(err, draft.Commit(provenance.Origin{}, nil, false)); err != nil {
+	if err = errors.Join(err, draft.Commit(provenance.Origin{}, Finish{})); err != nil {
 		t.Fatal(err)
 	}
 	testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
@@ -27,6 +28,8 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 type Small struct {
 	folder *disk.Folder
 	target string
+	// mode is that with which it is made.
+	mode fs.FileMode
 
 	// mu guards the rest.
 	mu      sync.Mutex
@@ -37,10 +40,10 @@ type Small struct {
 }
 
 // NewSmall touches no disk.
-func NewSmall(folder *disk.Folder, target string, size int64) *Small {
+func NewSmall(folder *disk.Folder, target string, size int64, mode fs.FileMode) *Small {
 	content := buffers.Get().(*bytes.Buffer)
 	content.Grow(int(size))
-	return &Small{folder: folder, target: target, content: content}
+	return &Small{folder: folder, target: target, mode: mode, content: content}
 }
 
 // Fill appends content, which starts where the last one ended.
@@ -60,11 +63,11 @@ func (s *Small) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // spill brings the part file up to date.
-func (s *Small) spill(old fs.FileInfo) (err error) {
+func (s *Small) spill(mode fs.FileMode) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.part == nil {
-		s.part, err = Create(s.folder, s.target, old)
+		s.part, err = Create(s.folder, s.target, mode)
 	}
 	if err != nil {
 		return err
@@ -76,7 +79,7 @@ func (s *Small) spill(old fs.FileInfo) (err error) {
 
 // Checkpoint is as in [Draft].
 func (s *Small) Checkpoint(record Record) error {
-	if err := s.spill(nil); err != nil {
+	if err := s.spill(s.mode); err != nil {
 		return err
 	}
 	return s.part.Checkpoint(record)
@@ -94,9 +97,9 @@ func (s *Small) Record() (Record, bool) {
 func (s *Small) Path() string { return newDraft(s.folder, s.target).Path() }
 
 // Commit is as in [Draft].
-func (s *Small) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) error {
-	if s.part == nil && old == nil && !sync && !s.hasStrayRecord() {
-		err := s.folder.Within(filepath.Dir(s.target), func(dir *os.File) error { return s.link(dir, origin) })
+func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
+	if s.part == nil && finish.Old == nil && !finish.Sync && !s.hasStrayRecord() {
+		err := s.folder.Within(filepath.Dir(s.target), func(dir *os.File) error { return s.link(dir, origin, finish) })
 		switch {
 		case err == nil:
 			return nil
@@ -105,10 +108,10 @@ func (s *Small) Commit(origin provenance.Origin, old fs.FileInfo, sync bool) err
 		}
 	}
 	// This also meets any failure above again, and words it.
-	if err := s.spill(old); err != nil {
+	if err := s.spill(s.mode & inherit.CreationMode(finish.Old)); err != nil {
 		return err
 	}
-	return s.part.Commit(origin, old, sync)
+	return s.part.Commit(origin, finish)
 }
 
 // hasStrayRecord reports one that outlived its part file. Making a part clears it away, under the lock.
@@ -117,7 +120,7 @@ func (s *Small) hasStrayRecord() bool {
 	return record != nil
 }
 
-func (s *Small) link(dir *os.File, origin provenance.Origin) error {
+func (s *Small) link(dir *os.File, origin provenance.Origin, finish Finish) error {
 	file, err := openNameless(dir)
 	if err != nil {
 		return err
@@ -131,6 +134,9 @@ func (s *Small) link(dir *os.File, origin provenance.Origin) error {
 		return err
 	}
 	date(nil, "", file, origin)
+	if err := finish.setMode(file); err != nil {
+		return err
+	}
 	return giveName(file, dir, filepath.Base(s.target))
 }
 

@@ -31,7 +31,7 @@ func onBothPaths(t *testing.T, test func(t *testing.T, folder *disk.Folder)) {
 }
 
 func filledSmall(t *testing.T, folder *disk.Folder, target, content string) *Small {
-	s := NewSmall(folder, target, int64(len(content)))
+	s := NewSmall(folder, target, int64(len(content)), 0o666)
 	t.Cleanup(s.Close)
 	if _, err := s.Fill(0, strings.NewReader(content)); err != nil {
 		t.Fatal(err)
@@ -47,7 +47,7 @@ func TestASmallFileAppearsWholeAndDated(t *testing.T) {
 			if info, _ := folder.Lstat(name); info != nil {
 				t.Errorf("%s is there before its commit", name)
 			}
-			if err := s.Commit(origin, nil, false); err != nil {
+			if err := s.Commit(origin, Finish{}); err != nil {
 				t.Fatal(err)
 			}
 			if info, _ := folder.Lstat(name); !origin.Untouched(info) {
@@ -63,7 +63,7 @@ func TestASmallFileReplacesNothingThatCameMeanwhile(t *testing.T) {
 		s := filledSmall(t, folder, "f", "ours")
 		theirs := testfile.Tree{"f": "theirs"}
 		theirs.Write(t, folder.Path)
-		if err := s.Commit(provenance.Origin{}, nil, false); !errors.Is(err, ErrTargetChanged) {
+		if err := s.Commit(provenance.Origin{}, Finish{}); !errors.Is(err, ErrTargetChanged) {
 			t.Errorf("got %v", err)
 		}
 		s.Discard()
@@ -77,7 +77,7 @@ func TestASmallFileLeavesTheFolderByNoLink(t *testing.T) {
 		if err := os.Symlink(outside, folder.Join("link")); err != nil {
 			t.Skip(err)
 		}
-		if err := filledSmall(t, folder, "link/f", "one").Commit(provenance.Origin{}, nil, false); err == nil {
+		if err := filledSmall(t, folder, "link/f", "one").Commit(provenance.Origin{}, Finish{}); err == nil {
 			t.Error("it was committed")
 		}
 		testfile.Tree{}.Check(t, outside)
@@ -94,7 +94,7 @@ func TestASmallFileThatNeedsARecordBecomesAPart(t *testing.T) {
 			t.Error("a later run could not resume")
 		}
 		_, err := s.Fill(3, strings.NewReader("two"))
-		if err = errors.Join(err, s.Commit(provenance.Origin{}, nil, false)); err != nil {
+		if err = errors.Join(err, s.Commit(provenance.Origin{}, Finish{})); err != nil {
 			t.Fatal(err)
 		}
 		testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)
@@ -108,7 +108,7 @@ func TestLinuxNeedsNoPartForASmallFile(t *testing.T) {
 		t.Skip("only Linux has nameless files")
 	}
 	s := filledSmall(t, folder, "f", "one")
-	if err := s.Commit(provenance.Origin{}, nil, false); err != nil || s.part != nil {
+	if err := s.Commit(provenance.Origin{}, Finish{}); err != nil || s.part != nil {
 		t.Errorf("got %v, by way of the part %v", err, s.part)
 	}
 }

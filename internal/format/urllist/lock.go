@@ -2,7 +2,6 @@ package urllist
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -45,27 +44,11 @@ func ReadLock(r io.Reader) (entries []Entry, err error) {
 	return entries, nil
 }
 
-// FormatLock writes each entry's AsKey as its URL.
+// FormatLock returns the text of a lock file.
 func FormatLock(entries []Entry) []byte {
 	text := []byte(lockHeading + "\n")
 	for _, e := range entries {
-		text = fmt.Appendf(text, "%s\n", e.AsKey)
-		if e.Dir != "" {
-			text = fmt.Appendf(text, "  dir=%s\n", e.Dir)
-		}
-		text = fmt.Appendf(text, "  out=%s\n  checksum=%s\n", e.Out, e.Checksum)
-		for _, fallback := range e.Fallbacks {
-			text = fmt.Appendf(text, "  fallback=%s\n", fallback)
-		}
+		text = e.Append(text)
 	}
 	return text
-}
-
-// CheckLockable refuses an entry that would not be read back as it is.
-func CheckLockable(e Entry) error {
-	read, err := ReadLock(bytes.NewReader(FormatLock([]Entry{e})))
-	if err != nil || len(read) != 1 || read[0].AsKey != e.AsKey || read[0].Dir != e.Dir || read[0].Out != e.Out || !slices.Equal(read[0].Fallbacks, e.Fallbacks) {
-		return fault.Invalid("a list cannot hold this name or URL, which has a control character, or a space or separator at its end")
-	}
-	return nil
 }

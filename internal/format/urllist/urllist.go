@@ -1,6 +1,6 @@
 // Package urllist reads a list of URLs: one a line, each followed by any of
-// aria2's out=, dir= and checksum= lines, and by fallback= lines. It also reads a table
-// that has a column of URLs, and writes the list that is a lock file.
+// aria2's out=, dir= and checksum= lines, and by fallback= and from= lines. It also reads a table
+// that has a column of URLs, and writes lists, such as a lock file.
 //
 // A list may come from a server. The caller decides what its lines may reach or
 // replace.
@@ -29,6 +29,8 @@ type Entry struct {
 	Checksum checksum.Sum
 	// Fallbacks are other URLs of the same file.
 	Fallbacks []string
+	// From is the URL of the page or list that named the entry, if a server did.
+	From string
 	// Size is 0 if it is unknown.
 	Size int64
 	// Err says what is wrong with the entry, and on which line.
@@ -87,7 +89,7 @@ func unquote(text string) string {
 func cutOption(text string, indented bool) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(text, "=")
 	name = strings.ToLower(textfile.Trim(name))
-	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback"
+	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback" || name == "from"
 	return name, textfile.Trim(value), ok && (known || indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == "")
 }
 
@@ -103,8 +105,10 @@ func (e *Entry) set(name, value string) (err error) {
 		e.Checksum, err = checksum.Parse(value)
 	case name == "fallback":
 		e.Fallbacks = append(e.Fallbacks, value)
+	case name == "from":
+		e.From = value
 	default:
-		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir=, checksum= and fallback=", name)
+		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir=, checksum=, fallback= and from=", name)
 	}
 	return err
 }

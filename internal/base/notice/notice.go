@@ -1,0 +1,28 @@
+// Package notice words the log records that say why nothing is moving, and how much is to come.
+//
+// It assumes a logger whose reader tells records apart by their messages.
+package notice
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// The messages.
+const (
+	Retrying = "retrying"
+	Hashing  = "hashing"
+	Listing  = "listing"
+	// Counted has one attribute, the number of files in the batch.
+	Counted = "found all the files"
+)
+
+// noticeable is how long a person waits before wondering.
+const noticeable = time.Second
+
+// IfSlow logs the message unless done is called soon.
+func IfSlow(ctx context.Context, logger *slog.Logger, message string, subject slog.Attr) (done func()) {
+	timer := time.AfterFunc(noticeable, func() { logger.LogAttrs(ctx, slog.LevelInfo, message, subject) })
+	return func() { timer.Stop() }
+}

@@ -1,0 +1,51 @@
+// Package wholefile writes a small file in one step.
+//
+// It assumes that the caller chose the path, so a link there is followed.
+package wholefile
+
+import (
+	"cmp"
+	"crypto/rand"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Check returns the error that Write would meet at its start.
+func Check(path string) error {
+	file, err := createBeside(followed(path), 0o600)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(file.Close(), os.Remove(file.Name()))
+}
+
+func followed(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
+}
+
+func createBeside(path string, mode fs.FileMode) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(filepath.Join(filepath.Dir(path), ".fetch-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+}
+
+// Write keeps an old file's mode. A new one gets mode, within the umask.
+func Write(path string, content []byte, mode fs.FileMode) error {
+	path = followed(path)
+	file, err := createBeside(path, mode)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if old, err := os.Stat(path); err == nil {
+		_ = file.Chmod(old.Mode().Perm()) // not every disk has modes
+	}
+	_, err = file.Write(content)
+	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

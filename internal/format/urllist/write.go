@@ -1,0 +1,40 @@
+package urllist
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+// Append adds the entry's lines to text, with AsKey as its URL.
+func (e Entry) Append(text []byte) []byte {
+	text = fmt.Appendf(text, "%s\n", e.AsKey)
+	option := func(name, value string) {
+		if value != "" {
+			text = fmt.Appendf(text, "  %s=%s\n", name, value)
+		}
+	}
+	option("dir", e.Dir)
+	option("out", e.Out)
+	option("checksum", e.Checksum.String())
+	for _, fallback := range e.Fallbacks {
+		option("fallback", fallback)
+	}
+	option("from", e.From)
+	return text
+}
+
+// CheckWritable refuses an entry that would not be read back as it is.
+func (e Entry) CheckWritable() error {
+	read := slices.Collect(Read(bytes.NewReader(e.Append(nil))))
+	if len(read) != 1 || read[0].Err != nil || !read[0].hasTextOf(e) {
+		return fault.Invalid("a list cannot hold this name or URL, which has a control character, or a space or separator at its end")
+	}
+	return nil
+}
+
+func (e Entry) hasTextOf(other Entry) bool {
+	return e.AsKey == other.AsKey && e.Dir == other.Dir && e.Out == other.Out && e.From == other.From && slices.Equal(e.Fallbacks, other.Fallbacks)
+}

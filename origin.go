@@ -1,0 +1,88 @@
+package fetch
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/openfiles"
+	"github.com/fetch/fetch/internal/dispatch"
+)
+
+// OriginConfig is what a client does for one scheme, host and port, on every hop that
+// leads there and on no other. A field that is zero leaves the client's setting.
+type OriginConfig struct {
+	// Header and Credential give way to a call's own, and to a login in the URL.
+	// They come before [Config.Credentials].
+	Header     http.Header
+	Credential Credential
+
+	// These are as in [Config].
+	Connections int
+	TLS         *tls.Config
+	LegacyTLS   bool
+	Proxy       string
+
+	// Err, if not nil, fails each request to the origin. It stands for a setting that
+	// could not be read, and keeps that from holding up other origins.
+	Err error
+}
+
+// addOrigins gives each origin a handler of its own, so that no other shares its connections.
+func (c *Client) addOrigins() error {
+	c.dispatcher.Origins = map[string]dispatch.Origin{}
+	for text, config := range c.config.Origins {
+		name, err := parseOrigin(text)
+		if err != nil {
+			return err
+		}
+		if _, repeated := c.dispatcher.Origins[name]; repeated {
+			return fault.Invalid("%s is set up twice", name)
+		}
+		origin, err := c.newOrigin(name, config)
+		if err != nil {
+			return fmt.Errorf("%s: %w", cmp.Or(name, "each call's own origin"), err)
+		}
+		c.dispatcher.Origins[name] = origin
+	}
+	return nil
+}
+
+func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origin, err error) {
+	origin = dispatch.Origin{Credential: own.Credential, Connections: min(own.Connections, openfiles.Room())}
+	if own.Err != nil {
+		origin.Err = foreignError{own.Err}
+	}
+	origin.Header, err = dispatch.CheckedHeader(own.Header)
+	connectsAlike := own.Connections == 0 && own.TLS == nil && !own.LegacyTLS && own.Proxy == ""
+	scheme, _, _ := strings.Cut(name, ":")
+	factory := c.config.Registry.factories[scheme]
+	switch {
+	case err != nil:
+		return origin, err
+	case name == dispatch.AtHome && (!connectsAlike || own.Err != nil):
+		return origin, fault.Invalid("it takes only a header and a login")
+	case name != dispatch.AtHome && factory == nil:
+		return origin, fault.New(ErrUnknownScheme, "unknown scheme %q", scheme)
+	case connectsAlike:
+		return origin, nil
+	}
+	config := c.config
+	config.Connections = cmp.Or(own.Connections, config.Connections)
+	config.TLS = cmp.Or(own.TLS, config.TLS)
+	config.LegacyTLS = own.LegacyTLS || config.LegacyTLS
+	config.Proxy = cmp.Or(own.Proxy, config.Proxy)
+	if err := config.complete(); err != nil {
+		return origin, err
+	}
+	env, err := c.newEnv(&config, cmp.Or(origin.Connections, c.storeConnections))
+	if err != nil {
+		return origin, err
+	}
+	origin.Proxy = env.Proxy
+	origin.Handler, err = dispatch.NewHandler(factory, env)
+	return origin, err
+}
