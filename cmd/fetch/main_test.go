@@ -27,13 +27,13 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"fetch": main}) }
 
-// TestScripts runs each script with its folder "srv" served at $HTTP, $HTTPS,
-// $FTP, $SFTP and, for ann with the password "secret", at $LOGIN.
+// TestScripts runs each script with its folder "srv" served at $HTTP (on $PORT), $OTHER,
+// $HTTPS, $MUTUAL (which wants a certificate), $FTP, $SFTP and, for ann with the password "secret", at $LOGIN.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error { return serve(t, env) },
-		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "pack": pack, "expand": expand},
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "pack": pack, "expand": expand, "mode": mode},
 	})
 }
 
@@ -45,6 +45,14 @@ func serve(t *testing.T, env *testscript.Env) error {
 		switch status, _ := strconv.Atoi(r.URL.Query().Get("status")); {
 		case status != 0:
 			w.WriteHeader(status)
+			fmt.Fprint(w, `{"message": "No entry."}`)
+		case r.URL.Query().Has("to"):
+			http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusFound)
+		case r.URL.Path == "/fields":
+			w.Header().Set("Set-Cookie", "session=opensesame; Path=/")
+			w.Header().Set("X-Echo", r.Header.Get("X-Key"))
+			fmt.Fprintf(w, "Host: %s\n", r.Host)
+			_ = r.Header.Write(w)
 		case r.URL.Query().Has("demand") && r.Header.Get("Authorization") == "":
 			w.WriteHeader(http.StatusUnauthorized)
 		case r.URL.Path == "/echo":
@@ -65,15 +73,17 @@ func serve(t *testing.T, env *testscript.Env) error {
 	env.Defer(open.Close)
 	env.Defer(private.Close)
 	ssh, home := sftptest.Start(t, root), filepath.Join(env.WorkDir, "home")
+	plain := webtest.Start(t, web).URL
 	for name, value := range map[string]string{
-		"HTTP": webtest.Start(t, web).URL, "HTTPS": webtest.StartTLS(t, web).URL, "FTP": "ftp://" + open.Addr, "LOGIN": "ftp://" + private.Addr,
+		"HTTP": plain, "PORT": plain[strings.LastIndex(plain, ":")+1:], "OTHER": webtest.Start(t, web).URL, "MUTUAL": webtest.StartMutualTLS(t, web).URL,
+		"HTTPS": webtest.StartTLS(t, web).URL, "FTP": "ftp://" + open.Addr, "LOGIN": "ftp://" + private.Addr,
 		"SFTP": "sftp://ann@" + ssh.Addr + "/~", "HOME": home, "USERPROFILE": home, "GORACE": "atexit_sleep_ms=0",
 	} {
 		env.Setenv(name, value)
 	}
 	env.Vars = append(env.Vars, testenv.NoCloudVariables...)
 	keys := testfile.Read(t, ssh.Dir)
-	testfile.Tree{"ca.pem": string(testcert.Get().CertPEM), ".ssh/id_ed25519": keys["key"], ".ssh/known_hosts": keys["known_hosts"]}.Write(t, home)
+	testfile.Tree{"ca.pem": string(testcert.Get().CertPEM), "key.pem": string(testcert.Get().KeyPEM), ".ssh/id_ed25519": keys["key"], ".ssh/known_hosts": keys["known_hosts"]}.Write(t, home)
 	return nil
 }
 
@@ -88,10 +98,22 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// expand FILE... replaces the variables in files.
+// expand FILE... replaces the variables in files, but for those that are not set.
 func expand(ts *testscript.TestScript, _ bool, names []string) {
+	lookUp := func(name string) string { return cmp.Or(ts.Getenv(name), "${"+name+"}") }
 	for _, name := range names {
-		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(os.Expand(ts.ReadFile(name), ts.Getenv)), 0o644))
+		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(os.Expand(ts.ReadFile(name), lookUp)), 0o644))
+	}
+}
+
+// mode OCTAL FILE... checks permissions.
+func mode(ts *testscript.TestScript, _ bool, args []string) {
+	for _, name := range args[1:] {
+		info, err := os.Stat(ts.MkAbs(name))
+		ts.Check(err)
+		if got := fmt.Sprintf("%o", info.Mode().Perm()); got != args[0] {
+			ts.Fatalf("%s has the mode %s; want %s", name, got, args[0])
+		}
 	}
 }
 

@@ -19,9 +19,8 @@ import (
 // whole command, since it is often a mistyped one.
 type bareWordError struct {
 	word string
-	// suggestions are subcommands of command.
-	command     string
-	suggestions []string
+	// command, if not empty, is the one that may have been meant.
+	command string
 }
 
 func (e *bareWordError) Unwrap() error { return fs.ErrInvalid }
@@ -30,8 +29,8 @@ func (e *bareWordError) Error() string {
 	switch {
 	case strings.ContainsAny(e.word, "@?"): // it may hold a secret
 		return "an argument has no scheme; start a URL with https:// or ftp://, and an address with mailto:"
-	case len(e.suggestions) > 0:
-		return fmt.Sprintf("%q is no URL, file or command; did you mean %s %s?", e.word, e.command, e.suggestions[0])
+	case e.command != "":
+		return fmt.Sprintf("%q is no URL, file or command; did you mean %s?", e.word, e.command)
 	}
 	return fmt.Sprintf("%q is neither a URL nor an existing file; start a URL with its scheme, such as https://", e.word)
 }

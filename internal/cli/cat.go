@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -21,9 +24,10 @@ func (a *app) catCommand() *cobra.Command {
 
 func (a *app) cat(ctx context.Context, args []string) error {
 	f := a.flags
-	if flag := f.given("json log extract dry-run shard " + manyFlags); flag != "" {
+	if flag := f.given("json log failed chmod extract dry-run shard " + manyFlags); flag != "" {
 		return usage("%s does not go with writing to stdout", flag)
 	}
+	f.log = "" // a default is for files that are saved
 	if err := f.checkGet(len(args)); err != nil {
 		return err
 	}
@@ -33,22 +37,22 @@ func (a *app) cat(ctx context.Context, args []string) error {
 func (s *session) cat(ctx context.Context) error {
 	r := &report{app: s.app, silent: true}
 	// A bar would mix with the content, or with a pager at the end of a pipe.
-	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() && !term.IsTerminal(int(os.Stdout.Fd())) {
-		r.progress = s.screen.startProgress(false)
-		if r.progress != nil {
-			s.options = append(s.options, fetch.WithProgress(r.progress.update))
-		}
+	info, err := os.Stdout.Stat()
+	r.progress = s.startProgress(false, err != nil || !info.Mode().IsRegular())
+	var out io.Writer = os.Stdout
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		out = &binaryWatch{Writer: out, warn: s.screen.insist}
 	}
 	defer r.close()
 	s.inTurn(ctx, s.jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
-		return fetch.Result{Err: s.pour(ctx, job.URL, options)}
+		return fetch.Result{Err: s.pour(ctx, job.URL, out, options)}
 	})
 	return nil
 }
 
-func (s *session) pour(ctx context.Context, url string, options []fetch.Option) error {
+func (s *session) pour(ctx context.Context, url string, out io.Writer, options []fetch.Option) error {
 	if len(s.flags.members) > 0 {
-		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, os.Stdout, options...)
+		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, out, options...)
 		return err
 	}
 	r, err := s.client.Open(ctx, url, options...)
@@ -64,6 +68,22 @@ func (s *session) pour(ctx context.Context, url string, options []fetch.Option) 
 	if place := r.ServedBy(); place != "" && place != fetch.FromCache {
 		s.screen.note("from " + place)
 	}
-	_, err = r.WriteTo(os.Stdout)
+	_, err = r.WriteTo(out)
 	return err
+}
+
+// binaryWatch warns once, before the first bytes that no text has.
+type binaryWatch struct {
+	io.Writer
+	// warn is nil once it has been called.
+	warn func(string)
+}
+
+func (w *binaryWatch) Write(p []byte) (int, error) {
+	isBinary := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\a\b\t\n\v\f\r\x1b", r) }
+	if w.warn != nil && bytes.ContainsFunc(p, isBinary) {
+		w.warn("writing binary data to a terminal; save it as a file, or pipe it to a program")
+		w.warn = nil
+	}
+	return w.Writer.Write(p)
 }

@@ -12,11 +12,14 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/cli/habit"
 )
 
 // Main runs the command in os.Args, and returns its exit code.
@@ -29,7 +32,7 @@ func Main(build Config) int {
 
 	a := newApp(build)
 	defer context.AfterFunc(ctx, a.screen.rewind)()
-	err := a.root().ExecuteContext(ctx)
+	err := a.run(ctx, os.Args[1:])
 	a.screen.close()
 	if ctx.Err() != nil && (err != nil || a.outcome.failed > 0) {
 		a.screen.error(errors.New("interrupted" + a.outcome.advice))
@@ -44,8 +47,14 @@ func Main(build Config) int {
 
 // Command returns the tree of commands, for making manual pages.
 func Command() *cobra.Command {
-	root := newApp(Config{}).root()
-	root.Long = root.Short + ".\n\n" + exitCodes
+	a := newApp(Config{})
+	root := a.root()
+	root.InitDefaultCompletionCmd()
+	rewordFlags(root)
+	root.Long = root.Short + "."
+	for _, topic := range a.topics() {
+		root.Long += "\n\n```\n" + topic.text + "```"
+	}
 	return root
 }
 
@@ -55,8 +64,12 @@ type app struct {
 	flags   *flags
 	screen  *screen
 	outcome outcome
-	// registry is set once the flags have been read.
+	habits  habit.Line
+	// registry and settings are set once the flags have been read.
 	registry *fetch.Registry
+	settings settings
+	// readsPaths says that a local source is part of the command, whatever --proto allows.
+	readsPaths bool
 	// localFiles are the arguments of a command that takes no URLs.
 	localFiles []string
 	// log is nil unless --log names one, and once it has failed.
@@ -65,17 +78,33 @@ type app struct {
 
 func newApp(build Config) *app {
 	f := newFlags()
-	return &app{build: build, flags: f, screen: &screen{name: build.name(), flags: f}}
+	return &app{build: build, flags: f, screen: &screen{name: build.name(), flags: f, waits: map[string]time.Time{}}}
+}
+
+func (a *app) run(ctx context.Context, args []string) (err error) {
+	root := a.root()
+	isCompletion := len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd)
+	if isCompletion {
+		offerValues(root)
+		return root.ExecuteContext(ctx)
+	}
+	if a.habits, err = habit.Translate(args, a.flags.describe); err != nil {
+		return usage("%s", a.build.reword(err.Error()))
+	}
+	root.SetArgs(a.habits.Args)
+	return root.ExecuteContext(ctx)
 }
 
 func (a *app) root() *cobra.Command {
 	root := a.getCommand()
 	root.Use, root.Short = a.build.program()+" [flags] URL...", "Open any URL: the right bytes or an error, and always safe to run again"
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: a.build.name()}
-	root.SilenceErrors, root.SilenceUsage, root.SuggestionsMinimumDistance = true, true, 2
+	root.Example += "\n" + a.build.reword(commandExamples)
+	root.SilenceErrors, root.SilenceUsage = true, true
 	a.offerVersion(root)
 	root.SetFlagErrorFunc(a.flagError)
 	root.SetHelpFunc(a.help)
+	root.SetHelpCommand(a.helpCommand())
 	root.AddCommand(a.getCommand(), a.catCommand(), a.statCommand(), a.lsCommand(), a.putCommand(), a.syncCommand(),
 		a.lockCommand(), a.verifyCommand(), a.cacheCommand(), a.urlCommand(), a.mailCommand(), a.schemesCommand())
 	return root
@@ -96,10 +125,10 @@ func (a *app) offerVersion(root *cobra.Command) {
 
 // command attaches flags and the work to cmd. The work gets --max-time's deadline.
 func (a *app) command(cmd *cobra.Command, flagNames string, run func(ctx context.Context, args []string) error) *cobra.Command {
-	a.flags.attach(cmd, flagNames)
+	a.flags.attach(cmd, flagNames+" Settings")
 	cmd.Args, cmd.Example = cobra.ArbitraryArgs, a.build.reword(cmd.Example)
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if a.registry, err = a.build.newRegistry(a.flags); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := a.prepare(cmd, args); err != nil {
 			return err
 		}
 		ctx := cmd.Context()
@@ -108,11 +137,32 @@ func (a *app) command(cmd *cobra.Command, flagNames string, run func(ctx context
 			ctx, cancel = context.WithTimeout(ctx, a.flags.maxTime)
 			defer cancel()
 		}
-		err = run(ctx, args)
-		if bare, ok := errors.AsType[*bareWordError](err); ok && bare.word == args[0] && !cmd.HasParent() {
-			bare.command, bare.suggestions = a.build.name(), cmd.SuggestionsFor(bare.word)
+		err := run(ctx, args)
+		if bare, ok := errors.AsType[*bareWordError](err); ok && len(args) > 0 && bare.word == args[0] {
+			bare.command = nearestCommand(cmd, bare.word)
 		}
 		return err
 	}
 	return cmd
+}
+
+// prepare completes the flags, which have been parsed.
+func (a *app) prepare(cmd *cobra.Command, args []string) (err error) {
+	f := a.flags
+	saves := !cmd.HasParent() || cmd.Name() == "get"
+	err = a.habits.Check(habit.Run{Saves: saves, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
+	if err != nil {
+		return usage("%s", a.build.reword(err.Error()))
+	}
+	if doubt := a.habits.Doubt(); doubt != "" {
+		a.screen.insist(a.build.reword(doubt))
+	}
+	if a.settings, err = a.readSettings(); err != nil {
+		return err
+	}
+	if err := a.settings.applyDefaults(cmd, f); err != nil {
+		return err
+	}
+	a.registry, err = a.build.newRegistry(f)
+	return err
 }

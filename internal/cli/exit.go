@@ -24,6 +24,12 @@ const (
 	exitInterrupted = 130
 )
 
+var exitWords = [exitInterrupted + 1]string{
+	exitOther: "other", exitUsage: "a bad URL or line", exitLocal: "local I/O", exitNetwork: "network failure", exitTLS: "TLS or a host key",
+	exitPermission: "login or permission", exitRefused: "refused by a rule", exitServer: "server error", exitNotFound: "not found",
+	exitIntegrity: "integrity", exitInterrupted: "interrupted",
+}
+
 func usage(format string, args ...any) error { return fault.Invalid(format, args...) }
 
 // exitCode tries the kinds in order, since an error can be of several: a local

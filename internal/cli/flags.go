@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fetch/fetch"
@@ -16,10 +14,16 @@ import (
 // strings, since pflag quotes a value that it cannot parse.
 type flags struct {
 	groups []*pflag.FlagSet
+	// defaulted names those that the settings gave a value.
+	defaulted []string
+
+	config   string
+	noConfig bool
 
 	output, dir                         string
 	keepPath, serverName, fsync, dryRun bool
 	ifExists                            fetch.IfExists
+	mode                                mode
 
 	delete, move, check bool
 	maxDelete           int
@@ -54,14 +58,17 @@ type flags struct {
 	connections, jobs, retries            int
 	connectTimeout, stallTimeout, maxTime time.Duration
 	limitRate                             int64
-	proxy                                 string
+	proxy, protocols                      string
+	pins                                  []string
+	ipv4, ipv6                            bool
 
 	headers                                                                    []string
-	user, netrcFile, cookies, cacert, cert, key                                string
+	user, userAgent, netrcFile, cookies, cacert, cert, key                     string
 	noNetrc, anonymous, insecure, legacyTLS, ftpTLS, allowDowngrade, untrusted bool
 
 	quiet, verbose, json bool
-	log                  string
+	log, failed          string
+	showHeaders          bool
 
 	relativeTo string
 	strict     bool
@@ -87,15 +94,17 @@ func newFlags() *flags {
 
 	set = f.group("Record")
 	set.StringVar(&f.log, "log", "", "append a line of JSON for each file to `FILE`")
+	set.StringVar(&f.failed, "failed", "", "write the files that fail to `FILE`, as a list for -i")
 
-	// curl and wget need these for what is the default here.
-	set = f.group("Habits")
-	set.BoolP("continue", "c", false, "")
-	set.BoolP("location", "L", false, "")
-	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	set = f.group("Reply")
+	set.BoolVar(&f.showHeaders, "headers", false, "show the reply's headers too")
+
+	set = f.group("Settings")
+	set.StringVar(&f.config, "config", "", "read defaults from `FILE`, not from the user's config.toml")
+	set.BoolVar(&f.noConfig, "no-config", false, "read no defaults")
 
 	// With these, letting the last value win would drop a check, or bytes.
-	for name := range strings.FieldsSeq("tree-sums range body-file cookies log") {
+	for name := range strings.FieldsSeq("tree-sums range body-file cookies log failed config proto") {
 		flag := f.lookup(name)
 		flag.Value = &once{Value: flag.Value}
 	}
@@ -132,6 +141,7 @@ func (f *flags) defineSaving() {
 	set.BoolVarP(&f.serverName, "server-name", "J", false, "take the name from the server")
 	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail (default update; for put, overwrite)")
 	set.Lookup("if-exists").DefValue = ""
+	set.Var(&f.mode, "chmod", "give each file this `MODE`, such as 755 or +x")
 	set.BoolVar(&f.fsync, "fsync", false, "flush each file to the disk")
 	set.BoolVar(&f.fsync, "sync", false, "") // the same, as scripts may spell it
 	set.Lookup("sync").Hidden = true
@@ -196,9 +206,14 @@ func (f *flags) defineConnection() {
 	set.Var((*duration)(&f.maxTime), "max-time", "give up after this `TIME` in all, such as 90 or 5m")
 	set.Var((*size)(&f.limitRate), "limit-rate", "transfer at most `SIZE` a second, such as 2M")
 	set.StringVar(&f.proxy, "proxy", "", "use an http, https or socks5 proxy's `URL`, or direct")
+	set.StringArrayVar(&f.pins, "resolve", nil, "connect to `HOST:PORT:ADDRESS`, and ask no DNS (repeatable)")
+	set.BoolVar(&f.ipv4, "ipv4", false, "connect by IPv4 alone")
+	set.BoolVar(&f.ipv6, "ipv6", false, "connect by IPv6 alone")
+	set.StringVar(&f.protocols, "proto", "", "allow only these `SCHEMES`, on every hop: =https or -ftp")
 
 	set = f.group("Access")
-	set.StringArrayVarP(&f.headers, "header", "H", nil, "send `'NAME: VALUE'` to the URL's own host (repeatable)")
+	set.StringArrayVarP(&f.headers, "header", "H", nil, "send `'NAME: VALUE'`, or those in @FILE, to the URL's own host (repeatable)")
+	set.StringVar(&f.userAgent, "user-agent", "", "send this `NAME` as the User-Agent")
 	set.StringVarP(&f.user, "user", "u", "", "log in as `USER[:PASSWORD]`; asks for a missing password")
 	set.StringVar(&f.netrcFile, "netrc-file", "", "read logins from `FILE`, not from ~/.netrc")
 	set.BoolVar(&f.noNetrc, "no-netrc", false, "do not read ~/.netrc")
@@ -219,68 +234,4 @@ func (f *flags) group(name string) *pflag.FlagSet {
 	set.SortFlags = false
 	f.groups = append(f.groups, set)
 	return set
-}
-
-// attach gives cmd the groups and single flags that are named.
-func (f *flags) attach(cmd *cobra.Command, names string) {
-	wanted := strings.Fields(names)
-	for _, set := range f.groups {
-		set.VisitAll(func(flag *pflag.Flag) {
-			if slices.Contains(wanted, set.Name()) || slices.Contains(wanted, flag.Name) {
-				cmd.Flags().AddFlag(flag)
-			}
-		})
-	}
-}
-
-// given returns the first of the named flags that is on the command line, or nothing.
-func (f *flags) given(names string) string {
-	for name := range strings.FieldsSeq(names) {
-		flag := f.lookup(name)
-		if flag.Changed && flag.Value.String() != "false" {
-			return "--" + name
-		}
-	}
-	return ""
-}
-
-func (f *flags) lookup(name string) *pflag.Flag {
-	i := slices.IndexFunc(f.groups, func(set *pflag.FlagSet) bool { return set.Lookup(name) != nil })
-	return f.groups[i].Lookup(name)
-}
-
-// conflict refuses any flag of the first list along with any of the second.
-func (f *flags) conflict(these, those string) error {
-	if this, that := f.given(these), f.given(those); this != "" && that != "" {
-		return usage("%s does not go with %s", this, that)
-	}
-	return nil
-}
-
-// needs refuses any flag of the first list without one of the second.
-func (f *flags) needs(these, those string) error {
-	if this := f.given(these); this != "" && f.given(those) == "" {
-		return usage("%s needs --%s", this, strings.ReplaceAll(those, " ", " or --"))
-	}
-	return nil
-}
-
-// refuseEmpty catches a shell variable that was not set, so that --checksum "$SUM" cannot verify nothing.
-func (f *flags) refuseEmpty() (err error) {
-	for name, values := range map[string][]string{
-		"checksum": f.checksums, "sums": f.sums, "member": f.members,
-		"signer": f.signers, "signature": f.signatures, "fallback": f.fallbacks,
-	} {
-		if slices.Contains(values, "") {
-			err = usage("--%s is empty", name)
-		}
-	}
-	for _, set := range f.groups {
-		set.VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed && flag.Value.Type() == "string" && flag.Value.String() == "" && flag.Name != "proxy" {
-				err = usage("--%s is empty", flag.Name)
-			}
-		})
-	}
-	return err
 }

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +14,7 @@ import (
 )
 
 const (
-	connectionFlags = " Network Access Display Habits base url-charset"
+	connectionFlags = " Network Access Display base url-charset"
 	// manyFlags are the flags by which one URL stands for many files.
 	manyFlags = "recursive glob links"
 )
@@ -45,6 +47,7 @@ func (f *flags) checkGet(urls int) error {
 	return cmp.Or(
 		f.checkSelection(urls), f.conflict("range", manyFlags), f.conflict("output", "extract shard"), f.conflict("extract", "member"),
 		f.conflict("extract member", "shard server-name keep-path "+manyFlags), f.needs("strip-components outside-links", "extract"),
+		f.conflict("failed", "output extract member dry-run"),
 	)
 }
 
@@ -59,13 +62,13 @@ func (f *flags) checkSelection(urls int) error {
 	)
 }
 
-func (s *session) get(ctx context.Context) error {
+func (s *session) get(ctx context.Context) (err error) {
 	f := s.flags
 	jobs := s.jobs
 	r := s.newReport(len(s.targets) > 1 || f.given("input "+manyFlags) != "")
 	defer r.close()
 	if r.progress != nil && f.given(manyFlags+" shard") == "" {
-		jobs.counted = r.progress.expect
+		jobs.counted = r.progress.Expect
 	}
 	switch {
 	case f.extract || len(f.members) > 0:
@@ -78,18 +81,43 @@ func (s *session) get(ctx context.Context) error {
 		result, _ := s.client.Download(ctx, s.targets[0].String(), f.outputPath(), append(s.options, fetch.WithFallback(s.fallbacks...))...)
 		r.add(result)
 	default:
-		s.options = append(s.options, fetch.WithDir(f.dir))
-		if r.batch {
-			s.options = append(s.options, fetch.WithNamesFirst())
-		}
-		for result := range s.client.DownloadAll(ctx, jobs.all, s.options...) {
-			r.add(result)
-		}
+		err = s.getAll(ctx, r)
+	}
+	if s.outcome.failed == 0 {
+		s.noteIdleStdout()
 	}
 	if !f.extract && len(f.members) == 0 {
 		s.outcome.advice = "; run the same command to continue"
 	}
-	return nil
+	return err
+}
+
+func (s *session) getAll(ctx context.Context, r *report) error {
+	options := append(slices.Clip(s.options), fetch.WithDir(s.flags.dir))
+	if r.batch {
+		options = append(options, fetch.WithNamesFirst())
+	}
+	var failed bytes.Buffer
+	if s.flags.failed != "" {
+		if err := s.checkFailedList(); err != nil {
+			return err
+		}
+		options = append(options, fetch.WithFailedList(&failed))
+	}
+	for result := range s.client.DownloadAll(ctx, s.jobs.all, options...) {
+		r.add(result)
+	}
+	return s.writeFailedList(ctx, failed.Bytes())
+}
+
+// noteIdleStdout is for whoever expects the content in a pipe or a file, as curl would put it.
+func (s *session) noteIdleStdout() {
+	f := s.flags
+	meansFiles := s.habits.Saves || f.given("output input extract member dry-run "+manyFlags) != "" || f.json
+	info, err := os.Stdout.Stat()
+	if !meansFiles && err == nil && info.Mode()&os.ModeDevice == 0 {
+		s.screen.insist(s.build.reword("nothing went to stdout; fetch cat URL writes there, and -O says that a file is meant"))
+	}
 }
 
 // localisePaths refuses a URL as a place to save, and expands the "~" that a

@@ -2,29 +2,36 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-const examples = `  fetch https://example.org/a.iso             save a.iso; run it again to resume
-  fetch --sums URL/SHA256SUMS URL/a.iso       verify it as it arrives
-  fetch -i urls.txt -d downloads              save a list, in parallel
-  fetch -r ftp://example.org/pub/             mirror a folder into ./pub/
-  fetch sync results s3://bucket/results      make one folder equal to another
-  fetch s3://bucket/key                       or from gs://, az:// and hf://
-  fetch --extract -d tool URL/tool.tar.gz     unpack an archive
-  fetch cat URL/a.tar | tar x                 stream to a pipe`
+const examples = `  fetch https://example.org/a.iso           save a.iso; run it again to resume
+  fetch -o FILE URL                         choose the name; -d DIR, the folder
+  fetch --sums URL/SHA256SUMS URL/a.iso     verify it as it arrives
+  fetch -i urls.txt -d downloads            save a list, in parallel
+  fetch -r ftp://example.org/pub/           mirror a folder into ./pub/
+  fetch s3://bucket/key                     or from gs://, az:// and hf://
+  fetch --extract -d tool URL/tool.tar.gz   unpack an archive`
 
-const exitCodes = `Exit codes:
-  0 done   1 other   2 usage   3 local I/O   4 network   5 TLS   6 login
-  7 refused   8 server error   9 not found   10 integrity   130 interrupted
+const commandExamples = `  fetch cat URL/a.tar | tar x               stream to a pipe
+  fetch put report.pdf URL/reports/         upload
+  fetch sync results s3://bucket/results    make one folder equal to another
+  fetch lock -i urls.txt                    pin their bytes in a lock file`
+
+const furtherHelp = `More help:
+  fetch help flags        every flag for saving
+  fetch help commands     stat, ls, verify and the rest; then fetch help COMMAND
+  fetch help config       defaults, and tokens for each host
+  fetch help curl         the flags of curl and wget
+  fetch help exit-codes
 `
 
-// help opens with examples, and shows the flags in their groups.
+// help opens with examples. That of the root fits one screen, and any other shows the flags in their groups.
 func (a *app) help(cmd *cobra.Command, _ []string) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\n", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+".")))
@@ -32,13 +39,17 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 		fmt.Fprintf(&b, "Examples:\n%s\n\n", cmd.Example)
 	}
 	fmt.Fprintf(&b, "Usage:\n  %s\n", cmd.UseLine())
+	if cmd.HasParent() {
+		b.WriteString(a.describeFlags(cmd))
+	} else {
+		b.WriteString("\n" + a.build.reword(furtherHelp))
+	}
+	fmt.Fprint(cmd.OutOrStdout(), b.String())
+}
+
+func (a *app) describeFlags(cmd *cobra.Command) (text string) {
 	if cmd.HasAvailableSubCommands() {
-		b.WriteString("\nCommands:\n")
-		for _, sub := range cmd.Commands() {
-			if sub.IsAvailableCommand() {
-				fmt.Fprintf(&b, "  %-12s%s\n", sub.Name(), sub.Short)
-			}
-		}
+		text = "\n" + describeCommands(cmd)
 	}
 	for _, group := range a.flags.groups {
 		shown := pflag.NewFlagSet("", pflag.ContinueOnError)
@@ -49,13 +60,21 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 			}
 		})
 		if shown.HasAvailableFlags() {
-			fmt.Fprintf(&b, "\n%s:\n%s", group.Name(), shown.FlagUsages())
+			text += fmt.Sprintf("\n%s:\n%s", group.Name(), shown.FlagUsages())
 		}
 	}
-	if !cmd.HasParent() {
-		b.WriteString("\n" + exitCodes + a.build.reword("\nSee also: fetch COMMAND --help, fetch --version\n"))
+	return text
+}
+
+func describeCommands(parent *cobra.Command) string {
+	var b strings.Builder
+	b.WriteString("Commands:\n")
+	for _, sub := range parent.Commands() {
+		if sub.IsAvailableCommand() {
+			fmt.Fprintf(&b, "  %-12s%s\n", sub.Name(), sub.Short)
+		}
 	}
-	fmt.Fprint(cmd.OutOrStdout(), b.String())
+	return b.String()
 }
 
 // asUsedBy words a shared flag as the command's annotation of that name does, if it has one.
@@ -64,36 +83,51 @@ func asUsedBy(cmd *cobra.Command, flag pflag.Flag) *pflag.Flag {
 	return &flag
 }
 
-// flagError answers the habits of curl and wget.
-func (a *app) flagError(cmd *cobra.Command, err error) error {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return usage("%v", err)
+// helpCommand has the topics as arguments, since a command's name could no longer be a file's.
+func (a *app) helpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "help [COMMAND|TOPIC]", Short: "Explain a command or a topic",
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return a.subjects(cmd.Root()), cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.explainSubject(cmd.Root(), args) },
 	}
-	name, dashes := unknown.GetSpecifiedName(), "--"
-	if unknown.GetSpecifiedShortnames() != "" {
-		dashes = "-"
+}
+
+func (a *app) subjects(root *cobra.Command) []string {
+	names := append(commandNames(root), "flags", "commands")
+	for _, topic := range a.topics() {
+		names = append(names, topic.name)
 	}
-	var hint string
-	switch name {
-	case "O", "remote-name", "output-document":
-		hint = "fetch saves under the URL's name by default; -o FILE chooses another, and fetch cat URL writes to stdout"
-	case "f", "s", "S", "fail", "silent", "show-error":
-		hint = "for curl -fsSL URL, use fetch cat URL: failing on errors and following redirects are the default, and -q is silent"
-	case "C", "N", "continue-at", "timestamping":
-		hint = "resuming, and skipping what is up to date, are the default"
-	case "k", "no-check-certificate":
-		hint = "use --cacert FILE, or --insecure"
-	case "P", "directory-prefix", "output-dir":
-		hint = "use -d DIR"
-	case "I", "head", "spider":
-		hint = "use fetch stat URL"
-	case "T", "upload-file":
-		hint = "use fetch put FILE URL"
-	case "x":
-		hint = "use --proxy URL, or --connections N for aria2's -x"
-	case "m", "mirror":
-		hint = "use -r to mirror, or --max-time for curl's -m"
+	return names
+}
+
+func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
+	subject, topics := strings.Join(args, " "), a.topics()
+	if subject == "flags" {
+		args = []string{"get"}
 	}
-	return usage("there is no flag %s%s; %s", dashes, name, cmp.Or(a.build.reword(hint), "see "+cmd.CommandPath()+" --help"))
+	cmd, rest, _ := root.Find(args)
+	switch i := slices.IndexFunc(topics, func(t topic) bool { return t.name == subject || subject == "wget" && t.name == "curl" }); {
+	case i >= 0:
+		_, err = fmt.Print(topics[i].text)
+	case subject == "commands":
+		_, err = fmt.Print(describeCommands(root))
+	case len(rest) == 0 || cmd != root:
+		a.help(cmd, nil)
+	default:
+		closest, _ := nearest(subject, a.subjects(root))
+		err = usage("there is no help on %.40q; the nearest is %s help %s", subject, a.build.name(), closest)
+	}
+	return err
+}
+
+// rewordFlags gives each command flags of its own, as it words them. They can no longer be parsed.
+func rewordFlags(cmd *cobra.Command) {
+	shared := cmd.Flags()
+	cmd.ResetFlags()
+	shared.VisitAll(func(flag *pflag.Flag) { cmd.Flags().AddFlag(asUsedBy(cmd, *flag)) })
+	for _, sub := range cmd.Commands() {
+		rewordFlags(sub)
+	}
 }

@@ -73,6 +73,9 @@ func (a *app) hintFor(err error) string {
 func remedyHint(err error) string {
 	call, ok := errors.AsType[*fetch.Error](err)
 	isUpload := ok && call.Op == "upload"
+	if ok && call.Op == "lock" && errors.Is(err, fault.OtherNames) {
+		return "use --keep-path, or out= lines in a list"
+	}
 	for _, row := range remedyHints {
 		helps := row.remedy != fault.Anonymous || !isUpload
 		if helps && errors.Is(err, row.remedy) {

@@ -36,11 +36,16 @@ func (a *app) netrc() (func(*uri.URL) (fetch.Credential, bool), error) {
 	return lookup, nil
 }
 
-// lacksPassword reports that .netrc or an SSH key will not do for every URL.
+// lacksPassword reports that the settings, .netrc or an SSH key will not do for every URL.
 func (s *session) lacksPassword(user string, config fetch.Config) bool {
 	return len(s.flags.inputs) > 0 || slices.ContainsFunc(s.targets, func(t target) bool {
 		if t.err != nil || t.Host() == "" || t.Scheme() == "sftp" && !hasTerminal() {
 			return false
+		}
+		for _, origin := range []string{"", t.Origin()} {
+			if login := config.Origins[origin].Credential; login.User == user && login.Password != "" {
+				return false
+			}
 		}
 		if config.Credentials == nil {
 			return true

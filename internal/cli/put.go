@@ -23,10 +23,11 @@ func (a *app) putCommand() *cobra.Command {
   fetch put --if-exists skip *.csv s3://bucket/incoming/
   tar c docs | fetch put - ftp://example.org/incoming/docs.tar
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
-	return a.command(cmd, "Record if-exists dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, "log if-exists dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
 		if len(args) < 2 {
 			return usage("write %s put SOURCE URL, where SOURCE is a path, a URL or -", a.build.name())
 		}
+		a.readsPaths = true
 		sources, target := args[:len(args)-1], args[len(args)-1:]
 		if err := a.checkPut(sources); err != nil {
 			return err
@@ -52,7 +53,7 @@ func (s *session) put(ctx context.Context, args []string) error {
 	if err = cmp.Or(err, to.err); err != nil {
 		return err
 	}
-	if s.flags.given("if-exists") != "" && s.flags.ifExists == fetch.Update {
+	if s.flags.isSet("if-exists") && s.flags.ifExists == fetch.Update {
 		s.options = append(s.options, fetch.WithKeepEqual())
 	}
 	if len(sources) > 1 {
@@ -105,9 +106,7 @@ func (s *session) putAll(ctx context.Context, sources []*uri.URL, folder *uri.UR
 	}
 	r := s.newReport(true)
 	defer r.close()
-	if r.progress != nil {
-		r.progress.expect(len(sources))
-	}
+	s.screen.expect(len(sources))
 	s.options = append(s.options, fetch.WithQueue())
 	var reporting sync.Mutex
 	for index, source := range sources {

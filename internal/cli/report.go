@@ -10,39 +10,13 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
+	"github.com/fetch/fetch/internal/cli/progress"
 )
-
-// outcome is how a command's items went. Its code is that of the first failure
-// in input order.
-type outcome struct {
-	failed, code, index int
-	// advice follows the word "interrupted".
-	advice   string
-	timedOut bool
-}
-
-// fail reports the error, if any, of the item at index.
-func (a *app) fail(index int, err error) {
-	if err == nil {
-		return
-	}
-	o := &a.outcome
-	o.failed++
-	if o.failed == 1 || index < o.index {
-		o.code, o.index = exitCode(err), index
-	}
-	// Every transfer in flight meets these, and once is enough.
-	timedOut := a.ranOutOfTime(err)
-	alreadyTold := timedOut && o.timedOut
-	if !errors.Is(err, context.Canceled) && !alreadyTold {
-		a.screen.error(a.explain(err))
-	}
-	o.timedOut = o.timedOut || timedOut
-}
 
 // report shows the results of transfers: a line for one, or a summary for a batch.
 type report struct {
@@ -52,7 +26,7 @@ type report struct {
 	silent bool
 	// hidesIdle shows only what is, or would be, changed. isCheck prints that, and isLock words it as pins.
 	hidesIdle, isCheck, isLock bool
-	progress                   *progress
+	progress                   *progress.Tracker
 
 	began  time.Time
 	counts map[fetch.Status]int
@@ -62,11 +36,21 @@ type report struct {
 
 // newReport also has the session's transfers tell their progress.
 func (s *session) newReport(batch bool) *report {
-	r := &report{app: s.app, batch: batch, progress: s.screen.startProgress(batch), began: time.Now(), counts: map[fetch.Status]int{}}
-	if r.progress != nil {
-		s.options = append(s.options, fetch.WithProgress(r.progress.update))
+	f := s.flags
+	printsResults := (f.json || f.dryRun) && term.IsTerminal(int(os.Stdout.Fd()))
+	if batch {
+		s.outcome.groups = map[string]*failureGroup{}
 	}
-	return r
+	return &report{app: s.app, batch: batch, progress: s.startProgress(batch, printsResults), began: time.Now(), counts: map[fetch.Status]int{}}
+}
+
+// startProgress returns nil if none is shown.
+func (s *session) startProgress(batch, sharesTerminal bool) *progress.Tracker {
+	p := s.screen.startProgress(batch, sharesTerminal)
+	if p != nil {
+		s.options = append(s.options, fetch.WithProgress(p.Update))
+	}
+	return p
 }
 
 type resultJSON struct {
@@ -81,11 +65,12 @@ type resultJSON struct {
 	// These are left out where they do not apply.
 	ServedBy string `json:"served_by,omitempty"`
 	Checksum string `json:"checksum,omitempty"`
+	DryRun   bool   `json:"dry_run,omitempty"`
 }
 
 func (r *report) add(result fetch.Result) {
 	if r.progress != nil {
-		r.progress.finish(result, !r.batch)
+		r.progress.Finish(result)
 	}
 	r.fail(result.Index, result.Err)
 	if r.log != nil {
@@ -116,6 +101,8 @@ func (r *report) add(result fetch.Result) {
 	case r.flags.dryRun, r.isCheck, result.Status == fetch.Differs:
 		_, err := fmt.Println(printable.Line(line))
 		r.fail(result.Index, fault.Local(err))
+	case result.Status == fetch.Resumed && result.Size >= 0 && !r.batch:
+		r.screen.note(line + ": " + humanize.IBytes(uint64(result.Size)) + ", of which this run fetched " + r.throughput())
 	case !r.batch && result.Bytes > 0:
 		r.screen.note(line + ": " + r.throughput())
 	case !r.batch || r.flags.verbose || result.ServedBy != "" && result.ServedBy != fetch.FromCache:
@@ -133,7 +120,7 @@ func (r *report) concludeCheck() {
 
 func (r *report) describe(result fetch.Result) resultJSON {
 	j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
-	j.ServedBy, j.Checksum = result.ServedBy, result.Checksum.String()
+	j.ServedBy, j.Checksum, j.DryRun = result.ServedBy, result.Checksum.String(), r.flags.dryRun
 	if result.Err != nil {
 		j.Error, j.Code = new(r.explain(result.Err).Error()), exitCode(result.Err)
 	}
@@ -164,7 +151,7 @@ func (r *report) throughput() string {
 	if elapsed < 50*time.Millisecond {
 		return humanize.IBytes(uint64(r.bytes))
 	}
-	return text + " (" + formatRate(float64(r.bytes)/elapsed.Seconds()) + ")"
+	return text + " (" + progress.Rate(float64(r.bytes)/elapsed.Seconds()) + ")"
 }
 
 var summaryOrder = []fetch.Status{
@@ -173,6 +160,7 @@ var summaryOrder = []fetch.Status{
 
 func (r *report) close() {
 	r.screen.close()
+	r.tellGroups()
 	if !r.batch || r.flags.json || r.flags.dryRun {
 		return
 	}
@@ -193,8 +181,4 @@ func (r *report) close() {
 		summary += ": " + r.throughput()
 	}
 	r.screen.note(summary)
-}
-
-func formatRate(bytesPerSecond float64) string {
-	return humanize.IBytes(uint64(max(bytesPerSecond, 0))) + "/s"
 }

@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"context"
-	"log/slog"
 	"os"
-	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/term"
 
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
+	"github.com/fetch/fetch/internal/cli/progress"
 )
 
 // screen is stderr. It keeps messages clear of the progress bars, and is safe
@@ -20,14 +18,19 @@ type screen struct {
 	name  string
 	flags *flags
 
-	// mu guards progress, and keeps each line whole.
+	// mu guards the rest, and keeps each line whole.
 	mu       sync.Mutex
-	progress *progress
+	progress *progress.Tracker
+	// waits has the time at which each kind was last told.
+	waits map[string]time.Time
 }
 
 func (s *screen) error(err error) { s.print(s.name + ": " + err.Error()) }
 
 func (s *screen) warn(message string) { s.note(s.name + ": warning: " + message) }
+
+// insist warns even under -q, of what would otherwise pass for success.
+func (s *screen) insist(message string) { s.print(s.name + ": warning: " + message) }
 
 func (s *screen) note(message string) {
 	if !s.flags.quiet {
@@ -39,22 +42,51 @@ func (s *screen) print(line string) {
 	line = printable.Line(line) + "\n"
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.progress == nil || !s.progress.printAbove(line) {
+	if s.progress == nil || !s.progress.PrintAbove(line) {
 		_, _ = os.Stderr.WriteString(line) // there is nowhere left to report to
 	}
 }
 
-// startProgress returns nil unless a person is watching.
-func (s *screen) startProgress(batch bool) *progress {
-	f := s.flags
-	sharesTerminal := (f.json || f.dryRun) && term.IsTerminal(int(os.Stdout.Fd()))
-	if f.quiet || f.verbose || sharesTerminal || !term.IsTerminal(int(os.Stderr.Fd())) || os.Getenv("TERM") == "dumb" {
+// startProgress draws bars for a person, and prints a line now and then for a log. It
+// returns nil under -q, or if other output would mix with either on a terminal.
+func (s *screen) startProgress(batch, sharesTerminal bool) *progress.Tracker {
+	isTerminal := term.IsTerminal(int(os.Stderr.Fd()))
+	if s.flags.quiet || isTerminal && sharesTerminal {
 		return nil
+	}
+	shown := progress.Lines(os.Stderr)
+	if isTerminal && !s.flags.verbose && os.Getenv("TERM") != "dumb" {
+		shown = progress.Bars(os.Stderr)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.progress = newProgress(os.Stderr, batch)
+	s.progress = progress.Start(shown, batch)
 	return s.progress
+}
+
+// expect passes on the number of files, if progress is shown.
+func (s *screen) expect(files int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.progress != nil {
+		s.progress.Expect(files)
+	}
+}
+
+// waitGap keeps the retries of a batch from flooding the screen.
+const waitGap = 2 * time.Second
+
+// noteWait drops a line that follows another of its kind closely.
+func (s *screen) noteWait(kind, line string) {
+	s.mu.Lock()
+	isDue := time.Since(s.waits[kind]) >= waitGap
+	if isDue {
+		s.waits[kind] = time.Now()
+	}
+	s.mu.Unlock()
+	if isDue {
+		s.note(line)
+	}
 }
 
 // rewind returns to the start of the line. After the terminal has echoed "^C",
@@ -62,7 +94,7 @@ func (s *screen) startProgress(batch bool) *progress {
 func (s *screen) rewind() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.progress != nil {
+	if s.progress != nil && term.IsTerminal(int(os.Stderr.Fd())) {
 		_, _ = os.Stderr.WriteString("\r")
 	}
 }
@@ -72,44 +104,7 @@ func (s *screen) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.progress != nil {
-		s.progress.close()
+		s.progress.Close()
 		s.progress = nil
 	}
 }
-
-// logHandler shows the library's warnings and, with -v, all the rest.
-type logHandler struct{ *app }
-
-func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn || h.screen.flags.verbose
-}
-
-func (h logHandler) Handle(_ context.Context, record slog.Record) error {
-	var details []string
-	var hint string
-	record.Attrs(func(attr slog.Attr) bool {
-		if remedy, ok := attr.Value.Any().(fault.Remedy); ok {
-			hint = "; " + h.build.reword(remedyHint(remedy))
-			return true
-		}
-		details = append(details, attr.Key+": "+attr.Value.Resolve().String())
-		return true
-	})
-	message := record.Message
-	if len(details) > 0 {
-		message += " (" + strings.Join(details, ", ") + ")"
-	}
-	switch {
-	case record.Level >= slog.LevelWarn:
-		h.screen.warn(message + hint)
-	case record.Level >= slog.LevelInfo:
-		h.screen.print("* " + message)
-	default:
-		h.screen.print(message)
-	}
-	return nil
-}
-
-// The library adds no attributes or groups to its logger.
-func (h logHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
-func (h logHandler) WithGroup(string) slog.Handler      { return h }

@@ -3,10 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"log/slog"
+	"io/fs"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -30,6 +29,9 @@ type session struct {
 	// signers is nil without --signer, and sums are the files of --sums.
 	signers *signature.Keys
 	sums    []*fetch.Sums
+	// header and origins hold the secrets that a reply could echo.
+	header  http.Header
+	origins map[string]fetch.OriginConfig
 }
 
 // withSession sets up a session for work.
@@ -38,7 +40,7 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if err := a.flags.refuseEmpty(); err != nil {
 		return err
 	}
-	config, err := a.config()
+	config, err := a.config(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,6 +48,7 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 		return err
 	}
 	defer s.client.Close()
+	s.origins = config.Origins
 	if s.locator, err = a.locator(s.client); err != nil {
 		return err
 	}
@@ -69,7 +72,7 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.options, err = s.checkOptions(ctx); err != nil {
 		return err
 	}
-	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.batch})
+	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.segmentOption(), s.batch})
 	return work(s, ctx)
 }
 
@@ -87,69 +90,14 @@ func (s *session) locateFallbacks() (urls []string, err error) {
 	return urls, nil
 }
 
-func (a *app) config() (config fetch.Config, err error) {
-	f := a.flags
-	config = fetch.Config{
-		Registry: a.registry, Logger: slog.New(logHandler{a}), Charset: f.charset,
-		Connections: f.connections, Attempts: f.retries + 1, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
-		RateLimit: f.limitRate, Proxy: f.proxy, LegacyTLS: f.legacyTLS,
-		CacheDir: f.cacheDir(), Offline: f.offline,
-	}
-	if f.given("proxy") != "" {
-		config.Proxy = cmp.Or(f.proxy, "direct") // as in curl, an empty one means none
-	}
-	if f.untrusted {
-		config.Policy = fetch.Untrusted()
-		config.Policy.MaxSize = cmp.Or(f.maxSize, config.Policy.MaxSize)
-	}
-	config.Policy.NoAmbientCredentials = f.anonymous || f.untrusted
-	config.Policy.AllowDowngrade = f.allowDowngrade
-	if f.cookies != "" {
-		config.Jar, err = readFile(f.cookies, fetch.ReadCookies)
-	}
-	if err == nil {
-		config.Credentials, err = a.netrc()
-	}
-	if err == nil {
-		config.TLS, err = f.tlsConfig()
-	}
-	return config, err
-}
-
-func (f *flags) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: f.insecure}
-	if f.cacert != "" {
-		pem, err := readFile(f.cacert, readText)
-		if err != nil {
-			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, usage("%s holds no certificate in the PEM format", f.cacert)
-		}
-	}
-	if f.cert != "" {
-		cert, certErr := readFile(f.cert, readText)
-		key, keyErr := readFile(cmp.Or(f.key, f.cert), readText)
-		if err := cmp.Or(certErr, keyErr); err != nil {
-			return nil, err
-		}
-		pair, err := tls.X509KeyPair(cert, key)
-		if err != nil {
-			return nil, usage("--cert and --key: %v", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
 func (s *session) accessOptions(ctx context.Context, config fetch.Config) (options []fetch.Option, err error) {
-	for _, header := range s.flags.headers {
-		name, value, found := strings.Cut(header, ":")
-		if !found {
-			return nil, usage("write a header as -H 'Name: value'")
+	if s.header, err = s.flags.header(ctx); err != nil {
+		return nil, err
+	}
+	for name, values := range s.header {
+		for _, value := range values {
+			options = append(options, fetch.WithHeader(name, value))
 		}
-		options = append(options, fetch.WithHeader(strings.TrimSpace(name), strings.TrimSpace(value)))
 	}
 	if s.flags.user == "" {
 		return options, nil
@@ -191,20 +139,36 @@ func (f *flags) options() []fetch.Option {
 	options := []fetch.Option{
 		fetch.WithIfExists(f.ifExists),
 		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
-		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...), fetch.WithSegments(0),
+		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...),
 		fetch.WithNewerThan(f.newerThan.Time), fetch.WithOlderThan(f.olderThan.Time),
 	}
-	for name, option := range map[string]fetch.Option{
-		"keep-path": fetch.WithKeepPath(), "server-name": fetch.WithServerName(), "fsync sync": fetch.WithSync(),
-		"dry-run": fetch.WithDryRun(), "compressed": fetch.WithCompression(), "shard": fetch.WithShard(f.shard.index, f.shard.count),
-		"recursive": fetch.WithRecursion(), "glob": fetch.WithGlob(), "links": fetch.WithLinks(),
-		"accept-html": fetch.WithAcceptHTML(), "connections": fetch.WithSegments(f.connections), "range": fetch.WithRange(f.span.offset, f.span.length),
-		"delete": fetch.WithDelete(), "max-delete": fetch.WithMaxDelete(f.maxDelete), "move": fetch.WithMove(), "check": fetch.WithCheck(),
-		"locked": fetch.WithLocked(), "update": fetch.WithRenewal(),
+	for _, choice := range []struct {
+		isOn   bool
+		option fetch.Option
+	}{
+		{f.keepPath, fetch.WithKeepPath()}, {f.serverName, fetch.WithServerName()},
+		{f.mode != 0, fetch.WithMode(fs.FileMode(f.mode))}, {f.fsync, fetch.WithSync()}, {f.dryRun, fetch.WithDryRun()},
+		{f.compressed, fetch.WithCompression()}, {f.isSet("range"), fetch.WithRange(f.span.offset, f.span.length)},
+		{f.shard.count > 0, fetch.WithShard(f.shard.index, f.shard.count)},
+		{f.recursive, fetch.WithRecursion()}, {f.glob, fetch.WithGlob()}, {f.links, fetch.WithLinks()},
+		{f.acceptHTML, fetch.WithAcceptHTML()}, {f.locked, fetch.WithLocked()}, {f.update, fetch.WithRenewal()},
+		{f.delete, fetch.WithDelete()}, {f.isSet("max-delete"), fetch.WithMaxDelete(f.maxDelete)},
+		{f.move, fetch.WithMove()}, {f.check, fetch.WithCheck()},
 	} {
-		if f.given(name) != "" {
-			options = append(options, option)
+		if choice.isOn {
+			options = append(options, choice.option)
 		}
 	}
 	return options
+}
+
+// segmentOption has --connections opened at once. Each host is held to its own budget.
+func (s *session) segmentOption() fetch.Option {
+	segments := s.flags.connections
+	for _, origin := range s.origins {
+		if segments > 0 {
+			segments = max(segments, origin.Connections)
+		}
+	}
+	return fetch.WithSegments(segments)
 }

@@ -3,17 +3,23 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"net/http"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/secret"
+	"github.com/fetch/fetch/uri"
 )
 
 func (a *app) statCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stat [flags] URL...", Short: "Show a URL's size, time, type and version", Example: "  fetch stat --json https://example.org/a.iso"}
-	return a.command(cmd, connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, "Reply"+connectionFlags, func(ctx context.Context, args []string) error {
 		if err := needURL(args); err != nil {
 			return err
 		}
@@ -29,7 +35,7 @@ func (s *session) stat(ctx context.Context) error {
 			info, err = s.client.Stat(ctx, t.String(), s.options...)
 		}
 		if err == nil {
-			err = s.printInfo(info, i > 0)
+			err = s.printInfo(t.URL, info, i > 0)
 		}
 		s.fail(i, err)
 	}
@@ -45,10 +51,15 @@ type statJSON struct {
 	Version   *string `json:"version"`
 	Ranges    bool    `json:"ranges"`
 	Digest    *string `json:"digest"`
+	// Headers is left out unless it is asked for.
+	Headers http.Header `json:"headers,omitzero"`
 }
 
-func (s *session) printInfo(info fetch.Info, separate bool) error {
-	j := statJSON{info.URL.String(), known(s.text(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges, known(info.Digest)}
+func (s *session) printInfo(asked *uri.URL, info fetch.Info, separate bool) error {
+	j := statJSON{info.URL.String(), known(s.text(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges, known(info.Digest), nil}
+	if s.flags.showHeaders {
+		j.Headers = s.withoutSecrets(asked, info.Header)
+	}
 	if s.flags.json {
 		return writeJSON(os.Stdout, j)
 	}
@@ -59,8 +70,36 @@ func (s *session) printInfo(info fetch.Info, separate bool) error {
 	if info.Mode.IsDir() {
 		info.MediaType = "folder"
 	}
-	return printFields(separate, []field{
+	fields := []field{
 		{"url", j.URL}, {"name", s.text(info.Name)}, {"size", size}, {"modified", formatTime(info.ModTime)},
 		{"type", info.MediaType}, {"version", info.Version}, {"digest", info.Digest}, {"ranges", yesOrNo(info.Ranges)},
-	})
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.Headers)) {
+		for _, value := range j.Headers[name] {
+			fields = append(fields, field{"header", name + ": " + value})
+		}
+	}
+	return printFields(separate, fields)
+}
+
+// withoutSecrets masks the cookies that a reply sets, and what it echoes of the request.
+func (s *session) withoutSecrets(asked *uri.URL, header http.Header) http.Header {
+	user, password, _ := strings.Cut(s.flags.user, ":")
+	secrets := secret.Of(asked, fetch.Credential{User: user, Password: password}, s.header)
+	for _, origin := range s.origins {
+		secrets = append(secrets, secret.Of(asked, origin.Credential, origin.Header)...)
+	}
+	shown := http.Header{}
+	for name, values := range header {
+		for _, value := range values {
+			if cookie, _, found := strings.Cut(value, "="); found && name == "Set-Cookie" {
+				value = cookie + "=***"
+			}
+			if name == "Authorization" {
+				value = "***"
+			}
+			shown[name] = append(shown[name], s.text(secrets.Mask(value)))
+		}
+	}
+	return shown
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/fetch/fetch/schemes/file"
 )
 
-const syncFlags = "Sync Record Network Access Display Habits url-charset dry-run fsync sync " +
+const syncFlags = "Sync log Network Access Display url-charset dry-run fsync sync " +
 	"shard depth include exclude newer-than older-than max-size accept-html"
 
 func (a *app) syncCommand() *cobra.Command {
@@ -33,6 +33,7 @@ func (a *app) syncCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.readsPaths = true
 		urls := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !isURL(arg, a.registry) })
 		return a.withSession(ctx, urls, func(s *session, ctx context.Context) error {
 			s.sync(ctx, expandHome(args[0]), expandHome(args[1]))

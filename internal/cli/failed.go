@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/wholefile"
+)
+
+// checkFailedList fails before any transfer, so that no failure goes unlisted.
+func (a *app) checkFailedList() error {
+	f := a.flags
+	f.failed = expandHome(f.failed)
+	info, err := os.Stat(f.failed)
+	if f.failed == "-" || isURL(f.failed, a.registry) || err == nil && !info.Mode().IsRegular() {
+		return usage("--failed takes the path of a file; for stdout, use --json")
+	}
+	if err := wholefile.Check(f.failed); err != nil {
+		return fault.Local(fmt.Errorf("--failed: %w", err))
+	}
+	return nil
+}
+
+// writeFailedList leaves the old list after a run that was cut short, since the files
+// that were never begun are in none. The list is private, as a query may hold a token.
+func (a *app) writeFailedList(ctx context.Context, list []byte) error {
+	path := a.flags.failed
+	switch {
+	case path == "":
+		return nil
+	case ctx.Err() != nil:
+		a.screen.insist(path + " was not written, since the run did not reach its end")
+		return nil
+	}
+	return fault.Local(wholefile.Write(path, list, 0o600))
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/fetch/fetch/internal/format/textfile"
+)
+
+// header returns the fields of -H and --user-agent.
+func (f *flags) header(ctx context.Context) (http.Header, error) {
+	header := http.Header{}
+	for _, field := range f.headers {
+		var err error
+		if name, isFile := strings.CutPrefix(field, "@"); isFile {
+			_, err = readInput(ctx, expandHome(name), func(r io.Reader) (http.Header, error) { return header, addFields(header, r) })
+		} else {
+			err = addField(header, field)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if f.userAgent != "" && header["User-Agent"] == nil {
+		return header, addField(header, "User-Agent: "+f.userAgent)
+	}
+	return header, nil
+}
+
+// addField never quotes the field, which may be a secret.
+func addField(header http.Header, field string) error {
+	name, value, found := strings.Cut(field, ":")
+	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		return usage("write a header as 'Name: value', on one line")
+	}
+	header.Add(name, value)
+	return nil
+}
+
+// maxHeaderFile is more than any server takes.
+const maxHeaderFile = 1 << 20
+
+// addFields reads a field from each line, but for comments.
+func addFields(header http.Header, r io.Reader) error {
+	limited := &io.LimitedReader{R: r, N: maxHeaderFile + 1}
+	var found bool
+	for line, err := range textfile.Lines(limited) {
+		text := textfile.Trim(line.Text)
+		switch {
+		case limited.N == 0:
+			return usage("larger than the limit of 1 MiB for headers")
+		case err != nil:
+			return err
+		case text == "" || text[0] == '#':
+			continue
+		}
+		if err := addField(header, text); err != nil {
+			return fmt.Errorf("line %d: %w", line.Number, err)
+		}
+		found = true
+	}
+	if !found {
+		return usage("it has no header")
+	}
+	return nil
+}

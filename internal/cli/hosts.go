@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/cli/config"
+	"github.com/fetch/fetch/uri"
+)
+
+// This file turns the logins and the hosts' tables of the settings into a client's origins.
+
+const (
+	tlsFlags  = " cacert cert key insecure "
+	hostFlags = loginFlags + tlsFlags + " connections proxy legacy-tls "
+)
+
+func (s settings) checkHostKeys() error {
+	for _, host := range s.Hosts {
+		for _, setting := range host.Settings {
+			if !isAmong(setting.Key, hostFlags) {
+				return s.unknownHostKey(setting)
+			}
+		}
+	}
+	return nil
+}
+
+func (s settings) unknownHostKey(setting config.Setting) error {
+	if newFlags().lookup(setting.Key) == nil || isAmong(setting.Key, oneRunFlags) {
+		return s.unknownKey(setting, strings.Fields(hostFlags))
+	}
+	keys := strings.Join(strings.Fields(hostFlags), ", ")
+	return s.errorAt(setting.Line, usage("%s cannot be set for one host, as %s can; a default goes above the first table", setting.Key, keys))
+}
+
+// origins has none under --untrusted, since a stranger's URL must not get the user's logins.
+func (a *app) origins(ctx context.Context) (map[string]fetch.OriginConfig, error) {
+	s := a.settings
+	if a.flags.untrusted || s.path == "" {
+		return nil, nil
+	}
+	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !isAmong(setting.Key, loginFlags) })
+	usual, err := a.originOf(ctx, &config.Host{Settings: logins})
+	if err != nil {
+		return nil, err
+	}
+	origins := map[string]fetch.OriginConfig{"": usual}
+	for _, host := range s.Hosts {
+		name, err := a.originName(host.Name)
+		if _, repeated := origins[name]; err == nil && repeated {
+			err = usage("%s has a table already", name)
+		}
+		if err != nil {
+			return nil, s.errorAt(host.Line, err)
+		}
+		origin, err := a.originOf(ctx, host)
+		// What one host lacks in this environment must not hold up the others.
+		if errors.Is(err, config.ErrUnset) || errors.Is(err, fetch.ErrLocal) {
+			origin, err = fetch.OriginConfig{Err: err}, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		origins[name] = origin
+	}
+	return origins, nil
+}
+
+func (a *app) originName(text string) (string, error) {
+	u, err := uri.Parse(text)
+	switch {
+	case err != nil, !strings.Contains(text, "://"), u.Host() == "", strings.Contains(u.Host(), "*"), strings.TrimSuffix(u.String(), "/") != u.Origin():
+		return "", usage(`a table names one scheme, host and perhaps port, as [hosts."https://example.org"] does, with no path, login or wildcard`)
+	case !slices.Contains(a.registry.Schemes(), u.Scheme()):
+		return "", usage("the scheme %s is unknown", u.Scheme())
+	}
+	return u.Origin(), nil
+}
+
+func (a *app) originOf(ctx context.Context, host *config.Host) (origin fetch.OriginConfig, err error) {
+	own := a.flags.forHost(host)
+	for _, setting := range host.Settings {
+		if !isAmong(setting.Key, loginFlags) && a.flags.overrules(setting.Key) {
+			continue
+		}
+		if err := a.settings.apply(setting, own); err != nil {
+			return origin, err
+		}
+		if setting.Key == "header" || setting.Key == "user-agent" {
+			origin.Header, err = own.header(ctx)
+		}
+		if setting.Key == "key" && !sets(host, "cert") {
+			err = usage("key needs cert; a host's SSH key goes in ~/.ssh/config")
+		}
+		if err != nil {
+			return origin, a.settings.errorAt(setting.Line, err)
+		}
+	}
+	origin.Credential.User, origin.Credential.Password, _ = strings.Cut(own.user, ":")
+	origin.Connections, origin.LegacyTLS, origin.Proxy = own.connections, own.legacyTLS, own.proxySetting()
+	if slices.ContainsFunc(own.defaulted, func(name string) bool { return isAmong(name, tlsFlags) }) {
+		origin.TLS, err = own.tlsConfig()
+	}
+	if err != nil {
+		return origin, a.settings.errorAt(host.Line, err)
+	}
+	return origin, nil
+}
+
+func sets(host *config.Host, key string) bool {
+	return slices.ContainsFunc(host.Settings, func(setting config.Setting) bool { return setting.Key == key })
+}
+
+// forHost returns flags for a host's table to fill. They start with as much of f's TLS as the table leaves.
+func (f *flags) forHost(host *config.Host) *flags {
+	own := new(flags)
+	own.defineConnection()
+	own.cacert = f.cacert
+	own.insecure = f.insecure && (f.given("insecure") != "" || !sets(host, "cacert"))
+	if f.given("cert key") != "" || !sets(host, "cert") {
+		own.cert, own.key = f.cert, f.key
+	}
+	return own
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"strconv"
+	"strings"
+)
+
+// mode is a file's permissions, as chmod takes them. Letters change those that a new file would get.
+type mode fs.FileMode
+
+func (m *mode) Type() string   { return "mode" }
+func (m *mode) String() string { return "" }
+
+func (m *mode) Set(text string) error {
+	bits, ok := parseMode(text, umask())
+	switch {
+	case !ok:
+		return errors.New("write a mode such as 755, 600, +x or u+x,go-r, without setuid or the like")
+	case bits&0o400 == 0:
+		return errors.New("the owner must be able to read the file, or no later run could check it")
+	}
+	*m = mode(bits)
+	return nil
+}
+
+func parseMode(text string, umask fs.FileMode) (bits fs.FileMode, ok bool) {
+	if octal, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 9); err == nil {
+		return fs.FileMode(octal), true
+	}
+	bits = 0o666 &^ umask
+	for clause := range strings.SplitSeq(text, ",") {
+		at := strings.IndexAny(clause, "+-=")
+		if at < 0 {
+			return 0, false
+		}
+		who, knowsWho := sumOf(clause[:at], map[rune]fs.FileMode{'u': 0o700, 'g': 0o070, 'o': 0o007, 'a': 0o777})
+		what, knowsWhat := sumOf(clause[at+1:], map[rune]fs.FileMode{'r': 0o444, 'w': 0o222, 'x': 0o111})
+		if !knowsWho || !knowsWhat {
+			return 0, false
+		}
+		if who == 0 {
+			who = fs.ModePerm &^ umask
+		}
+		switch clause[at] {
+		case '+':
+			bits |= who & what
+		case '-':
+			bits &^= who & what
+		case '=':
+			bits = bits&^who | who&what
+		}
+	}
+	return bits, true
+}
+
+func sumOf(letters string, values map[rune]fs.FileMode) (sum fs.FileMode, ok bool) {
+	for _, letter := range letters {
+		if values[letter] == 0 {
+			return 0, false
+		}
+		sum |= values[letter]
+	}
+	return sum, true
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// outcome is how a command's items went. Its code is that of the first failure
+// in input order.
+type outcome struct {
+	failed, code, index int
+	// advice follows the word "interrupted".
+	advice   string
+	timedOut bool
+	// groups is nil unless failures of one cause are to be told together.
+	groups map[string]*failureGroup
+}
+
+// failureGroup is the failures that have one cause.
+type failureGroup struct {
+	cause string
+	count int
+	// hosts has the first few, and one more if there are others.
+	hosts []string
+}
+
+// A batch shows this many failures of a cause, and this many of their hosts.
+const shownFailures, shownHosts = 5, 3
+
+// fail reports the error, if any, of the item at index.
+func (a *app) fail(index int, err error) {
+	if err == nil {
+		return
+	}
+	o := &a.outcome
+	o.failed++
+	if o.failed == 1 || index < o.index {
+		o.code, o.index = exitCode(err), index
+	}
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	// Every transfer in flight meets this, and once is enough.
+	timedOut := a.ranOutOfTime(err)
+	alreadyTold := timedOut && o.timedOut
+	o.timedOut = o.timedOut || timedOut
+	isOneOfMany := o.group(err) > shownFailures && !a.flags.verbose
+	if !alreadyTold && !isOneOfMany {
+		a.screen.error(a.explain(err))
+	}
+}
+
+// group returns how many failures have had this one's cause.
+func (o *outcome) group(err error) int {
+	if o.groups == nil {
+		return 0
+	}
+	cause := causeOf(err)
+	g := cmp.Or(o.groups[cause], &failureGroup{cause: cause})
+	o.groups[cause] = g
+	g.count++
+	if host := hostOf(err); host != "" && len(g.hosts) <= shownHosts && !slices.Contains(g.hosts, host) {
+		g.hosts = append(g.hosts, host)
+	}
+	return g.count
+}
+
+// tellGroups is silent unless some cause came more than once.
+func (a *app) tellGroups() {
+	groups := slices.SortedFunc(maps.Values(a.outcome.groups), func(a, b *failureGroup) int {
+		return cmp.Or(b.count-a.count, cmp.Compare(a.cause, b.cause))
+	})
+	if len(groups) == 0 || groups[0].count == 1 {
+		return
+	}
+	heading := "failures by cause:"
+	if groups[0].count > shownFailures && !a.flags.verbose {
+		heading = fmt.Sprintf("failures by cause (the first %d of each are above; -v and --json show all):", shownFailures)
+	}
+	a.screen.print(a.build.name() + ": " + heading)
+	for _, g := range groups {
+		a.screen.print(fmt.Sprintf("%7d  %s", g.count, g.describe()))
+	}
+}
+
+func (g *failureGroup) describe() string {
+	switch {
+	case len(g.hosts) == 0:
+		return g.cause
+	case len(g.hosts) > shownHosts:
+		return g.cause + ", at " + strings.Join(g.hosts[:shownHosts], ", ") + " and others"
+	}
+	return g.cause + ", at " + strings.Join(g.hosts, ", ")
+}
+
+func hostOf(err error) string {
+	call, ok := errors.AsType[*fetch.Error](err)
+	if !ok {
+		return ""
+	}
+	u, err := uri.Parse(call.URL)
+	if err != nil {
+		return ""
+	}
+	return u.Host()
+}
+
+// causeOf names one of a few causes, whatever the file and the server's words.
+func causeOf(err error) string {
+	for _, known := range []struct {
+		err   error
+		cause string
+	}{
+		{fetch.ErrChecksum, "checksum mismatch"}, {fetch.ErrChanged, "the source changed"}, {fetch.ErrTooLarge, "too large"},
+		{fs.ErrExist, "a name is taken"}, {syscall.ECONNREFUSED, "connection refused"}, {syscall.ENOSPC, "the disk is full"},
+		{context.DeadlineExceeded, "out of time"}, {fault.AcceptPage, "a page in the place of the file"},
+	} {
+		if errors.Is(err, known.err) {
+			return known.cause
+		}
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the host's name is not found"
+	}
+	kind := exitWords[exitCode(err)]
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	if !ok || status.Code == 0 {
+		return kind
+	}
+	standard := strconv.Itoa(status.Code) + " " + http.StatusText(status.Code)
+	if http.StatusText(status.Code) != "" && strings.HasPrefix(status.Message, standard) {
+		return standard
+	}
+	return fmt.Sprintf("%s (%d)", kind, status.Code)
+}

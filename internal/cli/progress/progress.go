@@ -1,0 +1,172 @@
+// Package progress shows how far transfers have come: as bars on a terminal, or as a line now and then.
+//
+// It may assume that all else on the terminal is written by [Tracker.PrintAbove].
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/fetch/fetch"
+)
+
+const (
+	frame = 150 * time.Millisecond
+	// A transfer that ends sooner than this never gets a row.
+	rowDelay = 300 * time.Millisecond
+	maxRows  = 4
+	// A wait is told once it has lasted this long.
+	waitDelay = time.Second
+)
+
+// Display shows rows. Only one goroutine uses it at a time.
+type Display interface {
+	// show is called for each frame. In a batch, the total comes first.
+	show(rows []row, elapsed time.Duration)
+	printAbove(line string) bool
+	close()
+}
+
+// Tracker is safe for concurrent use. Transfers only note their counts, and a ticker does the drawing.
+type Tracker struct {
+	batch bool
+	stop  chan struct{}
+	drawn sync.WaitGroup
+
+	// mu guards the fields below, and their meters.
+	mu      sync.Mutex
+	display Display
+	active  map[string]*meter
+	// total counts the bytes of this run.
+	total          meter
+	files, planned int
+	// idleSince is when the last transfer ended.
+	idleSince time.Time
+}
+
+// Start returns a tracker that draws until it is closed.
+func Start(display Display, batch bool) *Tracker {
+	now := time.Now()
+	t := &Tracker{display: display, batch: batch, stop: make(chan struct{}), active: map[string]*meter{}, total: newMeter("", 0, now), idleSince: now}
+	t.drawn.Go(func() {
+		ticker := time.NewTicker(frame)
+		defer ticker.Stop()
+		for {
+			select {
+			case now := <-ticker.C:
+				t.draw(now)
+			case <-t.stop:
+				return
+			}
+		}
+	})
+	return t
+}
+
+// Expect takes the number of files in the batch, or more of them than were known.
+func (t *Tracker) Expect(files int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.planned = max(t.planned, files)
+}
+
+// Update is for [fetch.WithProgress].
+func (t *Tracker) Update(event fetch.Progress) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := cmp.Or(event.Path, event.URL)
+	m := t.active[key]
+	if m == nil {
+		// An earlier run's bytes come with the first event, and are no part of the rate.
+		m = new(newMeter(key, event.Done, time.Now()))
+		t.active[key] = m
+	}
+	t.total.done += max(event.Done-m.done, 0)
+	m.done, m.size = event.Done, event.Size
+}
+
+// Finish removes a transfer's row.
+func (t *Tracker) Finish(result fetch.Result) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if result.Status != fetch.Deleted {
+		t.files++
+	}
+	delete(t.active, result.Path)
+	delete(t.active, result.URL)
+	if !t.batch {
+		clear(t.active)
+		t.idleSince = time.Now()
+	}
+}
+
+func (t *Tracker) draw(now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	elapsed := now.Sub(t.total.began)
+	var rows []row
+	switch idle := now.Sub(t.idleSince); {
+	case t.batch && elapsed >= rowDelay:
+		rows = append(rows, t.totalRow(now))
+	case !t.batch && len(t.active) == 0 && idle >= waitDelay:
+		rows = append(rows, row{name: "waiting", fraction: unknown, captions: []string{idle.Truncate(time.Second).String() + " so far"}})
+	}
+	oldest := slices.SortedFunc(maps.Values(t.active), func(a, b *meter) int { return cmp.Or(a.began.Compare(b.began), cmp.Compare(a.key, b.key)) })
+	oldest = slices.DeleteFunc(oldest, func(m *meter) bool { return now.Sub(m.began) < rowDelay })
+	oldest = oldest[:min(len(oldest), maxRows)]
+	for _, m := range oldest {
+		rows = append(rows, m.row(now, oldest))
+	}
+	t.display.show(rows, elapsed)
+}
+
+func (t *Tracker) totalRow(now time.Time) row {
+	files, fraction := fmt.Sprint(t.files), unknown
+	if t.planned > 0 {
+		planned := max(t.planned, t.files)
+		files, fraction = fmt.Sprintf("%d/%d", t.files, planned), float64(t.files)/float64(planned)
+	}
+	rate := t.total.rate(now)
+	bytes, left := humanize.IBytes(uint64(t.total.done)), timeLeft(t.secondsLeft(now, rate))
+	return row{name: "total", fraction: fraction, captions: []string{
+		caption(wide, files+" files", bytes, Rate(rate), left), caption(0, files, bytes, Rate(rate), left), caption(0, files, left), files,
+	}}
+}
+
+// secondsLeft takes the files that have not begun to be like those that have. It is negative if it cannot tell.
+func (t *Tracker) secondsLeft(now time.Time, rate float64) float64 {
+	begun := float64(t.files + len(t.active))
+	if t.planned == 0 || begun == 0 {
+		return unknown
+	}
+	waiting := max(float64(t.planned)-begun, 0)
+	if t.total.done == 0 && len(t.active) == 0 { // as when every file is up to date
+		return waiting / begun * now.Sub(t.total.began).Seconds()
+	}
+	var rest float64
+	for _, m := range t.active {
+		rest += float64(max(m.size-m.done, 0))
+	}
+	meanSize := (float64(t.total.done) + rest) / begun
+	return (rest + waiting*meanSize) / rate
+}
+
+// PrintAbove reports false if there are no bars to keep clear of.
+func (t *Tracker) PrintAbove(line string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.display.printAbove(line)
+}
+
+// Close removes the bars.
+func (t *Tracker) Close() {
+	close(t.stop)
+	t.drawn.Wait()
+	t.display.close()
+}

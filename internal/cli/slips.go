@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// This file answers a flag or a command that does not exist.
+
+func (a *app) flagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return usage("%v", err)
+	}
+	name, help := unknown.GetSpecifiedName(), a.build.name()+" help flags"
+	if cmd.HasParent() {
+		help = cmd.CommandPath() + " --help"
+	}
+	if unknown.GetSpecifiedShortnames() != "" {
+		return usage("there is no flag -%s, and no equal of it; see %s", name, help)
+	}
+	if a.flags.lookup(name) != nil {
+		return a.misplaced(cmd, name)
+	}
+	if closest, isSlip := nearest(name, shownIn(cmd.Flags())); isSlip {
+		return usage("there is no flag --%s; did you mean --%s?", name, closest)
+	}
+	return usage("there is no flag --%s, and no equal of it; see %s", name, help)
+}
+
+// misplaced names the commands that have the flag.
+func (a *app) misplaced(cmd *cobra.Command, name string) error {
+	var owners []string
+	for _, other := range cmd.Root().Commands() {
+		if other.Flags().Lookup(name) != nil {
+			owners = append(owners, other.Name())
+		}
+	}
+	text := "there is no flag --" + name + " here; it is for " + a.build.name() + " " + strings.Join(owners, ", ")
+	if a.habits.Doubt() != "" && name == "dir" {
+		text += a.build.reword("; fetch sends no POST")
+	}
+	return usage("%s", text)
+}
+
+// nearestCommand returns the whole of the one that word could be a slip for, or nothing.
+func nearestCommand(parent *cobra.Command, word string) string {
+	closest, isSlip := nearest(word, append(commandNames(parent), "help"))
+	if !isSlip || parent.HasParent() {
+		return ""
+	}
+	return parent.CommandPath() + " " + closest
+}
+
+func commandNames(parent *cobra.Command) (names []string) {
+	for _, sub := range parent.Commands() {
+		if sub.IsAvailableCommand() {
+			names = append(names, sub.Name())
+		}
+	}
+	return names
+}
