@@ -16,9 +16,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ProtonMail/go-crypto/openpgp"
-	"github.com/ProtonMail/go-crypto/openpgp/packet"
-
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/hubtest"
 	"github.com/fetch/fetch/internal/testkit/s3test"
@@ -73,7 +70,7 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 // TestManualExamples runs each block in a new folder. It must succeed, and
 // print what the page says that it prints.
 func TestManualExamples(t *testing.T) {
-	site, env, key := startExampleSite(t)
+	site, env := startExampleSite(t)
 	for path, text := range manual(t) {
 		for i, match := range codeBlock.FindAllStringSubmatch(text, -1) {
 			t.Run(fmt.Sprint(filepath.Base(path), " ", i+1), func(t *testing.T) {
@@ -82,8 +79,7 @@ func TestManualExamples(t *testing.T) {
 				cmd.Dir, cmd.Env = t.TempDir(), env
 				testfile.Tree{
 					"urls.txt":       site.Replace("https://example.org/a.iso\nftp://example.org/pub/a.txt\n"),
-					"known-good.iso": iso, "report.pdf": "%PDF", "docs/README": "read me", "release.asc": key,
-					"manifest.csv": site.Replace("name,url\ndisk.iso,https://example.org/a.iso\n"),
+					"known-good.iso": iso, "report.pdf": "%PDF", "docs/README": "read me",
 				}.Write(t, cmd.Dir)
 				var stderr strings.Builder
 				cmd.Stderr = &stderr
@@ -155,8 +151,8 @@ func compile(t *testing.T, code string) (binary string) {
 var iso = strings.Repeat("a disk image\n", 100)
 
 // startExampleSite serves the files that the manual names. It returns what
-// points a block at them, the environment in which to run it, and the key that signs its checksums.
-func startExampleSite(t *testing.T) (site *strings.Replacer, env []string, key string) {
+// points a block at them, and the environment in which to run it.
+func startExampleSite(t *testing.T) (*strings.Replacer, []string) {
 	t.Helper()
 	root, content, home := t.TempDir(), t.TempDir(), t.TempDir()
 	testfile.Tree{"docs/README": "read me"}.Write(t, content)
@@ -167,12 +163,10 @@ func startExampleSite(t *testing.T) (site *strings.Replacer, env []string, key s
 		t.Fatal(err)
 	}
 	t.Cleanup(ftp.Close)
-	sums := fmt.Sprintf("%x  tool.tar.gz\n", sha256.Sum256([]byte(tarred)))
-	key, signature := sign(t, sums)
 	testfile.Tree{
 		"a.iso": iso, "hello.txt": "hello", "big.zip": zipped, "tool.tar.gz": tarred,
-		"SHA256SUMS": sums, "SHA256SUMS.asc": signature,
-		"pub/a.txt": "a", "pub/more/b.txt": "b", "incoming/old": "old",
+		"SHA256SUMS": fmt.Sprintf("%x  tool.tar.gz\n", sha256.Sum256([]byte(tarred))),
+		"pub/a.txt":  "a", "pub/more/b.txt": "b", "incoming/old": "old",
 		"papers.html": `<html><a href="one.pdf">One</a>`, "one.pdf": "%PDF",
 		"genomes/a/a_genomic.fna.gz": "ACGT", "genomes/a/md5checksums.txt": fmt.Sprintf("%x  ./a_genomic.fna.gz\n", md5.Sum([]byte("ACGT"))),
 	}.Write(t, root)
@@ -180,7 +174,7 @@ func startExampleSite(t *testing.T) (site *strings.Replacer, env []string, key s
 	keys := testfile.Read(t, ssh.Dir)
 	testfile.Tree{"ca.pem": string(testcert.Get().CertPEM), ".ssh/id_ed25519": keys["key"], ".ssh/known_hosts": keys["known_hosts"]}.Write(t, home)
 
-	site = strings.NewReplacer(
+	site := strings.NewReplacer(
 		"https://example.org", webtest.StartTLS(t, webtest.Folder(root)).URL,
 		"sftp://ann@example.org", "sftp://ann@"+ssh.Addr,
 		"ftp://example.org", "ftp://"+ftp.Addr)
@@ -195,19 +189,5 @@ func startExampleSite(t *testing.T) (site *strings.Replacer, env []string, key s
 		"HOME=" + home, "SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"), "GORACE=atexit_sleep_ms=0",
 		// A host that was not replaced meets a closed port, and not the network.
 		"all_proxy=socks5://127.0.0.1:1", "no_proxy=127.0.0.1",
-	}), key
-}
-
-// sign returns a new OpenPGP key, and its signature of text.
-func sign(t *testing.T, text string) (key, signature string) {
-	t.Helper()
-	signer, err := openpgp.NewEntity("Releases", "", "", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var public, detached strings.Builder
-	if err := cmp.Or(signer.Serialize(&public), openpgp.ArmoredDetachSign(&detached, signer, strings.NewReader(text), nil)); err != nil {
-		t.Fatal(err)
-	}
-	return public.String(), detached.String()
+	})
 }
