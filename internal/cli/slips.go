@@ -22,6 +22,9 @@ func (a *app) flagError(cmd *cobra.Command, err error) error {
 	if unknown.GetSpecifiedShortnames() != "" {
 		return usage("there is no flag -%s, and no equal of it; see %s", name, help)
 	}
+	if name == "version" {
+		return usage("write %s --version alone", a.build.name())
+	}
 	if a.flags.lookup(name) != nil {
 		return a.misplaced(cmd, name)
 	}

@@ -38,7 +38,8 @@ func table() []row {
 		{names: "-L --location -c --continue --create-dirs -nv --no-verbose --show-progress -N --no-buffer --timestamping -g --globoff" +
 			" -Z --parallel --parallel-immediate --remote-time -np --no-parent -nH --no-host-directories -n --netrc --netrc-optional" +
 			" --retry-connrefused --retry-on-host-error --remove-on-error --tlsv1.2 --http2 --ftp-pasv --passive-ftp --basic --anyauth" +
-			" --ftp-create-dirs --tcp-nodelay --no-hsts --no-styled-output"},
+			" --ftp-create-dirs --tcp-nodelay --no-hsts --no-styled-output --follow --ca-native --ssl-no-revoke --proxy-basic --proxy-anyauth" +
+			" --ftp-skip-pasv-ip --retr-symlinks --no-glob --ignore-case"},
 		{names: "-R", withRecursion: "for wget's -R, use --exclude PATTERN"},
 		{names: "--progress", takesValue: true},
 		{names: "-C --continue-at", takesValue: true, equal: only("-", "fetch resumes by itself, as with -C -; for the bytes from an offset, use --range N-")},
@@ -76,6 +77,7 @@ func table() []row {
 		{names: "--read-timeout", takesValue: true, equal: valued("--stall-timeout=")},
 		{names: "--max-filesize", takesValue: true, equal: valued("--max-size=")},
 		{names: "--parallel-max", takesValue: true, equal: valued("--jobs=")},
+		{names: "--parallel-max-host", takesValue: true, equal: valued("--connections=")},
 		{names: "--disable", equal: flag("--no-config")},
 		{names: "-V", equal: flag("--version")},
 
@@ -110,16 +112,18 @@ func table() []row {
 		{names: "--create-file-mode --preserve-permissions", equal: refuse("use --chmod MODE")},
 		{names: "-z --time-cond --etag-compare --etag-save", equal: refuse("a second run fetches only what has changed, with no flag")},
 		{names: "--start-pos", equal: refuse("use --range N-")},
-		{names: "--password --http-user --http-password --ftp-user --ftp-password --ask-password --digest --auth-no-challenge", equal: refuse("use -u USER[:PASSWORD], or ~/.netrc")},
+		{names: "--password --http-user --http-password --ftp-user --ftp-password --ask-password --use-askpass --digest --auth-no-challenge", equal: refuse("use -u USER[:PASSWORD], or ~/.netrc")},
 		{names: "--cookie", equal: refuse("use --cookies FILE, or -H 'Cookie: NAME=VALUE'")},
-		{names: "--proxy-user --proxy-password", equal: refuse("use --proxy http://USER:PASSWORD@HOST")},
+		{names: "--proxy-user --proxy-password --proxy-digest", equal: refuse("use --proxy http://USER:PASSWORD@HOST")},
 		{names: "--noproxy", equal: refuse("use --proxy direct, or set no_proxy")},
 		{names: "--connect-to", equal: refuse("use --resolve HOST:PORT:ADDRESS")},
-		{names: "--capath --ca-directory", equal: refuse("use --cacert FILE, or set SSL_CERT_DIR")},
+		{names: "--capath --ca-directory --proxy-cacert", equal: refuse("use --cacert FILE, or set SSL_CERT_DIR")},
 		{names: "--proto-redir --https-only", equal: refuse("use --proto, which holds for redirects too")},
 		{names: "--location-trusted", equal: refuse("give the other host a table in the settings; see fetch help config")},
-		{names: "--ssl --ftp-ssl --ftps-implicit", equal: refuse("use --ftp-tls, or an ftpes:// or ftps:// URL")},
-		{names: "-1 --tlsv1 --tlsv1.0 --tlsv1.1", equal: refuse("use --legacy-tls")},
+		{names: "--ssl --ftp-ssl --ftp-ssl-control --ftps-implicit", equal: refuse("use --ftp-tls, or an ftpes:// or ftps:// URL")},
+		{names: "-1 --tlsv1 --tlsv1.0 --tlsv1.1 --secure-protocol", equal: refuse("TLS 1.2 and 1.3 are spoken, and --legacy-tls adds the older ones")},
+		{names: "--prefer-family", equal: refuse("use -4 or -6")},
+		{names: "--knownhosts", equal: refuse("set UserKnownHostsFile in ~/.ssh/config")},
 		{names: "--aws-sigv4", equal: refuse("use an s3:// URL")},
 		{names: "--compression --tr-encoding", equal: refuse("use --compressed")},
 		{names: "--retry-delay --retry-max-time --retry-all-errors --waitretry --retry-on-http-error", equal: refuse("fetch chooses the pauses, and what is worth retrying; --retries and --max-time bound that")},
