@@ -94,12 +94,14 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 		}
 		failed := &failedList{w: whole.settings.failed, logger: c.config.Logger}
 		for outcome := range batch.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
-			err := failed.add(outcome)
-			if !yield(resultOf(outcome)) || err != nil && !yield(Result{Index: outcome.Index, Size: -1}.failed(err)) {
+			failed.add(outcome)
+			if !yield(resultOf(outcome)) {
 				return
 			}
 		}
-		failed.conclude(ctx)
+		if err := failed.conclude(ctx); err != nil {
+			yield(Result{Size: -1}.failed(err))
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -9,49 +10,67 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
 	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/format/urllist"
 )
 
 // WithFailedList has [Client.DownloadAll] and [Client.Mirror] write each file that fails to w, as a
-// list for [Client.ReadJobs] whose names are below the folder of [WithDir]. It has no password or
-// signature of a signed URL, and no options of [Job.With]. A failure that is not in saving one
-// file, such as a folder that cannot be listed, is only a comment. The logger is warned of both.
+// list for [Client.ReadJobs]. Run it with the same options, but for those that expand a folder or a page.
+// It has no password or signature of a signed URL, and no options of [Job.With]. A failure that is not
+// in saving one file, such as a folder that cannot be listed, is a line that fails when it is read. The
+// logger is warned of both.
 func WithFailedList(w io.Writer) Option { return func(s *settings) { s.failed = w } }
 
 // failedList is the writer of [WithFailedList], which may be nil.
 type failedList struct {
 	w      io.Writer
 	logger *slog.Logger
-	// comments and logins count the failures that the list cannot repeat.
-	comments, logins int
+	// unrepeatable and logins count the failures that the list cannot try again.
+	unrepeatable, logins int
+	// err is the first failure to write.
+	err error
 }
 
-func (l *failedList) add(outcome batch.Outcome) error {
+func (l *failedList) add(outcome batch.Outcome) {
 	if l.w == nil || outcome.Err == nil {
-		return nil
+		return
 	}
-	text := fmt.Appendf(nil, "# %s\n", printable.Line(public(outcome.Err).Error()))
-	again := outcome.Again
-	switch {
-	case again == nil || again.Entry.CheckWritable() != nil:
-		l.comments++
-	case again.LacksLogin:
+	failure, again := printable.Line(public(outcome.Err).Error()), outcome.Again
+	if earlier, ok := errors.AsType[*urllist.UnrepeatableError](outcome.Err); ok {
+		failure = earlier.Failure
+	}
+	if again == nil || again.Entry.CheckWritable() != nil {
+		l.addUnrepeatable(failure)
+		return
+	}
+	if again.LacksLogin {
 		l.logins++
-		fallthrough
-	default:
-		text = again.Entry.Append(text)
 	}
-	if _, err := l.w.Write(text); err != nil {
-		l.w = nil
-		return &Error{Op: "download", Err: fault.Local(fmt.Errorf("the list of failures: %w", err))}
-	}
-	return nil
+	l.write(again.Entry.Append([]byte("# " + failure + "\n")))
 }
 
-func (l *failedList) conclude(ctx context.Context) {
-	if l.comments > 0 {
-		l.logger.WarnContext(ctx, "some failures are only comments in their list, and need the same run again", "count", l.comments)
+func (l *failedList) addUnrepeatable(failure string) {
+	l.unrepeatable++
+	l.write(urllist.AppendFailure(nil, failure))
+}
+
+func (l *failedList) write(text []byte) {
+	if l.err == nil {
+		_, l.err = l.w.Write(text)
+	}
+}
+
+func (l *failedList) conclude(ctx context.Context) error {
+	if l.w != nil && ctx.Err() != nil { // the files that were never begun have no outcome
+		l.addUnrepeatable("the run did not reach its end")
+	}
+	if l.unrepeatable > 0 {
+		l.logger.WarnContext(ctx, "some failures cannot be tried again from their list, and need the same run again", "count", l.unrepeatable)
 	}
 	if l.logins > 0 {
 		l.logger.WarnContext(ctx, "the list of failures leaves out the logins and signatures of URLs", "count", l.logins)
 	}
+	if l.err != nil {
+		return &Error{Op: "download", Err: fault.Local(fmt.Errorf("the list of failures: %w", l.err))}
+	}
+	return nil
 }

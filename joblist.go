@@ -11,7 +11,8 @@ import (
 
 // ReadJobs reads a list, however an editor saved it: one URL a line, comments
 // that start with "#", and aria2's indented out=, dir= and checksum= lines. A fallback=
-// line, or a further URL after a tab, is as [WithFallback], and a from= line sets [Job.From]. URLs may be relative to
+// line, or a further URL after a tab, is as [WithFallback], a size= line gives the bytes that the file must have,
+// and a from= line sets [Job.From]. URLs may be relative to
 // base, unless that is nil. A bad line gives a job whose Err has the line's number.
 //
 // If a header row names a column of URLs, it reads a table, as [Client.ReadManifest] does.

@@ -50,6 +50,7 @@ func serve(t *testing.T, env *testscript.Env) error {
 			http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusFound)
 		case r.URL.Path == "/fields":
 			w.Header().Set("Set-Cookie", "session=opensesame; Path=/")
+			w.Header().Set("Link", "</next?sig=opensesame2>; rel=next")
 			w.Header().Set("X-Echo", r.Header.Get("X-Key"))
 			fmt.Fprintf(w, "Host: %s\n", r.Host)
 			_ = r.Header.Write(w)

@@ -18,7 +18,7 @@ type Again struct {
 // again returns the item as a line of a list for the same folder. It has no more rights
 // than the item: a name that the URL gave is left to it, and a server's word stays one.
 func (it *item) again() *Again {
-	entry := urllist.Entry{AsKey: storable(it.url), Dir: it.dir, Checksum: it.sum}
+	entry := urllist.Entry{AsKey: storable(it.url), Dir: it.dir, Checksum: it.sum, Size: it.size}
 	if below, err := filepath.Rel(filepath.Clean(it.scope.Dir), filepath.Clean(it.dir)); err == nil {
 		entry.Dir = below
 	}

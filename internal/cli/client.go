@@ -6,17 +6,18 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
+	"net/http"
 	"slices"
 
 	"github.com/fetch/fetch"
 )
 
 // config describes the client that the flags and the settings ask for.
-func (a *app) config(ctx context.Context) (config fetch.Config, err error) {
+func (a *app) config(ctx context.Context, typed http.Header) (config fetch.Config, err error) {
 	f := a.flags
 	config = fetch.Config{
 		Registry: a.registry, Logger: slog.New(logHandler{a}), Charset: f.charset,
-		Connections: f.connections, Attempts: f.retries + 1, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
+		Connections: f.connections, Attempts: f.retries + 1, RetryWait: f.retryDelay, ConnectTimeout: f.connectTimeout, StallTimeout: f.stallTimeout,
 		RateLimit: f.limitRate, Proxy: f.proxySetting(), LegacyTLS: f.legacyTLS,
 		CacheDir: f.cacheDir(), Offline: f.offline,
 	}
@@ -37,7 +38,7 @@ func (a *app) config(ctx context.Context) (config fetch.Config, err error) {
 		config.TLS, err = f.tlsConfig()
 	}
 	if err == nil {
-		config.Origins, err = a.origins(ctx)
+		config.Origins, err = a.origins(ctx, typed)
 	}
 	return config, err
 }
@@ -46,6 +47,9 @@ func (a *app) policy() (policy fetch.Policy, err error) {
 	f := a.flags
 	if f.untrusted {
 		policy = fetch.Untrusted()
+		if f.given("max-size") == "" { // only what is typed can raise the cap
+			f.maxSize = min(f.maxSize, policy.MaxSize)
+		}
 		policy.MaxSize = cmp.Or(f.maxSize, policy.MaxSize)
 	}
 	policy.NoAmbientCredentials = f.anonymous || f.untrusted

@@ -14,13 +14,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetch/fetch/internal/cli/config"
+	"github.com/fetch/fetch/internal/cli/habit"
 )
 
 // The flags that a file of settings treats in its own way, each between spaces.
 const (
 	destroyingFlags = " delete move update send "
 	oneRunFlags     = " output input column fallback base range shard checksum sums tree-sums signature failed member extract strip-components" +
-		" archive recursive glob links newer-than older-than dry-run check headers relative-to attach body-file open config no-config "
+		" archive recursive depth glob links newer-than older-than dry-run check headers relative-to attach body-file open config no-config "
 	// loginFlags go to the client apart from those that are typed, so that a host's can stand between the two.
 	loginFlags = " header user-agent user "
 	// A relative path in one of these starts at the file's folder, and never at the working one.
@@ -34,15 +35,15 @@ func conditionsOn(name string) (rivals, needed string) {
 	for _, row := range [...]struct{ names, rivals, needed string }{
 		{" quiet verbose ", "quiet verbose", ""},
 		{" ipv4 ipv6 ", "ipv4 ipv6", ""},
-		{" cert key ", "cert key", ""},
+		{" cert key ", "cert key untrusted", ""},
 		{" netrc-file no-netrc ", "netrc-file no-netrc untrusted", ""},
-		{" proxy resolve cookies ", "untrusted", ""},
-		{" insecure ", "cacert", ""},
+		{" proxy resolve cookies legacy-tls allow-downgrade ", "untrusted", ""},
+		{" insecure ", "cacert untrusted", ""},
 		{" dir ", "output", ""},
 		{" log ", "dry-run check", ""},
 		{" compressed ", "range", ""},
 		{" keep-path server-name ", "extract member", ""},
-		{" include exclude depth ", "archive", manyFlags},
+		{" include exclude ", "archive", manyFlags},
 		{" signer ", "tree-sums range", "signature sums"},
 		{" max-delete ", "", "delete"},
 		{" smtp ", "", "send"},
@@ -76,6 +77,9 @@ func (a *app) readSettings() (settings, error) {
 	file, err := readFile(path, config.Read)
 	switch {
 	case err == nil:
+		if f.verbose {
+			a.screen.print("* settings from " + path)
+		}
 		return settings{path, *file}, nil
 	case !isNamed && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
 		return settings{}, nil
@@ -125,7 +129,11 @@ func (s settings) checkDefault(setting config.Setting, f *flags) error {
 }
 
 func (s settings) unknownKey(setting config.Setting, keys []string) error {
-	closest, _ := nearest(strings.TrimLeft(setting.Key, "-"), keys)
+	key := strings.TrimLeft(setting.Key, "-")
+	if line, _ := habit.Translate([]string{"--" + key, "1"}, newFlags().describe); len(line.Args) > 0 && line.Args[0] != "1" {
+		key, _, _ = strings.Cut(strings.TrimPrefix(line.Args[0], "--"), "=") // as for a key of .curlrc or .wgetrc
+	}
+	closest, _ := nearest(key, keys)
 	return s.errorAt(setting.Line, usage("there is no setting %.40q here; the nearest is %s", setting.Key, closest))
 }
 

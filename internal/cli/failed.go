@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/wholefile"
@@ -23,14 +24,15 @@ func (a *app) checkFailedList() error {
 	return nil
 }
 
-// writeFailedList leaves the old list after a run that was cut short, since the files
-// that were never begun are in none. The list is private, as a query may hold a token.
+// writeFailedList makes a new list private, as a query may hold a token. If the run was cut short
+// and the old list was its input, that stays, since only it has the files that were never begun.
 func (a *app) writeFailedList(ctx context.Context, list []byte) error {
 	path := a.flags.failed
+	isItself := func(input string) bool { return realPath(input) != "" && realPath(input) == realPath(path) }
 	switch {
 	case path == "":
 		return nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && slices.ContainsFunc(a.flags.inputs, isItself):
 		a.screen.insist(path + " was not written, since the run did not reach its end")
 		return nil
 	}

@@ -57,6 +57,7 @@ type flags struct {
 
 	connections, jobs, retries            int
 	connectTimeout, stallTimeout, maxTime time.Duration
+	retryDelay                            time.Duration
 	limitRate                             int64
 	proxy, protocols                      string
 	pins                                  []string
@@ -139,7 +140,7 @@ func (f *flags) defineSaving() {
 	set.StringVarP(&f.dir, "dir", "d", "", "save in `DIR`, which is made if need be")
 	set.BoolVar(&f.keepPath, "keep-path", false, "keep the URL's folders")
 	set.BoolVarP(&f.serverName, "server-name", "J", false, "take the name from the server")
-	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail (default update; for put, overwrite)")
+	set.TextVar(&f.ifExists, "if-exists", fetch.Update, "`MODE`: update, skip, overwrite, rename or fail (default update)")
 	set.Lookup("if-exists").DefValue = ""
 	set.Var(&f.mode, "chmod", "give each file this `MODE`, such as 755 or +x")
 	set.BoolVar(&f.fsync, "fsync", false, "flush each file to the disk")
@@ -201,6 +202,7 @@ func (f *flags) defineConnection() {
 	set.Var(count{&f.connections, 1}, "connections", "open `N` connections to one host (default 8, and 160 to a bucket)")
 	set.VarP(count{&f.jobs, 1}, "jobs", "j", "have `N` files in flight (default automatic)")
 	set.Var(count{&f.retries, 0}, "retries", "retry `N` times without progress")
+	set.Var((*duration)(&f.retryDelay), "retry-delay", "pause this `TIME` before the first retry, and longer later (default 0.5)")
 	set.Var((*duration)(&f.connectTimeout), "connect-timeout", "wait this `TIME` for a connection")
 	set.Var((*duration)(&f.stallTimeout), "stall-timeout", "reconnect after this `TIME` of silence")
 	set.Var((*duration)(&f.maxTime), "max-time", "give up after this `TIME` in all, such as 90 or 5m")

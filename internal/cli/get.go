@@ -47,7 +47,7 @@ func (f *flags) checkGet(urls int) error {
 	return cmp.Or(
 		f.checkSelection(urls), f.conflict("range", manyFlags), f.conflict("output", "extract shard"), f.conflict("extract", "member"),
 		f.conflict("extract member", "shard server-name keep-path "+manyFlags), f.needs("strip-components outside-links", "extract"),
-		f.conflict("failed", "output extract member dry-run"),
+		f.conflict("failed", "output extract member checksum dry-run"),
 	)
 }
 

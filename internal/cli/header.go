@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -12,8 +13,13 @@ import (
 	"github.com/fetch/fetch/internal/format/textfile"
 )
 
+var errStdinTwice = usage("-H @- reads all of stdin, so nothing else can; put the headers in a file")
+
 // header returns the fields of -H and --user-agent.
 func (f *flags) header(ctx context.Context) (http.Header, error) {
+	if slices.Contains(f.headers, "@-") && slices.Contains(slices.Concat(f.inputs, f.sums, f.signatures), "-") {
+		return nil, errStdinTwice
+	}
 	header := http.Header{}
 	for _, field := range f.headers {
 		var err error

@@ -104,11 +104,12 @@ func (a *app) subjects(root *cobra.Command) []string {
 
 func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
 	subject, topics := strings.Join(args, " "), a.topics()
+	subject = cmp.Or(map[string]string{"wget": "curl", "settings": "config"}[subject], subject)
 	if subject == "flags" {
 		args = []string{"get"}
 	}
 	cmd, rest, _ := root.Find(args)
-	switch i := slices.IndexFunc(topics, func(t topic) bool { return t.name == subject || subject == "wget" && t.name == "curl" }); {
+	switch i := slices.IndexFunc(topics, func(t topic) bool { return t.name == subject }); {
 	case i >= 0:
 		_, err = fmt.Print(topics[i].text)
 	case subject == "commands":

@@ -65,7 +65,7 @@ func (a *app) hintFor(err error) string {
 	case metFolder(err, "upload"):
 		return "add the file's name to the URL"
 	case wantsLogin(err):
-		return "check the login, which -u or ~/.netrc can give"
+		return "check the login, which -u, the settings or ~/.netrc can give"
 	}
 	return ""
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"net/http"
+	"os"
 	"slices"
 	"strings"
 
@@ -38,13 +40,13 @@ func (s settings) unknownHostKey(setting config.Setting) error {
 }
 
 // origins has none under --untrusted, since a stranger's URL must not get the user's logins.
-func (a *app) origins(ctx context.Context) (map[string]fetch.OriginConfig, error) {
+func (a *app) origins(ctx context.Context, typed http.Header) (map[string]fetch.OriginConfig, error) {
 	s := a.settings
 	if a.flags.untrusted || s.path == "" {
 		return nil, nil
 	}
 	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !isAmong(setting.Key, loginFlags) })
-	usual, err := a.originOf(ctx, &config.Host{Settings: logins})
+	usual, err := a.originOf(ctx, &config.Host{Settings: logins}, typed)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +59,7 @@ func (a *app) origins(ctx context.Context) (map[string]fetch.OriginConfig, error
 		if err != nil {
 			return nil, s.errorAt(host.Line, err)
 		}
-		origin, err := a.originOf(ctx, host)
+		origin, err := a.originOf(ctx, host, typed)
 		// What one host lacks in this environment must not hold up the others.
 		if errors.Is(err, config.ErrUnset) || errors.Is(err, fetch.ErrLocal) {
 			origin, err = fetch.OriginConfig{Err: err}, nil
@@ -81,10 +83,11 @@ func (a *app) originName(text string) (string, error) {
 	return u.Origin(), nil
 }
 
-func (a *app) originOf(ctx context.Context, host *config.Host) (origin fetch.OriginConfig, err error) {
+func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header) (origin fetch.OriginConfig, err error) {
 	own := a.flags.forHost(host)
 	for _, setting := range host.Settings {
-		if !isAmong(setting.Key, loginFlags) && a.flags.overrules(setting.Key) {
+		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return a.canSpare(setting.Key, value, typed) })
+		if len(setting.Values) == 0 || !isAmong(setting.Key, loginFlags) && a.flags.overrules(setting.Key) {
 			continue
 		}
 		if err := a.settings.apply(setting, own); err != nil {
@@ -109,6 +112,17 @@ func (a *app) originOf(ctx context.Context, host *config.Host) (origin fetch.Ori
 		return origin, a.settings.errorAt(host.Line, err)
 	}
 	return origin, nil
+}
+
+// canSpare reports a login that lacks its variable, and for which another is typed. One that
+// is whole stays, since what is typed goes only to the URL's own host.
+func (a *app) canSpare(key, value string, typed http.Header) bool {
+	_, err := config.Expand(value, os.Getenv)
+	name, _, _ := strings.Cut(value, ":")
+	name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+	isLogin := key == "user" || key == "header" && name == "Authorization"
+	hasLogin := a.flags.user != "" || typed["Authorization"] != nil
+	return errors.Is(err, config.ErrUnset) && (isLogin && hasLogin || key == "header" && typed[name] != nil)
 }
 
 func sets(host *config.Host, key string) bool {

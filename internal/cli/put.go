@@ -23,6 +23,7 @@ func (a *app) putCommand() *cobra.Command {
   fetch put --if-exists skip *.csv s3://bucket/incoming/
   tar c docs | fetch put - ftp://example.org/incoming/docs.tar
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
+	cmd.Annotations = map[string]string{"if-exists": "`MODE`: overwrite, update, skip, rename or fail (default overwrite)"}
 	return a.command(cmd, "log if-exists dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
 		if len(args) < 2 {
 			return usage("write %s put SOURCE URL, where SOURCE is a path, a URL or -", a.build.name())
@@ -38,6 +39,8 @@ func (a *app) putCommand() *cobra.Command {
 
 func (a *app) checkPut(sources []string) error {
 	switch {
+	case slices.Contains(sources, "-") && slices.Contains(a.flags.headers, "@-"):
+		return errStdinTwice
 	case len(sources) == 1:
 	case slices.Contains(sources, "-"):
 		return usage("stdin has no name, so - must be the only source")
@@ -53,7 +56,7 @@ func (s *session) put(ctx context.Context, args []string) error {
 	if err = cmp.Or(err, to.err); err != nil {
 		return err
 	}
-	if s.flags.isSet("if-exists") && s.flags.ifExists == fetch.Update {
+	if s.flags.given("if-exists") != "" && s.flags.ifExists == fetch.Update {
 		s.options = append(s.options, fetch.WithKeepEqual())
 	}
 	if len(sources) > 1 {

@@ -40,7 +40,10 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if err := a.flags.refuseEmpty(); err != nil {
 		return err
 	}
-	config, err := a.config(ctx)
+	if s.header, err = a.flags.header(ctx); err != nil {
+		return err
+	}
+	config, err := a.config(ctx, s.header)
 	if err != nil {
 		return err
 	}
@@ -91,9 +94,6 @@ func (s *session) locateFallbacks() (urls []string, err error) {
 }
 
 func (s *session) accessOptions(ctx context.Context, config fetch.Config) (options []fetch.Option, err error) {
-	if s.header, err = s.flags.header(ctx); err != nil {
-		return nil, err
-	}
 	for name, values := range s.header {
 		for _, value := range values {
 			options = append(options, fetch.WithHeader(name, value))

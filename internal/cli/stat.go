@@ -6,8 +6,10 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -82,7 +84,14 @@ func (s *session) printInfo(asked *uri.URL, info fetch.Info, separate bool) erro
 	return printFields(separate, fields)
 }
 
-// withoutSecrets masks the cookies that a reply sets, and what it echoes of the request.
+var (
+	secretField = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)token|secret|password|signature|authorization|key$`)
+	})
+	queryValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([?&][^=&\s]+=)[^&\s>"]+`) })
+)
+
+// withoutSecrets masks the cookies and tokens that a reply gives, and what it echoes of the request.
 func (s *session) withoutSecrets(asked *uri.URL, header http.Header) http.Header {
 	user, password, _ := strings.Cut(s.flags.user, ":")
 	secrets := secret.Of(asked, fetch.Credential{User: user, Password: password}, s.header)
@@ -95,9 +104,10 @@ func (s *session) withoutSecrets(asked *uri.URL, header http.Header) http.Header
 			if cookie, _, found := strings.Cut(value, "="); found && name == "Set-Cookie" {
 				value = cookie + "=***"
 			}
-			if name == "Authorization" {
+			if secretField().MatchString(name) {
 				value = "***"
 			}
+			value = queryValue().ReplaceAllString(value, "$1***")
 			shown[name] = append(shown[name], s.text(secrets.Mask(value)))
 		}
 	}

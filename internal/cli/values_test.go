@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"io/fs"
 	"net/http"
 	"slices"
@@ -55,7 +56,7 @@ func TestAStrangersURLGetsNoLoginFromTheSettings(t *testing.T) {
 		a.flags.untrusted = untrusted
 		a.registry, _ = a.build.newRegistry(a.flags)
 		a.settings = settings{"path", config.File{Hosts: []*config.Host{{Name: "https://example.org", Settings: []config.Setting{{Key: "user", Values: []string{"a:b"}}}}}}}
-		if origins, err := a.origins(t.Context()); err != nil || len(origins) != want {
+		if origins, err := a.origins(t.Context(), nil); err != nil || len(origins) != want {
 			t.Errorf("untrusted is %t: got %v, %v", untrusted, origins, err)
 		}
 	}
@@ -100,4 +101,17 @@ func FuzzValues(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNoDefaultLoosensUntrusted(t *testing.T) {
+	a := newApp(Config{})
+	root := a.root()
+	file, err := config.Read(strings.NewReader("insecure = true\nlegacy-tls = true\nallow-downgrade = true\ncert = 'mine.pem'\nmax-size = '100G'"))
+	if err = errors.Join(err, root.ParseFlags([]string{"--untrusted"}), settings{"path", *file}.applyDefaults(root, a.flags)); err != nil {
+		t.Fatal(err)
+	}
+	got, err := a.config(t.Context(), nil)
+	if err != nil || got.TLS.InsecureSkipVerify || got.LegacyTLS || got.Policy.AllowDowngrade || got.Policy.MaxSize != 1<<30 {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

@@ -4,6 +4,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -125,6 +126,8 @@ func (w *walker) enter(table []string) (*[]Setting, error) {
 	switch {
 	case len(table) == 0:
 		return &w.file.Defaults, nil
+	case slices.Contains([]string{"header", "headers"}, strings.ToLower(table[len(table)-1])):
+		return nil, errors.New(`write header = ["Name: value"], and no table`)
 	case !strings.EqualFold(table[0], "hosts"), len(table) > 2:
 		return nil, errNoSuchTable
 	case len(table) == 1:
@@ -145,8 +148,8 @@ func (w *walker) keyValue(table []string, node *unstable.Node) error {
 	}
 	last := len(path) - 1
 	settings, err := w.enter(path[:last])
-	if settings == nil || err != nil {
-		return errNoSuchTable
+	if settings == nil {
+		return cmp.Or(err, errNoSuchTable)
 	}
 	setting := Setting{Key: strings.ToLower(strings.ReplaceAll(path[last], "_", "-")), Line: w.line}
 	if i := slices.IndexFunc(*settings, func(s Setting) bool { return s.Key == setting.Key }); i >= 0 {

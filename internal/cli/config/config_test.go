@@ -49,6 +49,7 @@ func TestMistakesHaveTheirLineAndNoValue(t *testing.T) {
 		"a-b = 1\nA_B = 'secret'":                 `line 2: "a-b" is set on line 1 too`,
 		"\n[hosts.example.org]":                   "line 2: the only tables",
 		"[host.'https://a.org']":                  "line 1: the only tables",
+		"[hosts.a]\nheader = {A = 'secret'}":      `line 2: write header = ["Name: value"]`,
 		"[[hosts]]":                               "line 1: the only tables",
 		"[hosts]\nheader = 'secret'":              "line 2: the only tables",
 		"a = [['secret']]":                        "line 1: a value is",
@@ -65,6 +66,11 @@ func TestExpand(t *testing.T) {
 	for text, want := range map[string]string{"$A-${A}b": "$B-$Bb", "${low}": "x", "pa$word$ $1 $Ab": "pa$word$ $1 $Ab", "$$A": "$A"} {
 		if got, err := Expand(text, getenv); got != want || err != nil {
 			t.Errorf("%q gave %q, %v; want %q", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"${A:-secret}", "$(cat secret)", "pa$SECRET"} {
+		if _, err := Expand(text, getenv); err == nil || strings.Contains(strings.ToLower(err.Error()), "secret") {
+			t.Errorf("%q gave %v", text, err)
 		}
 	}
 	if _, err := Expand("Bearer $B", getenv); !errors.Is(err, ErrUnset) {
@@ -84,7 +90,7 @@ func FuzzRead(f *testing.F) {
 			if setting.Line < 1 || setting.Line > len(text) {
 				t.Errorf("%q is on line %d", setting.Key, setting.Line)
 			}
-			if _, err := Expand(strings.Join(setting.Values, ""), strings.ToLower); err != nil {
+			if _, err := Expand(strings.Join(setting.Values, ""), strings.ToLower); errors.Is(err, ErrUnset) {
 				t.Error(err)
 			}
 		}

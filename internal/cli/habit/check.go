@@ -33,6 +33,8 @@ func (l Line) Check(run Run) error {
 		return fault.Invalid("-d names a folder, and %s; if it is a folder, write --dir", noPost)
 	case l.afterO != "" && run.Sources > 1:
 		return errWgetsO
+	case l.afterC != "" && run.Sources > 1 && (l.Saves || l.streaming != ""):
+		return fault.Invalid("curl's -c writes cookies to a file, which fetch does not; --cookies FILE reads them, and wget's -c is the default")
 	case l.Saves && (run.Named || !run.Saves):
 		return fault.Invalid("-O saves under the URL's name, so it goes with no other output or command")
 	case l.withRecursion != nil && run.Recursive:

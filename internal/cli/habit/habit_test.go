@@ -7,7 +7,7 @@ import (
 )
 
 func own(flag string) (name string, takesValue bool) {
-	name = map[string]string{"-o": "output", "--output": "output", "-d": "dir", "--dir": "dir", "-q": "quiet", "-r": "recursive", "-J": "server-name"}[flag]
+	name = map[string]string{"-o": "output", "--output": "output", "-d": "dir", "--dir": "dir", "-q": "quiet", "-r": "recursive", "-J": "server-name", "-h": "help"}[flag]
 	return name, name == "output" || name == "dir"
 }
 
@@ -39,7 +39,8 @@ func TestLinesThatRun(t *testing.T) {
 		"-O example.org/a":             "example.org/a",
 		"-qO- a://b":                   "--quiet --output=- a://b",
 		"-O - a://b":                   "--output=- a://b",
-		"-nv -nc -np -n":               "--if-exists=skip",
+		"-nv -nc -np -n":               "--if-exists=skip --no-netrc=false",
+		"-c file a://b":                "file a://b",
 		"-t3 --tries=1 --retry 3":      "--retries=2 --retries=0 --retries=3",
 		"-kA x/1 -P d -x http://p:1/":  "--insecure --user-agent=x/1 --dir=d --proxy=http://p:1/",
 		"--timeout 5 --progress=dot:1": "--connect-timeout=5 --stall-timeout=5",
@@ -58,7 +59,7 @@ func TestLinesThatAreRefused(t *testing.T) {
 		"-fsSL a://b": "fetch cat URL", "--fail -d dir a://b": "fetch cat URL", "-O f a://b": "fetch -o FILE", "a://b -qO f": "fetch -o FILE",
 		"-Oout.txt a://b": "fetch -o FILE", "-O -o f": "no other output", "-C 10": "--range", "-t 0": "1 or more", "-t": "needs a value",
 		"-x 16": "--connections", "-x http://b/file": "--keep-path", "-rk": "--insecure", "-r -A *.pdf": "--include", "-r -R x": "--exclude",
-		"-P -": "active", "-X POST": "no POST", "-XHEAD": "fetch stat", `-d {"secret":1}`: "no POST", "-d a=secret&b=1": "no POST",
+		"-c jar -fO a://b": "--cookies", "-help": "--help", "-P -": "active", "-X POST": "no POST", "-XHEAD": "fetch stat", `-d {"secret":1}`: "no POST", "-d a=secret&b=1": "no POST",
 		"-sd a=secret": "no POST", "-d @-": "no POST", "--data=secret": "no POST", "--password=secret": "-u USER", "--silent=no": "takes no value",
 	} {
 		if got := run(text); !strings.HasPrefix(got, "! ") || !strings.Contains(got, want) || strings.Contains(got, "secret") {

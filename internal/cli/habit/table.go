@@ -35,16 +35,16 @@ const (
 func table() []row {
 	return []row{
 		// What fetch does anyway.
-		{names: "-L --location -c --continue --create-dirs -nv --no-verbose --show-progress -N --no-buffer --timestamping -g --globoff" +
-			" -Z --parallel --parallel-immediate --remote-time -np --no-parent -nH --no-host-directories -n --netrc --netrc-optional" +
-			" --retry-connrefused --retry-on-host-error --remove-on-error --tlsv1.2 --http2 --ftp-pasv --passive-ftp --basic --anyauth" +
+		{names: "-L --location -c --continue --create-dirs -nv --no-verbose --show-progress -N --timestamping" +
+			" -Z --parallel --parallel-immediate --remote-time -np --no-parent -nH --no-host-directories" +
+			" --retry-connrefused --retry-on-host-error --remove-on-error --http2 --ftp-pasv --passive-ftp --basic --anyauth" +
 			" --ftp-create-dirs --tcp-nodelay --no-hsts --no-styled-output --follow --ca-native --ssl-no-revoke --proxy-basic --proxy-anyauth" +
 			" --ftp-skip-pasv-ip --retr-symlinks --no-glob --ignore-case"},
 		{names: "-R", withRecursion: "for wget's -R, use --exclude PATTERN"},
 		{names: "--progress", takesValue: true},
 		{names: "-C --continue-at", takesValue: true, equal: only("-", "fetch resumes by itself, as with -C -; for the bytes from an offset, use --range N-")},
 		{names: "-X --request --method", takesValue: true, equal: method},
-		{names: "-f --fail --fail-with-body -S --show-error -# --progress-bar", streams: true},
+		{names: "-f --fail --fail-with-body -S --show-error -# --progress-bar --no-buffer -g --globoff", streams: true},
 		{names: "-s --silent --no-progress-meter", streams: true, equal: flag("--quiet")},
 		{names: "-O --remote-name --remote-name-all", saves: true},
 
@@ -78,6 +78,8 @@ func table() []row {
 		{names: "--max-filesize", takesValue: true, equal: valued("--max-size=")},
 		{names: "--parallel-max", takesValue: true, equal: valued("--jobs=")},
 		{names: "--parallel-max-host", takesValue: true, equal: valued("--connections=")},
+		{names: "-n --netrc --netrc-optional", equal: flag("--no-netrc=false")},
+		{names: "--tlsv1.2", equal: flag("--legacy-tls=false")},
 		{names: "--disable", equal: flag("--no-config")},
 		{names: "-V", equal: flag("--version")},
 
@@ -126,7 +128,7 @@ func table() []row {
 		{names: "--knownhosts", equal: refuse("set UserKnownHostsFile in ~/.ssh/config")},
 		{names: "--aws-sigv4", equal: refuse("use an s3:// URL")},
 		{names: "--compression --tr-encoding", equal: refuse("use --compressed")},
-		{names: "--retry-delay --retry-max-time --retry-all-errors --waitretry --retry-on-http-error", equal: refuse("fetch chooses the pauses, and what is worth retrying; --retries and --max-time bound that")},
+		{names: "--retry-max-time --retry-all-errors --waitretry --retry-on-http-error", equal: refuse("fetch chooses what is worth retrying; --retries, --retry-delay and --max-time bound that")},
 		{names: "-y -Y --speed-time --speed-limit", equal: refuse("use --stall-timeout")},
 		{names: "--dns-timeout", equal: refuse("use --connect-timeout")},
 		{names: "--wait --random-wait --rate", equal: refuse("to spare a server, use --connections 1 and --limit-rate")},

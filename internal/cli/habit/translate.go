@@ -23,7 +23,9 @@ type Line struct {
 	streaming string
 	// afterO is the argument that wget's -O would take for its file, and afterD that which curl's -d would post.
 	afterO, afterD string
-	withRecursion  error
+	// afterC is that which curl's -c would take for its cookie jar.
+	afterC        string
+	withRecursion error
 }
 
 // translator takes arguments from rest, and adds to its line.
@@ -52,10 +54,18 @@ func Translate(args []string, own Own) (Line, error) {
 			t.Args = append(t.Args, t.arg)
 		}
 		if err != nil {
-			return Line{}, err
+			return Line{}, t.blameOneDash(err)
 		}
 	}
 	return t.Line, nil
+}
+
+// blameOneDash explains a word such as -help, whose letters were taken for flags.
+func (t *translator) blameOneDash(err error) error {
+	if name, _ := t.own("-" + t.arg); name != "" || t.arg == "-help" || t.arg == "-version" {
+		return fault.Invalid("write -%s, with two dashes", t.arg)
+	}
+	return err
 }
 
 var rows = sync.OnceValue(func() map[string]row {
@@ -108,6 +118,8 @@ func (t *translator) cluster(letters string) (err error) {
 			t.Args, rest = append(t.Args, flag), ""
 		case flag == "-O":
 			rest, err = t.capitalO(rest)
+		case flag == "-c" && rest == "":
+			t.afterC = cmp.Or(t.afterC, t.nextWord())
 		case r.takesValue:
 			rest, err = "", t.follow(r, flag, rest, rest != "")
 		case strings.HasPrefix(rest, "="): // as in -L=true
@@ -147,6 +159,14 @@ func (t *translator) next() string {
 	return t.rest[0]
 }
 
+// nextWord is empty if the next argument is a flag or a URL.
+func (t *translator) nextWord() string {
+	if strings.HasPrefix(t.next(), "-") || strings.Contains(t.next(), "://") {
+		return ""
+	}
+	return t.next()
+}
+
 // curlLetters are those that may follow curl's -O in a cluster.
 const curlLetters = "fsSLJkRZgNv#46C"
 
@@ -161,8 +181,8 @@ func (t *translator) capitalO(rest string) (string, error) {
 		return "", nil
 	case strings.Trim(strings.TrimSuffix(rest, "C-"), curlLetters) != "":
 		return "", errWgetsO
-	case rest == "" && !strings.HasPrefix(t.next(), "-") && !strings.Contains(t.next(), "://"):
-		t.afterO = cmp.Or(t.afterO, t.next())
+	case rest == "":
+		t.afterO = cmp.Or(t.afterO, t.nextWord())
 	}
 	t.Saves = true
 	return rest, nil

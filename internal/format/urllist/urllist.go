@@ -1,5 +1,5 @@
 // Package urllist reads a list of URLs: one a line, each followed by any of
-// aria2's out=, dir= and checksum= lines, and by fallback= and from= lines. It also reads a table
+// aria2's out=, dir= and checksum= lines, and by size=, fallback= and from= lines. It also reads a table
 // that has a column of URLs, and writes lists, such as a lock file.
 //
 // A list may come from a server. The caller decides what its lines may reach or
@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -65,6 +66,10 @@ func readList(lines iter.Seq2[textfile.Line, error]) iter.Seq[Entry] {
 					return
 				}
 				entry = Entry{Line: line.Number}
+				if failure, isMark := strings.CutPrefix(text, failureMark); isMark {
+					entry.Err = &UnrepeatableError{Line: line.Number, Failure: failure}
+					continue
+				}
 				text, _, _ = strings.Cut(text, "\t#")
 				text, entry.Fallbacks = cutFallbacks(text)
 				entry.AsKey = textfile.Trim(text)
@@ -89,7 +94,7 @@ func unquote(text string) string {
 func cutOption(text string, indented bool) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(text, "=")
 	name = strings.ToLower(textfile.Trim(name))
-	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback" || name == "from"
+	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback" || name == "from" || name == "size" && indented
 	return name, textfile.Trim(value), ok && (known || indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == "")
 }
 
@@ -105,10 +110,15 @@ func (e *Entry) set(name, value string) (err error) {
 		e.Checksum, err = checksum.Parse(value)
 	case name == "fallback":
 		e.Fallbacks = append(e.Fallbacks, value)
+	case name == "size":
+		e.Size, err = strconv.ParseInt(value, 10, 64)
+		if err != nil || e.Size < 0 {
+			return errors.New("size= takes a number of bytes")
+		}
 	case name == "from":
 		e.From = value
 	default:
-		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir=, checksum=, fallback= and from=", name)
+		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir=, checksum=, size=, fallback= and from=", name)
 	}
 	return err
 }

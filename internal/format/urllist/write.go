@@ -3,7 +3,9 @@ package urllist
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"slices"
+	"strconv"
 
 	"github.com/fetch/fetch/internal/base/fault"
 )
@@ -19,6 +21,9 @@ func (e Entry) Append(text []byte) []byte {
 	option("dir", e.Dir)
 	option("out", e.Out)
 	option("checksum", e.Checksum.String())
+	if e.Size > 0 {
+		option("size", strconv.FormatInt(e.Size, 10))
+	}
 	for _, fallback := range e.Fallbacks {
 		option("fallback", fallback)
 	}
@@ -38,3 +43,23 @@ func (e Entry) CheckWritable() error {
 func (e Entry) hasTextOf(other Entry) bool {
 	return e.AsKey == other.AsKey && e.Dir == other.Dir && e.Out == other.Out && e.From == other.From && slices.Equal(e.Fallbacks, other.Fallbacks)
 }
+
+// failureMark starts a line that stands for a failure which no entry could try again.
+const failureMark = "!failed "
+
+// AppendFailure adds such a line, so that a run of the list cannot pass for the whole job. failure is one line.
+func AppendFailure(text []byte, failure string) []byte {
+	return fmt.Appendf(text, "%s%s\n", failureMark, failure)
+}
+
+// UnrepeatableError is what such a line is read as.
+type UnrepeatableError struct {
+	Line    int
+	Failure string
+}
+
+func (e *UnrepeatableError) Error() string {
+	return fmt.Sprintf("line %d: run the first command again, for: %s", e.Line, e.Failure)
+}
+
+func (*UnrepeatableError) Unwrap() error { return fs.ErrInvalid }
