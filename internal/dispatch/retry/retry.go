@@ -130,7 +130,7 @@ func (b *Budget) Made() int {
 // Backoff returns the pause after the nth failure in a row. It is jittered,
 // so that clients that failed together do not return together.
 func (p Policy) Backoff(n int) time.Duration {
-	wait := min(p.Wait, maxBackoff)
+	wait := p.Wait
 	for ; n > 1 && wait < maxBackoff; n-- {
 		wait = min(2*wait, maxBackoff)
 	}

@@ -71,3 +71,9 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 		}
 	}
 }
+
+func TestAFirstPauseMayBeLongerThanTheUsualLimit(t *testing.T) {
+	if wait := (Policy{Wait: 2 * time.Minute}).Backoff(3); wait < 90*time.Second || wait > 150*time.Second {
+		t.Errorf("the pause is %s", wait)
+	}
+}
