@@ -78,6 +78,8 @@ func Read(r io.Reader) (*File, error) {
 	return &w.file, nil
 }
 
+const pasted = "“”‘’\u00a0\u200b\u202f\u3000"
+
 // syntaxError asks the decoder, which knows the line.
 func syntaxError(text []byte) error {
 	var nothing struct{}
@@ -86,6 +88,9 @@ func syntaxError(text []byte) error {
 		return fault.Invalid("it is not TOML")
 	}
 	line, _ := failure.Position()
+	if lines := strings.Split(string(text), "\n"); line <= len(lines) && strings.ContainsAny(lines[max(line-1, 0)], pasted) {
+		return fault.Invalid("line %d has a curly quote, or a space that is not a plain one, as pasted text often does; type it anew", line)
+	}
 	return fault.Invalid(`line %d is not TOML; write key = "text", 8 or true, and put a path with backslashes in 'single quotes'`, line)
 }
 

@@ -50,6 +50,8 @@ func TestMistakesHaveTheirLineAndNoValue(t *testing.T) {
 		"\n[hosts.example.org]":                   "line 2: the only tables",
 		"[host.'https://a.org']":                  "line 1: the only tables",
 		"[hosts.a]\nheader = {A = 'secret'}":      `line 2: write header = ["Name: value"]`,
+		"\nuser = “secret”":                       "line 2 has a curly quote",
+		"a\u00a0= 1":                              "line 1 has a curly quote, or a space",
 		"[[hosts]]":                               "line 1: the only tables",
 		"[hosts]\nheader = 'secret'":              "line 2: the only tables",
 		"a = [['secret']]":                        "line 1: a value is",
