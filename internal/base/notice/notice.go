@@ -21,8 +21,16 @@ const (
 // noticeable is how long a person waits before wondering.
 const noticeable = time.Second
 
-// IfSlow logs the message unless done is called soon.
+// IfSlow logs the message unless done is called soon. Nothing is logged once done has returned.
 func IfSlow(ctx context.Context, logger *slog.Logger, message string, subject slog.Attr) (done func()) {
-	timer := time.AfterFunc(noticeable, func() { logger.LogAttrs(ctx, slog.LevelInfo, message, subject) })
-	return func() { timer.Stop() }
+	logged := make(chan struct{})
+	timer := time.AfterFunc(noticeable, func() {
+		defer close(logged)
+		logger.LogAttrs(ctx, slog.LevelInfo, message, subject)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-logged
+		}
+	}
 }
