@@ -44,8 +44,10 @@ var fileServers = map[string]func(content []byte) http.HandlerFunc{
 		}
 	},
 	"just written": func(content []byte) http.HandlerFunc {
+		now := time.Now() // the server's clock stands, or a tick during a read would be a change
 		return func(w http.ResponseWriter, r *http.Request) {
-			http.ServeContent(w, r, "", time.Now(), bytes.NewReader(content))
+			w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
+			http.ServeContent(w, r, "", now, bytes.NewReader(content))
 		}
 	},
 	"no size": func(content []byte) http.HandlerFunc {
