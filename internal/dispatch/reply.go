@@ -1,9 +1,7 @@
 package dispatch
 
 import (
-	"bytes"
 	"cmp"
-	"io"
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/schemes"
@@ -22,18 +20,9 @@ func (t *Transfer) reporter(ex *Exchange) func(schemes.Reply) {
 		reply.URL = cmp.Or(reply.URL, ex.url).WithoutUser().WithoutFragment()
 		reply.Header = reply.Header.Clone()
 		if len(reply.Body) > 0 {
-			reply.Body = []byte(ex.secrets().Mask(textOf(reply)))
+			text := coding.Text(reply.Body, reply.Header, maxReplyBody) // compression would hide a secret from the mask
+			reply.Body = []byte(ex.secrets().Mask(text))
 		}
 		t.access.Replied(reply)
 	}
-}
-
-// textOf undoes any compression, in which a secret could not be found.
-func textOf(reply schemes.Reply) string {
-	body, err := coding.Decode(bytes.NewReader(reply.Body), reply.Header)
-	if err != nil {
-		return ""
-	}
-	text, _ := io.ReadAll(io.LimitReader(body, maxReplyBody)) // only the start is promised
-	return string(text)
 }

@@ -5,6 +5,7 @@ package coding
 
 import (
 	"bufio"
+	"bytes"
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
@@ -60,6 +61,16 @@ func Decode(body io.Reader, header http.Header) (_ io.Reader, err error) {
 		}
 	}
 	return body, nil
+}
+
+// Text returns up to limit bytes of a decoded body, or as many as can be had from a damaged one.
+func Text(body []byte, header http.Header, limit int64) string {
+	decoded, err := Decode(bytes.NewReader(body), header)
+	if err != nil {
+		return ""
+	}
+	text, _ := io.ReadAll(io.LimitReader(decoded, limit))
+	return string(text)
 }
 
 // inflate reads zlib's format, which "deflate" means, or the bare stream that some servers send.

@@ -1,9 +1,7 @@
 package web
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -21,7 +19,8 @@ func quoteReason(refusal error, resp *http.Response, body []byte, secrets secret
 	if !ok {
 		return
 	}
-	text := withoutStatus(reason.Of([]byte(secrets.Mask(textOf(body, resp.Header))), resp.Header.Get("Content-Type")), resp.StatusCode)
+	page := secrets.Mask(coding.Text(body, resp.Header, errorBodyLimit))
+	text := withoutStatus(reason.Of([]byte(page), resp.Header.Get("Content-Type")), resp.StatusCode)
 	if text == "" {
 		text = withoutStatus(resp.Status, resp.StatusCode)
 	}
@@ -31,15 +30,6 @@ func quoteReason(refusal error, resp *http.Response, body []byte, secrets secret
 		standard := Refusal(resp.StatusCode).Message
 		status.Message = strings.Replace(status.Message, standard, standard+": "+text, 1)
 	}
-}
-
-func textOf(body []byte, header http.Header) string {
-	decoded, err := coding.Decode(bytes.NewReader(body), header)
-	if err != nil {
-		return ""
-	}
-	text, _ := io.ReadAll(io.LimitReader(decoded, errorBodyLimit)) // the start is enough
-	return string(text)
 }
 
 // withoutStatus drops an opening that only repeats the code and its standard words.
