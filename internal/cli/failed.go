@@ -28,7 +28,7 @@ func (a *app) checkFailedList() error {
 // and the old list was its input, that stays, since only it has the files that were never begun.
 func (a *app) writeFailedList(ctx context.Context, list []byte) error {
 	path := a.flags.failed
-	isItself := func(input string) bool { return realPath(input) != "" && realPath(input) == realPath(path) }
+	isItself := func(input string) bool { return isSamePath(input, path) }
 	switch {
 	case path == "":
 		return nil

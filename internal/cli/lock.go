@@ -31,7 +31,7 @@ func (a *app) lockCommand() *cobra.Command {
 			return err
 		}
 		if f.update { // its own pins would refuse whatever has changed
-			f.inputs = slices.DeleteFunc(f.inputs, func(list string) bool { return realPath(list) != "" && realPath(list) == realPath(f.lockPath()) })
+			f.inputs = slices.DeleteFunc(f.inputs, func(list string) bool { return isSamePath(list, f.lockPath()) })
 		}
 		return a.withSession(ctx, args, (*session).lock)
 	})

@@ -107,6 +107,12 @@ func (s *session) localPath(side string) string {
 	return path
 }
 
+// isSamePath reports whether a exists, and b leads to the same place.
+func isSamePath(a, b string) bool {
+	resolved := realPath(a)
+	return resolved != "" && resolved == realPath(b)
+}
+
 // realPath is empty for what does not exist.
 func realPath(path string) string {
 	absolute, err := filepath.Abs(path)
