@@ -94,7 +94,7 @@ func unquote(text string) string {
 func cutOption(text string, indented bool) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(text, "=")
 	name = strings.ToLower(textfile.Trim(name))
-	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback" || name == "from" || name == "size" && indented
+	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback" || name == "from"
 	return name, textfile.Trim(value), ok && (known || indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == "")
 }
 
