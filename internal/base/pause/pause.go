@@ -10,6 +10,10 @@ import (
 
 // For waits for d, or until ctx ends.
 func For(ctx context.Context, d time.Duration) error {
+	// Timers that are due at once can crash the race detector in a synctest bubble.
+	if d <= 0 {
+		return ctx.Err()
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
