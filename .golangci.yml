@@ -83,7 +83,7 @@ linters:
             - github.com/fetch/fetch/internal/format
         handlers:
           list-mode: lax
-          files: ["**/schemes/*/*.go", "!**/schemes/sftp/*.go", "!**/schemes/iofs/*.go", "!**/schemes/schemetest/*.go", "!$test"]
+          files: ["**/schemes/*/*.go", "!**/schemes/iofs/*.go", "!**/schemes/schemetest/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
@@ -94,7 +94,7 @@ linters:
             - github.com/fetch/fetch/internal/disk
         contract-only:
           list-mode: lax
-          files: ["**/schemes/sftp/*.go", "**/schemes/iofs/*.go", "!$test"]
+          files: ["**/schemes/iofs/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri

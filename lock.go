@@ -23,7 +23,7 @@ import (
 //
 // The results come as from [Client.DownloadAll], each with its Checksum: a new pin is [Saved], a kept one
 // [Unchanged], and one that [WithRenewal] changed [Differs]. The file is written after the last, and
-// only if all succeeded. If jobs is nil, they are those of the lock file.
+// only if all succeeded. Pins that another process has added meanwhile are kept. If jobs is nil, they are those of the lock file.
 func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		fail := func(err error) { yield(Result{Path: path, Size: -1}.failed(&Error{Op: "lock", Err: err})) }
@@ -54,7 +54,7 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 		if !isWhole || s.saving.DryRun {
 			return
 		}
-		if err := lock.Write(); err != nil {
+		if err := lock.Write(ctx); err != nil {
 			fail(err)
 		}
 	}

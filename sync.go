@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -67,7 +69,7 @@ func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job
 	if err = cmp.Or(err, from.settings.checkSync()); err != nil {
 		return reconcile.Job{}, err
 	}
-	job := reconcile.Job{Settings: from.settings.syncing}
+	job := reconcile.Job{Settings: from.settings.syncing, StateDir: c.syncStateDir()}
 	if job.Source, err = c.syncSide(source, Saving{}); err != nil {
 		return job, err
 	}
@@ -89,6 +91,18 @@ func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job
 	job.Scope = from.scope()
 	job.Scope.Dir, job.Scope.Download.Cache = "", nil
 	return job, nil
+}
+
+// syncStateDir is empty if there is no cache folder, and the user has none either.
+func (c *Client) syncStateDir() string {
+	if c.config.CacheDir != "" {
+		return filepath.Join(c.config.CacheDir, "sync")
+	}
+	userCache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(userCache, "fetch", "sync")
 }
 
 // checkSync refuses the options that would leave the target unlike the source, or go unheeded.

@@ -3,14 +3,15 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
-	"io/fs"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
+	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/internal/upload"
 	"github.com/fetch/fetch/uri"
 )
@@ -21,7 +22,8 @@ import (
 // short or unread. If r is a file that is written to meanwhile, the error is [ErrChanged].
 //
 // A file that is there is replaced, unless [WithIfExists] says Skip, Rename or Fail. Those
-// look before they send, so they do not hold against another writer at the same moment.
+// hold against another writer too, wherever the protocol allows. If the server then reports
+// another size or digest than was sent, the error is [ErrChecksum].
 //
 // If the call fails while r is idle, one last read of r may still be under way.
 // The error is also the result's Err.
@@ -90,29 +92,38 @@ func (s *settings) forTarget() *settings {
 // upload gives send the job of storing a file at u, unless what is there already is to stay.
 func (c call) upload(ctx context.Context, home, u *uri.URL, send func(upload.Job) (upload.Outcome, error)) (Result, error) {
 	at := func(u *uri.URL) *stream.Source { return c.caller(home).Source(u, stream.Use{}) }
-	choice, isTaken := c.settings.saving.IfExists, false
+	s := c.settings
+	choice := s.saving.IfExists
 	expected, err := c.expect(u)
-	err = cmp.Or(c.settings.checkUpload(u), err)
-	switch {
+	job := upload.Job{
+		Target: at(u), Expected: expected, DryRun: s.saving.DryRun, KeepsEqual: s.keepEqual,
+		IfAbsent: choice == Skip || choice == Rename || choice == Fail,
+	}
+	namer := upload.NewNamer(u, at)
+	switch err = cmp.Or(s.checkUpload(u), err); {
 	case err != nil:
 	case choice == Rename:
-		u, err = upload.FreeName(ctx, u, at)
-	case choice == Skip, choice == Fail:
-		isTaken, err = upload.IsTaken(ctx, at(u))
+		job.NextTarget = namer.Next
+		job.Target, err = namer.Next(ctx)
+	case job.IfAbsent:
+		job.Taken, err = upload.IsTaken(ctx, job.Target)
 	}
+	outcome := upload.Outcome{Size: -1}
 	switch {
+	case err != nil:
+	case job.Taken && !job.KeepsEqual:
+		err = fault.ErrTaken
+	default:
+		job.Progress, job.Relist = c.progress(namer.URL), (&tree.Relister{Remote: c.Site(home)}).For(namer.URL)
+		outcome, err = send(job)
+	}
+	switch isTaken := errors.Is(err, fault.ErrTaken); {
 	case isTaken && choice == Skip:
 		return Result{URL: u.Redacted(), Status: Skipped, Size: -1}, nil
 	case isTaken:
-		err = fault.New(fault.Mark(fault.ChooseIfExists, fs.ErrExist), "the file exists")
+		err = fault.Mark(fault.ChooseIfExists, fault.ErrTaken)
 	}
-	if err != nil {
-		return uploaded(u, upload.Outcome{Size: -1}, err)
-	}
-	outcome, err := send(upload.Job{
-		Target: at(u), Expected: expected, DryRun: c.settings.saving.DryRun, KeepsEqual: c.settings.keepEqual, Progress: c.progress(u),
-	})
-	return uploaded(u, outcome, err)
+	return uploaded(namer.URL, outcome, err)
 }
 
 // checkUpload returns why an upload to u cannot be done as the options ask.

@@ -148,5 +148,5 @@ func (p *publication) isOurs(name string, old fs.FileInfo) bool {
 	}
 	defer file.Close()
 	noted, known := provenance.Read(file)
-	return known && noted.Source == p.key && noted.Untouched(old)
+	return known && noted.Source == p.key && (noted.Untouched(old) || noted.IsTruncated(old))
 }

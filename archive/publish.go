@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 )
 
 // publication is the renames that move a stage into its target. All are worked
@@ -77,8 +79,8 @@ func (p *publication) commit() error {
 		if err := p.checkStillAsPlanned(m); err != nil {
 			return err
 		}
-		if err := p.root.Rename(p.path(m.from), filepath.FromSlash(m.to)); err != nil {
-			return fault.Local(err)
+		if err := p.rename(m); err != nil {
+			return err
 		}
 	}
 	for _, name := range p.otherModes {
@@ -93,6 +95,19 @@ func (p *publication) commit() error {
 		}
 	}
 	return nil
+}
+
+// rename replaces nothing but the file that the plan saw.
+func (p *publication) rename(m move) error {
+	from, to := p.path(m.from), filepath.FromSlash(m.to)
+	if m.replaces != nil {
+		return fault.Local(p.root.Rename(from, to))
+	}
+	err := disk.RenameNew(p.root, from, to)
+	if errors.Is(err, fs.ErrExist) {
+		return p.errEdited(m.to)
+	}
+	return fault.Local(err)
 }
 
 func (p *publication) checkStillAsPlanned(m move) error {

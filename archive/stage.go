@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
@@ -69,18 +70,13 @@ func newStage(ctx context.Context, u Unpacker, src *source, dir string) (*stage,
 // open takes the stage of this URL, and clears what a killed run left there.
 func (s *stage) open(ctx context.Context) (err error) {
 	stem := ".archive-" + s.key[:16]
-	for s.lock == nil && (err == nil || errors.Is(err, partfile.ErrRaced)) {
-		s.lock, err = partfile.Find(ctx, s.target, stem, lockPatience, func() {
-			s.src.logger.WarnContext(s.src.ctx, "waiting for another process that is unpacking this archive", "path", s.target.Path)
-		})
-		if s.lock == nil && err == nil {
-			s.lock, err = partfile.Create(s.target, stem, 0o666)
-		}
-	}
+	s.lock, err = partfile.Lock(ctx, s.target, stem, lockPatience, func() {
+		s.src.logger.WarnContext(s.src.ctx, "waiting for another process that is unpacking this archive", "path", s.target.Path)
+	})
 	if err != nil {
 		return err
 	}
-	s.name = stem + ".fetch-stage"
+	s.name = stem + tempname.StageSuffix
 	s.src.spool = s.lock
 	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
 		return fault.Local(err)

@@ -23,7 +23,7 @@ import (
 // and must give up promptly once a call's context ends.
 //
 // A handler may also implement [Stater], [Lister], [Uploader], [Remover],
-// [Renamer], [FolderMaker], [Dater], [Describer], [Pooler] and [io.Closer].
+// [Renamer], [FolderMaker], [Dater], [Flusher], [Describer], [Pooler] and [io.Closer].
 type Handler interface {
 	// Open starts reading req.URL. It must be safe to repeat. The context
 	// stays alive until the response's body is closed.
@@ -90,6 +90,12 @@ type Dater interface {
 	SetModTime(ctx context.Context, req *Request, modTime time.Time) error
 }
 
+// Flusher is a handler whose server may hold a stored file only in memory.
+type Flusher interface {
+	// Flush makes the file at req.URL outlast a power cut, if the server has a way to ask for that.
+	Flush(ctx context.Context, req *Request) error
+}
+
 // Describer is a handler whose store differs from a tree of files in plain text.
 type Describer interface {
 	// Traits gives the same answer every time, and does no I/O.
@@ -110,6 +116,10 @@ type Traits struct {
 	// ManyConnections says that the store is built for crowds, so that the client opens
 	// up to [Env.StoreConnections] to it.
 	ManyConnections bool
+
+	// ChecksUploads says that Upload itself checks how much the server has stored.
+	// Otherwise the client asks for the file's description afterwards.
+	ChecksUploads bool
 
 	// Encrypted says that nobody on the network can read or change what is carried.
 	// The client then refuses a redirect to plain text, as it does from https.

@@ -61,6 +61,11 @@ type Request struct {
 	// further request to tell a link from the folder that it leads to.
 	MarkLinks bool
 
+	// IfUnchanged, if not nil, is the file that an upload may replace or a removal remove,
+	// as Stat described it. If another is there, the handler fails with [ErrChanged]. It
+	// has the server check that where the protocol can, and otherwise looks as late as it can.
+	IfUnchanged *Info
+
 	// Retry serves handlers that retry by themselves. It charges err to the
 	// transfer's one budget, and says whether and when to try again.
 	// A client always sets it.
@@ -96,6 +101,10 @@ type UploadRequest struct {
 	// ModTime, if not zero, is the time that the file should have. A server that
 	// cannot keep it is no error.
 	ModTime time.Time
+
+	// IfAbsent says that no file may be replaced. If one is there, the handler fails
+	// with [io/fs.ErrExist]. It checks that as it does [Request.IfUnchanged].
+	IfAbsent bool
 
 	// Source is what a copy knows of its source, and otherwise zero. A field of
 	// the caller's in Header wins over it.

@@ -29,6 +29,9 @@ type Info struct {
 	// that of the upload itself. It is zero if there is none. A listing may leave it out.
 	KeptTime time.Time
 
+	// Zoneless marks a listed entry whose ModTime may be in the server's own time zone, though it is given as UTC.
+	Zoneless bool
+
 	// Mode marks a folder or a link, and holds permissions where known.
 	Mode fs.FileMode
 
@@ -52,6 +55,10 @@ type Info struct {
 
 	// Header holds the protocol's own fields, if it has any.
 	Header http.Header
+
+	// Metadata is an object's user metadata, by names in lower case and without the store's
+	// prefix. It is nil if the answer does not tell, as that to a listing need not.
+	Metadata map[string]string
 }
 
 // Response is an opened resource.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -28,6 +30,10 @@ type item struct {
 	trust  checksum.Trust
 	sum    checksum.Sum
 	listed *schemes.Info
+	// entry is what the response must agree with, if anything.
+	entry *stream.Listed
+	// replaces is as in [download.Job].
+	replaces fs.FileInfo
 	// fallbacks and size are as in [download.Job].
 	fallbacks []*uri.URL
 	size      int64
@@ -36,7 +42,7 @@ type item struct {
 
 	// dir is trusted, and name is confined to it.
 	dir, name string
-	// named says that the caller chose the target, and nameIsOpen that the response will.
+	// named says that the caller chose the target or the folder that it is listed into, and nameIsOpen that the response will.
 	named, nameIsOpen bool
 
 	// claimed is the key under which the ledger gave it its name, or found it to be a repeat.

@@ -21,6 +21,7 @@ type mirror struct {
 	selection *tree.Selection
 	site      tree.Site
 	walk      tree.Walk
+	relister  *tree.Relister
 	// job is as the caller gave it, and top is the local folder that is filled.
 	job, top *item
 	found    bool
@@ -48,7 +49,7 @@ func (b *batch) expandTree(job *item) {
 		b.fail(job, fault.Mark(fault.OtherFolder, fault.New(fault.ErrBlocked, "%s is inside the source", top.path())))
 		return
 	}
-	m := &mirror{batch: b, selection: selection, site: site, walk: walk, job: job, top: top}
+	m := &mirror{batch: b, selection: selection, site: site, walk: walk, relister: &tree.Relister{Remote: site}, job: job, top: top}
 	m.takeAll()
 	m.conclude()
 }
@@ -104,7 +105,8 @@ func (m *mirror) take(entry tree.Entry) {
 	b := m.batch
 	it := &item{
 		index: m.job.index, scope: m.job.scope, url: entry.URL, home: m.job.home, trust: m.site.WordOf(m.job.url), listed: &entry.Info,
-		dir: m.top.dir, name: filepath.Join(m.top.name, m.job.scope.Names.Path(entry.Path)), named: true,
+		entry: m.relister.Listed(entry),
+		dir:   m.top.dir, name: filepath.Join(m.top.name, m.job.scope.Names.Path(entry.Path)), named: true,
 	}
 	if entry.Err == nil && entry.Mode.IsDir() {
 		if m.keepsEmpty(entry) {

@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -43,6 +44,7 @@ func One(ctx context.Context, scope *Scope, u *uri.URL, path string) Outcome {
 type Saver struct {
 	ledger  *ledger
 	folders disk.Folders
+	numbers download.Numbers
 }
 
 // NewSaver returns a saver that holds no folder open yet.
@@ -58,15 +60,21 @@ func (s *Saver) Folder(dir string) (folder *disk.Folder, release func()) { retur
 type Listed struct {
 	URL, Home *uri.URL
 	Info      *schemes.Info
-	// RoughTime is as in [download.Job].
+	// Entry is what the response must agree with, if anything.
+	Entry *stream.Listed
+	// RoughTime and Replaces are as in [download.Job].
 	RoughTime time.Time
+	Replaces  fs.FileInfo
 	// Dir is trusted, and Name is confined to it.
 	Dir, Name string
 }
 
 // Save downloads a file whose name the caller has seen to.
 func (s *Saver) Save(ctx context.Context, scope *Scope, file Listed) Outcome {
-	it := &item{scope: scope, url: file.URL, home: file.Home, listed: file.Info, roughTime: file.RoughTime, dir: file.Dir, name: file.Name, named: true}
+	it := &item{
+		scope: scope, url: file.URL, home: file.Home, listed: file.Info, entry: file.Entry,
+		roughTime: file.RoughTime, replaces: file.Replaces, dir: file.Dir, name: file.Name, named: true,
+	}
 	it.trust = it.site().WordOf(file.Home)
 	return s.save(ctx, it)
 }
@@ -92,7 +100,8 @@ func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	outcome.Status, outcome.Bytes, outcome.Size = saved.Status, saved.Bytes, saved.Size
 	outcome.Version, outcome.ServedBy, outcome.Sum = saved.Version, saved.ServedBy, saved.Sum
 	outcome.Err = job.Source.Failure("download", err)
-	if err != nil {
+	wouldGainRights := saved.Occupied && asked.named && !job.Named // a name in a list allows replacing the file
+	if err != nil && !wouldGainRights {
 		outcome.Again = asked.again()
 	}
 	return outcome
@@ -111,7 +120,9 @@ func (it *item) expected() (checksum.Expected, error) {
 func (s *Saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected) download.Job {
 	job := download.Job{
 		Expected: expected, Size: it.size, Listed: it.listed, RoughTime: it.roughTime,
-		Folder: folder, Name: it.name, Named: it.named, CallerChose: it.trust.FromCaller && !it.nameIsOpen,
+		Folder: folder, Name: it.name, CallerChose: it.trust.FromCaller && !it.nameIsOpen,
+		Named: it.named && it.listed == nil, Mirrored: it.listed != nil && it.scope.Selection.Recursive,
+		Replaces: it.replaces, Numbers: &s.numbers,
 		Claim: func(path string) error { return s.ledger.claimLinked(it, path) },
 	}
 	if it.nameIsOpen {
@@ -123,7 +134,7 @@ func (s *Saver) jobFor(it *item, folder *disk.Folder, expected checksum.Expected
 			it.scope.Progress(Progress{Index: it.index, URL: url, Path: filepath.Join(it.dir, name), Done: done, Size: size})
 		}
 	}
-	use := stream.Use{Judge: expected}
+	use := stream.Use{Judge: expected, Listed: it.entry}
 	if !it.scope.AcceptHTML {
 		job.Guard = guardFor(it)
 		use.Screen = job.Guard.Check

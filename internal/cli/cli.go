@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -88,11 +89,28 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 		offerValues(root)
 		return root.ExecuteContext(ctx)
 	}
-	if a.habits, err = habit.Translate(args, a.flags.describe); err != nil {
+	if a.habits, err = a.translate(root, args); err != nil {
 		return usage("%s", a.build.reword(err.Error()))
 	}
 	root.SetArgs(a.habits.Args)
 	return root.ExecuteContext(ctx)
+}
+
+// writingCommands overwrite, delete or send. All others read URLs, as curl and wget do.
+var writingCommands = []string{"sync", "put", "lock", "cache", "prune", "mail"}
+
+// translate reads the flags of other programs, in the way that suits the command.
+func (a *app) translate(root *cobra.Command, args []string) (habit.Line, error) {
+	if len(args) == 0 || !slices.Contains(writingCommands, args[0]) {
+		line, err := habit.Translate(args, a.flags.describe)
+		if err != nil {
+			return line, err
+		}
+		if cmd, _, _ := root.Find(line.Args); cmd == nil || !slices.Contains(writingCommands, cmd.Name()) { // flags may come before its name
+			return line, nil
+		}
+	}
+	return habit.TranslateWriting(args, a.flags.describe)
 }
 
 func (a *app) root() *cobra.Command {

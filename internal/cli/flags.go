@@ -129,7 +129,7 @@ func (f *flags) defineURLAndMail() {
 func (f *flags) defineSync() {
 	set := f.group("Sync")
 	set.BoolVar(&f.delete, "delete", false, "remove from the target what the source lacks, if all else succeeds")
-	set.Var(count{&f.maxDelete, 0}, "max-delete", "remove nothing if more than `N` files would go")
+	set.Var(count{&f.maxDelete, 0}, "max-delete", "remove nothing if more than `N` files would go (default: if under a tenth would be left)")
 	set.BoolVar(&f.move, "move", false, "remove each source file once its copy is verified")
 	set.BoolVar(&f.check, "check", false, "change nothing, print what differs, and exit 10 if anything does")
 }

@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/uri"
 )
@@ -37,7 +39,7 @@ func readFile[T any](name string, parse func(io.Reader) (T, error)) (parsed T, e
 // readInput is readFile, with "-" for stdin.
 func readInput[T any](ctx context.Context, name string, parse func(io.Reader) (T, error)) (T, error) {
 	if name == "-" {
-		return parse(stdin(ctx))
+		return parse(stdin(ctx, 0))
 	}
 	return readFile(name, parse)
 }
@@ -56,7 +58,8 @@ func readBytes(r io.Reader) ([]byte, error) {
 func readText(r io.Reader) ([]byte, error) { return readBytes(textfile.Decode(r)) }
 
 // stdin returns a reader that gives up when ctx ends, as a terminal or a pipe would not.
-func stdin(ctx context.Context) io.Reader {
+// It gives their end only after endDelay.
+func stdin(ctx context.Context, endDelay time.Duration) io.Reader {
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
 		return os.Stdin
 	}
@@ -64,6 +67,9 @@ func stdin(ctx context.Context) io.Reader {
 	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
 	go func() {
 		_, err := io.Copy(writer, os.Stdin)
+		if err == nil {
+			err = pause.For(ctx, endDelay)
+		}
 		writer.CloseWithError(err)
 	}()
 	return reader

@@ -69,7 +69,7 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 		}
 		return l, err
 	case name == "-":
-		return spool("stdin", stdin(ctx))
+		return spool("stdin", stdin(ctx, 0))
 	}
 	file, err := os.Open(name)
 	if err != nil {

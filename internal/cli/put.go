@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -18,12 +20,16 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
+// signalDelay is how long the end of a pipe waits for a signal. Ctrl-C stops the program that
+// writes to it too, and its cut output would be stored if that end arrived first.
+const signalDelay = 100 * time.Millisecond
+
 func (a *app) putCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "put [flags] SOURCE... URL", Short: "Upload files, stdin or other URLs", Example: `  fetch put report.pdf sftp://ann@example.org/~/reports/
   fetch put --if-exists skip *.csv s3://bucket/incoming/
   tar c docs | fetch put - ftp://example.org/incoming/docs.tar
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
-	cmd.Annotations = map[string]string{"if-exists": "`MODE`: overwrite, update, skip, rename or fail (default overwrite)"}
+	cmd.Annotations = map[string]string{"if-exists": "`MODE`: overwrite, update, skip, rename or fail (default overwrite)", "dry-run": dryRunHelp}
 	return a.command(cmd, "log if-exists dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
 		if len(args) < 2 {
 			return usage("write %s put SOURCE URL, where SOURCE is a path, a URL or -", a.build.name())
@@ -33,7 +39,7 @@ func (a *app) putCommand() *cobra.Command {
 		if err := a.checkPut(sources); err != nil {
 			return err
 		}
-		return a.withSession(ctx, target, func(s *session, ctx context.Context) error { return s.put(ctx, sources) })
+		return a.withSession(ctx, target, func(s *session, ctx context.Context) error { return s.put(ctx, sources, target[0]) })
 	})
 }
 
@@ -50,14 +56,19 @@ func (a *app) checkPut(sources []string) error {
 	return nil
 }
 
-func (s *session) put(ctx context.Context, args []string) error {
+func (s *session) put(ctx context.Context, args []string, target string) error {
 	sources, err := s.locateSources(args)
 	to := s.targets[0]
 	if err = cmp.Or(err, to.err); err != nil {
 		return err
 	}
-	if s.flags.given("if-exists") != "" && s.flags.ifExists == fetch.Update {
+	// In "put *.csv", with the URL forgotten, the last file would be the target.
+	mayBeSource := s.isLocalPath(target) && s.base == nil && !os.IsPathSeparator(target[len(target)-1])
+	switch isChosen := s.flags.given("if-exists") != ""; {
+	case isChosen && s.flags.ifExists == fetch.Update:
 		s.options = append(s.options, fetch.WithKeepEqual())
+	case !isChosen && mayBeSource:
+		s.options = append(s.options, fetch.WithIfExists(fetch.Fail), fetch.WithKeepEqual())
 	}
 	if len(sources) > 1 {
 		return s.putAll(ctx, sources, to.URL)
@@ -66,7 +77,7 @@ func (s *session) put(ctx context.Context, args []string) error {
 	defer r.close()
 	var result fetch.Result
 	if len(sources) == 0 {
-		result, _ = s.client.Upload(ctx, to.String(), stdin(ctx), s.options...)
+		result, _ = s.client.Upload(ctx, to.String(), stdin(ctx, signalDelay), s.options...)
 	} else {
 		result, _ = s.client.Copy(ctx, sources[0].String(), to.String(), s.options...)
 	}

@@ -19,11 +19,14 @@ import (
 const syncFlags = "Sync log Network Access Display url-charset dry-run fsync sync " +
 	"shard depth include exclude newer-than older-than max-size accept-html"
 
+const dryRunHelp = "show what would be done, and write nothing (also -n)"
+
 func (a *app) syncCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "sync [flags] SOURCE TARGET", Short: "Make one folder hold what another holds", Example: `  fetch sync results s3://bucket/results
   fetch sync --delete --max-delete 100 ftp://example.org/pub/ mirror
   fetch sync --move --older-than 10m sftp://ann@example.org/~/outbox/ inbox
   fetch sync --check site sftp://ann@example.org/srv/www/`}
+	cmd.Annotations = map[string]string{"dry-run": dryRunHelp}
 	return a.command(cmd, syncFlags, func(ctx context.Context, args []string) error {
 		if len(args) != 2 {
 			return usage("write %s sync SOURCE TARGET, where each is a local folder or the URL of one", a.build.name())

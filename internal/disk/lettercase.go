@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/fetch/fetch/internal/base/tempname"
 )
 
 // FoldsCase reports whether names in dir that differ only in case are one file.
 // It tries that out in dir or, if there is none yet, in the nearest folder above.
 func FoldsCase(dir string) bool {
-	probe, err := os.CreateTemp(dir, ".fetch-case-")
+	probe, err := os.CreateTemp(dir, tempname.Hidden())
 	if err != nil {
 		above := filepath.Dir(dir)
 		return above != dir && FoldsCase(above)

@@ -27,6 +27,15 @@ func (t *Transfer) SetModTime(ctx context.Context, modTime time.Time) error {
 	return t.amend(ctx, func(ctx context.Context, req *schemes.Request) error { return dater.SetModTime(ctx, req, modTime) })
 }
 
+// Flush makes the resource outlast a power cut. A handler that cannot be asked to is taken to have done so.
+func (t *Transfer) Flush(ctx context.Context) error {
+	flusher, ok := t.dispatcher.Handlers[t.URL.Scheme()].(schemes.Flusher)
+	if !ok {
+		return nil
+	}
+	return t.amend(ctx, flusher.Flush)
+}
+
 func (t *Transfer) amend(ctx context.Context, apply func(context.Context, *schemes.Request) error) error {
 	ex, err := t.run(ctx, Ask{}, func(ctx context.Context, _ schemes.Handler, req *schemes.Request, _ *Exchange) error {
 		return apply(ctx, req)

@@ -12,7 +12,14 @@ import (
 )
 
 // Remove deletes the resource. A dry run stops before the server is asked.
-func (t *Transfer) Remove(ctx context.Context, dryRun bool) error {
+func (t *Transfer) Remove(ctx context.Context, dryRun bool) error { return t.remove(ctx, nil, dryRun) }
+
+// RemoveIfUnchanged deletes the file if it is still as Stat described it.
+func (t *Transfer) RemoveIfUnchanged(ctx context.Context, described schemes.Info) error {
+	return t.remove(ctx, &described, false)
+}
+
+func (t *Transfer) remove(ctx context.Context, ifUnchanged *schemes.Info, dryRun bool) error {
 	remover, err := ability[schemes.Remover](t, "removed")
 	switch {
 	case err != nil:
@@ -22,7 +29,7 @@ func (t *Transfer) Remove(ctx context.Context, dryRun bool) error {
 	case dryRun:
 		return nil
 	}
-	c := &change{done: "removed", apply: remover.Remove}
+	c := &change{done: "removed", apply: remover.Remove, ifUnchanged: ifUnchanged}
 	err = c.run(ctx, t)
 	if c.mayExplain(err) {
 		err = nil

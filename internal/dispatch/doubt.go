@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -18,6 +19,8 @@ type change struct {
 	// done is the verb for messages, such as "removed".
 	done  string
 	apply func(ctx context.Context, req *schemes.Request) error
+	// ifUnchanged is as in [schemes.Request].
+	ifUnchanged *schemes.Info
 
 	// doubtful says that an attempt which failed may have taken effect.
 	doubtful bool
@@ -42,10 +45,12 @@ func (c *change) run(ctx context.Context, t *Transfer) error {
 
 func (c *change) attempt(ctx context.Context, handler schemes.Handler, req *schemes.Request, _ *Exchange) error {
 	req.Retry = func(error) (time.Duration, bool) { return 0, false } // it would not look first
-	now, err := look(ctx, handler, req)
+	now, info, err := look(ctx, handler, req)
 	switch {
 	case err != nil:
 		return err
+	case now.found && version.CheckCondition(false, c.ifUnchanged, info) != nil:
+		return fault.ErrReplaced
 	case !c.doubtful:
 		c.before = now
 	case now.missing && c.before.found:
@@ -54,6 +59,7 @@ func (c *change) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return fault.New(schemes.ErrChanged, "another file has the name now, and is left alone")
 	}
 	req.Alive()
+	req.IfUnchanged = c.ifUnchanged
 	err = c.apply(ctx, req)
 	if _, redirected := errors.AsType[*schemes.RedirectError](err); redirected {
 		return fault.New(fault.ErrBlocked, "refused to follow a redirect: only the caller chooses what is %s", c.done)
@@ -64,19 +70,19 @@ func (c *change) attempt(ctx context.Context, handler schemes.Handler, req *sche
 }
 
 // look passes over a firm refusal, since a login may be allowed to change what it cannot describe.
-func look(ctx context.Context, handler schemes.Handler, req *schemes.Request) (sighting, error) {
+func look(ctx context.Context, handler schemes.Handler, req *schemes.Request) (sighting, schemes.Info, error) {
 	stater, ok := handler.(schemes.Stater)
 	if !ok {
-		return sighting{}, nil
+		return sighting{}, schemes.Info{}, nil
 	}
 	info, err := stater.Stat(ctx, req)
 	switch {
 	case err == nil:
-		return sighting{found: true, size: max(info.Size, -1), modTime: info.ModTime.UnixNano(), version: info.Version}, nil
+		return sighting{found: true, size: max(info.Size, -1), modTime: info.ModTime.UnixNano(), version: info.Version}, info, nil
 	case ctx.Err() != nil, fault.IsNetwork(err), fault.IsTLS(err), fault.IsTransient(err), errors.Is(err, schemes.ErrLogin):
-		return sighting{}, err
+		return sighting{}, info, err
 	}
-	return sighting{missing: errors.Is(err, fs.ErrNotExist)}, nil
+	return sighting{missing: errors.Is(err, fs.ErrNotExist)}, info, nil
 }
 
 // mayExplain reports that err is about a name which an earlier attempt may have vacated.

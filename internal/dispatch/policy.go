@@ -87,6 +87,9 @@ func (d *Dispatcher) encrypts(u *uri.URL) bool {
 	return d.Traits(u.Scheme()).Encrypted || slices.Contains(encryptedSchemes, u.Scheme())
 }
 
+// Traits returns those of the transfer's handler.
+func (t *Transfer) Traits() schemes.Traits { return t.dispatcher.Traits(t.URL.Scheme()) }
+
 // Traits returns those of a scheme's handler.
 func (d *Dispatcher) Traits(scheme string) schemes.Traits {
 	if describer, ok := d.Handlers[scheme].(schemes.Describer); ok {

@@ -101,26 +101,22 @@ func (t *Transfer) listUnusedPrefix(ctx context.Context, pager *Pager, listErr e
 
 // explainNoFolder returns missing, unless the name is a key.
 func (t *Transfer) explainNoFolder(ctx context.Context, missing error) error {
-	mode, err := t.describeKey(ctx, Ask{}, t.URL)
+	info, err := t.describeKey(ctx, Ask{}, t.URL)
 	switch {
 	case isAny(err, fs.ErrNotExist, fs.ErrPermission):
 		return missing
-	case err != nil || mode.IsDir():
+	case err != nil || info.Mode.IsDir():
 		return err
 	}
 	return schemes.ErrNotDir
 }
 
 // describeKey asks the handler about u, and takes its word.
-func (t *Transfer) describeKey(ctx context.Context, ask Ask, u *uri.URL) (fs.FileMode, error) {
+func (t *Transfer) describeKey(ctx context.Context, ask Ask, u *uri.URL) (schemes.Info, error) {
 	ask.at = u
-	key := t.dispatcher.Transfer(u, t.access)
-	info, err := key.stat(ctx, ask)
-	if errors.Is(err, errors.ErrUnsupported) {
-		info, err = key.statByOpening(ctx, ask)
-	}
+	info, err := t.dispatcher.Transfer(u, t.access).statOrOpen(ctx, ask)
 	if errors.Is(err, schemes.ErrIsDir) {
-		return fs.ModeDir, nil
+		return folderInfo(), nil
 	}
-	return info.Mode, err
+	return info, err
 }

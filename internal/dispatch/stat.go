@@ -12,15 +12,30 @@ import (
 
 // Stat describes the resource, opening it if the server will not say otherwise.
 func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
-	info, err := t.stat(ctx, Ask{})
-	if errors.Is(err, errors.ErrUnsupported) {
-		info, err = t.statByOpening(ctx, Ask{})
-	}
+	info, err := t.statOrOpen(ctx, Ask{})
 	if errors.Is(err, errIsPrefix) || t.isHTTP() && errors.Is(err, schemes.ErrIsDir) {
 		info, err = folderInfo(), nil
 		locate(&info, t.URL)
 	}
 	return info, err
+}
+
+// StatKey is Stat, but spares a store the listing that tells whether other keys start with a missing one.
+func (t *Transfer) StatKey(ctx context.Context) (schemes.Info, error) {
+	if !t.hasPrefixes() {
+		return t.Stat(ctx)
+	}
+	return t.describeKey(ctx, Ask{}, t.URL)
+}
+
+// StatUnopened is StatKey for a resource that must not be opened. It fails with [errors.ErrUnsupported] instead.
+func (t *Transfer) StatUnopened(ctx context.Context) (schemes.Info, error) {
+	return t.stat(ctx, Ask{at: t.URL})
+}
+
+// StatAtOnce is Stat for the middle of an upload, whose own connection it must not wait for.
+func (t *Transfer) StatAtOnce(ctx context.Context) (schemes.Info, error) {
+	return t.statOrOpen(ctx, Ask{Admission: hostlimit.Paced, at: t.URL})
 }
 
 // Probe describes the resource if the server will say so at the first asking.
@@ -47,6 +62,10 @@ func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (s
 	if t.access.Decode || thorough && t.ProbeMaySpend() {
 		return t.statByOpening(ctx, ask)
 	}
+	return t.statOrOpen(ctx, ask)
+}
+
+func (t *Transfer) statOrOpen(ctx context.Context, ask Ask) (schemes.Info, error) {
 	info, err := t.stat(ctx, ask)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return t.statByOpening(ctx, ask)

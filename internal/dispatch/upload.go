@@ -24,12 +24,17 @@ type Payload struct {
 	Source func() schemes.Info
 	// ModTime, if not nil, returns the time that the copy of that source should have.
 	ModTime func(source schemes.Info) time.Time
+	// IfAbsent and IfUnchanged are as in [schemes.UploadRequest].
+	IfAbsent    bool
+	IfUnchanged *schemes.Info
+	// Retargets says that the body is sent elsewhere if the name is taken, so no read of it may be left under way.
+	Retargets bool
 	// Rewind, if not nil, returns the body again from its start.
 	Rewind func() (io.Reader, error)
 	// Sent is told each attempt's running count. It may delay or stop the upload.
 	Sent func(total int64, n int) error
 	// Measure, if not nil, is given the whole body once a server has demanded its
-	// length. It returns the payload to send instead.
+	// length. It returns the Body, Size and Rewind to use instead.
 	Measure func(body io.Reader) (Payload, error)
 }
 
@@ -47,13 +52,17 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	}
 	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
 	stop, stopped := errors.AsType[*final](err)
+	if stopped {
+		err = stop.err
+	}
+	if payload.Retargets && errors.Is(err, fault.ErrTaken) {
+		return cmp.Or(u.source.await(ctx), err)
+	}
 	switch {
 	case err == nil:
 		ex.Close()
 	case stopped && stop.needsLength:
 		return u.sendMeasured(ctx, stop.err)
-	case stopped:
-		return stop.err
 	}
 	return err
 }
@@ -72,7 +81,9 @@ func (u *upload) sendMeasured(ctx context.Context, refusal error) error {
 	if err != nil {
 		return err
 	}
-	return u.transfer.Upload(ctx, measured)
+	payload := u.payload
+	payload.Body, payload.Size, payload.Rewind, payload.Measure = measured.Body, measured.Size, measured.Rewind, nil
+	return u.transfer.Upload(ctx, payload)
 }
 
 // upload is what one attempt leaves to the next.
@@ -97,8 +108,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	}
 	ex.Watch()
 	feed := newFeed(ctx, u, ex)
-	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size}
-	request.Retry = u.partRetries(ex)
+	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent}
+	request.IfUnchanged, request.Retry = u.payload.IfUnchanged, u.partRetries(ex)
 	if u.payload.Source != nil {
 		request.Source = u.payload.Source()
 	}
@@ -118,6 +129,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return &schemes.StatusError{Message: fmt.Sprintf("the server reported success after only %d bytes, so it has not stored the file", feed.sent)}
 	case errors.Is(err, fault.ErrNeedsLength) && u.payload.Measure != nil && (u.source.remembering || u.payload.Rewind != nil):
 		return &final{err: ex.Explain(err), needsLength: true}
+	case u.payload.IfAbsent && errors.Is(err, fs.ErrExist) && !errors.Is(err, fault.ErrLocal):
+		return &final{err: fault.Mark(fault.ErrTaken, err)}
 	case isAboutTheRequest(err) && u.source.remembering:
 		return err
 	case fault.IsNetwork(err) && u.isShort: // a refusal is lost when a server hangs up on unread bytes

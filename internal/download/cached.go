@@ -90,7 +90,7 @@ func (s *shelf) confirmed(ctx context.Context) []hit {
 		return nil
 	}
 	info, err := source.Probe(ctx)
-	if err != nil || !note.Version.Vouches(source.StampOf(info)) {
+	if err != nil || !source.MatchesListing(info) || !note.Version.Vouches(source.StampOf(info)) {
 		return nil
 	}
 	return []hit{{note, source}}

@@ -15,8 +15,7 @@ import (
 // commit gives the verified draft its name, unless the file there has the same bytes.
 func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, resumed bool) error {
 	d.outcome.Size, d.outcome.Version = size, stamp
-	modTime := firstKnown(stamp.ModTime, d.job.RoughTime)
-	if d.mayBeSame(modTime, size) {
+	if d.old != nil && d.old.likeness == doubtful {
 		if kept, err := d.keepIfSame(ctx, stamp, size); kept || err != nil {
 			return err
 		}
@@ -24,12 +23,13 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	if d.old.isProtected() {
 		return errDiffers
 	}
-	origin := provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: firstKnown(modTime, time.Now().UTC())}
+	modTime := firstKnown(firstKnown(stamp.ModTime, d.job.RoughTime), time.Now().UTC())
+	origin := provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: modTime}
 	old := d.old.fileInfo()
 	if d.settings.IfExists == Overwrite { // whatever is there by now
 		old, _ = d.target.lstat()
 	}
-	err := d.draft.Commit(origin, partfile.Finish{Old: old, Mode: d.settings.Mode, Sync: d.settings.Sync})
+	err := d.publish(origin, partfile.Finish{Old: old, Mode: d.settings.Mode, Sync: d.settings.Sync})
 	if errors.Is(err, partfile.ErrTargetChanged) {
 		d.target.written = true
 	}
@@ -43,19 +43,24 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	return nil
 }
 
+// publish gives the draft its name or, under [Rename], the next free one if that has just been taken.
+func (d *download) publish(origin provenance.Origin, finish partfile.Finish) error {
+	err := d.draft.Commit(origin, finish)
+	for races := 0; d.settings.IfExists == Rename && errors.Is(err, partfile.ErrTargetChanged) && races < maxRaces; races++ {
+		if err := d.target.takeFreeName(d.job.Numbers); err != nil {
+			return err
+		}
+		d.draft.Retarget(d.target.file)
+		err = d.draft.Commit(origin, finish)
+	}
+	return err
+}
+
 func firstKnown(t, otherwise time.Time) time.Time {
 	if t.IsZero() {
 		return otherwise
 	}
 	return t
-}
-
-// mayBeSame reports that the existing file is worth comparing with a draft of that time and size.
-func (d *download) mayBeSame(modTime time.Time, size int64) bool {
-	if d.old == nil {
-		return false
-	}
-	return d.old.likeness == doubtful || d.settings.KeepsEqual && modTime.IsZero() && size == d.old.info.Size()
 }
 
 // keepIfSame settles a doubt about the existing file, now that the source is at hand.
@@ -74,6 +79,8 @@ func (d *download) keepIfSame(ctx context.Context, stamp version.Stamp, size int
 		renewed := d.old.noted
 		renewed.Source, renewed.Version = d.source.key, stamp
 		provenance.Write(local, renewed)
+	} else if d.job.Listed != nil { // so that the next run need not compare it again
+		provenance.Write(local, provenance.Origin{Source: d.source.key, Version: stamp, Size: size, ModTime: d.old.info.ModTime()})
 	}
 	d.discardDraft()
 	d.outcome.Status = Unchanged

@@ -83,11 +83,13 @@ const (
 type permission struct {
 	// ours says that the file is an untouched download of the same source.
 	ours bool
-	// asked says that the caller named the file, or gave a checksum for it.
+	// asked says that the caller named the file, gave a checksum for it, or is updating a mirror.
 	asked bool
 	// writtenSince says that it was written after the call began, so the caller
 	// cannot have meant it.
 	writtenSince bool
+	// edited says that it was changed after fetch saved it, and newer that it is later than the source.
+	edited, newer bool
 }
 
 func (p permission) granted() bool { return p.ours || p.asked && !p.writtenSince }
@@ -106,8 +108,14 @@ func decideByContent(path string, l likeness, p permission, dryRun bool) (action
 
 // conflict is the error for a file that differs, and may not be replaced.
 func conflict(path string, p permission) error {
-	if p.writtenSince {
+	why := "exists and is not this URL's file"
+	switch {
+	case p.writtenSince:
 		return fault.New(fs.ErrExist, "%s was written to during the download, so it is left as it is", path)
+	case p.edited:
+		why = "exists and was edited after it was saved"
+	case p.newer:
+		why = "exists and is newer than its source"
 	}
-	return fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and is not this URL's file", path))
+	return fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s %s", path, why))
 }

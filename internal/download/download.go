@@ -56,8 +56,6 @@ type Settings struct {
 	Offset, End int64
 	// Decoded says that the bytes saved are not the bytes stored.
 	Decoded bool
-	// KeepsEqual leaves a file that proves to have the bytes of a source which has no time.
-	KeepsEqual bool
 	// Segments is how many connections to open at once. With 0, up to
 	// MaxSegments are added while they help.
 	Segments, MaxSegments int
@@ -99,6 +97,12 @@ type Job struct {
 	Name string
 	// Named says that the user chose the target, and so expects it to be replaced.
 	Named bool
+	// Mirrored says that the file is part of a mirror, which replaces an older file that is no edited download.
+	Mirrored bool
+	// Replaces, if not nil, is a file that the caller has found to differ. It is replaced if it is still untouched.
+	Replaces fs.FileInfo
+	// Numbers must be set under [Rename].
+	Numbers *Numbers
 	// CallerChose says that no server had a say in Name, so a link there may
 	// lead out of Folder.
 	CallerChose bool
@@ -125,6 +129,8 @@ type Outcome struct {
 	// ServedBy is as in the public result, and so is Sum.
 	ServedBy string
 	Sum      checksum.Sum
+	// Occupied says that a file has the name, and that the job had no right to replace it.
+	Occupied bool
 }
 
 // download is a job under way. Only the goroutine of Run uses it.
@@ -167,6 +173,7 @@ func runAt(ctx context.Context, job Job, places []*stream.Source, settings *Sett
 		err = d.leaveUnchanged(ctx)
 	}
 	d.outcome.Name = d.target.name
+	d.outcome.Occupied = d.old != nil && !d.permission().granted()
 	return d.outcome, err
 }
 
@@ -219,7 +226,7 @@ func (d *download) nameByServer(ctx context.Context) error {
 // try goes from the target as it is now to the finished file.
 func (d *download) try(ctx context.Context) error {
 	if d.settings.IfExists == Rename {
-		if err := d.target.takeFreeName(); err != nil {
+		if err := d.target.takeFreeName(d.job.Numbers); err != nil {
 			return err
 		}
 	}

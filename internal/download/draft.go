@@ -17,6 +17,7 @@ type draft interface {
 	Checkpoint(partfile.Record) error
 	Record() (partfile.Record, bool)
 	Path() string
+	Retarget(target string)
 	Commit(origin provenance.Origin, finish partfile.Finish) error
 	Discard()
 	Close()
@@ -61,7 +62,7 @@ func (d *download) prepareDraft(length int64, have []partfile.Range) error {
 		return nil
 	}
 	part, err := d.preparePart(length, have)
-	if err != nil || length < smallFile {
+	if err != nil || length < partfile.MinFlushed {
 		return err
 	}
 	// The kernel copies a local file better, and may even share its blocks.

@@ -9,12 +9,14 @@ import (
 	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // This file gathers the facts on which decide.go decides.
@@ -30,6 +32,10 @@ type existing struct {
 	downloaded bool
 	// hasOrigin says that it began as a download, whatever happened to it since.
 	hasOrigin bool
+	// truncated says that it is a download of this source which a power cut has left short.
+	truncated bool
+	// outdated says that a mirror may replace it, and newer that it may not, because of its time.
+	outdated, newer bool
 	// protected says that the source is fetched only to be compared with it.
 	protected bool
 }
@@ -66,6 +72,12 @@ func (d *download) judge(ctx context.Context) (action, error) {
 	if mode.Type() == fs.ModeSymlink && !t.throughLink && d.usesContent() {
 		return refuse, cmp.Or(t.followLink(d.job.CallerChose), partfile.ErrRaced)
 	}
+	if mode.IsRegular() && d.settings.IfExists != Rename {
+		d.readOrigin()
+	}
+	if d.old.truncated || partfile.IsUntouched(d.job.Replaces, d.old.info) {
+		return fetch, nil
+	}
 	next, err := decideByName(d.settings.IfExists, obstacle{
 		path: t.path(), mode: mode, throughLink: t.throughLink,
 		isSource:      disk.IsSameFile(d.job.Source.URL, t.path()),
@@ -99,7 +111,48 @@ func (d *download) usesContent() bool {
 }
 
 func (d *download) permission() permission {
-	return permission{ours: d.old.ours, asked: d.job.Named || d.job.Expected.MayReplace(), writtenSince: d.target.written && !d.old.downloaded}
+	old := d.old
+	return permission{
+		ours: old.ours, asked: d.job.Named || d.job.Expected.MayReplace() || old.outdated,
+		writtenSince: d.target.written && !old.downloaded, edited: old.isEdited(), newer: old.newer,
+	}
+}
+
+func (e *existing) isEdited() bool { return e.hasOrigin && !e.downloaded }
+
+// readOrigin notes what the existing file's origin attribute says. A file that cannot be opened has none.
+func (d *download) readOrigin() {
+	old := d.old
+	local, err := d.target.folder.Open(d.target.file)
+	if err != nil {
+		return
+	}
+	defer local.Close()
+	old.noted, old.hasOrigin = provenance.Read(local)
+	isOfSource := d.source.hasKey(old.noted.Source) || d.source.hasKin(old.noted.Source)
+	old.downloaded = old.hasOrigin && old.noted.Untouched(old.info)
+	old.ours = old.downloaded && isOfSource
+	old.truncated = old.hasOrigin && isOfSource && old.noted.IsTruncated(old.info)
+	if old.ours && d.job.Guard != nil && d.settings.IfExists != Overwrite && d.job.Expected.IsZero() {
+		d.job.Guard.WasData = old.info.Size() > 0 && !htmlpage.StartsWithTag(local)
+	}
+}
+
+// compareAges finds out whether a mirror may replace a file that it did not save itself.
+func (d *download) compareAges(ctx context.Context) (err error) {
+	source, local := *d.job.Listed, d.old.info.ModTime()
+	if source.Approximate || source.ModTime.IsZero() {
+		if source, err = d.describeSource(ctx); err != nil {
+			return err
+		}
+	}
+	isFromClock := local.Nanosecond() != 0 // a time that was copied from the server is in its zone too
+	if d.job.Listed.Zoneless && isFromClock {
+		local = local.Add(version.MaxZone)
+	}
+	d.old.outdated = !source.ModTime.IsZero() && !local.After(source.ModTime)
+	d.old.newer = !source.ModTime.IsZero() && d.old.info.ModTime().After(source.ModTime)
+	return nil
 }
 
 // verifySkipped holds a file that stays to its checksum all the same.
@@ -129,9 +182,11 @@ func (d *download) compare(ctx context.Context) error {
 		return err
 	}
 	defer local.Close()
-	d.old.noted, d.old.hasOrigin = provenance.Read(local)
-	d.old.downloaded = d.old.hasOrigin && d.old.noted.Untouched(d.old.info)
-	d.old.ours = d.old.downloaded && (d.source.hasKey(d.old.noted.Source) || d.source.hasKin(d.old.noted.Source))
+	if d.job.Mirrored && !d.old.ours && !d.old.isEdited() {
+		if err := d.compareAges(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case d.job.checkSize(d.old.info.Size()) != nil:
 		return nil
@@ -144,9 +199,6 @@ func (d *download) compare(ctx context.Context) error {
 		return nil
 	case d.old.hasOrigin && !d.old.ours && d.permission().granted():
 		return nil
-	}
-	if d.old.ours && d.job.Guard != nil {
-		d.job.Guard.WasData = d.old.info.Size() > 0 && !htmlpage.StartsWithTag(local)
 	}
 	d.old.likeness, err = d.likenessByVersion(ctx, local)
 	return err
@@ -174,8 +226,14 @@ func (d *download) likenessByVersion(ctx context.Context, local *os.File) (liken
 	if err != nil {
 		return different, err
 	}
+	// On a disk with no attributes, this is all that a power cut leaves of a new file.
+	isEmptied := !d.old.hasOrigin && d.old.info.Size() == 0 && provenance.SameTime(d.old.info.ModTime(), info.ModTime)
+	d.old.outdated = d.old.outdated || isEmptied
 	if l := d.likenessTo(info); l != same {
 		return l, nil
+	}
+	if !d.job.Source.MatchesListing(info) { // the answer may be a cache's
+		return doubtful, nil
 	}
 	return d.likenessByDigest(ctx, local, info)
 }
@@ -239,4 +297,17 @@ func (d *download) likenessTo(info schemes.Info) likeness {
 		return doubtful
 	}
 	return different
+}
+
+// OriginSays reports what the origin attribute of a local file says of it and that version of the source at u.
+// A file with no attribute is neither vouched for nor refuted.
+func OriginSays(local *os.File, u *uri.URL, now version.Stamp) (vouches, refutes bool) {
+	noted, hasOrigin := provenance.Read(local)
+	stat, err := local.Stat()
+	if err != nil || !hasOrigin {
+		return false, false
+	}
+	isOfSource := noted.Source == keyOf(version.Unsigned(u), &Settings{})
+	vouches = isOfSource && noted.Untouched(stat) && noted.Vouches(now)
+	return vouches, !vouches
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -131,6 +132,9 @@ func (s *source) open(ctx context.Context, earlier *partfile.Record) (first *str
 		have = nil
 	}
 	err = s.checkIsFile(first.Info)
+	if err == nil && earlier != nil && !s.stream.MatchesListing(first.Info) {
+		err = fault.New(schemes.ErrChanged, "the part from an earlier run is not of the version that is listed")
+	}
 	if err == nil && have != nil {
 		err = s.stream.CheckSize(first.Stamp.Size)
 	}

@@ -14,6 +14,8 @@ import (
 type target struct {
 	// name is as the job knows it, and wanted is that before a number was added.
 	name, wanted string
+	// hasNumber says that name came from [Numbers].
+	hasNumber bool
 
 	// file is where in folder the bytes go: at name, or where a link there leads.
 	folder      *disk.Folder
@@ -55,15 +57,19 @@ func (t *target) watch() (fs.FileInfo, error) {
 }
 
 // takeFreeName numbers the wanted name until no file has it.
-func (t *target) takeFreeName() error {
+func (t *target) takeFreeName(numbers *Numbers) error {
 	dir, base := filepath.Split(t.wanted)
-	t.name = t.wanted
-	for n := 1; ; n++ {
-		t.file = t.name
-		if taken, err := t.lstat(); taken == nil {
-			return err
+	for {
+		if t.hasNumber {
+			if taken, err := t.lstat(); taken == nil {
+				return err
+			}
 		}
-		t.name = dir + filename.Numbered(base, n)
+		t.name, t.hasNumber = t.wanted, true
+		if n := numbers.take(t.folder.Join(t.wanted)); n > 0 {
+			t.name = dir + filename.Numbered(base, n)
+		}
+		t.file = t.name
 	}
 }
 

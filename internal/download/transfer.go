@@ -15,7 +15,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// Below this size, reserving space and hashing in parallel cost more than they save.
+// Below this size, hashing in parallel costs more than it saves.
 const smallFile = 1 << 20
 
 // pieces says where the bytes of one transfer came from.

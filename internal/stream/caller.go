@@ -34,6 +34,8 @@ type Use struct {
 	Screen dispatch.Screen
 	// Paced says that the caller decides when the bytes are read.
 	Paced bool
+	// Listed, if not nil, is the entry with which the response must agree.
+	Listed *Listed
 }
 
 // Source returns the source at u. It does no I/O.
@@ -42,10 +44,13 @@ func (c Caller) Source(u *uri.URL, use Use) *Source {
 	access := c.Access
 	access.Voucher, access.Paced = use.Judge, use.Paced
 	access.Screen, access.ScreenAdvises = use.Screen, judged
+	if access.Decode { // the listing describes other bytes
+		use.Listed = nil
+	}
 	return &Source{
 		Transfer: c.Dispatcher.Transfer(u, &access),
 		MaxSize:  tighter(c.MaxSize, c.PolicyMaxSize),
-		Rate:     c.Rate, Judged: judged, Blocks: c.Blocks,
+		Rate:     c.Rate, Judged: judged, Blocks: c.Blocks, listed: use.Listed,
 	}
 }
 

@@ -33,6 +33,9 @@ var errRewritten = fault.New(schemes.ErrChanged, "the source changed while it wa
 // have mixed two versions. othersJoined says that other streams gave some of the
 // bytes. It fails only on evidence of a change: a look that fails says nothing.
 func (s *Stream) Confirm(ctx context.Context, othersJoined bool) error {
+	if err := s.checkListedLength(ctx); err != nil {
+		return err
+	}
 	describable := s.Stamp.Tag != "" || !s.Stamp.ModTime.IsZero()
 	if s.source.Judged || !describable || !othersJoined && !s.exposed() {
 		return nil

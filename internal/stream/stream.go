@@ -39,6 +39,8 @@ type Source struct {
 	Judged bool
 	Blocks *Blocks
 
+	// listed is nil unless the source must agree with a listing.
+	listed *Listed
 	// changing says that the source was caught changing.
 	changing atomic.Bool
 }
@@ -119,6 +121,9 @@ func (s *Stream) open() error {
 	if err == nil && s.span.Pin == nil {
 		ex, err = s.awaitCalm(ex)
 	}
+	if err == nil && s.span.Pin == nil {
+		ex, err = s.awaitListed(ex)
+	}
 	if err != nil {
 		return err
 	}
@@ -126,11 +131,12 @@ func (s *Stream) open() error {
 	s.steady, s.openedAt = ex.Steady, time.Now()
 	if s.span.Pin == nil {
 		s.Stamp = s.source.StampOf(ex.Info)
+		s.Stamp.Digest = s.source.digestOf(ex.Info)
 	} else if err := s.checkVersion(ex.Info); err != nil {
 		return err
 	}
 	// A range often comes with no digest, so that of the pin stays.
-	s.Stamp.Digest = cmp.Or(s.Stamp.Digest, version.Of(ex.Info).Digest)
+	s.Stamp.Digest = cmp.Or(s.Stamp.Digest, s.source.digestOf(ex.Info))
 	if size := s.Stamp.Size; size >= 0 {
 		if s.pos > 0 && s.pos >= size {
 			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, size)
@@ -175,7 +181,7 @@ func (s *Stream) Rewind() bool {
 		return false
 	}
 	s.pos, s.span.Offset, s.span.End = 0, 0, 0
-	s.Stamp.Digest = version.Of(s.Info).Digest // no byte of the pinned version remains
+	s.Stamp.Digest = s.source.digestOf(s.Info) // no byte of the pinned version remains
 	s.end = s.Stamp.Size
 	if s.end < 0 {
 		s.end = Unbounded

@@ -35,7 +35,7 @@ func (w *Walker) isDetour(ctx context.Context, seen atlas, f *folder) bool {
 		return false
 	}
 	return slices.ContainsFunc(originals, func(o *original) bool {
-		nothingMoreIsWanted := slices.Equal(o.reached, f.reached) && w.Filter.covers(o.path, f.Path)
+		nothingMoreIsWanted := slices.Equal(o.reached, f.reached) && w.Filter.allowsAsMuch(o.path, f.Path)
 		return nothingMoreIsWanted && (!hasFiles || w.circles(ctx, o, lap)) && w.isOneTree(ctx, seen, o, f)
 	})
 }

@@ -175,7 +175,7 @@ func (w *Walker) askAbout(ctx context.Context, e *schemes.Info) {
 		e.Mode, e.URL = fs.ModeDir, e.URL.Join("")
 	case info.ModTime.IsZero() || info.Mode.IsDir():
 	case w.Thorough && e.Mode.IsRegular() && info.URL.Path() == e.URL.Path(): // which spares the next asking
-		info.URL, info.Name = e.URL, e.Name
+		info.URL, info.Name, info.Zoneless = e.URL, e.Name, e.Zoneless
 		*e = info
 	case !w.Period.IsZero():
 		e.ModTime = info.ModTime

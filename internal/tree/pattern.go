@@ -104,61 +104,10 @@ func (p Pattern) entersAll(reached progress) bool {
 	})
 }
 
-// Filter chooses entries by name, in any case. A glob with a slash is matched
-// against the whole path below the start.
-type Filter struct {
-	// Include, if not empty, lists the only files wanted.
-	Include []string
-	// Exclude lists files and folders that are not wanted.
-	Exclude []string
-}
-
-// Validate checks the globs.
-func (f Filter) Validate() error { return validate(slices.Concat(f.Include, f.Exclude)) }
-
-// IsZero reports that the filter lets everything through.
-func (f Filter) IsZero() bool { return len(f.Include)+len(f.Exclude) == 0 }
-
-// covers reports that what the filter allows below the folder at other, it also
-// allows below the one at path.
-func (f Filter) covers(path, other []string) bool {
-	return !slices.ContainsFunc(f.Include, func(glob string) bool { return matchesOnlyBelow(glob, other, path) }) &&
-		!slices.ContainsFunc(f.Exclude, func(glob string) bool { return matchesOnlyBelow(glob, path, other) })
-}
-
-// matchesOnlyBelow reports that a filter's glob may match something below one folder, and not its namesake below another.
-func matchesOnlyBelow(glob string, one, another []string) bool {
-	glob = strings.ToLower(strings.TrimSuffix(glob, "/"))
-	if !isPath(glob) {
-		return false
-	}
-	pattern := Pattern(strings.Split(strings.TrimPrefix(glob, "/"), "/"))
-	if validate(pattern) != nil { // a slash within braces
-		return true
-	}
-	there := pattern.follow(another)
-	return slices.ContainsFunc(pattern.follow(one), func(i int) bool { return !slices.Contains(there, i) })
-}
-
 func (p Pattern) follow(path []string) progress {
 	reached := p.add(nil, 0)
 	for _, name := range path {
 		reached = p.step(reached, strings.ToLower(name))
 	}
 	return reached
-}
-
-func isPath(glob string) bool { return strings.Contains(glob, "/") }
-
-// Allows reports whether the file or folder at that path is wanted.
-func (f Filter) Allows(path []string, folder bool) bool {
-	matches := func(glob string) bool {
-		glob, folderOnly := strings.CutSuffix(strings.ToLower(glob), "/")
-		subject := path[len(path)-1]
-		if strings.Contains(glob, "/") {
-			glob, subject = strings.TrimPrefix(glob, "/"), strings.Join(path, "/")
-		}
-		return (folder || !folderOnly) && doublestar.MatchUnvalidated(glob, strings.ToLower(subject))
-	}
-	return !slices.ContainsFunc(f.Exclude, matches) && (folder || len(f.Include) == 0 || slices.ContainsFunc(f.Include, matches))
 }

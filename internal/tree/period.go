@@ -34,6 +34,12 @@ func (p Period) Holds(t time.Time) bool {
 	return t.After(p.After) && (p.Before.IsZero() || t.Before(p.Before))
 }
 
+// IsNear reports that t is within slack of a bound.
+func (p Period) IsNear(t time.Time, slack time.Duration) bool {
+	isNear := func(bound time.Time) bool { return !bound.IsZero() && t.Sub(bound).Abs() < slack }
+	return isNear(p.After) || isNear(p.Before)
+}
+
 // leavesOut lets folders through, since their times say nothing of what is below.
 func (p Period) leavesOut(info schemes.Info) (bool, error) {
 	switch {
@@ -47,11 +53,10 @@ func (p Period) leavesOut(info schemes.Info) (bool, error) {
 
 // isUnclearFor reports that the listing alone cannot place an entry. A link has a time of its own.
 func (p Period) isUnclearFor(info schemes.Info) bool {
-	isNear := func(bound time.Time) bool { return !bound.IsZero() && info.ModTime.Sub(bound).Abs() < RoughSlack }
 	if !info.Mode.IsRegular() {
 		return info.Mode.Type() == fs.ModeSymlink
 	}
-	return info.ModTime.IsZero() || info.Approximate && (isNear(p.After) || isNear(p.Before))
+	return info.ModTime.IsZero() || info.Approximate && p.IsNear(info.ModTime, RoughSlack)
 }
 
 // findTimes asks about each of f's entries whose age matters, and is in doubt.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -110,7 +109,7 @@ func (s Selection) CheckOne(u *uri.URL) error {
 		return fault.Invalid(batchOnly, "a pattern")
 	case s.Links && (name == "" || htmlpage.IsPageName(name)):
 		return fault.Invalid(batchOnly, "taking a page's links")
-	case !s.Filter.IsZero() && s.Filter.rulesOut(name):
+	case !s.Filter.IsZero() && s.Filter.rulesOut(path):
 		return fault.Invalid("the patterns to include and exclude leave out %s", name)
 	}
 	return nil
@@ -119,13 +118,4 @@ func (s Selection) CheckOne(u *uri.URL) error {
 func hasPattern(u *uri.URL) bool {
 	_, pattern, err := SplitGlob(u)
 	return pattern != nil || err != nil
-}
-
-// rulesOut reports that a file of that name is not wanted, wherever in a tree it is.
-func (f Filter) rulesOut(name string) bool {
-	byName := Filter{Include: f.Include, Exclude: slices.DeleteFunc(slices.Clone(f.Exclude), isPath)}
-	if slices.ContainsFunc(f.Include, isPath) {
-		byName.Include = nil
-	}
-	return !byName.Allows([]string{name}, false)
 }

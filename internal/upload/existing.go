@@ -32,20 +32,61 @@ func IsTaken(ctx context.Context, target *stream.Source) (bool, error) {
 	return !info.Mode.IsDir(), nil
 }
 
-// FreeName returns u, or else the first numbered name beside it that no file has.
-func FreeName(ctx context.Context, u *uri.URL, at func(*uri.URL) *stream.Source) (*uri.URL, error) {
-	candidate := u
-	for number := 1; number <= maxNumber; number++ {
-		taken, err := IsTaken(ctx, at(candidate))
-		if !taken {
-			return candidate, err
+// Namer finds free names for one upload: its own, and then numbered ones beside it.
+type Namer struct {
+	// URL is the name that was given last.
+	URL *uri.URL
+
+	wanted *uri.URL
+	at     func(*uri.URL) *stream.Source
+	// next is the lowest number that may be free, where 0 stands for the wanted name itself.
+	next int
+}
+
+// NewNamer returns a namer for u, which reaches each name through at.
+func NewNamer(u *uri.URL, at func(*uri.URL) *stream.Source) *Namer {
+	return &Namer{URL: u, wanted: u, at: at}
+}
+
+// Next returns a name that no file has, and that it has not given before. After the first few numbers it
+// doubles its steps and then bisects, so that many files of one name do not each ask about all the others.
+func (n *Namer) Next(ctx context.Context) (*stream.Source, error) {
+	const askedInTurn = 8
+	free := maxNumber // none is known yet
+	for n.next < free {
+		number := n.next
+		switch {
+		case free < maxNumber:
+			number = (n.next + free) / 2
+		case n.next > askedInTurn:
+			number = min(2*n.next, maxNumber-1)
 		}
-		candidate, err = sibling(u, filename.Numbered(dispatch.BaseName(u), number))
+		u, err := n.numbered(number)
 		if err != nil {
-			return u, err
+			return nil, err
+		}
+		taken, err := IsTaken(ctx, n.at(u))
+		switch {
+		case err != nil:
+			return nil, err
+		case taken:
+			n.next = number + 1
+		default:
+			free, n.URL = number, u
 		}
 	}
-	return u, fault.New(fs.ErrExist, "%d numbered names are taken too", maxNumber-1)
+	if free == maxNumber {
+		return nil, fault.New(fs.ErrExist, "%d numbered names are taken too", maxNumber-1)
+	}
+	n.next = free + 1
+	return n.at(n.URL), nil
+}
+
+func (n *Namer) numbered(number int) (*uri.URL, error) {
+	if number == 0 {
+		return n.wanted, nil
+	}
+	return sibling(n.wanted, filename.Numbered(dispatch.BaseName(n.wanted), number))
 }
 
 func sibling(u *uri.URL, name string) (*uri.URL, error) {

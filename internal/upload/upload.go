@@ -7,6 +7,7 @@ package upload
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"strings"
@@ -30,6 +31,17 @@ type Job struct {
 	DryRun   bool
 	// KeepsEqual leaves a target that has the same bytes as it is.
 	KeepsEqual bool
+	// Taken says that the target exists and may not be replaced, so the job fails unless it has the same bytes.
+	Taken bool
+	// IfAbsent and IfUnchanged are as in [schemes.UploadRequest].
+	IfAbsent    bool
+	IfUnchanged *schemes.Info
+	// NextTarget, if not nil, gives another name once the target proves to be taken.
+	NextTarget func(context.Context) (*stream.Source, error)
+	// MustStay says that the target is no drop box: it must have the file afterwards, and describe it.
+	MustStay bool
+	// Relist may be nil.
+	Relist Relist
 	// Altered says that a resource is read in part, or may be decoded.
 	Altered bool
 	// Rate is nil if there is no limit, or reading the source obeys it already.
@@ -46,6 +58,8 @@ type Outcome struct {
 	Bytes, Size int64
 	// WasEqual says that the target had those bytes already.
 	WasEqual bool
+	// Stored is the server's description of the new file, or nil.
+	Stored *schemes.Info
 }
 
 // FromReader sends what r holds.
@@ -67,7 +81,11 @@ func (j Job) FromResource(ctx context.Context, open func() (*resource.Reader, er
 	}
 	defer func() { r.Close() }()
 	payload := dispatch.Payload{Body: j.Expected.Reader(r, r.Length, noObjection), Size: r.Length}
-	payload.Source = func() schemes.Info { return j.describe(r) }
+	source, err := j.describe(ctx, r)
+	if err != nil {
+		return Outcome{Size: -1}, err
+	}
+	payload.Source = func() schemes.Info { return source }
 	payload.ModTime = j.ModTime
 	if r.Info.Mode.IsRegular() {
 		payload.Rewind = func() (io.Reader, error) {
@@ -77,7 +95,8 @@ func (j Job) FromResource(ctx context.Context, open func() (*resource.Reader, er
 				return nil, err
 			}
 			r = again
-			return j.Expected.Reader(r, payload.Size, noObjection), nil
+			source, err = j.describe(ctx, r)
+			return j.Expected.Reader(r, payload.Size, noObjection), err
 		}
 	}
 	return j.send(ctx, payload)
@@ -96,19 +115,52 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 	defer spool.discard()
 	payload.Measure = func(body io.Reader) (dispatch.Payload, error) {
 		measured, err := spool.fill(body)
-		measured.Sent, measured.Source, measured.ModTime = payload.Sent, payload.Source, payload.ModTime
-		payload.Size = measured.Size
+		payload.Size, payload.Rewind = measured.Size, measured.Rewind
 		return measured, err
 	}
 	err := j.Target.CheckSize(payload.Size)
 	if err == nil && j.KeepsEqual {
 		outcome.WasEqual, err = j.isStored(ctx, &payload)
 	}
-	if err == nil && !j.DryRun && !outcome.WasEqual {
-		err = j.Target.Upload(ctx, payload)
+	switch {
+	case err != nil, outcome.WasEqual:
+	case j.Taken:
+		err = fault.ErrTaken
+	case !j.DryRun:
+		err = j.store(ctx, &payload)
 		outcome.Size = outcome.Bytes
+		if err == nil {
+			outcome.Stored, err = j.verify(ctx, payload, outcome.Size)
+		}
 	}
 	return outcome, j.Target.Failure("upload", err)
+}
+
+// store uploads the payload, and goes on to the next target for as long as one proves to be taken.
+func (j *Job) store(ctx context.Context, payload *dispatch.Payload) error {
+	payload.IfAbsent, payload.IfUnchanged, payload.Retargets = j.IfAbsent, j.IfUnchanged, j.NextTarget != nil
+	pipe := &replayer{source: payload.Body}
+	if payload.Retargets && payload.Rewind == nil {
+		payload.Body = pipe
+	}
+	for {
+		refusal := j.Target.Upload(ctx, *payload)
+		if !payload.Retargets || !errors.Is(refusal, fault.ErrTaken) {
+			return refusal
+		}
+		var err error
+		if payload.Body = pipe.replay(); payload.Rewind != nil {
+			payload.Body, err = payload.Rewind()
+		}
+		if err != nil || payload.Body == nil {
+			return cmp.Or(err, refusal)
+		}
+		next, err := j.NextTarget(ctx)
+		if err != nil {
+			return err
+		}
+		j.Target, j.Relist = next, nil
+	}
 }
 
 // measure returns -1 and nil unless r can seek. A pipe has the method, but cannot.

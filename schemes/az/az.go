@@ -14,6 +14,7 @@ import (
 
 	"github.com/fetch/fetch/internal/format/bucketlist"
 	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -56,11 +57,15 @@ func isFolder(info schemes.Info) bool {
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	resp, err := h.Get(ctx, req, h.compose(req, call{header: store.IfMatch(req), follows: true}))
-	if err == nil && isFolder(resp.Info) {
+	if err != nil {
+		return nil, err
+	}
+	if isFolder(resp.Info) {
 		resp.Body.Close()
 		return nil, schemes.ErrIsDir
 	}
-	return resp, err
+	metadata.Read(&resp.Info)
+	return resp, nil
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
@@ -86,7 +91,7 @@ func (h *handler) describeFolder(ctx context.Context, req schemes.Request, key s
 
 func (h *handler) describe(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	info, err := h.Head(ctx, req, h.compose(req, call{method: http.MethodHead, follows: true}))
-	info.KeptTime = store.KeptTime(info.Header.Get(timeField))
+	metadata.Read(&info)
 	if isFolder(info) {
 		info = store.Describe(bucketlist.Item{IsFolder: true})
 	}
@@ -107,6 +112,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
-	_, err := h.send(ctx, req, call{method: http.MethodDelete})
-	return err
+	condition := web.ConditionOf(req)
+	_, err := h.send(ctx, req, call{method: http.MethodDelete, header: condition.Header()})
+	return condition.Explain(err)
 }

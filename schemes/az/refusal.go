@@ -32,7 +32,7 @@ func (c call) refusal(resp *http.Response, body []byte, standard error, login st
 	case reason.Code == "ResourceNotFound" && login.Source == "":
 		meaning.Advice = "Azure says so too of a private container, to those who send no credentials"
 	}
-	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: c.header.Get("If-Match") != ""}.Err()
+	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: c.follows && c.header.Get("If-Match") != ""}.Err()
 }
 
 // explainLogin words Azure's detail anew, since that may quote what was signed.

@@ -12,29 +12,49 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-const (
-	maxBlocks = 50_000
-	timeField = "X-Ms-Meta-Mtime"
-)
+const maxBlocks = 50_000
+
+var metadata = store.MetadataFormat{Prefix: "X-Ms-Meta-", FormatTime: store.RFC3339, Allows: fitsMetadata}
+
+// fitsMetadata knows that Azure takes only the names that C# allows as identifiers, and only ASCII in values.
+func fitsMetadata(name, value string) bool {
+	const letters, digits = "abcdefghijklmnopqrstuvwxyz_", "0123456789"
+	isIdentifier := name != "" && strings.Trim(name, letters+digits) == "" && !strings.ContainsAny(name[:1], digits)
+	return isIdentifier && !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+}
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	req = store.KeepingTime(req, timeField, store.RFC3339)
-	u := &upload{handler: h, properties: http.Header{}, sum: md5.New(), id: rand.Text()}
+	if err := checkNewName(store.KeyOf(req.URL)); err != nil {
+		return err
+	}
+	req = h.WithMetadata(ctx, req, metadata)
+	condition := web.UploadConditionOf(req)
+	u := &upload{handler: h, properties: condition.Header(), sum: md5.New(), id: rand.Text()}
 	for name, values := range store.Properties(req) {
 		u.properties["X-Ms-Blob-"+name] = values
 	}
-	return h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxBlocks, Sum: u.sum})
+	return condition.Explain(h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxBlocks, Sum: u.sum}))
+}
+
+// checkNewName refuses a name that Azure would change into another blob's.
+func checkNewName(key string) error {
+	if strings.Contains(key+"/", "./") {
+		return fault.Invalid("no part of a blob's name may end in a dot; Azure would drop the dot, and could replace another blob")
+	}
+	return nil
 }
 
 // upload is a [store.Target].
 type upload struct {
-	handler    *handler
+	handler *handler
+	// properties are the fields, and the condition, for the request that puts the blob in place.
 	properties http.Header
 	// sum is stored with the blob, for readers to check. Azure makes none of blocks.
 	sum hash.Hash

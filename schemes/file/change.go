@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +10,9 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -32,7 +34,25 @@ func (handler) Remove(_ context.Context, req *schemes.Request) error {
 	case bare != path && !entry.IsDir():
 		return schemes.ErrNotDir
 	}
+	if err := checkUnchanged(bare, req); err != nil {
+		return err
+	}
 	return os.Remove(bare)
+}
+
+// checkUnchanged applies [schemes.Request.IfUnchanged]. A file that a process still has open for writing is about to change.
+func checkUnchanged(path string, req *schemes.Request) error {
+	if req.IfUnchanged == nil {
+		return nil
+	}
+	if disk.HasWriter(path) {
+		return fault.New(schemes.ErrChanged, "a program has the file open for writing, so it is left alone")
+	}
+	stat, err := os.Stat(path)
+	if err != nil {
+		return nil // there is nothing to lose
+	}
+	return version.CheckCondition(false, req.IfUnchanged, describe(stat))
 }
 
 // Rename never copies, so that the new name appears in one step or not at all.
@@ -74,7 +94,7 @@ func leadsTo(link string, file fs.FileInfo) bool {
 // leaves undone. The two paths may instead be spellings of one name.
 func dropSecondName(from, to string) error {
 	folder, _ := filepath.Split(from)
-	aside := folder + ".fetch-" + rand.Text()
+	aside := folder + tempname.Hidden()
 	err := os.Rename(from, aside)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

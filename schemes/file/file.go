@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -22,6 +23,8 @@ type Config struct{}
 func (Config) New(*schemes.Env) (schemes.Handler, error) { return handler{}, nil }
 
 type handler struct{}
+
+func (handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
 
 func (handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	path, err := Path(req.URL)
@@ -131,7 +134,7 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 func describe(stat fs.FileInfo) schemes.Info {
 	info := schemes.Info{Name: stat.Name(), Size: -1, Mode: stat.Mode(), ModTime: stat.ModTime()}
 	if stat.Mode().IsRegular() {
-		info.Size, info.Ranges = stat.Size(), true
+		info.Size, info.Ranges, info.Version = stat.Size(), true, disk.Version(stat)
 		info.MediaType = mime.TypeByExtension(filepath.Ext(stat.Name()))
 	}
 	return info

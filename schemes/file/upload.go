@@ -3,13 +3,16 @@ package file
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/schemes"
 )
@@ -24,11 +27,14 @@ func (handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	if err != nil {
 		return err
 	}
+	if req.IfAbsent && old != nil {
+		return fault.ErrTaken
+	}
 	folder, _ := filepath.Split(path)
 	if err := makeFolder(folder); err != nil {
 		return err
 	}
-	temp, err := os.OpenFile(folder+".fetch-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, inherit.CreationMode(old))
+	temp, err := os.OpenFile(folder+tempname.Hidden(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, inherit.CreationMode(old))
 	if err != nil {
 		return fault.Local(err)
 	}
@@ -39,10 +45,28 @@ func (handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	err = cmp.Or(err, temp.Sync(), temp.Close(), ctx.Err())
 	if err == nil {
 		_ = os.Chtimes(temp.Name(), time.Time{}, req.ModTime) // which leaves a zero time alone
-		err = os.Rename(temp.Name(), path)
+		err = putInPlace(temp.Name(), path, req)
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())
 	}
+	if errors.Is(err, fault.ErrTaken) || errors.Is(err, schemes.ErrChanged) {
+		return err
+	}
 	return fault.Local(err)
+}
+
+// putInPlace renames the temporary file, if the request's condition holds.
+func putInPlace(temp, path string, req *schemes.UploadRequest) error {
+	if !req.IfAbsent {
+		if err := checkUnchanged(path, &req.Request); err != nil {
+			return err
+		}
+		return os.Rename(temp, path)
+	}
+	err := disk.RenamePathNew(temp, path)
+	if errors.Is(err, fs.ErrExist) {
+		return fault.ErrTaken
+	}
+	return err
 }

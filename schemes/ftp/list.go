@@ -54,12 +54,15 @@ func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
 			return nil, err
 		}
 	}
+	// MLSD's times are in UTC. Those of LIST and MDTM are in the server's zone if it is set up so, as Debian's vsftpd is.
+	isZoneless := slices.ContainsFunc(entries, func(e ftplist.Entry) bool { return !e.Mode.IsDir() && !e.ExactTime })
 	if err := s.fetchTimes(entries); err != nil {
 		return nil, err
 	}
 	listing.Entries = make([]schemes.Info, len(entries))
 	for i, e := range entries {
 		info := schemes.Info{URL: t.url.Join(e.Name), Name: e.Name, Size: e.Size, ModTime: e.ModTime, Mode: e.Mode, Approximate: !e.ExactTime || e.RoughSize}
+		info.Zoneless = isZoneless
 		if e.Mode.IsDir() {
 			info.URL = info.URL.Join("")
 		}

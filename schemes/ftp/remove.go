@@ -28,6 +28,9 @@ func (c change) remove(ctx context.Context, t target) error {
 		err = c.removeFolder(ctx, t.path)
 	default:
 		err = c.at(ctx, t.path, func(s *session, name string) error {
+			if err := s.checkCondition(name, false, c.req.IfUnchanged); err != nil {
+				return err
+			}
 			return s.commit(func() error { return s.conn.Delete(name) })
 		})
 	}

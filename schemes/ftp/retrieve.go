@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/schemes"
 )
@@ -21,6 +22,18 @@ type description struct {
 func (s *session) describe(t target, next ...string) (description, error) {
 	s.control.sendAhead(append(describing(t), next...)...)
 	return s.readDescription(t)
+}
+
+// checkCondition looks at a name just before it is replaced or removed, since FTP has no conditional commands.
+func (s *session) checkCondition(name string, ifAbsent bool, ifUnchanged *schemes.Info) error {
+	if !ifAbsent && ifUnchanged == nil {
+		return nil
+	}
+	now, err := s.describe(target{path: name})
+	if err != nil || now.Size < 0 {
+		return err
+	}
+	return version.CheckCondition(ifAbsent, ifUnchanged, now.Info)
 }
 
 func describing(t target) []string { return []string{"SIZE " + t.path, "MDTM " + t.path} }

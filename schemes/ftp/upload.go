@@ -2,7 +2,6 @@ package ftp
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -48,6 +48,9 @@ func (u *upload) run(ctx context.Context) (err error) {
 	if u.place, err = u.findPlace(ctx, u.path); err != nil {
 		return err
 	}
+	if u.req.IfAbsent && u.hasOldFile() {
+		return fault.ErrTaken
+	}
 	if u.place.noRename || u.account.quirks.noRename.has(u.folder()) && !u.hasOldFile() {
 		return u.inPlace(ctx, nil)
 	}
@@ -59,7 +62,7 @@ func (u *upload) run(ctx context.Context) (err error) {
 	return u.inPlace(ctx, err)
 }
 
-func temporaryName(ending string) string { return "fetch-" + rand.Text()[:12] + ending }
+func temporaryName(ending string) string { return tempname.New() + ending }
 
 func (u *upload) folder() string { return sibling(u.place.path, "") }
 
@@ -82,6 +85,9 @@ func (u *upload) byRenaming(ctx context.Context, temporary string) error {
 			return err
 		}
 		s.dateUpload(sibling(name, temporary), u.req.ModTime)
+		if err := s.checkCondition(name, u.req.IfAbsent, u.req.IfUnchanged); err != nil {
+			return err
+		}
 		return u.replace(s, sibling(name, temporary), name)
 	})
 	if sent && isFirmRefusal(err) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -100,9 +101,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 		return schemes.Info{}, err
 	}
 	described, err := readResource(reply.Body)
-	info := store.Describe(described.item())
-	info.KeptTime = store.KeptTime(described.Metadata.Mtime)
-	return info, err
+	return described.info(), err
 }
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
@@ -124,8 +123,13 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	u, err := h.objectURL(req.URL)
-	if err == nil {
-		_, err = h.send(ctx, req, call{method: http.MethodDelete, url: u})
+	if err != nil {
+		return err
 	}
-	return err
+	condition := web.ConditionOf(req)
+	if params := paramsOf(condition); params != nil {
+		u = u.WithParams(params...)
+	}
+	_, err = h.send(ctx, req, call{method: http.MethodDelete, url: u})
+	return condition.Explain(err)
 }

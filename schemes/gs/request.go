@@ -18,6 +18,17 @@ import (
 
 const pinName = "ifGenerationMatch"
 
+// paramsOf returns the query by which the store checks a condition. Generation 0 stands for no object.
+func paramsOf(condition web.Condition) []uri.Param {
+	switch {
+	case condition.Absent:
+		return []uri.Param{{Name: pinName, Value: "0"}}
+	case condition.Version != "":
+		return []uri.Param{{Name: pinName, Value: condition.Version}}
+	}
+	return nil
+}
+
 // call is one request of the API.
 type call struct {
 	method string
@@ -79,7 +90,8 @@ func (h *handler) compose(ctx context.Context, req *schemes.Request, c call) sto
 }
 
 func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
-	r := store.Refusal{Standard: standard, Reason: readReason(resp, body), Login: login, Pinned: resp.Request.URL.Query().Has(pinName)}
+	isPinned := resp.Request.Method == http.MethodGet && resp.Request.URL.Query().Has(pinName)
+	r := store.Refusal{Standard: standard, Reason: readReason(resp, body), Login: login, Pinned: isPinned}
 	if resp.StatusCode == http.StatusUnauthorized && login.Source != "" {
 		r.Meaning.Kind = schemes.ErrLogin
 	}

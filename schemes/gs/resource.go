@@ -2,10 +2,13 @@ package gs
 
 import (
 	"encoding/json"
+	"net/http"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -18,7 +21,28 @@ type resource struct {
 	Name, ContentType, CRC32C string
 	Size, Generation          json.Number
 	Updated                   time.Time
-	Metadata                  struct{ Mtime string }
+	Metadata                  map[string]string
+
+	ContentEncoding, ContentLanguage, ContentDisposition, CacheControl string
+}
+
+// info includes what the object is served with, which a reply with its bytes does not tell truly.
+func (r resource) info() schemes.Info {
+	info := store.Describe(r.item())
+	info.Header, info.Metadata = http.Header{}, map[string]string{}
+	for name, value := range map[string]string{
+		"Content-Encoding": r.ContentEncoding, "Content-Language": r.ContentLanguage,
+		"Content-Disposition": r.ContentDisposition, "Cache-Control": r.CacheControl,
+	} {
+		if value != "" {
+			info.Header.Set(name, value)
+		}
+	}
+	for name, value := range r.Metadata {
+		info.Metadata[strings.ToLower(name)] = value
+	}
+	info.KeptTime = store.KeptTime(info.Metadata[store.TimeKey])
+	return info
 }
 
 func readResource(text []byte) (r resource, err error) {

@@ -31,19 +31,25 @@ const (
 	abortPatience   = 10 * time.Second
 )
 
+// metadata allows any name and value, since they travel in JSON.
+var metadata = store.MetadataFormat{Prefix: metadataPrefix, FormatTime: store.RFC3339, Allows: func(string, string) bool { return true }}
+
 // Upload is resumable, so that the object appears only with the last chunk, and only if it matches its sum.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	objects, key, err := h.objectsURL(req.URL, "upload")
 	if err = cmp.Or(err, checkKey(key), checkFields(req.Header)); err != nil {
 		return err
 	}
-	req = store.KeepingTime(req, metadataPrefix+"Mtime", store.RFC3339)
-	u := &upload{handler: h, objects: objects, key: key, properties: store.Properties(req), sum: crc32.New(crc32.MakeTable(crc32.Castagnoli))}
+	req = h.WithMetadata(ctx, req, metadata)
+	u := &upload{
+		handler: h, objects: objects, key: key, properties: store.Properties(req), condition: web.UploadConditionOf(req),
+		sum: crc32.New(crc32.MakeTable(crc32.Castagnoli)),
+	}
 	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
 	if err != nil && u.isWhole && u.session != nil {
 		u.abortWhole(ctx, &req.Request)
 	}
-	return err
+	return u.condition.Explain(err)
 }
 
 // checkFields refuses those of Google's XML API, of which its JSON API would take no notice.
@@ -62,6 +68,7 @@ type upload struct {
 	objects    *uri.URL
 	key        string
 	properties http.Header
+	condition  web.Condition
 	sum        hash.Hash32
 	// session is as good as a credential.
 	session *uri.URL
@@ -113,7 +120,7 @@ func (u *upload) Begin(ctx context.Context, req *schemes.Request) error {
 	}
 	reply, err := u.handler.send(ctx, store.Without(req, isMetadata), call{
 		method: http.MethodPost, header: http.Header{"Content-Type": {"application/json"}}, body: body,
-		url: u.objects.WithParams(uri.Param{Name: "uploadType", Value: "resumable"}, uri.Param{Name: "name", Value: u.key}),
+		url: u.objects.WithParams(append(paramsOf(u.condition), uri.Param{Name: "uploadType", Value: "resumable"}, uri.Param{Name: "name", Value: u.key})...),
 	})
 	if err != nil {
 		return err

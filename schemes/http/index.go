@@ -79,9 +79,19 @@ func readIndex(req *schemes.Request, header http.Header, start []byte, body io.R
 		return indexpage.Read(req.URL, decoded, body, req.Alive)
 	case isData && hasSlash(req.URL): // without the slash, it is a file that holds an index
 		listing, err := nginxlist.Read(req.URL, start, body, req.Alive)
+		if err == nil {
+			noteNextPage(listing, header)
+		}
 		if !errors.Is(err, nginxlist.ErrOtherDocument) {
 			return listing, err
 		}
 	}
 	return nil, indexpage.OtherType(req.URL, mediaType)
+}
+
+// noteNextPage marks a listing as incomplete if its reply links to a next page.
+func noteNextPage(listing *schemes.Listing, header http.Header) {
+	if indexpage.LinksToNextPage(header) {
+		listing.Incomplete = &schemes.StatusError{Message: "the listing is incomplete: it goes on to a next page"}
+	}
 }

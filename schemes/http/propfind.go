@@ -86,7 +86,11 @@ func readMultistatus(req *schemes.Request, resp *http.Response) (*davlist.Resour
 	if err != nil {
 		return nil, fault.Cut(err)
 	}
-	return davlist.Read(req.URL, body, req.Alive)
+	found, err := davlist.Read(req.URL, body, req.Alive)
+	if err == nil {
+		noteNextPage(&found.Listing, resp.Header)
+	}
+	return found, err
 }
 
 // offersDAV tells a WebDAV server that lacks the URL from an ordinary one that does.

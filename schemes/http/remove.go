@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -31,9 +32,10 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	req.Alive()
 	deletion := *req
 	deletion.URL = target
-	resp, err := h.web.Do(ctx, &deletion, web.Message{Method: http.MethodDelete})
+	condition := web.ConditionOf(req)
+	resp, err := h.web.Do(ctx, &deletion, web.Message{Method: http.MethodDelete, Header: condition.Header()})
 	if err != nil {
-		return err
+		return condition.Explain(err)
 	}
 	web.Discard(resp)
 	if resp.StatusCode == http.StatusNoContent {
@@ -67,6 +69,8 @@ func (h *handler) findRemovable(ctx context.Context, req *schemes.Request) (*uri
 		return nil, errMayBeFolder
 	case hasSlash(req.URL):
 		return nil, schemes.ErrNotDir
+	case req.IfUnchanged != nil && !version.MatchesListing(found.Self, *req.IfUnchanged): // no cache answers PROPFIND
+		return nil, fault.ErrReplaced
 	}
 	return req.URL, nil
 }

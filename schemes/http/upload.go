@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"strconv"
 	"time"
@@ -22,7 +23,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if isSecondTry {
 		h.mended.Set(target, false)
 	}
-	refusal := h.web.Put(ctx, req, web.Message{Header: timeField(req.ModTime)})
+	refusal := h.put(ctx, req)
 	if isSecondTry || !h.mayLackFolder(&req.Request, refusal) {
 		return refusal
 	}
@@ -38,6 +39,17 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	}
 	h.learn(&req.Request, (*ways).noteMiss)
 	return refusal
+}
+
+// put makes one attempt to store the file, under the request's condition.
+func (h *handler) put(ctx context.Context, req *schemes.UploadRequest) error {
+	if req.IfAbsent && h.canMove(ctx, &req.Request) {
+		return h.createByMoving(ctx, req)
+	}
+	condition := web.UploadConditionOf(req)
+	header := condition.Header()
+	maps.Copy(header, timeField(req.ModTime))
+	return condition.Explain(h.web.Put(ctx, req, web.Message{Header: header}))
 }
 
 // timeField is how Nextcloud, ownCloud and rclone are told a file's time. Other servers ignore it.

@@ -9,9 +9,11 @@ const maxMisses = 4
 // account is a server as one user sees it.
 type account struct{ origin, user string }
 
-// ways is what an account has shown of its ways to list.
+// ways is what an account has shown of its ways to list and to store.
 type ways struct {
 	speaksDAV, isBucket bool
+	// knowsMove says that the server has told whether it can move a file.
+	knowsMove, canMove bool
 	// misses counts the tries of WebDAV, or of a bucket's listing, that found neither.
 	misses int
 }

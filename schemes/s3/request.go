@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/xml"
+	"errors"
 	"io/fs"
+	"maps"
 	"net/http"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
@@ -27,9 +30,36 @@ type call struct {
 	query  []uri.Param
 	header http.Header
 	body   []byte
+	// condition is that of a write or a removal.
+	condition web.Condition
 }
 
 func (o object) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
+	if c.condition != (web.Condition{}) {
+		return o.sendIf(ctx, req, c)
+	}
+	return o.client.Call(ctx, req, o.compose(ctx, req, c))
+}
+
+// sendIf has the store check the call's condition. For one that refuses conditions, it looks just before instead.
+func (o object) sendIf(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
+	if !o.refusesConditions.Load() {
+		conditional := c
+		conditional.header = c.condition.Header()
+		maps.Copy(conditional.header, c.header)
+		reply, err := o.client.Call(ctx, req, o.compose(ctx, req, conditional))
+		if !web.HasStatus(err, http.StatusNotImplemented) {
+			return reply, c.condition.Explain(err)
+		}
+		o.refusesConditions.Store(true)
+	}
+	now, err := o.describe(ctx, forPart(req))
+	if err == nil {
+		err = version.CheckCondition(c.condition.Absent, req.IfUnchanged, now)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return store.Reply{}, err
+	}
 	return o.client.Call(ctx, req, o.compose(ctx, req, c))
 }
 
@@ -94,20 +124,21 @@ func (o object) learnRegion(resp *http.Response, body []byte, asked string) bool
 }
 
 var meanings = map[string]store.Meaning{
-	"InvalidAccessKeyId":    {Kind: schemes.ErrLogin},
-	"XAdminUserNotFound":    {Kind: schemes.ErrLogin}, // versitygw's word for the same, with a 404
-	"SignatureDoesNotMatch": {Kind: schemes.ErrLogin},
-	"ExpiredToken":          {Kind: schemes.ErrLogin},
-	"InvalidToken":          {Kind: schemes.ErrLogin},
-	"TokenRefreshRequired":  {Kind: schemes.ErrLogin},
-	"RequestTimeTooSkewed":  {Kind: schemes.ErrLogin, Advice: "this machine's clock is wrong"},
-	"InvalidObjectState":    {Kind: store.ErrUnavailable, Advice: "the object is archived, and must be restored first"},
-	"NoSuchUpload":          {Kind: store.ErrUnavailable},
-	"EntityTooLarge":        {Kind: schemes.ErrTooLarge},
-	"BadDigest":             {Transient: true},
-	"IncompleteBody":        {Transient: true},
-	"RequestTimeout":        {Transient: true},
-	"OperationAborted":      {Transient: true},
+	"InvalidAccessKeyId":         {Kind: schemes.ErrLogin},
+	"XAdminUserNotFound":         {Kind: schemes.ErrLogin}, // versitygw's word for the same, with a 404
+	"SignatureDoesNotMatch":      {Kind: schemes.ErrLogin},
+	"ExpiredToken":               {Kind: schemes.ErrLogin},
+	"InvalidToken":               {Kind: schemes.ErrLogin},
+	"TokenRefreshRequired":       {Kind: schemes.ErrLogin},
+	"RequestTimeTooSkewed":       {Kind: schemes.ErrLogin, Advice: "this machine's clock is wrong"},
+	"InvalidObjectState":         {Kind: store.ErrUnavailable, Advice: "the object is archived, and must be restored first"},
+	"NoSuchUpload":               {Kind: store.ErrUnavailable},
+	"EntityTooLarge":             {Kind: schemes.ErrTooLarge},
+	"BadDigest":                  {Transient: true},
+	"IncompleteBody":             {Transient: true},
+	"RequestTimeout":             {Transient: true},
+	"OperationAborted":           {Transient: true},
+	"ConditionalRequestConflict": {Transient: true},
 }
 
 func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fetch/fetch/internal/format/bucketlist"
 	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -80,7 +81,11 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	if err != nil {
 		return nil, err
 	}
-	return o.client.Get(ctx, req, o.compose(ctx, req, reading(http.MethodGet, req)))
+	resp, err := o.client.Get(ctx, req, o.compose(ctx, req, reading(http.MethodGet, req)))
+	if err == nil {
+		metadata.Read(&resp.Info)
+	}
+	return resp, err
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
@@ -88,8 +93,12 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if err != nil {
 		return schemes.Info{}, err
 	}
+	return o.describe(ctx, req)
+}
+
+func (o object) describe(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	info, err := o.client.Head(ctx, req, o.compose(ctx, req, reading(http.MethodHead, req)))
-	info.KeptTime = store.KeptTime(info.Header.Get(timeField))
+	metadata.Read(&info)
 	return info, err
 }
 
@@ -116,14 +125,15 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if err != nil {
 		return err
 	}
-	req = store.KeepingTime(req, timeField, unixSeconds)
-	return o.client.Upload(ctx, req, store.Plan{Target: &upload{object: o, properties: store.Properties(req)}, MaxParts: maxParts})
+	req = o.client.WithMetadata(ctx, req, metadata)
+	target := &upload{object: o, properties: store.Properties(req), condition: web.UploadConditionOf(req)}
+	return o.client.Upload(ctx, req, store.Plan{Target: target, MaxParts: maxParts})
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	o, err := h.find(req.URL)
 	if err == nil {
-		_, err = o.send(ctx, req, call{method: http.MethodDelete})
+		_, err = o.send(ctx, req, call{method: http.MethodDelete, condition: web.ConditionOf(req)})
 	}
 	return err
 }

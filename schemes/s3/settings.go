@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -20,6 +21,9 @@ import (
 
 // service is the store, as the settings describe it.
 type service struct {
+	// refusesConditions says that the store has answered If-Match or If-None-Match on a write with 501.
+	refusesConditions atomic.Bool
+
 	client *store.Client
 	keys   keys
 	// endpoint is nil for Amazon's own, whose names start with label.

@@ -18,15 +18,15 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-const (
-	maxParts  = 10_000
-	timeField = "X-Amz-Meta-Mtime"
-)
+const maxParts = 10_000
+
+var metadata = store.MetadataFormat{Prefix: "X-Amz-Meta-", FormatTime: unixSeconds, Allows: store.FitsHeader}
 
 // upload is a [store.Target].
 type upload struct {
 	object
 	properties http.Header
+	condition  web.Condition
 	id         string
 	// tags holds the ETag of each part. Each is written only by the sender of its part.
 	tags []string
@@ -59,7 +59,7 @@ func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte
 	if u.asksFirst {
 		header.Set("Expect", "100-continue")
 	}
-	_, err := u.put(ctx, req, call{header: header, body: data})
+	_, err := u.put(ctx, req, call{header: header, body: data, condition: u.condition})
 	// S3 hangs up on a body that it refuses, as in the wrong region, and the reason may be lost.
 	u.asksFirst = fault.IsNetwork(err) && len(data) > 0
 	if web.HasStatus(err, http.StatusExpectationFailed) {
@@ -127,9 +127,9 @@ func (u *upload) Commit(ctx context.Context, req *schemes.Request, parts int) er
 	if err != nil {
 		return err
 	}
-	reply, err := u.send(ctx, store.Without(req, ofObject), call{method: http.MethodPost, query: u.query(), body: body})
+	reply, err := u.send(ctx, store.Without(req, ofObject), call{method: http.MethodPost, query: u.query(), body: body, condition: u.condition})
 	if err == nil {
-		err = checkCompleted(reply)
+		err = u.condition.Explain(checkCompleted(reply))
 	}
 	if u.mayBeJoined && errors.Is(err, store.ErrUnavailable) {
 		return errUnconfirmed
@@ -149,9 +149,12 @@ func checkCompleted(reply store.Reply) error {
 	if xml.Unmarshal(reply.Body, &outcome) == nil && outcome.XMLName.Local == "CompleteMultipartUploadResult" {
 		return nil
 	}
-	reason := store.ReadXMLReason(reply.Body)
+	reason, code := store.ReadXMLReason(reply.Body), reply.Code
+	if reason.Code == "PreconditionFailed" {
+		code = http.StatusPreconditionFailed
+	}
 	return store.Refusal{
-		Standard: &schemes.StatusError{Code: reply.Code, Message: "the store did not join the parts"},
+		Standard: &schemes.StatusError{Code: code, Message: "the store did not join the parts"},
 		Reason:   reason,
 		Meaning:  store.Meaning{Transient: slices.Contains([]string{"", "InternalError", "ServiceUnavailable", "SlowDown"}, reason.Code)},
 	}.Err()

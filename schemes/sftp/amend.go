@@ -3,6 +3,7 @@ package sftp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"math"
 	"time"
@@ -32,6 +33,32 @@ func (s *session) provideFolder(name string) error {
 func (s *session) hasFolder(name string) bool {
 	stat, err := s.client.Stat(cmp.Or(name, "."))
 	return err == nil && (stat.IsDir() || !hasType(stat))
+}
+
+// Flush uses OpenSSH's extension, for the file and then for its folder.
+func (h *handler) Flush(ctx context.Context, req *schemes.Request) error {
+	return h.pool.run(ctx, req, func(s *session, name string) error {
+		if _, ok := s.client.HasExtension("fsync@openssh.com"); !ok {
+			return nil
+		}
+		err := s.flush(name)
+		if err == nil {
+			_ = s.flush(beside(name, ".")) // not every server opens a folder
+		}
+		if isUnsupported(err) || errors.Is(err, fs.ErrPermission) { // it is announced, but turned off
+			return nil
+		}
+		return err
+	})
+}
+
+func (s *session) flush(name string) error {
+	file, err := s.client.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
 }
 
 func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {

@@ -1,7 +1,9 @@
 package sftp
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -48,7 +50,22 @@ func (s *session) list(name string) ([]fs.FileInfo, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(entries) == 0 && folder != nil {
+		return nil, s.checkEnterable(name)
+	}
 	return s.markFolders(name, entries)
+}
+
+// checkEnterable fails for a folder that may be read but not entered, which OpenSSH lists as empty.
+func (s *session) checkEnterable(name string) error {
+	if !s.servesDisk() {
+		return nil
+	}
+	_, err := s.client.Stat(cmp.Or(name, ".") + "/.")
+	if isRefusal(err) && !errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
 }
 
 // isFileAfterAll judges a name whose listing was refused, or could be a file's.

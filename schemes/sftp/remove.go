@@ -11,10 +11,10 @@ import (
 )
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, (*session).removeEntry)
+	return h.pool.run(ctx, req, func(s *session, name string) error { return s.removeEntry(name, req.IfUnchanged) })
 }
 
-func (s *session) removeEntry(name string) error {
+func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 	// With a slash at its end, a link would stand for its target.
 	bare := strings.TrimRight(name, "/")
 	if !isEntry(bare) {
@@ -30,6 +30,11 @@ func (s *session) removeEntry(name string) error {
 		return s.removeFolder(bare)
 	case wantsFolder:
 		return schemes.ErrNotDir
+	}
+	if stat != nil && stat.Mode().IsRegular() {
+		if err := checkCondition(false, ifUnchanged, stat); err != nil {
+			return err
+		}
 	}
 	s.touched = true
 	return s.remove(bare)

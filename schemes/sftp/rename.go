@@ -3,13 +3,13 @@ package sftp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -60,7 +60,7 @@ func (m *move) run(s *session) error {
 	case !isRefusal(err):
 		return err
 	case !errors.Is(err, fs.ErrNotExist) && s.isInTheWay(m.to):
-		return s.swap(m.from, m.to, beside(m.to, ".fetch-"+rand.Text()+".old"), &m.traces)
+		return s.swap(m.from, m.to, beside(m.to, tempname.Hidden()+".old"), &m.traces)
 	}
 	return m.renameIntoNewFolder(s, err)
 }

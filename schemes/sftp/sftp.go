@@ -8,8 +8,6 @@
 // is by the agent, by key files, by certificates or by a password. The SSH config
 // is read as ssh reads it, and known_hosts must vouch for the server's key unless
 // that config says otherwise.
-//
-// It assumes only the public contract of package schemes.
 package sftp
 
 import (
@@ -59,3 +57,5 @@ func remotePath(u *uri.URL) (string, error) {
 	}
 	return name, nil
 }
+
+func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }

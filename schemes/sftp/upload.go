@@ -2,13 +2,15 @@ package sftp
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/pkg/sftp"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -27,7 +29,7 @@ type upload struct {
 // forbids that, a new file is stored under its own name, and an old one is left alone.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	u := &upload{ctx: ctx, request: req}
-	unique := ".fetch-" + rand.Text()
+	unique := tempname.Hidden()
 	err := h.pool.run(ctx, &req.Request, func(s *session, name string) (err error) {
 		u.session = s
 		u.target, err = s.findTarget(name)
@@ -50,6 +52,9 @@ func (u *upload) send() error {
 	}
 	if u.pool.lessons.forget(u.partLesson()) {
 		return u.overwritePart()
+	}
+	if err := u.checkCondition(); err != nil {
+		return err
 	}
 	forbidden := u.forbidsRenaming()
 	if forbidden && u.target.old == nil {
@@ -145,8 +150,53 @@ func (u *upload) deniesOnlyTheMissing() bool {
 	return folder != nil || u.target.old != nil
 }
 
+// checkCondition applies the request's condition to the file that was last seen at the target.
+func (u *upload) checkCondition() error {
+	if u.target.old == nil {
+		return nil
+	}
+	return checkCondition(u.request.IfAbsent, u.request.IfUnchanged, u.target.old)
+}
+
+func checkCondition(ifAbsent bool, ifUnchanged *schemes.Info, stat fs.FileInfo) error {
+	now := describe(stat)
+	if claimsEmpty(stat) {
+		now.Size = -1
+	}
+	if err := version.CheckCondition(ifAbsent, ifUnchanged, now); err != nil {
+		return reject(err, err.Error())
+	}
+	return nil
+}
+
+// renameIfAllowed renames the temporary file, unless the request's condition no longer holds. Plain SFTP's
+// renaming replaces no file, but some servers' does, so it also looks first.
+func (u *upload) renameIfAllowed() (done bool, err error) {
+	if !u.request.IfAbsent && u.request.IfUnchanged == nil {
+		return false, nil
+	}
+	u.findsFileInTheWay()
+	if err := u.checkCondition(); err != nil || !u.request.IfAbsent {
+		return false, err
+	}
+	err = u.client.Rename(u.temporary, u.target.name)
+	switch {
+	case !isRefusal(err):
+		return err == nil, err
+	case u.findsFileInTheWay():
+		return false, reject(fault.ErrTaken, fault.ErrTaken.Error())
+	}
+	return false, nil // OpenSSH does it by a hard link, which the disk may lack
+}
+
 func (u *upload) putInPlace() error {
-	err := u.rename(u.temporary, u.target.name)
+	done, err := u.renameIfAllowed()
+	if err != nil {
+		return err
+	}
+	if !done {
+		err = u.rename(u.temporary, u.target.name)
+	}
 	if isRefusal(err) && u.findsFileInTheWay() {
 		err = u.swap(u.temporary, u.target.name, u.temporary+".old", &u.traces)
 	}

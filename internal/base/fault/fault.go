@@ -37,6 +37,15 @@ var (
 	ErrNeedsLength = errors.New("the length must be known")
 )
 
+// These report that the condition of a write or a removal did not hold.
+var (
+	ErrTaken    = New(fs.ErrExist, "the file exists")
+	ErrReplaced = New(schemes.ErrChanged, "the file has changed meanwhile, and is left alone")
+)
+
+// ErrUnlisted reports a file that a whole listing of its folder lacks.
+var ErrUnlisted = New(fs.ErrNotExist, "its folder does not list it")
+
 // NotModified is a web server's word that a validator matched. It is [ErrNotModified].
 type NotModified struct{ Header http.Header }
 

@@ -44,7 +44,8 @@ func Of(info schemes.Info) Stamp {
 	// Web servers make an ETag of the size and time, so it is no better than they
 	// are. Any other version is a handler's promise.
 	promised := info.Version != "" && (etag == "" || !strings.HasPrefix(info.Version, etag))
-	stored, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed
+	promised = promised && (info.URL == nil || info.URL.Scheme() != "file") // a local file's is made of a time too
+	stored, _ := digest.Parse(info.Digest)                                  // dispatch refuses one that is malformed
 	return Stamp{
 		Digest:  stored,
 		Tag:     cmp.Or(info.Version, etag),

@@ -5,22 +5,24 @@ package wholefile
 
 import (
 	"cmp"
-	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/fetch/fetch/internal/base/tempname"
 )
 
 // Check returns the error that Write would meet at its start.
 func Check(path string) error {
-	file, err := createBeside(followed(path), 0o600)
+	file, err := createBeside(Resolve(path), 0o600)
 	if err != nil {
 		return err
 	}
 	return cmp.Or(file.Close(), os.Remove(file.Name()))
 }
 
-func followed(path string) string {
+// Resolve returns the path of the file that Write would replace.
+func Resolve(path string) string {
 	resolved, _ := filepath.EvalSymlinks(path)
 	return cmp.Or(resolved, path)
 }
@@ -29,12 +31,12 @@ func createBeside(path string, mode fs.FileMode) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(filepath.Join(filepath.Dir(path), ".fetch-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	return os.OpenFile(filepath.Join(filepath.Dir(path), tempname.Hidden()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 }
 
 // Write keeps an old file's mode. A new one gets mode, within the umask.
 func Write(path string, content []byte, mode fs.FileMode) error {
-	path = followed(path)
+	path = Resolve(path)
 	file, err := createBeside(path, mode)
 	if err != nil {
 		return err

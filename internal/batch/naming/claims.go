@@ -55,10 +55,22 @@ func (c *Claims) Announce(path, source string) { c.claim(path, source, 0) }
 // Take claims a path.
 func (c *Claims) Take(path, source string) Verdict { return c.claim(path, source, taken) }
 
-func (c *Claims) claim(path, source string, mark uint64) Verdict {
+// Has reports that path, as it is spelled, has been claimed.
+func (c *Claims) Has(path string) bool {
+	key, spelling := c.keysOf(path)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.folded[key].spelling == spelling || c.spelled[spelling].spelling == spelling
+}
+
+func (c *Claims) keysOf(path string) (folded, spelling uint64) {
 	// Disks that ignore case may ignore how an accent is encoded too.
-	key := maphash.String(c.seed, strings.ToLower(norm.NFC.String(path)))
-	spelling, claimant := maphash.String(c.seed, path), maphash.String(c.seed, source)&^marks
+	return maphash.String(c.seed, strings.ToLower(norm.NFC.String(path))), maphash.String(c.seed, path)
+}
+
+func (c *Claims) claim(path, source string, mark uint64) Verdict {
+	key, spelling := c.keysOf(path)
+	claimant := maphash.String(c.seed, source) &^ marks
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	table := c.folded

@@ -36,8 +36,8 @@ type Lock struct {
 	Renews, Rechecks bool
 
 	path string
-	// stored is the file as it was read.
-	stored           []byte
+	// stored has the pins as they were read, by their paths.
+	stored           map[string]urllist.Entry
 	toldOfUncompared sync.Once
 
 	// mu guards entries, which are by their paths.
@@ -47,23 +47,34 @@ type Lock struct {
 
 // ReadLock takes a missing file for an empty one.
 func ReadLock(path string) (*Lock, error) {
-	stored, err := readIfThere(path)
+	_, stored, err := readPins(path)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := urllist.ReadLock(bytes.NewReader(stored))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	l := &Lock{path: path, stored: stored, entries: map[string]urllist.Entry{}}
-	for _, entry := range entries {
-		if other, taken := l.entries[pathOf(entry)]; taken && (other.AsKey != entry.AsKey || other.Checksum != entry.Checksum) {
-			return nil, fault.Invalid("%s: lines %d and %d pin the same name", path, other.Line, entry.Line)
-		}
-		l.entries[pathOf(entry)] = entry
-	}
-	return l, nil
+	return &Lock{path: path, stored: stored, entries: maps.Clone(stored)}, nil
 }
+
+// readPins returns a lock file's content, and its pins by their paths.
+func readPins(path string) (content []byte, pins map[string]urllist.Entry, err error) {
+	content, err = readIfThere(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, err := urllist.ReadLock(bytes.NewReader(content))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	pins = map[string]urllist.Entry{}
+	for _, entry := range entries {
+		if other, taken := pins[pathOf(entry)]; taken && !isSamePin(other, entry) {
+			return nil, nil, fault.Invalid("%s: lines %d and %d pin the same name", path, other.Line, entry.Line)
+		}
+		pins[pathOf(entry)] = entry
+	}
+	return content, pins, nil
+}
+
+func isSamePin(a, b urllist.Entry) bool { return a.AsKey == b.AsKey && a.Checksum == b.Checksum }
 
 func readIfThere(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
@@ -76,11 +87,15 @@ func readIfThere(path string) ([]byte, error) {
 func pathOf(entry urllist.Entry) string { return filepath.ToSlash(filepath.Join(entry.Dir, entry.Out)) }
 
 // Entries returns the pins, in the order of their paths.
-func (l *Lock) Entries() (entries []urllist.Entry) {
+func (l *Lock) Entries() []urllist.Entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, path := range slices.Sorted(maps.Keys(l.entries)) {
-		entries = append(entries, l.entries[path])
+	return inOrder(l.entries)
+}
+
+func inOrder(pins map[string]urllist.Entry) (entries []urllist.Entry) {
+	for _, path := range slices.Sorted(maps.Keys(pins)) {
+		entries = append(entries, pins[path])
 	}
 	return entries
 }

@@ -2,22 +2,62 @@ package pin
 
 import (
 	"bytes"
+	"context"
 	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/wholefile"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/urllist"
 )
 
-// Write replaces the file in one step, unless it would stay the same or another process has written it.
-func (l *Lock) Write() error {
-	content := urllist.FormatLock(l.Entries())
-	now, err := readIfThere(l.path)
-	switch {
-	case err != nil, bytes.Equal(now, content):
+// lockTimeout is how long another process may take to write the file.
+const lockTimeout = time.Minute
+
+// Write adds this run's pins to those that the file has by now, and replaces it in one step,
+// unless it would stay the same. Processes take turns at that, so none loses another's pins.
+func (l *Lock) Write(ctx context.Context) error {
+	if content, err := l.merge(); content == nil { // so an idle run needs no right to write
 		return err
-	case !bytes.Equal(now, l.stored):
-		return fault.New(fs.ErrExist, "%s was written to meanwhile, so it is left as it is", l.path)
+	}
+	path := wholefile.Resolve(l.path)
+	folder := &disk.Folder{Path: filepath.Dir(path)}
+	defer folder.Close()
+	turn, err := partfile.Lock(ctx, folder, filepath.Base(path), lockTimeout, func() {})
+	if err != nil {
+		return err
+	}
+	defer turn.Discard()
+	content, err := l.merge()
+	if content == nil {
+		return err
 	}
 	return fault.Local(wholefile.Write(l.path, content, 0o666))
+}
+
+// merge returns what the file should hold, or nil if it holds that already.
+func (l *Lock) merge() ([]byte, error) {
+	present, pins, err := readPins(l.path)
+	if err != nil {
+		return nil, err
+	}
+	for path, own := range l.entries {
+		read, now := l.stored[path], pins[path]
+		switch {
+		case isSamePin(own, read) && slices.Equal(own.Fallbacks, read.Fallbacks):
+		case isSamePin(now, read), isSamePin(now, own):
+			pins[path] = own
+		default:
+			return nil, fault.New(fs.ErrExist, "another process has changed the pin of %s meanwhile, so %s is left as it is", path, l.path)
+		}
+	}
+	content := urllist.FormatLock(inOrder(pins))
+	if bytes.Equal(content, present) {
+		return nil, nil
+	}
+	return content, nil
 }

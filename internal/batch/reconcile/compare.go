@@ -1,147 +1,130 @@
 package reconcile
 
 import (
-	"errors"
-	"io/fs"
+	"regexp"
+	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/schemes"
 )
 
-// This file decides whether a remote target has a file already. docs/sync.md has the rules as a table.
+// This file decides whether the target has a file already. It does no I/O. docs/sync.md has the rules as a table.
 
-// maxHashed is the largest local file that is read in place of asking a store for its time.
-const maxHashed = 1 << 20
-
-// verdict is what one kind of evidence says of two files.
-type verdict int
+// result is what some evidence says of two files.
+type result int
 
 const (
-	unclear verdict = iota
+	// unknown means that only their content can tell.
+	unknown result = iota
 	same
 	different
-	// suspect is different, unless the evidence is not what it seems.
-	suspect
 )
 
-// isUploaded goes by digests, then by times, and reads the files only if neither will tell.
-func (c *copier) isUploaded(f *file) (bool, error) {
-	if err := c.sharpenOld(f); err != nil || !f.mayBeOld() {
-		return false, err
-	}
-	if f.info.Size == 0 && f.old.size == 0 && !f.old.is(rough) {
-		return true, nil
-	}
-	bySum := sumOf(f.info).against(f.old.sum)
-	byKept := unclear
-	if bySum == unclear && f.info.Size > maxHashed && c.target.hasKeys() {
-		byKept = c.byKeptTime(f)
-	}
-	if bySum == unclear && byKept != same {
-		bySum = c.byLocalHash(f)
-	}
-	if bySum == same || bySum == different {
-		return bySum == same, nil
-	}
-	byTime := byKept
-	if byTime == unclear {
-		byTime = c.byListedTime(f)
-	}
-	return c.conclude(f, byTime, bySum == suspect && !c.tagsMislead.Load())
+// memory is what earlier runs have noted of a file and its copy.
+type memory int
+
+const (
+	notNoted memory = iota
+	// notedEqual says that these very versions had the same bytes.
+	notedEqual
+	// notedOtherwise says that one of them has changed since, or that they differed.
+	notedOtherwise
+)
+
+// facts are what is known of a file and its copy without reading either.
+type facts struct {
+	source, target schemes.Info
+	memory         memory
+	// written is when the source's inode last changed. It is zero unless the source is local.
+	written time.Time
+	now     time.Time
+
+	sourceIsStore, targetIsStore, targetIsLocal bool
+	// needsContent says that no time and no memory is evidence enough, as for a check or a move.
+	needsContent bool
 }
 
-// conclude lets the bytes settle a doubt. A check also reads what only a time speaks against.
-func (c *copier) conclude(f *file, byTime verdict, isSuspect bool) (bool, error) {
-	switch {
-	case byTime == same && !isSuspect:
-		return true, nil
-	case byTime == different && !c.job.Check:
-		return false, nil
-	}
-	equal, err := c.sameBytes(f)
-	if equal && isSuspect {
-		c.tagsMislead.Store(true)
-	}
-	return equal, err
-}
+// recentTime is the age below which equal times may be chance, as of two files that one script wrote.
+const recentTime = time.Hour
 
-// sharpenOld is sharpen for the target's file.
-func (c *copier) sharpenOld(f *file) error {
-	if !f.old.is(rough) && f.old.size >= 0 {
-		return nil
-	}
-	info, err := c.target.Site.Stat(c.ctx, c.target.URL.Join(f.path...))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		f.old = nil
-		return nil
-	case err == nil && !info.ModTime.IsZero():
-		f.old = &record{size: info.Size, modTime: info.ModTime.Unix(), sum: sumOf(info)}
-	}
-	return err
-}
-
-// byKeptTime asks a store for the time that the upload gave it. If that fails, there is other evidence.
-func (c *copier) byKeptTime(f *file) verdict {
-	info, _ := c.target.Site.Stat(c.ctx, c.target.URL.Join(f.path...))
-	switch {
-	case info.KeptTime.IsZero() || f.info.ModTime.IsZero() || f.info.Approximate:
-		return unclear
-	case isSameSecond(info.KeptTime, f.info.ModTime) && !c.changeTime(f).After(f.old.time()):
-		return same
-	}
-	return different
-}
-
-// byLocalHash is unclear for a file that cannot be read, which its copying will report.
-func (c *copier) byLocalHash(f *file) verdict {
-	algorithm := f.old.sum.hashName()
-	if !c.source.isLocal() || algorithm == "" || f.old.sum.isGuess && c.tagsMislead.Load() {
-		return unclear
-	}
-	found, _, err := c.source.hash(c.ctx, f.url, algorithm)
-	if err != nil {
-		return unclear
-	}
-	return newSum(found).against(f.old.sum)
-}
-
-func (c *copier) byListedTime(f *file) verdict {
-	mayBeKept := !c.target.hasKeys() && !f.old.is(rough) && !f.old.time().IsZero()
-	if mayBeKept && isSameSecond(f.info.ModTime, f.old.time()) {
-		return same
-	}
-	now := time.Now()
-	v := byUploadTime(c.lastChange(f, now), f.old.time(), f.info.Approximate || f.old.is(rough), now)
-	if v == same && c.job.Check { // a later upload may be of anything
-		return unclear
-	}
-	if v == different || !mayBeKept || !isSettled(f.info, now) {
-		return v
-	}
-	switch c.keepsTimes(f) {
-	case yes:
+func compare(f facts) result {
+	source, target := f.source, f.target
+	if differInSize(source, target) {
 		return different
-	case no:
-		return v
 	}
-	return unclear
+	if isEmpty(source) && isEmpty(target) {
+		return same
+	}
+	if r := f.byDigests(); r != unknown || f.needsContent {
+		return r
+	}
+	hasTimes := hasExactTime(source) && hasExactTime(target)
+	switch {
+	case f.memory == notedEqual:
+		return same
+	case f.targetIsLocal && hasTimes && !isSameSecond(source.ModTime, target.ModTime):
+		return different // or nearly always so, and copying costs no more than finding out
+	case f.memory == notNoted && f.haveOneTime():
+		return same
+	}
+	return unknown
 }
 
-// byUploadTime judges a target whose time is that of its upload, by a source that last changed then.
-func byUploadTime(changed, uploaded time.Time, eitherIsRough bool, now time.Time) verdict {
-	soon := now.Add(clockSlack)
+func (f facts) byDigests() result {
+	source, target := statedDigest(f.source), statedDigest(f.target)
 	switch {
-	case changed.IsZero() || uploaded.IsZero():
-		return unclear
-	case eitherIsRough && uploaded.Sub(changed) > tree.RoughSlack:
+	case source != "" && source == target:
 		return same
-	case eitherIsRough, uploaded.After(soon), changed.After(soon): // a clock is wrong, or in another zone
-		return unclear
-	case uploaded.Unix() > changed.Unix():
+	case source.Contradicts(target):
+		return different
+	case f.sourceIsStore && f.targetIsStore && likeMD5().MatchString(version.TagOf(f.source)) && version.TagOf(f.source) == version.TagOf(f.target):
 		return same
 	}
-	return different
+	return unknown
 }
+
+// haveOneTime reports that the copy has the source's size and time, and that nothing hides a change behind them.
+func (f facts) haveOneTime() bool {
+	modified, kept := f.source.ModTime, f.target.ModTime
+	if f.targetIsStore {
+		kept = f.target.KeptTime
+	}
+	areExact := hasExactTime(f.source) && hasExactTime(f.target) && f.source.Size >= 0 && f.source.Size == f.target.Size
+	if !areExact || !isSameSecond(modified, kept) || f.now.Sub(modified) < recentTime {
+		return false
+	}
+	isLocalSource := !f.written.IsZero()
+	return !isLocalSource || !f.targetIsLocal && f.written.Unix() <= modified.Unix()
+}
+
+func differInSize(a, b schemes.Info) bool {
+	return hasExactSize(a) && hasExactSize(b) && a.Size != b.Size
+}
+
+func hasExactSize(info schemes.Info) bool { return info.Size >= 0 && !info.Approximate }
+
+func hasExactTime(info schemes.Info) bool { return !info.ModTime.IsZero() && !info.Approximate }
+
+func isEmpty(info schemes.Info) bool { return hasExactSize(info) && info.Size == 0 }
 
 func isSameSecond(a, b time.Time) bool { return !a.IsZero() && !b.IsZero() && a.Unix() == b.Unix() }
+
+func statedDigest(info schemes.Info) digest.Digest {
+	stated, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed
+	return stated
+}
+
+// likeMD5 matches S3's ETags. One with a number is the MD5 of the parts' MD5s.
+var likeMD5 = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{32}(-[0-9]+)?$`) })
+
+// likelyDigest returns the stated digest, or else a tag that looks like an MD5. Bytes that match such
+// a tag are the file's. A mismatch proves nothing, since an encrypted object's tag looks the same.
+func likelyDigest(info schemes.Info) (d digest.Digest, isStated bool) {
+	if stated := statedDigest(info); stated != "" {
+		return stated, true
+	}
+	guess, _ := digest.Parse("md5:" + version.TagOf(info))
+	return guess, false
+}

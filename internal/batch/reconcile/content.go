@@ -1,102 +1,160 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"sync"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/pause"
-	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/disk"
-	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
-	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
-const hashBlock = 128 << 10
+// This file compares a file with its copy by their bytes.
 
-var hashBlocks = sync.Pool{New: func() any { return new([hashBlock]byte) }}
+const blockSize = 128 << 10
 
-// sameBytes compares f with the target's file by their digests, and reads each for which none is stated.
-func (c *copier) sameBytes(f *file) (bool, error) {
-	f.changed = c.changeTime(f)
-	sourceSum, targetSum := sumOf(f.info), f.old.sum
-	algorithm := "sha256"
-	switch {
-	case isProof(targetSum):
-		algorithm = targetSum.hashName()
-	case isProof(sourceSum):
-		algorithm = sourceSum.hashName()
+var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
+
+// sameContent reports whether f.old has f's bytes. It reads only one of them if the other has a digest.
+func (r *run) sameContent(f *file) (isEqual bool, err error) {
+	found, err := r.compareByDigest(f)
+	if found == unknown && err == nil {
+		found, err = r.compareBytes(f)
 	}
-	f.read = c.source.transfer(f.url).StampOf(f.info)
-	if !isProof(sourceSum) || sourceSum.hashName() != algorithm {
-		found, read, err := c.source.hash(c.ctx, f.url, algorithm)
-		if err != nil {
-			return false, err
+	if copyErr, ok := errors.AsType[unreadableCopy](err); ok {
+		isReplaceable := errors.Is(err, fs.ErrPermission) || errors.Is(err, fault.ErrChecksum) || errors.Is(err, schemes.ErrTooLarge)
+		if errors.Is(err, fs.ErrNotExist) || isReplaceable && !r.job.Check {
+			return false, nil
 		}
-		sourceSum, f.read = newSum(found), read
+		return false, copyErr.error
 	}
-	if isProof(targetSum) && !c.job.Move { // a listing may be too old to remove by
-		return sourceSum.against(targetSum) == same, nil
-	}
-	found, _, err := c.target.hash(c.ctx, c.target.URL.Join(f.path...), algorithm)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && !c.job.Check {
-		return false, nil // it may yet be replaced
-	}
-	return sourceSum.against(newSum(found)) == same, err
+	return found == same, err
 }
 
-func isProof(s sum) bool { return s.hashName() != "" && !s.isGuess }
+// unreadableCopy is a failure to read the target's file.
+type unreadableCopy struct{ error }
 
-// hash reads the file at u, and returns its digest and its version.
-func (s Side) hash(ctx context.Context, u *uri.URL, algorithm string) (digest.Digest, version.Stamp, error) {
-	body, stamp, err := s.open(ctx, u)
+func (u unreadableCopy) Unwrap() error { return u.error }
+
+// compareByDigest hashes one file, and compares that with the digest of the other.
+// It goes by a tag that only looks like an MD5 if the file to hash is local.
+func (r *run) compareByDigest(f *file) (result, error) {
+	expected, isStated := likelyDigest(*f.old)
+	open := r.openSource
+	if expected == "" || !isStated && !r.source.isLocal() {
+		expected, isStated = likelyDigest(f.info)
+		open, f.read, f.readAt = r.openCopy, f.stampOf(f.info), time.Now()
+		if expected == "" || !isStated && !r.target.isLocal() {
+			return unknown, nil
+		}
+	}
+	body, size, err := open(f)
 	if err != nil {
-		return "", stamp, err
+		return unknown, err
 	}
 	defer body.Close()
-	hasher := digest.NewHasher(algorithm, stamp.Size)
+	found, err := hash(r.ctx, body, expected.Algorithm(), size)
+	switch {
+	case err != nil, found == "":
+		return unknown, err
+	case found == expected:
+		return same, nil
+	case isStated:
+		return different, nil
+	}
+	return unknown, nil
+}
+
+// hash returns no digest if the algorithm needs a size, and that is unknown.
+func hash(ctx context.Context, body io.Reader, algorithm string, size int64) (digest.Digest, error) {
+	hasher := digest.NewHasher(algorithm, size)
 	if hasher == nil {
-		return "", stamp, nil
+		return "", nil
 	}
-	block := hashBlocks.Get().(*[hashBlock]byte)
-	defer hashBlocks.Put(block)
-	_, err = io.CopyBuffer(hasher, pause.UntilDone(ctx, body), block[:])
-	return hasher.Sum(), stamp, err
+	block := blocks.Get().(*[blockSize]byte)
+	defer blocks.Put(block)
+	_, err := io.CopyBuffer(hasher, pause.UntilDone(ctx, body), block[:])
+	return hasher.Sum(), err
 }
 
-// open reads a local file directly, since no limit or policy is about that.
-func (s Side) open(ctx context.Context, u *uri.URL) (io.ReadCloser, version.Stamp, error) {
-	if s.isLocal() {
-		return openLocal(u)
-	}
-	source := s.Site.Caller.Source(u, stream.Use{Paced: true})
-	r, err := resource.Open(ctx, source, resource.Options{Segments: 1, Verify: checksum.Expected{}.Reader})
+// compareBytes reads both files, up to their first difference.
+func (r *run) compareBytes(f *file) (result, error) {
+	copied, _, err := r.openCopy(f)
 	if err != nil {
-		return nil, version.Stamp{}, err
+		return unknown, err
 	}
-	return r, source.StampOf(r.Info), nil
+	defer copied.Close()
+	source, _, err := r.openSource(f)
+	if err != nil {
+		return unknown, err
+	}
+	defer source.Close()
+	a, b := blocks.Get().(*[blockSize]byte), blocks.Get().(*[blockSize]byte)
+	defer blocks.Put(a)
+	defer blocks.Put(b)
+	for r.ctx.Err() == nil {
+		fromSource, err := fill(source, a[:])
+		if err != nil {
+			return unknown, err
+		}
+		fromCopy, err := fill(copied, b[:])
+		switch {
+		case err != nil:
+			return unknown, err
+		case !bytes.Equal(fromSource, fromCopy):
+			return different, nil
+		case len(fromSource) < blockSize:
+			return same, nil
+		}
+	}
+	return unknown, r.ctx.Err()
 }
 
-func openLocal(u *uri.URL) (io.ReadCloser, version.Stamp, error) {
-	path, err := disk.Path(u)
-	if err != nil {
-		return nil, version.Stamp{}, err
+// fill reads until block is full or r ends. Unlike [io.ReadFull], it tells that end from a transfer that was cut.
+func fill(r io.Reader, block []byte) ([]byte, error) {
+	for filled := 0; filled < len(block); {
+		n, err := r.Read(block[filled:])
+		filled += n
+		if err != nil {
+			return block[:filled], errorIf(err != io.EOF, err) //nolint:errorlint // only a bare EOF is a clean end
+		}
 	}
-	local, err := os.Open(path)
+	return block, nil
+}
+
+// openSource notes in f which version is read.
+func (r *run) openSource(f *file) (io.ReadCloser, int64, error) {
+	f.readAt = time.Now()
+	body, info, err := r.source.open(r.ctx, f.url, f.listed)
+	f.read = f.stampOf(info)
+	return body, info.Size, err
+}
+
+// openCopy reads f.old. Its errors, and those of the body, are an unreadableCopy.
+func (r *run) openCopy(f *file) (io.ReadCloser, int64, error) {
+	u := r.target.URL.Join(f.path...)
+	// An answer that is not f.old is a cache's or a later version, and neither would show that f.old is equal.
+	listed := &stream.Listed{Info: *f.old, Relist: func(context.Context, schemes.Info) (schemes.Info, error) { return *f.old, nil }}
+	body, info, err := r.target.open(r.ctx, u, listed)
 	if err != nil {
-		return nil, version.Stamp{}, err
+		return nil, -1, unreadableCopy{err}
 	}
-	stat, err := local.Stat()
-	if err != nil {
-		local.Close()
-		return nil, version.Stamp{}, err
+	return copyReader{body}, info.Size, nil
+}
+
+type copyReader struct{ io.ReadCloser }
+
+func (r copyReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+		err = unreadableCopy{err}
 	}
-	return local, version.Of(schemes.Info{Size: stat.Size(), ModTime: stat.ModTime()}), nil
+	return n, err
 }

@@ -1,9 +1,9 @@
 package reconcile
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -14,66 +14,69 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
-	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/batch/naming"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 // copier brings single files up to date. It is safe for concurrent use.
 type copier struct {
 	*run
-	saver *batch.Saver
-	// saving is the scope of a download that decides by itself, and replacing of one that need not.
-	saving, replacing batch.Scope
+	// saving is the scope of a download, which replaces only the file that was found to differ.
+	saving batch.Scope
 	// buffers bounds what the uploads to a store hold in memory.
 	buffers *semaphore.Weighted
 	// provideTarget makes the target's folder, once.
 	provideTarget func() error
-	times         timeKeeping
-	// tagsMislead says that a version which looks like an MD5 has proved to be none.
-	tagsMislead atomic.Bool
-	apart       distinctness
+
+	// newNames has the source's names that the target did not list.
+	newNames *naming.Claims
+	// unlisted and added wait for resolveNames, emptyFolders for makeEmptyFolders, and moved for removeSources.
+	unlisted, emptyFolders collector[*file]
+	added                  collector[addedFile]
+	moved                  collector[movedFile]
+	// respelled counts the files that the target had under other spellings.
+	respelled int
+	// kept has the names in moved that another was stored onto, or that the target lacks after all.
+	kept map[string]bool
+	// hasWritten says that the index is out of date.
+	hasWritten atomic.Bool
 }
 
 func newCopier(r *run) *copier {
-	c := &copier{run: r, saver: batch.NewSaver(r.dryRun), saving: *r.job.Scope, buffers: semaphore.NewWeighted(maxBuffered)}
-	c.saving.Download.KeepsEqual = true
-	c.saving.Download.Sync = c.saving.Download.Sync || r.job.Move
-	c.replacing = c.saving
-	c.replacing.Download.IfExists, c.replacing.Download.KeepsEqual = download.Overwrite, false
+	c := &copier{run: r, saving: *r.job.Scope, buffers: semaphore.NewWeighted(maxBuffered)}
+	c.newNames = naming.NewClaims(func(string) bool { return false }) // the target is asked about other spellings
+	c.saving.Download.IfExists = download.Fail
 	c.provideTarget = sync.OnceValue(c.makeTarget)
 	return c
 }
 
-func (c *copier) close() { c.saver.Close() }
+func (c *copier) start(f *file) { c.submit(f.info.Size, func() { c.copy(f) }) }
 
-// copy reports what becomes of f, though maybe only after it has returned.
+// copy reports what becomes of f, or leaves that to resolveNames.
 func (c *copier) copy(f *file) {
 	if !c.resolveLink(f) {
 		return
 	}
-	if f.isFolder() {
-		c.copyFolder(f)
-		return
-	}
 	c.sourceFiles.Add(1)
-	isCopied, err := c.examine(f)
-	switch {
+	if f.mayBeUnlisted {
+		if err := c.lookUpUnlisted(f); err != nil {
+			c.report(c.failure(f, err))
+			return
+		}
+	}
+	c.examineAndUpdate(f)
+}
+
+func (c *copier) examineAndUpdate(f *file) {
+	switch err := c.examine(f); {
 	case err != nil:
-		c.finish(f, c.failure(f, err))
-	case isCopied:
-		c.finish(f, c.outcome(f, download.Unchanged))
-	case c.job.Check && f.old == nil:
-		c.report(c.outcome(f, download.Missing))
-	case c.job.Check:
-		c.report(c.outcome(f, download.Differs))
-	case c.dryRun:
-		c.finish(f, c.outcome(f, download.Saved))
-	case c.target.isLocal():
-		c.finish(f, c.save(f))
+		c.conclude(f, c.failure(f, err))
+	case f.isUnlisted:
+		c.unlisted.add(f)
 	default:
-		c.newDelivery(f).attempt()
+		c.update(f)
 	}
 }
 
@@ -85,7 +88,7 @@ func (c *copier) resolveLink(f *file) (ok bool) {
 	if f.info.Mode.Type() == fs.ModeSymlink {
 		info, err := c.source.Site.Stat(c.ctx, f.url)
 		if err == nil && info.Mode.IsRegular() {
-			f.info = info
+			f.info, f.seenAt, f.isLink = info, time.Now(), true
 			return true
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ELOOP) {
@@ -93,121 +96,128 @@ func (c *copier) resolveLink(f *file) (ok bool) {
 			return false
 		}
 	}
-	c.warn("skipped what is not a file, or a link to one", f.url)
-	c.report(c.outcome(f, download.Skipped))
+	c.skip(f, "skipped what is not a file, or a link to one")
 	return false
 }
 
-// examine reports whether the target is known to have f already.
-func (c *copier) examine(f *file) (isCopied bool, err error) {
-	if f.mayBeTaken && !c.dryRun {
-		taken, err := c.target.has(c.ctx, f.path)
-		if taken || err != nil {
-			return false, cmp.Or(err, errContested(f))
-		}
+// skip reports an entry that no sync copies. To a check, that is a difference.
+func (r *run) skip(f *file, why string) {
+	status := download.Skipped
+	if r.job.Check {
+		status = download.Missing
 	}
-	for _, step := range []func(*file) error{c.sharpen, c.settle} {
-		if err := step(f); err != nil {
-			return false, err
-		}
+	r.warn(why, f.url)
+	r.report(r.outcome(f, status))
+}
+
+// update acts on what examine has found.
+func (c *copier) update(f *file) {
+	if err := c.prepareMove(f); err != nil {
+		c.conclude(f, c.failure(f, err))
+		return
 	}
-	if c.job.Move || !f.mayBeOld() || c.target.isLocal() && !isSameSecond(f.info.ModTime, f.old.time()) {
-		if err := c.checkDistinct(f); err != nil {
-			return false, err
-		}
+	if !f.isEqual && f.mustBeEqual != nil {
+		c.conclude(f, c.failure(f, f.mustBeEqual))
+		return
+	}
+	if !f.isEqual && f.old != nil {
+		c.history.noteDiffers(f)
 	}
 	switch {
-	case !f.mayBeOld():
-		return false, nil
-	case c.job.Move && !c.dryRun: // no time is evidence enough to remove the source
-		return c.sameBytes(f)
-	case c.target.isLocal():
-		return c.isSaved(f)
+	case f.isEqual:
+		c.conclude(f, c.outcome(f, download.Unchanged))
+	case c.job.Check && f.old == nil:
+		c.report(c.outcome(f, download.Missing))
+	case c.job.Check:
+		c.report(c.outcome(f, download.Differs))
+	case c.dryRun:
+		c.conclude(f, c.outcome(f, download.Saved))
+	default:
+		c.replace(f)
 	}
-	return c.isUploaded(f)
 }
 
-// sharpen asks about a file of which a listing for people says too little.
-func (c *copier) sharpen(f *file) error {
-	isEnough := f.old == nil && (f.info.ModTime.IsZero() || isSettled(f.info, time.Now()))
-	if !f.info.Approximate && f.info.Size >= 0 || isEnough {
-		return nil
+// replace writes f at its name. If another writer is first, it looks at what that one wrote.
+func (c *copier) replace(f *file) {
+	outcome, stored := c.write(f, f.path)
+	isOvertaken := errors.Is(outcome.Err, fs.ErrExist) || errors.Is(outcome.Err, fault.ErrReplaced)
+	if isOvertaken && !f.wasOvertaken {
+		f.wasOvertaken, f.old = true, nil
+		if c.lookUpUnlisted(f) == nil && f.isUnlisted {
+			c.examineAndUpdate(f)
+			return
+		}
 	}
-	info, err := c.source.Site.Stat(c.ctx, f.url)
-	switch {
-	case err != nil:
-		return err
-	case info.Mode.IsDir() || dispatch.LedToFolder(f.url, info):
-		return schemes.ErrIsDir
-	case !info.ModTime.IsZero() || info.Version != "":
-		f.info = info
+	if outcome.Err == nil {
+		c.noteWritten(f, stored)
 	}
-	return nil
+	c.conclude(f, outcome)
 }
 
-// isSaved leaves the question to the download, which knows a file's origin, unless that cannot tell or will not run.
-func (c *copier) isSaved(f *file) (bool, error) {
-	if f.info.Approximate && f.info.Size == f.old.size && isSameSecond(f.info.ModTime, f.old.time()) {
-		return true, nil
+// noteWritten takes the new copy for f.old. The note of a new name on a server waits until that name has been checked.
+func (c *copier) noteWritten(f *file, stored *schemes.Info) {
+	entry := c.history.entryFor(f, stored)
+	if f.old == nil && !c.target.isLocal() {
+		c.added.add(addedFile{path: f.path, entry: entry})
+	} else {
+		c.history.state.Put(f.name(), entry)
 	}
-	if !c.dryRun {
-		return false, nil
-	}
-	outcome := c.save(f)
-	if outcome.Err != nil || outcome.Status == download.Unchanged {
-		return true, outcome.Err
-	}
-	if c.job.Check || f.info.Approximate || f.info.ModTime.IsZero() {
-		return c.sameBytes(f)
-	}
-	return false, nil
+	f.old = stored
 }
 
-func (c *copier) save(f *file) batch.Outcome {
-	listed := batch.Listed{URL: f.url, Home: c.source.URL, Info: &f.info, Dir: c.target.Dir, Name: filepath.Join(f.path...)}
-	if f.info.Approximate && isSettled(f.info, time.Now()) {
-		listed.RoughTime = f.info.ModTime
+// write copies f to path. It returns the target's description of the copy, or nil if it gives none.
+func (c *copier) write(f *file, path []string) (batch.Outcome, *schemes.Info) {
+	if err := c.prepareTarget(); err != nil {
+		return c.failure(f, err), nil
 	}
-	scope := &c.saving
-	if c.job.Move && !c.dryRun {
-		scope = &c.replacing
+	c.hasWritten.Store(true)
+	if !c.target.isLocal() {
+		return c.upload(f, path)
 	}
-	f.changed = c.changeTime(f)
-	outcome := c.saver.Save(c.ctx, scope, listed)
+	outcome := c.download(f, path)
+	if outcome.Err != nil {
+		return outcome, nil
+	}
+	stored, _ := c.target.lookUp(c.ctx, path) // without it, the next run compares the bytes
+	return outcome, stored
+}
+
+// prepareTarget comes before a write. It ends the run if no write could succeed, or be safe.
+func (c *copier) prepareTarget() error {
+	err := c.provideTarget()
+	if err == nil {
+		err = c.overlap.checkNotNested()
+	}
+	if err != nil {
+		c.abort(err)
+	}
+	return err
+}
+
+func (c *copier) download(f *file, path []string) batch.Outcome {
+	job := batch.Listed{URL: f.url, Home: c.source.URL, Info: &f.info, Entry: f.listed, Dir: c.target.Dir, Name: filepath.Join(path...)}
+	if f.info.Approximate && isRoughTimeSettled(f.info.ModTime, time.Now()) {
+		job.RoughTime = f.info.ModTime
+	}
+	if f.old != nil {
+		if now, err := os.Lstat(c.target.localPath(path)); err == nil && now.Mode().IsRegular() && disk.Version(now) == f.old.Version {
+			job.Replaces = now
+		}
+	}
+	f.readAt = time.Now()
+	outcome := c.target.saver.Save(c.ctx, &c.saving, job)
 	f.read = outcome.Version
 	return outcome
 }
 
-// outcome names a download by its source and its path, and an upload by its target.
-func (c *copier) outcome(f *file, status download.Status) batch.Outcome {
-	outcome := c.target.outcome(f.path, f.isFolder(), status)
-	if c.target.isLocal() {
-		outcome.URL = f.url.Redacted()
-	}
-	if !f.info.Approximate {
-		outcome.Size = f.info.Size
-	}
-	return outcome
-}
-
-func (c *copier) failure(f *file, err error) batch.Outcome {
-	outcome := c.outcome(f, "")
-	outcome.Err = fault.Before("sync", f.url, err)
-	return outcome
-}
-
-// finish reports a copy, and then removes the source of one that is moved.
-func (c *copier) finish(f *file, outcome batch.Outcome) {
-	if c.job.Move && errors.Is(outcome.Err, fs.ErrNotExist) && c.hasVanished(f) {
+// conclude reports a copy, and keeps a file that is moved for removeSources.
+func (c *copier) conclude(f *file, outcome batch.Outcome) {
+	if c.job.Move && outcome.Err != nil && c.hasVanished(f, outcome.Err) {
 		c.report(c.outcome(f, download.Skipped))
 		return
 	}
 	c.report(outcome)
 	if c.job.Move && outcome.Err == nil {
-		c.report(c.removeSource(f))
+		c.queueRemoval(f)
 	}
-}
-
-func (c *copier) warn(message string, u *uri.URL) {
-	c.job.Scope.Download.Logger.WarnContext(c.ctx, message, "url", u.Redacted())
 }

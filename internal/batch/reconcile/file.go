@@ -4,26 +4,44 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
 // file is an entry of the source on its way to the target. It has one owner at a time.
 type file struct {
-	url  *uri.URL
-	info schemes.Info
-	// path is below the target.
-	path []string
-	// old is nil if the target had no file there.
-	old *record
-	// mayBeTaken says that the target may know its name as another's.
-	mayBeTaken bool
+	url *uri.URL
+	// info is the best description of the source so far, and seenAt when that was had.
+	info   schemes.Info
+	seenAt time.Time
+	// listed is what a read of the source must agree with, or nil.
+	listed *stream.Listed
+	// sourcePath is below the source, and path below the target.
+	sourcePath, path []string
+	isLink           bool
 
-	// read is the version whose bytes the target has, once they have been read, and
-	// changed is [disk.Changed] of a local source before that.
-	read    version.Stamp
-	changed time.Time
+	// old is nil if the target has no file there.
+	old *schemes.Info
+	// isUnlisted says that the target answers for its name, but did not list it.
+	// mayBeUnlisted says that this must be asked before it is written.
+	isUnlisted, mayBeUnlisted bool
+	// wasOvertaken says that another writer changed the target during its copy.
+	wasOvertaken bool
+	// isLeftOut says that it is not copied, and is looked up only so that its copy is spared.
+	isLeftOut bool
+	// isEqual says that old has been found to have its bytes.
+	isEqual bool
+	// mustBeEqual, if not nil, is why old may not be replaced.
+	mustBeEqual error
+
+	// read is the version whose bytes were read, or zero. readAt is when that began.
+	read   version.Stamp
+	readAt time.Time
+	// sums are the digests of the bytes that a move sent to a server.
+	sums []digest.Digest
 }
 
 func (f *file) isFolder() bool { return f.info.Mode.IsDir() }
@@ -37,13 +55,20 @@ func (f *file) kind() kind {
 
 func (f *file) name() string { return strings.Join(f.path, "/") }
 
-func (f *file) folderName() string { return strings.Join(f.path[:len(f.path)-1], "/") }
+func (f *file) folderName() string { return strings.Join(parentOf(f.path), "/") }
 
-// mayBeOld reports that the target has a file whose size does not rule it out as the copy.
-func (f *file) mayBeOld() bool {
-	if f.old == nil {
-		return false
+// stampOf returns the version of the source that info describes.
+func (f *file) stampOf(info schemes.Info) version.Stamp {
+	stamp := version.Of(info)
+	if info.URL != nil {
+		stamp.Place = version.Place(f.url, info.URL)
 	}
-	areExact := f.info.Size >= 0 && !f.info.Approximate && f.old.size >= 0 && !f.old.is(rough)
-	return !areExact || f.info.Size == f.old.size
+	return stamp
+}
+
+func parentOf(path []string) []string { return path[: len(path)-1 : len(path)-1] }
+
+// infoOf returns a version in the form that a description has.
+func infoOf(stamp version.Stamp) schemes.Info {
+	return schemes.Info{Size: stamp.Size, ModTime: stamp.ModTime, Version: stamp.Tag, Digest: string(stamp.Digest)}
 }

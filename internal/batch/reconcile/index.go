@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"io/fs"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -13,28 +14,29 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// index is all that the target held before any transfer. Only the goroutine that plans uses it.
+// index is all that one listing of the target showed. Only the goroutine that plans changes it.
 type index struct {
-	top shelf
-	// foldsNames says that the target may take two spellings for one name.
-	foldsNames bool
+	top dirIndex
+	// files counts the records that are no folders.
+	files int
 	// isMissing says that the target itself is yet to be made.
 	isMissing bool
 }
 
-// shelf is one folder's records. Once sorted, those that differ only in spelling are together.
-type shelf struct {
+// dirIndex is one folder's records. Once sorted, those that differ only in case or Unicode form are together.
+type dirIndex struct {
 	// records are pointers, so that growing a huge folder's copies little.
 	records []*record
-	below   map[string]*shelf
+	below   map[string]*dirIndex
 }
 
-// record is kept to 48 bytes, since there may be millions.
+// record is kept to 64 bytes, since there may be millions.
 type record struct {
-	name string
+	name, version string
+	// digest is nil if the listing states none.
+	digest *string
 	// modTime is in Unix seconds, as is the zero time if it is unknown.
 	size, modTime int64
-	sum           sum
 	folded        uint32
 	kind          kind
 	marks         mark
@@ -64,152 +66,215 @@ func kindOf(mode fs.FileMode) kind {
 type mark uint8
 
 const (
-	// rough is [schemes.Info.Approximate].
-	rough mark = 1 << iota
+	// approximate is [schemes.Info.Approximate].
+	approximate mark = 1 << iota
 	// wanted says that the source has it too.
 	wanted
 	// spared says that it, and all below it, is none of this run's business.
 	spared
 	// sparedIfEmpty lets a folder go only with its last file.
 	sparedIfEmpty
+	// otherShard says that another shard removes it, unless it is in the way of this one's file.
+	otherShard
 	removed
 )
 
 func (r *record) is(m mark) bool { return r.marks&m != 0 }
 
-func (r *record) time() time.Time { return time.Unix(r.modTime, 0) }
+func (r *record) info() *schemes.Info {
+	info := &schemes.Info{Name: r.name, Size: r.size, ModTime: time.Unix(r.modTime, 0).UTC(), Version: r.version, Approximate: r.is(approximate)}
+	if r.digest != nil {
+		info.Digest = *r.digest
+	}
+	return info
+}
 
 var seed = maphash.MakeSeed()
 
-// fold is the same for the names that some disk takes for one.
+// fold is the same for names that differ only in case or Unicode form. That is a reason
+// to ask a side about them, and never the answer: servers have many more ways to take two names for one.
 func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 func foldedHash(name string) uint32 { return uint32(maphash.String(seed, fold(name))) }
 
 func (x *index) add(path []string, info schemes.Info, marks mark) {
-	last := len(path) - 1
+	name := path[len(path)-1]
 	r := &record{
-		name: strings.Clone(path[last]), folded: foldedHash(path[last]), kind: kindOf(info.Mode), marks: marks,
-		size: info.Size, modTime: info.ModTime.Unix(), sum: sumOf(info),
+		name: strings.Clone(name), folded: foldedHash(name), kind: kindOf(info.Mode), marks: marks,
+		size: info.Size, modTime: info.ModTime.Unix(), version: strings.Clone(info.Version),
 	}
 	if info.Approximate {
-		r.marks |= rough
+		r.marks |= approximate
 	}
-	s := x.makeShelf(path[:last])
-	s.records = append(s.records, r)
+	if info.Digest != "" {
+		r.digest = new(strings.Clone(info.Digest))
+	}
+	if r.kind != aFolder {
+		x.files++
+	}
+	dir := x.makeDir(parentOf(path))
+	dir.records = append(dir.records, r)
 }
 
-func (x *index) makeShelf(path []string) *shelf {
-	s := &x.top
+func (x *index) makeDir(path []string) *dirIndex {
+	dir := &x.top
 	for _, name := range path {
-		if s.below == nil {
-			s.below = map[string]*shelf{}
+		if dir.below == nil {
+			dir.below = map[string]*dirIndex{}
 		}
-		if s.below[name] == nil {
-			s.below[strings.Clone(name)] = new(shelf)
+		if dir.below[name] == nil {
+			dir.below[strings.Clone(name)] = new(dirIndex)
 		}
-		s = s.below[name]
+		dir = dir.below[name]
 	}
-	return s
+	return dir
 }
 
-// emptyShelf is that of any folder in which nothing was listed.
-var emptyShelf = new(shelf)
+// emptyDir is that of any folder in which nothing was listed.
+var emptyDir = new(dirIndex)
 
-func (s *shelf) inside(name string) *shelf { return cmp.Or(s.below[name], emptyShelf) }
+func (d *dirIndex) inside(name string) *dirIndex { return cmp.Or(d.below[name], emptyDir) }
 
-func (s *shelf) sort() {
-	slices.SortFunc(s.records, func(a, b *record) int { return cmp.Compare(a.folded, b.folded) })
-	for _, below := range s.below {
+func (x *index) dirAt(path []string) *dirIndex {
+	dir := &x.top
+	for _, name := range path {
+		dir = dir.inside(name)
+	}
+	return dir
+}
+
+func (d *dirIndex) sort() {
+	slices.SortFunc(d.records, func(a, b *record) int { return cmp.Compare(a.folded, b.folded) })
+	for _, below := range d.below {
 		below.sort()
 	}
 }
 
-// alike returns the records whose names are name, or may pass for it.
-func (x *index) alike(s *shelf, name string) (found []*record) {
+// alike returns the records whose names are name, or differ from it only by [fold].
+func (d *dirIndex) alike(name string) (found []*record) {
 	hash := foldedHash(name)
-	first, _ := slices.BinarySearchFunc(s.records, hash, func(r *record, hash uint32) int { return cmp.Compare(r.folded, hash) })
-	for i := first; i < len(s.records) && s.records[i].folded == hash; i++ {
-		r := s.records[i]
-		if r.name == name || x.foldsNames && fold(r.name) == fold(name) {
+	first, _ := slices.BinarySearchFunc(d.records, hash, func(r *record, hash uint32) int { return cmp.Compare(r.folded, hash) })
+	for i := first; i < len(d.records) && d.records[i].folded == hash; i++ {
+		if r := d.records[i]; r.name == name || fold(r.name) == fold(name) {
 			found = append(found, r)
 		}
 	}
 	return found
 }
 
-// place is a record, and the folder that it is in.
-type place struct {
+// entry is a record, and the folder that it is in.
+type entry struct {
 	*record
-	shelf  *shelf
+	dir    *dirIndex
 	folder []string
 }
 
-func (p place) path() []string { return append(slices.Clip(p.folder), p.name) }
+func (e entry) path() []string { return append(slices.Clip(e.folder), e.name) }
 
-// find returns the record of that kind at path, or else those that may be in its way.
-func (x *index) find(path []string, k kind) (found *record, inTheWay []place) {
-	s := &x.top
+func (e entry) isEmptyFolder() bool {
+	return e.kind == aFolder && len(e.dir.inside(e.name).records) == 0
+}
+
+// match is where a path leads in the index.
+type match struct {
+	// record is nil unless the whole path is there, as it is spelled and of the right kind.
+	record *record
+	// Otherwise dir is the last folder on the path that is, and obstacle is of
+	// another kind and has the name that is needed next, or one like it. Its record may be nil.
+	dir      *dirIndex
+	obstacle entry
+}
+
+func (x *index) find(path []string, k kind) (m match) {
+	m.dir = &x.top
 	for level, name := range path {
 		needed := aFolder
 		if level == len(path)-1 {
 			needed = k
 		}
-		alike := x.alike(s, name)
+		alike := m.dir.alike(name)
 		at := slices.IndexFunc(alike, func(r *record) bool { return r.name == name && r.kind == needed })
 		if at < 0 {
 			for _, other := range alike {
-				inTheWay = append(inTheWay, place{other, s, path[:level]})
+				if other.kind != needed && (m.obstacle.record == nil || other.name == name) {
+					m.obstacle = entry{other, m.dir, path[:level]}
+				}
 			}
-			return nil, inTheWay
+			return m
 		}
-		found, s = alike[at], s.inside(name)
+		if level == len(path)-1 {
+			return match{record: alike[at]}
+		}
+		m.dir = m.dir.inside(name)
 	}
-	return found, nil
+	return m
 }
 
 // named returns the records at path, of any kind.
 func (x *index) named(path []string) []*record {
-	s, last := &x.top, len(path)-1
-	for _, name := range path[:last] {
-		s = s.inside(name)
-	}
-	return slices.DeleteFunc(x.alike(s, path[last]), func(r *record) bool { return r.name != path[last] })
+	name := path[len(path)-1]
+	return slices.DeleteFunc(x.dirAt(parentOf(path)).alike(name), func(r *record) bool { return r.name != name })
 }
 
+// spare keeps what is at path, or has a name like it, from being removed.
 func (x *index) spare(path []string) {
-	for _, r := range x.named(path) {
-		r.marks |= spared
+	dir := &x.top
+	for level, name := range path {
+		alike := dir.alike(name)
+		if len(alike) == 0 {
+			return
+		}
+		if exact := slices.DeleteFunc(slices.Clone(alike), func(r *record) bool { return r.name != name }); len(exact) > 0 {
+			alike = exact
+		}
+		if level < len(path)-1 {
+			dir = dir.inside(alike[0].name)
+			continue
+		}
+		for _, r := range alike {
+			r.marks |= spared
+		}
 	}
 }
 
-// sweep gives visit all that the source lacks and that may go, each folder after what it holds.
-// It reports whether that is everything.
-func (s *shelf) sweep(folder []string, visit func(place)) (emptied bool) {
+// all yields every record, each folder before what it holds.
+func (x *index) all() iter.Seq[entry] {
+	return func(yield func(entry) bool) { x.top.each(nil, yield) }
+}
+
+func (d *dirIndex) each(folder []string, yield func(entry) bool) (ok bool) {
+	for _, r := range d.records {
+		e := entry{r, d, folder}
+		if !yield(e) || r.kind == aFolder && !d.inside(r.name).each(e.path(), yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// sweep gives visit all that the source lacks and that has none of the marks in keep, each folder
+// after what it holds. It reports whether that is everything.
+func (d *dirIndex) sweep(folder []string, keep mark, visit func(entry)) (emptied bool) {
 	emptied = true
-	for _, r := range s.records {
-		emptied = place{r, s, folder}.sweep(visit) && emptied
+	for _, r := range d.records {
+		emptied = entry{r, d, folder}.sweep(keep, visit) && emptied
 	}
 	return emptied
 }
 
-// sweep is that of a shelf, for one record.
-func (p place) sweep(visit func(place)) (gone bool) {
-	if p.is(removed) || p.is(spared) {
-		return p.is(removed)
+// sweep is that of a folder, for one record.
+func (e entry) sweep(keep mark, visit func(entry)) (gone bool) {
+	if e.is(removed) || e.is(keep&^sparedIfEmpty) {
+		return e.is(removed)
 	}
-	gone = !p.is(wanted)
-	if p.kind == aFolder {
-		emptied := p.shelf.inside(p.name).sweep(p.path(), visit)
-		isSpared := p.isEmptyFolder() && p.is(sparedIfEmpty)
+	gone = !e.is(wanted)
+	if e.kind == aFolder {
+		emptied := e.dir.inside(e.name).sweep(e.path(), keep, visit)
+		isSpared := e.isEmptyFolder() && e.is(keep&sparedIfEmpty)
 		gone = gone && emptied && !isSpared
 	}
 	if gone {
-		visit(p)
+		visit(e)
 	}
 	return gone
-}
-
-func (p place) isEmptyFolder() bool {
-	return p.kind == aFolder && len(p.shelf.inside(p.name).records) == 0
 }

@@ -25,26 +25,33 @@ type localTree struct{ tree.Site }
 // List implements [tree.Remote].
 func (localTree) List(_ context.Context, u *uri.URL, _ bool) (*tree.Page, error) {
 	dir, err := disk.Path(u)
-	var pages []string
-	if err == nil {
-		pages, err = readNames(filepath.Clean(dir))
-	}
 	if err != nil {
 		return nil, fault.Before("list", u, err)
 	}
-	return pageOf(u, dir, pages), nil
+	folder := &localFolder{url: u, dir: filepath.Clean(dir)}
+	if folder.inode, err = os.Stat(folder.dir); err != nil {
+		return nil, fault.Before("list", u, err)
+	}
+	pages, err := folder.readNames()
+	if err != nil {
+		return nil, fault.Before("list", u, err)
+	}
+	return folder.page(pages)
+}
+
+// localFolder is one that is being listed.
+type localFolder struct {
+	url   *uri.URL
+	dir   string
+	inode fs.FileInfo
 }
 
 // readNames returns at least one page. Each is its names with slashes between, which takes half the memory of a slice.
-func readNames(dir string) (pages []string, err error) {
-	info, err := os.Stat(dir) // to open a pipe would wait for its writer
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
+func (l *localFolder) readNames() (pages []string, err error) {
+	if !l.inode.IsDir() { // to open a pipe would wait for its writer
 		return nil, schemes.ErrNotDir
 	}
-	folder, err := os.Open(dir)
+	folder, err := os.Open(l.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -61,33 +68,63 @@ func readNames(dir string) (pages []string, err error) {
 	}
 }
 
-func pageOf(u *uri.URL, dir string, pages []string) *tree.Page {
+// page describes the first of pages. It fails if the folder itself has gone, and with it all the names that are left.
+func (l *localFolder) page(pages []string) (*tree.Page, error) {
 	names := strings.FieldsFunc(pages[0], func(r rune) bool { return r == '/' })
 	pages[0] = ""
 	listing := &schemes.Listing{Entries: make([]schemes.Info, 0, len(names))}
 	for _, name := range names {
-		stat, err := os.Lstat(filepath.Join(dir, name))
+		info, err := lstat(l.url.Join(name), filepath.Join(l.dir, name))
 		switch {
 		case err == nil:
-			listing.Entries = append(listing.Entries, describe(u, name, stat))
+			listing.Entries = append(listing.Entries, info)
 		case !errors.Is(err, fs.ErrNotExist):
 			listing.Incomplete = err
 		}
 	}
-	page := &tree.Page{Listing: listing, Found: u, MarksLinks: true}
-	if rest := pages[1:]; len(rest) > 0 {
-		page.More = func(context.Context) (*tree.Page, error) { return pageOf(u, dir, rest), nil }
+	if now, err := os.Stat(l.dir); err != nil || !os.SameFile(l.inode, now) {
+		return nil, fault.Before("list", l.url, fault.New(schemes.ErrChanged, "the folder was moved or unmounted while it was being listed"))
 	}
-	return page
+	page := &tree.Page{Listing: listing, Found: l.url, MarksLinks: true}
+	if rest := pages[1:]; len(rest) > 0 {
+		page.More = func(context.Context) (*tree.Page, error) { return l.page(rest) }
+	}
+	return page, nil
 }
 
-func describe(folder *uri.URL, name string, stat fs.FileInfo) schemes.Info {
-	info := schemes.Info{URL: folder.Join(name), Name: name, Size: -1, Mode: stat.Mode(), ModTime: stat.ModTime()}
+// lstat describes what is at path, whose URL is u.
+func lstat(u *uri.URL, path string) (schemes.Info, error) {
+	stat, err := os.Lstat(path)
+	if err != nil {
+		return schemes.Info{}, err
+	}
+	return describe(u, stat), nil
+}
+
+func describe(u *uri.URL, stat fs.FileInfo) schemes.Info {
+	info := schemes.Info{URL: u, Name: stat.Name(), Size: -1, Mode: stat.Mode(), ModTime: stat.ModTime()}
 	switch {
 	case stat.IsDir():
-		info.URL = info.URL.Join("")
+		info.URL = u.Join("")
 	case stat.Mode().IsRegular():
-		info.Size = stat.Size()
+		info.Size, info.Version = stat.Size(), disk.Version(stat)
 	}
 	return info
+}
+
+func openLocal(u *uri.URL) (io.ReadCloser, schemes.Info, error) {
+	path, err := disk.Path(u)
+	if err != nil {
+		return nil, schemes.Info{}, err
+	}
+	local, err := os.Open(path)
+	if err != nil {
+		return nil, schemes.Info{}, err
+	}
+	stat, err := local.Stat()
+	if err != nil {
+		local.Close()
+		return nil, schemes.Info{}, err
+	}
+	return local, describe(u, stat), nil
 }

@@ -1,98 +1,227 @@
 package reconcile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/batch"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/download"
-	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
-// storeAlgorithms are those by which the stores describe an object.
-var storeAlgorithms = []string{"md5", "crc32c"}
+// This file removes the sources of a move. That comes after every write, so
+// that no later one can replace a copy which has already been verified.
 
-// hashing starts anew on the bytes of a file that is moved.
-func (d *delivery) hashing(body io.Reader) io.Reader {
-	d.hashers = nil
-	if !d.job.Move {
-		return body
-	}
-	for _, algorithm := range storeAlgorithms {
-		hasher := digest.NewHasher(algorithm, -1)
-		d.hashers, body = append(d.hashers, hasher), io.TeeReader(body, hasher)
-	}
-	return body
+// movedFile is what is kept of a [file] until its source is removed.
+type movedFile struct {
+	url              *uri.URL
+	sourcePath, path []string
+	isLink           bool
+	// read is the version of the source that copy has the bytes of. copy is nil if the target gave no description.
+	read version.Stamp
+	copy *version.Stamp
+	// sums are the digests of those bytes, if this run sent them to a server.
+	sums []digest.Digest
 }
 
-// verify reads the copy back, unless the target states its digest.
-func (d *delivery) verify(size int64) error {
-	if d.target.hasKeys() {
-		info, err := d.target.Site.Stat(d.ctx, d.to.URL)
-		matches := func(sent *digest.Verifier) bool { return newSum(sent.Sum()).against(sumOf(info)) == same }
-		if err == nil && info.Size == size && slices.ContainsFunc(d.hashers, matches) {
-			return nil
+var (
+	errSourceChanged = fault.New(schemes.ErrChanged, "it has changed since it was copied, so it is kept")
+	errCopyChanged   = fault.New(schemes.ErrChanged, "its copy has changed or gone, so it is kept")
+)
+
+// prepareMove looks at a target file that a move would keep or replace.
+func (c *copier) prepareMove(f *file) error {
+	if !c.job.Move || c.dryRun || f.old == nil {
+		return nil
+	}
+	if err := c.overlap.checkSeparate(parentOf(f.sourcePath), parentOf(f.path)); err != nil {
+		if errors.Is(err, errOverlap) {
+			c.abort(err)
 		}
+		return err
 	}
-	sent := d.hashers[0].Sum()
-	stored, _, err := d.target.hash(d.ctx, d.to.URL, sent.Algorithm())
-	switch {
-	case err != nil:
-		return fault.Before("sync", d.to.URL, fmt.Errorf("the copy cannot be read back, so the source is kept: %w", fault.Cause(err)))
-	case stored != sent:
-		return fault.New(fault.ErrChecksum, "the copy has other bytes than were sent, so the source is kept")
+	if !f.isEqual || !c.source.isStore() || !c.target.isStore() {
+		return nil
 	}
-	return nil
+	source, sourceErr := c.source.lookUp(c.ctx, f.sourcePath)
+	copied, copyErr := c.target.lookUp(c.ctx, f.path)
+	f.isEqual = source != nil && copied != nil && lostMetadata(*source, *copied) == ""
+	return errors.Join(sourceErr, copyErr)
 }
 
-// removeSource removes f, whose copy has been verified, if it is still the version that was read.
-func (c *copier) removeSource(f *file) batch.Outcome {
-	outcome := batch.Outcome{URL: f.url.Redacted(), Status: download.Deleted, Size: f.info.Size}
-	if c.source.isLocal() {
-		outcome.Path = c.source.localPath(f.url.Segments()[len(c.source.URL.Segments())-1:])
+// hasVanished reports that err is about a file which another run has moved since it was listed.
+func (c *copier) hasVanished(f *file, err error) bool {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	now, err := c.source.lookUp(c.ctx, f.sourcePath)
+	if now != nil || err != nil {
+		return false
+	}
+	return c.source.isStore() || c.source.hasFolder(c.ctx, nil) // or the whole source has gone
+}
+
+func (c *copier) queueRemoval(f *file) {
+	if c.job.Scope.Selection.Filter.Protects(f.sourcePath, false) {
+		c.warn("copied but not removed, since an exclude matches the end of its path", f.url)
+		return
+	}
+	m := movedFile{url: f.url, sourcePath: f.sourcePath, path: f.path, isLink: f.isLink, read: f.read, sums: f.sums}
+	if f.old != nil {
+		m.copy = new(version.Of(*f.old))
 	}
 	if c.dryRun {
+		m.read.Size = f.info.Size
+	}
+	c.moved.add(m)
+}
+
+// mover removes the sources of one run.
+type mover struct {
+	*run
+	// flushed has the local folders whose names are on the disk.
+	flushed sync.Map
+	// unlinking is held while a local file is checked and removed, since that changes the inode of its other hard links.
+	unlinking sync.Mutex
+}
+
+// removeSources takes the links first, since they are checked through the files that they lead to.
+func (c *copier) removeSources() {
+	m := &mover{run: c.run}
+	files := slices.DeleteFunc(c.moved.take(), func(f movedFile) bool { return c.kept[strings.Join(f.path, "/")] })
+	links := slices.DeleteFunc(slices.Clone(files), func(f movedFile) bool { return !f.isLink })
+	for _, group := range [][]movedFile{links, slices.DeleteFunc(files, func(f movedFile) bool { return f.isLink })} {
+		forEach(c.run, group, func(f movedFile) { c.report(m.removeSource(f)) })
+	}
+}
+
+func (m *mover) removeSource(f movedFile) batch.Outcome {
+	outcome := batch.Outcome{URL: f.url.Redacted(), Status: download.Deleted, Size: f.read.Size}
+	if m.source.isLocal() {
+		outcome.Path = m.source.localPath(f.sourcePath)
+	}
+	if m.dryRun {
 		return outcome
 	}
-	source := c.source.transfer(f.url)
-	err := c.checkUnchanged(f, source)
+	copied, err := m.verifyCopy(f)
 	if err == nil {
-		err = source.Remove(c.ctx, false)
+		err = m.removeIfCopied(f, copied)
 	}
-	if !errors.Is(err, fs.ErrNotExist) { // another run was first
-		outcome.Err = source.Failure("remove", err)
-	}
+	outcome.Err = fault.Before("remove", f.url, err)
 	return outcome
 }
 
-// hasVanished reports a file that another run has moved since it was listed.
-func (c *copier) hasVanished(f *file) bool {
-	_, err := c.source.transfer(f.url).Probe(c.ctx)
-	return errors.Is(err, fs.ErrNotExist)
+// verifyCopy returns the description of a copy that is on the target's disk, and has the bytes that were read.
+func (m *mover) verifyCopy(f movedFile) (copied schemes.Info, err error) {
+	if err := m.flush(f.path); err != nil {
+		return copied, fmt.Errorf("the copy cannot be flushed, so the source is kept: %w", fault.Cause(err))
+	}
+	now, err := m.target.lookUp(m.ctx, f.path)
+	switch {
+	case err != nil:
+		return copied, err
+	case now == nil:
+		return copied, errCopyChanged
+	case f.sums != nil:
+		return *now, m.checkSums(f, *now)
+	case f.copy == nil || version.Changed(infoOf(*f.copy), *now):
+		return copied, errCopyChanged
+	}
+	return *now, nil
 }
 
-// checkUnchanged wants proof. Where the version gives none, it compares the bytes again.
-func (c *copier) checkUnchanged(f *file, source *stream.Source) error {
-	errKept := fault.New(schemes.ErrChanged, "it has changed since it was copied, so it is kept")
-	info, err := source.Stat(c.ctx)
+func (m *mover) flush(path []string) error {
+	err := m.target.flush(m.ctx, path)
+	if err != nil || !m.target.isLocal() {
+		return err
+	}
+	// The run may have made any of the folders above, up to the target's own.
+	for dir := filepath.Dir(m.target.localPath(path)); ; dir = filepath.Dir(dir) {
+		above := filepath.Dir(dir)
+		once, _ := m.flushed.LoadOrStore(above, new(sync.Once))
+		once.(*sync.Once).Do(func() { disk.FlushFolder(above) })
+		if above == dir {
+			return nil
+		}
+	}
+}
+
+// checkSums reads the copy back, unless a store states its digest.
+func (m *mover) checkSums(f movedFile, copied schemes.Info) error {
+	if stated, _ := likelyDigest(copied); m.target.isStore() && slices.Contains(f.sums, stated) {
+		return nil
+	}
+	body, info, err := m.target.open(m.ctx, m.target.URL.Join(f.path...), nil)
+	var stored digest.Digest
+	if err == nil {
+		defer body.Close()
+		stored, err = hash(m.ctx, body, f.sums[0].Algorithm(), info.Size)
+	}
+	if err != nil {
+		return fmt.Errorf("the copy cannot be read back, so the source is kept: %w", fault.Cause(err))
+	}
+	return errorIf(stored != f.sums[0], fault.New(fault.ErrChecksum, "the copy has other bytes than were sent, so the source is kept"))
+}
+
+// removeIfCopied removes the source if copied has all of its present version.
+func (m *mover) removeIfCopied(f movedFile, copied schemes.Info) error {
+	if m.source.isLocal() {
+		m.unlinking.Lock()
+		defer m.unlinking.Unlock()
+	}
+	source := m.source.transfer(f.url)
+	info, err := source.StatKey(m.ctx)
+	if err == nil {
+		err = m.checkUnchanged(f, info, copied)
+	}
+	if err == nil {
+		err = source.RemoveIfUnchanged(m.ctx, info)
+	}
+	return errorIf(!errors.Is(err, fs.ErrNotExist), err) // another run was first
+}
+
+// checkUnchanged wants proof. Where the versions give none, it compares the bytes again.
+func (m *mover) checkUnchanged(f movedFile, source, copied schemes.Info) error {
+	if name := lostMetadata(source, copied); name != "" {
+		return fault.New(fault.ErrBlocked, "it is kept, since the target does not hold its metadata %q", name)
+	}
+	again := &file{url: f.url, info: source, path: f.path, old: &copied}
+	now := again.stampOf(source)
+	hasOnlyNewTag := f.read.Size == now.Size && f.read.ModTime.Equal(now.ModTime)
+	switch {
+	case f.read.Proves(now) && (f.copy != nil && isVersioned(*f.copy) || f.sums != nil):
+		return nil
+	case version.Changed(infoOf(f.read), source) && !(m.source.isLocal() && hasOnlyNewTag):
+		return errSourceChanged
+	}
+	isEqual, err := m.sameContent(again)
 	if err != nil {
 		return err
 	}
-	now := source.StampOf(info)
-	switch {
-	case f.read.Contradicts(now):
-		return errKept
-	case f.read.Proves(now) && c.changeTime(f).Equal(f.changed): // removing a hard link changes the others
-		return nil
+	return errorIf(!isEqual, errSourceChanged)
+}
+
+func isVersioned(s version.Stamp) bool { return s.Tag != "" || !s.ModTime.IsZero() }
+
+// lostMetadata returns the name of some user metadata that the source has and its copy lacks, or "".
+// The stored time does not count, since each store writes it in its own way.
+func lostMetadata(source, copied schemes.Info) string {
+	for _, name := range slices.Sorted(maps.Keys(source.Metadata)) {
+		isTime := name == "mtime" && !source.KeptTime.IsZero()
+		if value, found := copied.Metadata[name]; !isTime && (!found || value != source.Metadata[name]) {
+			return name
+		}
 	}
-	f.info, f.old = info, new(record)
-	equal, err := c.sameBytes(f)
-	return cmp.Or(err, errorIf(!equal, errKept))
+	return ""
 }

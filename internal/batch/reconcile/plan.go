@@ -6,10 +6,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/batch/naming"
+	"github.com/fetch/fetch/internal/disk/syncstate"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
@@ -18,21 +21,26 @@ import (
 // plan sets each entry of the source against the index, and has it copied.
 type plan struct {
 	*run
-	// claims has the names that are new to the target.
-	claims *naming.Claims
+	copier  *copier
+	clock   sourceClock
+	absence *absenceCheck
+	// newFiles counts the source's files, in all shards, that the target does not list.
+	newFiles int
 	// emptyFolders are new to the target, and nothing has been found in them yet.
 	emptyFolders map[string]*file
-	// held may have something in their way, and twins a name that another file has taken.
-	held, twins []*file
-	// blocked are those of held that need a removal first.
-	blocked []*file
+	// conflicts has the files that something of another kind may be in the way of.
+	conflicts map[*record]*conflict
+	// leftOut has the files of other shards or ages that the target does not list.
+	leftOut []*file
 	// sample has some of the names in the source's own folder.
 	sample []string
 }
 
 func newPlan(r *run) *plan {
-	foldsCase := func(string) bool { return r.index.foldsNames }
-	return &plan{run: r, claims: naming.NewClaims(foldsCase), emptyFolders: map[string]*file{}}
+	return &plan{
+		run: r, copier: newCopier(r), clock: sourceClock{run: r}, absence: newAbsenceCheck(r),
+		emptyFolders: map[string]*file{}, conflicts: map[*record]*conflict{},
+	}
 }
 
 // walk fails only if the source itself is of no use.
@@ -44,9 +52,10 @@ func (p *plan) walk() error {
 		p.take(e)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.emptyFolders)) {
-		p.place(p.emptyFolders[name])
+		f := p.emptyFolders[name]
+		p.takeNew(f, p.index.find(f.path, aFolder))
 	}
-	if p.index.isMissing && !p.failed.Load() && p.ctx.Err() == nil {
+	if p.index.isMissing && !p.isStopped() {
 		return p.copier.provideTarget()
 	}
 	return nil
@@ -72,22 +81,26 @@ func (p *plan) take(e tree.Entry) {
 		p.fail(e.URL, e.Err)
 		return
 	}
-	f := &file{info: e.Info, url: e.URL, path: p.pathFor(e.Path)}
+	f := &file{info: e.Info, seenAt: time.Now(), url: e.URL, sourcePath: e.Path, path: p.pathFor(e.Path), listed: p.source.relister.Listed(e)}
 	if len(e.Path) == 1 && e.Err == nil && !e.Again && len(p.sample) < maxSample {
 		p.sample = append(p.sample, e.Name)
 	}
-	isLeftOut := e.Filtered || e.Untimely || isInUnfinished(e.Path) || f.isFolder() && !p.entersFolder(e.Path)
+	temporaryAt := slices.IndexFunc(e.Path, tempname.Is)
 	switch {
+	case temporaryAt >= 0:
+		if temporaryAt == len(e.Path)-1 && !e.Filtered && p.inShard(f.path) && !syncstate.IsOwn(e.Name) {
+			p.skip(f, "skipped an unfinished file of fetch")
+		}
 	case e.Err != nil:
 		delete(p.emptyFolders, f.name())
 		p.fail(e.URL, e.Err)
-	case isLeftOut:
-		p.passOver(f, e.Untimely)
+	case e.Filtered, f.isFolder() && !p.entersFolder(e.Path):
+		p.index.spare(f.path)
 	case f.isFolder():
 		p.takeFolder(f)
 	default:
 		delete(p.emptyFolders, f.name()) // it may have passed for a folder
-		p.takeFile(f)
+		p.takeFile(f, p.clock.isUntimely(e))
 	}
 }
 
@@ -97,121 +110,94 @@ func (p *plan) pathFor(names []string) []string {
 	if p.source.isLocal() && p.target.isLocal() {
 		return names
 	}
-	path := make([]string, len(names))
+	path, isStore := make([]string, len(names)), p.target.isStore()
 	for i, name := range names {
 		path[i] = name
-		if p.index.foldsNames || strings.Trim(name, ".") == "" || strings.Contains(name, "/") || !utf8.ValidString(name) {
+		if !isStore || strings.Trim(name, ".") == "" || strings.Contains(name, "/") || !utf8.ValidString(name) {
 			path[i] = p.job.Scope.Names.Path(names[i : i+1])
 		}
 	}
 	return path
 }
 
-func (p *plan) passOver(f *file, counts bool) {
-	p.index.spare(f.path)
-	if counts && f.info.Mode.IsRegular() {
-		p.sourceFiles.Add(1)
-	}
-}
-
 func (p *plan) takeFolder(f *file) {
 	delete(p.emptyFolders, f.folderName())
-	old, _ := p.index.find(f.path, aFolder)
-	switch {
+	p.absence.noteFolder(f)
+	switch old := p.index.find(f.path, aFolder).record; {
 	case old != nil:
 		old.marks |= wanted
-	case p.ownsEmptyFolder(f.path) && p.copier.makesFolders():
+	case p.ownsEmptyFolder(f.path) && p.makesFolders():
 		p.emptyFolders[f.name()] = f
 	}
 }
 
-func (p *plan) takeFile(f *file) {
+func (p *plan) takeFile(f *file, isUntimely bool) {
+	m := p.index.find(f.path, aFile)
 	if f.info.Mode.IsRegular() {
 		delete(p.emptyFolders, f.folderName())
-	} else {
-		p.index.spare(f.path) // whether it leads to a file is not known yet
+		p.absence.noteFile(f)
 	}
-	if !p.inShard(f.path) {
-		p.passOver(f, true)
-		return
+	if !f.info.Mode.IsRegular() || isUntimely { // whether a link leads to a file is not known yet
+		p.index.spare(f.path)
+	} else if m.record == nil {
+		p.newFiles++
 	}
-	old, _ := p.index.find(f.path, aFile)
 	switch {
-	case old == nil:
-		p.place(f)
-	case old.is(wanted):
-		p.fail(f.url, errContested(f))
+	case isUntimely || !p.inShard(f.path):
+		p.leaveOut(f, m)
+	case m.record == nil:
+		p.takeNew(f, m)
+	case m.record.is(wanted):
+		p.fail(f.url, errContested(f.name()))
 	default:
-		old.marks |= wanted
-		f.old = new(*old)
-		p.start(f)
+		m.record.marks |= wanted
+		f.old = m.record.info()
+		p.copier.start(f)
 	}
 }
 
-// place takes a file or folder that the target lacks.
-func (p *plan) place(f *file) {
-	_, inTheWay := p.index.find(f.path, f.kind())
-	verdict := p.claims.Take(f.name(), f.url.String())
+// leaveOut takes a file of another shard or age.
+func (p *plan) leaveOut(f *file, m match) {
+	if f.info.Mode.IsRegular() {
+		p.sourceFiles.Add(1)
+	}
 	switch {
+	case m.record != nil:
+		m.record.marks |= wanted
+	case m.obstacle.record != nil: // it goes only when its replacement is there
+		m.obstacle.marks |= otherShard
+	case (p.job.Delete || p.job.Check) && len(m.dir.records) > 0:
+		f.isLeftOut = true
+		p.leftOut = append(p.leftOut, f)
+	}
+}
+
+// takeNew takes a file or an empty folder that the target does not list.
+func (p *plan) takeNew(f *file, m match) {
+	f.mayBeUnlisted = len(m.dir.records) > 0 || p.job.Move
+	switch verdict := p.copier.newNames.Take(f.name(), f.url.String()); {
 	case verdict == naming.Repeated:
 	case verdict == naming.Contested:
-		p.twins = append(p.twins, f)
-	case len(inTheWay) > 0:
-		p.held = append(p.held, f)
+		p.fail(f.url, errContested(f.name()))
+	case m.obstacle.record != nil && !p.target.isStore(): // a store has room for both
+		if p.conflicts[m.obstacle.record] == nil {
+			p.conflicts[m.obstacle.record] = &conflict{obstacle: m.obstacle}
+		}
+		c := p.conflicts[m.obstacle.record]
+		c.files = append(c.files, f)
 	default:
 		p.start(f)
 	}
 }
 
-func (p *plan) start(f *file) { p.submit(f.info.Size, func() { p.copier.copy(f) }) }
-
-func errContested(f *file) error {
-	return fault.New(fs.ErrExist, "the target takes %s for the name of another file", f.name())
-}
-
-// copyHeld goes on with what was held back, now that it is known what the source lacks.
-func (p *plan) copyHeld() {
-	for _, f := range p.held {
-		p.release(f)
-	}
-	p.tasks.Wait()
-	for _, f := range p.twins {
-		p.release(f)
-		p.tasks.Wait() // so that the next finds it there
+func (p *plan) start(f *file) {
+	if f.isFolder() {
+		p.copier.emptyFolders.add(f)
+	} else {
+		p.copier.start(f)
 	}
 }
 
-func (p *plan) release(f *file) {
-	if !p.copier.resolveLink(f) {
-		return
-	}
-	_, inTheWay := p.index.find(f.path, f.kind())
-	stays := func(other place) bool { return !other.sweep(func(place) {}) }
-	at := slices.IndexFunc(inTheWay, func(other place) bool { return p.obstructs(other, f) })
-	f.mayBeTaken = true
-	switch {
-	case p.job.Check:
-		p.start(f)
-	case p.job.Delete && len(inTheWay) > 0 && !slices.ContainsFunc(inTheWay, stays):
-		p.sourceFiles.Add(1)
-		p.blocked = append(p.blocked, f)
-	case at >= 0:
-		p.fail(f.url, errInTheWay(inTheWay[at], !stays(inTheWay[at])))
-	default:
-		p.start(f)
-	}
-}
-
-// obstructs reports that other has a name which f needs. A store has room for
-// both, and another spelling may be no obstacle, but no link is written through.
-func (p *plan) obstructs(other place, f *file) bool {
-	return !p.target.hasKeys() && (other.name == f.path[len(other.folder)] || other.kind == aLink)
-}
-
-func errInTheWay(other place, couldGo bool) error {
-	err := fault.New(fs.ErrExist, "the %s %s is in the way at the target", other.kind, strings.Join(other.path(), "/"))
-	if couldGo {
-		return fault.Mark(fault.Delete, err)
-	}
-	return err
+func errContested(name string) error {
+	return fault.New(fs.ErrExist, "the target takes %s for the name of another file", name)
 }

@@ -1,8 +1,8 @@
-// Package reconcile makes one folder equal to another: it turns two walks into
+// Package reconcile makes one folder hold what another holds: it turns two walks into
 // copies and removals.
 //
-// It keeps nothing from one run to the next. It may assume that a download and an upload
-// each give a whole version or fail, but not that a target keeps times.
+// It may assume that a download and an upload each give a whole version or fail. It may not
+// assume that a target keeps times or names, that clocks agree, or that a side stays as it was listed.
 package reconcile
 
 import (
@@ -12,14 +12,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/notice"
-	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/batch/schedule"
+	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/uri"
 )
@@ -27,7 +26,7 @@ import (
 // Settings say what a sync may do. The public options say what each field means.
 type Settings struct {
 	Delete, Move, Check bool
-	// MaxDelete is nil if there is no limit.
+	// MaxDelete is nil if the default guard applies.
 	MaxDelete *int
 }
 
@@ -37,28 +36,29 @@ type Job struct {
 	Source, Target Side
 	// Scope is that of the source.
 	Scope *batch.Scope
+	// StateDir is where runs note which files were equal. It may be empty.
+	StateDir string
 }
 
 // run is a job under way. One goroutine walks and plans, and the scheduler's copy and remove.
 type run struct {
 	job            Job
 	ctx            context.Context
-	source, target Side
-	// dryRun says that nothing may be written, as in a check.
+	source, target *side
+	// dryRun says that neither side may be written to, as in a check.
 	dryRun bool
 
 	scheduler *schedule.Scheduler
-	// bulky has a token for each upload under way that is not known to be slight.
+	// bulky has a token for each upload under way that is not known to be small.
 	bulky chan struct{}
-	// tasks counts those that are queued, running or put off.
-	tasks sync.WaitGroup
 	// abort ends the run in one error, which every file would meet.
 	abort    context.CancelCauseFunc
 	outcomes chan batch.Outcome
 	failed   atomic.Bool
 
-	copier *copier
-	index  *index
+	index   *index
+	history *history
+	overlap *overlapCheck
 	// sourceFiles counts those that the filter lets through, whatever their age or shard.
 	sourceFiles atomic.Int64
 }
@@ -69,10 +69,7 @@ const outcomesAhead = 256
 func Run(ctx context.Context, job Job) iter.Seq[batch.Outcome] {
 	return func(yield func(batch.Outcome) bool) {
 		ctx, abort := context.WithCancelCause(ctx)
-		r := &run{
-			job: job, ctx: ctx, source: job.Source, target: job.Target, dryRun: job.Scope.Download.DryRun,
-			abort: abort, outcomes: make(chan batch.Outcome, outcomesAhead),
-		}
+		r := &run{job: job, ctx: ctx, dryRun: job.Scope.Download.DryRun, abort: abort, outcomes: make(chan batch.Outcome, outcomesAhead)}
 		go r.run()
 		defer func() {
 			abort(nil)
@@ -89,47 +86,64 @@ func Run(ctx context.Context, job Job) iter.Seq[batch.Outcome] {
 
 func (r *run) run() {
 	defer close(r.outcomes)
+	saver := batch.NewSaver(r.dryRun)
+	defer saver.Close()
+	r.source, r.target = newSide(r.job.Source, saver), newSide(r.job.Target, saver)
 	r.scheduler = r.job.Scope.Scheduler(r.capacity)
 	r.bulky = make(chan struct{}, max(r.job.Scope.Download.MaxSegments, 1))
-	r.copier = newCopier(r)
-	defer r.copier.close()
 	err := r.reconcile()
 	if err = cmp.Or(context.Cause(r.ctx), err); err != nil {
 		r.outcomes <- batch.Outcome{Size: -1, Err: fault.Before("sync", r.target.URL, err)}
 	}
 }
 
-// reconcile lists the target before the source, so that a file which another run
-// copies meanwhile is never taken for one that the source lacks.
+// reconcile lists the target before the source, so that a file which another run copies
+// meanwhile is never taken for one that the source lacks. It removes only once all is copied.
 func (r *run) reconcile() (err error) {
-	if err := cmp.Or(r.checkAbilities(), checkApart(r.source, r.target)); err != nil {
+	if err := r.checkAbilities(); err != nil {
 		return err
 	}
-	r.index, err = r.survey()
-	if err != nil {
+	if err := checkApart(r.source, r.target); err != nil {
 		return err
 	}
-	r.copier.apart.suspects = r.suspectsIn(r.index)
+	if r.index, err = r.survey(); err != nil {
+		return err
+	}
+	r.history, r.overlap = openHistory(r), newOverlapCheck(r)
+	defer r.history.close()
 	p := newPlan(r)
 	err = p.walk()
 	if scope := r.job.Scope; scope.Shards <= 1 && scope.Selection.Period.IsZero() { // or the count is of more than will be done
 		scope.Download.Logger.InfoContext(r.ctx, notice.Counted, "files", r.sourceFiles.Load())
 	}
-	r.tasks.Wait()
+	r.scheduler.Wait()
 	if err != nil || r.ctx.Err() != nil {
 		return err
 	}
-	p.copyHeld()
-	foundNone := r.sourceFiles.Load() == 0 && !r.failed.Load()
-	switch {
-	case foundNone && len(r.job.Scope.Selection.Filter.Include) > 0 && !r.job.Move && !r.job.Delete:
-		return fault.Before("sync", r.source.URL, tree.ErrNoMatch)
-	case r.job.Check:
-		r.reportExtras()
-	case r.job.Delete:
-		return r.prune(p)
+	err = p.finish()
+	if err == nil && !r.failed.Load() && r.ctx.Err() == nil {
+		r.history.coveredAll = r.job.Scope.Shards <= 1 && r.selectsAll()
 	}
-	return nil
+	return err
+}
+
+// finish does what had to wait until the source was walked and its files were copied.
+func (p *plan) finish() (err error) {
+	p.resolveBlocked()
+	p.copier.resolveNames()
+	foundNone := p.sourceFiles.Load() == 0 && !p.failed.Load()
+	switch {
+	case p.job.Move:
+		p.copier.removeSources()
+	case p.job.Delete && !p.job.Check:
+		err = p.prune()
+	case foundNone && !p.job.Delete && len(p.job.Scope.Selection.Filter.Include) > 0:
+		return fault.Before("sync", p.source.URL, tree.ErrNoMatch)
+	case p.job.Check:
+		p.reportExtras()
+	}
+	p.copier.makeEmptyFolders()
+	return err
 }
 
 // capacity counts both ends of a copy, which takes a connection at each.
@@ -147,15 +161,13 @@ func (r *run) capacity(string) int {
 	return min(capacity(from), capacity(to))
 }
 
-// slightUpload is the size up to which uploads may be as many as a store allows. Each is held in memory.
-const slightUpload = 256 << 10
+// smallUpload is the size up to which uploads may be as many as a store allows. Each is held in memory.
+const smallUpload = 256 << 10
 
 // submit queues the work on a file of that size.
 func (r *run) submit(size int64, task func()) {
-	r.tasks.Add(1)
 	r.scheduler.Submit("", func() (small bool) {
-		defer r.tasks.Done()
-		if !r.target.isLocal() && (size < 0 || size > slightUpload) {
+		if !r.target.isLocal() && (size < 0 || size > smallUpload) {
 			r.bulky <- struct{}{}
 			defer func() { <-r.bulky }()
 		}
@@ -166,13 +178,32 @@ func (r *run) submit(size int64, task func()) {
 	})
 }
 
-// submitAt is submit for work that must wait, and should hold no place meanwhile.
-func (r *run) submitAt(when time.Time, task func()) {
-	r.tasks.Go(func() {
-		if pause.For(r.ctx, time.Until(when)) == nil {
-			r.submit(0, task)
-		}
-	})
+// forEach runs a small task for each item, in parallel, and waits for them all.
+func forEach[T any](r *run, items []T, task func(T)) {
+	for _, item := range items {
+		r.submit(0, func() { task(item) })
+	}
+	r.scheduler.Wait()
+}
+
+// collector gathers what tasks leave for a later step. It is safe for concurrent use.
+type collector[T any] struct {
+	mu    sync.Mutex
+	items []T
+}
+
+func (c *collector[T]) add(item T) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.items = append(c.items, item)
+}
+
+// take returns the items so far, and forgets them.
+func (c *collector[T]) take() (items []T) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	items, c.items = c.items, nil
+	return items
 }
 
 // report leaves out the failures that the end of the run caused, since that is told once.
@@ -189,9 +220,39 @@ func (r *run) fail(u *uri.URL, err error) {
 	r.report(batch.Outcome{URL: u.Redacted(), Size: -1, Err: fault.Before("sync", u, err)})
 }
 
+// outcome names a download by its source and its path, and an upload by its target.
+func (r *run) outcome(f *file, status download.Status) batch.Outcome {
+	outcome := r.target.outcome(f.path, f.isFolder(), status)
+	if r.target.isLocal() {
+		outcome.URL = f.url.Redacted()
+	}
+	if !f.info.Approximate {
+		outcome.Size = f.info.Size
+	}
+	return outcome
+}
+
+func (r *run) failure(f *file, err error) batch.Outcome {
+	outcome := r.outcome(f, "")
+	outcome.Err = fault.Before("sync", f.url, err)
+	return outcome
+}
+
+// isStopped reports that nothing more may be removed from the target.
+func (r *run) isStopped() bool { return r.failed.Load() || r.ctx.Err() != nil }
+
+func (r *run) warn(message string, u *uri.URL) {
+	r.job.Scope.Download.Logger.WarnContext(r.ctx, message, "url", u.Redacted())
+}
+
 func (r *run) inShard(path []string) bool {
 	s := r.job.Scope
 	return s.Shards <= 1 || naming.Shard(strings.Join(path, "/"), s.Shards) == s.Shard
+}
+
+func (r *run) selectsAll() bool {
+	s := r.job.Scope.Selection
+	return s.Filter.IsZero() && s.Period.IsZero() && s.Depth == 0
 }
 
 // entersFolder reports that the depth leaves room for what a folder at path holds.
@@ -204,4 +265,11 @@ func (r *run) entersFolder(path []string) bool {
 func (r *run) ownsEmptyFolder(path []string) bool {
 	s := r.job.Scope.Selection
 	return len(s.Filter.Include) == 0 && s.Period.IsZero() && r.inShard(path)
+}
+
+func errorIf(holds bool, err error) error {
+	if holds {
+		return err
+	}
+	return nil
 }

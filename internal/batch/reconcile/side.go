@@ -3,21 +3,25 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/batch"
-	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/internal/upload"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -30,34 +34,51 @@ type Side struct {
 	Dir string
 }
 
-func (s Side) isLocal() bool { return s.Dir != "" }
+// side does the same few things on a local folder and on a server. A path is the names below the side.
+// A local folder is reached directly, since no limit or policy is about that.
+type side struct {
+	Side
+	remote   tree.Remote
+	relister *tree.Relister
+	saver    *batch.Saver
+}
 
-// hasKeys reports a store in which any name may occur, and whose times are those of the uploads.
-func (s Side) hasKeys() bool { return s.Site.Caller.Dispatcher.HasKeys(s.URL) }
+func newSide(s Side, saver *batch.Saver) *side {
+	var remote tree.Remote = s.Site
+	if s.Dir != "" {
+		remote = localTree{s.Site}
+	}
+	return &side{Side: s, remote: remote, relister: &tree.Relister{Remote: remote}, saver: saver}
+}
 
-func (s Side) transfer(u *uri.URL) *stream.Source { return s.Site.Caller.Source(u, stream.Use{}) }
+func (s *side) isLocal() bool { return s.Dir != "" }
+
+// isStore reports an object store, in which any name may occur, and whose times are those of the uploads.
+func (s *side) isStore() bool { return s.Site.Caller.Dispatcher.HasKeys(s.URL) }
 
 // can reports that the side's handler is an A.
-func can[A any](s Side) bool {
+func can[A any](s *side) bool {
 	_, able := s.Site.Caller.Dispatcher.Handlers[s.URL.Scheme()].(A)
 	return able
 }
 
+func (s *side) transfer(u *uri.URL) *stream.Source { return s.Site.Caller.Source(u, stream.Use{}) }
+
+func (s *side) folderURL(path []string) *uri.URL { return s.URL.Join(path...).Join("") }
+
+func (s *side) localPath(path []string) string { return filepath.Join(s.Dir, filepath.Join(path...)) }
+
 // walk yields all below the side, with what the selection leaves out marked.
-func (s Side) walk(ctx context.Context, selection tree.Selection) iter.Seq[tree.Entry] {
-	var remote tree.Remote = s.Site
-	if s.isLocal() {
-		remote = localTree{s.Site}
-	}
+func (s *side) walk(ctx context.Context, selection tree.Selection) iter.Seq[tree.Entry] {
 	walker := &tree.Walker{
-		Remote: remote, Pattern: tree.Children().Deep(), Parallel: selection.Parallel, Thorough: true,
+		Remote: s.remote, Pattern: tree.Children().Deep(), Parallel: selection.Parallel, Thorough: true,
 		Filter: selection.Filter, Period: selection.Period, Depth: selection.Depth, ShowsFiltered: true,
 	}
 	return walker.Walk(ctx, s.URL)
 }
 
-// outcome is about what is at path below the side.
-func (s Side) outcome(path []string, isFolder bool, status download.Status) batch.Outcome {
+// outcome is about what is at path.
+func (s *side) outcome(path []string, isFolder bool, status download.Status) batch.Outcome {
 	u, ending := s.URL.Join(path...), ""
 	if isFolder {
 		u, ending = u.Join(""), string(filepath.Separator)
@@ -69,38 +90,119 @@ func (s Side) outcome(path []string, isFolder bool, status download.Status) batc
 	return outcome
 }
 
-func (s Side) localPath(path []string) string { return filepath.Join(s.Dir, filepath.Join(path...)) }
-
-// has reports whether anything is at path, under whatever spelling.
-func (s Side) has(ctx context.Context, path []string) (bool, error) {
+// lookUp describes what the side has at path, under whatever spelling, or returns nil.
+func (s *side) lookUp(ctx context.Context, path []string) (*schemes.Info, error) {
+	u := s.URL.Join(path...)
+	var info schemes.Info
 	var err error
 	if s.isLocal() {
-		_, err = os.Lstat(s.localPath(path))
+		info, err = lstat(u, s.localPath(path))
 	} else {
-		var info schemes.Info
-		info, err = s.Site.Stat(ctx, s.URL.Join(path...))
-		if err == nil && info.Mode.IsDir() && s.hasKeys() {
-			return false, nil // other keys start alike
-		}
+		source := s.transfer(u)
+		info, err = source.StatKey(ctx)
+		err = source.Failure("stat", err)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	// A store denies a missing key to those who may list only some of its keys.
+	isDeniedAsMissing := s.isStore() && errors.Is(err, fs.ErrPermission) && !errors.Is(err, schemes.ErrLogin)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), isDeniedAsMissing:
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case dispatch.LedToFolder(u, info):
+		info.Mode = fs.ModeDir
 	}
-	return err == nil, err
+	return &info, nil
 }
 
 // hasFolder is false too if the side will not say.
-func (s Side) hasFolder(ctx context.Context, path []string) bool {
+func (s *side) hasFolder(ctx context.Context, path []string) bool {
 	if s.isLocal() {
 		info, err := os.Stat(s.localPath(path))
 		return err == nil && info.IsDir()
 	}
-	_, err := s.Site.List(ctx, s.URL.Join(path...).Join(""), false)
+	_, err := s.Site.List(ctx, s.folderURL(path), false)
 	return err == nil
 }
 
+// open reads the file at u, which must agree with listed unless that is nil.
+func (s *side) open(ctx context.Context, u *uri.URL, listed *stream.Listed) (io.ReadCloser, schemes.Info, error) {
+	if s.isLocal() {
+		return openLocal(u)
+	}
+	source := s.Site.Caller.Source(u, stream.Use{Paced: true, Listed: listed})
+	r, err := resource.Open(ctx, source, resource.Options{Segments: 1, Verify: checksum.Expected{}.Reader})
+	if err != nil {
+		return nil, schemes.Info{}, err
+	}
+	return r, r.Info, nil
+}
+
+// writeMarker stores a short text at path, and makes the folders above it.
+func (s *side) writeMarker(ctx context.Context, path []string, text string) error {
+	if !s.isLocal() {
+		_, err := upload.Job{Target: s.transfer(s.URL.Join(path...))}.FromReader(ctx, strings.NewReader(text))
+		return err
+	}
+	if err := s.makeFolder(ctx, path[:len(path)-1]); err != nil {
+		return err
+	}
+	return fault.Local(os.WriteFile(s.localPath(path), []byte(text), 0o666))
+}
+
+func (s *side) makeFolder(ctx context.Context, path []string) error {
+	if s.isLocal() {
+		folder, release := s.saver.Folder(s.Dir)
+		defer release()
+		return folder.MkdirAll(filepath.Join(".", filepath.Join(path...)))
+	}
+	folder := s.transfer(s.folderURL(path))
+	return folder.Failure("sync", folder.MakeFolder(ctx))
+}
+
+// remove takes one name from the side, and never what a folder holds or a link leads to.
+func (s *side) remove(ctx context.Context, path []string, isFolder bool) error {
+	u := s.URL.Join(path...)
+	if isFolder {
+		u = u.Join("")
+	}
+	if s.isLocal() {
+		folder, release := s.saver.Folder(s.Dir)
+		defer release()
+		return fault.Before("remove", u, folder.Remove(filepath.Join(path...), isFolder))
+	}
+	doomed := s.transfer(u)
+	return doomed.Failure("remove", doomed.Remove(ctx, false))
+}
+
+func (s *side) canRename() bool { return s.isLocal() || can[schemes.Renamer](s) }
+
+// rename gives a file a name that is free, and makes the folders above that.
+func (s *side) rename(ctx context.Context, from, to []string) error {
+	if !s.isLocal() {
+		file := s.transfer(s.URL.Join(from...))
+		return file.Failure("rename", file.Rename(ctx, s.URL.Join(to...), false))
+	}
+	if err := s.makeFolder(ctx, to[:len(to)-1]); err != nil {
+		return err
+	}
+	folder, release := s.saver.Folder(s.Dir)
+	defer release()
+	name := filepath.Join(to...)
+	return folder.Fail("write", name, disk.RenameNew(folder.Root(), filepath.Join(from...), name))
+}
+
+// flush makes the file at path outlast a power cut.
+func (s *side) flush(ctx context.Context, path []string) error {
+	if s.isLocal() {
+		return fault.Local(disk.Flush(s.localPath(path)))
+	}
+	file := s.transfer(s.URL.Join(path...))
+	return file.Failure("flush", file.Flush(ctx))
+}
+
 // isIndexPage reports a web folder that is listed for people, and so not by WebDAV.
-func (s Side) isIndexPage(ctx context.Context) bool {
+func (s *side) isIndexPage(ctx context.Context) bool {
 	if !tree.IsHTTP(s.URL) {
 		return false
 	}
@@ -110,7 +212,7 @@ func (s Side) isIndexPage(ctx context.Context) bool {
 
 // checkAbilities refuses a side whose scheme lacks what the job needs.
 func (r *run) checkAbilities() error {
-	lacks := func(s Side, what string) error {
+	lacks := func(s *side, what string) error {
 		return fault.Before("sync", s.URL, fault.Mark(errors.ErrUnsupported, fault.Invalid("%s URLs %s", s.URL.Scheme(), what)))
 	}
 	source, target := r.source, r.target
@@ -131,14 +233,3 @@ func (r *run) checkAbilities() error {
 	}
 	return nil
 }
-
-// unfinished matches the names under which any run of fetch keeps a file until it is whole.
-var unfinished = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\.fetch-([A-Z2-7]{26}|case-)|^(old-)?fetch-[A-Z2-7]{12}[.-]|\.fetch-stage$`)
-})
-
-func isUnfinished(name string) bool {
-	return strings.Contains(name, "fetch-") && (partfile.IsSideFile(name) || unfinished().MatchString(name))
-}
-
-func isInUnfinished(path []string) bool { return slices.ContainsFunc(path, isUnfinished) }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"slices"
 
 	"github.com/fetch/fetch/internal/base/notice"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/tree"
 )
@@ -14,7 +16,7 @@ import (
 // survey lists the target. If a folder in it cannot be listed, that is reported and the rest goes on.
 func (r *run) survey() (*index, error) {
 	defer notice.IfSlow(r.ctx, r.job.Scope.Download.Logger, notice.Listing, slog.String("url", r.target.URL.Redacted()))()
-	x := &index{foldsNames: !r.target.hasKeys()}
+	x := new(index)
 	selection := r.job.Scope.Selection
 	selection.Period = tree.Period{} // a file's age only spares it, so none is asked for
 	var links [][]string
@@ -23,8 +25,10 @@ func (r *run) survey() (*index, error) {
 		case e.Err != nil && len(e.Path) == 0:
 			x.isMissing = true
 			return x, r.explainNoTarget(e.Err)
-		case e.Err != nil:
+		case e.Err != nil && !slices.ContainsFunc(e.Path, tempname.Is): // another run may have just removed its own folder
 			r.fail(e.URL, e.Err)
+		case e.Err != nil:
+		case slices.ContainsFunc(parentOf(e.Path), tempname.Is):
 		case e.Again:
 			links = append(links, e.Path)
 		default:
@@ -43,14 +47,14 @@ func (r *run) survey() (*index, error) {
 
 // explainNoTarget is nil for a target that is only missing.
 func (r *run) explainNoTarget(err error) error {
-	if !errors.Is(err, fs.ErrNotExist) || r.target.hasKeys() && r.target.lacksBucket(r.ctx, err) {
+	if !errors.Is(err, fs.ErrNotExist) || r.target.isStore() && r.target.lacksBucket(r.ctx, err) {
 		return err
 	}
 	return nil
 }
 
 // lacksBucket tells a store's missing bucket from a prefix that no key has, given the error of listing that.
-func (s Side) lacksBucket(ctx context.Context, err error) bool {
+func (s *side) lacksBucket(ctx context.Context, err error) bool {
 	if dispatch.IsUnusedPrefix(err) {
 		return false
 	}
@@ -63,15 +67,16 @@ func (s Side) lacksBucket(ctx context.Context, err error) bool {
 
 // marksOf spares what the job leaves out of the target.
 func (r *run) marksOf(e tree.Entry) mark {
+	selection, isFolder := r.job.Scope.Selection, e.Mode.IsDir()
 	switch {
-	case e.Filtered, isUnfinished(e.Name):
+	case e.Filtered, tempname.Is(e.Name), r.job.Delete && selection.Filter.Protects(e.Path, isFolder):
 		return spared
-	case !e.Mode.IsDir() && r.inShard(e.Path) && r.job.Scope.Selection.Period.Holds(e.ModTime):
-		return 0
-	case !e.Mode.IsDir(), !r.entersFolder(e.Path):
+	case isFolder && !r.entersFolder(e.Path), !isFolder && !selection.Period.Holds(e.ModTime):
 		return spared
-	case !r.ownsEmptyFolder(e.Path):
+	case isFolder && !r.ownsEmptyFolder(e.Path):
 		return sparedIfEmpty
+	case !isFolder && !r.inShard(e.Path):
+		return otherShard
 	}
 	return 0
 }

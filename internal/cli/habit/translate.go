@@ -31,15 +31,22 @@ type Line struct {
 // translator takes arguments from rest, and adds to its line.
 type translator struct {
 	Line
-	own  Own
-	rest []string
+	own Own
+	// writes says that the command overwrites or deletes.
+	writes bool
+	rest   []string
 	// arg is the argument that is being read.
 	arg string
 }
 
 // Translate leaves alone what it does not know. No error quotes a value.
-func Translate(args []string, own Own) (Line, error) {
-	t := &translator{Line: Line{Args: []string{}}, own: own, rest: args}
+func Translate(args []string, own Own) (Line, error) { return translate(args, own, false) }
+
+// TranslateWriting is [Translate] for a command that overwrites or deletes. There -n is a dry run.
+func TranslateWriting(args []string, own Own) (Line, error) { return translate(args, own, true) }
+
+func translate(args []string, own Own, writes bool) (Line, error) {
+	t := &translator{Line: Line{Args: []string{}}, own: own, writes: writes, rest: args}
 	for len(t.rest) > 0 {
 		t.arg, t.rest = t.rest[0], t.rest[1:]
 		var err error
@@ -82,6 +89,9 @@ func (t *translator) long() error {
 	flag, value, hasValue := strings.Cut(t.arg, "=")
 	name, takesValue := t.own(flag)
 	if name == "" {
+		if err := t.refuseOtherMeaning(flag); err != nil {
+			return err
+		}
 		if r, known := rows()[flag]; known {
 			return t.follow(r, flag, value, hasValue)
 		}
@@ -105,8 +115,16 @@ func (t *translator) cluster(letters string) (err error) {
 	for letters != "" && err == nil {
 		flag := "-" + letters[:1]
 		if name, takesValue := t.own(flag); name != "" {
+			err = t.checkOwnLetter(name, letters[1:])
 			letters = t.ownLetter(name, takesValue, letters[1:])
 			continue
+		}
+		if flag == "-n" && t.writes {
+			letters = t.ownLetter("dry-run", false, letters[1:])
+			continue
+		}
+		if err := t.refuseOtherMeaning(flag); err != nil {
+			return err
 		}
 		if _, isPair := rows()["-"+letters[:min(2, len(letters))]]; isPair { // wget's -nv and its like
 			flag = "-" + letters[:min(2, len(letters))]

@@ -3,13 +3,20 @@ package partfile
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
+
+// MinFlushed is the size from which a file is flushed before it gets its name. Such a file is
+// preallocated or written out of order, so a power cut could leave zeros in it at its full size.
+// A smaller one comes back short, which [provenance.Origin.IsTruncated] recognises.
+const MinFlushed = 1 << 20
 
 // Finish says how a draft gets its name.
 type Finish struct {
@@ -39,7 +46,7 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 		return ErrRaced
 	}
 	date(d.folder.Root(), d.name(), d.file, origin)
-	if finish.Sync || finish.Old != nil {
+	if finish.Sync || finish.Old != nil || origin.Size >= MinFlushed {
 		if err := d.file.Sync(); err != nil {
 			return d.fail(err)
 		}
@@ -62,12 +69,16 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	if err := d.dropRecord(false); err != nil {
 		return err
 	}
-	if err := d.rename(); err != nil {
+	err := d.rename(present != nil)
+	if errors.Is(err, fs.ErrExist) && present == nil {
+		return ErrTargetChanged
+	}
+	if err != nil {
 		return d.fail(err)
 	}
 	d.closeFiles() // at once, since a mandatory lock keeps readers out
 	if finish.Sync {
-		d.syncFolder()
+		disk.FlushFolder(d.folder.Join(filepath.Dir(d.target)))
 	}
 	return nil
 }
@@ -83,19 +94,15 @@ func date(root *os.Root, name string, file *os.File, origin provenance.Origin) {
 	}
 }
 
-// syncFolder is best effort: Windows and some file systems cannot do it.
-func (d *Draft) syncFolder() {
-	if dir, err := d.folder.Root().Open(filepath.Dir(d.target)); err == nil {
-		_ = dir.Sync()
-		dir.Close()
+// rename gives the final name to our own file, and never to a rival's. Unless it
+// replaces a file, it fails with [fs.ErrExist] if another process has just taken the name.
+func (d *Draft) rename(replaces bool) error {
+	root, rename := d.folder.Root(), disk.RenameNew
+	if replaces {
+		rename = (*os.Root).Rename
 	}
-}
-
-// rename gives the final name to our own file, and never to a rival's.
-func (d *Draft) rename() error {
-	root := d.folder.Root()
 	if !d.unlocked {
-		return root.Rename(d.name(), d.target)
+		return rename(root, d.name(), d.target)
 	}
 	// A rival may take the name at any moment, so the file is checked where none looks.
 	aside := filepath.Join(filepath.Dir(d.target), rand.Text()+partSuffix)
@@ -105,7 +112,7 @@ func (d *Draft) rename() error {
 	}
 	err = ErrRaced
 	if d.isAt(aside) {
-		err = root.Rename(aside, d.target)
+		err = rename(root, aside, d.target)
 	}
 	if err != nil {
 		_ = root.Remove(aside)

@@ -15,14 +15,15 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
 const (
-	partSuffix   = ".fetch-part"
-	recordSuffix = ".fetch-record"
+	partSuffix   = tempname.PartSuffix
+	recordSuffix = tempname.RecordSuffix
 )
 
 var (
@@ -95,6 +96,9 @@ func (d *Draft) name() string { return d.stem + partSuffix }
 
 // Path says where the part file is.
 func (d *Draft) Path() string { return d.folder.Join(d.name()) }
+
+// Retarget changes the name that Commit will give the file.
+func (d *Draft) Retarget(target string) { d.target = target }
 
 // Conceal makes a part that an earlier run left private.
 func (d *Draft) Conceal() {

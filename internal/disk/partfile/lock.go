@@ -61,6 +61,20 @@ func Find(ctx context.Context, folder *disk.Folder, target string, patience time
 	}
 }
 
+// Lock returns target's part file, which it makes if there is none, for use as a lock between
+// processes. It waits as [Find] does. Discard releases it.
+func Lock(ctx context.Context, folder *disk.Folder, target string, patience time.Duration, waiting func()) (*Draft, error) {
+	for {
+		d, err := Find(ctx, folder, target, patience, waiting)
+		if d == nil && err == nil {
+			d, err = Create(folder, target, 0o666)
+		}
+		if !errors.Is(err, ErrRaced) {
+			return d, err
+		}
+	}
+}
+
 // Borrow returns owner's part file, to be committed as target. It returns nil
 // if there is none, or another process may be using it.
 func Borrow(folder *disk.Folder, owner, target string) *Draft {

@@ -10,8 +10,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk"
 )
 
 const (
@@ -102,7 +104,7 @@ func (d *Draft) dropRecord(durably bool) error {
 		return nil
 	}
 	if durably {
-		d.syncFolder()
+		disk.FlushFolder(d.folder.Join(filepath.Dir(d.target)))
 	}
 	return d.fail(err)
 }

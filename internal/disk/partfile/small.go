@@ -96,6 +96,14 @@ func (s *Small) Record() (Record, bool) {
 // Path says where the part file would be.
 func (s *Small) Path() string { return newDraft(s.folder, s.target).Path() }
 
+// Retarget is as in [Draft].
+func (s *Small) Retarget(target string) {
+	s.target = target
+	if s.part != nil {
+		s.part.Retarget(target)
+	}
+}
+
 // Commit is as in [Draft].
 func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
 	if s.part == nil && finish.Old == nil && !finish.Sync && !s.hasStrayRecord() {

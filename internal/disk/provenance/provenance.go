@@ -60,6 +60,12 @@ func (o Origin) Untouched(info fs.FileInfo) bool {
 	return info.Size() == o.Size && SameTime(info.ModTime(), o.ModTime)
 }
 
+// IsTruncated reports that the file has lost its end with no write, as happens
+// when the power fails before a new file has reached the disk.
+func (o Origin) IsTruncated(info fs.FileInfo) bool {
+	return info.Size() < o.Size && SameTime(info.ModTime(), o.ModTime)
+}
+
 // SameTime reports whether stored is t, as finely as a file system kept it.
 func SameTime(stored, t time.Time) bool {
 	for _, resolution := range []time.Duration{1, 100, time.Microsecond, time.Second} {

@@ -28,6 +28,8 @@ var ErrNoListing = errors.New("the reply is no WebDAV listing")
 type Resource struct {
 	// IsFolder and IsFile are both false if the server did not say.
 	IsFolder, IsFile bool
+	// Self describes it.
+	Self schemes.Info
 	// Listing is incomplete if the reply tells of anything that is not in it.
 	Listing schemes.Listing
 }
@@ -100,7 +102,7 @@ func (m *multistatus) addSelf(row response, href href) {
 		m.leaveOut(fmt.Sprintf("the server gives the status %d for the folder", code))
 	default:
 		found := row.found()
-		m.hasSelf = true
+		m.hasSelf, m.Self = true, row.describe(href.hasSlash)
 		m.IsFolder = m.IsFolder || found.isFolder(href.hasSlash)
 		m.IsFile = !m.IsFolder && (found.Type != nil || found.Length != "")
 		m.place.ownHost = href.host

@@ -67,8 +67,13 @@ func newIndexPage(u *uri.URL, header http.Header) *indexPage {
 	return &indexPage{
 		url: u, folder: folder, within: within[:len(within)-1],
 		claims: map[string]claim{}, ownLists: map[int]bool{},
-		hasNextPage: slices.ContainsFunc(header.Values("Link"), nextRelation().MatchString),
+		hasNextPage: LinksToNextPage(header),
 	}
+}
+
+// LinksToNextPage reports a Link field that names a next page.
+func LinksToNextPage(header http.Header) bool {
+	return slices.ContainsFunc(header.Values("Link"), nextRelation().MatchString)
 }
 
 func (p *indexPage) add(link htmlpage.Link) {

@@ -96,6 +96,9 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	return r, nil
 }
 
+// Source returns what is being read.
+func (r *Reader) Source() *stream.Source { return r.source }
+
 // Read implements [io.Reader].
 func (r *Reader) Read(p []byte) (int, error) {
 	n, err := r.verified.Read(p)

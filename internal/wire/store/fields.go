@@ -1,15 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"crypto/md5"
 	"encoding/base64"
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
@@ -23,10 +20,13 @@ func Properties(req *schemes.UploadRequest) http.Header {
 	if mediaType := web.InheritedType(req); mediaType != "" {
 		properties.Set("Content-Type", mediaType)
 	}
-	// A web server's coding may be a guess from a name such as a.tar.gz, but a store's was chosen.
-	isFromStore := req.Source.URL != nil && req.Source.URL.Literal()
-	if coding := req.Source.Header["Content-Encoding"]; isFromStore && coding != nil {
-		properties["Content-Encoding"] = coding
+	// A web server's fields may be guesses, as a coding from the name a.tar.gz is, but a store's were chosen.
+	if isFromStore := req.Source.URL != nil && req.Source.URL.Literal(); isFromStore {
+		for _, name := range propertyNames[1:] {
+			if value := strings.Join(req.Source.Header[name], ", "); value != "" && FitsHeader(name, value) {
+				properties.Set(name, value)
+			}
+		}
 	}
 	for _, name := range propertyNames {
 		if values := req.Header[name]; values != nil {
@@ -34,32 +34,6 @@ func Properties(req *schemes.UploadRequest) http.Header {
 		}
 	}
 	return properties
-}
-
-// KeepingTime returns req with a field of metadata that holds its source's time, since
-// the object's own is that of the upload. The caller's field of that name stands.
-func KeepingTime(req *schemes.UploadRequest, name string, format func(time.Time) string) *schemes.UploadRequest {
-	modTime := cmp.Or(req.ModTime, req.Source.ModTime)
-	if modTime.IsZero() || req.Header[name] != nil {
-		return req
-	}
-	timed := *req
-	timed.Header = http.Header{name: {format(modTime)}}
-	maps.Copy(timed.Header, req.Header)
-	return &timed
-}
-
-// RFC3339 is how rclone reads a time in the metadata of Google and Azure.
-func RFC3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
-
-// KeptTime reads such a field, in seconds or as RFC 3339 has it. It is zero for any other text.
-func KeptTime(field string) time.Time {
-	whole, _, _ := strings.Cut(field, ".")
-	if seconds, err := strconv.ParseInt(whole, 10, 64); err == nil {
-		return time.Unix(seconds, 0).UTC()
-	}
-	kept, _ := time.Parse(time.RFC3339, field)
-	return kept.UTC()
 }
 
 // Without returns req without the standard properties, and the other fields that drop

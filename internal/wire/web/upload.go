@@ -28,6 +28,7 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 	asks := req.Size != 0 && !c.expectRefused.Load()
 	m.Repeat = false
 	put, head := m, m
+	head.Header = nil // it has the upload's conditions
 	put.Method, head.Method = http.MethodPut, http.MethodHead
 	put.Amend = func(r *http.Request) {
 		r.ContentLength = req.Size

@@ -1,0 +1,228 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// This file gets the evidence for a removal from the target. That a walk did not see a
+// file is none: the source must deny having it, while it shows that it is still there.
+
+// maxWitnesses is how many of a folder's files are remembered, since any of them may be deleted meanwhile.
+const maxWitnesses = 3
+
+var errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
+
+// absenceCheck is filled in by the walk, and is safe for concurrent use after it.
+type absenceCheck struct {
+	*run
+	// folders has those of the source that the target has too, by the target's.
+	folders map[*dirIndex]*sourceFolder
+	// isPage says that the source's listings may hide files by design, as an index page does.
+	isPage  bool
+	inDoubt atomic.Bool
+
+	// mu guards spellings, which has the folded names in some of the source's folders, and how each is spelled.
+	mu        sync.Mutex
+	spellings map[string]map[string][]string
+}
+
+// sourceFolder is how a folder of the source is recognised.
+type sourceFolder struct {
+	// witnesses are files in it or below it.
+	witnesses []*uri.URL
+	// path and inode are those of a local folder.
+	path  string
+	inode fs.FileInfo
+}
+
+func newAbsenceCheck(r *run) *absenceCheck {
+	a := &absenceCheck{run: r, folders: map[*dirIndex]*sourceFolder{}, spellings: map[string]map[string][]string{}}
+	a.folders[&r.index.top] = a.identify(nil)
+	return a
+}
+
+func (a *absenceCheck) identify(path []string) *sourceFolder {
+	folder := new(sourceFolder)
+	if a.source.isLocal() {
+		folder.path = a.source.localPath(path)
+		folder.inode, _ = os.Stat(folder.path) // the walk meets the same error
+	}
+	return folder
+}
+
+// noteFolder comes before the folder is listed.
+func (a *absenceCheck) noteFolder(f *file) {
+	if dir := a.index.dirAt(f.path); a.job.Delete && dir != emptyDir {
+		a.folders[dir] = a.identify(f.sourcePath)
+	}
+}
+
+func (a *absenceCheck) noteFile(f *file) {
+	if !a.job.Delete {
+		return
+	}
+	a.isPage = a.isPage || tree.IsHTTP(a.source.URL) && (f.info.Version == "" || f.info.Header != nil)
+	for _, folder := range a.foldersAbove(f.path) {
+		if len(folder.witnesses) < maxWitnesses {
+			folder.witnesses = append(folder.witnesses, f.url)
+		}
+	}
+}
+
+// foldersAbove returns the source's folders on the way to path, from the top down.
+func (a *absenceCheck) foldersAbove(path []string) (folders []*sourceFolder) {
+	dir := &a.index.top
+	for _, name := range path {
+		if a.folders[dir] == nil {
+			break
+		}
+		folders, dir = append(folders, a.folders[dir]), dir.inside(name)
+	}
+	return folders
+}
+
+// checkStart comes before the first removal.
+func (a *absenceCheck) checkStart() error {
+	if a.source.isLocal() && a.target.isLocal() {
+		if err := a.checkNoneAtTarget(); err != nil {
+			return err
+		}
+	}
+	err := a.checkFolders([]*sourceFolder{a.folders[&a.index.top]})
+	if err != nil {
+		return fault.Before("sync", a.source.URL, fmt.Errorf("%w, so nothing was deleted", fault.Cause(err)))
+	}
+	return nil
+}
+
+// checkNoneAtTarget refuses a target that has the source itself mounted in a folder which the source lacks.
+func (a *absenceCheck) checkNoneAtTarget() error {
+	top := a.folders[&a.index.top].inode
+	for e := range a.index.all() {
+		if e.kind != aFolder || e.is(wanted) {
+			continue
+		}
+		if inode, err := os.Stat(a.target.localPath(e.path())); err == nil && os.SameFile(inode, top) {
+			return errOverlap
+		}
+	}
+	return nil
+}
+
+// check reports that the source, asked now, lacks doomed and is still there.
+func (a *absenceCheck) check(doomed entry) (lacks bool, err error) {
+	if a.dryRun && !a.isPage { // only a page could tell more than its listing did
+		return true, nil
+	}
+	path := doomed.path()
+	found, err := a.source.lookUp(a.ctx, path)
+	switch {
+	case a.isPage && errors.Is(err, fs.ErrPermission):
+		a.warnOfUnlisted(path)
+		return false, nil
+	case err != nil:
+		return false, err
+	case found != nil && !found.Mode.IsDir():
+		if lacks, err = a.hasOnlyOtherSpelling(path); !lacks {
+			return false, err
+		}
+	}
+	return a.checkSource(doomed)
+}
+
+// checkSource is check for an entry whose name the source is known to use for another kind.
+func (a *absenceCheck) checkSource(doomed entry) (bool, error) {
+	err := a.checkFolders(a.foldersAbove(doomed.path()))
+	return err == nil, err
+}
+
+// checkFolders takes folders from the top down. Each must have its inode, and the nearest one with files must still have one.
+func (a *absenceCheck) checkFolders(folders []*sourceFolder) (err error) {
+	var witnesses []*uri.URL
+	for _, folder := range folders {
+		if len(folder.witnesses) > 0 {
+			witnesses = folder.witnesses
+		}
+		if folder.path == "" {
+			continue
+		}
+		if now, err := os.Stat(folder.path); err != nil || !os.SameFile(folder.inode, now) {
+			return errSourceGone
+		}
+	}
+	for _, witness := range witnesses {
+		if _, err = a.source.transfer(witness).StatKey(a.ctx); err == nil {
+			return nil
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return errSourceGone
+	}
+	return err
+}
+
+// hasOnlyOtherSpelling explains a file that the source answers for, but did not list. It may
+// ignore case and have another name, or have got the file since. Otherwise its listing was incomplete.
+func (a *absenceCheck) hasOnlyOtherSpelling(path []string) (bool, error) {
+	for level, name := range path {
+		spellings, err := a.spellingsIn(path[:level])
+		if err != nil && !a.isPage {
+			return false, err
+		}
+		switch alike := spellings[fold(name)]; {
+		case slices.Contains(alike, name):
+		case len(alike) > 0 && !a.isPage:
+			return true, nil
+		case a.isPage:
+			a.warnOfUnlisted(path)
+			return false, nil
+		default:
+			return false, fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
+		}
+	}
+	return false, fault.New(schemes.ErrChanged, "the source has this file now, but did not list it before")
+}
+
+// spellingsIn lists a folder of the source again, once.
+func (a *absenceCheck) spellingsIn(folder []string) (map[string][]string, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key := strings.Join(folder, "/")
+	if a.spellings[key] != nil {
+		return a.spellings[key], nil
+	}
+	spellings := map[string][]string{}
+	a.spellings[key] = spellings
+	err := tree.EachEntry(a.ctx, a.source.remote, a.source.folderURL(folder), func(e schemes.Info) {
+		spellings[fold(e.Name)] = append(spellings[fold(e.Name)], e.Name)
+	})
+	if err != nil {
+		clear(spellings)
+	}
+	return spellings, err
+}
+
+func (a *absenceCheck) warnOfUnlisted(path []string) {
+	a.warn("not deleted: the source does not list this file, but may still have it", a.source.URL.Join(path...))
+}
+
+// stop ends the removals, and reports why if it is the first to.
+func (a *absenceCheck) stop(doomed entry, err error) {
+	if !a.inDoubt.Swap(true) {
+		a.fail(a.source.URL.Join(doomed.path()...), fmt.Errorf("%w, so nothing more was deleted", fault.Cause(err)))
+	}
+}
+
+func (a *absenceCheck) isInDoubt() bool { return a.inDoubt.Load() }

@@ -1,0 +1,151 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/fetch/fetch/internal/base/tempname"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/schemes"
+)
+
+// This file finds the listed file that each alias stands for. That file has the size and the
+// version with which the target answers for the alias. Where several have, the target is probed.
+
+// looks is what a listing and an answer have in common if they describe one file.
+type looks struct {
+	size int64
+	// tag is empty, and modTime is not, if the target's listing has no tags.
+	tag     string
+	modTime int64
+}
+
+func looksOf(info schemes.Info, byTag bool) looks {
+	if byTag {
+		return looks{size: info.Size, tag: version.TagOf(info)}
+	}
+	return looks{size: info.Size, modTime: info.ModTime.Unix()}
+}
+
+// lookalikes are the aliases and the listed files that have the same looks.
+type lookalikes struct {
+	aliases []*alias
+	// unclaimed are those of listed that no other name of the source has.
+	listed, unclaimed []entry
+}
+
+// identify sets the stored file of each alias that has one.
+func (n *nameCheck) identify(aliases []*alias) error {
+	files, err := n.storedFiles()
+	if err != nil {
+		return err
+	}
+	// If something is written or moved, it matters which alias has which file. Otherwise the files need only be spared.
+	mustBeExact := n.job.Move || slices.ContainsFunc(aliases, (*alias).changesTarget)
+	var doubtful []*alias
+	var candidates []entry
+	needsAll := false
+	for _, group := range n.groupByLooks(aliases, files) {
+		switch {
+		case n.pairUp(group, mustBeExact):
+		case len(group.listed) == 0: // the answer may be a cache's, or in another form
+			doubtful, needsAll = append(doubtful, group.aliases...), true
+		default:
+			doubtful, candidates = append(doubtful, group.aliases...), append(candidates, group.listed...)
+		}
+	}
+	if needsAll {
+		candidates = slices.DeleteFunc(files, func(e entry) bool { return !n.mayBeAny(e, doubtful) })
+	}
+	if len(doubtful) == 0 || len(candidates) == 0 || n.dryRun {
+		return nil
+	}
+	return n.probe(doubtful, candidates)
+}
+
+// storedFiles returns the target's files. It lists them again if this run has written any.
+func (n *nameCheck) storedFiles() (files []entry, err error) {
+	current := n.index
+	if n.hasWritten.Load() {
+		if current, err = n.survey(); err != nil {
+			return nil, err
+		}
+	}
+	for e := range current.all() {
+		if e.kind == aFile && !tempname.Is(e.name) {
+			files = append(files, e)
+		}
+	}
+	return files, nil
+}
+
+func (n *nameCheck) groupByLooks(aliases []*alias, files []entry) (groups []*lookalikes) {
+	byTag := !slices.ContainsFunc(aliases, func(a *alias) bool { return version.TagOf(a.info) == "" }) &&
+		!slices.ContainsFunc(files, func(e entry) bool { return e.version == "" })
+	byLooks := map[looks]*lookalikes{}
+	for _, a := range aliases {
+		key := looksOf(a.info, byTag)
+		if byLooks[key] == nil {
+			byLooks[key] = new(lookalikes)
+			groups = append(groups, byLooks[key])
+		}
+		byLooks[key].aliases = append(byLooks[key].aliases, a)
+	}
+	for _, e := range files {
+		group := byLooks[looksOf(*e.info(), byTag)]
+		if group == nil {
+			continue
+		}
+		if group.listed = append(group.listed, e); !n.isClaimed(e) {
+			group.unclaimed = append(group.unclaimed, e)
+		}
+	}
+	return groups
+}
+
+// pairUp gives the aliases their files without a probe, if it cannot be wrong in a way that matters.
+func (n *nameCheck) pairUp(group *lookalikes, mustBeExact bool) (ok bool) {
+	aliases, files := group.aliases, group.unclaimed
+	isUnique := len(aliases) == 1 && len(files) == 1 && len(group.listed) == 1
+	// A run that deletes must know which of the files are extra.
+	hasEnough := len(files) == len(aliases) || len(files) > len(aliases) && !n.job.Delete
+	if !isUnique && (mustBeExact || !hasEnough) && (!n.dryRun || len(files) < len(aliases)) {
+		return false
+	}
+	for i, a := range aliases {
+		a.stored = files[i]
+	}
+	return true
+}
+
+// mayBeAny reports that one of the aliases could stand for e, though their looks differ.
+func (n *nameCheck) mayBeAny(e entry, aliases []*alias) bool {
+	return slices.ContainsFunc(aliases, func(a *alias) bool {
+		mayBeStale := a.info.Header != nil && !n.target.isStore()
+		return mayBeStale || !differInSize(*e.info(), a.info)
+	})
+}
+
+// probe asks the target which of the candidates each alias leads to.
+func (n *nameCheck) probe(aliases []*alias, candidates []entry) error {
+	var written, others [][]string
+	for _, a := range aliases {
+		written = append(written, a.path)
+	}
+	for _, e := range candidates {
+		others = append(others, e.path())
+	}
+	numbers, err := n.sameFiles(written, others)
+	if err != nil {
+		return err
+	}
+	stored := map[int]entry{}
+	for i, e := range candidates {
+		if number := numbers[len(aliases)+i]; number >= 0 {
+			stored[number] = e
+		}
+	}
+	for i, a := range aliases {
+		a.stored = stored[numbers[i]]
+	}
+	return nil
+}

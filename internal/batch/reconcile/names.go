@@ -1,0 +1,339 @@
+package reconcile
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk/syncstate"
+	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/schemes"
+)
+
+// This file deals with a target that stores a file under another name than it was given: in another case
+// or Unicode form, or with a dot trimmed. It predicts none of that. A name is an alias if the target
+// answers for it and does not list it, and identify.go finds the listed file that it stands for.
+
+// addedFile is one that this run has stored under a new name on a server.
+type addedFile struct {
+	path []string
+	// entry is noted once the name is known to be the file's own.
+	entry syncstate.Entry
+}
+
+// alias is a name of the source that the target does not list.
+type alias struct {
+	path []string
+	// info is the target's answer for it.
+	info schemes.Info
+	// file is nil if this run has written it, and added otherwise.
+	file  *file
+	added *addedFile
+	// stored is the listed file that it stands for. Its record is nil if there is none.
+	stored entry
+}
+
+// changesTarget reports that a's file was, or is to be, written.
+func (a *alias) changesTarget() bool { return a.file == nil || !a.file.isEqual }
+
+// lookUpUnlisted asks the target about a name that it did not list, and sets f.old if it has a file there.
+func (c *copier) lookUpUnlisted(f *file) error {
+	found, err := c.target.lookUp(c.ctx, f.path)
+	switch {
+	case errors.Is(err, fs.ErrPermission): // as some servers say of any missing file
+		return nil
+	case found == nil, f.isLeftOut && !found.Mode.IsRegular():
+		return err
+	case !found.Mode.IsRegular():
+		return fault.New(fs.ErrExist, "a %s is in the way of %s at the target", kindOf(found.Mode), f.name())
+	}
+	f.old, f.isUnlisted = found, true
+	return nil
+}
+
+// resolveNames finds out what each new name was stored as, and goes on with the files that waited for that.
+func (c *copier) resolveNames() {
+	for c.ctx.Err() == nil {
+		waiting, added := c.unlisted.take(), c.added.take()
+		if len(waiting)+len(added) == 0 {
+			return
+		}
+		n := &nameCheck{copier: c, waiting: waiting, added: added}
+		if err := n.resolve(); err != nil {
+			n.failAll(err)
+		}
+		c.scheduler.Wait()
+	}
+}
+
+// nameCheck is one round of resolveNames.
+type nameCheck struct {
+	*copier
+	waiting []*file
+	added   []addedFile
+	// listed has those of their names that the target lists as they are spelled.
+	listed map[string]*schemes.Info
+	// overwritten has the names of added whose files another name was stored onto.
+	overwritten map[string]bool
+}
+
+func (n *nameCheck) resolve() (err error) {
+	if n.listed, err = n.relist(); err != nil {
+		return err
+	}
+	aliases, err := n.findAliases()
+	if err != nil {
+		return err
+	}
+	n.overwritten = map[string]bool{}
+	if len(aliases) > 0 {
+		if err := n.identify(aliases); err != nil {
+			return err
+		}
+		n.settle(aliases)
+	}
+	for _, a := range n.added {
+		if name := strings.Join(a.path, "/"); n.listed[name] != nil && !n.overwritten[name] {
+			n.history.state.Put(name, a.entry)
+		}
+	}
+	for _, f := range n.waiting {
+		switch listed := n.listed[f.name()]; {
+		case listed == nil, f.isLeftOut:
+		case n.overwritten[f.name()]:
+			n.report(n.failure(f, errContested(f.name())))
+		default: // another writer has just stored it
+			n.proceed(f, listed)
+		}
+	}
+	return nil
+}
+
+// failAll keeps the run from removing anything whose name is in doubt.
+func (n *nameCheck) failAll(err error) {
+	n.fail(n.target.URL, err)
+	n.moved.take()
+	for _, f := range n.waiting {
+		n.report(n.failure(f, fault.New(fault.Cause(err), "cannot tell which file the target takes %s for", f.name())))
+	}
+}
+
+// relist returns the entries of those files that the target now lists, on each level as they are spelled.
+func (n *nameCheck) relist() (map[string]*schemes.Info, error) {
+	var paths [][]string
+	for _, f := range n.waiting {
+		paths = append(paths, f.path)
+	}
+	for _, a := range n.added {
+		paths = append(paths, a.path)
+	}
+	sought := n.namesToSeek(paths)
+	var failures collector[error]
+	forEach(n.run, slices.Collect(maps.Values(sought)), func(s *soughtNames) {
+		err := tree.EachEntry(n.ctx, n.target.remote, n.target.folderURL(s.folder), s.note)
+		failures.add(errorIf(!errors.Is(err, fs.ErrNotExist), err))
+	})
+	listed := map[string]*schemes.Info{}
+	for _, path := range paths {
+		isListed := true
+		for level, name := range parentOf(path) {
+			s := sought[strings.Join(path[:level], "/")]
+			isListed = isListed && (s == nil || s.folders[name] || !s.seeksFolder(name))
+		}
+		if info := sought[strings.Join(parentOf(path), "/")].files[path[len(path)-1]]; isListed && info != nil {
+			listed[strings.Join(path, "/")] = info
+		}
+	}
+	return listed, firstError(append(failures.take(), n.ctx.Err()))
+}
+
+// soughtNames are those that one folder's listing is searched for. A file is nil, and a folder false, until it is found.
+type soughtNames struct {
+	folder  []string
+	files   map[string]*schemes.Info
+	folders map[string]bool
+}
+
+func (s *soughtNames) seeksFolder(name string) bool {
+	_, isSought := s.folders[name]
+	return isSought
+}
+
+func (s *soughtNames) note(e schemes.Info) {
+	if _, isSought := s.files[e.Name]; isSought && !e.Mode.IsDir() {
+		s.files[e.Name] = &schemes.Info{Size: e.Size, ModTime: e.ModTime, Version: e.Version, Digest: e.Digest, Approximate: e.Approximate}
+	}
+	if e.Mode.IsDir() && s.seeksFolder(e.Name) {
+		s.folders[e.Name] = true
+	}
+}
+
+// namesToSeek returns the files at paths, and the folders above them that are new, by the folder that each is in.
+func (n *nameCheck) namesToSeek(paths [][]string) map[string]*soughtNames {
+	sought := map[string]*soughtNames{}
+	in := func(folder []string) *soughtNames {
+		key := strings.Join(folder, "/")
+		if sought[key] == nil {
+			sought[key] = &soughtNames{folder: folder, files: map[string]*schemes.Info{}, folders: map[string]bool{}}
+		}
+		return sought[key]
+	}
+	for _, path := range paths {
+		in(parentOf(path)).files[path[len(path)-1]] = nil
+		for folder := parentOf(path); len(folder) > 0 && n.index.find(folder, aFolder).record == nil; folder = parentOf(folder) {
+			in(parentOf(folder)).folders[folder[len(folder)-1]] = false
+		}
+	}
+	return sought
+}
+
+func (n *nameCheck) findAliases() (aliases []*alias, _ error) {
+	for i, a := range n.added {
+		if n.listed[strings.Join(a.path, "/")] == nil {
+			aliases = append(aliases, &alias{path: a.path, added: &n.added[i]})
+		}
+	}
+	var failures collector[error]
+	forEach(n.run, aliases, func(a *alias) {
+		found, err := n.target.lookUp(n.ctx, a.path)
+		if a.info.Size = -1; found != nil {
+			a.info = *found
+		}
+		failures.add(err)
+	})
+	for _, f := range n.waiting {
+		if n.listed[f.name()] == nil {
+			aliases = append(aliases, &alias{path: f.path, info: *f.old, file: f})
+		}
+	}
+	return aliases, firstError(failures.take())
+}
+
+// settle gives each stored file to one name of the source, and fails any other that leads to it.
+func (n *nameCheck) settle(aliases []*alias) {
+	rivals := map[*record]int{}
+	for _, a := range aliases {
+		rivals[a.stored.record]++
+	}
+	// A name whose bytes are there already has the better claim.
+	slices.SortStableFunc(aliases, func(a, b *alias) int { return rank(a) - rank(b) })
+	for _, a := range aliases {
+		if a.stored.record == nil {
+			n.settleUnlisted(a)
+			continue
+		}
+		isContested := n.isClaimed(a.stored) || a.file == nil && rivals[a.stored.record] > 1
+		wasSpared := n.claim(a.stored)
+		switch {
+		case a.file != nil && a.file.isLeftOut:
+		case isContested:
+			n.failContested(a)
+		case a.file == nil:
+			n.history.state.Put(strings.Join(a.path, "/"), a.added.entry)
+		default:
+			n.respelled++
+			n.proceedAsAlias(a, wasSpared)
+		}
+	}
+}
+
+func rank(a *alias) int {
+	if a.changesTarget() {
+		return 1
+	}
+	return 0
+}
+
+// settleUnlisted takes a name that stands for no listed file. A server may hide some names, and a cache answer for a file that is gone.
+func (n *nameCheck) settleUnlisted(a *alias) {
+	isFirstHand := a.info.Header == nil || n.target.isStore()
+	switch f := a.file; {
+	case f == nil && isFirstHand && a.info.Size >= 0:
+		n.history.state.Put(strings.Join(a.path, "/"), a.added.entry)
+	case f == nil:
+		n.fail(n.target.URL.Join(a.path...), fault.New(fault.ErrChecksum, "the server accepted the upload, but does not list the file"))
+		n.keepSource(a.path)
+	case f.isLeftOut:
+	case isFirstHand:
+		n.proceed(f, f.old)
+	default:
+		n.proceed(f, nil)
+	}
+}
+
+// isClaimed reports that another name of the source has e.
+func (n *nameCheck) isClaimed(e entry) bool {
+	old := n.index.find(e.path(), aFile).record
+	return e.is(wanted) || old != nil && old.is(wanted) || n.newNames.Has(strings.Join(e.path(), "/"))
+}
+
+// claim keeps e from being removed, and reports whether the job had left it out.
+func (n *nameCheck) claim(e entry) (wasSpared bool) {
+	e.marks |= wanted
+	if old := n.index.find(e.path(), aFile).record; old != nil {
+		old.marks |= wanted
+	}
+	return e.is(spared)
+}
+
+func (n *nameCheck) failContested(a *alias) {
+	name := strings.Join(a.path, "/")
+	err := fault.New(fs.ErrExist, "the target takes %s for %s, which another file of the source has", name, strings.Join(a.stored.path(), "/"))
+	if a.file != nil {
+		n.report(n.failure(a.file, err))
+		return
+	}
+	stored := strings.Join(a.stored.path(), "/")
+	n.overwritten[stored] = true
+	n.history.state.Put(stored, syncstate.Entry{})
+	n.keepSource(a.path)
+	n.fail(n.target.URL.Join(a.path...), err)
+}
+
+// proceedAsAlias replaces a file of another spelling only if it is known to be this name's copy, or could be deleted anyway.
+func (n *nameCheck) proceedAsAlias(a *alias, wasSpared bool) {
+	f, stored := a.file, strings.Join(a.stored.path(), "/")
+	listed := a.stored.info()
+	hasCopied, isUntouched := n.history.hasCopied(f, *listed)
+	isSameText := norm.NFC.String(stored) == norm.NFC.String(f.name())
+	mayReplace := isUntouched || !n.job.Move && (hasCopied || isSameText || n.job.Delete && !wasSpared)
+	if !mayReplace && !n.job.Check {
+		f.mustBeEqual = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
+		if !n.job.Move && !wasSpared {
+			f.mustBeEqual = fault.Mark(fault.Delete, f.mustBeEqual)
+		}
+	}
+	n.proceed(f, listed)
+}
+
+// proceed updates f, now that old is known to be the target's file. It compares them again unless old is what it compared.
+func (n *nameCheck) proceed(f *file, old *schemes.Info) {
+	isCompared := old != nil && version.MatchesListing(*old, *f.old) && !version.Changed(*old, *f.old)
+	if f.isUnlisted = false; !isCompared {
+		f.old = old
+	}
+	if f.wasOvertaken && !n.job.Move && f.mustBeEqual == nil {
+		f.mustBeEqual = fault.New(fs.ErrExist, "%s was written to during the sync, so it is left as it is", f.name())
+	}
+	n.submit(f.info.Size, func() {
+		if isCompared {
+			n.update(f)
+		} else {
+			n.examineAndUpdate(f)
+		}
+	})
+}
+
+// keepSource takes the file at path off the list of those that a move removes.
+func (n *nameCheck) keepSource(path []string) {
+	if n.kept == nil {
+		n.kept = map[string]bool{}
+	}
+	n.kept[strings.Join(path, "/")] = true
+}

@@ -1,0 +1,28 @@
+package disk
+
+import (
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Version returns a file's inode number and change time, or "" if the system tells neither.
+// No program can set these, so they show a write that keeps the size and the modification time.
+func Version(info fs.FileInfo) string {
+	inode, changed, ok := inodeOf(info)
+	if !ok {
+		return ""
+	}
+	return strconv.FormatUint(inode, 16) + "-" + strconv.FormatInt(changed, 16)
+}
+
+// ChangeTime returns the change time in a [Version], or the zero time.
+func ChangeTime(version string) time.Time {
+	_, text, _ := strings.Cut(version, "-")
+	changed, err := strconv.ParseInt(text, 16, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(0, changed)
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package disk
+
+// HasWriter is false, since the system does not tell who has a file open.
+func HasWriter(string) bool { return false }

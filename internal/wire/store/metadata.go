@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/fetch/fetch/schemes"
+)
+
+// TimeKey names the metadata that holds a source's time, since an object's own is that of the upload.
+const TimeKey = "mtime"
+
+// MetadataFormat is how one store carries user metadata in headers.
+type MetadataFormat struct {
+	// Prefix starts the name of each field, as in "X-Amz-Meta-".
+	Prefix string
+	// FormatTime writes the value of [TimeKey].
+	FormatTime func(time.Time) string
+	// Allows reports that the store can hold that name and value.
+	Allows func(name, value string) bool
+}
+
+// FitsHeader reports that a name and a value can be sent as a header's field.
+func FitsHeader(name, value string) bool {
+	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value)
+}
+
+// Read fills in info's Metadata and KeptTime from its Header.
+func (f MetadataFormat) Read(info *schemes.Info) {
+	info.Metadata = map[string]string{}
+	for field, values := range info.Header {
+		if name, found := strings.CutPrefix(field, f.Prefix); found {
+			info.Metadata[strings.ToLower(name)] = strings.Join(values, ",")
+		}
+	}
+	info.KeptTime = KeptTime(info.Metadata[TimeKey])
+}
+
+// WithMetadata returns req with fields for its source's metadata and time. A field of the
+// caller's wins. Metadata that the store cannot hold is left out, with a warning.
+func (c *Client) WithMetadata(ctx context.Context, req *schemes.UploadRequest, f MetadataFormat) *schemes.UploadRequest {
+	source, fields := req.Source, http.Header{}
+	for name, value := range source.Metadata {
+		if f.Allows(name, value) {
+			fields[http.CanonicalHeaderKey(f.Prefix+name)] = []string{value}
+		} else {
+			c.env.Logger.WarnContext(ctx, "the store cannot hold this metadata of the source", "url", req.URL.Redacted(), "name", name)
+		}
+	}
+	_, hasOwnTime := source.Metadata[TimeKey]
+	isInOtherFormat := !source.KeptTime.IsZero() && (source.URL == nil || source.URL.Scheme() != req.URL.Scheme())
+	if modTime := firstKnown(source.KeptTime, req.ModTime, source.ModTime); !modTime.IsZero() && (!hasOwnTime || isInOtherFormat) {
+		fields.Set(f.Prefix+TimeKey, f.FormatTime(modTime))
+	}
+	described := *req
+	described.Header = fields
+	maps.Copy(fields, req.Header)
+	return &described
+}
+
+func firstKnown(times ...time.Time) time.Time {
+	for _, t := range times {
+		if !t.IsZero() {
+			return t
+		}
+	}
+	return time.Time{}
+}
+
+// RFC3339 is how rclone reads a time in the metadata of Google and Azure.
+func RFC3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// KeptTime reads the value of [TimeKey], in seconds or as RFC 3339 has it. It is zero for any other text.
+func KeptTime(value string) time.Time {
+	whole, _, _ := strings.Cut(value, ".")
+	if seconds, err := strconv.ParseInt(whole, 10, 64); err == nil {
+		return time.Unix(seconds, 0).UTC()
+	}
+	kept, _ := time.Parse(time.RFC3339, value)
+	return kept.UTC()
+}
