@@ -18,7 +18,9 @@ func TestCopyToAWebServerKeepsTheType(t *testing.T) {
 	got := make(chan string, 1)
 	server := webtest.Start(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
-		got <- strings.Join(r.Header["Content-Type"], ",")
+		if r.Method == http.MethodPut {
+			got <- strings.Join(r.Header["Content-Type"], ",")
+		}
 	})
 	store := new(bucket.Bucket)
 	client := clientOfHandler(t, store, fetch.Config{})

@@ -11,7 +11,6 @@ import (
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
-	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/internal/upload"
 	"github.com/fetch/fetch/uri"
 )
@@ -114,7 +113,7 @@ func (c call) upload(ctx context.Context, home, u *uri.URL, send func(upload.Job
 	case job.Taken && !job.KeepsEqual:
 		err = fault.ErrTaken
 	default:
-		job.Progress, job.Relist = c.progress(namer.URL), (&tree.Relister{Remote: c.Site(home)}).For(namer.URL)
+		job.Progress = c.progress(namer.URL)
 		outcome, err = send(job)
 	}
 	switch isTaken := errors.Is(err, fault.ErrTaken); {

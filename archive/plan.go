@@ -118,18 +118,23 @@ func (p *publication) isIdentical(name string, old fs.FileInfo) bool {
 	case staged.Size() != old.Size():
 		return false
 	}
-	digest := p.digest(p.path(name))
-	return digest != nil && bytes.Equal(digest, p.digest(filepath.FromSlash(name)))
+	return p.startsStaged(name, old.Size())
 }
 
-func (p *publication) digest(name string) []byte {
+// startsStaged reports that the first bytes of the staged file are those of the target's.
+func (p *publication) startsStaged(name string, size int64) bool {
+	digest := p.digest(p.path(name), size)
+	return digest != nil && bytes.Equal(digest, p.digest(filepath.FromSlash(name), size))
+}
+
+func (p *publication) digest(name string, size int64) []byte {
 	file, err := p.target.Open(name)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
 	hash := sha256.New()
-	if _, err := io.CopyBuffer(hash, struct{ io.Reader }{file}, p.src.buffer); err != nil {
+	if _, err := io.CopyBuffer(hash, io.LimitReader(file, size), p.src.buffer); err != nil {
 		return nil
 	}
 	return hash.Sum(nil)
@@ -148,5 +153,5 @@ func (p *publication) isOurs(name string, old fs.FileInfo) bool {
 	}
 	defer file.Close()
 	noted, known := provenance.Read(file)
-	return known && noted.Source == p.key && (noted.Untouched(old) || noted.IsTruncated(old))
+	return known && noted.Source == p.key && (noted.Untouched(old) || noted.IsTruncated(old) && p.startsStaged(name, old.Size()))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
@@ -57,12 +58,12 @@ func TestNothingIsDeletedAfterAFailure(t *testing.T) {
 func TestPartFilesAreNeitherCopiedNorDeleted(t *testing.T) {
 	onEachPair(t, onlyLocal, targetKinds, func(p pair) {
 		want := testfile.Tree{
-			"x.fetch-part": "1", "x.fetch-record": "2", "sub/.fetch-" + strings.Repeat("A", 26): "3",
-			"fetch-ABCDEFGHIJKL.part": "4", "old-fetch-ABCDEFGHIJKL.part": "5",
+			"x.fetch-part": "1", "x.fetch-record": "2", "sub/" + tempname.Hidden(): "3",
+			tempname.New() + ".part": "4", "old-" + tempname.New() + ".part": "5",
 		}
 		p.to.load(want)
 		p.from.load(testfile.Tree{"f": "x", "y.fetch-part": "6"})
-		p.want(statuses{fetch.Saved: 1}, fetch.WithDelete())
+		p.want(statuses{fetch.Saved: 1, fetch.Skipped: 1}, fetch.WithDelete())
 		want["f"] = "x"
 		p.to.check(want)
 	})

@@ -73,14 +73,16 @@ func (f *folder) remove(name string) {
 // world has the servers of one test, whose requests all pass one gate.
 type world struct {
 	*trial
-	gate   *gate
-	sshDir string
-	ssh    *sftptest.Server
+	gate *gate
+	// cacheDir has the state of its syncs.
+	cacheDir string
+	sshDir   string
+	ssh      *sftptest.Server
 }
 
 func newWorld(t *testing.T, seed int) *world {
 	tr := &trial{T: t, random: rand.New(rand.NewPCG(uint64(seed), 2)), patience: longPatience}
-	return &world{trial: tr, gate: &gate{random: rand.New(rand.NewPCG(uint64(seed), 3))}}
+	return &world{trial: tr, cacheDir: t.TempDir(), gate: &gate{random: rand.New(rand.NewPCG(uint64(seed), 3))}}
 }
 
 func (w *world) newFolder(kind, name string) *folder {
@@ -126,7 +128,7 @@ func (w *world) client(attempts int) *fetch.Client {
 	if w.bucket != nil {
 		must(w, registry.Register("s3", w.bucketConfig().New))
 	}
-	return newClient(w, fetch.Config{Registry: registry, Attempts: attempts, StallTimeout: longPatience})
+	return newClient(w, fetch.Config{Registry: registry, Attempts: attempts, StallTimeout: longPatience, CacheDir: w.cacheDir})
 }
 
 // gate counts requests, and spoils some.

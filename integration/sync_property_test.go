@@ -201,7 +201,7 @@ func (s *syncTrial) syncAmidAKill() (isWhole bool) {
 		must(s, os.Symlink(s.sshDir, filepath.Join(home, ".ssh")))
 	}
 	cmd := commandLine(s.T, home, fmt.Sprintf("exec fetch sync --json %s '%s' '%s'", s.flags(), s.source.url, s.target.url))
-	cmd.Env = slices.Concat(cmd.Env, []string{"HOME=" + home}, s.bucketVariables())
+	cmd.Env = slices.Concat(cmd.Env, []string{"HOME=" + home, "FETCH_CACHE_DIR=" + s.cacheDir}, s.bucketVariables())
 	output, err := cmd.StdoutPipe()
 	must(s, err)
 	must(s, cmd.Start())

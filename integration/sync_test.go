@@ -199,7 +199,7 @@ func TestSyncRefusesASideThatCannotDoItsPart(t *testing.T) {
 		webtest.Folder(t.TempDir())(w, r)
 	})
 	for _, sides := range [][2]string{{"data:,x", dir}, {dir, "data:,x"}, {dir, "gopher://127.0.0.1:1/"}, {dir, "mailto:a@example.org"}, {dir, index.URL}} {
-		counts, err := tally(newClient(t, fetch.Config{}).Sync(t.Context(), sides[0], sides[1]))
+		counts, err := tally(newClient(t, fetch.Config{CacheDir: t.TempDir()}).Sync(t.Context(), sides[0], sides[1]))
 		if !errors.Is(err, errors.ErrUnsupported) || !errors.Is(err, fs.ErrInvalid) || !maps.Equal(counts, statuses{fetch.Failed: 1}) {
 			t.Errorf("%q: got %v, %v", sides, counts, err)
 		}

@@ -117,8 +117,8 @@ type Traits struct {
 	// up to [Env.StoreConnections] to it.
 	ManyConnections bool
 
-	// ChecksUploads says that Upload itself checks how much the server has stored.
-	// Otherwise the client asks for the file's description afterwards.
+	// ChecksUploads says that Upload asks the server what it has stored, wherever that can
+	// be asked. Otherwise the client asks for the file's description afterwards.
 	ChecksUploads bool
 
 	// Encrypted says that nobody on the network can read or change what is carried.

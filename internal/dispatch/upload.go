@@ -31,6 +31,8 @@ type Payload struct {
 	Retargets bool
 	// Rewind, if not nil, returns the body again from its start.
 	Rewind func() (io.Reader, error)
+	// Stored is as in [schemes.UploadRequest], but may be nil.
+	Stored func(schemes.Info)
 	// Sent is told each attempt's running count. It may delay or stop the upload.
 	Sent func(total int64, n int) error
 	// Measure, if not nil, is given the whole body once a server has demanded its
@@ -110,6 +112,10 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	feed := newFeed(ctx, u, ex)
 	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent}
 	request.IfUnchanged, request.Retry = u.payload.IfUnchanged, u.partRetries(ex)
+	request.Stored = func(schemes.Info) {}
+	if u.payload.Stored != nil {
+		request.Stored = u.payload.Stored
+	}
 	if u.payload.Source != nil {
 		request.Source = u.payload.Source()
 	}

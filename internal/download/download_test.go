@@ -59,7 +59,7 @@ func run(t *testing.T, dir string, replies script, setUp setUp) (outcome downloa
 	settings := &download.Settings{Segments: 1, MaxSegments: scripted.Connections, Patience: time.Minute, Logger: slog.New(slog.DiscardHandler)}
 	job := download.Job{
 		Source: &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: new(stream.Blocks)},
-		Folder: &disk.Folder{Path: dir}, Name: "f",
+		Folder: &disk.Folder{Path: dir}, Name: "f", Numbers: new(download.Numbers),
 	}
 	defer job.Folder.Close()
 	if setUp != nil {

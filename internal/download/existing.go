@@ -15,6 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -32,9 +33,9 @@ type existing struct {
 	downloaded bool
 	// hasOrigin says that it began as a download, whatever happened to it since.
 	hasOrigin bool
-	// truncated says that it is a download of this source which a power cut has left short.
+	// truncated says that it looks like a download of this source which a power cut has left short.
 	truncated bool
-	// outdated says that a mirror may replace it, and newer that it may not, because of its time.
+	// outdated says that its time lets it be replaced, and newer that its time keeps a mirror from that.
 	outdated, newer bool
 	// protected says that the source is fetched only to be compared with it.
 	protected bool
@@ -75,7 +76,7 @@ func (d *download) judge(ctx context.Context) (action, error) {
 	if mode.IsRegular() && d.settings.IfExists != Rename {
 		d.readOrigin()
 	}
-	if d.old.truncated || partfile.IsUntouched(d.job.Replaces, d.old.info) {
+	if partfile.IsUntouched(d.job.Replaces, d.old.info) || d.old.truncated && d.isStartOfSource(ctx) {
 		return fetch, nil
 	}
 	next, err := decideByName(d.settings.IfExists, obstacle{
@@ -93,6 +94,11 @@ func (d *download) judge(ctx context.Context) (action, error) {
 	}
 	if mode.IsRegular() {
 		if err := d.compare(ctx); err != nil {
+			return refuse, err
+		}
+	}
+	if d.job.Mirrored && d.old.likeness != same && !d.old.ours && !d.old.isEdited() {
+		if err := d.compareAges(ctx); err != nil {
 			return refuse, err
 		}
 	}
@@ -138,6 +144,26 @@ func (d *download) readOrigin() {
 	}
 }
 
+// isStartOfSource tells a truncated file from one that a program has made smaller and given its old time.
+func (d *download) isStartOfSource(ctx context.Context) bool {
+	size := d.old.info.Size()
+	if size == 0 {
+		return true
+	}
+	local, err := d.target.folder.Open(d.target.file)
+	if err != nil {
+		return false
+	}
+	defer local.Close()
+	start, err := d.job.Source.Fork().Open(ctx, stream.Span{Offset: d.settings.Offset, End: d.settings.Offset + size})
+	if err != nil {
+		return false
+	}
+	defer start.Close()
+	isEqual, _ := sameBytes(ctx, local, start)
+	return isEqual
+}
+
 // compareAges finds out whether a mirror may replace a file that it did not save itself.
 func (d *download) compareAges(ctx context.Context) (err error) {
 	source, local := *d.job.Listed, d.old.info.ModTime()
@@ -150,7 +176,7 @@ func (d *download) compareAges(ctx context.Context) (err error) {
 	if d.job.Listed.Zoneless && isFromClock {
 		local = local.Add(version.MaxZone)
 	}
-	d.old.outdated = !source.ModTime.IsZero() && !local.After(source.ModTime)
+	d.old.outdated = d.old.outdated || !source.ModTime.IsZero() && !local.After(source.ModTime)
 	d.old.newer = !source.ModTime.IsZero() && d.old.info.ModTime().After(source.ModTime)
 	return nil
 }
@@ -182,11 +208,6 @@ func (d *download) compare(ctx context.Context) error {
 		return err
 	}
 	defer local.Close()
-	if d.job.Mirrored && !d.old.ours && !d.old.isEdited() {
-		if err := d.compareAges(ctx); err != nil {
-			return err
-		}
-	}
 	switch {
 	case d.job.checkSize(d.old.info.Size()) != nil:
 		return nil
@@ -228,7 +249,7 @@ func (d *download) likenessByVersion(ctx context.Context, local *os.File) (liken
 	}
 	// On a disk with no attributes, this is all that a power cut leaves of a new file.
 	isEmptied := !d.old.hasOrigin && d.old.info.Size() == 0 && provenance.SameTime(d.old.info.ModTime(), info.ModTime)
-	d.old.outdated = d.old.outdated || isEmptied
+	d.old.outdated = isEmptied
 	if l := d.likenessTo(info); l != same {
 		return l, nil
 	}

@@ -2,11 +2,11 @@ package tree
 
 import (
 	"context"
+	"io/fs"
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -43,17 +43,17 @@ func (r *Relister) Listed(e Entry) *stream.Listed {
 	}
 	folder, name := e.parent.URL, e.Name
 	return &stream.Listed{Info: e.Info, Relist: func(ctx context.Context, found schemes.Info) (schemes.Info, error) {
-		return r.Find(ctx, folder, name, func(now schemes.Info) bool { return version.MatchesListing(now, found) })
+		return r.find(ctx, folder, name, found)
 	}}
 }
 
-// Find returns the entry of that name in folder. It lists the folder again, unless its last listing has an entry that fits.
-func (r *Relister) Find(ctx context.Context, folder *uri.URL, name string, fits func(schemes.Info) bool) (schemes.Info, error) {
+// find returns the entry of that name in folder. It lists the folder again, unless its last listing agrees with found.
+func (r *Relister) find(ctx context.Context, folder *uri.URL, name string, found schemes.Info) (schemes.Info, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last := r.lastListing(folder)
 	entry, isListed := last.entries[name]
-	if isListed && (fits(entry) || last.fruitless >= maxFruitless) {
+	if isListed && (version.MatchesListing(entry, found) || last.fruitless >= maxFruitless) {
 		return entry, nil
 	}
 	entries := map[string]schemes.Info{}
@@ -68,8 +68,8 @@ func (r *Relister) Find(ctx context.Context, folder *uri.URL, name string, fits 
 	case !isListed && err != nil:
 		return entry, err
 	case !isListed:
-		return entry, fault.ErrUnlisted
-	case !fits(entry):
+		return entry, fault.New(fs.ErrNotExist, "its folder no longer lists it")
+	case !version.MatchesListing(entry, found):
 		last.fruitless++
 	}
 	return entry, nil
@@ -105,15 +105,4 @@ func EachEntry(ctx context.Context, remote Remote, folder *uri.URL, visit func(s
 		}
 	}
 	return incomplete
-}
-
-// For returns a function that finds the file at u in its folder's listing, or nil if u has no folder that could be listed.
-func (r *Relister) For(u *uri.URL) func(context.Context, func(schemes.Info) bool) (schemes.Info, error) {
-	folder, err := u.Resolve(".")
-	if err != nil || u.HasQuery() || u.Opaque() {
-		return nil
-	}
-	return func(ctx context.Context, fits func(schemes.Info) bool) (schemes.Info, error) {
-		return r.Find(ctx, folder, dispatch.BaseName(u), fits)
-	}
 }

@@ -40,8 +40,6 @@ type Job struct {
 	NextTarget func(context.Context) (*stream.Source, error)
 	// MustStay says that the target is no drop box: it must have the file afterwards, and describe it.
 	MustStay bool
-	// Relist may be nil.
-	Relist Relist
 	// Altered says that a resource is read in part, or may be decoded.
 	Altered bool
 	// Rate is nil if there is no limit, or reading the source obeys it already.
@@ -127,10 +125,12 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 	case j.Taken:
 		err = fault.ErrTaken
 	case !j.DryRun:
+		var stored *schemes.Info
+		payload.Stored = func(info schemes.Info) { stored = &info }
 		err = j.store(ctx, &payload)
 		outcome.Size = outcome.Bytes
 		if err == nil {
-			outcome.Stored, err = j.verify(ctx, payload, outcome.Size)
+			outcome.Stored, err = j.verify(ctx, payload, outcome.Size, stored)
 		}
 	}
 	return outcome, j.Target.Failure("upload", err)
@@ -159,7 +159,7 @@ func (j *Job) store(ctx context.Context, payload *dispatch.Payload) error {
 		if err != nil {
 			return err
 		}
-		j.Target, j.Relist = next, nil
+		j.Target = next
 	}
 }
 

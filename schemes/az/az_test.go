@@ -1,6 +1,7 @@
 package az_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -37,7 +38,15 @@ func TestKeysAreLiteralAndSignedAsSent(t *testing.T) {
 	m, c := start(t)
 	for _, name := range append(mockstore.OddKeys, "encoded\uffff%41+") {
 		stored := name + "/" + name
-		mockstore.Must(t, c.Put("az://data/"+stored, []byte(name)))
+		err := c.Put("az://data/"+stored, []byte(name))
+		if strings.Contains(stored+"/", "./") { // such a blob is refused, but one that is there can be read
+			if !errors.Is(err, fs.ErrInvalid) || m.get(stored).data != nil {
+				t.Errorf("%q: got %v", stored, err)
+			}
+			m.put(stored, []byte(name))
+		} else {
+			mockstore.Must(t, err)
+		}
 		if got := m.get(stored).data; string(got) != name {
 			t.Errorf("%q holds %q", stored, got)
 		}

@@ -54,6 +54,8 @@ type handler struct {
 	mended recent.Map[string, bool]
 }
 
+func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	resp, err := h.get(ctx, req)
 	if err == nil && isUnpackedInTransit(resp.Info.Header, req) {

@@ -24,6 +24,9 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		h.mended.Set(target, false)
 	}
 	refusal := h.put(ctx, req)
+	if refusal == nil {
+		return h.describeUpload(ctx, req)
+	}
 	if isSecondTry || !h.mayLackFolder(&req.Request, refusal) {
 		return refusal
 	}

@@ -85,7 +85,8 @@ func TestAWrapperSeesEveryRequestInItsCallsContext(t *testing.T) {
 	for _, err := range client.List(ctx, server.URL+"/pub/") {
 		errs = append(errs, err)
 	}
-	want := []string{"call GET /old 502", "call GET /old 302/pub/a", "call GET /pub/a 200", "call HEAD /pub/a 200", "call PUT /b 200", "call GET /pub/ 200", "call PROPFIND /pub/ 200", "call HEAD /pub/a 200"}
+	want := []string{"call GET /old 502", "call GET /old 302/pub/a", "call GET /pub/a 200", "call HEAD /pub/a 200", "call PUT /b 200",
+		"call HEAD /b 404", "call PROPFIND /b 404", "call PROPFIND / 200", "call GET /pub/ 200", "call PROPFIND /pub/ 200", "call HEAD /pub/a 200"}
 	if err := errors.Join(errs...); err != nil || !slices.Equal(seen, want) {
 		t.Errorf("got %q, %v", seen, err)
 	}

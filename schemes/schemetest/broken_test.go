@@ -207,7 +207,7 @@ func TestEachCheckFindsItsFlaw(t *testing.T) {
 		{"LiteralPaths", "cleans keys", "no key tree/sub/../a.txt"},
 		{"LiteralPaths", "decodes keys twice", "no key tree/%61.txt"},
 		{"LiteralUpload", "cleans new keys", "Stat of keys/one"},
-		{"LiteralUpload", "cuts new keys", "keys/a?b=c#d: got 0 bytes"},
+		{"LiteralUpload", "cuts new keys", "keys/a?b=c#d: the server accepted the upload, but does not have the file"},
 		{"NoFolders", "denies what is no key", "want a folder"},
 		{"NoFolders", "takes any start for a folder", "of tre:"},
 		{"Remove", "removes nothing", "old #1.txt: got <nil>"},

@@ -64,7 +64,7 @@ func (s *session) store(file *sftp.File, req *schemes.UploadRequest, old fs.File
 	if !req.ModTime.IsZero() {
 		_ = s.date(file.Name(), req.ModTime) // not every server lets it be set
 	}
-	return s.confirm(file.Name(), size)
+	return s.confirm(file.Name(), size, req.Stored)
 }
 
 func (s *session) fill(file *sftp.File, source io.Reader, old fs.FileInfo) (size int64, err error) {
@@ -80,9 +80,13 @@ func (s *session) fill(file *sftp.File, source io.Reader, old fs.FileInfo) (size
 
 // confirm checks that the server holds as much as it acknowledged. Servers
 // misreport sizes, so before one counts against the file, its end is read.
-func (s *session) confirm(name string, size int64) error {
+func (s *session) confirm(name string, size int64, report func(schemes.Info)) error {
 	stored, _ := s.client.Stat(name) // every write, and the closing, has been acknowledged
-	if stored == nil || stored.Size() == size {
+	if stored == nil {
+		return nil
+	}
+	if stored.Size() == size {
+		report(describe(stored))
 		return nil
 	}
 	whole, err := s.endsAt(name, size)

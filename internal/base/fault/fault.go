@@ -43,8 +43,8 @@ var (
 	ErrReplaced = New(schemes.ErrChanged, "the file has changed meanwhile, and is left alone")
 )
 
-// ErrUnlisted reports a file that a whole listing of its folder lacks.
-var ErrUnlisted = New(fs.ErrNotExist, "its folder does not list it")
+// ErrNotStored reports a server that contradicts its own word.
+var ErrNotStored = New(ErrChecksum, "the server accepted the upload, but does not have the file")
 
 // NotModified is a web server's word that a validator matched. It is [ErrNotModified].
 type NotModified struct{ Header http.Header }

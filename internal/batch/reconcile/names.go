@@ -134,19 +134,23 @@ func (n *nameCheck) relist() (map[string]*schemes.Info, error) {
 		paths = append(paths, a.path)
 	}
 	sought := n.namesToSeek(paths)
+	byDepth := map[int][]*soughtNames{}
+	for _, s := range sought {
+		byDepth[len(s.folder)] = append(byDepth[len(s.folder)], s)
+	}
 	var failures collector[error]
-	forEach(n.run, slices.Collect(maps.Values(sought)), func(s *soughtNames) {
-		err := tree.EachEntry(n.ctx, n.target.remote, n.target.folderURL(s.folder), s.note)
-		failures.add(errorIf(!errors.Is(err, fs.ErrNotExist), err))
-	})
+	for _, depth := range slices.Sorted(maps.Keys(byDepth)) {
+		forEach(n.run, byDepth[depth], func(s *soughtNames) {
+			if s.isNew && !sought[strings.Join(parentOf(s.folder), "/")].folders[s.folder[depth-1]] {
+				return // the folder itself has another name
+			}
+			err := tree.EachEntry(n.ctx, n.target.remote, n.target.folderURL(s.folder), s.note)
+			failures.add(errorIf(!errors.Is(err, fs.ErrNotExist), err))
+		})
+	}
 	listed := map[string]*schemes.Info{}
 	for _, path := range paths {
-		isListed := true
-		for level, name := range parentOf(path) {
-			s := sought[strings.Join(path[:level], "/")]
-			isListed = isListed && (s == nil || s.folders[name] || !s.seeksFolder(name))
-		}
-		if info := sought[strings.Join(parentOf(path), "/")].files[path[len(path)-1]]; isListed && info != nil {
+		if info := sought[strings.Join(parentOf(path), "/")].files[path[len(path)-1]]; info != nil {
 			listed[strings.Join(path, "/")] = info
 		}
 	}
@@ -155,21 +159,18 @@ func (n *nameCheck) relist() (map[string]*schemes.Info, error) {
 
 // soughtNames are those that one folder's listing is searched for. A file is nil, and a folder false, until it is found.
 type soughtNames struct {
-	folder  []string
+	folder []string
+	// isNew says that the folder is not in the index.
+	isNew   bool
 	files   map[string]*schemes.Info
 	folders map[string]bool
-}
-
-func (s *soughtNames) seeksFolder(name string) bool {
-	_, isSought := s.folders[name]
-	return isSought
 }
 
 func (s *soughtNames) note(e schemes.Info) {
 	if _, isSought := s.files[e.Name]; isSought && !e.Mode.IsDir() {
 		s.files[e.Name] = &schemes.Info{Size: e.Size, ModTime: e.ModTime, Version: e.Version, Digest: e.Digest, Approximate: e.Approximate}
 	}
-	if e.Mode.IsDir() && s.seeksFolder(e.Name) {
+	if _, isSought := s.folders[e.Name]; isSought && e.Mode.IsDir() {
 		s.folders[e.Name] = true
 	}
 }
@@ -181,12 +182,13 @@ func (n *nameCheck) namesToSeek(paths [][]string) map[string]*soughtNames {
 		key := strings.Join(folder, "/")
 		if sought[key] == nil {
 			sought[key] = &soughtNames{folder: folder, files: map[string]*schemes.Info{}, folders: map[string]bool{}}
+			sought[key].isNew = len(folder) > 0 && n.index.find(folder, aFolder).record == nil
 		}
 		return sought[key]
 	}
 	for _, path := range paths {
 		in(parentOf(path)).files[path[len(path)-1]] = nil
-		for folder := parentOf(path); len(folder) > 0 && n.index.find(folder, aFolder).record == nil; folder = parentOf(folder) {
+		for folder := parentOf(path); in(folder).isNew; folder = parentOf(folder) {
 			in(parentOf(folder)).folders[folder[len(folder)-1]] = false
 		}
 	}

@@ -21,9 +21,10 @@ import (
 // plan sets each entry of the source against the index, and has it copied.
 type plan struct {
 	*run
-	copier  *copier
-	clock   sourceClock
-	absence *absenceCheck
+	copier   *copier
+	clock    sourceClock
+	absence  *absenceCheck
+	relister *tree.Relister
 	// newFiles counts the source's files, in all shards, that the target does not list.
 	newFiles int
 	// emptyFolders are new to the target, and nothing has been found in them yet.
@@ -38,7 +39,7 @@ type plan struct {
 
 func newPlan(r *run) *plan {
 	return &plan{
-		run: r, copier: newCopier(r), clock: sourceClock{run: r}, absence: newAbsenceCheck(r),
+		run: r, copier: newCopier(r), clock: sourceClock{run: r}, absence: newAbsenceCheck(r), relister: &tree.Relister{Remote: r.source.remote},
 		emptyFolders: map[string]*file{}, conflicts: map[*record]*conflict{},
 	}
 }
@@ -81,7 +82,7 @@ func (p *plan) take(e tree.Entry) {
 		p.fail(e.URL, e.Err)
 		return
 	}
-	f := &file{info: e.Info, seenAt: time.Now(), url: e.URL, sourcePath: e.Path, path: p.pathFor(e.Path), listed: p.source.relister.Listed(e)}
+	f := &file{info: e.Info, seenAt: time.Now(), url: e.URL, sourcePath: e.Path, path: p.pathFor(e.Path), listed: p.relister.Listed(e)}
 	if len(e.Path) == 1 && e.Err == nil && !e.Again && len(p.sample) < maxSample {
 		p.sample = append(p.sample, e.Name)
 	}

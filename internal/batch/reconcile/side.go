@@ -38,9 +38,8 @@ type Side struct {
 // A local folder is reached directly, since no limit or policy is about that.
 type side struct {
 	Side
-	remote   tree.Remote
-	relister *tree.Relister
-	saver    *batch.Saver
+	remote tree.Remote
+	saver  *batch.Saver
 }
 
 func newSide(s Side, saver *batch.Saver) *side {
@@ -48,7 +47,7 @@ func newSide(s Side, saver *batch.Saver) *side {
 	if s.Dir != "" {
 		remote = localTree{s.Site}
 	}
-	return &side{Side: s, remote: remote, relister: &tree.Relister{Remote: remote}, saver: saver}
+	return &side{Side: s, remote: remote, saver: saver}
 }
 
 func (s *side) isLocal() bool { return s.Dir != "" }

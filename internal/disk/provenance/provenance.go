@@ -60,8 +60,8 @@ func (o Origin) Untouched(info fs.FileInfo) bool {
 	return info.Size() == o.Size && SameTime(info.ModTime(), o.ModTime)
 }
 
-// IsTruncated reports that the file has lost its end with no write, as happens
-// when the power fails before a new file has reached the disk.
+// IsTruncated reports that the file is shorter than it was saved, and has the same time. That happens when
+// the power fails before a new file has reached the disk. Only its bytes can rule out an edit.
 func (o Origin) IsTruncated(info fs.FileInfo) bool {
 	return info.Size() < o.Size && SameTime(info.ModTime(), o.ModTime)
 }

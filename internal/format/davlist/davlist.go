@@ -105,7 +105,7 @@ func (m *multistatus) addSelf(row response, href href) {
 		m.hasSelf, m.Self = true, row.describe(href.hasSlash)
 		m.IsFolder = m.IsFolder || found.isFolder(href.hasSlash)
 		m.IsFile = !m.IsFolder && (found.Type != nil || found.Length != "")
-		m.place.ownHost = href.host
+		m.place.ownHost, m.place.ownNames = href.host, href.names
 	}
 }
 

@@ -3,6 +3,9 @@ package davlist
 import (
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/fetch/fetch/uri"
 )
@@ -13,6 +16,8 @@ type place struct {
 	names       []string
 	// ownHost is what the server calls itself, which differs behind a proxy.
 	ownHost string
+	// ownNames is how the server spells the path.
+	ownNames []string
 }
 
 type href struct {
@@ -63,8 +68,20 @@ func namesIn(path string) []string {
 	return names
 }
 
-// is ignores case, since a server that does so answers in its own spelling.
-func (p place) is(h href) bool { return slices.EqualFunc(h.names, p.names, strings.EqualFold) }
+// is allows for a server that respells names, and answers in its own spelling.
+func (p place) is(h href) bool { return slices.EqualFunc(h.names, p.names, isAlike) }
+
+// isAlike reports that two names have the same letters and digits, in any case and with any accents.
+func isAlike(a, b string) bool { return a == b || strings.EqualFold(lettersOf(a), lettersOf(b)) }
+
+func lettersOf(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, norm.NFKD.String(name))
+}
 
 func (p place) childName(h href) (name string, isChild bool) {
 	isLocal := h.host == "" || h.host == p.host || h.host == p.ownHost
@@ -72,6 +89,7 @@ func (p place) childName(h href) (name string, isChild bool) {
 		return "", false
 	}
 	name = h.names[len(p.names)]
+	folder := h.names[:len(p.names)]
 	isName := name != "." && name != ".." && !strings.Contains(name, "/")
-	return name, isName && p.is(href{names: h.names[:len(p.names)]})
+	return name, isName && (slices.EqualFunc(folder, p.names, strings.EqualFold) || slices.Equal(folder, p.ownNames) && p.ownNames != nil)
 }
