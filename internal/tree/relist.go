@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream"
@@ -25,12 +27,14 @@ const (
 type Relister struct {
 	Remote Remote
 
-	// mu guards folders, and is held while one is listed.
+	// mu guards folders.
 	mu      sync.Mutex
 	folders map[string]*relisted
 }
 
 type relisted struct {
+	// turn guards the rest, and is held while the folder is listed.
+	turn      *semaphore.Weighted
 	entries   map[string]schemes.Info
 	fruitless int
 }
@@ -49,9 +53,11 @@ func (r *Relister) Listed(e Entry) *stream.Listed {
 
 // find returns the entry of that name in folder. It lists the folder again, unless its last listing agrees with found.
 func (r *Relister) find(ctx context.Context, folder *uri.URL, name string, found schemes.Info) (schemes.Info, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	last := r.lastListing(folder)
+	if err := last.turn.Acquire(ctx, 1); err != nil {
+		return schemes.Info{}, err
+	}
+	defer last.turn.Release(1)
 	entry, isListed := last.entries[name]
 	if isListed && (version.MatchesListing(entry, found) || last.fruitless >= maxFruitless) {
 		return entry, nil
@@ -76,12 +82,14 @@ func (r *Relister) find(ctx context.Context, folder *uri.URL, name string, found
 }
 
 func (r *Relister) lastListing(folder *uri.URL) *relisted {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	key := folder.String()
 	if r.folders[key] == nil {
 		if r.folders == nil || len(r.folders) == maxRelisted {
 			r.folders = map[string]*relisted{}
 		}
-		r.folders[key] = new(relisted)
+		r.folders[key] = &relisted{turn: semaphore.NewWeighted(1)}
 	}
 	return r.folders[key]
 }

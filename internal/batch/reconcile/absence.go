@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -33,9 +32,14 @@ type absenceCheck struct {
 	isPage  bool
 	inDoubt atomic.Bool
 
-	// mu guards spellings, which has the folded names in some of the source's folders, and how each is spelled.
-	mu        sync.Mutex
-	spellings map[string]map[string][]string
+	// relisted has those of the source's folders that were listed again.
+	relisted memo[spellings]
+}
+
+// spellings are the names in one folder, by their folded forms. There are none if err is not nil.
+type spellings struct {
+	names map[string][]string
+	err   error
 }
 
 // sourceFolder is how a folder of the source is recognised.
@@ -48,7 +52,7 @@ type sourceFolder struct {
 }
 
 func newAbsenceCheck(r *run) *absenceCheck {
-	a := &absenceCheck{run: r, folders: map[*dirIndex]*sourceFolder{}, spellings: map[string]map[string][]string{}}
+	a := &absenceCheck{run: r, folders: map[*dirIndex]*sourceFolder{}}
 	a.folders[&r.index.top] = a.identify(nil)
 	return a
 }
@@ -95,28 +99,9 @@ func (a *absenceCheck) foldersAbove(path []string) (folders []*sourceFolder) {
 
 // checkStart comes before the first removal.
 func (a *absenceCheck) checkStart() error {
-	if a.source.isLocal() && a.target.isLocal() {
-		if err := a.checkNoneAtTarget(); err != nil {
-			return err
-		}
-	}
 	err := a.checkFolders([]*sourceFolder{a.folders[&a.index.top]})
 	if err != nil {
 		return fault.Before("sync", a.source.URL, fmt.Errorf("%w, so nothing was deleted", fault.Cause(err)))
-	}
-	return nil
-}
-
-// checkNoneAtTarget refuses a target that has the source itself mounted in a folder which the source lacks.
-func (a *absenceCheck) checkNoneAtTarget() error {
-	top := a.folders[&a.index.top].inode
-	for e := range a.index.all() {
-		if e.kind != aFolder || e.is(wanted) {
-			continue
-		}
-		if inode, err := os.Stat(a.target.localPath(e.path())); err == nil && os.SameFile(inode, top) {
-			return errOverlap
-		}
 	}
 	return nil
 }
@@ -177,11 +162,11 @@ func (a *absenceCheck) checkFolders(folders []*sourceFolder) (err error) {
 // ignore case and have another name, or have got the file since. Otherwise its listing was incomplete.
 func (a *absenceCheck) hasOnlyOtherSpelling(path []string) (bool, error) {
 	for level, name := range path {
-		spellings, err := a.spellingsIn(path[:level])
-		if err != nil && !a.isPage {
-			return false, err
+		listed := a.spellingsIn(path[:level])
+		if listed.err != nil && !a.isPage {
+			return false, listed.err
 		}
-		switch alike := spellings[fold(name)]; {
+		switch alike := listed.names[fold(name)]; {
 		case slices.Contains(alike, name):
 		case len(alike) > 0 && !a.isPage:
 			return true, nil
@@ -196,22 +181,17 @@ func (a *absenceCheck) hasOnlyOtherSpelling(path []string) (bool, error) {
 }
 
 // spellingsIn lists a folder of the source again, once.
-func (a *absenceCheck) spellingsIn(folder []string) (map[string][]string, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	key := strings.Join(folder, "/")
-	if a.spellings[key] != nil {
-		return a.spellings[key], nil
-	}
-	spellings := map[string][]string{}
-	a.spellings[key] = spellings
-	err := tree.EachEntry(a.ctx, a.source.remote, a.source.folderURL(folder), func(e schemes.Info) {
-		spellings[fold(e.Name)] = append(spellings[fold(e.Name)], e.Name)
+func (a *absenceCheck) spellingsIn(folder []string) spellings {
+	return a.relisted.get(strings.Join(folder, "/"), func() spellings {
+		names := map[string][]string{}
+		err := tree.EachEntry(a.ctx, a.source.remote, a.source.folderURL(folder), func(e schemes.Info) {
+			names[fold(e.Name)] = append(names[fold(e.Name)], e.Name)
+		})
+		if err != nil {
+			return spellings{err: err}
+		}
+		return spellings{names: names}
 	})
-	if err != nil {
-		clear(spellings)
-	}
-	return spellings, err
 }
 
 func (a *absenceCheck) warnOfUnlisted(path []string) {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -42,13 +41,16 @@ type copier struct {
 	kept map[string]bool
 	// hasWritten says that the index is out of date.
 	hasWritten atomic.Bool
+	// held waits for mayReplace.
+	held       collector[*file]
+	mayReplace atomic.Bool
 }
 
 func newCopier(r *run) *copier {
 	c := &copier{run: r, saving: *r.job.Scope, buffers: semaphore.NewWeighted(maxBuffered)}
 	c.newNames = naming.NewClaims(func(string) bool { return false }) // the target is asked about other spellings
 	c.saving.Download.IfExists = download.Fail
-	c.provideTarget = sync.OnceValue(c.makeTarget)
+	c.provideTarget = once(c.makeTarget)
 	return c
 }
 
@@ -132,8 +134,23 @@ func (c *copier) update(f *file) {
 		c.report(c.outcome(f, download.Differs))
 	case c.dryRun:
 		c.conclude(f, c.outcome(f, download.Saved))
+	case f.old != nil && !c.mayReplace.Load():
+		c.held.add(f)
 	default:
 		c.replace(f)
+	}
+}
+
+// maxHeld is how many files may wait for the walk to end.
+const maxHeld = 100_000
+
+// releaseHeld lets files replace others from now on. Until the walk has shown the
+// source's folders, the file that would be replaced could be one of the source's own.
+func (c *copier) releaseHeld() {
+	c.overlap.endNotes()
+	c.mayReplace.Store(true)
+	for _, f := range c.held.take() {
+		c.submit(f.info.Size, func() { c.replace(f) })
 	}
 }
 
@@ -167,7 +184,7 @@ func (c *copier) noteWritten(f *file, stored *schemes.Info) {
 
 // write copies f to path. It returns the target's description of the copy, or nil if it gives none.
 func (c *copier) write(f *file, path []string) (batch.Outcome, *schemes.Info) {
-	if err := c.prepareTarget(); err != nil {
+	if err := c.prepareTarget(f.old != nil); err != nil {
 		return c.failure(f, err), nil
 	}
 	c.hasWritten.Store(true)
@@ -183,10 +200,13 @@ func (c *copier) write(f *file, path []string) (batch.Outcome, *schemes.Info) {
 }
 
 // prepareTarget comes before a write. It ends the run if no write could succeed, or be safe.
-func (c *copier) prepareTarget() error {
+func (c *copier) prepareTarget(replaces bool) error {
 	err := c.provideTarget()
 	if err == nil {
 		err = c.overlap.checkNotNested()
+	}
+	if err == nil && replaces {
+		err = c.overlap.checkBeforeLoss()
 	}
 	if err != nil {
 		c.abort(err)

@@ -34,7 +34,7 @@ func (c *copier) makeEmptyFolders() {
 			c.report(c.outcome(f, download.Missing))
 		case c.dryRun:
 			c.report(c.outcome(f, download.Saved))
-		case c.prepareTarget() == nil:
+		case c.prepareTarget(false) == nil:
 			if err := c.target.makeFolder(c.ctx, f.path); err != nil {
 				c.report(c.failure(f, err))
 			}

@@ -252,6 +252,14 @@ func (d *dirIndex) each(folder []string, yield func(entry) bool) (ok bool) {
 	return true
 }
 
+// eachFolder visits the folders below d that hold anything. It reads no marks, so tasks may call it.
+func (d *dirIndex) eachFolder(path []string, visit func([]string, *dirIndex)) {
+	for name, below := range d.below {
+		visit(append(slices.Clip(path), name), below)
+		below.eachFolder(append(slices.Clip(path), name), visit)
+	}
+}
+
 // sweep gives visit all that the source lacks and that has none of the marks in keep, each folder
 // after what it holds. It reports whether that is everything.
 func (d *dirIndex) sweep(folder []string, keep mark, visit func(entry)) (emptied bool) {

@@ -91,7 +91,7 @@ func (c *copier) queueRemoval(f *file) {
 type mover struct {
 	*run
 	// flushed has the local folders whose names are on the disk.
-	flushed sync.Map
+	flushed memo[struct{}]
 	// unlinking is held while a local file is checked and removed, since that changes the inode of its other hard links.
 	unlinking sync.Mutex
 }
@@ -149,8 +149,10 @@ func (m *mover) flush(path []string) error {
 	// The run may have made any of the folders above, up to the target's own.
 	for dir := filepath.Dir(m.target.localPath(path)); ; dir = filepath.Dir(dir) {
 		above := filepath.Dir(dir)
-		once, _ := m.flushed.LoadOrStore(above, new(sync.Once))
-		once.(*sync.Once).Do(func() { disk.FlushFolder(above) })
+		m.flushed.get(above, func() struct{} {
+			disk.FlushFolder(above)
+			return struct{}{}
+		})
 		if above == dir {
 			return nil
 		}

@@ -3,13 +3,16 @@ package reconcile
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -46,26 +49,41 @@ func account(u *uri.URL) string {
 // plainService has, for a scheme and port with TLS, the ones that serve the same files without.
 var plainService = map[string]string{"https443": "http80", "ftps990": "ftp21"}
 
-// maxSample is how many of the names in the source's own folder are kept, to know that folder by.
+// maxSample is how many of the entries in a side's own folder are kept, to know that folder by.
 const maxSample = 16
 
-// overlapCheck finds the overlaps that URLs do not show, as between a path and an SFTP URL
-// or two mounts of one disk, before they could cost a file. It is safe for concurrent use.
+// overlapCheck finds the overlaps that URLs do not show, as between a path and an SFTP URL or two
+// mounts of one disk, before they could cost a file. Names only raise a suspicion, and a probe settles it.
+// It is safe for concurrent use, but for its notes.
 type overlapCheck struct {
 	*run
-	// checkNotNested comes before the first change. It asks once.
-	checkNotNested func() error
+	// checkNotNested comes before the first write, and checkBeforeLoss before the first replacement or removal. Each asks once.
+	checkNotNested, checkBeforeLoss func() error
 
-	// mu guards separate, which has the check of each folder by its path.
-	mu       sync.Mutex
-	separate map[string]func() error
+	// targetSample and sourceSample have some of what is in each side's own folder, by name.
+	targetSample, sourceSample map[string]schemes.Info
+	// resembling counts, for folders of the source, how much of targetSample each has.
+	resembling map[string]int
+	hasEnded   bool
+
+	// separate has the result of checkSeparate for each folder of the source.
+	separate memo[error]
 }
 
 func newOverlapCheck(r *run) *overlapCheck {
-	o := &overlapCheck{run: r, separate: map[string]func() error{}}
+	o := &overlapCheck{
+		run: r, targetSample: map[string]schemes.Info{}, sourceSample: map[string]schemes.Info{},
+		resembling: map[string]int{},
+	}
+	for _, record := range r.index.top.records {
+		if len(o.targetSample) < maxSample && !tempname.Is(record.name) {
+			o.targetSample[record.name] = *record.info()
+		}
+	}
 	// These are the target's folders whose paths end as the source's does.
 	suspects := slices.DeleteFunc(r.source.tails(), func(tail []string) bool { return r.index.find(tail, aFolder).record == nil })
-	o.checkNotNested = sync.OnceValue(func() error { return o.findNesting(suspects) })
+	o.checkNotNested = once(func() error { return o.checkByPaths(suspects) })
+	o.checkBeforeLoss = once(o.checkByEntries)
 	return o
 }
 
@@ -78,16 +96,19 @@ func (s *side) tails() (tails [][]string) {
 	return tails
 }
 
-func (o *overlapCheck) findNesting(suspects [][]string) error {
-	for _, folder := range suspects {
-		if err := o.checkDiffer(nil, folder); err != nil {
+func (o *overlapCheck) checkByPaths(inTarget [][]string) error {
+	inSource := slices.DeleteFunc(o.target.tails(), func(tail []string) bool { return !o.source.hasFolder(o.ctx, tail) })
+	return o.checkSuspects(inSource, inTarget)
+}
+
+// checkSuspects fails if the target is one of some folders of the source, or the source one of some folders of the target.
+func (o *overlapCheck) checkSuspects(inSource, inTarget [][]string) error {
+	if len(inSource) > 0 {
+		if err := o.checkDiffer(nil, inSource...); err != nil {
 			return err
 		}
 	}
-	for _, folder := range o.target.tails() {
-		if !o.source.hasFolder(o.ctx, folder) {
-			continue
-		}
+	for _, folder := range inTarget {
 		if err := o.checkDiffer(folder, nil); err != nil {
 			return err
 		}
@@ -95,52 +116,68 @@ func (o *overlapCheck) findNesting(suspects [][]string) error {
 	return nil
 }
 
-// checkHoldsNoSource asks about each of those folders of the target that has half of the
-// sample's names. So it finds a source whose URL has no path to go by.
-func (o *overlapCheck) checkHoldsNoSource(folders map[*dirIndex][]string, sample []string) error {
-	if o.dryRun {
-		return nil
+// note takes an entry of the source's walk.
+func (o *overlapCheck) note(e tree.Entry) {
+	listed, isSampled := o.targetSample[e.Name]
+	switch {
+	case o.hasEnded, tempname.Is(e.Name):
+	case len(e.Path) == 1 && len(o.sourceSample) < maxSample:
+		o.sourceSample[e.Name] = e.Info
+	case len(e.Path) > 1 && isSampled && !differInSize(listed, e.Info):
+		o.resembling[strings.Join(parentOf(e.Path), "/")]++
 	}
+}
+
+// endNotes comes before checkBeforeLoss.
+func (o *overlapCheck) endNotes() { o.hasEnded = true }
+
+// checkByEntries asks about each folder of one side that has half of the other's sample.
+// So it finds a side whose URL has no path to go by, such as a server's root.
+func (o *overlapCheck) checkByEntries() error {
 	if err := o.checkNotNested(); err != nil {
 		return err
 	}
-	for dir, path := range folders {
-		lacked := slices.DeleteFunc(slices.Clone(sample), func(name string) bool { return len(dir.alike(name)) > 0 })
-		if len(path) == 0 || len(lacked) > len(sample)/2 {
-			continue
-		}
-		if err := o.checkDiffer(nil, path); err != nil {
-			return err
+	var inSource, inTarget [][]string
+	for _, folder := range slices.Sorted(maps.Keys(o.resembling)) {
+		if 2*o.resembling[folder] >= len(o.targetSample) {
+			inSource = append(inSource, strings.Split(folder, "/"))
 		}
 	}
-	return nil
+	o.index.top.eachFolder(nil, func(path []string, dir *dirIndex) {
+		if o.resemblesSource(dir) {
+			inTarget = append(inTarget, path)
+		}
+	})
+	return o.checkSuspects(inSource, inTarget)
+}
+
+func (o *overlapCheck) resemblesSource(dir *dirIndex) bool {
+	shared := 0
+	for name, info := range o.sourceSample {
+		if slices.ContainsFunc(dir.alike(name), func(r *record) bool { return !differInSize(info, schemes.Info{Size: r.size}) }) {
+			shared++
+		}
+	}
+	return shared > 0 && 2*shared >= len(o.sourceSample)
 }
 
 // checkSeparate makes sure that a folder of the target does not show the source's own files. It asks in both
 // directions, since a union of disks shows what is put on one of them, but may put its own files on another.
 func (o *overlapCheck) checkSeparate(inSource, inTarget []string) error {
-	key := strings.Join(inSource, "/")
-	o.mu.Lock()
-	check := o.separate[key]
-	if check == nil {
-		check = sync.OnceValue(func() error {
-			if err := o.checkDiffer(inSource, inTarget); err != nil || !canProbe(o.source) {
-				return err
-			}
-			isSame, err := o.showsInOther(o.source, inSource, o.target, inTarget)
-			if isSame {
-				return errOverlap
-			}
-			return errorIf(fault.IsTransient(err) || o.ctx.Err() != nil, err) // a source may allow removing, but not writing
-		})
-		o.separate[key] = check
-	}
-	o.mu.Unlock()
-	return check()
+	return o.separate.get(strings.Join(inSource, "/"), func() error {
+		if err := o.checkDiffer(inTarget, inSource); err != nil || !canProbe(o.source) {
+			return err
+		}
+		isSame, err := o.showsInOther(o.source, inSource, o.target, inTarget)
+		if isSame {
+			return errOverlap
+		}
+		return errorIf(fault.IsTransient(err) || o.ctx.Err() != nil, err) // a source may allow removing, but not writing
+	})
 }
 
-// checkDiffer fails if a file that is put in the target's folder shows in the source's.
-func (o *overlapCheck) checkDiffer(inSource, inTarget []string) error {
-	isSame, err := o.showsInOther(o.target, inTarget, o.source, inSource)
+// checkDiffer fails if a file that is put in the target's folder shows in one of the source's.
+func (o *overlapCheck) checkDiffer(inTarget []string, inSource ...[]string) error {
+	isSame, err := o.showsInOther(o.target, inTarget, o.source, inSource...)
 	return cmp.Or(err, errorIf(isSame, errOverlap))
 }

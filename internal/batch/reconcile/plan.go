@@ -33,8 +33,6 @@ type plan struct {
 	conflicts map[*record]*conflict
 	// leftOut has the files of other shards or ages that the target does not list.
 	leftOut []*file
-	// sample has some of the names in the source's own folder.
-	sample []string
 }
 
 func newPlan(r *run) *plan {
@@ -51,7 +49,11 @@ func (p *plan) walk() error {
 			return p.explainNoSource(e.Err)
 		}
 		p.take(e)
+		if p.copier.held.len() >= maxHeld {
+			p.copier.releaseHeld()
+		}
 	}
+	p.copier.releaseHeld()
 	for _, name := range slices.Sorted(maps.Keys(p.emptyFolders)) {
 		f := p.emptyFolders[name]
 		p.takeNew(f, p.index.find(f.path, aFolder))
@@ -83,8 +85,8 @@ func (p *plan) take(e tree.Entry) {
 		return
 	}
 	f := &file{info: e.Info, seenAt: time.Now(), url: e.URL, sourcePath: e.Path, path: p.pathFor(e.Path), listed: p.relister.Listed(e)}
-	if len(e.Path) == 1 && e.Err == nil && !e.Again && len(p.sample) < maxSample {
-		p.sample = append(p.sample, e.Name)
+	if e.Err == nil && !e.Again {
+		p.overlap.note(e)
 	}
 	temporaryAt := slices.IndexFunc(e.Path, tempname.Is)
 	switch {

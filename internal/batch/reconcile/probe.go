@@ -36,19 +36,21 @@ func (r *run) removeTemporary(s *side, path []string, isFolder bool) {
 	}
 }
 
-// showsInOther puts a file in a folder of one side for a moment, and looks for it in a folder of the other.
-func (r *run) showsInOther(one *side, folder []string, other *side, otherFolder []string) (bool, error) {
+// showsInOther puts a file in a folder of one side for a moment, and looks for it in some folders of the other.
+func (r *run) showsInOther(one *side, folder []string, other *side, otherFolders ...[]string) (bool, error) {
 	name := tempname.New()
 	path := append(slices.Clip(folder), name)
 	if err := one.writeMarker(r.ctx, path, ""); err != nil {
 		return false, err
 	}
 	defer r.removeTemporary(one, path, false)
-	found, err := other.lookUp(r.ctx, append(slices.Clip(otherFolder), name))
-	if errors.Is(err, fs.ErrPermission) { // as some servers say of any missing file
-		return false, nil
+	for _, otherFolder := range otherFolders {
+		found, err := other.lookUp(r.ctx, append(slices.Clip(otherFolder), name))
+		if found != nil || err != nil && !errors.Is(err, fs.ErrPermission) { // as some servers say of any missing file
+			return found != nil, err
+		}
 	}
-	return found != nil, err
+	return false, nil
 }
 
 // nameProbe finds out which paths the target takes for the same file. It writes each of some paths in a

@@ -35,7 +35,7 @@ func (p *plan) prune() error {
 
 // spareRespelled keeps what the target holds, under other spellings, of the source's entries that this run does not copy.
 func (p *plan) spareRespelled() {
-	if p.isStopped() || len(p.leftOut)+len(p.copier.emptyFolders.items) == 0 || len(p.extras()) == 0 {
+	if p.isStopped() || len(p.leftOut)+p.copier.emptyFolders.len() == 0 || len(p.extras()) == 0 {
 		return
 	}
 	p.copier.spareRespelledFolders()
@@ -59,10 +59,9 @@ func (p *plan) extras() (extras []entry) {
 
 // checkPruning refuses a removal that looks like a mistake.
 func (p *plan) checkPruning() error {
-	files, folders := 0, map[*dirIndex][]string{}
+	files, entries := 0, 0
 	count := func(doomed entry) {
-		folders[doomed.dir] = doomed.folder
-		if doomed.kind != aFolder {
+		if entries++; doomed.kind != aFolder {
 			files++
 		}
 	}
@@ -79,7 +78,7 @@ func (p *plan) checkPruning() error {
 		return nil
 	case p.sourceFiles.Load() == 0:
 		return errEmptySource
-	case len(folders) == 0:
+	case entries == 0:
 		return nil
 	}
 	if err := p.checkAmount(files); err != nil {
@@ -88,7 +87,10 @@ func (p *plan) checkPruning() error {
 	if err := p.absence.checkStart(); err != nil {
 		return err
 	}
-	return p.overlap.checkHoldsNoSource(folders, p.sample)
+	if p.dryRun {
+		return nil
+	}
+	return p.overlap.checkBeforeLoss()
 }
 
 // checkAmount applies the limit on deletions to this run's files or, if there is none, the default guard to those of all shards.

@@ -10,7 +10,6 @@ import (
 	"context"
 	"iter"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -129,6 +128,7 @@ func (r *run) reconcile() (err error) {
 
 // finish does what had to wait until the source was walked and its files were copied.
 func (p *plan) finish() (err error) {
+	p.copier.releaseHeld() // a task may have added one just after the walk ended
 	p.resolveBlocked()
 	p.copier.resolveNames()
 	foundNone := p.sourceFiles.Load() == 0 && !p.failed.Load()
@@ -184,26 +184,6 @@ func forEach[T any](r *run, items []T, task func(T)) {
 		r.submit(0, func() { task(item) })
 	}
 	r.scheduler.Wait()
-}
-
-// collector gathers what tasks leave for a later step. It is safe for concurrent use.
-type collector[T any] struct {
-	mu    sync.Mutex
-	items []T
-}
-
-func (c *collector[T]) add(item T) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.items = append(c.items, item)
-}
-
-// take returns the items so far, and forgets them.
-func (c *collector[T]) take() (items []T) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	items, c.items = c.items, nil
-	return items
 }
 
 // report leaves out the failures that the end of the run caused, since that is told once.
