@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -21,7 +22,10 @@ import (
 // maxWitnesses is how many of a folder's files are remembered, since any of them may be deleted meanwhile.
 const maxWitnesses = 3
 
-var errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
+var (
+	errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
+	errUnlisted   = fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
+)
 
 // absenceCheck is filled in by the walk, and is safe for concurrent use after it.
 type absenceCheck struct {
@@ -120,7 +124,7 @@ func (a *absenceCheck) check(doomed entry) (lacks bool, err error) {
 	case err != nil:
 		return false, err
 	case found != nil && !found.Mode.IsDir():
-		if lacks, err = a.hasOnlyOtherSpelling(path); !lacks {
+		if lacks, err = a.hasOnlyOtherSpelling(path, *found); !lacks {
 			return false, err
 		}
 	}
@@ -158,26 +162,36 @@ func (a *absenceCheck) checkFolders(folders []*sourceFolder) (err error) {
 	return err
 }
 
-// hasOnlyOtherSpelling explains a file that the source answers for, but did not list. It may
+// hasOnlyOtherSpelling explains a file that the source answers for with found, but did not list. It may
 // ignore case and have another name, or have got the file since. Otherwise its listing was incomplete.
-func (a *absenceCheck) hasOnlyOtherSpelling(path []string) (bool, error) {
-	for level, name := range path {
-		listed := a.spellingsIn(path[:level])
-		if listed.err != nil && !a.isPage {
-			return false, listed.err
+func (a *absenceCheck) hasOnlyOtherSpelling(path []string, found schemes.Info) (bool, error) {
+	var listed []string
+	for _, name := range path {
+		folder := a.spellingsIn(listed)
+		if folder.err != nil && !a.isPage {
+			return false, folder.err
 		}
-		switch alike := listed.names[fold(name)]; {
+		switch alike := folder.names[fold(name)]; {
 		case slices.Contains(alike, name):
-		case len(alike) > 0 && !a.isPage:
-			return true, nil
+			listed = append(listed, name)
 		case a.isPage:
 			a.warnOfUnlisted(path)
 			return false, nil
+		case len(alike) == 0:
+			return false, errUnlisted
 		default:
-			return false, fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
+			listed = append(listed, alike[0])
 		}
 	}
-	return false, fault.New(schemes.ErrChanged, "the source has this file now, but did not list it before")
+	if slices.Equal(listed, path) {
+		return false, fault.New(schemes.ErrChanged, "the source has this file now, but did not list it before")
+	}
+	other, err := a.source.lookUp(a.ctx, listed)
+	if err != nil {
+		return false, err
+	}
+	isOneFile := other != nil && !other.Mode.IsDir() && !version.Changed(found, *other)
+	return isOneFile, errorIf(!isOneFile, errUnlisted)
 }
 
 // spellingsIn lists a folder of the source again, once.

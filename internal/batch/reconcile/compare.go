@@ -47,7 +47,8 @@ type facts struct {
 }
 
 // recentTime is the age below which equal times may be chance, as of two files that one script wrote.
-const recentTime = time.Hour
+// It allows for a server that gives its times in a zone of its own.
+const recentTime = 24 * time.Hour
 
 func compare(f facts) result {
 	source, target := f.source, f.target

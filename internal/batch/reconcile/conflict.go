@@ -22,6 +22,13 @@ type conflict struct {
 	files    []*file
 }
 
+// isSpelledAlike reports that a file needs the obstacle's very name.
+func (c *conflict) isSpelledAlike() bool {
+	return slices.ContainsFunc(c.files, func(f *file) bool { return f.path[len(c.obstacle.folder)] == c.obstacle.name })
+}
+
+func (c *conflict) canBeCleared() bool { return c.obstacle.sweep(spared, func(entry) {}) }
+
 // stagedFile is a whole copy under a temporary name.
 type stagedFile struct {
 	*file
@@ -39,7 +46,7 @@ func (p *plan) resolveBlocked() {
 	for _, c := range p.sortedConflicts() {
 		c.files = slices.DeleteFunc(c.files, func(f *file) bool { return !p.copier.resolveLink(f) })
 		isInTheWay, err := p.isInTheWay(c)
-		canGo := c.obstacle.sweep(spared, func(entry) {})
+		canGo := c.canBeCleared()
 		if err == nil && isInTheWay && canGo && p.job.Delete && !p.job.Check {
 			continue
 		}
@@ -59,19 +66,27 @@ func (p *plan) resolveBlocked() {
 	p.scheduler.Wait()
 }
 
+// failWantedObstacles gives up the conflicts whose obstacles have turned out to be the source's too, under other spellings.
+func (p *plan) failWantedObstacles() {
+	for _, c := range p.sortedConflicts() {
+		if c.canBeCleared() {
+			continue
+		}
+		delete(p.conflicts, c.obstacle.record)
+		for _, f := range c.files {
+			p.fail(f.url, errInTheWay(c.obstacle, false))
+		}
+	}
+}
+
 func (p *plan) sortedConflicts() []*conflict {
 	return slices.SortedFunc(maps.Values(p.conflicts), func(a, b *conflict) int { return slices.Compare(a.obstacle.path(), b.obstacle.path()) })
 }
 
 // isInTheWay asks the target if the obstacle's name is only like the one that is needed.
 func (p *plan) isInTheWay(c *conflict) (bool, error) {
-	for _, f := range c.files {
-		if f.path[len(c.obstacle.folder)] == c.obstacle.name {
-			return true, nil
-		}
-	}
-	if len(c.files) == 0 {
-		return false, nil
+	if len(c.files) == 0 || c.isSpelledAlike() {
+		return len(c.files) > 0, nil
 	}
 	found, err := p.target.lookUp(p.ctx, c.files[0].path[:len(c.obstacle.folder)+1])
 	return found != nil && (c.obstacle.kind == aLink || kindOf(found.Mode) == c.obstacle.kind), err
@@ -117,11 +132,17 @@ func (p *plan) replaceObstacles() {
 		p.discardStaged(files)
 		return
 	}
-	var obstacles []entry
+	// The source cannot be asked for what is at or below the name of one of its files.
+	var toAskFor, underFiles []entry
 	for _, c := range p.sortedConflicts() {
-		c.obstacle.sweep(spared, func(e entry) { obstacles = append(obstacles, e) })
+		obstacles := &toAskFor
+		if c.obstacle.kind != aFile && c.isSpelledAlike() {
+			obstacles = &underFiles
+		}
+		c.obstacle.sweep(spared, func(e entry) { *obstacles = append(*obstacles, e) })
 	}
-	p.removeAll(obstacles, p.absence.checkSource)
+	p.removeAll(toAskFor, p.absence.check)
+	p.removeAll(underFiles, p.absence.checkSource)
 	if p.isStopped() { // a link may still be there
 		p.keepStaged(files)
 		return
@@ -202,6 +223,6 @@ func (c *copier) place(s *stagedFile) {
 		c.report(c.failure(s.file, s.errKept(err)))
 		return
 	}
-	c.noteWritten(s.file, s.stored)
+	c.noteWritten(s.file, s.outcome.Size, s.stored)
 	c.report(s.outcome)
 }

@@ -35,6 +35,8 @@ type copier struct {
 	unlisted, emptyFolders collector[*file]
 	added                  collector[addedFile]
 	moved                  collector[movedFile]
+	// leftOut has the files of other shards or ages that the target does not list.
+	leftOut collector[*file]
 	// respelled counts the files that the target had under other spellings.
 	respelled int
 	// kept has the names in moved that another was stored onto, or that the target lacks after all.
@@ -166,16 +168,17 @@ func (c *copier) replace(f *file) {
 		}
 	}
 	if outcome.Err == nil {
-		c.noteWritten(f, stored)
+		c.noteWritten(f, outcome.Size, stored)
 	}
 	c.conclude(f, outcome)
 }
 
-// noteWritten takes the new copy for f.old. The note of a new name on a server waits until that name has been checked.
-func (c *copier) noteWritten(f *file, stored *schemes.Info) {
+// noteWritten takes the new copy for f.old. On a server, the note waits until a listing has shown
+// the copy, if its name is new or a cache may have described it.
+func (c *copier) noteWritten(f *file, size int64, stored *schemes.Info) {
 	entry := c.history.entryFor(f, stored)
-	if f.old == nil && !c.target.isLocal() {
-		c.added.add(addedFile{path: f.path, entry: entry})
+	if !c.target.isLocal() && (f.old == nil || stored != nil && c.target.mayBeCached(*stored)) {
+		c.added.add(addedFile{path: f.path, size: size, entry: entry})
 	} else {
 		c.history.state.Put(f.name(), entry)
 	}

@@ -29,7 +29,7 @@ func (c *copier) makeTarget() error {
 func (c *copier) makeEmptyFolders() {
 	forEach(c.run, c.emptyFolders.take(), func(f *file) {
 		switch {
-		case c.dryRun && f.isUnlisted:
+		case f.isLeftOut, c.dryRun && f.isUnlisted:
 		case c.job.Check:
 			c.report(c.outcome(f, download.Missing))
 		case c.dryRun:

@@ -137,7 +137,9 @@ func (h *history) awaitQuiet(copied, source schemes.Info) {
 	switch {
 	case h.target.isLocal():
 		quiet = inodeSettledAt(copied)
-	case h.target.isStore(), isSameSecond(copied.ModTime, source.ModTime), time.Since(copied.ModTime) > version.MaxZone:
+	case h.target.isStore(), time.Since(copied.ModTime) > version.MaxZone:
+		return
+	case isSameSecond(copied.ModTime, source.ModTime) && !h.source.isStore(): // that was waited for before it was read
 		return
 	default:
 		quiet = time.Now().Add(time.Second + clockTick)

@@ -41,22 +41,28 @@ func (n *nameCheck) identify(aliases []*alias) error {
 	}
 	// If something is written or moved, it matters which alias has which file. Otherwise the files need only be spared.
 	mustBeExact := n.job.Move || slices.ContainsFunc(aliases, (*alias).changesTarget)
-	var doubtful []*alias
-	var candidates []entry
-	needsAll := false
+	var doubtful, unmatched []*alias
+	isLookalike := map[*record]bool{}
 	for _, group := range n.groupByLooks(aliases, files) {
-		switch {
-		case n.pairUp(group, mustBeExact):
-		case len(group.listed) == 0: // the answer may be a cache's, or in another form
-			doubtful, needsAll = append(doubtful, group.aliases...), true
-		default:
-			doubtful, candidates = append(doubtful, group.aliases...), append(candidates, group.listed...)
+		if n.pairUp(group, mustBeExact) {
+			continue
+		}
+		if doubtful = append(doubtful, group.aliases...); len(group.listed) == 0 { // the answer may be a cache's, or in another form
+			unmatched = append(unmatched, group.aliases...)
+		}
+		for _, e := range group.listed {
+			isLookalike[e.record] = true
 		}
 	}
-	if needsAll {
-		candidates = slices.DeleteFunc(files, func(e entry) bool { return !n.mayBeAny(e, doubtful) })
+	if len(doubtful) == 0 || n.dryRun {
+		return nil
 	}
-	if len(doubtful) == 0 || len(candidates) == 0 || n.dryRun {
+	// No file is ruled out that would be deleted for it, since another writer may have changed its looks.
+	candidates := slices.DeleteFunc(files, func(e entry) bool {
+		isDoomed := n.job.Delete && !n.isClaimed(e)
+		return !isDoomed && !isLookalike[e.record] && !n.mayBeAny(e, unmatched)
+	})
+	if mayCollide := mustBeExact && len(doubtful) > 1; len(candidates) == 0 && !mayCollide {
 		return nil
 	}
 	return n.probe(doubtful, candidates)
@@ -119,10 +125,7 @@ func (n *nameCheck) pairUp(group *lookalikes, mustBeExact bool) (ok bool) {
 
 // mayBeAny reports that one of the aliases could stand for e, though their looks differ.
 func (n *nameCheck) mayBeAny(e entry, aliases []*alias) bool {
-	return slices.ContainsFunc(aliases, func(a *alias) bool {
-		mayBeStale := a.info.Header != nil && !n.target.isStore()
-		return mayBeStale || !differInSize(*e.info(), a.info)
-	})
+	return slices.ContainsFunc(aliases, func(a *alias) bool { return n.target.mayBeCached(a.info) || !differInSize(*e.info(), a.info) })
 }
 
 // probe asks the target which of the candidates each alias leads to.
@@ -144,8 +147,12 @@ func (n *nameCheck) probe(aliases []*alias, candidates []entry) error {
 			stored[number] = e
 		}
 	}
+	shares := map[int]int{}
+	for _, number := range numbers[:len(aliases)] {
+		shares[number]++
+	}
 	for i, a := range aliases {
-		a.stored = stored[numbers[i]]
+		a.stored, a.isShared = stored[numbers[i]], numbers[i] >= 0 && shares[numbers[i]] > 1
 	}
 	return nil
 }

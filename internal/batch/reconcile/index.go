@@ -21,6 +21,8 @@ type index struct {
 	files int
 	// isMissing says that the target itself is yet to be made.
 	isMissing bool
+	// hasGaps says that some folder could not be listed in full.
+	hasGaps bool
 }
 
 // dirIndex is one folder's records. Once sorted, those that differ only in case or Unicode form are together.

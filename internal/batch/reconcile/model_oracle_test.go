@@ -1,12 +1,15 @@
 package reconcile_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/fetch/fetch"
 )
 
 // This file judges the runs of the model test by the volumes alone.
@@ -53,7 +56,8 @@ func (w *world) listDuties() duties {
 	source := w.source.files()
 	for _, name := range slices.Sorted(maps.Keys(source)) {
 		d.kept[source[name]] = "the source's " + name
-		if _, isThere := w.target.contentAt(name); isThere && !w.overlaps {
+		// If a name is in no listing, only its very spelling can be asked for.
+		if copied := w.target.at(name); copied != nil && !copied.isFolder && !w.overlaps && (copied.path == name || !w.isUnknowable(w.source, name)) {
 			d.backedUp = append(d.backedUp, name)
 		}
 		if w.choosesByAge && time.Since(w.source.at(w.source.full(name)).written) < minAge/2 && w.fresh[source[name]] {
@@ -83,6 +87,7 @@ func (w *world) replacementOf(stored string, source map[string]string) (content 
 		case w.isExcluded(name):
 		case other == key && (!w.moves || name == stored || w.storedBy[key][name]): // a move never puts two names on one
 			return source[name], true
+		case w.isUnknowable(w.source, name):
 		case !w.target.isStore && (strings.HasPrefix(other, key+"/") || strings.HasPrefix(key, other+"/")) && !strings.Contains(name, `\`):
 			content = source[name]
 		}
@@ -129,7 +134,7 @@ func (w *world) checkEqual(before map[string]string) {
 		w.demand(!w.moves || !isLeft, "success, but the source still has %s", name)
 	}
 	for name := range w.target.files() {
-		isExtra := !wanted[w.target.keyOf(name)] && !w.isExcluded(name) && !w.isUnknowable(w.target, name)
+		isExtra := !wanted[w.target.keyOf(name)] && !w.isExcluded(name) && len(w.target.hidden) == 0
 		w.demand(!w.deletes || !isExtra, "success, but the target still has %s", name)
 	}
 }
@@ -141,4 +146,63 @@ func (w *world) demand(holds bool, format string, args ...any) {
 	if !holds && w.complaint == "" {
 		w.complaint = fmt.Sprintf(format, args...)
 	}
+}
+
+// mayRefuse reports that the volumes give a reason for a run to fail.
+func (w *world) mayRefuse(errs []error) bool {
+	source, hasFiles := w.source.files(), false
+	for name := range source {
+		hasFiles = hasFiles || !w.isExcluded(name)
+	}
+	if w.overlaps || !hasFiles {
+		if w.overlaps && errors.Is(errs[0], fetch.ErrBlocked) {
+			w.note("overlap")
+		}
+		return true
+	}
+	if w.hasCollision() {
+		return true
+	}
+	for _, n := range w.source.below("") {
+		if n.isFolder && len(w.source.below(n.path)) == 0 && w.isObstructed(n.path, true) {
+			return true
+		}
+	}
+	for name, content := range source {
+		if n := w.target.at(name); n != nil && !n.isFolder && n.path != name && n.content != content && !w.deletes {
+			return true // only --delete may replace a file of another spelling
+		}
+		if w.isObstructed(name, false) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasCollision reports that the target cannot hold a file of the source beside some other entry.
+func (w *world) hasCollision() bool {
+	for name := range w.source.files() {
+		key := w.target.keyOf(name)
+		for _, other := range w.source.below("") {
+			if otherKey := w.target.keyOf(other.path); other.path != name && (otherKey == key || strings.HasPrefix(otherKey, key+"/")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isObstructed reports that the target has another kind under a name that an entry needs, and that this cannot be cleared.
+func (w *world) isObstructed(name string, isFolder bool) bool {
+	stored := eachName(name, w.target.store)
+	for at := stored; at != ""; at = folderOf(at) {
+		n := w.target.at(at)
+		if n == nil || n.isFolder == (isFolder || at != stored) {
+			continue
+		}
+		isAsSpelled := name == n.path || strings.HasPrefix(name, n.path+"/")
+		holdsSpared := slices.ContainsFunc(w.target.below(n.path), func(n *node) bool { return w.isExcluded(n.path) || isTemporary(n.path) })
+		return !w.deletes || w.target.isStore || !isAsSpelled || holdsSpared
+	}
+	return false
 }

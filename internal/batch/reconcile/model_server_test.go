@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -56,7 +58,7 @@ func (v *volume) at(path string) *node {
 	return v.nodes[v.keyOf(path)]
 }
 
-func folderOf(name string) string { return strings.TrimSuffix(path.Dir(name), ".") }
+func folderOf(name string) string { return name[:max(strings.LastIndex(name, "/"), 0)] }
 
 // add returns the node at name, which it makes if need be, with the folders above. It is nil if another kind is in the way.
 func (v *volume) add(name string, isFolder bool) *node {
@@ -95,6 +97,15 @@ func (v *volume) below(folder string) (nodes []*node) {
 		}
 	}
 	return nodes
+}
+
+// hasTwin reports that another file differs from the one at name only in case or Unicode form, and has its size and time.
+func (v *volume) hasTwin(name string) bool {
+	n := v.at(name)
+	return slices.ContainsFunc(v.below(""), func(other *node) bool {
+		isAlike := strings.EqualFold(norm.NFC.String(other.path), norm.NFC.String(n.path))
+		return other != n && isAlike && len(other.content) == len(n.content) && other.modTime.Equal(n.modTime)
+	})
 }
 
 func (v *volume) removeAll(name string) {

@@ -1,17 +1,12 @@
 package reconcile_test
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"hash/fnv"
-	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,8 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/fetch/fetch"
 )
 
 var (
@@ -47,11 +40,11 @@ func TestModel(t *testing.T) {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
 				cacheDir := t.TempDir()
-				for seed := *firstSeed + worker; seed < *firstSeed+*trials && (!t.Failed() || os.Getenv("ALL") != ""); seed += runtime.GOMAXPROCS(0) {
+				for seed := *firstSeed + worker; seed < *firstSeed+*trials && !t.Failed(); seed += runtime.GOMAXPROCS(0) {
 					synctest.Test(t, func(t *testing.T) {
 						w := newWorld(seed, cacheDir)
 						if w.live(); w.complaint != "" {
-							fmt.Printf("seed %d: %s\n%s\n\n", seed, w.complaint, strings.Join(w.log, "\n"))
+							t.Errorf("seed %d: %s\n%s", seed, w.complaint, strings.Join(w.log, "\n"))
 						}
 						mu.Lock()
 						defer mu.Unlock()
@@ -92,10 +85,12 @@ type world struct {
 	storedBy map[string]map[string]bool
 	// isDisturbed says that the source changes or leaves during this round.
 	isDisturbed bool
-	requests    map[string]int
-	events      map[string]bool
-	log         []string
-	complaint   string
+	// hasRivalFailed says that another run may have spoilt a copy, and reported it.
+	hasRivalFailed bool
+	requests       map[string]int
+	events         map[string]bool
+	log            []string
+	complaint      string
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
@@ -266,12 +261,19 @@ func (w *world) drawFaults(s *server) {
 	if files := slices.Sorted(maps.Keys(s.files())); len(files) > 0 && w.oneIn(8) {
 		s.hidden = map[string]bool{s.full(pick(w, files...)): true}
 	}
+	// The next two faults would leave a client nothing to go by: no listing that shows what the sides share,
+	// or no way to tell a hidden file from its twin in another spelling.
+	if w.overlaps {
+		s.cutsListingOneIn, s.hidden = 0, nil
+	}
+	maps.DeleteFunc(s.hidden, func(name string, _ bool) bool { return s.hasTwin(name) })
 	w.logf("faults: stores less %d, cuts %d, cache %v, hides %v", s.storesLessOneIn, s.cutsListingOneIn, s.cache != nil, s.hidden)
 }
 
 func (w *world) beginRound() (source map[string]string) {
 	w.logf("source %q\ntarget %q", w.source.files(), w.target.files())
-	w.duties, w.isDisturbed, source = w.listDuties(), false, w.source.files()
+	w.duties, source = w.listDuties(), w.source.files()
+	w.isDisturbed, w.hasRivalFailed = false, false
 	for name := range source {
 		key := w.target.keyOf(name)
 		if _, isTaken := w.target.contentAt(name); !isTaken || w.storedBy[key] != nil && w.target.at(name).path == name {
@@ -287,14 +289,23 @@ func (w *world) beginRound() (source map[string]string) {
 func (w *world) hostileRound() {
 	w.drawFaults(w.source)
 	w.drawFaults(w.target)
-	before, first := w.beginRound(), &run{world: w, eventAt: 1 + w.random.IntN(40)}
+	first := &run{world: w, eventAt: 1 + w.random.IntN(40)}
 	var rivals sync.WaitGroup
-	switch w.random.IntN(6) {
+	event := w.random.IntN(6)
+	if hasRivals := event == 2 || event == 3; hasRivals && (!w.target.checksConditions || w.target.tags == noTags) {
+		// Without a condition on a tag, nothing keeps a server from storing a bad write, or
+		// another name's, over the rival's. Only the source can tell of the rival, and no cache of it does.
+		w.target.storesLessOneIn, w.source.cache = 0, nil
+		if w.moves && (w.overlaps || w.hasCollision()) {
+			event = 0
+		}
+	}
+	switch event {
 	case 0:
 		first.event = first.crash
 	case 1:
 		away, returnsAfter := pick(w, "", "", "d", "e"), pick(w, 0, 0, 3, 10)
-		first.event = func() { first.leave(away, returnsAfter) }
+		first.event, w.source.hidden = func() { first.leave(away, returnsAfter) }, nil // or both a listing and an answer would lie
 	case 2:
 		first.event = func() { rivals.Go(func() { w.rival(false) }) }
 	case 3: // a server that checks no condition cannot refuse a write whose bytes have all been sent
@@ -306,10 +317,11 @@ func (w *world) hostileRound() {
 			first.event = w.deliver
 		}
 	}
+	before := w.beginRound()
 	isSuccess := first.syncAll()
 	rivals.Wait()
 	w.source.isAway = false
-	if isSuccess && !w.isDisturbed && !w.overlaps {
+	if isSuccess && !w.isDisturbed && !w.hasRivalFailed && !w.overlaps {
 		w.checkEqual(before)
 	}
 }
@@ -320,13 +332,16 @@ func (w *world) rival(delivers bool) {
 		time.Sleep(stall / 5)
 	}
 	w.note("rival")
-	(&run{world: w, id: 1}).syncAll()
+	isSuccess := (&run{world: w, id: 1}).syncAll()
 	if delivers {
 		w.mu.Lock()
 		w.deliver()
 		w.mu.Unlock()
-		(&run{world: w, id: 2}).syncAll()
+		isSuccess = (&run{world: w, id: 2}).syncAll() && isSuccess
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hasRivalFailed = !isSuccess
 }
 
 // deliver writes a newer version of one of the source's files during a run, or of one that has been moved.
@@ -375,170 +390,8 @@ func (w *world) calmRounds() {
 	w.demand(len(again.errs) == 0 || w.moves, "the next run failed")
 }
 
-// mayRefuse reports that the volumes give a reason for a run to fail.
-func (w *world) mayRefuse(errs []error) bool {
-	source, hasFiles := w.source.files(), false
-	for name := range source {
-		hasFiles = hasFiles || !w.isExcluded(name)
-	}
-	if w.overlaps || !hasFiles {
-		if w.overlaps && errors.Is(errs[0], fetch.ErrBlocked) {
-			w.note("overlap")
-		}
-		return true
-	}
-	for name, content := range source {
-		key := w.target.keyOf(name)
-		for other := range source {
-			if otherKey := w.target.keyOf(other); other != name && (otherKey == key || strings.HasPrefix(otherKey, key+"/")) {
-				return true // the target cannot hold both
-			}
-		}
-		if n := w.target.at(name); n != nil && !n.isFolder && n.path != name && n.content != content && !w.deletes {
-			return true // only --delete may replace a file of another spelling
-		}
-		if w.isObstructed(name) {
-			return true
-		}
-	}
-	return false
-}
-
-// isObstructed reports that the target has another kind under a name that the file needs, and that this cannot be cleared.
-func (w *world) isObstructed(name string) bool {
-	stored := eachName(name, w.target.store)
-	for at := stored; at != ""; at = folderOf(at) {
-		n := w.target.at(at)
-		if n == nil || n.isFolder == (at != stored) {
-			continue
-		}
-		isAsSpelled := name == n.path || strings.HasPrefix(name, n.path+"/")
-		holdsSpared := slices.ContainsFunc(w.target.below(n.path), func(n *node) bool { return w.isExcluded(n.path) || isTemporary(n.path) })
-		return !w.deletes || w.target.isStore || !isAsSpelled || holdsSpared
-	}
-	return false
-}
-
 func (w *world) note(event string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.events[event] = true
-}
-
-var temporaryName = regexp.MustCompile(`(?i)fetch-\w+`)
-
-// luckOf returns a number for a request that does not depend on the order in which goroutines run.
-func (w *world) luckOf(r *run, verb, name string) uint64 {
-	if isTemporary(name) {
-		name = temporaryName.ReplaceAllString(name, "")
-	}
-	key := fmt.Sprint(w.seed, r.id, verb, name)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.requests[key]++
-	hash := fnv.New64a()
-	fmt.Fprint(hash, key, w.requests[key])
-	return rand.NewPCG(hash.Sum64(), 0).Uint64()
-}
-
-// run is one process.
-type run struct {
-	world *world
-	id    int
-	// event happens just before the request eventAt.
-	event          func()
-	eventAt, steps int
-	// stallsBefore and stallsAfter make each upload slow, before or after its bytes are read.
-	stallsBefore, stallsAfter bool
-
-	kill       context.CancelFunc
-	hasCrashed bool
-	// state is what was on the disk at the crash.
-	state map[string][]byte
-	// changes and reads count the requests for files that are not temporary.
-	changes, reads int
-	errs           []error
-	// listed has the source's folders in which the run has been shown a file.
-	listed map[string]bool
-}
-
-func (r *run) step() {
-	if r.steps++; r.steps == r.eventAt && r.event != nil {
-		r.event()
-	}
-}
-
-func (r *run) noteChange(name string) {
-	if !isTemporary(name) {
-		r.changes++
-	}
-}
-
-func (r *run) crash() {
-	r.world.logf("crash at request %d", r.steps)
-	r.hasCrashed, r.state, r.world.events["crash"] = true, r.world.readState(), true
-	r.kill()
-}
-
-// leave unmounts a folder of the source once the run has listed a file in it. Before that, nobody could tell it from an empty one.
-func (r *run) leave(folder string, returnsAfter int) {
-	w := r.world
-	if w.overlaps || folder != "" && (!r.listed[folder] || w.shards > 1) {
-		return
-	}
-	w.logf("%q leaves at request %d, for %d", folder, r.steps, returnsAfter)
-	w.source.away, w.source.isAway, w.isDisturbed, w.events["leaves"] = folder, true, true, true
-	r.eventAt, r.event = r.steps+returnsAfter, func() { w.source.isAway = false }
-}
-
-// syncAll runs each shard in turn, and reports whether none had an error.
-func (r *run) syncAll() bool {
-	for shard := 0; shard < r.world.shards && !r.hasCrashed; shard++ {
-		r.sync(shard)
-	}
-	if r.hasCrashed {
-		r.world.writeState(r.state)
-	}
-	r.world.note(map[bool]string{true: "succeeded", false: "failed"}[len(r.errs) == 0])
-	return len(r.errs) == 0 && !r.hasCrashed
-}
-
-func (r *run) sync(shard int) {
-	w, registry := r.world, new(fetch.Registry)
-	err := errors.Join(registry.Register("src", w.source.factory(r)), registry.Register("dst", w.target.factory(r)))
-	client, newErr := fetch.New(fetch.Config{Registry: registry, CacheDir: w.cacheDir, Attempts: 2, Proxy: "direct", StallTimeout: time.Hour})
-	if err = errors.Join(err, newErr); err != nil {
-		panic(err)
-	}
-	defer client.Close()
-	ctx, kill := context.WithCancel(context.Background())
-	defer kill()
-	w.mu.Lock()
-	r.kill, r.listed = kill, map[string]bool{}
-	w.mu.Unlock()
-	for result := range client.Sync(ctx, "src://host/", "dst://host/", w.options(shard)...) {
-		w.mu.Lock()
-		w.logf("run %d.%d: %s %s %v", r.id, shard, result.Status, result.URL, result.Err)
-		if result.Err != nil {
-			r.errs = append(r.errs, result.Err)
-			w.demand(!errors.Is(result.Err, fs.ErrInvalid), "the job is invalid")
-		}
-		if result.Status == fetch.Deleted {
-			w.events[map[bool]string{true: "moved", false: "deleted"}[w.moves]] = true
-		}
-		w.mu.Unlock()
-	}
-}
-
-func (w *world) options(shard int) []fetch.Option {
-	options := []fetch.Option{fetch.WithShard(shard, w.shards)}
-	for option, isOn := range map[*fetch.Option]bool{
-		new(fetch.WithDelete()): w.deletes, new(fetch.WithMove()): w.moves,
-		new(fetch.WithExclude("*.log")): w.excludes, new(fetch.WithOlderThan(time.Now().Add(-minAge))): w.choosesByAge,
-	} {
-		if isOn {
-			options = append(options, *option)
-		}
-	}
-	return options
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/syncstate"
@@ -20,27 +18,13 @@ import (
 // or Unicode form, or with a dot trimmed. It predicts none of that. A name is an alias if the target
 // answers for it and does not list it, and identify.go finds the listed file that it stands for.
 
-// addedFile is one that this run has stored under a new name on a server.
+// addedFile is one that this run has stored on a server, and that a listing is yet to show.
 type addedFile struct {
 	path []string
+	size int64
 	// entry is noted once the name is known to be the file's own.
 	entry syncstate.Entry
 }
-
-// alias is a name of the source that the target does not list.
-type alias struct {
-	path []string
-	// info is the target's answer for it.
-	info schemes.Info
-	// file is nil if this run has written it, and added otherwise.
-	file  *file
-	added *addedFile
-	// stored is the listed file that it stands for. Its record is nil if there is none.
-	stored entry
-}
-
-// changesTarget reports that a's file was, or is to be, written.
-func (a *alias) changesTarget() bool { return a.file == nil || !a.file.isEqual }
 
 // lookUpUnlisted asks the target about a name that it did not list, and sets f.old if it has a file there.
 func (c *copier) lookUpUnlisted(f *file) error {
@@ -57,12 +41,29 @@ func (c *copier) lookUpUnlisted(f *file) error {
 	return nil
 }
 
+// lookUpLeftOut has resolveNames find the copies of the files that this run leaves out, so that they are neither replaced nor removed.
+func (c *copier) lookUpLeftOut() {
+	forEach(c.run, c.leftOut.take(), func(f *file) {
+		switch err := c.lookUpUnlisted(f); {
+		case err != nil:
+			c.fail(f.url, err)
+		case f.isUnlisted:
+			f.isEqual = true // so that it is not written
+			c.unlisted.add(f)
+		}
+	})
+}
+
 // resolveNames finds out what each new name was stored as, and goes on with the files that waited for that.
 func (c *copier) resolveNames() {
 	for c.ctx.Err() == nil {
 		waiting, added := c.unlisted.take(), c.added.take()
 		if len(waiting)+len(added) == 0 {
 			return
+		}
+		if slices.ContainsFunc(waiting, func(f *file) bool { return !f.isEqual }) {
+			c.lookUpLeftOut()
+			waiting = append(waiting, c.unlisted.take()...)
 		}
 		n := &nameCheck{copier: c, waiting: waiting, added: added}
 		if err := n.resolve(); err != nil {
@@ -100,7 +101,7 @@ func (n *nameCheck) resolve() (err error) {
 	}
 	for _, a := range n.added {
 		if name := strings.Join(a.path, "/"); n.listed[name] != nil && !n.overwritten[name] {
-			n.history.state.Put(name, a.entry)
+			n.confirm(a, *n.listed[name])
 		}
 	}
 	for _, f := range n.waiting {
@@ -113,6 +114,16 @@ func (n *nameCheck) resolve() (err error) {
 		}
 	}
 	return nil
+}
+
+// confirm notes a new copy, unless the target shows another size than was sent.
+func (n *nameCheck) confirm(a addedFile, shown schemes.Info) {
+	if differInSize(schemes.Info{Size: a.size}, shown) {
+		n.fail(n.target.URL.Join(a.path...), fault.New(fault.ErrChecksum, "the server accepted %d bytes, but lists %d", a.size, shown.Size))
+		n.keepSource(a.path)
+		return
+	}
+	n.history.state.Put(strings.Join(a.path, "/"), a.entry)
 }
 
 // failAll keeps the run from removing anything whose name is in doubt.
@@ -201,117 +212,23 @@ func (n *nameCheck) findAliases() (aliases []*alias, _ error) {
 			aliases = append(aliases, &alias{path: a.path, added: &n.added[i]})
 		}
 	}
-	var failures collector[error]
-	forEach(n.run, aliases, func(a *alias) {
-		found, err := n.target.lookUp(n.ctx, a.path)
-		if a.info.Size = -1; found != nil {
-			a.info = *found
-		}
-		failures.add(err)
-	})
 	for _, f := range n.waiting {
 		if n.listed[f.name()] == nil {
 			aliases = append(aliases, &alias{path: f.path, info: *f.old, file: f})
 		}
 	}
+	if !n.hasWritten.Load() {
+		return aliases, nil
+	}
+	var failures collector[error]
+	forEach(n.run, aliases, func(a *alias) { // any write may have been to the file that it stands for
+		found, err := n.target.lookUp(n.ctx, a.path)
+		if a.info = (schemes.Info{Size: -1}); found != nil {
+			a.info = *found
+		}
+		failures.add(err)
+	})
 	return aliases, firstError(failures.take())
-}
-
-// settle gives each stored file to one name of the source, and fails any other that leads to it.
-func (n *nameCheck) settle(aliases []*alias) {
-	rivals := map[*record]int{}
-	for _, a := range aliases {
-		rivals[a.stored.record]++
-	}
-	// A name whose bytes are there already has the better claim.
-	slices.SortStableFunc(aliases, func(a, b *alias) int { return rank(a) - rank(b) })
-	for _, a := range aliases {
-		if a.stored.record == nil {
-			n.settleUnlisted(a)
-			continue
-		}
-		isContested := n.isClaimed(a.stored) || a.file == nil && rivals[a.stored.record] > 1
-		wasSpared := n.claim(a.stored)
-		switch {
-		case a.file != nil && a.file.isLeftOut:
-		case isContested:
-			n.failContested(a)
-		case a.file == nil:
-			n.history.state.Put(strings.Join(a.path, "/"), a.added.entry)
-		default:
-			n.respelled++
-			n.proceedAsAlias(a, wasSpared)
-		}
-	}
-}
-
-func rank(a *alias) int {
-	if a.changesTarget() {
-		return 1
-	}
-	return 0
-}
-
-// settleUnlisted takes a name that stands for no listed file. A server may hide some names, and a cache answer for a file that is gone.
-func (n *nameCheck) settleUnlisted(a *alias) {
-	isFirstHand := a.info.Header == nil || n.target.isStore()
-	switch f := a.file; {
-	case f == nil && isFirstHand && a.info.Size >= 0:
-		n.history.state.Put(strings.Join(a.path, "/"), a.added.entry)
-	case f == nil:
-		n.fail(n.target.URL.Join(a.path...), fault.New(fault.ErrChecksum, "the server accepted the upload, but does not list the file"))
-		n.keepSource(a.path)
-	case f.isLeftOut:
-	case isFirstHand:
-		n.proceed(f, f.old)
-	default:
-		n.proceed(f, nil)
-	}
-}
-
-// isClaimed reports that another name of the source has e.
-func (n *nameCheck) isClaimed(e entry) bool {
-	old := n.index.find(e.path(), aFile).record
-	return e.is(wanted) || old != nil && old.is(wanted) || n.newNames.Has(strings.Join(e.path(), "/"))
-}
-
-// claim keeps e from being removed, and reports whether the job had left it out.
-func (n *nameCheck) claim(e entry) (wasSpared bool) {
-	e.marks |= wanted
-	if old := n.index.find(e.path(), aFile).record; old != nil {
-		old.marks |= wanted
-	}
-	return e.is(spared)
-}
-
-func (n *nameCheck) failContested(a *alias) {
-	name := strings.Join(a.path, "/")
-	err := fault.New(fs.ErrExist, "the target takes %s for %s, which another file of the source has", name, strings.Join(a.stored.path(), "/"))
-	if a.file != nil {
-		n.report(n.failure(a.file, err))
-		return
-	}
-	stored := strings.Join(a.stored.path(), "/")
-	n.overwritten[stored] = true
-	n.history.state.Put(stored, syncstate.Entry{})
-	n.keepSource(a.path)
-	n.fail(n.target.URL.Join(a.path...), err)
-}
-
-// proceedAsAlias replaces a file of another spelling only if it is known to be this name's copy, or could be deleted anyway.
-func (n *nameCheck) proceedAsAlias(a *alias, wasSpared bool) {
-	f, stored := a.file, strings.Join(a.stored.path(), "/")
-	listed := a.stored.info()
-	hasCopied, isUntouched := n.history.hasCopied(f, *listed)
-	isSameText := norm.NFC.String(stored) == norm.NFC.String(f.name())
-	mayReplace := isUntouched || !n.job.Move && (hasCopied || isSameText || n.job.Delete && !wasSpared)
-	if !mayReplace && !n.job.Check {
-		f.mustBeEqual = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
-		if !n.job.Move && !wasSpared {
-			f.mustBeEqual = fault.Mark(fault.Delete, f.mustBeEqual)
-		}
-	}
-	n.proceed(f, listed)
 }
 
 // proceed updates f, now that old is known to be the target's file. It compares them again unless old is what it compared.

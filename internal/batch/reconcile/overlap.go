@@ -2,11 +2,14 @@ package reconcile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/tempname"
@@ -148,7 +151,25 @@ func (o *overlapCheck) checkByEntries() error {
 			inTarget = append(inTarget, path)
 		}
 	})
+	if o.looksLikeOneFolder() {
+		if err := o.checkDiffer(nil, nil); !errors.Is(err, fs.ErrPermission) && err != nil { // the run may write only further down
+			return err
+		}
+	}
 	return o.checkSuspects(inSource, inTarget)
+}
+
+// looksLikeOneFolder reports that the sides' own folders have a file, or a folder, of the same name and time.
+// Otherwise the copy of a script, say, could be replaced by the output that a web server gives for it.
+func (o *overlapCheck) looksLikeOneFolder() bool {
+	for name, info := range o.sourceSample {
+		for _, r := range o.index.named([]string{name}) {
+			if r.kind == aFolder && !o.target.isStore() || info.ModTime.Sub(r.info().ModTime).Abs()%zoneStep < time.Minute {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (o *overlapCheck) resemblesSource(dir *dirIndex) bool {

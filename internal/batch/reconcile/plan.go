@@ -31,8 +31,6 @@ type plan struct {
 	emptyFolders map[string]*file
 	// conflicts has the files that something of another kind may be in the way of.
 	conflicts map[*record]*conflict
-	// leftOut has the files of other shards or ages that the target does not list.
-	leftOut []*file
 }
 
 func newPlan(r *run) *plan {
@@ -55,8 +53,12 @@ func (p *plan) walk() error {
 	}
 	p.copier.releaseHeld()
 	for _, name := range slices.Sorted(maps.Keys(p.emptyFolders)) {
-		f := p.emptyFolders[name]
-		p.takeNew(f, p.index.find(f.path, aFolder))
+		if f := p.emptyFolders[name]; p.inShard(f.path) {
+			p.takeNew(f, p.index.find(f.path, aFolder))
+		} else {
+			f.isLeftOut = true
+			p.start(f)
+		}
 	}
 	if p.index.isMissing && !p.isStopped() {
 		return p.copier.provideTarget()
@@ -129,7 +131,7 @@ func (p *plan) takeFolder(f *file) {
 	switch old := p.index.find(f.path, aFolder).record; {
 	case old != nil:
 		old.marks |= wanted
-	case p.ownsEmptyFolder(f.path) && p.makesFolders():
+	case p.selectsEmptyFolders() && p.makesFolders():
 		p.emptyFolders[f.name()] = f
 	}
 }
@@ -171,13 +173,16 @@ func (p *plan) leaveOut(f *file, m match) {
 		m.obstacle.marks |= otherShard
 	case (p.job.Delete || p.job.Check) && len(m.dir.records) > 0:
 		f.isLeftOut = true
-		p.leftOut = append(p.leftOut, f)
+		p.copier.leftOut.add(f)
+	}
+	if m.record == nil && !p.inShard(f.path) { // so that no file of this shard is stored under its name
+		p.copier.newNames.Take(f.name(), f.url.String())
 	}
 }
 
 // takeNew takes a file or an empty folder that the target does not list.
 func (p *plan) takeNew(f *file, m match) {
-	f.mayBeUnlisted = len(m.dir.records) > 0 || p.job.Move
+	f.mayBeUnlisted = len(m.dir.records) > 0 || p.index.hasGaps || p.job.Move
 	switch verdict := p.copier.newNames.Take(f.name(), f.url.String()); {
 	case verdict == naming.Repeated:
 	case verdict == naming.Contested:

@@ -64,7 +64,7 @@ type nameProbe struct {
 // paths that lead to one file. It is -1 for those of others that lead to none of written.
 func (r *run) sameFiles(written, others [][]string) (numbers []int, err error) {
 	p := nameProbe{r, tempname.New()}
-	defer p.removeAll()
+	defer p.removeAll(written)
 	all := slices.Concat(written, others)
 	numbers = make([]int, len(all))
 	var failures collector[error]
@@ -100,8 +100,10 @@ func (p nameProbe) read(path []string) (number int, err error) {
 	return strconv.Atoi(string(text))
 }
 
-// removeAll removes the temporary folder. It lists that, since the target may have stored other names than were written.
-func (p nameProbe) removeAll() {
+// removeAll removes the temporary folder. It goes both by the names that were written, since the
+// target may hide some, and by a listing, since it may have stored others.
+func (p nameProbe) removeAll(written [][]string) {
+	forEach(p.run, written, func(path []string) { p.removeTemporary(p.target, p.below(path), false) })
 	walker := &tree.Walker{Remote: p.target.remote, Pattern: tree.Children().Deep(), Parallel: p.job.Scope.Selection.Parallel}
 	var files, folders [][]string
 	for e := range walker.Walk(p.ctx, p.target.folderURL([]string{p.folder})) {

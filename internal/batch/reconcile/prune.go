@@ -21,6 +21,7 @@ var errEmptySource = fault.New(fault.ErrBlocked, "the source has no files, so no
 func (p *plan) prune() error {
 	p.sourceFiles.Add(int64(len(p.blockedFiles())))
 	p.spareRespelled()
+	p.failWantedObstacles()
 	err := p.checkPruning()
 	if err != nil || p.isStopped() {
 		p.failBlocked()
@@ -35,19 +36,11 @@ func (p *plan) prune() error {
 
 // spareRespelled keeps what the target holds, under other spellings, of the source's entries that this run does not copy.
 func (p *plan) spareRespelled() {
-	if p.isStopped() || len(p.leftOut)+p.copier.emptyFolders.len() == 0 || len(p.extras()) == 0 {
+	if p.isStopped() || p.copier.leftOut.len()+p.copier.emptyFolders.len() == 0 || len(p.extras()) == 0 {
 		return
 	}
 	p.copier.spareRespelledFolders()
-	forEach(p.run, p.leftOut, func(f *file) {
-		switch err := p.copier.lookUpUnlisted(f); {
-		case err != nil:
-			p.fail(f.url, err)
-		case f.isUnlisted:
-			f.isEqual = true // so that it is not written
-			p.copier.unlisted.add(f)
-		}
-	})
+	p.copier.lookUpLeftOut()
 	p.copier.resolveNames()
 }
 

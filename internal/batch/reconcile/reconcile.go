@@ -241,10 +241,10 @@ func (r *run) entersFolder(path []string) bool {
 	return depth == 0 || len(path) < depth
 }
 
-// ownsEmptyFolder reports that a folder at path counts for itself, and not just for its files.
-func (r *run) ownsEmptyFolder(path []string) bool {
+// selectsEmptyFolders reports that a folder counts for itself, and not just for its files.
+func (r *run) selectsEmptyFolders() bool {
 	s := r.job.Scope.Selection
-	return len(s.Filter.Include) == 0 && s.Period.IsZero() && r.inShard(path)
+	return len(s.Filter.Include) == 0 && s.Period.IsZero()
 }
 
 func errorIf(holds bool, err error) error {

@@ -114,6 +114,9 @@ func (s *side) lookUp(ctx context.Context, path []string) (*schemes.Info, error)
 	return &info, nil
 }
 
+// mayBeCached reports an answer that a cache in front of the server could have given.
+func (s *side) mayBeCached(info schemes.Info) bool { return info.Header != nil && !s.isStore() }
+
 // hasFolder is false too if the side will not say.
 func (s *side) hasFolder(ctx context.Context, path []string) bool {
 	if s.isLocal() {

@@ -26,6 +26,7 @@ func (r *run) survey() (*index, error) {
 			x.isMissing = true
 			return x, r.explainNoTarget(e.Err)
 		case e.Err != nil && !slices.ContainsFunc(e.Path, tempname.Is): // another run may have just removed its own folder
+			x.hasGaps = true
 			r.fail(e.URL, e.Err)
 		case e.Err != nil:
 		case slices.ContainsFunc(parentOf(e.Path), tempname.Is):
@@ -73,7 +74,7 @@ func (r *run) marksOf(e tree.Entry) mark {
 		return spared
 	case isFolder && !r.entersFolder(e.Path), !isFolder && !selection.Period.Holds(e.ModTime):
 		return spared
-	case isFolder && !r.ownsEmptyFolder(e.Path):
+	case isFolder && (!r.selectsEmptyFolders() || !r.inShard(e.Path)):
 		return sparedIfEmpty
 	case !isFolder && !r.inShard(e.Path):
 		return otherShard
