@@ -114,7 +114,7 @@ func (c *closesAtEnd) Read([]byte) (int, error) {
 func TestAnEmptyFileIsNoMistake(t *testing.T) {
 	client := clientOfStore(t, careless{response: func(r *schemes.Response) {
 		r.Info, r.Body = schemes.Info{Digest: sha256Of(nil)}, io.NopCloser(new(closesAtEnd))
-	}})
+	}, entry: func(e *schemes.Info) { e.Size = 0 }})
 	for _, call := range []string{"Read", "WriteTo", "Download", "Mirror", "FS"} {
 		got, err := wholeReads[call](t, client)
 		if len(got) > 0 || err != nil {

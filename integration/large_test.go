@@ -90,7 +90,7 @@ func TestAStoreGetsMoreConnectionsUnlessTheyAreSet(t *testing.T) {
 			}
 			registry := fetch.NewRegistry()
 			must(t, registry.Register("store", store.New))
-			_, err := tally(newClient(t, fetch.Config{Registry: registry, Connections: test.connections}).Sync(t.Context(), from, to))
+			_, err := tally(newClient(t, fetch.Config{Registry: registry, Connections: test.connections, CacheDir: t.TempDir()}).Sync(t.Context(), from, to))
 			if err != nil || load.most != test.want {
 				t.Errorf("%s: %d at once, want %d (%v)", test.name, load.most, test.want, err)
 			}

@@ -258,6 +258,9 @@ func (s *syncTrial) watch(when string, run func() (isWhole bool)) {
 	}
 	allCopied := true
 	for name, content := range source {
+		if isTemporary(name) { // a move writes one there, to see whether it shows at the target
+			continue
+		}
 		isCopied := has(target, name, content)
 		allCopied = allCopied && (isCopied || !s.takes(name))
 		demand(isCopied || !isWhole || !s.takes(name), name, "is not at the target after a success")

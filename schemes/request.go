@@ -106,8 +106,8 @@ type UploadRequest struct {
 	// with [io/fs.ErrExist]. It checks that as it does [Request.IfUnchanged].
 	IfAbsent bool
 
-	// Stored takes the server's description of the new file, if the handler has one
-	// before it returns. The client checks it against what it sent. A client always sets it.
+	// Stored, if not nil, takes the server's description of the new file, if the handler
+	// has one before it returns. The client checks it against what it sent.
 	Stored func(Info)
 
 	// Source is what a copy knows of its source, and otherwise zero. A field of

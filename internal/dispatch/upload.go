@@ -110,12 +110,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	}
 	ex.Watch()
 	feed := newFeed(ctx, u, ex)
-	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent}
+	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent, Stored: u.payload.Stored}
 	request.IfUnchanged, request.Retry = u.payload.IfUnchanged, u.partRetries(ex)
-	request.Stored = func(schemes.Info) {}
-	if u.payload.Stored != nil {
-		request.Stored = u.payload.Stored
-	}
 	if u.payload.Source != nil {
 		request.Source = u.payload.Source()
 	}

@@ -17,6 +17,7 @@ func (h *handler) describeUpload(ctx context.Context, req *schemes.UploadRequest
 	ctx, cancel := context.WithTimeout(ctx, min(maxTryWait, h.stallTimeout/2))
 	defer cancel()
 	asked := aside(&req.Request, req.URL)
+	asked.Replied = nil // so that the last reply that the caller sees is the upload's
 	var info *schemes.Info
 	var headErr error
 	if !h.known(asked).speaksDAV {
@@ -34,7 +35,7 @@ func (h *handler) describeUpload(ctx context.Context, req *schemes.UploadRequest
 			return err
 		}
 	}
-	if info != nil {
+	if info != nil && req.Stored != nil {
 		req.Stored(*info)
 	}
 	return nil
@@ -56,10 +57,6 @@ func (h *handler) describeByHead(ctx context.Context, req *schemes.Request) (*sc
 }
 
 func (h *handler) isInDAVFolder(ctx context.Context, req *schemes.Request) bool {
-	folder := parentOf(req.URL)
-	if folder == nil {
-		return false
-	}
-	found, err := h.propfind(ctx, aside(req, folder), itselfOnly)
+	found, err := h.propfind(ctx, aside(req, folderOf(req.URL)), itselfOnly)
 	return err == nil && found.IsFolder
 }

@@ -22,14 +22,13 @@ const cleanUpTimeout = 5 * time.Second
 
 // canMove reports that the server offers MOVE in the folder of req's URL. It asks once.
 func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
-	folder := parentOf(req.URL)
-	if folder == nil || req.URL.HasQuery() || hasSlash(req.URL) { // a signed URL allows only its own name
+	if req.URL.HasQuery() || hasSlash(req.URL) { // a signed URL allows only its own name
 		return false
 	}
 	if known := h.known(req); known.knowsMove {
 		return known.canMove
 	}
-	resp, err := h.web.Do(ctx, aside(req, folder), web.Message{Method: http.MethodOptions})
+	resp, err := h.web.Do(ctx, aside(req, folderOf(req.URL)), web.Message{Method: http.MethodOptions})
 	if err != nil {
 		return false
 	}
@@ -45,7 +44,7 @@ func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
 // createByMoving uploads under a temporary name, and then moves the file without overwriting.
 func (h *handler) createByMoving(ctx context.Context, req *schemes.UploadRequest) error {
 	temporary := *req
-	temporary.URL = parentOf(req.URL).Join(tempname.New() + path.Ext(path.Base(req.URL.Path())))
+	temporary.URL = folderOf(req.URL).Join(tempname.New() + path.Ext(path.Base(req.URL.Path())))
 	err := h.web.Put(ctx, &temporary, web.Message{Header: timeField(req.ModTime)})
 	isStored := err == nil
 	if isStored {

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/fetch/fetch/uri"
@@ -10,14 +11,19 @@ func hasSlash(u *uri.URL) bool { return strings.HasSuffix(u.Path(), "/") }
 
 func withoutSlash(u *uri.URL) *uri.URL { return withPath(u, strings.TrimSuffix(u.Path(), "/")) }
 
-// parentOf returns the folder that holds u, with its slash, or nil if that is the root.
-func parentOf(u *uri.URL) *uri.URL {
+// folderOf returns the folder that holds u, with its slash. The root is its own.
+func folderOf(u *uri.URL) *uri.URL {
 	path := strings.TrimRight(u.Path(), "/")
-	parent := path[:strings.LastIndexByte(path, '/')+1]
-	if strings.Trim(parent, "/") == "" {
+	return withPath(u, cmp.Or(path[:strings.LastIndexByte(path, '/')+1], "/"))
+}
+
+// parentOf is folderOf for a folder that may have to be made. It returns nil for the root.
+func parentOf(u *uri.URL) *uri.URL {
+	folder := folderOf(u)
+	if strings.Trim(folder.Path(), "/") == "" {
 		return nil
 	}
-	return withPath(u, parent)
+	return folder
 }
 
 // withPath keeps the query, which may be a login. path is a part of u's own.

@@ -86,7 +86,9 @@ func (s *session) confirm(name string, size int64, report func(schemes.Info)) er
 		return nil
 	}
 	if stored.Size() == size {
-		report(describe(stored))
+		if report != nil {
+			report(describe(stored))
+		}
 		return nil
 	}
 	whole, err := s.endsAt(name, size)
