@@ -156,8 +156,9 @@ func overriding(options []Option) Option {
 
 // Mirror fills dir with the folder at url and all below it. It never goes above
 // that folder, and never deletes a local file. A second run transfers only what
-// changed. The results come as from [Client.DownloadAll], and an unreadable
-// folder has one too.
+// changed. A file that was edited after it was saved, or is newer than its source, is
+// kept, with [io/fs.ErrExist]. The results come as from [Client.DownloadAll], and an
+// unreadable folder has one too.
 func (c *Client) Mirror(ctx context.Context, url, dir string, options ...Option) iter.Seq[Result] {
 	job := func(yield func(Job) bool) { yield(Job{URL: url, Dir: dir, Name: "."}) }
 	return c.DownloadAll(ctx, job, append([]Option{WithRecursion()}, options...)...)

@@ -85,6 +85,7 @@ type Config struct {
 	// CacheDir, if not empty, is a folder in which files are kept by their content: those that have a
 	// checksum, and those that [WithKeepInCache] marks. Whoever knows a file's URL and checksum gets it
 	// from there with no login, so do not share one between callers who must be kept apart.
+	// [Client.Sync] keeps its notes there too.
 	CacheDir string
 
 	// Offline opens no connection. What is neither in the cache nor in place is [ErrBlocked].

@@ -159,7 +159,7 @@ func WithIfExists(choice IfExists) Option {
 }
 
 // WithSync flushes each file to the disk before it gets its name. A file that
-// replaces another is always flushed.
+// replaces another, or has 1 MiB or more, is always flushed.
 func WithSync() Option { return func(s *settings) { s.saving.Sync = true } }
 
 // WithMode gives each file that is saved these permissions, whatever the umask, before it gets
@@ -228,7 +228,8 @@ func WithGlob() Option { return func(s *settings) { s.selection.Glob = true } }
 func WithLinks() Option { return func(s *settings) { s.selection.Links = true } }
 
 // WithInclude takes only the files of a folder or page that match a pattern, in
-// any case. A pattern with a slash matches the path, and any other the name.
+// any case. A pattern with a slash matches the path, and any other a name. One
+// that matches a folder covers all below it.
 func WithInclude(patterns ...string) Option {
 	return func(s *settings) { s.selection.Filter.Include = append(s.selection.Filter.Include, patterns...) }
 }

@@ -19,6 +19,9 @@ import (
 // a scheme, a local path. Missing folders are made, each file appears whole or not at all,
 // and a second run transfers only what changed. Nothing is removed unless an option says so.
 //
+// It notes which files were equal in the folder "sync" of [Config.CacheDir] or, without
+// one, in "fetch/sync" of [os.UserCacheDir]. Those notes only save work, and may be deleted.
+//
 // The results come as from [Client.DownloadAll]. One for a remote target has the file's URL
 // there. A side that cannot do its part is [errors.ErrUnsupported], and sides that overlap
 // are [ErrBlocked]. A login and headers are for the target or, if that is local, for the
@@ -38,12 +41,16 @@ func (c *Client) Sync(ctx context.Context, source, target string, options ...Opt
 	}
 }
 
-// WithDelete makes a sync remove from its target what the source lacks. That is done last, and
-// only if all else succeeded. It never follows a link, and spares part files and what the other
-// options leave out. A source without files is [ErrBlocked], and nothing is removed.
+// WithDelete makes a sync remove from its target what the source lacks. That is done last, only
+// if all else succeeded, and only once the source has been asked again. It never follows a link,
+// and spares part files and what the other options leave out.
+//
+// It removes nothing, and fails with [ErrBlocked], if the source has no files, or if more
+// than 10 files would go and under a tenth of the target's be left.
 func WithDelete() Option { return func(s *settings) { s.syncing.Delete = true } }
 
-// WithMaxDelete makes [WithDelete] remove nothing, and fail with [ErrBlocked], if it would remove more files than that.
+// WithMaxDelete makes [WithDelete] remove nothing, and fail with [ErrBlocked], if it would remove
+// more files than that. This replaces the rule about a tenth.
 func WithMaxDelete(files int) Option {
 	return func(s *settings) {
 		s.require(files >= 0, "the number of deletions cannot be negative")
@@ -51,11 +58,13 @@ func WithMaxDelete(files int) Option {
 	}
 }
 
-// WithMove makes a sync remove each file from its source, once the copy is verified in
-// place and the source is still the version that was read. Folders stay.
+// WithMove makes a sync remove each file from its source, once a separate copy is flushed
+// and verified, and the source is still the version that was read. Folders stay. So does an
+// object whose user metadata the target does not hold, with [ErrBlocked].
 func WithMove() Option { return func(s *settings) { s.syncing.Move = true } }
 
-// WithCheck makes a sync change nothing, and report each file as [Unchanged], [Missing], [Extra] or [Differs].
+// WithCheck makes a sync compare content and change nothing. It reports each
+// file as [Unchanged], [Missing], [Extra] or [Differs].
 func WithCheck() Option { return func(s *settings) { s.syncing.Check = true } }
 
 func asSync(s *settings) {

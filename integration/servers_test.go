@@ -41,7 +41,7 @@ func TestMailReachesARealServer(t *testing.T) {
 func TestGophernicus(t *testing.T) {
 	t.Parallel()
 	files := testfile.Tree{"pub/a b.zip": string(data), "pub/sub/c.zip": string(newer)}
-	url, client, dir := daemon.ForTest(t, daemon.Gophernicus, daemon.Site{Root: files.Write(t, t.TempDir())}).URL, newClient(t, fetch.Config{}), t.TempDir()
+	url, client, dir := daemon.ForTest(t, daemon.Gophernicus, daemon.Site{Root: files.Write(t, t.TempDir())}).URL, newClient(t, fetch.Config{CacheDir: t.TempDir()}), t.TempDir()
 	wantContent(t, client, url+"9/pub/a%20b.zip", data, fetch.WithChecksum(sha256Of(data)))
 	_, err := tally(client.Mirror(t.Context(), url, dir))
 	must(t, err)
