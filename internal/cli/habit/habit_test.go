@@ -68,6 +68,25 @@ func TestLinesThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestAWritingCommandTakesDashNForADryRun(t *testing.T) {
+	line, err := TranslateWriting(strings.Fields("sync -qn a b"), own)
+	if got := strings.Join(line.Args, " "); err != nil || got != "sync --quiet --dry-run a b" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+// Nearly every letter means something in rsync, so a writing command takes only those that mean the same.
+func TestAWritingCommandRefusesTheLettersOfRsync(t *testing.T) {
+	for _, name := range Names() {
+		if len(name) != 2 || slices.Contains([]string{"-n", "-4", "-6", "-V", "-Z", "-#"}, name) {
+			continue
+		}
+		if line, err := TranslateWriting([]string{"sync", name, "1", "a", "b"}, own); err == nil {
+			t.Errorf("%s gave %s", name, line.Args)
+		}
+	}
+}
+
 func TestEachFlagHasOneRow(t *testing.T) {
 	var count int
 	for _, r := range table() {
