@@ -96,7 +96,7 @@ func TestACheckFindsWhatSizeAndTimeHideAndTheNextSyncMendsIt(t *testing.T) {
 
 func TestANameLikeATemporaryOneIsAnOrdinaryFile(t *testing.T) {
 	onEachPair(t, onlyLocal, targetKinds, func(p pair) {
-		files := testfile.Tree{"fetch-ABCDEFGHIJKLMNOPQRST": "1", ".fetch-20260101": "2", "prefetch-RESULTSFINAL.csv": "3"}
+		files := testfile.Tree{"fetch-RESULTSFINAL.csv": "1", ".fetch-case-study": "2", "fetch-ABCDEFGHIJKLMNOPQRST": "3"}
 		p.from.load(files)
 		p.want(statuses{fetch.Saved: len(files)})
 		p.to.check(files)
