@@ -41,6 +41,9 @@ type run struct {
 	// stallsBefore and stallsAfter make each upload slow, before or after its bytes are read.
 	stallsBefore, stallsAfter bool
 
+	// leavesAmidListing has the source unmounted half way through a listing, which then ends with no error.
+	leavesAmidListing bool
+
 	kill       context.CancelFunc
 	hasCrashed bool
 	// state is what was on the disk at the crash.

@@ -291,7 +291,7 @@ func (w *world) hostileRound() {
 	w.drawFaults(w.target)
 	first := &run{world: w, eventAt: 1 + w.random.IntN(40)}
 	var rivals sync.WaitGroup
-	event := w.random.IntN(6)
+	event := w.random.IntN(7)
 	if hasRivals := event == 2 || event == 3; hasRivals && (!w.target.checksConditions || w.target.tags == noTags) {
 		// Without a condition on a tag, nothing keeps a server from storing a bad write, or
 		// another name's, over the rival's. Only the source can tell of the rival, and no cache of it does.
@@ -316,6 +316,8 @@ func (w *world) hostileRound() {
 		if w.source.checksConditions {
 			first.event = w.deliver
 		}
+	case 5: // a cache would go on answering for the source
+		first.leavesAmidListing, w.source.cache = !w.overlaps, nil
 	}
 	before := w.beginRound()
 	isSuccess := first.syncAll()
