@@ -152,7 +152,7 @@ func TestAnUploadMustAgreeWithWhatTheServerStored(t *testing.T) {
 			}
 		}, fetch.ErrChecksum},
 		"nothing": {func(string) http.HandlerFunc {
-			return func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
+			return func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
 		}, fetch.ErrChecksum},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -138,7 +138,7 @@ func (c *sourceClock) measure(folder []string) {
 		return
 	}
 	c.tried = append(c.tried, name)
-	path := append(folder, tempname.New())
+	path := slices.Concat(folder, []string{tempname.New()})
 	if c.source.writeMarker(c.ctx, path, "time") != nil {
 		return
 	}

@@ -123,7 +123,7 @@ func fill(r io.Reader, block []byte) ([]byte, error) {
 		n, err := r.Read(block[filled:])
 		filled += n
 		if err != nil {
-			return block[:filled], errorIf(err != io.EOF, err) //nolint:errorlint // only a bare EOF is a clean end
+			return block[:filled], errorIf(err != io.EOF, err) // only a bare EOF is a clean end
 		}
 	}
 	return block, nil
@@ -153,7 +153,7 @@ type copyReader struct{ io.ReadCloser }
 
 func (r copyReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if err != nil && err != io.EOF { // only a bare EOF is a clean end
 		err = unreadableCopy{err}
 	}
 	return n, err

@@ -46,13 +46,6 @@ type file struct {
 
 func (f *file) isFolder() bool { return f.info.Mode.IsDir() }
 
-func (f *file) kind() kind {
-	if f.isFolder() {
-		return aFolder
-	}
-	return aFile
-}
-
 func (f *file) name() string { return strings.Join(f.path, "/") }
 
 func (f *file) folderName() string { return strings.Join(parentOf(f.path), "/") }

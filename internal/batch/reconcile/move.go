@@ -200,11 +200,12 @@ func (m *mover) checkUnchanged(f movedFile, source, copied schemes.Info) error {
 	}
 	again := &file{url: f.url, info: source, path: f.path, old: &copied}
 	now := again.stampOf(source)
-	hasOnlyNewTag := f.read.Size == now.Size && f.read.ModTime.Equal(now.ModTime)
+	// Removing one hard link gives the others a new version.
+	mayBeRelinked := m.source.isLocal() && f.read.Size == now.Size && f.read.ModTime.Equal(now.ModTime)
 	switch {
 	case f.read.Proves(now) && (f.copy != nil && isVersioned(*f.copy) || f.sums != nil):
 		return nil
-	case version.Changed(infoOf(f.read), source) && !(m.source.isLocal() && hasOnlyNewTag):
+	case version.Changed(infoOf(f.read), source) && !mayBeRelinked:
 		return errSourceChanged
 	}
 	isEqual, err := m.sameContent(again)
