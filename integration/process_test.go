@@ -235,3 +235,13 @@ func TestTheLogOfNetHTTPStaysOffStderr(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestPutFailsIfTheTargetTakesTwoNamesForOne(t *testing.T) {
+	t.Parallel()
+	dir, served := testfile.Tree{"one/X": "1", "two/x": "2"}.Write(t, t.TempDir()), t.TempDir()
+	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path = strings.ToLower(r.URL.Path)
+		webtest.DAV(served)(w, r)
+	})
+	wantRun(t, dir, "fetch put -j 1 one/X two/x "+server.URL+"/", 7, "takes X and x for one name")
+}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -196,22 +198,53 @@ func TestIfExistsHoldsAgainstAnotherWriter(t *testing.T) {
 	})
 }
 
+func TestARenameThatAnotherOverwritesAtOnceTakesTheNextName(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	rival := sync.OnceFunc(func() { testfile.Tree{"f": "them"}.Write(t, dir) })
+	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		webtest.DAV(dir)(reply, r)
+		if testfile.Read(t, dir)["f"] == "ours" {
+			rival()
+		}
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	})
+	_, err := newClient(t, fetch.Config{}).Upload(t.Context(), server.URL+"/f", strings.NewReader("ours"), fetch.WithIfExists(fetch.Rename))
+	must(t, err)
+	testfile.Tree{"f": "them", "f.1": "ours"}.Check(t, dir)
+}
+
+func TestALocalFileThatOnlyLooksEqualIsReplaced(t *testing.T) {
+	onEachPair(t, []string{"local", "ftp", "sftp"}, onlyLocal, func(p pair) {
+		p.from.load(testfile.Tree{"f": "1"})
+		p.to.load(testfile.Tree{"f": "2"})
+		p.want(statuses{fetch.Saved: 1})
+		p.to.check(testfile.Tree{"f": "1"})
+	})
+}
+
 func TestAMirrorKeepsAnEditedOrNewerFile(t *testing.T) {
 	needAttributes(t)
 	onEachPair(t, []string{"ftp", "index"}, onlyLocal, func(p pair) {
 		mirror := func() (statuses, error) { return tally(p.client(2).Mirror(p.Context(), p.from.url+"/", p.to.dir)) }
-		p.from.load(testfile.Tree{"edited": "1", "untouched": "1"})
+		p.from.load(testfile.Tree{"edited": "1", "untouched": "1", "renamed": "1"})
 		_, err := mirror()
 		must(p, err)
 		p.to.write("edited", "mine", testfile.Old.Add(time.Minute))
 		p.to.write("newer", "mine", time.Now())
+		must(p, os.WriteFile(filepath.Join(p.to.dir, "draft"), []byte("mine"), 0o644))
+		must(p, os.Rename(filepath.Join(p.to.dir, "draft"), filepath.Join(p.to.dir, "renamed")))
+		p.from.write("renamed", "22", time.Now().Add(48*time.Hour))
 		p.to.write("older", "mine", testfile.Old)
 		for _, name := range []string{"edited", "untouched", "newer", "older"} {
 			p.from.write(name, "22", testfile.Old.Add(48*time.Hour))
 		}
 		_, err = mirror()
 		wantError(p, err, fs.ErrExist)
-		p.to.check(testfile.Tree{"edited": "mine", "untouched": "22", "newer": "mine", "older": "22"})
+		p.to.check(testfile.Tree{"edited": "mine", "untouched": "22", "renamed": "mine", "newer": "mine", "older": "22"})
 	})
 }
 
@@ -266,30 +299,4 @@ func TestRivalLocksKeepEachOthersPins(t *testing.T) {
 	if lock := testfile.Read(t, filepath.Dir(path))["fetch.lock"]; strings.Count(lock, "checksum=") != rivals {
 		t.Errorf("got %s", lock)
 	}
-}
-
-func TestACopyBetweenStoresKeepsMetadata(t *testing.T) {
-	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
-		registry := fetch.NewRegistry()
-		must(t, registry.Register(scheme, e.factory))
-		client, bucket := newClient(t, fetch.Config{Registry: registry, CacheDir: t.TempDir()}), scheme+"://data/"
-		prefix := map[string]string{"s3": "X-Amz-Meta-", "gs": "X-Goog-Meta-", "az": "X-Ms-Meta-"}[scheme]
-		dir := testfile.Tree{"f": "content"}.Write(t, t.TempDir())
-		_, err := tally(client.Sync(t.Context(), dir, bucket+"from", fetch.WithHeader(prefix+"Owner", "ann"),
-			fetch.WithHeader("Cache-Control", "max-age=60"), fetch.WithHeader("Content-Disposition", "attachment")))
-		must(t, err)
-
-		_, err = tally(client.Sync(t.Context(), bucket+"from", t.TempDir(), fetch.WithMove()))
-		wantError(t, err, fetch.ErrBlocked)
-		counts, err := tally(client.Sync(t.Context(), bucket+"from", bucket+"to", fetch.WithMove()))
-		if err != nil || counts[fetch.Deleted] != 1 {
-			t.Fatalf("got %v, %v", counts, err)
-		}
-		info, err := client.Stat(t.Context(), bucket+"to/f")
-		must(t, err)
-		got := fmt.Sprint(info.Metadata["owner"], ", ", info.Header.Get("Cache-Control"), ", ", info.Header.Get("Content-Disposition"))
-		if got != "ann, max-age=60, attachment" || !info.KeptTime.Equal(testfile.Old) {
-			t.Errorf("got %s, with the time %v", got, info.KeptTime)
-		}
-	})
 }

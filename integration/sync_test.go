@@ -170,6 +170,10 @@ func TestChoiceByAge(t *testing.T) {
 		p.want(statuses{fetch.Saved: 1}, fetch.WithNewerThan(hourAgo), fetch.WithDelete())
 		p.to.check(testfile.Tree{"sub/old": "1", "sub/new": "2"})
 
+		if strings.Contains(p.Name(), "plain_ftp") { // a mirror cannot find out its zone, and misses nothing for that
+			p.from.write("sub/old", "1", hourAgo.Add(-12*time.Hour-5*time.Second))
+			p.from.write("sub/new", "2", hourAgo.Add(-12*time.Hour+5*time.Second))
+		}
 		dir := p.TempDir()
 		_, err := tally(p.client(1).Mirror(p.Context(), asURL(p, p.from.url)+"/", dir, fetch.WithNewerThan(hourAgo)))
 		must(p, err)

@@ -23,8 +23,8 @@ type mirror struct {
 	walk      tree.Walk
 	relister  *tree.Relister
 	// job is as the caller gave it, and top is the local folder that is filled.
-	job, top *item
-	found    bool
+	job, top            *item
+	found, warnedOfZone bool
 
 	// An index page does not say which links are folders. unsure counts those
 	// that still could be, and late, which mu guards, collects those that prove to be.
@@ -101,6 +101,18 @@ func (m *mirror) conclude() {
 	}
 }
 
+// mayBeTimely reports a file that may seem too old only because of the server's time zone.
+func (m *mirror) mayBeTimely(entry tree.Entry) bool {
+	if !entry.Zoneless || !m.selection.Period.MayHold(entry.ModTime) {
+		return false
+	}
+	if !m.warnedOfZone {
+		m.warnedOfZone = true
+		m.job.scope.Download.Logger.WarnContext(m.batch.ctx, tree.UnknownZone, "url", m.job.url.Redacted())
+	}
+	return true
+}
+
 func (m *mirror) take(entry tree.Entry) {
 	b := m.batch
 	it := &item{
@@ -115,7 +127,7 @@ func (m *mirror) take(entry tree.Entry) {
 		return
 	}
 	m.found = true
-	if entry.Untimely {
+	if entry.Untimely && !m.mayBeTimely(entry) {
 		return
 	}
 	err := entry.Err

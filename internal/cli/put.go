@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -64,6 +66,9 @@ func (s *session) put(ctx context.Context, args []string, target string) error {
 	}
 	// In "put *.csv", with the URL forgotten, the last file would be the target.
 	mayBeSource := s.isLocalPath(target) && s.base == nil && !os.IsPathSeparator(target[len(target)-1])
+	if info, err := os.Stat(target); mayBeSource && len(sources) > 1 && err == nil && !info.IsDir() {
+		return usage("%s is a file, and several sources need a folder; is the URL missing?", target)
+	}
 	switch isChosen := s.flags.given("if-exists") != ""; {
 	case isChosen && s.flags.ifExists == fetch.Update:
 		s.options = append(s.options, fetch.WithKeepEqual())
@@ -133,15 +138,53 @@ func (s *session) putAll(ctx context.Context, sources []*uri.URL, folder *uri.UR
 			return nil
 		})
 	}
-	return copies.Wait()
+	if err := copies.Wait(); err != nil || s.flags.dryRun || s.flags.ifExists == fetch.Rename {
+		return err
+	}
+	return s.checkStoredApart(ctx, sources, folder)
+}
+
+// checkStoredApart fails if the target has taken two names that look alike for one. A target that cannot be listed does not tell.
+func (s *session) checkStoredApart(ctx context.Context, sources []*uri.URL, folder *uri.URL) error {
+	alike := map[string][]string{}
+	for _, source := range sources {
+		if name := nameOf(source); !slices.Contains(alike[looksOf(name)], name) {
+			alike[looksOf(name)] = append(alike[looksOf(name)], name)
+		}
+	}
+	if maps.DeleteFunc(alike, func(_ string, names []string) bool { return len(names) == 1 }); len(alike) == 0 || s.outcome.failed > 0 {
+		return nil
+	}
+	stored := map[string]int{}
+	for entry, err := range s.client.List(ctx, folder.String(), s.options...) {
+		if err != nil {
+			return ctx.Err()
+		}
+		stored[looksOf(entry.Name)]++
+	}
+	for _, looks := range slices.Sorted(maps.Keys(alike)) {
+		if stored[looks] > 0 && stored[looks] < len(alike[looks]) {
+			return fault.New(fs.ErrExist, "the target takes %s for one name, so one has replaced the other", strings.Join(alike[looks], " and "))
+		}
+	}
+	return nil
+}
+
+// looksOf is the same for names that many servers take for one.
+func looksOf(name string) string {
+	return strings.TrimRight(strings.ToLower(norm.NFC.String(name)), ". ")
+}
+
+func nameOf(source *uri.URL) string {
+	names := filename.Segments(source)
+	return names[len(names)-1]
 }
 
 // checkNamesDiffer refuses two sources of which one would replace the other.
 func checkNamesDiffer(sources []*uri.URL) error {
 	named := map[string]*uri.URL{}
 	for _, source := range sources {
-		names := filename.Segments(source)
-		name := names[len(names)-1]
+		name := nameOf(source)
 		if other := named[name]; other != nil && name != "" && other.String() != source.String() {
 			return fault.New(fs.ErrExist, "%s and %s have the same name; send them apart, or use --if-exists rename", other.Redacted(), source.Redacted())
 		}

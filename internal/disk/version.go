@@ -26,3 +26,16 @@ func ChangeTime(version string) time.Time {
 	}
 	return time.Unix(0, changed)
 }
+
+// maxSaveTime is how long an editor may take from its last write to giving the file its name.
+const maxSaveTime = 10 * time.Second
+
+// IsDatedByWrite reports that a file's time seems to be that of its last write, and not one that a program has set.
+func IsDatedByWrite(info fs.FileInfo) bool {
+	modified, changed := info.ModTime(), ChangeTime(Version(info))
+	hasFraction := modified.Nanosecond() != 0
+	if changed.IsZero() {
+		return hasFraction
+	}
+	return changed.Sub(modified).Abs() < maxSaveTime && (hasFraction || changed.Nanosecond() == 0)
+}

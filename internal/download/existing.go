@@ -164,7 +164,8 @@ func (d *download) isStartOfSource(ctx context.Context) bool {
 	return isEqual
 }
 
-// compareAges finds out whether a mirror may replace a file that it did not save itself.
+// compareAges finds out whether a mirror may replace a file that it did not save itself. That must
+// look like another program's older copy. An editor that saves by renaming leaves no origin either.
 func (d *download) compareAges(ctx context.Context) (err error) {
 	source, local := *d.job.Listed, d.old.info.ModTime()
 	if source.Approximate || source.ModTime.IsZero() {
@@ -172,12 +173,14 @@ func (d *download) compareAges(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	isFromClock := local.Nanosecond() != 0 // a time that was copied from the server is in its zone too
-	if d.job.Listed.Zoneless && isFromClock {
+	if source.ModTime.IsZero() {
+		return nil
+	}
+	d.old.newer = local.After(source.ModTime)
+	if isFromClock := local.Nanosecond() != 0; isFromClock && d.job.Listed.Zoneless { // a time from the server is in its zone too
 		local = local.Add(version.MaxZone)
 	}
-	d.old.outdated = d.old.outdated || !source.ModTime.IsZero() && !local.After(source.ModTime)
-	d.old.newer = !source.ModTime.IsZero() && d.old.info.ModTime().After(source.ModTime)
+	d.old.outdated = d.old.outdated || !local.After(source.ModTime) && !disk.IsDatedByWrite(d.old.info)
 	return nil
 }
 

@@ -70,8 +70,19 @@ type glob struct {
 	isPath, isAnchored, folderOnly bool
 }
 
+// posixClasses spells out the classes, as in [[:digit:]], that rsync and shells have. Case is ignored here too.
+var posixClasses = sync.OnceValue(func() *strings.Replacer {
+	return strings.NewReplacer(
+		"[:digit:]", "0-9", "[:xdigit:]", "0-9a-f", "[:alpha:]", "a-z", "[:lower:]", "a-z", "[:upper:]", "a-z", "[:alnum:]", "0-9a-z",
+		"[:blank:]", " \t", "[:space:]", " \t-\r", "[:cntrl:]", "\x01-\x1f\x7f", "[:graph:]", `\!-~`, "[:print:]", " -~", "[:punct:]", "\\!-.:-@\\[-`\\{-~",
+	)
+})
+
 func parseGlob(text string) (g glob) {
 	text, g.folderOnly = strings.CutSuffix(strings.ToLower(text), "/")
+	if strings.Contains(text, "[:") {
+		text = posixClasses().Replace(text)
+	}
 	for strings.HasPrefix(text, "/") || strings.HasPrefix(text, "./") {
 		_, text, _ = strings.Cut(text, "/")
 		g.isAnchored = true

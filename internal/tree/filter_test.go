@@ -49,3 +49,14 @@ func TestAnExcludeProtectsAtAnyDepth(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilterKnowsPOSIXClasses(t *testing.T) {
+	for class, c := range map[string]struct{ in, out string }{
+		"digit": {"7", "a"}, "upper": {"A", "7"}, "alnum": {"a", "-"}, "space": {"\t", "a"}, "punct": {"]", "a"}, "graph": {"!", " "},
+	} {
+		f := Filter{Exclude: []string{"[[:" + class + ":]].o"}}
+		if f.Validate() != nil || !f.Protects([]string{"d", c.in + ".o"}, false) || !f.Allows([]string{c.out + ".o"}, false) {
+			t.Errorf("%s should have %q, and not %q", class, c.in, c.out)
+		}
+	}
+}

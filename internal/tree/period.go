@@ -34,6 +34,17 @@ func (p Period) Holds(t time.Time) bool {
 	return t.After(p.After) && (p.Before.IsZero() || t.Before(p.Before))
 }
 
+// MaxBehind is how far the westernmost time zone is behind UTC.
+const MaxBehind = 12 * time.Hour
+
+// UnknownZone is the warning for a file whose age is in doubt.
+const UnknownZone = "the server's time zone is unknown, so its files may be up to 12 hours newer than it says"
+
+// MayHold is [Period.Holds] for a time in an unknown zone. It misses no file as too old.
+func (p Period) MayHold(t time.Time) bool {
+	return t.Add(MaxBehind).After(p.After) && Period{Before: p.Before}.Holds(t)
+}
+
 // IsNear reports that t is within slack of a bound.
 func (p Period) IsNear(t time.Time, slack time.Duration) bool {
 	isNear := func(bound time.Time) bool { return !bound.IsZero() && t.Sub(bound).Abs() < slack }

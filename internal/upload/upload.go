@@ -48,6 +48,8 @@ type Job struct {
 	ModTime func(source schemes.Info) time.Time
 	// Progress may be nil.
 	Progress func(done, size int64)
+
+	lostRaces int
 }
 
 // Outcome is how an upload went.
@@ -144,7 +146,7 @@ func (j *Job) store(ctx context.Context, payload *dispatch.Payload) error {
 		payload.Body = pipe
 	}
 	for {
-		refusal := j.Target.Upload(ctx, *payload)
+		refusal := j.storeOnce(ctx, *payload)
 		if !payload.Retargets || !errors.Is(refusal, fault.ErrTaken) {
 			return refusal
 		}

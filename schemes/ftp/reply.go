@@ -138,7 +138,7 @@ func (r reply) refusal(command string) error {
 	case r.code == 530, r.code == 532, r.code == 332, r.code == 430,
 		r.code >= 450 && r.mentions("denied", "permission", "not permitted", "not allowed"):
 		err.Kind = fs.ErrPermission
-	case r.code == 550, r.code == 450 && r.mentions("no such", "not found"):
+	case r.code == 550, r.code == 450 && r.mentions("no such", "not found"), r.code == 551 && r.mentions("not available"):
 		err.Kind = fs.ErrNotExist
 	case r.code/100 == 4:
 		return &schemes.TransientError{Err: err}

@@ -42,7 +42,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	}
 	req = h.WithMetadata(ctx, req, metadata)
 	u := &upload{
-		handler: h, objects: objects, key: key, properties: store.Properties(req), condition: web.UploadConditionOf(req),
+		handler: h, objects: objects, key: key, properties: store.Properties(req), condition: web.UploadConditionOf(req), stored: req.Stored,
 		sum: crc32.New(crc32.MakeTable(crc32.Castagnoli)),
 	}
 	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
@@ -69,7 +69,9 @@ type upload struct {
 	key        string
 	properties http.Header
 	condition  web.Condition
-	sum        hash.Hash32
+	// stored is [schemes.UploadRequest.Stored].
+	stored func(schemes.Info)
+	sum    hash.Hash32
 	// session is as good as a credential.
 	session *uri.URL
 	// isWhole says that there is one chunk, which package store takes to need no clearing up.
@@ -218,6 +220,8 @@ func (u *upload) checkStored(reply store.Reply, part store.Part) error {
 		return &schemes.StatusError{Code: reply.Code, Message: "the store ended the upload before its last bytes"}
 	case stored.CRC32C != "" && stored.CRC32C != u.encodedSum():
 		return fmt.Errorf("%w: the stored object differs from what was sent, and has replaced any old one", fault.ErrChecksum)
+	case stored.CRC32C != "" && u.stored != nil:
+		u.stored(stored.info())
 	}
 	return nil
 }

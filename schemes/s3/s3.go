@@ -126,7 +126,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		return err
 	}
 	req = o.client.WithMetadata(ctx, req, metadata)
-	target := &upload{object: o, properties: store.Properties(req), condition: web.UploadConditionOf(req)}
+	target := &upload{object: o, properties: store.Properties(req), condition: web.UploadConditionOf(req), stored: req.Stored}
 	return o.client.Upload(ctx, req, store.Plan{Target: target, MaxParts: maxParts})
 }
 

@@ -2,6 +2,8 @@ package s3
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/hex"
 	"encoding/xml"
 	"errors"
 	"maps"
@@ -27,7 +29,9 @@ type upload struct {
 	object
 	properties http.Header
 	condition  web.Condition
-	id         string
+	// stored is [schemes.UploadRequest.Stored]. An ETag that is the MD5 of what was sent is enough for it.
+	stored func(schemes.Info)
+	id     string
 	// tags holds the ETag of each part. Each is written only by the sender of its part.
 	tags []string
 	// asksFirst says that a body waits for the store's leave.
@@ -59,7 +63,11 @@ func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte
 	if u.asksFirst {
 		header.Set("Expect", "100-continue")
 	}
-	_, err := u.put(ctx, req, call{header: header, body: data, condition: u.condition})
+	tag, err := u.put(ctx, req, call{header: header, body: data, condition: u.condition})
+	sent, _ := base64.StdEncoding.DecodeString(header.Get("Content-Md5")) // it was just encoded
+	if err == nil && u.stored != nil && strings.Trim(tag, `"`) == hex.EncodeToString(sent) {
+		u.stored(schemes.Info{Size: int64(len(data)), Version: tag})
+	}
 	// S3 hangs up on a body that it refuses, as in the wrong region, and the reason may be lost.
 	u.asksFirst = fault.IsNetwork(err) && len(data) > 0
 	if web.HasStatus(err, http.StatusExpectationFailed) {

@@ -31,7 +31,10 @@ type alias struct {
 
 // changesTarget reports that a's file was, or is to be, written.
 func (a *alias) changesTarget() bool {
-	return a.file == nil || !a.file.isEqual || version.Changed(*a.file.old, a.info)
+	if a.file == nil {
+		return true
+	}
+	return !a.file.isLeftOut && (!a.file.isEqual || version.Changed(*a.file.old, a.info))
 }
 
 // settle gives each stored file to one name of the source, and fails any other that leads to it.
@@ -139,7 +142,11 @@ func (n *nameCheck) proceedAsAlias(a *alias, wasSpared bool) {
 	listed := a.stored.info()
 	hasCopied, isUntouched := n.history.hasCopied(f, *listed)
 	isSameText := norm.NFC.String(stored) == norm.NFC.String(f.name())
-	mayReplace := isUntouched || !n.job.Move && (hasCopied || isSameText || n.job.Delete && !wasSpared)
+	couldBeDeleted := n.job.Delete && !wasSpared
+	mayReplace := isUntouched
+	if !n.job.Move { // otherwise it may be the only copy of a file that was moved
+		mayReplace = hasCopied || isSameText || couldBeDeleted
+	}
 	if !mayReplace && !n.job.Check {
 		f.mustBeEqual = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
 		if !n.job.Move && !wasSpared {

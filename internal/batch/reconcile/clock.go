@@ -19,8 +19,8 @@ const (
 	clockSlack = 2 * time.Second
 	// clockTick is how far a file's time may lag the clock.
 	clockTick = 20 * time.Millisecond
-	// Zones differ by multiples of zoneStep, and none is further behind UTC than maxBehind.
-	zoneStep, maxBehind = 15 * time.Minute, 12 * time.Hour
+	// Zones differ by multiples of zoneStep.
+	zoneStep = 15 * time.Minute
 	// maxClockProbes is how many folders are tried before a source is taken to be read-only.
 	maxClockProbes = 3
 )
@@ -83,11 +83,12 @@ func isRoughTimeSettled(modTime, now time.Time) bool {
 // timeFor returns the time for the copy of f, as it was opened. One that could yet
 // stand for another version is put back, so that no later run takes equal times for equal bytes.
 func timeFor(f *file, opened schemes.Info) time.Time {
+	isListedTimeGood := !f.info.Approximate || isRoughTimeSettled(f.info.ModTime, f.readAt)
+	wasWaitedFor := isSameSecond(opened.ModTime, f.info.ModTime) && !f.info.Approximate
 	switch {
-	case opened.ModTime.IsZero() && (!f.info.Approximate || isRoughTimeSettled(f.info.ModTime, f.readAt)):
+	case opened.ModTime.IsZero() && isListedTimeGood:
 		return f.info.ModTime
-	case opened.ModTime.IsZero(), isSameSecond(opened.ModTime, f.info.ModTime) && !f.info.Approximate:
-	case time.Since(opened.ModTime).Abs() < clockSlack:
+	case !wasWaitedFor && time.Since(opened.ModTime).Abs() < clockSlack:
 		return opened.ModTime.Add(-clockSlack)
 	}
 	return opened.ModTime
@@ -119,16 +120,16 @@ func (c *sourceClock) isUntimely(e tree.Entry) bool {
 		return e.Untimely
 	}
 	// With the zone unknown, no file may be missed as too old, or moved while it is too new.
-	latest, age := e.ModTime.Add(maxBehind), e.ModTime
-	if c.job.Move {
-		age = latest
+	// A dry run cannot find the zone, though a real one may, so it allows for no more than a copy does.
+	isTimely := period.MayHold(e.ModTime)
+	if c.job.Move && !c.dryRun {
+		isTimely = period.Holds(e.ModTime.Add(tree.MaxBehind))
 	}
-	isUntimely := !latest.After(period.After) || !period.Before.IsZero() && !age.Before(period.Before)
-	if isUntimely != e.Untimely && !c.warned {
+	if isInDoubt := isTimely == e.Untimely || c.job.Move && c.dryRun; isInDoubt && !c.warned {
 		c.warned = true
-		c.warn("the server's time zone is unknown, since nothing may be written there; its files are taken to be up to 12 hours newer than it says", c.source.URL)
+		c.warn(tree.UnknownZone, c.source.URL)
 	}
-	return isUntimely
+	return !isTimely
 }
 
 // measure learns the offset from the time that the source gives a new file in that folder.

@@ -96,8 +96,8 @@ func (f facts) haveOneTime() bool {
 	if !areExact || !isSameSecond(modified, kept) || f.now.Sub(modified) < recentTime {
 		return false
 	}
-	isLocalSource := !f.written.IsZero()
-	return !isLocalSource || !f.targetIsLocal && f.written.Unix() <= modified.Unix()
+	// The inode of a local copy always shows a later write: the one that dated it, or an edit.
+	return !f.targetIsLocal && f.written.Unix() <= modified.Unix()
 }
 
 func differInSize(a, b schemes.Info) bool {

@@ -22,7 +22,7 @@ func TestCompare(t *testing.T) {
 		"another local time":     {func(f *facts) { f.target.ModTime, f.targetIsLocal = recent, true }, different},
 		"a later inode":          {func(f *facts) { f.written = recent }, unknown},
 		"an inode as old":        {func(f *facts) { f.written = old }, same},
-		"two local files":        {func(f *facts) { f.written, f.targetIsLocal = old, true }, unknown},
+		"a local copy":           {func(f *facts) { f.targetIsLocal = true }, unknown},
 		"a rounded time":         {func(f *facts) { f.target.Approximate = true }, unknown},
 		"noted as equal":         {func(f *facts) { f.target.ModTime, f.memory = recent, notedEqual }, same},
 		"changed since its note": {func(f *facts) { f.memory = notedOtherwise }, unknown},

@@ -1,9 +1,11 @@
 package reconcile
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -40,9 +42,27 @@ type stagedFile struct {
 
 var errNotCleared = fault.New(fs.ErrExist, "something is in its way at the target, and nothing was deleted")
 
+func (p *plan) block(f *file, obstacle entry) {
+	if p.conflicts[obstacle.record] == nil {
+		p.conflicts[obstacle.record] = &conflict{obstacle: obstacle}
+	}
+	c := p.conflicts[obstacle.record]
+	c.files = append(c.files, f)
+}
+
+// isKindRefusal reports an error by which a store on a disk says that a name is a folder's, or its folder a file.
+func isKindRefusal(err error) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return errors.Is(err, schemes.ErrIsDir) || errors.Is(err, schemes.ErrNotDir) || ok && status.Code == http.StatusConflict
+}
+
 // resolveBlocked goes on with the files that were held back, now that it is known what the
 // source lacks. It leaves in p.conflicts those whose obstacles are to be removed.
 func (p *plan) resolveBlocked() {
+	p.scheduler.Wait()
+	for _, f := range p.copier.refused.take() {
+		p.block(f, p.index.find(f.path, aFile).obstacle)
+	}
 	for _, c := range p.sortedConflicts() {
 		c.files = slices.DeleteFunc(c.files, func(f *file) bool { return !p.copier.resolveLink(f) })
 		isInTheWay, err := p.isInTheWay(c)

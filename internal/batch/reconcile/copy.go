@@ -35,6 +35,8 @@ type copier struct {
 	unlisted, emptyFolders collector[*file]
 	added                  collector[addedFile]
 	moved                  collector[movedFile]
+	// refused has the files for which a store has no room beside an entry of another kind.
+	refused collector[*file]
 	// leftOut has the files of other shards or ages that the target does not list.
 	leftOut collector[*file]
 	// respelled counts the files that the target had under other spellings.
@@ -78,6 +80,7 @@ func (c *copier) examineAndUpdate(f *file) {
 	case err != nil:
 		c.conclude(f, c.failure(f, err))
 	case f.isUnlisted:
+		f.mayBeBlocked = false // the target has room for a file there
 		c.unlisted.add(f)
 	default:
 		c.update(f)
@@ -159,6 +162,12 @@ func (c *copier) releaseHeld() {
 // replace writes f at its name. If another writer is first, it looks at what that one wrote.
 func (c *copier) replace(f *file) {
 	outcome, stored := c.write(f, f.path)
+	if f.mayBeBlocked && isKindRefusal(outcome.Err) {
+		f.mayBeBlocked = false
+		c.sourceFiles.Add(-1) // it is counted when it is taken up again
+		c.refused.add(f)
+		return
+	}
 	isOvertaken := errors.Is(outcome.Err, fs.ErrExist) || errors.Is(outcome.Err, fault.ErrReplaced)
 	if isOvertaken && !f.wasOvertaken {
 		f.wasOvertaken, f.old = true, nil

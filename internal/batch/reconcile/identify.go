@@ -114,7 +114,9 @@ func (n *nameCheck) pairUp(group *lookalikes, mustBeExact bool) (ok bool) {
 	isUnique := len(aliases) == 1 && len(files) == 1 && len(group.listed) == 1
 	// A run that deletes must know which of the files are extra.
 	hasEnough := len(files) == len(aliases) || len(files) > len(aliases) && !n.job.Delete
-	if !isUnique && (mustBeExact || !hasEnough) && (!n.dryRun || len(files) < len(aliases)) {
+	isHarmless := hasEnough && !mustBeExact
+	isBestGuess := n.dryRun && len(files) >= len(aliases) // a dry run cannot probe
+	if !isUnique && !isHarmless && !isBestGuess {
 		return false
 	}
 	for i, a := range aliases {

@@ -56,7 +56,7 @@ func (c *copier) prepareMove(f *file) error {
 	}
 	source, sourceErr := c.source.lookUp(c.ctx, f.sourcePath)
 	copied, copyErr := c.target.lookUp(c.ctx, f.path)
-	f.isEqual = source != nil && copied != nil && lostMetadata(*source, *copied) == ""
+	f.isEqual = source != nil && copied != nil && lostMetadata(*source, *copied) == "" && hasProperties(*source, *copied)
 	return errors.Join(sourceErr, copyErr)
 }
 
@@ -216,6 +216,16 @@ func (m *mover) checkUnchanged(f movedFile, source, copied schemes.Info) error {
 }
 
 func isVersioned(s version.Stamp) bool { return s.Tag != "" || !s.ModTime.IsZero() }
+
+// hasProperties reports that copied is served as source is, and has its stored time.
+func hasProperties(source, copied schemes.Info) bool {
+	for _, name := range []string{"Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language"} {
+		if value := source.Header.Get(name); value != "" && value != copied.Header.Get(name) {
+			return false
+		}
+	}
+	return source.KeptTime.IsZero() || isSameSecond(source.KeptTime, copied.KeptTime)
+}
 
 // lostMetadata returns the name of some user metadata that the source has and its copy lacks, or "".
 // The stored time does not count, since each store writes it in its own way.

@@ -48,7 +48,6 @@ func (c *copier) lookUpLeftOut() {
 		case err != nil:
 			c.fail(f.url, err)
 		case f.isUnlisted:
-			f.isEqual = true // so that it is not written
 			c.unlisted.add(f)
 		}
 	})
@@ -61,7 +60,7 @@ func (c *copier) resolveNames() {
 		if len(waiting)+len(added) == 0 {
 			return
 		}
-		if slices.ContainsFunc(waiting, func(f *file) bool { return !f.isEqual }) {
+		if slices.ContainsFunc(waiting, func(f *file) bool { return !f.isEqual && !f.isLeftOut }) {
 			c.lookUpLeftOut()
 			waiting = append(waiting, c.unlisted.take()...)
 		}

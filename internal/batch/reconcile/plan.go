@@ -187,13 +187,10 @@ func (p *plan) takeNew(f *file, m match) {
 	case verdict == naming.Repeated:
 	case verdict == naming.Contested:
 		p.fail(f.url, errContested(f.name()))
-	case m.obstacle.record != nil && !p.target.isStore(): // a store has room for both
-		if p.conflicts[m.obstacle.record] == nil {
-			p.conflicts[m.obstacle.record] = &conflict{obstacle: m.obstacle}
-		}
-		c := p.conflicts[m.obstacle.record]
-		c.files = append(c.files, f)
+	case m.obstacle.record != nil && !p.target.isStore():
+		p.block(f, m.obstacle)
 	default:
+		f.mayBeBlocked = m.obstacle.record != nil // most stores have room for both
 		p.start(f)
 	}
 }

@@ -52,15 +52,15 @@ func (p *plan) extras() (extras []entry) {
 
 // checkPruning refuses a removal that looks like a mistake.
 func (p *plan) checkPruning() error {
-	files, entries := 0, 0
-	count := func(doomed entry) {
-		if entries++; doomed.kind != aFolder {
+	files, doomed := 0, map[*record]bool{}
+	count := func(e entry) {
+		if e.kind != aFolder && !doomed[e.record] {
 			files++
 		}
+		doomed[e.record] = true
 	}
 	for _, c := range p.conflicts {
 		c.obstacle.sweep(spared, count)
-		c.obstacle.marks |= otherShard // so that it is not counted twice
 	}
 	p.index.top.sweep(nil, spared|sparedIfEmpty|otherShard, count)
 	switch {
@@ -71,7 +71,7 @@ func (p *plan) checkPruning() error {
 		return nil
 	case p.sourceFiles.Load() == 0:
 		return errEmptySource
-	case entries == 0:
+	case len(doomed) == 0:
 		return nil
 	}
 	if err := p.checkAmount(files); err != nil {
