@@ -11,8 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -215,6 +217,40 @@ func TestARenameThatAnotherOverwritesAtOnceTakesTheNextName(t *testing.T) {
 	_, err := newClient(t, fetch.Config{}).Upload(t.Context(), server.URL+"/f", strings.NewReader("ours"), fetch.WithIfExists(fetch.Rename))
 	must(t, err)
 	testfile.Tree{"f": "them", "f.1": "ours"}.Check(t, dir)
+}
+
+// Like Apache, this server looks for a file some time before it renames. It has no folder when it is first asked.
+func TestRivalUploadsTakeTurnsOnAServerWhoseMoveIsNotAtomic(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	var moves atomic.Int32
+	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+		_, to, _ := strings.Cut(r.Header.Get("Destination"), r.Host)
+		_, err := os.Stat(filepath.Join(dir, to))
+		switch {
+		case r.Method == http.MethodOptions:
+			w.Header().Set("Dav", "1")
+			w.Header().Set("Allow", "OPTIONS,MKCOL,PUT,LOCK")
+		case r.Method == "MOVE" && err != nil:
+			time.Sleep(time.Duration(moves.Add(1)) * 100 * time.Millisecond)
+			must(t, os.Rename(filepath.Join(dir, r.URL.Path), filepath.Join(dir, to)))
+			w.WriteHeader(http.StatusCreated)
+		default:
+			webtest.DAV(dir)(w, r)
+		}
+	})
+	var running sync.WaitGroup
+	for _, content := range []string{"1", "2"} {
+		running.Go(func() {
+			if _, err := newClient(t, fetch.Config{}).Upload(t.Context(), server.URL+"/f", strings.NewReader(content), fetch.WithIfExists(fetch.Rename)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	running.Wait()
+	if got := slices.Sorted(maps.Values(testfile.Read(t, dir))); !slices.Equal(got, []string{"1", "2"}) || moves.Load() != 2 {
+		t.Errorf("got %q, after %d moves", got, moves.Load())
+	}
 }
 
 func TestALocalFileThatOnlyLooksEqualIsReplaced(t *testing.T) {

@@ -2,12 +2,15 @@ package http
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"path"
 	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
@@ -17,8 +20,12 @@ import (
 // This file stores a file that must replace none. If-None-Match is not enough for that on WebDAV:
 // Apache checks it only before it reads the body, and some servers ignore it.
 
-// cleanUpTimeout bounds the removal of a temporary file, which goes on after the caller has cancelled.
-const cleanUpTimeout = 5 * time.Second
+const (
+	// cleanUpTimeout bounds the removal of a temporary file, which goes on after the caller has cancelled.
+	cleanUpTimeout = 5 * time.Second
+	// A name's lock is tried up to maxLockTries times, lockPause apart.
+	maxLockTries, lockPause = 40, 50 * time.Millisecond
+)
 
 // canMove reports that the server offers MOVE in the folder of req's URL. It asks once.
 func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
@@ -33,11 +40,12 @@ func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
 		return false
 	}
 	web.Discard(resp)
-	allowed := strings.Join(resp.Header["Allow"], ",")
-	canMove := resp.Header.Get("Dav") != "" && strings.Contains(allowed, "MOVE")
-	if canMove || !strings.Contains(allowed, "MKCOL") { // a folder that is missing allows only that
-		h.learn(req, func(w *ways) { w.knowsMove, w.canMove = true, canMove })
+	speaksDAV, allowed := resp.Header.Get("Dav") != "", strings.Join(resp.Header["Allow"], ",")
+	canMove := speaksDAV && strings.Contains(allowed, "MOVE")
+	if isMissing := !canMove && strings.Contains(allowed, "MKCOL"); isMissing { // it may be there by the time of the upload
+		return speaksDAV
 	}
+	h.learn(req, func(w *ways) { w.knowsMove, w.canMove = true, canMove })
 	return canMove
 }
 
@@ -48,7 +56,9 @@ func (h *handler) createByMoving(ctx context.Context, req *schemes.UploadRequest
 	err := h.web.Put(ctx, &temporary, web.Message{Header: timeField(req.ModTime)})
 	isStored := err == nil
 	if isStored {
+		release := h.lockName(ctx, &req.Request)
 		err = h.moveToFreeName(ctx, aside(&req.Request, temporary.URL), req.URL)
+		release()
 	}
 	if err == nil {
 		return nil
@@ -59,6 +69,29 @@ func (h *handler) createByMoving(ctx context.Context, req *schemes.UploadRequest
 		return fault.Mark(fault.ErrAskAgain, err)
 	}
 	return err
+}
+
+// lockName keeps other runs from moving a file to req's URL, since Apache looks for one and then renames.
+// The lock is a folder, which only one request can make. One that stays is taken for that of a run that was killed.
+func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release func()) {
+	sum := sha256.Sum256([]byte(req.URL.Path()))
+	lock := aside(req, folderOf(req.URL).Join(hex.EncodeToString(sum[:8])+tempname.StageSuffix, ""))
+	lock.Replied = nil
+	release = func() { h.discard(ctx, lock) }
+	for try := range maxLockTries {
+		lock.Alive()
+		resp, err := h.web.Do(ctx, lock, web.Message{Method: "MKCOL"})
+		if err == nil {
+			web.Discard(resp)
+			break
+		}
+		// Apache answers 403 to the loser of a close race.
+		isHeld := web.HasStatus(err, http.StatusMethodNotAllowed) || try < 2 && web.HasStatus(err, http.StatusForbidden)
+		if !isHeld || pause.For(ctx, lockPause) != nil {
+			return func() {}
+		}
+	}
+	return release
 }
 
 func (h *handler) moveToFreeName(ctx context.Context, from *schemes.Request, to *uri.URL) error {
