@@ -65,7 +65,8 @@ type Uploader interface {
 type Remover interface {
 	// Remove deletes the file, link or empty folder at req.URL, and never what a
 	// link leads to or a folder holds. It returns [io/fs.ErrNotExist] if it can
-	// tell that there is none.
+	// tell that there is none. A URL that ends in a slash never stands for a file
+	// whose name lacks the slash: that is [ErrNotDir].
 	Remove(ctx context.Context, req *Request) error
 }
 

@@ -190,6 +190,8 @@ func (h handler) Remove(ctx context.Context, req *schemes.Request) error {
 			return fs.ErrNotExist
 		case n.isFolder && len(h.below(n.path)) > 0:
 			return fs.ErrExist
+		case !n.isFolder && strings.HasSuffix(req.URL.Path(), "/"):
+			return schemes.ErrNotDir
 		}
 		if err := h.checkCondition(name, false, req.IfUnchanged); err != nil {
 			return err

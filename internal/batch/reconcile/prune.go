@@ -36,7 +36,7 @@ func (p *plan) prune() error {
 
 // spareRespelled keeps what the target holds, under other spellings, of the source's entries that this run does not copy.
 func (p *plan) spareRespelled() {
-	if p.isStopped() || p.copier.leftOut.len()+p.copier.emptyFolders.len() == 0 || len(p.extras()) == 0 {
+	if p.isStopped() || p.copier.leftOut.len()+p.copier.emptyFolders.len() == 0 || len(p.conflicts) == 0 && len(p.extras()) == 0 {
 		return
 	}
 	p.copier.spareRespelledFolders()
@@ -137,8 +137,8 @@ func (r *run) remove(doomed entry) {
 	if !r.dryRun {
 		outcome.Err = r.target.remove(r.ctx, doomed.path(), isFolder)
 	}
-	// A folder that is not empty holds a file that was spared, or another run's.
-	isDone := errors.Is(outcome.Err, fs.ErrExist) || errors.Is(outcome.Err, fs.ErrNotExist)
+	// A folder that is not empty holds a file that was spared, or another run's. One that is a file by now is gone.
+	isDone := errors.Is(outcome.Err, fs.ErrExist) || isNoFolder(outcome.Err)
 	if !isDone && (outcome.Err != nil || !isFolder || r.dryRun && doomed.isEmptyFolder()) {
 		r.report(outcome)
 	}
