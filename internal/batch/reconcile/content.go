@@ -139,14 +139,20 @@ func (r *run) openSource(f *file) (io.ReadCloser, int64, error) {
 
 // openCopy reads f.old. Its errors, and those of the body, are an unreadableCopy.
 func (r *run) openCopy(f *file) (io.ReadCloser, int64, error) {
-	u := r.target.URL.Join(f.path...)
-	// An answer that is not f.old is a cache's or a later version, and neither would show that f.old is equal.
-	listed := &stream.Listed{Info: *f.old, Relist: func(context.Context, schemes.Info) (schemes.Info, error) { return *f.old, nil }}
-	body, info, err := r.target.open(r.ctx, u, listed)
+	body, info, err := r.target.open(r.ctx, r.target.URL.Join(f.path...), exactly(f.old))
 	if err != nil {
 		return nil, -1, unreadableCopy{err}
 	}
 	return copyReader{body}, info.Size, nil
+}
+
+// exactly has a read fail unless it is of the listed version. Any other is a cache's or a later
+// one, and neither shows what the listed one holds. If listed is nil, any version will do.
+func exactly(listed *schemes.Info) *stream.Listed {
+	if listed == nil {
+		return nil
+	}
+	return &stream.Listed{Info: *listed, Relist: func(context.Context, schemes.Info) (schemes.Info, error) { return *listed, nil }}
 }
 
 type copyReader struct{ io.ReadCloser }

@@ -43,6 +43,8 @@ type copier struct {
 	respelled int
 	// kept has the names in moved that another was stored onto, or that the target lacks after all.
 	kept map[string]bool
+	// listedCopies has the target's entries for the files that a move has stored, by the source's names.
+	listedCopies map[string]*schemes.Info
 	// hasWritten says that the index is out of date.
 	hasWritten atomic.Bool
 	// held waits for mayReplace.
@@ -54,6 +56,7 @@ func newCopier(r *run) *copier {
 	c := &copier{run: r, saving: *r.job.Scope, buffers: semaphore.NewWeighted(maxBuffered)}
 	c.newNames = naming.NewClaims(func(string) bool { return false }) // the target is asked about other spellings
 	c.saving.Download.IfExists = download.Fail
+	c.kept, c.listedCopies = map[string]bool{}, map[string]*schemes.Info{}
 	c.provideTarget = once(c.makeTarget)
 	return c
 }

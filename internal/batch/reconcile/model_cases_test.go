@@ -53,3 +53,26 @@ func TestFolderThatBecameAFileIsLeftAlone(t *testing.T) {
 		}
 	})
 }
+
+// A cache may hold the right bytes from an earlier upload, while the server has stored this one wrongly.
+func TestMoveDoesNotReadItsCopyBackFromACache(t *testing.T) {
+	spoilt := 0
+	for seed := range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			w := plainWorld(t, verbatim, map[string]string{"a": "right"}, map[string]string{"a": "right"})
+			w.seed, w.deletes, w.moves = seed, false, true
+			w.target.tags, w.target.storesLessOneIn, w.target.cache = serialTags, 1, map[string]node{"a": *w.target.at("a")}
+			w.target.write("a", "an edit at the target", time.Now())
+			w.beginRound()
+			if (&run{world: w}).syncAll() || w.complaint != "" {
+				t.Errorf("seed %d: complaint: %q\n%s", seed, w.complaint, strings.Join(w.log, "\n"))
+			}
+			if stored, _ := w.target.contentAt("a"); len(stored) == len("right") {
+				spoilt++
+			}
+		})
+	}
+	if spoilt == 0 {
+		t.Error("no upload was stored with the right size and wrong bytes")
+	}
+}

@@ -89,7 +89,7 @@ func (c *copier) queueRemoval(f *file) {
 
 // mover removes the sources of one run.
 type mover struct {
-	*run
+	*copier
 	// flushed has the local folders whose names are on the disk.
 	flushed memo[struct{}]
 	// unlinking is held while a local file is checked and removed, since that changes the inode of its other hard links.
@@ -98,7 +98,7 @@ type mover struct {
 
 // removeSources takes the links first, since they are checked through the files that they lead to.
 func (c *copier) removeSources() {
-	m := &mover{run: c.run}
+	m := &mover{copier: c}
 	files := slices.DeleteFunc(c.moved.take(), func(f movedFile) bool { return c.kept[strings.Join(f.path, "/")] })
 	links := slices.DeleteFunc(slices.Clone(files), func(f movedFile) bool { return !f.isLink })
 	for _, group := range [][]movedFile{links, slices.DeleteFunc(files, func(f movedFile) bool { return f.isLink })} {
@@ -164,7 +164,7 @@ func (m *mover) checkSums(f movedFile, copied schemes.Info) error {
 	if stated, _ := likelyDigest(copied); m.target.isStore() && slices.Contains(f.sums, stated) {
 		return nil
 	}
-	body, info, err := m.target.open(m.ctx, m.target.URL.Join(f.path...), nil)
+	body, info, err := m.target.open(m.ctx, m.target.URL.Join(f.path...), exactly(m.listedCopies[strings.Join(f.path, "/")]))
 	var stored digest.Digest
 	if err == nil {
 		defer body.Close()

@@ -122,7 +122,11 @@ func (n *nameCheck) confirm(a addedFile, shown schemes.Info) {
 		n.keepSource(a.path)
 		return
 	}
-	n.history.state.Put(strings.Join(a.path, "/"), a.entry)
+	name := strings.Join(a.path, "/")
+	n.history.state.Put(name, a.entry)
+	if n.job.Move && !n.target.isStore() { // no cache answers for a store
+		n.listedCopies[name] = new(shown)
+	}
 }
 
 // failAll keeps the run from removing anything whose name is in doubt.
@@ -249,9 +253,4 @@ func (n *nameCheck) proceed(f *file, old *schemes.Info) {
 }
 
 // keepSource takes the file at path off the list of those that a move removes.
-func (n *nameCheck) keepSource(path []string) {
-	if n.kept == nil {
-		n.kept = map[string]bool{}
-	}
-	n.kept[strings.Join(path, "/")] = true
-}
+func (n *nameCheck) keepSource(path []string) { n.kept[strings.Join(path, "/")] = true }
