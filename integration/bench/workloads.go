@@ -28,12 +28,17 @@ var (
 	small    = fileSet{count: 10_000, size: 8 << 10}
 	fewSmall = fileSet{count: 3000, size: 8 << 10}
 
+	million          = fileSet{count: 1_000_000, size: 64}
+	millionInFolders = fileSet{count: 1_000_000, size: 64, folders: 1000}
+
 	fetchOne  = contender{name: "fetch", command: `fetch -q $URL/0.bin`}
 	fetchList = contender{name: "fetch", command: `fetch -q -i ../list`}
 	fetch16   = contender{name: "fetch --connections 16", command: `fetch -q --connections 16 $URL/0.bin`}
 	aria16    = contender{"aria2c -x16 -s16 -k1M", `aria2c -q -x16 -s16 -k1M $URL/0.bin`, 1}
-	wgetOne   = contender{name: "wget", command: `wget -q $URL/0.bin`}
-	ariaOne   = contender{name: "aria2c", command: `aria2c -q --file-allocation=falloc $URL/0.bin`}
+	// Like fetch, this one waits until the file would outlast a power cut.
+	curlFlushed = contender{name: "curl, then sync", command: `curl -fsSO $URL/0.bin; sync 0.bin`}
+	wgetOne     = contender{name: "wget", command: `wget -q $URL/0.bin`}
+	ariaOne     = contender{name: "aria2c", command: `aria2c -q --file-allocation=falloc $URL/0.bin`}
 )
 
 // Both have 8 connections for transfers. rclone is spared the requests that it can do without.
@@ -46,6 +51,11 @@ var (
 		{name: "fetch sync", command: `fetch sync -q $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`},
 		{"rclone sync", rcloneSync + `--sftp-disable-hashcheck --sftp-shell-type none --sftp-host 127.0.0.1 --sftp-port $SSH_PORT --sftp-key-file ~/.ssh/id_ed25519 :sftp:$PWD`, 1},
 	}
+)
+
+var (
+	mirrorLocally = []contender{{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER .`}}
+	mirrorToSFTP  = []contender{{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`}}
 )
 
 const (
@@ -86,8 +96,8 @@ const (
 )
 
 var workloads = []workload{
-	{name: "1 GiB, HTTP", server: "HTTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.45), wgetOne, ariaOne}},
-	{name: "1 GiB, FTP", server: "FTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.45), wgetOne, ariaOne}},
+	{name: "1 GiB, HTTP", server: "HTTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.45), curlFlushed, wgetOne, ariaOne}},
+	{name: "1 GiB, FTP", server: "FTP", files: gibibyte, contenders: []contender{fetchOne, curlOne(0.45), curlFlushed, wgetOne, ariaOne}},
 	{name: "1 GiB, HTTPS", server: "HTTPS", files: gibibyte, contenders: []contender{
 		{name: "fetch", command: `fetch -q --cacert $CA $URL/0.bin`},
 		{"curl", `curl -fsSO --cacert $CA $URL/0.bin`, 0.75},
@@ -144,13 +154,11 @@ var workloads = []workload{
 	{name: "scale: ten times the list", server: "HTTP", files: fileSet{count: 100_000, size: 8 << 10}, rounds: 1, contenders: []contender{fetchList, curlList(0)}},
 	{name: "scale: ten times the tree", server: "FAR_FTP", files: fileSet{count: 5000, size: 8 << 10}, rounds: 1, contenders: mirrors(0)},
 	{name: "scale: ten times the archive", server: "HTTP", files: fileSet{count: 100_000, size: 8 << 10, folders: 1000}, rounds: 1, setUp: pack, contenders: unpackers(0)},
-	{name: "scale: a list of 1,000,000", server: "HTTP", files: fileSet{count: 1_000_000, size: 64}, rounds: 1, contenders: []contender{fetchList}},
-	{name: "scale: an idle sync of 1,000,000 in one folder, local", server: "HTTP", files: fileSet{count: 1_000_000, size: 64}, rounds: 1, before: copyFiles, contenders: []contender{
-		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER .`},
-	}},
-	{name: "scale: an idle sync of 1,000,000 in 1,000 folders, SFTP", server: "SFTP", files: fileSet{count: 1_000_000, size: 64, folders: 1000}, rounds: 1, before: copyFiles, contenders: []contender{
-		{name: "fetch sync", command: `fetch sync -q --delete $ROOT/$FOLDER sftp://127.0.0.1:$SSH_PORT$PWD`},
-	}},
+	{name: "scale: a list of 1,000,000", server: "HTTP", files: million, rounds: 1, contenders: []contender{fetchList}},
+	{name: "scale: a first sync over a copy of 1,000,000 in one folder, local", server: "HTTP", files: million, rounds: 1, before: copyFiles, contenders: mirrorLocally},
+	{name: "scale: an idle sync of them, local", server: "HTTP", files: million, rounds: 1, before: copyFiles + "; " + runItself, contenders: mirrorLocally},
+	{name: "scale: a first sync over a copy of 1,000,000 in 1,000 folders, SFTP", server: "SFTP", files: millionInFolders, rounds: 1, before: copyFiles, contenders: mirrorToSFTP},
+	{name: "scale: an idle sync of them, SFTP", server: "SFTP", files: millionInFolders, rounds: 1, before: copyFiles + "; " + runItself, contenders: mirrorToSFTP},
 	{name: "scale: a folder of 100,000, FTP", server: "FTP", files: fileSet{count: 100_000, size: 64}, rounds: 1, contenders: []contender{
 		{name: "fetch --glob", command: `fetch -q --glob "$URL/*"`},
 	}},
