@@ -74,6 +74,44 @@ func TestNothingIsDeletedOnceALocalSourceIsAnotherFolder(t *testing.T) {
 	})
 }
 
+func TestAMoveFailsIfItsSourceLeavesMidway(t *testing.T) {
+	for _, c := range []struct {
+		name, kind, folder string
+		leavesMountPoint   bool
+	}{
+		{"an unmounted source", "local", "", true},
+		{"an unmounted subfolder", "local", "sub", true},
+		{"a removed local source", "local", "", false},
+		{"a removed remote source", "sftp", "", false},
+	} {
+		for _, count := range []int{1, 50} { // one file is missed at its removal, and the others at their copies
+			t.Run(fmt.Sprint(c.name, " of ", count), func(t *testing.T) {
+				t.Parallel()
+				p := newPair(t, c.kind, "sftp")
+				for name, content := range numbered(count) {
+					p.from.write("sub/"+name, content, testfile.Old)
+				}
+				folder := filepath.Join(p.from.dir, c.folder)
+				away := filepath.Join(filepath.Dir(p.from.dir), "away")
+				leave := sync.OnceFunc(func() {
+					must(p, os.Rename(folder, away))
+					if c.leavesMountPoint {
+						must(p, os.Mkdir(folder, 0o755))
+					}
+				})
+				got, err := p.sync(fetch.WithMove(), fetch.WithProgress(func(progress fetch.Progress) {
+					if progress.Done == progress.Size {
+						leave()
+					}
+				}))
+				if err == nil || got[fetch.Deleted]+got[fetch.Skipped] > 0 {
+					t.Errorf("got %v and error %v, want a failure with nothing deleted or skipped", got, err)
+				}
+			})
+		}
+	}
+}
+
 func TestSyncSeesARollbackAndAnEditAtTheTarget(t *testing.T) {
 	onEachPair(t, []string{"local", "sftp", "s3"}, targetKinds, func(p pair) {
 		p.from.write("f", "2", testfile.Old.Add(time.Hour))

@@ -32,6 +32,8 @@ type absenceCheck struct {
 	*run
 	// folders has those of the source that the target has too, by the target's.
 	folders map[*dirIndex]*sourceFolder
+	// movedFrom has the local folders of a move's source, by their paths.
+	movedFrom map[string]*sourceFolder
 	// isPage says that the source's listings may hide files by design, as an index page does.
 	isPage  bool
 	inDoubt atomic.Bool
@@ -56,7 +58,8 @@ type sourceFolder struct {
 }
 
 func newAbsenceCheck(r *run) *absenceCheck {
-	a := &absenceCheck{run: r, folders: map[*dirIndex]*sourceFolder{}}
+	a := &absenceCheck{run: r, folders: map[*dirIndex]*sourceFolder{}, movedFrom: map[string]*sourceFolder{}}
+	a.noteMovedFrom(nil)
 	a.folders[&r.index.top] = a.identify(nil)
 	return a
 }
@@ -72,6 +75,7 @@ func (a *absenceCheck) identify(path []string) *sourceFolder {
 
 // noteFolder comes before the folder is listed.
 func (a *absenceCheck) noteFolder(f *file) {
+	a.noteMovedFrom(f.sourcePath)
 	if dir := a.index.dirAt(f.path); a.job.Delete && dir != emptyDir {
 		a.folders[dir] = a.identify(f.sourcePath)
 	}

@@ -35,6 +35,8 @@ type copier struct {
 	unlisted, emptyFolders collector[*file]
 	added                  collector[addedFile]
 	moved                  collector[movedFile]
+	// vanished waits for reportVanished.
+	vanished collector[vanishedFile]
 	// refused has the files for which a store has no room beside an entry of another kind.
 	refused collector[*file]
 	// leftOut has the files of other shards or ages that the target does not list.
@@ -248,7 +250,7 @@ func (c *copier) download(f *file, path []string) batch.Outcome {
 // conclude reports a copy, and keeps a file that is moved for removeSources.
 func (c *copier) conclude(f *file, outcome batch.Outcome) {
 	if c.job.Move && outcome.Err != nil && c.hasVanished(f, outcome.Err) {
-		c.report(c.outcome(f, download.Skipped))
+		c.vanished.add(vanishedFile{f.sourcePath, c.outcome(f, download.Skipped)})
 		return
 	}
 	c.report(outcome)

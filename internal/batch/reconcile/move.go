@@ -60,18 +60,6 @@ func (c *copier) prepareMove(f *file) error {
 	return errors.Join(sourceErr, copyErr)
 }
 
-// hasVanished reports that err is about a file which another run has moved since it was listed.
-func (c *copier) hasVanished(f *file, err error) bool {
-	if !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	now, err := c.source.lookUp(c.ctx, f.sourcePath)
-	if now != nil || err != nil {
-		return false
-	}
-	return c.source.isStore() || c.source.hasFolder(c.ctx, nil) // or the whole source has gone
-}
-
 func (c *copier) queueRemoval(f *file) {
 	if c.job.Scope.Selection.Filter.Protects(f.sourcePath, false) {
 		c.warn("copied but not removed, since an exclude matches the end of its path", f.url)
@@ -102,24 +90,28 @@ func (c *copier) removeSources() {
 	files := slices.DeleteFunc(c.moved.take(), func(f movedFile) bool { return c.kept[strings.Join(f.path, "/")] })
 	links := slices.DeleteFunc(slices.Clone(files), func(f movedFile) bool { return !f.isLink })
 	for _, group := range [][]movedFile{links, slices.DeleteFunc(files, func(f movedFile) bool { return f.isLink })} {
-		forEach(c.run, group, func(f movedFile) { c.report(m.removeSource(f)) })
+		forEach(c.run, group, func(f movedFile) { m.removeSource(f) })
 	}
 }
 
-func (m *mover) removeSource(f movedFile) batch.Outcome {
+func (m *mover) removeSource(f movedFile) {
 	outcome := batch.Outcome{URL: f.url.Redacted(), Status: download.Deleted, Size: f.read.Size}
 	if m.source.isLocal() {
 		outcome.Path = m.source.localPath(f.sourcePath)
 	}
 	if m.dryRun {
-		return outcome
+		m.report(outcome)
+		return
 	}
 	copied, err := m.verifyCopy(f)
 	if err == nil {
-		err = m.removeIfCopied(f, copied)
+		if err = m.removeIfCopied(f, copied); errors.Is(err, fs.ErrNotExist) {
+			m.vanished.add(vanishedFile{f.sourcePath, outcome})
+			return
+		}
 	}
 	outcome.Err = fault.Before("remove", f.url, err)
-	return outcome
+	m.report(outcome)
 }
 
 // verifyCopy returns the description of a copy that is on the target's disk, and has the bytes that were read.
@@ -190,7 +182,7 @@ func (m *mover) removeIfCopied(f movedFile, copied schemes.Info) error {
 	if err == nil {
 		err = source.RemoveIfUnchanged(m.ctx, info)
 	}
-	return errorIf(!errors.Is(err, fs.ErrNotExist), err) // another run was first
+	return err
 }
 
 // checkUnchanged wants proof. Where the versions give none, it compares the bytes again.

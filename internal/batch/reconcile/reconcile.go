@@ -135,6 +135,7 @@ func (p *plan) finish() (err error) {
 	switch {
 	case p.job.Move:
 		p.copier.removeSources()
+		p.reportVanished()
 	case p.job.Delete && !p.job.Check:
 		err = p.prune()
 	case foundNone && !p.job.Delete && len(p.job.Scope.Selection.Filter.Include) > 0:
