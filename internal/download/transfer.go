@@ -95,10 +95,12 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		d.shelf().keep(ctx, d.draft, work.plan.Done(), first.Info, work.stamp)
 		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
 	}
-	if errors.Is(err, errDiffers) {
+	switch {
+	case errors.Is(err, errDiffers):
 		return from, d.setAside(work)
-	}
-	if err != nil && !isRefuted(err) {
+	case errors.Is(err, partfile.ErrTargetChanged) && d.isDraftNeedless(ctx, work.plan.Done()):
+		d.discardDraft()
+	case err != nil && !isRefuted(err):
 		d.suspend(work)
 	}
 	return from, err

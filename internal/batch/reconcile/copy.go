@@ -249,7 +249,7 @@ func (c *copier) download(f *file, path []string) batch.Outcome {
 
 // conclude reports a copy, and keeps a file that is moved for removeSources.
 func (c *copier) conclude(f *file, outcome batch.Outcome) {
-	if c.job.Move && outcome.Err != nil && c.hasVanished(f, outcome.Err) {
+	if c.job.Move && c.hasVanished(f.sourcePath, outcome.Err) {
 		c.vanished.add(vanishedFile{f.sourcePath, c.outcome(f, download.Skipped)})
 		return
 	}

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -105,7 +104,7 @@ func (m *mover) removeSource(f movedFile) {
 	}
 	copied, err := m.verifyCopy(f)
 	if err == nil {
-		if err = m.removeIfCopied(f, copied); errors.Is(err, fs.ErrNotExist) {
+		if err = m.removeIfCopied(f, copied); m.hasVanished(f.sourcePath, err) {
 			m.vanished.add(vanishedFile{f.sourcePath, outcome})
 			return
 		}

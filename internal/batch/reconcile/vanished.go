@@ -24,11 +24,12 @@ type vanishedFile struct {
 }
 
 // hasVanished reports that err is about a source file which has gone since it was listed.
-func (c *copier) hasVanished(f *file, err error) bool {
-	if !errors.Is(err, fs.ErrNotExist) {
+// To a request with a condition, that looks like a change.
+func (c *copier) hasVanished(sourcePath []string, err error) bool {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, schemes.ErrChanged) {
 		return false
 	}
-	now, err := c.source.lookUp(c.ctx, f.sourcePath)
+	now, err := c.source.lookUp(c.ctx, sourcePath)
 	return now == nil && err == nil
 }
 
