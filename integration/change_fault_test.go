@@ -101,6 +101,14 @@ func TestRemoveOutlivesALostReply(t *testing.T) {
 	}
 }
 
+func TestRemoveSaysThatAFileWhichAnotherRemovedFirstIsMissing(t *testing.T) {
+	t.Parallel()
+	client, url := scriptedFTP(func(s *ftptest.Session, verb, argument string) bool {
+		return verb == "DELE" && os.Remove(s.Path(argument)) == nil && s.Reply("550 Failed.")
+	})(t, twoFiles().Write(t, t.TempDir()))
+	wantError(t, client.Remove(t.Context(), url+"a"), fs.ErrNotExist)
+}
+
 func TestRefusedSwapPutsTheOldFileBack(t *testing.T) {
 	t.Parallel()
 	var movesA atomic.Bool

@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -34,10 +35,13 @@ func (c change) remove(ctx context.Context, t target) error {
 			return s.commit(func() error { return s.conn.Delete(name) })
 		})
 	}
-	if k == aFile || k == aFolder {
-		return forbidden(err)
+	if wasThere := k == aFile || k == aFolder; !wasThere || !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return err
+	if now, _ := c.search(ctx, t.path); now == unlisted { // another client was first
+		return err
+	}
+	return forbidden(err)
 }
 
 // removeFolder looks inside first: few servers say why they refuse, and some would remove it all.
