@@ -90,20 +90,6 @@ func (d *download) draftEquals(ctx context.Context, local io.Reader, size int64)
 	return sameBytes(ctx, local, bufio.NewReaderSize(io.NewSectionReader(d.draft, 0, size), hashBlock))
 }
 
-// isDraftNeedless reports that another process has just saved the same bytes, in a file that this job never replaces.
-func (d *download) isDraftNeedless(ctx context.Context, size int64) bool {
-	if choice := d.settings.IfExists; choice != Skip && choice != Fail {
-		return false
-	}
-	local, err := d.target.folder.Open(d.target.file)
-	if err != nil {
-		return false
-	}
-	defer local.Close()
-	equal, _ := d.draftEquals(ctx, local, size)
-	return equal
-}
-
 // setKeptMode gives a file that is up to date the mode that a new one would get.
 func (d *download) setKeptMode() error {
 	mode := d.settings.Mode

@@ -235,6 +235,9 @@ func (d *download) try(ctx context.Context) error {
 	}
 	defer d.closeDraft()
 	next, err := d.lookAtTarget(ctx)
+	if next == skip || errors.Is(err, fs.ErrExist) {
+		d.discardDraftIfSaved(ctx)
+	}
 	switch {
 	case err != nil:
 		return err

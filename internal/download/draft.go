@@ -107,6 +107,26 @@ func (d *download) draftMode() fs.FileMode {
 	return inherit.CreationMode(d.old.fileInfo())
 }
 
+// discardDraftIfSaved is for a file that this job may not replace. If that has the draft's
+// bytes, as when another process was first with the same download, no run will need the draft.
+func (d *download) discardDraftIfSaved(ctx context.Context) {
+	if d.draft == nil || d.old == nil {
+		return
+	}
+	size := d.old.info.Size()
+	if record, ok := d.draft.Record(); !ok || record.Version.Size != size {
+		return
+	}
+	local, err := d.target.folder.Open(d.target.file)
+	if err != nil {
+		return
+	}
+	defer local.Close()
+	if equal, _ := d.draftEquals(ctx, local, size); equal {
+		d.discardDraft()
+	}
+}
+
 func (d *download) closeDraft() {
 	if d.draft != nil {
 		d.draft.Close()

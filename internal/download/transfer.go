@@ -95,12 +95,10 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		d.shelf().keep(ctx, d.draft, work.plan.Done(), first.Info, work.stamp)
 		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
 	}
-	switch {
-	case errors.Is(err, errDiffers):
+	if errors.Is(err, errDiffers) {
 		return from, d.setAside(work)
-	case errors.Is(err, partfile.ErrTargetChanged) && d.isDraftNeedless(ctx, work.plan.Done()):
-		d.discardDraft()
-	case err != nil && !isRefuted(err):
+	}
+	if err != nil && !isRefuted(err) {
 		d.suspend(work)
 	}
 	return from, err
