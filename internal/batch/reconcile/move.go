@@ -89,7 +89,7 @@ func (c *copier) removeSources() {
 	files := slices.DeleteFunc(c.moved.take(), func(f movedFile) bool { return c.kept[strings.Join(f.path, "/")] })
 	links := slices.DeleteFunc(slices.Clone(files), func(f movedFile) bool { return !f.isLink })
 	for _, group := range [][]movedFile{links, slices.DeleteFunc(files, func(f movedFile) bool { return f.isLink })} {
-		forEach(c.run, group, func(f movedFile) { m.removeSource(f) })
+		forEach(c.run, group, m.removeSource)
 	}
 }
 
