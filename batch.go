@@ -10,6 +10,7 @@ import (
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 )
 
 // Job is one URL of a batch.
@@ -23,6 +24,7 @@ type Job struct {
 	// empty, the URL gives the name.
 	Name string
 
+	// Checksum is the strongest of those that a list gives the job. The others apply too.
 	Checksum Checksum
 
 	// From is the URL of a remote list that named the job, or empty. Such a job
@@ -34,11 +36,29 @@ type Job struct {
 	// Err, if not nil, fails the job. It stands for a bad line of a list.
 	Err error
 
-	// options is a pointer, and fallbacks has a URL on each line, so that jobs can be compared.
-	options   *[]Option
-	fallbacks string
-	// size is 0 unless a list gave it.
-	size int64
+	// These are nil if there are none.
+	options *[]Option
+	listed  *listed
+}
+
+// listed is what a list says of a job, beyond the job's exported fields.
+type listed struct {
+	otherChecksums []checksum.Sum
+	fallbacks      []string
+	size           filesize.Size
+}
+
+// forBatch converts all of the job but its options.
+func (j Job) forBatch() batch.Job {
+	job := batch.Job{URL: j.URL, Dir: j.Dir, Name: j.Name, From: j.From, Err: j.Err}
+	if !j.Checksum.IsZero() {
+		job.Checksums = []checksum.Sum{j.Checksum.sum}
+	}
+	if j.listed != nil {
+		job.Checksums = append(job.Checksums, j.listed.otherChecksums...)
+		job.Fallbacks, job.Size = j.listed.fallbacks, j.listed.size
+	}
+	return job
 }
 
 // With returns the job with options of its own, which apply after those of its
@@ -56,12 +76,15 @@ func (j Job) With(options ...Option) Job {
 }
 
 // Options returns what the job says of its file as options, for a call that takes one URL:
-// its checksum, the fallbacks and size that a list gave it, and those of [Job.With].
+// its checksums, the fallbacks and size that a list gave it, and those of [Job.With].
 func (j Job) Options() []Option {
+	job := j.forBatch()
 	options := []Option{func(s *settings) {
-		s.checks.Given = s.checks.Given.With(j.Checksum.sum, checksum.Trust{FromCaller: j.From == "", Secure: j.From == ""})
-		s.fallbacks = slices.Concat(s.fallbacks, batch.SplitFallbacks(j.fallbacks))
-		s.size = j.size
+		for _, sum := range job.Checksums {
+			s.checks.Given = s.checks.Given.With(sum, checksum.Trust{FromCaller: j.From == "", Secure: j.From == ""})
+		}
+		s.fallbacks = slices.Concat(s.fallbacks, job.Fallbacks)
+		s.size = job.Size
 	}}
 	if j.options != nil {
 		options = append(options, overriding(*j.options))
@@ -92,7 +115,7 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
 			return
 		}
-		failed := &failedList{w: whole.settings.failed, logger: c.config.Logger}
+		failed := newFailedList(whole.settings.failed, c.config.Logger)
 		for outcome := range batch.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
 			failed.add(outcome)
 			if !yield(resultOf(outcome)) {
@@ -109,8 +132,7 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[batch.Job] {
 	return func(yield func(batch.Job) bool) {
 		for job := range jobs {
-			converted := batch.Job{URL: job.URL, Dir: job.Dir, Name: job.Name, Checksum: job.Checksum.sum, From: job.From, Err: job.Err}
-			converted.Fallbacks, converted.Size = job.fallbacks, job.size
+			converted := job.forBatch()
 			if job.options != nil && job.Err == nil {
 				converted.Scope, converted.Err = c.jobScope(options, *job.options)
 			}

@@ -54,7 +54,7 @@ type Result struct {
 	// Checksum is the file's pin, from [Client.Lock].
 	Checksum Checksum
 
-	// Err is nil unless Status is Failed.
+	// Err is nil unless Status is Failed, or [Client.Verify] found the file to be missing or to differ.
 	Err error
 }
 
@@ -148,8 +148,12 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 
 func resultOf(o batch.Outcome) Result {
 	result := Result{Index: o.Index, URL: o.URL, Path: o.Path, Status: Status(o.Status), Bytes: o.Bytes, Size: o.Size, ServedBy: o.ServedBy, Checksum: Checksum{o.Sum}}
-	if o.Err != nil {
-		return result.failed(public(o.Err))
+	switch {
+	case o.Err == nil:
+	case result.Status == Missing, result.Status == Differs:
+		result.Err = public(o.Err)
+	default:
+		result = result.failed(public(o.Err))
 	}
 	return result
 }

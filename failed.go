@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/printable"
@@ -14,20 +15,34 @@ import (
 )
 
 // WithFailedList has [Client.DownloadAll] and [Client.Mirror] write each file that fails to w, as a
-// list for [Client.ReadJobs]. Run it with the same options, but for those that expand a folder or a page.
+// list for [Client.ReadJobs], with all its checksums. Run it with the same options, but for those that expand a folder or a page.
 // It has no password or signature of a signed URL, and no options of [Job.With]. A failure that is not
 // in saving one file, such as a folder that cannot be listed, is a line that fails when it is read. The
 // logger is warned of both.
+//
+// A URL's query may hold a token, so keep the list private. If w is a file that others can read, such a URL
+// is left out, and a line that fails takes its place.
 func WithFailedList(w io.Writer) Option { return func(s *settings) { s.failed = w } }
 
 // failedList is the writer of [WithFailedList], which may be nil.
 type failedList struct {
 	w      io.Writer
 	logger *slog.Logger
+	// isShared says that w is a file which others can read.
+	isShared bool
 	// unrepeatable and logins count the failures that the list cannot try again.
 	unrepeatable, logins int
 	// err is the first failure to write.
 	err error
+}
+
+func newFailedList(w io.Writer, logger *slog.Logger) *failedList {
+	l := &failedList{w: w, logger: logger}
+	if file, ok := w.(*os.File); ok {
+		info, err := file.Stat()
+		l.isShared = err == nil && info.Mode().IsRegular() && info.Mode()&0o044 != 0
+	}
+	return l
 }
 
 func (l *failedList) add(outcome batch.Outcome) {
@@ -38,7 +53,7 @@ func (l *failedList) add(outcome batch.Outcome) {
 	if earlier, ok := errors.AsType[*urllist.UnrepeatableError](outcome.Err); ok {
 		failure = earlier.Failure
 	}
-	if again == nil || again.Entry.CheckWritable() != nil {
+	if again == nil || again.HasCredential && l.isShared || again.Entry.CheckWritable() != nil {
 		l.addUnrepeatable(failure)
 		return
 	}

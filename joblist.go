@@ -3,8 +3,12 @@ package fetch
 import (
 	"io"
 	"iter"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
 	"github.com/fetch/fetch/uri"
 )
@@ -14,6 +18,11 @@ import (
 // line, or a further URL after a tab, is as [WithFallback], a size= line gives the bytes that the file must have,
 // and a from= line sets [Job.From]. URLs may be relative to
 // base, unless that is nil. A bad line gives a job whose Err has the line's number.
+//
+// Every checksum of an entry applies.
+//
+// The sequence reads r as it goes, so it can be ranged over once. A second time, it has
+// one job, with an Err. To use the jobs twice, keep them with [slices.Collect].
 //
 // If a header row names a column of URLs, it reads a table, as [Client.ReadManifest] does.
 func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
@@ -25,10 +34,16 @@ func (c *Client) ReadJobs(r io.Reader, base *uri.URL) iter.Seq[Job] {
 type Columns struct{ URL, Name, Size, Checksum string }
 
 // ReadManifest is [Client.ReadJobs] with a choice of columns. A table has commas, semicolons or
-// tabs, and may have a title above its header. A file must have the size that its row gives in
-// bytes. If a heading is ambiguous, the only job has an Err that lists the rivals.
+// tabs, and may have a title above its header. A file must have the checksums that its row gives, and
+// its size, within the rounding of one such as "1.2 MB". If a heading is ambiguous, or a column that is
+// not read seems to hold checksums, the last job has an Err that says so.
 func (c *Client) ReadManifest(r io.Reader, base *uri.URL, columns Columns) iter.Seq[Job] {
+	var isSpent atomic.Bool
 	return func(yield func(Job) bool) {
+		if isSpent.Swap(true) {
+			yield(Job{Err: fault.Invalid("the list of jobs has been read already; read it again, or keep its jobs with slices.Collect")})
+			return
+		}
 		for entry := range urllist.ReadAny(r, urllist.Columns(columns), base != nil) {
 			if !yield(c.jobOf(entry, base)) {
 				return
@@ -38,7 +53,12 @@ func (c *Client) ReadManifest(r io.Reader, base *uri.URL, columns Columns) iter.
 }
 
 func (c *Client) jobOf(entry urllist.Entry, base *uri.URL) Job {
-	job := Job{Dir: entry.Dir, Name: entry.Out, Checksum: Checksum{entry.Checksum}, From: entry.From, Err: entry.Err, size: entry.Size}
+	job := Job{Dir: entry.Dir, Name: entry.Out, From: entry.From, Err: entry.Err}
+	more := listed{size: entry.Size}
+	if len(entry.Checksums) > 0 {
+		sums := slices.SortedStableFunc(slices.Values(entry.Checksums), func(a, b checksum.Sum) int { return b.Algorithm().Size() - a.Algorithm().Size() })
+		job.Checksum, more.otherChecksums = Checksum{sums[0]}, sums[1:]
+	}
 	u, err := c.parse(base, entry.URL)
 	if err == nil && u.Literal() {
 		u, err = c.parse(base, entry.AsKey)
@@ -49,9 +69,15 @@ func (c *Client) jobOf(entry urllist.Entry, base *uri.URL) Job {
 	}
 	for i := 0; i < len(entry.Fallbacks) && err == nil; i++ {
 		if u, err = c.parse(base, entry.Fallbacks[i]); err == nil {
-			job.fallbacks += u.String() + "\n"
+			more.fallbacks = append(more.fallbacks, u.String())
 			_, err = c.dispatcher.Handler(u)
 		}
+	}
+	if len(more.otherChecksums)+len(more.fallbacks) > 0 || !more.size.IsZero() {
+		job.listed = &more
+	}
+	if err != nil && base == nil && !strings.Contains(entry.URL, ":") {
+		err = fault.Mark(fault.GiveBase, err)
 	}
 	if err != nil && job.Err == nil {
 		job.Err = fault.New(err, "line %d: %v", entry.Line, err)

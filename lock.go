@@ -14,12 +14,18 @@ import (
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/pin"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/urllist"
+	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/uri"
 )
 
 // Lock reads each job's file, saves none, and writes their URLs, names and SHA-256s to the lock
 // file at path. That is a list for [Client.ReadJobs], in the order of the names, and holds no
-// password or signature of a signed URL. The pins that it has already are kept, and their files not read.
+// password or signature of a signed URL. A URL whose query may hold a credential is [ErrBlocked]; see [WithKeepQuery].
+// Where a handler is a [schemes.Permalinker], as that of hf is, a pin has the URL of the version that was read.
+//
+// The pins that the file has already are kept. One that contradicts its job's checksums or size is [ErrChecksum],
+// and its file is read again only to compare one that the pin lacks.
 //
 // The results come as from [Client.DownloadAll], each with its Checksum: a new pin is [Saved], a kept one
 // [Unchanged], and one that [WithRenewal] changed [Differs]. The file is written after the last, and
@@ -35,20 +41,29 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 			fail(err)
 			return
 		}
-		lock.Renews, lock.Rechecks = s.renews, len(s.checks.Files) > 0 || !s.checks.Given.IsZero() || s.selection.SumsName != ""
+		lock.Renews, lock.PublicParams = s.renews, s.publicParams
 		if jobs == nil {
-			pinned := c.jobsOfLock(lock)
-			if len(pinned) == 0 {
+			pins := lock.Stored()
+			if len(pins) == 0 {
 				fail(fault.New(fs.ErrNotExist, "%s has no pins", path))
 				return
 			}
-			jobs = slices.Values(pinned)
+			jobs = c.jobsOfPins(pins)
 		}
-		isWhole := true
-		for result := range c.visitAll(ctx, "lock", jobs, options, lock.Visit) {
+		// The search for missing files must see the same commit of a branch.
+		options, isWhole := append([]Option{WithBatch()}, options...), true
+		for result := range c.visitAll(ctx, "lock", c.notingFolders(jobs, s.selection, lock), options, lock.Visit) {
 			isWhole = isWhole && result.Err == nil
 			if !yield(result) {
 				return
+			}
+		}
+		if isWhole && s.renews {
+			for result := range c.findGone(ctx, lock, options) {
+				isWhole = false
+				if !yield(result) {
+					return
+				}
 			}
 		}
 		if !isWhole || s.saving.DryRun {
@@ -60,16 +75,56 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 	}
 }
 
-func (c *Client) jobsOfLock(lock *pin.Lock) (jobs []Job) {
-	for _, entry := range lock.Entries() {
-		entry.Checksum = checksum.Sum{} // the lock knows it, and may renew it
-		jobs = append(jobs, c.jobOf(entry, nil))
+// jobsOfPins leaves out the pins' checks, since the lock knows those and may renew them.
+func (c *Client) jobsOfPins(pins []urllist.Entry) iter.Seq[Job] {
+	return func(yield func(Job) bool) {
+		for _, p := range pins {
+			url := pin.SourceOf(p)
+			if !yield(c.jobOf(urllist.Entry{Line: p.Line, URL: url, AsKey: url, Dir: p.Dir, Out: p.Out, Fallbacks: p.Fallbacks}, nil)) {
+				return
+			}
+		}
 	}
-	return jobs
 }
 
-// WithRenewal makes [Client.Lock] read the files that have a pin too, and pin what they are now.
+// notingFolders passes jobs on, and tells lock of each folder that they expand.
+func (c *Client) notingFolders(jobs iter.Seq[Job], selection tree.Selection, lock *pin.Lock) iter.Seq[Job] {
+	if !selection.Expands() {
+		return jobs
+	}
+	return func(yield func(Job) bool) {
+		for job := range jobs {
+			if u, err := c.parse(nil, job.URL); err == nil {
+				lock.AddFolder(u, selection)
+			}
+			if !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+// findGone yields a failure for each pin below the run's folders whose file no longer exists.
+// It asks about those that the run did not meet, since a filter may have left them out.
+func (c *Client) findGone(ctx context.Context, lock *pin.Lock, options []Option) iter.Seq[Result] {
+	asPlainURLs := func(s *settings) { s.selection, s.checks, s.locked = tree.Selection{}, checksum.Checks{}, false }
+	return func(yield func(Result) bool) {
+		for result := range c.visitAll(ctx, "lock", c.jobsOfPins(lock.Unvisited()), append(slices.Clip(options), asPlainURLs), lock.CheckExists) {
+			if result.Err != nil && !yield(result) {
+				return
+			}
+		}
+	}
+}
+
+// WithRenewal makes [Client.Lock] read the files that have a pin too, and pin what they are now. A pin
+// whose file is gone fails with [io/fs.ErrNotExist], also if it is only below a folder or a pattern that a job names.
 func WithRenewal() Option { return func(s *settings) { s.renews = true } }
+
+// WithKeepQuery lets [Client.Lock] store the query parameters of those names, though they look like credentials.
+func WithKeepQuery(names ...string) Option {
+	return func(s *settings) { s.publicParams = slices.Concat(s.publicParams, names) }
+}
 
 // WithLocked refuses, with [ErrBlocked], a file that has no checksum. A batch reads all its jobs
 // first, and transfers nothing if it refuses one, or one has an error.
@@ -79,17 +134,23 @@ func WithLocked() Option { return func(s *settings) { s.locked = true } }
 const nowhere = "file://nowhere/"
 
 // Verify judges the file that each job would save, in parallel and with no network. It is [Unchanged],
-// [Missing] or [Differs], and one without a checksum fails. A job that has a Name needs no URL.
+// or else has an Err: [Missing] with [io/fs.ErrNotExist], and [Differs] with [ErrChecksum]. A job without a checksum fails,
+// and so does a call with no jobs. A job that has a Name needs no URL.
 func (c *Client) Verify(ctx context.Context, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
 	root, _ := uri.Parse(nowhere)
 	located := func(yield func(Job) bool) {
+		isEmpty := true
 		for job := range jobs {
+			isEmpty = false
 			if job.Name != "" && job.URL == "" {
 				job.URL = root.Join(strings.Split(filepath.ToSlash(job.Name), "/")...).String()
 			}
 			if !yield(job) {
 				return
 			}
+		}
+		if isEmpty {
+			yield(Job{Err: fault.New(ErrChecksum, "nothing was verified, since no file is listed")})
 		}
 	}
 	withoutNetwork := func(s *settings) {

@@ -15,6 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/tree"
 )
 
@@ -42,10 +43,12 @@ type settings struct {
 	segmentsSet bool
 	cache       int64
 
-	// fallbacks and size are those of one file. A size of 0 is unknown.
+	// fallbacks and size are those of one file.
 	fallbacks                   []string
-	size                        int64
+	size                        filesize.Size
 	locked, renews, keepInCache bool
+	// publicParams are the query parameters that a lock may hold, whatever they look like.
+	publicParams []string
 
 	saving               Saving
 	serverName, keepPath bool
@@ -82,7 +85,7 @@ func newSettings(options []Option) (*settings, error) {
 	s.require(period.Before.IsZero() || period.After.Before(period.Before), "no file can be both that new and that old")
 	s.require(s.isSync || s.syncing == reconcile.Settings{}, "only a sync deletes, moves or checks")
 	if s.checks.Partial || s.decode {
-		s.size = 0 // it is that of the whole, as stored
+		s.size = filesize.Size{} // it is that of the whole, as stored
 	}
 	if s.selection.Expands() {
 		s.refuse(s.checkUnconditional())

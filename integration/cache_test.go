@@ -195,9 +195,22 @@ func TestTheStoredLockAndCacheOpen(t *testing.T) {
 	must(t, err)
 	testfile.Tree{"fetch.lock": string(sample)}.Check(t, filepath.Dir(lock))
 
-	must(t, os.WriteFile(lock, bytes.Replace(sample, []byte("lock 1"), []byte("lock 2"), 1), 0o644))
+	must(t, os.WriteFile(lock, bytes.Replace(sample, []byte("lock 1"), []byte("lock 3"), 1), 0o644))
 	_, err = tally(client.Lock(t.Context(), lock, nil))
 	wantError(t, err, fs.ErrInvalid)
+}
+
+func TestTheStoredLockOfFormat2Opens(t *testing.T) {
+	t.Parallel()
+	sample, err := os.ReadFile("testdata/format2.lock")
+	must(t, err)
+	dir := testfile.Tree{"fetch.lock": string(sample)}.Write(t, t.TempDir())
+	client := newClient(t, fetch.Config{CacheDir: testfile.Read(t, "testdata/cache1").Write(t, t.TempDir()), Offline: true})
+	_, err = tally(client.DownloadAll(t.Context(), client.ReadJobs(bytes.NewReader(sample), nil), fetch.WithDir(dir)))
+	must(t, err)
+	_, err = tally(client.Lock(t.Context(), filepath.Join(dir, "fetch.lock"), client.ReadJobs(bytes.NewReader(sample), nil)))
+	must(t, err)
+	testfile.Tree{"data/a.txt": "pinned\n", "fetch.lock": string(sample)}.Check(t, dir)
 }
 
 func TestALockHoldsNoLoginOfAWebURL(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 // and must give up promptly once a call's context ends.
 //
 // A handler may also implement [Stater], [Lister], [Uploader], [Remover],
-// [Renamer], [FolderMaker], [Dater], [Flusher], [Describer], [Pooler] and [io.Closer].
+// [Renamer], [FolderMaker], [Dater], [Flusher], [Permalinker], [Describer], [Pooler] and [io.Closer].
 type Handler interface {
 	// Open starts reading req.URL. It must be safe to repeat. The context
 	// stays alive until the response's body is closed.
@@ -95,6 +95,13 @@ type Dater interface {
 type Flusher interface {
 	// Flush makes the file at req.URL outlast a power cut, if the server has a way to ask for that.
 	Flush(ctx context.Context, req *Request) error
+}
+
+// Permalinker is a handler whose server keeps old versions, as a repository keeps commits.
+type Permalinker interface {
+	// Permalink returns a URL of the same origin that will always name the version
+	// which req.URL names now. A lock file records it.
+	Permalink(ctx context.Context, req *Request) (*uri.URL, error)
 }
 
 // Describer is a handler whose store differs from a tree of files in plain text.

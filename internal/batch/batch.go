@@ -19,6 +19,7 @@ import (
 	"github.com/fetch/fetch/internal/batch/schedule"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/uri"
 )
@@ -64,7 +65,7 @@ type Scope struct {
 
 	// Fallbacks and Size are those of the scope's one file.
 	Fallbacks []string
-	Size      int64
+	Size      filesize.Size
 	Locked    bool
 	// Visit, if not nil, is given each job in the place of [download.Run].
 	Visit Visit
@@ -82,12 +83,11 @@ func (s *Scope) Scheduler(capacity func(origin string) int) *schedule.Scheduler 
 // Job is the public Job.
 type Job struct {
 	URL, Dir, Name string
-	Checksum       checksum.Sum
-	// Fallbacks has a URL on each line, and Size is 0 if it is unknown.
-	Fallbacks string
-	Size      int64
-	From      string
-	Err       error
+	Checksums      []checksum.Sum
+	Fallbacks      []string
+	Size           filesize.Size
+	From           string
+	Err            error
 	// Scope, if nil, is the batch's.
 	Scope *Scope
 }

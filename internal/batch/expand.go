@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -20,6 +19,8 @@ func (b *batch) expand(job Job) {
 		b.outcomes <- outcome
 	case it.scope.Selection.Expands() && len(it.fallbacks) > 0:
 		b.fail(it, fault.Invalid("a fallback is another place for one file, and not for a folder, a pattern or a page"))
+	case it.scope.Selection.Expands() && it.hasOwnChecks():
+		b.submitChecked(it)
 	case it.scope.Selection.Expands():
 		b.expandMany(it)
 	default:
@@ -36,11 +37,6 @@ func refusal(it *item, err error) Outcome {
 	return it.failed(err)
 }
 
-// SplitFallbacks returns the URLs in [Job.Fallbacks].
-func SplitFallbacks(lines string) []string {
-	return strings.FieldsFunc(lines, func(r rune) bool { return r == '\n' })
-}
-
 // itemFor checks a job. With an error, it returns an item too if the URL parses.
 func (b *batch) itemFor(job Job) (*item, error) {
 	scope := cmp.Or(job.Scope, b.scope)
@@ -49,9 +45,9 @@ func (b *batch) itemFor(job Job) (*item, error) {
 		return nil, cmp.Or(job.Err, err)
 	}
 	it := newItem(scope, u, scope.Dir, job.Name)
-	it.index, it.sum = b.read, job.Checksum
+	it.index, it.sums = b.read, job.Checksums
 	fromServer := job.From != ""
-	err = it.takePlaces(SplitFallbacks(job.Fallbacks), job.Size)
+	err = it.takePlaces(job.Fallbacks, job.Size)
 	switch {
 	case job.Err != nil, err != nil:
 		return it, cmp.Or(job.Err, err)
@@ -89,6 +85,15 @@ func (it *item) distrust(job Job) (err error) {
 func (b *batch) submitOne(it *item) {
 	if err := it.scope.Selection.CheckOne(it.url); err != nil {
 		b.fail(it, err)
+		return
+	}
+	b.submit(it, b.saver.save)
+}
+
+// submitChecked takes a job with a checksum or a size for one file, since those could apply to no other.
+func (b *batch) submitChecked(it *item) {
+	if it.scope.Selection.Links || it.scope.Selection.CheckOne(it.url) != nil {
+		b.fail(it, fault.Invalid("its checksum or size is that of one file, and not of a folder, a pattern or a page's links"))
 		return
 	}
 	b.submit(it, b.saver.save)

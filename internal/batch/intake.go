@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/binary"
 	"iter"
-	"strconv"
 	"time"
 
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 )
 
 // idlePatience is how long a batch that has ended waits for its source of jobs
@@ -55,10 +55,13 @@ type heldJobs struct {
 }
 
 func (h *heldJobs) add(job Job) {
-	for _, field := range []string{job.URL, job.Dir, job.Name, job.From, job.Fallbacks, strconv.FormatInt(job.Size, 10), job.Checksum.String()} {
-		h.text.Write(binary.AppendUvarint(h.text.AvailableBuffer(), uint64(len(field))))
-		h.text.WriteString(field)
+	sums := make([]string, len(job.Checksums))
+	for i, sum := range job.Checksums {
+		sums[i] = sum.String()
 	}
+	h.write([]string{job.URL, job.Dir, job.Name, job.From, job.Size.String()})
+	h.write(job.Fallbacks)
+	h.write(sums)
 	if job.Err != nil {
 		h.errs[h.count] = job.Err
 	}
@@ -68,17 +71,35 @@ func (h *heldJobs) add(job Job) {
 	h.count++
 }
 
+func (h *heldJobs) write(fields []string) {
+	h.text.Write(binary.AppendUvarint(h.text.AvailableBuffer(), uint64(len(fields))))
+	for _, field := range fields {
+		h.text.Write(binary.AppendUvarint(h.text.AvailableBuffer(), uint64(len(field))))
+		h.text.WriteString(field)
+	}
+}
+
+// read returns the fields of the next write.
+func (h *heldJobs) read() (fields []string) {
+	count, _ := binary.ReadUvarint(&h.text) // write wrote it
+	for range count {
+		length, _ := binary.ReadUvarint(&h.text) // as above
+		fields = append(fields, string(h.text.Next(int(length))))
+	}
+	return fields
+}
+
 // all can be ranged over once.
 func (h *heldJobs) all(yield func(Job) bool) {
-	field := func() string {
-		length, _ := binary.ReadUvarint(&h.text) // add wrote it
-		return string(h.text.Next(int(length)))
-	}
 	for i := range h.count {
-		job := Job{URL: field(), Dir: field(), Name: field(), From: field(), Fallbacks: field(), Err: h.errs[i], Scope: h.scopes[i]}
-		job.Size, _ = strconv.ParseInt(field(), 10, 64) // as above
-		if sum := field(); sum != "" {
-			job.Checksum, _ = checksum.Parse(sum) // as above
+		fields := h.read()
+		job := Job{URL: fields[0], Dir: fields[1], Name: fields[2], From: fields[3], Fallbacks: h.read(), Err: h.errs[i], Scope: h.scopes[i]}
+		if size := fields[4]; size != "" {
+			job.Size, _ = filesize.Parse(size) // add wrote it
+		}
+		for _, text := range h.read() {
+			sum, _ := checksum.Parse(text) // as above
+			job.Checksums = append(job.Checksums, sum)
 		}
 		if !yield(job) {
 			return

@@ -13,6 +13,7 @@ import (
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
@@ -26,9 +27,9 @@ type item struct {
 	url   *uri.URL
 	// home is the URL whose origin gets the caller's login and headers.
 	home *uri.URL
-	// trust is in whoever chose url, and so its fragment and sum.
+	// trust is in whoever chose url, and so its fragment and sums.
 	trust  checksum.Trust
-	sum    checksum.Sum
+	sums   []checksum.Sum
 	listed *schemes.Info
 	// entry is what the response must agree with, if anything.
 	entry *stream.Listed
@@ -36,7 +37,7 @@ type item struct {
 	replaces fs.FileInfo
 	// fallbacks and size are as in [download.Job].
 	fallbacks []*uri.URL
-	size      int64
+	size      filesize.Size
 	// roughTime is as in [download.Job].
 	roughTime time.Time
 
@@ -61,7 +62,7 @@ func newItem(scope *Scope, u *uri.URL, dir, name string) *item {
 }
 
 // takePlaces adds the scope's fallbacks and size to a job's own.
-func (it *item) takePlaces(fallbacks []string, size int64) error {
+func (it *item) takePlaces(fallbacks []string, size filesize.Size) error {
 	it.size = cmp.Or(size, it.scope.Size)
 	for _, text := range slices.Concat(fallbacks, it.scope.Fallbacks) {
 		u, err := it.scope.Remote.Parse(text)
@@ -87,11 +88,17 @@ func (it *item) checkPinned() error {
 	return err
 }
 
+func (it *item) hasOwnChecks() bool { return len(it.sums) > 0 || !it.size.IsZero() }
+
 func (it *item) path() string { return filepath.Join(it.dir, it.name) }
 
 // identity is the same for two items if fetching one does for both.
 func (it *item) identity() string {
-	return version.Unsigned(it.url).WithoutFragment().String() + " " + it.sum.String() + " " + it.scope.Variant
+	identity := version.Unsigned(it.url).WithoutFragment().String() + " " + it.size.String()
+	for _, sum := range it.sums {
+		identity += " " + sum.String()
+	}
+	return identity + " " + it.scope.Variant
 }
 
 // site gives access to the item's server, and numbers the replies for it.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
 )
@@ -132,7 +133,9 @@ func (m *mirror) take(entry tree.Entry) {
 	}
 	err := entry.Err
 	if err == nil {
-		it.sum, err = entry.Checksum()
+		var sum checksum.Sum
+		sum, err = entry.Checksum()
+		it.sums = []checksum.Sum{sum}
 	}
 	isFile := m.jobIsFile(entry)
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -28,7 +29,7 @@ func One(ctx context.Context, scope *Scope, u *uri.URL, path string) Outcome {
 	if scope.Shards > 1 {
 		return it.failed(fault.Invalid("a shard is a part of a batch, and this call takes one file"))
 	}
-	err := cmp.Or(scope.Selection.CheckOne(u), it.takePlaces(nil, 0))
+	err := cmp.Or(scope.Selection.CheckOne(u), it.takePlaces(nil, filesize.Size{}))
 	if err == nil && scope.Locked {
 		err = it.checkPinned()
 	}
@@ -83,7 +84,7 @@ func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	expected, err := it.expected()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		outcome := it.failed(err)
-		outcome.Again = it.again()
+		outcome.Again = it.again(err)
 		return outcome
 	}
 	asked := *it
@@ -102,7 +103,7 @@ func (s *Saver) save(ctx context.Context, it *item) Outcome {
 	outcome.Err = job.Source.Failure("download", err)
 	wouldGainRights := saved.Occupied && asked.named && !job.Named // a name in a list allows replacing the file
 	if err != nil && !wouldGainRights {
-		outcome.Again = asked.again()
+		outcome.Again = asked.again(err)
 	}
 	return outcome
 }
@@ -110,7 +111,9 @@ func (s *Saver) save(ctx context.Context, it *item) Outcome {
 // expected leaves out the checksum files while the name is open.
 func (it *item) expected() (checksum.Expected, error) {
 	expected, err := it.scope.Checks.Direct(it.url, it.trust)
-	expected = expected.With(it.sum, it.trust)
+	for _, sum := range it.sums {
+		expected = expected.With(sum, it.trust)
+	}
 	if err != nil || it.nameIsOpen {
 		return expected, err
 	}

@@ -31,7 +31,7 @@ func (a *app) failedIsInput() bool {
 	return slices.ContainsFunc(a.flags.inputs, func(input string) bool { return isSamePath(input, a.flags.failed) })
 }
 
-// writeFailedList makes a new list private, as a query may hold a token. If the run was cut short
+// writeFailedList makes the list private, as a query may hold a token. If the run was cut short
 // and the old list was its input, that stays, since only it has the files that were never begun.
 func (a *app) writeFailedList(ctx context.Context, list []byte) error {
 	path := a.flags.failed
@@ -42,5 +42,5 @@ func (a *app) writeFailedList(ctx context.Context, list []byte) error {
 		a.screen.insist(path + " was not written, since the run did not reach its end")
 		return nil
 	}
-	return fault.Local(wholefile.Write(path, list, 0o600))
+	return fault.Local(wholefile.WritePrivate(path, list))
 }

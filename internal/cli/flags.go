@@ -41,6 +41,7 @@ type flags struct {
 	maxSize         int64
 
 	columns                        columns
+	keepQuery                      []string
 	fallbacks, signers, signatures []string
 	cache                          string
 	locked, offline, update        bool
@@ -175,6 +176,7 @@ func (f *flags) defineCache() {
 	set.BoolVar(&f.offline, "offline", false, "open no connection: use the cache, and files in place")
 
 	set = f.group("Lock")
+	set.StringArrayVar(&f.keepQuery, "keep-query", nil, "pin the query parameter `NAME`, though it looks like a credential (repeatable)")
 	set.BoolVar(&f.update, "update", false, "renew the pins that exist, and show what changed")
 }
 

@@ -48,7 +48,7 @@ func (s *session) lock(ctx context.Context) error {
 		jobs = s.jobs.all
 	}
 	path := s.flags.lockPath()
-	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst())...) {
+	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst(), fetch.WithKeepQuery(s.flags.keepQuery...))...) {
 		r.add(result)
 	}
 	if s.outcome.failed > 0 {

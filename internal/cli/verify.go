@@ -40,6 +40,9 @@ func (s *session) verify(ctx context.Context) error {
 		jobs = s.listedFiles
 	}
 	for result := range s.client.Verify(ctx, jobs, append(s.options, fetch.WithDir(s.flags.dir))...) {
+		if result.Status != fetch.Failed { // a difference is printed as a result, and not as an error
+			result.Err = nil
+		}
 		r.add(result)
 	}
 	r.concludeCheck()

@@ -19,6 +19,7 @@ import (
 	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -80,8 +81,8 @@ type Job struct {
 	Source *stream.Source
 	// Fallbacks are other places for the same file, in the order to try them.
 	Fallbacks []*stream.Source
-	// Size, if not 0, is the length that the file must have.
-	Size int64
+	// Size is the length that the file must have.
+	Size filesize.Size
 	// Guard, if set, is what screens the source's responses.
 	Guard    *htmlpage.Guard
 	Expected checksum.Expected

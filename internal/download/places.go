@@ -76,8 +76,8 @@ func (d *download) laterPlaces() (later []*stream.Source) {
 
 // checkSize takes a length that may be unknown.
 func (j Job) checkSize(length int64) error {
-	if j.Size == 0 || length < 0 || length == j.Size {
+	if length < 0 || j.Size.Allows(length) {
 		return nil
 	}
-	return fault.New(fault.ErrChecksum, "it has %d bytes, where the list says %d", length, j.Size)
+	return fault.New(fault.ErrChecksum, "it has %d bytes, where the list says %s", length, j.Size)
 }

@@ -81,7 +81,7 @@ func openAt(ctx context.Context, job Job, places []*stream.Source, settings *Set
 
 // verified is the job's checksums and, for a length that is known only at the end, its size.
 func (j Job) verified(body io.Reader, length int64, confirm func() error) io.Reader {
-	if j.Size == 0 || length >= 0 {
+	if j.Size.IsZero() || length >= 0 {
 		return j.Expected.Reader(body, length, confirm)
 	}
 	counted := &io.LimitedReader{R: body, N: stream.Unbounded}

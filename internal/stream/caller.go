@@ -54,6 +54,13 @@ func (c Caller) Source(u *uri.URL, use Use) *Source {
 	}
 }
 
+// At returns the same source under another URL, with a retry budget of its own.
+func (src *Source) At(u *uri.URL) *Source {
+	other := src.Fork()
+	other.Transfer, other.listed = src.Transfer.At(u), src.listed
+	return other
+}
+
 // tighter returns the lower of two caps. 0 is no cap, so min alone would be wrong.
 func tighter(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 

@@ -1,12 +1,14 @@
 package hf
 
 import (
+	"strings"
 	"context"
 	"encoding/json"
 	"net/http"
 	"regexp"
 	"sync"
 
+	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -14,6 +16,21 @@ import (
 var commitID = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[0-9a-f]{40}$`)
 })
+
+// Permalink returns req.URL with this run's commit as its revision.
+func (h *handler) Permalink(ctx context.Context, req *schemes.Request) (*uri.URL, error) {
+	n, err := parseName(h.endpoint, req.URL)
+	if err != nil {
+		return nil, err
+	}
+	commit, err := h.pinCommit(ctx, req, n)
+	if err != nil {
+		return nil, err
+	}
+	repo, _, _ := strings.Cut(strings.TrimSuffix(n.root, "/"), "@")
+	path := strings.TrimPrefix(store.KeyOf(req.URL), strings.TrimSuffix(n.root, "/"))
+	return uri.Parser{Literal: true}.Resolve(nil, req.URL.Scheme()+"://"+req.URL.Host()+"/"+repo+"@"+commit+path)
+}
 
 // pinCommit returns the commit at which this run reads n's revision.
 func (h *handler) pinCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {

@@ -36,13 +36,20 @@ func createBeside(path string, mode fs.FileMode) (*os.File, error) {
 
 // Write keeps an old file's mode. A new one gets mode, within the umask.
 func Write(path string, content []byte, mode fs.FileMode) error {
+	return write(path, content, mode, true)
+}
+
+// WritePrivate lets only the owner read the file, whatever an old one allowed.
+func WritePrivate(path string, content []byte) error { return write(path, content, 0o600, false) }
+
+func write(path string, content []byte, mode fs.FileMode, keepsMode bool) error {
 	path = Resolve(path)
 	file, err := createBeside(path, mode)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if old, err := os.Stat(path); err == nil {
+	if old, err := os.Stat(path); err == nil && keepsMode {
 		_ = file.Chmod(old.Mode().Perm()) // not every disk has modes
 	}
 	_, err = file.Write(content)

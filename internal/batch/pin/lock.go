@@ -6,43 +6,44 @@ package pin
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"crypto"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
-	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-// Lock is a lock file that is being added to. Visit is safe for concurrent use.
+// Lock is a lock file that is being added to. Its methods are safe for concurrent use.
 type Lock struct {
-	// Renews reads the files that have a pin too. Rechecks does so for one that has checksums of other kinds.
-	Renews, Rechecks bool
+	// Renews reads the files that have a pin too.
+	Renews bool
+	// PublicParams are the query parameters to store even if they look like credentials.
+	PublicParams []string
 
 	path string
 	// stored has the pins as they were read, by their paths.
-	stored           map[string]urllist.Entry
-	toldOfUncompared sync.Once
+	stored map[string]urllist.Entry
 
-	// mu guards entries, which are by their paths.
-	mu      sync.Mutex
+	// mu guards the rest.
+	mu sync.Mutex
+	// entries has the pins that this run has made or kept, by their paths.
 	entries map[string]urllist.Entry
+	// folders has the URLs of those that this run has expanded, each with a slash at its end.
+	folders map[string]bool
 }
 
 // ReadLock takes a missing file for an empty one.
@@ -51,7 +52,7 @@ func ReadLock(path string) (*Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Lock{path: path, stored: stored, entries: maps.Clone(stored)}, nil
+	return &Lock{path: path, stored: stored, entries: map[string]urllist.Entry{}, folders: map[string]bool{}}, nil
 }
 
 // readPins returns a lock file's content, and its pins by their paths.
@@ -74,23 +75,81 @@ func readPins(path string) (content []byte, pins map[string]urllist.Entry, err e
 	return content, pins, nil
 }
 
-func isSamePin(a, b urllist.Entry) bool { return a.AsKey == b.AsKey && a.Checksum == b.Checksum }
+func isSamePin(a, b urllist.Entry) bool { return a.AsKey == b.AsKey && pinOf(a) == pinOf(b) }
+
+// pinOf returns the entry's SHA-256, or nothing if it has none.
+func pinOf(entry urllist.Entry) checksum.Sum { return sumBy(crypto.SHA256, entry.Checksums) }
+
+func sumBy(algorithm crypto.Hash, sums []checksum.Sum) checksum.Sum {
+	for _, sum := range sums {
+		if sum.Algorithm() == algorithm {
+			return sum
+		}
+	}
+	return checksum.Sum{}
+}
+
+// maxSize holds over a million pins.
+const maxSize = 256 << 20
+
+var errTooLarge = fault.New(schemes.ErrTooLarge, "over the limit of 256 MiB for a lock file; split it into several")
 
 func readIfThere(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
+	case err != nil:
+		return nil, fault.Local(err)
+	case !info.Mode().IsRegular():
+		return nil, fault.New(fs.ErrExist, "%s exists, and is no lock file", path)
+	case info.Size() > maxSize:
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
+	content, err := os.ReadFile(path)
 	return content, fault.Local(err)
 }
 
 func pathOf(entry urllist.Entry) string { return filepath.ToSlash(filepath.Join(entry.Dir, entry.Out)) }
 
-// Entries returns the pins, in the order of their paths.
-func (l *Lock) Entries() []urllist.Entry {
+// Stored returns the pins as they were read, in the order of their paths.
+func (l *Lock) Stored() []urllist.Entry { return inOrder(l.stored) }
+
+// Unvisited returns the pins below the folders of [Lock.AddFolder] that this run has not met.
+func (l *Lock) Unvisited() []urllist.Entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return inOrder(l.entries)
+	return slices.DeleteFunc(l.Stored(), func(pin urllist.Entry) bool {
+		_, isVisited := l.entries[pathOf(pin)]
+		return isVisited || !l.isInFolder(SourceOf(pin))
+	})
+}
+
+func (l *Lock) isInFolder(url string) bool {
+	for i := range len(url) {
+		if url[i] == '/' && l.folders[url[:i+1]] {
+			return true
+		}
+	}
+	return false
+}
+
+// SourceOf returns the URL that a pin was made from, and is renewed from.
+func SourceOf(pin urllist.Entry) string { return cmp.Or(pin.Latest, pin.AsKey) }
+
+// AddFolder notes that the run expands u, as a folder, a pattern or a page.
+func (l *Lock) AddFolder(u *uri.URL, selection tree.Selection) {
+	folder := version.Shareable(u).WithoutQuery()
+	if start, _, err := tree.SplitGlob(folder); selection.Glob && err == nil {
+		folder = start
+	}
+	url := folder.String()
+	if selection.Links { // the page's own folder
+		url = url[:strings.LastIndexByte(url, '/')+1]
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.folders[strings.TrimSuffix(url, "/")+"/"] = true
 }
 
 func inOrder(pins map[string]urllist.Entry) (entries []urllist.Entry) {
@@ -98,107 +157,4 @@ func inOrder(pins map[string]urllist.Entry) (entries []urllist.Entry) {
 		entries = append(entries, pins[path])
 	}
 	return entries
-}
-
-// Visit pins the job's file.
-func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.Settings) (outcome download.Outcome, err error) {
-	entry := entryFor(job)
-	l.mu.Lock()
-	old, isPinned := l.entries[pathOf(entry)]
-	l.mu.Unlock()
-	outcome = download.Outcome{Name: job.Name, Size: -1, Sum: old.Checksum}
-	mustRead := true
-	if isPinned && !l.Renews {
-		if mustRead, err = l.checkKept(old, entry, job.Expected); err != nil {
-			return outcome, err
-		}
-		job.Expected = job.Expected.With(old.Checksum, checksum.Given)
-	}
-	if mustRead {
-		if err := hash(ctx, job, settings, &outcome); err != nil {
-			return outcome, err
-		}
-	}
-	entry.Checksum, outcome.Status = outcome.Sum, download.Unchanged
-	switch {
-	case !isPinned:
-		outcome.Status = download.Saved
-	case entry.Checksum != old.Checksum, entry.AsKey != old.AsKey:
-		outcome.Status = download.Differs
-	}
-	if len(entry.Fallbacks) == 0 && entry.AsKey == old.AsKey {
-		entry.Fallbacks = old.Fallbacks
-	}
-	if mustRead {
-		for _, place := range append([]*stream.Source{job.Source}, job.Fallbacks...) {
-			warnOfSecrets(ctx, settings.Logger, place.URL)
-		}
-	} else if len(job.Expected.Sums()) > 1 {
-		l.toldOfUncompared.Do(func() {
-			settings.Logger.WarnContext(ctx, "pins were kept without comparing them with the list's checksums of other kinds; renewing them does that")
-		})
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.entries[pathOf(entry)] = entry
-	return outcome, entry.CheckWritable()
-}
-
-// checkKept refuses a job that is at odds with its pin. Some checks can tell only from the bytes.
-func (l *Lock) checkKept(old, entry urllist.Entry, expected checksum.Expected) (mustRead bool, err error) {
-	if old.AsKey != entry.AsKey {
-		return false, fault.New(fault.Mark(fault.Renew, fs.ErrExist), "the lock has another URL for %s", pathOf(entry))
-	}
-	for _, sum := range expected.Sums() {
-		if sum.Algorithm() == crypto.SHA256 && sum != old.Checksum {
-			return false, fault.New(fault.Mark(fault.Renew, fault.ErrChecksum), "the lock has %s, and not the %s that is given", old.Checksum, sum)
-		}
-		mustRead = mustRead || l.Rechecks && sum != old.Checksum
-	}
-	return mustRead || expected.HasJudge(), nil
-}
-
-func entryFor(job download.Job) urllist.Entry {
-	entry := urllist.Entry{AsKey: withoutSecrets(job.Source), Out: job.Folder.Join(job.Name)}
-	if !filepath.IsLocal(entry.Out) {
-		entry.Dir, entry.Out = filepath.ToSlash(job.Folder.Path), job.Name
-	}
-	entry.Out = filepath.ToSlash(entry.Out)
-	for _, fallback := range job.Fallbacks {
-		entry.Fallbacks = append(entry.Fallbacks, withoutSecrets(fallback))
-	}
-	return entry
-}
-
-func withoutSecrets(source *stream.Source) string { return version.Shareable(source.URL).String() }
-
-// likeSecret matches a parameter that may be a login, or may as well choose the file.
-var likeSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(token|passw|secret|key|auth)[^=&]*=`) })
-
-func warnOfSecrets(ctx context.Context, logger *slog.Logger, u *uri.URL) {
-	locked := version.Shareable(u)
-	if locked.String() != u.WithoutFragment().String() {
-		logger.WarnContext(ctx, "the lock leaves out this URL's login or signature", "url", u.Redacted())
-	}
-	if likeSecret().MatchString(locked.Query()) {
-		logger.WarnContext(ctx, "the lock keeps this URL's query, which may hold a secret", "url", u.Redacted())
-	}
-}
-
-func hash(ctx context.Context, job download.Job, settings *download.Settings, outcome *download.Outcome) error {
-	r, err := download.Open(ctx, job, settings, download.Reading{Segments: 1, KeepsAny: true})
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	hasher := sha256.New()
-	size, err := io.Copy(hasher, struct{ io.Reader }{r}) // its WriteTo would hold bytes back
-	if err != nil {
-		return err
-	}
-	outcome.Sum, outcome.Size, outcome.ServedBy = checksum.SHA256(hasher), size, r.ServedBy
-	if r.ServedBy != download.FromCache {
-		outcome.Bytes = size
-	}
-	return nil
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/fetch/fetch/internal/download"
 )
 
-// Verify is a batch's visit that judges the local file, and asks no server.
+// Verify is a batch's visit that judges the local file, and asks no server. A file that
+// is missing or differs has that status, and an error too.
 func Verify(ctx context.Context, job download.Job, _ *download.Settings) (download.Outcome, error) {
 	outcome := download.Outcome{Name: job.Name, Size: -1}
 	if job.Expected.IsZero() {
@@ -22,12 +23,12 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		outcome.Status = download.Missing
-		return outcome, nil
+		return outcome, fault.New(fs.ErrNotExist, "%s is missing", path)
 	case err != nil:
 		return outcome, fault.Local(err)
 	case !info.Mode().IsRegular():
 		outcome.Status = download.Differs
-		return outcome, nil
+		return outcome, fault.New(fault.ErrChecksum, "%s is not a regular file", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -37,7 +38,7 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 	outcome.Status, outcome.Size = download.Unchanged, info.Size()
 	err = job.Matches(ctx, file, info.Size())
 	if errors.Is(err, fault.ErrChecksum) && !job.Expected.HasJudge() { // a judge has its reason to give
-		outcome.Status, err = download.Differs, nil
+		outcome.Status = download.Differs
 	}
 	return outcome, err
 }

@@ -3,9 +3,9 @@ package pin
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -48,7 +48,7 @@ func (l *Lock) merge() ([]byte, error) {
 	for path, own := range l.entries {
 		read, now := l.stored[path], pins[path]
 		switch {
-		case isSamePin(own, read) && slices.Equal(own.Fallbacks, read.Fallbacks):
+		case bytes.Equal(own.Append(nil), read.Append(nil)):
 		case isSamePin(now, read), isSamePin(now, own):
 			pins[path] = own
 		default:
@@ -56,8 +56,11 @@ func (l *Lock) merge() ([]byte, error) {
 		}
 	}
 	content := urllist.FormatLock(inOrder(pins))
-	if bytes.Equal(content, present) {
+	switch {
+	case bytes.Equal(content, present):
 		return nil, nil
+	case len(content) > maxSize:
+		return nil, fmt.Errorf("%s would be %w", l.path, errTooLarge)
 	}
 	return content, nil
 }

@@ -16,7 +16,7 @@ func FuzzTablesAndWriting(f *testing.F) {
 				continue
 			}
 			twice := slices.Collect(Read(bytes.NewReader(entry.Append(entry.Append(nil)))))
-			if len(twice) != 2 || !twice[1].hasTextOf(entry) || twice[1].Checksum != entry.Checksum {
+			if len(twice) != 2 || !twice[1].hasTextOf(entry) || !slices.Equal(twice[1].Checksums, entry.Checksums) || twice[1].Size != entry.Size {
 				t.Errorf("%+v was read back as %+v", entry, twice)
 			}
 		}

@@ -1,13 +1,9 @@
 package urllist
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"unicode"
 
 	"github.com/fetch/fetch/internal/base/fault"
 )
@@ -15,65 +11,24 @@ import (
 // Columns has the headings that the caller chose. "-" chooses none.
 type Columns struct{ URL, Name, Size, Checksum string }
 
-// role is what a column may be for. A heading in usual wins over one that is only likely.
-type role struct {
-	name          string
-	usual, likely *regexp.Regexp
-}
-
-type roles struct{ url, name, size, checksum role }
-
-const algorithm = `(md5|sha(?:1|224|256|384|512))`
-
-// knownRoles match a heading's letters and digits, in lower case.
-var knownRoles = sync.OnceValue(func() roles {
-	whole := func(pattern string) *regexp.Regexp { return regexp.MustCompile("^(?:" + pattern + ")$") }
-	return roles{
-		url:      role{"url", whole(`(download|file|data)?(url|uri|link|href)s?`), whole(`.{2,}(url|link)|download`)},
-		name:     role{"name", whole(`(file|local|output|relative)?(name|path)|out|output|saveas`), whole(`file`)},
-		size:     role{"size", whole(`(file)?(size|bytes|size(in)?bytes)|contentlength`), whole(`length`)},
-		checksum: role{"checksum", whole(`(?:file|checksum|hash)?` + algorithm + `?(?:sum|checksum|hash|digest)?`), whole(`integrity|(?:content|data|x)?` + algorithm + `(?:sum|checksum|hash|digest)?(?:hex|value)?`)},
-	}
-})
-
-func plainHeading(heading string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, heading)
-}
-
-// find returns the columns that have the chosen heading or, with none chosen, one of the role's.
-func (r role) find(headings []string, chosen string) []int {
-	matching := func(matches func(string) bool) (columns []int) {
-		for i, heading := range headings {
-			if plain := plainHeading(heading); plain != "" && matches(plain) {
-				columns = append(columns, i)
-			}
-		}
-		return columns
-	}
-	if chosen != "" {
-		return matching(func(plain string) bool { return plain == plainHeading(chosen) })
-	}
-	if usual := matching(r.isUsual); len(usual) > 0 {
-		return usual
-	}
-	isPath := func(column int) bool { return strings.ContainsAny(headings[column], "/.=") }
-	return slices.DeleteFunc(matching(r.likely.MatchString), isPath)
-}
-
-// isUsual leaves "file" to the name, though the checksum's pattern has it as a prefix.
-func (r role) isUsual(plain string) bool { return plain != "file" && r.usual.MatchString(plain) }
-
 // header says where a table's values are. A column that it lacks is -1.
 type header struct {
 	separator       rune
 	headings        []string
 	url, name, size int
 	checksums       []int
+	// unread has the columns that must hold no checksum, since nothing would be verified by it.
+	unread []unreadColumn
+	// needed is how many cells a row needs to have all its checks.
+	needed int
+	// mayBeRelative says that a URL without a scheme is a reference, and does not start with its host.
+	mayBeRelative bool
+}
+
+type unreadColumn struct {
+	column int
+	// isSuspect says that the heading names a checksum, so that a value need not look like one.
+	isSuspect bool
 }
 
 // asHeader returns nil unless the line names a column of URLs, and has no URL itself.
@@ -83,10 +38,10 @@ func asHeader(line string, chosen Columns) (best *header) {
 	}
 	for _, separator := range "\t;," {
 		cells, err := splitRow(line, separator)
-		if err != nil || len(knownRoles().url.find(cells, chosen.URL)) == 0 {
+		h := &header{separator: separator, headings: cells, url: -1}
+		if err != nil || len(h.find(known().url, chosen.URL)) == 0 {
 			continue
 		}
-		h := &header{separator: separator, headings: cells}
 		isAsWide := best != nil && h.width() == best.width()
 		if best == nil || h.width() > best.width() || isAsWide && len(cells) > len(best.headings) {
 			best = h
@@ -95,49 +50,144 @@ func asHeader(line string, chosen Columns) (best *header) {
 	return best
 }
 
-// assign gives each role its column. Several checksums are no ambiguity, since any must match.
-func (h *header) assign(chosen Columns) error {
-	known := knownRoles()
-	var urlErr, nameErr, sizeErr, checksumErr error
-	h.url, urlErr = h.only(known.url, chosen.URL)
-	h.name, nameErr = h.only(known.name, chosen.Name)
-	h.size, sizeErr = h.only(known.size, chosen.Size)
-	h.checksums = known.checksum.find(h.headings, chosen.Checksum)
-	if chosen.Checksum != "" {
-		_, checksumErr = h.only(known.checksum, chosen.Checksum)
+func (h *header) width() int { return len(h.where(func(string) bool { return true })) }
+
+// where returns the columns, other than the URL's, that have a heading which matches.
+func (h *header) where(matches func(heading string) bool) (columns []int) {
+	for i, heading := range h.headings {
+		if heading != "" && i != h.url && matches(heading) {
+			columns = append(columns, i)
+		}
 	}
-	return cmp.Or(urlErr, nameErr, sizeErr, checksumErr)
+	return columns
 }
 
-func (h *header) only(r role, chosen string) (column int, err error) {
-	columns := r.find(h.headings, chosen)
-	if r.name != "url" && chosen == "" {
-		columns = slices.DeleteFunc(columns, func(i int) bool { return i == h.url })
+// find returns the columns that have the chosen heading or, with none chosen, one of the role's.
+func (h *header) find(r role, chosen string) (columns []int) {
+	if chosen != "" {
+		for i, heading := range h.headings {
+			if plain := plainHeading(heading); plain != "" && plain == plainHeading(chosen) {
+				columns = append(columns, i)
+			}
+		}
+		return columns
 	}
+	for rank, pattern := range r.patterns {
+		columns = h.where(func(heading string) bool {
+			couldBePath := rank > 0 && strings.ContainsAny(heading, "/.=")
+			return !couldBePath && pattern.MatchString(plainHeading(heading))
+		})
+		if len(columns) > 0 {
+			break
+		}
+	}
+	return columns
+}
+
+// assign gives each role its column.
+func (h *header) assign(chosen Columns) (err error) {
+	if h.url, err = h.only(known().url, chosen.URL, h.find(known().url, chosen.URL)); err != nil {
+		return err
+	}
+	if h.name, err = h.only(known().name, chosen.Name, h.find(known().name, chosen.Name)); err != nil {
+		return err
+	}
+	if h.size, err = h.only(known().size, chosen.Size, h.findSizes(chosen.Size)); err != nil {
+		return err
+	}
+	if err := h.assignChecksums(chosen.Checksum); err != nil {
+		return err
+	}
+	h.needed = 1 + slices.Max(append([]int{h.size}, h.checksums...))
+	return nil
+}
+
+func (h *header) only(r role, chosen string, columns []int) (column int, err error) {
 	switch {
 	case len(columns) == 1:
 		return columns[0], nil
 	case len(columns) == 0 && (chosen == "" || chosen == "-"):
 		return -1, nil
 	case len(columns) == 0:
-		return -1, fault.Invalid("no column is headed %q; the headings are %s", chosen, quoted(h.headings))
+		return -1, columnError("no column is headed %q; the headings are %s", chosen, quoted(h.headings))
 	}
 	var rivals []string
 	for _, i := range columns {
 		rivals = append(rivals, h.headings[i])
 	}
-	return -1, fault.Mark(fault.ChooseColumn, fault.Invalid("the %s could be in any of the columns %s", r.name, quoted(rivals)))
+	return -1, columnError("the %s could be in any of the columns %s", r.name, quoted(rivals))
 }
 
-// algorithmOf returns the one that a checksum's heading names, or nothing.
-func algorithmOf(heading string) string {
-	known := knownRoles().checksum
-	for _, pattern := range []*regexp.Regexp{known.usual, known.likely} {
-		if match := pattern.FindStringSubmatch(plainHeading(heading)); match != nil {
-			return match[1]
+// findSizes prefers a column about the URL's own file, as fastq_bytes is beside fastq_ftp.
+func (h *header) findSizes(chosen string) []int {
+	own := h.where(func(heading string) bool {
+		return known().isSize.MatchString(plainHeading(heading)) && h.isAboutOwnFile(heading)
+	})
+	if chosen == "" && len(own) > 0 {
+		return own
+	}
+	return slices.DeleteFunc(h.find(known().size, chosen), func(i int) bool { return chosen == "" && h.isAboutOtherFile(h.headings[i]) })
+}
+
+// assignChecksums takes the chosen column, or else each that is plainly about the URL's file, since all must match.
+func (h *header) assignChecksums(chosen string) error {
+	if chosen != "" {
+		column, err := h.only(known().checksum, chosen, h.find(known().checksum, chosen))
+		if column >= 0 {
+			h.checksums = []int{column}
+		}
+		return err
+	}
+	var unclear []int
+	for _, i := range h.where(func(heading string) bool { return !isNoChecksum(heading) && !h.isAboutOtherFile(heading) }) {
+		heading := h.headings[i]
+		isChecksum := namesChecksum(heading)
+		switch {
+		case i == h.name, i == h.size:
+		case namesOtherAlgorithm(heading):
+			h.unread = append(h.unread, unreadColumn{i, true})
+		case known().checksum.patterns[0].MatchString(plainHeading(heading)), isChecksum && h.isAboutOwnFile(heading):
+			h.checksums = append(h.checksums, i)
+		case isChecksum:
+			unclear = append(unclear, i)
+		default:
+			h.unread = append(h.unread, unreadColumn{i, false})
 		}
 	}
-	return ""
+	if isSole := len(h.checksums) == 0 && len(unclear) == 1; isSole && algorithmOf(h.headings[unclear[0]]) != "" {
+		h.checksums, unclear = unclear, nil
+	}
+	for _, i := range unclear {
+		h.unread = append(h.unread, unreadColumn{i, true})
+	}
+	for i, heading := range h.headings {
+		if heading == "" {
+			h.unread = append(h.unread, unreadColumn{i, false})
+		}
+	}
+	return nil
+}
+
+func (h *header) isAboutOwnFile(heading string) bool {
+	subject := subjectOf(heading)
+	return subject != "" && subject == subjectOf(h.headings[h.url])
+}
+
+// isAboutOtherFile reports a column such as thumbnail_md5, where thumbnail_url is not the column in use.
+func (h *header) isAboutOtherFile(heading string) bool {
+	subject := subjectOf(heading)
+	if subject == "" || h.isAboutOwnFile(heading) {
+		return false
+	}
+	others := h.where(func(other string) bool {
+		return known().isURL.MatchString(plainHeading(other)) && subjectOf(other) == subject
+	})
+	return slices.ContainsFunc(others, func(i int) bool { return i != h.name })
+}
+
+// columnError is one that a choice of columns would avoid.
+func columnError(format string, args ...any) error {
+	return fault.Mark(fault.ChooseColumn, fault.Invalid(format, args...))
 }
 
 func quoted(headings []string) string {

@@ -7,11 +7,9 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/textfile"
 )
 
@@ -32,7 +30,7 @@ func ReadAny(r io.Reader, chosen Columns, mayBeRelative bool) iter.Seq[Entry] {
 		h, number := lines.findHeader(chosen, mayBeRelative)
 		switch {
 		case h == nil && chosen != Columns{}:
-			yield(Entry{Line: 1, Err: fault.Invalid("columns were chosen, but no row near the top names the one with the URLs")})
+			yield(Entry{Line: 1, Err: columnError("columns were chosen, but no row near the top names the one with the URLs")})
 		case h == nil, h.width() == 1 && h.separator == '\t' && chosen == Columns{URL: chosen.URL}: // a list with a heading
 			readList(lines.all)(yield)
 		default:
@@ -86,6 +84,7 @@ func (q *lineQueue) all(yield func(textfile.Line, error) bool) {
 
 // findHeader takes the lines up to the header, or none if a URL starts a line before any.
 // A title may pass for a heading, so the header is the widest of the rows before the first URL.
+// One that starts with # counts only if the rows below it have its columns.
 func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header, number int) {
 	var taken int
 	for i := range maxPreamble {
@@ -94,16 +93,42 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 		if !ok || isOfAList(text) || best != nil && best.hasURL(line.Text) {
 			break
 		}
-		if isComment(text) {
+		h := asHeader(line.Text, chosen)
+		if h == nil || mayBeRelative && h.width() == 1 || best != nil && h.width() < best.width() {
 			continue
 		}
-		h := asHeader(line.Text, chosen)
-		if h != nil && (!mayBeRelative || h.width() > 1) && (best == nil || h.width() >= best.width()) {
+		if !isComment(text) || q.hasRowsOf(h, i+1) {
 			best, number, taken = h, line.Number, i+1
 		}
 	}
 	q.ahead = q.ahead[taken:]
+	if best != nil {
+		best.mayBeRelative = mayBeRelative
+	}
 	return best, number
+}
+
+// hasRowsOf tells a header that starts with # from a comment above a list, by the lines from that one on.
+// Most rows must have its width, or just one if it names a size or a checksum, which must not be dropped.
+func (q *lineQueue) hasRowsOf(h *header, from int) bool {
+	namesCheck := len(h.find(known().size, ""))+len(h.where(namesChecksum)) > 0
+	var rows, fitting int
+	for i := from; i < from+maxPreamble && h.width() > 1; i++ {
+		line, ok := q.peek(i)
+		text := textfile.Trim(line.Text)
+		if _, _, isOption := cutOption(text, false); !ok || isOption {
+			break
+		}
+		cells, _ := splitRow(line.Text, h.separator)
+		if isComment(text) || strings.Join(cells, "") == "" {
+			continue
+		}
+		rows++
+		if len(cells) >= h.width() {
+			fitting++
+		}
+	}
+	return 2*fitting > rows || namesCheck && fitting > 0
 }
 
 // isOfAList reports a line that starts with a URL, or is an option.
@@ -120,18 +145,9 @@ func isComment(text string) bool {
 	return strings.HasPrefix(text, "#") && strings.IndexAny(text, ",;\t") != 1
 }
 
-func (h *header) width() (named int) {
-	for _, heading := range h.headings {
-		if heading != "" {
-			named++
-		}
-	}
-	return named
-}
-
 func (h *header) hasURL(line string) bool {
 	cells, _ := splitRow(line, h.separator)
-	return slices.ContainsFunc(cells, startsWithScheme)
+	return slices.ContainsFunc(cells, isAddress)
 }
 
 // splitRow takes a stray quote within a cell as it is, as spreadsheets do.
@@ -178,18 +194,27 @@ func (q *lineQueue) takeRow(first textfile.Line, separator rune) (cells []string
 func (h *header) readRows(lines *lineQueue, yield func(Entry) bool) {
 	for line, ok := lines.peek(0); ok; line, ok = lines.peek(0) {
 		cells, err := lines.takeRow(line, h.separator)
-		entry := Entry{Line: line.Number}
 		if err == nil && h.isNoRow(cells) {
 			continue
 		}
+		if err := h.checkUnread(cells); err != nil { // every later row would fail in the same way
+			yield(failedRow(line, err))
+			return
+		}
+		var entries []Entry
 		if err == nil {
-			err = h.fill(&entry, cells)
+			entries, err = h.entriesOf(cells)
 		}
 		if err != nil {
-			entry.Err = fault.Invalid("line %d: %w", line.Number, err)
+			entries = []Entry{failedRow(line, err)}
+			entries[0].URL = cell(cells, h.url)
+			entries[0].AsKey = entries[0].URL
 		}
-		if !yield(entry) {
-			return
+		for _, entry := range entries {
+			entry.Line = line.Number
+			if !yield(entry) {
+				return
+			}
 		}
 	}
 	if lines.err != nil {
@@ -197,54 +222,6 @@ func (h *header) readRows(lines *lineQueue, yield func(Entry) bool) {
 	}
 }
 
-// isNoRow reports a blank row, a comment, or the header again where two files were joined.
-func (h *header) isNoRow(cells []string) bool {
-	isNote := strings.HasPrefix(cells[0], "#") && !startsWithScheme(cell(cells, h.url))
-	return strings.Join(cells, "") == "" || isNote || slices.Equal(cells, h.headings)
-}
-
-func cell(cells []string, column int) string {
-	if column < 0 || column >= len(cells) {
-		return ""
-	}
-	return cells[column]
-}
-
-func (h *header) fill(entry *Entry, cells []string) error {
-	entry.URL, entry.Out = cell(cells, h.url), cell(cells, h.name)
-	entry.AsKey = entry.URL
-	switch {
-	case strings.Join(cells[min(len(cells), len(h.headings)):], "") != "":
-		return fmt.Errorf("the row has more cells than the header; put quotes around one that holds a %q", h.separator)
-	case entry.URL == "":
-		return errors.New("the row has no URL")
-	case strings.Contains(entry.URL+entry.Out, "\n"):
-		return errors.New("its name or URL has a line break, as from a stray quote")
-	case strings.HasSuffix(entry.Out, "/"):
-		entry.Dir, entry.Out = entry.Out, ""
-	}
-	// Only a plain count is exact: 1.2 MB and 1.2E+11 are rounded, and 1,234 may be either.
-	if size, err := strconv.ParseUint(cell(cells, h.size), 10, 63); err == nil {
-		entry.Size = int64(size)
-	}
-	for _, column := range h.checksums {
-		sum, err := readChecksum(cell(cells, column), h.headings[column])
-		if err != nil {
-			return fmt.Errorf("the column %q: %w", h.headings[column], err)
-		}
-		if entry.Checksum.IsZero() || !sum.IsZero() && sum.Algorithm().Size() > entry.Checksum.Algorithm().Size() {
-			entry.Checksum = sum
-		}
-	}
-	return nil
-}
-
-func readChecksum(text, heading string) (checksum.Sum, error) {
-	if slices.Contains([]string{"", "-", "na", "n/a", "null", "none"}, strings.ToLower(text)) {
-		return checksum.Sum{}, nil
-	}
-	if algorithm := algorithmOf(heading); algorithm != "" && !strings.ContainsAny(text, ":=-") {
-		text = algorithm + ":" + text
-	}
-	return checksum.Parse(text)
+func failedRow(line textfile.Line, err error) Entry {
+	return Entry{Line: line.Number, Err: fault.Invalid("line %d: %w", line.Number, err)}
 }

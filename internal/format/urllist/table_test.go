@@ -1,11 +1,14 @@
 package urllist
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -19,7 +22,7 @@ func summary(entries func(func(Entry) bool)) (rows []string) {
 		if e.Err != nil {
 			rows = append(rows, e.Err.Error())
 		} else {
-			rows = append(rows, strings.Join(strings.Fields(fmt.Sprint(e.URL, " ", e.Out, " ", e.Size, " ", e.Checksum)), " "))
+			rows = append(rows, strings.Join(strings.Fields(fmt.Sprintln(e.URL, e.Dir+e.Out, cmp.Or(e.Size.String(), "0"), strings.Trim(fmt.Sprint(e.Checksums), "[]"))), " "))
 		}
 	}
 	return rows
@@ -32,8 +35,8 @@ func TestTablesAsTheyAreSaved(t *testing.T) {
 		"sep=;\nFrom http://h/;;\n;;\nFile Name;MD5sum;Size (bytes);Download URL\n\nx.csv;" + md5Hex + ";12;http://h/a,b;\n": one,
 		"Download link\n#\tPATH\tLink\tchecksum\tbytes\n1\tx.csv\thttp://h/a,b\t" + md5Hex + "\t12\n":                        one,
 		"url\nhttp://h/a,b\n": {"http://h/a,b 0"},
-		"url,size\nhttp://h/a,1.2 MB\nurl,size\nhttp://h/b\n":      {"http://h/a 0", "http://h/b 0"},
-		"url,md5,sha1\nhttp://h/a," + md5Hex + "," + sha1Hex:       {"http://h/a 0 sha1:" + sha1Hex},
+		"url,size\nhttp://h/a,1.2 MB\nurl,size\nhttp://h/b,\n":     {"http://h/a 1.2 MB", "http://h/b 0"},
+		"url,md5,sha1\nhttp://h/a," + md5Hex + "," + sha1Hex:       {"http://h/a 0 md5:" + md5Hex + " sha1:" + sha1Hex},
 		"note,url\n\"two\nlines\",http://h/a\n5\" disk,http://h/b": {"http://h/a 0", "http://h/b 0"},
 		"url,note\nhttp://h/a,\"open\nhttp://h/b,\n,x\nhttp://h/c,1,2": {
 			"line 2: a quote is not closed at the end of its cell", "http://h/b 0", "line 4: the row has no URL",
@@ -65,5 +68,71 @@ func TestARelativeReferenceIsNoHeading(t *testing.T) {
 		if got, want := summary(ReadAny(strings.NewReader(text), Columns{}, true)), summary(Read(strings.NewReader(text))); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q; want %q", text, got, want)
 		}
+	}
+}
+
+// expand writes out the M and S that stand for an MD5 and a SHA-1.
+var expand = strings.NewReplacer("$M", md5Hex, "$S", sha1Hex).Replace
+
+func TestEveryCheckOfATableIsUsed(t *testing.T) {
+	for _, c := range []struct {
+		text   string
+		chosen Columns
+		want   []string
+	}{
+		{text: "url,expected_sha1\nhttp://h/a,$S", want: []string{"http://h/a 0 sha1:$S"}},
+		{text: "url,MD5 of file\nhttp://h/a,$M", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "url,fastq_md5\nhttp://h/a,$M", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "url,checksum_type,checksum_value\nhttp://h/a,md5,$M", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "url,md5Hash\nhttp://h/a,DMF1ucDxtqgxw5niaXcmYQ==", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "url,hashes\nhttp://h/a,md5:$M sha1:$S", want: []string{"http://h/a 0 md5:$M sha1:$S"}},
+		{text: "id,url,commit_sha,md5,hashtag\n$M,http://h/a,$S,NaN,cats", want: []string{"http://h/a 0"}},
+		{text: "url,Size (MiB)\nhttp://h/a,0.48", want: []string{"http://h/a 0.48 MiB"}},
+		{text: "url,file_size_kb\nhttp://h/a,12", want: []string{"http://h/a 12 KB"}},
+		{text: "url,expected_size,sample_size\nhttp://h/a,1500.0,7", want: []string{"http://h/a 1500.0"}},
+		{text: "url,length\nhttp://h/a,3:45", want: []string{"http://h/a 0"}},
+		{text: "#name,url,md5\nx,http://h/a,$M", want: []string{"http://h/a x 0 md5:$M"}},
+		{text: "# made today\n# url\tmd5\n# a note\nhttp://h/a\t$M", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "# links, and more\nhttp://h/a,b\nhttp://h/c", want: []string{"http://h/a,b 0", "http://h/c 0"}},
+		{text: "http://h/a\n checksum=$M\n checksum=$S\n size=1,500", want: []string{"http://h/a 1,500 md5:$M sha1:$S"}},
+		{text: "url,note\nhttp://h/a;type=i,Z\xfcrich", want: []string{"http://h/a;type=i 0"}},
+		{text: "url,x\nimages.old/a.png,1\nlocalhost:81/a,1", want: []string{"images.old/a.png 0", "http://localhost:81/a 0"}},
+		{text: "url,name,size,md5\nhttp://h/a | http://h/b,d/,1;2,$M;", want: []string{`line 2: the row has 2 URLs, but the column "md5" has 1 values`}},
+		{text: "url,name,md5\nhttp://h/a,x", want: []string{`line 2: the row is cut short: it ends before the column "md5"`}},
+		{
+			text:   "image_url,image_md5,thumb_url,thumb_sha1\nhttp://h/a,$M,http://h/b,$S",
+			chosen: Columns{URL: "thumb_url"}, want: []string{"http://h/b 0 sha1:$S"},
+		},
+		{
+			text:   "# notes\n# run\tfastq_bytes\tfastq_md5\tfastq_ftp\tsra_md5\tsra_ftp\nR1\t1;2\t$M;$M\tftp.example.org/1;ftp.example.org/2\t$M\t",
+			chosen: Columns{URL: "fastq_ftp"}, want: []string{"https://ftp.example.org/1 1 md5:$M", "https://ftp.example.org/2 2 md5:$M"},
+		},
+		{text: "url,proof\nhttp://h/a,$M", chosen: Columns{Checksum: "proof"}, want: []string{"http://h/a 0 md5:$M"}},
+		{text: "url,proof,md5\nhttp://h/a,$M,$M", chosen: Columns{Checksum: "-"}, want: []string{"http://h/a 0"}},
+	} {
+		got, want := summary(ReadAny(strings.NewReader(expand(c.text)), c.chosen, false)), strings.Split(expand(strings.Join(c.want, "\n")), "\n")
+		if !slices.Equal(got, want) {
+			t.Errorf("%q: got %q; want %q", c.text, got, want)
+		}
+	}
+}
+
+func TestACheckThatCannotBeUsedAsksForAChoiceOfColumns(t *testing.T) {
+	for _, text := range []string{
+		"url,proof\nhttp://h/a,$M", "url,\nhttp://h/a,$M", "url,ETag\nhttp://h/a,\"\"\"$M\"\"\"", "url,crc32c\nhttp://h/a,yZRlqg==", "url,blake2b\nhttp://h/a,$M$M$M$M",
+		"url,sha3_256\nhttp://h/a,$M$M", "url,md5,unpacked_sha1\nhttp://h/a,$M,$S", "url,a_md5,b_md5\nhttp://h/a,$M,$M", "url,md5\nhttp://h/a,1.2E+31",
+		"url,size\nhttp://h/a,large", "url,size\nhttp://h/a,0.48", "url\nhttp://h/a,$M", "run\taddress\nR1\thttp://h/a",
+	} {
+		entries := slices.Collect(ReadAny(strings.NewReader(expand(text)), Columns{}, false))
+		if last := entries[len(entries)-1]; !errors.Is(last.Err, fault.ChooseColumn) {
+			t.Errorf("%q: got %+v", text, last)
+		}
+	}
+}
+
+func TestATableInAWindowsCodePageIsRefused(t *testing.T) {
+	got := summary(ReadAny(strings.NewReader("name,url\r\nZ\xfcrich,http://h/a\r\n"), Columns{}, false))
+	if len(got) != 1 || !strings.Contains(got[0], "not UTF-8") {
+		t.Errorf("got %q", got)
 	}
 }

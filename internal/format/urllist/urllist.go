@@ -1,5 +1,5 @@
 // Package urllist reads a list of URLs: one a line, each followed by any of
-// aria2's out=, dir= and checksum= lines, and by size=, fallback= and from= lines. It also reads a table
+// aria2's out=, dir= and checksum= lines, and by size=, fallback=, from= and latest= lines. It also reads a table
 // that has a column of URLs, and writes lists, such as a lock file.
 //
 // A list may come from a server. The caller decides what its lines may reach or
@@ -12,11 +12,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/format/textfile"
 )
 
@@ -27,13 +28,15 @@ type Entry struct {
 	// AsKey is URL with any " #" and what follows it, for a store whose keys may hold those.
 	AsKey    string
 	Out, Dir string
-	Checksum checksum.Sum
+	// Checksums must all match.
+	Checksums []checksum.Sum
 	// Fallbacks are other URLs of the same file.
 	Fallbacks []string
 	// From is the URL of the page or list that named the entry, if a server did.
 	From string
-	// Size is 0 if it is unknown.
-	Size int64
+	// Latest is the URL from which a lock renews the entry, if URL names one fixed version.
+	Latest string
+	Size   filesize.Size
 	// Err says what is wrong with the entry, and on which line.
 	Err error
 }
@@ -44,7 +47,10 @@ func Read(r io.Reader) iter.Seq[Entry] { return readList(textfile.Lines(r)) }
 func readList(lines iter.Seq2[textfile.Line, error]) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		var entry Entry
-		flush := func() bool { return entry.Line == 0 || yield(entry) }
+		flush := func() bool {
+			entry.checkIsNoRow()
+			return entry.Line == 0 || yield(entry)
+		}
 		for line, err := range lines {
 			if err != nil {
 				// Its options may have been lost, so the last entry does not run.
@@ -94,8 +100,9 @@ func unquote(text string) string {
 func cutOption(text string, indented bool) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(text, "=")
 	name = strings.ToLower(textfile.Trim(name))
-	known := name == "out" || name == "dir" || name == "checksum" || name == "fallback" || name == "from"
-	return name, textfile.Trim(value), ok && (known || indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == "")
+	isKnown := slices.Contains([]string{"out", "dir", "checksum", "size", "fallback", "from", "latest"}, name)
+	couldBeOption := indented && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+	return name, textfile.Trim(value), ok && (isKnown || couldBeOption)
 }
 
 func (e *Entry) set(name, value string) (err error) {
@@ -107,20 +114,41 @@ func (e *Entry) set(name, value string) (err error) {
 	case name == "dir":
 		e.Dir = value
 	case name == "checksum":
-		e.Checksum, err = checksum.Parse(value)
+		sum, err := checksum.Parse(value)
+		e.addChecksum(sum)
+		return err
 	case name == "fallback":
 		e.Fallbacks = append(e.Fallbacks, value)
+	case name == "size" && !e.Size.IsZero():
+		return errors.New("the URL has two size= lines")
 	case name == "size":
-		e.Size, err = strconv.ParseInt(value, 10, 64)
-		if err != nil || e.Size < 0 {
-			return errors.New("size= takes a number of bytes")
-		}
+		e.Size, err = filesize.Parse(value)
+	case name == "latest":
+		e.Latest = value
 	case name == "from":
 		e.From = value
 	default:
 		return fmt.Errorf("the option %s= is unknown; a list can have out=, dir=, checksum=, size=, fallback= and from=", name)
 	}
 	return err
+}
+
+func (e *Entry) addChecksum(sum checksum.Sum) {
+	if !sum.IsZero() && !slices.Contains(e.Checksums, sum) {
+		e.Checksums = append(e.Checksums, sum)
+	}
+}
+
+// checkIsNoRow refuses a table's row that has no header above it. Its checksum would
+// be sent as a part of the URL, and a server may well ignore that.
+func (e *Entry) checkIsNoRow() {
+	if e.Err != nil || len(e.Checksums) > 0 || !strings.ContainsAny(e.URL, checksumSeparators) {
+		return
+	}
+	cells := strings.FieldsFunc(e.URL, func(r rune) bool { return strings.ContainsRune(checksumSeparators, r) })
+	if len(cells) > 1 && slices.ContainsFunc(cells[1:], isChecksum) && !strings.HasPrefix(strings.ToLower(e.URL), "data:") {
+		e.Err = columnError("line %d: a checksum follows the URL, but no header such as url,sha256 names the columns; if it is a part of the URL, percent-encode the separator", e.Line)
+	}
 }
 
 // cutFallbacks takes aria2's line of URLs with tabs between. Any other columns are left for readURL to refuse.
@@ -150,9 +178,11 @@ func readURL(text string) (string, error) {
 		return text, nil
 	}
 	_, afterSpace, _ := strings.Cut(text, " ")
+	start, _, hasScheme := strings.Cut(text, "://")
+	isInLaterCell := hasScheme && strings.ContainsAny(start, ",;") && !strings.ContainsAny(start, "?=")
 	switch {
-	case strings.Contains(text, "\t"), text[0] == '"':
-		return "", errors.New("the line has several columns; put one URL on each line, and a name on an indented out= line")
+	case strings.Contains(text, "\t"), text[0] == '"', isInLaterCell:
+		return "", columnError("the line has several columns, but no header names the one with the URLs; in a list, a name goes on an indented out= line")
 	case strings.Contains(afterSpace, "://"):
 		return "", errors.New("the line has a URL after other text; put one URL on each line")
 	case strings.HasSuffix(text, ","), strings.HasSuffix(text, ";"):

@@ -24,7 +24,7 @@ func read(r io.Reader) (entries []string) {
 		if e.Err != nil {
 			entries = append(entries, e.Err.Error())
 		} else {
-			entries = append(entries, strings.TrimRight(fmt.Sprintf("%s|%s|%s|%s", e.URL, e.Out, e.Dir, e.Checksum), "|"))
+			entries = append(entries, strings.TrimRight(fmt.Sprintf("%s|%s|%s|%s", e.URL, e.Out, e.Dir, strings.Trim(fmt.Sprint(e.Checksums), "[]")), "|"))
 		}
 	}
 	return entries
@@ -47,6 +47,11 @@ func TestBadLineIsReportedByNumberAndTheRestRuns(t *testing.T) {
 		"http://h/a\n out=":             "line 2: out= has no value",
 		"\nhttp://h/a\tname":            "line 2: the line has several columns",
 		"http://h/a http://h/b":         "line 1: the line has a URL after other text",
+		"http://h/a\n md5=" + md5:       "line 2: the option md5= is unknown",
+		"http://h/a\n size=1\n size=2":  "line 3: the URL has two size= lines",
+		"http://h/a?dl=1," + md5:        "line 1: a checksum follows the URL",
+		"http://h/a?dl=1 " + md5:        "line 1: a checksum follows the URL",
+		"x,y,http://h/a":                "line 1: the line has several columns",
 		"http://h/a,":                   "line 1: the line ends in a separator",
 	} {
 		if got := read(strings.NewReader(text + "\nhttp://h/last")); len(got) != 2 || !strings.HasPrefix(got[0], want) || got[1] != "http://h/last" {

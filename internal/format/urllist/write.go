@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 
 	"github.com/fetch/fetch/internal/base/fault"
 )
@@ -20,14 +19,15 @@ func (e Entry) Append(text []byte) []byte {
 	}
 	option("dir", e.Dir)
 	option("out", e.Out)
-	option("checksum", e.Checksum.String())
-	if e.Size > 0 {
-		option("size", strconv.FormatInt(e.Size, 10))
+	for _, sum := range e.Checksums {
+		option("checksum", sum.String())
 	}
+	option("size", e.Size.String())
 	for _, fallback := range e.Fallbacks {
 		option("fallback", fallback)
 	}
 	option("from", e.From)
+	option("latest", e.Latest)
 	return text
 }
 
@@ -41,7 +41,10 @@ func (e Entry) CheckWritable() error {
 }
 
 func (e Entry) hasTextOf(other Entry) bool {
-	return e.AsKey == other.AsKey && e.Dir == other.Dir && e.Out == other.Out && e.From == other.From && slices.Equal(e.Fallbacks, other.Fallbacks)
+	texts := func(e Entry) []string {
+		return append([]string{e.AsKey, e.Dir, e.Out, e.From, e.Latest}, e.Fallbacks...)
+	}
+	return slices.Equal(texts(e), texts(other))
 }
 
 // failureMark starts a line that stands for a failure which no entry could try again.
