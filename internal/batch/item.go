@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -94,11 +95,11 @@ func (it *item) path() string { return filepath.Join(it.dir, it.name) }
 
 // identity is the same for two items if fetching one does for both.
 func (it *item) identity() string {
-	identity := version.Unsigned(it.url).WithoutFragment().String() + " " + it.size.String()
+	parts := []string{version.Unsigned(it.url).WithoutFragment().String(), it.size.String(), it.scope.Variant}
 	for _, sum := range it.sums {
-		identity += " " + sum.String()
+		parts = append(parts, sum.String())
 	}
-	return identity + " " + it.scope.Variant
+	return strings.Join(parts, " ")
 }
 
 // site gives access to the item's server, and numbers the replies for it.

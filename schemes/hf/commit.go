@@ -1,11 +1,11 @@
 package hf
 
 import (
-	"strings"
 	"context"
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/fetch/fetch/internal/wire/store"
