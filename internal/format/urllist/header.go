@@ -17,6 +17,8 @@ type header struct {
 	headings        []string
 	url, name, size int
 	checksums       []int
+	// notations has one for each heading.
+	notations []notation
 	// unread has the columns that must hold no checksum, since nothing would be verified by it.
 	unread []unreadColumn
 	// needed is how many cells a row needs to have all its checks.
@@ -97,6 +99,9 @@ func (h *header) assign(chosen Columns) (err error) {
 	}
 	if err := h.assignChecksums(chosen.Checksum); err != nil {
 		return err
+	}
+	for _, heading := range h.headings {
+		h.notations = append(h.notations, notationOf(heading))
 	}
 	h.needed = 1 + slices.Max(append([]int{h.size}, h.checksums...))
 	return nil

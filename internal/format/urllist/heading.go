@@ -68,6 +68,17 @@ var known = sync.OnceValue(func() *vocabulary {
 // looseSizeHeading may as well be a duration or a count, so only its values that are sizes count.
 const looseSizeHeading = "length"
 
+// notation is what a heading says about how its column's values are written.
+type notation struct {
+	// algorithm is that of checksums, and unit that of sizes. Either may be empty.
+	algorithm, unit               string
+	isOtherAlgorithm, isLooseSize bool
+}
+
+func notationOf(heading string) notation {
+	return notation{algorithmOf(heading), unitOf(heading), namesOtherAlgorithm(heading), plainHeading(heading) == looseSizeHeading}
+}
+
 // plainHeading returns a heading's letters and digits, in lower case.
 func plainHeading(heading string) string {
 	return strings.Map(func(r rune) rune {

@@ -103,7 +103,7 @@ const (
 )
 
 // fill gives each entry its part of a cell.
-func (h *header) fill(entries []Entry, cells []string, column int, separators string, set func(e *Entry, text, heading string) error) error {
+func (h *header) fill(entries []Entry, cells []string, column int, separators string, set func(*Entry, string, notation) error) error {
 	text := cell(cells, column)
 	if text == "" {
 		return nil
@@ -119,7 +119,7 @@ func (h *header) fill(entries []Entry, cells []string, column int, separators st
 		return columnError("the row has %d URLs, but the column %.60q has %d values", len(entries), heading, len(values))
 	}
 	for i, value := range values {
-		if err := set(&entries[i], value, heading); err != nil {
+		if err := set(&entries[i], value, h.notations[column]); err != nil {
 			return fault.Mark(fault.ChooseColumn, fmt.Errorf("the column %.60q: %w", heading, err))
 		}
 	}
@@ -146,7 +146,7 @@ func isPlaceholder(text string) bool {
 	return len(text) <= len("unknown") && slices.Contains([]string{"", "-", "-1", "na", "n/a", "nan", "null", "none", "unknown"}, strings.ToLower(text))
 }
 
-func setName(e *Entry, text, _ string) error {
+func setName(e *Entry, text string, _ notation) error {
 	if strings.HasSuffix(text, "/") {
 		e.Dir = text
 	} else {
@@ -155,33 +155,33 @@ func setName(e *Entry, text, _ string) error {
 	return nil
 }
 
-func setSize(e *Entry, text, heading string) (err error) {
+func setSize(e *Entry, text string, n notation) (err error) {
 	if isPlaceholder(text) {
 		return nil
 	}
 	if hasNoUnit := strings.ContainsAny(text[len(text)-1:], "0123456789"); hasNoUnit {
-		text += " " + unitOf(heading)
+		text += " " + n.unit
 	}
 	e.Size, err = filesize.Parse(text)
-	if err != nil && plainHeading(heading) == looseSizeHeading {
+	if err != nil && n.isLooseSize {
 		return nil
 	}
 	return err
 }
 
-func addChecksums(e *Entry, text, heading string) error {
+func addChecksums(e *Entry, text string, n notation) error {
 	if isPlaceholder(text) {
 		return nil
 	}
-	if namesOtherAlgorithm(heading) {
+	if n.isOtherAlgorithm {
 		return errors.New("checksums of that algorithm cannot be verified")
 	}
-	values := []string{text}
-	if _, err := readChecksum(text, heading); err != nil {
-		values = splitCell(text, checksumSeparators)
+	if sum, err := readChecksum(text, n.algorithm); err == nil {
+		e.addChecksum(sum)
+		return nil
 	}
-	for _, value := range values {
-		sum, err := readChecksum(value, heading)
+	for _, value := range splitCell(text, checksumSeparators) {
+		sum, err := readChecksum(value, n.algorithm)
 		if err != nil {
 			return err
 		}
@@ -190,10 +190,9 @@ func addChecksums(e *Entry, text, heading string) error {
 	return nil
 }
 
-// readChecksum takes the algorithm from the heading, unless the text has one. It may then be in base64, as stores give it.
-func readChecksum(text, heading string) (checksum.Sum, error) {
+// readChecksum uses the heading's algorithm, unless the text has one. It may then be in base64, as stores give it.
+func readChecksum(text, algorithm string) (checksum.Sum, error) {
 	text = strings.Trim(text, `"'`)
-	algorithm := algorithmOf(heading)
 	switch {
 	case algorithm == "" || strings.ContainsAny(strings.TrimRight(text, "="), ":=-"):
 		return checksum.Parse(text)
