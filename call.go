@@ -67,7 +67,7 @@ func (c call) caller(home *uri.URL) stream.Caller {
 			Standing: s.standing, Pins: s.pins, Queues: s.queues, Decode: s.decode, Ranged: s.wholeRange,
 		},
 		MaxSize: s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
-		Rate: client.rate, Blocks: &client.blocks,
+		Rate: client.rate, Blocks: &client.blocks, AlwaysRevalidate: s.revalidates,
 	}
 }
 

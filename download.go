@@ -114,6 +114,7 @@ func (c *Client) Download(ctx context.Context, url, path string, options ...Opti
 	if err != nil {
 		return Result{Size: -1}.failed(err), err
 	}
+	call.settings.revalidates = true
 	var result Result
 	path = call.settings.saving.Path(path)
 	if disk.IsStream(path) {

@@ -22,6 +22,7 @@ import (
 type settings struct {
 	checks      checksum.Checks
 	acceptHTML  bool
+	revalidates bool
 	offset, end int64
 	// wholeRange says that a range was asked for, though it is the whole.
 	wholeRange   bool

@@ -50,6 +50,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 		return Result{Size: -1}.failed(err), err
 	}
 	to.settings = to.settings.forTarget()
+	from.settings.revalidates = true
 	from.settings.login, from.settings.progress = from.settings.login.elsewhere(home), nil
 	u := home
 	isBucket := home.Literal() && home.Path() == ""
