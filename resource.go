@@ -39,6 +39,12 @@ func (c *Client) Open(ctx context.Context, url string, options ...Option) (*Reso
 	return &Resource{reader, withVersion(reader.Info)}, nil
 }
 
+// WithRevalidation asks the server for a file's version again once it has been read, however
+// small and old the file is, so that a rewrite during the reply is noticed. [Client.Download]
+// and [Client.Copy] always do that. Other calls save the request for a file of up to
+// 256 KiB that arrives at once and is over 10 minutes old. A checksum makes it needless.
+func WithRevalidation() Option { return func(s *settings) { s.revalidates = true } }
+
 // Info describes the whole resource, even if only a range is read.
 func (r *Resource) Info() Info { return r.info }
 

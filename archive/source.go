@@ -50,7 +50,7 @@ func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Opt
 	if err := u.check(saving); err != nil {
 		return nil, err
 	}
-	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0)}, options...)...)
+	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0), fetch.WithRevalidation()}, options...)...)
 	if err != nil {
 		return nil, err
 	}

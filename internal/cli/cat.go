@@ -55,6 +55,9 @@ func (s *session) pour(ctx context.Context, url string, out io.Writer, options [
 		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, out, options...)
 		return err
 	}
+	if !s.isBatch() {
+		options = append(options, fetch.WithRevalidation())
+	}
 	r, err := s.client.Open(ctx, url, options...)
 	if errors.Is(err, fetch.ErrIsDir) && s.flags.given("checksum sums signer range") == "" {
 		var first error

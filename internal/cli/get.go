@@ -62,10 +62,15 @@ func (f *flags) checkSelection(urls int) error {
 	)
 }
 
+// isBatch reports that the arguments may stand for more than one file.
+func (s *session) isBatch() bool {
+	return len(s.targets) > 1 || s.flags.given("input "+manyFlags) != ""
+}
+
 func (s *session) get(ctx context.Context) (err error) {
 	f := s.flags
 	jobs := s.jobs
-	r := s.newReport(len(s.targets) > 1 || f.given("input "+manyFlags) != "")
+	r := s.newReport(s.isBatch())
 	defer r.close()
 	if r.progress != nil && f.given(manyFlags+" shard") == "" {
 		jobs.counted = r.progress.Expect
@@ -96,6 +101,8 @@ func (s *session) getAll(ctx context.Context, r *report) error {
 	options := append(slices.Clip(s.options), fetch.WithDir(s.flags.dir))
 	if r.batch {
 		options = append(options, fetch.WithNamesFirst())
+	} else {
+		options = append(options, fetch.WithRevalidation())
 	}
 	var failed bytes.Buffer
 	if s.flags.failed != "" {

@@ -85,7 +85,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 
 	before := work.plan.Done()
 	from.joined, err = fill(ctx, work, first)
-	first.Close() // a second look may need its place at the host
+	first.Close() // revalidating may need its place at the host
 	d.outcome.Bytes += work.plan.Done() - before
 	if err == nil {
 		err = d.verify(ctx, work, first, from.joined)
@@ -95,10 +95,13 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		d.shelf().keep(ctx, d.draft, work.plan.Done(), first.Info, work.stamp)
 		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
 	}
-	if errors.Is(err, errDiffers) {
-		return from, d.setAside(work)
-	}
-	if err != nil && !isRefuted(err) {
+	switch {
+	case errors.Is(err, errDiffers):
+		d.outcome.Size = d.old.info.Size()
+		err = d.setAside(work, conflict(d.target.path(), d.permission()))
+	case errors.Is(err, stream.ErrNotRevalidated):
+		err = d.setAside(work, err)
+	case err != nil && !isRefuted(err):
 		d.suspend(work)
 	}
 	return from, err
@@ -161,9 +164,7 @@ func (d *download) verify(ctx context.Context, work *assignment, first *stream.S
 
 // setAside keeps a whole download that may not take its name, even if no later
 // run could use it: the source may have been one that can be read only once.
-func (d *download) setAside(work *assignment) error {
-	d.outcome.Size = d.old.info.Size()
-	refusal := conflict(d.target.path(), d.permission())
+func (d *download) setAside(work *assignment, refusal error) error {
 	if work.plan.Done() == 0 {
 		d.discardDraft()
 		return refusal

@@ -19,6 +19,8 @@ type Caller struct {
 	MaxSize, PolicyMaxSize int64
 	Rate                   *rate.Limiter
 	Blocks                 *Blocks
+	// AlwaysRevalidate is as in [Source].
+	AlwaysRevalidate bool
 }
 
 // Judge is the checksums that will judge a source's bytes.
@@ -51,6 +53,7 @@ func (c Caller) Source(u *uri.URL, use Use) *Source {
 		Transfer: c.Dispatcher.Transfer(u, &access),
 		MaxSize:  tighter(c.MaxSize, c.PolicyMaxSize),
 		Rate:     c.Rate, Judged: judged, Blocks: c.Blocks, listed: use.Listed,
+		AlwaysRevalidate: c.AlwaysRevalidate,
 	}
 }
 

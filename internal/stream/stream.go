@@ -37,7 +37,9 @@ type Source struct {
 	// Judged says that a checksum will judge the whole, so parts may be
 	// joined unless they are known to differ.
 	Judged bool
-	Blocks *Blocks
+	// AlwaysRevalidate leaves out the exception for a small, old file.
+	AlwaysRevalidate bool
+	Blocks           *Blocks
 
 	// listed is nil unless the source must agree with a listing.
 	listed *Listed
@@ -47,7 +49,10 @@ type Source struct {
 
 // Fork returns the same source, with a retry budget of its own.
 func (src *Source) Fork() *Source {
-	return &Source{Transfer: src.Transfer.Fork(), MaxSize: src.MaxSize, Rate: src.Rate, Judged: src.Judged, Blocks: src.Blocks}
+	return &Source{
+		Transfer: src.Transfer.Fork(), MaxSize: src.MaxSize, Rate: src.Rate,
+		Judged: src.Judged, AlwaysRevalidate: src.AlwaysRevalidate, Blocks: src.Blocks,
+	}
 }
 
 // Span is the part of a resource that a stream reads.

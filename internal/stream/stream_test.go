@@ -114,11 +114,11 @@ func TestWhenASecondLookFailsARead(t *testing.T) {
 		"rewritten":                  {script{slow, v2}, schemes.ErrChanged, 2},
 		"wrong once, on the web":     {script{web(slow), web(v2), web(v1)}, nil, 3},
 		"rewritten, on the web":      {script{web(slow), web(v2)}, schemes.ErrChanged, 8},
-		"the same, and then refused": {script{web(slow), web(v2), scripted.Fail(scripted.ErrOverloaded)}, schemes.ErrChanged, 3},
+		"the same, and then refused": {script{web(slow), web(v2), scripted.Fail(fs.ErrNotExist)}, schemes.ErrChanged, 3},
 		"the same, and then moved":   {script{web(slow), web(v2), scripted.Redirect("ftp://host/g"), web(v1)}, schemes.ErrChanged, 4},
 		"moved":                      {script{web(slow), scripted.Redirect("ftp://host/g"), web(v2)}, nil, 3},
-		"refused":                    {script{slow, scripted.Fail(scripted.ErrOverloaded)}, nil, 2},
-		"unanswered":                 {script{slow, scripted.Hang}, nil, 2},
+		"refused":                    {script{slow, scripted.Fail(fs.ErrNotExist)}, nil, 2},
+		"unanswered":                 {script{slow, scripted.Hang}, nil, 3},
 		"after a join":               {script{scripted.Cut(400, v1), v1, v2}, schemes.ErrChanged, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -58,19 +58,36 @@ func Of(info schemes.Info) Stamp {
 
 // Unsettled returns how long it will be until info's time can prove a version.
 func Unsettled(info schemes.Info) time.Duration {
-	now, resolution := time.Now(), coarseResolution
-	serverNow, err := http.ParseTime(info.Header.Get("Date"))
-	if err == nil {
-		now = serverNow
-	}
+	resolution := coarseResolution
 	if info.ModTime.Nanosecond() != 0 {
 		resolution = fineResolution
 	}
 	// A time well ahead comes from a clock in another zone, not from a change.
-	if age := now.Sub(info.ModTime); age > -resolution && age < resolution {
+	if age := ageOf(info, time.Now()); age > -resolution && age < resolution {
 		return resolution - age
 	}
 	return 0
+}
+
+// recentWindow is how long after a change a file counts as one that a program may be rewriting.
+const recentWindow = 10 * time.Minute
+
+// IsRecent reports that the resource had been modified shortly before info was
+// received. A time in the future counts too, if a clock in another zone explains it.
+func IsRecent(info schemes.Info, received time.Time) bool {
+	if info.ModTime.IsZero() {
+		return false
+	}
+	age := ageOf(info, received)
+	return age < recentWindow && age > -MaxZone
+}
+
+// ageOf goes by the server's own clock, if the reply tells it.
+func ageOf(info schemes.Info, received time.Time) time.Duration {
+	if serverNow, err := http.ParseTime(info.Header.Get("Date")); err == nil {
+		return serverNow.Sub(info.ModTime)
+	}
+	return received.Sub(info.ModTime)
 }
 
 // Fresh reports that the resource had only just changed, so that it could change
