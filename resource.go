@@ -51,15 +51,17 @@ func (r *Resource) Info() Info { return r.info }
 // ServedBy is as in [Result].
 func (r *Resource) ServedBy() string { return r.reader.ServedBy }
 
-// Read implements [io.Reader]. A checksum's verdict comes with the last bytes.
+// Read implements [io.Reader]. It streams, so a checksum's verdict comes with the
+// last bytes. Use [Resource.WriteTo], as [io.Copy] does, to get none before the verdict.
 func (r *Resource) Read(p []byte) (int, error) {
 	n, err := r.reader.Read(p)
 	return n, public(err)
 }
 
 // WriteTo implements [io.WriterTo]. Where it can, it has the kernel do the
-// copying. With a checksum, content of up to 32 MiB reaches w only once it is
-// verified. An error from w matches [ErrLocal].
+// copying. With a checksum, w gets nothing until all the content is verified. What
+// passes 32 MiB waits in a private file in [os.TempDir], which nothing leaves behind.
+// An error from that file or from w matches [ErrLocal].
 func (r *Resource) WriteTo(w io.Writer) (int64, error) {
 	n, err := r.reader.WriteTo(w)
 	return n, public(err)

@@ -101,8 +101,8 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 // CopyMember writes one member to w. Of a large zip on a server with ranges, it
 // reads only the directory and that member. Otherwise it reads the whole archive.
 //
-// A member of up to 32 MiB reaches w only once every check has passed. With a
-// larger one, an error may come after its bytes. A name that the archive has
+// The member reaches w only once every check has passed. Until then, what passes
+// 32 MiB waits in a private file in [os.TempDir]. A name that the archive has
 // twice is refused with [io/fs.ErrExist].
 func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer, options ...fetch.Option) (n int64, err error) {
 	return u.CopyMembers(ctx, url, []string{name}, w, options...)
@@ -110,8 +110,7 @@ func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer,
 
 // CopyMembers is [Unpacker.CopyMember] for one or more members, from one reading
 // of the archive. They come in the archive's order, and a name given twice counts
-// once. They are held back together, so unless they pass 32 MiB in all, w gets
-// nothing if one is missing.
+// once. They are held back together, so w gets nothing if one is missing.
 func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, options ...fetch.Option) (n int64, err error) {
 	if len(names) == 0 {
 		return 0, u.failure("read", url, errNoNames)
@@ -125,7 +124,7 @@ func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w
 }
 
 func (src *source) pour(names []string, w io.Writer) (int64, error) {
-	return holdback.Copy(w, func(held io.Writer) error {
+	return holdback.Copy(src.ctx, w, func(held io.Writer) error {
 		copied := make([]bool, len(names))
 		return src.find(names, func(i int, m *member) error {
 			if copied[i] {

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"os"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/spool"
 	"github.com/fetch/fetch/internal/base/version"
 )
 
@@ -35,10 +35,10 @@ type source struct {
 	counter  *counter
 	stream   *bufio.Reader
 	ranges   *ranges
-	// spool takes a streamed zip, whose directory is at its end. Unless a stage
+	// scratch takes a streamed zip, whose directory is at its end. Unless a stage
 	// lends one, it is temporary.
-	spool     spool
-	temporary *os.File
+	scratch   scratch
+	temporary *spool.File
 
 	maxSize, unpacked   int64
 	maxMembers, members int
@@ -76,7 +76,6 @@ func (src *source) close() {
 	}
 	if src.temporary != nil {
 		src.temporary.Close()
-		_ = os.Remove(src.temporary.Name())
 	}
 }
 

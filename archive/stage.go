@@ -77,7 +77,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.name = stem + tempname.StageSuffix
-	s.src.spool = s.lock
+	s.src.scratch = s.lock
 	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
 		return fault.Local(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/spool"
 )
 
 const (
@@ -20,16 +21,10 @@ const (
 	maxFetch   = 4 << 20
 )
 
-// spool is an empty file with random access.
-type spool interface {
+// scratch is an empty file with random access.
+type scratch interface {
 	io.ReaderAt
 	Fill(offset int64, content io.WriterTo) (int64, error)
-}
-
-type fileSpool struct{ *os.File }
-
-func (s fileSpool) Fill(offset int64, content io.WriterTo) (int64, error) {
-	return content.WriteTo(io.NewOffsetWriter(s.File, offset))
 }
 
 // keepWhole reads the whole download to where it has random access.
@@ -38,18 +33,17 @@ func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
 		content, err := io.ReadAll(src.stream)
 		return bytes.NewReader(content), int64(len(content)), err
 	}
-	if src.spool == nil {
-		src.temporary, err = os.CreateTemp("", "fetch-zip-")
-		if err != nil {
-			return nil, 0, fault.Local(err)
+	if src.scratch == nil {
+		if src.temporary, err = spool.New(); err != nil {
+			return nil, 0, err
 		}
-		src.spool = fileSpool{src.temporary}
+		src.scratch = src.temporary
 	}
-	size, err = src.spool.Fill(0, src.stream)
+	size, err = src.scratch.Fill(0, src.stream)
 	if _, local := errors.AsType[*os.PathError](err); local {
 		err = fault.Local(err)
 	}
-	return src.spool, size, err
+	return src.scratch, size, err
 }
 
 func (src *source) zipWindow() (*window, error) {

@@ -143,6 +143,8 @@ type download struct {
 	target *target
 	// draft is nil until there is a part file, or a response.
 	draft draft
+	// spooled is nil unless the bytes go to a spool, and to no target.
+	spooled *spoolDraft
 	// old is nil if no file has the target's name.
 	old     *existing
 	outcome Outcome

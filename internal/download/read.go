@@ -6,9 +6,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
@@ -25,11 +23,11 @@ type Reading struct {
 }
 
 // Open reads the job's file from the cache or its places. Bytes that were given cannot be taken
-// back, so it saves them first where a judge must see them all, or wrong ones mean trying another place.
+// back, so it spools them first where a judge must see them all, or wrong ones mean trying another place.
 func Open(ctx context.Context, job Job, settings *Settings, how Reading) (r *resource.Reader, err error) {
 	places := job.places()
 	if job.Expected.HasJudge() || len(job.Fallbacks) > 0 && !job.Expected.IsZero() {
-		r, err = openSaved(ctx, job, *settings)
+		r, err = openSpooled(ctx, job, settings)
 		return r, job.Source.Failure("open", err)
 	}
 	own := job.Source
@@ -41,16 +39,24 @@ func Open(ctx context.Context, job Job, settings *Settings, how Reading) (r *res
 	return r, own.Failure("open", err)
 }
 
-func openAt(ctx context.Context, job Job, places []*stream.Source, settings *Settings, how Reading) (r *resource.Reader, err error) {
-	s := shelfFor(job, places, settings)
+// openCached returns nil if the cache lacks the file.
+func openCached(ctx context.Context, s *shelf) (r *resource.Reader, err error) {
 	found, err := s.find(ctx, func(h hit, file *os.File) error {
 		// It is hashed now, while the source can still stand in, and again as it is read.
 		content := checksum.Expected{}.With(h.sum(), checksum.Trust{}).Reader(io.NewSectionReader(file, 0, h.Size), h.Size, func() error { return nil })
-		r = resource.OfCopy(ctx, job.Source, s.describe(h), content, h.Size, func() { file.Close() })
+		r = resource.OfCopy(ctx, s.job.Source, s.describe(h), content, h.Size, func() { file.Close() })
 		r.ServedBy = FromCache
 		return s.verify(ctx, h, file)
 	})
-	if found || err != nil {
+	if !found {
+		return nil, err
+	}
+	return r, nil
+}
+
+func openAt(ctx context.Context, job Job, places []*stream.Source, settings *Settings, how Reading) (r *resource.Reader, err error) {
+	s := shelfFor(job, places, settings)
+	if r, err = openCached(ctx, s); r != nil || err != nil {
 		return r, err
 	}
 	most := settings.maxSegments(job.Source)
@@ -86,38 +92,6 @@ func (j Job) verified(body io.Reader, length int64, confirm func() error) io.Rea
 	}
 	counted := &io.LimitedReader{R: body, N: stream.Unbounded}
 	return j.Expected.Reader(counted, length, func() error { return cmp.Or(confirm(), j.checkSize(stream.Unbounded-counted.N)) })
-}
-
-func openSaved(ctx context.Context, job Job, settings Settings) (*resource.Reader, error) {
-	dir, err := os.MkdirTemp("", "fetch-open-")
-	if err != nil {
-		return nil, fault.Local(err)
-	}
-	defer os.RemoveAll(dir) // where an open file can be removed, a kill during the reading leaves nothing
-	folder := &disk.Folder{Path: dir}
-	defer folder.Close()
-	if report, name := job.Progress, job.Name; report != nil {
-		job.Progress = func(_ string, done, size int64) { report(name, done, size) }
-	}
-	job.Folder, job.Name, job.Named, job.Settle = folder, "content", true, nil
-	settings.IfExists, settings.Sync, settings.DryRun = Overwrite, false, false
-	saved, err := Run(ctx, job, &settings)
-	if err == nil && saved.Status == Unchanged {
-		err = fault.ErrNotModified
-	}
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(folder.Join(job.Name))
-	if err != nil {
-		return nil, fault.Local(err)
-	}
-	r := resource.OfCopy(ctx, job.Source, saved.Info, file, saved.Size, func() {
-		file.Close()
-		_ = os.RemoveAll(dir)
-	})
-	r.ServedBy = saved.ServedBy
-	return r, nil
 }
 
 // Matches judges a local file of that size by the job's size, checksums and judges.

@@ -77,7 +77,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		return from, err
 	}
 	d.outcome.Size, d.outcome.Info = work.length, first.Info
-	if err := d.prepareDraft(work.length, have); err != nil {
+	if err := d.prepare(work.length, have); err != nil {
 		return from, err
 	}
 	work.draft = d.draft
@@ -93,7 +93,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 	if err == nil {
 		d.outcome.ServedBy = servedBy(d.job.Source, d.places)
 		d.shelf().keep(ctx, d.draft, work.plan.Done(), first.Info, work.stamp)
-		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
+		err = d.finish(ctx, work, have != nil)
 	}
 	switch {
 	case errors.Is(err, errDiffers):
@@ -105,6 +105,24 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		d.suspend(work)
 	}
 	return from, err
+}
+
+// prepare readies the draft for a file of that length, of which it has those ranges.
+func (d *download) prepare(length int64, have []partfile.Range) error {
+	if d.spooled == nil {
+		return d.prepareDraft(length, have)
+	}
+	d.draft = d.spooled
+	return d.spooled.keepOnly(have)
+}
+
+// finish takes a draft that is complete and verified.
+func (d *download) finish(ctx context.Context, work *assignment, resumed bool) error {
+	if d.spooled == nil {
+		return d.commit(ctx, work.stamp, work.plan.Done(), resumed)
+	}
+	d.outcome.Size = work.plan.Done()
+	return nil
 }
 
 func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, alone bool) *assignment {

@@ -176,6 +176,6 @@ func (r *Reader) fill(run []*block) error {
 	if _, err := s.WriteTo(io.Discard); err != nil {
 		return err
 	}
-	s.Close() // the second look may need the connection
+	s.Close() // revalidating may need the connection
 	return s.Confirm(r.ctx, false)
 }

@@ -12,7 +12,7 @@ import (
 
 // OfCopy reads a verified, local copy of source, which has that length. Close calls release.
 func OfCopy(ctx context.Context, source *stream.Source, info schemes.Info, content io.Reader, length int64, release func()) *Reader {
-	return &Reader{Info: info, Length: length, source: source, verified: pause.UntilDone(ctx, content), held: []func(){release}}
+	return &Reader{Info: info, Length: length, ctx: ctx, source: source, verified: pause.UntilDone(ctx, content), held: []func(){release}}
 }
 
 // Tap has w see all that r gives, and calls whole once that has proved to be the

@@ -44,7 +44,10 @@ type Reader struct {
 	Length int64
 	// ServedBy is as in the public result.
 	ServedBy string
+	// Verified says that the bytes have passed every check and cannot change, so none is held back.
+	Verified bool
 
+	ctx     context.Context
 	options Options
 	source  *stream.Source
 	// first is nil if the bytes come from a local copy.
@@ -54,7 +57,7 @@ type Reader struct {
 	held []func()
 	// direct says that first gives all the bytes, and none needs hashing.
 	direct bool
-	// confirm takes the second look at the source once it has been read, and checks its digest.
+	// confirm revalidates the source once it has been read, and checks its digest.
 	confirm func() error
 
 	progress func(done, length int64)
@@ -64,7 +67,7 @@ type Reader struct {
 // Open starts reading. The context covers the reading too.
 func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	// The reading ends before the second look begins.
+	// The reading ends before the revalidation begins.
 	readCtx, endReading := context.WithCancelCause(ctx)
 	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Pin: o.pin, Admission: hostlimit.Paced})
 	if err != nil {
@@ -72,7 +75,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 		cancel(nil)
 		return nil, source.Failure("open", err)
 	}
-	r := &Reader{Info: s.Info, Length: s.Length(), options: o, source: source, first: s, progress: o.Progress}
+	r := &Reader{Info: s.Info, Length: s.Length(), ctx: ctx, options: o, source: source, first: s, progress: o.Progress}
 	r.held = []func(){func() { s.Close() }, func() { cancel(fs.ErrClosed) }}
 	var body io.Reader = s
 	split := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil && prefetch.Worthwhile(s)
@@ -118,8 +121,8 @@ func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
 	switch {
 	case r.direct:
 		n, err = r.handOver(w)
-	case r.source.Judged:
-		n, err = holdback.Copy(w, func(held io.Writer) error {
+	case r.source.Judged && !r.Verified:
+		n, err = holdback.Copy(r.ctx, w, func(held io.Writer) error {
 			_, err := r.copyTo(held)
 			return err
 		})
