@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/spool"
 )
 
 // jobs is the arguments and then the lists. It can be read more than once,
@@ -27,9 +28,11 @@ type jobs struct {
 type list struct {
 	name string
 	// from is the URL of a list that a server supplied.
-	from      string
-	file      *os.File
-	temporary bool
+	from string
+	file interface {
+		io.ReaderAt
+		io.Closer
+	}
 }
 
 func (s *session) readJobs(ctx context.Context) (*jobs, error) {
@@ -63,13 +66,13 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 			return l, err
 		}
 		defer r.Close()
-		l, err = spool(u.Redacted(), r)
+		l, err = spoolList(u.Redacted(), r)
 		if u.Host() != "" {
 			l.from = u.String()
 		}
 		return l, err
 	case name == "-":
-		return spool("stdin", stdin(ctx, 0))
+		return spoolList("stdin", stdin(ctx, 0))
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -79,19 +82,18 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 		return list{name: name, file: file}, nil
 	}
 	defer file.Close()
-	return spool(name, file)
+	return spoolList(name, file)
 }
 
 // maxSpool is far more than ten million URLs take.
 const maxSpool = 4 << 30
 
-func spool(name string, r io.Reader) (list, error) {
-	file, err := os.CreateTemp("", "fetch-list-")
+func spoolList(name string, r io.Reader) (list, error) {
+	file, err := spool.New()
 	if err != nil {
-		return list{}, fault.Local(err)
+		return list{}, err
 	}
-	// Where an open file can be removed, even a kill leaves nothing behind.
-	l := list{name: name, file: file, temporary: os.Remove(file.Name()) != nil}
+	l := list{name: name, file: file}
 	n, err := io.Copy(file, io.LimitReader(r, maxSpool+1))
 	if _, local := errors.AsType[*fs.PathError](err); local {
 		err = fault.Local(err)
@@ -169,9 +171,4 @@ func (j *jobs) close() {
 	}
 }
 
-func (l list) close() {
-	l.file.Close()
-	if l.temporary {
-		_ = os.Remove(l.file.Name())
-	}
-}
+func (l list) close() { l.file.Close() }

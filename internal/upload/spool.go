@@ -3,9 +3,9 @@ package upload
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/spool"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 )
@@ -13,20 +13,19 @@ import (
 // maxSpool ends a source that has no end. Object stores take 5 GiB in one request.
 const maxSpool = 64 << 30
 
-// spool holds a source in a temporary file, for a server that must be told its length first.
-type spool struct {
+// measurer holds a source in a temporary file, for a server that must be told its length first.
+type measurer struct {
 	// check may refuse a size.
 	check func(size int64) error
-	file  *os.File
+	file  *spool.File
 	size  int64
 }
 
-func (s *spool) fill(body io.Reader) (payload dispatch.Payload, err error) {
-	s.file, err = os.CreateTemp("", "fetch-upload-")
+func (s *measurer) fill(body io.Reader) (payload dispatch.Payload, err error) {
+	s.file, err = spool.New()
 	if err != nil {
 		return payload, cannotSpool(err)
 	}
-	_ = os.Remove(s.file.Name()) // so that a killed process leaves nothing, where the system allows it
 	if _, err := io.Copy(s, body); err != nil {
 		return payload, err
 	}
@@ -36,7 +35,7 @@ func (s *spool) fill(body io.Reader) (payload dispatch.Payload, err error) {
 	return payload, err
 }
 
-func (s *spool) Write(p []byte) (int, error) {
+func (s *measurer) Write(p []byte) (int, error) {
 	s.size += int64(len(p))
 	if s.size > maxSpool {
 		return 0, fault.New(schemes.ErrTooLarge, "the server needs the length first, and at most %d GiB is held to find it", maxSpool>>30)
@@ -51,10 +50,9 @@ func (s *spool) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-func (s *spool) discard() {
+func (s *measurer) discard() {
 	if s.file != nil {
 		s.file.Close()
-		_ = os.Remove(s.file.Name())
 	}
 }
 

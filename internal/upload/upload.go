@@ -111,7 +111,7 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 		}
 		return cmp.Or(j.Target.CheckSize(total), stream.Throttle(ctx, j.Rate, n))
 	}
-	spool := &spool{check: j.Target.CheckSize}
+	spool := &measurer{check: j.Target.CheckSize}
 	defer spool.discard()
 	payload.Measure = func(body io.Reader) (dispatch.Payload, error) {
 		measured, err := spool.fill(body)
