@@ -23,6 +23,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -179,7 +180,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	defer src.close()
 	to := places[0] // any others differ only in name
 	if to.isStream {
-		result.Size, err = src.pourInto(names, to.path)
+		result.Size, err = disk.Pour(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
 		return u.conclude(result, url, err)
 	}
@@ -198,15 +199,6 @@ func (u Unpacker) forecast(places []destination) fetch.Status {
 		}
 	}
 	return fetch.Skipped
-}
-
-func (src *source) pourInto(names []string, device string) (int64, error) {
-	file, err := os.OpenFile(device, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return -1, fault.Local(err)
-	}
-	n, err := src.pour(names, file)
-	return n, cmp.Or(err, fault.Local(file.Close()))
 }
 
 // Extract unpacks an archive into dir, and does not keep it. Files wait in a

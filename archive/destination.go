@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/disk"
 )
 
 // maxLinks is as many as Linux follows.
@@ -62,7 +62,7 @@ func destinationOf(path, memberName string) (destination, error) {
 		name = filename.SafeBytes(filepath.Base(memberName))
 		return destination{path: filepath.Join(dir, name), dir: dir, name: name}, nil
 	}
-	d := destination{path: filepath.Clean(path), isStream: isStream(path)}
+	d := destination{path: filepath.Clean(path), isStream: disk.IsStream(path)}
 	if d.isStream {
 		return d, nil
 	}
@@ -70,16 +70,6 @@ func destinationOf(path, memberName string) (destination, error) {
 	d.dir, d.name, err = followLinks(path)
 	d.named, _ = os.Lstat(filepath.Join(d.dir, d.name))
 	return d, err
-}
-
-// isStream counts /dev/stdout even if it leads to a file, which the shell may be appending to.
-func isStream(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil || info.IsDir() {
-		return false
-	}
-	return !info.Mode().IsRegular() ||
-		strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
 }
 
 // followLinks finds the file that writing to path would write, whether or not it exists.

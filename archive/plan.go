@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
@@ -76,7 +77,7 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 func (p *publication) planFile(name string, old fs.FileInfo) error {
 	switch {
 	case p.isIdentical(name, old):
-		if p.mode != 0 && old.Mode().IsRegular() && old.Mode() != p.mode {
+		if p.mode != 0 && filekind.IsFile(old) && filekind.Mode(old) != p.mode {
 			p.otherModes = append(p.otherModes, name)
 		}
 	case p.IfExists == fetch.Skip:
@@ -109,9 +110,9 @@ func (p *publication) planRename(name string) error {
 func (p *publication) isIdentical(name string, old fs.FileInfo) bool {
 	staged, err := p.root.Lstat(p.path(name))
 	switch {
-	case err != nil, staged.Mode().Type() != old.Mode().Type():
+	case err != nil, filekind.Mode(staged).Type() != filekind.Mode(old).Type():
 		return false
-	case !old.Mode().IsRegular():
+	case !filekind.IsFile(old):
 		oldTarget, _ := p.root.Readlink(filepath.FromSlash(name))
 		target, err := p.root.Readlink(p.path(name))
 		return err == nil && target == oldTarget
@@ -143,7 +144,7 @@ func (p *publication) digest(name string, size int64) []byte {
 // isOurs reports an untouched file from the same URL. A link holds no content
 // and can have no attribute, so one may always take the place of another.
 func (p *publication) isOurs(name string, old fs.FileInfo) bool {
-	if !old.Mode().IsRegular() {
+	if !filekind.IsFile(old) {
 		_, isLink := p.links[name]
 		return isLink && old.Mode().Type() == fs.ModeSymlink
 	}

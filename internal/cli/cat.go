@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
 func (a *app) catCommand() *cobra.Command {
@@ -38,7 +39,7 @@ func (s *session) cat(ctx context.Context) error {
 	r := &report{app: s.app, silent: true}
 	// A bar would mix with the content, or with a pager at the end of a pipe.
 	info, err := os.Stdout.Stat()
-	r.progress = s.startProgress(false, err != nil || !info.Mode().IsRegular())
+	r.progress = s.startProgress(false, err != nil || !filekind.IsFile(info))
 	var out io.Writer = os.Stdout
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		out = &binaryWatch{Writer: out, warn: s.screen.insist}

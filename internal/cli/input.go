@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/uri"
@@ -60,7 +61,7 @@ func readText(r io.Reader) ([]byte, error) { return readBytes(textfile.Decode(r)
 // stdin returns a reader that gives up when ctx ends, as a terminal or a pipe would not.
 // It gives their end only after endDelay.
 func stdin(ctx context.Context, endDelay time.Duration) io.Reader {
-	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stdin.Stat(); err == nil && filekind.IsFile(info) {
 		return os.Stdin
 	}
 	reader, writer := io.Pipe()

@@ -1,33 +1,43 @@
 package disk
 
 import (
+	"cmp"
 	"io"
+	"io/fs"
 	"os"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
-// These can lead to a regular file, which the shell may be appending to.
-var descriptorPaths = []string{"/dev/std", "/dev/fd/", "/proc/self/fd/"}
-
-// IsStream reports a path that a rename must not replace, such as a device or a pipe.
+// IsStream reports a path that is written to directly, since a rename must not replace it: a device,
+// a pipe or a socket. An open descriptor counts even if it is of a file, which the shell may be appending to.
 func IsStream(path string) bool {
 	info, err := os.Stat(path)
-	if err != nil || info.IsDir() {
-		return false
-	}
-	isDescriptor := slices.ContainsFunc(descriptorPaths, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
-	return isDescriptor || !info.Mode().IsRegular()
+	return err == nil && isStream(path, info)
 }
 
-// Pour appends content to such a path.
-func Pour(path string, content io.WriterTo) (int64, error) {
+func isStream(path string, info fs.FileInfo) bool {
+	return filekind.IsStream(info) || !info.IsDir() && namesDescriptor(path)
+}
+
+func namesDescriptor(name string) bool {
+	name = path.Clean(name)
+	dir := path.Dir(name)
+	return dir == "/dev/fd" || dir == "/proc/self/fd" || slices.Contains([]string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}, name)
+}
+
+// Pour has write append to such a path.
+func Pour(path string, write func(io.Writer) (int64, error)) (int64, error) {
+	if path == os.DevNull {
+		return write(io.Discard) // for which nothing is held back on the disk
+	}
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return 0, fault.Local(err)
 	}
-	defer out.Close()
-	return content.WriteTo(out)
+	n, err := write(out)
+	return n, cmp.Or(err, fault.Local(out.Close()))
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
@@ -69,7 +70,7 @@ func (d *download) lookAtTarget(ctx context.Context) (action, error) {
 }
 
 func (d *download) judge(ctx context.Context) (action, error) {
-	t, mode := d.target, d.old.info.Mode()
+	t, mode := d.target, filekind.Mode(d.old.info)
 	if mode.Type() == fs.ModeSymlink && !t.throughLink && d.usesContent() {
 		return refuse, cmp.Or(t.followLink(d.job.CallerChose), partfile.ErrRaced)
 	}
@@ -189,7 +190,7 @@ func (d *download) verifySkipped(ctx context.Context) error {
 	if d.job.Expected.IsZero() {
 		return nil
 	}
-	if !d.old.info.Mode().IsRegular() {
+	if !filekind.IsFile(d.old.info) {
 		return fault.New(checksum.ErrMismatch, "%s is kept, but is no file that a checksum could match", d.target.path())
 	}
 	kept, err := d.target.folder.Open(d.target.file)

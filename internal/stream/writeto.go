@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
 // maxSplice is the most that the kernel is asked to copy in one go.
@@ -197,7 +198,7 @@ func isDiskFailure(err error) bool {
 
 func regularFile(w io.Writer) *os.File {
 	if file, ok := w.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		if info, err := file.Stat(); err == nil && filekind.IsFile(info) {
 			return file
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/tempname"
 )
 
@@ -28,6 +30,9 @@ func Resolve(path string) string {
 }
 
 func createBeside(path string, mode fs.FileMode) (*os.File, error) {
+	if old, err := os.Stat(path); err == nil && filekind.IsStream(old) {
+		return nil, fault.Invalid("%s is a device, a pipe or a socket, and a file is needed", path)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}

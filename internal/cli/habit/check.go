@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
 var (
@@ -67,7 +68,7 @@ func (l Line) looksPosted() (isData, mayBeData bool) {
 	first, second, _ := strings.Cut(value, "&")
 	name, isMarked := strings.CutPrefix(value, "@")
 	file, err := os.Stat(name)
-	namesFile := isMarked && (name == "-" || err == nil && file.Mode().IsRegular())
+	namesFile := isMarked && (name == "-" || err == nil && filekind.IsFile(file))
 	isJSON := strings.HasPrefix(value, `{"`) || strings.ContainsAny(value[:1], "{[") && strings.ContainsAny(value, `",{`) && json.Valid([]byte(value))
 	isData = namesFile || isJSON || field().MatchString(first) && field().MatchString(second)
 	return isData, isData || isMarked || field().MatchString(first)
