@@ -139,7 +139,7 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 		return result.failed(public(err))
 	}
 	defer r.Close()
-	result.Bytes, err = disk.Pour(path, r)
+	result.Bytes, err = disk.Pour(path, r.WriteTo)
 	if err != nil {
 		return result.failed(refusal("download", u, err))
 	}

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
@@ -25,7 +26,7 @@ func (s *stage) narrow(path string, allowed fs.FileMode) {
 // It gets old's owner, and no right to read or write that old did not give.
 func (s *stage) succeed(path string, old fs.FileInfo) {
 	staged, err := s.root.Lstat(path)
-	if err != nil || !staged.Mode().IsRegular() {
+	if err != nil || !filekind.IsFile(staged) {
 		return
 	}
 	_ = s.root.Chmod(path, fillFile) // its own mode may forbid opening it
@@ -34,11 +35,11 @@ func (s *stage) succeed(path string, old fs.FileInfo) {
 		return
 	}
 	defer file.Close()
-	if old.Mode().IsRegular() {
+	if filekind.IsFile(old) {
 		inherit.From(old, file)
 		s.limitInheritance(file, staged.Mode())
 	}
-	if !old.Mode().IsRegular() || s.mode != 0 {
+	if !filekind.IsFile(old) || s.mode != 0 {
 		_ = file.Chmod(staged.Mode())
 	}
 	_ = file.Sync()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/wholefile"
 )
 
@@ -15,7 +16,7 @@ func (a *app) checkFailedList() error {
 	f := a.flags
 	f.failed = expandHome(f.failed)
 	info, err := os.Stat(f.failed)
-	if f.failed == "-" || isURL(f.failed, a.registry) || err == nil && !info.Mode().IsRegular() {
+	if f.failed == "-" || isURL(f.failed, a.registry) || err == nil && !filekind.IsFile(info) {
 		return usage("--failed takes the path of a file; for stdout, use --json")
 	}
 	if f.shard.count > 1 && a.failedIsInput() {

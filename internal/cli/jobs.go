@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/spool"
 )
 
@@ -78,7 +79,7 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 	if err != nil {
 		return l, fault.Local(err)
 	}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+	if info, err := file.Stat(); err == nil && filekind.IsFile(info) {
 		return list{name: name, file: file}, nil
 	}
 	defer file.Close()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
@@ -93,7 +94,7 @@ func (d *download) draftEquals(ctx context.Context, local io.Reader, size int64)
 // setKeptMode gives a file that is up to date the mode that a new one would get.
 func (d *download) setKeptMode() error {
 	mode := d.settings.Mode
-	if mode == 0 || d.settings.DryRun || d.old.info.Mode() == mode {
+	if mode == 0 || d.settings.DryRun || filekind.Mode(d.old.info) == mode {
 		return nil
 	}
 	return d.target.folder.Fail("set the mode of", d.target.file, d.target.folder.Root().Chmod(d.target.file, mode))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
@@ -190,7 +191,7 @@ func watch(r io.Reader) func() error {
 		return noObjection
 	}
 	before, err := file.Stat()
-	if err != nil || !before.Mode().IsRegular() {
+	if err != nil || !filekind.IsFile(before) {
 		return noObjection
 	}
 	return func() error {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/schemes"
 )
@@ -132,8 +133,8 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 }
 
 func describe(stat fs.FileInfo) schemes.Info {
-	info := schemes.Info{Name: stat.Name(), Size: -1, Mode: stat.Mode(), ModTime: stat.ModTime()}
-	if stat.Mode().IsRegular() {
+	info := schemes.Info{Name: stat.Name(), Size: -1, Mode: filekind.Mode(stat), ModTime: stat.ModTime()}
+	if filekind.IsFile(stat) {
 		info.Size, info.Ranges, info.Version = stat.Size(), true, disk.Version(stat)
 		info.MediaType = mime.TypeByExtension(filepath.Ext(stat.Name()))
 	}

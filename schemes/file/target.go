@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -24,7 +25,7 @@ func findTarget(path string) (string, fs.FileInfo, error) {
 		return "", nil, fault.Local(err)
 	case old != nil && old.IsDir():
 		return "", nil, schemes.ErrIsDir
-	case old != nil && !old.Mode().IsRegular():
+	case old != nil && !filekind.IsFile(old):
 		return "", nil, fault.New(fault.ErrBlocked, "%s is not a regular file", path)
 	}
 	for range maxLinks + 1 {

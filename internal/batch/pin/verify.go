@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/download"
 )
 
@@ -25,7 +26,7 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 		return outcome, nil
 	case err != nil:
 		return outcome, fault.Local(err)
-	case !info.Mode().IsRegular():
+	case !filekind.IsFile(info):
 		outcome.Status = download.Differs
 		return outcome, nil
 	}

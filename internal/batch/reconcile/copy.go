@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/disk"
@@ -237,7 +238,7 @@ func (c *copier) download(f *file, path []string) batch.Outcome {
 		job.RoughTime = f.info.ModTime
 	}
 	if f.old != nil {
-		if now, err := os.Lstat(c.target.localPath(path)); err == nil && now.Mode().IsRegular() && disk.Version(now) == f.old.Version {
+		if now, err := os.Lstat(c.target.localPath(path)); err == nil && filekind.IsFile(now) && disk.Version(now) == f.old.Version {
 			job.Replaces = now
 		}
 	}

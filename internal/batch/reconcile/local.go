@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
@@ -102,11 +103,11 @@ func lstat(u *uri.URL, path string) (schemes.Info, error) {
 }
 
 func describe(u *uri.URL, stat fs.FileInfo) schemes.Info {
-	info := schemes.Info{URL: u, Name: stat.Name(), Size: -1, Mode: stat.Mode(), ModTime: stat.ModTime()}
+	info := schemes.Info{URL: u, Name: stat.Name(), Size: -1, Mode: filekind.Mode(stat), ModTime: stat.ModTime()}
 	switch {
 	case stat.IsDir():
 		info.URL = u.Join("")
-	case stat.Mode().IsRegular():
+	case filekind.IsFile(stat):
 		info.Size, info.Version = stat.Size(), disk.Version(stat)
 	}
 	return info

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/version"
 )
 
@@ -72,7 +73,7 @@ func readNote(path string) (note Note, ok bool) {
 // openRegular does not wait, as opening a pipe would.
 func openRegular(path string) (*os.File, error) {
 	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil || !filekind.IsFile(info) {
 		return nil, os.ErrNotExist
 	}
 	return os.Open(path)

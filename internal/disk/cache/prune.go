@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
 // abandoned is how long a draft may go unwritten before its process is taken for dead.
@@ -28,14 +30,14 @@ type stored struct {
 func (c *Cache) list(folder string) (all []stored, err error) {
 	top := filepath.Join(c.Dir, folder)
 	err = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || !hashName().MatchString(entry.Name()) {
+		if err != nil || !hashName().MatchString(entry.Name()) {
 			return unlessGone(err)
 		}
 		if path != c.path(folder, entry.Name()) && (folder != draftsFolder || filepath.Dir(path) != top) {
 			return nil
 		}
 		info, err := entry.Info()
-		if err == nil {
+		if err == nil && filekind.IsFile(info) {
 			all = append(all, stored{path, info.Size(), info.ModTime()})
 		}
 		return unlessGone(err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/provenance"
@@ -59,7 +60,7 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 		return ErrTargetChanged
 	}
 	replaced := cmp.Or(present, finish.Old)
-	if replaced != nil && replaced.Mode().IsRegular() {
+	if replaced != nil && filekind.IsFile(replaced) {
 		inherit.From(replaced, d.file)
 	}
 	if err := finish.setMode(d.file); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/disk"
 )
@@ -37,7 +38,7 @@ func Find(ctx context.Context, folder *disk.Folder, target string, patience time
 		if info == nil {
 			return nil, err
 		}
-		if !info.Mode().IsRegular() {
+		if !filekind.IsFile(info) {
 			return nil, fault.New(fault.ErrBlocked, "%s is not a regular file; remove it", folder.Join(d.name()))
 		}
 		still := rival.stillFor(info)
@@ -81,7 +82,7 @@ func Borrow(folder *disk.Folder, owner, target string) *Draft {
 	d := newDraft(folder, owner)
 	d.target = target
 	info, _ := folder.Lstat(d.name())
-	if info == nil || !info.Mode().IsRegular() || d.take(time.Since(info.ModTime()) > abandonedAfter) != nil {
+	if info == nil || !filekind.IsFile(info) || d.take(time.Since(info.ModTime()) > abandonedAfter) != nil {
 		return nil
 	}
 	return d
