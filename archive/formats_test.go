@@ -9,7 +9,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"log/slog"
 	"os"
 	"runtime"
 	"slices"
@@ -51,18 +50,6 @@ func everyCodec() map[string][]byte {
 	return map[string][]byte{
 		"gz": gzipped(plain), "bz2": bzipped, "xz": xzOf(plain, xz.WriterConfig{BlockSize: 1024}), "zst": zstdOf(plain),
 		"lz4": lz4Of(plain), "unchecked lz4": lz4Of(plain, lz4.ChecksumOption(false)), "lzma": lzmaOf(plain),
-	}
-}
-
-func TestSpecialTarEntriesAreNoFiles(t *testing.T) {
-	for kind, warns := range map[byte]bool{'V': false, 'D': false, 'A': false, 'E': false, 'M': true, 'N': true, 'Z': true} {
-		var log strings.Builder
-		content := slices.Concat(entryOf(kind, "special", "data"), entryOf(tar.TypeCont, "x", "1"), tarOf())
-		dir, err := extract(t, archive.Unpacker{Logger: slog.New(slog.NewTextHandler(&log, nil))}, content)
-		if err != nil || strings.Contains(log.String(), "special") != warns {
-			t.Errorf("%c: got %v, and the log %q", kind, err, log.String())
-		}
-		testfile.Tree{"x": "1"}.Check(t, dir)
 	}
 }
 

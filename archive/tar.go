@@ -36,7 +36,7 @@ type tarWalk struct {
 }
 
 func (src *source) walkTar(content io.Reader, visit func(*member) error) error {
-	w := &tarWalk{src: src, visit: visit, entries: tarEntries{src: src}, decoded: &counter{Reader: content}}
+	w := &tarWalk{src: src, visit: visit, decoded: &counter{Reader: content}}
 	w.plain = bufio.NewReaderSize(w.decoded, tarPreview)
 	for {
 		err := w.readEntries()
@@ -127,14 +127,20 @@ func (w *tarWalk) judgeEnd(rest []byte, foreignBytes bool) error {
 	switch {
 	case w.headers == 0 && (len(rest) > 0 || !isEmptyTarSize(w.decoded.count)):
 		return errNotArchive // a disk image starts with zeros too
-	case w.entries.leftOut > 0 && w.entries.leftOut == w.src.members:
-		return fault.New(errors.ErrUnsupported, "none of the tar's entries can be unpacked")
 	case len(rest) > recordSize, bytes.Contains(rest, []byte("ustar")):
 		return damaged(errDataAfterEnd)
+	case foreignBytes && w.src.hasMoreThan(recordSize):
+		return damaged(errForeignBytes)
 	case len(rest) > 0, foreignBytes:
 		w.src.logger.WarnContext(w.src.ctx, "ignored the bytes that follow the archive")
 	}
 	return nil
+}
+
+// hasMoreThan reports whether more than n bytes of the download are still unread.
+func (src *source) hasMoreThan(n int) bool {
+	rest, _ := src.stream.Peek(n + 1) // whoever reads on meets any error
+	return len(rest) > n
 }
 
 func isEmptyTarSize(size int64) bool {

@@ -3,10 +3,13 @@ package archive
 import (
 	"archive/tar"
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"strconv"
 	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // The types of entry that package tar has no name for.
@@ -20,18 +23,20 @@ const maxExtension = 1 << 20
 
 // tarEntries turns the entries of a tar into members.
 type tarEntries struct {
-	src    *source
 	reader *tar.Reader
 	// extension is what a Solaris extended header said of the next entry.
 	extension map[string]string
-	// leftOut counts the entries that may have held data.
-	leftOut int
+	// continues says that a pax header has marked the next entry as the rest of a file.
+	continues bool
 }
 
 // member returns nil for an entry that is no member.
 func (e *tarEntries) member(header *tar.Header) (*member, error) {
 	if header.Typeflag == typeSolarisACL {
 		return nil, nil // it may stand between an extended header and the entry that both describe
+	}
+	if header.Typeflag == typeGNULabel && header.Size == 0 {
+		return nil, nil
 	}
 	extension := e.extension
 	e.extension = nil
@@ -45,10 +50,6 @@ func (e *tarEntries) member(header *tar.Header) (*member, error) {
 		open:   func() (io.ReadCloser, error) { return io.NopCloser(e.reader), nil },
 	}
 	switch header.Typeflag {
-	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		if m.size == 0 && strings.HasSuffix(m.name, "/") {
-			m.mode |= fs.ModeDir
-		}
 	case tar.TypeLink:
 		m.hardLink = true
 	case tar.TypeDir, typeGNUDumpDir:
@@ -57,22 +58,25 @@ func (e *tarEntries) member(header *tar.Header) (*member, error) {
 		m.mode |= fs.ModeSymlink
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 		m.mode = header.FileInfo().Mode()
-	case tar.TypeXGlobalHeader, typeGNULabel, typeSolarisAttributes:
+	case tar.TypeXGlobalHeader:
+		e.continues = header.PAXRecords["GNU.volume.filename"] != ""
+		return nil, nil
+	case typeSolarisAttributes:
 		return nil, nil
 	case typeSolarisExtension:
 		return nil, damaged(e.readExtension())
-	case typeGNUContinuation:
-		return nil, e.leaveOut(m, "the rest of a file that starts in another volume")
-	default:
-		return nil, e.leaveOut(m, "an entry of an unknown type")
+	default: // POSIX has a type that is not known taken for a file
+		if m.size == 0 && strings.HasSuffix(m.name, "/") {
+			m.mode |= fs.ModeDir
+		}
+	}
+	if e.continues || header.Typeflag == typeGNUContinuation {
+		e.continues = false
+		m.open = func() (io.ReadCloser, error) {
+			return nil, fault.New(errors.ErrUnsupported, "the member %s is the rest of a file that starts in another volume", m.name)
+		}
 	}
 	return m, nil
-}
-
-func (e *tarEntries) leaveOut(m *member, what string) error {
-	e.src.logger.WarnContext(e.src.ctx, "left out "+what, "member", m.name)
-	e.leftOut++
-	return e.src.count()
 }
 
 // readExtension reads records of the form "length key=value\n".

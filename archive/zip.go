@@ -83,6 +83,11 @@ func zipMember(file *zip.File, opener *zipOpener) *member {
 	if strings.HasSuffix(m.name, "/") {
 		m.mode |= os.ModeDir
 	}
+	// zip records the type of what it read, such as a pipe, beside the data. Some programs give a folder a size, but no CRC.
+	holdsData := file.UncompressedSize64 > 0 && (file.CRC32 != 0 || !m.mode.IsDir())
+	if holdsData && m.mode.Type() != os.ModeSymlink {
+		m.mode &^= os.ModeType
+	}
 	m.open = func() (io.ReadCloser, error) { return opener.open(file) }
 	m.target = func() (string, error) {
 		content, err := m.open()
