@@ -28,7 +28,10 @@ func (a *app) getCommand() *cobra.Command {
 		if len(args)+len(a.flags.inputs) == 0 {
 			return usage("no URL was given; try %[1]s https://example.org/file, or %[1]s --help", a.build.name())
 		}
-		if err := cmp.Or(a.flags.checkGet(len(args)), a.localisePaths()); err != nil {
+		if err := cmp.Or(a.flags.checkGet(len(args)), a.checkIdleStdout()); err != nil {
+			return err
+		}
+		if err := a.localisePaths(); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).get)
@@ -115,16 +118,6 @@ func (s *session) getAll(ctx context.Context, r *report) error {
 		r.add(result)
 	}
 	return s.writeFailedList(ctx, failed.Bytes())
-}
-
-// noteIdleStdout is for whoever expects the content in a pipe or a file, as curl would put it.
-func (s *session) noteIdleStdout() {
-	f := s.flags
-	meansFiles := s.habits.Saves || f.given("output input extract member dry-run "+manyFlags) != "" || f.json
-	info, err := os.Stdout.Stat()
-	if !meansFiles && err == nil && info.Mode()&os.ModeDevice == 0 {
-		s.screen.insist(s.build.reword("nothing went to stdout; fetch cat URL writes there, and -O says that a file is meant"))
-	}
 }
 
 // localisePaths refuses a URL as a place to save, and expands the "~" that a

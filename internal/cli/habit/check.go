@@ -41,7 +41,7 @@ func (l Line) Check(run Run) error {
 	case l.withRecursion != nil && run.Recursive:
 		return l.withRecursion
 	case l.streaming != "" && run.Saves && !run.Named && !l.Saves:
-		return fault.Invalid("with %s, curl writes to stdout, but fetch saves a file; use fetch cat URL for stdout, or fetch -O URL or fetch -o FILE URL to save", l.streaming)
+		return errWouldStream(l.streaming)
 	}
 	return nil
 }

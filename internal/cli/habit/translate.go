@@ -21,6 +21,8 @@ type Line struct {
 
 	// streaming is the first argument by which curl would write to stdout.
 	streaming string
+	// fromCurl is the first argument that only curl has, besides those.
+	fromCurl string
 	// afterO is the argument that wget's -O would take for its file, and afterD that which curl's -d would post.
 	afterO, afterD string
 	// afterC is that which curl's -c would take for its cookie jar.
@@ -219,6 +221,9 @@ func (t *translator) follow(r row, flag, value string, hasValue bool) error {
 	t.Saves = t.Saves || r.saves
 	if r.streams {
 		t.streaming = cmp.Or(t.streaming, flag)
+	}
+	if isCurlOnly(flag) {
+		t.fromCurl = cmp.Or(t.fromCurl, flag)
 	}
 	if r.withRecursion != "" {
 		t.withRecursion = fault.Invalid("%s means two things beside -r: %s", flag, r.withRecursion)

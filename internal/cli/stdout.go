@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+
+	"github.com/fetch/fetch/internal/base/filekind"
+)
+
+// This file deals with a command that saves files while someone seems to expect their content on stdout.
+
+// savingFlags show that the user knows that files are saved.
+const savingFlags = "output input extract member dry-run json failed keep-path server-name if-exists chmod " + manyFlags
+
+// checkIdleStdout refuses a line of curl's, whose author certainly waits for the content.
+func (a *app) checkIdleStdout() error {
+	if err := a.habits.CheckRedirected(); err != nil && a.mayExpectContent() {
+		return usage("%s", a.build.reword(err.Error()))
+	}
+	return nil
+}
+
+// noteIdleStdout is for any other line, which may as well be in a script whose output is kept.
+func (a *app) noteIdleStdout() {
+	if a.mayExpectContent() {
+		a.screen.insist(a.build.reword("nothing went to stdout; fetch cat URL writes there, and -O says that a file is meant"))
+	}
+}
+
+func (a *app) mayExpectContent() bool {
+	f := a.flags
+	namesFolder := f.given("dir") != "" && a.habits.Doubt() == ""
+	meansFiles := a.habits.Saves || namesFolder || f.json || f.given(savingFlags) != ""
+	return !meansFiles && isStdoutCaptured()
+}
+
+// isStdoutCaptured reports that stdout goes to a file or a program. One that gets stderr too is a log.
+func isStdoutCaptured() bool {
+	out, err := os.Stdout.Stat()
+	if err != nil || out.Mode()&os.ModeDevice != 0 {
+		return false
+	}
+	messages, err := os.Stderr.Stat()
+	// Windows gives pipes no identity, so any two would pass for one.
+	canCompare := runtime.GOOS != "windows" || filekind.IsFile(out)
+	isLog := err == nil && canCompare && os.SameFile(out, messages)
+	return !isLog
+}
