@@ -10,10 +10,22 @@ import (
 // Screen judges a response by its description and the start of its body.
 type Screen func(info schemes.Info, body io.Reader) error
 
+// Screen applies the transfer's screen to a body that has been read already.
+func (t *Transfer) Screen(info schemes.Info, body io.Reader) error {
+	if !t.screens(info) {
+		return nil
+	}
+	return t.access.Screen(info, body)
+}
+
+func (t *Transfer) screens(info schemes.Info) bool {
+	isStoredObject := t.dispatcher.HasKeys(t.URL) && info.Version != "" // whatever it holds, it is the file
+	return t.access.Screen != nil && !isStoredObject
+}
+
 // screen leaves the body as if nothing had been read.
 func (t *Transfer) screen(ex *Exchange) error {
-	isStoredObject := t.dispatcher.HasKeys(t.URL) && ex.Info.Version != "" // whatever it holds, it is the file
-	if t.access.Screen == nil || ex.Offset > 0 || isStoredObject {
+	if ex.Offset > 0 || !t.screens(ex.Info) {
 		return nil
 	}
 	body := &replayed{ReadCloser: ex.Body, recording: true}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -54,6 +54,9 @@ func (e *existing) fileInfo() fs.FileInfo {
 func (d *download) lookAtTarget(ctx context.Context) (action, error) {
 	info, err := d.target.watch()
 	d.old = nil
+	if d.job.Guard != nil {
+		d.job.Guard.Replaced = nil
+	}
 	next := fetch
 	if info != nil {
 		d.old = &existing{info: info}
@@ -76,6 +79,7 @@ func (d *download) judge(ctx context.Context) (action, error) {
 	}
 	if mode.IsRegular() && d.settings.IfExists != Rename {
 		d.readOrigin()
+		d.guardAgainstPage()
 	}
 	if partfile.IsUntouched(d.job.Replaces, d.old.info) || d.old.truncated && d.isStartOfSource(ctx) {
 		return fetch, nil
@@ -140,8 +144,20 @@ func (d *download) readOrigin() {
 	old.downloaded = old.hasOrigin && old.noted.Untouched(old.info)
 	old.ours = old.downloaded && isOfSource
 	old.truncated = old.hasOrigin && isOfSource && old.noted.IsTruncated(old.info)
-	if old.ours && d.job.Guard != nil && d.settings.IfExists != Overwrite && d.job.Expected.IsZero() {
-		d.job.Guard.WasData = old.info.Size() > 0 && !htmlpage.StartsWithTag(local)
+}
+
+// guardAgainstPage has a page refused that would replace the existing file, if that holds data.
+// Its content decides, since a disk may have no attributes to say where the file came from.
+func (d *download) guardAgainstPage() {
+	guard := d.job.Guard
+	mayReplace := d.permission().granted() || d.settings.IfExists == Overwrite || d.job.Replaces != nil || d.job.Mirrored
+	if guard == nil || !mayReplace {
+		return
+	}
+	folder, name := d.target.folder, d.target.file
+	guard.Replaced = func() (io.ReadCloser, error) { return folder.Open(name) }
+	if listed := d.job.Listed; listed != nil && !listed.Approximate {
+		guard.ListedSize = listed.Size
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -88,6 +89,10 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 	first.Close() // revalidating may need its place at the host
 	d.outcome.Bytes += work.plan.Done() - before
 	if err == nil {
+		if err := d.screenNamedByServer(work, first.Info); err != nil {
+			d.discardDraft()
+			return from, err
+		}
 		err = d.verify(ctx, work, first, from.joined)
 	}
 	if err == nil {
@@ -147,6 +152,15 @@ func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, al
 		work.progress = func(done int64) { d.job.Progress(d.target.name, done, work.length) }
 	}
 	return work
+}
+
+// screenNamedByServer screens a response again that named its own file, since
+// the file that it would replace was not known the first time.
+func (d *download) screenNamedByServer(work *assignment, info schemes.Info) error {
+	if d.job.Settle == nil || d.old == nil || d.job.Source.Judged {
+		return nil
+	}
+	return d.job.Source.Screen(info, io.NewSectionReader(d.draft, 0, work.plan.Done()))
 }
 
 // hasherFor returns nil if nothing will judge the draft.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"errors"
 	"io"
 	"path"
 	"regexp"
@@ -51,8 +52,12 @@ const (
 type Guard struct {
 	// Names are those of the file. The first, under which it will be saved, has the last word.
 	Names []string
-	// WasData says that the same URL gave data before.
-	WasData bool
+	// Replaced, if not nil, opens the file that the response would replace. It
+	// is called only for a response that looks like a page.
+	Replaced func() (io.ReadCloser, error)
+	// ListedSize, if not 0, is the exact size that a listing gives. A response of that size
+	// is the listed file, whatever it replaces.
+	ListedSize int64
 }
 
 // IsPageName reports a name such as index.html.
@@ -73,8 +78,10 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	}
 	wantsPage := IsPageName(g.Names[0])
 	strict := named(dataExtensions)
-	suspect := strict || labelled && (g.WasData || named(looseExtensions))
-	if info.Header == nil || wantsPage || !suspect {
+	promisesData := strict || labelled && named(looseExtensions)
+	isListed := g.ListedSize > 0 && g.ListedSize == info.Size
+	replaces := g.Replaced != nil && !isListed
+	if info.Header == nil || wantsPage || !promisesData && !replaces {
 		return nil
 	}
 	if labelled && strict && info.Size == 0 {
@@ -88,19 +95,49 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	}
 	body = io.MultiReader(bytes.NewReader(first), body)
 	if labelled || !named(packedExtensions) {
-		body = decodeIfPacked(body, info)
+		body = decodeIfPacked(body, info.Header.Get("Content-Encoding"))
 	}
 	start := readStart(textfile.Decode(body), labelled)
-	if start.isDocument || start.isMarkup && labelled && (strict || g.WasData) {
+	kind := start.kind(labelled)
+	switch {
+	case kind == plainData:
+		return nil
+	case strict, promisesData && kind == document, replaces && g.replacedKind() < kind:
 		return errPage(info, start.title)
 	}
 	return nil
 }
 
+// contentKind says how much content looks like a page. A later kind may not replace an earlier one.
+type contentKind int
+
+const (
+	plainData contentKind = iota
+	// markup opens with an element that HTML has, as XML may too.
+	markup
+	document
+)
+
+// replacedKind takes a file that cannot be read for data. An empty one holds nothing to lose.
+func (g *Guard) replacedKind() contentKind {
+	file, err := g.Replaced()
+	if err != nil {
+		return plainData
+	}
+	defer file.Close()
+	content := bufio.NewReader(file)
+	if _, err := content.Peek(1); errors.Is(err, io.EOF) {
+		return document
+	}
+	// A page that its server compressed unasked was saved so.
+	unpacked := decodeIfPacked(content, "gzip")
+	return readStart(textfile.Decode(unpacked), true).kind(true)
+}
+
 // decodeIfPacked goes by the content too, as the body may have been decoded already.
-func decodeIfPacked(body io.Reader, info schemes.Info) io.Reader {
+func decodeIfPacked(body io.Reader, coding string) io.Reader {
 	buffered := bufio.NewReader(body)
-	if info.Header.Get("Content-Encoding") == "" {
+	if coding == "" {
 		return buffered
 	}
 	var plain io.Reader = buffered
@@ -108,7 +145,7 @@ func decodeIfPacked(body io.Reader, info schemes.Info) io.Reader {
 	switch magic, _ := buffered.Peek(2); {
 	case string(magic) == "\x1f\x8b":
 		plain, err = gzip.NewReader(buffered)
-	case strings.EqualFold(info.Header.Get("Content-Encoding"), "deflate") && bytes.HasPrefix(magic, []byte("x")):
+	case strings.EqualFold(coding, "deflate") && bytes.HasPrefix(magic, []byte("x")):
 		plain, err = zlib.NewReader(buffered)
 	}
 	if err != nil {
@@ -127,9 +164,6 @@ func errPage(info schemes.Info, title string) error {
 	})
 }
 
-// StartsWithTag reports whether content could be markup of any kind.
-func StartsWithTag(content io.Reader) bool { return skipToTag(bufio.NewReader(content)) }
-
 func skipToTag(r *bufio.Reader) bool {
 	for range maxSniffed {
 		c, _, err := r.ReadRune()
@@ -146,6 +180,17 @@ type pageStart struct {
 	// opens with an element of HTML.
 	isDocument, isMarkup bool
 	title                string
+}
+
+// kind counts mere markup only if it is labelled as HTML.
+func (s pageStart) kind(labelled bool) contentKind {
+	switch {
+	case s.isDocument:
+		return document
+	case s.isMarkup && labelled:
+		return markup
+	}
+	return plainData
 }
 
 // skipToDocument passes over text, such as a script's warning, that comes before a whole page.
