@@ -90,6 +90,7 @@ func (s *Stream) webServerKeepsTo(ctx context.Context, suspect version.Stamp) (b
 			return false, err
 		}
 	}
+	mayDateEachReply := s.Stamp.Fresh() && !newTag
 	var before version.Stamp
 	for i := range thoroughLooks {
 		now, answered, err := s.look(ctx, true)
@@ -97,7 +98,8 @@ func (s *Stream) webServerKeepsTo(ctx context.Context, suspect version.Stamp) (b
 			return i > 0 || newTag || moved != 0, err // a size alone is what HEAD often gets wrong
 		}
 		followsClock := mayBeClock && !now.ModTime.Equal(suspect.ModTime)
-		tagsEachReply := i > 0 && now.ModTime.Equal(s.Stamp.ModTime) && before.Contradicts(now)
+		timeSaysNothing := now.ModTime.Equal(s.Stamp.ModTime) || mayDateEachReply
+		tagsEachReply := i > 0 && timeSaysNothing && before.Contradicts(now)
 		if !s.Stamp.Superseded(now) || followsClock || tagsEachReply {
 			return false, nil
 		}

@@ -124,3 +124,17 @@ func TestANoticeThatALinkIsSpentIsNoNewVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestAPageThatIsMadeForEachRequestIsNoRewrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		size := 100
+		generated := func(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+			time.Sleep(400 * time.Millisecond) // so that the second changes after the first revalidation
+			size++
+			return scripted.File{Content: content[:size], ModTime: time.Now().Truncate(time.Second)}.Serve(ctx, req)
+		}
+		if _, err := readAndConfirm(t, true, withHeader(http.Header{}, generated)); err != nil {
+			t.Error(err)
+		}
+	})
+}
