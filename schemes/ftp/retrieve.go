@@ -20,8 +20,13 @@ type description struct {
 // describe asks for a file's size and time, and sends the next commands in the
 // same write. A server may refuse either, or answer with nonsense.
 func (s *session) describe(t target, next ...string) (description, error) {
+	hadEarlyPort := s.hasEarlyPort()
 	s.control.sendAhead(append(describing(t), next...)...)
-	return s.readDescription(t)
+	info, err := s.readDescription(t)
+	if hadEarlyPort && s.control.err != nil { // the server may never have answered that EPSV
+		s.account.quirks.noEarlyPort.Store(true)
+	}
+	return info, err
 }
 
 // checkCondition looks at a name just before it is replaced or removed, since FTP has no conditional commands.
