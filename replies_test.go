@@ -50,6 +50,7 @@ func TestEachReplyIsReported(t *testing.T) {
 	url := strings.Replace(server.URL, "//", "//ann:password@", 1) + "/old"
 	_, err := webClient(t, fetch.Config{}).Download(t.Context(), url, t.TempDir()+"/", fetch.WithReplies(log.add))
 	want := []string{"0 301 /old /new", `0 502 /new "1"later`, `0 226 /new "1"`}
+	want = append(want, want[2], want[2]) // the revalidation, by HEAD and then by GET
 	if err != nil || !slices.Equal(log.lines(), want) || log.replies[0].URL.User() != "" {
 		t.Errorf("got %q, %v", log.lines(), err)
 	}

@@ -114,7 +114,7 @@ func TestOfflineTakesFilesInPlace(t *testing.T) {
 	wantDownload(t, offline, server.URL, dir, data, pin)
 	wantDownload(t, offline, server.URL, t.TempDir(), data, pin)
 	wantContent(t, offline, "data:,x", []byte("x"))
-	wantRequests(t, server, "", 1)
+	wantRequests(t, server, "", 2) // the first download, and its revalidation
 }
 
 func TestTheCacheObeysLimitsAndKeepsNoPart(t *testing.T) {

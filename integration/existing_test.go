@@ -37,12 +37,12 @@ func TestForeignFileInTheWay(t *testing.T) {
 	}{
 		"refused by default":     {mine, "", fetch.WithIfExists(fetch.Update), fetch.Failed, testfile.Tree{"f.bin": mine}, 1},
 		"equal in size and time": {theirs, "", fetch.WithIfExists(fetch.Update), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 1},
-		"named by the caller":    {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
+		"named by the caller":    {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
 		"matching a checksum":    {theirs, "", fetch.WithChecksum(sha256Of(data)), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 0},
 		"failing a checksum":     {string(newer[:1000]), "", fetch.WithChecksum(sha256Of(data)), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
 		"skip":                   {mine, "", fetch.WithIfExists(fetch.Skip), fetch.Skipped, testfile.Tree{"f.bin": mine}, 0},
-		"overwrite":              {mine, "", fetch.WithIfExists(fetch.Overwrite), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
-		"rename":                 {mine, "", fetch.WithIfExists(fetch.Rename), fetch.Saved, testfile.Tree{"f.bin": mine, "f.1.bin": theirs}, 1},
+		"overwrite":              {mine, "", fetch.WithIfExists(fetch.Overwrite), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
+		"rename":                 {mine, "", fetch.WithIfExists(fetch.Rename), fetch.Saved, testfile.Tree{"f.bin": mine, "f.1.bin": theirs}, 2},
 		"fail":                   {theirs, "", fetch.WithIfExists(fetch.Fail), fetch.Failed, testfile.Tree{"f.bin": theirs}, 0},
 		"a dry run":              {mine, "f.bin", fetch.WithDryRun(), fetch.Saved, testfile.Tree{"f.bin": mine}, 1},
 	} {
@@ -249,7 +249,7 @@ func TestFileWithTheSameBytesIsNoConflict(t *testing.T) {
 func TestSameBytesFromAnotherURLPermitNoReplacing(t *testing.T) {
 	client, dir := newClient(t, fetch.Config{}), t.TempDir()
 	wantDownload(t, client, webtest.Start(t, v1).URL+"/f", dir, data)
-	mirror := webtest.Start(t, inTurn(v1, v1, v2)).URL + "/f"
+	mirror := webtest.Start(t, inTurn(v1, v1, v1, v2)).URL + "/f"
 	for _, want := range []fetch.Status{fetch.Unchanged, fetch.Failed} {
 		if result, _ := client.Download(t.Context(), mirror, dir+"/"); result.Status != want {
 			t.Errorf("got %+v; want %s", result, want)
@@ -320,7 +320,8 @@ func TestDownloadThatDiffersIsKept(t *testing.T) {
 func TestOwnFileIsKnownThoughTheDiskCannotHoldItsDate(t *testing.T) {
 	needAttributes(t)
 	client, dir := newClient(t, fetch.Config{}), t.TempDir()
-	url := webtest.Start(t, inTurn(modified(data, time.Date(1601, 1, 1, 0, 0, 0, 0, time.UTC)), v2)).URL
+	ancient := modified(data, time.Date(1601, 1, 1, 0, 0, 0, 0, time.UTC))
+	url := webtest.Start(t, inTurn(ancient, ancient, v2)).URL
 	for _, want := range [][]byte{data, newer} {
 		_, err := client.Download(t.Context(), url+"/f", dir+"/")
 		must(t, err)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A single reply of up to briefReply bytes is promised no second look.
+	// A single reply of up to briefReply bytes need not be revalidated, if its file is old.
 	briefReply = 256 << 10
 	// The content of files starts this far apart, which is more than a trial has versions.
 	fileSpacing = 1000

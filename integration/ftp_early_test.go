@@ -28,7 +28,7 @@ func TestARunOfFTPFilesAsksForEachPortEarly(t *testing.T) {
 	server := startFTP(t, files, ftptest.Config{})
 	c, dir := newClient(t, fetch.Config{}), t.TempDir()
 	for i := range len(files) {
-		result := wantDownload(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
+		result := wantInBatch(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
 		if result.Size != int64(i+1) {
 			t.Errorf("file %d was described with %d bytes", i, result.Size)
 		}
@@ -55,7 +55,7 @@ func TestAnEarlyPortIsNeverTakenForATransfersVerdict(t *testing.T) {
 	server := startFTP(t, files, ftptest.Config{Script: silentOnThird})
 	c, dir := newClient(t, fetch.Config{Attempts: 1, StallTimeout: 2 * time.Second}), t.TempDir()
 	for i := range len(files) {
-		wantDownload(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
+		wantInBatch(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
 	}
 	if asked := server.Commands("EPSV"); len(asked) != len(files)+1 {
 		t.Errorf("it went on asking early: %q", server.Commands(""))
@@ -63,9 +63,13 @@ func TestAnEarlyPortIsNeverTakenForATransfersVerdict(t *testing.T) {
 }
 
 func TestAServerThatTakesNoEarlyPortIsAskedForOnlyOne(t *testing.T) {
-	for name, refusal := range map[string]string{"refused": "503 Transfer in progress", "dropped": ""} {
+	for name, refusal := range map[string]string{"refused": "503 Transfer in progress", "dropped": "", "dropped before a revalidation": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			download := wantInBatch
+			if name == "dropped before a revalidation" {
+				download = wantDownload
+			}
 			var last atomic.Value
 			var early atomic.Int32
 			var refused atomic.Bool
@@ -81,7 +85,7 @@ func TestAServerThatTakesNoEarlyPortIsAskedForOnlyOne(t *testing.T) {
 			server := startFTP(t, files, ftptest.Config{Script: script})
 			c, dir := newClient(t, fetch.Config{Attempts: 2, StallTimeout: time.Second}), t.TempDir()
 			for i := range len(files) {
-				wantDownload(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
+				download(t, c, server.URL+fmt.Sprint(i), dir, []byte(files[fmt.Sprint(i)]))
 			}
 			if early.Load() > 1 {
 				t.Errorf("it asked early %d times: %q", early.Load(), server.Commands(""))

@@ -83,7 +83,7 @@ func TestDigestLoginCostsNoAttempt(t *testing.T) {
 		_, err := client.Upload(t.Context(), url, iotest.HalfReader(bytes.NewReader(data)))
 		must(t, err)
 		before := len(server.Requests(""))
-		wantContent(t, client, url, data)
+		wantContent(t, client, url, data, fetch.WithChecksum(sha256Of(data))) // or the new file would be revalidated
 		if n := len(server.Requests("")) - before; n != 1 {
 			t.Errorf("%s: a known challenge took %d requests", algorithm, n)
 		}

@@ -257,12 +257,11 @@ func TestSegmentsHaveConnectionsOfTheirOwn(t *testing.T) {
 	}
 }
 
-func TestSmallFileCostsOneRequest(t *testing.T) {
+func TestASmallFileIsNotSplit(t *testing.T) {
 	server := webtest.Start(t, v1)
 	wantDownload(t, newClient(t, fetch.Config{}), server.URL, t.TempDir(), data, fetch.WithSegments(8))
-	if len(server.Requests("")) != 1 {
-		t.Errorf("got %d requests", len(server.Requests("")))
-	}
+	wantRequests(t, server, http.MethodGet, 1)
+	wantRequests(t, server, http.MethodHead, 1)
 }
 
 func TestReaderAtIsPinnedToOneVersion(t *testing.T) {

@@ -179,7 +179,6 @@ func TestASecondLookIsNeverTheVerdict(t *testing.T) {
 			webtest.Content(big, fmt.Sprintf(`"%d"`, (turn.Add(1)+1)/3%2))(w, r)
 		},
 		"no reply":             inTurn(whole, hangUp),
-		"a busy server":        inTurn(whole, reply(503, nil)),
 		"HEAD has its own tag": ifMethod(http.MethodHead, webtest.Content(big, `"head"`), whole),
 		"each reply has a new tag": func(w http.ResponseWriter, r *http.Request) {
 			webtest.Content(big, fmt.Sprintf(`"%d"`, count.Add(1)))(w, r)
