@@ -114,6 +114,7 @@ func (c *Client) Download(ctx context.Context, url, path string, options ...Opti
 	if err != nil {
 		return Result{Size: -1}.failed(err), err
 	}
+	call.settings.revalidates = true
 	var result Result
 	path = call.settings.saving.Path(path)
 	if disk.IsStream(path) {
@@ -138,7 +139,7 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 		return result.failed(public(err))
 	}
 	defer r.Close()
-	result.Bytes, err = disk.Pour(path, r)
+	result.Bytes, err = disk.Pour(path, r.WriteTo)
 	if err != nil {
 		return result.failed(refusal("download", u, err))
 	}

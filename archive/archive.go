@@ -23,6 +23,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -101,8 +102,8 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 // CopyMember writes one member to w. Of a large zip on a server with ranges, it
 // reads only the directory and that member. Otherwise it reads the whole archive.
 //
-// A member of up to 32 MiB reaches w only once every check has passed. With a
-// larger one, an error may come after its bytes. A name that the archive has
+// The member reaches w only once every check has passed. Until then, what passes
+// 32 MiB waits in a private file in [os.TempDir]. A name that the archive has
 // twice is refused with [io/fs.ErrExist].
 func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer, options ...fetch.Option) (n int64, err error) {
 	return u.CopyMembers(ctx, url, []string{name}, w, options...)
@@ -110,8 +111,7 @@ func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer,
 
 // CopyMembers is [Unpacker.CopyMember] for one or more members, from one reading
 // of the archive. They come in the archive's order, and a name given twice counts
-// once. They are held back together, so unless they pass 32 MiB in all, w gets
-// nothing if one is missing.
+// once. They are held back together, so w gets nothing if one is missing.
 func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, options ...fetch.Option) (n int64, err error) {
 	if len(names) == 0 {
 		return 0, u.failure("read", url, errNoNames)
@@ -125,7 +125,7 @@ func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w
 }
 
 func (src *source) pour(names []string, w io.Writer) (int64, error) {
-	return holdback.Copy(w, func(held io.Writer) error {
+	return holdback.Copy(src.ctx, w, func(held io.Writer) error {
 		copied := make([]bool, len(names))
 		return src.find(names, func(i int, m *member) error {
 			if copied[i] {
@@ -180,7 +180,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	defer src.close()
 	to := places[0] // any others differ only in name
 	if to.isStream {
-		result.Size, err = src.pourInto(names, to.path)
+		result.Size, err = disk.Pour(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
 		return u.conclude(result, url, err)
 	}
@@ -199,15 +199,6 @@ func (u Unpacker) forecast(places []destination) fetch.Status {
 		}
 	}
 	return fetch.Skipped
-}
-
-func (src *source) pourInto(names []string, device string) (int64, error) {
-	file, err := os.OpenFile(device, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return -1, fault.Local(err)
-	}
-	n, err := src.pour(names, file)
-	return n, cmp.Or(err, fault.Local(file.Close()))
 }
 
 // Extract unpacks an archive into dir, and does not keep it. Files wait in a

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -77,7 +78,7 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 		return from, err
 	}
 	d.outcome.Size, d.outcome.Info = work.length, first.Info
-	if err := d.prepareDraft(work.length, have); err != nil {
+	if err := d.prepare(work.length, have); err != nil {
 		return from, err
 	}
 	work.draft = d.draft
@@ -85,23 +86,48 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 
 	before := work.plan.Done()
 	from.joined, err = fill(ctx, work, first)
-	first.Close() // a second look may need its place at the host
+	first.Close() // revalidating may need its place at the host
 	d.outcome.Bytes += work.plan.Done() - before
 	if err == nil {
+		if err := d.screenNamedByServer(work, first.Info); err != nil {
+			d.discardDraft()
+			return from, err
+		}
 		err = d.verify(ctx, work, first, from.joined)
 	}
 	if err == nil {
 		d.outcome.ServedBy = servedBy(d.job.Source, d.places)
 		d.shelf().keep(ctx, d.draft, work.plan.Done(), first.Info, work.stamp)
-		err = d.commit(ctx, work.stamp, work.plan.Done(), have != nil)
+		err = d.finish(ctx, work, have != nil)
 	}
-	if errors.Is(err, errDiffers) {
-		return from, d.setAside(work)
-	}
-	if err != nil && !isRefuted(err) {
+	switch {
+	case errors.Is(err, errDiffers):
+		d.outcome.Size = d.old.info.Size()
+		err = d.setAside(work, conflict(d.target.path(), d.permission()))
+	case errors.Is(err, stream.ErrNotRevalidated):
+		err = d.setAside(work, err)
+	case err != nil && !isRefuted(err):
 		d.suspend(work)
 	}
 	return from, err
+}
+
+// prepare readies the draft for a file of that length, of which it has those ranges.
+func (d *download) prepare(length int64, have []partfile.Range) error {
+	if d.spooled == nil {
+		return d.prepareDraft(length, have)
+	}
+	d.draft = d.spooled
+	return d.spooled.keepOnly(have)
+}
+
+// finish takes a draft that is complete and verified.
+func (d *download) finish(ctx context.Context, work *assignment, resumed bool) error {
+	if d.spooled == nil {
+		return d.commit(ctx, work.stamp, work.plan.Done(), resumed)
+	}
+	d.outcome.Size = work.plan.Done()
+	return nil
 }
 
 func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, alone bool) *assignment {
@@ -126,6 +152,15 @@ func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, al
 		work.progress = func(done int64) { d.job.Progress(d.target.name, done, work.length) }
 	}
 	return work
+}
+
+// screenNamedByServer screens a response again that named its own file, since
+// the file that it would replace was not known the first time.
+func (d *download) screenNamedByServer(work *assignment, info schemes.Info) error {
+	if d.job.Settle == nil || d.old == nil || d.job.Source.Judged {
+		return nil
+	}
+	return d.job.Source.Screen(info, io.NewSectionReader(d.draft, 0, work.plan.Done()))
 }
 
 // hasherFor returns nil if nothing will judge the draft.
@@ -161,9 +196,7 @@ func (d *download) verify(ctx context.Context, work *assignment, first *stream.S
 
 // setAside keeps a whole download that may not take its name, even if no later
 // run could use it: the source may have been one that can be read only once.
-func (d *download) setAside(work *assignment) error {
-	d.outcome.Size = d.old.info.Size()
-	refusal := conflict(d.target.path(), d.permission())
+func (d *download) setAside(work *assignment, refusal error) error {
 	if work.plan.Done() == 0 {
 		d.discardDraft()
 		return refusal

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/download"
 )
 
@@ -26,7 +27,7 @@ func Verify(ctx context.Context, job download.Job, _ *download.Settings) (downlo
 		return outcome, fault.New(fs.ErrNotExist, "%s is missing", path)
 	case err != nil:
 		return outcome, fault.Local(err)
-	case !info.Mode().IsRegular():
+	case !filekind.IsFile(info):
 		outcome.Status = download.Differs
 		return outcome, fault.New(fault.ErrChecksum, "%s is not a regular file", path)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
 var (
@@ -40,7 +41,7 @@ func (l Line) Check(run Run) error {
 	case l.withRecursion != nil && run.Recursive:
 		return l.withRecursion
 	case l.streaming != "" && run.Saves && !run.Named && !l.Saves:
-		return fault.Invalid("with %s, curl writes to stdout, but fetch saves a file; use fetch cat URL for stdout, or fetch -O URL or fetch -o FILE URL to save", l.streaming)
+		return errWouldStream(l.streaming)
 	}
 	return nil
 }
@@ -67,7 +68,7 @@ func (l Line) looksPosted() (isData, mayBeData bool) {
 	first, second, _ := strings.Cut(value, "&")
 	name, isMarked := strings.CutPrefix(value, "@")
 	file, err := os.Stat(name)
-	namesFile := isMarked && (name == "-" || err == nil && file.Mode().IsRegular())
+	namesFile := isMarked && (name == "-" || err == nil && filekind.IsFile(file))
 	isJSON := strings.HasPrefix(value, `{"`) || strings.ContainsAny(value[:1], "{[") && strings.ContainsAny(value, `",{`) && json.Valid([]byte(value))
 	isData = namesFile || isJSON || field().MatchString(first) && field().MatchString(second)
 	return isData, isData || isMarked || field().MatchString(first)
