@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/printable"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/format/urllist"
@@ -40,7 +41,7 @@ func newFailedList(w io.Writer, logger *slog.Logger) *failedList {
 	l := &failedList{w: w, logger: logger}
 	if file, ok := w.(*os.File); ok {
 		info, err := file.Stat()
-		l.isShared = err == nil && info.Mode().IsRegular() && info.Mode()&0o044 != 0
+		l.isShared = err == nil && filekind.IsFile(info) && info.Mode()&0o044 != 0
 	}
 	return l
 }

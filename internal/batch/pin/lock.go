@@ -19,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
@@ -101,7 +102,7 @@ func readIfThere(path string) ([]byte, error) {
 		return nil, nil
 	case err != nil:
 		return nil, fault.Local(err)
-	case !info.Mode().IsRegular():
+	case !filekind.IsFile(info):
 		return nil, fault.New(fs.ErrExist, "%s exists, and is no lock file", path)
 	case info.Size() > maxSize:
 		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
