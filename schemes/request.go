@@ -25,6 +25,10 @@ type Request struct {
 	// Credential is the login for this URL's host.
 	Credential Credential
 
+	// AwaitChallenge says that Credential may be sent only once the server has asked for a
+	// login. It is set for a stored login on plain HTTP.
+	AwaitChallenge bool
+
 	// Header holds the caller's fields for this URL's host. It may be nil,
 	// and must not be changed.
 	Header http.Header
