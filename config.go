@@ -69,7 +69,8 @@ type Config struct {
 	Proxy string
 
 	// Credentials, if not nil, is asked on each hop that has no password yet.
-	// The URL has the user name, if one is known. See [ReadNetrc].
+	// The URL has the user name, if one is known. See [ReadNetrc]. Over plain http,
+	// its answer is sent only once that origin has asked for a login.
 	Credentials func(u *uri.URL) (Credential, bool)
 
 	// Origins sets servers up apart, by keys such as "https://api.example.org" or "s3://bucket".
@@ -127,8 +128,9 @@ func Untrusted() Policy {
 	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30, NoAmbientCredentials: true}
 }
 
-// ReadNetrc reads a .netrc file, for [Config.Credentials]. Its default entry is
-// sent only once a server has refused.
+// ReadNetrc reads a .netrc file, for [Config.Credentials]. An entry is for every scheme and
+// port of its machine, unless it names one. The default entry is sent only once a server has
+// refused, or to log in the user that a URL names.
 func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
 	file, err := netrc.Parse(r)
 	if err != nil {

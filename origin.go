@@ -16,7 +16,8 @@ import (
 // leads there and on no other. A field that is zero leaves the client's setting.
 type OriginConfig struct {
 	// Header and Credential give way to a call's own, and to a login in the URL.
-	// They come before [Config.Credentials].
+	// They come before [Config.Credentials]. Over plain http, Credential is sent only
+	// once the origin has asked for a login.
 	Header     http.Header
 	Credential Credential
 

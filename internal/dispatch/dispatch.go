@@ -43,7 +43,7 @@ type Dispatcher struct {
 	Stall  time.Duration
 	Logger *slog.Logger
 
-	// demanding holds the servers that refused a visitor, and took the fallback login.
+	// demanding holds the servers that refused a visitor, and took the login that was in reserve.
 	demanding recent.Map[string, bool]
 }
 

@@ -31,6 +31,8 @@ type Exchange struct {
 	cancel   context.CancelCauseFunc
 	stall    *stallTimer
 	secrets  func() secret.Set
+	// hasReserve says that a login is withheld until the server refuses.
+	hasReserve bool
 	// closer is the body as the handler gave it.
 	closer  io.Closer
 	closing sync.Once

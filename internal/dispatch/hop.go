@@ -75,7 +75,7 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 		patience = min(patience, probePatience)
 	}
 	ex := newExchange(ctx, u, slot, patience)
-	ex.referral = ask.referral
+	ex.referral, ex.hasReserve = ask.referral, l.isInReserve()
 	ex.secrets = func() secret.Set { return t.secrets(u, l) }
 	err = op.guarded(handler, t.request(ex, l, ask), ex)
 	ex.Unwatch()
@@ -93,7 +93,7 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 	return &schemes.Request{
 		URL:        ex.url.WithoutUser().WithoutFragment(),
-		Credential: l.credential, Header: l.header, Jar: t.jar,
+		Credential: l.credential, AwaitChallenge: l.awaitsChallenge(ex.url), Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
 		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced, MarkLinks: t.access.MarkLinks,
 		Alive:   ex.stall.extend,

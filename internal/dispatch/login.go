@@ -20,7 +20,9 @@ import (
 // login is what may be sent to one URL.
 type login struct {
 	credential schemes.Credential
-	header     http.Header
+	// isStored says that the credential is the client's, and neither the call's nor the URL's.
+	isStored bool
+	header   http.Header
 	// granted is the part of header that an authorizer gave.
 	granted http.Header
 	// reserve, if not zero, is to be sent only once the server has refused.
@@ -44,7 +46,9 @@ func (t *Transfer) login(u *uri.URL) login {
 		return l
 	}
 	credential := schemes.Credential{User: stored.User, Password: stored.Password}
-	if stored.Fallback && l.credential.User == "" && !t.dispatcher.demanding.Get(u.Origin()) {
+	l.isStored = true
+	triesAnonymous := stored.Fallback || t.strayedToPlainFTP(u)
+	if triesAnonymous && l.credential.User == "" && !t.dispatcher.demanding.Get(u.Origin()) {
 		l.reserve = credential
 	} else {
 		l.credential = credential
@@ -52,19 +56,40 @@ func (t *Transfer) login(u *uri.URL) login {
 	return l
 }
 
+// strayedToPlainFTP reports a plain FTP server other than the one that the caller named.
+// Its host's stored password may be meant for https, and FTP would show it to the network.
+func (t *Transfer) strayedToPlainFTP(u *uri.URL) bool {
+	return u.Scheme() == "ftp" && !t.dispatcher.encrypts(u) && !t.isAtHome(u)
+}
+
+func (t *Transfer) isAtHome(u *uri.URL) bool {
+	return u == t.access.Home || u.Origin() == t.access.Home.Origin()
+}
+
+// awaitsChallenge reports that the credential goes to u only once the server has asked. Sent
+// unasked over plain http, it could cross the network for nothing, or by Basic where Digest would do.
+func (l login) awaitsChallenge(u *uri.URL) bool { return l.isStored && u.Scheme() == "http" }
+
+// isInReserve reports that a refusal would be answered with the reserve.
+func (l login) isInReserve() bool {
+	return l.reserve != schemes.Credential{} && l.credential != l.reserve
+}
+
 // given returns what is supplied for u: by the call and the URL itself, or else by the client.
 func (t *Transfer) given(u *uri.URL) login {
 	a, d := t.access, t.dispatcher
 	own, usual := userinfo(u), d.Origins[AtHome].login()
 	call := login{credential: cmp.Or(a.Credential, own, userinfo(a.Home)), header: a.Header}
-	if u != a.Home && u.Origin() != a.Home.Origin() {
+	if !t.isAtHome(u) {
 		call = login{credential: own, header: secret.Portable(a.Header)}
 		usual = login{header: secret.Portable(usual.header)}
 	}
 	if d.Traits(u.Scheme()).NoPassword {
 		usual.credential = schemes.Credential{}
 	}
-	return call.over(d.Origins[u.Origin()].login().over(usual))
+	l := call.over(d.Origins[u.Origin()].login().over(usual))
+	l.isStored = l.credential != call.credential
+	return l
 }
 
 // over returns l, with as much of below as does not compete with it.
@@ -106,7 +131,10 @@ func (t *Transfer) accounts(u *uri.URL, l login) []standing.Account {
 // which was held in reserve.
 func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
 	ex, err := t.hop(ctx, u, l, ask, op)
-	if l.reserve == (schemes.Credential{}) || !errors.Is(err, fs.ErrPermission) {
+	if !l.isInReserve() || !errors.Is(err, fs.ErrPermission) {
+		return ex, err
+	}
+	if l.awaitsChallenge(u) && !isUnauthorized(err) {
 		return ex, err
 	}
 	l.credential = l.reserve

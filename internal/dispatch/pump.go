@@ -9,8 +9,6 @@ import (
 const (
 	// A pump's buffer grows as it is filled, so that a small file costs little.
 	firstBlock, largestBlock = 16 << 10, 256 << 10
-	// maxRemembered is more than is sent before a server can demand a login or a length.
-	maxRemembered = 4 << 20
 	// A source that ends within these bounds is sent with its length.
 	shortSize = 1 << 20
 	shortTime = time.Second
@@ -29,8 +27,8 @@ type pump struct {
 	// remembering says that taken has all that was handed out, of which replay
 	// has put back the last again bytes.
 	remembering bool
-	taken       []byte
-	again       int
+	taken       backlog
+	again       int64
 }
 
 func newPump(source io.Reader) *pump {
@@ -74,9 +72,9 @@ func (p *pump) await(ctx context.Context) error {
 // take hands out what fill has read.
 func (p *pump) take(buffer []byte) (int, error) {
 	if p.again > 0 {
-		n := copy(buffer, p.taken[len(p.taken)-p.again:])
-		p.again -= n
-		return n, nil
+		n, err := p.taken.readAt(buffer, p.taken.size-p.again)
+		p.again -= int64(n)
+		return n, err
 	}
 	n := copy(buffer, p.unread)
 	p.remember(buffer[:n])
@@ -88,16 +86,14 @@ func (p *pump) take(buffer []byte) (int, error) {
 }
 
 func (p *pump) remember(taken []byte) {
-	p.remembering = p.remembering && len(p.taken)+len(taken) <= maxRemembered
-	if p.remembering {
-		p.taken = append(p.taken, taken...)
-	} else {
-		p.taken = nil
+	if p.remembering && !p.taken.add(taken) {
+		p.remembering = false
+		p.taken.discard()
 	}
 }
 
 // replay starts again a source that cannot, while all of it is remembered.
-func (p *pump) replay() { p.again = len(p.taken) }
+func (p *pump) replay() { p.again = p.taken.size }
 
 // measureIfShort reads ahead in a source that is remembered, and returns its length
 // or -1. A short body vanishes into the socket, so a web server that reads no chunks

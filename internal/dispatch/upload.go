@@ -48,6 +48,7 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	}
 	u := &upload{transfer: t, payload: payload, source: newPump(payload.Body)}
 	u.source.remembering = payload.Rewind == nil
+	defer u.source.taken.discard()
 	if payload.Size < 0 && t.isHTTP() {
 		u.payload.Size = u.source.measureIfShort(ctx)
 		u.isShort = u.payload.Size >= 0
@@ -79,6 +80,7 @@ func (u *upload) sendMeasured(ctx context.Context, refusal error) error {
 	if err := u.rewind(ctx); err != nil {
 		return err
 	}
+	u.source.taken.usesDisk = false // Measure keeps its own copy
 	measured, err := u.payload.Measure(pumped{ctx, u.source})
 	if err != nil {
 		return err
@@ -109,6 +111,7 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return &final{err: err}
 	}
 	ex.Watch()
+	u.source.taken.usesDisk = ex.hasReserve && isHTTP(req.URL)
 	feed := newFeed(ctx, u, ex)
 	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent, Stored: u.payload.Stored}
 	request.IfUnchanged, request.Retry = u.payload.IfUnchanged, u.partRetries(ex)
@@ -239,6 +242,14 @@ func (f *feed) Read(p []byte) (int, error) {
 		return 0, f.sourceErr
 	}
 	return n, err
+}
+
+// KeepForReplay is called by a handler that withholds a login, before it reads. The server
+// may take the whole body and only then ask, so more of it is kept than fits in memory.
+func (f *feed) KeepForReplay() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.upload.source.taken.usesDisk = true
 }
 
 func (f *feed) detach() {

@@ -6,6 +6,8 @@ package netrc
 
 import (
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -16,14 +18,39 @@ import (
 )
 
 // File holds the logins of each machine, and under "" the default ones.
-type File map[string][]*schemes.Credential
+type File map[string][]*entry
+
+type entry struct {
+	schemes.Credential
+	// services has the values of "port" and "protocol". Each is a number or a name.
+	services []string
+}
+
+// schemesOf has the service names that stand for other schemes than their own. It has
+// the ports of mail too, since an smtp URL has no default one.
+var schemesOf = map[string][]string{
+	"http": {"https"}, "ftp": {"ftps", "ftpes"}, "ftps": {"ftpes"}, "ssh": {"sftp"},
+	"smtp": {"smtps"}, "submission": {"smtp"}, "submissions": {"smtps"}, "25": {"smtp"}, "587": {"smtp"}, "465": {"smtps"},
+}
+
+// serves reports that the entry names no other port or protocol than u's.
+func (e *entry) serves(u *uri.URL) bool {
+	for _, service := range e.services {
+		isScheme := service == u.Scheme() || slices.Contains(schemesOf[service], u.Scheme())
+		if !isScheme && service != strconv.Itoa(u.Port()) {
+			return false
+		}
+	}
+	return true
+}
 
 // Lookup returns the login for u's host, or else the default one. If u names a
-// user, only that user's login will do.
+// user, only that user's login will do. One with a port or a protocol is for that alone.
 func (f File) Lookup(u *uri.URL) (schemes.Credential, bool) {
 	for _, machine := range []string{u.Address(), u.Host(), u.HostUnicode(), ""} {
 		for _, login := range f[machine] {
 			switch {
+			case !login.serves(u):
 			case u.User() == "":
 				return schemes.Credential{User: login.User, Password: login.Password, Fallback: machine == ""}, true
 			case u.User() == login.User, login.User == "":
@@ -55,7 +82,7 @@ func Parse(r io.Reader) (File, error) {
 
 type parser struct {
 	file    File
-	login   *schemes.Credential
+	login   *entry
 	keyword string // whose value comes next
 	inMacro bool
 }
@@ -108,12 +135,14 @@ func (p *parser) set(value string) {
 		p.login.User = value
 	case "password":
 		p.login.Password = value
+	case "port", "protocol":
+		p.login.services = append(p.login.services, strings.ToLower(value))
 	}
 	p.keyword = ""
 }
 
 func (p *parser) addMachine(name string) {
-	p.login = new(schemes.Credential)
+	p.login = new(entry)
 	p.file[name] = append(p.file[name], p.login)
 }
 

@@ -19,10 +19,17 @@ import (
 // maxAnswers covers a remembered nonce that has expired, and one that expires on its way.
 const maxAnswers = 3
 
-// Memory keeps each place's last Digest challenge. That saves a round trip, and
-// keeps the password from going there again by Basic. It is safe for concurrent use.
+// Memory keeps each place's last challenge. That saves a round trip, and keeps the
+// password from going by Basic where Digest is spoken. It is safe for concurrent use.
 type Memory struct {
-	digests recent.Map[account, *digest]
+	demands recent.Map[account, demand]
+}
+
+// demand is how a place has asked for a login. The zero value says that it has not.
+type demand struct {
+	asked bool
+	// digest is nil while the scheme is Basic.
+	digest *digest
 }
 
 type account struct{ place, user string }
@@ -34,8 +41,9 @@ type Login struct {
 	credential schemes.Credential
 	// refused is the kind of error that a wrong password gives.
 	refused error
-	// digest is nil while the scheme is Basic.
-	digest *digest
+	demand
+	// awaits says that nothing is sent until the place has asked.
+	awaits bool
 	// conclusive says that the last field used a new nonce, so that its refusal is the password's.
 	conclusive bool
 	answers    int
@@ -45,7 +53,7 @@ type Login struct {
 func (m *Memory) Login(place string, credential schemes.Credential) *Login {
 	l := &Login{memory: m, account: account{place, credential.User}, credential: credential, refused: schemes.ErrLogin}
 	if l.isGiven() {
-		l.digest = m.digests.Get(l.account)
+		l.demand = m.demands.Get(l.account)
 	}
 	return l
 }
@@ -58,13 +66,19 @@ func (m *Memory) ProxyLogin(proxy *url.URL) *Login {
 	return l
 }
 
+// AwaitChallenge withholds the credential until the place asks for it, unless it has done so before.
+func (l *Login) AwaitChallenge() { l.awaits = true }
+
+// IsWithheld reports that there is a credential, and that Field does not send it yet.
+func (l *Login) IsWithheld() bool { return l.isGiven() && l.awaits && !l.asked }
+
 func (l *Login) isGiven() bool { return l.credential != schemes.Credential{} }
 
 // Field returns the value of Authorization or Proxy-Authorization, or "" for none.
-// It starts with Basic, unasked, since many servers hide what needs a login.
+// Unless it awaits a challenge, it starts with Basic, since many servers hide what needs a login.
 func (l *Login) Field(method, target string) (field string) {
 	switch {
-	case !l.isGiven():
+	case !l.isGiven(), l.IsWithheld():
 		return ""
 	case l.digest == nil:
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte(l.credential.User+":"+l.credential.Password))
@@ -91,10 +105,12 @@ func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bo
 	refusal.Message += ": " + l.account.place + " refused the login"
 	refusal.Kind = l.refused
 	switch {
+	case l.IsWithheld():
+		again = true
 	case l.digest == nil:
 		again = next != nil && !takesBasic // if it takes Basic, that was the password's try
 	case next == nil:
-		again = true
+		again = !l.awaits || offers(offered, "Basic") // a bare 401 may only mean a wrong password
 	default:
 		again = next.isStale() || !l.conclusive || next.params["realm"] != l.digest.params["realm"]
 	}
@@ -102,14 +118,14 @@ func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bo
 		return false
 	}
 	l.answers++
-	l.digest = next
+	l.demand = demand{asked: true, digest: next}
 	return true
 }
 
 // Remember lets later exchanges start where this one has got to.
 func (l *Login) Remember() {
 	if l.answers > 0 {
-		l.memory.digests.Set(l.account, l.digest)
+		l.memory.demands.Set(l.account, l.demand)
 	}
 }
 

@@ -30,10 +30,23 @@ type digest struct {
 	uses       atomic.Uint32
 }
 
-// newDigest returns nil if the challenge asks for what is not supported.
+// maxParam bounds each parameter that is kept of a challenge. Real ones have under 200 bytes.
+const maxParam = 2 << 10
+
+// newDigest returns nil if the challenge asks for what is not supported. It copies
+// what it needs, since a remembered challenge must not keep the reply's header in memory.
 func newDigest(c challenge) *digest {
 	name, session := strings.CutSuffix(strings.ToUpper(cmp.Or(c.params["algorithm"], "MD5")), "-SESS")
-	d := &digest{params: c.params, newHash: algorithms[name], session: session}
+	d := &digest{params: map[string]string{}, newHash: algorithms[name], session: session}
+	for _, param := range []string{"realm", "nonce", "opaque", "algorithm", "userhash", "stale"} {
+		value, given := c.params[param]
+		if len(value) > maxParam {
+			return nil
+		}
+		if given {
+			d.params[param] = strings.Clone(value)
+		}
+	}
 	offered := strings.Fields(strings.ToLower(strings.ReplaceAll(c.params["qop"], ",", " ")))
 	switch {
 	case d.newHash == nil:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"net/http"
@@ -137,6 +138,9 @@ func (x *exchange) judge(resp *http.Response) error {
 	}
 	if isRefusal {
 		quoteReason(standard, resp, body, secretsOf(resp.Request, x.req, target))
+	}
+	if x.withholdsLogin() && HasStatus(standard, http.StatusForbidden, http.StatusNotFound) {
+		return fmt.Errorf("%w (the stored login was not sent: over plain http, the server must ask for it)", standard)
 	}
 	return standard
 }

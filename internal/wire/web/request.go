@@ -44,6 +44,9 @@ type Message struct {
 
 	// Repeat allows further attempts, for as long as the request's budget does.
 	Repeat bool
+
+	// onWithheldLogin, if not nil, is called before an attempt that goes without its credential.
+	onWithheldLogin func()
 }
 
 // newRequest builds one attempt. It builds from the URL's parts, so that they are sent as written.
@@ -69,6 +72,9 @@ func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
 		if err := m.Sign(r); err != nil {
 			return nil, err
 		}
+	}
+	if m.onWithheldLogin != nil && x.withholdsLogin() {
+		m.onWithheldLogin()
 	}
 	setLogin(header, "Authorization", x.server, r.Method, r.URL.RequestURI())
 	if x.proxy != nil {
@@ -110,8 +116,14 @@ func (x *exchange) aim() {
 	_, callerLogsIn := x.req.Header["Authorization"]
 	if x.message.Sign == nil && !callerLogsIn {
 		x.server = c.logins.Login(target.Address(), x.req.Credential)
+		if x.req.AwaitChallenge {
+			x.server.AwaitChallenge()
+		}
 	}
 }
+
+// withholdsLogin reports that the attempt goes without its credential, since the server has not asked.
+func (x *exchange) withholdsLogin() bool { return x.server != nil && x.server.IsWithheld() }
 
 func setLogin(header http.Header, name string, login *auth.Login, method, target string) {
 	if login == nil {

@@ -30,6 +30,9 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 	put, head := m, m
 	head.Header = nil // it has the upload's conditions
 	put.Method, head.Method = http.MethodPut, http.MethodHead
+	if source, ok := req.Body.(replayable); ok {
+		put.onWithheldLogin = source.KeepForReplay
+	}
 	put.Amend = func(r *http.Request) {
 		r.ContentLength = req.Size
 		if mediaType := InheritedType(req); mediaType != "" {
@@ -57,6 +60,9 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 	}
 	return err
 }
+
+// replayable is the body that a client gives. A server may read all of it before it asks for a login.
+type replayable interface{ KeepForReplay() }
 
 // checkStored finds out a server that reported success, and did not read the body.
 func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, body *countedBody, head Message) error {

@@ -1,0 +1,70 @@
+package dispatch
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/fetch/fetch/internal/base/fault"
+)
+
+const (
+	// maxInMemory is more than is sent before most servers demand a login or a length.
+	maxInMemory = 4 << 20
+	// maxOnDisk is for a server that reads a whole body before it asks for a login.
+	maxOnDisk = 4 << 30
+)
+
+// backlog holds what has been read of a source that cannot be rewound. The zero value is empty.
+type backlog struct {
+	// usesDisk lets it grow past maxInMemory.
+	usesDisk bool
+	size     int64
+	// The bytes are those of memory, and then those of file, which may be nil.
+	memory []byte
+	file   *os.File
+}
+
+// add reports whether there was room. If not, the backlog is incomplete.
+func (b *backlog) add(p []byte) bool {
+	b.size += int64(len(p))
+	switch {
+	case len(p) == 0:
+		return true
+	case b.size <= maxInMemory:
+		b.memory = append(b.memory, p...)
+		return true
+	case !b.usesDisk, b.size > maxOnDisk:
+		return false
+	}
+	if b.file == nil {
+		file, err := os.CreateTemp("", "fetch-upload-")
+		if err != nil {
+			return false
+		}
+		b.file = file
+		_ = os.Remove(file.Name()) // so that a killed process leaves nothing, where the system allows it
+	}
+	_, err := b.file.Write(p)
+	return err == nil
+}
+
+// readAt takes an offset below the size. It may fill only a part of p.
+func (b *backlog) readAt(p []byte, offset int64) (int, error) {
+	inMemory := int64(len(b.memory))
+	if offset < inMemory {
+		return copy(p, b.memory[offset:]), nil
+	}
+	n, err := b.file.ReadAt(p[:min(int64(len(p)), b.size-offset)], offset-inMemory)
+	if err != nil {
+		return n, fault.Local(fmt.Errorf("reading the upload's temporary copy: %w", fault.Unexpected(err)))
+	}
+	return n, nil
+}
+
+func (b *backlog) discard() {
+	if b.file != nil {
+		b.file.Close()
+		_ = os.Remove(b.file.Name())
+	}
+	*b = backlog{}
+}
