@@ -3,7 +3,10 @@
 // It assumes that whatever it forgets can be learnt again.
 package recent
 
-import "sync"
+import (
+	"hash/maphash"
+	"sync"
+)
 
 // maxEntries is far more servers than one client uses at a time.
 const maxEntries = 4096
@@ -12,14 +15,24 @@ const maxEntries = 4096
 type Map[K, V comparable] struct {
 	// mu guards entries.
 	mu      sync.Mutex
-	entries map[K]V
+	entries map[hash]V
+}
+
+// hash stands for a key. A key is often a part of a URL, which a server can make
+// megabytes long, and would keep the whole in memory. 128 bits do not collide.
+type hash [2]uint64
+
+var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func hashOf[K comparable](key K) hash {
+	return hash{maphash.Comparable(seeds[0], key), maphash.Comparable(seeds[1], key)}
 }
 
 // Get returns the value for key, or the zero value.
 func (m *Map[K, V]) Get(key K) V {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.entries[key]
+	return m.entries[hashOf(key)]
 }
 
 // Set gives key a value.
@@ -40,11 +53,12 @@ func (m *Map[K, V]) Ensure(key K, create func() V) V {
 func (m *Map[K, V]) Update(key K, change func(V) V) V {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	old, known := m.entries[key]
+	at := hashOf(key)
+	old, known := m.entries[at]
 	if m.entries == nil || !known && len(m.entries) >= maxEntries {
-		m.entries = map[K]V{}
+		m.entries = map[hash]V{}
 	}
 	value := change(old)
-	m.entries[key] = value
+	m.entries[at] = value
 	return value
 }
