@@ -1,11 +1,13 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
@@ -40,11 +42,15 @@ func (c *Client) newCall(op, url string, options []Option) (call, *uri.URL, erro
 func (c *Client) prepare(options []Option) (call, error) {
 	s, err := newSettings(options)
 	// What an authorizer will answer is not known, so its call shares no cookies with another.
-	if s.jar == nil && len(s.login.authorizers) > 0 {
+	sharesNoCookies := len(s.login.authorizers) > 0 || c.config.Policy.CookiesPerCall
+	if s.jar == nil && sharesNoCookies {
 		s.jar = c.dispatcher.Jars.Apart()
 	}
-	return call{c, s}, err
+	return call{c, s}, cmp.Or(err, c.checkLocal("the folder to save in", s.saving.Dir))
 }
+
+// checkLocal refuses a URL where a path is expected.
+func (c *Client) checkLocal(role, path string) error { return localpath.Check(role, path, c.schemes) }
 
 // Parse, Site and Capacity make a call a [batch.Remote].
 func (c call) Parse(url string) (*uri.URL, error) { return c.client.parse(nil, url) }

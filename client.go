@@ -39,7 +39,9 @@ const (
 
 // Client opens URLs. It keeps connections for reuse, and is safe for concurrent use.
 type Client struct {
-	config           Config
+	config Config
+	// schemes has the names of the registry's, in order.
+	schemes          []string
 	storeConnections int
 	dispatcher       dispatch.Dispatcher
 	rate             *rate.Limiter
@@ -57,6 +59,10 @@ func New(config Config) (*Client, error) {
 	shelf := jars.NewShelf(config.Jar)
 	config.Jar = shelf.Anonymous
 	c := &Client{config: config, storeConnections: storeConnections, rate: stream.NewRate(config.RateLimit)}
+	c.schemes = slices.Sorted(maps.Keys(config.Registry.factories))
+	if err := c.checkLocal("the cache's folder", config.CacheDir); err != nil {
+		return nil, err
+	}
 	if config.CacheDir != "" {
 		c.cache = &cache.Cache{Dir: config.CacheDir}
 		if config.Policy.PublicOnly {
@@ -187,7 +193,7 @@ type Scheme struct {
 
 // Schemes returns the client's schemes, in order.
 func (c *Client) Schemes() (all []Scheme) {
-	for _, name := range slices.Sorted(maps.Keys(c.dispatcher.Handlers)) {
+	for _, name := range c.schemes {
 		handler := c.dispatcher.Handlers[name]
 		scheme := Scheme{Name: name}
 		_, scheme.List = handler.(schemes.Lister)

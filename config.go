@@ -78,7 +78,7 @@ type Config struct {
 	// a login as [WithHeader] and [WithCredential] do, unless that origin has its own.
 	Origins map[string]OriginConfig
 
-	// Jar holds cookies. The default is a new one, in memory. See [ReadCookies].
+	// Jar holds cookies. The default is a new one, in memory and of bounded size. See [ReadCookies].
 	// A call with a login, or a header that could be one, sends these cookies too,
 	// but what it wins is kept apart, for calls with the same login. See also [WithJar].
 	Jar http.CookieJar
@@ -120,12 +120,16 @@ type Policy struct {
 	// NoAmbientCredentials keeps object stores from using the credentials of the
 	// environment, the user's files and the machine. Those of a scheme's Config still count.
 	NoAmbientCredentials bool
+
+	// CookiesPerCall forgets the cookies that a call wins when it ends, unless [WithJar]
+	// keeps them. Those of [Config.Jar] are still sent.
+	CookiesPerCall bool
 }
 
 // Untrusted returns the policy for URLs from strangers: http and https only,
-// public addresses only, at most 1 GiB, and no ambient credentials.
+// public addresses only, at most 1 GiB, no ambient credentials, and cookies for one call.
 func Untrusted() Policy {
-	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30, NoAmbientCredentials: true}
+	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30, NoAmbientCredentials: true, CookiesPerCall: true}
 }
 
 // ReadNetrc reads a .netrc file, for [Config.Credentials]. An entry is for every scheme and
@@ -141,9 +145,5 @@ func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
 
 // ReadCookies reads a cookie file in the Netscape format, for [Config.Jar].
 func ReadCookies(r io.Reader) (http.CookieJar, error) {
-	jar := jars.New()
-	if err := cookiefile.Load(r, jar); err != nil {
-		return nil, err
-	}
-	return jar, nil
+	return jars.Loaded(func(jar http.CookieJar) error { return cookiefile.Load(r, jar) })
 }

@@ -101,7 +101,7 @@ func (c *IfExists) UnmarshalText(text []byte) error {
 }
 
 // Download saves a URL at path. If path is empty or ends in a separator, the
-// URL names the file, in that folder.
+// URL names the file, in that folder. A URL as the path is [io/fs.ErrInvalid]; see [Client.Copy].
 //
 // The file gets its name only when it is complete and verified, so whatever
 // fails, an old file is intact. An interrupted download leaves a part file,
@@ -113,6 +113,10 @@ func (c *Client) Download(ctx context.Context, url, path string, options ...Opti
 	call, u, err := c.newCall("download", url, options)
 	if err != nil {
 		return Result{Size: -1}.failed(err), err
+	}
+	if err := c.checkLocal("the file to save", path); err != nil {
+		err = refusal("download", u, err)
+		return Result{URL: u.Redacted(), Size: -1}.failed(err), err
 	}
 	var result Result
 	path = call.settings.saving.Path(path)

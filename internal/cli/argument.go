@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/uri"
 )
@@ -132,10 +133,7 @@ func (l locator) isLocalPath(arg string) bool {
 // isURL reports what is never a path, whatever files exist. A name such as
 // notes:v2.txt may be one.
 func isURL(arg string, registry *fetch.Registry) bool {
-	scheme, rest, found := strings.Cut(strings.ToLower(strings.TrimSpace(arg)), ":")
-	wellFormed := found && len(scheme) > 1 && scheme[0] >= 'a' && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") == ""
-	known := slices.Contains(registry.Schemes(), scheme)
-	return wellFormed && (known || strings.HasPrefix(rest, "//"))
+	return localpath.IsURL(arg, registry.Schemes())
 }
 
 func expandHome(path string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/cli/config"
 	"github.com/fetch/fetch/internal/cli/habit"
 )
@@ -176,6 +177,8 @@ func (s settings) set(flag *pflag.Flag, value string) error {
 		return errors.New("it is empty")
 	case flag.Value.Type() == "bool" && value != "true" && value != "false":
 		return errors.New("write true or false")
+	case isAmong(flag.Name, readFlags) && localpath.IsURL(value, nil): // it would become a path below the settings' folder
+		return localpath.Check("it", value, nil)
 	case namesFile:
 		value = "@" + s.resolve(value[1:])
 	case isAmong(flag.Name, readFlags):

@@ -7,6 +7,7 @@ package hostlimit
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -46,11 +47,13 @@ const (
 type Table struct {
 	connections func(origin string) int
 	room        int
+	seed        maphash.Seed
 
 	// mu guards the rest, and every host and slot.
-	mu    sync.Mutex
-	held  int // slots, on all hosts
-	hosts map[string]*host
+	mu   sync.Mutex
+	held int // slots, on all hosts
+	// hosts is by a hash of the origin, since that is a part of a URL that may be long.
+	hosts map[uint64]*host
 	sweep int
 }
 
@@ -79,7 +82,7 @@ type Slot struct {
 // New returns a table that allows each host that many connections. It gives no
 // spare slot while room slots are held in all.
 func New(connections func(origin string) int, room int) *Table {
-	return &Table{connections: connections, room: room, hosts: map[string]*host{}, sweep: maxHosts}
+	return &Table{connections: connections, room: room, seed: maphash.MakeSeed(), hosts: map[uint64]*host{}, sweep: maxHosts}
 }
 
 // Acquire takes a slot. An exclusive one costs a whole connection even where
@@ -115,7 +118,7 @@ func (t *Table) Acquire(ctx context.Context, origin string, admission Admission,
 func (t *Table) Capacity(origin string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	h := t.hosts[origin]
+	h := t.hosts[maphash.String(t.seed, origin)]
 	if h == nil {
 		return t.connections(origin)
 	}
@@ -207,7 +210,8 @@ func (t *Table) wake(h *host) {
 }
 
 func (t *Table) host(origin string) *host {
-	if h := t.hosts[origin]; h != nil {
+	key := maphash.String(t.seed, origin)
+	if h := t.hosts[key]; h != nil {
 		return h
 	}
 	if len(t.hosts) >= t.sweep {
@@ -220,7 +224,7 @@ func (t *Table) host(origin string) *host {
 	}
 	ceiling := t.connections(origin) * connection
 	h := &host{limit: ceiling, ceiling: ceiling}
-	t.hosts[origin] = h
+	t.hosts[key] = h
 	return h
 }
 

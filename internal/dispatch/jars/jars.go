@@ -1,5 +1,5 @@
 // Package jars keeps the cookies of each login apart, since a session cookie
-// stands for the login that won it.
+// stands for the login that won it. Each jar that it makes is bounded.
 //
 // It may assume that a jar keeps each cookie to its own site.
 package jars
@@ -8,12 +8,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"slices"
 	"sync"
-
-	"golang.org/x/net/publicsuffix"
 
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/secret"
@@ -25,10 +22,13 @@ import (
 // login a new session.
 const maxLogins = 1024
 
-// New returns an empty jar.
-func New() http.CookieJar {
-	jar, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
-	return jar
+// Loaded returns a jar with the cookies that load puts in. Those are the user's own, so only later ones count towards its limits.
+func Loaded(load func(http.CookieJar) error) (http.CookieJar, error) {
+	jar := newBounded(sharedLimit)
+	if err := load(jar.jar); err != nil {
+		return nil, err
+	}
+	return jar, nil
 }
 
 // Shelf holds a client's jars. It is safe for concurrent use.
@@ -47,7 +47,7 @@ type Shelf struct {
 func NewShelf(supplied http.CookieJar) *Shelf {
 	s := &Shelf{Anonymous: supplied, supplied: supplied, logins: map[[sha256.Size]byte]http.CookieJar{}}
 	if supplied == nil {
-		s.Anonymous = New()
+		s.Anonymous = newBounded(sharedLimit)
 	}
 	return s
 }
@@ -72,8 +72,8 @@ func (s *Shelf) For(home *uri.URL, credential schemes.Credential, header http.He
 	return s.over(s.own(sha256.Sum256(fmt.Appendf(nil, "%q%q%q", credential.User, credential.Password, fields))))
 }
 
-// Apart returns a new jar, for a login that cannot be told from others.
-func (s *Shelf) Apart() http.CookieJar { return s.over(New()) }
+// Apart returns a new jar, for a call whose cookies no other may get.
+func (s *Shelf) Apart() http.CookieJar { return s.over(newBounded(loginLimit)) }
 
 func (s *Shelf) over(own http.CookieJar) http.CookieJar {
 	if s.supplied == nil {
@@ -87,7 +87,7 @@ func (s *Shelf) own(login [sha256.Size]byte) http.CookieJar {
 	defer s.mu.Unlock()
 	if s.logins[login] == nil {
 		s.makeRoom()
-		s.logins[login] = New()
+		s.logins[login] = newBounded(loginLimit)
 	}
 	return s.logins[login]
 }
