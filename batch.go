@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -109,6 +110,10 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[batch.Job] {
 	return func(yield func(batch.Job) bool) {
 		for job := range jobs {
+			// A name such as File:a.jpg is a common one, so only "scheme://" is refused there.
+			if err := cmp.Or(c.client.checkLocal("a job's folder", job.Dir), localpath.Check("a job's name", job.Name, nil)); err != nil {
+				job.Dir, job.Name, job.Err = "", "", err
+			}
 			converted := batch.Job{URL: job.URL, Dir: job.Dir, Name: job.Name, Checksum: job.Checksum.sum, From: job.From, Err: job.Err}
 			converted.Fallbacks, converted.Size = job.fallbacks, job.size
 			if job.options != nil && job.Err == nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/pin"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -26,6 +27,10 @@ import (
 // only if all succeeded. Pins that another process has added meanwhile are kept. If jobs is nil, they are those of the lock file.
 func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
+		if err := c.checkLocal("the lock file", path); err != nil {
+			yield(Result{Size: -1}.failed(&Error{Op: "lock", Err: err}))
+			return
+		}
 		fail := func(err error) { yield(Result{Path: path, Size: -1}.failed(&Error{Op: "lock", Err: err})) }
 		s, optionErr := newSettings(options)
 		s.require(!s.checks.Partial && !s.decode, "a lock pins whole files, as they are stored")
@@ -84,7 +89,7 @@ func (c *Client) Verify(ctx context.Context, jobs iter.Seq[Job], options ...Opti
 	root, _ := uri.Parse(nowhere)
 	located := func(yield func(Job) bool) {
 		for job := range jobs {
-			if job.Name != "" && job.URL == "" {
+			if job.Name != "" && job.URL == "" && !localpath.IsURL(job.Name, nil) {
 				job.URL = root.Join(strings.Split(filepath.ToSlash(job.Name), "/")...).String()
 			}
 			if !yield(job) {

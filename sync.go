@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/batch/reconcile"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/uri"
@@ -158,13 +159,7 @@ func asFolder(u *uri.URL) *uri.URL {
 	return u.Join("")
 }
 
-// isURL is false for C:\data, and for a name such as notes:v2.
-func (c *Client) isURL(text string) bool {
-	scheme := schemeOf(nil, text)
-	_, isKnown := c.dispatcher.Handlers[scheme]
-	_, rest, _ := strings.Cut(text, ":")
-	return len(scheme) > 1 && (isKnown || strings.HasPrefix(rest, "//"))
-}
+func (c *Client) isURL(text string) bool { return localpath.IsURL(text, c.schemes) }
 
 // shareLogin returns what of a sync's login each side may be shown.
 func (c *Client) shareLogin(l login, job reconcile.Job) (atSource, atTarget login) {

@@ -162,6 +162,9 @@ func (u Unpacker) SaveMembers(ctx context.Context, url string, names []string, d
 // save takes distinct names. If there are several, path is a folder.
 func (u Unpacker) save(ctx context.Context, url string, names []string, path string, options []fetch.Option) (fetch.Result, error) {
 	u, saving, err := u.obeying(url, options)
+	if err := u.checkLocal(saving.Dir, path); err != nil {
+		return u.conclude(fetch.Result{Size: -1}, url, err)
+	}
 	path = saving.Path(path)
 	places, pathErr := destinationsOf(path, names)
 	result := fetch.Result{Path: filepath.Clean(path), Size: -1}
@@ -222,6 +225,9 @@ func (src *source) pourInto(names []string, device string) (int64, error) {
 // and the error is also its Err.
 func (u Unpacker) Extract(ctx context.Context, url, dir string, options ...fetch.Option) (fetch.Result, error) {
 	u, saving, err := u.obeying(url, options)
+	if err := u.checkLocal(saving.Dir, dir); err != nil {
+		return u.conclude(fetch.Result{Size: -1}, url, err)
+	}
 	result := fetch.Result{Path: cmp.Or(saving.Path(dir), "."), Size: -1}
 	if err != nil || saving.DryRun {
 		result.Status = fetch.Saved

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -138,5 +139,9 @@ func (f *flags) outputPath() string {
 	if f.dir == "" || filepath.IsAbs(f.output) {
 		return f.output
 	}
-	return filepath.Clean(f.dir) + string(filepath.Separator) + f.output
+	dir := filepath.Clean(f.dir)
+	if filepath.IsLocal(dir) && strings.Contains(dir, ":") { // without its "./", it could pass for a URL
+		dir = "." + string(filepath.Separator) + dir
+	}
+	return dir + string(filepath.Separator) + f.output
 }
