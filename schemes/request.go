@@ -90,6 +90,11 @@ type Request struct {
 	// Replied is told of each reply that the server gives, if the caller wants to
 	// know. Otherwise it is nil. It may be called until the method returns, or its Body is closed.
 	Replied func(Reply)
+
+	// LoggedIn is nil unless the client has a cache. A handler that finds its own credentials
+	// calls it with a text that tells them from any others, such as a key's ID or a token,
+	// before each request that has them. Only a salted, slow hash of the text is stored.
+	LoggedIn func(login string)
 }
 
 // UploadRequest is a file to store.
