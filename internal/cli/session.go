@@ -94,6 +94,9 @@ func (s *session) locateFallbacks() (urls []string, err error) {
 }
 
 func (s *session) accessOptions(ctx context.Context, config fetch.Config) (options []fetch.Option, err error) {
+	if config.Offline { // no server would get them, and the cache would hold back what an older token fetched
+		return nil, nil
+	}
 	for name, values := range s.header {
 		for _, value := range values {
 			options = append(options, fetch.WithHeader(name, value))
