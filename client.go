@@ -85,6 +85,9 @@ func New(config Config) (*Client, error) {
 		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
 		Stall:          config.StallTimeout,
 		Logger:         config.Logger,
+
+		NotesIdentities: c.cache != nil,
+		Certificate:     secure.Identity(config.TLS),
 	}
 	for scheme, factory := range config.Registry.factories {
 		handler, err := dispatch.NewHandler(factory, env)

@@ -84,8 +84,8 @@ type Config struct {
 	Jar http.CookieJar
 
 	// CacheDir, if not empty, is a folder in which files are kept by their content: those that have a
-	// checksum, and those that [WithKeepInCache] marks. Whoever knows a file's URL and checksum gets it
-	// from there with no login, so do not share one between callers who must be kept apart.
+	// checksum, and those that [WithKeepInCache] marks. A file that was fetched with a login is given
+	// only to that login or, by its checksum, to a call that is Offline and brings no login.
 	// [Client.Sync] keeps its notes there too.
 	CacheDir string
 

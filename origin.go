@@ -10,6 +10,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/wire/secure"
 )
 
 // OriginConfig is what a client does for one scheme, host and port, on every hop that
@@ -83,7 +84,7 @@ func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origi
 	if err != nil {
 		return origin, err
 	}
-	origin.Proxy = env.Proxy
+	origin.Proxy, origin.Certificate = env.Proxy, secure.Identity(config.TLS)
 	origin.Handler, err = dispatch.NewHandler(factory, env)
 	return origin, err
 }

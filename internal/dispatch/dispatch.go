@@ -42,7 +42,13 @@ type Dispatcher struct {
 	Retry  retry.Policy
 	Stall  time.Duration
 	Logger *slog.Logger
+	// NotesIdentities has each transfer note what it shows to servers.
+	NotesIdentities bool
+	// Certificate tells the client's TLS certificates from any others. It is empty if there are none.
+	Certificate string
 
+	// hasLoggedIn says that a transfer has had a login, which a cookie may now stand for.
+	hasLoggedIn atomic.Bool
 	// demanding holds the servers that refused a visitor, and took the login that was in reserve.
 	demanding recent.Map[string, bool]
 }
@@ -55,6 +61,8 @@ type Transfer struct {
 	dispatcher *Dispatcher
 	access     *Access
 	jar        http.CookieJar
+	// shown is nil unless the dispatcher notes identities.
+	shown *shown
 	// resolved is where the redirects last led, to save following them again.
 	resolved atomic.Pointer[waypoint]
 	// forsaken is a mirror that was left for failing, if any.
@@ -93,6 +101,9 @@ func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }
 func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
 	t := &Transfer{URL: u, Budget: retry.Budget{Policy: d.Retry}, dispatcher: d, access: access, jar: access.Jar}
 	t.known.Store(access.Known)
+	if d.NotesIdentities {
+		t.shown = new(shown)
+	}
 	if t.jar == nil && d.Jars != nil {
 		t.jar = d.Jars.For(access.Home, cmp.Or(access.Credential, userinfo(access.Home)), access.Header)
 	}
@@ -102,6 +113,7 @@ func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
 // Fork returns another transfer of the same resource, with a budget of its own.
 func (t *Transfer) Fork() *Transfer {
 	fork := t.dispatcher.Transfer(t.URL, t.access)
+	fork.shown = t.shown
 	fork.resolved.Store(t.resolved.Load())
 	fork.known.Store(t.known.Load())
 	return fork

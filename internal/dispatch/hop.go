@@ -91,7 +91,7 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 }
 
 func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
-	return &schemes.Request{
+	req := &schemes.Request{
 		URL:        ex.url.WithoutUser().WithoutFragment(),
 		Credential: l.credential, AwaitChallenge: l.awaitsChallenge(ex.url), Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
@@ -101,6 +101,8 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 		Pin:     t.access.Pins.Pin,
 		Replied: t.reporter(ex),
 	}
+	t.watch(req, ex.url, l)
+	return req
 }
 
 // handlerRetries lets a handler try again by itself, unless the transfer knows better.

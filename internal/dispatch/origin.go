@@ -17,10 +17,11 @@ type Origin struct {
 	Header      http.Header
 	Credential  schemes.Credential
 	Connections int
-	// Handler and Proxy take the place of the dispatcher's.
-	Handler schemes.Handler
-	Proxy   func(*uri.URL) *url.URL
-	Err     error
+	// Handler, Proxy and Certificate take the place of the dispatcher's, if Handler is set.
+	Certificate string
+	Handler     schemes.Handler
+	Proxy       func(*uri.URL) *url.URL
+	Err         error
 }
 
 func (o Origin) login() login { return login{credential: o.Credential, header: o.Header} }
@@ -39,6 +40,28 @@ func (d *Dispatcher) AllHandlers() iter.Seq[schemes.Handler] {
 			}
 		}
 	}
+}
+
+// certificateFor returns nothing if u's server is shown no TLS certificate.
+func (d *Dispatcher) certificateFor(u *uri.URL) string {
+	if !d.encrypts(u) || u.Scheme() == "sftp" {
+		return ""
+	}
+	if own := d.Origins[u.Origin()]; own.Handler != nil {
+		return own.Certificate
+	}
+	return d.Certificate
+}
+
+// hasOriginLogins reports that a redirect could lead to an origin that gets a login.
+func (d *Dispatcher) hasOriginLogins() bool {
+	for name, origin := range d.Origins {
+		hasLogin := origin.Credential != schemes.Credential{} || len(origin.Header) > 0 || origin.Certificate != ""
+		if hasLogin && name != AtHome {
+			return true
+		}
+	}
+	return false
 }
 
 // proxyFor returns nil if there is none.

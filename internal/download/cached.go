@@ -3,13 +3,12 @@ package download
 import (
 	"cmp"
 	"context"
-	"crypto"
 	"errors"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/identity"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/cache"
@@ -46,54 +45,6 @@ func (s *shelf) pins() (pins []string) {
 		pins = append(pins, sum.String())
 	}
 	return pins
-}
-
-// hit is a note that could be of the job's file, and the place that it is about.
-type hit struct {
-	cache.Note
-	place *stream.Source
-}
-
-func (h hit) sum() checksum.Sum {
-	sum, _ := checksum.Parse("sha256:" + h.SHA256) // the cache has checked its form
-	return sum
-}
-
-// hits returns what is worth verifying. Without a checksum, the server must vouch for it.
-func (s *shelf) hits(ctx context.Context) (hits []hit) {
-	if s == nil {
-		return nil
-	}
-	if s.job.Expected.IsZero() {
-		return s.confirmed(ctx)
-	}
-	for _, place := range s.places {
-		for _, pin := range append(s.pins(), "") {
-			note, found := s.Cache.Find(s.keyOf(place), pin)
-			isNew := !slices.ContainsFunc(hits, func(other hit) bool { return other.SHA256 == note.SHA256 })
-			if h := (hit{note, place}); found && isNew && place.IsAllowed() && !s.rulesOut(h) && s.Cache.Has(note) {
-				hits = append(hits, h)
-			}
-		}
-	}
-	return hits
-}
-
-func (s *shelf) rulesOut(h hit) bool {
-	return slices.ContainsFunc(s.job.Expected.Sums(), func(pin checksum.Sum) bool { return pin.Algorithm() == crypto.SHA256 && pin != h.sum() })
-}
-
-func (s *shelf) confirmed(ctx context.Context) []hit {
-	source := s.job.Source
-	note, found := s.Cache.Find(s.keyOf(source), "")
-	if !found || !s.Cache.Has(note) {
-		return nil
-	}
-	info, err := source.Probe(ctx)
-	if err != nil || !source.MatchesListing(info) || !note.Version.Vouches(source.StampOf(info)) {
-		return nil
-	}
-	return []hit{{note, source}}
 }
 
 // find gives each hit to take, which must verify the bytes that it will use, until one is right.
@@ -166,18 +117,35 @@ func (s *shelf) newDraft(ctx context.Context) *cache.Draft {
 	return draft
 }
 
+// commit keeps what the job's source has just given, for whoever it gave it to.
 func (s *shelf) commit(ctx context.Context, draft *cache.Draft, info schemes.Info, stamp version.Stamp) {
-	err := draft.Commit(s.keyOf(s.job.Source), s.pins(), cache.Note{Version: stamp, Name: info.Name, MediaType: info.MediaType})
+	id := s.job.Source.Identity()
+	s.commitFor(ctx, &id, draft, cache.Note{Version: stamp, Name: info.Name, MediaType: info.MediaType, LoginKnown: !id.HasSession()})
+}
+
+// commitFor takes nil for an identity that is not known. The file then serves only offline.
+func (s *shelf) commitFor(ctx context.Context, id *identity.Identity, draft *cache.Draft, note cache.Note) {
+	owner := cache.Someone
+	var err error
+	if id != nil {
+		owner, err = s.Cache.NewOwner(*id)
+	}
+	if err == nil {
+		err = draft.Commit(owner, s.keyOf(s.job.Source), s.pins(), note)
+	}
 	if err != nil {
 		s.warn(ctx, err)
 	}
 }
 
-// keep copies a file that has been verified.
+// keep copies a download that has been verified.
 func (s *shelf) keep(ctx context.Context, content io.ReaderAt, size int64, info schemes.Info, stamp version.Stamp) {
-	if s == nil || s.job.Expected.IsZero() {
-		return
+	if s != nil && !s.job.Expected.IsZero() {
+		s.copyIn(ctx, content, size, func(draft *cache.Draft) { s.commit(ctx, draft, info, stamp) })
 	}
+}
+
+func (s *shelf) copyIn(ctx context.Context, content io.ReaderAt, size int64, commit func(*cache.Draft)) {
 	draft := s.newDraft(ctx)
 	if draft == nil {
 		return
@@ -187,7 +155,7 @@ func (s *shelf) keep(ctx context.Context, content io.ReaderAt, size int64, info 
 		s.warn(ctx, err)
 		return
 	}
-	s.commit(ctx, draft, info, stamp)
+	commit(draft)
 }
 
 func (s *shelf) warn(ctx context.Context, err error) {
@@ -251,13 +219,19 @@ func (d *download) cacheKept(ctx context.Context) {
 	if s == nil || s.DryRun || d.job.Expected.IsZero() || !d.old.ours || d.old.noted.Source != d.source.key {
 		return
 	}
-	note, found := s.Cache.Find(s.keyOf(d.job.Source), append(s.pins(), "")[0])
-	if found && s.Cache.Has(note) {
-		return
+	for _, owner := range []cache.Owner{cache.Everyone, cache.Someone} {
+		if note, found := s.Cache.Find(owner, s.keyOf(d.job.Source), append(s.pins(), "")[0]); found && s.Cache.Has(note) {
+			return
+		}
+	}
+	var id *identity.Identity
+	if before, isWhole := d.job.Source.IdentityBefore(); isWhole {
+		id = &before
 	}
 	if file, err := d.target.folder.Open(d.target.file); err == nil {
 		defer file.Close()
 		size := d.old.info.Size()
-		s.keep(ctx, file, size, schemes.Info{}, version.Stamp{Size: size, ModTime: d.old.noted.Version.ModTime})
+		note := cache.Note{Version: version.Stamp{Size: size, ModTime: d.old.noted.Version.ModTime}}
+		s.copyIn(ctx, file, size, func(draft *cache.Draft) { s.commitFor(ctx, id, draft, note) })
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/base/version"
 )
 
@@ -29,11 +30,14 @@ const (
 
 var hashName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
 
-// Cache is a folder, which is made when there is something to keep.
+// Cache is a folder, which is made when there is something to keep. It is safe for concurrent use.
 type Cache struct {
 	Dir string
 	// Realm, if not empty, keeps these notes apart from those of callers who may fetch more.
 	Realm string
+
+	keys        recent.Map[string, *stretched]
+	madePrivate sync.Once
 }
 
 // Note says what a source once gave.
@@ -45,18 +49,22 @@ type Note struct {
 	Version   version.Stamp `json:"version"`
 	Name      string        `json:"name,omitempty"`
 	MediaType string        `json:"media_type,omitempty"`
+	// LoginKnown says that the owner is all that chose the file. Without it, two
+	// logins' files could pass for one version, so only a checksum finds this one.
+	LoginKnown bool `json:"login_known,omitempty"`
 }
 
 func (c *Cache) path(folder, name string) string { return filepath.Join(c.Dir, folder, name[:2], name) }
 
 // notePath takes pin, a checksum, or nothing for what the source gave last.
-func (c *Cache) notePath(source, pin string) string {
-	return c.path(notesFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(c.Realm+source+" "+pin))))
+func (c *Cache) notePath(owner Owner, source, pin string) string {
+	return c.path(notesFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(c.Realm+string(owner)+source+" "+pin))))
 }
 
-// Find returns the note of the file that source gave with that checksum or, if pin is empty, gave last.
-func (c *Cache) Find(source, pin string) (note Note, found bool) {
-	return readNote(c.notePath(source, pin))
+// Find returns the note of the file that source gave owner with that checksum or, if pin is empty, gave last.
+func (c *Cache) Find(owner Owner, source, pin string) (note Note, found bool) {
+	c.makePrivate()
+	return readNote(c.notePath(owner, source, pin))
 }
 
 func readNote(path string) (note Note, ok bool) {

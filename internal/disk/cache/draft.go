@@ -23,9 +23,10 @@ type Draft struct {
 	err error
 }
 
-// NewDraft makes the cache's folder private, if it has to make it: a file may have needed a login.
+// NewDraft makes the cache's folder, if need be.
 func (c *Cache) NewDraft() (*Draft, error) {
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(c.Dir)), 0o777), os.MkdirAll(c.Dir, 0o700)); err != nil {
+	c.makePrivate()
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(c.Dir)), 0o777), os.MkdirAll(c.Dir, folderMode)); err != nil {
 		return nil, err
 	}
 	file, err := c.createTemporary()
@@ -34,11 +35,11 @@ func (c *Cache) NewDraft() (*Draft, error) {
 
 func (c *Cache) createTemporary() (*os.File, error) {
 	folder := filepath.Join(c.Dir, draftsFolder)
-	if err := os.MkdirAll(folder, 0o777); err != nil {
+	if err := os.MkdirAll(folder, folderMode); err != nil {
 		return nil, err
 	}
 	name := fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text())))
-	return os.OpenFile(filepath.Join(folder, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return os.OpenFile(filepath.Join(folder, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 }
 
 // Write never fails.
@@ -50,8 +51,8 @@ func (d *Draft) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Commit keeps the file as what source gave last, and gave for each of pins and for its own SHA-256.
-func (d *Draft) Commit(source string, pins []string, note Note) error {
+// Commit keeps the file as what source last gave owner, and gave for each of pins and for its own SHA-256.
+func (d *Draft) Commit(owner Owner, source string, pins []string, note Note) error {
 	defer d.Discard()
 	note.Format, note.SHA256, note.Size = format, fmt.Sprintf("%x", d.hash.Sum(nil)), d.size
 	if d.err != nil {
@@ -62,9 +63,16 @@ func (d *Draft) Commit(source string, pins []string, note Note) error {
 	}
 	pins = slices.Concat(pins, []string{"", "sha256:" + note.SHA256})
 	slices.Sort(pins)
-	for _, pin := range slices.Compact(pins) {
-		if err := d.cache.writeNote(d.cache.notePath(source, pin), note); err != nil {
-			return err
+	pins = slices.Compact(pins)
+	owners := []Owner{owner}
+	if owner != Everyone && owner != Someone {
+		owners = append(owners, Someone)
+	}
+	for _, owner := range owners {
+		for _, pin := range pins {
+			if err := d.cache.writeNote(d.cache.notePath(owner, source, pin), note); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -91,7 +99,7 @@ func (c *Cache) writeNote(path string, note Note) error {
 }
 
 func publish(file *os.File, path string) error {
-	if err := cmp.Or(file.Close(), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+	if err := cmp.Or(file.Close(), os.MkdirAll(filepath.Dir(path), folderMode)); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

@@ -61,6 +61,7 @@ func usageOf(files []stored) Usage {
 
 // Usage returns what the cache holds. Its bytes include the drafts, but not the notes.
 func (c *Cache) Usage() (Usage, error) {
+	c.makePrivate()
 	files, filesErr := c.list(filesFolder)
 	drafts, draftsErr := c.list(draftsFolder)
 	return Usage{len(files), usageOf(files).Bytes + usageOf(drafts).Bytes}, errors.Join(filesErr, draftsErr)
@@ -69,6 +70,7 @@ func (c *Cache) Usage() (Usage, error) {
 // Prune removes the files last used before that time, and then the least recently
 // used until at most maxBytes are left, unless that is negative.
 func (c *Cache) Prune(before time.Time, maxBytes int64) (removed Usage, err error) {
+	c.makePrivate()
 	files, err := c.list(filesFolder)
 	if err != nil {
 		return removed, err

@@ -75,6 +75,12 @@ func (s *Shelf) For(home *uri.URL, credential schemes.Credential, header http.He
 // Apart returns a new jar, for a call whose cookies no other may get.
 func (s *Shelf) Apart() http.CookieJar { return s.over(newBounded(loginLimit)) }
 
+// MayHaveSupplied reports that a cookie for u is one of the caller's jar, and not of a jar that the shelf made.
+func (s *Shelf) MayHaveSupplied(u *url.URL, cookie *http.Cookie) bool {
+	isSame := func(other *http.Cookie) bool { return other.Name == cookie.Name && other.Value == cookie.Value }
+	return s.supplied != nil && slices.ContainsFunc(cookies.For(s.supplied, u), isSame)
+}
+
 func (s *Shelf) over(own http.CookieJar) http.CookieJar {
 	if s.supplied == nil {
 		return own

@@ -34,10 +34,8 @@ func (c *Client) trace(resp *http.Response, req *schemes.Request, target *uri.UR
 // and what signing added to the query.
 func secretsOf(sent *http.Request, req *schemes.Request, target *uri.URL) secret.Set {
 	carrier := req.URL
-	if sent.URL.RawQuery != target.Query() {
-		own := strings.Split(target.Query(), "&")
-		added := slices.DeleteFunc(strings.Split(sent.URL.RawQuery, "&"), func(pair string) bool { return slices.Contains(own, pair) })
-		if both, err := target.Resolve("?" + req.URL.Query() + "&" + strings.Join(added, "&")); err == nil {
+	if added := addedQuery(sent, target); added != "" {
+		if both, err := target.Resolve("?" + req.URL.Query() + "&" + added); err == nil {
 			carrier = both
 		}
 	}

@@ -55,6 +55,7 @@ type trip struct {
 
 // roundTrip sends one request by the right pool.
 func (c *Client) roundTrip(r *http.Request, req *schemes.Request, way route) (*http.Response, error) {
+	reportSigner(r, req, way.target)
 	t := &trip{route: way, parent: r.Context(), pool: c.pools.exclusive}
 	t.ctx, t.cancel = t.parent, func(error) {}
 	if way.target.Scheme() == "https" {
