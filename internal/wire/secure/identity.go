@@ -13,11 +13,11 @@ func Identity(config *tls.Config) string {
 	if config.GetClientCertificate != nil {
 		return rand.Text()
 	}
-	var text string
+	var text []byte
 	for _, chain := range config.Certificates {
 		if len(chain.Certificate) > 0 {
-			text += fmt.Sprintf("%x", sha256.Sum256(chain.Certificate[0]))
+			text = fmt.Appendf(text, "%x", sha256.Sum256(chain.Certificate[0]))
 		}
 	}
-	return text
+	return string(text)
 }
