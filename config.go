@@ -69,7 +69,8 @@ type Config struct {
 	Proxy string
 
 	// Credentials, if not nil, is asked on each hop that has no password yet.
-	// The URL has the user name, if one is known. See [ReadNetrc].
+	// The URL has the user name, if one is known. See [ReadNetrc]. Over plain http,
+	// its answer is sent only once that origin has asked for a login.
 	Credentials func(u *uri.URL) (Credential, bool)
 
 	// Origins sets servers up apart, by keys such as "https://api.example.org" or "s3://bucket".
@@ -77,14 +78,14 @@ type Config struct {
 	// a login as [WithHeader] and [WithCredential] do, unless that origin has its own.
 	Origins map[string]OriginConfig
 
-	// Jar holds cookies. The default is a new one, in memory. See [ReadCookies].
+	// Jar holds cookies. The default is a new one, in memory and of bounded size. See [ReadCookies].
 	// A call with a login, or a header that could be one, sends these cookies too,
 	// but what it wins is kept apart, for calls with the same login. See also [WithJar].
 	Jar http.CookieJar
 
 	// CacheDir, if not empty, is a folder in which files are kept by their content: those that have a
-	// checksum, and those that [WithKeepInCache] marks. Whoever knows a file's URL and checksum gets it
-	// from there with no login, so do not share one between callers who must be kept apart.
+	// checksum, and those that [WithKeepInCache] marks. A file that was fetched with a login is given
+	// only to that login or, by its checksum, to a call that is Offline and brings no login.
 	// [Client.Sync] keeps its notes there too.
 	CacheDir string
 
@@ -119,16 +120,21 @@ type Policy struct {
 	// NoAmbientCredentials keeps object stores from using the credentials of the
 	// environment, the user's files and the machine. Those of a scheme's Config still count.
 	NoAmbientCredentials bool
+
+	// CookiesPerCall forgets the cookies that a call wins when it ends, unless [WithJar]
+	// keeps them. Those of [Config.Jar] are still sent.
+	CookiesPerCall bool
 }
 
 // Untrusted returns the policy for URLs from strangers: http and https only,
-// public addresses only, at most 1 GiB, and no ambient credentials.
+// public addresses only, at most 1 GiB, no ambient credentials, and cookies for one call.
 func Untrusted() Policy {
-	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30, NoAmbientCredentials: true}
+	return Policy{Schemes: []string{"http", "https"}, PublicOnly: true, MaxSize: 1 << 30, NoAmbientCredentials: true, CookiesPerCall: true}
 }
 
-// ReadNetrc reads a .netrc file, for [Config.Credentials]. Its default entry is
-// sent only once a server has refused.
+// ReadNetrc reads a .netrc file, for [Config.Credentials]. An entry is for every scheme and
+// port of its machine, unless it names one. The default entry is sent only once a server has
+// refused, or to log in the user that a URL names.
 func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
 	file, err := netrc.Parse(r)
 	if err != nil {
@@ -139,9 +145,5 @@ func ReadNetrc(r io.Reader) (func(u *uri.URL) (Credential, bool), error) {
 
 // ReadCookies reads a cookie file in the Netscape format, for [Config.Jar].
 func ReadCookies(r io.Reader) (http.CookieJar, error) {
-	jar := jars.New()
-	if err := cookiefile.Load(r, jar); err != nil {
-		return nil, err
-	}
-	return jar, nil
+	return jars.Loaded(func(jar http.CookieJar) error { return cookiefile.Load(r, jar) })
 }

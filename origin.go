@@ -10,13 +10,15 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/wire/secure"
 )
 
 // OriginConfig is what a client does for one scheme, host and port, on every hop that
 // leads there and on no other. A field that is zero leaves the client's setting.
 type OriginConfig struct {
 	// Header and Credential give way to a call's own, and to a login in the URL.
-	// They come before [Config.Credentials].
+	// They come before [Config.Credentials]. Over plain http, Credential is sent only
+	// once the origin has asked for a login.
 	Header     http.Header
 	Credential Credential
 
@@ -82,7 +84,7 @@ func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origi
 	if err != nil {
 		return origin, err
 	}
-	origin.Proxy = env.Proxy
+	origin.Proxy, origin.Certificate = env.Proxy, secure.Identity(config.TLS)
 	origin.Handler, err = dispatch.NewHandler(factory, env)
 	return origin, err
 }

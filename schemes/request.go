@@ -25,6 +25,10 @@ type Request struct {
 	// Credential is the login for this URL's host.
 	Credential Credential
 
+	// AwaitChallenge says that Credential may be sent only once the server has asked for a
+	// login. It is set for a stored login on plain HTTP.
+	AwaitChallenge bool
+
 	// Header holds the caller's fields for this URL's host. It may be nil,
 	// and must not be changed.
 	Header http.Header
@@ -86,6 +90,11 @@ type Request struct {
 	// Replied is told of each reply that the server gives, if the caller wants to
 	// know. Otherwise it is nil. It may be called until the method returns, or its Body is closed.
 	Replied func(Reply)
+
+	// LoggedIn is nil unless the client has a cache. A handler that finds its own credentials
+	// calls it with a text that tells them from any others, such as a key's ID or a token,
+	// before each request that has them. Only a salted, slow hash of the text is stored.
+	LoggedIn func(login string)
 }
 
 // UploadRequest is a file to store.
