@@ -1,10 +1,8 @@
 package dispatch
 
 import (
-	"fmt"
-	"os"
-
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/spool"
 )
 
 const (
@@ -21,7 +19,7 @@ type backlog struct {
 	size     int64
 	// The bytes are those of memory, and then those of file, which may be nil.
 	memory []byte
-	file   *os.File
+	file   *spool.File
 }
 
 // add reports whether there was room. If not, the backlog is incomplete.
@@ -37,12 +35,11 @@ func (b *backlog) add(p []byte) bool {
 		return false
 	}
 	if b.file == nil {
-		file, err := os.CreateTemp("", "fetch-upload-")
+		file, err := spool.New()
 		if err != nil {
 			return false
 		}
 		b.file = file
-		_ = os.Remove(file.Name()) // so that a killed process leaves nothing, where the system allows it
 	}
 	_, err := b.file.Write(p)
 	return err == nil
@@ -55,16 +52,12 @@ func (b *backlog) readAt(p []byte, offset int64) (int, error) {
 		return copy(p, b.memory[offset:]), nil
 	}
 	n, err := b.file.ReadAt(p[:min(int64(len(p)), b.size-offset)], offset-inMemory)
-	if err != nil {
-		return n, fault.Local(fmt.Errorf("reading the upload's temporary copy: %w", fault.Unexpected(err)))
-	}
-	return n, nil
+	return n, fault.Unexpected(err)
 }
 
 func (b *backlog) discard() {
 	if b.file != nil {
 		b.file.Close()
-		_ = os.Remove(b.file.Name())
 	}
 	*b = backlog{}
 }
