@@ -125,6 +125,9 @@ func (h *handler) mkcol(ctx context.Context, req *schemes.Request) error {
 		return nil
 	case lookErr == nil && found.IsFile:
 		return fault.New(schemes.ErrNotDir, "a file is in the way of the folder %s", req.URL.Path())
+	case web.HasStatus(err, http.StatusLocked): // a server may lock the name while it makes the folder for another
+		h.learn(req, (*ways).noteDAV)
+		return &schemes.TransientError{Err: err}
 	case errors.Is(err, fs.ErrPermission) && h.offersDAV(ctx, req):
 		h.learn(req, (*ways).noteDAV)
 	}
