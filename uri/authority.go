@@ -94,7 +94,7 @@ func (b *builder) port(text string) error {
 		return errBareIPv6
 	case err != nil:
 		return invalid("port", "the port must be a number from 0 to 65535")
-	case !b.normalisesHost() || int(port) != defaultPort(b.scheme):
+	case !b.normalisesHost() || int(port) != defaultPort(b.scheme) || b.scheme == "sftp":
 		b.out.writeByte(':')
 		b.out.write(text[min(len(text)-len(strings.TrimLeft(text, "0")), len(text)-1):])
 	}

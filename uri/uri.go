@@ -7,6 +7,7 @@
 //   - IPv6 addresses may have a zone.
 //   - ftps and ftpes URLs are read as ftp's are, and so are the hosts and
 //     ports of sftp and gopher URLs.
+//   - An sftp URL keeps a port of 22, since without one the SSH config chooses.
 //   - A backslash before the @, or what looks like an unescaped #, ? or / in a
 //     password, is an error.
 //

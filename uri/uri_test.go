@@ -50,7 +50,7 @@ func TestDeparturesFromTheStandard(t *testing.T) {
 		"http://[fe80::1%eth0]/":               "http://[fe80::1%25eth0]/",
 		"http://[fe80::1%2537]/":               "http://[fe80::1%2537]/",
 		"FTPS://Bücher.example:990":            "ftps://xn--bcher-kva.example/",
-		`sftp://HOST:022/a\b`:                  `sftp://host/a\b`,
+		`sftp://HOST:022/a\b`:                  `sftp://host:22/a\b`,
 		"gopher://0x7f.1:70":                   "gopher://127.0.0.1/",
 		"http://localhost:4873/@scope/p":       "http://localhost:4873/@scope/p",
 		"http://registry:4873/lodash@4.17.0/x": "http://registry:4873/lodash@4.17.0/x",
