@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/uri"
 )
 
 // OriginConfig is what a client does for one scheme, host and port, on every hop that
@@ -34,7 +36,7 @@ type OriginConfig struct {
 // addOrigins gives each origin a handler of its own, so that no other shares its connections.
 func (c *Client) addOrigins() error {
 	c.dispatcher.Origins = map[string]dispatch.Origin{}
-	for text, config := range c.config.Origins {
+	for text, config := range withBothSSHPorts(c.config.Origins) {
 		name, err := parseOrigin(text)
 		if err != nil {
 			return err
@@ -49,6 +51,27 @@ func (c *Client) addOrigins() error {
 		c.dispatcher.Origins[name] = origin
 	}
 	return nil
+}
+
+// withBothSSHPorts has the settings for an sftp origin hold with and without ":22",
+// which a URL keeps as written, unless each spelling has its own.
+func withBothSSHPorts(origins map[string]OriginConfig) map[string]OriginConfig {
+	all, named := maps.Clone(origins), map[string]OriginConfig{}
+	for text, config := range origins {
+		if u, err := uri.Parse(text); err == nil && u.Scheme() == "sftp" && u.Port() == 22 {
+			named[u.Origin()] = config
+		}
+	}
+	for name, config := range named {
+		other, hasPort := strings.CutSuffix(name, ":22")
+		if !hasPort {
+			other += ":22"
+		}
+		if _, hasOwn := named[other]; !hasOwn {
+			all[other] = config
+		}
+	}
+	return all
 }
 
 func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origin, err error) {
