@@ -52,7 +52,8 @@ func (c Config) load(env *schemes.Env) (*service, error) {
 	if !isRegion(s.region) {
 		return nil, fault.Invalid("%.80q is no region, such as eu-west-1", s.region)
 	}
-	if endpoint := cmp.Or(c.Endpoint, ambientEndpoint(loaded)); endpoint != "" {
+	endpoint, err := c.findEndpoint(loaded)
+	if endpoint != "" {
 		s.endpoint, err = store.ParseEndpoint("the S3 endpoint", endpoint)
 	}
 	return s, err
@@ -72,7 +73,6 @@ func withBundle(env *schemes.Env, loaded aws.Config) *schemes.Env {
 
 // source is what the variables and the profile can each say. The variables come first.
 type source interface {
-	GetServiceBaseEndpoint(ctx context.Context, service string) (string, bool, error)
 	GetUseFIPSEndpoint(ctx context.Context) (aws.FIPSEndpointState, bool, error)
 	GetUseDualStackEndpoint(ctx context.Context) (aws.DualStackEndpointState, bool, error)
 }
@@ -89,12 +89,16 @@ func setting[T any](loaded aws.Config, get func(source, context.Context) (T, boo
 	return none
 }
 
-func ambientEndpoint(loaded aws.Config) string {
-	if ignored, _, _ := config.GetIgnoreConfiguredEndpoints(context.Background(), loaded.ConfigSources); ignored {
-		return ""
+// findEndpoint returns "" for Amazon's.
+func (c Config) findEndpoint(loaded aws.Config) (string, error) {
+	ignoresAmbient, _, _ := config.GetIgnoreConfiguredEndpoints(context.Background(), loaded.ConfigSources)
+	switch {
+	case c.Endpoint != "", ignoresAmbient:
+		return c.Endpoint, nil
+	case endpointVariable() != "":
+		return endpointVariable(), nil
 	}
-	ofS3 := setting(loaded, func(s source, ctx context.Context) (string, bool, error) { return s.GetServiceBaseEndpoint(ctx, "S3") })
-	return cmp.Or(endpointVariable(), ofS3, aws.ToString(loaded.BaseEndpoint))
+	return profileEndpoint(loaded)
 }
 
 func endpointVariable() string {
