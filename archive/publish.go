@@ -61,7 +61,7 @@ func (s *stage) prepare() (*publication, error) {
 	}
 	for _, m := range p.moves {
 		if m.replaces != nil {
-			p.succeed(p.path(m.from), m.replaces)
+			p.succeed(p.path(m.from), filepath.FromSlash(m.to), m.replaces)
 		}
 	}
 	return p, s.src.ctx.Err()

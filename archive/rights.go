@@ -21,9 +21,9 @@ func (s *stage) narrow(path string, allowed fs.FileMode) {
 	}
 }
 
-// succeed readies a staged file to replace old, while the stage still hides it.
-// It gets old's owner, and no right to read or write that old did not give.
-func (s *stage) succeed(path string, old fs.FileInfo) {
+// succeed readies a staged file to replace old, which is at name, while the stage still hides it.
+// It gets old's owner and ACL, and no right to read or write that old did not give.
+func (s *stage) succeed(path, name string, old fs.FileInfo) {
 	staged, err := s.root.Lstat(path)
 	if err != nil || !staged.Mode().IsRegular() {
 		return
@@ -34,24 +34,23 @@ func (s *stage) succeed(path string, old fs.FileInfo) {
 		return
 	}
 	defer file.Close()
+	mode := staged.Mode()
 	if old.Mode().IsRegular() {
-		inherit.From(old, file)
-		s.limitInheritance(file, staged.Mode())
+		mode = s.replacementMode(mode, inherit.From(old, s.target.Join(name), file))
 	}
-	if !old.Mode().IsRegular() || s.mode != 0 {
-		_ = file.Chmod(staged.Mode())
-	}
+	_ = file.Chmod(mode)
 	_ = file.Sync()
 }
 
-// limitInheritance lets a member of a tree have its own mode, within the
+// replacementMode lets a member of a tree have its own mode, within the
 // inherited one. Whoever may read it may also run it, if it is now a program.
-func (s *stage) limitInheritance(file *os.File, own fs.FileMode) {
-	info, err := file.Stat()
-	if err != nil || s.keepsModes {
-		return
+func (s *stage) replacementMode(own, inherited fs.FileMode) fs.FileMode {
+	switch {
+	case s.mode != 0:
+		return own
+	case s.keepsModes:
+		return inherited
 	}
-	inherited := info.Mode().Perm()
 	mayRun := inherited & 0o444 >> 2
-	_ = file.Chmod(own & (inherited | mayRun))
+	return own & (inherited | mayRun)
 }

@@ -2,6 +2,7 @@ package schemes
 
 import (
 	"io"
+	"io/fs"
 	"net/http"
 	"time"
 
@@ -61,6 +62,10 @@ type Request struct {
 	// further request to tell a link from the folder that it leads to.
 	MarkLinks bool
 
+	// FolderMode, if not 0, is the permissions that MakeFolder should give a new
+	// folder, within the target's umask. It is not for the folders above.
+	FolderMode fs.FileMode
+
 	// IfUnchanged, if not nil, is the file that an upload may replace or a removal remove,
 	// as Stat described it. If another is there, the handler fails with [ErrChanged]. It
 	// has the server check that where the protocol can, and otherwise looks as late as it can.
@@ -111,6 +116,7 @@ type UploadRequest struct {
 	Stored func(Info)
 
 	// Source is what a copy knows of its source, and otherwise zero. A field of
-	// the caller's in Header wins over it.
+	// the caller's in Header wins over it. The permissions in its Mode, unless they
+	// are 0, are those that a new file should get, within the target's umask.
 	Source Info
 }

@@ -29,7 +29,7 @@ func (d *download) commit(ctx context.Context, stamp version.Stamp, size int64, 
 	if d.settings.IfExists == Overwrite { // whatever is there by now
 		old, _ = d.target.lstat()
 	}
-	err := d.publish(origin, partfile.Finish{Old: old, Mode: d.settings.Mode, Sync: d.settings.Sync})
+	err := d.publish(origin, partfile.Finish{Old: old, Mode: d.settings.Mode, SourceMode: d.sourceMode(), Sync: d.settings.Sync})
 	if errors.Is(err, partfile.ErrTargetChanged) {
 		d.target.written = true
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
@@ -87,9 +88,7 @@ func (d *download) preparePart(length int64, have []partfile.Range) (part *partf
 		}
 		return part, err
 	}
-	if d.draftMode() == inherit.Private {
-		part.Conceal()
-	}
+	part.Narrow(d.draftMode())
 	switch {
 	case have == nil:
 		err = part.Reset()
@@ -102,9 +101,18 @@ func (d *download) preparePart(length int64, have []partfile.Range) (part *partf
 // draftMode hides the bytes of a file that may prove to be a private one.
 func (d *download) draftMode() fs.FileMode {
 	if d.settings.Mode != 0 {
-		return inherit.Private
+		return filemode.Private
 	}
-	return inherit.CreationMode(d.old.fileInfo())
+	return inherit.CreationMode(d.old.fileInfo(), d.sourceMode())
+}
+
+// sourceMode returns the mode for a new file, before the umask.
+func (d *download) sourceMode() fs.FileMode {
+	u, opened := d.job.Source.URL, d.outcome.Info
+	if isFromCache := opened.URL == nil; isFromCache && filemode.AreExact(u) {
+		return filemode.Private // the cache keeps no modes
+	}
+	return filemode.OfCopy(u, opened.Mode, d.job.Listed)
 }
 
 // discardDraftIfSaved is for a file that this job may not replace. If that has the draft's

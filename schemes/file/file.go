@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -51,6 +52,9 @@ func respond(f *os.File, req *schemes.Request) (*schemes.Response, error) {
 		return nil, schemes.ErrIsDir
 	}
 	resp := &schemes.Response{Info: describe(stat), Body: f}
+	if stat.Mode().IsRegular() {
+		resp.Info.Mode = inherit.SourceMode(f, stat)
+	}
 	// Files that the kernel makes up, as in /proc, claim to be empty.
 	if n, _ := f.ReadAt(make([]byte, 1), 0); n > 0 && stat.Size() == 0 {
 		resp.Info.Size, resp.Info.Ranges = -1, false

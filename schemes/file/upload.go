@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
@@ -34,13 +35,16 @@ func (handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	if err := makeFolder(folder); err != nil {
 		return err
 	}
-	temp, err := os.OpenFile(folder+tempname.Hidden(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, inherit.CreationMode(old))
+	mode := cmp.Or(req.Source.Mode.Perm(), filemode.File)
+	temp, err := os.OpenFile(folder+tempname.Hidden(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, inherit.CreationMode(old, mode))
 	if err != nil {
 		return fault.Local(err)
 	}
 	_, err = io.Copy(temp, req.Body)
 	if err == nil && old != nil {
-		inherit.From(old, temp)
+		_ = temp.Chmod(inherit.From(old, path, temp)) // some file systems have no modes
+	} else if err == nil {
+		inherit.Restrict(temp, mode)
 	}
 	err = cmp.Or(err, temp.Sync(), temp.Close(), ctx.Err())
 	if err == nil {

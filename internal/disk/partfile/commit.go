@@ -24,14 +24,27 @@ type Finish struct {
 	Old fs.FileInfo
 	// Mode, if not 0, takes the place of the permissions that it would have or inherit.
 	Mode fs.FileMode
-	Sync bool
+	// SourceMode, if not 0, is the most that it may allow if it replaces no file.
+	SourceMode fs.FileMode
+	Sync       bool
 }
 
-func (f Finish) setMode(file *os.File) error {
-	if f.Mode == 0 {
-		return nil
+// setMode gives file its permissions. replaced is the file at path, or nil.
+func (f Finish) setMode(file *os.File, replaced fs.FileInfo, path string) error {
+	if replaced != nil && replaced.Mode().IsRegular() {
+		inherited := inherit.From(replaced, path, file)
+		if f.Mode == 0 {
+			_ = file.Chmod(inherited) // some file systems have no modes
+			return nil
+		}
 	}
-	return file.Chmod(f.Mode)
+	if f.Mode != 0 {
+		return file.Chmod(f.Mode)
+	}
+	if f.SourceMode != 0 {
+		inherit.Restrict(file, f.SourceMode)
+	}
+	return nil
 }
 
 // Commit gives the file its origin, its time and its final name, and closes it.
@@ -58,11 +71,7 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	if present != nil && !IsUntouched(finish.Old, present) {
 		return ErrTargetChanged
 	}
-	replaced := cmp.Or(present, finish.Old)
-	if replaced != nil && replaced.Mode().IsRegular() {
-		inherit.From(replaced, d.file)
-	}
-	if err := finish.setMode(d.file); err != nil {
+	if err := finish.setMode(d.file, cmp.Or(present, finish.Old), d.folder.Join(d.target)); err != nil {
 		return d.fail(err)
 	}
 	// After the rename, the lock no longer guards the record's name.

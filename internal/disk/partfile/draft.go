@@ -100,10 +100,8 @@ func (d *Draft) Path() string { return d.folder.Join(d.name()) }
 // Retarget changes the name that Commit will give the file.
 func (d *Draft) Retarget(target string) { d.target = target }
 
-// Conceal makes a part that an earlier run left private.
-func (d *Draft) Conceal() {
-	_ = d.file.Chmod(inherit.Private) // some file systems have no modes
-}
+// Narrow takes from a part that an earlier run left the permissions that are not allowed.
+func (d *Draft) Narrow(allowed fs.FileMode) { inherit.Narrow(d.file, allowed) }
 
 // fail words an error from writing the part file.
 func (d *Draft) fail(err error) error {

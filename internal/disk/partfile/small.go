@@ -116,7 +116,7 @@ func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
 		}
 	}
 	// This also meets any failure above again, and words it.
-	if err := s.spill(s.mode & inherit.CreationMode(finish.Old)); err != nil {
+	if err := s.spill(inherit.CreationMode(finish.Old, s.mode)); err != nil {
 		return err
 	}
 	return s.part.Commit(origin, finish)
@@ -129,7 +129,7 @@ func (s *Small) hasStrayRecord() bool {
 }
 
 func (s *Small) link(dir *os.File, origin provenance.Origin, finish Finish) error {
-	file, err := openNameless(dir)
+	file, err := openNameless(dir, s.mode)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (s *Small) link(dir *os.File, origin provenance.Origin, finish Finish) erro
 		return err
 	}
 	date(nil, "", file, origin)
-	if err := finish.setMode(file); err != nil {
+	if err := finish.setMode(file, nil, ""); err != nil {
 		return err
 	}
 	return giveName(file, dir, filepath.Base(s.target))

@@ -2,6 +2,7 @@ package partfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"runtime"
 	"strings"
@@ -16,9 +17,9 @@ import (
 
 // onBothPaths runs a test with nameless files, where the system has them, and without.
 func onBothPaths(t *testing.T, test func(t *testing.T, folder *disk.Folder)) {
-	for name, open := range map[string]func(*os.File) (*os.File, error){
+	for name, open := range map[string]func(*os.File, fs.FileMode) (*os.File, error){
 		"nameless": openTemporary,
-		"portable": func(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported },
+		"portable": func(*os.File, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported },
 	} {
 		t.Run(name, func(t *testing.T) {
 			openNameless = open

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"time"
 	"unsafe"
@@ -45,8 +46,8 @@ func setModTime(_ *os.Root, _ string, file *os.File, modTime time.Time) error {
 }
 
 // openTemporary makes a file in dir that has no name.
-func openTemporary(dir *os.File) (*os.File, error) {
-	fd, err := unix.Openat(int(dir.Fd()), ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o666)
+func openTemporary(dir *os.File, mode fs.FileMode) (*os.File, error) {
+	fd, err := unix.Openat(int(dir.Fd()), ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, uint32(mode))
 	if err != nil {
 		return nil, err
 	}

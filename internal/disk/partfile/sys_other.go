@@ -4,6 +4,7 @@ package partfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"runtime"
 	"time"
@@ -19,6 +20,6 @@ func setModTime(root *os.Root, name string, _ *os.File, modTime time.Time) error
 	return root.Chtimes(name, time.Time{}, modTime)
 }
 
-func openTemporary(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported }
+func openTemporary(*os.File, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func giveName(_, _ *os.File, _ string) error { return errors.ErrUnsupported }

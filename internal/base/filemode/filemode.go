@@ -1,0 +1,74 @@
+// Package filemode decides which permissions a copy gets from its source. The
+// umask of the machine that holds the copy still applies to them.
+package filemode
+
+import (
+	"io/fs"
+
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const (
+	// File and Folder are the modes of a copy whose source has none.
+	File, Folder fs.FileMode = 0o666, 0o777
+	// Private lets only the owner read and write.
+	Private fs.FileMode = 0o600
+
+	// Owner, Group and Others select the permissions of each class of users.
+	Owner, Group, Others fs.FileMode = 0o700, 0o070, 0o007
+
+	readByAll fs.FileMode = 0o044
+)
+
+// AreExact reports that the modes at u are those of a real file system. Other sources
+// make up the bits for writing and running, as FTP servers on Windows do.
+func AreExact(u *uri.URL) bool { return u.Scheme() == "file" || u.Scheme() == "sftp" }
+
+// OfCopy returns the mode for a new copy of the file at u. opened is the mode that
+// reading it showed, and listed is its entry in a listing, or nil.
+func OfCopy(u *uri.URL, opened fs.FileMode, listed *schemes.Info) fs.FileMode {
+	mode := File
+	switch {
+	case isKnown(opened) && AreExact(u):
+		mode = opened.Perm() | 0o400 // or no later run could check the copy
+	case isKnown(opened):
+		mode &= limit(u, opened)
+	}
+	if listed != nil && isKnown(listed.Mode) && IsPrivate(listed.Mode) {
+		mode &= limit(u, listed.Mode)
+	}
+	return mode
+}
+
+// limit returns the most that a copy of a source at u may allow.
+func limit(u *uri.URL, source fs.FileMode) fs.FileMode {
+	if AreExact(u) {
+		return source.Perm() | Owner
+	}
+	return Owner | (source&readByAll>>2)*Others // all permissions for each class that may read
+}
+
+// isKnown is false for a pipe or a device, whose mode says nothing about its data.
+func isKnown(mode fs.FileMode) bool { return mode.IsRegular() && mode.Perm() != 0 }
+
+// OfFolder returns the mode for a new copy of the folder at u. Its owner can always fill it.
+func OfFolder(u *uri.URL, source fs.FileMode) fs.FileMode {
+	if !source.IsDir() || source.Perm() == 0 {
+		return Folder
+	}
+	return limit(u, source)
+}
+
+// IsPrivate reports that the group or the others may not read.
+func IsPrivate(mode fs.FileMode) bool { return mode&readByAll != readByAll }
+
+// Exposes reports that mode lets the group or the others read where allowed does not.
+func Exposes(mode, allowed fs.FileMode) bool { return mode&^allowed&readByAll != 0 }
+
+// ForOtherGroup returns what is left of mode when a file gets another group. Users then
+// move between the group and the others, so each class keeps only what both had.
+func ForOtherGroup(mode fs.FileMode) fs.FileMode {
+	common := mode >> 3 & mode & Others
+	return mode&Owner | common<<3 | common
+}

@@ -1,0 +1,40 @@
+package inherit
+
+import (
+	"errors"
+	"os"
+
+	"github.com/pkg/xattr"
+	"golang.org/x/sys/unix"
+)
+
+const aclAttribute = "system.posix_acl_access"
+
+func readACL(path string) (acl, error) { return asACL(xattr.LGet(path, aclAttribute)) }
+
+func readOpenACL(file *os.File) (acl, error) { return asACL(xattr.FGet(file, aclAttribute)) }
+
+func asACL(value []byte, err error) (acl, error) {
+	if err != nil || len(value) == 0 {
+		return nil, ignoreAbsence(err)
+	}
+	return value, nil
+}
+
+// writeACL with nil removes the list that a new file gets from its folder's default.
+func writeACL(file *os.File, list acl) error {
+	if list != nil {
+		return xattr.FSet(file, aclAttribute, list)
+	}
+	if inherited, _ := readOpenACL(file); inherited == nil {
+		return nil
+	}
+	return xattr.FRemove(file, aclAttribute)
+}
+
+func ignoreAbsence(err error) error {
+	if errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOSYS) {
+		return nil
+	}
+	return err
+}
