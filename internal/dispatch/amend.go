@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"io/fs"
 	"time"
 
 	"github.com/fetch/fetch/schemes"
@@ -9,13 +10,16 @@ import (
 
 // This file has the changes that, unlike a removal, are safe to repeat.
 
-// MakeFolder sees to it that the resource is a folder.
-func (t *Transfer) MakeFolder(ctx context.Context) error {
+// MakeFolder sees to it that the resource is a folder. mode is as in [schemes.Request.FolderMode].
+func (t *Transfer) MakeFolder(ctx context.Context, mode fs.FileMode) error {
 	maker, err := ability[schemes.FolderMaker](t, "made folders")
 	if err != nil {
 		return err
 	}
-	return t.amend(ctx, maker.MakeFolder)
+	return t.amend(ctx, func(ctx context.Context, req *schemes.Request) error {
+		req.FolderMode = mode
+		return maker.MakeFolder(ctx, req)
+	})
 }
 
 // SetModTime gives the resource that time.

@@ -25,6 +25,11 @@ func Overlaid(below, above http.Header) http.Header {
 	return both
 }
 
+// Header returns the fields that the caller and the settings give for the transfer's URL.
+func (t *Transfer) Header() http.Header {
+	return Overlaid(t.access.PublicHeader, t.given(t.URL).header)
+}
+
 // CheckField refuses what a caller cannot send.
 func CheckField(name, value string) error {
 	switch {
