@@ -18,6 +18,7 @@ import (
 // Sync makes the folder target hold what the folder source holds. Each is a URL or, without
 // a scheme, a local path. Missing folders are made, each file appears whole or not at all,
 // and a second run transfers only what changed. Nothing is removed unless an option says so.
+// New files and folders get their sources' permissions, as in [Client.Copy].
 //
 // It notes which files were equal in the folder "sync" of [Config.CacheDir] or, without
 // one, in "fetch/sync" of [os.UserCacheDir]. Those notes only save work, and may be deleted.
@@ -25,7 +26,8 @@ import (
 // The results come as from [Client.DownloadAll]. One for a remote target has the file's URL
 // there. A side that cannot do its part is [errors.ErrUnsupported], and sides that overlap
 // are [ErrBlocked]. A login and headers are for the target or, if that is local, for the
-// source. So is a password, if the target is a store, which takes none.
+// source. So is a password, if the target is a store, which takes none. There a header such as
+// Cache-Control reaches the unchanged objects too.
 func (c *Client) Sync(ctx context.Context, source, target string, options ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		job, err := c.syncJob(source, target, options)

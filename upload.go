@@ -20,6 +20,7 @@ import (
 // retries only if it can start again: r can seek, which also gives the length, or is
 // short or unread. If r is a file that is written to meanwhile, the error is [ErrChanged].
 //
+// If r is an [os.File], a new file gets its permissions, as in [Client.Copy].
 // A file that is there is replaced, unless [WithIfExists] says Skip, Rename or Fail. Those
 // hold against another writer too, wherever the protocol allows. If the server then reports
 // another size or digest than was sent, the error is [ErrChecksum].
@@ -43,6 +44,7 @@ func (c *Client) Upload(ctx context.Context, url string, r io.Reader, options ..
 // [Client.Upload] would. If the target ends in a slash, the source gives the
 // name. A login and headers are for the target, and checks are of the source.
 // The target gets the source's media type, unless a Content-Type header is given.
+// A new local or SFTP file gets the permissions of a local or SFTP source, within its umask.
 func (c *Client) Copy(ctx context.Context, source, target string, options ...Option) (Result, error) {
 	to, home, err := c.newCall("upload", target, options)
 	from, sourceURL, sourceErr := c.newCall("open", source, options)
@@ -77,7 +79,8 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 
 // WithKeepEqual makes an upload or a copy leave a target that has the same bytes as it is, and
 // report [Unchanged]. A target of the same size is read to find out, unless its server states a
-// digest. A source that can be read only once is sent in any case.
+// digest. A source that can be read only once is sent in any case, and so is one whose object in
+// a store lacks a header that is given, such as Cache-Control.
 func WithKeepEqual() Option { return func(s *settings) { s.keepEqual = true } }
 
 // forTarget leaves out what a copy's source obeys.

@@ -14,6 +14,7 @@ import (
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -100,18 +101,22 @@ func sibling(u *uri.URL, name string) (*uri.URL, error) {
 	return folder.Join(name), nil
 }
 
-// isStored reports that the target has the payload's bytes. If it has not, the payload is at its start again.
+// isStored reports that the target has the payload's bytes, and the caller's headers. If it has not, the payload is at its start again.
 // A target that cannot be looked at counts as different, since it may yet be written.
 func (j Job) isStored(ctx context.Context, payload *dispatch.Payload) (bool, error) {
 	if payload.Rewind == nil || payload.Size < 0 {
 		return false, nil
 	}
-	stored := j.storedDigest(ctx, payload.Size)
+	info, err := j.Target.Fork().Stat(ctx)
+	if err != nil || !j.Taken && !ObjectHeaderOf(j.Target).IsShownBy(info) {
+		return false, nil
+	}
+	stored := j.storedDigest(ctx, info, payload.Size)
 	if stored == "" {
 		return false, nil
 	}
 	verifier := stored.NewVerifier(payload.Size)
-	_, err := io.Copy(verifier, payload.Body)
+	_, err = io.Copy(verifier, payload.Body)
 	if err != nil || verifier.Verify() == nil {
 		return err == nil, err
 	}
@@ -120,9 +125,8 @@ func (j Job) isStored(ctx context.Context, payload *dispatch.Payload) (bool, err
 }
 
 // storedDigest is empty unless the target is a file of that size. It reads one for which the server states none.
-func (j Job) storedDigest(ctx context.Context, size int64) digest.Digest {
-	info, err := j.Target.Fork().Stat(ctx)
-	if err != nil || !info.Mode.IsRegular() || info.Size >= 0 && info.Size != size {
+func (j Job) storedDigest(ctx context.Context, info schemes.Info, size int64) digest.Digest {
+	if !info.Mode.IsRegular() || info.Size >= 0 && info.Size != size {
 		return ""
 	}
 	stated, _ := digest.Parse(info.Digest) // dispatch refuses one that is malformed

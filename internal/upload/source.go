@@ -2,21 +2,40 @@ package upload
 
 import (
 	"context"
+	"io"
+	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
 )
 
+// describeReader returns the mode of a reader that is a local file, or nil.
+func describeReader(r io.Reader) func() schemes.Info {
+	file, ok := r.(*os.File)
+	if !ok {
+		return nil
+	}
+	stat, err := file.Stat()
+	if err != nil || !stat.Mode().IsRegular() {
+		return nil
+	}
+	return func() schemes.Info { return schemes.Info{Size: stat.Size(), Mode: stat.Mode().Perm() | 0o400} }
+}
+
 // describe returns what is known of the bytes that r gives. If they are not the
 // stored ones, it leaves out whatever vouches for those.
 func (j Job) describe(ctx context.Context, r *resource.Reader) (schemes.Info, error) {
 	info := r.Info
-	info.Size = r.Length
+	info.Size, info.Mode = r.Length, info.Mode.Type()|filemode.OfCopy(r.Source().URL, info.Mode, j.Listed)
 	if j.Altered {
 		info.Digest, info.Version, info.Header, info.Metadata = "", "", nil, nil
 		return info, nil
+	}
+	if j.Rewrites != nil {
+		return withProperties(info, *j.Rewrites), nil
 	}
 	isBetweenStores := r.Source().Traits().NoFolders && j.Target.Traits().NoFolders
 	if !isBetweenStores || info.Metadata != nil || r.ServedBy != "" {

@@ -42,6 +42,11 @@ type Job struct {
 	MustStay bool
 	// Altered says that a resource is read in part, or may be decoded.
 	Altered bool
+	// Listed is the source's entry in a listing, or nil.
+	Listed *schemes.Info
+	// Rewrites, if not nil, is the object at the target, which has the same bytes and lacks only
+	// the caller's headers. Its other properties and its metadata are kept.
+	Rewrites *schemes.Info
 	// Rate is nil if there is no limit, or reading the source obeys it already.
 	Rate *rate.Limiter
 	// ModTime is as in [dispatch.Payload].
@@ -66,7 +71,7 @@ type Outcome struct {
 func (j Job) FromReader(ctx context.Context, r io.Reader) (Outcome, error) {
 	heldStill := watch(r)
 	length, rewind := measure(r)
-	payload := dispatch.Payload{Body: j.Expected.Reader(r, length, heldStill), Size: length}
+	payload := dispatch.Payload{Body: j.Expected.Reader(r, length, heldStill), Size: length, Source: describeReader(r)}
 	if rewind != nil {
 		payload.Rewind = func() (io.Reader, error) { return j.Expected.Reader(r, length, heldStill), rewind() }
 	}

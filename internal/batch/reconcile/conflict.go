@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/schemes"
@@ -188,6 +189,9 @@ func (c *copier) stage(s *stagedFile, folder []string) {
 	if c.dryRun {
 		return
 	}
+	if c.folders.AnyPrivate(parentOf(s.path)) { // it waits outside the folder that is to hide it
+		s.info.Mode = filemode.Private
+	}
 	temporary := append(slices.Clip(folder), tempname.New())
 	s.outcome, s.stored = c.write(s.file, temporary)
 	s.outcome.Path = c.outcome(s.file, "").Path
@@ -230,7 +234,10 @@ func (c *copier) place(s *stagedFile) {
 		c.update(s.file)
 		return
 	case c.target.canRename():
-		if err = c.target.rename(c.ctx, s.temporary, s.path); err == nil {
+		if err = c.folders.Provide(parentOf(s.path)); err == nil {
+			err = c.target.rename(c.ctx, s.temporary, s.path)
+		}
+		if err == nil {
 			s.stored, _ = c.target.lookUp(c.ctx, s.path) // without it, the next run compares the bytes
 		}
 	default:

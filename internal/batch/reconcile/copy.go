@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/upload"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -28,6 +30,10 @@ type copier struct {
 	buffers *semaphore.Weighted
 	// provideTarget makes the target's folder, once.
 	provideTarget func() error
+	// folders makes the new folders below it that have modes of their own.
+	folders filemode.Folders
+	// header is what each object in a store is to have.
+	header upload.ObjectHeader
 
 	// newNames has the source's names that the target did not list.
 	newNames *naming.Claims
@@ -60,6 +66,8 @@ func newCopier(r *run) *copier {
 	c.saving.Download.IfExists = download.Fail
 	c.kept, c.listedCopies = map[string]bool{}, map[string]*schemes.Info{}
 	c.provideTarget = once(c.makeTarget)
+	c.folders.Make = func(path []string, mode fs.FileMode) error { return r.target.makeFolderWithMode(r.ctx, path, mode) }
+	c.header = upload.ObjectHeaderOf(r.target.transfer(r.target.URL))
 	return c
 }
 
@@ -132,6 +140,10 @@ func (c *copier) update(f *file) {
 		c.conclude(f, c.failure(f, f.mustBeEqual))
 		return
 	}
+	if err := c.examineHeader(f); err != nil {
+		c.conclude(f, c.failure(f, err))
+		return
+	}
 	if !f.isEqual && f.old != nil {
 		c.history.noteDiffers(f)
 	}
@@ -190,6 +202,7 @@ func (c *copier) replace(f *file) {
 // noteWritten takes the new copy for f.old. On a server, the note waits until a listing has shown
 // the copy, if its name is new or a cache may have described it.
 func (c *copier) noteWritten(f *file, size int64, stored *schemes.Info) {
+	c.noteHeaderSent(f, stored)
 	entry := c.history.entryFor(f, stored)
 	if !c.target.isLocal() && (f.old == nil || stored != nil && c.target.mayBeCached(*stored)) {
 		c.added.add(addedFile{path: f.path, size: size, entry: entry})
@@ -205,6 +218,9 @@ func (c *copier) write(f *file, path []string) (batch.Outcome, *schemes.Info) {
 		return c.failure(f, err), nil
 	}
 	c.hasWritten.Store(true)
+	if err := c.folders.Provide(parentOf(path)); err != nil {
+		return c.failure(f, err), nil
+	}
 	if !c.target.isLocal() {
 		return c.upload(f, path)
 	}

@@ -59,6 +59,9 @@ func (r *run) describeSource(f *file) error {
 	case f.listed != nil && !version.MatchesListing(f.listed.Info, info): // reading it will show which is right
 		f.info.ModTime = time.Time{}
 	case !info.ModTime.IsZero() || info.Version != "":
+		if info.Mode.Perm() == 0 { // FTP shows permissions only in a listing
+			info.Mode |= f.info.Mode.Perm()
+		}
 		f.info, f.seenAt = info, time.Now()
 	}
 	return nil

@@ -36,6 +36,8 @@ type file struct {
 	isLeftOut bool
 	// isEqual says that old has been found to have its bytes.
 	isEqual bool
+	// lacksHeader, if not nil, describes old, which has those bytes but not the caller's headers.
+	lacksHeader *schemes.Info
 	// mustBeEqual, if not nil, is why old may not be replaced.
 	mustBeEqual error
 

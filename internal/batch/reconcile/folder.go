@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/schemes"
 )
@@ -17,11 +18,36 @@ func (c *copier) makeTarget() error {
 	if c.dryRun || !c.makesFolders() {
 		return nil
 	}
-	err := c.target.makeFolder(c.ctx, nil)
+	err := c.target.makeFolderWithMode(c.ctx, nil, c.targetMode())
 	if errors.Is(err, errors.ErrUnsupported) {
 		return fault.Mark(fs.ErrInvalid, fault.Cause(err))
 	}
 	return err
+}
+
+// targetMode returns the mode for the target's own folder, if that is new.
+func (c *copier) targetMode() fs.FileMode {
+	if !c.index.isMissing || !filemode.AreExact(c.source.URL) {
+		return filemode.Folder
+	}
+	info, _ := c.source.Site.Stat(c.ctx, c.source.URL) // a server that describes no folder has no mode to keep
+	return filemode.OfFolder(c.source.URL, info.Mode)
+}
+
+// noteNewFolder has a folder that the target lacks made with its source's mode. On a
+// server that takes requests of its own, so it is done only for a private folder.
+func (c *copier) noteNewFolder(f *file) {
+	mode := filemode.OfFolder(f.url, f.info.Mode)
+	if c.target.isLocal() || c.makesFolders() && filemode.IsPrivate(mode) {
+		c.folders.Note(f.path, mode)
+	}
+}
+
+func (c *copier) makeEmptyFolder(path []string) error {
+	if err := c.folders.Provide(path); err != nil {
+		return err
+	}
+	return c.target.makeFolder(c.ctx, path)
 }
 
 // makeEmptyFolders makes those that the target did not list. Only a run that writes nothing reports
@@ -35,7 +61,7 @@ func (c *copier) makeEmptyFolders() {
 		case c.dryRun:
 			c.report(c.outcome(f, download.Saved))
 		case c.prepareTarget(false) == nil:
-			if err := c.target.makeFolder(c.ctx, f.path); err != nil {
+			if err := c.makeEmptyFolder(f.path); err != nil {
 				c.report(c.failure(f, err))
 			}
 		}

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,12 +46,12 @@ func account(u *uri.URL) string {
 	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
 		host = "localhost"
 	}
-	service := fmt.Sprint(u.Scheme(), u.Port())
+	service := u.Scheme() + u.StdURL().Port() // as written, since an sftp URL without a port may lead to any
 	return fmt.Sprintln(cmp.Or(plainService[service], service), u.User(), host)
 }
 
-// plainService has, for a scheme and port with TLS, the ones that serve the same files without.
-var plainService = map[string]string{"https443": "http80", "ftps990": "ftp21"}
+// plainService has, for a scheme with TLS on its default port, the one that serves the same files without.
+var plainService = map[string]string{"https": "http", "ftps": "ftp"}
 
 // maxSample is how many of the entries in a side's own folder are kept, to know that folder by.
 const maxSample = 16
@@ -99,9 +100,52 @@ func (s *side) tails() (tails [][]string) {
 	return tails
 }
 
+// endsIn reports that path is one of the side's tails.
+func (s *side) endsIn(path []string) bool {
+	return strings.HasSuffix(folderPath(s.URL), "/"+strings.Join(path, "/")+"/")
+}
+
 func (o *overlapCheck) checkByPaths(inTarget [][]string) error {
-	inSource := slices.DeleteFunc(o.target.tails(), func(tail []string) bool { return !o.source.hasFolder(o.ctx, tail) })
-	return o.checkSuspects(inSource, inTarget)
+	return o.checkSuspects(o.source.findFolders(o.ctx, o.target.tails()), inTarget)
+}
+
+// findFolders returns those of paths that the side has as folders, in its own spelling. The paths come
+// from the other side, so a server is asked only about names that it has listed itself.
+func (s *side) findFolders(ctx context.Context, paths [][]string) [][]string {
+	if s.isLocal() {
+		return slices.DeleteFunc(paths, func(path []string) bool { return !s.hasFolder(ctx, path) })
+	}
+	return s.findListedFolders(ctx, nil, paths)
+}
+
+// findListedFolders looks for paths below folder. It reads only the first page of
+// a listing, since all writes wait for it; note sees the later ones.
+func (s *side) findListedFolders(ctx context.Context, folder []string, paths [][]string) (found [][]string) {
+	if len(paths) == 0 {
+		return nil
+	}
+	page, err := s.Site.List(ctx, s.folderURL(folder), false)
+	if err != nil {
+		return nil
+	}
+	for _, entry := range page.Entries {
+		if entry.Mode.IsRegular() && !tree.MayBeFolder(entry) {
+			continue
+		}
+		var deeper [][]string
+		below := append(slices.Clip(folder), entry.Name)
+		for _, path := range paths {
+			switch {
+			case !strings.EqualFold(path[0], entry.Name):
+			case len(path) > 1:
+				deeper = append(deeper, path[1:])
+			case entry.Mode.IsDir() || s.hasFolder(ctx, below):
+				found = append(found, below)
+			}
+		}
+		found = append(found, s.findListedFolders(ctx, below, deeper)...)
+	}
+	return found
 }
 
 // checkSuspects fails if the target is one of some folders of the source, or the source one of some folders of the target.
@@ -124,6 +168,8 @@ func (o *overlapCheck) note(e tree.Entry) {
 	listed, isSampled := o.targetSample[e.Name]
 	switch {
 	case o.hasEnded, tempname.Is(e.Name):
+	case e.Mode.IsDir() && o.source.isStore() && o.target.endsIn(e.Path):
+		o.resembling[strings.Join(e.Path, "/")] += maxSample
 	case len(e.Path) == 1 && len(o.sourceSample) < maxSample:
 		o.sourceSample[e.Name] = e.Info
 	case len(e.Path) > 1 && isSampled && !differInSize(listed, e.Info):

@@ -128,10 +128,12 @@ func (p *plan) pathFor(names []string) []string {
 func (p *plan) takeFolder(f *file) {
 	delete(p.emptyFolders, f.folderName())
 	p.absence.noteFolder(f)
-	switch old := p.index.find(f.path, aFolder).record; {
-	case old != nil:
+	if old := p.index.find(f.path, aFolder).record; old != nil {
 		old.marks |= wanted
-	case p.selectsEmptyFolders() && p.makesFolders():
+		return
+	}
+	p.copier.noteNewFolder(f)
+	if p.selectsEmptyFolders() && p.makesFolders() {
 		p.emptyFolders[f.name()] = f
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -153,13 +154,21 @@ func (s *side) writeMarker(ctx context.Context, path []string, text string) erro
 }
 
 func (s *side) makeFolder(ctx context.Context, path []string) error {
+	return s.makeFolderWithMode(ctx, path, filemode.Folder)
+}
+
+// makeFolderWithMode leaves the mode of an existing folder as it is.
+func (s *side) makeFolderWithMode(ctx context.Context, path []string, mode fs.FileMode) error {
 	if s.isLocal() {
 		folder, release := s.saver.Folder(s.Dir)
 		defer release()
-		return folder.MkdirAll(filepath.Join(".", filepath.Join(path...)))
+		return folder.MkdirWithMode(filepath.Join(".", filepath.Join(path...)), mode)
+	}
+	if !filemode.IsPrivate(mode) {
+		mode = 0
 	}
 	folder := s.transfer(s.folderURL(path))
-	return folder.Failure("sync", folder.MakeFolder(ctx))
+	return folder.Failure("sync", folder.MakeFolder(ctx, mode))
 }
 
 // remove takes one name from the side, and never what a folder holds or a link leads to.

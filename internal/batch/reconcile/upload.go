@@ -34,7 +34,7 @@ var storeAlgorithms = []string{"md5", "crc32c"}
 func (c *copier) upload(f *file, path []string) (batch.Outcome, *schemes.Info) {
 	to := c.target.transfer(c.target.URL.Join(path...))
 	job := upload.Job{
-		Target: to, MustStay: true, Progress: c.progress(f),
+		Target: to, MustStay: true, Progress: c.progress(f), Listed: &f.info, Rewrites: f.lacksHeader,
 		ModTime: func(opened schemes.Info) time.Time { return timeFor(f, opened) },
 	}
 	if c.job.Move {
