@@ -12,18 +12,23 @@ import (
 )
 
 func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, (*session).provideFolder)
+	return h.pool.run(ctx, req, func(s *session, name string) error { return s.provideFolder(name, req.FolderMode) })
 }
 
 // provideFolder looks again after a refusal, since another call may have been first.
-func (s *session) provideFolder(name string) error {
+func (s *session) provideFolder(name string, mode fs.FileMode) error {
 	if s.hasFolder(name) {
 		return nil
 	}
 	if err := s.checkTilde(name + "/"); err != nil {
 		return err
 	}
-	err := s.makeFolder(name)
+	err := s.makeFolder(name, mode)
+	if err == nil && mode != 0 {
+		if made, _ := s.client.Stat(name); made != nil {
+			s.correctMode(name, made, mode)
+		}
+	}
 	if isRefusal(err) && s.hasFolder(name) {
 		return nil
 	}

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/fetch/fetch/schemes"
@@ -24,11 +23,7 @@ const defaultPort = 22
 type endpoint struct{ alias, port, user string }
 
 func endpointOf(req *schemes.Request) endpoint {
-	e := endpoint{alias: req.URL.Host(), user: req.Credential.User}
-	if req.URL.Port() != defaultPort {
-		e.port = strconv.Itoa(req.URL.Port())
-	}
-	return e
+	return endpoint{alias: req.URL.Host(), port: req.URL.StdURL().Port(), user: req.Credential.User}
 }
 
 // destination is a server, after the SSH config has had its say.
@@ -40,12 +35,16 @@ type destination struct {
 
 func (d destination) address() string { return net.JoinHostPort(d.HostName(), d.Port()) }
 
-func (c Config) destination(ctx context.Context, e endpoint) (destination, error) {
+func (p *pool) destination(ctx context.Context, e endpoint) (destination, error) {
 	home, _ := os.UserHomeDir()
-	dir := cmp.Or(c.Dir, filepath.Join(home, ".ssh"))
+	dir := cmp.Or(p.config.Dir, filepath.Join(home, ".ssh"))
+	file := filepath.Join(dir, "config")
+	if p.env.NoAmbientCredentials { // it names keys, users and jump hosts, and runs commands
+		file = ""
+	}
 	found, err := readSettings(configQuery{
 		Host: e.alias, Port: e.port, User: e.user,
-		File: filepath.Join(dir, "config"), Home: home, LocalUser: localUser(),
+		File: file, Home: home, LocalUser: localUser(),
 		Succeeds: func(command string) (bool, error) { return succeeds(ctx, command) },
 		Exists: func(host string) bool {
 			_, err := net.DefaultResolver.LookupHost(ctx, host)

@@ -197,6 +197,17 @@ func TestRewritingIsSeenAtTheEndOfARange(t *testing.T) {
 	}
 }
 
+// refusingFirstOpen has an upload open its file again, without a mode.
+func refusingFirstOpen(otherwise func(kind byte) int) func(kind byte) int {
+	var hasRefused atomic.Bool
+	return func(kind byte) int {
+		if kind == sftptest.Open && !hasRefused.Swap(true) {
+			return sftptest.Unsupported
+		}
+		return otherwise(kind)
+	}
+}
+
 func TestUploadsToGateways(t *testing.T) {
 	noModes := answering(sftptest.Unsupported, sftptest.Setstat, sftptest.Fsetstat)
 	for name, c := range map[string]struct {
@@ -210,7 +221,9 @@ func TestUploadsToGateways(t *testing.T) {
 		"no LSTAT":                     {sftptest.Gateway{Request: answering(sftptest.Unsupported, sftptest.Lstat)}, 0o640, ""},
 		"no FSETSTAT":                  {sftptest.Gateway{Request: answering(sftptest.Unsupported, sftptest.Fsetstat)}, 0o600, ""},
 		"no modes":                     {sftptest.Gateway{Request: noModes}, 0o644, ""},
-		"no modes, and a private file": {sftptest.Gateway{Request: noModes}, 0o600, "is private"},
+		"no modes, and a private file": {sftptest.Gateway{Request: refusingFirstOpen(noModes)}, 0o600, "is private"},
+		"a chmod that does nothing":    {sftptest.Gateway{Request: refusingFirstOpen(answering(sftptest.Swallow, sftptest.Fsetstat))}, 0o600, "is private"},
+		"modes only for a new file":    {sftptest.Gateway{Request: noModes}, 0o600, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := testfile.Tree{"a": "old"}.Write(t, t.TempDir())

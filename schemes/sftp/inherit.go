@@ -5,12 +5,8 @@ import (
 	"io/fs"
 
 	"github.com/pkg/sftp"
-)
 
-const (
-	privateMode  = 0o600
-	groupBits    = 0o070
-	readByOthers = 0o044
+	"github.com/fetch/fetch/internal/base/filemode"
 )
 
 // hasMode reports whether there is an old file, and its server told its mode.
@@ -22,12 +18,23 @@ func (s *session) shield(file *sftp.File, old fs.FileInfo) error {
 	if !hasMode(old) {
 		return nil
 	}
-	err := s.chmod(file, privateMode)
-	if !isRefusal(err) {
+	err := s.chmod(file, filemode.Private)
+	if err != nil && !isRefusal(err) {
 		return err
 	}
-	created, _ := s.look(file) // a lost connection shows at the first write
-	if created != nil && created.Mode()&^old.Mode()&readByOthers != 0 {
+	if !filemode.IsPrivate(old.Mode()) {
+		return nil
+	}
+	// Some servers report success, and change nothing. A lost connection shows at the first write.
+	created, _ := s.look(file)
+	if created == nil {
+		return nil
+	}
+	allowed := old.Mode()
+	if attributes(created).GID != attributes(old).GID {
+		allowed = filemode.ForOtherGroup(allowed)
+	}
+	if filemode.Exposes(created.Mode(), allowed) {
 		return reject(fs.ErrPermission, fmt.Sprintf("the file is private (mode %03o), and the server would let others read its replacement", old.Mode().Perm()))
 	}
 	return nil
@@ -41,18 +48,17 @@ func (s *session) inherit(file *sftp.File, old fs.FileInfo) {
 	}
 	mode := old.Mode().Perm()
 	if !s.takeOwner(file, attributes(old)) {
-		// The rights of one group must not pass to another, which gets everyone's.
-		mode = mode&^groupBits | mode<<3&groupBits
+		mode = filemode.ForOtherGroup(mode)
 	}
 	_ = s.chmod(file, mode)
 }
 
-// takeOwner reports whether file has old's group, as far as the server tells.
+// takeOwner reports whether file is known to have old's group.
 // It goes by the handle alone, as whoever owns the folder could swap the name.
 func (s *session) takeOwner(file *sftp.File, old *sftp.FileStat) bool {
 	stat, err := s.look(file)
 	if err != nil {
-		return true
+		return file.Chown(int(old.UID), int(old.GID)) == nil
 	}
 	now := attributes(stat)
 	if now.UID == old.UID && now.GID == old.GID || file.Chown(int(old.UID), int(old.GID)) == nil {

@@ -26,7 +26,7 @@ type keyring struct {
 }
 
 // keys returns the keys to offer to d. The agent's keys work until ctx ends.
-func (c Config) keys(ctx context.Context, d destination) (keys []ssh.Signer, advice string, err error) {
+func (p *pool) keys(ctx context.Context, d destination) (keys []ssh.Signer, advice string, err error) {
 	files, filesErr := d.pathsOr(d.All("IdentityFile"), d.dir, "id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk")
 	certificates, certificatesErr := d.paths(d.All("CertificateFile"))
 	socket, socketErr := d.agentSocket()
@@ -34,13 +34,16 @@ func (c Config) keys(ctx context.Context, d destination) (keys []ssh.Signer, adv
 		return nil, "", err
 	}
 	var r keyring
-	if !c.NoAgent {
+	if p.env.NoAmbientCredentials {
+		files, socket = nil, ""
+	}
+	if !p.config.NoAgent {
 		r.held = agentKeys(ctx, socket)
 	}
 	for _, file := range certificates {
 		r.addCertificate(file)
 	}
-	for _, file := range c.KeyFiles {
+	for _, file := range p.config.KeyFiles {
 		r.advise(file, r.addFile(file))
 	}
 	for _, file := range files {

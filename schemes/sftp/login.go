@@ -30,7 +30,7 @@ var (
 func (p *pool) login(ctx context.Context, req *schemes.Request) (*session, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	route, err := p.config.route(ctx, req)
+	route, err := p.route(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	}
 	transport, transportErr := d.transport()
 	algorithms, algorithmsErr := host.algorithms()
-	keys, advice, keysErr := s.pool.config.keys(ctx, d)
+	keys, advice, keysErr := s.pool.keys(ctx, d)
 	if err := cmp.Or(transportErr, algorithmsErr, keysErr); err != nil {
 		return nil, err
 	}

@@ -31,6 +31,9 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 		resp = &schemes.Response{Info: schemes.Info{Name: path.Base(name), Size: -1}, Body: b}
 		if stat != nil {
 			resp.Info, resp.Steady = describe(stat), stat.Mode().IsRegular()
+			if hasType(stat) && stat.Mode() == 0 && s.servesDisk() {
+				resp.Info.Mode = 0o400 // no permissions at all would pass for unknown ones
+			}
 		}
 		if resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek())) {
 			resp.Info = unmeasured(resp.Info)

@@ -2,10 +2,13 @@ package sftp
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"io"
+	"io/fs"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/pkg/sftp"
@@ -16,9 +19,11 @@ import (
 
 // An SFTP packet is a length, and then that many bytes, of which the first is its type.
 const (
-	lengthSize = 4
-	dataReply  = 103
-	nameReply  = 104
+	lengthSize   = 4
+	openRequest  = 3
+	mkdirRequest = 14
+	dataReply    = 103
+	nameReply    = 104
 	// emptySize is that of a reply with an id, and no bytes or no names.
 	emptySize = lengthSize + 9
 )
@@ -54,10 +59,38 @@ type requestStream struct {
 	// left is what remains of the present packet. pkg/sftp writes one at a time.
 	left  int64
 	began chan struct{}
+	// mode, if not 0, is the permissions to ask for in a request that makes a file or a folder.
+	mode atomic.Uint32
+}
+
+// withMode has the file or folder that create makes get mode, within the server's umask.
+// pkg/sftp sends no attributes there, and a later chmod would come after others could open it.
+func (r *requestStream) withMode(mode fs.FileMode, create func()) {
+	r.mode.Store(uint32(mode))
+	defer r.mode.Store(0)
+	create()
+}
+
+// addMode returns a whole packet that ends in no attributes with the mode in their place, or else p.
+func (r *requestStream) addMode(p []byte) []byte {
+	const flagsSize, hasPermissions = 4, 4
+	mode := r.mode.Load()
+	if mode == 0 || int64(len(p)) != packetSize(p) {
+		return p
+	}
+	body, hasNoAttributes := bytes.CutSuffix(p, make([]byte, flagsSize))
+	if kind := p[lengthSize]; !hasNoAttributes || kind != openRequest && kind != mkdirRequest {
+		return p
+	}
+	p = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(slices.Clone(body), hasPermissions), mode)
+	binary.BigEndian.PutUint32(p, uint32(len(p)-lengthSize))
+	return p
 }
 
 func (r *requestStream) Write(p []byte) (int, error) {
+	given := len(p)
 	if r.left <= 0 && len(p) >= lengthSize {
+		p = r.addMode(p)
 		r.left = packetSize(p)
 		select {
 		case r.began <- struct{}{}:
@@ -65,7 +98,8 @@ func (r *requestStream) Write(p []byte) (int, error) {
 		}
 	}
 	r.left -= int64(len(p))
-	return r.WriteCloser.Write(p)
+	n, err := r.WriteCloser.Write(p)
+	return min(n, given), err
 }
 
 // inTurn starts a call, and returns once no later one can overtake its request.

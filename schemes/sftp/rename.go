@@ -85,7 +85,7 @@ func (m *move) renameIntoNewFolder(s *session, refusal error) error {
 			return reject(schemes.ErrNotDir, fmt.Sprintf("%q is not a folder", above))
 		}
 	}
-	unmade := s.makeFolder(folder) // another call may have been first
+	unmade := s.makeFolder(folder, 0) // another call may have been first
 	err := s.rename(m.from, m.to)
 	if errors.Is(err, fs.ErrNotExist) && errors.Is(unmade, fs.ErrPermission) {
 		return unmade

@@ -21,14 +21,14 @@ const maxHops = 16
 
 // route returns the servers on the way to the URL's, which is the last. As in
 // ssh, only the first of a list of jump hosts may have a proxy of its own.
-func (c Config) route(ctx context.Context, req *schemes.Request) ([]destination, error) {
-	goal, err := c.destination(ctx, endpointOf(req))
+func (p *pool) route(ctx context.Context, req *schemes.Request) ([]destination, error) {
+	goal, err := p.destination(ctx, endpointOf(req))
 	if err != nil {
 		return nil, err
 	}
 	route := []destination{goal}
 	for {
-		hops, err := c.jumpHosts(ctx, route[0])
+		hops, err := p.jumpHosts(ctx, route[0])
 		if err != nil || len(hops) == 0 {
 			return route, err
 		}
@@ -39,7 +39,7 @@ func (c Config) route(ctx context.Context, req *schemes.Request) ([]destination,
 	}
 }
 
-func (c Config) jumpHosts(ctx context.Context, d destination) ([]destination, error) {
+func (p *pool) jumpHosts(ctx context.Context, d destination) ([]destination, error) {
 	list, _ := d.Proxy()
 	list, err := d.ExpandCommand(list)
 	if err != nil || list == "" {
@@ -52,7 +52,7 @@ func (c Config) jumpHosts(ctx context.Context, d destination) ([]destination, er
 		if err != nil || u.Hostname() == "" {
 			return nil, fmt.Errorf("%w: the SSH config: ProxyJump takes a list of [user@]host[:port]", fs.ErrInvalid)
 		}
-		hop, err := c.destination(ctx, endpoint{alias: u.Hostname(), port: u.Port(), user: u.User.Username()})
+		hop, err := p.destination(ctx, endpoint{alias: u.Hostname(), port: u.Port(), user: u.User.Username()})
 		if err != nil {
 			return nil, err
 		}

@@ -20,6 +20,9 @@ import (
 )
 
 // Config configures the handler. The zero value uses the user's own SSH set-up.
+//
+// Under a policy with NoAmbientCredentials, the SSH config, the default keys and the
+// agent are not used, wherever Dir is. KeyFiles and known_hosts still are.
 type Config struct {
 	// Dir holds the files "config" and "known_hosts", and the default keys.
 	// The default is ~/.ssh. The system's ssh_config is read only if "config" includes it.

@@ -13,7 +13,7 @@ import (
 type configQuery struct {
 	// Host is in lower case if a URL gave it. Port and User, if set, overrule the files.
 	Host, Port, User string
-	// File need not exist.
+	// File need not exist, and is empty if there is none to read.
 	File            string
 	Home, LocalUser string
 	// Succeeds runs the command of a Match exec.

@@ -24,6 +24,9 @@ type scope struct {
 }
 
 func (s *settings) readConfig() error {
+	if s.query.File == "" {
+		return nil
+	}
 	return s.readFile(s.query.File, scope{folder: filepath.Dir(s.query.File)})
 }
 

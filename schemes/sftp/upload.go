@@ -64,7 +64,7 @@ func (u *upload) send() error {
 		return cannotReplace("a renaming", fs.ErrPermission)
 	}
 	u.traces.unfinished = u.temporary // the reply may never come
-	file, err := u.create(u.temporary, true)
+	file, err := u.create(u.temporary, u.creationMode(), true)
 	if isRefusal(err) {
 		u.traces.unfinished = ""
 		return u.doWithoutTemporary(err)
@@ -73,7 +73,7 @@ func (u *upload) send() error {
 		return err
 	}
 	u.touched = true
-	if err := u.store(file, u.request, u.target.old); err != nil {
+	if err := u.store(file, u.target.old); err != nil {
 		return err
 	}
 	return u.putInPlace()
@@ -88,7 +88,7 @@ func (u *upload) doWithoutTemporary(refusal error) error {
 }
 
 func (u *upload) sendDirectly() error {
-	file, err := u.create(u.target.name, false)
+	file, err := u.create(u.target.name, u.creationMode(), false)
 	if isRefusal(err) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		_, err = explain(err)
 		return reject(err, err.Error()+"; the file may exist already, and the server allows no temporary name by which to replace it")
@@ -105,7 +105,7 @@ func (u *upload) sendDirectly() error {
 // overwritePart mends what an earlier attempt could not remove.
 func (u *upload) overwritePart() error {
 	u.touched, u.traces.unfinished = true, u.target.name
-	file, err := u.client.OpenFile(u.target.name, anyFile)
+	file, err := u.openFile(u.target.name, anyFile, u.creationMode())
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (u *upload) overwritePart() error {
 
 func (u *upload) storeInPlace(file *sftp.File) error {
 	u.touched, u.traces.unfinished = true, u.target.name
-	err := u.store(file, u.request, nil)
+	err := u.store(file, nil)
 	if err == nil {
 		u.traces.unfinished = ""
 	}

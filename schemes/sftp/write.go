@@ -25,29 +25,46 @@ const (
 // create makes a new file, and any folders that it needs. Some gateways refuse to
 // be asked for a new one. A refusal that could mean "it exists" stands, unless
 // the name is unique.
-func (s *session) create(name string, unique bool) (*sftp.File, error) {
-	file, err := s.client.OpenFile(name, newFile)
+func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File, error) {
+	file, err := s.openFile(name, newFile, mode)
 	if errors.Is(err, fs.ErrNotExist) {
-		refusal := s.makeFolder(beside(name, ""))
-		file, err = s.client.OpenFile(name, newFile)
+		refusal := s.makeFolder(beside(name, ""), 0)
+		file, err = s.openFile(name, newFile, mode)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, cmp.Or(refusal, err)
 		}
 	}
 	if isUnsupported(err) || isRefusal(err) && unique {
-		return s.client.OpenFile(name, anyFile)
+		return s.openFile(name, anyFile, mode)
 	}
 	return file, err
 }
 
+// openFile leaves the mode to the server if it is 0, or if the server supports none there.
+func (s *session) openFile(name string, flags int, mode fs.FileMode) (file *sftp.File, err error) {
+	s.requests.withMode(mode, func() { file, err = s.client.OpenFile(name, flags) })
+	if mode != 0 && isUnsupported(err) {
+		return s.client.OpenFile(name, flags)
+	}
+	return file, err
+}
+
+func (s *session) mkdir(name string, mode fs.FileMode) (err error) {
+	s.requests.withMode(mode, func() { err = s.client.Mkdir(name) })
+	if mode != 0 && isUnsupported(err) {
+		return s.client.Mkdir(name)
+	}
+	return err
+}
+
 // makeFolder differs from the library's MkdirAll in needing no STAT or type bits.
-func (s *session) makeFolder(name string) error {
+func (s *session) makeFolder(name string, mode fs.FileMode) error {
 	name = strings.TrimRight(name, "/")
-	err := s.client.Mkdir(name)
+	err := s.mkdir(name, mode)
 	parent, _ := path.Split(name)
 	if errors.Is(err, fs.ErrNotExist) && strings.Trim(parent, "/") != "" {
-		refusal := s.makeFolder(parent) // another upload may have made it meanwhile
-		err = s.client.Mkdir(name)
+		refusal := s.makeFolder(parent, 0) // another upload may have made it meanwhile
+		err = s.mkdir(name, mode)
 		if errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(refusal, err)
 		}
@@ -56,35 +73,40 @@ func (s *session) makeFolder(name string) error {
 }
 
 // store writes and closes the successor of old, which is nil if there is no such file.
-func (s *session) store(file *sftp.File, req *schemes.UploadRequest, old fs.FileInfo) error {
-	size, err := s.fill(file, req.Body, old)
+func (u *upload) store(file *sftp.File, old fs.FileInfo) error {
+	size, err := u.fill(file, old)
 	if err := cmp.Or(err, file.Close()); err != nil {
 		return err
 	}
-	if !req.ModTime.IsZero() {
-		_ = s.date(file.Name(), req.ModTime) // not every server lets it be set
+	if modTime := u.request.ModTime; !modTime.IsZero() {
+		_ = u.date(file.Name(), modTime) // not every server lets it be set
 	}
-	return s.confirm(file.Name(), size, req.Stored)
+	stored, _ := u.client.Stat(file.Name()) // every write, and the closing, has been acknowledged
+	if stored == nil {
+		return nil
+	}
+	if old == nil {
+		u.correctMode(file.Name(), stored, u.sourceMode())
+	}
+	return u.confirm(file.Name(), stored, size, u.request.Stored)
 }
 
-func (s *session) fill(file *sftp.File, source io.Reader, old fs.FileInfo) (size int64, err error) {
-	if err := s.shield(file, old); err != nil {
+func (u *upload) fill(file *sftp.File, old fs.FileInfo) (size int64, err error) {
+	if old == nil {
+		u.shieldNew(file)
+	} else if err := u.shield(file, old); err != nil {
 		return 0, err
 	}
-	size, err = s.write(file, source)
+	size, err = u.write(file, u.request.Body)
 	if err == nil {
-		s.inherit(file, old)
+		u.inherit(file, old)
 	}
 	return size, err
 }
 
 // confirm checks that the server holds as much as it acknowledged. Servers
 // misreport sizes, so before one counts against the file, its end is read.
-func (s *session) confirm(name string, size int64, report func(schemes.Info)) error {
-	stored, _ := s.client.Stat(name) // every write, and the closing, has been acknowledged
-	if stored == nil {
-		return nil
-	}
+func (s *session) confirm(name string, stored fs.FileInfo, size int64, report func(schemes.Info)) error {
 	if stored.Size() == size {
 		if report != nil {
 			report(describe(stored))

@@ -1,0 +1,65 @@
+package sftp
+
+import (
+	"io/fs"
+
+	"github.com/pkg/sftp"
+
+	"github.com/fetch/fetch/internal/base/filemode"
+)
+
+// This file gives a new file or folder the mode of its source. The request that makes
+// it asks for that mode, so that the server applies its umask, but some servers take no notice.
+
+// sourceMode is 0 if the mode is left to the server.
+func (u *upload) sourceMode() fs.FileMode {
+	if mode := u.request.Source.Mode.Perm(); mode != filemode.File {
+		return mode
+	}
+	return 0
+}
+
+// creationMode is 0 if the mode is left to the server. A replacement gets one
+// that is safe in any group, and is of use even if the server allows no chmod.
+func (u *upload) creationMode() fs.FileMode {
+	switch old := u.target.old; {
+	case hasMode(old):
+		return filemode.ForOtherGroup(old.Mode()) | filemode.Private
+	case old == nil && u.sourceMode() != 0:
+		return u.sourceMode() | filemode.Private
+	}
+	return 0
+}
+
+// shieldNew sees to it that the copy of a private source is private, before it has any content.
+func (u *upload) shieldNew(file *sftp.File) {
+	mode := u.sourceMode()
+	if mode == 0 || !filemode.IsPrivate(mode) {
+		return
+	}
+	created, _ := u.client.Stat(file.Name()) // a lost connection shows at the first write
+	if created == nil || !hasMode(created) {
+		_ = u.chmod(file, filemode.Private)
+		return
+	}
+	if !filemode.Exposes(created.Mode(), mode) {
+		return
+	}
+	_ = u.chmod(file, created.Mode().Perm()&mode|filemode.Private) // some servers report success, and change nothing
+	if now, _ := u.client.Stat(file.Name()); now != nil && filemode.Exposes(now.Mode(), mode) {
+		u.pool.env.Logger.WarnContext(u.ctx, "the source is private, but the server sets no modes", "url", u.request.URL.Redacted())
+	}
+}
+
+// correctMode gives what was just made the wanted mode, unless that is 0. The
+// group and the others get no more than the server's umask has let them have.
+func (s *session) correctMode(name string, made fs.FileInfo, wanted fs.FileMode) {
+	if wanted == 0 || !hasMode(made) {
+		return
+	}
+	now := made.Mode().Perm()
+	mayRun := now & 0o444 >> 2
+	if mode := wanted & (filemode.Owner | now | mayRun); mode != now {
+		_ = s.client.Chmod(name, mode) // not every server lets it be set
+	}
+}
