@@ -118,6 +118,7 @@ type Policy struct {
 
 	// NoAmbientCredentials keeps object stores from using the credentials of the
 	// environment, the user's files and the machine. Those of a scheme's Config still count.
+	// It also keeps sftp from using the SSH config, the default keys and the agent.
 	NoAmbientCredentials bool
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/az"
 	"github.com/fetch/fetch/schemes/ftp"
 	"github.com/fetch/fetch/schemes/gs"
@@ -45,6 +46,15 @@ func (c Config) describeVersion() string {
 	return cmp.Or(version, "(devel)") + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH
 }
 
+// keepingSSHKeys exempts sftp from --anonymous, which is for the stores. So a public bucket can be copied to a server.
+func (f *flags) keepingSSHKeys(factory schemes.Factory) schemes.Factory {
+	return func(env *schemes.Env) (schemes.Handler, error) {
+		own := *env
+		own.NoAmbientCredentials = f.untrusted
+		return factory(&own)
+	}
+}
+
 // newRegistry returns the built-in schemes as the flags set them up, and then the build's own.
 func (c Config) newRegistry(f *flags) (*fetch.Registry, error) {
 	var ssh sftp.Config
@@ -54,7 +64,7 @@ func (c Config) newRegistry(f *flags) (*fetch.Registry, error) {
 	registry := fetch.NewRegistry()
 	err := cmp.Or(
 		registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New),
-		registry.Register("sftp", ssh.New),
+		registry.Register("sftp", f.keepingSSHKeys(ssh.New)),
 		registry.Register("s3", s3.Config{}.New),
 		registry.Register("gs", gs.Config{}.New),
 		registry.Register("hf", hf.Config{}.New),
