@@ -1,8 +1,10 @@
 package ftp
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -21,10 +23,25 @@ func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
 			return err
 		}
 		return forbidden(h.pool.run(ctx, req, func(s *session) error {
+			if isPrivate(req.FolderMode) {
+				return s.providePrivateFolder(target.path, req.FolderMode)
+			}
 			_, err := s.enterFolderOf(inside, true)
 			return err
 		}))
 	}, errChangeByProxy)
+}
+
+// providePrivateFolder sets the mode only of a folder that it has made.
+func (s *session) providePrivateFolder(folder string, mode fs.FileMode) error {
+	name, err := s.enterFolderOf(folder, true)
+	if err != nil {
+		return err
+	}
+	if mayMake(name) && s.makeFolder(name) {
+		s.chmod(name, mode&^usualUmask)
+	}
+	return s.changeFolder(cmp.Or(name, "."))
 }
 
 func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {

@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -38,6 +39,7 @@ type control struct {
 
 	ahead   []string // sent, and not yet asked for
 	lagging bool     // the next reply follows another of the same write
+	testing bool     // testTelnet is under way
 	// command is the one being answered, and last is its latest reply.
 	command string
 	last    reply
@@ -55,6 +57,7 @@ func (c *control) sendAhead(commands ...string) {
 	if c.quirks.serial.Load() || len(commands) == 0 {
 		return
 	}
+	c.prepareFor(commands...)
 	c.write(commands...)
 	c.ahead = append(c.ahead, commands...)
 }
@@ -75,6 +78,7 @@ func (c *control) ask(command string) (reply, error) {
 
 // issue makes command the one whose reply comes next.
 func (c *control) issue(command string) {
+	c.prepareFor(command)
 	sent := slices.Contains(c.ahead, command)
 	for len(c.ahead) > 0 {
 		c.command, c.ahead = c.ahead[0], c.ahead[1:]
@@ -90,14 +94,21 @@ func (c *control) issue(command string) {
 }
 
 func (c *control) write(commands ...string) {
+	var lines strings.Builder
 	for _, command := range commands {
+		line, err := c.escape(command)
+		if err != nil {
+			c.err = cmp.Or(c.err, err)
+			return
+		}
+		lines.WriteString(line + "\r\n")
 		if strings.HasPrefix(command, "PASS ") {
 			command = "PASS ***"
 		}
 		c.logger.DebugContext(c.ctx, "> "+c.hideArgument(command))
 	}
 	if c.err == nil {
-		_, c.err = c.Conn.Write([]byte(strings.Join(commands, "\r\n") + "\r\n"))
+		_, c.err = c.Conn.Write([]byte(lines.String()))
 	}
 }
 

@@ -151,8 +151,12 @@ func (s *session) changeFolder(folder string) (err error) {
 func (s *session) currentFolder() (string, error) {
 	r, err := s.control.ask("PWD")
 	first, last := strings.Index(r.text, `"`), strings.LastIndex(r.text, `"`)
-	if err != nil || r.code != 257 || first >= last || hasControl(r.text[first:last]) {
+	if err != nil || r.code != 257 || first >= last {
 		return "", err
+	}
+	// A server may or may not double the byte 255 in a reply.
+	if hasControl(r.text[first:last]) || strings.Contains(r.text[first:last], iac+iac) {
+		return "", nil
 	}
 	return strings.ReplaceAll(r.text[first+1:last], `""`, `"`), nil
 }

@@ -62,6 +62,9 @@ func (g *gateway) recognise(header http.Header) {
 
 // forProxy returns a request for u, with a suffix such as ";type=i".
 func forProxy(req *schemes.Request, u *uri.URL, suffix string) (_ *schemes.Request, err error) {
+	if strings.Contains(uri.Unescape(u.Path()), iac) { // the server cannot be tested
+		return nil, errAmbiguousName
+	}
 	proxied := *req
 	proxied.Jar, proxied.Exclusive = noCookies{}, true
 	proxied.URL, err = u.Resolve(u.Origin() + u.Path() + suffix)

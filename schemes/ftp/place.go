@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -22,6 +24,8 @@ type place struct {
 	path string
 	// entry is zero as far as the server does not tell.
 	entry ftplist.Entry
+	// statGroup and mlstGroup are the file's group, if those commands show it. One may give a name, and the other a number.
+	statGroup, mlstGroup string
 	// linked says that a link led here.
 	exists, linked bool
 	// vacant says that the server denies having such a file, where it might
@@ -51,7 +55,7 @@ func (u *upload) findPlace(ctx context.Context, name string) (place, error) {
 			return place{}, fault.New(fs.ErrPermission, "the target is a link to a file that this login cannot name")
 		case next == "":
 			return p, nil
-		case hasControl(next):
+		case hasControl(next), strings.Contains(next, iac+iac): // a server may or may not double that byte in a reply
 			return place{}, fault.New(fault.ErrBlocked, "the target is a link to an unsafe name")
 		}
 		name, leadsToFile = p.linkTarget(), leadsToFile || p.exists
@@ -104,27 +108,15 @@ func (p place) linkTarget() string {
 // follow a link or hide its target, so STAT is asked too, and the folder is
 // listed only if neither will say.
 func (s *session) inspect(p *place, name string) error {
-	commands := []string{"STAT " + notAnOption(name)}
-	if s.account.quirks.mlsd.Load() {
-		commands = append(commands, "MLST "+name)
-	}
+	commands := s.inspecting(name)
 	absent := sibling(name, temporaryName("-"+path.Base(name)))
 	info, err := s.describe(target{path: name}, append(commands, "RNFR "+absent)...)
 	if err != nil {
 		return err
 	}
-	var shown bool
-	for _, command := range commands {
-		r, err := s.control.ask(command)
-		if err != nil {
-			return err
-		}
-		entries := r.entries()
-		shown = shown || len(entries) > 0
-		if strings.HasPrefix(command, "MLST") {
-			entries = slices.DeleteFunc(entries, mayBeLink)
-		}
-		p.learn(entries)
+	shown, err := s.askAbout(p, commands)
+	if err != nil {
+		return err
 	}
 	sized := info.Size >= 0
 	p.vacant = errors.Is(info.sizeErr, fs.ErrNotExist) && info.ModTime.IsZero()
@@ -138,6 +130,34 @@ func (s *session) inspect(p *place, name string) error {
 	}
 	p.exists = sized || p.entry.Name != "" && p.entry.Mode.IsRegular()
 	return err
+}
+
+// inspecting returns the commands that may show a file's entry.
+func (s *session) inspecting(name string) []string {
+	commands := []string{"STAT " + notAnOption(name)}
+	if s.account.quirks.mlsd.Load() {
+		commands = append(commands, "MLST "+name)
+	}
+	return commands
+}
+
+// askAbout learns from the replies to those commands. shown says that one had any entry.
+func (s *session) askAbout(p *place, commands []string) (shown bool, err error) {
+	for _, command := range commands {
+		r, err := s.control.ask(command)
+		if err != nil {
+			return false, err
+		}
+		entries := r.entries()
+		shown = shown || len(entries) > 0
+		if strings.HasPrefix(command, "MLST") {
+			entries, p.mlstGroup = slices.DeleteFunc(entries, mayBeLink), r.group()
+		} else if len(entries) == 1 {
+			p.statGroup = r.group()
+		}
+		p.learn(entries)
+	}
+	return shown, nil
 }
 
 // mayBeLink serves proftpd, whose MLST calls a link a file with the link's own mode.
@@ -179,6 +199,12 @@ func (p place) mode() fs.FileMode {
 	return p.entry.Mode.Perm()
 }
 
+// differsInGroup reports that the server shows two files to have different groups.
+func (p place) differsInGroup(other place) bool {
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	return differ(p.statGroup, other.statGroup) || differ(p.mlstGroup, other.mlstGroup)
+}
+
 // entries reads the listing within a reply to STAT or MLST.
 func (r reply) entries() []ftplist.Entry {
 	if r.code/100 != 2 {
@@ -193,6 +219,19 @@ func (r reply) entries() []ftplist.Entry {
 		return nil
 	}
 	return listing.Entries
+}
+
+// groupField finds the group in a line as ls writes it, or among the facts of MLST.
+var groupField = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^\s*-[-rwxst]{9}\S?\s+\d+\s+\S+\s+(\S+)\s+\d+\s|unix\.(?:group|gid)=([^;]+);`)
+})
+
+// group reads the group of the one file that a reply to STAT or MLST shows, or returns "".
+func (r reply) group() string {
+	if match := groupField().FindStringSubmatch(r.text); match != nil {
+		return match[1] + match[2]
+	}
+	return ""
 }
 
 // notAnOption guards a path for STAT, which servers read as ls would.

@@ -24,6 +24,8 @@ type quirks struct {
 	epsv atomic.Int32
 	// noEarlyPort says that an early EPSV may have upset the server.
 	noEarlyPort atomic.Bool
+	// telnet is how the server reads the byte 255, as telnet.go has found.
+	telnet atomic.Int32
 	// Commands that were refused.
 	noREST, noMLSD, noHidden, noDating atomic.Bool
 

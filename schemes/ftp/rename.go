@@ -18,10 +18,15 @@ func (s *session) deniesRenaming(name string) bool {
 	if r.code/100 == 3 {
 		s.control.tell("NOOP") // any other command calls the renaming off
 	}
-	if err != nil || r.code/100 != 5 || r.saysMissing() {
+	return err == nil && r.forbids("RNFR")
+}
+
+// forbids reports a refusal of the command itself, whatever file it names.
+func (r reply) forbids(verb string) bool {
+	if r.code/100 != 5 || r.saysMissing() {
 		return false
 	}
-	return r.mentions("denied", "not permitted", "not allowed", "privilege") || errors.Is(r.refusal("RNFR"), errors.ErrUnsupported)
+	return r.mentions("denied", "not permitted", "not allowed", "privilege") || errors.Is(r.refusal(verb), errors.ErrUnsupported)
 }
 
 // replace gives a temporary file its name, which is in the same folder.

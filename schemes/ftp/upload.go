@@ -75,7 +75,7 @@ func (u *upload) byRenaming(ctx context.Context, temporary string) error {
 	var left, sent bool
 	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
 		name, err := u.send(s, func(name string) error {
-			err := s.storeSuccessor(sibling(name, temporary), u.req.Body, u.place)
+			err := u.storeTemporary(s, sibling(name, temporary))
 			unanswered := strings.HasPrefix(s.control.command, "STOR") && s.control.err != nil
 			left = left || s.transferred || unanswered
 			return err
@@ -128,6 +128,7 @@ func (u *upload) inPlace(ctx context.Context, cause error) error {
 		name, err := u.send(s, func(name string) error { return s.store(name, &allOrReset{Reader: u.req.Body, session: s}) })
 		if err == nil {
 			s.dateUpload(name, u.req.ModTime)
+			u.restrict(s, name)
 		}
 		return err
 	})
