@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+
+	"github.com/fetch/fetch/internal/base/filemode"
 )
 
 // format is what an archive's first bytes say that it is.
@@ -121,7 +123,7 @@ func (src *source) walkDecoded(content *bufio.Reader, visit func(*member) error)
 		return errNameless
 	}
 	return visit(&member{
-		name: src.lone.name, size: -1, modTime: src.info.ModTime, looseMode: true,
+		name: src.lone.name, size: -1, modTime: src.info.ModTime, mode: filemode.OfCopy(src.info.URL, src.info.Mode, nil) & filemode.File,
 		open: func() (io.ReadCloser, error) { return io.NopCloser(content), nil },
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
@@ -25,6 +26,7 @@ type mirror struct {
 	// job is as the caller gave it, and top is the local folder that is filled.
 	job, top            *item
 	found, warnedOfZone bool
+	folders             filemode.Folders
 
 	// An index page does not say which links are folders. unsure counts those
 	// that still could be, and late, which mu guards, collects those that prove to be.
@@ -50,6 +52,7 @@ func (b *batch) expandTree(job *item) {
 		return
 	}
 	m := &mirror{batch: b, selection: selection, site: site, walk: walk, relister: &tree.Relister{Remote: site}, job: job, top: top}
+	m.noteTop()
 	m.takeAll()
 	m.conclude()
 }
@@ -95,6 +98,7 @@ func (m *mirror) conclude() {
 	case !m.found && (m.walk.HasPattern || len(m.selection.Filter.Include) > 0):
 		m.batch.fail(m.job, tree.ErrNoMatch)
 	case !m.found:
+		m.provideFolders(nil)
 		m.makeFolder(m.top)
 	case m.selection.SumsName != "" && !m.walk.Walker.FoundSums:
 		m.batch.fail(m.job, fault.New(fault.ErrChecksum, "nothing was verified: no folder has a file named %s", m.selection.SumsName))
@@ -121,7 +125,9 @@ func (m *mirror) take(entry tree.Entry) {
 		dir:   m.top.dir, name: filepath.Join(m.top.name, m.job.scope.Names.Path(entry.Path)), named: true,
 	}
 	if entry.Err == nil && entry.Mode.IsDir() {
+		m.folders.Note(entry.Path, filemode.OfFolder(entry.URL, entry.Mode))
 		if m.keepsEmpty(entry) {
+			m.provideFolders(entry.Path)
 			m.makeFolder(it)
 		}
 		return
@@ -133,6 +139,9 @@ func (m *mirror) take(entry tree.Entry) {
 	err := entry.Err
 	if err == nil {
 		it.sum, err = entry.Checksum()
+	}
+	if err == nil && len(entry.Path) > 0 {
+		m.provideFolders(entry.Path[:len(entry.Path)-1])
 	}
 	isFile := m.jobIsFile(entry)
 	switch {
