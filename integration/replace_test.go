@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
@@ -208,21 +207,25 @@ func TestFTPServerThatUnderstandsTilde(t *testing.T) {
 }
 
 func TestPrivateFileWhereFTPAllowsLess(t *testing.T) {
-	private := answers(map[string]string{"STAT": "213-Here\r\n-rw------- 1 a a 3 Jan 01  2020 a\r\n213 End"})
+	private := func(s *ftptest.Session, verb, argument string) bool {
+		return verb == "STAT" && argument == "a" && s.Reply("213-Here\r\n-rw------- 1 a a 3 Jan 01  2020 a\r\n213 End")
+	}
 	for name, script := range map[string]script{
 		"no SITE CHMOD": answers(nil),
+		"a SITE CHMOD that does nothing": func(s *ftptest.Session, verb, argument string) bool {
+			return verb == "SITE" && s.Reply("200 OK.") || verb == "STAT" && s.Reply("213-Here\r\n-rw-r--r-- 1 a a 0 Jan 01  2020 %s\r\n213 End", argument)
+		},
 		"no overwriting": func(s *ftptest.Session, verb, argument string) bool {
 			_, err := os.Stat(s.Path(argument))
 			return verb == "SITE" && s.Reply("200 OK.") || verb == "STOR" && err == nil && s.Reply("550 It exists.")
 		},
 	} {
-		var log strings.Builder
 		server := startFTP(t, testfile.Tree{"a": "old"}, ftptest.Config{Script: both(private, script)})
-		_, err := newClient(t, fetch.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}).Upload(t.Context(), server.URL+"a", strings.NewReader("new"))
-		if err != nil || !strings.Contains(log.String(), "was private") {
-			t.Errorf("%s: got %v, and the log %q", name, err, log.String())
+		_, err := newClient(t, fetch.Config{}).Upload(t.Context(), server.URL+"a", strings.NewReader("new"))
+		if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "is private") {
+			t.Errorf("%s: got %v", name, err)
 		}
-		testfile.Tree{"a": "new"}.Check(t, server.Root)
+		testfile.Tree{"a": "old"}.Check(t, server.Root)
 	}
 }
 
