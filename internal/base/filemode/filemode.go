@@ -9,17 +9,23 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
+// The modes of a copy whose source has none.
 const (
-	// File and Folder are the modes of a copy whose source has none.
-	File, Folder fs.FileMode = 0o666, 0o777
-	// Private lets only the owner read and write.
-	Private fs.FileMode = 0o600
-
-	// Owner, Group and Others select the permissions of each class of users.
-	Owner, Group, Others fs.FileMode = 0o700, 0o070, 0o007
-
-	readByAll fs.FileMode = 0o044
+	File   fs.FileMode = 0o666
+	Folder fs.FileMode = 0o777
 )
+
+// The permissions of each class of users.
+const (
+	Owner  fs.FileMode = 0o700
+	Group  fs.FileMode = 0o070
+	Others fs.FileMode = 0o007
+)
+
+// Private lets only the owner read and write.
+const Private fs.FileMode = 0o600
+
+const readByAll fs.FileMode = 0o044
 
 // AreExact reports that the modes at u are those of a real file system. Other sources
 // make up the bits for writing and running, as FTP servers on Windows do.
