@@ -24,8 +24,10 @@ func (r *run) examine(f *file) (err error) {
 	}
 	if found == same {
 		f.isEqual, f.read, f.readAt = true, f.stampOf(f.info), time.Now()
-		if !isNoted || r.target.isLocal() { // its origin may be all that is noted
+		if !isNoted {
 			r.history.noteEqual(f)
+		} else if r.target.isLocal() { // its origin may be all that is noted
+			r.history.renew(f)
 		}
 		return nil
 	}

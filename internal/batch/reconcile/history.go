@@ -152,6 +152,13 @@ func (h *history) awaitQuiet(copied, source schemes.Info) {
 // noteEqual notes that f.old has the bytes that were read from f.
 func (h *history) noteEqual(f *file) { h.put(f.name(), h.entryFor(f, f.old)) }
 
+// renew is noteEqual for files that a note has shown to be equal. That note stands if f is too recent for a new one.
+func (h *history) renew(f *file) {
+	if entry := h.entryFor(f, f.old); entry != (syncstate.Entry{}) {
+		h.put(f.name(), entry)
+	}
+}
+
 // put writes nothing if the entry is there already.
 func (h *history) put(name string, entry syncstate.Entry) {
 	if noted, isNoted := h.state.Get(name); !isNoted || noted != entry {
