@@ -24,8 +24,10 @@ func (r *run) examine(f *file) (err error) {
 	}
 	if found == same {
 		f.isEqual, f.read, f.readAt = true, f.stampOf(f.info), time.Now()
-		if !isNoted || r.target.isLocal() { // its origin may be all that is noted
+		if !isNoted {
 			r.history.noteEqual(f)
+		} else if r.target.isLocal() { // its origin may be all that is noted
+			r.history.renew(f)
 		}
 		return nil
 	}
@@ -59,6 +61,9 @@ func (r *run) describeSource(f *file) error {
 	case f.listed != nil && !version.MatchesListing(f.listed.Info, info): // reading it will show which is right
 		f.info.ModTime = time.Time{}
 	case !info.ModTime.IsZero() || info.Version != "":
+		if info.Mode.Perm() == 0 { // FTP shows permissions only in a listing
+			info.Mode |= f.info.Mode.Perm()
+		}
 		f.info, f.seenAt = info, time.Now()
 	}
 	return nil
