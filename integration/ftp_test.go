@@ -258,6 +258,8 @@ func TestFTPListings(t *testing.T) {
 		"DOS":            {"03-05-24  01:15PM       <DIR>          My Docs\r\n03-05-24  01:16PM                    1 a b.bin\r\n", "226 OK", "", testfile.Tree{"a b.bin": "1", "My Docs/c": "2"}},
 		"unknown format": {"<a b.bin> 1 byte\r\n", "226 OK", "could not be read", testfile.Tree{}},
 		"truncated":      {line + "a b.bin\r\n", "226 Output truncated to 1 matches", "cut the listing short", testfile.Tree{"a b.bin": "1"}},
+		"a blank name":   {line + "   \r\n" + line + "a b.bin\r\n", "226 OK", "blank name", testfile.Tree{"a b.bin": "1"}},
+		"a VMS denial":   {"C.COM;2   no privilege for attempted operation\r\n", "226 OK", "may not read", testfile.Tree{}},
 		"aborted":        {line + "a b.bin\r\n", "426 Aborted", "426", testfile.Tree{}},
 		"a goodbye":      {line + "a b.bin\r\n", "221 Goodbye", "unconfirmed", testfile.Tree{}},
 		"unsafe names":   {line + "../x\r\n" + line + "/x\r\n" + line + "a b.bin\r\n", "226 OK", "unsafe name", testfile.Tree{"a b.bin": "1"}},

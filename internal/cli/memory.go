@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"iter"
+	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
@@ -20,17 +22,44 @@ func collectSoonerOnceLarge(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for ticks := time.Tick(100 * time.Millisecond); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		metrics.Read(live)
-		if live[0].Value.Uint64() > largeHeap {
+	for live := range liveHeap(ctx) {
+		if live > largeHeap {
 			debug.SetGCPercent(leanGCPercent)
 			return
+		}
+	}
+}
+
+// limitMemory has garbage collected in time for the largest listing to stay within
+// 512 MiB. It costs a smaller run nothing, and gives way to one that truly needs more.
+func limitMemory(ctx context.Context) {
+	const usual, most = 448 << 20, 512 << 20
+	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
+		return
+	}
+	for live := range liveHeap(ctx) {
+		limit := max(usual, live+live/8)
+		if live > most {
+			limit = math.MaxInt64
+		}
+		debug.SetMemoryLimit(limit)
+	}
+}
+
+// liveHeap yields the bytes in use after the last collection, ten times a second.
+func liveHeap(ctx context.Context) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		for ticks := time.Tick(100 * time.Millisecond); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+			metrics.Read(live)
+			if !yield(int64(live[0].Value.Uint64())) {
+				return
+			}
 		}
 	}
 }

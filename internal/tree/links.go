@@ -5,12 +5,14 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -19,7 +21,7 @@ import (
 // followed comes with an error; a failure of the page itself has no URL.
 func (s Site) Links(ctx context.Context, page *uri.URL, filter Filter, checks checksum.Checks) iter.Seq2[schemes.Info, error] {
 	return func(yield func(schemes.Info, error) bool) {
-		var links []schemes.Info
+		var links []*uri.URL
 		var found *uri.URL
 		err := s.read(ctx, page, checksum.Expected{}, schemes.MaxListing, func(body io.Reader, info schemes.Info) (err error) {
 			found = info.URL
@@ -33,7 +35,9 @@ func (s Site) Links(ctx context.Context, page *uri.URL, filter Filter, checks ch
 			yield(schemes.Info{}, err)
 			return
 		}
-		for _, link := range links {
+		for _, u := range links {
+			path := filename.Segments(u)
+			link := schemes.Info{URL: u, Name: path[len(path)-1], Size: -1, Approximate: true}
 			expected, _ := checks.For(link.URL, s.WordOf(page)) // what is wrong here fails its download
 			err := s.Caller.Dispatcher.CheckStep(dispatch.Step{From: found, To: link.URL}, expected)
 			if !yield(link, fault.Before("download", link.URL, err)) {
@@ -43,18 +47,27 @@ func (s Site) Links(ctx context.Context, page *uri.URL, filter Filter, checks ch
 	}
 }
 
-func readLinks(body io.Reader, page *uri.URL, filter Filter) (links []schemes.Info, err error) {
-	seen := map[string]bool{page.WithoutFragment().String(): true}
+// readLinks keeps only the URLs, since a page may have a million.
+func readLinks(body io.Reader, page *uri.URL, filter Filter) (links []*uri.URL, err error) {
+	keyOf := func(u *uri.URL) string {
+		key, _, _ := strings.Cut(u.String(), "#")
+		return key
+	}
+	budget := rowlimit.Budget{Limit: rowlimit.MaxRawMemory}
+	seen := rowlimit.NewIndex(func(i int) string { return keyOf(links[i]) })
 	for link, err := range htmlpage.Links(body, page) {
 		if err != nil {
 			return nil, err
 		}
-		path, key := filename.Segments(link.URL), link.URL.WithoutFragment().String()
-		name := path[len(path)-1]
-		if dispatch.IsWeb(link.URL) && name != "" && !seen[key] && filter.Allows(path, false) {
-			seen[key] = true
-			links = append(links, schemes.Info{URL: link.URL, Name: name, Size: -1, Approximate: true})
+		path, key := filename.Segments(link.URL), keyOf(link.URL)
+		isFile := dispatch.IsWeb(link.URL) && path[len(path)-1] != "" && key != keyOf(page)
+		if !isFile || seen.Has(key) || !filter.Allows(path, false) {
+			continue
 		}
+		if links, err = rowlimit.Append(&budget, links, link.URL, rowlimit.URLCost(link.URL)); err != nil {
+			return nil, err
+		}
+		seen.Extend()
 	}
 	return links, nil
 }

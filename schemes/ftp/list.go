@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/ftplist"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -44,8 +45,9 @@ func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
 	if raw.Unread > 0 {
 		listing.Incomplete = &schemes.StatusError{Message: fmt.Sprintf("%d of the listing's lines could not be read, such as %.120q", raw.Unread, s.control.hide(raw.FirstUnread))}
 	}
-	for _, name := range raw.Withheld {
-		s.pool.env.Logger.WarnContext(s.ctx, "passed over an entry that this login may not read", "url", t.url.Join(s.control.hide(name)).Redacted())
+	if len(raw.Withheld) > 0 {
+		message := fmt.Sprintf("this login may not read %d of the folder's entries, such as %.120q", len(raw.Withheld), s.control.hide(raw.Withheld[0]))
+		listing.Incomplete = &schemes.StatusError{Message: message, Kind: fs.ErrPermission}
 	}
 	s.shorten(raw.Entries, t.path)
 	entries := s.usable(raw.Entries, listing)
@@ -59,14 +61,16 @@ func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
 	if err := s.fetchTimes(entries); err != nil {
 		return nil, err
 	}
-	listing.Entries = make([]schemes.Info, len(entries))
-	for i, e := range entries {
+	listing.Entries, err = rowlimit.Convert(entries, func(e ftplist.Entry) schemes.Info {
 		info := schemes.Info{URL: t.url.Join(e.Name), Name: e.Name, Size: e.Size, ModTime: e.ModTime, Mode: e.Mode, Approximate: !e.ExactTime || e.RoughSize}
 		info.Zoneless = isZoneless
 		if e.Mode.IsDir() {
 			info.URL = info.URL.Join("")
 		}
-		listing.Entries[i] = info
+		return info
+	})
+	if err != nil {
+		return nil, err
 	}
 	return listing, nil
 }
@@ -97,14 +101,13 @@ func (s *session) markLinks(entries []ftplist.Entry) error {
 	if err != nil {
 		return err
 	}
-	links := map[string]bool{}
-	for _, e := range plain.Entries {
-		if e.Mode&fs.ModeSymlink != 0 {
-			links[path.Base(e.Name)] = true
-		}
+	links := slices.DeleteFunc(plain.Entries, func(e ftplist.Entry) bool { return e.Mode&fs.ModeSymlink == 0 })
+	byName := rowlimit.NewIndex(func(i int) string { return path.Base(links[i].Name) })
+	for range links {
+		byName.Extend()
 	}
 	for i, e := range entries {
-		if links[e.Name] {
+		if byName.Has(e.Name) {
 			entries[i].Mode, entries[i].Size = fs.ModeSymlink, -1
 		}
 	}
@@ -182,19 +185,21 @@ func (s *session) shorten(entries []ftplist.Entry, folder string) {
 
 // usable leaves out repeats, and reports the names that no command could ask for.
 func (s *session) usable(entries []ftplist.Entry, listing *schemes.Listing) []ftplist.Entry {
-	kept, seen := entries[:0], make(map[string]struct{}, len(entries))
+	kept := entries[:0]
+	seen := rowlimit.NewIndex(func(i int) string { return kept[i].Name })
 	for _, e := range entries {
-		switch _, repeated := seen[e.Name]; {
-		case repeated, e.Name == ".", e.Name == "..":
+		switch {
+		case seen.Has(e.Name), e.Name == ".", e.Name == "..":
 		case strings.Trim(e.Name, " ") == "":
-			s.pool.env.Logger.WarnContext(s.ctx, "passed over an entry with a blank name", "url", s.url.Redacted())
+			listing.Incomplete = &schemes.StatusError{Message: "the listing has an entry with a blank name, which no command can ask for"}
 		case strings.Contains(e.Name, "/") || hasControl(e.Name):
 			listing.Incomplete = fault.New(fault.ErrBlocked, "the listing has the unsafe name %.120q", s.control.hide(e.Name))
 		default:
-			seen[e.Name] = struct{}{}
 			kept = append(kept, e)
+			seen.Extend()
 		}
 	}
+	clear(entries[len(kept):])
 	return kept
 }
 

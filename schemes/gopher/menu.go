@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -37,7 +38,9 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 	}
 	defer resp.Body.Close()
 	limited := &io.LimitedReader{R: resp.Body, N: schemes.MaxListing}
-	listing, seen := &schemes.Listing{}, map[string]bool{}
+	listing := &schemes.Listing{}
+	var entries rowlimit.Entries
+	seen := rowlimit.NewIndex(func(i int) string { return entries.All[i].URL.String() })
 	lines := bufio.NewScanner(limited)
 	for lines.Scan() && lines.Text() != "." {
 		req.Alive()
@@ -47,14 +50,20 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 		}
 		if entry, ok := parseItem(line, menu, req.URL); !ok {
 			listing.Incomplete = &schemes.StatusError{Message: "some lines of the menu could not be read"}
-		} else if !seen[entry.URL.String()] {
-			seen[entry.URL.String()] = true
-			listing.Entries = append(listing.Entries, entry)
+		} else if !seen.Has(entry.URL.String()) {
+			if err := entries.Add(entry); err != nil {
+				return nil, err
+			}
+			seen.Extend()
 		}
 	}
-	if limited.N == 0 || errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, fault.New(schemes.ErrTooLarge, "the menu is over the limit of 256 MiB, or has a line over 64 KiB")
+	switch {
+	case limited.N == 0:
+		return nil, fault.New(schemes.ErrTooLarge, "the menu is over the limit of 256 MiB")
+	case errors.Is(lines.Err(), bufio.ErrTooLong):
+		return nil, fault.New(schemes.ErrTooLarge, "a line of the menu is over the limit of 64 KiB")
 	}
+	listing.Entries = entries.All
 	return listing, lines.Err()
 }
 

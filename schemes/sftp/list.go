@@ -3,6 +3,7 @@ package sftp
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -19,16 +21,16 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 		if err != nil {
 			return err
 		}
-		listing = &schemes.Listing{Entries: make([]schemes.Info, len(entries))}
-		for i, stat := range entries {
+		listing = new(schemes.Listing)
+		listing.Entries, err = rowlimit.Convert(entries, func(stat fs.FileInfo) schemes.Info {
 			info := describe(stat)
 			info.URL, info.Approximate = req.URL.Join(info.Name), claimsEmpty(stat)
 			if stat.IsDir() {
 				info.URL = info.URL.Join("")
 			}
-			listing.Entries[i] = info
-		}
-		return nil
+			return info
+		})
+		return err
 	})
 	return listing, err
 }
@@ -97,11 +99,21 @@ func (s *session) markFolders(name string, entries []fs.FileInfo) (_ []fs.FileIn
 	return entries, nil
 }
 
+// entriesCost returns the memory that pkg/sftp takes for the entries in a reply,
+// beyond their text. start is the reply's length, type, id and count.
+func entriesCost(start []byte) int64 {
+	const perEntry = 144
+	if len(start) < emptySize || start[lengthSize] != nameReply {
+		return 0
+	}
+	return perEntry * int64(binary.BigEndian.Uint32(start[emptySize-4:]))
+}
+
 func (s *session) readDir(name string) ([]fs.FileInfo, error) {
-	s.replies.allowance.Store(schemes.MaxListing)
+	s.replies.allowance.Store(rowlimit.MaxMemory)
 	entries, err := s.client.ReadDir(name)
 	if s.replies.allowance.Swap(unlimited) < 0 {
-		return nil, fmt.Errorf("%w: the listing is over the limit of 256 MiB", schemes.ErrTooLarge)
+		return nil, fmt.Errorf("%w: the listing is over the limit of %d MiB in memory", schemes.ErrTooLarge, rowlimit.MaxMemory>>20)
 	}
 	return entries, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/bucketlist"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -22,12 +23,17 @@ func (f Folder) Read(at Cursor, body io.Reader) (*schemes.Listing, error) {
 		return nil, err
 	}
 	level := &level{folder: f, subfolders: map[string]bool{}}
+	level.entries.Limit = rowlimit.MaxRawMemory // the page is held too
 	for _, item := range page.Items {
 		if strings.HasPrefix(item.Key, f.prefix) {
 			at.hasShown = true
 			level.add(item)
 		}
+		if level.tooLarge != nil {
+			return nil, level.tooLarge
+		}
 	}
+	level.Entries = level.entries.All
 	at.next = page.Next
 	switch {
 	case page.Next.Name != "":
@@ -37,7 +43,7 @@ func (f Folder) Read(at Cursor, body io.Reader) (*schemes.Listing, error) {
 	case !at.hasShown && f.prefix != "":
 		return nil, fault.New(fs.ErrNotExist, "no such folder: no key starts with %.200q", f.prefix)
 	}
-	return &level.Listing, nil
+	return new(level.Listing), nil
 }
 
 func (f Folder) parse(body io.Reader) (bucketlist.Page, error) {
@@ -58,6 +64,9 @@ type level struct {
 	schemes.Listing
 	folder     Folder
 	subfolders map[string]bool
+	// tooLarge is set once entries can take no more.
+	entries  rowlimit.Entries
+	tooLarge error
 }
 
 func (l *level) add(item bucketlist.Item) {
@@ -82,7 +91,7 @@ func (l *level) addFolder(name, prefix string) {
 		return
 	}
 	l.subfolders[name] = true
-	l.Entries = append(l.Entries, schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
+	l.tooLarge = l.entries.Add(schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
 }
 
 // addFile gives the time and the version as a download's header will.
@@ -96,7 +105,7 @@ func (l *level) addFile(name string, item bucketlist.Item) {
 	if item.Version != "" {
 		file.Version = `"` + item.Version + `"`
 	}
-	l.Entries = append(l.Entries, file)
+	l.tooLarge = l.entries.Add(file)
 }
 
 func (l *level) leaveOutKey(key string) {

@@ -3,7 +3,6 @@ package bucketlist
 import (
 	"encoding/xml"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/digest"
@@ -26,17 +25,20 @@ type azureBlob struct {
 	MD5       string `xml:"Properties>Content-MD5"`
 	Type      string `xml:"Properties>BlobType"`
 	Metadata  struct {
-		Pairs []azurePair `xml:",any"`
+		Mark folderMark `xml:",any"`
 	}
 }
 
-type azurePair struct {
-	XMLName xml.Name
-	Value   string `xml:",chardata"`
-}
+// folderMark is true once a pair of the metadata has said that the blob is a folder.
+type folderMark bool
 
-func (p azurePair) marksFolder() bool {
-	return strings.EqualFold(p.XMLName.Local, "hdi_isfolder") && strings.EqualFold(p.Value, "true")
+func (m *folderMark) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) error {
+	var value string
+	err := decoder.DecodeElement(&value, &start)
+	if strings.EqualFold(start.Name.Local, "hdi_isfolder") && strings.EqualFold(value, "true") {
+		*m = true
+	}
+	return err
 }
 
 type azureName struct {
@@ -71,7 +73,7 @@ func ReadAzure(text []byte) (Page, error) {
 }
 
 func (b azureBlob) item() Item {
-	if slices.ContainsFunc(b.Metadata.Pairs, azurePair.marksFolder) {
+	if b.Metadata.Mark {
 		return Item{Key: strings.TrimSuffix(b.Name.key(), "/") + "/", IsFolder: true}
 	}
 	if b.Type != "" && b.Type != "BlockBlob" {

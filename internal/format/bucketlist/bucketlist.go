@@ -4,12 +4,16 @@
 package bucketlist
 
 import (
+	"bytes"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -39,12 +43,45 @@ type Item struct {
 	Digest string
 }
 
+// maxItems is fifty times the longest page that a store sends.
+const maxItems = 250_000
+
 func decode[T any](text []byte) (document T, err error) {
-	err = xml.Unmarshal(text, &document)
-	if err != nil {
+	rows := rowlimit.New(bytes.NewReader(text))
+	err = xml.NewTokenDecoder(&itemCounter{source: xml.NewDecoder(rows), rows: rows}).Decode(&document)
+	if err != nil && !errors.Is(err, schemes.ErrTooLarge) {
 		err = &schemes.StatusError{Message: fmt.Sprintf("the reply is no listing of a bucket: %.200v", err)}
 	}
 	return document, err
+}
+
+// itemCounter bounds the number and the size of a page's items, since a short element can take much memory.
+type itemCounter struct {
+	source       *xml.Decoder
+	rows         *rowlimit.Reader
+	depth, items int
+}
+
+func (c *itemCounter) Token() (xml.Token, error) {
+	const deepestItem = 3
+	token, err := c.source.RawToken()
+	switch element := token.(type) {
+	case xml.StartElement:
+		c.depth++
+	case xml.EndElement:
+		if c.depth--; c.depth < deepestItem && isItem(element.Name.Local) {
+			c.items++
+			c.rows.EndRow()
+		}
+	}
+	if c.items > maxItems {
+		return nil, fault.New(schemes.ErrTooLarge, "a page of the listing is over the limit of %d entries", maxItems)
+	}
+	return token, err
+}
+
+func isItem(element string) bool {
+	return element == "Contents" || element == "CommonPrefixes" || element == "Blob" || element == "BlobPrefix"
 }
 
 // sizeOf takes text, since package xml would read an empty element as 0.

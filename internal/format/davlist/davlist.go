@@ -36,7 +36,8 @@ type Resource struct {
 
 // Read reads the body of a 207 reply for u, and calls alive for each resource in it.
 func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
-	reply := &multistatus{url: u, place: placeOf(u), named: map[string]bool{}}
+	reply := &multistatus{url: u, place: placeOf(u)}
+	reply.named = rowlimit.NewIndex(func(i int) string { return reply.entries.All[i].Name })
 	rows := rowlimit.New(body)
 	err := rows.EachElement(davName("multistatus"), func(decoder *xml.Decoder, start *xml.StartElement) error {
 		if start.Name != davName("response") {
@@ -44,12 +45,15 @@ func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
 		}
 		var row response
 		err := decoder.DecodeElement(&row, start)
-		if err == nil {
-			alive()
-			reply.add(row)
+		if err != nil {
+			return err
 		}
-		return err
+		alive()
+		return reply.add(row)
 	})
+	if errors.Is(err, schemes.ErrTooLarge) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, cmp.Or(rows.Err(), errNoListing(fmt.Sprintf("%.200v", err)))
 	}
@@ -65,14 +69,15 @@ func errNoListing(why string) error {
 // multistatus sorts the responses into the resource itself, its entries and the rest.
 type multistatus struct {
 	Resource
-	url   *uri.URL
-	place place
-	named map[string]bool
+	url     *uri.URL
+	place   place
+	entries rowlimit.Entries
+	named   *rowlimit.Index
 	// hasSelf says that the resource itself was described, and isMissing that it is not there.
 	hasSelf, isMissing bool
 }
 
-func (m *multistatus) add(row response) {
+func (m *multistatus) add(row response) error {
 	if len(row.Hrefs) == 0 {
 		m.leaveOut("an entry has no href")
 	}
@@ -86,11 +91,13 @@ func (m *multistatus) add(row response) {
 			m.leaveOut(fmt.Sprintf("the server lists %.200q, which is not in the folder", href.path))
 		case row.hasFailed():
 			m.leaveOut(fmt.Sprintf("the server gives the status %d for %.200q", statusCode(row.Status), name))
-		case !m.named[name]:
-			m.named[name] = true
-			m.addEntry(name, row.describe(href.hasSlash))
+		case !m.named.Has(name):
+			if err := m.addEntry(name, row.describe(href.hasSlash)); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 func (m *multistatus) addSelf(row response, href href) {
@@ -109,13 +116,17 @@ func (m *multistatus) addSelf(row response, href href) {
 	}
 }
 
-func (m *multistatus) addEntry(name string, info schemes.Info) {
+func (m *multistatus) addEntry(name string, info schemes.Info) error {
 	info.Name = name
 	info.URL = m.url.Join(name)
 	if info.Mode.IsDir() {
 		info.URL = info.URL.Join("")
 	}
-	m.Listing.Entries = append(m.Listing.Entries, info)
+	if err := m.entries.Add(info); err != nil {
+		return err
+	}
+	m.named.Extend()
+	return nil
 }
 
 func (m *multistatus) leaveOut(why string) {
@@ -125,6 +136,7 @@ func (m *multistatus) leaveOut(why string) {
 }
 
 func (m *multistatus) conclude() (*Resource, error) {
+	m.Listing.Entries = m.entries.All
 	switch {
 	case len(m.Listing.Entries) > 0: // some servers leave the folder itself out
 		m.IsFolder, m.IsFile = true, false
@@ -133,5 +145,5 @@ func (m *multistatus) conclude() (*Resource, error) {
 	case !m.hasSelf:
 		return nil, errNoListing("it does not describe the URL that was asked about")
 	}
-	return &m.Resource, nil
+	return new(m.Resource), nil
 }

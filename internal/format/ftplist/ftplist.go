@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -45,20 +46,25 @@ type Listing struct {
 
 // Parse reads a listing. Times without a year are placed before now.
 func Parse(r io.Reader, now time.Time) (*Listing, error) {
-	p := parser{now: now}
+	p := parser{now: now, budget: rowlimit.Budget{Limit: rowlimit.MaxRawMemory}}
 	limited := &io.LimitedReader{R: r, N: schemes.MaxListing + 1}
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(nil, maxLine)
 	lines.Split(splitKeepingCR)
-	for lines.Scan() {
+	for p.tooLarge == nil && lines.Scan() {
 		p.line(lines.Text())
 	}
-	if limited.N == 0 || errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, fault.New(schemes.ErrTooLarge, "the listing is over the limit of 256 MiB, or has a line over 1 MiB")
+	switch {
+	case p.tooLarge != nil:
+		return nil, p.tooLarge
+	case limited.N == 0:
+		return nil, fault.New(schemes.ErrTooLarge, "the listing is over the limit of 256 MiB")
+	case errors.Is(lines.Err(), bufio.ErrTooLong):
+		return nil, fault.New(schemes.ErrTooLarge, "a line of the listing is over the limit of 1 MiB")
 	}
 	p.dropWrapped()
 	p.dropHeading()
-	return &p.Listing, lines.Err()
+	return new(p.Listing), lines.Err()
 }
 
 func splitKeepingCR(data []byte, atEOF bool) (int, []byte, error) {
@@ -72,6 +78,9 @@ func splitKeepingCR(data []byte, atEOF bool) (int, []byte, error) {
 type parser struct {
 	Listing
 	now time.Time
+	// tooLarge is set once the budget is spent.
+	budget   rowlimit.Budget
+	tooLarge error
 	// wrapped is a long VMS name, whose other columns are on the next line.
 	wrapped string
 	// heading is a first line that is a total if the output of ls follows it.
@@ -101,17 +110,17 @@ func (p *parser) line(text string) {
 			entry.Size = -1
 		}
 		entry.Name, entry.Target = strings.Clone(entry.Name), strings.Clone(entry.Target)
-		p.Entries = append(p.Entries, entry)
+		p.Entries, p.tooLarge = rowlimit.Append(&p.budget, p.Entries, entry, rowlimit.TextCost(entry.Name, entry.Target))
 		p.open = p.sawCR && !hasCR
 	case continues && len(p.Entries[len(p.Entries)-1].Name) < 1024:
 		p.Entries[len(p.Entries)-1].Name += "\n" + text
-		p.open = !hasCR
+		p.open, p.tooLarge = !hasCR, p.budget.Spend(rowlimit.TextCost("\n"+text))
 	case isVMSName(strings.TrimSpace(text)):
 		p.wrapped = text
 	case decoration().MatchString(text):
 	case vmsDenial().MatchString(text):
 		name, _ := vmsName(strings.TrimSpace(text))
-		p.Withheld = append(p.Withheld, strings.Clone(name))
+		p.Withheld, p.tooLarge = rowlimit.Append(&p.budget, p.Withheld, strings.Clone(name), rowlimit.TextCost(name))
 	case len(p.Entries) == 0 && p.Unread == 0 && anyTotal().MatchString(text):
 		if strings.ContainsAny(text, "123456789") { // a total of 0 needs no entry after it
 			p.heading = text

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
@@ -16,8 +17,8 @@ import (
 
 // These bound the memory and the time that one page can take.
 const (
-	// MaxLinks is the most links on a page.
-	MaxLinks   = 2_000_000
+	// MaxLinks is the most links on a page. An index may have two for each entry.
+	MaxLinks   = 2_500_000
 	maxElement = 16 << 20
 	// maxGrowth is how much longer than the page its resolved links may be. Each
 	// repeats the base, so a short page can stand for gigabytes.
@@ -88,8 +89,10 @@ func (s *scanner) scanToLink() (link Link, err error) {
 func (s *scanner) failure() error {
 	err := s.tokens.Err()
 	switch {
-	case s.page.N == 0 || errors.Is(err, html.ErrBufferExceeded):
-		return fault.New(schemes.ErrTooLarge, "the page is over the limit of 256 MiB, or has an element over 16 MiB")
+	case s.page.N == 0:
+		return fault.New(schemes.ErrTooLarge, "the page is over the limit of 256 MiB")
+	case errors.Is(err, html.ErrBufferExceeded):
+		return fault.New(schemes.ErrTooLarge, "an element of the page is over the limit of 16 MiB")
 	case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
 		return nil
 	}
@@ -194,7 +197,7 @@ func (s *scanner) readLink(a attributes) (Link, error) {
 	}
 	s.links++
 	if s.links > MaxLinks {
-		return Link{}, fault.New(schemes.ErrTooLarge, "the page has more than %d links", MaxLinks)
+		return Link{}, fault.New(schemes.ErrTooLarge, "the page is over the limit of %d links", MaxLinks)
 	}
 	link := Link{URL: target, Marginal: s.marginDepth > 0, Next: a.isNext()}
 	if s.listDepth > 0 {
@@ -213,6 +216,9 @@ func (s *scanner) resolve(a attributes) (*uri.URL, error) {
 	target, _ := s.base.Resolve(a.href)
 	if target != nil {
 		cost = max(cost, len(target.String()))
+	}
+	if target != nil && len(target.String()) < len(a.href) { // it may be a part of href, and keep all of that in memory
+		target, _ = s.base.Resolve(strings.Clone(target.String()))
 	}
 	s.resolved += int64(cost)
 	pageSize := schemes.MaxListing + 1 - s.page.N

@@ -1,15 +1,19 @@
 package indexpage
 
 import (
+	"cmp"
 	"io/fs"
+	"iter"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -23,14 +27,18 @@ type indexPage struct {
 	within []string
 	absent bool
 
-	entries []schemes.Info
-	claims  map[string]claim
+	// entries has the budget of all that is held, and tooLarge is set once that is spent.
+	entries  rowlimit.Entries
+	tooLarge error
+	// claims has one for each entry, and byName finds both.
+	claims []claim
+	byName *rowlimit.Index
 	// deeper are the links to what lies in subfolders.
-	deeper []htmlpage.Link
+	deeper []*htmlpage.Link
 	// strays look like entries, and lead out of the folder.
-	strays []htmlpage.Link
+	strays []*htmlpage.Link
 	// others lead out of it too. They matter only on a page without entries.
-	others []htmlpage.Link
+	others []*htmlpage.Link
 	// ownLists are the page's lists that hold entries, or an index's controls.
 	ownLists map[int]bool
 
@@ -45,8 +53,7 @@ type indexPage struct {
 
 // claim is the link that stands for a name, out of all that lead to it.
 type claim struct {
-	position int32
-	rank     linkRank
+	rank linkRank
 	// contested marks links that differ in their queries, with none to prefer.
 	contested bool
 }
@@ -64,11 +71,13 @@ const (
 func newIndexPage(u *uri.URL, header http.Header) *indexPage {
 	folder := u.WithoutQuery().Join("")
 	within := folder.Segments()
-	return &indexPage{
+	p := &indexPage{
 		url: u, folder: folder, within: within[:len(within)-1],
-		claims: map[string]claim{}, ownLists: map[int]bool{},
+		ownLists:    map[int]bool{},
 		hasNextPage: LinksToNextPage(header),
 	}
+	p.byName = rowlimit.NewIndex(func(i int) string { return p.entries.All[i].Name })
+	return p
 }
 
 // LinksToNextPage reports a Link field that names a next page.
@@ -94,16 +103,42 @@ func (p *indexPage) add(link htmlpage.Link) {
 		p.noteList(link)
 		p.addEntry(link, lastOf(path), isFolder)
 	default:
-		p.deeper = append(p.deeper, link)
+		p.deeper = p.hold(p.deeper, link)
 	}
 }
+
+// hold keeps a link to be judged once the whole page is read.
+func (p *indexPage) hold(links []*htmlpage.Link, link htmlpage.Link) []*htmlpage.Link {
+	links, err := rowlimit.Append(&p.entries.Budget, links, &link, costOf(link))
+	p.noteLimit(err)
+	return links
+}
+
+// release yields links that were held, and frees the memory of each.
+func (p *indexPage) release(links []*htmlpage.Link) iter.Seq[htmlpage.Link] {
+	return func(yield func(htmlpage.Link) bool) {
+		for i, link := range links {
+			links[i] = nil
+			p.noteLimit(p.entries.Spend(-costOf(*link)))
+			if p.tooLarge != nil || !yield(*link) {
+				return
+			}
+		}
+	}
+}
+
+func costOf(link htmlpage.Link) int {
+	return int(unsafe.Sizeof(link)) + rowlimit.URLCost(link.URL) + rowlimit.TextCost(link.Text, link.After)
+}
+
+func (p *indexPage) noteLimit(err error) { p.tooLarge = cmp.Or(p.tooLarge, err) }
 
 func (p *indexPage) noteOutward(link htmlpage.Link, name string) {
 	switch {
 	case showsName(link, name) || standsForFile(link, name):
-		p.strays = append(p.strays, link)
-	case len(p.entries) == 0 && !link.Marginal && !leadsToSite(link, name):
-		p.others = append(p.others, link)
+		p.strays = p.hold(p.strays, link)
+	case len(p.claims) == 0 && !link.Marginal && !leadsToSite(link, name):
+		p.others = p.hold(p.others, link)
 	}
 }
 
@@ -120,7 +155,9 @@ func (p *indexPage) noteControl(link htmlpage.Link, depth int) {
 }
 
 func (p *indexPage) noteList(link htmlpage.Link) {
-	if link.List != 0 && !link.Marginal {
+	const mapSlot = 40
+	if link.List != 0 && !link.Marginal && !p.ownLists[link.List] {
+		p.noteLimit(p.entries.Spend(mapSlot))
 		p.ownLists[link.List] = true
 	}
 }
@@ -130,18 +167,25 @@ func (p *indexPage) addEntry(link htmlpage.Link, name string, isFolder bool) {
 	rank := rankOf(link, entry)
 	p.showsNames = p.showsNames || showsFileName(link, name)
 	p.hasLikelyEntry = p.hasLikelyEntry || isLikelyEntry(link, name)
-	held, again := p.claims[name]
+	i, again := p.byName.Find(name)
 	switch {
 	case !again:
-		held = claim{position: int32(len(p.entries)), rank: rank}
-		p.entries = append(p.entries, entry)
-	case rank > held.rank:
-		held.rank, held.contested = rank, false
-		p.entries[held.position] = entry
-	case rank == held.rank && !isFolder && entry.URL.Query() != p.entries[held.position].URL.Query():
-		held.contested = true
+		p.addNew(entry, rank)
+	case rank > p.claims[i].rank:
+		p.claims[i] = claim{rank: rank}
+		p.noteLimit(p.entries.Replace(i, entry))
+	case rank == p.claims[i].rank && !isFolder && entry.URL.Query() != p.entries.All[i].URL.Query():
+		p.claims[i].contested = true
 	}
-	p.claims[name] = held
+}
+
+func (p *indexPage) addNew(entry schemes.Info, rank linkRank) {
+	if err := p.entries.Add(entry); err != nil {
+		p.noteLimit(err)
+		return
+	}
+	p.claims = append(p.claims, claim{rank: rank})
+	p.byName.Extend()
 }
 
 func rankOf(link htmlpage.Link, entry schemes.Info) (rank linkRank) {
@@ -162,7 +206,7 @@ func rankOf(link htmlpage.Link, entry schemes.Info) (rank linkRank) {
 // addImpliedFolders adds the folders that only deeper links tell of.
 func (p *indexPage) addImpliedFolders() {
 	declared := p.declaresIndex()
-	for _, link := range p.deeper {
+	for link := range p.release(p.deeper) {
 		path, _ := splitPath(link.URL)
 		name := path[len(p.within)]
 		// At a site's root, the links of an index's footer are all below it too.
@@ -171,9 +215,8 @@ func (p *indexPage) addImpliedFolders() {
 			continue
 		}
 		p.hasLikelyEntry = p.hasLikelyEntry || isLikelyEntry(link, lastOf(path))
-		if _, listed := p.claims[name]; !listed {
-			p.claims[name] = claim{position: int32(len(p.entries))}
-			p.entries = append(p.entries, newEntry(htmlpage.Link{URL: p.folder.Join(name, "")}, name, true))
+		if !p.byName.Has(name) {
+			p.addNew(newEntry(htmlpage.Link{URL: p.folder.Join(name, "")}, name, true), 0)
 		}
 	}
 }
@@ -182,15 +225,13 @@ func (p *indexPage) addImpliedFolders() {
 // path, as in Nexus. It returns the first other link that stands for an entry.
 func (p *indexPage) adoptStrays() (lost *uri.URL) {
 	declared := p.declaresIndex()
-	for _, link := range p.strays {
+	for link := range p.release(p.strays) {
 		path, isFolder := splitPath(link.URL)
 		name := lastOf(path)
-		_, listed := p.claims[name]
-		_, listedAsShown := p.claims[link.Text]
 		isLocal := link.URL.Origin() == p.folder.Origin()
 		isRow := p.ownLists[link.List] && (isLocal || standsForFile(link, name)) || indexColumns().MatchString(link.After)
 		switch {
-		case listed || listedAsShown:
+		case p.byName.Has(name) || p.byName.Has(link.Text):
 		case !isRow && (p.isAside(link, declared) || !standsForFile(link, name)):
 		case !isRow && p.showsNames && isLocal && !isFolder && startsWith(p.within, path[:max(len(path)-1, 0)]):
 			// A file of a folder above, such as /terms.pdf, is the site's.

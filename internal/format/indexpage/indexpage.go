@@ -39,7 +39,9 @@ func Read(u *uri.URL, header http.Header, body io.Reader, alive func()) (*scheme
 			return nil, fault.Cut(err)
 		}
 		alive()
-		page.add(link)
+		if page.add(link); page.tooLarge != nil {
+			return nil, page.tooLarge
+		}
 	}
 	// No page was sent at all, where a blank one could stand in front of files.
 	page.absent = len(start) == 0 && mediaType == ""

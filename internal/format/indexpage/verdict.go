@@ -23,16 +23,18 @@ func (p *indexPage) listing() (*schemes.Listing, error) {
 	lost := p.adoptStrays()
 	missing, disguise := p.whatIsMissing(lost), p.whatElseItIs()
 	switch {
+	case p.tooLarge != nil:
+		return nil, p.tooLarge
 	case p.asksForLogin():
 		return nil, &schemes.StatusError{Kind: fs.ErrPermission, Message: p.describe("asks for a login")}
-	case len(p.entries) == 0 && !namesFolder(p.url):
+	case len(p.entries.All) == 0 && !namesFolder(p.url):
 		return nil, fault.Mark(fault.TakeLinks, fault.New(schemes.ErrNotDir, "not a folder: the page lists nothing below it"))
 	case missing != "":
-		return &schemes.Listing{Entries: p.entries, Incomplete: &schemes.StatusError{Message: "the listing is incomplete: " + missing}}, nil
+		return &schemes.Listing{Entries: p.entries.All, Incomplete: &schemes.StatusError{Message: "the listing is incomplete: " + missing}}, nil
 	case disguise != "":
 		return nil, &schemes.StatusError{Message: p.describe(disguise)}
 	}
-	return &schemes.Listing{Entries: p.entries}, nil
+	return &schemes.Listing{Entries: p.entries.All}, nil
 }
 
 func (p *indexPage) describe(fact string) string {
@@ -75,14 +77,14 @@ func (p *indexPage) asksForLogin() bool {
 
 // whatIsMissing names what the page offers beyond its entries, if anything.
 func (p *indexPage) whatIsMissing(lost *uri.URL) string {
-	contested := slices.IndexFunc(p.entries, func(e schemes.Info) bool { return p.claims[e.Name].contested })
+	contested := slices.IndexFunc(p.claims, func(c claim) bool { return c.contested })
 	switch {
 	case p.hasNextPage || p.OffersMore || p.Next != nil && p.leadsToNextPage(htmlpage.Link{URL: p.Next, Next: true}):
 		return "the index goes on to a next page"
 	case p.byQuery != nil:
 		return "the page names files or folders in a query, as in " + p.byQuery.Redacted()
 	case contested >= 0:
-		return "several links differ only in their queries, as in " + p.entries[contested].URL.Redacted()
+		return "several links differ only in their queries, as in " + p.entries.All[contested].URL.Redacted()
 	case lost != nil:
 		return "the page lists what lies outside the folder, such as " + lost.Redacted()
 	}
@@ -92,7 +94,7 @@ func (p *indexPage) whatIsMissing(lost *uri.URL) string {
 // whatElseItIs describes a page that is no index. Links below the folder are
 // evidence of one. Without them the page must show that the folder is empty.
 func (p *indexPage) whatElseItIs() string {
-	isEmpty := len(p.entries) == 0
+	isEmpty := len(p.entries.All) == 0
 	hasControls := p.hasParent || p.hasSorting
 	declared := p.declaresIndex()
 	switch {
@@ -139,7 +141,7 @@ func (p *indexPage) endsWithFolder(title string) bool {
 // unexplainedLink describes a link that could be a row of an index without entries.
 func (p *indexPage) unexplainedLink() string {
 	for _, link := range p.others {
-		if p.ownLists[link.List] || !p.isAside(link, true) {
+		if p.ownLists[link.List] || !p.isAside(*link, true) {
 			return "lists nothing below it, but links to " + link.URL.Redacted()
 		}
 	}

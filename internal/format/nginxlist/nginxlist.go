@@ -41,7 +41,7 @@ type index struct {
 	rows       *rowlimit.Reader
 	timeLayout string
 	alive      func()
-	entries    []schemes.Info
+	entries    rowlimit.Entries
 }
 
 // Read reads the index of folder, whose body begins with start, and calls alive for each entry.
@@ -57,10 +57,13 @@ func Read(folder *uri.URL, start []byte, body io.Reader, alive func()) (*schemes
 	default:
 		err = x.readXML()
 	}
-	if err != nil || len(x.entries) == 0 {
+	if errors.Is(err, schemes.ErrTooLarge) {
+		return nil, err
+	}
+	if err != nil || len(x.entries.All) == 0 {
 		return nil, cmp.Or(x.rows.Err(), ErrOtherDocument)
 	}
-	return &schemes.Listing{Entries: x.entries}, nil
+	return &schemes.Listing{Entries: x.entries.All}, nil
 }
 
 func (x *index) readJSON() error {
@@ -116,6 +119,5 @@ func (x *index) add(r row) error {
 		return ErrOtherDocument
 	}
 	x.alive()
-	x.entries = append(x.entries, entry)
-	return nil
+	return x.entries.Add(entry)
 }

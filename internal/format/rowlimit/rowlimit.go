@@ -1,4 +1,4 @@
-// Package rowlimit bounds a listing that is decoded row by row, so that neither
+// Package rowlimit bounds a listing that is read row by row, so that neither
 // one endless row nor endless rows can use up the memory.
 package rowlimit
 
@@ -10,15 +10,17 @@ import (
 )
 
 const (
-	maxRows     = 2_000_000
 	maxRowBytes = 1 << 20
+	// usualRowBytes is allowed for each row on top of [schemes.MaxListing], since a million of WebDAV's pass that.
+	usualRowBytes = 1 << 10
 )
 
 // Reader fails with [schemes.ErrTooLarge] at a limit.
 type Reader struct {
-	source                io.Reader
-	rows, rowBytes, bytes int
-	err                   error
+	source         io.Reader
+	rows, rowBytes int
+	bytes          int64
+	err            error
 }
 
 // New returns a reader that is at the first row of source.
@@ -43,7 +45,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 	}
 	n, err := r.source.Read(p[:min(len(p), maxRowBytes)])
 	r.rowBytes += n
-	r.bytes += n
+	r.bytes += int64(n)
 	if err != nil && err != io.EOF {
 		r.err = fault.Cut(err)
 	}
@@ -52,12 +54,12 @@ func (r *Reader) Read(p []byte) (int, error) {
 
 func (r *Reader) checkLimits() error {
 	switch {
-	case r.rows > maxRows:
-		return fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d entries", maxRows)
+	case r.rows > MaxEntries+1: // WebDAV has a row for the folder itself
+		return ErrTooMany
 	case r.rowBytes > maxRowBytes:
 		return fault.New(schemes.ErrTooLarge, "an entry of the listing is over the limit of %d bytes", maxRowBytes)
-	case r.bytes > schemes.MaxListing:
-		return fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d bytes", schemes.MaxListing)
+	case r.bytes > schemes.MaxListing+int64(r.rows)*usualRowBytes:
+		return fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d MiB and 1 KiB for each entry", schemes.MaxListing>>20)
 	}
 	return nil
 }
