@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 	"iter"
+	"path/filepath"
 
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
 )
 
@@ -15,7 +15,8 @@ type Checksum struct {
 }
 
 // ParseChecksum reads "sha256:HEX", bare hex, or SRI's "sha256-BASE64". The
-// algorithms are sha256, sha512, sha384, sha224, sha1 and md5.
+// algorithms are sha256, sha512, sha384, sha224, sha1 and md5, and also
+// sha512-256, sha512-224, sha3-224 to sha3-512, blake2b, blake2b-256, blake2b-384 and blake2s.
 func ParseChecksum(text string) (Checksum, error) {
 	sum, err := checksum.Parse(text)
 	return Checksum{sum}, err
@@ -62,18 +63,25 @@ func (s *Sums) Required() *Sums {
 	return &required
 }
 
-// Jobs yields a job without a URL for each file that s names, for [Client.Verify].
+// Jobs yields a job without a URL for each file that s names, for [Client.Verify]. The
+// job has the file's longest checksum in its field, and any others as options.
+//
+// A line that cannot be used gives a job whose Err names the line.
 func (s *Sums) Jobs() iter.Seq[Job] {
 	return func(yield func(Job) bool) {
 		if s.file.File == nil {
 			return
 		}
-		for _, name := range s.file.File.Names() {
-			sum, err := s.file.File.Exact(name)
-			if name == "" {
-				err = fault.Invalid("a checksum has no name beside it, so the file must be named")
+		for listed := range s.file.File.All() {
+			job := Job{Name: listed.Name, Err: listed.Err}
+			for i, sum := range listed.Sums {
+				if i == 0 {
+					job.Checksum = Checksum{sum}
+				} else {
+					job = job.With(WithChecksum(Checksum{sum}))
+				}
 			}
-			if !yield(Job{Name: name, Checksum: Checksum{sum}, Err: err}) {
+			if !yield(job) {
 				return
 			}
 		}
@@ -81,10 +89,17 @@ func (s *Sums) Jobs() iter.Seq[Job] {
 }
 
 // ReadSums reads a checksum file in the GNU, BSD, OpenSSL, PowerShell, gpg or
-// certutil layout, or with each name before its checksum. It passes over other
-// lines. Package signature reads one that is signed.
+// certutil layout, or with each name before its checksum. It ignores comments and
+// signatures, and [Sums.Jobs] reports any other line. Package signature reads a file that is signed.
+//
+// A digest with no algorithm beside it or in a heading above is MD5, SHA-1 or SHA-2, by its
+// length, unless r is a file whose name, such as B2SUMS, says otherwise.
 func ReadSums(r io.Reader) (*Sums, error) {
-	file, err := checksum.ParseFile(r)
+	var name string
+	if file, ok := r.(interface{ Name() string }); ok {
+		name = filepath.Base(file.Name())
+	}
+	file, err := checksum.ParseNamedFile(r, name)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func TestBracesAloneNeedNoListing(t *testing.T) {
 		{url: unlisted + "/b/{p00{8..8},x y}.nc", want: testfile.Tree{"p008.nc": "4", "x y.nc": "5"}},
 		{url: unlisted + "/a/p{010,011}.nc", want: testfile.Tree{"p010.nc": "3"}, err: fs.ErrNotExist},
 		{url: listed + "/a/p{010..011}.nc", want: testfile.Tree{"p010.nc": "3"}, err: fs.ErrNotExist},
-		{url: listed + "/a/p{010,011}.nc", want: testfile.Tree{"p010.nc": "3"}},
+		{url: listed + "/a/p{010,011}.nc", want: testfile.Tree{"p010.nc": "3"}, err: fs.ErrNotExist},
 		{url: listed + "/*/p{009..020}.nc", want: testfile.Tree{"a/p009.nc": "2", "a/p010.nc": "3"}},
 		{url: listed + "/{a..b}", recursive: true, want: files},
 		{url: unlisted + "/{1..4000}/{1..4000}", err: fetch.ErrTooLarge},

@@ -36,7 +36,7 @@ func TestChoosingFromATree(t *testing.T) {
 			{"pub/", []fetch.Option{fetch.WithRecursion(), fetch.WithExclude("x", "y/*.txt")}, "pub/B.PDF pub/a.txt"},
 			{"pub/*.txt", []fetch.Option{fetch.WithGlob()}, "a.txt"},
 			{"pub/**/*.txt", []fetch.Option{fetch.WithGlob()}, "a.txt x/c.txt y/e.txt"},
-			{"p*/{x,z}/[a-c].txt", []fetch.Option{fetch.WithGlob()}, "pub/x/c.txt"},
+			{"p*/{x,y}/[a-ce].txt", []fetch.Option{fetch.WithGlob()}, "pub/x/c.txt pub/y/e.txt"},
 			{"pub/*.iso", []fetch.Option{fetch.WithGlob()}, ""},
 		} {
 			dir, want := t.TempDir(), testfile.Tree{}

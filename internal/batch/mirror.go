@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // mirror is the walk of one job's tree.
@@ -25,6 +27,9 @@ type mirror struct {
 	// job is as the caller gave it, and top is the local folder that is filled.
 	job, top            *item
 	found, warnedOfZone bool
+	// listed and unlisted count the files that a checksum file has a line for, and the rest.
+	listed, unlisted int
+	firstUnlisted    *uri.URL
 
 	// An index page does not say which links are folders. unsure counts those
 	// that still could be, and late, which mu guards, collects those that prove to be.
@@ -90,15 +95,50 @@ func (m *mirror) takeAll() {
 
 // conclude reports a walk that found less than it was meant to.
 func (m *mirror) conclude() {
+	if m.batch.ctx.Err() != nil {
+		return
+	}
 	switch {
-	case m.batch.ctx.Err() != nil:
 	case !m.found && (m.walk.HasPattern || len(m.selection.Filter.Include) > 0):
 		m.batch.fail(m.job, tree.ErrNoMatch)
+		return
 	case !m.found:
 		m.makeFolder(m.top)
 	case m.selection.SumsName != "" && !m.walk.Walker.FoundSums:
 		m.batch.fail(m.job, fault.New(fault.ErrChecksum, "nothing was verified: no folder has a file named %s", m.selection.SumsName))
+	case m.unlisted > 0 && m.listed == 0:
+		m.batch.fail(m.job, fault.New(fault.ErrChecksum, "nothing was verified: no %s has a line for any of the files", m.selection.SumsName))
+	case m.unlisted > 0:
+		m.job.scope.Download.Logger.WarnContext(m.batch.ctx, "some files are not verified, since no checksum file lists them",
+			"files", m.unlisted, "url", m.firstUnlisted.Redacted())
 	}
+	for err := range m.walk.Missing() {
+		m.batch.fail(m.job, err)
+	}
+}
+
+// addChecksums gives an item all that the tree's checksum files say of it.
+func (m *mirror) addChecksums(it *item, entry tree.Entry) error {
+	if m.selection.SumsName == "" {
+		return nil
+	}
+	sums, err := m.walk.Walker.Checksums(m.batch.ctx, entry)
+	if err == nil && len(sums) == 0 {
+		if entry.Name != m.selection.SumsName && entry.Mode.IsRegular() {
+			m.unlisted, m.firstUnlisted = m.unlisted+1, cmp.Or(m.firstUnlisted, entry.URL)
+		}
+		return nil
+	}
+	m.listed++
+	if err != nil {
+		return err
+	}
+	it.sum = sums[0]
+	for _, sum := range sums[1:] {
+		it.scope = new(*it.scope)
+		it.scope.Checks.Given = it.scope.Checks.Given.With(sum, it.trust)
+	}
+	return nil
 }
 
 // mayBeTimely reports a file that may seem too old only because of the server's time zone.
@@ -132,7 +172,7 @@ func (m *mirror) take(entry tree.Entry) {
 	}
 	err := entry.Err
 	if err == nil {
-		it.sum, err = entry.Checksum()
+		err = m.addChecksums(it, entry)
 	}
 	isFile := m.jobIsFile(entry)
 	switch {

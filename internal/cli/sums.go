@@ -2,12 +2,16 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/format/textfile"
 )
 
 // sumsOptions reads the checksum files.
@@ -81,9 +85,60 @@ func (s *session) subjectOf(sums string) string {
 		path := filename.Segments(u)
 		name = path[len(path)-1]
 	}
-	match := regexp.MustCompile(`(?i)^(.+)\.(md5|sha\d*)(sum)?(\.txt|\.asc)?$`).FindStringSubmatch(name)
+	match := regexp.MustCompile(`(?i)^(.+)\.(md5|sha[\d_-]*|b2|blake2[bs]?)(sum)?(\.txt|\.asc)?$`).FindStringSubmatch(name)
 	if match == nil {
 		return ""
 	}
 	return match[1]
+}
+
+// filesInSums yields each name once, since every checksum file that has it applies,
+// and a failure for each line that cannot be used.
+func (s *session) filesInSums(yield func(fetch.Job) bool) {
+	seen := map[string]bool{}
+	for i, sums := range s.sums {
+		isPadded := allPadded(sums)
+		for job := range sums.Jobs() {
+			if isPadded {
+				job.Name = s.nameOnDisk(job.Name)
+			}
+			if job.Err != nil {
+				job.Err = fmt.Errorf("%s: %w", s.shownSums(i), job.Err)
+			}
+			if !seen[job.Name] && !yield(job) {
+				return
+			}
+			if job.Name != "" && i < len(s.sums)-1 {
+				seen[job.Name] = true
+			}
+		}
+	}
+}
+
+func (s *session) shownSums(i int) string {
+	if u, _ := s.remoteFile(s.flags.sums[i]); u != nil {
+		return u.Redacted()
+	}
+	return s.flags.sums[i]
+}
+
+// allPadded reports that every name has spaces around it, or a star. Those are
+// then more likely the layout's or an editor's than the names' own.
+func allPadded(sums *fetch.Sums) bool {
+	for job := range sums.Jobs() {
+		if job.Name != "" && unpadded(job.Name) == job.Name {
+			return false
+		}
+	}
+	return true
+}
+
+func unpadded(name string) string { return strings.TrimPrefix(textfile.Trim(name), "*") }
+
+// nameOnDisk keeps a name's padding if a file has it.
+func (s *session) nameOnDisk(name string) string {
+	if _, err := os.Lstat(filepath.Join(s.flags.dir, name)); err == nil || unpadded(name) == "" {
+		return name
+	}
+	return unpadded(name)
 }

@@ -16,7 +16,7 @@ import (
 const (
 	// maxSpelled is the most URLs that braces may stand for.
 	maxSpelled = 10_000_000
-	// maxAlternatives is the most values of a count beside a wildcard, each of which is tried on every name.
+	// maxAlternatives is the most values of braces beside a wildcard, each of which is tried on every name.
 	maxAlternatives = 10_000
 )
 
@@ -116,24 +116,51 @@ type piece struct {
 type speller struct {
 	rest                   string
 	hasWildcard, hasCounts bool
+	// keepsGlobs makes the texts globs, with their escapes, and with the braces that only choose
+	// among a wildcard's matches: any after it in a name, and counts in the names that follow.
+	keepsGlobs, afterWildcard bool
 }
 
 // word reads to the end or, within braces, to the next comma or closing brace.
 func (s *speller) word(inBraces bool) (w word) {
 	for s.rest != "" && (!inBraces || !strings.ContainsAny(s.rest[:1], ",}")) {
 		c, length := cutCount(s.rest)
+		onlyChooses := s.hasWildcard || s.afterWildcard && length > 0
 		switch {
+		case s.keepsGlobs && s.rest[0] == '{' && onlyChooses:
+			w = w.withText(s.skipBraces())
 		case length > 0:
 			w, s.rest, s.hasCounts = append(w, piece{count: c}), s.rest[length:], true
 		case s.rest[0] == '{':
 			w = append(w, piece{choices: s.choices()})
 		default:
-			text := literalStart(s.rest)
-			s.hasWildcard = s.hasWildcard || strings.ContainsAny(text[:1], "*?[")
-			w, s.rest = w.withText(text[len(text)-1:]), s.rest[len(text):]
+			w = w.withText(s.text())
 		}
 	}
 	return w
+}
+
+// text reads a byte, an escape or a class in brackets.
+func (s *speller) text() string {
+	text := literalStart(s.rest)
+	for text[0] == '[' && len(text) < len(s.rest) {
+		next := literalStart(s.rest[len(text):])
+		if text = s.rest[:len(text)+len(next)]; next == "]" {
+			break
+		}
+	}
+	s.rest, s.hasWildcard = s.rest[len(text):], s.hasWildcard || strings.ContainsAny(text[:1], "*?[")
+	if s.keepsGlobs {
+		return text
+	}
+	return text[len(text)-1:]
+}
+
+// skipBraces returns the next braces as they are written.
+func (s *speller) skipBraces() string {
+	start := s.rest
+	s.choices()
+	return start[:len(start)-len(s.rest)]
 }
 
 func (w word) withText(text string) word {
@@ -145,10 +172,13 @@ func (w word) withText(text string) word {
 }
 
 func (s *speller) choices() (choices []word) {
+	before, within := s.hasWildcard, s.hasWildcard
 	for s.rest != "" && s.rest[0] != '}' {
-		s.rest = s.rest[1:]
+		s.rest, s.hasWildcard = s.rest[1:], before
 		choices = append(choices, s.word(true))
+		within = within || s.hasWildcard
 	}
+	s.hasWildcard = within
 	s.rest = strings.TrimPrefix(s.rest, "}")
 	return choices
 }

@@ -9,12 +9,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -33,10 +34,8 @@ type folder struct {
 	below       []*folder
 	fingerprint uint64
 	// finite is a path through this folder that was followed to its end.
-	finite   []string
-	sums     *checksum.File
-	sumsName string
-	sumsErr  error
+	finite []string
+	sums   *folderSums
 }
 
 var errTooDeep = fault.New(schemes.ErrTooLarge, "the tree is over the limit of %d levels", MaxDepth)
@@ -78,14 +77,15 @@ func (w *Walker) takeWhole(ctx context.Context, f *folder, listing *schemes.List
 	}
 }
 
-func (w *Walker) readSums(ctx context.Context, f *folder, u *uri.URL) {
-	f.sumsName = w.SumsName
-	f.sums, f.sumsErr = w.Remote.Sums(ctx, u)
-}
-
 func (f *folder) becomeLink() {
 	f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
 	f.entries, f.below = nil, nil
+}
+
+// cost returns about the memory that f takes while it waits to be listed.
+func (f *folder) cost() int {
+	const rounding = 64
+	return int(unsafe.Sizeof(*f)) + rounding + len(f.Path)*int(unsafe.Sizeof("")) + rowlimit.URLCost(f.URL) + rowlimit.TextCost(f.Name)
 }
 
 // held counts the entries that wait to be yielded.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -16,13 +17,11 @@ import (
 const (
 	// maxFolders is the most folders that one listing in pages may have.
 	maxFolders = 10_000_000
-	// maxHeld is how many of them may wait to be listed, or have a checksum file.
-	maxHeld = 1_000_000
+	// mapSlot is about the bytes that a map takes for a string and a pointer.
+	mapSlot = 64
 )
 
-func errOverLimit(limit int, what string) error {
-	return fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d %s", limit, what)
-}
+var errTooManyFolders = fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d folders", maxFolders)
 
 // pagedVisit yields a folder's listing as it comes, and keeps no entry that it
 // has yielded. In a deep listing it also stands in for the walk of the folders below.
@@ -42,6 +41,10 @@ type pagedVisit struct {
 	seed maphash.Seed
 	// sums has the checksum files, by their paths below top.
 	sums map[string]*uri.URL
+	// held counts the memory of sums, and of the folders that wait to be listed.
+	held rowlimit.Budget
+	// overLimit is set once a folder did not fit, and ends the listing after its page.
+	overLimit error
 }
 
 // stop is a folder on the trail.
@@ -67,11 +70,11 @@ func (w *Walker) visitPages(ctx context.Context, f *folder, yield func(Entry) bo
 		case err != nil:
 			return v.fail(f, err)
 		case len(v.met) > maxFolders:
-			return v.fail(f, errOverLimit(maxFolders, "folders"))
-		case len(f.below) > maxHeld:
-			return v.fail(f, errOverLimit(maxHeld, "folders to list in turn"))
+			return v.fail(f, errTooManyFolders)
 		case !v.takePage(ctx, page):
 			return false
+		case v.overLimit != nil:
+			return v.fail(f, v.overLimit)
 		}
 	}
 	return true
@@ -93,10 +96,10 @@ func (v *pagedVisit) findSums(ctx context.Context, first *Page) (*Page, error) {
 			isNamed := info.Name == w.SumsName || page.Deep && strings.HasSuffix(info.Name, "/"+w.SumsName)
 			if isNamed && !info.Mode.IsDir() {
 				v.sums[info.Name] = info.URL
+				if err := v.held.Spend(rowlimit.URLCost(info.URL) + rowlimit.TextCost(info.Name) + mapSlot); err != nil {
+					return nil, err
+				}
 			}
-		}
-		if len(v.sums) > maxHeld {
-			return nil, errOverLimit(maxHeld, "checksum files")
 		}
 		if !page.Deep && len(v.sums) > 0 {
 			break
@@ -120,6 +123,7 @@ func (v *pagedVisit) readSums(ctx context.Context, f *folder) {
 }
 
 func (v *pagedVisit) fail(f *folder, err error) (ok bool) {
+	v.walker.wanted.note(f.Path, true)
 	failure := f.Entry
 	failure.Err = err
 	return v.yield(failure)
@@ -192,6 +196,10 @@ func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.In
 	case !w.offer(e, v.yield):
 		return false
 	case wanted && !v.deep:
+		if err := v.held.Spend(f.cost()); err != nil {
+			v.overLimit = err
+			break
+		}
 		v.top.below = append(v.top.below, f)
 	case wanted && tooDeep:
 		return v.fail(f, errTooDeep)

@@ -56,6 +56,8 @@ func (s Selection) WalkOf(remote Remote, u *uri.URL) (walk Walk, err error) {
 	}
 	if !walk.HasPattern || walk.spelled != nil {
 		w.Pattern = Children()
+	} else if err == nil {
+		w.wanted, err = wantedBy(w.Pattern)
 	}
 	for i := 0; i < len(w.Pattern) && err == nil; i++ {
 		w.Pattern[i], err = spellCounts(w.Pattern[i])
@@ -83,10 +85,17 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 				return
 			}
 		}
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			yield(schemes.Info{}, fault.Before("list", u, ctx.Err()))
-		} else if walk.HasPattern && !found {
+		case walk.HasPattern && !found:
 			yield(schemes.Info{}, fault.Before("list", u, ErrNoMatch))
+		default:
+			for err := range walk.Missing() {
+				if !yield(schemes.Info{}, fault.Before("list", u, err)) {
+					return
+				}
+			}
 		}
 	}
 }

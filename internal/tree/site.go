@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"path"
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -66,7 +67,7 @@ func (s Site) Sums(ctx context.Context, u *uri.URL) (*checksum.File, error) {
 func (s Site) VerifiedSums(ctx context.Context, u *uri.URL, expected checksum.Expected) (sums checksum.TrustedFile, err error) {
 	sums.Trust = checksum.Trust{FromCaller: true, Secure: s.WordOf(u).Secure || expected.MayDowngrade()}
 	err = s.read(ctx, u, expected, checksum.MaxFile, func(body io.Reader, _ schemes.Info) (err error) {
-		sums.File, err = checksum.ParseFile(body)
+		sums.File, err = checksum.ParseNamedFile(body, path.Base(u.Path()))
 		if err != nil {
 			return fault.New(fault.ErrChecksum, "the checksum file: %w", err)
 		}

@@ -2,12 +2,10 @@ package tree
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"iter"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,19 +44,11 @@ func (w Walk) Entries(ctx context.Context, describes bool) iter.Seq[Entry] {
 	}
 	return func(yield func(Entry) bool) {
 		looks := describes || !w.spelled.hasCounts || w.recursive || !w.Walker.Period.IsZero()
-		isListable := sync.OnceValue(func() bool {
-			_, err := w.Walker.Remote.List(ctx, w.Start, false)
-			return err == nil
-		})
 		for page := range w.spelledPages(ctx) {
 			if looks {
 				w.lookAt(ctx, page)
 			}
 			for _, e := range page {
-				// Where there is a listing, alternatives choose from it, as in any pattern.
-				if errors.Is(e.Err, fs.ErrNotExist) && !w.spelled.hasCounts && isListable() {
-					continue
-				}
 				if ctx.Err() != nil || !w.offerSpelled(ctx, e, yield) {
 					return
 				}

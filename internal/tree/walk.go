@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"iter"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -50,6 +49,8 @@ type Walker struct {
 	Thorough bool
 	// FoundSums is set once a checksum file has been read.
 	FoundSums bool
+
+	wanted *wanted
 }
 
 // Entry is a file, folder or link, or else a failure to list the folder at URL.
@@ -119,7 +120,10 @@ func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (
 	if f.firstPage != nil {
 		return w.visitPages(ctx, f, yield)
 	}
-	w.FoundSums = w.FoundSums || f.sums != nil || f.sumsErr != nil
+	w.FoundSums = w.FoundSums || f.sums != nil
+	if f.Err != nil { // which is reported, and may hide a match
+		w.wanted.note(f.Path, true)
+	}
 	if (f.Err != nil || f.Again) && !yield(f.Entry) {
 		return false
 	}
@@ -142,6 +146,7 @@ func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
 
 // offer yields e, unless it is not to be shown.
 func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
+	w.wanted.note(e.Path, e.Mode.IsDir() && !w.descends(e))
 	if e.Filtered && !w.ShowsFiltered || !w.Pattern.matched(e.reached) {
 		return true
 	}
@@ -172,20 +177,4 @@ func (w *Walker) descends(e Entry) bool {
 // for those that the filter leaves out.
 func (w *Walker) wantsAllBelow(f *folder) bool {
 	return w.Depth == 0 && w.Pattern.entersAll(f.reached)
-}
-
-// Checksum returns what the nearest checksum file that names the entry says of it.
-func (e Entry) Checksum() (checksum.Sum, error) {
-	for f := e.parent; f != nil; f = f.parent {
-		if f.sumsErr != nil {
-			return checksum.Sum{}, f.sumsErr
-		}
-		// A checksum file cannot hold its own checksum, though many have a line for it.
-		if f.sums != nil && (f != e.parent || e.Name != f.sumsName) {
-			if sum, err := f.sums.Exact(strings.Join(e.Path[len(f.Path):], "/")); err != nil || !sum.IsZero() {
-				return sum, err
-			}
-		}
-	}
-	return checksum.Sum{}, nil
 }

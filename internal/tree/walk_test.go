@@ -60,13 +60,14 @@ func walk(t *testing.T, w *Walker, url string) string {
 	var paths []string
 	for entry := range w.Walk(t.Context(), start) {
 		path := strings.Join(entry.Path, "/")
-		sum, _ := entry.Checksum()
+		sums, _ := w.Checksums(t.Context(), entry)
 		switch {
 		case entry.Err != nil:
 			path += "!"
 		case entry.Again:
 			path += "@"
-		case !sum.IsZero():
+		}
+		for _, sum := range sums {
 			path += "=" + sum.String()[len("md5:"):][:1]
 		}
 		paths = append(paths, path)
@@ -89,7 +90,7 @@ func TestWhatAWalkYields(t *testing.T) {
 		"an unreadable folder": {Walker{Remote: folders{"/": "x/ y/", "/y/": "e"}}, "", "x y x! y/e"},
 		"a loop":               {Walker{Remote: folders{"/": "a self/"}}, "", "a self self@"},
 		"one name, nested":     {Walker{Remote: folders{"/": "d/", "/d/": "d/", "/d/d/": "d/", "/d/d/d/": "f"}}, "", "d d/d d/d/d d/d/d/f"},
-		"the nearest sums":     {Walker{Remote: folders{"/": "S a x/", "/x/": "S a c"}, SumsName: "S"}, "", "S a=1 x x/S x/a=2 x/c=1"},
+		"the sums above":       {Walker{Remote: folders{"/": "S a x/", "/x/": "S a c"}, SumsName: "S"}, "", "S a=1 x x/S x/a=2 x/c=1"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			got := walk(t, &c.walker, "ftp://host/"+c.path)

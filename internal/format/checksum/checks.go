@@ -54,13 +54,15 @@ func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expec
 	var unlisted, unvouched error
 	var isVouched bool
 	for _, listed := range c.Files {
-		sum, err := listed.File.Lookup(append([]string{strings.Join(filename.Segments(u), "/")}, names...)...)
+		sums, err := listed.File.lookupURL(u, append([]string{strings.Join(filename.Segments(u), "/")}, names...))
 		if errors.Is(err, ErrUnlisted) {
 			unlisted = err
 		} else if err != nil {
 			return expected, err
 		}
-		expected = expected.With(sum, listed.Trust)
+		for _, sum := range sums {
+			expected = expected.With(sum, listed.Trust)
+		}
 		if listed.Required {
 			isVouched, unvouched = isVouched || err == nil, cmp.Or(unvouched, err)
 		}

@@ -5,14 +5,11 @@ package checksum
 
 import (
 	"crypto"
-	_ "crypto/md5" // each of these makes its crypto.Hash available
-	_ "crypto/sha1"
-	_ "crypto/sha256"
-	_ "crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -21,9 +18,6 @@ import (
 
 // ErrMismatch reports bytes that a checksum does not vouch for.
 var ErrMismatch = fault.ErrChecksum
-
-// algorithms is in order of strength. No two have digests of one size.
-var algorithms = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
 
 // Sum is an expected digest. The zero value is none.
 type Sum struct {
@@ -36,7 +30,7 @@ type Sum struct {
 // Parse reads ALGO:HEX, ALGO=HEX, bare hex, or SRI's ALGO-BASE64.
 func Parse(text string) (Sum, error) {
 	text = strings.TrimSpace(text)
-	if name, encoded, ok := strings.Cut(text, "-"); ok && named(name) != 0 {
+	if name, encoded, ok := strings.Cut(text, "-"); ok && slices.Contains(usual[:], named(name)) && !namesVariant(text) {
 		digest, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 		if err != nil || len(digest) != named(name).Size() {
 			return Sum{}, fault.Invalid("after %s- a checksum has %d bytes in base64; for hex, write %[1]s:HEX", name, named(name).Size())
@@ -46,12 +40,16 @@ func Parse(text string) (Sum, error) {
 	if i := strings.IndexAny(text, ":="); i >= 0 {
 		return fromHex(text[:i], text[i+1:])
 	}
-	for _, algorithm := range algorithms {
-		if len(text) == 2*algorithm.Size() {
-			return fromHex(algorithm.String(), text)
-		}
+	if algorithm := usualFor(len(text)); algorithm != 0 {
+		return decodeHex(algorithm, text)
 	}
 	return Sum{}, fault.Invalid("a checksum is written as ALGO:HEX, such as sha256: and 64 hex digits")
+}
+
+// namesVariant tells "sha512-256:HEX" from SRI's "sha512-BASE64".
+func namesVariant(text string) bool {
+	i := strings.IndexAny(text, ":=")
+	return i >= 0 && named(text[:i]) != 0
 }
 
 // SHA256 returns the checksum that h, a SHA-256, has worked out.
@@ -63,29 +61,17 @@ func (s Sum) Algorithm() crypto.Hash { return s.algorithm }
 func fromHex(name, text string) (Sum, error) {
 	algorithm := named(name)
 	if algorithm == 0 {
-		return Sum{}, fault.Invalid("the checksum's algorithm must be sha256, sha512, sha384, sha224, sha1 or md5")
+		return Sum{}, fault.Invalid("the checksum's algorithm must be sha256, sha512, sha384, sha224, sha1, md5, sha3-256, sha3-512, blake2b or blake2s")
 	}
+	return decodeHex(algorithm, text)
+}
+
+func decodeHex(algorithm crypto.Hash, text string) (Sum, error) {
 	digest, err := hex.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(digest) != algorithm.Size() {
 		return Sum{}, fault.Invalid("a %s checksum is %d hex digits", nameOf(algorithm), 2*algorithm.Size())
 	}
 	return Sum{algorithm: algorithm, digest: string(digest)}, nil
-}
-
-// named returns the algorithm of that name, or 0. OpenSSL 3 writes SHA2-256.
-func named(name string) crypto.Hash {
-	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
-	name = strings.ReplaceAll(name, "-", "")
-	for _, algorithm := range algorithms {
-		if name == nameOf(algorithm) {
-			return algorithm
-		}
-	}
-	return 0
-}
-
-func nameOf(algorithm crypto.Hash) string {
-	return strings.ToLower(strings.ReplaceAll(algorithm.String(), "-", ""))
 }
 
 // FromFragment returns the checksum in a fragment such as "#sha256=HEX", if

@@ -43,7 +43,14 @@ func lookup(r io.Reader, path string) (checksum.Sum, error) {
 	if err != nil {
 		return checksum.Sum{}, err
 	}
-	return file.Lookup(path)
+	return first(file.Lookup(path))
+}
+
+func first(sums []checksum.Sum, err error) (checksum.Sum, error) {
+	if err != nil {
+		return checksum.Sum{}, err
+	}
+	return sums[0], nil
 }
 
 func grouped(digits string, size int) string {
@@ -74,7 +81,7 @@ func layouts() map[string]string {
 		"alone":            x + "\n",
 		"stdin":            x + "  -\n",
 		"exact name first": other + "  old/f.iso\n" + x + "  f.iso\n",
-		"strongest wins":   "MD5 (f.iso) = " + other[:32] + "\nSHA256 (f.iso) = " + x + "\nSHA1 (f.iso) = " + other[:40] + "\n",
+		"longest first":    "MD5 (f.iso) = " + other[:32] + "\nSHA256 (f.iso) = " + x + "\nSHA1 (f.iso) = " + other[:40] + "\n",
 		"name first":       "g.iso  " + other + "\nf.iso  " + x + "\n",
 		"name, colon":      "g.iso: " + other + "\nf.iso: " + x + "\n",
 		"name, equals":     "g.iso = " + other + "\nf.iso = " + x + "\n",
@@ -86,7 +93,7 @@ func layouts() map[string]string {
 		"gpg":              "g.iso: " + grouped(other, 8) + "\nout/f.iso: " + grouped(x[:56], 8) + "\n           " + x[56:] + "\n",
 		"gpg, a long name": "g.iso: \n" + grouped(other, 8) + "\nf.iso: \n" + grouped(x, 8) + "\n",
 		"gpg, stdin":       grouped(x[:32], 8) + "\n " + grouped(x[32:], 8) + "\n",
-		"gpg, all":         "f.iso:    MD5 = " + grouped(other[:32], 2) + "\nf.iso: \nSHA256 = " + grouped(x[:56], 8) + "\n    " + x[56:] + "\nf.iso: BLAKE2 = " + other + other + "\n",
+		"gpg, all":         "f.iso:    MD5 = " + grouped(other[:32], 2) + "\nf.iso: \nSHA256 = " + grouped(x[:56], 8) + "\n    " + x[56:] + "\nf.iso: WHIRLPOOL = " + other + other + "\n",
 		"certutil":         certutil("g.iso", other) + certutil(`C:\out\f.iso`, x),
 		"old certutil":     certutil("file g.iso", grouped(other, 2)) + certutil("file f.iso", grouped(x, 2)),
 		"German certutil":  "SHA256-Hash von f.iso:\n" + x + "\nCertUtil: -hashfile-Befehl wurde erfolgreich ausgeführt.\n",
@@ -114,7 +121,7 @@ func TestVerifyingNothingIsAnError(t *testing.T) {
 		"":                                      "no checksum",
 		"<html>Not found</html>":                "no checksum",
 		"f.iso: RMD160 = " + grouped(x[:40], 4): "no checksum",
-		"BLAKE2b (f.iso) = " + x + x:            "no checksum",
+		"BLAKE3 (f.iso) = " + x:                 "no checksum",
 		"f.iso: " + grouped(x[:48], 8):          "no checksum",
 		"# f.iso " + x:                          "no checksum",
 		certutil("g.iso", x):                    "no entry for f.iso",
@@ -143,7 +150,7 @@ func TestOnlyAFileWithOneEntryTakesAnotherName(t *testing.T) {
 			t.Fatal(err)
 		}
 		listed := slices.DeleteFunc([]string{"f.iso", "f-2.1.iso", "g.iso"}, func(name string) bool {
-			sum, _ := file.For("f.iso").Lookup("pub/" + name)
+			sum, _ := first(file.For("f.iso").Lookup("pub/" + name))
 			return sum.String() != "sha256:"+x
 		})
 		if got := strings.Join(listed, " "); got != want {

@@ -1,126 +1,256 @@
 package checksum
 
 import (
+	"cmp"
 	"fmt"
-	"io"
-	"maps"
+	"iter"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/textfile"
+	"github.com/fetch/fetch/uri"
 )
-
-// MaxFile is the most bytes that a checksum file may have.
-const MaxFile = 256 << 20
 
 // ErrUnlisted reports a file that a checksum file does not name.
 var ErrUnlisted = fault.New(ErrMismatch, "not listed")
 
 // File is a parsed checksum file.
 type File struct {
-	byPath, byBase map[string]entry
+	// entries are in order of base name, then of name and line, so that either name is found by bisection.
+	entries []entry
+	// byURL has an entry for each line that gives a URL, with that as its name, in the same order.
+	byURL []entry
+	// strays are the first lines that cannot be used and name no file.
+	strays []entry
+	// only has the entries of the one file that is listed. It is nil if there are several.
+	only []entry
+	// subject, if not nil, is another name for that file.
+	subject *string
 }
 
-type entry struct {
-	sum       Sum
-	ambiguous bool
-}
-
-func newFile() *File { return &File{byPath: map[string]entry{}, byBase: map[string]entry{}} }
-
-// ParseFile reads the GNU, BSD, OpenSSL, PowerShell, gpg and certutil layouts,
-// and lines with the name first. It passes over other lines, such as a
-// signature's, but a file with no checksum is an error.
-func ParseFile(r io.Reader) (*File, error) {
-	p := parser{certain: newFile(), likely: newFile()}
-	for line, err := range textfile.Lines(r) {
-		if err != nil {
-			return nil, err
-		}
-		p.take(textfile.Trim(line.Text))
+func byBaseThenName(a, b entry) int {
+	if order := strings.Compare(a.base(), b.base()); order != 0 {
+		return order
 	}
-	p.endRecord()
-	for _, f := range []*File{p.certain, p.likely} {
-		if len(f.byPath) > 0 {
-			return f, nil
-		}
-	}
-	return nil, fault.New(ErrMismatch, `it holds no checksum; each line should be like "HEX  name" or "SHA256 (name) = HEX"`)
+	return cmp.Or(strings.Compare(a.name(), b.name()), cmp.Compare(a.line, b.line))
 }
 
-// Names returns the paths that f lists, in order. One may be empty.
-func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.byPath)) }
+// within returns the run of entries whose key is want. They must be in order of that key.
+func within(entries []entry, key func(entry) string, want string) []entry {
+	entries = entries[sort.Search(len(entries), func(i int) bool { return key(entries[i]) >= want }):]
+	return entries[:sort.Search(len(entries), func(i int) bool { return key(entries[i]) > want })]
+}
+
+func withName(entries []entry, name string) []entry {
+	return within(within(entries, entry.base, baseOf(name)), entry.name, name)
+}
+
+// firstRun returns the entries of the first name.
+func firstRun(entries []entry) []entry {
+	count := 1
+	for count < len(entries) && entries[count].name() == entries[0].name() {
+		count++
+	}
+	return entries[:count]
+}
+
+// byName yields each name with its entries.
+func byName(entries []entry) iter.Seq2[string, []entry] {
+	return func(yield func(string, []entry) bool) {
+		for rest := entries; len(rest) > 0; {
+			run := firstRun(rest)
+			if !yield(run[0].name(), run) {
+				return
+			}
+			rest = rest[len(run):]
+		}
+	}
+}
+
+// Listed is a file that a checksum file names, or else a line that names none.
+type Listed struct {
+	Name string
+	// Sums has the longest first. It is empty if Err is set.
+	Sums []Sum
+	Err  error
+}
+
+// All yields each line that cannot be used and names no file, and then each file in order of name.
+func (f *File) All() iter.Seq[Listed] {
+	return func(yield func(Listed) bool) {
+		for _, e := range f.strays {
+			if !yield(Listed{Err: e.flaw.at(e.line)}) {
+				return
+			}
+		}
+		var starts []int32
+		for i, e := range f.entries {
+			if i == 0 || e.name() != f.entries[i-1].name() {
+				starts = append(starts, int32(i))
+			}
+		}
+		slices.SortFunc(starts, func(a, b int32) int { return strings.Compare(f.entries[a].name(), f.entries[b].name()) })
+		for _, start := range starts {
+			if !yield(f.listed(firstRun(f.entries[start:]))) {
+				return
+			}
+		}
+		if f.hasOtherSubject() {
+			sums, err := f.onlySums()
+			yield(Listed{*f.subject, sums, err})
+		}
+	}
+}
+
+// isNameless reports a checksum that stands alone, with nothing after it but perhaps spaces.
+func (f *File) isNameless() bool { return f.only != nil && textfile.Trim(f.only[0].name()) == "" }
+
+// hasOtherSubject reports that the one listed file has two names.
+func (f *File) hasOtherSubject() bool {
+	return f.subject != nil && *f.subject != "" && !f.isNameless() && Unpadded(f.only[0].name()) != Unpadded(*f.subject)
+}
+
+func (f *File) listed(entries []entry) Listed {
+	name := entries[0].name()
+	if f.isNameless() && f.subject != nil && name == f.only[0].name() {
+		name = *f.subject
+	}
+	if name == "" {
+		return Listed{Err: fault.Invalid("the checksum in line %d has no name beside it, so the file must be named", entries[0].line)}
+	}
+	sums, err := sumsOf(name, entries)
+	return Listed{name, sums, err}
+}
+
+// CheckAllUsable returns an error that names a line which can verify no file, if there is one.
+func (f *File) CheckAllUsable() error {
+	if len(f.strays) > 0 {
+		return f.strays[0].flaw.at(f.strays[0].line)
+	}
+	for name, entries := range byName(f.entries) {
+		if name == "" {
+			return fault.New(ErrMismatch, "line %d of the checksum file cannot be used: it names no file", entries[0].line)
+		}
+		isFlawed := slices.ContainsFunc(entries, func(e entry) bool { return e.flaw != 0 })
+		if _, err := sumsOf(name, entries); err != nil && isFlawed {
+			return err
+		}
+	}
+	return nil
+}
 
 // For returns a file that lists f's only entry under that name too, and no longer
 // without a name. If f has entries for several files, it returns f.
 func (f *File) For(name string) *File {
-	if len(f.byPath) != 1 {
+	if f.only == nil {
 		return f
 	}
-	named := &File{byPath: map[string]entry{}, byBase: f.byBase}
-	for own, e := range f.byPath {
-		if own != "" && name != "" {
-			named.byPath[own] = e
-			if path.Base(own) != name {
-				e.sum.doubt = fmt.Sprintf("the checksum file has no entry for %s, so its only one was used, which is for %.200q", name, own)
+	named := *f
+	named.subject = &name
+	return &named
+}
+
+// Exact returns the checksums of that very path, or none if it is not listed.
+func (f *File) Exact(name string) ([]Sum, error) { return sumsOf(name, withName(f.entries, name)) }
+
+// Endings yields the other listed paths that end in name, as "dist/a.iso" and "a.iso " do in "a.iso".
+func (f *File) Endings(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for listed := range byName(within(f.entries, entry.base, path.Base(name))) {
+			if listed != name && strings.HasSuffix("/"+Unpadded(listed), "/"+name) && !yield(listed) {
+				return
 			}
 		}
-		named.byPath[name] = e
 	}
-	return named
 }
 
-func (f *File) add(name string, sum Sum) {
-	if name = path.Clean(name); name == "." || name == "-" || name == "stdin" {
-		name = ""
-	}
-	earlier, repeated := f.byPath[name]
-	e := entry{sum: sum}
-	if repeated {
-		if len(earlier.sum.digest) > len(sum.digest) {
-			return
+// lookupURL is [File.Lookup], unless a line gives u as its file's URL.
+func (f *File) lookupURL(u *uri.URL, paths []string) ([]Sum, error) {
+	if len(f.byURL) > 0 {
+		if entries := withName(f.byURL, urlKey(u)); len(entries) > 0 {
+			return sumsOf(u.Redacted(), entries)
 		}
-		e.ambiguous = earlier.sum.algorithm == sum.algorithm && (earlier.ambiguous || earlier.sum != sum)
 	}
-	f.byPath[name] = e
-	if base := path.Base(name); base != name {
-		other, taken := f.byBase[base]
-		e.ambiguous = e.ambiguous || other.ambiguous || taken && other.sum != sum && other != earlier
-		f.byBase[base] = e
-	}
+	return f.Lookup(paths...)
 }
 
-// Exact returns the checksum of that very path, or none if it is not listed.
-func (f *File) Exact(name string) (Sum, error) {
-	return f.byPath[name].result(name)
-}
+func urlKey(u *uri.URL) string { return u.WithoutUser().WithoutFragment().String() }
 
-// Lookup returns the checksum for the first of the paths that is listed: by
+// Lookup returns the checksums for the first of the paths that is listed: by
 // its longest listed ending, or else by a base name that only one entry has.
 // A checksum without a name serves if the file has no other.
-func (f *File) Lookup(paths ...string) (Sum, error) {
+func (f *File) Lookup(paths ...string) ([]Sum, error) {
 	for _, name := range paths {
-		for ending, more := name, true; more && ending != ""; _, ending, more = strings.Cut(ending, "/") {
-			if e, ok := f.byPath[ending]; ok {
-				return e.result(ending)
-			}
-		}
-		if e, ok := f.byBase[path.Base(name)]; ok {
-			return e.result(path.Base(name))
+		if sums, err := f.find(name); err != nil || sums != nil {
+			return sums, err
 		}
 	}
 	name := path.Base(paths[0])
-	if e, ok := f.byPath[""]; ok && len(f.byPath) == 1 {
-		return e.result(name)
+	switch {
+	case f.subject == nil && f.isNameless(), f.subject != nil && *f.subject == "":
+		return sumsOf(name, f.only)
+	case len(f.strays) > 0:
+		return nil, fault.New(ErrUnlisted, "the checksum file has no entry for %s, and its line %d cannot be read", name, f.strays[0].line)
 	}
-	return Sum{}, fault.New(ErrUnlisted, "the checksum file has no entry for %s", name)
+	return nil, fault.New(ErrUnlisted, "the checksum file has no entry for %s", name)
 }
 
-func (e entry) result(name string) (Sum, error) {
-	if e.ambiguous {
-		return Sum{}, fault.New(ErrMismatch, "the checksum file has several different entries for %s", name)
+// find returns nothing if name is not listed.
+func (f *File) find(name string) ([]Sum, error) {
+	for ending := range endingsOf(name) {
+		if entries := withName(f.entries, ending); len(entries) > 0 {
+			return sumsOf(ending, entries)
+		}
+		if f.subject != nil && *f.subject == ending {
+			return f.onlySums()
+		}
 	}
-	return e.sum, nil
+	namesakes := within(f.entries, entry.base, path.Base(name))
+	for ending := range endingsOf(name) {
+		for listed, entries := range byName(namesakes) {
+			if Unpadded(listed) == ending {
+				return sumsOf(ending, entries)
+			}
+		}
+	}
+	return agreedSums(path.Base(name), namesakes)
+}
+
+// endingsOf yields "a/b/c", "b/c" and "c".
+func endingsOf(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for ending := name; ending != "" && yield(ending); {
+			_, ending, _ = strings.Cut(ending, "/")
+		}
+	}
+}
+
+// agreedSums returns the checksums of several paths, if all have the same.
+func agreedSums(base string, namesakes []entry) (agreed []Sum, err error) {
+	for name, entries := range byName(namesakes) {
+		sums, err := sumsOf(name, entries)
+		if err != nil {
+			return nil, err
+		}
+		if agreed != nil && !slices.Equal(agreed, sums) {
+			return nil, errSeveral(base, entries[0].line)
+		}
+		agreed = sums
+	}
+	return agreed, nil
+}
+
+// onlySums returns the checksums of the one listed file, for the subject.
+func (f *File) onlySums() ([]Sum, error) {
+	own := f.only[0]
+	sums, err := sumsOf(*f.subject, f.only)
+	if !f.isNameless() && own.base() != *f.subject {
+		for i := range sums {
+			sums[i].doubt = fmt.Sprintf("the checksum file has no entry for %s, so its only one was used, which is for %.200q", *f.subject, own.name())
+		}
+	}
+	return sums, err
 }

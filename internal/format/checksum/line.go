@@ -2,6 +2,7 @@ package checksum
 
 import (
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/fetch/fetch/internal/format/textfile"
@@ -9,51 +10,113 @@ import (
 
 // This file reads the layouts that have a whole entry on each line.
 
-// parseLine reads the GNU, BSD and OpenSSL layouts, and a row of PowerShell's table or CSV.
-func parseLine(line string) (name string, sum Sum) {
-	line, escaped := strings.CutPrefix(line, `\`)
-	name, sum = splitLine(line)
-	if escaped {
-		return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r").Replace(name), sum
+// splitLine reads the GNU, BSD and OpenSSL layouts, and a row of PowerShell's table or CSV.
+// The line must still have its trailing spaces, which may be the name's.
+func splitLine(line string) (f fields, ok bool) {
+	line, isEscaped := strings.CutPrefix(line, `\`)
+	f, ok = splitRaw(line)
+	if isEscaped {
+		f.name = nameEscapes().Replace(f.name)
+	} else {
+		f.name = withSlashes(f.name)
 	}
-	return withSlashes(name), sum
+	return f, ok
 }
 
-func splitLine(line string) (name string, sum Sum) {
+var nameEscapes = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r") })
+
+// splitRaw is splitLine for a name that has no escapes, and whose backslashes are its own.
+func splitRaw(line string) (f fields, ok bool) {
 	if strings.HasPrefix(line, `"`) {
-		line = strings.NewReplacer(`","`, " ", `";"`, " ", `"`, "").Replace(line)
+		line = strings.NewReplacer(`","`, " ", `";"`, " ", `"`, "").Replace(textfile.Trim(line))
 	}
 	first, rest := cutWord(line)
-	if sum, err := Parse(first); err == nil {
-		return strings.TrimPrefix(rest, "*"), sum
+	if f, ok = splitDigest(first); ok {
+		f.name = gnuName(line[len(first):])
+		return f, true
 	}
-	second, name := cutWord(rest)
-	if sum, err := fromHex(first, second); err == nil {
-		return name, sum
+	if second, name := cutWord(rest); isDigest(second) && isAlgorithm(first) {
+		return fields{name: name, algorithm: first, digits: second}, true
 	}
-	algorithm, rest, _ := strings.Cut(line, "(")
-	if end := strings.LastIndex(rest, ")"); end >= 0 {
-		sum, _ = fromHex(algorithm, strings.TrimLeft(rest[end+1:], " \t="))
-		return rest[:end], sum
-	}
-	return "", Sum{}
+	return splitTagged(textfile.Trim(line))
 }
 
-// parseNameFirst reads "name  HEX", also with punctuation or the algorithm between them.
-func parseNameFirst(line string) (name string, sum Sum) {
-	rest, digits := cutLastField(line)
-	name, algorithm := cutLastField(rest)
-	switch {
-	case rest == "" || !isHex(digits):
-		return "", Sum{}
-	case named(algorithm) != 0:
-		sum, _ = fromHex(algorithm, digits)
-		return withSlashes(name), sum
-	case strings.HasSuffix(rest, ")") && strings.Contains(line[len(rest):], "="):
-		return "", Sum{} // the BSD layout, with an algorithm that we lack
+// gnuName returns the name in what follows a digest. sha256sum writes a space,
+// then a space or a star, and then the name as it is.
+func gnuName(rest string) string {
+	hasMark := strings.HasPrefix(rest, "  ") || strings.HasPrefix(rest, " *")
+	if hasMark && len(rest) > 2 {
+		return rest[2:]
 	}
-	sum, _ = Parse(digits)
-	return withSlashes(rest), sum
+	return Unpadded(rest)
+}
+
+// splitTagged reads "ALGO (name) = HEX".
+func splitTagged(line string) (f fields, ok bool) {
+	algorithm, rest, _ := strings.Cut(line, "(")
+	end := strings.LastIndex(rest, ")")
+	if end < 0 {
+		return f, false
+	}
+	tail := strings.TrimLeft(rest[end+1:], " \t")
+	f = fields{name: rest[:end], algorithm: strings.TrimSpace(algorithm), digits: strings.TrimLeft(tail, " \t=")}
+	if f.name == "stdin" && f.algorithm == algorithm { // as OpenSSL writes it, with no space
+		f.name = ""
+	}
+	if isAlgorithm(f.algorithm) {
+		return f, strings.HasPrefix(tail, "=") || isDigest(f.digits)
+	}
+	isWord := !strings.ContainsFunc(f.algorithm, unicode.IsSpace)
+	return f, isWord && strings.HasPrefix(tail, "=") && f.digits != "" && isHex(f.digits)
+}
+
+// splitDigest reads bare hex of a usual length, ALGO:HEX, or SRI's ALGO-BASE64.
+func splitDigest(word string) (f fields, ok bool) {
+	if usualFor(len(word)) != 0 && isHex(word) {
+		return fields{digits: word}, true
+	}
+	if i := strings.IndexAny(word, ":="); i >= 0 && isAlgorithm(word[:i]) {
+		return fields{algorithm: word[:i], digits: word[i+1:]}, isDigest(word[i+1:])
+	}
+	if algorithm, encoded, found := strings.Cut(word, "-"); found && named(algorithm) != 0 {
+		_, err := Parse(word)
+		return fields{algorithm: algorithm, digits: encoded}, err == nil
+	}
+	return f, false
+}
+
+// splitDamaged reads a GNU line whose digest is nearly one, so that the failure can be its file's.
+func splitDamaged(line string) (f fields, ok bool) {
+	const minDigits = 24
+	first, rest := cutWord(line)
+	isNear := len(first) >= minDigits && len(strings.TrimFunc(first, isHexDigit)) <= 1
+	return fields{name: withSlashes(gnuName(line[len(first):])), digits: first}, isNear && rest != ""
+}
+
+// splitNameFirst reads "name  HEX", also with punctuation or the algorithm between
+// them. In a registry of pooch's, the name may be quoted and a URL may follow.
+func splitNameFirst(line string) (f fields, ok bool) {
+	if i := strings.LastIndexFunc(line, unicode.IsSpace); i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:]) {
+		line, f.url = textfile.Trim(line[:i]), line[i+1:]
+	}
+	f.name, f.digits = cutLastField(line)
+	if f.name == "" || !isDigest(f.digits) {
+		return f, false
+	}
+	if name, algorithm := cutLastField(f.name); isAlgorithm(algorithm) {
+		f.name, f.algorithm = name, algorithm
+	}
+	f.name = withSlashes(unquote(f.name))
+	return f, true
+}
+
+var registryURL = lazyPattern(`^([[:alpha:]][[:alnum:]+.-]*://|doi:)`)
+
+func unquote(name string) string {
+	if last := len(name) - 1; last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`) {
+		return name[1:last]
+	}
+	return name
 }
 
 func cutWord(text string) (word, rest string) {
@@ -69,9 +132,19 @@ func cutLastField(text string) (rest, field string) {
 	return strings.TrimRightFunc(rest, separates), text[len(rest):]
 }
 
+// isDigest reports a word of hex digits that is too long for a number or a date.
+func isDigest(word string) bool {
+	const minDigits = 16
+	return len(word) >= minDigits && isHex(word)
+}
+
 // isHex reports that text has nothing but hex digits and spaces.
 func isHex(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.Is(unicode.ASCII_Hex_Digit, r) && !unicode.IsSpace(r) })
+	return !strings.ContainsFunc(text, func(r rune) bool { return !isHexDigit(r) && !unicode.IsSpace(r) })
+}
+
+func isHexDigit(r rune) bool {
+	return '0' <= r && r <= '9' || 'a' <= r && r <= 'f' || 'A' <= r && r <= 'F'
 }
 
 func withSlashes(name string) string { return strings.ReplaceAll(name, `\`, "/") }

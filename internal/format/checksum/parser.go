@@ -1,144 +1,159 @@
 package checksum
 
 import (
-	"crypto/sha512"
-	"path"
+	"slices"
 	"strings"
+	"unicode"
+	"unsafe"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/internal/format/textfile"
+	"github.com/fetch/fetch/uri"
 )
-
-const maxDigits = 2 * sha512.Size
 
 // parser takes the lines of a checksum file in turn.
 type parser struct {
-	// likely has the entries that start with a name. Prose can look like them, as
-	// a key's fingerprint does, so they count only if certain stays empty.
-	certain, likely *File
-	open            record
+	File
+	memory int
+
+	line    int32
+	framing framing
+	// section is the algorithm of the last heading, if any.
+	section string
+	// open is the record that began in openLine.
+	open     record
+	openLine int32
 }
 
-// record is an entry that may go on in the next line, as those of gpg, certutil
-// and PowerShell's lists do.
-type record struct {
-	name, algorithm, digits string
-	// fromTool says that a tool's own words mark it as a checksum.
-	fromTool bool
-}
-
-func (p *parser) take(line string) {
-	line = strings.TrimPrefix(line, "- ") // a clear-signed text escapes a dash so
-	if line == "" || p.continueRecord(line) {
+func (p *parser) take(text string) {
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
+	line := textfile.Trim(text)
+	if line == "" || p.framing.skips(line) {
+		return
+	}
+	// A clear-signed text escapes a dash so.
+	text, line = strings.TrimPrefix(text, "- "), strings.TrimPrefix(line, "- ")
+	if line[0] == '#' || line[0] == ';' {
+		p.endRecord()
+		p.takeHeading(line)
+		return
+	}
+	f, isEntry := splitLine(text)
+	isWhole := isEntry && textfile.Trim(f.name) != ""
+	if !isWhole && p.open.extend(line) {
 		return
 	}
 	p.endRecord()
-	if name, sum := parseLine(line); !sum.IsZero() {
-		p.certain.add(name, sum)
+	if isEntry {
+		p.add(f, p.line, false)
 		return
 	}
-	if strings.HasPrefix(line, "#") || p.beginRecord(line) {
+	p.takeGuess(line)
+}
+
+// takeGuess reads a line in a layout that prose can have too.
+func (p *parser) takeGuess(line string) {
+	if r, ok := beginRecord(line); ok {
+		p.open, p.openLine = r, p.line
 		return
 	}
-	if name, sum := parseNameFirst(line); !sum.IsZero() {
-		p.likely.add(name, sum)
+	f, ok := splitNameFirst(line)
+	if !ok {
+		f, ok = splitDamaged(line)
+	}
+	if ok {
+		p.add(f, p.line, true)
+	} else if !p.takeHeading(line) {
+		p.addStray(unreadable, p.line)
 	}
 }
 
-// beginRecord reports whether the line is the first of a record.
-func (p *parser) beginRecord(line string) bool {
-	label, value := cutLabel(line)
-	algorithm, digits, isDigest := cutDigest(value)
-	tool, file, isCertutil := strings.Cut(label, " hash of ")
-	switch {
-	case label == "Algorithm":
-		p.open = record{algorithm: value, fromTool: true}
-	case isCertutil && value == "":
-		p.open = record{name: strings.TrimPrefix(file, "file "), algorithm: tool, fromTool: true}
-	case !isDigest:
-		return false
-	case label == "" && strings.ContainsAny(algorithm, ".("): // "name = HEX"
-		return false
-	case named(label) != 0:
-		p.open = record{algorithm: label, digits: digits}
-	case label == "Hash":
-		p.open = record{digits: digits}
-	default:
-		p.open = record{name: label, algorithm: algorithm, digits: digits}
+// takeHeading notes the algorithm that a line names, and reports whether the line says no more than that.
+func (p *parser) takeHeading(line string) bool {
+	words := wordsOf(line)
+	algorithm, mentions := headingIn(words)
+	if mentions {
+		p.section = algorithm
 	}
-	return true
-}
-
-// continueRecord reports whether the line belongs to the open record.
-func (p *parser) continueRecord(line string) bool {
-	r := &p.open
-	if *r == (record{}) {
-		return false
-	}
-	label, value := cutLabel(line)
-	if label == "Path" && r.name == "" {
-		r.name = value
-		return true
-	}
-	algorithm, digits, isDigest := cutDigest(value)
-	_, err := Parse(line)
-	standsAlone := err == nil
-	switch {
-	case !isDigest || label != "" && (label != "Hash" || r.name != ""):
-		return false
-	case r.digits != "":
-		if standsAlone || label != "" || algorithm != "" || len(r.digits) >= maxDigits {
-			return false
-		}
-	case standsAlone && !r.fromTool && !isFileName(r.name):
-		return false // what went before was a mere heading
-	case algorithm != "":
-		r.algorithm = algorithm
-	}
-	r.digits += digits
-	r.fromTool = r.fromTool || standsAlone
-	return true
+	return algorithm != "" && len(slices.DeleteFunc(words, meansChecksum)) == 1
 }
 
 func (p *parser) endRecord() {
 	r := p.open
 	p.open = record{}
-	if r.digits == "" {
+	r.name = withSlashes(r.name)
+	switch {
+	case r == record{}:
+	case r.digits != "":
+		p.add(r.fields, p.openLine, !r.fromTool)
+	case r.fromTool && r.name != "", isFileName(r.name), !p.takeHeading(r.name + " " + r.algorithm):
+		p.addStray(unreadable, p.openLine)
+	}
+}
+
+func (p *parser) add(f fields, line int32, isGuess bool) {
+	e := f.entry(p.section)
+	e.line, e.isGuess = line, isGuess
+	mayBeProse := isGuess && f.algorithm == "" && (e.text == "" || !isDigest(f.digits))
+	if e.flaw == damaged && mayBeProse && isHex(f.digits) {
+		p.addStray(e.flaw, line)
 		return
 	}
-	sum, _ := Parse(r.digits)
-	if r.algorithm != "" {
-		sum, _ = fromHex(r.algorithm, r.digits)
+	p.entries = p.hold(p.entries, e)
+	if f.url == "" {
+		return
 	}
-	switch {
-	case sum.IsZero():
-	case r.fromTool:
-		p.certain.add(withSlashes(r.name), sum)
-	default:
-		p.likely.add(withSlashes(r.name), sum)
+	if u, err := uri.Parse(f.url); err == nil {
+		e.text = urlKey(u) + e.text[len(e.name()):]
+		p.byURL = p.hold(p.byURL, e)
 	}
 }
 
-// cutLabel splits "label: value". A drive's colon has no space after it.
-func cutLabel(line string) (label, value string) {
-	i := strings.LastIndex(line+" ", ": ")
-	if i < 0 {
-		return "", line
-	}
-	return textfile.Trim(line[:i]), textfile.Trim(line[i+1:])
+func (p *parser) hold(entries []entry, e entry) []entry {
+	p.memory += int(unsafe.Sizeof(e)) + rowlimit.TextCost(e.text)
+	return append(entries, e)
 }
 
-// cutDigest reads hex in any groups, which may follow "ALGO =", or nothing at all.
-func cutDigest(text string) (algorithm, digits string, ok bool) {
-	algorithm, digits, found := strings.Cut(text, "=")
-	if !found {
-		algorithm, digits = "", text
+func (p *parser) addStray(why flaw, line int32) {
+	if len(p.strays) < maxStrays {
+		p.strays = append(p.strays, entry{flaw: why, line: line})
 	}
-	if !isHex(digits) {
-		return "", "", false
-	}
-	return textfile.Trim(algorithm), strings.Join(strings.Fields(digits), ""), true
 }
 
-func isFileName(heading string) bool {
-	return path.Ext(heading) != "" && !strings.Contains(heading, " ")
+// file concludes the reading. Beside entries in a sure layout, a guess counts
+// only for the name that it gives.
+func (p *parser) file() (*File, error) {
+	if !slices.ContainsFunc(p.entries, func(e entry) bool { return e.flaw == 0 }) {
+		return nil, p.errNoChecksum()
+	}
+	isSure := func(e entry) bool { return e.flaw == 0 && !e.isGuess }
+	hasSure := slices.ContainsFunc(p.entries, isSure)
+	p.entries = slices.DeleteFunc(p.entries, func(e entry) bool {
+		isStray := hasSure && e.isGuess && e.name() == ""
+		if isStray {
+			p.addStray(unreadable, e.line)
+		}
+		return isStray
+	})
+	slices.SortFunc(p.entries, byBaseThenName)
+	slices.SortFunc(p.byURL, byBaseThenName)
+	for _, entries := range byName(p.entries) {
+		if hasSure && !slices.ContainsFunc(entries, func(e entry) bool { return !e.isGuess }) {
+			continue
+		}
+		if p.only != nil {
+			p.only = nil
+			break
+		}
+		p.only = entries
+	}
+	return new(p.File), nil
+}
+
+func (p *parser) errNoChecksum() error {
+	if len(p.entries) > 0 {
+		return fault.New(ErrMismatch, "it holds no checksum; %v", p.entries[0].flaw.at(p.entries[0].line))
+	}
+	return fault.New(ErrMismatch, `it holds no checksum; each line should be like "HEX  name" or "SHA256 (name) = HEX"`)
 }

@@ -1,0 +1,131 @@
+package checksum
+
+import (
+	"crypto"
+	_ "crypto/md5" // each of these makes its crypto.Hash available
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha3"
+	_ "crypto/sha512"
+	"strings"
+
+	_ "golang.org/x/crypto/blake2b" // as above
+	_ "golang.org/x/crypto/blake2s"
+)
+
+// usual has the algorithm that a digest of each size has, unless another is named.
+var usual = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
+
+// algorithms has every one that can be computed, under the name that [Sum.String] gives it.
+var algorithms = [...]struct {
+	hash crypto.Hash
+	name string
+}{
+	{crypto.SHA256, "sha256"}, {crypto.MD5, "md5"}, {crypto.SHA1, "sha1"},
+	{crypto.SHA224, "sha224"}, {crypto.SHA384, "sha384"}, {crypto.SHA512, "sha512"},
+	{crypto.SHA512_224, "sha512-224"}, {crypto.SHA512_256, "sha512-256"},
+	{crypto.SHA3_224, "sha3-224"}, {crypto.SHA3_256, "sha3-256"}, {crypto.SHA3_384, "sha3-384"}, {crypto.SHA3_512, "sha3-512"},
+	{crypto.BLAKE2b_256, "blake2b-256"}, {crypto.BLAKE2b_384, "blake2b-384"}, {crypto.BLAKE2b_512, "blake2b"}, {crypto.BLAKE2s_256, "blake2s"},
+}
+
+// spelling returns a name without its case and punctuation, in which tools differ.
+// OpenSSL 3 writes SHA2-256, and FreeBSD SHA512t256.
+func spelling(name string) string {
+	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
+	name = strings.Replace(name, "512t", "512", 1)
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' || r == '/' {
+			return -1
+		}
+		return r
+	}, name)
+}
+
+// maxAlgorithmName spares the spelling of text that is too long to be a name.
+const maxAlgorithmName = 24
+
+// named returns the algorithm of that name, or 0.
+func named(name string) crypto.Hash {
+	if name = strings.TrimSpace(name); len(name) > maxAlgorithmName {
+		return 0
+	}
+	switch name = spelling(name); name {
+	case "blake2b512":
+		return crypto.BLAKE2b_512
+	case "blake2s256":
+		return crypto.BLAKE2s_256
+	}
+	for _, algorithm := range algorithms {
+		family, size, _ := strings.Cut(algorithm.name, "-")
+		if rest, ok := strings.CutPrefix(name, family); ok && rest == size {
+			return algorithm.hash
+		}
+	}
+	return 0
+}
+
+func nameOf(hash crypto.Hash) string {
+	for _, algorithm := range algorithms {
+		if algorithm.hash == hash {
+			return algorithm.name
+		}
+	}
+	return ""
+}
+
+// usualFor returns the algorithm of a bare digest of that many hex digits, or 0.
+func usualFor(digits int) crypto.Hash {
+	for _, algorithm := range usual {
+		if digits == 2*algorithm.Size() {
+			return algorithm
+		}
+	}
+	return 0
+}
+
+// sized is [named] for a checksum file, where a name may leave the size to the digest.
+func sized(name string, digits int) crypto.Hash {
+	var family []crypto.Hash
+	switch spelling(name) {
+	case "sha3":
+		family = []crypto.Hash{crypto.SHA3_224, crypto.SHA3_256, crypto.SHA3_384, crypto.SHA3_512}
+	case "blake2b", "b2":
+		family = []crypto.Hash{crypto.BLAKE2b_256, crypto.BLAKE2b_384, crypto.BLAKE2b_512}
+	case "blake2":
+		family = []crypto.Hash{crypto.BLAKE2s_256, crypto.BLAKE2b_512}
+	}
+	for _, algorithm := range family {
+		if digits == 2*algorithm.Size() {
+			return algorithm
+		}
+	}
+	return named(name)
+}
+
+// unsupportedDigits returns the length in hex of a well-known algorithm that
+// cannot be computed here, and 0 for any other name.
+func unsupportedDigits(name string) int {
+	switch spelling(name) {
+	case "crc32", "crc32c":
+		return 8
+	case "xxh64", "xxh3":
+		return 16
+	case "md2", "md4", "xxh128":
+		return 32
+	case "rmd160", "ripemd160":
+		return 40
+	case "tiger", "tiger192":
+		return 48
+	case "blake3", "b3", "sm3", "gost", "streebog256", "keccak256", "skein256":
+		return 64
+	case "whirlpool", "streebog512", "keccak512", "skein512":
+		return 128
+	}
+	return 0
+}
+
+// isAlgorithm reports the name of an algorithm or of a family, whether or not it can be computed.
+func isAlgorithm(name string) bool {
+	const digitsOf512Bits = 128
+	return len(name) <= maxAlgorithmName && (sized(name, digitsOf512Bits) != 0 || unsupportedDigits(name) != 0)
+}
