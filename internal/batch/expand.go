@@ -107,25 +107,27 @@ func (b *batch) expandMany(job *item) {
 
 func (b *batch) expandLinks(page *item) {
 	site := page.site()
-	var items []*item
-	for link, err := range site.Links(b.ctx, page.url, page.scope.Selection.Filter, page.scope.Checks) {
-		if link.URL == nil {
-			b.fail(page, err)
-			continue
-		}
-		it := newItem(page.scope, link.URL, page.dir, "")
+	itemOf := func(link *uri.URL) *item {
+		it := newItem(page.scope, link, page.dir, "")
 		it.index, it.home, it.trust = page.index, page.home, site.WordOf(page.url)
 		if page.named {
 			it.name = filepath.Join(page.name, it.name)
 		}
-		if err != nil {
-			b.fail(it, err)
-			continue
-		}
-		b.announce(it)
-		items = append(items, it)
+		return it
 	}
-	for _, it := range items {
-		b.submit(it, b.saver.save)
+	var links []*uri.URL // and not their items, since a page may have a million
+	for link, err := range site.Links(b.ctx, page.url, page.scope.Selection.Filter, page.scope.Checks) {
+		switch {
+		case link.URL == nil:
+			b.fail(page, err)
+		case err != nil:
+			b.fail(itemOf(link.URL), err)
+		default:
+			b.announce(itemOf(link.URL))
+			links = append(links, link.URL)
+		}
+	}
+	for _, link := range links {
+		b.submit(itemOf(link), b.saver.save)
 	}
 }

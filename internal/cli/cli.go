@@ -35,6 +35,8 @@ func Main(build Config) int {
 
 	log.SetOutput(io.Discard) // net/http logs what servers send, unescaped and with any secret in it
 
+	go limitMemory(ctx)
+
 	a := newApp(build)
 	defer context.AfterFunc(ctx, a.screen.rewind)()
 	err := a.run(ctx, os.Args[1:])

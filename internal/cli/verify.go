@@ -37,24 +37,11 @@ func (s *session) verify(ctx context.Context) error {
 	defer r.close()
 	jobs := s.jobs.all
 	if s.jobs.isNone() {
-		jobs = s.listedFiles
+		jobs = s.filesInSums
 	}
 	for result := range s.client.Verify(ctx, jobs, append(s.options, fetch.WithDir(s.flags.dir))...) {
 		r.add(result)
 	}
 	r.concludeCheck()
 	return nil
-}
-
-// listedFiles yields each name once, since every checksum file that has it applies.
-func (s *session) listedFiles(yield func(fetch.Job) bool) {
-	seen := map[string]bool{}
-	for _, sums := range s.sums {
-		for job := range sums.Jobs() {
-			if !seen[job.Name] && !yield(job) {
-				return
-			}
-			seen[job.Name] = true
-		}
-	}
 }

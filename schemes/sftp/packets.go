@@ -107,7 +107,8 @@ func (r *replyStream) Read(p []byte) (int, error) {
 		kind := start[lengthSize]
 		r.left = packetSize(start)
 		r.empty = r.left <= emptySize && (kind == dataReply || kind == nameReply)
-		if r.allowance.Add(-r.left) < 0 {
+		head, _ := r.source.Peek(int(min(r.left, emptySize))) // the read below meets the same error
+		if r.allowance.Add(-r.left-entriesCost(head)) < 0 {
 			return 0, schemes.ErrTooLarge
 		}
 		if kind == statusReply {
