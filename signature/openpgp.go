@@ -68,11 +68,7 @@ func unarmour(firstLine string, rest []byte) ([]byte, error) {
 }
 
 // readClearSigned returns the signed text, and what stands around it.
-func (k *Keys) readClearSigned(r io.Reader) (signed, unsigned []byte, err error) {
-	text, err := readAll(r)
-	if err != nil {
-		return nil, nil, err
-	}
+func (k *Keys) readClearSigned(text []byte) (signed, unsigned []byte, err error) {
 	block, after := clearsign.Decode(text)
 	if block == nil {
 		return nil, nil, refuse("the signature is missing: none was given, and the file is not clear-signed")

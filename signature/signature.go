@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"aead.dev/minisign"
 	openpgp "github.com/ProtonMail/go-crypto/openpgp/v2"
@@ -19,8 +20,14 @@ import (
 	"github.com/fetch/fetch/internal/format/textfile"
 )
 
-// maxHeld bounds what is read into memory: keys, a checksum file, and a file whose signature needs all of it at once.
-const maxHeld = 256 << 20
+const (
+	// maxHeld bounds what is read into memory: keys, and a file whose signature needs all of it at once.
+	maxHeld = 256 << 20
+	// maxSums bounds a checksum file, which is held several times over while it is verified and parsed.
+	maxSums = 100 << 20
+	// maxClearSigned is less, since decoding makes two more copies.
+	maxClearSigned = 80 << 20
+)
 
 // Keys are the signers to trust. The zero value has none. Once they are added, it is safe for concurrent use.
 type Keys struct {
@@ -72,7 +79,11 @@ func (k *Keys) addLines(text string) error {
 // Verify checks content by its detached signature. With none, content must be an OpenPGP clear-signed text and no more.
 func (k *Keys) Verify(content io.Reader, signature []byte) error {
 	if signature == nil {
-		_, unsigned, err := k.readClearSigned(content)
+		text, err := readAll(content)
+		if err != nil {
+			return err
+		}
+		_, unsigned, err := k.readClearSigned(text)
 		if err == nil && len(bytes.TrimSpace(unsigned)) > 0 {
 			return refuse("it has text outside its signed part")
 		}
@@ -101,11 +112,16 @@ func (k *Keys) Option(signature []byte) fetch.Option {
 // ReadSums is [fetch.ReadSums] for a checksum file that has that detached signature or, with
 // none, is clear-signed. Of a clear-signed one, only the signed part is read. The sums are [fetch.Sums.Required].
 func (k *Keys) ReadSums(r io.Reader, signature []byte) (*fetch.Sums, error) {
-	var signed []byte
-	var err error
+	limit := maxSums
 	if signature == nil {
-		signed, _, err = k.readClearSigned(textfile.Decode(r))
-	} else if signed, err = readAll(r); err == nil {
+		limit = maxClearSigned
+	}
+	signed, err := readUpTo(r, limit)
+	switch {
+	case err != nil:
+	case signature == nil:
+		signed, _, err = k.readClearSigned(decoded(signed))
+	default:
 		err = k.Verify(bytes.NewReader(signed), signature)
 	}
 	if err != nil {
@@ -122,17 +138,31 @@ func refuse(format string, args ...any) error { return fault.New(fetch.ErrChecks
 
 var errAltered = refuse("the signature does not match the file")
 
-func readAll(r io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(r, maxHeld+1))
-	if len(content) > maxHeld {
-		return nil, fault.New(fetch.ErrTooLarge, "it is over the limit of 256 MiB for what must be verified in memory")
+func readAll(r io.Reader) ([]byte, error) { return readUpTo(r, maxHeld) }
+
+func readUpTo(r io.Reader, limit int) (content []byte, err error) {
+	if buffer, isHeld := r.(*bytes.Buffer); isHeld { // so a copy is spared
+		content = buffer.Next(limit + 1)
+	} else {
+		content, err = io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	}
+	if len(content) > limit {
+		return nil, fault.New(fetch.ErrTooLarge, "it is over the limit of %d MiB for what must be verified in memory", limit>>20)
 	}
 	return content, err
 }
 
+// decoded returns content as UTF-8, and makes no copy unless it may start with a byte order mark.
+func decoded(content []byte) []byte {
+	if len(content) == 0 || content[0] < utf8.RuneSelf {
+		return content
+	}
+	text, _ := io.ReadAll(textfile.Decode(bytes.NewReader(content))) // it is in memory
+	return text
+}
+
 // asText undoes what an editor may have done to a key or a signature.
 func asText(content []byte) []byte {
-	text, _ := io.ReadAll(textfile.Decode(bytes.NewReader(content))) // it is in memory
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text := bytes.ReplaceAll(decoded(content), []byte("\r\n"), []byte("\n"))
 	return bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r"), []byte("\n")))
 }

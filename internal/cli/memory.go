@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"iter"
-	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
@@ -40,7 +39,7 @@ func limitMemory(ctx context.Context) {
 	for live := range liveHeap(ctx) {
 		limit := max(usual, live+live/8)
 		if live > most {
-			limit = math.MaxInt64
+			limit = live + live*leanGCPercent/100
 		}
 		debug.SetMemoryLimit(limit)
 	}

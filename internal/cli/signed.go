@@ -54,7 +54,7 @@ func (s *session) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error
 	if err != nil {
 		return nil, err
 	}
-	sums, err := s.signers.ReadSums(bytes.NewReader(content), detached)
+	sums, err := s.signers.ReadSums(bytes.NewBuffer(content), detached)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", shown, err)
 	}
