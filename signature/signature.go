@@ -26,7 +26,7 @@ const (
 	// maxSums bounds a checksum file, which is held several times over while it is verified and parsed.
 	maxSums = 100 << 20
 	// maxClearSigned is less, since decoding makes two more copies.
-	maxClearSigned = 80 << 20
+	maxClearSigned = 64 << 20
 )
 
 // Keys are the signers to trust. The zero value has none. Once they are added, it is safe for concurrent use.

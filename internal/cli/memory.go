@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"time"
 )
 
@@ -36,7 +37,11 @@ func limitMemory(ctx context.Context) {
 	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
 		return
 	}
-	for live := range liveHeap(ctx) {
+	var recent [10]int64
+	for sample := range liveHeap(ctx) {
+		copy(recent[:], recent[1:])
+		recent[len(recent)-1] = sample
+		live := slices.Min(recent[:]) // a slice that is being copied is counted twice, but not for long
 		limit := max(usual, live+live/8)
 		if live > most {
 			limit = live + live*leanGCPercent/100
