@@ -55,10 +55,6 @@ func (c *Client) ReadManifest(r io.Reader, base *uri.URL, columns Columns) iter.
 func (c *Client) jobOf(entry urllist.Entry, base *uri.URL) Job {
 	job := Job{Dir: entry.Dir, Name: entry.Out, From: entry.From, Err: entry.Err}
 	more := listed{size: entry.Size}
-	if len(entry.Checksums) > 0 {
-		sums := slices.SortedStableFunc(slices.Values(entry.Checksums), func(a, b checksum.Sum) int { return b.Algorithm().Size() - a.Algorithm().Size() })
-		job.Checksum, more.otherChecksums = Checksum{sums[0]}, sums[1:]
-	}
 	u, err := c.parse(base, entry.URL)
 	if err == nil && u.Literal() {
 		u, err = c.parse(base, entry.AsKey)
@@ -73,14 +69,23 @@ func (c *Client) jobOf(entry urllist.Entry, base *uri.URL) Job {
 			_, err = c.dispatcher.Handler(u)
 		}
 	}
-	if len(more.otherChecksums)+len(more.fallbacks) > 0 || !more.size.IsZero() {
-		job.listed = &more
-	}
 	if err != nil && base == nil && !strings.Contains(entry.URL, ":") {
 		err = fault.Mark(fault.GiveBase, err)
 	}
 	if err != nil && job.Err == nil {
 		job.Err = fault.New(err, "line %d: %v", entry.Line, err)
 	}
-	return job
+	return job.withListed(entry.Checksums, more)
+}
+
+// withListed returns the job with all that a list says of its file.
+func (j Job) withListed(sums []checksum.Sum, more listed) Job {
+	if len(sums) > 0 {
+		sums = slices.SortedStableFunc(slices.Values(sums), func(a, b checksum.Sum) int { return b.Algorithm().Size() - a.Algorithm().Size() })
+		j.Checksum, more.otherChecksums = Checksum{sums[0]}, sums[1:]
+	}
+	if len(more.otherChecksums)+len(more.fallbacks) > 0 || !more.size.IsZero() {
+		j.listed = &more
+	}
+	return j
 }

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"strings"
@@ -86,19 +87,20 @@ func TestFragmentSurvivesRedirects(t *testing.T) {
 func TestEachHostGetsItsOwnCredentials(t *testing.T) {
 	netrc, err := fetch.ReadNetrc(strings.NewReader("default login any password x\nmachine front login f password p\nmachine login login l password q"))
 	must(t, err)
+	anyName := &tls.Config{InsecureSkipVerify: true} // over plain http, a stored login would wait to be asked for
 	for name, c := range map[string]struct {
 		url     string
 		options []fetch.Option
 		want    string
 	}{
-		"from netrc":   {"http://front/", nil, "f:p"},
-		"in the URL":   {"http://me%40x:p%23w@front/", nil, "me@x:p#w"},
-		"as an option": {"http://me:pw@front/", []fetch.Option{fetch.WithCredential("u", "v")}, "u:v"},
-		"as a header":  {"http://front/", []fetch.Option{fetch.WithHeader("Authorization", "Bearer t")}, "Bearer t"},
+		"from netrc":   {"https://front/", nil, "f:p"},
+		"in the URL":   {"https://me%40x:p%23w@front/", nil, "me@x:p#w"},
+		"as an option": {"https://me:pw@front/", []fetch.Option{fetch.WithCredential("u", "v")}, "u:v"},
+		"as a header":  {"https://front/", []fetch.Option{fetch.WithHeader("Authorization", "Bearer t")}, "Bearer t"},
 	} {
-		server := webtest.Start(t, inTurn(redirectTo("http://login/"), redirectTo("http://front/back"), redirectTo("http://front:81/"), redirectTo("http://other/"), reply(401, nil), v1))
+		server := webtest.StartTLS(t, inTurn(redirectTo("https://login/"), redirectTo("https://front/back"), redirectTo("https://front:81/"), redirectTo("https://other/"), reply(401, nil), v1))
 		address := server.Listener.Addr().String()
-		client := newClient(t, fetch.Config{Credentials: netrc, Dial: dialHosts(map[string]string{"front": address, "login": address, "other": address})})
+		client := newClient(t, fetch.Config{Credentials: netrc, TLS: anyName, Dial: dialHosts(map[string]string{"front": address, "login": address, "other": address})})
 		wantContent(t, client, c.url, data, append(c.options, fetch.WithHeader("X-Key", "!"))...)
 		var got []string
 		for _, r := range server.Requests("") {

@@ -97,7 +97,7 @@ func keep(ctx context.Context, job download.Job, settings *download.Settings, pi
 	mustRead := job.Expected.HasJudge() || pinOf(pin).IsZero()
 	for _, given := range job.Expected.Sums() {
 		pinned := sumBy(given.Algorithm(), pin.Checksums)
-		if !pinned.IsZero() && pinned != given {
+		if !pinned.IsZero() && pinned.String() != given.String() {
 			return pin, fault.New(errOutdated, "the lock has %s, and not the %s that is given", pinned, given)
 		}
 		mustRead = mustRead || pinned.IsZero()
@@ -148,7 +148,7 @@ func read(ctx context.Context, job download.Job, settings *download.Settings, pi
 	if !job.Size.IsZero() {
 		pin.Size = filesize.Exact(length)
 	}
-	return withChecks(pin, append(job.Expected.Sums(), outcome.Sum), pin.Size), nil
+	return withChecks(pin, append([]checksum.Sum{outcome.Sum}, job.Expected.Sums()...), pin.Size), nil
 }
 
 // withChecks adds checks to a pin. The SHA-256 comes last, since a reader may take only the last checksum.
@@ -160,8 +160,8 @@ func withChecks(pin urllist.Entry, sums []checksum.Sum, size filesize.Size) urll
 		return int(sum.Algorithm())
 	}
 	all := slices.Concat(pin.Checksums, sums)
-	slices.SortFunc(all, func(a, b checksum.Sum) int { return cmp.Compare(rank(a), rank(b)) })
-	pin.Checksums, pin.Size = slices.Compact(all), cmp.Or(pin.Size, size)
+	slices.SortStableFunc(all, func(a, b checksum.Sum) int { return cmp.Compare(rank(a), rank(b)) })
+	pin.Checksums, pin.Size = slices.CompactFunc(all, func(a, b checksum.Sum) bool { return a.String() == b.String() }), cmp.Or(pin.Size, size)
 	return pin
 }
 

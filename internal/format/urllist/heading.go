@@ -11,10 +11,10 @@ import (
 
 // The parts of headings, as [plainHeading] gives them.
 const (
-	algorithmWords = `md5|sha2?(?:224|256|384|512)|sha1`
+	algorithmWords = `md5|sha512(?:224|256)|sha[23]?(?:224|256|384|512)|sha1|blake2b(?:256|384|512)?|blake2s(?:256)?`
 	checksumWords  = algorithmWords + `|sha|checksums?|hash(?:es)?|digests?|integrity`
-	// otherAlgorithmWords name checksums that cannot be verified.
-	otherAlgorithmWords = `blake|crc|adler|xxh|ripemd|whirlpool|md4|sha3(?:224|256|384|512|sum|$)|sha512(?:224|256)`
+	// otherAlgorithmWords name checksums that cannot be verified, or do not say which of a family is meant.
+	otherAlgorithmWords = `blake3|crc|adler|xxh|ripemd|whirlpool|md4|(?:blake2?|sha3)(?:sum|hash|$)`
 	urlWords            = `urls?|uris?|links?|hrefs?|ftp|https?`
 	unitWords           = `[kmgt]i?b`
 	// neutralWords do not change which file a column is about.
@@ -97,8 +97,8 @@ func subjectOf(heading string) string {
 // algorithmOf returns the one that a checksum's heading names, or nothing.
 func algorithmOf(heading string) string {
 	name := known().algorithm.FindString(plainHeading(heading))
-	if len(name) > len("sha256") { // as sha2256
-		return "sha" + name[len("sha2"):]
+	if size, ok := strings.CutPrefix(name, "sha2"); ok && len(size) == len("256") { // from SHA2-256
+		return "sha" + size
 	}
 	return name
 }

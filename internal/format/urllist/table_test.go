@@ -81,6 +81,7 @@ func TestEveryCheckOfATableIsUsed(t *testing.T) {
 		want   []string
 	}{
 		{text: "url,expected_sha1\nhttp://h/a,$S", want: []string{"http://h/a 0 sha1:$S"}},
+		{text: "url,SHA3-256,SHA2-256,blake2s\nhttp://h/a,$M$M,$M$M,$M$M", want: []string{"http://h/a 0 sha3-256:$M$M sha256:$M$M blake2s:$M$M"}},
 		{text: "url,MD5 of file\nhttp://h/a,$M", want: []string{"http://h/a 0 md5:$M"}},
 		{text: "url,fastq_md5\nhttp://h/a,$M", want: []string{"http://h/a 0 md5:$M"}},
 		{text: "url,checksum_type,checksum_value\nhttp://h/a,md5,$M", want: []string{"http://h/a 0 md5:$M"}},
@@ -119,8 +120,8 @@ func TestEveryCheckOfATableIsUsed(t *testing.T) {
 
 func TestACheckThatCannotBeUsedAsksForAChoiceOfColumns(t *testing.T) {
 	for _, text := range []string{
-		"url,proof\nhttp://h/a,$M", "url,\nhttp://h/a,$M", "url,ETag\nhttp://h/a,\"\"\"$M\"\"\"", "url,crc32c\nhttp://h/a,yZRlqg==", "url,blake2b\nhttp://h/a,$M$M$M$M",
-		"url,sha3_256\nhttp://h/a,$M$M", "url,md5,unpacked_sha1\nhttp://h/a,$M,$S", "url,a_md5,b_md5\nhttp://h/a,$M,$M", "url,md5\nhttp://h/a,1.2E+31",
+		"url,proof\nhttp://h/a,$M", "url,\nhttp://h/a,$M", "url,ETag\nhttp://h/a,\"\"\"$M\"\"\"", "url,crc32c\nhttp://h/a,yZRlqg==", "url,blake3\nhttp://h/a,$M$M",
+		"url,sha3\nhttp://h/a,$M$M", "url,md5,unpacked_sha1\nhttp://h/a,$M,$S", "url,a_md5,b_md5\nhttp://h/a,$M,$M", "url,md5\nhttp://h/a,1.2E+31",
 		"url,size\nhttp://h/a,large", "url,size\nhttp://h/a,0.48", "url\nhttp://h/a,$M", "run\taddress\nR1\thttp://h/a",
 	} {
 		entries := slices.Collect(ReadAny(strings.NewReader(expand(text)), Columns{}, false))
