@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
@@ -25,6 +26,8 @@ import (
 type call struct {
 	client   *Client
 	settings *settings
+	// replaced is as in [htmlpage.Guard], for the source of a copy.
+	replaced func() (io.ReadCloser, error)
 }
 
 func (c *Client) newCall(op, url string, options []Option) (call, *uri.URL, error) {
@@ -46,7 +49,7 @@ func (c *Client) prepare(options []Option) (call, error) {
 	if s.jar == nil && sharesNoCookies {
 		s.jar = c.dispatcher.Jars.Apart()
 	}
-	return call{c, s}, cmp.Or(err, c.checkLocal("the folder to save in", s.saving.Dir))
+	return call{client: c, settings: s}, cmp.Or(err, c.checkLocal("the folder to save in", s.saving.Dir))
 }
 
 // checkLocal refuses a URL where a path is expected.
@@ -128,7 +131,7 @@ func (c call) screen(u *uri.URL) dispatch.Screen {
 	if c.settings.acceptHTML {
 		return nil
 	}
-	return (&htmlpage.Guard{Names: []string{dispatch.BaseName(u)}}).Check
+	return (&htmlpage.Guard{Names: []string{dispatch.BaseName(u)}, Replaced: c.replaced}).Check
 }
 
 func (c call) progress(u *uri.URL) func(done, size int64) {

@@ -95,7 +95,7 @@ func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job
 	if _, err := c.dispatcher.Handler(job.Target.URL); err != nil && c.isURL(target) {
 		return job, err
 	}
-	to := call{c, from.settings.forTarget()}
+	to := call{client: c, settings: from.settings.forTarget()}
 	from.settings.login, to.settings.login = c.shareLogin(from.settings.login, job)
 	job.Source.Site, job.Target.Site = from.Site(job.Source.URL), to.Site(job.Target.URL)
 	job.Source.Site.Caller.Access.MarkLinks = job.Move

@@ -70,6 +70,9 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	}
 	result, err := to.upload(ctx, home, u, func(job upload.Job) (upload.Outcome, error) {
 		job.Altered = from.settings.checks.Partial || from.settings.decode
+		if !job.IfAbsent {
+			from.replaced = upload.Replaced(ctx, job.Target)
+		}
 		return job.FromResource(ctx, func() (*resource.Reader, error) { return from.open(ctx, sourceURL, sourceURL) })
 	})
 	if from.isUnchanged(err) {

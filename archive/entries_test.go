@@ -42,6 +42,7 @@ func TestAnEntryThatHoldsDataIsUnpackedOrFails(t *testing.T) {
 		"a folder's index":       {content: beside(entryOf('D', "odd", "data")), want: one},
 		"an ACL":                 {content: beside(entryOf('A', "odd", "data")), want: one},
 		"attributes":             {content: beside(entryOf('E', "odd", "data")), want: one},
+		"a file with no name":    {content: beside(entryOf(tar.TypeReg, ".", "data")), err: fetch.ErrBlocked},
 		"a continuation":         {content: beside(entryOf('M', "odd", "data")), err: errors.ErrUnsupported},
 		"a pax continuation":     {content: append(volume.Bytes(), beside(entryOf(tar.TypeReg, "odd", "data"))...), err: errors.ErrUnsupported},
 		"much after the stream":  {content: slices.Concat(gzipped(tarOf("x=1")), []byte("?"), testfile.Random(1, 20_000)), err: fetch.ErrChecksum},

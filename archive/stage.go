@@ -135,6 +135,8 @@ func (s *stage) isEmpty() bool {
 func (s *stage) add(m *member) error {
 	name, err := s.localName(m.name)
 	switch {
+	case err == nil && samePath(m.name, ".") && m.mode.IsRegular() && m.size > 0:
+		return fault.New(fault.ErrBlocked, "a member that holds data has no name")
 	case err != nil, name == "", s.StripComponents > 0 && isFinderMetadata(m):
 		return err
 	case m.mode.IsDir():

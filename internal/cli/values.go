@@ -167,7 +167,11 @@ func (c *columns) Set(text string) error {
 	if !found || column == nil {
 		return errors.New("write url, name, size or checksum, then = and a heading, or nothing to leave it unread")
 	}
-	*column = cmp.Or(heading, "-")
+	heading = cmp.Or(heading, "-")
+	if *column != "" && *column != heading {
+		return fmt.Errorf("the %s can be taken from only one column", strings.ToLower(role))
+	}
+	*column = heading
 	return nil
 }
 

@@ -201,8 +201,11 @@ func (d *download) compareAges(ctx context.Context) (err error) {
 	return nil
 }
 
-// verifySkipped holds a file that stays to its checksum all the same.
+// verifySkipped holds a file that stays to its size and checksums all the same.
 func (d *download) verifySkipped(ctx context.Context) error {
+	if err := d.job.checkSize(d.old.info.Size()); err != nil {
+		return fmt.Errorf("%s is kept, but %w", d.target.path(), err)
+	}
 	if d.job.Expected.IsZero() {
 		return nil
 	}

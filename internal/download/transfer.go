@@ -93,6 +93,8 @@ func (d *download) transfer(ctx context.Context, alone bool) (pieces, error) {
 			d.discardDraft()
 			return from, err
 		}
+		// The request for the last byte of an earlier run's part has shown its version already.
+		first.IsRevalidated = have != nil && work.plan.Done()-before == 1
 		err = d.verify(ctx, work, first, from.joined)
 	}
 	if err == nil {

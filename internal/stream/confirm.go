@@ -56,7 +56,7 @@ func (s *Stream) Confirm(ctx context.Context, othersJoined bool) error {
 func (s *Stream) needsRevalidation(othersJoined bool) bool {
 	hasValidator := s.Stamp.Tag != "" || !s.Stamp.ModTime.IsZero()
 	switch {
-	case s.source.Judged, !hasValidator:
+	case s.source.Judged, s.IsRevalidated, !hasValidator:
 		return false
 	case s.Joined, othersJoined:
 		return true

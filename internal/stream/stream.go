@@ -77,6 +77,8 @@ type Stream struct {
 	Shared bool
 	// Joined says that more than one response supplied the bytes.
 	Joined bool
+	// IsRevalidated may be set before [Stream.Confirm], if the stream's own request came after all else was read.
+	IsRevalidated bool
 
 	// Claim, if set, is asked before the stream reads up to an offset, and
 	// returns how far it may go. The stream ends where the claims do.

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
@@ -31,6 +33,21 @@ func IsTaken(ctx context.Context, target *stream.Source) (bool, error) {
 		return false, fmt.Errorf("cannot tell whether the file exists: %w", fault.Cause(target.Failure("upload", err)))
 	}
 	return !info.Mode.IsDir(), nil
+}
+
+// Replaced returns how [htmlpage.Guard] reads the file at target. One that cannot be read gives
+// no bytes, since a drop box would otherwise take no page at all.
+func Replaced(ctx context.Context, target *stream.Source) func() (io.ReadCloser, error) {
+	if htmlpage.IsPageName(dispatch.BaseName(target.URL)) {
+		return nil
+	}
+	return func() (io.ReadCloser, error) {
+		old, err := resource.Open(ctx, target.Fork(), resource.Options{Segments: 1})
+		if err != nil {
+			return io.NopCloser(strings.NewReader("")), nil //nolint:nilerr // as said above
+		}
+		return old, nil
+	}
 }
 
 // Namer finds free names for one upload: its own, and then numbered ones beside it.

@@ -42,6 +42,9 @@ func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.S
 	}
 	switch {
 	case !isPinned || l.Renews:
+		if isPinned && job.Guard != nil && job.Listed == nil {
+			job.Guard.Replaced = func() (io.ReadCloser, error) { return nil, errors.ErrUnsupported } // which counts as data
+		}
 		pin, err = pinAnew(ctx, job, settings, pin, &outcome)
 	case isSameURL:
 		old.Fallbacks = pin.Fallbacks

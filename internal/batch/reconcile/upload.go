@@ -102,7 +102,7 @@ func (c *copier) openForUpload(f *file, hashers []*digest.Verifier) (*resource.R
 	}
 	use := stream.Use{Judge: expected, Paced: true, Listed: f.listed}
 	if !c.job.Scope.AcceptHTML {
-		use.Screen = (&htmlpage.Guard{Names: []string{dispatch.BaseName(f.url)}}).Check
+		use.Screen = c.guardFor(f).Check
 	}
 	source := site.Caller.Source(f.url, use)
 	var opened schemes.Info
@@ -127,6 +127,17 @@ func (c *copier) openForUpload(f *file, hashers []*digest.Verifier) (*resource.R
 	}
 	opened, f.read = r.Info, source.StampOf(r.Info)
 	return r, nil
+}
+
+func (c *copier) guardFor(f *file) *htmlpage.Guard {
+	guard := &htmlpage.Guard{Names: []string{dispatch.BaseName(f.url)}}
+	if f.old != nil {
+		guard.Replaced = upload.Replaced(c.ctx, c.target.transfer(c.target.URL.Join(f.path...)))
+	}
+	if !f.info.Approximate {
+		guard.ListedSize = max(f.info.Size, 0)
+	}
+	return guard
 }
 
 // checkStillThere comes before the last bytes of a file that is moved, for a target that checks

@@ -5,6 +5,7 @@
 package filesize
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"strconv"
@@ -77,9 +78,13 @@ func intervalsOf(text string) (intervals []interval) {
 	tens, _ := strconv.Atoi(exponent) // 0 if there is none
 	power := float64(unitPower(prefix))
 	for _, n := range numbers {
-		intervals = append(intervals, n.rounded(math.Pow10(tens), math.Pow(1024, power)))
-		if !isBinary {
-			intervals = append(intervals, n.rounded(math.Pow10(tens), math.Pow(1000, power)))
+		switch {
+		case prefix == "":
+			intervals = append(intervals, n.nearest(math.Pow10(tens)))
+		case isBinary:
+			intervals = append(intervals, n.rounded(math.Pow10(tens)*math.Pow(1024, power)))
+		default:
+			intervals = append(intervals, n.rounded(math.Pow10(tens)*math.Pow(1024, power)), n.rounded(math.Pow10(tens)*math.Pow(1000, power)))
 		}
 	}
 	return intervals
@@ -141,12 +146,22 @@ func ungroup(text string) (digits string, ok bool) {
 	return digits, groupedPattern().MatchString(text) && !nonDigit().MatchString(digits)
 }
 
-// rounded returns the lengths that are less than one last digit away from n times scale, in a unit
-// of that many bytes. A whole digit is needed because some programs round up, and others down.
-func (n number) rounded(scale, unit float64) interval {
+func (n number) times(scale float64) float64 {
 	value, _ := strconv.ParseFloat(n.whole+"."+n.fraction, 64) // it has only digits
-	value *= scale * unit
-	lastDigit := max(1, math.Pow10(-len(n.fraction))*scale*unit)
+	return value * scale
+}
+
+// nearest returns the lengths that round to n times scale. R and spreadsheets write
+// 1e+05 only if the next five digits are zeros.
+func (n number) nearest(scale float64) interval {
+	value, halfDigit := n.times(scale), math.Pow10(-cmp.Or(len(n.fraction), 5))*scale/2
+	return interval{toLength(math.Ceil(value - halfDigit - epsilon)), toLength(math.Floor(value + halfDigit + epsilon))}
+}
+
+// rounded returns the lengths that are less than one last digit away from n, in a unit
+// of that many bytes. A whole digit is needed because some programs round up, and others down.
+func (n number) rounded(unit float64) interval {
+	value, lastDigit := n.times(unit), max(1, math.Pow10(-len(n.fraction))*unit)
 	least := value - lastDigit
 	// File managers show the smallest file as 1 KB, but a short error page must not pass for 1 MB.
 	if lastDigit > 1024 && value > 0 {

@@ -131,7 +131,7 @@ func (h *header) findSizes(chosen string) []int {
 	if chosen == "" && len(own) > 0 {
 		return own
 	}
-	return slices.DeleteFunc(h.find(known().size, chosen), func(i int) bool { return chosen == "" && h.isAboutOtherFile(h.headings[i]) })
+	return h.find(known().size, chosen)
 }
 
 // assignChecksums takes the chosen column, or else each that is plainly about the URL's file, since all must match.
@@ -143,34 +143,41 @@ func (h *header) assignChecksums(chosen string) error {
 		}
 		return err
 	}
-	var unclear []int
-	for _, i := range h.where(func(heading string) bool { return !isNoChecksum(heading) && !h.isAboutOtherFile(heading) }) {
-		heading := h.headings[i]
-		isChecksum := namesChecksum(heading)
+	var unclear, ofOtherFiles []int
+	for i, heading := range h.headings {
+		isPlain := known().checksum.patterns[0].MatchString(plainHeading(heading))
 		switch {
-		case i == h.name, i == h.size:
+		case i == h.url, i == h.name, i == h.size, isIdentifier(heading):
+		case mayBeRemark(heading), !namesChecksum(heading) && !isPlain && !namesOtherAlgorithm(heading):
+			h.unread = append(h.unread, unreadColumn{i, false})
+		case h.isAboutOtherFile(heading):
+			ofOtherFiles = append(ofOtherFiles, i)
 		case namesOtherAlgorithm(heading):
 			h.unread = append(h.unread, unreadColumn{i, true})
-		case known().checksum.patterns[0].MatchString(plainHeading(heading)), isChecksum && h.isAboutOwnFile(heading):
+		case isPlain, h.isAboutOwnFile(heading):
 			h.checksums = append(h.checksums, i)
-		case isChecksum:
-			unclear = append(unclear, i)
 		default:
-			h.unread = append(h.unread, unreadColumn{i, false})
+			unclear = append(unclear, i)
 		}
 	}
-	if isSole := len(h.checksums) == 0 && len(unclear) == 1; isSole && algorithmOf(h.headings[unclear[0]]) != "" {
-		h.checksums, unclear = unclear, nil
+	if len(h.checksums) == 0 { // then even those of other files may be meant for this one
+		unclear = append(unclear, ofOtherFiles...)
+		if len(unclear) == 1 && h.couldBeOnlyChecksum(h.headings[unclear[0]]) {
+			h.checksums, unclear = unclear, nil
+		}
 	}
 	for _, i := range unclear {
 		h.unread = append(h.unread, unreadColumn{i, true})
 	}
-	for i, heading := range h.headings {
-		if heading == "" {
-			h.unread = append(h.unread, unreadColumn{i, false})
-		}
-	}
 	return nil
+}
+
+// couldBeOnlyChecksum reports a heading such as file_md5 or, beside a plain "url", fastq_md5.
+func (h *header) couldBeOnlyChecksum(heading string) bool {
+	if known().checksum.patterns[0].MatchString(plainHeading(heading)) {
+		return true
+	}
+	return algorithmOf(heading) != "" && subjectOf(h.headings[h.url]) == "" && !h.isAboutOtherFile(heading)
 }
 
 func (h *header) isAboutOwnFile(heading string) bool {
@@ -185,7 +192,8 @@ func (h *header) isAboutOtherFile(heading string) bool {
 		return false
 	}
 	others := h.where(func(other string) bool {
-		return known().isURL.MatchString(plainHeading(other)) && subjectOf(other) == subject
+		plain := plainHeading(other)
+		return plain == subject || known().isURL.MatchString(plain) && subjectOf(other) == subject
 	})
 	return slices.ContainsFunc(others, func(i int) bool { return i != h.name })
 }

@@ -2,6 +2,7 @@ package urllist
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -16,7 +17,7 @@ const (
 	// otherAlgorithmWords name checksums that cannot be verified, or do not say which of a family is meant.
 	otherAlgorithmWords = `blake3|crc|adler|xxh|ripemd|whirlpool|md4|(?:blake2?|sha3)(?:sum|hash|$)`
 	urlWords            = `urls?|uris?|links?|hrefs?|ftp|https?`
-	unitWords           = `[kmgt]i?b`
+	unitWords           = `[kmgt]i?b|(?:kilo|mega|giga|[kmg])bytes`
 	// neutralWords do not change which file a column is about.
 	neutralWords = `file|expected|archive|content|data|download|object|value|hex|base64|sum|x`
 )
@@ -31,8 +32,8 @@ type vocabulary struct {
 	url, name, size, checksum role
 	// isSize and isChecksum match a column that may be about any file, and isURL one that may name a file.
 	isURL, isSize, isChecksum *regexp.Regexp
-	// isNoChecksum matches a heading's word that makes it an identifier, or a remark about a checksum.
-	isNoChecksum                         *regexp.Regexp
+	// isIdentifier and isRemark match a word of a heading such as commit_sha, or checksum_type.
+	isIdentifier, isRemark               *regexp.Regexp
 	roleWords, algorithm, otherAlgorithm *regexp.Regexp
 	unit, word                           *regexp.Regexp
 }
@@ -50,13 +51,14 @@ var known = sync.OnceValue(func() *vocabulary {
 	return &vocabulary{
 		url:  newRole("url", `(download|file|data)?(url|uri|link|href)s?`, `.{2,}(url|link)|download`),
 		name: newRole("name", `(file|local|output|relative)?(name|path)|out|output|saveas`, `file`),
-		size: newRole("size", `(file)?(size|bytes|size(in)?bytes)|contentlength`,
-			neutral+`((size|length)(in)?(bytes|b)|size|n?bytes|numbytes)`, neutral+`(size(in)?)?(`+unitWords+`)`, looseSizeHeading),
+		size: newRole("size", `(total|compressed)?`+neutral+`((size|length)(in)?(bytes|b)|(byte)?size|(n|num)?bytes)|(file|content)length`,
+			neutral+`(size(in)?)?(`+unitWords+`)`, looseSizeHeading),
 		checksum:       newRole("checksum", `(file)?sum|`+neutral+`((`+checksumWords+`)`+neutral+`)+`),
-		isURL:          whole(`.+(` + urlWords + `|path)`),
+		isURL:          whole(`.+(` + urlWords + `)`),
 		isSize:         whole(`.+(size|bytes)((in)?(` + unitWords + `))?`),
 		isChecksum:     regexp.MustCompile(algorithmWords + `|checksum|hash|digest|sha$`),
-		isNoChecksum:   whole(`(?i)id|uuid|guid|git|commit|revision|rev|type|algo|algorithm|method|status|date|url|link`),
+		isIdentifier:   whole(`(?i)id|uuid|guid|commit|revision|rev|git`),
+		isRemark:       whole(`(?i)type|algo|algorithm|method|status|date|url|link|lfs`),
 		roleWords:      regexp.MustCompile(`(` + checksumWords + `|` + urlWords + `|sum|path|size|bytes|in|` + unitWords + `)+$|^(` + checksumWords + `|` + urlWords + `|size)`),
 		algorithm:      regexp.MustCompile(algorithmWords),
 		otherAlgorithm: regexp.MustCompile(otherAlgorithmWords),
@@ -109,20 +111,28 @@ func namesOtherAlgorithm(heading string) bool {
 	return known().otherAlgorithm.MatchString(plainHeading(heading))
 }
 
-// isNoChecksum reports a heading such as commit_sha or checksum_type.
-func isNoChecksum(heading string) bool {
-	for _, word := range known().word.FindAllString(heading, -1) {
-		if known().isNoChecksum.MatchString(word) {
-			return true
-		}
-	}
-	return false
+// isIdentifier reports a heading such as id or commit_sha1, whose values may look like checksums.
+func isIdentifier(heading string) bool {
+	algorithm := algorithmOf(heading)
+	return hasWord(heading, known().isIdentifier) && (algorithm == "" || algorithm == "sha1")
+}
+
+// mayBeRemark reports a heading such as checksum_type or md5_url, whose values need not be checksums.
+func mayBeRemark(heading string) bool { return hasWord(heading, known().isRemark) }
+
+func hasWord(heading string, pattern *regexp.Regexp) bool {
+	return slices.ContainsFunc(known().word.FindAllString(heading, -1), pattern.MatchString)
 }
 
 // unitOf returns the unit in a heading such as "Size (MB)", or nothing.
 func unitOf(heading string) string {
-	if match := known().unit.FindStringSubmatch(plainHeading(heading)); match != nil {
-		return strings.Replace(strings.ToUpper(match[1]), "I", "i", 1)
+	match := known().unit.FindStringSubmatch(plainHeading(heading))
+	if match == nil {
+		return ""
 	}
-	return ""
+	prefix := strings.ToUpper(match[1][:1])
+	if strings.HasSuffix(match[1], "ib") {
+		return prefix + "iB"
+	}
+	return prefix + "B"
 }

@@ -20,8 +20,19 @@ import (
 
 // isNoRow reports a blank row, a comment, or the header again where two files were joined.
 func (h *header) isNoRow(cells []string) bool {
-	isComment := strings.HasPrefix(cells[0], "#") && !isAddress(cell(cells, h.url))
+	isWhole := h.url > 0 && len(cells) >= len(h.headings)
+	hasURL := isAddress(cell(cells, h.url)) || h.mayBeRelative && isWhole && cells[h.url] != ""
+	isComment := strings.HasPrefix(cells[0], "#") && !hasURL
 	return strings.Join(cells, "") == "" || isComment || slices.Equal(cells, h.headings)
+}
+
+// withoutRowNumber drops the number that R writes before each row, and gives no heading.
+func (h *header) withoutRowNumber(cells []string) []string {
+	hasOneMore := h.separator == '\t' && len(cells) == len(h.headings)+1
+	if hasOneMore && strings.Trim(cells[0], "0123456789") == "" && isAddress(cells[h.url+1]) && !isAddress(cells[h.url]) {
+		return cells[1:]
+	}
+	return cells
 }
 
 func cell(cells []string, column int) string {
@@ -40,7 +51,7 @@ func (h *header) checkUnread(cells []string) error {
 		}
 		first := splitCell(text, checksumSeparators)[0]
 		if isChecksum(first) || unread.isSuspect && len(first) >= minChecksumLength {
-			return columnError("column %d, %.60q, seems to hold checksums, which would not be used", unread.column+1, h.headings[unread.column])
+			return columnError("column %d, %.60q, seems to hold checksums that would not be used, so the rest of the table is not read", unread.column+1, h.headings[unread.column])
 		}
 	}
 	return nil
@@ -68,8 +79,8 @@ func (h *header) entriesOf(cells []string) ([]Entry, error) {
 		return nil, fmt.Errorf("the row is cut short: it ends before the column %.60q", h.headings[h.needed-1])
 	case urls[0] == "":
 		return nil, errors.New("the row has no URL")
-	case !utf8.ValidString(cell(cells, h.url) + cell(cells, h.name)):
-		return nil, errors.New("its name or URL is not UTF-8, as if saved in a Windows code page; save the table as CSV UTF-8")
+	case !utf8.ValidString(cell(cells, h.url) + cell(cells, h.name) + cell(cells, h.size)):
+		return nil, errors.New("its name, URL or size is not UTF-8, as if saved in a Windows code page; save the table as CSV UTF-8")
 	}
 	entries := make([]Entry, len(urls))
 	for i, url := range urls {

@@ -88,17 +88,20 @@ func (q *lineQueue) all(yield func(textfile.Line, error) bool) {
 func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header, number int) {
 	var taken int
 	for i := range maxPreamble {
+		if i < taken { // it is a later line of the header
+			continue
+		}
 		line, ok := q.peek(i)
 		text := textfile.Trim(line.Text)
 		if !ok || isOfAList(text) || best != nil && best.hasURL(line.Text) {
 			break
 		}
-		h := asHeader(line.Text, chosen)
+		h, lines := q.peekHeader(i, chosen)
 		if h == nil || mayBeRelative && h.width() == 1 || best != nil && h.width() < best.width() {
 			continue
 		}
-		if !isComment(text) || q.hasRowsOf(h, i+1) {
-			best, number, taken = h, line.Number, i+1
+		if !isComment(text) || q.hasRowsOf(h, i+lines) {
+			best, number, taken = h, line.Number, i+lines
 		}
 	}
 	q.ahead = q.ahead[taken:]
@@ -106,6 +109,23 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 		best.mayBeRelative = mayBeRelative
 	}
 	return best, number
+}
+
+// peekHeader returns the header that starts at line i, or nil, and how many lines it takes. A quoted heading may have line breaks.
+func (q *lineQueue) peekHeader(i int, chosen Columns) (h *header, lines int) {
+	first, _ := q.peek(i)
+	text := first.Text
+	for lines = 1; lines < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1; lines++ {
+		next, ok := q.peek(i + lines)
+		if !ok || isOfAList(next.Text) {
+			break
+		}
+		text += "\n" + next.Text
+	}
+	if h = asHeader(text, chosen); h == nil && lines > 1 {
+		return asHeader(first.Text, chosen), 1
+	}
+	return h, lines
 }
 
 // hasRowsOf tells a header that starts with # from a comment above a list, by the lines from that one on.
@@ -194,6 +214,7 @@ func (q *lineQueue) takeRow(first textfile.Line, separator rune) (cells []string
 func (h *header) readRows(lines *lineQueue, yield func(Entry) bool) {
 	for line, ok := lines.peek(0); ok; line, ok = lines.peek(0) {
 		cells, err := lines.takeRow(line, h.separator)
+		cells = h.withoutRowNumber(cells)
 		if err == nil && h.isNoRow(cells) {
 			continue
 		}

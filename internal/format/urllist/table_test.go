@@ -82,6 +82,17 @@ func TestEveryCheckOfATableIsUsed(t *testing.T) {
 	}{
 		{text: "url,expected_sha1\nhttp://h/a,$S", want: []string{"http://h/a 0 sha1:$S"}},
 		{text: "url,SHA3-256,SHA2-256,blake2s\nhttp://h/a,$M$M,$M$M,$M$M", want: []string{"http://h/a 0 sha3-256:$M$M sha256:$M$M blake2s:$M$M"}},
+		{text: "url,fastq_path,fastq_md5\nhttp://h/a,x,$M", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "file_url,mirror_url,file_md5,file_size\nhttp://h/a,http://h/b,$M,7", chosen: Columns{URL: "mirror_url"}, want: []string{"http://h/b 7 md5:$M"}},
+		{text: "FASTQ,FASTQ_MD5,PAIRED_FASTQ,PAIRED_FASTQ_MD5\nhttp://h/a,$M,http://h/b,$M", chosen: Columns{URL: "fastq"}, want: []string{"http://h/a 0 md5:$M"}},
+		{text: "url,md5_url\nhttp://h/a,http://h/a.md5", want: []string{"http://h/a 0"}},
+		{text: "url,total_bytes\nhttp://h/a,7", want: []string{"http://h/a 7"}},
+		{text: "url,byteSize\nhttp://h/a,7", want: []string{"http://h/a 7"}},
+		{text: "url,file_length\nhttp://h/a,7", want: []string{"http://h/a 7"}},
+		{text: "url,Size (kilobytes)\nhttp://h/a,7", want: []string{"http://h/a 7 KB"}},
+		{text: "\"Free\ntext\",url,md5,\"More\ntext\"\n,http://h/a,$M,", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "\"url\"\t\"md5\"\n\"1\"\t\"http://h/a\"\t\"$M\"", want: []string{"http://h/a 0 md5:$M"}},
+		{text: "a.nc $M\nd/b.nc sha1:$S http://h/b\nhttp://h/c?dl=1  $M", want: []string{"a.nc a.nc 0 md5:$M", "http://h/b d/b.nc 0 sha1:$S", "http://h/c?dl=1 0 md5:$M"}},
 		{text: "url,MD5 of file\nhttp://h/a,$M", want: []string{"http://h/a 0 md5:$M"}},
 		{text: "url,fastq_md5\nhttp://h/a,$M", want: []string{"http://h/a 0 md5:$M"}},
 		{text: "url,checksum_type,checksum_value\nhttp://h/a,md5,$M", want: []string{"http://h/a 0 md5:$M"}},
@@ -122,6 +133,8 @@ func TestACheckThatCannotBeUsedAsksForAChoiceOfColumns(t *testing.T) {
 	for _, text := range []string{
 		"url,proof\nhttp://h/a,$M", "url,\nhttp://h/a,$M", "url,ETag\nhttp://h/a,\"\"\"$M\"\"\"", "url,crc32c\nhttp://h/a,yZRlqg==", "url,blake3\nhttp://h/a,$M$M",
 		"url,sha3\nhttp://h/a,$M$M", "url,md5,unpacked_sha1\nhttp://h/a,$M,$S", "url,a_md5,b_md5\nhttp://h/a,$M,$M", "url,md5\nhttp://h/a,1.2E+31",
+		"url,URL MD5\nhttp://h/a,$M", "url,git_lfs_sha256\nhttp://h/a,$M$M", "url,thumb_url,thumb_md5\nhttp://h/a,http://h/b,$M",
+		"fastq_url,submitted_md5\nhttp://h/a,$M", "url,size,expected_size\nhttp://h/a,1,2",
 		"url,size\nhttp://h/a,large", "url,size\nhttp://h/a,0.48", "url\nhttp://h/a,$M", "run\taddress\nR1\thttp://h/a",
 	} {
 		entries := slices.Collect(ReadAny(strings.NewReader(expand(text)), Columns{}, false))
@@ -132,8 +145,16 @@ func TestACheckThatCannotBeUsedAsksForAChoiceOfColumns(t *testing.T) {
 }
 
 func TestATableInAWindowsCodePageIsRefused(t *testing.T) {
-	got := summary(ReadAny(strings.NewReader("name,url\r\nZ\xfcrich,http://h/a\r\n"), Columns{}, false))
-	if len(got) != 1 || !strings.Contains(got[0], "not UTF-8") {
-		t.Errorf("got %q", got)
+	for _, text := range []string{"name,url\r\nZ\xfcrich,http://h/a\r\n", "url;size\r\nhttp://h/a;1\xa0500\r\n"} {
+		if got := summary(ReadAny(strings.NewReader(text), Columns{}, false)); len(got) != 1 || !strings.Contains(got[0], "not UTF-8") {
+			t.Errorf("%q: got %q", text, got)
+		}
+	}
+}
+
+func TestARowWithARelativeURLMayStartWithAHash(t *testing.T) {
+	got := summary(ReadAny(strings.NewReader("name,url,size\n# a note, no more\n#1.bin,a.bin,7\n"), Columns{}, true))
+	if want := []string{"a.bin #1.bin 7"}; !slices.Equal(got, want) {
+		t.Errorf("got %q; want %q", got, want)
 	}
 }

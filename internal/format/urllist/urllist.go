@@ -76,6 +76,9 @@ func readList(lines iter.Seq2[textfile.Line, error]) iter.Seq[Entry] {
 					entry.Err = &UnrepeatableError{Line: line.Number, Failure: failure}
 					continue
 				}
+				if entry.takeRegistryLine(text) {
+					continue
+				}
 				text, _, _ = strings.Cut(text, "\t#")
 				text, entry.Fallbacks = cutFallbacks(text)
 				entry.AsKey = textfile.Trim(text)
@@ -137,6 +140,29 @@ func (e *Entry) addChecksum(sum checksum.Sum) {
 	if !sum.IsZero() && !slices.Contains(e.Checksums, sum) {
 		e.Checksums = append(e.Checksums, sum)
 	}
+}
+
+// takeRegistryLine reads "NAME CHECKSUM URL", as pooch's registries have it. Without the URL, NAME is the URL too.
+func (e *Entry) takeRegistryLine(text string) bool {
+	if !strings.Contains(text, " ") {
+		return false
+	}
+	fields := strings.Fields(text)
+	hasOwnURL := len(fields) == 3 && startsWithScheme(fields[2]) && !startsWithScheme(fields[0])
+	if len(fields) != 2 && !hasOwnURL || !isChecksum(fields[1]) || isChecksum(fields[0]) {
+		return false
+	}
+	sum, _ := checksum.Parse(strings.Trim(fields[1], `"'`)) // isChecksum has tried it
+	e.addChecksum(sum)
+	e.URL = fields[0]
+	if hasOwnURL {
+		e.URL = fields[2]
+	}
+	if !startsWithScheme(fields[0]) {
+		e.Out = fields[0]
+	}
+	e.AsKey = e.URL
+	return true
 }
 
 // checkIsNoRow refuses a table's row that has no header above it. Its checksum would

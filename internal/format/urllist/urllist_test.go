@@ -41,18 +41,18 @@ func TestListReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestBadLineIsReportedByNumberAndTheRestRuns(t *testing.T) {
 	for text, want := range map[string]string{
-		"out=x":                         "line 1: an option comes before any URL",
-		"http://h/a\n split=4":          "line 2: the option split= is unknown",
-		"http://h/a\n checksum=md5=abc": "line 2: a md5 checksum is 32 hex digits",
-		"http://h/a\n out=":             "line 2: out= has no value",
-		"\nhttp://h/a\tname":            "line 2: the line has several columns",
-		"http://h/a http://h/b":         "line 1: the line has a URL after other text",
-		"http://h/a\n md5=" + md5:       "line 2: the option md5= is unknown",
-		"http://h/a\n size=1\n size=2":  "line 3: the URL has two size= lines",
-		"http://h/a?dl=1," + md5:        "line 1: a checksum follows the URL",
-		"http://h/a?dl=1 " + md5:        "line 1: a checksum follows the URL",
-		"x,y,http://h/a":                "line 1: the line has several columns",
-		"http://h/a,":                   "line 1: the line ends in a separator",
+		"out=x":                            "line 1: an option comes before any URL",
+		"http://h/a\n split=4":             "line 2: the option split= is unknown",
+		"http://h/a\n checksum=md5=abc":    "line 2: a md5 checksum is 32 hex digits",
+		"http://h/a\n out=":                "line 2: out= has no value",
+		"\nhttp://h/a\tname":               "line 2: the line has several columns",
+		"http://h/a http://h/b":            "line 1: the line has a URL after other text",
+		"http://h/a\n md5=" + md5:          "line 2: the option md5= is unknown",
+		"http://h/a\n size=1\n size=2":     "line 3: the URL has two size= lines",
+		"http://h/a?dl=1," + md5:           "line 1: a checksum follows the URL",
+		"http://h/a?dl=1 " + md5 + " 1500": "line 1: a checksum follows the URL",
+		"x,y,http://h/a":                   "line 1: the line has several columns",
+		"http://h/a,":                      "line 1: the line ends in a separator",
 	} {
 		if got := read(strings.NewReader(text + "\nhttp://h/last")); len(got) != 2 || !strings.HasPrefix(got[0], want) || got[1] != "http://h/last" {
 			t.Errorf("%q: got %q; want %q", text, got, want)
