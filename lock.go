@@ -81,7 +81,7 @@ func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opti
 }
 
 // jobsOfPins leaves out the pins' checks, since the lock knows those and may renew them.
-func (c *Client) jobsOfPins(pins []urllist.Entry) iter.Seq[Job] {
+func (c *Client) jobsOfPins(pins []*urllist.Entry) iter.Seq[Job] {
 	return func(yield func(Job) bool) {
 		for _, p := range pins {
 			url := pin.SourceOf(p)

@@ -84,3 +84,15 @@ func TestTheMaskOfASourcesACLIsNoRightOfTheCopysGroup(t *testing.T) {
 	must(t, err)
 	modes{"f": 0o600}.check(t, target)
 }
+
+func TestALockFileKeepsItsACL(t *testing.T) {
+	dir := testfile.Tree{"fetch.lock": "# fetch lock 1\n", "f": "f"}.Write(t, t.TempDir())
+	lock := filepath.Join(dir, "fetch.lock")
+	setACL(t, lock, accessACL)
+	before, _ := xattr.Get(lock, accessACL)
+	_, err := tally(newClient(t, fetch.Config{}).Lock(t.Context(), lock, jobs("file://"+dir+"/f")))
+	must(t, err)
+	if after, _ := xattr.Get(lock, accessACL); !bytes.Equal(before, after) {
+		t.Errorf("the ACL %x became %x", before, after)
+	}
+}

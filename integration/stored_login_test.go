@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -172,5 +173,20 @@ func TestARedirectToPlainFTPTriesAnonymousFirst(t *testing.T) {
 	wantContent(t, client, webtest.Start(t, redirectTo(private.URL+"f")).URL, []byte("f"))
 	if got := fmt.Sprint(open.Commands("USER"), private.Commands("USER")); got != "[USER anonymous] [USER anonymous USER ann]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestASyncDeletesNothingByWhatAnAnonymousVisitorSees(t *testing.T) {
+	t.Parallel()
+	server := webtest.Start(t, webtest.Folder(testfile.Tree{"public": "1"}.Write(t, t.TempDir())))
+	held := testfile.Tree{"public": "1", "private": "2"}
+	dir, config := held.Write(t, t.TempDir()), netrcConfig(t, "machine 127.0.0.1 login ann password secret")
+	var log strings.Builder
+	config.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	_, err := tally(newClient(t, config).Sync(t.Context(), server.URL+"/", dir, fetch.WithDelete()))
+	wantError(t, err, fs.ErrPermission)
+	held.Check(t, dir)
+	if strings.Count(log.String(), "listed without the stored login") != 1 {
+		t.Errorf("the log is %q", log.String())
 	}
 }

@@ -24,6 +24,7 @@ var remedyHints = []struct {
 	{fault.Anonymous, "if the data is public, --anonymous sends none"},
 	{fault.ChooseColumn, "choose with --column url=HEADING, or name=, size= or checksum=; with no HEADING, that is left unread"},
 	{fault.ChooseIfExists, "choose with --if-exists overwrite, rename or skip"},
+	{fault.ChooseLogin, "-u USER:PASSWORD sends it at once; if the server needs none, give --no-netrc or --no-config"},
 	{fault.Decompress, "try --compressed"},
 	{fault.Delete, "--delete would remove it"},
 	{fault.GiveBase, "--base URL completes relative ones, and --column url=HEADING names a table's column"},

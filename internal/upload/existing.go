@@ -42,7 +42,7 @@ func Replaced(ctx context.Context, target *stream.Source) func() (io.ReadCloser,
 		return nil
 	}
 	return func() (io.ReadCloser, error) {
-		old, err := resource.Open(ctx, target.Fork(), resource.Options{Segments: 1})
+		old, err := resource.Open(ctx, target.Fork(), resource.Options{Segments: 1, Verify: checksum.Expected{}.Reader})
 		if err != nil {
 			return io.NopCloser(strings.NewReader("")), nil //nolint:nilerr // as said above
 		}

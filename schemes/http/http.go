@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -42,12 +43,13 @@ func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Fac
 				return nil, err
 			}
 		}
-		return &handler{web: client, stallTimeout: env.StallTimeout}, nil
+		return &handler{web: client, logger: env.Logger, stallTimeout: env.StallTimeout}, nil
 	}
 }
 
 type handler struct {
 	web          *web.Client
+	logger       *slog.Logger
 	stallTimeout time.Duration
 	servers      recent.Map[account, ways]
 	// mended marks the uploads whose folders have just been made, so that each is repeated only once.

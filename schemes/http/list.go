@@ -12,9 +12,23 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// List starts with GET, unless the server is known to speak WebDAV. So an ordinary
-// server, or a link that works once, first sees the request that it expects.
+// List warns if the stored login was not sent, since a server may then show fewer files and never ask for it.
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	listing, err := h.list(ctx, req)
+	if err != nil || !req.AwaitChallenge || !h.web.WithholdsLogin(req) {
+		return listing, err
+	}
+	var isFirst bool
+	h.learn(req, func(w *ways) { isFirst, w.wasListedAnonymously = !w.wasListedAnonymously, true })
+	if isFirst {
+		h.logger.WarnContext(ctx, "listed without the stored login, since this plain-http server did not ask for it", "url", req.URL.Redacted(), "remedy", fault.ChooseLogin)
+	}
+	return listing, nil
+}
+
+// list starts with GET, unless the server is known to speak WebDAV. So an ordinary
+// server, or a link that works once, first sees the request that it expects.
+func (h *handler) list(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	switch {
 	case req.Cursor != "":
 		return h.nextBucketPage(ctx, req)

@@ -14,6 +14,8 @@ type ways struct {
 	speaksDAV, isBucket bool
 	// knowsMove says that the server has told whether it can move a file.
 	knowsMove, canMove bool
+	// wasListedAnonymously says that a listing went without the stored login, and that a warning has said so.
+	wasListedAnonymously bool
 	// misses counts the tries of WebDAV, or of a bucket's listing, that found neither.
 	misses int
 }

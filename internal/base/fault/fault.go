@@ -33,6 +33,8 @@ var (
 	// ErrAskAgain marks a refusal from which the handler has learnt how to ask. It
 	// costs no attempt, so a handler gives it only a few times in a row.
 	ErrAskAgain = errors.New("the request must be made again")
+	// ErrLoginWithheld marks a refusal of a request that went without its stored login.
+	ErrLoginWithheld = errors.New("the stored login was not sent: over plain http, the server must ask for it")
 	// ErrNeedsLength marks the refusal of an upload of unknown length.
 	ErrNeedsLength = errors.New("the length must be known")
 )

@@ -12,6 +12,7 @@ const (
 	AllowDowngrade Remedy = "allow a step from TLS to plain text"
 	Anonymous      Remedy = "use no ambient credentials"
 	ChooseIfExists Remedy = "choose what to do about an existing file"
+	ChooseLogin    Remedy = "give the login with the call, or store none"
 	Decompress     Remedy = "decode the content"
 	Delete         Remedy = "allow removing from the target"
 	GiveBase       Remedy = "give the URL that references are relative to"

@@ -39,24 +39,28 @@ func createBeside(path string, mode fs.FileMode) (*os.File, error) {
 	return os.OpenFile(filepath.Join(filepath.Dir(path), tempname.Hidden()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 }
 
-// Write keeps an old file's mode. A new one gets mode, within the umask.
-func Write(path string, content []byte, mode fs.FileMode) error {
-	return write(path, content, mode, true)
+// Write gives a new file the usual mode. One that replaces another is given to inherit while it is still empty.
+func Write(path string, content []byte, inherit func(old fs.FileInfo, file *os.File)) error {
+	old, err := os.Stat(path)
+	if err != nil {
+		return write(path, content, 0o666, func(*os.File) {})
+	}
+	return write(path, content, 0o600, func(file *os.File) { inherit(old, file) })
 }
 
 // WritePrivate lets only the owner read the file, whatever an old one allowed.
-func WritePrivate(path string, content []byte) error { return write(path, content, 0o600, false) }
+func WritePrivate(path string, content []byte) error {
+	return write(path, content, 0o600, func(*os.File) {})
+}
 
-func write(path string, content []byte, mode fs.FileMode, keepsMode bool) error {
+func write(path string, content []byte, mode fs.FileMode, prepare func(*os.File)) error {
 	path = Resolve(path)
 	file, err := createBeside(path, mode)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if old, err := os.Stat(path); err == nil && keepsMode {
-		_ = file.Chmod(old.Mode().Perm()) // not every disk has modes
-	}
+	prepare(file)
 	_, err = file.Write(content)
 	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return err

@@ -17,7 +17,7 @@ func TestAPipeIsNotReplaced(t *testing.T) {
 	if err := unix.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err := Write(path, []byte("x"), 0o600)
+	err := WritePrivate(path, []byte("x"))
 	if info, _ := os.Lstat(path); !errors.Is(err, fs.ErrInvalid) || info.Mode().Type() != fs.ModeNamedPipe {
 		t.Errorf("got %v, and the mode %v", err, info.Mode())
 	}

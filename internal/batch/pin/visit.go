@@ -31,9 +31,10 @@ import (
 // Visit pins the job's file.
 func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.Settings) (outcome download.Outcome, err error) {
 	pin := entryFor(job)
-	old, isPinned := l.stored[pathOf(pin)]
+	old := l.stored.at(pathOf(pin))
+	isPinned := old.AsKey != ""
 	outcome = download.Outcome{Name: job.Name, Status: download.Unchanged, Size: -1, Sum: pinOf(old)}
-	if err := l.checkQueries(job, old); err != nil {
+	if err := l.checkQueries(ctx, settings.Logger, job, old); err != nil {
 		return outcome, err
 	}
 	isSameURL := pin.AsKey == old.AsKey || pin.AsKey == old.Latest
@@ -66,14 +67,14 @@ func (l *Lock) Visit(ctx context.Context, job download.Job, settings *download.S
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.entries[pathOf(pin)] = pin
+	l.entries[pathOf(pin)] = &pin
 	return outcome, pin.CheckWritable()
 }
 
 // CheckExists is a visit that fails if the file of a pin is gone, and changes nothing.
 func (l *Lock) CheckExists(ctx context.Context, job download.Job, _ *download.Settings) (download.Outcome, error) {
 	_, err := job.Source.Stat(ctx)
-	return download.Outcome{Name: job.Name, Status: download.Skipped, Size: -1}, l.explainIfGone(err, l.stored[pathOf(entryFor(job))])
+	return download.Outcome{Name: job.Name, Status: download.Skipped, Size: -1}, l.explainIfGone(err, l.stored.at(pathOf(entryFor(job))))
 }
 
 func (l *Lock) explainIfGone(err error, pin urllist.Entry) error {
@@ -186,18 +187,20 @@ func sourcesOf(job download.Job) []*stream.Source {
 	return append([]*stream.Source{job.Source}, job.Fallbacks...)
 }
 
-// checkQueries refuses a URL whose query may hold a credential, unless the lock has that URL already.
+// checkQueries refuses a URL whose query may hold a credential, and only warns if the lock has that URL already.
 // To remove the parameter would be a guess, since it may as well choose the file.
-func (l *Lock) checkQueries(job download.Job, old urllist.Entry) error {
+func (l *Lock) checkQueries(ctx context.Context, logger *slog.Logger, job download.Job, old urllist.Entry) error {
 	for _, source := range sourcesOf(job) {
 		u := version.Shareable(source.URL)
-		if u.String() == old.AsKey || slices.Contains(old.Fallbacks, u.String()) {
-			continue
-		}
-		for _, name := range secret.CredentialParams(u) {
-			if !slices.Contains(l.PublicParams, name) {
-				return fault.New(fault.Mark(fault.KeepQuery, fault.ErrBlocked), "the query parameter %.40q may be a credential, and a lock file is made to be shared", name)
-			}
+		names := slices.DeleteFunc(secret.CredentialParams(u), func(name string) bool { return slices.Contains(l.PublicParams, name) })
+		switch {
+		case len(names) == 0:
+		case u.String() == old.AsKey, slices.Contains(old.Fallbacks, u.String()):
+			l.warnedOfQuery.Do(func() {
+				logger.WarnContext(ctx, "the lock already has a query that may be a credential; if it is one, revoke it", "url", u.Redacted())
+			})
+		default:
+			return fault.New(fault.Mark(fault.KeepQuery, fault.ErrBlocked), "the query parameter named %.40q may be a credential, and a lock file is made to be shared", names[0])
 		}
 	}
 	return nil

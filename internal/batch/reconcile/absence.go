@@ -24,6 +24,7 @@ const maxWitnesses = 3
 
 var (
 	errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
+	errAnonymous  = fault.New(fault.Mark(fault.ChooseLogin, fs.ErrPermission), "the source may hide this file, since it has not asked for the stored login")
 	errUnlisted   = fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
 )
 
@@ -120,7 +121,11 @@ func (a *absenceCheck) check(doomed entry) (lacks bool, err error) {
 		return true, nil
 	}
 	path := doomed.path()
-	found, err := a.source.lookUp(a.ctx, path)
+	info, err := a.source.stat(a.ctx, path)
+	if errors.Is(err, fault.ErrLoginWithheld) {
+		return false, errAnonymous
+	}
+	found, err := a.source.orMissing(info, err)
 	switch {
 	case a.isPage && errors.Is(err, fs.ErrPermission):
 		a.warnOfUnlisted(path)

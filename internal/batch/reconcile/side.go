@@ -92,9 +92,11 @@ func (s *side) outcome(path []string, isFolder bool, status download.Status) bat
 
 // lookUp describes what the side has at path, under whatever spelling, or returns nil.
 func (s *side) lookUp(ctx context.Context, path []string) (*schemes.Info, error) {
+	return s.orMissing(s.stat(ctx, path))
+}
+
+func (s *side) stat(ctx context.Context, path []string) (info schemes.Info, err error) {
 	u := s.URL.Join(path...)
-	var info schemes.Info
-	var err error
 	if s.isLocal() {
 		info, err = lstat(u, s.localPath(path))
 	} else {
@@ -102,6 +104,14 @@ func (s *side) lookUp(ctx context.Context, path []string) (*schemes.Info, error)
 		info, err = source.StatKey(ctx)
 		err = source.Failure("stat", err)
 	}
+	if err == nil && dispatch.LedToFolder(u, info) {
+		info.Mode = fs.ModeDir
+	}
+	return info, err
+}
+
+// orMissing returns nil, and no error, if err says that there is no such file.
+func (s *side) orMissing(info schemes.Info, err error) (*schemes.Info, error) {
 	// A store denies a missing key to those who may list only some of its keys.
 	isDeniedAsMissing := s.isStore() && errors.Is(err, fs.ErrPermission) && !errors.Is(err, schemes.ErrLogin)
 	switch {
@@ -109,8 +119,6 @@ func (s *side) lookUp(ctx context.Context, path []string) (*schemes.Info, error)
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case dispatch.LedToFolder(u, info):
-		info.Mode = fs.ModeDir
 	}
 	return &info, nil
 }

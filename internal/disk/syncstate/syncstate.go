@@ -223,5 +223,5 @@ func (s *State) compact(dropsUnused bool) error {
 			kept = r.appendTo(kept)
 		}
 	}
-	return wholefile.Write(s.path, kept, 0o600)
+	return wholefile.WritePrivate(s.path, kept)
 }

@@ -1,14 +1,16 @@
 package urllist
 
 import (
-	"bytes"
+	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/textfile"
+	"github.com/fetch/fetch/schemes"
 )
 
 const (
@@ -20,36 +22,52 @@ const (
 )
 
 // ReadLock reads a list that is to be written again, so it takes only one that [FormatLock] could have made.
-func ReadLock(r io.Reader) (entries []Entry, err error) {
-	text, err := io.ReadAll(textfile.Decode(r))
-	if err != nil {
-		return nil, err
-	}
-	text = bytes.TrimSpace(text)
-	heading := textfile.Trim(string(text[:bytes.IndexAny(append(slices.Clip(text), '\n'), "\r\n")]))
-	switch {
-	case len(text) == 0:
-	case !strings.HasPrefix(heading, lockTitle):
-		return nil, fault.New(fs.ErrExist, "it exists, and is no lock file: it does not start with %q", lockHeading)
-	case heading != lockHeading && heading != laterLockHeading:
-		return nil, fault.Invalid("it is a lock file of a later release")
-	}
-	for entry := range Read(bytes.NewReader(text)) {
-		if entry.Err != nil {
-			return nil, entry.Err
+// An entry with an Err is the last.
+func ReadLock(r io.Reader) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		next, stop := iter.Pull2(textfile.Lines(r))
+		defer stop()
+		lines := &lineQueue{next: next}
+		if err := lines.checkLockHeading(); err != nil {
+			yield(Entry{Err: err})
+			return
 		}
-		if len(entry.Checksums) == 0 || entry.Out == "" {
-			return nil, fault.Invalid("line %d: each URL of a lock file has an out= and a checksum= line", entry.Line)
+		for entry := range readList(lines.all) {
+			if entry.Err == nil && (len(entry.Checksums) == 0 || entry.Out == "") {
+				entry.Err = fault.Invalid("line %d: each URL of a lock file has an out= and a checksum= line", entry.Line)
+			}
+			if !yield(entry) || entry.Err != nil {
+				return
+			}
 		}
-		entries = append(entries, entry)
 	}
-	return entries, nil
+}
+
+// checkLockHeading takes the lines up to the first that is not blank. An empty file passes.
+func (q *lineQueue) checkLockHeading() error {
+	errOtherKind := fault.New(fs.ErrExist, "it exists, and is no lock file: it does not start with %q", lockHeading)
+	for line, err := range q.all {
+		switch heading := textfile.Trim(line.Text); {
+		case err != nil && (errors.Is(err, fs.ErrInvalid) || errors.Is(err, schemes.ErrTooLarge)): // it is binary
+			return errOtherKind
+		case err != nil:
+			return fault.Local(err)
+		case heading == "":
+		case heading == lockHeading, heading == laterLockHeading:
+			return nil
+		case strings.HasPrefix(heading, lockTitle):
+			return fault.Invalid("it is a lock file of a later release")
+		default:
+			return errOtherKind
+		}
+	}
+	return nil
 }
 
 // FormatLock returns the text of a lock file.
-func FormatLock(entries []Entry) []byte {
+func FormatLock(entries []*Entry) []byte {
 	text := []byte(lockHeading + "\n")
-	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Latest != "" }) {
+	if slices.ContainsFunc(entries, func(e *Entry) bool { return e.Latest != "" }) {
 		text = []byte(laterLockHeading + "\n")
 	}
 	for _, e := range entries {

@@ -140,7 +140,7 @@ func (x *exchange) judge(resp *http.Response) error {
 		quoteReason(standard, resp, body, secretsOf(resp.Request, x.req, target))
 	}
 	if x.withholdsLogin() && HasStatus(standard, http.StatusForbidden, http.StatusNotFound) {
-		return fmt.Errorf("%w (the stored login was not sent: over plain http, the server must ask for it)", standard)
+		return fmt.Errorf("%w (%w)", standard, fault.ErrLoginWithheld)
 	}
 	return standard
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/wire/auth"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -120,6 +121,13 @@ func (x *exchange) aim() {
 			x.server.AwaitChallenge()
 		}
 	}
+}
+
+// WithholdsLogin reports that req would go without its credential, since its server has not asked for one.
+func (c *Client) WithholdsLogin(req *schemes.Request) bool {
+	x := &exchange{client: c, req: req}
+	x.aim()
+	return x.withholdsLogin()
 }
 
 // withholdsLogin reports that the attempt goes without its credential, since the server has not asked.
