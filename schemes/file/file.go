@@ -99,7 +99,7 @@ func (handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, erro
 	if err != nil {
 		return schemes.Info{}, err
 	}
-	return describe(stat), nil
+	return describeAt(path, stat), nil
 }
 
 func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
@@ -126,7 +126,7 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 			}
 			continue
 		}
-		info := describe(stat)
+		info := describeAt(filepath.Join(path, entry.Name()), stat)
 		info.URL = req.URL.Join(info.Name)
 		if stat.IsDir() {
 			info.URL = info.URL.Join("")
@@ -134,6 +134,15 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 		listing.Entries = append(listing.Entries, info)
 	}
 	return listing, nil
+}
+
+// describeAt gives a folder the mode that its copy may have. A file gets that when it is opened.
+func describeAt(path string, stat fs.FileInfo) schemes.Info {
+	info := describe(stat)
+	if stat.IsDir() {
+		info.Mode = inherit.FolderMode(path, info.Mode)
+	}
+	return info
 }
 
 func describe(stat fs.FileInfo) schemes.Info {

@@ -12,6 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/tree"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -99,7 +100,11 @@ func lstat(u *uri.URL, path string) (schemes.Info, error) {
 	if err != nil {
 		return schemes.Info{}, err
 	}
-	return describe(u, stat), nil
+	info := describe(u, stat)
+	if stat.IsDir() {
+		info.Mode = inherit.FolderMode(path, info.Mode)
+	}
+	return info, nil
 }
 
 func describe(u *uri.URL, stat fs.FileInfo) schemes.Info {

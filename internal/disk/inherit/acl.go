@@ -31,6 +31,11 @@ func (a acl) rights(tag uint16) fs.FileMode {
 	return rights
 }
 
+// withoutMask returns the mode of the list's file with the group's own rights in place of the mask.
+func (a acl) withoutMask(mode fs.FileMode) fs.FileMode {
+	return mode &^ ((allRights &^ a.rights(tagGroup)) << 3)
+}
+
 // limited returns a copy in which the entries with that tag give no more than allowed.
 func (a acl) limited(tag uint16, allowed fs.FileMode) acl {
 	a = slices.Clone(a)

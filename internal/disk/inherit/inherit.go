@@ -67,8 +67,15 @@ func SourceMode(file *os.File, info fs.FileInfo) fs.FileMode {
 	if onlyGroupReads := mode&0o044 == 0o040; !onlyGroupReads {
 		return mode
 	}
-	if list, _ := readOpenACL(file); list != nil {
-		return mode &^ (filemode.Group &^ (list.rights(tagGroup) << 3))
+	list, _ := readOpenACL(file)
+	return list.withoutMask(mode)
+}
+
+// FolderMode is [SourceMode] for the folder at path, which has that mode.
+func FolderMode(path string, mode fs.FileMode) fs.FileMode {
+	if groupHasMore := mode>>3&^mode&filemode.Others != 0; !groupHasMore {
+		return mode
 	}
-	return mode
+	list, _ := readACL(path + string(os.PathSeparator)) // the separator has a symlink followed
+	return list.withoutMask(mode)
 }
