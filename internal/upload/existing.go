@@ -118,14 +118,15 @@ func sibling(u *uri.URL, name string) (*uri.URL, error) {
 	return folder.Join(name), nil
 }
 
-// isStored reports that the target has the payload's bytes, and the caller's headers. If it has not, the payload is at its start again.
-// A target that cannot be looked at counts as different, since it may yet be written.
-func (j Job) isStored(ctx context.Context, payload *dispatch.Payload) (bool, error) {
+// compare reports that the target has the payload's bytes, and the caller's headers. If it has not, the payload is at
+// its start again, and Rewrites is set if only headers are lacking. A target that cannot be looked at counts as
+// different, since it may yet be written.
+func (j *Job) compare(ctx context.Context, payload *dispatch.Payload) (isEqual bool, err error) {
 	if payload.Rewind == nil || payload.Size < 0 {
 		return false, nil
 	}
 	info, err := j.Target.Fork().Stat(ctx)
-	if err != nil || !j.Taken && !ObjectHeaderOf(j.Target).IsShownBy(info) {
+	if err != nil {
 		return false, nil
 	}
 	stored := j.storedDigest(ctx, info, payload.Size)
@@ -133,9 +134,14 @@ func (j Job) isStored(ctx context.Context, payload *dispatch.Payload) (bool, err
 		return false, nil
 	}
 	verifier := stored.NewVerifier(payload.Size)
-	_, err = io.Copy(verifier, payload.Body)
-	if err != nil || verifier.Verify() == nil {
-		return err == nil, err
+	if _, err := io.Copy(verifier, payload.Body); err != nil {
+		return false, err
+	}
+	if verifier.Verify() == nil {
+		if j.Taken || ObjectHeaderOf(j.Target).IsShownBy(info) {
+			return true, nil
+		}
+		j.Rewrites = &info
 	}
 	payload.Body, err = payload.Rewind()
 	return false, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 )
@@ -63,9 +64,15 @@ func shownValue(object schemes.Info, name string) string {
 	return strings.Join(object.Header[name], ",")
 }
 
-// withProperties returns source with the properties and metadata of object, which has the same bytes.
-func withProperties(source, object schemes.Info) schemes.Info {
-	source.URL, source.MediaType, source.Header = object.URL, object.MediaType, object.Header
-	source.Metadata, source.KeptTime = object.Metadata, object.KeptTime
-	return source
+// asRewrite returns the payload's Source for an upload over object, which has the same bytes.
+// It is a copy of the object onto itself, by which a store knows to keep all that it has.
+func (j Job) asRewrite(payload dispatch.Payload, object schemes.Info) func() schemes.Info {
+	return func() (source schemes.Info) {
+		if payload.Source != nil {
+			source = payload.Source()
+		}
+		source.URL, source.MediaType, source.Header = j.Target.URL, object.MediaType, object.Header
+		source.Metadata, source.KeptTime = object.Metadata, object.KeptTime
+		return source
+	}
 }

@@ -35,11 +35,8 @@ func (j Job) describe(ctx context.Context, r *resource.Reader) (schemes.Info, er
 		info.Digest, info.Version, info.Header, info.Metadata = "", "", nil, nil
 		return info, nil
 	}
-	if j.Rewrites != nil {
-		return withProperties(info, *j.Rewrites), nil
-	}
 	isBetweenStores := r.Source().Traits().NoFolders && j.Target.Traits().NoFolders
-	if !isBetweenStores || info.Metadata != nil || r.ServedBy != "" {
+	if !isBetweenStores || j.Rewrites != nil || info.Metadata != nil || r.ServedBy != "" {
 		return info, nil
 	}
 	// Google tells an object's metadata only apart from its bytes.

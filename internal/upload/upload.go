@@ -46,7 +46,7 @@ type Job struct {
 	// Listed is the source's entry in a listing, or nil.
 	Listed *schemes.Info
 	// Rewrites, if not nil, is the object at the target, which has the same bytes and lacks only
-	// the caller's headers. Its other properties and its metadata are kept.
+	// the caller's headers. Whatever else the store shows of it is kept.
 	Rewrites *schemes.Info
 	// Rate is nil if there is no limit, or reading the source obeys it already.
 	Rate *rate.Limiter
@@ -126,7 +126,10 @@ func (j Job) send(ctx context.Context, payload dispatch.Payload) (Outcome, error
 	}
 	err := j.Target.CheckSize(payload.Size)
 	if err == nil && j.KeepsEqual {
-		outcome.WasEqual, err = j.isStored(ctx, &payload)
+		outcome.WasEqual, err = j.compare(ctx, &payload)
+	}
+	if j.Rewrites != nil {
+		payload.Source = j.asRewrite(payload, *j.Rewrites)
 	}
 	switch {
 	case err != nil, outcome.WasEqual:

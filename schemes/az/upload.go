@@ -31,7 +31,11 @@ func fitsMetadata(name, value string) bool {
 }
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	if err := checkNewName(store.KeyOf(req.URL)); err != nil {
+	err := checkNewName(store.KeyOf(req.URL))
+	if err == nil && store.IsRewrite(req) {
+		req, err = h.keepSettings(ctx, req)
+	}
+	if err != nil {
 		return err
 	}
 	req = h.WithMetadata(ctx, req, metadata)
@@ -41,6 +45,18 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		u.properties["X-Ms-Blob-"+name] = values
 	}
 	return condition.Explain(h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxBlocks, Sum: u.sum}))
+}
+
+var tagging = store.TagFormat{Field: "X-Ms-Tags", CountField: "X-Ms-Tag-Count"}
+
+// keepSettings returns a rewrite with the blob's tags, and its access tier unless that is just the account's.
+func (h *handler) keepSettings(ctx context.Context, req *schemes.UploadRequest) (*schemes.UploadRequest, error) {
+	if !strings.EqualFold(req.Source.Header.Get("X-Ms-Access-Tier-Inferred"), "true") {
+		req = store.Keeping(req, "X-Ms-Access-Tier")
+	}
+	return tagging.Keeping(req, func() (store.Reply, error) {
+		return h.send(ctx, store.Without(&req.Request, ofBlob), call{method: http.MethodGet, query: []uri.Param{{Name: "comp", Value: "tags"}}})
+	})
 }
 
 // checkNewName refuses a name that Azure would change into another blob's.

@@ -54,6 +54,7 @@ type object struct {
 	ContentLanguage    string            `json:"contentLanguage,omitempty"`
 	ContentDisposition string            `json:"contentDisposition,omitempty"`
 	CacheControl       string            `json:"cacheControl,omitempty"`
+	StorageClass       string            `json:"storageClass,omitempty"`
 	Metadata           map[string]string `json:"metadata,omitempty"`
 	data               []byte
 }

@@ -16,6 +16,9 @@ import (
 // pageFields leaves most of a listing's bytes out.
 const pageFields = "kind,nextPageToken,prefixes,items(name,size,updated,generation,contentType,crc32c)"
 
+// storageClassField is the name that Google's XML API has for it.
+const storageClassField = "X-Goog-Storage-Class"
+
 // resource describes an object.
 type resource struct {
 	Name, ContentType, CRC32C string
@@ -23,7 +26,7 @@ type resource struct {
 	Updated                   time.Time
 	Metadata                  map[string]string
 
-	ContentEncoding, ContentLanguage, ContentDisposition, CacheControl string
+	ContentEncoding, ContentLanguage, ContentDisposition, CacheControl, StorageClass string
 }
 
 // info includes what the object is served with, which a reply with its bytes does not tell truly.
@@ -32,7 +35,7 @@ func (r resource) info() schemes.Info {
 	info.Header, info.Metadata = http.Header{}, map[string]string{}
 	for name, value := range map[string]string{
 		"Content-Encoding": r.ContentEncoding, "Content-Language": r.ContentLanguage,
-		"Content-Disposition": r.ContentDisposition, "Cache-Control": r.CacheControl,
+		"Content-Disposition": r.ContentDisposition, "Cache-Control": r.CacheControl, storageClassField: r.StorageClass,
 	} {
 		if value != "" {
 			info.Header.Set(name, value)

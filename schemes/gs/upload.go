@@ -45,6 +45,9 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		handler: h, objects: objects, key: key, properties: store.Properties(req), condition: web.UploadConditionOf(req), stored: req.Stored,
 		sum: crc32.New(crc32.MakeTable(crc32.Castagnoli)),
 	}
+	if store.IsRewrite(req) {
+		u.storageClass = req.Source.Header.Get(storageClassField)
+	}
 	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
 	if err != nil && u.isWhole && u.session != nil {
 		u.abortWhole(ctx, &req.Request)
@@ -55,7 +58,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 // checkFields refuses those of Google's XML API, of which its JSON API would take no notice.
 func checkFields(header http.Header) error {
 	for name := range header {
-		if name == "X-Goog-Acl" || name == "X-Goog-Storage-Class" || strings.HasPrefix(strings.TrimPrefix(name, "X-Goog-"), "If-") {
+		if name == "X-Goog-Acl" || name == storageClassField || strings.HasPrefix(strings.TrimPrefix(name, "X-Goog-"), "If-") {
 			return fault.Invalid("an upload to a gs URL cannot take the header %s", name)
 		}
 	}
@@ -69,6 +72,8 @@ type upload struct {
 	key        string
 	properties http.Header
 	condition  web.Condition
+	// storageClass is empty for the bucket's own.
+	storageClass string
 	// stored is [schemes.UploadRequest.Stored].
 	stored func(schemes.Info)
 	sum    hash.Hash32
@@ -95,6 +100,7 @@ type newObject struct {
 	ContentLanguage    string            `json:"contentLanguage,omitempty"`
 	ContentDisposition string            `json:"contentDisposition,omitempty"`
 	CacheControl       string            `json:"cacheControl,omitempty"`
+	StorageClass       string            `json:"storageClass,omitempty"`
 	Metadata           map[string]string `json:"metadata,omitempty"`
 }
 
@@ -102,7 +108,8 @@ func (u *upload) describe(header http.Header) newObject {
 	p := u.properties
 	object := newObject{
 		Name: u.key, ContentType: p.Get("Content-Type"), ContentEncoding: p.Get("Content-Encoding"), ContentLanguage: p.Get("Content-Language"),
-		ContentDisposition: p.Get("Content-Disposition"), CacheControl: p.Get("Cache-Control"), Metadata: map[string]string{},
+		ContentDisposition: p.Get("Content-Disposition"), CacheControl: p.Get("Cache-Control"), StorageClass: u.storageClass,
+		Metadata: map[string]string{},
 	}
 	for name, values := range header {
 		if key, found := strings.CutPrefix(name, metadataPrefix); found {

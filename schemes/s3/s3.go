@@ -125,6 +125,11 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	if err != nil {
 		return err
 	}
+	if store.IsRewrite(req) {
+		if req, err = o.keepSettings(ctx, req); err != nil {
+			return err
+		}
+	}
 	req = o.client.WithMetadata(ctx, req, metadata)
 	target := &upload{object: o, properties: store.Properties(req), condition: web.UploadConditionOf(req), stored: req.Stored}
 	return o.client.Upload(ctx, req, store.Plan{Target: target, MaxParts: maxParts})
