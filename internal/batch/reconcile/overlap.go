@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -106,46 +105,11 @@ func (s *side) endsIn(path []string) bool {
 }
 
 func (o *overlapCheck) checkByPaths(inTarget [][]string) error {
-	return o.checkSuspects(o.source.findFolders(o.ctx, o.target.tails()), inTarget)
-}
-
-// findFolders returns those of paths that the side has as folders, in its own spelling. The paths come
-// from the other side, so a server is asked only about names that it has listed itself.
-func (s *side) findFolders(ctx context.Context, paths [][]string) [][]string {
-	if s.isLocal() {
-		return slices.DeleteFunc(paths, func(path []string) bool { return !s.hasFolder(ctx, path) })
-	}
-	return s.findListedFolders(ctx, nil, paths)
-}
-
-// findListedFolders looks for paths below folder. It reads only the first page of
-// a listing, since all writes wait for it; note sees the later ones.
-func (s *side) findListedFolders(ctx context.Context, folder []string, paths [][]string) (found [][]string) {
-	if len(paths) == 0 {
-		return nil
-	}
-	page, err := s.Site.List(ctx, s.folderURL(folder), false)
+	inSource, err := o.findSourceFolders(o.target.tails())
 	if err != nil {
-		return nil
+		return err
 	}
-	for _, entry := range page.Entries {
-		if entry.Mode.IsRegular() && !tree.MayBeFolder(entry) {
-			continue
-		}
-		var deeper [][]string
-		below := append(slices.Clip(folder), entry.Name)
-		for _, path := range paths {
-			switch {
-			case !strings.EqualFold(path[0], entry.Name):
-			case len(path) > 1:
-				deeper = append(deeper, path[1:])
-			case entry.Mode.IsDir() || s.hasFolder(ctx, below):
-				found = append(found, below)
-			}
-		}
-		found = append(found, s.findListedFolders(ctx, below, deeper)...)
-	}
-	return found
+	return o.checkSuspects(inSource, inTarget)
 }
 
 // checkSuspects fails if the target is one of some folders of the source, or the source one of some folders of the target.
