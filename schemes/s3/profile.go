@@ -2,7 +2,11 @@ package s3
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,16 +26,25 @@ func (s section) nestedEndpoint() string {
 	return cmp.Or(s["s3.endpoint_url"], s["s3api.endpoint_url"])
 }
 
+// endpointSetting returns whatever in the section chooses an endpoint for S3, or "".
+func (s section) endpointSetting() string {
+	return cmp.Or(s["services"], s.nestedEndpoint(), s["endpoint_url"])
+}
+
 // profileEndpoint returns the endpoint for S3 in the profile or its services, or "". It fails
 // where those seem meant to name one and do not, since the data would then go to Amazon.
 func profileEndpoint(loaded aws.Config) (string, error) {
 	name, configFile, credentialsFile := profileOf(loaded)
-	sections := readSections(configFile)
-	profile := sections["profile "+name]
-	if profile == nil && name == "default" {
-		profile = sections[name]
+	sections, configErr := readSections(configFile)
+	keySections, credentialsErr := readSections(credentialsFile)
+	if err := cmp.Or(configErr, credentialsErr); err != nil {
+		return "", errSettings(err)
 	}
-	withKeys := readSections(credentialsFile)[name]
+	profile, err := findProfile(sections, name, configFile)
+	if err != nil {
+		return "", err
+	}
+	withKeys := keySections[name]
 	servicesName := cmp.Or(withKeys["services"], profile["services"])
 	services, hasServices := sections["services "+servicesName]
 	endpoint := cmp.Or(
@@ -41,10 +54,57 @@ func profileEndpoint(loaded aws.Config) (string, error) {
 	switch {
 	case servicesName != "" && !hasServices:
 		return "", fault.Invalid("the AWS profile %q names the section [services %s], which %s lacks", name, servicesName, configFile)
-	case endpoint == "" && services["endpoint_url"] != "":
+	case endpoint != "":
+		return endpoint, nil
+	case services["endpoint_url"] != "":
 		return "", fault.Invalid(`in [services %s] of %s, endpoint_url must be indented under "s3 ="`, servicesName, configFile)
+	case sections[name].endpointSetting() != "":
+		return "", errHeading(configFile, name, "profile "+name)
+	case sections["DEFAULT"].endpointSetting() != "":
+		return "", errHeading(configFile, "DEFAULT", "profile "+name)
+	case keySections["profile "+name].endpointSetting() != "":
+		return "", errHeading(credentialsFile, "profile "+name, name)
 	}
-	return endpoint, nil
+	return "", nil
+}
+
+// findProfile takes either heading of the default profile. If a file has both, the
+// SDK uses [profile default] and the AWS CLI the last, so an endpoint in [default] is in doubt.
+func findProfile(sections map[string]section, name, file string) (section, error) {
+	profile, bare := sections["profile "+name], sections[name]
+	switch {
+	case name != "default":
+	case profile == nil:
+		return bare, nil
+	case bare.endpointSetting() != "" && bare.endpointSetting() != profile.endpointSetting():
+		return nil, fault.Invalid("[default] and [profile default] in %s differ in their endpoints; merge the two sections", file)
+	}
+	return profile, nil
+}
+
+func errHeading(file, written, right string) error {
+	return fault.Invalid("the endpoint under [%s] in %s belongs to no profile; put it under [%s]", written, file, right)
+}
+
+func errSettings(cause error) error {
+	return fault.Invalid("the AWS settings cannot be used: %.600s", cause.Error())
+}
+
+// checkProfileExists is for AWS_DEFAULT_PROFILE, whose profile the SDK does without.
+func checkProfileExists(loaded aws.Config) error {
+	var named, found string
+	for _, source := range loaded.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			named = source.SharedConfigProfile
+		case config.SharedConfig:
+			found = source.Profile
+		}
+	}
+	if named != "" && found == "" {
+		return fmt.Errorf("there is no profile %q", named)
+	}
+	return nil
 }
 
 func profileOf(loaded aws.Config) (name, configFile, credentialsFile string) {
@@ -59,20 +119,34 @@ func profileOf(loaded aws.Config) (name, configFile, credentialsFile string) {
 	return cmp.Or(name, "default"), cmp.Or(configFile, config.DefaultSharedConfigFilename()), cmp.Or(credentialsFile, config.DefaultSharedCredentialsFilename())
 }
 
-// readSections returns none for a file that cannot be read, as the SDK does.
-func readSections(path string) map[string]section {
-	content, _ := os.ReadFile(path)
+// readSections returns none for a file that does not exist. It takes that for granted if
+// not even its folder can be seen, as when a container runs with another user's HOME.
+func readSections(path string) (map[string]section, error) {
+	content, err := os.ReadFile(path)
+	if err == nil {
+		return parseSections(string(content)), nil
+	}
+	if folder, _ := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) || folder == nil || !folder.IsDir() {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// unquoter serves headings such as [profile "my name"], which the AWS CLI reads as a shell would.
+var unquoter = strings.NewReplacer(`"`, "", "'", "")
+
+func parseSections(content string) map[string]section {
 	sections, current := map[string]section{}, section{}
 	var parent string
 	var parentIndent int
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+	for line := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
 		text := withoutComment(line)
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		key, value, isSetting := cutSetting(text)
 		switch {
 		case strings.HasPrefix(text, "["):
 			heading, _, _ := strings.Cut(text[1:], "]")
-			heading = strings.Join(strings.Fields(heading), " ")
+			heading = strings.Join(strings.Fields(unquoter.Replace(heading)), " ")
 			if sections[heading] == nil {
 				sections[heading] = section{}
 			}

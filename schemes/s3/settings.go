@@ -45,8 +45,11 @@ func (c Config) load(env *schemes.Env) (*service, error) {
 		options = append(options, config.WithCredentialsProvider(aws.AnonymousCredentials{}))
 	}
 	loaded, err := loadChain(env, options)
+	if err == nil {
+		err = checkProfileExists(loaded)
+	}
 	if err != nil {
-		return nil, fault.Invalid("the AWS settings cannot be used: %.600s", err.Error())
+		return nil, errSettings(err)
 	}
 	s := &service{client: store.New(withBundle(env, loaded)), keys: c.keys(env, loaded), region: loaded.Region, label: amazonLabel(loaded)}
 	if !isRegion(s.region) {
