@@ -215,9 +215,9 @@ func TestPrivateFileWhereFTPAllowsLess(t *testing.T) {
 		"a SITE CHMOD that does nothing": func(s *ftptest.Session, verb, argument string) bool {
 			return verb == "SITE" && s.Reply("200 OK.") || verb == "STAT" && s.Reply("213-Here\r\n-rw-r--r-- 1 a a 0 Jan 01  2020 %s\r\n213 End", argument)
 		},
-		"no overwriting": func(s *ftptest.Session, verb, argument string) bool {
+		"no overwriting, and no folders": func(s *ftptest.Session, verb, argument string) bool {
 			_, err := os.Stat(s.Path(argument))
-			return verb == "SITE" && s.Reply("200 OK.") || verb == "STOR" && err == nil && s.Reply("550 It exists.")
+			return verb == "SITE" && s.Reply("200 OK.") || verb == "STOR" && err == nil && s.Reply("550 It exists.") || verb == "MKD" && s.Reply("550 No.")
 		},
 	} {
 		server := startFTP(t, testfile.Tree{"a": "old"}, ftptest.Config{Script: both(private, script)})

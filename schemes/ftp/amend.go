@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -38,10 +40,25 @@ func (s *session) providePrivateFolder(folder string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if mayMake(name) && s.makeFolder(name) {
-		s.chmod(name, mode&^usualUmask)
+	isNew := mayMake(name) && s.makeFolder(name)
+	if isNew && !s.chmod(name, mode&^usualUmask) && filemode.Exposes(s.listedMode(name), mode) {
+		filemode.WarnExposed(s.ctx, s.pool.env.Logger, s.url)
 	}
 	return s.changeFolder(cmp.Or(name, "."))
+}
+
+// listedMode returns the mode that the listing of the session's folder shows for name, or 0.
+func (s *session) listedMode(name string) fs.FileMode {
+	listing, err := s.readPlainListing()
+	if err != nil {
+		return 0 // a lost connection shows at the next command
+	}
+	for _, entry := range listing.Entries {
+		if path.Base(entry.Name) == path.Base(name) {
+			return entry.Mode
+		}
+	}
+	return 0
 }
 
 func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/filemode"
-	"github.com/fetch/fetch/schemes"
 )
 
 // usualUmask stands in for the server's, which FTP does not tell.
@@ -43,23 +42,43 @@ func (u *upload) storePrivateReplacement(s *session, name string) error {
 	if err != nil {
 		return err
 	}
-	mode := u.place.mode()
-	if created.differsInGroup(u.place) {
-		mode = filemode.ForOtherGroup(mode)
-	}
+	mode := u.replacementMode(created)
 	isPrivateByDefault := created.isWithin(mode)
 	if !isPrivateByDefault && !s.shield(name, mode) {
-		return errExposed(s, u.place.mode())
+		return u.errExposed(s, filemode.NoModes)
 	}
 	refused, err := s.overwrite(name, u.req.Body)
 	switch {
 	case refused && !isPrivateByDefault:
-		return errExposed(s, u.place.mode())
+		return u.storeReplacementByFolder(s, name)
 	case refused && s.remove(name) == nil:
 		err = s.store(name, u.req.Body)
 	}
 	if err == nil {
 		s.chmod(name, mode)
+	}
+	return err
+}
+
+func (u *upload) replacementMode(created place) fs.FileMode {
+	if created.differsInGroup(u.place) {
+		return filemode.ForOtherGroup(u.place.mode())
+	}
+	return u.place.mode()
+}
+
+// storeReplacementByFolder asks for the group again, since a file may get another one there.
+func (u *upload) storeReplacementByFolder(s *session, name string) error {
+	refused, err := u.storeByPrivateFolder(s, name)
+	if refused {
+		return u.errExposed(s, filemode.NoOverwriting)
+	}
+	if err != nil {
+		return err
+	}
+	created, err := s.inspectCreated(name)
+	if err == nil {
+		s.chmod(name, u.replacementMode(created))
 	}
 	return err
 }
@@ -88,21 +107,18 @@ func (p place) isWithin(allowed fs.FileMode) bool {
 	return p.mode() != 0 && !filemode.Exposes(p.mode(), allowed)
 }
 
-func errExposed(s *session, old fs.FileMode) error {
+func (u *upload) errExposed(s *session, obstacle filemode.Obstacle) error {
 	if s.control.err != nil {
 		return s.control.err
 	}
-	return &schemes.StatusError{
-		Kind:    fs.ErrPermission,
-		Message: fmt.Sprintf("the file is private (mode %03o), and the server would let others read its replacement", old),
-	}
+	return filemode.ReplacementError(u.place.mode(), obstacle)
 }
 
 // storePrivateCopy makes a new file private as early as the server allows.
 func (u *upload) storePrivateCopy(s *session, name string) error {
 	var err error
 	if s.mayChmod(name) {
-		err = s.storeShielded(name, u.req.Body)
+		err = u.storeShielded(s, name)
 	} else {
 		err = s.store(name, u.req.Body)
 	}
@@ -117,14 +133,18 @@ func (s *session) mayChmod(absent string) bool {
 	return s.chmod(absent, filemode.Private) || s.control.last.code/100 != 2 && !s.control.last.forbids("SITE")
 }
 
-func (s *session) storeShielded(name string, source io.Reader) error {
+func (u *upload) storeShielded(s *session, name string) error {
 	if err := s.store(name, strings.NewReader("")); err != nil {
 		return err
 	}
-	s.chmod(name, filemode.Private)
-	refused, err := s.overwrite(name, source)
-	if refused && s.remove(name) == nil {
-		return s.store(name, source)
+	setsModes := s.chmod(name, filemode.Private)
+	refused, err := s.overwrite(name, u.req.Body)
+	if refused && setsModes {
+		refused, err = u.storeByPrivateFolder(s, name)
+	}
+	if refused {
+		_ = s.remove(name) // if it stays, the server refuses again
+		return s.store(name, u.req.Body)
 	}
 	return err
 }
@@ -136,7 +156,7 @@ func (u *upload) restrict(s *session, name string) {
 		return
 	}
 	if stored, err := s.inspectCreated(name); err == nil && filemode.Exposes(stored.mode(), mode) {
-		s.pool.env.Logger.WarnContext(s.ctx, "the source is private, but the server sets no modes", "url", s.url.Redacted())
+		filemode.WarnExposed(s.ctx, s.pool.env.Logger, s.url)
 	}
 }
 

@@ -39,6 +39,8 @@ type upload struct {
 	accepted bool
 	// stored says that it has confirmed one, too.
 	stored bool
+	// privateFolder is the name of a temporary folder beside the place, while there is one.
+	privateFolder string
 }
 
 // errDeclined marks a way that the server refused before any byte was sent.
@@ -93,8 +95,13 @@ func (u *upload) byRenaming(ctx context.Context, temporary string) error {
 	if sent && isFirmRefusal(err) {
 		err = u.explainRename(err)
 	}
-	if err != nil && left {
+	switch {
+	case err != nil && u.privateFolder != "":
+		return u.cleanUpPrivateFolder(ctx, temporary, err)
+	case err != nil && left:
 		return u.cleanUp(ctx, sibling(u.place.path, temporary), err)
+	case u.privateFolder != "":
+		u.pool.env.Logger.WarnContext(ctx, "a temporary folder could not be removed", "url", u.req.URL.Redacted(), "name", u.privateFolder)
 	}
 	return err
 }

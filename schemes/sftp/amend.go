@@ -8,26 +8,26 @@ import (
 	"math"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/schemes"
 )
 
 func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error { return s.provideFolder(name, req.FolderMode) })
+	return h.pool.run(ctx, req, func(s *session, name string) error { return s.provideFolder(ctx, req, name) })
 }
 
 // provideFolder looks again after a refusal, since another call may have been first.
-func (s *session) provideFolder(name string, mode fs.FileMode) error {
+func (s *session) provideFolder(ctx context.Context, req *schemes.Request, name string) error {
 	if s.hasFolder(name) {
 		return nil
 	}
 	if err := s.checkTilde(name + "/"); err != nil {
 		return err
 	}
+	mode := req.FolderMode
 	err := s.makeFolder(name, mode)
-	if err == nil && mode != 0 {
-		if made, _ := s.client.Stat(name); made != nil {
-			s.correctMode(name, made, mode)
-		}
+	if err == nil && mode != 0 && s.correctFolderMode(name, mode) {
+		filemode.WarnExposed(ctx, s.pool.env.Logger, req.URL)
 	}
 	if isRefusal(err) && s.hasFolder(name) {
 		return nil

@@ -1,7 +1,6 @@
 package sftp
 
 import (
-	"fmt"
 	"io/fs"
 
 	"github.com/pkg/sftp"
@@ -35,7 +34,8 @@ func (s *session) shield(file *sftp.File, old fs.FileInfo) error {
 		allowed = filemode.ForOtherGroup(allowed)
 	}
 	if filemode.Exposes(created.Mode(), allowed) {
-		return reject(fs.ErrPermission, fmt.Sprintf("the file is private (mode %03o), and the server would let others read its replacement", old.Mode().Perm()))
+		refusal := filemode.ReplacementError(old.Mode(), filemode.NoModes)
+		return reject(fs.ErrPermission, refusal.Error())
 	}
 	return nil
 }

@@ -47,8 +47,22 @@ func (u *upload) shieldNew(file *sftp.File) {
 	}
 	_ = u.chmod(file, created.Mode().Perm()&mode|filemode.Private) // some servers report success, and change nothing
 	if now, _ := u.client.Stat(file.Name()); now != nil && filemode.Exposes(now.Mode(), mode) {
-		u.pool.env.Logger.WarnContext(u.ctx, "the source is private, but the server sets no modes", "url", u.request.URL.Redacted())
+		filemode.WarnExposed(u.ctx, u.pool.env.Logger, u.request.URL)
 	}
+}
+
+// correctFolderMode gives a folder that was just made the wanted mode. It reports that others can read it nevertheless.
+func (s *session) correctFolderMode(name string, wanted fs.FileMode) (isExposed bool) {
+	made, _ := s.client.Stat(name)
+	if made == nil {
+		return false
+	}
+	s.correctMode(name, made, wanted)
+	if !filemode.Exposes(made.Mode(), wanted) {
+		return false
+	}
+	now, _ := s.client.Stat(name)
+	return now != nil && filemode.Exposes(now.Mode(), wanted)
 }
 
 // correctMode gives what was just made the wanted mode, unless that is 0. The

@@ -1,0 +1,82 @@
+package ftp
+
+import (
+	"cmp"
+	"context"
+	"path"
+
+	"github.com/fetch/fetch/internal/base/filemode"
+	"github.com/fetch/fetch/internal/base/tempname"
+)
+
+// This file serves a server that sets modes but overwrites nothing, as proftpd does by default. A file can
+// be made private there only after its transfer, so it spends that time in a folder that nobody else can enter.
+
+// setgid lets a folder go on passing its group to new files.
+const setgid = 0o2000
+
+// storeByPrivateFolder replaces the empty file at name with a private one that has the upload's bytes. refused
+// says that the server does not allow that. No byte has been read then, and the empty file may have gone.
+func (u *upload) storeByPrivateFolder(s *session, name string) (refused bool, err error) {
+	folder := sibling(name, tempname.New())
+	inside := folder + "/" + path.Base(name)
+	if !s.makeFolder(folder) {
+		return true, nil
+	}
+	u.privateFolder = path.Base(folder)
+	isPrivate := s.chmod(folder, setgid|filemode.Owner) || s.chmod(folder, filemode.Owner)
+	refused = !isPrivate || !s.movesAway(name, inside) || s.remove(inside) != nil
+	if !refused {
+		refused, err = s.overwrite(inside, u.req.Body)
+	}
+	if !refused && err == nil {
+		err = u.moveOut(s, inside, name)
+	}
+	if refused || err == nil { // after a failure, the session may be of no use
+		u.removePrivateFolder(s, name)
+	}
+	return refused, err
+}
+
+// movesAway renames a file into a folder, and checks that, since some servers ignore the folder in a path.
+func (s *session) movesAway(name, inside string) bool {
+	if s.rename(name, inside) != nil {
+		return false
+	}
+	left, err := s.describe(target{path: name})
+	return err == nil && left.Size < 0
+}
+
+func (u *upload) moveOut(s *session, inside, name string) error {
+	if !s.chmod(inside, filemode.Private) {
+		return u.errExposed(s, filemode.NoModes)
+	}
+	return s.rename(inside, name)
+}
+
+// removePrivateFolder also removes the file in it, which is named as temporary is.
+func (u *upload) removePrivateFolder(s *session, temporary string) {
+	folder := sibling(temporary, u.privateFolder)
+	remove := func() bool { return s.call(func() error { return s.conn.RemoveDir(folder) }) == nil }
+	if remove() || s.remove(folder+"/"+path.Base(temporary)) == nil && remove() {
+		u.privateFolder = ""
+	}
+}
+
+// cleanUpPrivateFolder removes what an upload that failed with err has stored, or else names it.
+func (u *upload) cleanUpPrivateFolder(ctx context.Context, temporary string, err error) error {
+	ctx, cancel := u.account.cleanUpContext(ctx)
+	defer cancel()
+	_ = u.pool.run(ctx, &u.req.Request, func(s *session) error {
+		name, err := u.place.nameFor(s)
+		if err == nil {
+			_ = s.remove(sibling(name, temporary)) // it is there only if it never moved in, or has moved out
+			u.removePrivateFolder(s, sibling(name, temporary))
+		}
+		return cmp.Or(err, s.control.err)
+	})
+	if u.privateFolder != "" {
+		return leftBehind(ctx, u.pool.env, &u.req.Request, sibling(u.place.path, u.privateFolder), err)
+	}
+	return err
+}
