@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/identity"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
@@ -101,7 +102,11 @@ func (s *shelf) verify(ctx context.Context, note hit, content io.ReaderAt) error
 }
 
 func (s *shelf) describe(note hit) schemes.Info {
-	return schemes.Info{URL: s.job.Source.URL.WithoutUser(), Name: note.Name, Size: note.Size, ModTime: note.Version.ModTime, MediaType: note.MediaType}
+	u, mode := s.job.Source.URL, note.Mode.Perm()
+	if mode == 0 && filemode.AreExact(u) {
+		mode = filemode.Private // the source has a mode, and the note lacks it
+	}
+	return schemes.Info{URL: u.WithoutUser(), Name: note.Name, Size: note.Size, Mode: mode, ModTime: note.Version.ModTime, MediaType: note.MediaType}
 }
 
 // newDraft returns nil if what the job's source gives is not to be kept, or cannot be.
@@ -120,7 +125,8 @@ func (s *shelf) newDraft(ctx context.Context) *cache.Draft {
 // commit keeps what the job's source has just given, for whoever it gave it to.
 func (s *shelf) commit(ctx context.Context, draft *cache.Draft, info schemes.Info, stamp version.Stamp) {
 	id := s.job.Source.Identity()
-	s.commitFor(ctx, &id, draft, cache.Note{Version: stamp, Name: info.Name, MediaType: info.MediaType, LoginKnown: !id.HasSession()})
+	note := cache.Note{Version: stamp, Name: info.Name, MediaType: info.MediaType, Mode: info.Mode.Perm(), LoginKnown: !id.HasSession()}
+	s.commitFor(ctx, &id, draft, note)
 }
 
 // commitFor takes nil for an identity that is not known. The file then serves only offline.
@@ -172,11 +178,14 @@ func (d *download) saveFromCache(ctx context.Context) (served bool, err error) {
 				return err
 			}
 		}
+		before := d.outcome.Info
+		d.outcome.Info = s.describe(h) // the copy takes its mode from this
 		err := d.commitCopy(ctx, s, h, file)
 		if err == nil {
-			d.outcome.ServedBy, d.outcome.Info = FromCache, s.describe(h)
+			d.outcome.ServedBy = FromCache
 			return file.Close()
 		}
+		d.outcome.Info = before
 		d.discardDraft()
 		if errors.Is(err, errDiffers) {
 			return conflict(d.target.path(), d.permission())
@@ -232,6 +241,9 @@ func (d *download) cacheKept(ctx context.Context) {
 		defer file.Close()
 		size := d.old.info.Size()
 		note := cache.Note{Version: version.Stamp{Size: size, ModTime: d.old.noted.Version.ModTime}}
+		if filemode.AreExact(d.job.Source.URL) {
+			note.Mode = d.old.info.Mode() & filemode.Owner // the rest may have been granted here
+		}
 		s.copyIn(ctx, file, size, func(draft *cache.Draft) { s.commitFor(ctx, id, draft, note) })
 	}
 }

@@ -109,9 +109,6 @@ func (d *download) draftMode() fs.FileMode {
 // sourceMode returns the mode for a new file, before the umask.
 func (d *download) sourceMode() fs.FileMode {
 	u, opened := d.job.Source.URL, d.outcome.Info
-	if isFromCache := opened.URL == nil; isFromCache && filemode.AreExact(u) {
-		return filemode.Private // the cache keeps no modes
-	}
 	return filemode.OfCopy(u, opened.Mode, d.job.Listed)
 }
 

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -50,6 +51,8 @@ type Note struct {
 	Version   version.Stamp `json:"version"`
 	Name      string        `json:"name,omitempty"`
 	MediaType string        `json:"media_type,omitempty"`
+	// Mode has the source's permissions, or is 0 if they are unknown.
+	Mode fs.FileMode `json:"mode,omitempty"`
 	// LoginKnown says that the owner is all that chose the file. Without it, two
 	// logins' files could pass for one version, so only a checksum finds this one.
 	LoginKnown bool `json:"login_known,omitempty"`
