@@ -28,9 +28,9 @@ func TestAPrivateFolderThatStaysReadableGetsAWarning(t *testing.T) {
 		var log bytes.Buffer
 		config := fetch.Config{CacheDir: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, nil))}
 		client, url := connectWith(t, sftptest.Gateway{Request: answering(action, sftptest.Setstat)}, t.TempDir(), config)
-		for _, err := range client.Sync(t.Context(), source, url+"copy") {
-			if err != nil {
-				t.Fatal(err)
+		for result := range client.Sync(t.Context(), source, url+"copy") {
+			if result.Err != nil {
+				t.Fatal(result.Err)
 			}
 		}
 		if got := strings.Count(log.String(), "the source is private"); got != want {
