@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/internal/upload"
@@ -36,8 +39,23 @@ func (c *Client) Upload(ctx context.Context, url string, r io.Reader, options ..
 		if _, limitedAlready := r.(*Resource); !limitedAlready {
 			job.Rate = c.rate
 		}
+		job.DescribeReader = describeReader(r)
 		return job.FromReader(ctx, r)
 	})
+}
+
+// describeReader gives the mode of a reader that is a local file. It returns nil for any other.
+func describeReader(r io.Reader) func() Info {
+	file, ok := r.(*os.File)
+	if !ok {
+		return nil
+	}
+	stat, err := file.Stat()
+	if err != nil || !filekind.IsFile(stat) {
+		return nil
+	}
+	info := Info{Size: stat.Size(), Mode: inherit.SourceMode(file, stat).Perm() | 0o400}
+	return func() Info { return info }
 }
 
 // Copy streams one URL to another in constant memory, as [Client.Open] and

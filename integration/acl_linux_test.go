@@ -82,7 +82,12 @@ func TestTheMaskOfASourcesACLIsNoRightOfTheCopysGroup(t *testing.T) {
 	setACL(t, filepath.Join(source, "f"), accessACL)
 	_, err := newClient(t, fetch.Config{}).Copy(t.Context(), "file://"+source+"/f", "file://"+target+"/")
 	must(t, err)
-	modes{"f": 0o600}.check(t, target)
+	file, err := os.Open(filepath.Join(source, "f"))
+	must(t, err)
+	defer file.Close()
+	_, err = newClient(t, fetch.Config{}).Upload(t.Context(), "file://"+target+"/uploaded", file)
+	must(t, err)
+	modes{"f": 0o600, "uploaded": 0o600}.check(t, target)
 }
 
 func TestALockFileKeepsItsACL(t *testing.T) {

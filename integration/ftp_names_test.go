@@ -136,15 +136,14 @@ func TestFTPListingsOfWholePaths(t *testing.T) {
 	}
 }
 
-func TestFTPWarnsOfFilesThatMayNotBeRead(t *testing.T) {
+func TestFTPFailsForFilesThatMayNotBeRead(t *testing.T) {
 	const listing = "A.TXT;1  1  3-FEB-2020 04:05\r\nSHUT.TXT;1  no privilege for attempted operation\r\n"
 	server := startFTP(t, testfile.Tree{"pub/a.txt": "a"}, ftptest.Config{Script: listings(map[string]string{"pub": listing}, "226 OK")})
-	client, warnings := warnedClient(t)
-	dir := t.TempDir()
+	client, dir := newClient(t, fetch.Config{}), t.TempDir()
 	_, err := tally(client.Mirror(t.Context(), server.URL+"pub/", dir))
-	must(t, err)
+	wantError(t, err, fs.ErrPermission)
 	testfile.Tree{"a.txt": "a"}.Check(t, dir)
-	if !strings.Contains(warnings.String(), "pub/shut.txt") {
-		t.Errorf("got %q", warnings)
+	if err == nil || !strings.Contains(err.Error(), "shut.txt") {
+		t.Errorf("got %v", err)
 	}
 }

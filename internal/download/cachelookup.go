@@ -67,12 +67,12 @@ func (s *shelf) privateAt(ctx context.Context, place *stream.Source, mayAsk bool
 	if place.ProbeAccess(ctx) != nil {
 		return nil
 	}
-	return s.ownNotes(place.Identity(), place)
+	return append(s.ownNotes(place.Identity(), place), s.notesOf(cache.Session, place)...)
 }
 
 func (s *shelf) ownNotes(id identity.Identity, place *stream.Source) []hit {
 	owner, err := s.Cache.OwnerOf(id)
-	if err != nil || owner == cache.Everyone {
+	if err != nil || owner == cache.Everyone || owner == cache.Session {
 		return nil
 	}
 	return s.notesOf(owner, place)

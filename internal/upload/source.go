@@ -2,29 +2,13 @@ package upload
 
 import (
 	"context"
-	"io"
-	"os"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
 )
-
-// describeReader returns the mode of a reader that is a local file, or nil.
-func describeReader(r io.Reader) func() schemes.Info {
-	file, ok := r.(*os.File)
-	if !ok {
-		return nil
-	}
-	stat, err := file.Stat()
-	if err != nil || !filekind.IsFile(stat) {
-		return nil
-	}
-	return func() schemes.Info { return schemes.Info{Size: stat.Size(), Mode: stat.Mode().Perm() | 0o400} }
-}
 
 // describe returns what is known of the bytes that r gives. If they are not the
 // stored ones, it leaves out whatever vouches for those.

@@ -56,6 +56,8 @@ type Job struct {
 	Progress func(done, size int64)
 
 	lostRaces int
+	// DescribeReader, if not nil, gives what is known of the source of [Job.FromReader].
+	DescribeReader func() schemes.Info
 }
 
 // Outcome is how an upload went.
@@ -72,7 +74,7 @@ type Outcome struct {
 func (j Job) FromReader(ctx context.Context, r io.Reader) (Outcome, error) {
 	heldStill := watch(r)
 	length, rewind := measure(r)
-	payload := dispatch.Payload{Body: j.Expected.Reader(r, length, heldStill), Size: length, Source: describeReader(r)}
+	payload := dispatch.Payload{Body: j.Expected.Reader(r, length, heldStill), Size: length, Source: j.DescribeReader}
 	if rewind != nil {
 		payload.Rewind = func() (io.Reader, error) { return j.Expected.Reader(r, length, heldStill), rewind() }
 	}

@@ -31,10 +31,16 @@ const (
 	Everyone Owner = ""
 	// Someone has a note of each file that is not Everyone's.
 	Someone Owner = "someone "
+	// Session has the files that were fetched with no login, but with a cookie from an earlier transfer. That may have been a
+	// login, or as well a CDN's, so they are for whomever the server admits.
+	Session Owner = "session "
 )
 
 // OwnerOf returns Everyone for an anonymous identity. It fails if the cache has never kept a login's file.
 func (c *Cache) OwnerOf(id identity.Identity) (Owner, error) {
+	if id.HasSession() {
+		return Session, nil
+	}
 	if id.IsAnonymous() {
 		return Everyone, nil
 	}
