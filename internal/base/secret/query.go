@@ -15,7 +15,7 @@ import (
 func CredentialParams(u *uri.URL) (names []string) {
 	pairs := strings.Split(u.Query(), "&")
 	if strings.HasPrefix(u.Scheme(), "http") { // as in /a.zip;jsessionid=1F2E
-		for _, segment := range strings.Split(u.Path(), "/") {
+		for segment := range strings.SplitSeq(u.Path(), "/") {
 			pairs = append(pairs, strings.Split(segment, ";")[1:]...)
 		}
 	}
