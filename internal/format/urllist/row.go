@@ -221,14 +221,18 @@ func splitURLs(text string) (urls []string) {
 	if !strings.ContainsAny(text, ";|, \n") {
 		return []string{text}
 	}
-	host, _, _ := strings.Cut(text, "/")
-	start := 0
+	host, start := hostPattern().FindString(text), 0
 	for _, gap := range urlSeparator().FindAllStringIndex(text, -1) {
+		const maxScheme = 32
 		before, rest := text[start:gap[0]], text[gap[1]:]
-		startsURL := startsWithScheme(rest) || startsWithHost(text) && strings.HasPrefix(rest, host+"/")
-		if startsURL && before != "" && strings.Count(before, "://") <= 1 {
-			urls, start = append(urls, before), gap[1]
+		startsURL := startsWithScheme(rest[:min(len(rest), maxScheme)]) || host != "" && strings.HasPrefix(rest, host)
+		if !startsURL || before == "" {
+			continue
 		}
+		if strings.Count(before, "://") > 1 {
+			break
+		}
+		urls, start = append(urls, before), gap[1]
 	}
 	if len(urls) > 0 {
 		text = strings.TrimRight(text, ";|,")

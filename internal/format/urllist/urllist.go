@@ -136,8 +136,11 @@ func (e *Entry) set(name, value string) (err error) {
 	return err
 }
 
+// maxChecksums is more than there are algorithms, so an entry with that many fails whatever the rest are.
+const maxChecksums = 32
+
 func (e *Entry) addChecksum(sum checksum.Sum) {
-	if !sum.IsZero() && !slices.Contains(e.Checksums, sum) {
+	if !sum.IsZero() && len(e.Checksums) < maxChecksums && !slices.Contains(e.Checksums, sum) {
 		e.Checksums = append(e.Checksums, sum)
 	}
 }
