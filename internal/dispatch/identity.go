@@ -57,10 +57,6 @@ func (t *Transfer) loginsAt(u *uri.URL, l login) (logins []string) {
 	if certificate := t.dispatcher.certificateFor(u); certificate != "" {
 		logins = append(logins, "certificate "+certificate)
 	}
-	// A file is noted under its shareable URL, so what that leaves out of the query is a login.
-	if u == t.URL && version.Shareable(u).Query() != version.Unsigned(u).Query() {
-		logins = append(logins, "query "+version.Unsigned(u).Query())
-	}
 	return logins
 }
 
