@@ -122,15 +122,15 @@ linters:
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format
             - github.com/fetch/fetch/internal/disk
-        tree:
+        walk:
           list-mode: lax
-          files: ["**/internal/tree/**", "!$test"]
+          files: ["**/internal/walk/**", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
             - github.com/fetch/fetch/schemes$
             - github.com/fetch/fetch/internal/base
-            - github.com/fetch/fetch/internal/tree
+            - github.com/fetch/fetch/internal/walk
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format
@@ -145,18 +145,18 @@ linters:
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format
-        batch:
+        run:
           list-mode: lax
-          files: ["**/internal/batch/**", "!$test"]
+          files: ["**/internal/run/**", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
             - github.com/fetch/fetch/schemes$
             - github.com/fetch/fetch/internal/base
-            - github.com/fetch/fetch/internal/batch
+            - github.com/fetch/fetch/internal/run
             - github.com/fetch/fetch/internal/download
             - github.com/fetch/fetch/internal/upload
-            - github.com/fetch/fetch/internal/tree
+            - github.com/fetch/fetch/internal/walk
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format
@@ -169,10 +169,10 @@ linters:
             - github.com/fetch/fetch/uri
             - github.com/fetch/fetch/schemes$
             - github.com/fetch/fetch/internal/base
-            - github.com/fetch/fetch/internal/batch
+            - github.com/fetch/fetch/internal/run
             - github.com/fetch/fetch/internal/download
             - github.com/fetch/fetch/internal/upload
-            - github.com/fetch/fetch/internal/tree
+            - github.com/fetch/fetch/internal/walk
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format

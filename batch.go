@@ -8,10 +8,10 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
-	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
+	"github.com/fetch/fetch/internal/run"
 )
 
 // Job is one URL of a batch.
@@ -50,8 +50,8 @@ type listed struct {
 }
 
 // forBatch converts all of the job but its options.
-func (j Job) forBatch() batch.Job {
-	job := batch.Job{URL: j.URL, Dir: j.Dir, Name: j.Name, From: j.From, Err: j.Err}
+func (j Job) forBatch() run.Job {
+	job := run.Job{URL: j.URL, Dir: j.Dir, Name: j.Name, From: j.From, Err: j.Err}
 	if !j.Checksum.IsZero() {
 		job.Checksums = []checksum.Sum{j.Checksum.sum}
 	}
@@ -117,7 +117,7 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 			return
 		}
 		failed := newFailedList(whole.settings.failed, c.config.Logger)
-		for outcome := range batch.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
+		for outcome := range run.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
 			failed.add(outcome)
 			if !yield(resultOf(outcome)) {
 				return
@@ -130,8 +130,8 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ..
 }
 
 // batchJobs converts the jobs of the batch that c is the call of, with these options.
-func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[batch.Job] {
-	return func(yield func(batch.Job) bool) {
+func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[run.Job] {
+	return func(yield func(run.Job) bool) {
 		for job := range jobs {
 			// A name such as File:a.jpg is a common one, so only "scheme://" is refused there.
 			if err := cmp.Or(c.client.checkLocal("a job's folder", job.Dir), localpath.Check("a job's name", job.Name, nil)); err != nil {
@@ -148,7 +148,7 @@ func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[batch.Job
 	}
 }
 
-func (c call) jobScope(inherited, own []Option) (*batch.Scope, error) {
+func (c call) jobScope(inherited, own []Option) (*run.Scope, error) {
 	job, err := c.client.prepare(append(slices.Clip(inherited), overriding(own)))
 	s, whole := job.settings, c.settings
 	switch {

@@ -10,15 +10,15 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/batch"
-	"github.com/fetch/fetch/internal/batch/naming"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/run"
+	"github.com/fetch/fetch/internal/run/naming"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/resource"
-	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/internal/walk"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -55,10 +55,10 @@ func (c *Client) prepare(options []Option) (call, error) {
 // checkLocal refuses a URL where a path is expected.
 func (c *Client) checkLocal(role, path string) error { return localpath.Check(role, path, c.schemes) }
 
-// Parse, Site and Capacity make a call a [batch.Remote].
+// Parse, Site and Capacity make a call a [run.Remote].
 func (c call) Parse(url string) (*uri.URL, error) { return c.client.parse(nil, url) }
 
-func (c call) Site(home *uri.URL) tree.Site { return tree.Site{Caller: c.caller(home)} }
+func (c call) Site(home *uri.URL) walk.Site { return walk.Site{Caller: c.caller(home)} }
 
 func (c call) Capacity(origin string) int { return c.client.dispatcher.Hosts.Capacity(origin) }
 
@@ -73,14 +73,14 @@ func (c call) caller(home *uri.URL) stream.Caller {
 		Access: dispatch.Access{
 			Home: home, Credential: s.login.credential, Header: s.login.header, Authorizers: s.login.authorizers,
 			PublicHeader: s.publicHeader, Jar: s.jar, Known: known, Replied: s.replies,
-			Standing: s.standing, Pins: s.pins, Queues: s.queues, Decode: s.decode, Ranged: s.wholeRange,
+			Health: s.standing, Pins: s.pins, Queues: s.queues, Decode: s.decode, Ranged: s.wholeRange,
 		},
 		MaxSize: s.maxSize, PolicyMaxSize: client.config.Policy.MaxSize,
 		Rate: client.rate, Blocks: &client.blocks, AlwaysRevalidate: s.revalidates,
 	}
 }
 
-func (c call) selection() tree.Selection {
+func (c call) selection() walk.Selection {
 	selection := c.settings.selection
 	selection.Parallel = c.client.config.Connections
 	// Only its own shard would fetch a link, and find it to be a folder.
@@ -88,9 +88,9 @@ func (c call) selection() tree.Selection {
 	return selection
 }
 
-func (c call) scope() *batch.Scope {
+func (c call) scope() *run.Scope {
 	s, config := c.settings, &c.client.config
-	scope := &batch.Scope{
+	scope := &run.Scope{
 		Remote: c,
 		Dir:    s.saving.Dir, Names: naming.Rules{Charset: config.Charset, KeepPath: s.keepPath},
 		ServerName: s.serverName, NamesFirst: s.namesFirst,
@@ -99,7 +99,7 @@ func (c call) scope() *batch.Scope {
 		Fallbacks: s.fallbacks, Size: s.size, Locked: s.locked, Visit: s.visit, Download: c.downloadSettings(),
 	}
 	if s.progress != nil {
-		scope.Progress = func(p batch.Progress) { s.progress(Progress(p)) }
+		scope.Progress = func(p run.Progress) { s.progress(Progress(p)) }
 	}
 	return scope
 }
@@ -122,7 +122,7 @@ func (c call) expect(u *uri.URL) (checksum.Expected, error) {
 	}
 	expected, err := c.settings.checks.For(u, checksum.Given)
 	if c.settings.locked && expected.IsZero() {
-		err = batch.ErrUnpinned
+		err = run.ErrUnpinned
 	}
 	return expected, err
 }
@@ -149,7 +149,7 @@ func (c call) open(ctx context.Context, home, u *uri.URL) (*resource.Reader, err
 		return nil, fault.Before("open", u, err)
 	}
 	s, caller, settings := c.settings, c.caller(home), c.downloadSettings()
-	use := stream.Use{Judge: expected, Screen: c.screen(u), Paced: true}
+	use := stream.Use{Checksums: expected, Screen: c.screen(u), Paced: true}
 	job := download.Job{Source: caller.Source(u, use), Expected: expected, Size: s.size, Conditional: s.last != nil}
 	for _, text := range s.fallbacks {
 		fallback, err := c.Parse(text)

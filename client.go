@@ -56,7 +56,7 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	shelf := jars.NewShelf(config.Jar)
+	shelf := jars.NewSet(config.Jar)
 	config.Jar = shelf.Anonymous
 	c := &Client{config: config, storeConnections: storeConnections, rate: stream.NewRate(config.RateLimit)}
 	c.schemes = slices.Sorted(maps.Keys(config.Registry.factories))

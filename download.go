@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/run"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -124,7 +124,7 @@ func (c *Client) Download(ctx context.Context, url, path string, options ...Opti
 	if disk.IsStream(path) {
 		result = call.pour(ctx, u, path)
 	} else {
-		result = resultOf(batch.One(ctx, call.scope(), u, path))
+		result = resultOf(run.One(ctx, call.scope(), u, path))
 	}
 	return result, result.Err
 }
@@ -143,7 +143,7 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 		return result.failed(public(err))
 	}
 	defer r.Close()
-	result.Bytes, err = disk.Pour(path, r.WriteTo)
+	result.Bytes, err = disk.WriteStream(path, r.WriteTo)
 	if err != nil {
 		return result.failed(refusal("download", u, err))
 	}
@@ -151,7 +151,7 @@ func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
 	return result
 }
 
-func resultOf(o batch.Outcome) Result {
+func resultOf(o run.Outcome) Result {
 	result := Result{Index: o.Index, URL: o.URL, Path: o.Path, Status: Status(o.Status), Bytes: o.Bytes, Size: o.Size, ServedBy: o.ServedBy, Checksum: Checksum{o.Sum}}
 	switch {
 	case o.Err == nil:

@@ -11,8 +11,8 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/printable"
-	"github.com/fetch/fetch/internal/batch"
 	"github.com/fetch/fetch/internal/format/urllist"
+	"github.com/fetch/fetch/internal/run"
 )
 
 // WithFailedList has [Client.DownloadAll] and [Client.Mirror] write each file that fails to w, as a
@@ -46,7 +46,7 @@ func newFailedList(w io.Writer, logger *slog.Logger) *failedList {
 	return l
 }
 
-func (l *failedList) add(outcome batch.Outcome) {
+func (l *failedList) add(outcome run.Outcome) {
 	if l.w == nil || outcome.Err == nil {
 		return
 	}

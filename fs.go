@@ -8,7 +8,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/stream/resource"
-	"github.com/fetch/fetch/internal/tree/remotefs"
+	"github.com/fetch/fetch/internal/walk/remotefs"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -57,7 +57,7 @@ func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, 
 }
 
 func fileBody(ctx context.Context, r *resource.Reader) *remotefs.Body {
-	body := &remotefs.Body{ReadCloser: &Resource{reader: r}, Info: withVersion(r.Info), Length: r.Length, Judged: r.Judged()}
+	body := &remotefs.Body{ReadCloser: &Resource{reader: r}, Info: withVersion(r.Info), Length: r.Length, HasChecksum: r.HasChecksum()}
 	if r.CanReopen() {
 		body.From = func(offset int64) (io.ReadCloser, error) {
 			rest, err := r.Reopen(ctx, offset)

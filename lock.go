@@ -12,11 +12,11 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
-	"github.com/fetch/fetch/internal/batch"
-	"github.com/fetch/fetch/internal/batch/pin"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
-	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/internal/run"
+	"github.com/fetch/fetch/internal/run/pin"
+	"github.com/fetch/fetch/internal/walk"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -93,7 +93,7 @@ func (c *Client) jobsOfPins(pins []*urllist.Entry) iter.Seq[Job] {
 }
 
 // notingFolders passes jobs on, and tells lock of each folder that they expand.
-func (c *Client) notingFolders(jobs iter.Seq[Job], selection tree.Selection, lock *pin.Lock) iter.Seq[Job] {
+func (c *Client) notingFolders(jobs iter.Seq[Job], selection walk.Selection, lock *pin.Lock) iter.Seq[Job] {
 	if !selection.Expands() {
 		return jobs
 	}
@@ -112,7 +112,7 @@ func (c *Client) notingFolders(jobs iter.Seq[Job], selection tree.Selection, loc
 // findGone yields a failure for each pin below the run's folders whose file no longer exists.
 // It asks about those that the run did not meet, since a filter may have left them out.
 func (c *Client) findGone(ctx context.Context, lock *pin.Lock, options []Option) iter.Seq[Result] {
-	asPlainURLs := func(s *settings) { s.selection, s.checks, s.locked = tree.Selection{}, checksum.Checks{}, false }
+	asPlainURLs := func(s *settings) { s.selection, s.checks, s.locked = walk.Selection{}, checksum.Checks{}, false }
 	return func(yield func(Result) bool) {
 		for result := range c.visitAll(ctx, "lock", c.jobsOfPins(lock.Unvisited()), append(slices.Clip(options), asPlainURLs), lock.CheckExists) {
 			if result.Err != nil && !yield(result) {
@@ -165,7 +165,7 @@ func (c *Client) Verify(ctx context.Context, jobs iter.Seq[Job], options ...Opti
 }
 
 // visitAll is [Client.DownloadAll] with visit in the place of saving.
-func (c *Client) visitAll(ctx context.Context, op string, jobs iter.Seq[Job], options []Option, visit batch.Visit) iter.Seq[Result] {
+func (c *Client) visitAll(ctx context.Context, op string, jobs iter.Seq[Job], options []Option, visit run.Visit) iter.Seq[Result] {
 	visiting := func(s *settings) { s.visit, s.saving.DryRun = visit, true }
 	return func(yield func(Result) bool) {
 		for result := range c.DownloadAll(ctx, jobs, append(slices.Clip(options), visiting)...) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/internal/dispatch/pins"
-	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/schemes"
 )
@@ -69,7 +69,7 @@ func WithMaxSize(bytes int64) Option {
 // a minute, and a login that is refused twice is not sent again. A branch of a
 // repository stays at the commit that the batch first saw.
 func WithBatch() Option {
-	book, board := new(standing.Book), new(pins.Board)
+	book, board := new(health.Tracker), new(pins.Map)
 	return func(s *settings) { s.standing, s.pins = book, board }
 }
 
@@ -141,7 +141,7 @@ func WithFallback(urls ...string) Option {
 func WithVerifier(verify func(content io.Reader) error) Option {
 	return marked(func(s *settings) {
 		s.require(verify != nil, "a verifier cannot be nil")
-		s.checks.Given = s.checks.Given.WithJudge(func(content io.Reader) error {
+		s.checks.Given = s.checks.Given.WithCustomCheck(func(content io.Reader) error {
 			if err := verify(content); err != nil {
 				return foreignError{err}
 			}

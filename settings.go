@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/batch"
-	"github.com/fetch/fetch/internal/batch/reconcile"
+	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/internal/dispatch/pins"
-	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
-	"github.com/fetch/fetch/internal/tree"
+	"github.com/fetch/fetch/internal/run"
+	"github.com/fetch/fetch/internal/run/reconcile"
+	"github.com/fetch/fetch/internal/walk"
 )
 
 // settings are what a call's options say.
@@ -32,8 +32,8 @@ type settings struct {
 	publicHeader http.Header
 	// jar is nil unless the call has one of its own.
 	jar      http.CookieJar
-	standing *standing.Book
-	pins     *pins.Board
+	standing *health.Tracker
+	pins     *pins.Map
 	queues   bool
 	// last is nil unless the call is only to read what has changed.
 	last        *Info
@@ -59,10 +59,10 @@ type settings struct {
 	// failed is nil unless a batch is to list its failures.
 	failed io.Writer
 
-	selection tree.Selection
+	selection walk.Selection
 
 	// visit is nil unless the call is a batch that saves nothing.
-	visit batch.Visit
+	visit run.Visit
 
 	// syncing is zero unless isSync.
 	syncing reconcile.Settings
@@ -75,7 +75,7 @@ type settings struct {
 }
 
 func newSettings(options []Option) (*settings, error) {
-	s := &settings{pins: new(pins.Board)}
+	s := &settings{pins: new(pins.Map)}
 	for _, option := range options {
 		option(s)
 	}

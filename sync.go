@@ -11,8 +11,8 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
-	"github.com/fetch/fetch/internal/batch/reconcile"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/run/reconcile"
 	"github.com/fetch/fetch/uri"
 )
 

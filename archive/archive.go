@@ -183,7 +183,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	defer src.close()
 	to := places[0] // any others differ only in name
 	if to.isStream {
-		result.Size, err = disk.Pour(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
+		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
 		return u.conclude(result, url, err)
 	}

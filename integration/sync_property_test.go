@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/batch/naming"
+	"github.com/fetch/fetch/internal/run/naming"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 

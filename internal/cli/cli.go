@@ -20,7 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/cli/habit"
+	"github.com/fetch/fetch/internal/cli/curlflags"
 )
 
 // Main runs the command in os.Args, and returns its exit code.
@@ -71,7 +71,7 @@ type app struct {
 	flags   *flags
 	screen  *screen
 	outcome outcome
-	habits  habit.Line
+	habits  curlflags.Line
 	// registry and settings are set once the flags have been read.
 	registry *fetch.Registry
 	settings settings
@@ -106,9 +106,9 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 var writingCommands = []string{"sync", "put", "lock", "cache", "prune", "mail"}
 
 // translate reads the flags of other programs, in the way that suits the command.
-func (a *app) translate(root *cobra.Command, args []string) (habit.Line, error) {
+func (a *app) translate(root *cobra.Command, args []string) (curlflags.Line, error) {
 	if len(args) == 0 || !slices.Contains(writingCommands, args[0]) {
-		line, err := habit.Translate(args, a.flags.describe)
+		line, err := curlflags.Translate(args, a.flags.describe)
 		if err != nil {
 			return line, err
 		}
@@ -116,7 +116,7 @@ func (a *app) translate(root *cobra.Command, args []string) (habit.Line, error) 
 			return line, nil
 		}
 	}
-	return habit.TranslateWriting(args, a.flags.describe)
+	return curlflags.TranslateWriting(args, a.flags.describe)
 }
 
 func (a *app) root() *cobra.Command {
@@ -174,7 +174,7 @@ func (a *app) command(cmd *cobra.Command, flagNames string, run func(ctx context
 func (a *app) prepare(cmd *cobra.Command, args []string) (err error) {
 	f := a.flags
 	saves := !cmd.HasParent() || cmd.Name() == "get"
-	err = a.habits.Check(habit.Run{Saves: saves, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
+	err = a.habits.Check(curlflags.Run{Saves: saves, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
 	if err != nil {
 		return usage("%s", a.build.reword(err.Error()))
 	}

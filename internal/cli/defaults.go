@@ -15,7 +15,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/cli/config"
-	"github.com/fetch/fetch/internal/cli/habit"
+	"github.com/fetch/fetch/internal/cli/curlflags"
 )
 
 // The flags that a file of settings treats in its own way, each between spaces.
@@ -131,7 +131,7 @@ func (s settings) checkDefault(setting config.Setting, f *flags) error {
 
 func (s settings) unknownKey(setting config.Setting, keys []string) error {
 	key := strings.TrimLeft(setting.Key, "-")
-	if line, _ := habit.Translate([]string{"--" + key, "1"}, newFlags().describe); len(line.Args) > 0 && line.Args[0] != "1" {
+	if line, _ := curlflags.Translate([]string{"--" + key, "1"}, newFlags().describe); len(line.Args) > 0 && line.Args[0] != "1" {
 		key, _, _ = strings.Cut(strings.TrimPrefix(line.Args[0], "--"), "=") // as for a key of .curlrc or .wgetrc
 	}
 	closest, _ := nearest(key, keys)

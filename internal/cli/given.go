@@ -48,7 +48,7 @@ func (f *flags) lookup(name string) *pflag.Flag {
 	return nil
 }
 
-// describe is a [habit.Own].
+// describe is a [curlflags.Own].
 func (f *flags) describe(typed string) (name string, takesValue bool) {
 	long, isLong := strings.CutPrefix(typed, "--")
 	flag := f.lookup(long)

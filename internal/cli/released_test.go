@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/internal/cli/habit"
+	"github.com/fetch/fetch/internal/cli/curlflags"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -59,9 +59,9 @@ func flagFacts(cmd *cobra.Command) (facts []string) {
 }
 
 func habitFacts() (facts []string) {
-	for _, name := range habit.Names() {
+	for _, name := range curlflags.Names() {
 		for _, value := range []string{"3", "-", "GET", "host:1"} {
-			if line, err := habit.Translate([]string{name, value}, newFlags().describe); err == nil {
+			if line, err := curlflags.Translate([]string{name, value}, newFlags().describe); err == nil {
 				facts = append(facts, fmt.Sprintf("habit %s %s is %q", name, value, line.Args))
 				break
 			}
@@ -102,7 +102,7 @@ func jsonFacts() (facts []string) {
 
 func TestNoHabitIsAFlagOfOurs(t *testing.T) {
 	f := newFlags()
-	for _, name := range habit.Names() {
+	for _, name := range curlflags.Names() {
 		if len(name) == 2 || name[1] == '-' {
 			if own, _ := f.describe(name); own != "" {
 				t.Errorf("%s is --%s", name, own)

@@ -29,8 +29,8 @@ func namesDescriptor(name string) bool {
 	return dir == "/dev/fd" || dir == "/proc/self/fd" || slices.Contains([]string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}, name)
 }
 
-// Pour has write append to such a path.
-func Pour(path string, write func(io.Writer) (int64, error)) (int64, error) {
+// WriteStream has write append to such a path.
+func WriteStream(path string, write func(io.Writer) (int64, error)) (int64, error) {
 	if path == os.DevNull {
 		return write(io.Discard) // for which nothing is held back on the disk
 	}

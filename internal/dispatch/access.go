@@ -4,8 +4,8 @@ import (
 	"net/http"
 
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/internal/dispatch/pins"
-	"github.com/fetch/fetch/internal/dispatch/standing"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -30,12 +30,12 @@ type Access struct {
 	Replied func(schemes.Reply)
 	Index   int
 
-	// Standing is shared by the transfers of a batch, and otherwise nil.
-	Standing *standing.Book
+	// Health is shared by the transfers of a batch, and otherwise nil.
+	Health *health.Tracker
 	// Pins is shared by the transfers of a call, or of a batch.
-	Pins *pins.Board
-	// Voucher may be nil.
-	Voucher Voucher
+	Pins *pins.Map
+	// Checksums may be nil.
+	Checksums Checksums
 	// Decode asks for a compressed body, and decodes it.
 	Decode bool
 	// Ranged asks a web server for a range even if that is the whole.

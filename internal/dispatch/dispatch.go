@@ -37,7 +37,7 @@ type Dispatcher struct {
 	// Proxy returns the proxy for a URL, if any. It may be nil.
 	Proxy func(*uri.URL) *url.URL
 	// Jars may be nil, if no handler uses cookies.
-	Jars   *jars.Shelf
+	Jars   *jars.Set
 	Hosts  *hostlimit.Table
 	Retry  retry.Policy
 	Stall  time.Duration

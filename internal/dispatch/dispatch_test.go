@@ -160,7 +160,7 @@ func TestWhichStepsAServerMayChoose(t *testing.T) {
 	for name, c := range map[string]struct {
 		from, to     string
 		inList       bool
-		voucher      dispatch.Voucher
+		voucher      dispatch.Checksums
 		policy, want bool
 	}{
 		"up":                        {from: "http", to: "https", want: true},

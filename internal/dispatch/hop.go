@@ -43,13 +43,13 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 		return nil, fault.Invalid("%s URLs take no user or password; set up the store's own credentials", u.Scheme())
 	}
 	for _, account := range t.accounts(u, l) {
-		done, refusal := t.access.Standing.Login(account).Try(ctx)
+		done, refusal := t.access.Health.Login(account).Try(ctx)
 		if refusal != nil {
 			return nil, refusal
 		}
 		defer func() { done(err) }()
 	}
-	host := t.access.Standing.Host(u.Origin())
+	host := t.access.Health.Host(u.Origin())
 	if err := host.Check(); err != nil && !t.Budget.HasGained() {
 		return nil, err
 	}

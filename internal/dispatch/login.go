@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/secret"
-	"github.com/fetch/fetch/internal/dispatch/standing"
+	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -113,18 +113,18 @@ func userinfo(u *uri.URL) schemes.Credential {
 
 // accounts returns the logins that a request for u puts to the test, in the order
 // in which they are judged. Only a batch cares.
-func (t *Transfer) accounts(u *uri.URL, l login) []standing.Account {
-	if t.access.Standing == nil || u.Host() == "" {
+func (t *Transfer) accounts(u *uri.URL, l login) []health.Account {
+	if t.access.Health == nil || u.Host() == "" {
 		return nil
 	}
-	server := standing.Account{Origin: u.Origin(), Credential: l.credential}
+	server := health.Account{Origin: u.Origin(), Credential: l.credential}
 	proxy := t.dispatcher.proxyFor(u)
 	if proxy == nil || proxy.User == nil {
-		return []standing.Account{server}
+		return []health.Account{server}
 	}
 	password, _ := proxy.User.Password()
 	credential := schemes.Credential{User: proxy.User.Username(), Password: password}
-	return []standing.Account{{Origin: proxy.Host, Credential: credential, AtProxy: true}, server}
+	return []health.Account{{Origin: proxy.Host, Credential: credential, AtProxy: true}, server}
 }
 
 // visit makes an exchange with u's server, and another if that demands a login

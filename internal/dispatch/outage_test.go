@@ -16,7 +16,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/dispatch/standing"
+	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -44,7 +44,7 @@ func downFor(outage time.Duration, failure scripted.Reply) scripted.Reply {
 // batch has a client's default pauses.
 type batch struct {
 	dispatcher *dispatch.Dispatcher
-	book       standing.Book
+	book       health.Tracker
 }
 
 func newBatch(handler schemes.Handler) *batch {
@@ -55,7 +55,7 @@ func newBatch(handler schemes.Handler) *batch {
 
 func (b *batch) transfer(url string) *dispatch.Transfer {
 	u := scripted.URL(url)
-	return b.dispatcher.Transfer(u, &dispatch.Access{Home: u, Standing: &b.book})
+	return b.dispatcher.Transfer(u, &dispatch.Access{Home: u, Health: &b.book})
 }
 
 // openMany opens url 100 times, a few at once, and counts the failures.
@@ -159,7 +159,7 @@ func TestADeadHostIsAskedAgainLater(t *testing.T) {
 		soon := open(t.Context(), b.transfer("https://home/b"))
 		time.Sleep(time.Minute + 1)
 		later := open(t.Context(), b.transfer("https://home/c"))
-		if !errors.Is(soon, standing.ErrNotTried) || !errors.Is(soon, fault.ErrNetwork) || later != nil {
+		if !errors.Is(soon, health.ErrNotTried) || !errors.Is(soon, fault.ErrNetwork) || later != nil {
 			t.Errorf("got %v, and then %v", soon, later)
 		}
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/notice"
-	"github.com/fetch/fetch/internal/dispatch/standing"
+	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -27,13 +27,13 @@ type setback struct {
 
 // chargeRequest takes the failure of a request for u, and says whether and when to try again.
 func (t *Transfer) chargeRequest(ctx context.Context, u *uri.URL, cause error) (wait time.Duration, ok bool) {
-	if errors.Is(cause, standing.ErrNotTried) {
+	if errors.Is(cause, health.ErrNotTried) {
 		return 0, t.mayFindAnotherMirror(u, cause)
 	}
-	if !standing.IsOutage(cause) {
+	if !health.IsOutage(cause) {
 		return t.charge(ctx, cause, t.Budget.Next)
 	}
-	host := t.access.Standing.Host(u.Origin())
+	host := t.access.Health.Host(u.Origin())
 	if !t.stranded.Swap(true) {
 		host.Strand()
 	}
@@ -89,7 +89,7 @@ func (t *Transfer) charge(ctx context.Context, cause error, spend func(error) (t
 
 // giveUp tells the batch of the failure at u that ends the transfer.
 func (t *Transfer) giveUp(u *uri.URL, cause error) {
-	if !errors.Is(cause, standing.ErrNotTried) {
-		t.access.Standing.Host(u.Origin()).GiveUp(cause)
+	if !errors.Is(cause, health.ErrNotTried) {
+		t.access.Health.Host(u.Origin()).GiveUp(cause)
 	}
 }

@@ -57,14 +57,14 @@ func (s Step) staysInStore() bool {
 	return s.From.Scheme() == s.To.Scheme() && !s.InList && !slices.Contains(localSchemes, s.To.Scheme())
 }
 
-// Voucher is the checksums that will judge what a step leads to.
-type Voucher interface {
+// Checksums is the checksums that will judge what a step leads to.
+type Checksums interface {
 	// MayDowngrade reports that the bytes are safe to fetch in plain text.
 	MayDowngrade() bool
 }
 
 // CheckStep is the one judge of a server's step. voucher may be nil.
-func (d *Dispatcher) CheckStep(step Step, voucher Voucher) error {
+func (d *Dispatcher) CheckStep(step Step, voucher Checksums) error {
 	if !IsWeb(step.To) && !step.staysInStore() {
 		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", step.To.Scheme())
 	}

@@ -26,7 +26,7 @@ func (t *Transfer) follow(ctx context.Context, at *waypoint, ask Ask, op operati
 		if err != nil {
 			return nil, at, err
 		}
-		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Voucher); err != nil {
+		if err := t.dispatcher.CheckStep(Step{From: u, To: next}, t.access.Checksums); err != nil {
 			return nil, at, t.secrets(u, sent).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {

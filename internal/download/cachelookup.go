@@ -110,7 +110,7 @@ func (s *shelf) confirmed(ctx context.Context) []hit {
 		return nil
 	}
 	note, found := s.lastOf(owner)
-	if !found || !note.Version.Vouches(source.StampOf(info)) {
+	if !found || !note.Version.ProvesSame(source.StampOf(info)) {
 		return nil
 	}
 	return []hit{{note, source}}

@@ -222,7 +222,7 @@ func (d *download) nameByServer(ctx context.Context) error {
 	name, expected, err := d.job.Settle(info)
 	d.target.rename(name)
 	d.job.Expected = expected
-	d.job.Source.Judged = !expected.IsZero()
+	d.job.Source.HasChecksum = !expected.IsZero()
 	return err
 }
 

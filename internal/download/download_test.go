@@ -65,7 +65,7 @@ func run(t *testing.T, dir string, replies script, setUp setUp) (outcome downloa
 	if setUp != nil {
 		setUp(&job, settings)
 	}
-	job.Source.Judged = !job.Expected.IsZero()
+	job.Source.HasChecksum = !job.Expected.IsZero()
 	outcome, err = download.Run(t.Context(), job, settings)
 	return outcome, len(handler.Requests()), err
 }

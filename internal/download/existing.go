@@ -324,13 +324,13 @@ func (d *download) likenessTo(info schemes.Info) likeness {
 	switch {
 	case old.ours:
 		alike = old.noted.Resembles(now)
-		proven = old.noted.Vouches(now)
+		proven = old.noted.ProvesSame(now)
 	case !old.hasOrigin && now.ModTime.IsZero() && now.Digest != "":
 		alike = !d.settings.partial() && info.Size == old.info.Size()
 		proven = true // once likenessByDigest has read the file
 	case !old.hasOrigin:
 		alike = !d.settings.partial() && info.Size == old.info.Size() && provenance.SameTime(old.info.ModTime(), info.ModTime)
-		proven = now.Settled && now.Place == ""
+		proven = now.Settled && now.Location == ""
 	}
 	// Some servers describe every file as empty until they are asked for its bytes.
 	sizeAllows := d.settings.partial() || info.Size <= 0 || info.Size == old.info.Size()
@@ -352,6 +352,6 @@ func OriginSays(local *os.File, u *uri.URL, now version.Stamp) (vouches, refutes
 		return false, false
 	}
 	isOfSource := noted.Source == keyOf(version.Unsigned(u), &Settings{})
-	vouches = isOfSource && noted.Untouched(stat) && noted.Vouches(now)
+	vouches = isOfSource && noted.Untouched(stat) && noted.ProvesSame(now)
 	return vouches, !vouches
 }

@@ -76,7 +76,7 @@ func (h *hasher) verify(ctx context.Context, size int64) error {
 	if err := cmp.Or(h.verifier.Verify(), h.stored.Verify()); err != nil {
 		return err
 	}
-	return h.expected.AskJudges(h.file, size)
+	return h.expected.RunCustomChecks(h.file, size)
 }
 
 // hashAll is [hasher.verify] for the target or its draft.

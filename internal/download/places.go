@@ -67,7 +67,7 @@ func isOfNoPlace(err error) bool {
 func (d *download) laterPlaces() (later []*stream.Source) {
 	at := slices.IndexFunc(d.places, func(place *stream.Source) bool { return place.URL == d.job.Source.URL })
 	for _, place := range d.places[at+1:] {
-		if d.job.Source.Judged && place.Judged {
+		if d.job.Source.HasChecksum && place.HasChecksum {
 			later = append(later, place.Fork())
 		}
 	}

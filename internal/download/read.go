@@ -26,7 +26,7 @@ type Reading struct {
 // back, so it spools them first where a judge must see them all, or wrong ones mean trying another place.
 func Open(ctx context.Context, job Job, settings *Settings, how Reading) (r *resource.Reader, err error) {
 	places := job.places()
-	if job.Expected.HasJudge() || len(job.Fallbacks) > 0 && !job.Expected.IsZero() {
+	if job.Expected.HasCustomCheck() || len(job.Fallbacks) > 0 && !job.Expected.IsZero() {
 		r, err = openSpooled(ctx, job, settings)
 		return r, job.Source.Failure("open", err)
 	}

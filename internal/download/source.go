@@ -88,8 +88,8 @@ func (s *source) earlierRun(draft draft) *partfile.Record {
 		return nil
 	}
 	record, ok := draft.Record()
-	joinable := record.Version.Provable() || s.stream.Judged
-	if ok && s.stream.Judged && s.hasKin(record.Source) {
+	joinable := record.Version.Provable() || s.stream.HasChecksum
+	if ok && s.stream.HasChecksum && s.hasKin(record.Source) {
 		record.Version = version.Stamp{Size: record.Version.Size} // another place's tag and time mean nothing here
 	} else if !ok || !s.hasKey(record.Source) || !joinable {
 		return nil

@@ -159,7 +159,7 @@ func (d *download) newAssignment(first *stream.Stream, have []partfile.Range, al
 // screenNamedByServer screens a response again that named its own file, since
 // the file that it would replace was not known the first time.
 func (d *download) screenNamedByServer(work *assignment, info schemes.Info) error {
-	if d.job.Settle == nil || d.old == nil || d.job.Source.Judged {
+	if d.job.Settle == nil || d.old == nil || d.job.Source.HasChecksum {
 		return nil
 	}
 	return d.job.Source.Screen(info, io.NewSectionReader(d.draft, 0, work.plan.Done()))

@@ -23,15 +23,15 @@ type Caller struct {
 	AlwaysRevalidate bool
 }
 
-// Judge is the checksums that will judge a source's bytes.
-type Judge interface {
-	dispatch.Voucher
+// Checksums is the checksums that will judge a source's bytes.
+type Checksums interface {
+	dispatch.Checksums
 	IsZero() bool
 }
 
 // Use says how a source's bytes will be used. The zero value suits one that gives the caller none.
 type Use struct {
-	Judge Judge
+	Checksums Checksums
 	// Screen, if not nil, refuses what comes in the place of the file.
 	Screen dispatch.Screen
 	// Paced says that the caller decides when the bytes are read.
@@ -42,9 +42,9 @@ type Use struct {
 
 // Source returns the source at u. It does no I/O.
 func (c Caller) Source(u *uri.URL, use Use) *Source {
-	judged := use.Judge != nil && !use.Judge.IsZero()
+	judged := use.Checksums != nil && !use.Checksums.IsZero()
 	access := c.Access
-	access.Voucher, access.Paced = use.Judge, use.Paced
+	access.Checksums, access.Paced = use.Checksums, use.Paced
 	access.Screen, access.ScreenAdvises = use.Screen, judged
 	if access.Decode { // the listing describes other bytes
 		use.Listed = nil
@@ -52,7 +52,7 @@ func (c Caller) Source(u *uri.URL, use Use) *Source {
 	return &Source{
 		Transfer: c.Dispatcher.Transfer(u, &access),
 		MaxSize:  tighter(c.MaxSize, c.PolicyMaxSize),
-		Rate:     c.Rate, Judged: judged, Blocks: c.Blocks, listed: use.Listed,
+		Rate:     c.Rate, HasChecksum: judged, Blocks: c.Blocks, listed: use.Listed,
 		AlwaysRevalidate: c.AlwaysRevalidate,
 	}
 }

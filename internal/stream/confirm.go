@@ -56,7 +56,7 @@ func (s *Stream) Confirm(ctx context.Context, othersJoined bool) error {
 func (s *Stream) needsRevalidation(othersJoined bool) bool {
 	hasValidator := s.Stamp.Tag != "" || !s.Stamp.ModTime.IsZero()
 	switch {
-	case s.source.Judged, s.IsRevalidated, !hasValidator:
+	case s.source.HasChecksum, s.IsRevalidated, !hasValidator:
 		return false
 	case s.Joined, othersJoined:
 		return true
@@ -119,7 +119,7 @@ func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, an
 	if now.Size == 0 && s.Stamp.Provable() {
 		now.Size = -1 // a handler may have left it out, and a file that was emptied has a new version too
 	}
-	return now, !s.isNotice(info) && now.Place == s.Stamp.Place, nil
+	return now, !s.isNotice(info) && now.Location == s.Stamp.Location, nil
 }
 
 // describeAgain retries a transient failure within the transfer's budget, and fails if the
@@ -165,7 +165,7 @@ func (s *Stream) isNotice(info schemes.Info) bool {
 // StampOf returns the version that a response describes.
 func (src *Source) StampOf(info schemes.Info) version.Stamp {
 	stamp := version.Of(info)
-	stamp.Place = version.Place(src.URL, info.URL)
+	stamp.Location = version.Location(src.URL, info.URL)
 	return stamp
 }
 
@@ -174,7 +174,7 @@ func (src *Source) StampOf(info schemes.Info) version.Stamp {
 // is then read all the same, since it may be one that is replaced every second.
 func (s *Stream) awaitCalm(ex *dispatch.Exchange) (*dispatch.Exchange, error) {
 	restless := func(info schemes.Info) bool {
-		return s.source.changing.Load() && !s.source.Judged && version.Of(info).Fresh()
+		return s.source.changing.Load() && !s.source.HasChecksum && version.Of(info).Fresh()
 	}
 	if !restless(ex.Info) {
 		return ex, nil

@@ -69,9 +69,9 @@ func (s *Stream) checkVersion(info schemes.Info) error {
 			s.source.changing.Store(true)
 		}
 		return errRewritten
-	case s.Stamp.Proves(now), s.source.Judged:
+	case s.Stamp.Proves(now), s.source.HasChecksum:
 		return nil
-	case s.Stamp.Place != now.Place:
+	case s.Stamp.Location != now.Location:
 		return fault.New(schemes.ErrChanged, "the source changed: its URL now leads to another file")
 	case s.holdsNothing():
 		return nil
@@ -126,7 +126,7 @@ func (s *Stream) shortfall(err error) error {
 	switch {
 	case (ended || unconfirmed) && s.bodyAt == size:
 		return nil
-	case size < 0 && (ended || unconfirmed && s.source.Judged) && s.bodyAt >= s.exchange.Load().Info.Size:
+	case size < 0 && (ended || unconfirmed && s.source.HasChecksum) && s.bodyAt >= s.exchange.Load().Info.Size:
 		if s.bodyAt >= s.pos {
 			return nil
 		}

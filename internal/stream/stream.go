@@ -34,9 +34,9 @@ type Source struct {
 	MaxSize int64
 	// Rate, if not nil, is shared by all the streams that it limits.
 	Rate *rate.Limiter
-	// Judged says that a checksum will judge the whole, so parts may be
+	// HasChecksum says that a checksum will judge the whole, so parts may be
 	// joined unless they are known to differ.
-	Judged bool
+	HasChecksum bool
 	// AlwaysRevalidate leaves out the exception for a small, old file.
 	AlwaysRevalidate bool
 	Blocks           *Blocks
@@ -51,7 +51,7 @@ type Source struct {
 func (src *Source) Fork() *Source {
 	return &Source{
 		Transfer: src.Transfer.Fork(), MaxSize: src.MaxSize, Rate: src.Rate,
-		Judged: src.Judged, AlwaysRevalidate: src.AlwaysRevalidate, Blocks: src.Blocks,
+		HasChecksum: src.HasChecksum, AlwaysRevalidate: src.AlwaysRevalidate, Blocks: src.Blocks,
 	}
 }
 
@@ -165,7 +165,7 @@ func (s *Stream) Length() int64 {
 func (s *Stream) IsWhole() bool { return s.span.IsWhole() }
 
 // Joinable reports whether more responses could be joined to this one.
-func (s *Stream) Joinable() bool { return s.source.Judged || s.Stamp.Provable() }
+func (s *Stream) Joinable() bool { return s.source.HasChecksum || s.Stamp.Provable() }
 
 // Splittable reports whether the rest could be fetched in segments.
 func (s *Stream) Splittable() bool {

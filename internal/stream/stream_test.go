@@ -80,7 +80,7 @@ func TestAStreamGivesRightBytesOrAnError(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				handler := scripted.New(c.script...)
 				source := newSource(handler)
-				source.Judged, source.MaxSize = c.judged, c.maxSize
+				source.HasChecksum, source.MaxSize = c.judged, c.maxSize
 				var got []byte
 				s, err := source.Open(t.Context(), c.span)
 				if err == nil {

@@ -66,4 +66,4 @@ func (k *Known) Is(info schemes.Info) bool {
 	return k.info.Version != "" && k.info.Version == Of(info).String()
 }
 
-func (k *Known) isAt(u *uri.URL) bool { return k.info.URL == nil || Place(k.info.URL, u) == "" }
+func (k *Known) isAt(u *uri.URL) bool { return k.info.URL == nil || Location(k.info.URL, u) == "" }

@@ -32,8 +32,8 @@ type Stamp struct {
 	ModTime time.Time `json:"modified,omitzero"`
 	// Settled says that ModTime was old enough to go by.
 	Settled bool `json:"settled,omitempty"`
-	// Place is where redirects led, as the function [Place] gives it.
-	Place string `json:"place,omitempty"`
+	// Location is where redirects led, as the function [Location] gives it.
+	Location string `json:"place,omitempty"`
 	// Digest can tell two versions apart, but never proves that they are one.
 	Digest digest.Digest `json:"digest,omitempty"`
 }
@@ -99,16 +99,16 @@ func (s Stamp) Provable() bool { return !s.Fresh() && (s.Strong || s.Settled && 
 
 // Proves reports that later is certainly the version that s describes.
 func (s Stamp) Proves(later Stamp) bool {
-	if !s.Provable() || !s.Vouches(later) {
+	if !s.Provable() || !s.ProvesSame(later) {
 		return false
 	}
 	return s.Strong && later.Strong || s.Size >= 0 && s.Size == later.Size && s.sameTime(later)
 }
 
-// Vouches reports that later resembles s, and that this counts. That is enough
+// ProvesSame reports that later resembles s, and that this counts. That is enough
 // to leave a whole file alone, though not to join parts.
-func (s Stamp) Vouches(later Stamp) bool {
-	return s.Resembles(later) && !s.Fresh() && s.Place == later.Place
+func (s Stamp) ProvesSame(later Stamp) bool {
+	return s.Resembles(later) && !s.Fresh() && s.Location == later.Location
 }
 
 // Resembles reports that later looks like the same version.
@@ -123,7 +123,7 @@ func (s Stamp) sameTime(later Stamp) bool {
 // Superseded reports that later describes the same resource, and another version of it.
 func (s Stamp) Superseded(later Stamp) bool {
 	described := s.Tag != "" && later.Tag != "" || !s.ModTime.IsZero() && !later.ModTime.IsZero()
-	return described && s.Place == later.Place && s.Contradicts(later)
+	return described && s.Location == later.Location && s.Contradicts(later)
 }
 
 // Contradicts reports evidence that later is another version.

@@ -32,13 +32,13 @@ func TestWhatTwoSightingsShow(t *testing.T) {
 		"a time and no size":     {with(timed, func(s *Stamp) { s.Size = -1 }), timed, shown{vouches: true}},
 		"a size alone":           {Stamp{Size: 9}, Stamp{Size: 9}, shown{}},
 		"a tag seen when fresh":  {with(tagged, func(s *Stamp) { s.Settled = false }), tagged, shown{}},
-		"one tag, another place": {tagged, with(tagged, func(s *Stamp) { s.Place = "p" }), shown{}},
+		"one tag, another place": {tagged, with(tagged, func(s *Stamp) { s.Location = "p" }), shown{}},
 		"a weak tag made strong": {Stamp{Tag: "W/a", Size: 9, ModTime: then}, tagged, shown{}},
 		"two tags":               {tagged, with(tagged, func(s *Stamp) { s.Tag = "b" }), shown{contradicts: true}},
 		"two sizes":              {tagged, with(tagged, func(s *Stamp) { s.Size = 8 }), shown{contradicts: true}},
 		"two times":              {timed, with(timed, later), shown{contradicts: true}},
 	} {
-		got := shown{c.first.Proves(c.second), c.first.Vouches(c.second), c.first.Contradicts(c.second)}
+		got := shown{c.first.Proves(c.second), c.first.ProvesSame(c.second), c.first.Contradicts(c.second)}
 		if got != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}
@@ -75,7 +75,7 @@ func TestWhichRedirectsLeadToAnotherPlace(t *testing.T) {
 		"": false, "//mirror.example/a b?id=1": false, "?id=1&signature=2": false, "?id=2": true, "?ID=1&version=2": true, "/v2/a%20b?id=1": true,
 	} {
 		found, _ := asked.Resolve(location)
-		if (Place(asked, found) != "") != want {
+		if (Location(asked, found) != "") != want {
 			t.Errorf("%s: want %t", location, want)
 		}
 	}

@@ -34,7 +34,7 @@ func encode(o Origin) ([]byte, error) {
 	} {
 		value = binary.AppendVarint(value, n)
 	}
-	value, placeErr := hex.AppendDecode(value, []byte(o.Version.Place))
+	value, placeErr := hex.AppendDecode(value, []byte(o.Version.Location))
 	return append(value, digest(o.Version.Tag)...), cmp.Or(sourceErr, placeErr)
 }
 
@@ -45,7 +45,7 @@ func flagsOf(stamp version.Stamp) (flags int64) {
 	if stamp.Fresh() {
 		flags |= fresh
 	}
-	if stamp.Place != "" {
+	if stamp.Location != "" {
 		flags |= placed
 	}
 	return flags
@@ -69,11 +69,11 @@ func decode(value []byte) (Origin, bool) {
 	}
 	o.Version.Settled = flags&fresh == 0 && !o.Version.ModTime.IsZero()
 	if flags&placed != 0 {
-		if len(rest) < version.PlaceSize {
+		if len(rest) < version.LocationSize {
 			return Origin{}, false
 		}
-		o.Version.Place = hex.EncodeToString(rest[:version.PlaceSize])
-		rest = rest[version.PlaceSize:]
+		o.Version.Location = hex.EncodeToString(rest[:version.LocationSize])
+		rest = rest[version.LocationSize:]
 	}
 	o.Version.Tag = string(rest)
 	if !whole || len(rest) != 0 && len(rest) != digestSize {

@@ -49,10 +49,10 @@ func (o Origin) Resembles(later version.Stamp) bool {
 	return o.Version.Resembles(later)
 }
 
-// Vouches reports that later is the version of an origin that was read.
-func (o Origin) Vouches(later version.Stamp) bool {
+// ProvesSame reports that later is the version of an origin that was read.
+func (o Origin) ProvesSame(later version.Stamp) bool {
 	later.Tag = digest(later.Tag)
-	return o.Version.Vouches(later)
+	return o.Version.ProvesSame(later)
 }
 
 // Untouched reports that the file is as it was saved.

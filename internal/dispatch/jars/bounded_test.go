@@ -22,11 +22,11 @@ func TestAJarStaysWithinItsLimits(t *testing.T) {
 		size  int
 		limit amount
 	}{
-		"small ones of a site":     {NewShelf(nil).Anonymous, oneSite, 1, siteLimit},
-		"large ones of a site":     {NewShelf(nil).Anonymous, oneSite, 4000, siteLimit},
-		"small ones of many sites": {NewShelf(nil).Anonymous, manySites, 1, sharedLimit},
-		"large ones of many sites": {NewShelf(nil).Anonymous, manySites, 4000, sharedLimit},
-		"a call's own jar":         {NewShelf(nil).Apart(), manySites, 4000, loginLimit},
+		"small ones of a site":     {NewSet(nil).Anonymous, oneSite, 1, siteLimit},
+		"large ones of a site":     {NewSet(nil).Anonymous, oneSite, 4000, siteLimit},
+		"small ones of many sites": {NewSet(nil).Anonymous, manySites, 1, sharedLimit},
+		"large ones of many sites": {NewSet(nil).Anonymous, manySites, 4000, sharedLimit},
+		"a call's own jar":         {NewSet(nil).Apart(), manySites, 4000, loginLimit},
 	} {
 		const count = 3200
 		for i := range count {
@@ -69,7 +69,7 @@ func TestAFloodSparesASessionAndOtherSitesAndTheUsersFile(t *testing.T) {
 }
 
 func TestTheJarsOfLoginsAreCounted(t *testing.T) {
-	shelf := NewShelf(nil)
+	shelf := NewSet(nil)
 	home, _ := uri.Parse("https://example.org")
 	for i := range 2 * maxLogins {
 		shelf.For(home, schemes.Credential{User: fmt.Sprint(i)}, nil)

@@ -31,8 +31,8 @@ func Loaded(load func(http.CookieJar) error) (http.CookieJar, error) {
 	return jar, nil
 }
 
-// Shelf holds a client's jars. It is safe for concurrent use.
-type Shelf struct {
+// Set holds a client's jars. It is safe for concurrent use.
+type Set struct {
 	// Anonymous is the jar of calls that bring no login.
 	Anonymous http.CookieJar
 	// supplied, if not nil, holds cookies that the caller wants sent on every call.
@@ -43,9 +43,9 @@ type Shelf struct {
 	logins map[[sha256.Size]byte]http.CookieJar
 }
 
-// NewShelf returns a shelf around the caller's jar, which may be nil.
-func NewShelf(supplied http.CookieJar) *Shelf {
-	s := &Shelf{Anonymous: supplied, supplied: supplied, logins: map[[sha256.Size]byte]http.CookieJar{}}
+// NewSet returns a shelf around the caller's jar, which may be nil.
+func NewSet(supplied http.CookieJar) *Set {
+	s := &Set{Anonymous: supplied, supplied: supplied, logins: map[[sha256.Size]byte]http.CookieJar{}}
 	if supplied == nil {
 		s.Anonymous = newBounded(sharedLimit)
 	}
@@ -53,7 +53,7 @@ func NewShelf(supplied http.CookieJar) *Shelf {
 }
 
 // For returns the jar of a call to home with that login and those fields.
-func (s *Shelf) For(home *uri.URL, credential schemes.Credential, header http.Header) http.CookieJar {
+func (s *Set) For(home *uri.URL, credential schemes.Credential, header http.Header) http.CookieJar {
 	var fields []string
 	for name, values := range header {
 		if !secret.IsPublicField(name) {
@@ -73,22 +73,22 @@ func (s *Shelf) For(home *uri.URL, credential schemes.Credential, header http.He
 }
 
 // Apart returns a new jar, for a call whose cookies no other may get.
-func (s *Shelf) Apart() http.CookieJar { return s.over(newBounded(loginLimit)) }
+func (s *Set) Apart() http.CookieJar { return s.over(newBounded(loginLimit)) }
 
 // MayHaveSupplied reports that a cookie for u is one of the caller's jar, and not of a jar that the shelf made.
-func (s *Shelf) MayHaveSupplied(u *url.URL, cookie *http.Cookie) bool {
+func (s *Set) MayHaveSupplied(u *url.URL, cookie *http.Cookie) bool {
 	isSame := func(other *http.Cookie) bool { return other.Name == cookie.Name && other.Value == cookie.Value }
 	return s.supplied != nil && slices.ContainsFunc(cookies.For(s.supplied, u), isSame)
 }
 
-func (s *Shelf) over(own http.CookieJar) http.CookieJar {
+func (s *Set) over(own http.CookieJar) http.CookieJar {
 	if s.supplied == nil {
 		return own
 	}
 	return layered{CookieJar: own, below: s.supplied}
 }
 
-func (s *Shelf) own(login [sha256.Size]byte) http.CookieJar {
+func (s *Set) own(login [sha256.Size]byte) http.CookieJar {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logins[login] == nil {
@@ -98,7 +98,7 @@ func (s *Shelf) own(login [sha256.Size]byte) http.CookieJar {
 	return s.logins[login]
 }
 
-func (s *Shelf) makeRoom() {
+func (s *Set) makeRoom() {
 	for login := range s.logins {
 		if len(s.logins) < maxLogins {
 			return

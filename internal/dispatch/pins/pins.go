@@ -5,15 +5,15 @@ package pins
 
 import "sync"
 
-// Board is safe for concurrent use. The zero value is empty, and nil keeps nothing.
-type Board struct {
+// Map is safe for concurrent use. The zero value is empty, and nil keeps nothing.
+type Map struct {
 	// mu guards values.
 	mu     sync.Mutex
 	values map[string]string
 }
 
 // Pin is [schemes.Request.Pin].
-func (b *Board) Pin(name, value string) string {
+func (b *Map) Pin(name, value string) string {
 	if b == nil {
 		return value
 	}

@@ -82,7 +82,7 @@ func (e Expected) Reader(source io.Reader, length int64, confirm func() error) i
 	if e.IsZero() {
 		return holdback.NewReader(source, length, confirm)
 	}
-	if e.HasJudge() {
+	if e.HasCustomCheck() {
 		confirm = func() error {
 			return fault.Invalid("a verifier needs the whole file first, which this call does not keep")
 		}

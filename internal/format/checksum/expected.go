@@ -23,24 +23,24 @@ var Given = Trust{FromCaller: true, Secure: true}
 // Expected is all the checksums that a file must match. The zero value is none.
 type Expected struct {
 	sums   []Sum
-	judges []Judge
+	judges []CustomCheck
 	trust  Trust
 }
 
-// Judge is a check of the caller's own, such as a signature's, which reads a whole file.
-type Judge func(content io.Reader) error
+// CustomCheck is a check of the caller's own, such as a signature's, which reads a whole file.
+type CustomCheck func(content io.Reader) error
 
-// WithJudge returns e and also judge.
-func (e Expected) WithJudge(judge Judge) Expected {
+// WithCustomCheck returns e and also judge.
+func (e Expected) WithCustomCheck(judge CustomCheck) Expected {
 	e.judges, e.trust = append(slices.Clip(e.judges), judge), Given
 	return e
 }
 
-// HasJudge reports that the bytes cannot be verified as they flow.
-func (e Expected) HasJudge() bool { return len(e.judges) > 0 }
+// HasCustomCheck reports that the bytes cannot be verified as they flow.
+func (e Expected) HasCustomCheck() bool { return len(e.judges) > 0 }
 
-// AskJudges gives each the file, and returns the first objection as a mismatch.
-func (e Expected) AskJudges(file io.ReaderAt, size int64) error {
+// RunCustomChecks gives each the file, and returns the first objection as a mismatch.
+func (e Expected) RunCustomChecks(file io.ReaderAt, size int64) error {
 	for _, judge := range e.judges {
 		if err := judge(io.NewSectionReader(file, 0, size)); err != nil {
 			return fault.New(ErrMismatch, "failed check: %w", err)

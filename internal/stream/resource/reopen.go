@@ -2,8 +2,8 @@ package resource
 
 import "context"
 
-// Judged reports that a checksum gives its verdict at the end.
-func (r *Reader) Judged() bool { return r.source.Judged }
+// HasChecksum reports that a checksum gives its verdict at the end.
+func (r *Reader) HasChecksum() bool { return r.source.HasChecksum }
 
 // CanReopen reports that r reads a whole resource of known size, whose version
 // can be proved, and that no checksum needs all its bytes.
@@ -12,7 +12,7 @@ func (r *Reader) CanReopen() bool {
 		return false
 	}
 	isWhole := r.options.Offset == 0 && r.options.End == 0
-	return isWhole && r.Length >= 0 && r.first.Stamp.Provable() && !r.Judged()
+	return isWhole && r.Length >= 0 && r.first.Stamp.Provable() && !r.HasChecksum()
 }
 
 // Reopen reads the same version from offset, or fails. r may have been closed.

@@ -89,7 +89,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	if stored != nil {
 		body = io.TeeReader(body, stored)
 	}
-	r.direct = !split && !source.Judged && stored == nil
+	r.direct = !split && !source.HasChecksum && stored == nil
 	r.confirm = sync.OnceValue(func() error {
 		defer endReading(nil)
 		// A change explains a mismatch, so it is the one to report.
@@ -121,7 +121,7 @@ func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
 	switch {
 	case r.direct:
 		n, err = r.handOver(w)
-	case r.source.Judged && !r.Verified:
+	case r.source.HasChecksum && !r.Verified:
 		n, err = holdback.Copy(r.ctx, w, func(held io.Writer) error {
 			_, err := r.copyTo(held)
 			return err

@@ -1,0 +1,75 @@
+package curlflags
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
+)
+
+var (
+	errWgetsO       = fault.Invalid("-O means two things: write fetch -o FILE URL for wget's -O FILE, or fetch URL for curl's -O")
+	errTakesNoValue = errors.New("it takes no value")
+)
+
+// Run is what the translated line asks for.
+type Run struct {
+	// Saves says that the command is the one that saves files, and Named that it was given an output.
+	Saves, Named bool
+	Recursive    bool
+	// Sources counts the URLs and lists.
+	Sources int
+}
+
+// Check refuses a line that curl or wget would run otherwise than fetch would.
+func (l Line) Check(run Run) error {
+	isData, mayBeData := l.looksPosted()
+	switch {
+	case isData, mayBeData && l.streaming != "":
+		return fault.Invalid("-d names a folder, and %s; if it is a folder, write --dir", noPost)
+	case l.afterO != "" && run.Sources > 1:
+		return errWgetsO
+	case l.afterC != "" && run.Sources > 1 && (l.Saves || l.streaming != ""):
+		return fault.Invalid("curl's -c writes cookies to a file, which fetch does not; --cookies FILE reads them, and wget's -c is the default")
+	case l.Saves && (run.Named || !run.Saves):
+		return fault.Invalid("-O saves under the URL's name, so it goes with no other output or command")
+	case l.withRecursion != nil && run.Recursive:
+		return l.withRecursion
+	case l.streaming != "" && run.Saves && !run.Named && !l.Saves:
+		return errWouldStream(l.streaming)
+	}
+	return nil
+}
+
+// Doubt is a warning for a line that may not mean what it does, or nothing.
+func (l Line) Doubt() string {
+	if _, mayBeData := l.looksPosted(); mayBeData {
+		return "-d names a folder, and fetch sends no POST; --dir says that a folder is meant"
+	}
+	return ""
+}
+
+var field = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.\[\]-]+=`) })
+
+// looksPosted judges the value of -d. One field alone may well be a folder, such as year=2026.
+func (l Line) looksPosted() (isData, mayBeData bool) {
+	value := l.afterD
+	if !strings.ContainsAny(value, "={[@") {
+		return false, false
+	}
+	if info, err := os.Stat(value); err == nil && info.IsDir() {
+		return false, false
+	}
+	first, second, _ := strings.Cut(value, "&")
+	name, isMarked := strings.CutPrefix(value, "@")
+	file, err := os.Stat(name)
+	namesFile := isMarked && (name == "-" || err == nil && filekind.IsFile(file))
+	isJSON := strings.HasPrefix(value, `{"`) || strings.ContainsAny(value[:1], "{[") && strings.ContainsAny(value, `",{`) && json.Valid([]byte(value))
+	isData = namesFile || isJSON || field().MatchString(first) && field().MatchString(second)
+	return isData, isData || isMarked || field().MatchString(first)
+}

@@ -1,0 +1,231 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/walk"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// This file gets the evidence for a removal from the target. That a walk did not see a
+// file is none: the source must deny having it, while it shows that it is still there.
+
+// maxWitnesses is how many of a folder's files are remembered, since any of them may be deleted meanwhile.
+const maxWitnesses = 3
+
+var (
+	errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
+	errAnonymous  = fault.New(fault.Mark(fault.ChooseLogin, fs.ErrPermission), "the source may hide this file, since it has not asked for the stored login")
+	errUnlisted   = fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
+)
+
+// absenceCheck is filled in by the walk, and is safe for concurrent use after it.
+type absenceCheck struct {
+	*syncer
+	// folders has those of the source that the target has too, by the target's.
+	folders map[*dirIndex]*sourceFolder
+	// movedFrom has the local folders of a move's source, by their paths.
+	movedFrom map[string]*sourceFolder
+	// isPage says that the source's listings may hide files by design, as an index page does.
+	isPage  bool
+	inDoubt atomic.Bool
+
+	// relisted has those of the source's folders that were listed again.
+	relisted memo[spellings]
+}
+
+// spellings are the names in one folder, by their folded forms. There are none if err is not nil.
+type spellings struct {
+	names map[string][]string
+	err   error
+}
+
+// sourceFolder is how a folder of the source is recognised.
+type sourceFolder struct {
+	// witnesses are files in it or below it.
+	witnesses []*uri.URL
+	// path and inode are those of a local folder.
+	path  string
+	inode fs.FileInfo
+}
+
+func newAbsenceCheck(r *syncer) *absenceCheck {
+	a := &absenceCheck{syncer: r, folders: map[*dirIndex]*sourceFolder{}, movedFrom: map[string]*sourceFolder{}}
+	a.noteMovedFrom(nil)
+	a.folders[&r.index.top] = a.identify(nil)
+	return a
+}
+
+func (a *absenceCheck) identify(path []string) *sourceFolder {
+	folder := new(sourceFolder)
+	if a.source.isLocal() {
+		folder.path = a.source.localPath(path)
+		folder.inode, _ = os.Stat(folder.path) // the walk meets the same error
+	}
+	return folder
+}
+
+// noteFolder comes before the folder is listed.
+func (a *absenceCheck) noteFolder(f *file) {
+	a.noteMovedFrom(f.sourcePath)
+	if dir := a.index.dirAt(f.path); a.job.Delete && dir != emptyDir {
+		a.folders[dir] = a.identify(f.sourcePath)
+	}
+}
+
+func (a *absenceCheck) noteFile(f *file) {
+	if !a.job.Delete {
+		return
+	}
+	a.isPage = a.isPage || walk.IsHTTP(a.source.URL) && (f.info.Version == "" || f.info.Header != nil)
+	for _, folder := range a.foldersAbove(f.path) {
+		if len(folder.witnesses) < maxWitnesses {
+			folder.witnesses = append(folder.witnesses, f.url)
+		}
+	}
+}
+
+// foldersAbove returns the source's folders on the way to path, from the top down.
+func (a *absenceCheck) foldersAbove(path []string) (folders []*sourceFolder) {
+	dir := &a.index.top
+	for _, name := range path {
+		if a.folders[dir] == nil {
+			break
+		}
+		folders, dir = append(folders, a.folders[dir]), dir.inside(name)
+	}
+	return folders
+}
+
+// checkStart comes before the first removal.
+func (a *absenceCheck) checkStart() error {
+	err := a.checkFolders([]*sourceFolder{a.folders[&a.index.top]})
+	if err != nil {
+		return fault.Before("sync", a.source.URL, fmt.Errorf("%w, so nothing was deleted", fault.Cause(err)))
+	}
+	return nil
+}
+
+// check reports that the source, asked now, lacks doomed and is still there.
+func (a *absenceCheck) check(doomed entry) (lacks bool, err error) {
+	if a.dryRun && !a.isPage { // only a page could tell more than its listing did
+		return true, nil
+	}
+	path := doomed.path()
+	info, err := a.source.stat(a.ctx, path)
+	if errors.Is(err, fault.ErrLoginWithheld) {
+		return false, errAnonymous
+	}
+	found, err := a.source.orMissing(info, err)
+	switch {
+	case a.isPage && errors.Is(err, fs.ErrPermission):
+		a.warnOfUnlisted(path)
+		return false, nil
+	case err != nil:
+		return false, err
+	case found != nil && !found.Mode.IsDir():
+		if lacks, err = a.hasOnlyOtherSpelling(path, *found); !lacks {
+			return false, err
+		}
+	}
+	return a.checkSource(doomed)
+}
+
+// checkSource is check for an entry whose name the source is known to use for another kind.
+func (a *absenceCheck) checkSource(doomed entry) (bool, error) {
+	err := a.checkFolders(a.foldersAbove(doomed.path()))
+	return err == nil, err
+}
+
+// checkFolders takes folders from the top down. Each must have its inode, and the nearest one with files must still have one.
+func (a *absenceCheck) checkFolders(folders []*sourceFolder) (err error) {
+	var witnesses []*uri.URL
+	for _, folder := range folders {
+		if len(folder.witnesses) > 0 {
+			witnesses = folder.witnesses
+		}
+		if folder.path == "" {
+			continue
+		}
+		if now, err := os.Stat(folder.path); err != nil || !os.SameFile(folder.inode, now) {
+			return errSourceGone
+		}
+	}
+	for _, witness := range witnesses {
+		if _, err = a.source.transfer(witness).StatKey(a.ctx); err == nil {
+			return nil
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return errSourceGone
+	}
+	return err
+}
+
+// hasOnlyOtherSpelling explains a file that the source answers for with found, but did not list. It may
+// ignore case and have another name, or have got the file since. Otherwise its listing was incomplete.
+func (a *absenceCheck) hasOnlyOtherSpelling(path []string, found schemes.Info) (bool, error) {
+	var listed []string
+	for _, name := range path {
+		folder := a.spellingsIn(listed)
+		if folder.err != nil && !a.isPage {
+			return false, folder.err
+		}
+		switch alike := folder.names[fold(name)]; {
+		case slices.Contains(alike, name):
+			listed = append(listed, name)
+		case a.isPage:
+			a.warnOfUnlisted(path)
+			return false, nil
+		case len(alike) == 0:
+			return false, errUnlisted
+		default:
+			listed = append(listed, alike[0])
+		}
+	}
+	if slices.Equal(listed, path) {
+		return false, fault.New(schemes.ErrChanged, "the source has this file now, but did not list it before")
+	}
+	other, err := a.source.lookUp(a.ctx, listed)
+	if err != nil {
+		return false, err
+	}
+	isOneFile := other != nil && !other.Mode.IsDir() && !version.Changed(found, *other)
+	return isOneFile, errorIf(!isOneFile, errUnlisted)
+}
+
+// spellingsIn lists a folder of the source again, once.
+func (a *absenceCheck) spellingsIn(folder []string) spellings {
+	return a.relisted.get(strings.Join(folder, "/"), func() spellings {
+		names := map[string][]string{}
+		err := walk.EachEntry(a.ctx, a.source.remote, a.source.folderURL(folder), func(e schemes.Info) {
+			names[fold(e.Name)] = append(names[fold(e.Name)], e.Name)
+		})
+		if err != nil {
+			return spellings{err: err}
+		}
+		return spellings{names: names}
+	})
+}
+
+func (a *absenceCheck) warnOfUnlisted(path []string) {
+	a.warn("not deleted: the source does not list this file, but may still have it", a.source.URL.Join(path...))
+}
+
+// stop ends the removals, and reports why if it is the first to.
+func (a *absenceCheck) stop(doomed entry, err error) {
+	if !a.inDoubt.Swap(true) {
+		a.fail(a.source.URL.Join(doomed.path()...), fmt.Errorf("%w, so nothing more was deleted", fault.Cause(err)))
+	}
+}
+
+func (a *absenceCheck) isInDoubt() bool { return a.inDoubt.Load() }

@@ -1,0 +1,256 @@
+package reconcile
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk/syncstate"
+	"github.com/fetch/fetch/internal/walk"
+	"github.com/fetch/fetch/schemes"
+)
+
+// This file deals with a target that stores a file under another name than it was given: in another case
+// or Unicode form, or with a dot trimmed. It predicts none of that. A name is an alias if the target
+// answers for it and does not list it, and identify.go finds the listed file that it stands for.
+
+// addedFile is one that this run has stored on a server, and that a listing is yet to show.
+type addedFile struct {
+	path []string
+	size int64
+	// entry is noted once the name is known to be the file's own.
+	entry syncstate.Entry
+}
+
+// lookUpUnlisted asks the target about a name that it did not list, and sets f.old if it has a file there.
+func (c *copier) lookUpUnlisted(f *file) error {
+	found, err := c.target.lookUp(c.ctx, f.path)
+	switch {
+	case errors.Is(err, fs.ErrPermission): // as some servers say of any missing file
+		return nil
+	case found == nil, f.isLeftOut && !found.Mode.IsRegular():
+		return err
+	case !found.Mode.IsRegular():
+		return fault.New(fs.ErrExist, "a %s is in the way of %s at the target", kindOf(found.Mode), f.name())
+	}
+	f.old, f.isUnlisted = found, true
+	return nil
+}
+
+// lookUpLeftOut has resolveNames find the copies of the files that this run leaves out, so that they are neither replaced nor removed.
+func (c *copier) lookUpLeftOut() {
+	forEach(c.syncer, c.leftOut.take(), func(f *file) {
+		switch err := c.lookUpUnlisted(f); {
+		case err != nil:
+			c.fail(f.url, err)
+		case f.isUnlisted:
+			c.unlisted.add(f)
+		}
+	})
+}
+
+// resolveNames finds out what each new name was stored as, and goes on with the files that waited for that.
+func (c *copier) resolveNames() {
+	for c.ctx.Err() == nil {
+		waiting, added := c.unlisted.take(), c.added.take()
+		if len(waiting)+len(added) == 0 {
+			return
+		}
+		if slices.ContainsFunc(waiting, func(f *file) bool { return !f.isEqual && !f.isLeftOut }) {
+			c.lookUpLeftOut()
+			waiting = append(waiting, c.unlisted.take()...)
+		}
+		n := &nameCheck{copier: c, waiting: waiting, added: added}
+		if err := n.resolve(); err != nil {
+			n.failAll(err)
+		}
+		c.scheduler.Wait()
+	}
+}
+
+// nameCheck is one round of resolveNames.
+type nameCheck struct {
+	*copier
+	waiting []*file
+	added   []addedFile
+	// listed has those of their names that the target lists as they are spelled.
+	listed map[string]*schemes.Info
+	// overwritten has the names of added whose files another name was stored onto.
+	overwritten map[string]bool
+}
+
+func (n *nameCheck) resolve() (err error) {
+	if n.listed, err = n.relist(); err != nil {
+		return err
+	}
+	aliases, err := n.findAliases()
+	if err != nil {
+		return err
+	}
+	n.overwritten = map[string]bool{}
+	if len(aliases) > 0 {
+		if err := n.identify(aliases); err != nil {
+			return err
+		}
+		n.settle(aliases)
+	}
+	for _, a := range n.added {
+		if name := strings.Join(a.path, "/"); n.listed[name] != nil && !n.overwritten[name] {
+			n.confirm(a, *n.listed[name])
+		}
+	}
+	for _, f := range n.waiting {
+		switch listed := n.listed[f.name()]; {
+		case listed == nil, f.isLeftOut:
+		case n.overwritten[f.name()]:
+			n.report(n.failure(f, errContested(f.name())))
+		default: // another writer has just stored it
+			n.proceed(f, listed)
+		}
+	}
+	return nil
+}
+
+// confirm notes a new copy, unless the target shows another size than was sent.
+func (n *nameCheck) confirm(a addedFile, shown schemes.Info) {
+	if differInSize(schemes.Info{Size: a.size}, shown) {
+		n.fail(n.target.URL.Join(a.path...), fault.New(fault.ErrChecksum, "the server accepted %d bytes, but lists %d", a.size, shown.Size))
+		n.keepSource(a.path)
+		return
+	}
+	name := strings.Join(a.path, "/")
+	n.history.state.Put(name, a.entry)
+	if n.job.Move && !n.target.isStore() { // no cache answers for a store
+		n.listedCopies[name] = new(shown)
+	}
+}
+
+// failAll keeps the run from removing anything whose name is in doubt.
+func (n *nameCheck) failAll(err error) {
+	n.fail(n.target.URL, err)
+	n.moved.take()
+	for _, f := range n.waiting {
+		n.report(n.failure(f, fault.New(fault.Cause(err), "cannot tell which file the target takes %s for", f.name())))
+	}
+}
+
+// relist returns the entries of those files that the target now lists, on each level as they are spelled.
+func (n *nameCheck) relist() (map[string]*schemes.Info, error) {
+	var paths [][]string
+	for _, f := range n.waiting {
+		paths = append(paths, f.path)
+	}
+	for _, a := range n.added {
+		paths = append(paths, a.path)
+	}
+	sought := n.namesToSeek(paths)
+	byDepth := map[int][]*soughtNames{}
+	for _, s := range sought {
+		byDepth[len(s.folder)] = append(byDepth[len(s.folder)], s)
+	}
+	var failures collector[error]
+	for _, depth := range slices.Sorted(maps.Keys(byDepth)) {
+		forEach(n.syncer, byDepth[depth], func(s *soughtNames) {
+			if s.isNew && !sought[strings.Join(parentOf(s.folder), "/")].folders[s.folder[depth-1]] {
+				return // the folder itself has another name
+			}
+			err := walk.EachEntry(n.ctx, n.target.remote, n.target.folderURL(s.folder), s.note)
+			failures.add(errorIf(!errors.Is(err, fs.ErrNotExist), err))
+		})
+	}
+	listed := map[string]*schemes.Info{}
+	for _, path := range paths {
+		if info := sought[strings.Join(parentOf(path), "/")].files[path[len(path)-1]]; info != nil {
+			listed[strings.Join(path, "/")] = info
+		}
+	}
+	return listed, firstError(append(failures.take(), n.ctx.Err()))
+}
+
+// soughtNames are those that one folder's listing is searched for. A file is nil, and a folder false, until it is found.
+type soughtNames struct {
+	folder []string
+	// isNew says that the folder is not in the index.
+	isNew   bool
+	files   map[string]*schemes.Info
+	folders map[string]bool
+}
+
+func (s *soughtNames) note(e schemes.Info) {
+	if _, isSought := s.files[e.Name]; isSought && !e.Mode.IsDir() {
+		s.files[e.Name] = &schemes.Info{Size: e.Size, ModTime: e.ModTime, Version: e.Version, Digest: e.Digest, Approximate: e.Approximate}
+	}
+	if _, isSought := s.folders[e.Name]; isSought && e.Mode.IsDir() {
+		s.folders[e.Name] = true
+	}
+}
+
+// namesToSeek returns the files at paths, and the folders above them that are new, by the folder that each is in.
+func (n *nameCheck) namesToSeek(paths [][]string) map[string]*soughtNames {
+	sought := map[string]*soughtNames{}
+	in := func(folder []string) *soughtNames {
+		key := strings.Join(folder, "/")
+		if sought[key] == nil {
+			sought[key] = &soughtNames{folder: folder, files: map[string]*schemes.Info{}, folders: map[string]bool{}}
+			sought[key].isNew = len(folder) > 0 && n.index.find(folder, aFolder).record == nil
+		}
+		return sought[key]
+	}
+	for _, path := range paths {
+		in(parentOf(path)).files[path[len(path)-1]] = nil
+		for folder := parentOf(path); in(folder).isNew; folder = parentOf(folder) {
+			in(parentOf(folder)).folders[folder[len(folder)-1]] = false
+		}
+	}
+	return sought
+}
+
+func (n *nameCheck) findAliases() (aliases []*alias, _ error) {
+	for i, a := range n.added {
+		if n.listed[strings.Join(a.path, "/")] == nil {
+			aliases = append(aliases, &alias{path: a.path, added: &n.added[i]})
+		}
+	}
+	for _, f := range n.waiting {
+		if n.listed[f.name()] == nil {
+			aliases = append(aliases, &alias{path: f.path, info: *f.old, file: f})
+		}
+	}
+	if !n.hasWritten.Load() {
+		return aliases, nil
+	}
+	var failures collector[error]
+	forEach(n.syncer, aliases, func(a *alias) { // any write may have been to the file that it stands for
+		found, err := n.target.lookUp(n.ctx, a.path)
+		if a.info = (schemes.Info{Size: -1}); found != nil {
+			a.info = *found
+		}
+		failures.add(err)
+	})
+	return aliases, firstError(failures.take())
+}
+
+// proceed updates f, now that old is known to be the target's file. It compares them again unless old is what it compared.
+func (n *nameCheck) proceed(f *file, old *schemes.Info) {
+	isCompared := old != nil && version.MatchesListing(*old, *f.old) && !version.Changed(*old, *f.old)
+	if f.isUnlisted = false; !isCompared {
+		f.old = old
+	}
+	if f.wasOvertaken && !n.job.Move && f.mustBeEqual == nil {
+		f.mustBeEqual = fault.New(fs.ErrExist, "%s was written to during the sync, so it is left as it is", f.name())
+	}
+	n.submit(f.info.Size, func() {
+		if isCompared {
+			n.update(f)
+		} else {
+			n.examineAndUpdate(f)
+		}
+	})
+}
+
+// keepSource takes the file at path off the list of those that a move removes.
+func (n *nameCheck) keepSource(path []string) { n.kept[strings.Join(path, "/")] = true }

@@ -1,0 +1,239 @@
+package walk
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/rowlimit"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+const (
+	// maxFolders is the most folders that one listing in pages may have.
+	maxFolders = 10_000_000
+	// mapSlot is about the bytes that a map takes for a string and a pointer.
+	mapSlot = 64
+)
+
+var errTooManyFolders = fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d folders", maxFolders)
+
+// pagedVisit yields a folder's listing as it comes, and keeps no entry that it
+// has yielded. In a deep listing it also stands in for the walk of the folders below.
+type pagedVisit struct {
+	walker *Walker
+	top    *folder
+	// found is where top was listed, and deep says that names are paths.
+	found *uri.URL
+	deep  bool
+	yield func(Entry) bool
+
+	// trail leads from below top to the last entry. Keys come in order as a rule,
+	// so the next entry shares most of it.
+	trail []stop
+	// met has the hash of each folder's path, since one can come up again.
+	met  map[uint64]struct{}
+	seed maphash.Seed
+	// sums has the checksum files, by their paths below top.
+	sums map[string]*uri.URL
+	// held counts the memory of sums, and of the folders that wait to be listed.
+	held rowlimit.Budget
+	// overLimit is set once a folder did not fit, and ends the listing after its page.
+	overLimit error
+}
+
+// stop is a folder on the trail.
+type stop struct {
+	*folder
+	entered bool
+}
+
+func (w *Walker) visitPages(ctx context.Context, f *folder, yield func(Entry) bool) (ok bool) {
+	first := f.firstPage
+	f.firstPage = nil
+	v := &pagedVisit{walker: w, top: f, yield: yield, met: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
+	first, err := v.findSums(ctx, first)
+	if err != nil {
+		return v.fail(f, err)
+	}
+	v.found, v.deep = first.Found, first.Deep
+	v.readSums(ctx, f)
+	for page, err := range first.onwards(ctx) {
+		switch {
+		case ctx.Err() != nil:
+			return false
+		case err != nil:
+			return v.fail(f, err)
+		case len(v.met) > maxFolders:
+			return v.fail(f, errTooManyFolders)
+		case !v.takePage(ctx, page):
+			return false
+		case v.overLimit != nil:
+			return v.fail(f, v.overLimit)
+		}
+	}
+	return true
+}
+
+// findSums reads the listing once just for its checksum files, since one may
+// come pages after the files that it judges. It returns the first page again.
+func (v *pagedVisit) findSums(ctx context.Context, first *Page) (*Page, error) {
+	w := v.walker
+	if w.SumsName == "" {
+		return first, nil
+	}
+	v.sums = map[string]*uri.URL{}
+	for page, err := range first.onwards(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		for _, info := range page.Entries {
+			isNamed := info.Name == w.SumsName || page.Deep && strings.HasSuffix(info.Name, "/"+w.SumsName)
+			if isNamed && !info.Mode.IsDir() {
+				v.sums[info.Name] = info.URL
+				if err := v.held.Spend(rowlimit.URLCost(info.URL) + rowlimit.TextCost(info.Name) + mapSlot); err != nil {
+					return nil, err
+				}
+			}
+		}
+		if !page.Deep && len(v.sums) > 0 {
+			break
+		}
+	}
+	if first.More == nil {
+		return first, nil
+	}
+	return w.Remote.List(ctx, v.top.URL, first.Deep)
+}
+
+func (v *pagedVisit) readSums(ctx context.Context, f *folder) {
+	if len(v.sums) == 0 {
+		return
+	}
+	path := append(slices.Clip(f.Path[len(v.top.Path):]), v.walker.SumsName)
+	if u, ok := v.sums[strings.Join(path, "/")]; ok {
+		v.walker.readSums(ctx, f, u)
+		v.walker.FoundSums = true
+	}
+}
+
+func (v *pagedVisit) fail(f *folder, err error) (ok bool) {
+	v.walker.wanted.note(f.Path, true)
+	failure := f.Entry
+	failure.Err = err
+	return v.yield(failure)
+}
+
+func (v *pagedVisit) takePage(ctx context.Context, page *Page) (ok bool) {
+	if !v.deep {
+		v.walker.findFolders(ctx, page.Entries)
+		v.walker.findTimes(ctx, v.top, page.Entries)
+	}
+	slices.SortFunc(page.Entries, byPath)
+	for _, info := range page.Entries {
+		if ctx.Err() != nil || !v.take(ctx, info) {
+			return false
+		}
+	}
+	return page.Incomplete == nil || v.fail(v.top, page.Incomplete)
+}
+
+// take yields an entry, after those folders on its path that are new.
+func (v *pagedVisit) take(ctx context.Context, info schemes.Info) (ok bool) {
+	path := []string{info.Name}
+	if v.deep {
+		path = strings.Split(info.Name, "/")
+	}
+	last := len(path) - 1
+	info.Name = path[last]
+	parent := v.top
+	for level, name := range path {
+		if level == last && !info.Mode.IsDir() {
+			return v.walker.offer(v.walker.entryOf(parent, info), v.yield)
+		}
+		if level == len(v.trail) || v.trail[level].Name != name {
+			v.trail = v.trail[:level]
+			if !v.arrive(ctx, parent, v.folderAt(path[:level+1], level == last, info)) {
+				return false
+			}
+		}
+		if !v.trail[level].entered {
+			break
+		}
+		parent = v.trail[level].folder
+	}
+	return true
+}
+
+// folderAt describes the folder at path, which is either the listed entry or above it.
+func (v *pagedVisit) folderAt(path []string, isListed bool, listed schemes.Info) schemes.Info {
+	if isListed {
+		return listed
+	}
+	u := v.found.Join(append(slices.Clip(path), "")...)
+	return schemes.Info{URL: u, Name: path[len(path)-1], Size: -1, Mode: fs.ModeDir}
+}
+
+// arrive adds a folder to the trail, and yields it if it is new.
+func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.Info) (ok bool) {
+	w := v.walker
+	e := w.entryOf(parent, info)
+	f := &folder{Entry: e}
+	wanted, tooDeep := w.descends(e), len(e.Path) >= MaxDepth
+	entered := v.deep && wanted && !tooDeep
+	v.trail = append(v.trail, stop{f, entered})
+	if entered {
+		v.readSums(ctx, f)
+	}
+	switch {
+	case !v.isNew(e.Path):
+		return true
+	case !w.offer(e, v.yield):
+		return false
+	case wanted && !v.deep:
+		if err := v.held.Spend(f.cost()); err != nil {
+			v.overLimit = err
+			break
+		}
+		v.top.below = append(v.top.below, f)
+	case wanted && tooDeep:
+		return v.fail(f, errTooDeep)
+	}
+	return true
+}
+
+func (v *pagedVisit) isNew(path []string) bool {
+	hash := maphash.String(v.seed, strings.Join(path, "/"))
+	_, met := v.met[hash]
+	v.met[hash] = struct{}{}
+	return !met
+}
+
+// byPath orders entries name by name. Of a folder and a file with one name the
+// folder comes first, so that on a disk the many are saved and not the one.
+func byPath(a, b schemes.Info) int {
+	for restA, restB := a.Name, b.Name; ; {
+		nameA, belowA, deeperA := strings.Cut(restA, "/")
+		nameB, belowB, deeperB := strings.Cut(restB, "/")
+		if nameA != nameB || !deeperA || !deeperB {
+			return cmp.Or(strings.Compare(nameA, nameB), rank(a, deeperA)-rank(b, deeperB))
+		}
+		restA, restB = belowA, belowB
+	}
+}
+
+// rank puts a folder before what it holds, and that before a file of its name.
+func rank(info schemes.Info, isDeeper bool) int {
+	switch {
+	case isDeeper:
+		return 1
+	case info.Mode.IsDir():
+		return 0
+	}
+	return 2
+}

@@ -1,0 +1,206 @@
+// Package remotefs presents a remote folder as an [fs.FS].
+//
+// It may assume that bodies are whole or fail.
+package remotefs
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/recent"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// Remote is what the file system needs of a client.
+type Remote struct {
+	Open func(ctx context.Context, u *uri.URL) (*Body, error)
+	Stat func(ctx context.Context, u *uri.URL) (schemes.Info, error)
+	// List yields entries by name.
+	List func(ctx context.Context, u *uri.URL) iter.Seq2[schemes.Info, error]
+}
+
+// Body is an opened file. Close may be called during a Read.
+type Body struct {
+	io.ReadCloser
+	Info schemes.Info
+	// Length is how many bytes it has, or -1.
+	Length int64
+	// HasChecksum says that a checksum gives its verdict at the end.
+	HasChecksum bool
+	// From opens the same version at an offset, or fails. It is nil if nothing
+	// could prove the version.
+	From func(offset int64) (io.ReadCloser, error)
+}
+
+// FS is safe for concurrent use.
+type FS struct {
+	ctx    context.Context
+	remote Remote
+	base   *uri.URL
+	// isByListing says that base names its folder in a query, so that only a listing gives an entry's URL.
+	isByListing bool
+
+	// listed holds the entries whose URLs are not their folder's plus their
+	// name: those of a gopher menu, and web folders, which need their slash.
+	mu     sync.Mutex
+	listed map[string]schemes.Info
+
+	// indexed marks the names that a web server has redirected to a listing.
+	indexed recent.Map[string, bool]
+}
+
+// New returns the file system at base, which works until ctx ends.
+func New(ctx context.Context, remote Remote, base *uri.URL) *FS {
+	return &FS{ctx: ctx, remote: remote, base: base, isByListing: asksForKeys(base), listed: map[string]schemes.Info{}}
+}
+
+// asksForKeys reports a web URL whose query asks a bucket for a listing.
+func asksForKeys(u *uri.URL) bool {
+	return isWeb(u) && slices.ContainsFunc(u.Params(), func(p uri.Param) bool {
+		return p.Name == "prefix" || p == uri.Param{Name: "comp", Value: "list"}
+	})
+}
+
+func isWeb(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
+
+// locate also reports whether name is already known to be a folder.
+func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
+	if !fs.ValidPath(name) {
+		return nil, false, fs.ErrInvalid
+	}
+	if name == "." {
+		return f.base, true, nil
+	}
+	info, ok := f.recall(name)
+	switch {
+	case ok:
+		return info.URL, info.Mode.IsDir(), nil
+	case f.isByListing:
+		return f.locateByListing(name)
+	}
+	return f.usualURL(name), false, nil
+}
+
+func (f *FS) locateByListing(name string) (u *uri.URL, isFolder bool, err error) {
+	parent := path.Dir(name)
+	folder, isFolder, err := f.locate(parent)
+	if err != nil || !isFolder {
+		return nil, false, cmp.Or(err, fs.ErrNotExist)
+	}
+	_, err = f.list(parent, folder)
+	info, ok := f.recall(name)
+	if !ok {
+		return nil, false, cmp.Or(err, fs.ErrNotExist)
+	}
+	return info.URL, info.Mode.IsDir(), nil
+}
+
+func (f *FS) recall(name string) (info schemes.Info, ok bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	info, ok = f.listed[name]
+	return info, ok
+}
+
+func (f *FS) usualURL(name string) *uri.URL { return f.base.Join(strings.Split(name, "/")...) }
+
+// forget drops what was learnt about name.
+func (f *FS) forget(name string) {
+	f.indexed.Set(name, false)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.listed, name)
+}
+
+// Stat implements [fs.StatFS].
+func (f *FS) Stat(name string) (fs.FileInfo, error) {
+	u, isFolder, err := f.locate(name)
+	if err != nil {
+		return nil, pathError("stat", name, err)
+	}
+	info, err := f.remote.Stat(f.ctx, u)
+	if err != nil {
+		return nil, pathError("stat", name, err)
+	}
+	if isFolder || dispatch.LedToFolder(u, info) {
+		info.Mode = fs.ModeDir
+	}
+	if lacksSize(info) {
+		info.Size, err = f.measure(u)
+	}
+	if err != nil {
+		return nil, pathError("stat", name, err)
+	}
+	return newInfo(name, info), nil
+}
+
+// ReadDir implements [fs.ReadDirFS]. With an error, it returns what it could read.
+func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
+	u, _, err := f.locate(name)
+	if err != nil {
+		return nil, pathError("readdir", name, err)
+	}
+	return f.list(name, u)
+}
+
+func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
+	for info, listErr := range f.remote.List(f.ctx, u) {
+		if listErr != nil {
+			err = pathError("readdir", name, listErr)
+			continue
+		}
+		hasPath := fs.ValidPath(info.Name) && info.Name != "." && !strings.Contains(info.Name, "/")
+		if !hasPath && u.Literal() {
+			err = leftOut(name, info.Name)
+		}
+		leadsOutside := info.Mode&fs.ModeIrregular != 0
+		if !hasPath || leadsOutside {
+			continue
+		}
+		child := path.Join(name, info.Name)
+		if f.mustRecall(child, info) {
+			f.mu.Lock()
+			f.listed[child] = info
+			f.mu.Unlock()
+		}
+		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, unsure: info.Approximate || lacksSize(info)})
+	}
+	// A store's pages come in its own order.
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int {
+		return cmp.Or(strings.Compare(a.Name(), b.Name()), cmp.Compare(a.Type(), b.Type()))
+	})
+	if u.Literal() {
+		entries = slices.CompactFunc(entries, func(a, b fs.DirEntry) bool {
+			if a.Name() == b.Name() { // the file comes first, as it does for Open
+				err = leftOut(name, a.Name())
+			}
+			return a.Name() == b.Name()
+		})
+	}
+	return entries, err
+}
+
+// mustRecall reports an entry that its name alone would not lead to.
+func (f *FS) mustRecall(name string, info schemes.Info) bool {
+	if f.isByListing || info.Mode.IsDir() && isWeb(info.URL) {
+		return true
+	}
+	usual, _, _ := f.locate(name)
+	return usual.Path() != strings.TrimSuffix(info.URL.Path(), "/")
+}
+
+func leftOut(folder, prefix string) error {
+	return pathError("readdir", folder, fault.Invalid("no path can name the keys below %q, so they are left out", prefix+"/"))
+}
+
+func pathError(op, name string, err error) error { return &fs.PathError{Op: op, Path: name, Err: err} }
