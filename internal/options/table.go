@@ -1,0 +1,145 @@
+package options
+
+// Op is a public operation, or a set of them.
+type Op uint32
+
+// The operations.
+const (
+	OpOpen Op = 1 << iota
+	OpOpenReaderAt
+	OpFS
+	OpFetchSums
+	OpStat
+	OpList
+	OpDownload
+	// OpDownloadAll is Mirror too.
+	OpDownloadAll
+	OpUpload
+	OpCopy
+	OpCopyAll
+	OpSync
+	OpLock
+	OpVerify
+	OpRemove
+	OpRename
+	// OpReadArchive lists an archive or copies members to a writer, and OpExtract saves them.
+	OpReadArchive
+	OpExtract
+
+	all = OpExtract<<1 - 1
+)
+
+// These are the sets of operations that the table uses.
+const (
+	archives = OpReadArchive | OpExtract
+	copies   = OpCopy | OpCopyAll
+	uploads  = OpUpload | copies
+	changes  = OpRemove | OpRename
+	// jobLists take a sequence of jobs, and batches work on many files.
+	jobLists = OpDownloadAll | OpLock | OpVerify
+	batches  = jobLists | OpCopyAll | OpSync
+	// saves write local files, and readOnly write no file of the caller's.
+	saves    = OpDownload | OpDownloadAll | OpExtract
+	readOnly = OpOpen | OpOpenReaderAt | OpFS | OpFetchSums | OpStat | OpList | OpReadArchive
+	// readsOne read a single file from start to end, and reads do that for one file or many.
+	readsOne = OpOpen | OpFetchSums | OpDownload | OpCopy | archives
+	reads    = readsOne | OpFS | OpDownloadAll | OpCopyAll
+	verifies = reads | OpUpload | OpLock | OpVerify
+	// noBytes transfer no file's content.
+	noBytes = OpStat | OpList | OpVerify | changes
+	walks   = OpList | OpDownloadAll | OpSync | OpLock
+	// checksURL take a choice of files as long as it chooses just their own URL. See [walk.Selection.CheckOne].
+	checksURL = OpOpen | OpOpenReaderAt | OpFS | OpDownload | OpVerify | uploads | changes | archives
+	// describes read no file that a choice of files is about.
+	describes = OpStat | OpFetchSums
+)
+
+// scope says whether an option may be given to a whole batch, to one of its jobs, or to either.
+type scope int
+
+const (
+	either scope = iota
+	wholeCall
+	oneJob
+)
+
+// row says what each operation does with one public option. An operation in
+// neither set refuses it. So a new operation refuses an option until it is added here.
+type row struct {
+	// name is that of the public function, and noun is how an error calls it.
+	name, noun string
+	// isGiven is nil for an option that is never refused.
+	isGiven func(*Options) bool
+	// ignoredBy has only the operations to which the option could make no difference.
+	obeyedBy, ignoredBy Op
+	// scope applies to the operations that take jobs.
+	scope scope
+}
+
+// table has a row for each public option. One has two rows if its values differ in where they apply.
+var table = []row{
+	// How servers are asked.
+	{"WithHeader", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithPublicHeader", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithCredential", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithAuthorizer", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithJar", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithBatch", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithReplies", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithQueue", "", nil, all &^ OpVerify, OpVerify, either},
+
+	// Tuning and reports.
+	{"WithProgress", "", nil, all &^ (noBytes | OpFetchSums), all, either},
+	{"WithSegments", "", nil, reads &^ OpFetchSums, all, either},
+	{"WithCache", "", nil, OpOpenReaderAt | archives, all, either},
+	{"WithKeepInCache", "", nil, OpOpen | OpFS | copies | archives, all, either},
+	{"WithRevalidation", "", nil, all &^ noBytes, all, either},
+
+	// What is read, and how it is verified.
+	{"WithChecksum", "a checksum", func(o *Options) bool { return len(o.Checks.Given.Sums()) > 0 }, verifies, OpStat | OpList, either},
+	{"WithSums", "a checksum file", func(o *Options) bool { return len(o.Checks.Files) > 0 }, verifies, OpStat | OpList, either},
+	{"WithVerifier", "a verifier", func(o *Options) bool { return o.Checks.Given.HasCustomCheck() }, verifies &^ (OpUpload | OpFetchSums), OpStat | OpList, either},
+	{"WithLocked", "the demand for a checksum", func(o *Options) bool { return o.Locked }, verifies | OpOpenReaderAt, noBytes, wholeCall},
+	{"WithRange", "a range", func(o *Options) bool { return o.Checks.Partial }, reads &^ OpFetchSums, OpStat | OpList, either},
+	{"WithCompression", "decompression", func(o *Options) bool { return o.Decode }, reads | OpOpenReaderAt, noBytes | OpUpload, either},
+	{"WithMaxSize", "", nil, all &^ noBytes, noBytes, either},
+	{"WithAcceptHTML", "", nil, all &^ noBytes, noBytes, either},
+	{"WithIfChanged", "a condition on one file's version", func(o *Options) bool { return o.IfChanged != nil }, readsOne | OpOpenReaderAt | OpStat | jobLists, 0, oneJob},
+	{"WithFallback", "a fallback URL for one file", func(o *Options) bool { return len(o.Mirrors) > 0 }, readsOne | OpStat | jobLists, 0, oneJob},
+
+	// Where and how files are written.
+	{"WithIfExists", "keeping an existing file", func(o *Options) bool { return o.IfExists.NeverReplaces() }, saves | uploads, readOnly | OpVerify, either},
+	{"WithIfExists", "overwriting files that are up to date", func(o *Options) bool { return o.IfExists == Overwrite }, saves | uploads | changes, readOnly | OpLock | OpVerify, either},
+	{"WithKeepEqual", "comparing before a choice other than Update", func(o *Options) bool { return o.KeepEqual && o.IfExists != Update }, uploads | OpExtract, all &^ saves, either},
+	{"WithFsync", "", nil, saves | uploads | OpSync, all, either},
+	{"WithMode", "a file mode", func(o *Options) bool { return o.Mode != 0 }, saves, readOnly | changes | OpLock | OpVerify, either},
+	{"WithDir", "a folder to save in", func(o *Options) bool { return o.Dir != "" }, saves | OpSync | OpVerify, readOnly | uploads | changes, either},
+	{"WithDryRun", "a dry run", func(o *Options) bool { return o.DryRun }, all &^ (readOnly | OpVerify), readOnly | OpVerify, wholeCall},
+	{"WithServerName", "a name from the server", func(o *Options) bool { return o.ServerName }, OpDownload | OpDownloadAll, all &^ (copies | OpLock | OpVerify), either},
+	{"WithKeepPath", "keeping the URL's folders", func(o *Options) bool { return o.KeepPath }, OpDownload | jobLists, all &^ copies, either},
+
+	// Which files are taken.
+	{"WithRecursion", "recursion", func(o *Options) bool { return o.Selection.Recursive }, walks | checksURL&^(changes|OpVerify), describes, either},
+	{"WithGlob", "a pattern", func(o *Options) bool { return o.Selection.Glob }, walks&^OpSync | checksURL&^(changes|OpVerify), describes, either},
+	{"WithLinks", "taking a page's links", func(o *Options) bool { return o.Selection.Links }, walks&^OpSync | checksURL&^(changes|OpVerify), describes, either},
+	{"WithDepth", "", nil, walks, all, either},
+	{"WithInclude", "a pattern to include", func(o *Options) bool { return len(o.Selection.Filter.Include) > 0 }, walks | checksURL&^archives, describes, either},
+	{"WithExclude", "a pattern to exclude", func(o *Options) bool { return len(o.Selection.Filter.Exclude) > 0 }, walks | checksURL&^archives, describes, either},
+	{"WithNewerThan", "a choice by age", func(o *Options) bool { return !o.Selection.Period.After.IsZero() }, walks | checksURL&^OpFS, describes, either},
+	{"WithOlderThan", "a choice by age", func(o *Options) bool { return !o.Selection.Period.Before.IsZero() }, walks | checksURL&^OpFS, describes, either},
+	{"WithTreeSums", "a tree's checksum file", func(o *Options) bool { return o.Selection.SumsName != "" }, walks&^OpSync | checksURL, describes, either},
+
+	// How a batch is run.
+	{"WithJobs", "the number of jobs", func(o *Options) bool { return o.Jobs > 0 }, batches, all, wholeCall},
+	{"WithNamesFirst", "reading all names first", func(o *Options) bool { return o.NamesFirst }, jobLists | OpCopyAll, all, wholeCall},
+	{"WithShard", "a shard", func(o *Options) bool { return o.Shards > 1 }, jobLists | OpSync, readOnly &^ (OpList | OpFS), wholeCall},
+	{"WithFailedList", "a list of failures", func(o *Options) bool { return o.FailedList != nil }, jobLists, readOnly, wholeCall},
+
+	// Sync and Lock.
+	{"WithDelete", "deleting extra files", func(o *Options) bool { return o.Delete }, OpSync, 0, wholeCall},
+	{"WithMaxDelete", "a limit on deletions", func(o *Options) bool { return o.MaxDelete != nil }, OpSync, 0, wholeCall},
+	{"WithMove", "moving", func(o *Options) bool { return o.Move }, OpSync, 0, wholeCall},
+	{"WithCheck", "checking without copying", func(o *Options) bool { return o.Check }, OpSync, 0, wholeCall},
+	{"WithRenewal", "renewing pins", func(o *Options) bool { return o.Renew }, OpLock, all, wholeCall},
+	{"WithKeepQuery", "keeping a query parameter", func(o *Options) bool { return len(o.KeepQuery) > 0 }, OpLock, all, wholeCall},
+}
