@@ -109,19 +109,6 @@ linters:
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
-        download:
-          list-mode: lax
-          files: ["**/internal/download/**", "!$test"]
-          deny: *module
-          allow:
-            - github.com/fetch/fetch/uri
-            - github.com/fetch/fetch/schemes$
-            - github.com/fetch/fetch/internal/base
-            - github.com/fetch/fetch/internal/download
-            - github.com/fetch/fetch/internal/stream
-            - github.com/fetch/fetch/internal/dispatch
-            - github.com/fetch/fetch/internal/format
-            - github.com/fetch/fetch/internal/disk
         walk:
           list-mode: lax
           files: ["**/internal/walk/**", "!$test"]
@@ -134,17 +121,62 @@ linters:
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format
-        upload:
+        options:
           list-mode: lax
-          files: ["**/internal/upload/**", "!$test"]
+          files: ["**/internal/options/**", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
             - github.com/fetch/fetch/schemes$
             - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/walk
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+        remote:
+          list-mode: lax
+          files: ["**/internal/remote/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/options
+            - github.com/fetch/fetch/internal/walk
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
             - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk/cache
+        download:
+          list-mode: lax
+          files: ["**/internal/download/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/download
+            - github.com/fetch/fetch/internal/remote
+            - github.com/fetch/fetch/internal/options
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk
+        transfer:
+          list-mode: lax
+          files: ["**/internal/transfer/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/fetch/fetch/uri
+            - github.com/fetch/fetch/schemes$
+            - github.com/fetch/fetch/internal/base
+            - github.com/fetch/fetch/internal/download
+            - github.com/fetch/fetch/internal/remote
+            - github.com/fetch/fetch/internal/options
+            - github.com/fetch/fetch/internal/walk
+            - github.com/fetch/fetch/internal/stream
+            - github.com/fetch/fetch/internal/dispatch
+            - github.com/fetch/fetch/internal/format
+            - github.com/fetch/fetch/internal/disk
         run:
           list-mode: lax
           files: ["**/internal/run/**", "!$test"]
@@ -154,8 +186,10 @@ linters:
             - github.com/fetch/fetch/schemes$
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch/internal/run
+            - github.com/fetch/fetch/internal/transfer
             - github.com/fetch/fetch/internal/download
-            - github.com/fetch/fetch/internal/upload
+            - github.com/fetch/fetch/internal/remote
+            - github.com/fetch/fetch/internal/options
             - github.com/fetch/fetch/internal/walk
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
@@ -171,7 +205,9 @@ linters:
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch/internal/run
             - github.com/fetch/fetch/internal/download
-            - github.com/fetch/fetch/internal/upload
+            - github.com/fetch/fetch/internal/transfer
+            - github.com/fetch/fetch/internal/remote
+            - github.com/fetch/fetch/internal/options
             - github.com/fetch/fetch/internal/walk
             - github.com/fetch/fetch/internal/stream
             - github.com/fetch/fetch/internal/dispatch
@@ -193,6 +229,8 @@ linters:
             - github.com/fetch/fetch/schemes$
             - github.com/fetch/fetch/internal/base
             - github.com/fetch/fetch$
+            - github.com/fetch/fetch/internal/options
+            - github.com/fetch/fetch/internal/transfer
             - github.com/fetch/fetch/internal/disk
         signature:
           list-mode: lax

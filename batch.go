@@ -3,15 +3,18 @@ package fetch
 import (
 	"cmp"
 	"context"
+	"io"
 	"iter"
 	"slices"
 
-	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/internal/run/batch"
+	"github.com/fetch/fetch/internal/transfer"
+
 	"github.com/fetch/fetch/internal/base/localpath"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
-	"github.com/fetch/fetch/internal/run"
 )
 
 // Job is one URL of a batch.
@@ -29,7 +32,7 @@ type Job struct {
 	Checksum Checksum
 
 	// From is the URL of a remote list that named the job, or empty. Such a job
-	// is a server's word: it can name only an http, https, ftp or ftps URL, its
+	// is untrusted: it can name only an http, https, ftp or ftps URL, its
 	// Dir cannot leave the batch's folder, its Checksum replaces no file, and the caller's login and headers
 	// go only to From's origin.
 	From string
@@ -37,60 +40,53 @@ type Job struct {
 	// Err, if not nil, fails the job. It stands for a bad line of a list.
 	Err error
 
-	// These are nil if there are none.
-	options *[]Option
-	listed  *listed
-}
-
-// listed is what a list says of a job, beyond the job's exported fields.
-type listed struct {
+	// These are what a list says of the job beyond its exported fields.
 	otherChecksums []checksum.Sum
-	fallbacks      []string
+	mirrors        []string
 	size           filesize.Size
+
+	options []Option
 }
 
-// forBatch converts all of the job but its options.
-func (j Job) forBatch() run.Job {
-	job := run.Job{URL: j.URL, Dir: j.Dir, Name: j.Name, From: j.From, Err: j.Err}
-	if !j.Checksum.IsZero() {
-		job.Checksums = []checksum.Sum{j.Checksum.sum}
-	}
-	if j.listed != nil {
-		job.Checksums = append(job.Checksums, j.listed.otherChecksums...)
-		job.Fallbacks, job.Size = j.listed.fallbacks, j.listed.size
+// jobOf returns the public form of a job that a list gave.
+func jobOf(listed batch.Job) Job {
+	job := Job{URL: listed.URL, Dir: listed.Dir, Name: listed.Name, From: listed.From, Err: listed.Err, mirrors: listed.Mirrors, size: listed.Size}
+	if len(listed.Checksums) > 0 {
+		sums := slices.SortedStableFunc(slices.Values(listed.Checksums), func(a, b checksum.Sum) int { return b.Algorithm().Size() - a.Algorithm().Size() })
+		job.Checksum, job.otherChecksums = Checksum{sums[0]}, sums[1:]
 	}
 	return job
 }
 
+func (j Job) checksums() []checksum.Sum {
+	if j.Checksum.IsZero() {
+		return j.otherChecksums
+	}
+	return append([]checksum.Sum{j.Checksum.sum}, j.otherChecksums...)
+}
+
 // With returns the job with options of its own, which apply after those of its
 // batch. A header replaces the batch's of that name, and a login the batch's login.
-// [WithJobs], [WithShard], [WithNamesFirst] and [WithDryRun] are for a whole batch, and
-// fail the job. Jobs that differ in what they send or save are not repeats, so each needs its own name.
-func (j Job) With(options ...Option) Job {
-	if j.options != nil {
-		options = slices.Concat(*j.options, options)
-	}
-	if len(options) > 0 {
-		j.options = new(slices.Clone(options))
-	}
+// An option that is for a whole batch, such as [WithJobs], [WithShard], [WithLocked] or [WithDryRun],
+// fails the job. Jobs that differ in what they send or save are not repeats, so each needs its own name.
+func (j Job) With(opts ...Option) Job {
+	j.options = slices.Concat(j.options, opts)
 	return j
 }
 
 // Options returns what the job says of its file as options, for a call that takes one URL:
 // its checksums, the fallbacks and size that a list gave it, and those of [Job.With].
 func (j Job) Options() []Option {
-	job := j.forBatch()
-	options := []Option{func(s *settings) {
-		for _, sum := range job.Checksums {
-			s.checks.Given = s.checks.Given.With(sum, checksum.Trust{FromCaller: j.From == "", Secure: j.From == ""})
+	listed := func(o *options.Options) {
+		for _, sum := range j.checksums() {
+			o.Checks.Given = o.Checks.Given.With(sum, checksum.Trust{FromCaller: j.From == "", Secure: j.From == ""})
 		}
-		s.fallbacks = slices.Concat(s.fallbacks, job.Fallbacks)
-		s.size = job.Size
-	}}
-	if j.options != nil {
-		options = append(options, overriding(*j.options))
+		o.Mirrors, o.Size = slices.Concat(o.Mirrors, j.mirrors), j.size
 	}
-	return options
+	if len(j.options) == 0 {
+		return []Option{listed}
+	}
+	return []Option{listed, options.Overriding(j.options)}
 }
 
 // DownloadAll saves many URLs in parallel, each as [Client.Download] does, and
@@ -105,88 +101,66 @@ func (j Job) Options() []Option {
 //
 // With [WithRecursion], [WithGlob] or [WithLinks], each job stands for many
 // files, and its Name is that of their folder.
-func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], options ...Option) iter.Seq[Result] {
-	return func(yield func(Result) bool) {
-		options := append([]Option{WithBatch()}, options...)
-		whole, err := c.prepare(options)
-		if err == nil {
-			err = cmp.Or(whole.settings.checkUnconditional(), whole.settings.checkOnePlace())
-		}
+func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], opts ...Option) iter.Seq[Result] {
+	return results("download", func() (iter.Seq[transfer.Result], error) {
+		h, converted, err := c.startBatch(options.OpDownloadAll, jobs, opts)
 		if err != nil {
-			yield(Result{Size: -1}.failed(&Error{Op: "download", Err: err}))
-			return
+			return nil, err
 		}
-		failed := newFailedList(whole.settings.failed, c.config.Logger)
-		for outcome := range run.All(ctx, whole.scope(), whole.batchJobs(jobs, options)) {
-			failed.add(outcome)
-			if !yield(resultOf(outcome)) {
-				return
-			}
-		}
-		if err := failed.conclude(ctx); err != nil {
-			yield(Result{Size: -1}.failed(err))
-		}
-	}
+		return batch.All(ctx, h, batch.Download, converted), nil
+	})
 }
 
-// batchJobs converts the jobs of the batch that c is the call of, with these options.
-func (c call) batchJobs(jobs iter.Seq[Job], options []Option) iter.Seq[run.Job] {
-	return func(yield func(run.Job) bool) {
+// startBatch returns the handle of a call that takes jobs, and the jobs converted. Those are nil if jobs is.
+func (c *Client) startBatch(op options.Op, jobs iter.Seq[Job], opts []Option) (remote.Handle, iter.Seq[batch.Job], error) {
+	opts = append([]Option{WithBatch()}, opts...)
+	h, err := c.handle(op, opts)
+	if jobs == nil {
+		return h, nil, err
+	}
+	return h, func(yield func(batch.Job) bool) {
 		for job := range jobs {
-			// A name such as File:a.jpg is a common one, so only "scheme://" is refused there.
-			if err := cmp.Or(c.client.checkLocal("a job's folder", job.Dir), localpath.Check("a job's name", job.Name, nil)); err != nil {
-				job.Dir, job.Name, job.Err = "", "", err
-			}
-			converted := job.forBatch()
-			if job.options != nil && job.Err == nil {
-				converted.Scope, converted.Err = c.jobScope(options, *job.options)
-			}
-			if !yield(converted) {
+			if !yield(c.convertJob(op, job, opts)) {
 				return
 			}
 		}
-	}
+	}, err
 }
 
-func (c call) jobScope(inherited, own []Option) (*run.Scope, error) {
-	job, err := c.client.prepare(append(slices.Clip(inherited), overriding(own)))
-	s, whole := job.settings, c.settings
-	switch {
-	case err != nil:
-		return nil, err
-	case s.jobs != whole.jobs, s.shard != whole.shard, s.shards != whole.shards,
-		s.namesFirst != whole.namesFirst, s.saving.DryRun != whole.saving.DryRun:
-		return nil, fault.Invalid("the number of jobs, a shard, names first and a dry run are for a whole batch, not for one job")
+func (c *Client) convertJob(op options.Op, job Job, batchOptions []Option) batch.Job {
+	// A name such as File:a.jpg is a common one, so only "scheme://" is refused there.
+	if err := cmp.Or(c.checkLocal("a job's folder", job.Dir), localpath.Check("a job's name", job.Name, nil)); err != nil {
+		job.Dir, job.Name, job.Err = "", "", err
 	}
-	scope := job.scope()
-	if variant := s.variant(); variant != whole.variant() {
-		scope.Variant = string(variant[:])
+	converted := batch.Job{
+		URL: job.URL, Dir: job.Dir, Name: job.Name, From: job.From, Err: job.Err,
+		Checksums: job.checksums(), Mirrors: job.mirrors, Size: job.size,
 	}
-	return scope, nil
+	if len(job.options) > 0 && job.Err == nil {
+		own, err := c.handleWith(options.NewForJob(op, batchOptions, job.options))
+		if converted.Err = err; err == nil {
+			converted.Own = &own
+		}
+	}
+	return converted
 }
 
-// overriding applies options so that their headers and login replace earlier ones, and are not added to them.
-func overriding(options []Option) Option {
-	return func(s *settings) {
-		earlier, earlierPublic := s.login, s.publicHeader
-		s.login, s.publicHeader = login{}, nil
-		for _, option := range options {
-			option(s)
-		}
-		for name := range s.publicHeader {
-			earlier.header.Del(name)
-		}
-		s.login = s.login.over(earlier)
-		s.publicHeader = dispatch.Overlaid(earlierPublic, s.publicHeader)
-	}
-}
+// WithFailedList has [Client.DownloadAll] and [Client.Mirror] write each file that fails to w, as a
+// list for [Client.ReadJobs], with all its checksums. Run it with the same options, but for those that expand a folder or a page.
+// It has no password or signature of a signed URL, and no options of [Job.With]. A failure that is not
+// in saving one file, such as a folder that cannot be listed, is a line that fails when it is read. The
+// logger is warned of both.
+//
+// A URL's query may hold a token, so keep the list private. If w is a file that others can read, such a URL
+// is left out, and a line that fails takes its place.
+func WithFailedList(w io.Writer) Option { return func(o *options.Options) { o.FailedList = w } }
 
 // Mirror fills dir with the folder at url and all below it. It never goes above
 // that folder, and never deletes a local file. A second run transfers only what
 // changed. A file that was edited after it was saved, or is newer than its source, is
 // kept, with [io/fs.ErrExist]. The results come as from [Client.DownloadAll], and an
 // unreadable folder has one too.
-func (c *Client) Mirror(ctx context.Context, url, dir string, options ...Option) iter.Seq[Result] {
+func (c *Client) Mirror(ctx context.Context, url, dir string, opts ...Option) iter.Seq[Result] {
 	job := func(yield func(Job) bool) { yield(Job{URL: url, Dir: dir, Name: "."}) }
-	return c.DownloadAll(ctx, job, append([]Option{WithRecursion()}, options...)...)
+	return c.DownloadAll(ctx, job, append([]Option{WithRecursion()}, opts...)...)
 }

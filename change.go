@@ -4,67 +4,57 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
+
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/uri"
 )
 
-// Remove deletes the file, link or empty folder at url, and never what a link
+// Remove deletes the file, symlink or empty folder at url, and never what a symlink
 // leads to. A URL that ends in a slash must be a folder's. The error is
 // [io/fs.ErrNotExist] if there is nothing, and [io/fs.ErrExist] for a folder
 // that is not empty.
 //
 // No redirect is followed. After a lost reply, Remove looks at what is there
 // before it tries again. With [WithDryRun], no server is asked.
-func (c *Client) Remove(ctx context.Context, url string, options ...Option) error {
-	call, u, err := c.newCall("remove", url, options)
+func (c *Client) Remove(ctx context.Context, url string, opts ...Option) error {
+	h, err := c.handleAt(options.OpRemove, "remove", url, opts)
 	if err != nil {
 		return err
 	}
-	if err := call.checkChange(u); err != nil {
-		return refusal("remove", u, err)
+	if err := checkOneName(h); err != nil {
+		return refusal("remove", h.Home, err)
 	}
-	source := call.caller(u).Source(u, stream.Use{})
-	err = source.Remove(ctx, call.settings.saving.DryRun)
-	return public(source.Failure("remove", err))
+	file := h.Transfer(h.Home)
+	return public(file.Failure("remove", file.Remove(ctx, h.Options.DryRun)))
 }
 
-// Rename gives a file or link another name on the same server, under the login of
-// from. It makes the folders that are missing, and replaces a file or link that is
+// Rename gives a file or symlink another name on the same server, under the login of
+// from. It makes the folders that are missing, and replaces a file or symlink that is
 // in the way. If either URL is a folder's, the error is [ErrIsDir]. A failure
 // leaves both files intact.
 //
 // Redirects, lost replies and dry runs are as for [Client.Remove].
-func (c *Client) Rename(ctx context.Context, from, to string, options ...Option) error {
-	call, u, err := c.newCall("rename", from, options)
+func (c *Client) Rename(ctx context.Context, from, to string, opts ...Option) error {
+	h, err := c.handleAt(options.OpRename, "rename", from, opts)
 	if err != nil {
 		return err
 	}
-	target, err := c.parse(nil, to)
+	target, err := c.Resolve(nil, to)
+	if err == nil {
+		err = cmp.Or(checkOneName(h), checkWholeName(target))
+	}
 	if err != nil {
-		return refusal("rename", u, err)
+		return refusal("rename", h.Home, err)
 	}
-	if err := cmp.Or(call.checkChange(u), checkWholeName(target)); err != nil {
-		return refusal("rename", u, err)
-	}
-	source := call.caller(u).Source(u, stream.Use{})
-	err = source.Rename(ctx, target, call.settings.saving.DryRun)
-	return public(source.Failure("rename", err))
+	file := h.Transfer(h.Home)
+	return public(file.Failure("rename", file.Rename(ctx, target, h.Options.DryRun)))
 }
 
-// checkChange refuses the options by which a caller could mean more than the one
-// file at u, or less, or only on some condition.
-func (c call) checkChange(u *uri.URL) error {
-	s := c.settings
-	switch {
-	case s.selection.Expands(), s.shards > 1:
-		return fault.Invalid("this call takes one name, and no recursion, pattern, links or shard; list the files, and give it each")
-	case !s.checks.Given.IsZero(), len(s.checks.Files) > 0, s.checks.Partial:
-		return fault.Invalid("this call reads no bytes, so it takes no checksum or range")
-	case s.saving.IfExists != Update && s.saving.IfExists != Overwrite:
-		return fault.Invalid("this call cannot spare an existing file")
-	}
-	return cmp.Or(s.selection.CheckOne(u), s.checkUnconditional(), checkWholeName(u))
+// checkOneName refuses a call whose URL is cut short, or is left out by its own options.
+func checkOneName(h remote.Handle) error {
+	return cmp.Or(h.Options.Selection.CheckOne(h.Home), checkWholeName(h.Home))
 }
 
 func checkWholeName(u *uri.URL) error {

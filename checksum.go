@@ -1,10 +1,15 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"iter"
 	"path/filepath"
+
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/run/batch"
+	"github.com/fetch/fetch/uri"
 
 	"github.com/fetch/fetch/internal/format/checksum"
 )
@@ -73,7 +78,7 @@ func (s *Sums) Jobs() iter.Seq[Job] {
 			return
 		}
 		for entry := range s.file.File.All() {
-			if !yield(Job{Name: entry.Name, Err: entry.Err}.withListed(entry.Sums, listed{})) {
+			if !yield(jobOf(batch.Job{Name: entry.Name, Checksums: entry.Sums, Err: entry.Err})) {
 				return
 			}
 		}
@@ -98,21 +103,27 @@ func ReadSums(r io.Reader) (*Sums, error) {
 	return &Sums{checksum.TrustedFile{File: file, Trust: checksum.Given}}, nil
 }
 
-// FetchSums reads the checksum file at a URL, as [ReadSums] does. A checksum
-// given here is that of the checksum file. Sums that came in plain text, with
+// FetchSums reads the checksum file at a URL, as [ReadSums] does. The options
+// apply to the checksum file itself: its own checksum, size cap and fallbacks.
+// Sums that came in plain text, with
 // no such checksum, verify files but permit no step from TLS to plain text.
-func (c *Client) FetchSums(ctx context.Context, url string, options ...Option) (*Sums, error) {
-	call, u, err := c.newCall("read", url, options)
+func (c *Client) FetchSums(ctx context.Context, url string, opts ...Option) (*Sums, error) {
+	h, err := c.handleAt(options.OpFetchSums, "read", url, opts)
 	if err != nil {
 		return nil, err
 	}
-	expected, err := call.settings.checks.Direct(u, checksum.Given)
+	expected, err := h.Checksums(h.Home)
 	if err != nil {
-		return nil, refusal("read", u, err)
+		return nil, refusal("read", h.Home, err)
 	}
-	file, err := call.Site(u).VerifiedSums(ctx, u, expected)
+	var sums Sums
+	limit := min(cmp.Or(h.Options.MaxSize, checksum.MaxFile), checksum.MaxFile)
+	err = h.TryWithMirrors(ctx, "read", h.Home, func(u *uri.URL) (err error) {
+		sums.file, err = h.ReadSums(ctx, u, expected, limit)
+		return err
+	})
 	if err != nil {
 		return nil, public(err)
 	}
-	return &Sums{file}, nil
+	return &sums, nil
 }

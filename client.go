@@ -15,8 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/disk/cache"
@@ -24,6 +22,7 @@ import (
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/dispatch/retry"
+	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/internal/wire/secure"
@@ -44,10 +43,7 @@ type Client struct {
 	schemes          []string
 	storeConnections int
 	dispatcher       dispatch.Dispatcher
-	rate             *rate.Limiter
-	blocks           stream.Blocks
-	// cache may be nil.
-	cache *cache.Cache
+	remote           remote.Client
 }
 
 // New returns a client. It does no I/O.
@@ -56,17 +52,22 @@ func New(config Config) (*Client, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	shelf := jars.NewSet(config.Jar)
-	config.Jar = shelf.Anonymous
-	c := &Client{config: config, storeConnections: storeConnections, rate: stream.NewRate(config.RateLimit)}
+	jarSet := jars.NewSet(config.Jar)
+	config.Jar = jarSet.Anonymous
+	c := &Client{config: config, storeConnections: storeConnections}
+	c.remote = remote.Client{
+		Dispatcher: &c.dispatcher, Resolve: c.Resolve, Logger: config.Logger, Charset: config.Charset,
+		Connections: config.Connections, LockTimeout: 2 * config.StallTimeout, Rate: stream.NewRate(config.RateLimit),
+		MaxSize: config.Policy.MaxSize, CookiesPerCall: config.Policy.CookiesPerCall,
+	}
 	c.schemes = slices.Sorted(maps.Keys(config.Registry.factories))
 	if err := c.checkLocal("the cache's folder", config.CacheDir); err != nil {
 		return nil, err
 	}
 	if config.CacheDir != "" {
-		c.cache = &cache.Cache{Dir: config.CacheDir}
+		c.remote.Cache = &cache.Cache{Dir: config.CacheDir}
 		if config.Policy.PublicOnly {
-			c.cache.Realm = "public "
+			c.remote.Cache.Realm = "public "
 		}
 	}
 	env, err := c.newEnv(&config, storeConnections)
@@ -80,13 +81,13 @@ func New(config Config) (*Client, error) {
 		Offline:        config.Offline,
 		Credentials:    config.Credentials,
 		Proxy:          env.Proxy,
-		Jars:           shelf,
+		Jars:           jarSet,
 		Hosts:          hostlimit.New(c.connectionsTo, openfiles.Room()),
 		Retry:          retry.Policy{Attempts: config.Attempts, Wait: config.RetryWait},
 		Stall:          config.StallTimeout,
 		Logger:         config.Logger,
 
-		NotesIdentities: c.cache != nil,
+		NotesIdentities: c.remote.Cache != nil,
 		Certificate:     secure.Identity(config.TLS),
 	}
 	for scheme, factory := range config.Registry.factories {
@@ -113,13 +114,15 @@ func (c *Client) connectionsTo(origin string) int {
 	return cmp.Or(c.dispatcher.Origins[origin].Connections, usual)
 }
 
+// complete checks the configuration, and fills in its defaults.
 func (c *Config) complete() error {
+	hasProxy := c.Proxy != "" && c.Proxy != dial.Direct
 	switch {
 	case min(int64(c.Connections), int64(c.Attempts), c.RateLimit, c.Policy.MaxSize) < 0, min(c.RetryWait, c.ConnectTimeout, c.StallTimeout) < 0:
 		return fault.Invalid("a count, limit or time in the configuration is negative")
 	case c.Connections > maxConnections:
 		return fault.Invalid("the connections to one host are limited to %d", maxConnections)
-	case c.Policy.PublicOnly && c.Proxy != "" && c.Proxy != dial.Direct:
+	case c.Policy.PublicOnly && hasProxy:
 		return fault.Invalid("addresses cannot be checked through a proxy, so it does not go with a policy of public ones only")
 	case c.Policy.PublicOnly:
 		c.Proxy = dial.Direct
@@ -146,7 +149,7 @@ func (c *Config) complete() error {
 	return nil
 }
 
-// newEnv takes the client's configuration, or an origin's. A proxy is always met with the client's TLS.
+// newEnv takes the client's configuration, or an origin's. A proxy is always reached with the client's TLS.
 func (c *Client) newEnv(config *Config, storeConnections int) (*schemes.Env, error) {
 	proxies, err := dial.NewProxies(config.Proxy)
 	if err != nil {

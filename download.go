@@ -5,10 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/internal/run/batch"
+	"github.com/fetch/fetch/internal/transfer"
+
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
-	"github.com/fetch/fetch/internal/run"
-	"github.com/fetch/fetch/uri"
 )
 
 // Status is what became of a file.
@@ -19,7 +22,7 @@ const (
 	Saved     Status = "saved"
 	Resumed   Status = "resumed"   // saved, with bytes from an earlier run
 	Unchanged Status = "unchanged" // the file was already up to date
-	Skipped   Status = "skipped"   // by choice, as a repeat, or as a link that is not followed
+	Skipped   Status = "skipped"   // by choice, as a repeat, or as a symlink that is not followed
 	Failed    Status = "failed"
 
 	Deleted Status = "deleted" // by a sync: from its target, or from its source if it moves
@@ -106,64 +109,40 @@ func (c *IfExists) UnmarshalText(text []byte) error {
 // The file gets its name only when it is complete and verified, so whatever
 // fails, an old file is intact. An interrupted download leaves a part file,
 // which the same call continues if the source has provably not changed. A
-// device or a pipe is written to directly, and a link is written through.
+// device or a pipe is written to directly, and a symlink is written through.
 //
 // The error is also the result's Err.
-func (c *Client) Download(ctx context.Context, url, path string, options ...Option) (Result, error) {
-	call, u, err := c.newCall("download", url, options)
+func (c *Client) Download(ctx context.Context, url, path string, opts ...Option) (Result, error) {
+	h, err := c.handleAt(options.OpDownload, "download", url, append([]Option{WithRevalidation()}, opts...))
+	if err == nil {
+		err = c.checkLocal("the file to save", path)
+	}
 	if err != nil {
-		return Result{Size: -1}.failed(err), err
+		return failed("download", h.Home, err)
 	}
-	if err := c.checkLocal("the file to save", path); err != nil {
-		err = refusal("download", u, err)
-		return Result{URL: u.Redacted(), Size: -1}.failed(err), err
+	if path = h.Options.Path(path); disk.IsStream(path) {
+		return single(downloadToStream(ctx, h, path))
 	}
-	call.settings.revalidates = true
-	var result Result
-	path = call.settings.saving.Path(path)
-	if disk.IsStream(path) {
-		result = call.pour(ctx, u, path)
-	} else {
-		result = resultOf(run.One(ctx, call.scope(), u, path))
-	}
-	return result, result.Err
+	return single(batch.One(ctx, h, h.Home, path))
 }
 
-func (c call) pour(ctx context.Context, u *uri.URL, path string) Result {
-	result := Result{URL: u.Redacted(), Path: path, Status: Saved, Size: -1}
-	if c.settings.saving.DryRun {
+// downloadToStream writes the file at h's Home straight to a device or a pipe.
+func downloadToStream(ctx context.Context, h remote.Handle, path string) transfer.Result {
+	result := transfer.Result{URL: h.Home.Redacted(), Path: path, Status: transfer.Saved, Size: -1}
+	if h.Options.DryRun {
 		return result
 	}
-	r, err := c.open(ctx, u, u)
-	if c.isUnchanged(err) {
-		result.Status = Unchanged
-		return result
-	}
-	if err != nil {
-		return result.failed(public(err))
-	}
-	defer r.Close()
-	result.Bytes, err = disk.WriteStream(path, r.WriteTo)
-	if err != nil {
-		return result.failed(refusal("download", u, err))
-	}
-	result.Size, result.ServedBy = result.Bytes, r.ServedBy
-	return result
-}
-
-func resultOf(o run.Outcome) Result {
-	result := Result{Index: o.Index, URL: o.URL, Path: o.Path, Status: Status(o.Status), Bytes: o.Bytes, Size: o.Size, ServedBy: o.ServedBy, Checksum: Checksum{o.Sum}}
-	switch {
-	case o.Err == nil:
-	case result.Status == Missing, result.Status == Differs:
-		result.Err = public(o.Err)
+	switch r, err := open(ctx, h, h.Home); {
+	case h.IsNotModified(err):
+		result.Status = transfer.Unchanged
+	case err != nil:
+		result.Err = err
 	default:
-		result = result.failed(public(o.Err))
+		defer r.Close()
+		if result.Bytes, err = disk.WriteStream(path, r.WriteTo); err == nil {
+			result.Size, result.ServedBy = result.Bytes, r.ServedBy
+		}
+		result.Err = fault.Before("download", h.Home, err)
 	}
 	return result
-}
-
-func (r Result) failed(err error) Result {
-	r.Status, r.Err = Failed, err
-	return r
 }

@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -35,7 +34,7 @@ var (
 	// [WithIfChanged], or that a web server says so of a header of the caller's.
 	ErrNotModified = fault.ErrNotModified
 
-	// ErrChecksum reports a mismatch, or a checksum file that cannot vouch for the file.
+	// ErrChecksum reports a mismatch, or a checksum file that does not list the file.
 	ErrChecksum = checksum.ErrMismatch
 
 	// ErrTooLarge reports that a size cap or another stated limit was passed.
@@ -74,26 +73,17 @@ type Error struct {
 }
 
 // Error returns the operation, the URL and the cause.
-func (e *Error) Error() string {
-	text, cause := e.Op, ""
-	if e.URL != "" {
-		text += " " + e.URL
-	}
-	if e.Err != nil {
-		cause = e.Err.Error()
-	}
-	if e.Attempts > 1 {
-		cause += fmt.Sprintf(" (after %d attempts)", e.Attempts)
-	}
-	return printable.Line(text + ": " + cause)
-}
+func (e *Error) Error() string { return printable.Line((*fault.Failure)(e).Error()) }
 
 // Unwrap returns Err.
 func (e *Error) Unwrap() error { return e.Err }
 
 // Is matches [ErrNetwork] and [ErrTLS] to the errors of net and crypto/tls.
 func (e *Error) Is(target error) bool {
-	return target == ErrNetwork && fault.IsNetwork(e.Err) || target == ErrTLS && fault.IsTLS(e.Err)
+	if target == ErrNetwork {
+		return fault.IsNetwork(e.Err)
+	}
+	return target == ErrTLS && fault.IsTLS(e.Err)
 }
 
 // Retryable reports whether the call that failed with err could succeed later, by
@@ -105,7 +95,7 @@ func Retryable(err error) (after time.Duration, ok bool) {
 		after = transient.RetryAfter
 	}
 	isCleanEnd := err == io.EOF //nolint:errorlint // only a bare EOF is one
-	if isCleanEnd || !fault.IsTransient(err) && !errors.Is(err, ErrChanged) {
+	if mayPass := fault.IsTransient(err) || errors.Is(err, ErrChanged); isCleanEnd || !mayPass {
 		return 0, false
 	}
 	return after, true

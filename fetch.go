@@ -28,28 +28,28 @@ var defaultClient = sync.OnceValues(func() (*Client, error) { return New(Config{
 //
 // The default client reads local files and private addresses. For a URL that a
 // stranger supplied, use a client whose policy is [Untrusted].
-func Open(ctx context.Context, url string, options ...Option) (*Resource, error) {
+func Open(ctx context.Context, url string, opts ...Option) (*Resource, error) {
 	c, err := defaultClient()
 	if err != nil {
 		return nil, err
 	}
-	return c.Open(ctx, url, options...)
+	return c.Open(ctx, url, opts...)
 }
 
 // Stat describes a URL with the default client. See [Client.Stat].
-func Stat(ctx context.Context, url string, options ...Option) (Info, error) {
+func Stat(ctx context.Context, url string, opts ...Option) (Info, error) {
 	c, err := defaultClient()
 	if err != nil {
 		return Info{}, err
 	}
-	return c.Stat(ctx, url, options...)
+	return c.Stat(ctx, url, opts...)
 }
 
 // Download saves a URL with the default client. See [Client.Download].
-func Download(ctx context.Context, url, path string, options ...Option) (Result, error) {
+func Download(ctx context.Context, url, path string, opts ...Option) (Result, error) {
 	c, err := defaultClient()
 	if err != nil {
 		return Result{Status: Failed, Size: -1, Err: err}, err
 	}
-	return c.Download(ctx, url, path, options...)
+	return c.Download(ctx, url, path, opts...)
 }

@@ -5,8 +5,10 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"slices"
 
-	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/options"
+
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/internal/walk/remotefs"
 	"github.com/fetch/fetch/uri"
@@ -22,38 +24,28 @@ import (
 // [ErrChanged]. A seek costs a request at the next read, or none if it is short.
 // Without ranges, a size or a version, going back reads from the start again. So
 // it does with a checksum, which the whole file must match before a seek gives any byte.
-func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, error) {
-	call, home, err := c.newCall("list", url, options)
+func (c *Client) FS(ctx context.Context, url string, opts ...Option) (fs.FS, error) {
+	oneLevel := func(o *options.Options) { o.Selection.Recursive, o.Selection.Glob = false, false }
+	h, err := c.handleAt(options.OpFS, "list", url, append(slices.Clip(opts), oneLevel))
 	if err != nil {
 		return nil, err
 	}
-	if err := call.settings.checkUnconditional(); err != nil {
-		return nil, refusal("list", home, err)
-	}
-	if !call.settings.selection.Period.IsZero() {
-		return nil, refusal("list", home, fault.Invalid("a file system cannot choose its files by age"))
-	}
-	if err := call.settings.checkOnePlace(); err != nil {
-		return nil, refusal("open", home, err)
-	}
-	call.settings.selection.Recursive, call.settings.selection.Glob = false, false
-	site, selection := call.Site(home), call.selection()
 	return remotefs.New(ctx, remotefs.Remote{
 		Stat: func(ctx context.Context, u *uri.URL) (Info, error) {
-			info, err := site.Stat(ctx, u)
+			info, err := h.Stat(ctx, u)
 			return withVersion(info), public(err)
 		},
 		List: func(ctx context.Context, u *uri.URL) iter.Seq2[Info, error] {
-			return publicEntries(selection.Entries(ctx, site, u))
+			return publicEntries(h.Selection().Entries(ctx, h, u))
 		},
 		Open: func(ctx context.Context, u *uri.URL) (*remotefs.Body, error) {
-			r, err := call.open(ctx, home, u)
+			r, err := open(ctx, h, u)
 			if err != nil {
 				return nil, public(err)
 			}
 			return fileBody(ctx, r), nil
 		},
-	}, home), nil
+	}, h.Home), nil
 }
 
 func fileBody(ctx context.Context, r *resource.Reader) *remotefs.Body {

@@ -3,13 +3,11 @@ package fetch
 import (
 	"io"
 	"iter"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
+	"github.com/fetch/fetch/internal/run/batch"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -45,47 +43,9 @@ func (c *Client) ReadManifest(r io.Reader, base *uri.URL, columns Columns) iter.
 			return
 		}
 		for entry := range urllist.ReadAny(r, urllist.Columns(columns), base != nil) {
-			if !yield(c.jobOf(entry, base)) {
+			if !yield(jobOf(batch.JobOf(&c.remote, entry, base))) {
 				return
 			}
 		}
 	}
-}
-
-func (c *Client) jobOf(entry urllist.Entry, base *uri.URL) Job {
-	job := Job{Dir: entry.Dir, Name: entry.Out, From: entry.From, Err: entry.Err}
-	more := listed{size: entry.Size}
-	u, err := c.parse(base, entry.URL)
-	if err == nil && u.Literal() {
-		u, err = c.parse(base, entry.AsKey)
-	}
-	if err == nil {
-		job.URL = u.String()
-		_, err = c.dispatcher.Handler(u)
-	}
-	for i := 0; i < len(entry.Fallbacks) && err == nil; i++ {
-		if u, err = c.parse(base, entry.Fallbacks[i]); err == nil {
-			more.fallbacks = append(more.fallbacks, u.String())
-			_, err = c.dispatcher.Handler(u)
-		}
-	}
-	if err != nil && base == nil && !strings.Contains(entry.URL, ":") {
-		err = fault.Mark(fault.GiveBase, err)
-	}
-	if err != nil && job.Err == nil {
-		job.Err = fault.New(err, "line %d: %v", entry.Line, err)
-	}
-	return job.withListed(entry.Checksums, more)
-}
-
-// withListed returns the job with all that a list says of its file.
-func (j Job) withListed(sums []checksum.Sum, more listed) Job {
-	if len(sums) > 0 {
-		sums = slices.SortedStableFunc(slices.Values(sums), func(a, b checksum.Sum) int { return b.Algorithm().Size() - a.Algorithm().Size() })
-		j.Checksum, more.otherChecksums = Checksum{sums[0]}, sums[1:]
-	}
-	if len(more.otherChecksums)+len(more.fallbacks) > 0 || !more.size.IsZero() {
-		j.listed = &more
-	}
-	return j
 }

@@ -3,6 +3,8 @@ package fetch
 import (
 	"context"
 	"iter"
+
+	"github.com/fetch/fetch/internal/options"
 )
 
 // List yields a folder's entries, by name. A folder is an FTP, SFTP or local
@@ -14,19 +16,15 @@ import (
 //
 // An error, such as an unreadable folder or a listing that the server cut
 // short, is yielded in its place, and the rest follows.
-func (c *Client) List(ctx context.Context, url string, options ...Option) iter.Seq2[Info, error] {
-	call, u, err := c.newCall("list", url, options)
-	if err == nil {
-		err = refusal("list", u, call.settings.checkUnconditional())
-	}
-	if err != nil {
+func (c *Client) List(ctx context.Context, url string, opts ...Option) iter.Seq2[Info, error] {
+	h, err := c.handleAt(options.OpList, "list", url, opts)
+	switch {
+	case err != nil:
 		return func(yield func(Info, error) bool) { yield(Info{}, err) }
+	case h.Options.Selection.Links:
+		return publicEntries(h.Links(ctx, h.Home))
 	}
-	site, selection := call.Site(u), call.selection()
-	if selection.Links {
-		return publicEntries(site.Links(ctx, u, selection.Filter, call.settings.checks))
-	}
-	return publicEntries(selection.Entries(ctx, site, u))
+	return publicEntries(h.Selection().Entries(ctx, h, h.Home))
 }
 
 func publicEntries(entries iter.Seq2[Info, error]) iter.Seq2[Info, error] {

@@ -1,11 +1,12 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/fetch/fetch/internal/options"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -13,18 +14,11 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// login is what a call shows only to the servers that it is meant for.
-type login struct {
-	header      http.Header
-	credential  Credential
-	authorizers []dispatch.Authorizer
-}
-
 // WithHeader adds a field to each request to the URL's own scheme, host and
 // port. It follows a redirect or a link elsewhere only if it is known to hold no
 // secret, as User-Agent and Accept are.
 func WithHeader(name, value string) Option {
-	return func(s *settings) { s.addField(&s.login.header, name, value) }
+	return func(o *options.Options) { addField(o, &o.Login.Header, name, value) }
 }
 
 // WithPublicHeader adds a field to each request, wherever a redirect or a link
@@ -32,14 +26,14 @@ func WithHeader(name, value string) Option {
 // Authorization, Proxy-Authorization, Cookie and Host.
 func WithPublicHeader(name, value string) Option {
 	isPrivate := slices.Contains([]string{"Authorization", "Proxy-Authorization", "Cookie", "Host"}, http.CanonicalHeaderKey(name))
-	return func(s *settings) {
-		s.require(!isPrivate, name+" is for one server, and cannot be a public header")
-		s.addField(&s.publicHeader, name, value)
+	return func(o *options.Options) {
+		o.Require(!isPrivate, name+" is for one server, and cannot be a public header")
+		addField(o, &o.PublicHeader, name, value)
 	}
 }
 
-func (s *settings) addField(header *http.Header, name, value string) {
-	s.refuse(dispatch.CheckField(name, value))
+func addField(o *options.Options, header *http.Header, name, value string) {
+	o.Refuse(dispatch.CheckField(name, value))
 	if *header == nil {
 		*header = http.Header{}
 	}
@@ -49,7 +43,7 @@ func (s *settings) addField(header *http.Header, name, value string) {
 // WithCredential logs in to the URL's own scheme, host and port, in place of
 // any login in the URL.
 func WithCredential(user, password string) Option {
-	return func(s *settings) { s.login.credential = Credential{User: user, Password: password} }
+	return func(o *options.Options) { o.Login.Credential = Credential{User: user, Password: password} }
 }
 
 // Authorizer returns the header fields that log a request for u in. refused is nil
@@ -77,10 +71,10 @@ func (a Authorizer) ask(ctx context.Context, u *uri.URL, refused error) (http.He
 // [WithJar] keeps them.
 func WithAuthorizer(origin string, authorize Authorizer) Option {
 	origin, err := parseOrigin(origin)
-	return marked(func(s *settings) {
-		s.refuse(err)
-		s.require(authorize != nil, "the authorizer is nil")
-		s.login.authorizers = append(s.login.authorizers, dispatch.Authorizer{Origin: origin, Ask: authorize.ask})
+	return withID(func(o *options.Options) {
+		o.Refuse(err)
+		o.Require(authorize != nil, "the authorizer is nil")
+		o.Login.Authorizers = append(o.Login.Authorizers, dispatch.Authorizer{Origin: origin, Ask: authorize.ask})
 	})
 }
 
@@ -99,33 +93,10 @@ func parseOrigin(text string) (string, error) {
 // client's. With nil, it has none but those of [WithHeader].
 func WithJar(jar http.CookieJar) Option {
 	if jar == nil {
-		return func(s *settings) { s.jar, s.marks = jars.None{}, append(s.marks, noJar) }
-	}
-	return marked(func(s *settings) { s.jar = jar })
-}
-
-// elsewhere returns what of the login also holds for a URL other than home.
-func (l login) elsewhere(home *uri.URL) login {
-	authorizers := slices.Clone(l.authorizers)
-	for i := range authorizers {
-		authorizers[i].Origin = cmp.Or(authorizers[i].Origin, home.Origin())
-	}
-	return login{authorizers: authorizers}
-}
-
-// over returns a job's login, with as much of its batch's as does not compete with it.
-func (l login) over(batch login) login {
-	isForHome := func(a dispatch.Authorizer) bool { return a.Origin == "" }
-	if l.credential != (Credential{}) || l.header["Authorization"] != nil || slices.ContainsFunc(l.authorizers, isForHome) {
-		batch.header.Del("Authorization")
-		batch.credential = Credential{}
-		for i := range batch.authorizers {
-			batch.authorizers[i].NotAtHome = true
+		return func(o *options.Options) {
+			o.Jar = jars.None{}
+			o.AddID(0) // all calls without a jar are alike
 		}
 	}
-	return login{
-		header:      dispatch.Overlaid(batch.header, l.header),
-		credential:  cmp.Or(l.credential, batch.credential),
-		authorizers: slices.Concat(batch.authorizers, l.authorizers),
-	}
+	return withID(func(o *options.Options) { o.Jar = jar })
 }

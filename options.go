@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fetch/fetch/internal/options"
+
 	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/format/checksum"
@@ -14,24 +16,33 @@ import (
 )
 
 // Option sets up one call. A call ignores the options that could make no
-// difference to it. One that it cannot obey, or an invalid one, is its error.
-type Option func(*settings)
+// difference to it. One that it cannot obey, or an invalid one, fails it with [io/fs.ErrInvalid].
+type Option func(*options.Options)
+
+// withID is for an option whose value cannot be compared, such as a function or a jar. Two jobs are then repeats only if they share that very option.
+func withID(option Option) Option {
+	id := options.NewID()
+	return func(o *options.Options) {
+		o.AddID(id)
+		option(o)
+	}
+}
 
 // WithChecksum makes the call fail with [ErrChecksum] unless the bytes match.
 // A fragment such as #sha256=HEX on the URL does the same. Of several
 // checksums, all must match.
 func WithChecksum(sum Checksum) Option {
-	return func(s *settings) { s.checks.Given = s.checks.Given.With(sum.sum, checksum.Given) }
+	return func(o *options.Options) { o.Checks.Given = o.Checks.Given.With(sum.sum, checksum.Given) }
 }
 
 // WithSums takes each file's checksum from sums: by its path, or else by a base
 // name that only one entry has. A missing or ambiguous entry is an error. Of
 // several, one at least must list the file, and all that do must match.
 func WithSums(sums *Sums) Option {
-	return marked(func(s *settings) {
+	return withID(func(o *options.Options) {
 		if sums != nil {
-			s.require(sums.file.File != nil, "the Sums were not read from a checksum file")
-			s.checks.Files = append(s.checks.Files, sums.file)
+			o.Require(sums.file.File != nil, "the Sums were not read from a checksum file")
+			o.Checks.Files = append(o.Checks.Files, sums.file)
 		}
 	})
 }
@@ -39,18 +50,18 @@ func WithSums(sums *Sums) Option {
 // WithAcceptHTML takes an HTML page even where the name promises data, as
 // data.zip does. Without it, such a page is taken for a login or a bot check,
 // and is a [*schemes.StatusError].
-func WithAcceptHTML() Option { return func(s *settings) { s.acceptHTML = true } }
+func WithAcceptHTML() Option { return func(o *options.Options) { o.AcceptHTML = true } }
 
 // WithRange reads length bytes from offset, or all the rest if length is 0. It
 // works whether or not the server has ranges. With 0 for both, a web server is
 // still asked for a range, as a few demand.
 func WithRange(offset, length int64) Option {
-	return func(s *settings) {
-		s.require(offset >= 0 && length >= 0 && length <= math.MaxInt64-offset, "a range's offset and length cannot be negative, or overflow")
-		s.offset, s.end = offset, 0
-		s.wholeRange = offset == 0 && length == 0
+	return func(o *options.Options) {
+		o.Require(min(offset, length) >= 0 && length <= math.MaxInt64-offset, "a range's offset and length cannot be negative, or overflow")
+		o.Offset, o.End = offset, 0
+		o.WholeRange = offset == 0 && length == 0
 		if length > 0 {
-			s.end = offset + length
+			o.End = offset + length
 		}
 	}
 }
@@ -58,9 +69,9 @@ func WithRange(offset, length int64) Option {
 // WithMaxSize makes a larger resource fail with [ErrTooLarge]. It cannot raise
 // the policy's cap.
 func WithMaxSize(bytes int64) Option {
-	return func(s *settings) {
-		s.require(bytes >= 0, "a size cap cannot be negative")
-		s.maxSize = bytes
+	return func(o *options.Options) {
+		o.Require(bytes >= 0, "a size cap cannot be negative")
+		o.MaxSize = bytes
 	}
 }
 
@@ -69,15 +80,15 @@ func WithMaxSize(bytes int64) Option {
 // a minute, and a login that is refused twice is not sent again. A branch of a
 // repository stays at the commit that the batch first saw.
 func WithBatch() Option {
-	book, board := new(health.Tracker), new(pins.Map)
-	return func(s *settings) { s.standing, s.pins = book, board }
+	tracker, commits := new(health.Tracker), new(pins.Map)
+	return func(o *options.Options) { o.Health, o.Pins = tracker, commits }
 }
 
-// WithQueue makes [Client.Open] and [Client.Upload] wait their turn at the host, as
-// other calls do. An open resource keeps its turn until it is read to its end or
+// WithQueue makes [Client.Open] and [Client.Upload] wait for a connection slot at the host, as
+// other calls do. An open resource keeps its slot until it is read to its end or
 // closed, so a program that holds more than [Config.Connections] would wait for
-// itself. [Client.Copy] holds one turn at each of its hosts.
-func WithQueue() Option { return func(s *settings) { s.queues = true } }
+// itself. [Client.Copy] holds one slot at each of its hosts.
+func WithQueue() Option { return func(o *options.Options) { o.Queue = true } }
 
 // WithIfChanged reads a resource only if it is no longer the version that last
 // describes, as an earlier [Client.Open] or [Client.Stat] gave it. Otherwise the error is
@@ -86,11 +97,11 @@ func WithQueue() Option { return func(s *settings) { s.queues = true } }
 // A web server is sent the ETag and the time on every hop, and on other schemes the
 // Version is compared. Where last proves nothing, as when it was seen within
 // moments of a change or a redirect now leads to another path, the resource is read.
-func WithIfChanged(last Info) Option { return marked(func(s *settings) { s.last = &last }) }
+func WithIfChanged(last Info) Option { return withID(func(o *options.Options) { o.IfChanged = &last }) }
 
 // WithCompression asks for gzip or deflate in transit, and decodes it. Such a
 // transfer cannot be resumed or split. By default bytes arrive as they are stored.
-func WithCompression() Option { return func(s *settings) { s.decode = true } }
+func WithCompression() Option { return func(o *options.Options) { o.Decode = true } }
 
 // Progress is how far one transfer has come.
 type Progress struct {
@@ -105,43 +116,48 @@ type Progress struct {
 
 // WithProgress calls report as bytes arrive. It must be quick, and safe for
 // concurrent use.
-func WithProgress(report func(Progress)) Option { return func(s *settings) { s.progress = report } }
+func WithProgress(report func(Progress)) Option {
+	if report == nil {
+		return func(o *options.Options) { o.Progress = nil }
+	}
+	return func(o *options.Options) { o.Progress = func(p options.Progress) { report(Progress(p)) } }
+}
 
 // Reply is one answer of a server.
 type Reply = schemes.Reply
 
-// WithReplies calls report for each reply that a handler tells of: successes,
+// WithReplies calls report for each reply that a handler reports: successes,
 // redirects and refusals, on every attempt. A refusal's Body is its first 64 KiB,
 // with the request's secrets masked. The URL keeps its query. report must be quick,
 // and safe for concurrent use.
-func WithReplies(report func(Reply)) Option { return func(s *settings) { s.replies = report } }
+func WithReplies(report func(Reply)) Option { return func(o *options.Options) { o.Replies = report } }
 
 // WithSegments reads a large file on n connections at once, within the host's
 // budget. With 0, connections are added while they raise throughput. That is
 // the default for a download; for [Client.Open] the default is 1.
 func WithSegments(n int) Option {
-	return func(s *settings) {
-		s.require(n >= 0, "the number of segments cannot be negative")
-		s.segments, s.segmentsSet = n, true
+	return func(o *options.Options) {
+		o.Require(n >= 0, "the number of segments cannot be negative")
+		o.Segments = &n
 	}
 }
 
-// WithFallback names other places for the same file, on any scheme. One that is down, lacks the
+// WithFallback names mirrors: other URLs of the same file, on any scheme. One that is down, lacks the
 // file or gives wrong bytes is left for the next. With a checksum, the bytes so far are kept, a large
-// file's further connections go to the later places too, and [Client.Open] saves the file in a temporary
+// file's further connections go to the later mirrors too, and [Client.Open] saves the file in a temporary
 // folder before it gives any. A login and headers go only to the origin of the file's own URL.
 // In a batch, give it to [Job.With].
 func WithFallback(urls ...string) Option {
-	return func(s *settings) { s.fallbacks = slices.Concat(s.fallbacks, urls) }
+	return func(o *options.Options) { o.Mirrors = slices.Concat(o.Mirrors, urls) }
 }
 
 // WithVerifier has verify read the whole file before it gets its name, or before [Client.Open] gives any
 // of it. It counts as a checksum, and an error matches [ErrChecksum]. It may be called more than once,
 // and for a file that is in place. Package signature has verifiers for signatures.
 func WithVerifier(verify func(content io.Reader) error) Option {
-	return marked(func(s *settings) {
-		s.require(verify != nil, "a verifier cannot be nil")
-		s.checks.Given = s.checks.Given.WithCustomCheck(func(content io.Reader) error {
+	return withID(func(o *options.Options) {
+		o.Require(verify != nil, "a verifier cannot be nil")
+		o.Checks.Given = o.Checks.Given.WithCustomCheck(func(content io.Reader) error {
 			if err := verify(content); err != nil {
 				return foreignError{err}
 			}
@@ -152,101 +168,107 @@ func WithVerifier(verify func(content io.Reader) error) Option {
 
 // WithIfExists says what a download or an upload does about an existing file.
 func WithIfExists(choice IfExists) Option {
-	return func(s *settings) {
-		s.require(choice >= Update && choice <= Fail, "unknown choice for an existing file")
-		s.saving.IfExists = choice
+	return func(o *options.Options) {
+		o.Require(choice >= Update && choice <= Fail, "unknown choice for an existing file")
+		o.IfExists = options.IfExists(choice)
 	}
 }
 
-// WithSync flushes each file to the disk before it gets its name. A file that
-// replaces another, or has 1 MiB or more, is always flushed.
-func WithSync() Option { return func(s *settings) { s.saving.Sync = true } }
+// WithFsync flushes each file to the disk before it gets its name or, after an upload, where the server can.
+// A download that replaces another file, or has 1 MiB or more, is always flushed.
+func WithFsync() Option { return func(o *options.Options) { o.Fsync = true } }
 
 // WithMode gives each file that is saved these permissions, whatever the umask, before it gets
 // its name. A file that is up to date gets them too. They must let the owner read it.
 func WithMode(mode fs.FileMode) Option {
-	return func(s *settings) {
-		s.require(mode == mode.Perm() && mode&0o400 != 0, "a mode has only permissions, and lets the owner read the file")
-		s.saving.Mode = mode
+	return func(o *options.Options) {
+		o.Require(mode == mode.Perm() && mode&0o400 != 0, "a mode has only permissions, and lets the owner read the file")
+		o.Mode = mode
 	}
 }
 
 // WithDryRun reports what a download would do, and writes nothing.
-func WithDryRun() Option { return func(s *settings) { s.saving.DryRun = true } }
+func WithDryRun() Option { return func(o *options.Options) { o.DryRun = true } }
 
 // WithServerName takes a name that the caller left open from Content-Disposition
 // or the final URL. Only a base name is used, and never a hidden one.
-func WithServerName() Option { return func(s *settings) { s.serverName = true } }
+func WithServerName() Option { return func(o *options.Options) { o.ServerName = true } }
 
 // WithKeepPath puts the URL's folders before a name that the caller left open.
-func WithKeepPath() Option { return func(s *settings) { s.keepPath = true } }
+func WithKeepPath() Option { return func(o *options.Options) { o.KeepPath = true } }
 
-// WithDir saves below dir, which is made if need be. See [Saving.Path].
-func WithDir(dir string) Option { return func(s *settings) { s.saving.Dir = dir } }
+// WithDir saves below dir, which is made if need be. A path that is absolute, or is below dir already, stays as it is.
+func WithDir(dir string) Option { return func(o *options.Options) { o.Dir = dir } }
 
 // WithJobs caps how many files of a batch are in flight. The default adapts to
 // each host.
 func WithJobs(n int) Option {
-	return func(s *settings) {
-		s.require(n >= 0, "the number of jobs cannot be negative")
-		s.jobs = n
+	return func(o *options.Options) {
+		o.Require(n >= 0, "the number of jobs cannot be negative")
+		o.Jobs = n
 	}
 }
 
 // WithShard does only part index, counting from 0, of a batch cut into count
 // parts. A file's part depends on its name alone, so separate machines agree.
 func WithShard(index, count int) Option {
-	return func(s *settings) {
-		s.require(index >= 0 && index < count, "a shard counts from 0, and is less than the number of shards")
-		s.shard, s.shards = index, count
+	return func(o *options.Options) {
+		o.Require(index >= 0 && index < count, "a shard counts from 0, and is less than the number of shards")
+		o.Shard, o.Shards = index, count
 	}
 }
 
 // WithNamesFirst reads all of a batch's jobs before any transfer, so that all the
 // URLs that want one name are refused. Without it, the first gets the name.
-func WithNamesFirst() Option { return func(s *settings) { s.namesFirst = true } }
+func WithNamesFirst() Option { return func(o *options.Options) { o.NamesFirst = true } }
 
 // WithRecursion makes a batch or a listing take in everything below a folder.
-// Links to folders are not followed.
-func WithRecursion() Option { return func(s *settings) { s.selection.Recursive = true } }
+// Symlinks to folders are not followed.
+func WithRecursion() Option { return func(o *options.Options) { o.Selection.Recursive = true } }
 
 // WithDepth stops recursion after that many levels. With 1, only the folder's
 // own files are taken.
 func WithDepth(levels int) Option {
-	return func(s *settings) {
-		s.require(levels >= 0, "the depth cannot be negative")
-		s.selection.Depth = levels
+	return func(o *options.Options) {
+		o.Require(levels >= 0, "the depth cannot be negative")
+		o.Selection.Depth = levels
 	}
 }
 
 // WithGlob makes a batch or a listing read *, **, [a-z] and {a,b} in a URL's
 // path as patterns. No match is [io/fs.ErrNotExist].
-func WithGlob() Option { return func(s *settings) { s.selection.Glob = true } }
+func WithGlob() Option { return func(o *options.Options) { o.Selection.Glob = true } }
 
 // WithLinks makes a batch or a listing take the files that an HTML page links
 // to. Only http, https, ftp and ftps links count.
-func WithLinks() Option { return func(s *settings) { s.selection.Links = true } }
+func WithLinks() Option { return func(o *options.Options) { o.Selection.Links = true } }
 
 // WithInclude takes only the files of a folder or page that match a pattern, in
 // any case. A pattern with a slash matches the path, and any other a name. One
 // that matches a folder covers all below it.
 func WithInclude(patterns ...string) Option {
-	return func(s *settings) { s.selection.Filter.Include = append(s.selection.Filter.Include, patterns...) }
+	return func(o *options.Options) { o.Selection.Filter.Include = append(o.Selection.Filter.Include, patterns...) }
 }
 
 // WithExclude leaves out the files and folders that match a pattern, written as
 // for [WithInclude].
 func WithExclude(patterns ...string) Option {
-	return func(s *settings) { s.selection.Filter.Exclude = append(s.selection.Filter.Exclude, patterns...) }
+	return func(o *options.Options) { o.Selection.Filter.Exclude = append(o.Selection.Filter.Exclude, patterns...) }
 }
 
 // WithNewerThan takes only the files of a folder that last changed after t. A file
 // whose server does not tell is an error.
-func WithNewerThan(t time.Time) Option { return func(s *settings) { s.selection.Period.After = t } }
+func WithNewerThan(t time.Time) Option {
+	return func(o *options.Options) { o.Selection.Period.After = t }
+}
 
 // WithOlderThan is [WithNewerThan] for the files that last changed before t.
-func WithOlderThan(t time.Time) Option { return func(s *settings) { s.selection.Period.Before = t } }
+func WithOlderThan(t time.Time) Option {
+	return func(o *options.Options) { o.Selection.Period.Before = t }
+}
 
 // WithTreeSums verifies a tree by the checksum file of that name in each folder.
 // A local file that fails is fetched again, even if its size and time match.
-func WithTreeSums(name string) Option { return func(s *settings) { s.selection.SumsName = name } }
+func WithTreeSums(name string) Option {
+	return func(o *options.Options) { o.Selection.SumsName = name }
+}

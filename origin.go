@@ -82,13 +82,14 @@ func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origi
 		origin.Err = foreignError{own.Err}
 	}
 	origin.Header, err = dispatch.CheckedHeader(own.Header)
-	connectsAlike := own.Connections == 0 && own.TLS == nil && !own.LegacyTLS && own.Proxy == ""
+	hasOwnTLS := own.TLS != nil || own.LegacyTLS
+	connectsAlike := own.Connections == 0 && own.Proxy == "" && !hasOwnTLS
 	scheme, _, _ := strings.Cut(name, ":")
 	factory := c.config.Registry.factories[scheme]
 	switch {
 	case err != nil:
 		return origin, err
-	case name == dispatch.AtHome && (!connectsAlike || own.Err != nil):
+	case name == dispatch.AtHome && !connectsAlike, name == dispatch.AtHome && own.Err != nil:
 		return origin, fault.Invalid("it takes only a header and a login")
 	case name != dispatch.AtHome && factory == nil:
 		return origin, fault.New(ErrUnknownScheme, "unknown scheme %q", scheme)

@@ -10,13 +10,11 @@ import (
 // Resolve reads url as the client's calls do: in its charset, or as a key if the
 // scheme's handler has literal paths. The result's String names the same
 // resource to any call. url may be relative to base, unless that is nil.
-func (c *Client) Resolve(base *uri.URL, url string) (*uri.URL, error) { return c.parse(base, url) }
-
-func (c *Client) parse(base *uri.URL, url string) (*uri.URL, error) {
+func (c *Client) Resolve(base *uri.URL, url string) (*uri.URL, error) {
 	traits := c.dispatcher.Traits(schemeOf(base, url))
 	u, err := uri.Parser{Charset: c.config.Charset, Literal: traits.LiteralPaths}.Resolve(base, url)
 	// A handler sees no fragment, so it could not tell that one cuts a message short.
-	if err == nil && u.Scheme() == "mailto" && u.HasFragment() {
+	if isMail := err == nil && u.Scheme() == "mailto"; isMail && u.HasFragment() {
 		_, err = mailto.Parse(u)
 	}
 	return u, err

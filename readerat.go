@@ -1,10 +1,12 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/options"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/stream"
@@ -18,42 +20,46 @@ type ReaderAt struct {
 	reader *readat.Reader
 	source *stream.Source
 	cancel context.CancelCauseFunc
+	// progress may be nil. done counts the bytes that have been read.
+	progress func(done, size int64)
+	done     atomic.Int64
 }
 
 // WithCache sets how many bytes a [ReaderAt] keeps, in whole blocks of 16 KiB and
 // one at least. The positions being read share it for their read-ahead, and each
 // can use 4 MiB. With 0 it is the default, 8 MiB.
 func WithCache(bytes int64) Option {
-	return func(s *settings) {
-		s.require(bytes >= 0, "the size of a cache cannot be negative")
-		s.cache = bytes
+	return func(o *options.Options) {
+		o.Require(bytes >= 0, "the size of a cache cannot be negative")
+		o.ReadAtCache = bytes
 	}
 }
 
 // OpenReaderAt opens a URL for random access, as [archive/zip.NewReader] needs.
 // It fails with [errors.ErrUnsupported] if the server has no ranges or names no
-// version, or if a checksum applies, since that judges only a whole. The context
-// covers the reading too.
-func (c *Client) OpenReaderAt(ctx context.Context, url string, options ...Option) (*ReaderAt, error) {
-	call, u, err := c.newCall("open", url, options)
+// version, or if a checksum applies, since that verifies only a whole. The context
+// covers the reading too. Progress is the sum of all reads, up to the size.
+func (c *Client) OpenReaderAt(ctx context.Context, url string, opts ...Option) (*ReaderAt, error) {
+	h, err := c.handleAt(options.OpOpenReaderAt, "open", url, opts)
 	if err != nil {
 		return nil, err
 	}
-	expected, err := call.expect(u)
-	if err == nil && (!expected.IsZero() || call.settings.checks.Partial) {
-		err = fault.New(errors.ErrUnsupported, "random access does not go with a checksum or a range")
+	file, err := h.File(h.Home)
+	if err == nil && !file.Expected.IsZero() {
+		err = fault.New(errors.ErrUnsupported, "a checksum does not apply to random access")
 	}
-	if err = cmp.Or(err, call.settings.checkOnePlace()); err != nil {
-		return nil, refusal("open", u, err)
+	if err != nil {
+		return nil, refusal("open", h.Home, err)
 	}
-	source := call.caller(u).Source(u, stream.Use{Screen: call.screen(u)})
+	file.Paced = false
+	source := file.Sources()[0]
 	ctx, cancel := context.WithCancelCause(ctx)
-	reader, err := readat.Open(ctx, source, call.settings.cache)
+	reader, err := readat.Open(ctx, source, h.Options.ReadAtCache)
 	if err != nil {
 		cancel(nil)
 		return nil, public(source.Failure("open", err))
 	}
-	return &ReaderAt{reader, source, cancel}, nil
+	return &ReaderAt{reader: reader, source: source, cancel: cancel, progress: h.Progress(h.Home, "")}, nil
 }
 
 // Info describes the resource.
@@ -65,6 +71,9 @@ func (r *ReaderAt) Size() int64 { return r.reader.Info.Size }
 // ReadAt implements [io.ReaderAt].
 func (r *ReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := r.reader.ReadAt(p, offset)
+	if n > 0 && r.progress != nil {
+		r.progress(min(r.done.Add(int64(n)), r.Size()), r.Size())
+	}
 	return n, public(r.source.Failure("read", err))
 }
 

@@ -93,7 +93,7 @@ func TestARefusalsBodyIsShortDecodedAndMasked(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 		_, _ = io.WriteString(body, "bad "+r.Header.Get("Authorization")+strings.Repeat(".", 1<<20))
 	})
-	for _, option := range []fetch.Option{fetch.WithCompression(), fetch.WithSync()} {
+	for _, option := range []fetch.Option{fetch.WithCompression(), fetch.WithFsync()} {
 		var log replyLog
 		_, err := readWhole(t, webClient(t, fetch.Config{}), server.URL, option, fetch.WithReplies(log.add), fetch.WithAuthorizer("", constant("s3cr3t-t0ken")))
 		if body := string(log.replies[0].Body); err == nil || !strings.HasPrefix(body, "bad ***.") || len(body) > 64<<10 {

@@ -5,6 +5,12 @@ import (
 	"context"
 	"io"
 
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/uri"
+
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
@@ -14,7 +20,7 @@ import (
 // and the fragment but without a login.
 type Info = schemes.Info
 
-// Resource is an open URL. It heals after a cut or a stall, so its reader sees
+// Resource is an open URL. It reconnects after a cut or a stall, so its reader sees
 // only correct bytes or an error: [io.EOF] means that all of them arrived. Only
 // Close may be called concurrently.
 type Resource struct {
@@ -27,23 +33,33 @@ type Resource struct {
 //
 // Unless its policy says otherwise, a client reads local files and private
 // addresses. See [Untrusted].
-func (c *Client) Open(ctx context.Context, url string, options ...Option) (*Resource, error) {
-	call, u, err := c.newCall("open", url, options)
+func (c *Client) Open(ctx context.Context, url string, opts ...Option) (*Resource, error) {
+	h, err := c.handleAt(options.OpOpen, "open", url, opts)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := call.open(ctx, u, u)
+	reader, err := open(ctx, h, h.Home)
 	if err != nil {
 		return nil, public(err)
 	}
 	return &Resource{reader, withVersion(reader.Info)}, nil
 }
 
+// open reads u, which is h's Home or lies below it.
+func open(ctx context.Context, h remote.Handle, u *uri.URL) (*resource.Reader, error) {
+	file, err := h.File(u)
+	if err != nil {
+		return nil, fault.Before("open", u, err)
+	}
+	file.OnProgress = h.Progress(u, "")
+	return download.Open(ctx, file)
+}
+
 // WithRevalidation asks the server for a file's version again once it has been read, however
 // small and old the file is, so that a rewrite during the reply is noticed. [Client.Download]
 // and [Client.Copy] always do that. Other calls save the request for a file of up to
 // 256 KiB that arrives at once and is over 10 minutes old. A checksum makes it needless.
-func WithRevalidation() Option { return func(s *settings) { s.revalidates = true } }
+func WithRevalidation() Option { return func(o *options.Options) { o.Revalidate = true } }
 
 // Info describes the whole resource, even if only a range is read.
 func (r *Resource) Info() Info { return r.info }
@@ -51,8 +67,8 @@ func (r *Resource) Info() Info { return r.info }
 // ServedBy is as in [Result].
 func (r *Resource) ServedBy() string { return r.reader.ServedBy }
 
-// Read implements [io.Reader]. It streams, so a checksum's verdict comes with the
-// last bytes. Use [Resource.WriteTo], as [io.Copy] does, to get none before the verdict.
+// Read implements [io.Reader]. It streams, so a checksum's result comes with the
+// last bytes. Use [Resource.WriteTo], as [io.Copy] does, to get none before that.
 func (r *Resource) Read(p []byte) (int, error) {
 	n, err := r.reader.Read(p)
 	return n, public(err)
@@ -71,12 +87,16 @@ func (r *Resource) WriteTo(w io.Writer) (int64, error) {
 func (r *Resource) Close() error { return r.reader.Close() }
 
 // Stat describes a URL without reading it, where the server allows that.
-func (c *Client) Stat(ctx context.Context, url string, options ...Option) (Info, error) {
-	call, u, err := c.newCall("stat", url, options)
+func (c *Client) Stat(ctx context.Context, url string, opts ...Option) (Info, error) {
+	h, err := c.handleAt(options.OpStat, "stat", url, opts)
 	if err != nil {
 		return Info{}, err
 	}
-	info, err := call.Site(u).Stat(ctx, u)
+	var info Info
+	err = h.TryWithMirrors(ctx, "stat", h.Home, func(u *uri.URL) (err error) {
+		info, err = h.Stat(ctx, u)
+		return err
+	})
 	return withVersion(info), public(err)
 }
 

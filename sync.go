@@ -1,13 +1,16 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/internal/transfer"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
@@ -21,71 +24,64 @@ import (
 // and a second run transfers only what changed. Nothing is removed unless an option says so.
 // New files and folders get their sources' permissions, as in [Client.Copy].
 //
-// It notes which files were equal in the folder "sync" of [Config.CacheDir] or, without
-// one, in "fetch/sync" of [os.UserCacheDir]. Those notes only save work, and may be deleted.
+// It records which files were equal in the folder "sync" of [Config.CacheDir] or, without
+// one, in "fetch/sync" of [os.UserCacheDir]. Those records only save work, and may be deleted.
 //
 // The results come as from [Client.DownloadAll]. One for a remote target has the file's URL
 // there. A side that cannot do its part is [errors.ErrUnsupported], and sides that overlap
 // are [ErrBlocked]. A login and headers are for the target or, if that is local, for the
 // source. So is a password, if the target is a store, which takes none. There a header such as
 // Cache-Control reaches the unchanged objects too.
-func (c *Client) Sync(ctx context.Context, source, target string, options ...Option) iter.Seq[Result] {
+func (c *Client) Sync(ctx context.Context, source, target string, opts ...Option) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		job, err := c.syncJob(source, target, options)
-		if err != nil {
-			yield(Result{Size: -1}.failed(&Error{Op: "sync", Err: err}))
-			return
-		}
-		for outcome := range reconcile.Run(ctx, job) {
-			if !yield(resultOf(outcome)) {
-				return
+		var local transfer.Disk
+		defer local.Close()
+		results("sync", func() (iter.Seq[transfer.Result], error) {
+			job, err := c.syncJob(&local, source, target, opts)
+			if err != nil {
+				return nil, err
 			}
-		}
+			return reconcile.Run(ctx, job), nil
+		})(yield)
 	}
 }
 
 // WithDelete makes a sync remove from its target what the source lacks. That is done last, only
-// if all else succeeded, and only once the source has been asked again. It never follows a link,
-// and spares part files and what the other options leave out.
+// if all else succeeded, and only once the source has been asked again. It never follows a symlink,
+// and keeps part files and what the other options leave out.
 //
 // It removes nothing, and fails with [ErrBlocked], if the source has no files, or if more
 // than 10 files would go and under a tenth of the target's be left.
-func WithDelete() Option { return func(s *settings) { s.syncing.Delete = true } }
+func WithDelete() Option { return func(o *options.Options) { o.Delete = true } }
 
 // WithMaxDelete makes [WithDelete] remove nothing, and fail with [ErrBlocked], if it would remove
 // more files than that. This replaces the rule about a tenth.
 func WithMaxDelete(files int) Option {
-	return func(s *settings) {
-		s.require(files >= 0, "the number of deletions cannot be negative")
-		s.syncing.MaxDelete = &files
+	return func(o *options.Options) {
+		o.Require(files >= 0, "the number of deletions cannot be negative")
+		o.MaxDelete = &files
 	}
 }
 
 // WithMove makes a sync remove each file from its source, once a separate copy is flushed
 // and verified, and the source is still the version that was read. Folders stay. So does an
 // object whose user metadata the target does not hold, with [ErrBlocked].
-func WithMove() Option { return func(s *settings) { s.syncing.Move = true } }
+func WithMove() Option { return func(o *options.Options) { o.Move = true } }
 
 // WithCheck makes a sync compare content and change nothing. It reports each
 // file as [Unchanged], [Missing], [Extra] or [Differs].
-func WithCheck() Option { return func(s *settings) { s.syncing.Check = true } }
+func WithCheck() Option { return func(o *options.Options) { o.Check = true } }
 
-func asSync(s *settings) {
-	s.isSync, s.selection.Recursive = true, true
-	s.saving.DryRun = s.saving.DryRun || s.syncing.Check
-}
-
-func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job, error) {
-	options = slices.Concat([]Option{WithBatch()}, options, []Option{asSync})
-	from, err := c.prepare(options)
-	if err = cmp.Or(err, from.settings.checkSync()); err != nil {
-		return reconcile.Job{}, err
-	}
-	job := reconcile.Job{Settings: from.settings.syncing, StateDir: c.syncStateDir()}
-	if job.Source, err = c.syncSide(source, Saving{}); err != nil {
+func (c *Client) syncJob(local *transfer.Disk, source, target string, opts []Option) (job reconcile.Job, err error) {
+	h, err := c.handle(options.OpSync, slices.Concat([]Option{WithBatch(), WithRecursion()}, opts))
+	if err != nil {
 		return job, err
 	}
-	if job.Target, err = c.syncSide(target, from.settings.saving); err != nil {
+	h.SkipsCache = true
+	if job.Source, err = c.syncSide(local, source, &options.Save{}); err != nil {
+		return job, err
+	}
+	if job.Target, err = c.syncSide(local, target, &h.Options.Save); err != nil {
 		return job, err
 	}
 	// A path to save in is no URL, so the policy has no say in it, as for a download.
@@ -95,13 +91,11 @@ func (c *Client) syncJob(source, target string, options []Option) (reconcile.Job
 	if _, err := c.dispatcher.Handler(job.Target.URL); err != nil && c.isURL(target) {
 		return job, err
 	}
-	to := call{client: c, settings: from.settings.forTarget()}
-	from.settings.login, to.settings.login = c.shareLogin(from.settings.login, job)
-	job.Source.Site, job.Target.Site = from.Site(job.Source.URL), to.Site(job.Target.URL)
-	job.Source.Site.Caller.Access.MarkLinks = job.Move
-	job.Target.Site.Caller.Access.MarkLinks = true
-	job.Scope = from.scope()
-	job.Scope.Dir, job.Scope.Download.Cache = "", nil
+	atSource, atTarget := c.shareLogin(h.Options.Login, job)
+	job.Source.Remote = h.At(job.Source.URL).Changed(func(o *options.Options) { o.Login = atSource })
+	job.Target.Remote = h.ForTarget(job.Target.URL).Changed(func(o *options.Options) { o.Login = atTarget })
+	job.Source.Remote.MarkLinks, job.Target.Remote.MarkLinks = h.Options.Move, true
+	job.StateDir = c.syncStateDir()
 	return job, nil
 }
 
@@ -117,41 +111,32 @@ func (c *Client) syncStateDir() string {
 	return filepath.Join(userCache, "fetch", "sync")
 }
 
-// checkSync refuses the options that would leave the target unlike the source, or go unheeded.
-func (s *settings) checkSync() error {
-	checks, syncing := s.checks, s.syncing
-	s.require(checks.Given.IsZero() && len(checks.Files) == 0 && s.selection.SumsName == "" && !s.locked, "a sync takes no checksums")
-	s.refuse(s.checkOnePlace())
-	s.require(!checks.Partial && !s.decode, "a sync copies whole files, as they are stored")
-	s.require(!s.selection.Glob && !s.selection.Links, "the source of a sync is one folder; choose its files with patterns to include")
-	s.require(s.saving.Mode == 0, "a sync sets no modes")
-	s.require(s.failed == nil, "a sync lists no failures: run it again")
-	s.require(s.saving.IfExists == Update, "a sync replaces the files that differ, and no others")
-	s.require(!syncing.Move || !syncing.Delete, "a move empties the source, so the next run would delete the copies")
-	s.require(!syncing.Check || !syncing.Move, "a check changes nothing, so it cannot move")
-	s.require(syncing.MaxDelete == nil || syncing.Delete, "a limit on deletions is for a sync that deletes")
-	return s.err
-}
-
-// syncSide reads a URL, or a path that is below the folder of saving.
-func (c *Client) syncSide(text string, saving Saving) (side reconcile.Side, err error) {
+// syncSide returns the folder at a URL, or at a path below the folder of save. Its handle is yet to be set.
+func (c *Client) syncSide(local *transfer.Disk, text string, save *options.Save) (*transfer.Folder, error) {
+	var u *uri.URL
+	var dir string
+	var err error
 	switch {
 	case text == "":
-		return side, fault.Invalid(`a sync needs a source and a target; the current folder is "."`)
-	case c.isURL(text):
-		side.URL, err = c.parse(nil, text)
+		err = fault.Invalid(`a sync needs a source and a target; the current folder is "."`)
+	case !c.isURL(text):
+		dir = save.Path(text)
+		u, err = disk.URL(dir)
 	default:
-		side.Dir = saving.Path(text)
-		side.URL, err = disk.URL(side.Dir)
+		if u, err = c.Resolve(nil, text); err == nil {
+			err = checkWholeName(u)
+		}
+		if err == nil && u.Scheme() == "file" {
+			dir, err = disk.Path(u)
+		}
 	}
-	if err != nil {
-		return side, err
+	switch {
+	case err != nil:
+		return nil, err
+	case dir != "":
+		return local.Folder(remote.Handle{}, dir, asFolder(u)), nil
 	}
-	if side.Dir == "" && side.URL.Scheme() == "file" {
-		side.Dir, err = disk.Path(side.URL)
-	}
-	side.URL = asFolder(side.URL)
-	return side, cmp.Or(checkWholeName(side.URL), err)
+	return transfer.OnServer(remote.Handle{}, asFolder(u)), nil
 }
 
 func asFolder(u *uri.URL) *uri.URL {
@@ -163,16 +148,16 @@ func asFolder(u *uri.URL) *uri.URL {
 
 func (c *Client) isURL(text string) bool { return localpath.IsURL(text, c.schemes) }
 
-// shareLogin returns what of a sync's login each side may be shown.
-func (c *Client) shareLogin(l login, job reconcile.Job) (atSource, atTarget login) {
+// shareLogin returns what of a sync's login each side may be sent.
+func (c *Client) shareLogin(l options.Login, job reconcile.Job) (atSource, atTarget options.Login) {
 	source, target := job.Source.URL, job.Target.URL
 	isOneAccount := source.Origin() == target.Origin() && source.User() == ""
-	if job.Target.Dir != "" || isOneAccount {
+	if job.Target.IsLocal() || isOneAccount {
 		return l, l
 	}
-	atSource, atTarget = l.elsewhere(target), l
-	if c.dispatcher.Traits(target.Scheme()).NoPassword && job.Source.Dir == "" {
-		atSource.credential, atTarget.credential = l.credential, Credential{}
+	atSource, atTarget = l.ForOtherThan(target), l
+	if c.dispatcher.Traits(target.Scheme()).NoPassword && !job.Source.IsLocal() {
+		atSource.Credential, atTarget.Credential = l.Credential, Credential{}
 	}
 	return atSource, atTarget
 }

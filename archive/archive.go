@@ -24,6 +24,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -35,7 +36,9 @@ const (
 // Unpacker reads archives. Only Client is required. The options of each method
 // apply to fetching the archive, so a checksum there judges the archive as a whole.
 // The methods that save also obey [fetch.WithDir], [fetch.WithIfExists],
-// [fetch.WithMode], [fetch.WithSync] and [fetch.WithDryRun]. A dry run makes no request.
+// [fetch.WithMode], [fetch.WithFsync] and [fetch.WithDryRun]. A dry run makes no request.
+// A file that has its member's bytes is always kept. [fetch.Update] retargets only one
+// that was unpacked from the same URL and is untouched since.
 // Every method refuses [fetch.WithInclude] and [fetch.WithExclude] with [io/fs.ErrInvalid].
 type Unpacker struct {
 	Client *fetch.Client
@@ -44,19 +47,9 @@ type Unpacker struct {
 	// Extract writes. A member that has no more is left out.
 	StripComponents int
 
-	// IfExists says what to do about a file that differs from its member. An
-	// identical one is always fine. [fetch.Update] replaces only a file that was
-	// unpacked from the same URL and is untouched since. A call's other choice
-	// by [fetch.WithIfExists] comes first.
-	IfExists fetch.IfExists
-
 	// OutsideLinks lets Extract make the symbolic links that could lead outside
 	// its folder, which it otherwise leaves out. It never writes through one.
 	OutsideLinks bool
-
-	// Sync flushes each file to the disk before it is published. A file that
-	// replaces another is always flushed.
-	Sync bool
 
 	// MaxSize caps the unpacked bytes, by default at 64 GiB. MaxMembers caps the
 	// files, links and folders, by default at a million.
@@ -65,16 +58,13 @@ type Unpacker struct {
 
 	// Logger, if not nil, is warned of what is left out, such as devices and some links.
 	Logger *slog.Logger
-
-	// mode is the call's, or 0.
-	mode fs.FileMode
 }
 
 // List yields an archive's members, in its own order. Each Name is a path with
 // slashes. An error is the last item.
-func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option) iter.Seq2[fetch.Info, error] {
+func (u Unpacker) List(ctx context.Context, url string, opts ...fetch.Option) iter.Seq2[fetch.Info, error] {
 	return func(yield func(fetch.Info, error) bool) {
-		src, err := u.openForPart(ctx, url, options)
+		src, err := u.openForPart(ctx, url, opts)
 		if err == nil {
 			defer src.close()
 			err = src.walk(func(m *member) error {
@@ -105,18 +95,18 @@ func (u Unpacker) List(ctx context.Context, url string, options ...fetch.Option)
 // The member reaches w only once every check has passed. Until then, what passes
 // 32 MiB waits in a private file in [os.TempDir]. A name that the archive has
 // twice is refused with [io/fs.ErrExist].
-func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer, options ...fetch.Option) (n int64, err error) {
-	return u.CopyMembers(ctx, url, []string{name}, w, options...)
+func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer, opts ...fetch.Option) (n int64, err error) {
+	return u.CopyMembers(ctx, url, []string{name}, w, opts...)
 }
 
 // CopyMembers is [Unpacker.CopyMember] for one or more members, from one reading
 // of the archive. They come in the archive's order, and a name given twice counts
 // once. They are held back together, so w gets nothing if one is missing.
-func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, options ...fetch.Option) (n int64, err error) {
+func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, opts ...fetch.Option) (n int64, err error) {
 	if len(names) == 0 {
 		return 0, u.failure("read", url, errNoNames)
 	}
-	src, err := u.openForPart(ctx, url, options)
+	src, err := u.openForPart(ctx, url, opts)
 	if err == nil {
 		defer src.close()
 		n, err = src.pour(distinct(names), w)
@@ -140,12 +130,12 @@ func (src *source) pour(names []string, w io.Writer) (int64, error) {
 // SaveMember saves one member at path, fetching it as [Unpacker.CopyMember] does.
 // If path is empty or ends in a separator, the member's base name is added.
 // Otherwise the caller has named the file: a link there is followed, and
-// [fetch.Update] replaces the file unless it is edited meanwhile. A replaced
+// [fetch.Update] retargets the file unless it is edited meanwhile. A replaced
 // file's mode and owner are kept. Of a path that a tar repeats, the last is saved.
 //
 // The error is also the result's Err.
-func (u Unpacker) SaveMember(ctx context.Context, url, name, path string, options ...fetch.Option) (fetch.Result, error) {
-	return u.save(ctx, url, []string{name}, path, options)
+func (u Unpacker) SaveMember(ctx context.Context, url, name, path string, opts ...fetch.Option) (fetch.Result, error) {
+	return u.save(ctx, url, []string{name}, path, opts)
 }
 
 // SaveMembers saves one or more members in dir under their base names, from one
@@ -155,49 +145,49 @@ func (u Unpacker) SaveMember(ctx context.Context, url, name, path string, option
 //
 // The result's Path is the folder, or the file if there is only one. Its Size is
 // that of all the members, and the error is also its Err.
-func (u Unpacker) SaveMembers(ctx context.Context, url string, names []string, dir string, options ...fetch.Option) (fetch.Result, error) {
-	return u.save(ctx, url, distinct(names), asFolder(dir), options)
+func (u Unpacker) SaveMembers(ctx context.Context, url string, names []string, dir string, opts ...fetch.Option) (fetch.Result, error) {
+	return u.save(ctx, url, distinct(names), asFolder(dir), opts)
 }
 
 // save takes distinct names. If there are several, path is a folder.
-func (u Unpacker) save(ctx context.Context, url string, names []string, path string, options []fetch.Option) (fetch.Result, error) {
-	u, saving, err := u.obeying(url, options)
+func (u Unpacker) save(ctx context.Context, url string, names []string, path string, opts []fetch.Option) (fetch.Result, error) {
+	saving, err := u.savingOptions(url, opts)
 	if err := u.checkLocal(saving.Dir, path); err != nil {
-		return u.conclude(fetch.Result{Size: -1}, url, err)
+		return u.finish(fetch.Result{Size: -1}, url, err)
 	}
 	path = saving.Path(path)
-	places, pathErr := destinationsOf(path, names)
+	targets, pathErr := destinationsOf(path, names)
 	result := fetch.Result{Path: filepath.Clean(path), Size: -1}
-	if len(places) == 1 {
-		result.Path = places[0].path
+	if len(targets) == 1 {
+		result.Path = targets[0].path
 	}
 	err = cmp.Or(err, pathErr)
 	if err != nil || saving.DryRun {
-		result.Status = u.forecast(places)
-		return u.conclude(result, url, err)
+		result.Status = dryRunStatus(targets, saving.IfExists)
+		return u.finish(result, url, err)
 	}
-	src, err := u.openForPart(ctx, url, options)
+	src, err := u.openForPart(ctx, url, opts)
 	if err != nil {
-		return u.conclude(result, url, err)
+		return u.finish(result, url, err)
 	}
 	defer src.close()
-	to := places[0] // any others differ only in name
+	to := targets[0] // any others differ only in name
 	if to.isStream {
 		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
-		return u.conclude(result, url, err)
+		return u.finish(result, url, err)
 	}
-	err = u.unpack(ctx, src, to.dir, &result, func(s *stage) error {
+	err = u.unpack(ctx, saving, src, to.dir, &result, func(s *stage) error {
 		s.named, s.keepsModes = to.named, true
-		return src.find(names, func(i int, m *member) error { return s.addFile(places[i].name, m) })
+		return src.find(names, func(i int, m *member) error { return s.addFile(targets[i].name, m) })
 	})
-	return u.conclude(result, url, err)
+	return u.finish(result, url, err)
 }
 
-// forecast returns the status of a dry run.
-func (u Unpacker) forecast(places []destination) fetch.Status {
-	for _, to := range places {
-		if _, err := os.Lstat(to.path); err != nil || u.IfExists != fetch.Skip {
+// dryRunStatus returns the status of a dry run.
+func dryRunStatus(targets []destination, choice options.IfExists) fetch.Status {
+	for _, to := range targets {
+		if _, err := os.Lstat(to.path); err != nil || choice != options.Skip {
 			return fetch.Saved
 		}
 	}
@@ -207,46 +197,43 @@ func (u Unpacker) forecast(places []destination) fetch.Status {
 // Extract unpacks an archive into dir, and does not keep it. Files wait in a
 // staging folder until the whole archive has arrived and passed any checksum.
 // Times and, within the umask, permissions are kept, but not owners or setuid
-// bits. A file that replaces another keeps that one's owner, and is as private.
+// bits. A file that retargets another keeps that one's owner, and is as private.
 //
 // Nothing is published if a member or a hard link would lead outside dir
 // ([fetch.ErrBlocked]), if a limit is passed ([fetch.ErrTooLarge]), or if a file
 // is in the way or two members would get one name ([io/fs.ErrExist]). Of a path
 // that a tar repeats, the last counts. The result's Size is the unpacked size,
 // and the error is also its Err.
-func (u Unpacker) Extract(ctx context.Context, url, dir string, options ...fetch.Option) (fetch.Result, error) {
-	u, saving, err := u.obeying(url, options)
+func (u Unpacker) Extract(ctx context.Context, url, dir string, opts ...fetch.Option) (fetch.Result, error) {
+	saving, err := u.savingOptions(url, opts)
 	if err := u.checkLocal(saving.Dir, dir); err != nil {
-		return u.conclude(fetch.Result{Size: -1}, url, err)
+		return u.finish(fetch.Result{Size: -1}, url, err)
 	}
 	result := fetch.Result{Path: cmp.Or(saving.Path(dir), "."), Size: -1}
 	if err != nil || saving.DryRun {
 		result.Status = fetch.Saved
-		return u.conclude(result, url, err)
+		return u.finish(result, url, err)
 	}
-	src, err := u.openWhole(ctx, url, append(slices.Clip(options), fetch.WithKeepInCache()))
+	src, err := u.openWhole(ctx, url, append(slices.Clip(opts), fetch.WithKeepInCache()))
 	if err == nil {
 		defer src.close()
-		err = u.unpack(ctx, src, result.Path, &result, (*stage).addAll)
+		err = u.unpack(ctx, saving, src, result.Path, &result, (*stage).addAll)
 	}
-	return u.conclude(result, url, err)
+	return u.finish(result, url, err)
 }
 
-// obeying returns u as a call's options amend it. It also finds the caller's
-// mistakes, which a dry run would not meet otherwise.
-func (u Unpacker) obeying(url string, options []fetch.Option) (Unpacker, fetch.Saving, error) {
-	saving, err := fetch.SavingOf(options...)
-	u.IfExists = cmp.Or(saving.IfExists, u.IfExists)
-	u.Sync = u.Sync || saving.Sync
-	u.mode = saving.Mode
-	if err == nil && saving.DryRun {
+// savingOptions returns what a call's options say about saving. It also finds
+// the caller's mistakes, which a dry run would not otherwise.
+func (u Unpacker) savingOptions(url string, opts []fetch.Option) (*options.Save, error) {
+	o, err := options.New(options.OpExtract, opts)
+	if err == nil && o.DryRun {
 		_, err = u.parse(url)
 	}
-	return u, saving, cmp.Or(u.check(saving), err)
+	return &o.Save, cmp.Or(u.check(), err)
 }
 
-func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *fetch.Result, fill func(*stage) error) error {
-	s, err := newStage(ctx, u, src, cmp.Or(dir, "."))
+func (u Unpacker) unpack(ctx context.Context, saving *options.Save, src *source, dir string, result *fetch.Result, fill func(*stage) error) error {
+	s, err := newStage(ctx, u, saving, src, cmp.Or(dir, "."))
 	if err != nil {
 		return err
 	}
@@ -261,7 +248,7 @@ func (u Unpacker) unpack(ctx context.Context, src *source, dir string, result *f
 	return err
 }
 
-func (u Unpacker) conclude(result fetch.Result, url string, err error) (fetch.Result, error) {
+func (u Unpacker) finish(result fetch.Result, url string, err error) (fetch.Result, error) {
 	result.URL = u.redacted(url)
 	result.Err = u.failure("extract", url, err)
 	if err != nil {
@@ -300,12 +287,9 @@ func (u Unpacker) parse(url string) (*uri.URL, error) {
 	return uri.Parse(url)
 }
 
-func (u Unpacker) check(saving fetch.Saving) error {
+func (u Unpacker) check() error {
 	if u.Client == nil || u.StripComponents < 0 || u.MaxSize < 0 || u.MaxMembers < 0 {
 		return fault.Invalid("an Unpacker needs a client, and its numbers cannot be negative")
-	}
-	if saving.Filtered {
-		return fault.Invalid("include and exclude patterns do not apply to the members of an archive")
 	}
 	return nil
 }

@@ -186,7 +186,7 @@ func TestExistingFilesFollowTheChoice(t *testing.T) {
 		fetch.Skip: {"d/a.txt": "old"}, fetch.Fail: {"d/a.txt": "old"}, fetch.Overwrite: {"d/a.txt": "new"}, fetch.Rename: {"d/a.txt": "old", "d/a.1.txt": "new"},
 	} {
 		dir := testfile.Tree{"d/a.txt": "old", "d/same": "s"}.Write(t, t.TempDir())
-		if _, err := newUnpacker(t, archive.Unpacker{IfExists: choice}).Extract(t.Context(), url, dir); (err != nil) != (choice == fetch.Fail) {
+		if _, err := newUnpacker(t, archive.Unpacker{}).Extract(t.Context(), url, dir, fetch.WithIfExists(choice)); (err != nil) != (choice == fetch.Fail) {
 			t.Errorf("%s: got %v", choice, err)
 		}
 		want["d/same"] = "s"

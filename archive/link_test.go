@@ -52,9 +52,9 @@ func TestALinkToTheOutsideIsMadeOnlyOnRequest(t *testing.T) {
 
 func TestNothingIsWrittenThroughALinkToTheOutside(t *testing.T) {
 	parent := testfile.Tree{"outside/x": "o"}.Write(t, t.TempDir())
-	u, dir := newUnpacker(t, archive.Unpacker{OutsideLinks: true, IfExists: fetch.Overwrite}), filepath.Join(parent, "dir")
+	u, dir := newUnpacker(t, archive.Unpacker{OutsideLinks: true}), filepath.Join(parent, "dir")
 	for _, target := range []string{"../outside", filepath.ToSlash(filepath.Join(parent, "outside"))} {
-		_, _ = u.Extract(t.Context(), serve(t, tarOf("d->"+target, "f->"+target+"/x")), dir)
+		_, _ = u.Extract(t.Context(), serve(t, tarOf("d->"+target, "f->"+target+"/x")), dir, fetch.WithIfExists(fetch.Overwrite))
 		for name, content := range map[string][]byte{
 			"of the same archive":  tarOf("l->"+target, "l/x=1"),
 			"that comes later":     tarOf("l/x=1", "l->"+target),
@@ -63,11 +63,11 @@ func TestNothingIsWrittenThroughALinkToTheOutside(t *testing.T) {
 			"a folder":             tarOf("d/"),
 			"a hard link's source": tarOf("l->"+target, "h=>l/x"),
 		} {
-			if _, err := u.Extract(t.Context(), serve(t, content), dir); !errors.Is(err, fetch.ErrBlocked) {
+			if _, err := u.Extract(t.Context(), serve(t, content), dir, fetch.WithIfExists(fetch.Overwrite)); !errors.Is(err, fetch.ErrBlocked) {
 				t.Errorf("%s: got %v", name, err)
 			}
 		}
-		_, _ = u.Extract(t.Context(), serve(t, tarOf("f=1", "g->"+target+"/x", "g=2")), dir)
+		_, _ = u.Extract(t.Context(), serve(t, tarOf("f=1", "g->"+target+"/x", "g=2")), dir, fetch.WithIfExists(fetch.Overwrite))
 		testfile.Tree{"outside/x": "o", "dir/d": "-> " + target, "dir/f": "1", "dir/g": "2"}.Check(t, parent)
 	}
 }

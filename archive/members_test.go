@@ -62,10 +62,10 @@ func TestMembersFailTogether(t *testing.T) {
 }
 
 func TestMembersWithOneBaseNameAreRefused(t *testing.T) {
-	u := newUnpacker(t, archive.Unpacker{IfExists: fetch.Overwrite})
+	u := newUnpacker(t, archive.Unpacker{})
 	url, dir := serveOnce(t, tarOf("a/x=1", "b/x=2")), t.TempDir()
 	names := []string{"a/x", "b/x"}
-	_, err := u.SaveMembers(t.Context(), url, names, dir)
+	_, err := u.SaveMembers(t.Context(), url, names, dir, fetch.WithIfExists(fetch.Overwrite))
 	if !errors.Is(err, fs.ErrExist) || !strings.Contains(err.Error(), "a/x and b/x") {
 		t.Errorf("got %v", err)
 	}

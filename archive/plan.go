@@ -14,6 +14,7 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk/provenance"
+	"github.com/fetch/fetch/internal/options"
 )
 
 func (p *publication) plan(folder string) error {
@@ -77,18 +78,18 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 func (p *publication) planFile(name string, old fs.FileInfo) error {
 	switch {
 	case p.isIdentical(name, old):
-		if p.mode != 0 && filekind.IsFile(old) && filekind.Mode(old) != p.mode {
+		if p.saving.Mode != 0 && filekind.IsFile(old) && filekind.Mode(old) != p.saving.Mode {
 			p.otherModes = append(p.otherModes, name)
 		}
-	case p.IfExists == fetch.Skip:
+	case p.saving.IfExists == options.Skip:
 		p.skipped = true
-	case p.IfExists == fetch.Rename:
+	case p.saving.IfExists == options.Rename:
 		return p.planRename(name)
 	case old.IsDir():
 		return fault.New(fs.ErrExist, "the folder %s is in the way of a file", p.target.Join(name))
-	case p.IfExists == fetch.Overwrite, p.IfExists == fetch.Update && (isUntouched(p.named, old) || p.isOurs(name, old)):
+	case p.saving.IfExists == options.Overwrite, p.saving.IfExists == options.Update && (isUntouched(p.named, old) || p.isOurs(name, old)):
 		p.moves = append(p.moves, move{from: name, to: name, replaces: old})
-	case p.IfExists == fetch.Update && p.named != nil:
+	case p.saving.IfExists == options.Update && p.named != nil:
 		return p.errEdited(name)
 	default:
 		return fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and differs", p.target.Join(name)))

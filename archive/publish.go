@@ -84,7 +84,7 @@ func (p *publication) commit() error {
 		}
 	}
 	for _, name := range p.otherModes {
-		if err := p.root.Chmod(filepath.FromSlash(name), p.mode); err != nil {
+		if err := p.root.Chmod(filepath.FromSlash(name), p.saving.Mode); err != nil {
 			return fault.Local(err)
 		}
 	}

@@ -47,7 +47,7 @@ func (s *stage) succeed(path, name string, old fs.FileInfo) {
 // inherited one. Whoever may read it may also run it, if it is now a program.
 func (s *stage) replacementMode(own, inherited fs.FileMode) fs.FileMode {
 	switch {
-	case s.mode != 0:
+	case s.saving.Mode != 0:
 		return own
 	case s.keepsModes:
 		return inherited

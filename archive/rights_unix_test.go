@@ -46,7 +46,7 @@ func TestReplacingKeepsAFilePrivateAndItsOwner(t *testing.T) {
 	for _, c := range []struct{ old, member, extracted fs.FileMode }{
 		{0o600, 0o644, 0o600}, {0o640, 0o755, 0o750}, {0o644, 0o600, 0o600}, {0o400, 0o644, 0o400}, {0o664, 0o644, 0o644},
 	} {
-		u, url := newUnpacker(t, archive.Unpacker{IfExists: fetch.Overwrite}), serve(t, tarWithMode(c.member))
+		u, url := newUnpacker(t, archive.Unpacker{}), serve(t, tarWithMode(c.member))
 		dir := testfile.Tree{"d/x": "old", "one": "old"}.Write(t, t.TempDir())
 		paths := map[string]fs.FileMode{filepath.Join(dir, "d/x"): c.extracted, filepath.Join(dir, "one"): c.old}
 		owner := os.Getuid()
@@ -56,8 +56,8 @@ func TestReplacingKeepsAFilePrivateAndItsOwner(t *testing.T) {
 				owner = 1234
 			}
 		}
-		_, _ = u.Extract(t.Context(), url, dir)
-		_, _ = u.SaveMember(t.Context(), url, "d/x", filepath.Join(dir, "one"))
+		_, _ = u.Extract(t.Context(), url, dir, fetch.WithIfExists(fetch.Overwrite))
+		_, _ = u.SaveMember(t.Context(), url, "d/x", filepath.Join(dir, "one"), fetch.WithIfExists(fetch.Overwrite))
 		for path, want := range paths {
 			info, _ := os.Stat(path)
 			if uid := int(info.Sys().(*syscall.Stat_t).Uid); info.Size() > 0 || info.Mode() != want || uid != owner {

@@ -29,16 +29,16 @@ func TestOptionsAreObeyed(t *testing.T) {
 		"skip":       {fetch.WithIfExists(fetch.Skip), testfile.Tree{"x": "old"}, nil},
 		"fail":       {fetch.WithIfExists(fetch.Fail), testfile.Tree{"x": "old"}, fs.ErrExist},
 		"rename":     {fetch.WithIfExists(fetch.Rename), testfile.Tree{"x": "old", "x.1": "new"}, nil},
-		"no choice":  {fetch.WithIfExists(fetch.Update), testfile.Tree{"x": "new"}, nil},
+		"overwrite":  {fetch.WithIfExists(fetch.Overwrite), testfile.Tree{"x": "new"}, nil},
 		"a size cap": {fetch.WithMaxSize(100), testfile.Tree{"x": "old"}, fetch.ErrTooLarge},
 	} {
 		t.Run(name, func(t *testing.T) {
 			current := t.TempDir()
 			t.Chdir(current)
-			u := newUnpacker(t, archive.Unpacker{IfExists: fetch.Overwrite})
+			u := newUnpacker(t, archive.Unpacker{})
 			whole, one := testfile.Tree{"x": "old"}.Write(t, t.TempDir()), testfile.Tree{"x": "old"}.Write(t, t.TempDir())
-			_, wholeErr := u.Extract(t.Context(), url, "", fetch.WithDir(whole), c.option)
-			_, oneErr := u.SaveMember(t.Context(), url, "x", "x", fetch.WithDir(one), c.option)
+			_, wholeErr := u.Extract(t.Context(), url, "", fetch.WithDir(whole), fetch.WithIfExists(fetch.Overwrite), c.option)
+			_, oneErr := u.SaveMember(t.Context(), url, "x", "x", fetch.WithDir(one), fetch.WithIfExists(fetch.Overwrite), c.option)
 			if !errors.Is(wholeErr, c.err) || !errors.Is(oneErr, c.err) {
 				t.Errorf("got %v and %v", wholeErr, oneErr)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/spool"
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/options"
 )
 
 const (
@@ -45,12 +46,12 @@ type source struct {
 	buffer              []byte
 }
 
-func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Option) (*source, error) {
-	saving, _ := fetch.SavingOf(options...) // Open reports an invalid option
-	if err := u.check(saving); err != nil {
+func (u Unpacker) openWhole(ctx context.Context, url string, opts []fetch.Option) (*source, error) {
+	_, err := options.New(options.OpReadArchive, opts)
+	if err = cmp.Or(u.check(), err); err != nil {
 		return nil, err
 	}
-	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0), fetch.WithRevalidation()}, options...)...)
+	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0), fetch.WithRevalidation()}, opts...)...)
 	if err != nil {
 		return nil, err
 	}

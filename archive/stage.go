@@ -18,6 +18,7 @@ import (
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/disk/provenance"
+	"github.com/fetch/fetch/internal/options"
 )
 
 // The lock is held without being written to, so this bounds a whole extraction's wait.
@@ -28,7 +29,8 @@ const lockPatience = time.Hour
 // written through one.
 type stage struct {
 	Unpacker
-	src *source
+	saving *options.Save
+	src    *source
 	// key identifies the archive's URL, which may hold secrets.
 	key string
 
@@ -54,9 +56,9 @@ type stage struct {
 	keepsModes bool
 }
 
-func newStage(ctx context.Context, u Unpacker, src *source, dir string) (*stage, error) {
+func newStage(ctx context.Context, u Unpacker, saving *options.Save, src *source, dir string) (*stage, error) {
 	hash := sha256.Sum256([]byte("archive " + src.given))
-	s := &stage{Unpacker: u, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &disk.Folder{Path: dir},
+	s := &stage{Unpacker: u, saving: saving, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &disk.Folder{Path: dir},
 		folders: map[string]*member{".": nil}, links: map[string]string{}, claims: map[string]identity{}}
 	_, err := os.Stat(dir)
 	s.made = err != nil
@@ -205,10 +207,10 @@ func (s *stage) addFile(name string, m *member) error {
 		m.modTime = time.Now() // the origin must state the time that the file has
 	}
 	provenance.Write(file, provenance.Origin{Source: s.key, Size: m.size, ModTime: m.modTime})
-	if s.mode != 0 {
-		err = file.Chmod(s.mode)
+	if s.saving.Mode != 0 {
+		err = file.Chmod(s.saving.Mode)
 	}
-	if s.Sync {
+	if s.saving.Fsync {
 		err = cmp.Or(err, file.Sync())
 	}
 	err = cmp.Or(err, file.Close())
@@ -216,7 +218,7 @@ func (s *stage) addFile(name string, m *member) error {
 		return fault.Local(err)
 	}
 	_ = s.current.Chtimes(base, time.Time{}, m.modTime) // as in setAttributes
-	if s.mode == 0 && m.permissions()&fillFile != fillFile {
+	if s.saving.Mode == 0 && m.permissions()&fillFile != fillFile {
 		s.narrow(s.path(name), m.permissions())
 	}
 	return nil

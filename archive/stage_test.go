@@ -10,12 +10,13 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
 func stageIn(t *testing.T, dir string) *stage {
 	src := &source{ctx: t.Context(), maxSize: defaultMaxSize, maxMembers: defaultMaxMembers, buffer: make([]byte, blockSize)}
-	s, err := newStage(t.Context(), Unpacker{IfExists: fetch.Overwrite}, src, dir)
+	s, err := newStage(t.Context(), Unpacker{}, &options.Save{IfExists: options.Overwrite}, src, dir)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -109,11 +109,11 @@ func TestNames(t *testing.T) {
 		option            fetch.Option
 		want              string
 	}{
-		{"/libstdc++%20v1.zip?sig=" + long + long + "#x", "filename=unasked", fetch.WithSync(), "libstdc++ v1.zip"},
-		{"/a%2Fb.zip", "", fetch.WithSync(), "a_b.zip"},
-		{"/a/", "", fetch.WithSync(), "index.html"},
-		{"/caf%E9%1B", "", fetch.WithSync(), "caf%E9%1B"},
-		{"/" + long + ".jpg", "", fetch.WithSync(), long[:242] + "~"},
+		{"/libstdc++%20v1.zip?sig=" + long + long + "#x", "filename=unasked", fetch.WithFsync(), "libstdc++ v1.zip"},
+		{"/a%2Fb.zip", "", fetch.WithFsync(), "a_b.zip"},
+		{"/a/", "", fetch.WithFsync(), "index.html"},
+		{"/caf%E9%1B", "", fetch.WithFsync(), "caf%E9%1B"},
+		{"/" + long + ".jpg", "", fetch.WithFsync(), long[:242] + "~"},
 		{"/a/..%2F..%2Fb/c", "", fetch.WithKeepPath(), "a/.._.._b/c"},
 		{"/get.php?id=1", "attachment", fetch.WithServerName(), "get.php"},
 		{"/get.php?id=1", `attachment; filename="../a b.txt`, fetch.WithServerName(), "a b.txt"},

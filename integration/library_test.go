@@ -266,7 +266,7 @@ func TestAnEchoedTokenIsShownNowhere(t *testing.T) {
 		for url, option := range map[string]fetch.Option{
 			url + "?1": fetch.WithHeader("Authorization", "Bearer "+token), url + "?2": fetch.WithHeader("X-Key", token),
 			url + "?3": fetch.WithHeader("Cookie", "id="+token), url + "?4": fetch.WithCredential("u", token),
-			url + "?sig=" + uri.Escape(token): fetch.WithSync(), strings.Replace(url, "//", "//"+token+"@", 1): fetch.WithSync(),
+			url + "?sig=" + uri.Escape(token): fetch.WithFsync(), strings.Replace(url, "//", "//"+token+"@", 1): fetch.WithFsync(),
 		} {
 			_, err := readAll(t.Context(), newClient(t, fetch.Config{Logger: logger}), url, option, fetch.WithCompression())
 			status, _ := errors.AsType[*schemes.StatusError](err)

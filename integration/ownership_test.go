@@ -50,10 +50,10 @@ func TestAnEditDuringADownloadSurvives(t *testing.T) {
 		path        string
 		option      fetch.Option
 	}{
-		"of our own file":     {true, "", fetch.WithSync()},
-		"of a named file":     {true, "f", fetch.WithSync()},
+		"of our own file":     {true, "", fetch.WithFsync()},
+		"of a named file":     {true, "f", fetch.WithFsync()},
 		"with a checksum":     {true, "", fetch.WithChecksum(sha256Of(newer))},
-		"of a file made then": {false, "f", fetch.WithSync()},
+		"of a file made then": {false, "f", fetch.WithFsync()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, serving := startSwitchable(t, v1)
@@ -144,8 +144,8 @@ func TestAServersChecksumReplacesNothing(t *testing.T) {
 		option fetch.Option
 		want   error
 	}{
-		"a list's line":     {fetch.Job{URL: url + "/f", Checksum: sha256Of(data), From: url}, fetch.WithSync(), fs.ErrExist},
-		"a list's fragment": {fetch.Job{URL: url + pinned, From: url}, fetch.WithSync(), fs.ErrExist},
+		"a list's line":     {fetch.Job{URL: url + "/f", Checksum: sha256Of(data), From: url}, fetch.WithFsync(), fs.ErrExist},
+		"a list's fragment": {fetch.Job{URL: url + pinned, From: url}, fetch.WithFsync(), fs.ErrExist},
 		"a page's link":     {fetch.Job{URL: url + "/page"}, fetch.WithLinks(), fs.ErrExist},
 		"skipping":          {fetch.Job{URL: url + pinned}, fetch.WithIfExists(fetch.Skip), fetch.ErrChecksum},
 	} {

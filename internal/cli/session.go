@@ -150,7 +150,7 @@ func (f *flags) options() []fetch.Option {
 		option fetch.Option
 	}{
 		{f.keepPath, fetch.WithKeepPath()}, {f.serverName, fetch.WithServerName()},
-		{f.mode != 0, fetch.WithMode(fs.FileMode(f.mode))}, {f.fsync, fetch.WithSync()}, {f.dryRun, fetch.WithDryRun()},
+		{f.mode != 0, fetch.WithMode(fs.FileMode(f.mode))}, {f.fsync, fetch.WithFsync()}, {f.dryRun, fetch.WithDryRun()},
 		{f.compressed, fetch.WithCompression()}, {f.isSet("range"), fetch.WithRange(f.span.offset, f.span.length)},
 		{f.shard.count > 0, fetch.WithShard(f.shard.index, f.shard.count)},
 		{f.recursive, fetch.WithRecursion()}, {f.glob, fetch.WithGlob()}, {f.links, fetch.WithLinks()},

@@ -18,7 +18,7 @@ func (s *session) unpacker() archive.Unpacker {
 	f := s.flags
 	u := archive.Unpacker{
 		Client: s.client, StripComponents: f.strip, OutsideLinks: f.outsideLinks,
-		IfExists: f.ifExists, Sync: f.fsync, MaxSize: f.maxSize, Logger: slog.New(logHandler{s.app}),
+		MaxSize: f.maxSize, Logger: slog.New(logHandler{s.app}),
 	}
 	if f.untrusted {
 		u.MaxSize = cmp.Or(f.maxSize, fetch.Untrusted().MaxSize)

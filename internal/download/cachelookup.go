@@ -6,18 +6,20 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/identity"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/stream"
 )
 
-// This file decides which of the cache's files a job may have. One that was
+// This file decides which of the cache's files a call may have. One that was
 // fetched with a login is for that login, even if another knows its checksum.
 
-// hit is a note that could be of the job's file, and the place that it is about.
+// hit is the cache's note of a file that could be the wanted one, and the source that gave that file.
 type hit struct {
 	cache.Note
-	place *stream.Source
+	source *stream.Source
 }
 
 func (h hit) sum() checksum.Sum {
@@ -25,16 +27,30 @@ func (h hit) sum() checksum.Sum {
 	return sum
 }
 
-// hits returns what is worth verifying. Without a checksum, the server must vouch for it.
-func (s *shelf) hits(ctx context.Context) (hits []hit) {
-	if s == nil {
+func (h hit) expected() checksum.Expected { return checksum.Expected{}.With(h.sum(), checksum.Trust{}) }
+
+func cacheKey(source *stream.Source) string {
+	return keyOf(version.Shareable(source.URL), &options.Read{})
+}
+
+// checksums returns the file's, as the cache spells them.
+func (c *cacheView) checksums() (texts []string) {
+	for _, sum := range c.file.Expected.Sums() {
+		texts = append(texts, sum.String())
+	}
+	return texts
+}
+
+// hits returns the cached files that are worth verifying. Without a checksum, the server must confirm the version.
+func (c *cacheView) hits(ctx context.Context) (hits []hit) {
+	if c == nil {
 		return nil
 	}
-	if s.job.Expected.IsZero() {
-		return s.confirmed(ctx)
+	if c.file.Expected.IsZero() {
+		return c.revalidated(ctx)
 	}
-	for _, place := range s.places {
-		for _, h := range s.pinnedAt(ctx, place) {
+	for _, source := range c.source.all {
+		for _, h := range c.byChecksumAt(ctx, source) {
 			if !slices.ContainsFunc(hits, func(other hit) bool { return other.SHA256 == h.SHA256 }) {
 				hits = append(hits, h)
 			}
@@ -43,61 +59,63 @@ func (s *shelf) hits(ctx context.Context) (hits []hit) {
 	return hits
 }
 
-// pinnedAt returns the files that place gave to everyone, and to this caller.
-func (s *shelf) pinnedAt(ctx context.Context, place *stream.Source) []hit {
-	if !place.IsAllowed() {
+// byChecksumAt returns the files that source gave to everyone, and to this caller.
+func (c *cacheView) byChecksumAt(ctx context.Context, source *stream.Source) []hit {
+	if !source.IsAllowed() {
 		return nil
 	}
-	public := s.notesOf(cache.Everyone, place)
-	return append(public, s.privateAt(ctx, place, len(public) == 0)...)
+	public := c.notesOf(cache.Everyone, source)
+	return append(public, c.privateAt(ctx, source, len(public) == 0)...)
 }
 
 // privateAt returns the files that needed a login which this caller has. With mayAsk, it may make a request to find out.
-func (s *shelf) privateAt(ctx context.Context, place *stream.Source, mayAsk bool) []hit {
-	private := s.notesOf(cache.Someone, place)
+func (c *cacheView) privateAt(ctx context.Context, source *stream.Source, mayAsk bool) []hit {
+	private := c.notesOf(cache.Someone, source)
 	// An offline build has the lock file and the cache, and no login.
-	if len(private) == 0 || place.IsOutOfReach() && !place.BringsLogin() {
+	isOfflineWithoutLogin := source.IsOutOfReach() && !source.BringsLogin()
+	if len(private) == 0 || isOfflineWithoutLogin {
 		return private
 	}
-	before, _ := place.IdentityBefore()
-	if own := s.ownNotes(before, place); len(own) > 0 || !mayAsk {
+	before, _ := source.IdentityBefore()
+	if own := c.ownNotes(before, source); len(own) > 0 || !mayAsk {
 		return own
 	}
 	// Only a request shows the login of a store, an authorizer or a redirect's target.
-	if place.ProbeAccess(ctx) != nil {
+	if source.ProbeAccess(ctx) != nil {
 		return nil
 	}
-	return append(s.ownNotes(place.Identity(), place), s.notesOf(cache.Session, place)...)
+	return append(c.ownNotes(source.Identity(), source), c.notesOf(cache.Session, source)...)
 }
 
-func (s *shelf) ownNotes(id identity.Identity, place *stream.Source) []hit {
-	owner, err := s.Cache.OwnerOf(id)
-	if err != nil || owner == cache.Everyone || owner == cache.Session {
+func (c *cacheView) ownNotes(id identity.Identity, source *stream.Source) []hit {
+	owner, err := c.OwnerOf(id)
+	if isShared := owner == cache.Everyone || owner == cache.Session; err != nil || isShared {
 		return nil
 	}
-	return s.notesOf(owner, place)
+	return c.notesOf(owner, source)
 }
 
-// notesOf returns the owner's files from place that the job's checksums do not rule out.
-func (s *shelf) notesOf(owner cache.Owner, place *stream.Source) (hits []hit) {
-	for _, pin := range append(s.pins(), "") {
-		note, found := s.Cache.Find(owner, s.keyOf(place), pin)
-		if h := (hit{note, place}); found && !s.rulesOut(h) && s.Cache.Has(note) {
+// notesOf returns the owner's files from source that the expected checksums do not rule out.
+func (c *cacheView) notesOf(owner cache.Owner, source *stream.Source) (hits []hit) {
+	for _, pin := range append(c.checksums(), "") {
+		note, found := c.Find(owner, cacheKey(source), pin)
+		h := hit{note, source}
+		if isCandidate := found && !c.rulesOut(h); isCandidate && c.Has(note) {
 			hits = append(hits, h)
 		}
 	}
 	return hits
 }
 
-func (s *shelf) rulesOut(h hit) bool {
-	return slices.ContainsFunc(s.job.Expected.Sums(), func(pin checksum.Sum) bool { return pin.Algorithm() == crypto.SHA256 && pin != h.sum() })
+func (c *cacheView) rulesOut(h hit) bool {
+	return slices.ContainsFunc(c.file.Expected.Sums(), func(pin checksum.Sum) bool { return pin.Algorithm() == crypto.SHA256 && pin != h.sum() })
 }
 
-// confirmed returns the file that the source last gave to this caller, if the server still has that version.
-func (s *shelf) confirmed(ctx context.Context) []hit {
-	source := s.job.Source
-	_, isPublic := s.lastOf(cache.Everyone)
-	if _, isPrivate := s.lastOf(cache.Someone); !isPublic && !isPrivate {
+// revalidated returns the file that the source last gave to this caller, if the server still has that version.
+func (c *cacheView) revalidated(ctx context.Context) []hit {
+	source := c.source.Stream
+	_, isPublic := c.lastOf(cache.Everyone)
+	if _, isPrivate := c.lastOf(cache.Someone); !isPublic && !isPrivate {
 		return nil
 	}
 	info, err := source.Probe(ctx)
@@ -105,18 +123,18 @@ func (s *shelf) confirmed(ctx context.Context) []hit {
 		return nil
 	}
 	id := source.Identity()
-	owner, err := s.Cache.OwnerOf(id)
+	owner, err := c.OwnerOf(id)
 	if err != nil || id.HasSession() {
 		return nil
 	}
-	note, found := s.lastOf(owner)
+	note, found := c.lastOf(owner)
 	if !found || !note.Version.ProvesSame(source.StampOf(info)) {
 		return nil
 	}
 	return []hit{{note, source}}
 }
 
-func (s *shelf) lastOf(owner cache.Owner) (cache.Note, bool) {
-	note, found := s.Cache.Find(owner, s.keyOf(s.job.Source), "")
-	return note, found && note.LoginKnown && s.Cache.Has(note)
+func (c *cacheView) lastOf(owner cache.Owner) (cache.Note, bool) {
+	note, found := c.Find(owner, cacheKey(c.source.Stream), "")
+	return note, found && note.LoginKnown && c.Has(note)
 }

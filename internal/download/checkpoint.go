@@ -17,15 +17,15 @@ const (
 	longestInterval  = 2 * time.Second
 )
 
-// keepRecord writes checkpoints until ctx ends.
-func (c *crew) keepRecord(ctx context.Context, savedAt time.Time, saved int64) {
+// writeCheckpoints writes checkpoints until ctx ends.
+func (ws *workers) writeCheckpoints(ctx context.Context, savedAt time.Time, saved int64) {
 	for {
-		done := c.work.plan.Done()
-		cheap, overdue := done-saved < cheapCheckpoint, time.Since(savedAt) >= longestInterval-tick
-		if done > saved && (cheap || overdue) {
+		done := ws.work.plan.Done()
+		cheap, overdue := done-saved < cheapCheckpoint, time.Since(savedAt) >= longestInterval-superviseInterval
+		if isDue := cheap || overdue; isDue && done > saved {
 			savedAt, saved = time.Now(), done
-			if err := c.work.checkpoint(); err != nil {
-				c.fail(err)
+			if err := ws.work.checkpoint(); err != nil {
+				ws.fail(err)
 			}
 		}
 		if pause.For(ctx, shortestInterval) != nil {
@@ -34,6 +34,6 @@ func (c *crew) keepRecord(ctx context.Context, savedAt time.Time, saved int64) {
 	}
 }
 
-func (a *assignment) checkpoint() error {
-	return a.draft.Checkpoint(partfile.Record{Source: a.key, Version: a.stamp, Have: a.plan.Have()})
+func (w *work) checkpoint() error {
+	return w.draft.Checkpoint(partfile.Record{Source: w.key, Version: w.stamp, Have: w.plan.Have()})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/digest"
@@ -13,12 +14,13 @@ import (
 	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/remote"
 )
 
 // A block this size stays in the processor's cache between read and hash.
 const hashBlock = 128 << 10
 
-// hasher reads a file back as it grows. So the checksum judges what is really
+// hasher reads a file back as it grows. So the checksum verifies what is really
 // in the file, whatever the order in which it arrived, and on another core.
 type hasher struct {
 	expected checksum.Expected
@@ -53,7 +55,7 @@ func (h *hasher) catchUp(ctx context.Context, end int64) error {
 }
 
 // follow hashes as far as prefix after each signal, until ctx ends. An error
-// is left for the last catchUp to meet again.
+// is left for the last catchUp, which gets it again.
 func (h *hasher) follow(ctx context.Context, grew <-chan struct{}, prefix func() int64) {
 	for {
 		err := h.catchUp(ctx, prefix())
@@ -67,7 +69,7 @@ func (h *hasher) follow(ctx context.Context, grew <-chan struct{}, prefix func()
 	}
 }
 
-// verify judges the file, which has that size, by its checksums, its digest and then its judges.
+// verify checks the file, which has that size, against its checksums, its digest and then its custom checks.
 func (h *hasher) verify(ctx context.Context, size int64) error {
 	err := h.catchUp(ctx, size)
 	if err != nil {
@@ -79,10 +81,15 @@ func (h *hasher) verify(ctx context.Context, size int64) error {
 	return h.expected.RunCustomChecks(h.file, size)
 }
 
-// hashAll is [hasher.verify] for the target or its draft.
-func (d *download) hashAll(ctx context.Context, h *hasher, size int64) error {
+// verifyWithNotice is verify, and logs the file's path if that takes a while.
+func (h *hasher) verifyWithNotice(ctx context.Context, size int64, logger *slog.Logger, path func() string) error {
 	if size > smallFile {
-		defer notice.IfSlow(ctx, d.settings.Logger, notice.Hashing, slog.String("path", d.target.path()))()
+		defer notice.IfSlow(ctx, logger, notice.Hashing, slog.String("path", path()))()
 	}
 	return h.verify(ctx, size)
+}
+
+// Verify checks a local file of that size against the checksums of file, and against stated unless that is empty.
+func Verify(ctx context.Context, file *remote.File, stated digest.Digest, local *os.File, size int64) error {
+	return newHasher(file.Expected, stated.NewVerifier(size), local).verifyWithNotice(ctx, size, file.Logger, local.Name)
 }

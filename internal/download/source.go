@@ -1,6 +1,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +13,8 @@ import (
 	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -21,81 +24,139 @@ import (
 // framing and flow control cost speed on a single large stream.
 const hugeFile = 128 << 20
 
-// source opens the first stream of each transfer.
-type source struct {
-	stream *stream.Source
-	span   stream.Span
-	// key identifies the job's bytes in what is stored, without storing the URL.
-	// signedKey is what earlier releases stored, to whom a link's signature counted.
-	key, signedKey  string
-	partial, listed bool
-	// kin are the keys of the job's other places.
-	kin []string
+// Source is one of a file's URLs, its own or a mirror's, while a download tries it. Only one goroutine uses it.
+type Source struct {
+	Stream *stream.Source
+	// Key identifies the URL and the range in part records and origin attributes, which never hold the URL itself.
+	Key string
+	// signedKey is the key that format 1 stores, for which a signed URL's signature counts.
+	signedKey string
+	// mirrorKeys are the keys of the file's other URLs.
+	mirrorKeys []string
+
+	file *remote.File
+	// all has the file's own source and then its mirrors.
+	all  []*stream.Source
+	span stream.Span
 	// opened is a stream from the start that nobody has read yet, or nil.
 	opened *stream.Stream
 }
 
-func newSource(job Job, places []*stream.Source, settings *Settings) *source {
-	u := job.Source.URL
-	s := &source{
-		stream: job.Source, span: stream.Span{Offset: settings.Offset, End: settings.End},
-		signedKey: keyOf(u, settings), partial: settings.partial(), listed: job.Listed != nil,
-	}
-	s.key = s.signedKey
+// TrySources calls try with each of the file's sources until one succeeds. op names the operation in the error.
+func TrySources(ctx context.Context, op string, file *remote.File, try func(*Source) error) error {
+	all := file.Sources()
+	err := file.TryMirrors(ctx, all, func(current *stream.Source) error {
+		s := newSource(file, all, current)
+		defer s.CloseOpened()
+		return try(s)
+	})
+	return all[0].Failure(op, err)
+}
+
+func newSource(file *remote.File, all []*stream.Source, current *stream.Source) *Source {
+	u, read := current.URL, &file.Options.Read
+	s := &Source{Stream: current, file: file, all: all, span: stream.Span{Offset: read.Offset, End: read.End}}
+	s.signedKey = keyOf(u, read)
+	s.Key = s.signedKey
 	if unsigned := version.Unsigned(u); unsigned != u {
-		s.key = keyOf(unsigned, settings)
+		s.Key = keyOf(unsigned, read)
 	}
-	for _, place := range places {
-		if place.URL != u {
-			s.kin = append(s.kin, keyOf(version.Unsigned(place.URL), settings))
+	for _, other := range all {
+		if other.URL != u {
+			s.mirrorKeys = append(s.mirrorKeys, keyOf(version.Unsigned(other.URL), read))
 		}
 	}
 	return s
 }
 
-func keyOf(u *uri.URL, settings *Settings) string {
+// KeyOf returns the [Source.Key] of the whole file at u.
+func KeyOf(u *uri.URL) string { return keyOf(version.Unsigned(u), &options.Read{}) }
+
+func keyOf(u *uri.URL, read *options.Read) string {
 	id := u.WithUser(u.User(), "").WithoutFragment().String()
-	if settings.partial() {
-		id = fmt.Sprintf("%s %d-%d %t", id, settings.Offset, settings.End, settings.Decoded)
+	if read.IsAltered() {
+		id = fmt.Sprintf("%s %d-%d %t", id, read.Offset, read.End, read.Decode)
 	}
 	hash := sha256.Sum256([]byte(id))
 	return hex.EncodeToString(hash[:16])
 }
 
-func (s *source) hasKey(stored string) bool { return stored == s.key || stored == s.signedKey }
+// IsKeyOfFile reports that a stored key is that of this source or of another of the file's URLs.
+func (s *Source) IsKeyOfFile(stored string) bool { return s.isOwnKey(stored) || s.isMirrorKey(stored) }
 
-func (s *source) hasKin(stored string) bool { return slices.Contains(s.kin, stored) }
+func (s *Source) isOwnKey(stored string) bool { return stored == s.Key || stored == s.signedKey }
 
-// begin describes the source by starting its download, which open then takes up.
-func (s *source) begin(ctx context.Context) (info schemes.Info, err error) {
-	s.opened, err = s.stream.Open(ctx, s.span)
-	if err != nil {
-		return info, err
+func (s *Source) isMirrorKey(stored string) bool { return slices.Contains(s.mirrorKeys, stored) }
+
+// servedBy returns the redacted URL of a mirror, or nothing for the file's own URL.
+func (s *Source) servedBy() string {
+	if s.Stream.URL == s.all[0].URL {
+		return ""
+	}
+	return s.Stream.URL.Redacted()
+}
+
+// laterMirrors returns the mirrors that may each give a segment, which is safe only if a checksum verifies the whole.
+func (s *Source) laterMirrors() (later []*stream.Source) {
+	at := slices.IndexFunc(s.all, func(other *stream.Source) bool { return other.URL == s.Stream.URL })
+	for _, mirror := range s.all[at+1:] {
+		if s.Stream.HasChecksum && mirror.HasChecksum {
+			later = append(later, mirror.Fork())
+		}
+	}
+	return later
+}
+
+// maxSegments returns the origin's own limit on connections, or else the client's.
+func (s *Source) maxSegments() int { return cmp.Or(s.Stream.OwnConnections(), s.file.Connections) }
+
+// segments returns how many connections the caller chose, or else the default. 0 adds them while they help.
+func (s *Source) segments(byDefault int) int {
+	if chosen := s.file.Options.Segments; chosen != nil {
+		return min(*chosen, s.maxSegments())
+	}
+	return byDefault
+}
+
+// Begin describes the file by starting its download, which [Source.Save] then continues.
+func (s *Source) Begin(ctx context.Context) (info schemes.Info, err error) {
+	if s.opened == nil {
+		if s.opened, err = s.Stream.Open(ctx, s.span); err != nil {
+			return info, err
+		}
 	}
 	return s.opened.Info, nil
 }
 
-func (s *source) closeOpened() {
+// HasBegun reports that [Source.Begin] has left a download open.
+func (s *Source) HasBegun() bool { return s.opened != nil }
+
+// CloseOpened ends the download that [Source.Begin] has started, if any.
+func (s *Source) CloseOpened() {
 	if s.opened != nil {
 		s.opened.Close()
 		s.opened = nil
 	}
 }
 
-// earlierRun returns what the draft, which may be nil, holds of this source, if that is usable.
-func (s *source) earlierRun(draft draft) *partfile.Record {
-	if draft == nil || s.partial {
+// CanResume reports that draft, which may be nil, has bytes that this source could continue.
+func (s *Source) CanResume(draft Draft) bool { return s.resumable(draft) != nil }
+
+// resumable returns the draft's record, or nil if this source cannot continue it.
+func (s *Source) resumable(draft Draft) *partfile.Record {
+	if draft == nil || s.file.Options.IsAltered() {
 		return nil
 	}
 	record, ok := draft.Record()
-	joinable := record.Version.Provable() || s.stream.HasChecksum
-	if ok && s.stream.HasChecksum && s.hasKin(record.Source) {
-		record.Version = version.Stamp{Size: record.Version.Size} // another place's tag and time mean nothing here
-	} else if !ok || !s.hasKey(record.Source) || !joinable {
+	switch hasChecksum := s.Stream.HasChecksum; {
+	case !ok:
+		return nil
+	case hasChecksum && s.isMirrorKey(record.Source):
+		record.Version = version.Stamp{Size: record.Version.Size} // another server's tag and time mean nothing here
+	case !s.isOwnKey(record.Source), !hasChecksum && !record.Version.Provable():
 		return nil
 	}
-	// Even a complete part must be shown to be the present version, so its
-	// last byte is always asked for.
+	// Even a complete part must be shown to be the present version, so its last byte is always asked for.
 	last := &record.Have[len(record.Have)-1]
 	if last.End == record.Version.Size || record.Version.Size < 0 {
 		last.End--
@@ -110,33 +171,35 @@ func (s *source) earlierRun(draft draft) *partfile.Record {
 }
 
 // open returns the first stream, and those ranges of an earlier run that it continues.
-func (s *source) open(ctx context.Context, earlier *partfile.Record) (first *stream.Stream, have []partfile.Range, err error) {
+func (s *Source) open(ctx context.Context, earlier *partfile.Record) (first *stream.Stream, have []partfile.Range, err error) {
 	span := s.span
 	if earlier != nil {
-		s.closeOpened()
+		s.CloseOpened()
 		have, span.Pin = earlier.Have, &earlier.Version
 		if have[0].Offset == 0 {
 			span.Offset = have[0].End
 		}
 	}
-	first, err = s.takeOrOpen(ctx, span)
-	if err != nil {
-		return nil, nil, err
+	if first, s.opened = s.opened, nil; first == nil {
+		if first, err = s.Stream.Open(ctx, span); err != nil {
+			return nil, nil, err
+		}
 	}
-	if earlier != nil && s.hasKin(earlier.Source) {
-		own := s.stream.StampOf(first.Info)
+	if earlier != nil && s.isMirrorKey(earlier.Source) {
+		own := s.Stream.StampOf(first.Info)
 		own.Size = first.Stamp.Size
 		first.Stamp = own
 	}
 	if have != nil && first.Rewind() {
 		have = nil
 	}
-	err = s.checkIsFile(first.Info)
-	if err == nil && earlier != nil && !s.stream.MatchesListing(first.Info) {
+	err = s.CheckIsFile(first.Info)
+	continuesUnlisted := earlier != nil && !s.Stream.MatchesListing(first.Info)
+	if err == nil && continuesUnlisted {
 		err = fault.New(schemes.ErrChanged, "the part from an earlier run is not of the version that is listed")
 	}
 	if err == nil && have != nil {
-		err = s.stream.CheckSize(first.Stamp.Size)
+		err = s.Stream.CheckSize(first.Stamp.Size)
 	}
 	if err != nil {
 		first.Close()
@@ -145,23 +208,15 @@ func (s *source) open(ctx context.Context, earlier *partfile.Record) (first *str
 	return s.unshare(ctx, first, span), have, nil
 }
 
-func (s *source) takeOrOpen(ctx context.Context, span stream.Span) (*stream.Stream, error) {
-	opened := s.opened
-	if opened == nil {
-		return s.stream.Open(ctx, span)
-	}
-	s.opened = nil
-	return opened, nil
-}
-
-// unshare moves a huge file to a connection of its own, if one can be had.
-func (s *source) unshare(ctx context.Context, first *stream.Stream, span stream.Span) *stream.Stream {
-	worthwhile := first.Shared && first.Splittable() && first.Length() >= hugeFile && s.stream.Rate == nil
-	if !worthwhile {
+// unshare moves a huge file from a multiplexed connection to one of its own, if one is free.
+func (s *Source) unshare(ctx context.Context, first *stream.Stream, span stream.Span) *stream.Stream {
+	isHugeAndShared := first.Shared && first.Length() >= hugeFile
+	canMove := first.Splittable() && s.Stream.Rate == nil
+	if !isHugeAndShared || !canMove {
 		return first
 	}
 	span.Pin, span.Admission, span.Exclusive = &first.Stamp, hostlimit.Spare, true
-	own, err := s.stream.Open(ctx, span)
+	own, err := s.Stream.Open(ctx, span)
 	if err != nil {
 		return first
 	}
@@ -170,8 +225,10 @@ func (s *source) unshare(ctx context.Context, first *stream.Stream, span stream.
 	return own
 }
 
-func (s *source) checkIsFile(info schemes.Info) error {
-	if info.Mode.IsDir() || s.listed && dispatch.LedToFolder(s.stream.URL, info) {
+// CheckIsFile returns [schemes.ErrIsDir] if info describes a folder, or a listed file was redirected to one.
+func (s *Source) CheckIsFile(info schemes.Info) error {
+	ledToFolder := s.file.Listed != nil && dispatch.LedToFolder(s.Stream.URL, info)
+	if info.Mode.IsDir() || ledToFolder {
 		return schemes.ErrIsDir
 	}
 	return nil

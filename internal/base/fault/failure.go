@@ -2,6 +2,7 @@ package fault
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/fetch/fetch/uri"
 )
@@ -14,7 +15,19 @@ type Failure struct {
 	Err      error
 }
 
-func (f *Failure) Error() string { return f.Op + " " + f.URL + ": " + f.Err.Error() }
+func (f *Failure) Error() string {
+	text, cause := f.Op, ""
+	if f.URL != "" {
+		text += " " + f.URL
+	}
+	if f.Err != nil {
+		cause = f.Err.Error()
+	}
+	if f.Attempts > 1 {
+		cause += fmt.Sprintf(" (after %d attempts)", f.Attempts)
+	}
+	return text + ": " + cause
+}
 func (f *Failure) Unwrap() error { return f.Err }
 
 // At returns err as a failure of op on u, unless it is a failure already. u is

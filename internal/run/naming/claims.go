@@ -9,12 +9,12 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Verdict is the answer to a claim.
-type Verdict int
+// Answer is the result of a claim.
+type Answer int
 
-// The verdicts.
+// The answers.
 const (
-	Granted Verdict = iota
+	Granted Answer = iota
 	// Repeated means that the same source already has the path.
 	Repeated
 	// Contested means that another source wants the path.
@@ -53,7 +53,7 @@ func NewClaims(foldsCase func(dir string) bool) *Claims {
 func (c *Claims) Announce(path, source string) { c.claim(path, source, 0) }
 
 // Take claims a path.
-func (c *Claims) Take(path, source string) Verdict { return c.claim(path, source, taken) }
+func (c *Claims) Take(path, source string) Answer { return c.claim(path, source, taken) }
 
 // Has reports that path, as it is spelled, has been claimed.
 func (c *Claims) Has(path string) bool {
@@ -64,18 +64,17 @@ func (c *Claims) Has(path string) bool {
 }
 
 func (c *Claims) keysOf(path string) (folded, spelling uint64) {
-	// Disks that ignore case may ignore how an accent is encoded too.
-	return maphash.String(c.seed, strings.ToLower(norm.NFC.String(path))), maphash.String(c.seed, path)
+	return maphash.String(c.seed, Fold(path)), maphash.String(c.seed, path)
 }
 
-func (c *Claims) claim(path, source string, mark uint64) Verdict {
+func (c *Claims) claim(path, source string, mark uint64) Answer {
 	key, spelling := c.keysOf(path)
 	claimant := maphash.String(c.seed, source) &^ marks
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	table := c.folded
 	earlier, known := table[key]
-	if known && earlier.spelling != spelling && !c.foldsCase(filepath.Dir(path)) {
+	if isOtherSpelling := known && earlier.spelling != spelling; isOtherSpelling && !c.foldsCase(filepath.Dir(path)) {
 		table, key = c.spelled, spelling
 		earlier, known = table[key]
 	}
@@ -90,3 +89,6 @@ func (c *Claims) claim(path, source string, mark uint64) Verdict {
 	table[key] = earlier
 	return Contested
 }
+
+// Fold returns the same for names that differ only in letter case or Unicode form, which many disks and servers take for one name.
+func Fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }

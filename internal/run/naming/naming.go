@@ -1,5 +1,5 @@
 // Package naming chooses where each URL of a batch is saved, and keeps two
-// from choosing one place.
+// from choosing the same path.
 //
 // It assumes nothing of a remote name, and touches no file.
 package naming
@@ -68,7 +68,9 @@ func namesOf(u *uri.URL) []string {
 // Renamed returns path with the base name that a server suggests, unless that
 // would be hidden.
 func (r Rules) Renamed(path string, info schemes.Info) string {
-	if info.Name == "" || info.Name[0] == '.' || strings.HasSuffix(info.URL.Path(), "/") && info.Header.Get("Content-Disposition") == "" {
+	isUnusable := info.Name == "" || info.Name[0] == '.'
+	isFoldersName := strings.HasSuffix(info.URL.Path(), "/") && info.Header.Get("Content-Disposition") == ""
+	if isUnusable || isFoldersName {
 		return path
 	}
 	return filepath.Join(filepath.Dir(path), r.Path([]string{info.Name}))

@@ -4,42 +4,73 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/internal/run/batch"
+	"github.com/fetch/fetch/internal/transfer"
+	"github.com/fetch/fetch/uri"
 )
 
-// Verify is a batch's visit that judges the local file, and asks no server. A file that
-// is missing or differs has that status, and an error too.
-func Verify(ctx context.Context, job download.Job, _ *download.Settings) (download.Outcome, error) {
-	outcome := download.Outcome{Name: job.Name, Size: -1}
-	if job.Expected.IsZero() {
-		return outcome, fault.New(fault.Mark(fault.Pin, fault.ErrChecksum), "it has no checksum to verify it by")
+// noURL starts the URL that stands in for that of a job which has only a name. Checksum files are searched by URL too.
+const noURL = "file://nowhere/"
+
+// Verify checks the local file that each job would save against its checksums, and asks no server.
+func Verify(ctx context.Context, h remote.Handle, jobs iter.Seq[batch.Job]) iter.Seq[transfer.Result] {
+	root, _ := uri.Parse(noURL)
+	withURLs := func(yield func(batch.Job) bool) {
+		isEmpty := true
+		for job := range jobs {
+			isEmpty = false
+			if hasOnlyName := job.Name != "" && job.URL == ""; hasOnlyName {
+				job.URL = root.Join(strings.Split(filepath.ToSlash(job.Name), "/")...).String()
+			}
+			if !yield(job) {
+				return
+			}
+		}
+		if isEmpty {
+			yield(batch.Job{Err: fault.New(fault.ErrChecksum, "nothing was verified, since no file is listed")})
+		}
 	}
-	path := job.Folder.Join(job.Name)
+	return runAll(ctx, h, "verify", withURLs, verifyFile)
+}
+
+// verifyFile checks one file. One that is missing or differs has that status, and an error too.
+func verifyFile(ctx context.Context, item *transfer.Item, result *transfer.Result) error {
+	source, path := item.Source, result.Path
+	if source.Expected.IsZero() {
+		return fault.New(fault.Mark(fault.Pin, fault.ErrChecksum), "it has no checksum to verify it by")
+	}
 	info, err := os.Stat(path) // to open a pipe would wait for its writer
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		outcome.Status = download.Missing
-		return outcome, fault.New(fs.ErrNotExist, "%s is missing", path)
+		result.Status = transfer.Missing
+		return fault.New(fs.ErrNotExist, "%s is missing", path)
 	case err != nil:
-		return outcome, fault.Local(err)
+		return fault.Local(err)
 	case !filekind.IsFile(info):
-		outcome.Status = download.Differs
-		return outcome, fault.New(fault.ErrChecksum, "%s is not a regular file", path)
+		result.Status = transfer.Differs
+		return fault.New(fault.ErrChecksum, "%s is not a regular file", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return outcome, fault.Local(err)
+		return fault.Local(err)
 	}
 	defer file.Close()
-	outcome.Status, outcome.Size = download.Unchanged, info.Size()
-	err = job.Matches(ctx, file, info.Size())
-	if errors.Is(err, fault.ErrChecksum) && !job.Expected.HasCustomCheck() { // a judge has its reason to give
-		outcome.Status = download.Differs
+	result.Status, result.Size = transfer.Unchanged, info.Size()
+	if err = source.CheckSize(info.Size()); err == nil {
+		err = download.Verify(ctx, source, "", file, info.Size())
 	}
-	return outcome, err
+	if errors.Is(err, fault.ErrChecksum) && !source.Expected.HasCustomCheck() { // a custom check gives its own reason
+		result.Status = transfer.Differs
+	}
+	return err
 }

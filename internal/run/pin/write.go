@@ -22,9 +22,9 @@ import (
 // lockTimeout is how long another process may take to write the file.
 const lockTimeout = time.Minute
 
-// Write adds this run's pins to those that the file has by now, and replaces it in one step,
-// unless it would stay the same. Processes take turns at that, so none loses another's pins.
-func (l *Lock) Write(ctx context.Context) error {
+// write adds this run's pins to those that the file has by now, and replaces it in one step,
+// unless it would stay the same. Processes lock the file for that, so none loses another's pins.
+func (l *lockFile) write(ctx context.Context) error {
 	hash, err := hashFile(l.path)
 	if err != nil {
 		return err
@@ -36,11 +36,11 @@ func (l *Lock) Write(ctx context.Context) error {
 	path := wholefile.Resolve(l.path)
 	folder := &disk.Folder{Path: filepath.Dir(path)}
 	defer folder.Close()
-	turn, err := partfile.Lock(ctx, folder, filepath.Base(path), lockTimeout, func() {})
+	held, err := partfile.Lock(ctx, folder, filepath.Base(path), lockTimeout, func() {})
 	if err != nil {
 		return err
 	}
-	defer turn.Discard()
+	defer held.Discard()
 	now, err := hashFile(l.path)
 	if err == nil && now != hash {
 		content, err = l.merge(now)
@@ -54,7 +54,7 @@ func (l *Lock) Write(ctx context.Context) error {
 }
 
 // merge returns what the file should hold, or nil if it holds that already. hash is that of its present content.
-func (l *Lock) merge(hash contentHash) (content []byte, err error) {
+func (l *lockFile) merge(hash contentHash) (content []byte, err error) {
 	merged := maps.Clone(l.stored)
 	if hash != l.storedHash {
 		if merged, hash, err = readPins(l.path); err != nil {

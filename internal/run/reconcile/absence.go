@@ -10,7 +10,9 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/memo"
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/run/naming"
 	"github.com/fetch/fetch/internal/walk"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -19,8 +21,8 @@ import (
 // This file gets the evidence for a removal from the target. That a walk did not see a
 // file is none: the source must deny having it, while it shows that it is still there.
 
-// maxWitnesses is how many of a folder's files are remembered, since any of them may be deleted meanwhile.
-const maxWitnesses = 3
+// maxSamples is how many of a folder's files are remembered, since any of them may be deleted meanwhile.
+const maxSamples = 3
 
 var (
 	errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
@@ -40,7 +42,7 @@ type absenceCheck struct {
 	inDoubt atomic.Bool
 
 	// relisted has those of the source's folders that were listed again.
-	relisted memo[spellings]
+	relisted memo.Map[spellings]
 }
 
 // spellings are the names in one folder, by their folded forms. There are none if err is not nil.
@@ -51,8 +53,8 @@ type spellings struct {
 
 // sourceFolder is how a folder of the source is recognised.
 type sourceFolder struct {
-	// witnesses are files in it or below it.
-	witnesses []*uri.URL
+	// samples are some files in it or below it. While one exists, the folder is still there.
+	samples []*uri.URL
 	// path and inode are those of a local folder.
 	path  string
 	inode fs.FileInfo
@@ -67,29 +69,32 @@ func newAbsenceCheck(r *syncer) *absenceCheck {
 
 func (a *absenceCheck) identify(path []string) *sourceFolder {
 	folder := new(sourceFolder)
-	if a.source.isLocal() {
-		folder.path = a.source.localPath(path)
-		folder.inode, _ = os.Stat(folder.path) // the walk meets the same error
+	if a.source.IsLocal() {
+		folder.path = a.source.LocalPath(path)
+		folder.inode, _ = os.Stat(folder.path) // the walk gets the same error
 	}
 	return folder
 }
 
-// noteFolder comes before the folder is listed.
+// noteFolder records a folder of the source, before it is listed.
 func (a *absenceCheck) noteFolder(f *file) {
 	a.noteMovedFrom(f.sourcePath)
-	if dir := a.index.dirAt(f.path); a.job.Delete && dir != emptyDir {
+	if dir := a.index.dirAt(f.path); a.options.Delete && dir != emptyDir {
 		a.folders[dir] = a.identify(f.sourcePath)
 	}
 }
 
 func (a *absenceCheck) noteFile(f *file) {
-	if !a.job.Delete {
+	if !a.options.Delete {
 		return
 	}
-	a.isPage = a.isPage || walk.IsHTTP(a.source.URL) && (f.info.Version == "" || f.info.Header != nil)
+	isFromWebDAV := f.info.Version != "" && f.info.Header == nil
+	if walk.IsHTTP(a.source.URL) && !isFromWebDAV {
+		a.isPage = true
+	}
 	for _, folder := range a.foldersAbove(f.path) {
-		if len(folder.witnesses) < maxWitnesses {
-			folder.witnesses = append(folder.witnesses, f.url)
+		if len(folder.samples) < maxSamples {
+			folder.samples = append(folder.samples, f.url)
 		}
 	}
 }
@@ -106,7 +111,7 @@ func (a *absenceCheck) foldersAbove(path []string) (folders []*sourceFolder) {
 	return folders
 }
 
-// checkStart comes before the first removal.
+// checkStart checks, before the first removal, that the source's own folder is still there.
 func (a *absenceCheck) checkStart() error {
 	err := a.checkFolders([]*sourceFolder{a.folders[&a.index.top]})
 	if err != nil {
@@ -115,17 +120,17 @@ func (a *absenceCheck) checkStart() error {
 	return nil
 }
 
-// check reports that the source, asked now, lacks doomed and is still there.
-func (a *absenceCheck) check(doomed entry) (lacks bool, err error) {
-	if a.dryRun && !a.isPage { // only a page could tell more than its listing did
+// check reports that the source, asked now, lacks the extra file and is still there.
+func (a *absenceCheck) check(extra entry) (lacks bool, err error) {
+	if a.dryRun && !a.isPage { // only a page could show more than its listing did
 		return true, nil
 	}
-	path := doomed.path()
-	info, err := a.source.stat(a.ctx, path)
+	path := extra.path()
+	info, err := a.source.Stat(a.ctx, path)
 	if errors.Is(err, fault.ErrLoginWithheld) {
 		return false, errAnonymous
 	}
-	found, err := a.source.orMissing(info, err)
+	found, err := a.source.OrMissing(info, err)
 	switch {
 	case a.isPage && errors.Is(err, fs.ErrPermission):
 		a.warnOfUnlisted(path)
@@ -137,21 +142,21 @@ func (a *absenceCheck) check(doomed entry) (lacks bool, err error) {
 			return false, err
 		}
 	}
-	return a.checkSource(doomed)
+	return a.checkSource(extra)
 }
 
 // checkSource is check for an entry whose name the source is known to use for another kind.
-func (a *absenceCheck) checkSource(doomed entry) (bool, error) {
-	err := a.checkFolders(a.foldersAbove(doomed.path()))
+func (a *absenceCheck) checkSource(extra entry) (bool, error) {
+	err := a.checkFolders(a.foldersAbove(extra.path()))
 	return err == nil, err
 }
 
 // checkFolders takes folders from the top down. Each must have its inode, and the nearest one with files must still have one.
 func (a *absenceCheck) checkFolders(folders []*sourceFolder) (err error) {
-	var witnesses []*uri.URL
+	var samples []*uri.URL
 	for _, folder := range folders {
-		if len(folder.witnesses) > 0 {
-			witnesses = folder.witnesses
+		if len(folder.samples) > 0 {
+			samples = folder.samples
 		}
 		if folder.path == "" {
 			continue
@@ -160,8 +165,8 @@ func (a *absenceCheck) checkFolders(folders []*sourceFolder) (err error) {
 			return errSourceGone
 		}
 	}
-	for _, witness := range witnesses {
-		if _, err = a.source.transfer(witness).StatKey(a.ctx); err == nil {
+	for _, sample := range samples {
+		if _, err = a.source.Remote.Transfer(sample).StatKey(a.ctx); err == nil {
 			return nil
 		}
 	}
@@ -180,7 +185,7 @@ func (a *absenceCheck) hasOnlyOtherSpelling(path []string, found schemes.Info) (
 		if folder.err != nil && !a.isPage {
 			return false, folder.err
 		}
-		switch alike := folder.names[fold(name)]; {
+		switch alike := folder.names[naming.Fold(name)]; {
 		case slices.Contains(alike, name):
 			listed = append(listed, name)
 		case a.isPage:
@@ -195,7 +200,7 @@ func (a *absenceCheck) hasOnlyOtherSpelling(path []string, found schemes.Info) (
 	if slices.Equal(listed, path) {
 		return false, fault.New(schemes.ErrChanged, "the source has this file now, but did not list it before")
 	}
-	other, err := a.source.lookUp(a.ctx, listed)
+	other, err := a.source.LookUp(a.ctx, listed)
 	if err != nil {
 		return false, err
 	}
@@ -205,10 +210,10 @@ func (a *absenceCheck) hasOnlyOtherSpelling(path []string, found schemes.Info) (
 
 // spellingsIn lists a folder of the source again, once.
 func (a *absenceCheck) spellingsIn(folder []string) spellings {
-	return a.relisted.get(strings.Join(folder, "/"), func() spellings {
+	return a.relisted.Get(strings.Join(folder, "/"), func() spellings {
 		names := map[string][]string{}
-		err := walk.EachEntry(a.ctx, a.source.remote, a.source.folderURL(folder), func(e schemes.Info) {
-			names[fold(e.Name)] = append(names[fold(e.Name)], e.Name)
+		err := walk.EachEntry(a.ctx, a.source.Lister(), a.source.FolderURL(folder), func(e schemes.Info) {
+			names[naming.Fold(e.Name)] = append(names[naming.Fold(e.Name)], e.Name)
 		})
 		if err != nil {
 			return spellings{err: err}
@@ -222,9 +227,9 @@ func (a *absenceCheck) warnOfUnlisted(path []string) {
 }
 
 // stop ends the removals, and reports why if it is the first to.
-func (a *absenceCheck) stop(doomed entry, err error) {
+func (a *absenceCheck) stop(extra entry, err error) {
 	if !a.inDoubt.Swap(true) {
-		a.fail(a.source.URL.Join(doomed.path()...), fmt.Errorf("%w, so nothing more was deleted", fault.Cause(err)))
+		a.fail(a.source.URL.Join(extra.path()...), fmt.Errorf("%w, so nothing more was deleted", fault.Cause(err)))
 	}
 }
 

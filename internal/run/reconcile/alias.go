@@ -13,7 +13,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// This file settles which name of the source gets the file that an alias stands for.
+// This file decides which name of the source gets the file that an alias stands for.
 
 // alias is a name of the source that the target does not list.
 type alias struct {
@@ -34,24 +34,28 @@ func (a *alias) changesTarget() bool {
 	if a.file == nil {
 		return true
 	}
-	return !a.file.isLeftOut && (!a.file.isEqual || version.Changed(*a.file.old, a.info))
+	if a.file.isLeftOut {
+		return false
+	}
+	return !a.file.isEqual() || version.Changed(*a.file.old, a.info)
 }
 
-// settle gives each stored file to one name of the source, and fails any other that leads to it.
-func (n *nameCheck) settle(aliases []*alias) {
-	rivals := map[*record]int{}
+// assign gives each stored file to one name of the source, and fails any other that leads to it.
+func (n *nameCheck) assign(aliases []*alias) {
+	claimants := map[*record]int{}
 	for _, a := range aliases {
-		rivals[a.stored.record]++
+		claimants[a.stored.record]++
 	}
 	// A name whose bytes are there already has the better claim.
 	slices.SortStableFunc(aliases, func(a, b *alias) int { return rank(a) - rank(b) })
 	for _, a := range aliases {
 		if a.stored.record == nil {
-			n.settleUnlisted(a)
+			n.assignUnlisted(a)
 			continue
 		}
-		isContested := n.isClaimed(a.stored) || a.file == nil && rivals[a.stored.record] > 1
-		wasSpared := n.claim(a.stored)
+		wasWrittenOverShared := a.file == nil && claimants[a.stored.record] > 1
+		isContested := n.isClaimed(a.stored) || wasWrittenOverShared
+		wasProtected := n.claim(a.stored)
 		switch {
 		case a.file != nil && a.file.isLeftOut:
 		case isContested:
@@ -59,12 +63,13 @@ func (n *nameCheck) settle(aliases []*alias) {
 		case a.file == nil:
 			n.confirm(*a.added, *a.stored.info())
 		default:
-			n.respelled++
-			n.proceedAsAlias(a, wasSpared)
+			n.names.respelled++
+			n.proceedAsAlias(a, wasProtected)
 		}
 	}
 }
 
+// rank orders the aliases by their claims to a file, the best first.
 func rank(a *alias) int {
 	switch {
 	case a.changesTarget():
@@ -75,22 +80,23 @@ func rank(a *alias) int {
 	return 0
 }
 
-// settleUnlisted takes a name that stands for no listed file. A server may hide some names, and a cache answer for a file that is gone.
-func (n *nameCheck) settleUnlisted(a *alias) {
-	isFirstHand := a.info.Size >= 0 && !n.target.mayBeCached(a.info)
+// assignUnlisted takes a name that stands for no listed file. A server may hide some names, and a cache answer for a file that is gone.
+func (n *nameCheck) assignUnlisted(a *alias) {
+	isReliable := a.info.Size >= 0 && !n.target.MayBeCached(a.info)
+	moveWouldReplace := n.options.Move && a.changesTarget() && a.info.Size >= 0
 	switch f := a.file; {
 	case a.isShared && a.changesTarget():
 		n.failAlias(a, errContested(strings.Join(a.path, "/")))
-	case f == nil && isFirstHand:
+	case f == nil && isReliable:
 		n.confirm(*a.added, a.info)
 	case f == nil:
 		n.failAlias(a, fault.New(fault.ErrChecksum, "the server accepted the upload, but does not list the file"))
 	case f.isLeftOut:
-	case n.job.Move && a.changesTarget() && a.info.Size >= 0 && !n.isOwnCopy(f, a.info): // it may be another name's only copy
+	case moveWouldReplace && !n.isOwnCopy(f, a.info): // it may be another name's only copy
 		n.failAlias(a, fault.New(fs.ErrExist, "the target answers for %s with other bytes, but lists no such file", f.name()))
-	case isFirstHand:
+	case isReliable:
 		n.proceed(f, &a.info)
-	case n.dryRun || n.prepareTarget(true) == nil:
+	case n.dryRun || n.folders.prepareWrite(true) == nil:
 		n.proceed(f, nil)
 	}
 }
@@ -108,22 +114,23 @@ func (n *nameCheck) failAlias(a *alias, err error) {
 		return
 	}
 	n.fail(n.target.URL.Join(a.path...), err)
-	n.keepSource(a.path)
+	n.moves.keepSource(a.path)
 }
 
 // isClaimed reports that another name of the source has e.
 func (n *nameCheck) isClaimed(e entry) bool {
 	old := n.index.find(e.path(), aFile).record
-	return e.is(wanted) || old != nil && old.is(wanted) || n.newNames.Has(strings.Join(e.path(), "/"))
+	wasWanted := old != nil && old.is(wanted)
+	return e.is(wanted) || wasWanted || n.names.claims.Has(strings.Join(e.path(), "/"))
 }
 
-// claim keeps e from being removed, and reports whether the job had left it out.
-func (n *nameCheck) claim(e entry) (wasSpared bool) {
+// claim keeps e from being removed, and reports whether it was protected already.
+func (n *nameCheck) claim(e entry) (wasProtected bool) {
 	e.marks |= wanted
 	if old := n.index.find(e.path(), aFile).record; old != nil {
 		old.marks |= wanted
 	}
-	return e.is(spared)
+	return e.is(protected)
 }
 
 func (n *nameCheck) failContested(a *alias) {
@@ -132,25 +139,25 @@ func (n *nameCheck) failContested(a *alias) {
 	if a.file == nil {
 		n.overwritten[stored] = true
 		n.history.state.Put(stored, syncstate.Entry{})
-		n.keepSource(a.stored.path())
+		n.moves.keepSource(a.stored.path())
 	}
 }
 
 // proceedAsAlias replaces a file of another spelling only if it is known to be this name's copy, or could be deleted anyway.
-func (n *nameCheck) proceedAsAlias(a *alias, wasSpared bool) {
+func (n *nameCheck) proceedAsAlias(a *alias, wasProtected bool) {
 	f, stored := a.file, strings.Join(a.stored.path(), "/")
 	listed := a.stored.info()
 	hasCopied, isUntouched := n.history.hasCopied(f, *listed)
 	isSameText := norm.NFC.String(stored) == norm.NFC.String(f.name())
-	couldBeDeleted := n.job.Delete && !wasSpared
+	couldBeDeleted := n.options.Delete && !wasProtected
 	mayReplace := isUntouched
-	if !n.job.Move { // otherwise it may be the only copy of a file that was moved
+	if !n.options.Move { // otherwise it may be the only copy of a file that was moved
 		mayReplace = hasCopied || isSameText || couldBeDeleted
 	}
-	if !mayReplace && !n.job.Check {
-		f.mustBeEqual = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
-		if !n.job.Move && !wasSpared {
-			f.mustBeEqual = fault.Mark(fault.Delete, f.mustBeEqual)
+	if !mayReplace && !n.options.Check {
+		f.protection = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
+		if !n.options.Move && !wasProtected {
+			f.protection = fault.Mark(fault.Delete, f.protection)
 		}
 	}
 	n.proceed(f, listed)

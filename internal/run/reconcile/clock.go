@@ -8,6 +8,7 @@ import (
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/internal/walk"
 	"github.com/fetch/fetch/schemes"
 )
@@ -17,8 +18,8 @@ import (
 const (
 	// clockSlack is how far apart two clocks that agree may seem, since times come in whole seconds.
 	clockSlack = 2 * time.Second
-	// clockTick is how far a file's time may lag the clock.
-	clockTick = 20 * time.Millisecond
+	// clockResolution is how far a file's time may lag the clock.
+	clockResolution = 20 * time.Millisecond
 	// Zones differ by multiples of zoneStep.
 	zoneStep = 15 * time.Minute
 	// maxClockProbes is how many folders are tried before a source is taken to be read-only.
@@ -29,11 +30,11 @@ const (
 func (r *syncer) settledAt(f *file) time.Time {
 	info := f.info
 	switch {
-	case info.Approximate || info.ModTime.IsZero() || r.source.isStore() && info.Version != "":
+	case !transfer.HasExactTime(info), r.source.IsStore() && info.Version != "":
 		return time.Time{}
-	case r.source.isLocal():
-		settled, next := inodeSettledAt(info), info.ModTime.Truncate(time.Second).Add(time.Second+clockTick)
-		if !r.target.isLocal() && next.Sub(f.seenAt) <= clockSlack { // a server keeps only whole seconds
+	case r.source.IsLocal():
+		settled, next := inodeSettledAt(info), info.ModTime.Truncate(time.Second).Add(time.Second+clockResolution)
+		if !r.target.IsLocal() && next.Sub(f.seenAt) <= clockSlack { // a server keeps only whole seconds
 			return later(settled, next)
 		}
 		return settled
@@ -42,7 +43,7 @@ func (r *syncer) settledAt(f *file) time.Time {
 	if date, err := http.ParseTime(info.Header.Get("Date")); err == nil {
 		age = date.Sub(info.ModTime)
 	} else if age.Abs() < version.MaxZone && age.Abs() >= clockSlack {
-		return f.seenAt.Add(time.Second + clockTick) // by the server's clock, it may have changed just now
+		return f.seenAt.Add(time.Second + clockResolution) // by the server's clock, it may have changed just now
 	}
 	if age.Abs() < clockSlack {
 		return f.seenAt.Add(clockSlack - age)
@@ -52,7 +53,7 @@ func (r *syncer) settledAt(f *file) time.Time {
 
 // inodeSettledAt is settledAt for a local file. A disk with no fractions in its times, such as FAT, keeps them to 2 s.
 func inodeSettledAt(info schemes.Info) time.Time {
-	changed, resolution := disk.ChangeTime(info.Version), clockTick
+	changed, resolution := disk.ChangeTime(info.Version), clockResolution
 	if changed.IsZero() {
 		changed = info.ModTime
 	}
@@ -77,14 +78,15 @@ func later(a, b time.Time) time.Time {
 func isRoughTimeSettled(modTime, now time.Time) bool {
 	age := now.Sub(modTime)
 	intoStep := (age + version.MaxZone + time.Minute) % zoneStep
-	return !modTime.IsZero() && (age.Abs() > version.MaxZone || intoStep > 3*time.Minute)
+	isOldInAnyZone := age.Abs() > version.MaxZone || intoStep > 3*time.Minute
+	return !modTime.IsZero() && isOldInAnyZone
 }
 
 // timeFor returns the time for the copy of f, as it was opened. One that could yet
-// stand for another version is put back, so that no later run takes equal times for equal bytes.
+// stand for another version is set 2 s back, so that no later run takes equal times for equal bytes.
 func timeFor(f *file, opened schemes.Info) time.Time {
 	isListedTimeGood := !f.info.Approximate || isRoughTimeSettled(f.info.ModTime, f.readAt)
-	wasWaitedFor := isSameSecond(opened.ModTime, f.info.ModTime) && !f.info.Approximate
+	wasWaitedFor := transfer.IsSameSecond(opened.ModTime, f.info.ModTime) && !f.info.Approximate
 	switch {
 	case opened.ModTime.IsZero() && isListedTimeGood:
 		return f.info.ModTime
@@ -105,11 +107,12 @@ type sourceClock struct {
 	warned bool
 }
 
-// isUntimely reports that the job's period leaves e out.
-func (c *sourceClock) isUntimely(e walk.Entry) bool {
-	period := c.job.Scope.Selection.Period
-	hasOwnClock := e.Zoneless || c.job.Move && !c.source.isLocal() && !c.source.isStore()
-	if !hasOwnClock || e.Mode.IsDir() || e.Filtered || !period.IsNear(e.ModTime, version.MaxZone) {
+// isOutsidePeriod reports that the choice by age leaves e out.
+func (c *sourceClock) isOutsidePeriod(e walk.Entry) bool {
+	period := c.options.Selection.Period
+	needsClock := e.Zoneless || c.options.Move && hasOwnClock(c.source)
+	isNearLimit := !e.Mode.IsDir() && !e.Filtered && period.IsNear(e.ModTime, version.MaxZone)
+	if !needsClock || !isNearLimit {
 		return e.Untimely
 	}
 	c.measure(parentOf(e.Path))
@@ -121,31 +124,33 @@ func (c *sourceClock) isUntimely(e walk.Entry) bool {
 	}
 	// With the zone unknown, no file may be missed as too old, or moved while it is too new.
 	// A dry run cannot find the zone, though a real one may, so it allows for no more than a copy does.
-	isTimely := period.MayHold(e.ModTime)
-	if c.job.Move && !c.dryRun {
-		isTimely = period.Holds(e.ModTime.Add(walk.MaxBehind))
+	isInPeriod := period.MayHold(e.ModTime)
+	if c.options.Move && !c.dryRun {
+		isInPeriod = period.Holds(e.ModTime.Add(walk.MaxBehind))
 	}
-	if isInDoubt := isTimely == e.Untimely || c.job.Move && c.dryRun; isInDoubt && !c.warned {
+	if isInDoubt := isInPeriod == e.Untimely || c.options.Move && c.dryRun; isInDoubt && !c.warned {
 		c.warned = true
 		c.warn(walk.UnknownZone, c.source.URL)
 	}
-	return !isTimely
+	return !isInPeriod
 }
 
 // measure learns the offset from the time that the source gives a new file in that folder.
 func (c *sourceClock) measure(folder []string) {
-	name := c.source.folderURL(folder).Path()
-	if c.isKnown || c.dryRun || !canProbe(c.source) || len(c.tried) == maxClockProbes || slices.Contains(c.tried, name) {
+	name := c.source.FolderURL(folder).Path()
+	mayWrite := !c.dryRun && canProbe(c.source)
+	isWorthTrying := !c.isKnown && len(c.tried) < maxClockProbes && !slices.Contains(c.tried, name)
+	if !mayWrite || !isWorthTrying {
 		return
 	}
 	c.tried = append(c.tried, name)
 	path := slices.Concat(folder, []string{tempname.New()})
-	if c.source.writeMarker(c.ctx, path, "time") != nil {
+	if c.source.WriteText(c.ctx, path, "time") != nil {
 		return
 	}
 	writtenAt := time.Now()
-	defer c.removeTemporary(c.source, path, false)
-	marker, _ := c.source.lookUp(c.ctx, path) // it stays unknown
+	defer removeTemporary(c.ctx, c.source, path, false)
+	marker, _ := c.source.LookUp(c.ctx, path) // it stays unknown
 	if c.isKnown = marker != nil && !marker.ModTime.IsZero(); !c.isKnown {
 		return
 	}

@@ -1,58 +1,75 @@
 package reconcile
 
 import (
+	"errors"
+	"io"
+	"io/fs"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/schemes"
 )
 
-// This file gathers the facts on which compare.go decides, the cheapest first.
+// maxHashed is the largest local file that is hashed in place of asking a store for its time.
+const maxHashed = 1 << 20
 
-// examine sets f.isEqual. It leaves f ready to be read.
-func (r *syncer) examine(f *file) (err error) {
-	f.isEqual, f.read = false, version.Stamp{}
-	if err := r.describeSource(f); err != nil {
+// examiner finds out whether the target has a file already. It gathers the facts for [transfer.Compare], the cheapest first.
+type examiner struct{ *syncer }
+
+// examine sets f.answer, to anything but Unknown. It leaves f ready to be read.
+func (x examiner) examine(f *file) error {
+	f.answer, f.read, f.lacksHeader = transfer.Different, version.Stamp{}, nil
+	if err := x.describeSource(f); err != nil {
 		return err
 	}
-	found, isNoted, err := r.compareUnread(f)
+	answer, isRecorded, err := x.compareUnread(f)
 	if err != nil {
 		return err
 	}
-	if found == same {
-		f.isEqual, f.read, f.readAt = true, f.stampOf(f.info), time.Now()
-		if !isNoted {
-			r.history.noteEqual(f)
-		} else if r.target.isLocal() { // its origin may be all that is noted
-			r.history.renew(f)
+	if answer != transfer.Unknown {
+		f.answer = answer
+	}
+	if f.isEqual() {
+		f.read, f.readAt = f.version(), time.Now()
+		if !isRecorded {
+			x.history.recordEqual(f)
+		} else if x.target.IsLocal() { // its origin attribute may be the only record
+			x.history.renew(f)
 		}
 		return nil
 	}
-	if !r.dryRun {
-		if err := pause.For(r.ctx, time.Until(r.settledAt(f))); err != nil {
+	if !x.dryRun {
+		if err := pause.For(x.ctx, time.Until(x.settledAt(f))); err != nil {
 			return err
 		}
 	}
-	if found == unknown {
-		f.isEqual, err = r.sameContent(f)
+	if answer == transfer.Unknown {
+		return x.examineContent(f)
 	}
-	if f.isEqual {
-		r.copyTime(f)
-		r.history.noteEqual(f)
+	return nil
+}
+
+// examineContent sets f.answer to Same or Different, by the bytes.
+func (x examiner) examineContent(f *file) (err error) {
+	if f.answer, err = x.compareContent(f); f.isEqual() {
+		x.copyTime(f)
+		x.history.recordEqual(f)
 	}
 	return err
 }
 
-// describeSource asks about a file of which a listing for people says too little.
-func (r *syncer) describeSource(f *file) error {
-	isEnough := f.old == nil && (f.info.ModTime.IsZero() || isRoughTimeSettled(f.info.ModTime, time.Now()))
-	if hasExactSize(f.info) || isEnough {
+// describeSource asks about a file of which an index page, or another listing for people, says too little.
+func (x examiner) describeSource(f *file) error {
+	hasUsableTime := f.info.ModTime.IsZero() || isRoughTimeSettled(f.info.ModTime, time.Now())
+	if isEnoughToCopy := f.old == nil && hasUsableTime; isEnoughToCopy || transfer.HasExactSize(f.info) {
 		return nil
 	}
-	info, err := r.source.Site.Stat(r.ctx, f.url)
+	info, err := x.source.Remote.Stat(x.ctx, f.url)
 	switch {
 	case err != nil:
 		return err
@@ -69,68 +86,101 @@ func (r *syncer) describeSource(f *file) error {
 	return nil
 }
 
-// compareUnread compares f with f.old as far as descriptions can. isNoted says that an earlier run's note decided.
-func (r *syncer) compareUnread(f *file) (found result, isNoted bool, err error) {
+// compareUnread compares f with f.old without reading either. isRecorded says that an earlier run found these versions equal.
+func (x examiner) compareUnread(f *file) (answer transfer.Answer, isRecorded bool, err error) {
 	if f.old == nil {
-		return different, false, nil
+		return transfer.Different, false, nil
 	}
+	facts := x.factsOf(f)
 	// SFTP lists an empty file as approximate, but its time is exact.
-	isTimeExact := !f.old.Approximate || f.old.Size == 0
-	known := r.factsOf(f)
-	if isTimeExact {
-		known.memory = r.history.recall(f)
+	if isTimeExact := !f.old.Approximate || f.old.Size == 0; isTimeExact {
+		facts.History = x.history.recall(f)
 	}
-	if found = compare(known); found != unknown || !r.mayTellMore(f, known) {
-		return found, known.memory == notedEqual, nil
+	if answer = transfer.Compare(facts); answer != transfer.Unknown || !x.statMayDecide(f, facts) {
+		return answer, facts.History == transfer.RecordedEqual, nil
 	}
-	info, err := r.target.lookUp(r.ctx, f.path)
+	info, err := x.target.LookUp(x.ctx, f.path)
 	switch {
-	case err != nil:
-		return unknown, false, err
-	case info == nil:
-		return unknown, false, nil // reading it will tell
+	case err != nil, info == nil: // if it is gone, reading it will show that
+		return transfer.Unknown, false, err
 	case !info.ModTime.IsZero() && version.MatchesListing(*f.old, *info):
 		f.old = info
 	}
-	known.target, known.memory = *f.old, r.history.recall(f)
-	return compare(known), known.memory == notedEqual, nil
+	facts.Target, facts.History = *f.old, x.history.recall(f)
+	return transfer.Compare(facts), facts.History == transfer.RecordedEqual, nil
 }
 
-// mayTellMore reports that asking about f.old could save reading it. A store does not list the time that it was given.
-func (r *syncer) mayTellMore(f *file, known facts) bool {
-	if !hasExactSize(*f.old) {
+// statMayDecide reports that asking about f.old could save reading it. A store does not list the time that it was given.
+func (x examiner) statMayDecide(f *file, facts transfer.Facts) bool {
+	if !transfer.HasExactSize(*f.old) {
 		return true
 	}
-	known.target.KeptTime = f.info.ModTime
-	digest, _ := likelyDigest(*f.old)
-	isQuickToHash := digest != "" && r.source.isLocal() && f.info.Size <= maxHashed
-	return r.target.isStore() && !isQuickToHash && compare(known) == same
+	facts.Target.KeptTime = f.info.ModTime
+	digest, _ := transfer.LikelyDigest(*f.old)
+	isQuickToHash := digest != "" && x.source.IsLocal() && f.info.Size <= maxHashed
+	return facts.TargetIsStore && !isQuickToHash && transfer.Compare(facts) == transfer.Same
 }
 
-// maxHashed is the largest local file that is hashed in place of asking a store for its time.
-const maxHashed = 1 << 20
+func (x examiner) factsOf(f *file) transfer.Facts {
+	facts := transfer.Facts{
+		Source: f.info, Target: *f.old, Proof: transfer.ByHistory, Now: time.Now(),
+		SourceIsStore: x.source.IsStore(), TargetIsStore: x.target.IsStore(), TargetIsLocal: x.target.IsLocal(),
+	}
+	if x.options.Check || x.options.Move {
+		facts.Proof = transfer.ByContent
+	}
+	if x.source.IsLocal() {
+		facts.SourceWritten = disk.ChangeTime(f.info.Version)
+	}
+	return facts
+}
 
-func (r *syncer) factsOf(f *file) facts {
-	known := facts{
-		source: f.info, target: *f.old, now: time.Now(), needsContent: r.job.Check || r.job.Move,
-		sourceIsStore: r.source.isStore(), targetIsStore: r.target.isStore(), targetIsLocal: r.target.isLocal(),
+// compareContent compares f with f.old by their bytes, and records in f which version of the source that was.
+func (x examiner) compareContent(f *file) (transfer.Answer, error) {
+	f.read, f.readAt = f.version(), time.Now() // which holds if the source's digest is used, and it is not read
+	source := transfer.Content{Info: f.info, IsLocal: x.source.IsLocal(), Open: func() (io.ReadCloser, int64, error) {
+		f.readAt = time.Now()
+		body, info, err := x.source.Open(x.ctx, f.url, f.listed)
+		f.read = transfer.StampOf(f.url, info)
+		return body, info.Size, err
+	}}
+	answer, err := transfer.CompareContent(x.ctx, source, x.target.Content(x.ctx, x.target.URL.Join(f.path...), *f.old, transfer.Exactly(f.old)))
+	if err == nil {
+		return answer, nil
 	}
-	if r.source.isLocal() {
-		known.written = disk.ChangeTime(f.info.Version)
-	}
-	return known
+	// A copy that cannot be read may yet be replaced. A check has to report it.
+	_, isTargets := errors.AsType[*transfer.TargetError](err)
+	isUnreadable := errors.Is(err, fs.ErrPermission) || errors.Is(err, fault.ErrChecksum) || errors.Is(err, schemes.ErrTooLarge)
+	isReplaceable := isTargets && isUnreadable && !x.options.Check
+	return transfer.Different, errorIf(!isReplaceable, err)
 }
 
 // copyTime gives a remote file that has the source's bytes its time too, if the server lets it.
-func (r *syncer) copyTime(f *file) {
-	isNeeded := hasExactTime(f.info) && !isSameSecond(f.info.ModTime, f.old.ModTime)
-	if !isNeeded || r.dryRun || r.target.isLocal() || !can[schemes.Dater](r.target) {
+func (x examiner) copyTime(f *file) {
+	isNeeded := transfer.HasExactTime(f.info) && !transfer.IsSameSecond(f.info.ModTime, f.old.ModTime)
+	isPossible := !x.dryRun && !x.target.IsLocal() && transfer.Can[schemes.Dater](x.target)
+	if !isNeeded || !isPossible {
 		return
 	}
-	if r.target.transfer(r.target.URL.Join(f.path...)).SetModTime(r.ctx, f.info.ModTime) != nil {
+	if x.target.Remote.Transfer(x.target.URL.Join(f.path...)).SetModTime(x.ctx, f.info.ModTime) != nil {
 		return
 	}
-	if info, _ := r.target.lookUp(r.ctx, f.path); info != nil { // otherwise the next run compares it again
+	if info, _ := x.target.LookUp(x.ctx, f.path); info != nil { // otherwise the next run compares it again
 		f.old = info
 	}
+}
+
+// lookUpUnlisted asks the target about a name that it did not list, and sets f.old if it has a file there.
+func (x examiner) lookUpUnlisted(f *file) error {
+	found, err := x.target.LookUp(x.ctx, f.path)
+	switch {
+	case errors.Is(err, fs.ErrPermission): // as some servers say of any missing file
+		return nil
+	case found == nil, f.isLeftOut && !found.Mode.IsRegular():
+		return err
+	case !found.Mode.IsRegular():
+		return fault.New(fs.ErrExist, "a %s is in the way of %s at the target", kindOf(found.Mode), f.name())
+	}
+	f.old, f.isUnlisted = found, true
+	return nil
 }

@@ -7,11 +7,12 @@ import (
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-// file is an entry of the source on its way to the target. It has one owner at a time.
+// file is an entry of the source on its way to the target. Only one goroutine uses it at a time.
 type file struct {
 	url *uri.URL
 	// info is the best description of the source so far, and seenAt when that was had.
@@ -21,7 +22,7 @@ type file struct {
 	listed *stream.Listed
 	// sourcePath is below the source, and path below the target.
 	sourcePath, path []string
-	isLink           bool
+	isSymlink        bool
 
 	// old is nil if the target has no file there.
 	old *schemes.Info
@@ -30,22 +31,22 @@ type file struct {
 	isUnlisted, mayBeUnlisted bool
 	// mayBeBlocked says that a store has an entry of another kind on its path.
 	mayBeBlocked bool
-	// wasOvertaken says that another writer changed the target during its copy.
-	wasOvertaken bool
-	// isLeftOut says that it is not copied, and is looked up only so that its copy is spared.
+	// lostRace says that another writer changed the target during its copy.
+	lostRace bool
+	// isLeftOut says that it is not copied, and is looked up only so that its copy is protected.
 	isLeftOut bool
-	// isEqual says that old has been found to have its bytes.
-	isEqual bool
+	// answer says whether old has its bytes, once it has been examined.
+	answer transfer.Answer
 	// lacksHeader, if not nil, describes old, which has those bytes but not the caller's headers.
 	lacksHeader *schemes.Info
-	// mustBeEqual, if not nil, is why old may not be replaced.
-	mustBeEqual error
+	// protection, if not nil, is why old may not be replaced.
+	protection error
 
 	// read is the version whose bytes were read, or zero. readAt is when that began.
 	read   version.Stamp
 	readAt time.Time
-	// sums are the digests of the bytes that a move sent to a server.
-	sums []digest.Digest
+	// sent has the digests of the bytes that a move sent to a server.
+	sent []digest.Digest
 }
 
 func (f *file) isFolder() bool { return f.info.Mode.IsDir() }
@@ -54,18 +55,9 @@ func (f *file) name() string { return strings.Join(f.path, "/") }
 
 func (f *file) folderName() string { return strings.Join(parentOf(f.path), "/") }
 
-// stampOf returns the version of the source that info describes.
-func (f *file) stampOf(info schemes.Info) version.Stamp {
-	stamp := version.Of(info)
-	if info.URL != nil {
-		stamp.Location = version.Location(f.url, info.URL)
-	}
-	return stamp
-}
+func (f *file) isEqual() bool { return f.answer == transfer.Same }
+
+// version returns the source's, as it is described so far.
+func (f *file) version() version.Stamp { return transfer.StampOf(f.url, f.info) }
 
 func parentOf(path []string) []string { return path[: len(path)-1 : len(path)-1] }
-
-// infoOf returns a version in the form that a description has.
-func infoOf(stamp version.Stamp) schemes.Info {
-	return schemes.Info{Size: stamp.Size, ModTime: stamp.ModTime, Version: stamp.Tag, Digest: string(stamp.Digest)}
-}

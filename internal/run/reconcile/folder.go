@@ -6,90 +6,119 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filemode"
-	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/base/memo"
+	"github.com/fetch/fetch/internal/run"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/schemes"
 )
 
-// makesFolders reports that the target can have an empty folder.
-func (r *syncer) makesFolders() bool { return r.target.isLocal() || can[schemes.FolderMaker](r.target) }
+// folderMaker makes the target's own folder, and the new ones below it. It is safe for concurrent use.
+type folderMaker struct {
+	*syncer
+	// Folders makes those that have modes of their own.
+	filemode.Folders
+	// makeTarget makes the target's own folder, once.
+	makeTarget func() error
+	// empty waits for makeEmpty.
+	empty collector[*file]
+}
 
-// makeTarget also finds out a web server that is only an index, before anything is sent to it.
-func (c *copier) makeTarget() error {
-	if c.dryRun || !c.makesFolders() {
+func newFolderMaker(r *syncer) *folderMaker {
+	m := &folderMaker{syncer: r}
+	m.Make = func(path []string, mode fs.FileMode) error { return r.target.MakeFolder(r.ctx, path, mode) }
+	m.makeTarget = memo.Once(m.makeTop)
+	return m
+}
+
+// canMakeFolders reports that a side can have an empty folder.
+func canMakeFolders(side *transfer.Folder) bool { return hasAbility[schemes.FolderMaker](side) }
+
+// makeTop makes the target's own folder. That also reveals a web server that only has index pages, before anything is sent to it.
+func (m *folderMaker) makeTop() error {
+	if m.dryRun || !canMakeFolders(m.target) {
 		return nil
 	}
-	err := c.target.makeFolderWithMode(c.ctx, nil, c.targetMode())
+	mode := filemode.Folder
+	if m.index.isMissing && filemode.AreExact(m.source.URL) {
+		info, _ := m.source.Remote.Stat(m.ctx, m.source.URL) // a server that describes no folder has no mode to keep
+		mode = filemode.OfFolder(m.source.URL, info.Mode)
+	}
+	err := m.Make(nil, mode)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return fault.Mark(fs.ErrInvalid, fault.Cause(err))
 	}
 	return err
 }
 
-// targetMode returns the mode for the target's own folder, if that is new.
-func (c *copier) targetMode() fs.FileMode {
-	if !c.index.isMissing || !filemode.AreExact(c.source.URL) {
-		return filemode.Folder
+// prepareWrite comes before each write. It ends the run if no write could succeed, or be safe.
+func (m *folderMaker) prepareWrite(replaces bool) error {
+	err := m.makeTarget()
+	if err == nil {
+		err = m.overlap.checkNotNested()
 	}
-	info, _ := c.source.Site.Stat(c.ctx, c.source.URL) // a server that describes no folder has no mode to keep
-	return filemode.OfFolder(c.source.URL, info.Mode)
+	if err == nil && replaces {
+		err = m.overlap.checkBeforeLoss()
+	}
+	if err != nil {
+		m.runner.Abort(err)
+	}
+	return err
 }
 
-// noteNewFolder has a folder that the target lacks made with its source's mode. On a
+// noteNew has a folder that the target lacks made with its source's mode. On a
 // server that takes requests of its own, so it is done only for a private folder.
-func (c *copier) noteNewFolder(f *file) {
+func (m *folderMaker) noteNew(f *file) {
 	mode := filemode.OfFolder(f.url, f.info.Mode)
-	if c.target.isLocal() || c.makesFolders() && filemode.IsPrivate(mode) {
-		c.folders.Note(f.path, mode)
+	if isWorthARequest := canMakeFolders(m.target) && filemode.IsPrivate(mode); isWorthARequest || m.target.IsLocal() {
+		m.Note(f.path, mode)
 	}
 }
 
-func (c *copier) makeEmptyFolder(path []string) error {
-	if err := c.folders.Provide(path); err != nil {
-		return err
-	}
-	return c.target.makeFolder(c.ctx, path)
-}
-
-// makeEmptyFolders makes those that the target did not list. Only a run that writes nothing reports
-// them, since outcomes are of files. It comes last, in case the same folder was removed under another spelling.
-func (c *copier) makeEmptyFolders() {
-	forEach(c.syncer, c.emptyFolders.take(), func(f *file) {
+// makeEmpty makes the empty folders that the target did not list. Only a run that writes nothing reports
+// them, since results are of files. It comes last, in case the same folder was removed under another spelling.
+func (m *folderMaker) makeEmpty() {
+	run.Each(m.runner, m.empty.take(), func(f *file) {
 		switch {
-		case f.isLeftOut, c.dryRun && f.isUnlisted:
-		case c.job.Check:
-			c.report(c.outcome(f, download.Missing))
-		case c.dryRun:
-			c.report(c.outcome(f, download.Saved))
-		case c.prepareTarget(false) == nil:
-			if err := c.makeEmptyFolder(f.path); err != nil {
-				c.report(c.failure(f, err))
+		case f.isLeftOut, m.dryRun && f.isUnlisted:
+		case m.options.Check:
+			m.report(m.resultOf(f, transfer.Missing))
+		case m.dryRun:
+			m.report(m.resultOf(f, transfer.Saved))
+		case m.prepareWrite(false) == nil:
+			err := m.Provide(f.path)
+			if err == nil {
+				err = m.Make(f.path, filemode.Folder)
+			}
+			if err != nil {
+				m.report(m.failure(f, err))
 			}
 		}
 	})
 }
 
-// spareRespelledFolders keeps the target's empty folders that the source has under other spellings.
-// Empty folders all look alike, so it does that only if the target has no others.
-func (c *copier) spareRespelledFolders() {
-	folders := c.emptyFolders.take()
-	c.emptyFolders.items = folders
+// keepRespelled keeps the target's empty folders that the source has under other spellings.
+// Empty folders cannot be told apart, so it does that only if the target has no others.
+func (m *folderMaker) keepRespelled() {
+	folders := m.empty.items // no task is running
 	var candidates []*record
-	for e := range c.index.all() {
-		if e.isEmptyFolder() && !e.is(wanted|spared) {
+	for e := range m.index.all() {
+		if e.isEmptyFolder() && !e.is(wanted|protected) {
 			candidates = append(candidates, e.record)
 		}
 	}
 	if len(candidates) == 0 {
 		return
 	}
-	forEach(c.syncer, folders, func(f *file) { f.isUnlisted = c.target.hasFolder(c.ctx, f.path) })
+	run.Each(m.runner, folders, func(f *file) { f.isUnlisted = m.target.HasFolder(m.ctx, f.path) })
 	respelled := 0
 	for _, f := range folders {
 		if f.isUnlisted {
 			respelled++
 		}
 	}
-	for i := 0; len(candidates) <= respelled && i < len(candidates); i++ {
-		candidates[i].marks |= wanted
+	if len(candidates) <= respelled {
+		for _, candidate := range candidates {
+			candidate.marks |= wanted
+		}
 	}
 }

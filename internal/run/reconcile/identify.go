@@ -5,28 +5,29 @@ import (
 
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/schemes"
 )
 
 // This file finds the listed file that each alias stands for. That file has the size and the
 // version with which the target answers for the alias. Where several have, the target is probed.
 
-// looks is what a listing and an answer have in common if they describe one file.
-type looks struct {
+// fingerprint is what a listing and an answer have in common if they describe one file.
+type fingerprint struct {
 	size int64
 	// tag is empty, and modTime is not, if the target's listing has no tags.
 	tag     string
 	modTime int64
 }
 
-func looksOf(info schemes.Info, byTag bool) looks {
+func fingerprintOf(info schemes.Info, byTag bool) fingerprint {
 	if byTag {
-		return looks{size: info.Size, tag: version.TagOf(info)}
+		return fingerprint{size: info.Size, tag: version.TagOf(info)}
 	}
-	return looks{size: info.Size, modTime: info.ModTime.Unix()}
+	return fingerprint{size: info.Size, modTime: info.ModTime.Unix()}
 }
 
-// lookalikes are the aliases and the listed files that have the same looks.
+// lookalikes are the aliases and the listed files that have the same fingerprint.
 type lookalikes struct {
 	aliases []*alias
 	// unclaimed are those of listed that no other name of the source has.
@@ -39,11 +40,11 @@ func (n *nameCheck) identify(aliases []*alias) error {
 	if err != nil {
 		return err
 	}
-	// If something is written or moved, it matters which alias has which file. Otherwise the files need only be spared.
-	mustBeExact := n.job.Move || slices.ContainsFunc(aliases, (*alias).changesTarget)
+	// If something is written or moved, it matters which alias has which file. Otherwise the files need only be protected.
+	mustBeExact := n.options.Move || slices.ContainsFunc(aliases, (*alias).changesTarget)
 	var doubtful, unmatched []*alias
 	isLookalike := map[*record]bool{}
-	for _, group := range n.groupByLooks(aliases, files) {
+	for _, group := range n.groupByFingerprint(aliases, files) {
 		if n.pairUp(group, mustBeExact) {
 			continue
 		}
@@ -57,10 +58,11 @@ func (n *nameCheck) identify(aliases []*alias) error {
 	if len(doubtful) == 0 || n.dryRun {
 		return nil
 	}
-	// No file is ruled out that would be deleted for it, since another writer may have changed its looks.
+	// No file is ruled out that would be deleted for it, since another writer may have changed its fingerprint.
 	candidates := slices.DeleteFunc(files, func(e entry) bool {
-		isDoomed := n.job.Delete && !n.isClaimed(e)
-		return !isDoomed && !isLookalike[e.record] && !n.mayBeAny(e, unmatched)
+		wouldBeDeleted := n.options.Delete && !n.isClaimed(e)
+		mayBeAliased := isLookalike[e.record] || n.mayBeAny(e, unmatched)
+		return !wouldBeDeleted && !mayBeAliased
 	})
 	if mayCollide := mustBeExact && len(doubtful) > 1; len(candidates) == 0 && !mayCollide {
 		return nil
@@ -71,8 +73,8 @@ func (n *nameCheck) identify(aliases []*alias) error {
 // storedFiles returns the target's files. It lists them again if this run has written any.
 func (n *nameCheck) storedFiles() (files []entry, err error) {
 	current := n.index
-	if n.hasWritten.Load() {
-		if current, err = n.survey(); err != nil {
+	if n.names.hasWritten.Load() {
+		if current, err = listTarget(n.syncer); err != nil {
 			return nil, err
 		}
 	}
@@ -84,20 +86,20 @@ func (n *nameCheck) storedFiles() (files []entry, err error) {
 	return files, nil
 }
 
-func (n *nameCheck) groupByLooks(aliases []*alias, files []entry) (groups []*lookalikes) {
+func (n *nameCheck) groupByFingerprint(aliases []*alias, files []entry) (groups []*lookalikes) {
 	byTag := !slices.ContainsFunc(aliases, func(a *alias) bool { return version.TagOf(a.info) == "" }) &&
 		!slices.ContainsFunc(files, func(e entry) bool { return e.version == "" })
-	byLooks := map[looks]*lookalikes{}
+	byFingerprint := map[fingerprint]*lookalikes{}
 	for _, a := range aliases {
-		key := looksOf(a.info, byTag)
-		if byLooks[key] == nil {
-			byLooks[key] = new(lookalikes)
-			groups = append(groups, byLooks[key])
+		key := fingerprintOf(a.info, byTag)
+		if byFingerprint[key] == nil {
+			byFingerprint[key] = new(lookalikes)
+			groups = append(groups, byFingerprint[key])
 		}
-		byLooks[key].aliases = append(byLooks[key].aliases, a)
+		byFingerprint[key].aliases = append(byFingerprint[key].aliases, a)
 	}
 	for _, e := range files {
-		group := byLooks[looksOf(*e.info(), byTag)]
+		group := byFingerprint[fingerprintOf(*e.info(), byTag)]
 		if group == nil {
 			continue
 		}
@@ -113,10 +115,10 @@ func (n *nameCheck) pairUp(group *lookalikes, mustBeExact bool) (ok bool) {
 	aliases, files := group.aliases, group.unclaimed
 	isUnique := len(aliases) == 1 && len(files) == 1 && len(group.listed) == 1
 	// A run that deletes must know which of the files are extra.
-	hasEnough := len(files) == len(aliases) || len(files) > len(aliases) && !n.job.Delete
+	hasEnough := len(files) == len(aliases) || len(files) > len(aliases) && !n.options.Delete
 	isHarmless := hasEnough && !mustBeExact
 	isBestGuess := n.dryRun && len(files) >= len(aliases) // a dry run cannot probe
-	if !isUnique && !isHarmless && !isBestGuess {
+	if isAllowed := isUnique || isHarmless || isBestGuess; !isAllowed {
 		return false
 	}
 	for i, a := range aliases {
@@ -125,9 +127,9 @@ func (n *nameCheck) pairUp(group *lookalikes, mustBeExact bool) (ok bool) {
 	return true
 }
 
-// mayBeAny reports that one of the aliases could stand for e, though their looks differ.
+// mayBeAny reports that one of the aliases could stand for e, though their fingerprints differ.
 func (n *nameCheck) mayBeAny(e entry, aliases []*alias) bool {
-	return slices.ContainsFunc(aliases, func(a *alias) bool { return n.target.mayBeCached(a.info) || !differInSize(*e.info(), a.info) })
+	return slices.ContainsFunc(aliases, func(a *alias) bool { return n.target.MayBeCached(a.info) || !transfer.DifferInSize(*e.info(), a.info) })
 }
 
 // probe asks the target which of the candidates each alias leads to.
@@ -139,7 +141,7 @@ func (n *nameCheck) probe(aliases []*alias, candidates []entry) error {
 	for _, e := range candidates {
 		others = append(others, e.path())
 	}
-	numbers, err := n.sameFiles(written, others)
+	numbers, err := probeNames(n.syncer, written, others)
 	if err != nil {
 		return err
 	}

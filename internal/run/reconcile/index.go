@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/unicode/norm"
-
+	"github.com/fetch/fetch/internal/run/naming"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -49,8 +48,8 @@ type kind uint8
 const (
 	aFile kind = iota
 	aFolder
-	// aLink stands for all else too, such as a device.
-	aLink
+	// aSymlink stands for all else too, such as a device.
+	aSymlink
 )
 
 func (k kind) String() string { return [...]string{"file", "folder", "link or special file"}[k] }
@@ -62,7 +61,7 @@ func kindOf(mode fs.FileMode) kind {
 	case mode.IsRegular():
 		return aFile
 	}
-	return aLink
+	return aSymlink
 }
 
 type mark uint8
@@ -72,10 +71,10 @@ const (
 	approximate mark = 1 << iota
 	// wanted says that the source has it too.
 	wanted
-	// spared says that it, and all below it, is none of this run's business.
-	spared
-	// sparedIfEmpty lets a folder go only with its last file.
-	sparedIfEmpty
+	// protected says that it, and all below it, is never removed by this run.
+	protected
+	// protectedIfEmpty lets a folder go only with its last file.
+	protectedIfEmpty
 	// otherShard says that another shard removes it, unless it is in the way of this one's file.
 	otherShard
 	removed
@@ -93,11 +92,9 @@ func (r *record) info() *schemes.Info {
 
 var seed = maphash.MakeSeed()
 
-// fold is the same for names that differ only in case or Unicode form. That is a reason
-// to ask a side about them, and never the answer: servers have many more ways to take two names for one.
-func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
-
-func foldedHash(name string) uint32 { return uint32(maphash.String(seed, fold(name))) }
+// foldedHash is the same for names that differ only in case or Unicode form. That is a reason to ask
+// a side about them, and never the answer: servers have many more ways to take two names for one.
+func foldedHash(name string) uint32 { return uint32(maphash.String(seed, naming.Fold(name))) }
 
 func (x *index) add(path []string, info schemes.Info, marks mark) {
 	name := path[len(path)-1]
@@ -152,12 +149,12 @@ func (d *dirIndex) sort() {
 	}
 }
 
-// alike returns the records whose names are name, or differ from it only by [fold].
+// alike returns the records whose names are name, or differ from it only by [naming.Fold].
 func (d *dirIndex) alike(name string) (found []*record) {
 	hash := foldedHash(name)
 	first, _ := slices.BinarySearchFunc(d.records, hash, func(r *record, hash uint32) int { return cmp.Compare(r.folded, hash) })
 	for i := first; i < len(d.records) && d.records[i].folded == hash; i++ {
-		if r := d.records[i]; r.name == name || fold(r.name) == fold(name) {
+		if r := d.records[i]; r.name == name || naming.Fold(r.name) == naming.Fold(name) {
 			found = append(found, r)
 		}
 	}
@@ -198,7 +195,7 @@ func (x *index) find(path []string, k kind) (m match) {
 		at := slices.IndexFunc(alike, func(r *record) bool { return r.name == name && r.kind == needed })
 		if at < 0 {
 			for _, other := range alike {
-				if other.kind != needed && (m.obstacle.record == nil || other.name == name) {
+				if isBestSoFar := m.obstacle.record == nil || other.name == name; isBestSoFar && other.kind != needed {
 					m.obstacle = entry{other, m.dir, path[:level]}
 				}
 			}
@@ -218,8 +215,8 @@ func (x *index) named(path []string) []*record {
 	return slices.DeleteFunc(x.dirAt(parentOf(path)).alike(name), func(r *record) bool { return r.name != name })
 }
 
-// spare keeps what is at path, or has a name like it, from being removed.
-func (x *index) spare(path []string) {
+// protect keeps what is at path, or has a name like it, from being removed.
+func (x *index) protect(path []string) {
 	dir := &x.top
 	for level, name := range path {
 		alike := dir.alike(name)
@@ -234,7 +231,7 @@ func (x *index) spare(path []string) {
 			continue
 		}
 		for _, r := range alike {
-			r.marks |= spared
+			r.marks |= protected
 		}
 	}
 }
@@ -247,7 +244,10 @@ func (x *index) all() iter.Seq[entry] {
 func (d *dirIndex) each(folder []string, yield func(entry) bool) (ok bool) {
 	for _, r := range d.records {
 		e := entry{r, d, folder}
-		if !yield(e) || r.kind == aFolder && !d.inside(r.name).each(e.path(), yield) {
+		if !yield(e) {
+			return false
+		}
+		if r.kind == aFolder && !d.inside(r.name).each(e.path(), yield) {
 			return false
 		}
 	}
@@ -262,26 +262,26 @@ func (d *dirIndex) eachFolder(path []string, visit func([]string, *dirIndex)) {
 	}
 }
 
-// sweep gives visit all that the source lacks and that has none of the marks in keep, each folder
+// eachExtra calls visit for all that the source lacks and that has none of the marks in keep, each folder
 // after what it holds. It reports whether that is everything.
-func (d *dirIndex) sweep(folder []string, keep mark, visit func(entry)) (emptied bool) {
+func (d *dirIndex) eachExtra(folder []string, keep mark, visit func(entry)) (emptied bool) {
 	emptied = true
 	for _, r := range d.records {
-		emptied = entry{r, d, folder}.sweep(keep, visit) && emptied
+		emptied = entry{r, d, folder}.eachExtra(keep, visit) && emptied
 	}
 	return emptied
 }
 
-// sweep is that of a folder, for one record.
-func (e entry) sweep(keep mark, visit func(entry)) (gone bool) {
-	if e.is(removed) || e.is(keep&^sparedIfEmpty) {
+// eachExtra is [dirIndex.eachExtra] for one record. It reports whether all of that was visited, or is removed already.
+func (e entry) eachExtra(keep mark, visit func(entry)) (gone bool) {
+	if e.is(removed) || e.is(keep&^protectedIfEmpty) {
 		return e.is(removed)
 	}
 	gone = !e.is(wanted)
 	if e.kind == aFolder {
-		emptied := e.dir.inside(e.name).sweep(e.path(), keep, visit)
-		isSpared := e.isEmptyFolder() && e.is(keep&sparedIfEmpty)
-		gone = gone && emptied && !isSpared
+		emptied := e.dir.inside(e.name).eachExtra(e.path(), keep, visit)
+		isProtected := e.isEmptyFolder() && e.is(keep&protectedIfEmpty)
+		gone = gone && emptied && !isProtected
 	}
 	if gone {
 		visit(e)

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/memo"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/internal/walk"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -22,8 +24,8 @@ import (
 var errOverlap = fault.New(fault.ErrBlocked, "the source and the target overlap")
 
 // checkApart refuses two sides that their URLs show to be one folder, or one inside the other.
-func checkApart(a, b *side) error {
-	if a.isLocal() && b.isLocal() {
+func checkApart(a, b *transfer.Folder) error {
+	if a.IsLocal() && b.IsLocal() {
 		return errorIf(disk.IsWithin(a.Dir, b.URL) || disk.IsWithin(b.Dir, a.URL), errOverlap)
 	}
 	pathA, pathB := folderPath(a.URL), folderPath(b.URL)
@@ -39,7 +41,7 @@ func folderPath(u *uri.URL) string {
 	return strings.TrimSuffix(strings.Join(append([]string{""}, names...), "/"), "/") + "/"
 }
 
-// account is the same for URLs whose paths surely start at one place. Two users may each have their own.
+// account is the same for URLs whose paths surely start at the same folder. Two users may each have their own.
 func account(u *uri.URL) string {
 	host := u.Host()
 	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
@@ -57,7 +59,7 @@ const maxSample = 16
 
 // overlapCheck finds the overlaps that URLs do not show, as between a path and an SFTP URL or two
 // mounts of one disk, before they could cost a file. Names only raise a suspicion, and a probe settles it.
-// It is safe for concurrent use, but for its notes.
+// It is safe for concurrent use, but for sample.
 type overlapCheck struct {
 	*syncer
 	// checkNotNested comes before the first write, and checkBeforeLoss before the first replacement or removal. Each asks once.
@@ -70,7 +72,7 @@ type overlapCheck struct {
 	hasEnded   bool
 
 	// separate has the result of checkSeparate for each folder of the source.
-	separate memo[error]
+	separate memo.Map[error]
 }
 
 func newOverlapCheck(r *syncer) *overlapCheck {
@@ -84,28 +86,28 @@ func newOverlapCheck(r *syncer) *overlapCheck {
 		}
 	}
 	// These are the target's folders whose paths end as the source's does.
-	suspects := slices.DeleteFunc(r.source.tails(), func(tail []string) bool { return r.index.find(tail, aFolder).record == nil })
-	o.checkNotNested = once(func() error { return o.checkByPaths(suspects) })
-	o.checkBeforeLoss = once(o.checkByEntries)
+	suspects := slices.DeleteFunc(pathSuffixes(r.source), func(suffix []string) bool { return r.index.find(suffix, aFolder).record == nil })
+	o.checkNotNested = memo.Once(func() error { return o.checkByPaths(suspects) })
+	o.checkBeforeLoss = memo.Once(o.checkByEntries)
 	return o
 }
 
-// tails returns each ending of the side's path. Were the side inside the other, it would be there under one of them.
-func (s *side) tails() (tails [][]string) {
+// pathSuffixes returns each suffix of the side's path. Were the side inside the other, it would be there under one of them.
+func pathSuffixes(s *transfer.Folder) (suffixes [][]string) {
 	names := slices.DeleteFunc(s.URL.Segments(), func(name string) bool { return name == "" || name == "~" })
 	for i := range names {
-		tails = append(tails, names[i:])
+		suffixes = append(suffixes, names[i:])
 	}
-	return tails
+	return suffixes
 }
 
-// endsIn reports that path is one of the side's tails.
-func (s *side) endsIn(path []string) bool {
+// endsIn reports that path is a suffix of the side's own.
+func endsIn(s *transfer.Folder, path []string) bool {
 	return strings.HasSuffix(folderPath(s.URL), "/"+strings.Join(path, "/")+"/")
 }
 
 func (o *overlapCheck) checkByPaths(inTarget [][]string) error {
-	inSource, err := o.findSourceFolders(o.target.tails())
+	inSource, err := folderSearch{o.syncer}.find(pathSuffixes(o.target))
 	if err != nil {
 		return err
 	}
@@ -127,22 +129,24 @@ func (o *overlapCheck) checkSuspects(inSource, inTarget [][]string) error {
 	return nil
 }
 
-// note takes an entry of the source's walk.
-func (o *overlapCheck) note(e walk.Entry) {
+// sample records an entry of the source's walk, to compare the sides by.
+func (o *overlapCheck) sample(e walk.Entry) {
 	listed, isSampled := o.targetSample[e.Name]
+	resemblesTargets := isSampled && !transfer.DifferInSize(listed, e.Info)
+	isPrefix := e.Mode.IsDir() && o.source.IsStore()
 	switch {
 	case o.hasEnded, tempname.Is(e.Name):
-	case e.Mode.IsDir() && o.source.isStore() && o.target.endsIn(e.Path):
+	case isPrefix && endsIn(o.target, e.Path):
 		o.resembling[strings.Join(e.Path, "/")] += maxSample
 	case len(e.Path) == 1 && len(o.sourceSample) < maxSample:
 		o.sourceSample[e.Name] = e.Info
-	case len(e.Path) > 1 && isSampled && !differInSize(listed, e.Info):
+	case len(e.Path) > 1 && resemblesTargets:
 		o.resembling[strings.Join(parentOf(e.Path), "/")]++
 	}
 }
 
-// endNotes comes before checkBeforeLoss.
-func (o *overlapCheck) endNotes() { o.hasEnded = true }
+// stopSampling must be called before checkBeforeLoss.
+func (o *overlapCheck) stopSampling() { o.hasEnded = true }
 
 // checkByEntries asks about each folder of one side that has half of the other's sample.
 // So it finds a side whose URL has no path to go by, such as a server's root.
@@ -174,7 +178,9 @@ func (o *overlapCheck) checkByEntries() error {
 func (o *overlapCheck) looksLikeOneFolder() bool {
 	for name, info := range o.sourceSample {
 		for _, r := range o.index.named([]string{name}) {
-			if r.kind == aFolder && !o.target.isStore() || info.ModTime.Sub(r.info().ModTime).Abs()%zoneStep < time.Minute {
+			isRealFolder := r.kind == aFolder && !o.target.IsStore()
+			hasTimeInSomeZone := info.ModTime.Sub(r.info().ModTime).Abs()%zoneStep < time.Minute
+			if isRealFolder || hasTimeInSomeZone {
 				return true
 			}
 		}
@@ -185,7 +191,7 @@ func (o *overlapCheck) looksLikeOneFolder() bool {
 func (o *overlapCheck) resemblesSource(dir *dirIndex) bool {
 	shared := 0
 	for name, info := range o.sourceSample {
-		if slices.ContainsFunc(dir.alike(name), func(r *record) bool { return !differInSize(info, schemes.Info{Size: r.size}) }) {
+		if slices.ContainsFunc(dir.alike(name), func(r *record) bool { return !transfer.DifferInSize(info, schemes.Info{Size: r.size}) }) {
 			shared++
 		}
 	}
@@ -195,11 +201,11 @@ func (o *overlapCheck) resemblesSource(dir *dirIndex) bool {
 // checkSeparate makes sure that a folder of the target does not show the source's own files. It asks in both
 // directions, since a union of disks shows what is put on one of them, but may put its own files on another.
 func (o *overlapCheck) checkSeparate(inSource, inTarget []string) error {
-	return o.separate.get(strings.Join(inSource, "/"), func() error {
+	return o.separate.Get(strings.Join(inSource, "/"), func() error {
 		if err := o.checkDiffer(inTarget, inSource); err != nil || !canProbe(o.source) {
 			return err
 		}
-		isSame, err := o.showsInOther(o.source, inSource, o.target, inTarget)
+		isSame, err := showsInOther(o.ctx, o.source, inSource, o.target, inTarget)
 		if isSame {
 			return errOverlap
 		}
@@ -209,6 +215,6 @@ func (o *overlapCheck) checkSeparate(inSource, inTarget []string) error {
 
 // checkDiffer fails if a file that is put in the target's folder shows in one of the source's.
 func (o *overlapCheck) checkDiffer(inTarget []string, inSource ...[]string) error {
-	isSame, err := o.showsInOther(o.target, inTarget, o.source, inSource...)
+	isSame, err := showsInOther(o.ctx, o.target, inTarget, o.source, inSource...)
 	return cmp.Or(err, errorIf(isSame, errOverlap))
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk/syncstate"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/run"
 	"github.com/fetch/fetch/internal/run/naming"
 	"github.com/fetch/fetch/internal/walk"
 	"github.com/fetch/fetch/schemes"
 )
 
-// plan sets each entry of the source against the index, and has it copied.
+// plan compares each entry of the source with the target's index, and queues its copy.
 type plan struct {
 	*syncer
 	copier   *copier
@@ -29,53 +30,76 @@ type plan struct {
 	newFiles int
 	// emptyFolders are new to the target, and nothing has been found in them yet.
 	emptyFolders map[string]*file
-	// conflicts has the files that something of another kind may be in the way of.
-	conflicts map[*record]*conflict
+	conflicts    *conflicts
 }
 
 func newPlan(r *syncer) *plan {
+	c := newCopier(r)
 	return &plan{
-		syncer: r, copier: newCopier(r), clock: sourceClock{syncer: r}, absence: newAbsenceCheck(r), relister: &walk.Relister{Remote: r.source.remote},
-		emptyFolders: map[string]*file{}, conflicts: map[*record]*conflict{},
+		syncer: r, copier: c, clock: sourceClock{syncer: r}, absence: newAbsenceCheck(r), relister: &walk.Relister{Remote: r.source.Lister()},
+		emptyFolders: map[string]*file{}, conflicts: &conflicts{c, map[*record]*conflict{}},
 	}
 }
 
-// walk fails only if the source itself is of no use.
+// walk plans each entry of the source. It fails only if the source itself is of no use.
 func (p *plan) walk() error {
-	for e := range p.source.walk(p.ctx, p.job.Scope.Selection) {
+	for e := range walkSide(p.ctx, p.source, p.options.Selection) {
 		if len(e.Path) == 0 && isNoFolder(e.Err) {
 			return p.explainNoSource(e.Err)
 		}
 		p.take(e)
-		if p.copier.held.len() >= maxHeld {
-			p.copier.releaseHeld()
+		if p.copier.deferred.len() >= maxDeferred {
+			p.copier.allowReplacing()
 		}
 	}
-	p.copier.releaseHeld()
+	p.copier.allowReplacing()
 	for _, name := range slices.Sorted(maps.Keys(p.emptyFolders)) {
 		if f := p.emptyFolders[name]; p.inShard(f.path) {
 			p.takeNew(f, p.index.find(f.path, aFolder))
 		} else {
 			f.isLeftOut = true
-			p.start(f)
+			p.copier.start(f)
 		}
 	}
-	if p.index.isMissing && !p.isStopped() {
-		return p.copier.provideTarget()
+	if p.index.isMissing && !p.runner.IsStopped() {
+		return p.copier.folders.makeTarget()
 	}
 	return nil
+}
+
+// finish does what had to wait until the source was walked and its files were copied.
+func (p *plan) finish() (err error) {
+	c, o := p.copier, p.options
+	c.allowReplacing() // a task may have deferred a file just after the walk ended
+	p.conflicts.resolve()
+	c.resolveNames()
+	matchedNone := p.sourceFiles.Load() == 0 && !p.runner.IsStopped() && len(o.Selection.Filter.Include) > 0
+	switch {
+	case o.Move:
+		c.moves.removeSources()
+		c.moves.reportVanished(p.absence)
+	case o.Delete && !o.Check:
+		err = pruner{p}.prune()
+	case matchedNone && !o.Delete:
+		return fault.Before("sync", p.source.URL, walk.ErrNoMatch)
+	case o.Check:
+		pruner{p}.reportExtras()
+	}
+	c.folders.makeEmpty()
+	return err
 }
 
 func isNoFolder(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir)
 }
 
-// explainNoSource allows for a store, where a folder goes with its last file.
+// explainNoSource returns the error for a source that is no folder. In a store, a folder goes with its last file, and may just be empty.
 func (p *plan) explainNoSource(err error) error {
+	removes := p.options.Move || p.options.Delete
 	switch {
 	case errors.Is(err, schemes.ErrNotDir):
 		return fault.Before("sync", p.source.URL, fault.New(fault.Mark(fault.OneFile, schemes.ErrNotDir), "the source is no folder"))
-	case dispatch.IsUnusedPrefix(err) && (p.job.Move || p.job.Delete):
+	case dispatch.IsUnusedPrefix(err) && removes:
 		return nil
 	}
 	return err
@@ -88,38 +112,41 @@ func (p *plan) take(e walk.Entry) {
 	}
 	f := &file{info: e.Info, seenAt: time.Now(), url: e.URL, sourcePath: e.Path, path: p.pathFor(e.Path), listed: p.relister.Listed(e)}
 	if e.Err == nil && !e.Again {
-		p.overlap.note(e)
+		p.overlap.sample(e)
 	}
 	temporaryAt := slices.IndexFunc(e.Path, tempname.Is)
 	switch {
 	case temporaryAt >= 0:
-		if temporaryAt == len(e.Path)-1 && !e.Filtered && p.inShard(f.path) && !syncstate.IsOwn(e.Name) {
-			p.skip(f, "skipped an unfinished file of fetch")
+		isUnfinished := temporaryAt == len(e.Path)-1 && !syncstate.IsOwn(e.Name)
+		if isSelected := !e.Filtered && p.inShard(f.path); isUnfinished && isSelected {
+			p.warn("skipped an unfinished file of fetch", f.url)
+			p.reportSkipped(f)
 		}
 	case e.Err != nil:
 		delete(p.emptyFolders, f.name())
 		p.fail(e.URL, e.Err)
-	case e.Filtered, f.isFolder() && !p.entersFolder(e.Path):
-		p.index.spare(f.path)
+	case e.Filtered, f.isFolder() && !run.EntersFolder(&p.options.Selection, e.Path):
+		p.index.protect(f.path)
 	case f.isFolder():
 		p.takeFolder(f)
 	default:
 		delete(p.emptyFolders, f.name()) // it may have passed for a folder
-		p.takeFile(f, p.clock.isUntimely(e))
+		p.takeFile(f, p.clock.isOutsidePeriod(e))
 	}
 }
 
 // pathFor makes the names safe, unless both sides are local. For a store, only those
 // are changed that could lead elsewhere, or are not UTF-8.
 func (p *plan) pathFor(names []string) []string {
-	if p.source.isLocal() && p.target.isLocal() {
+	if p.source.IsLocal() && p.target.IsLocal() {
 		return names
 	}
-	path, isStore := make([]string, len(names)), p.target.isStore()
+	path, isStore := make([]string, len(names)), p.target.IsStore()
 	for i, name := range names {
 		path[i] = name
-		if !isStore || strings.Trim(name, ".") == "" || strings.Contains(name, "/") || !utf8.ValidString(name) {
-			path[i] = p.job.Scope.Names.Path(names[i : i+1])
+		isUnsafeKey := strings.Trim(name, ".") == "" || strings.Contains(name, "/") || !utf8.ValidString(name)
+		if !isStore || isUnsafeKey {
+			path[i] = run.LocalNames(p.source.Remote).Path(names[i : i+1])
 		}
 	}
 	return path
@@ -132,25 +159,25 @@ func (p *plan) takeFolder(f *file) {
 		old.marks |= wanted
 		return
 	}
-	p.copier.noteNewFolder(f)
-	if p.selectsEmptyFolders() && p.makesFolders() {
+	p.copier.folders.noteNew(f)
+	if run.CopiesEmptyFolders(&p.options.Selection) && canMakeFolders(p.target) {
 		p.emptyFolders[f.name()] = f
 	}
 }
 
-func (p *plan) takeFile(f *file, isUntimely bool) {
+func (p *plan) takeFile(f *file, isOutsidePeriod bool) {
 	m := p.index.find(f.path, aFile)
 	if f.info.Mode.IsRegular() {
 		delete(p.emptyFolders, f.folderName())
 		p.absence.noteFile(f)
 	}
-	if !f.info.Mode.IsRegular() || isUntimely { // whether a link leads to a file is not known yet
-		p.index.spare(f.path)
+	if !f.info.Mode.IsRegular() || isOutsidePeriod { // whether a symlink leads to a file is not known yet
+		p.index.protect(f.path)
 	} else if m.record == nil {
 		p.newFiles++
 	}
 	switch {
-	case isUntimely || !p.inShard(f.path):
+	case isOutsidePeriod || !p.inShard(f.path):
 		p.leaveOut(f, m)
 	case m.record == nil:
 		p.takeNew(f, m)
@@ -168,39 +195,31 @@ func (p *plan) leaveOut(f *file, m match) {
 	if f.info.Mode.IsRegular() {
 		p.sourceFiles.Add(1)
 	}
-	switch {
+	switch findsExtras := p.options.Delete || p.options.Check; {
 	case m.record != nil:
 		m.record.marks |= wanted
 	case m.obstacle.record != nil: // it goes only when its replacement is there
 		m.obstacle.marks |= otherShard
-	case (p.job.Delete || p.job.Check) && len(m.dir.records) > 0:
+	case findsExtras && len(m.dir.records) > 0:
 		f.isLeftOut = true
-		p.copier.leftOut.add(f)
+		p.copier.names.leftOut.add(f)
 	}
 	if m.record == nil && !p.inShard(f.path) { // so that no file of this shard is stored under its name
-		p.copier.newNames.Take(f.name(), f.url.String())
+		p.copier.names.claims.Take(f.name(), f.url.String())
 	}
 }
 
 // takeNew takes a file or an empty folder that the target does not list.
 func (p *plan) takeNew(f *file, m match) {
-	f.mayBeUnlisted = len(m.dir.records) > 0 || p.index.hasGaps || p.job.Move
-	switch verdict := p.copier.newNames.Take(f.name(), f.url.String()); {
-	case verdict == naming.Repeated:
-	case verdict == naming.Contested:
+	f.mayBeUnlisted = len(m.dir.records) > 0 || p.index.hasGaps || p.options.Move
+	switch answer := p.copier.names.claims.Take(f.name(), f.url.String()); {
+	case answer == naming.Repeated:
+	case answer == naming.Contested:
 		p.fail(f.url, errContested(f.name()))
-	case m.obstacle.record != nil && !p.target.isStore():
-		p.block(f, m.obstacle)
+	case m.obstacle.record != nil && !p.target.IsStore():
+		p.conflicts.add(f, m.obstacle)
 	default:
 		f.mayBeBlocked = m.obstacle.record != nil // most stores have room for both
-		p.start(f)
-	}
-}
-
-func (p *plan) start(f *file) {
-	if f.isFolder() {
-		p.copier.emptyFolders.add(f)
-	} else {
 		p.copier.start(f)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/run"
+	"github.com/fetch/fetch/internal/transfer"
 )
 
 // By default, a run may not remove more than guardedFiles and leave under one in guardedShare of the target's files.
@@ -16,97 +16,113 @@ const guardedFiles, guardedShare = 10, 10
 
 var errEmptySource = fault.New(fault.ErrBlocked, "the source has no files, so nothing was deleted")
 
-// prune removes what the source lacks, once all else has succeeded. What is in
-// a file's way goes first, and the rest only after that file has its name.
-func (p *plan) prune() error {
-	p.sourceFiles.Add(int64(len(p.blockedFiles())))
-	p.spareRespelled()
-	p.failWantedObstacles()
-	err := p.checkPruning()
-	if err != nil || p.isStopped() {
-		p.failBlocked()
+// pruner removes from the target what the source lacks, or reports it in a check.
+type pruner struct{ *plan }
+
+// prune removes the extras, once all else has succeeded. What is in a file's way
+// goes first, and the rest only after that file has its name.
+func (p pruner) prune() error {
+	p.sourceFiles.Add(int64(len(p.conflicts.blockedFiles())))
+	p.keepRespelled()
+	p.conflicts.failWantedObstacles()
+	err := p.check()
+	if err != nil || p.runner.IsStopped() {
+		p.conflicts.failAll()
 		return err
 	}
-	p.replaceObstacles()
-	if !p.isStopped() {
+	p.conflicts.replaceObstacles(p)
+	if !p.runner.IsStopped() {
 		p.removeAll(p.extras(), p.absence.check)
 	}
 	return nil
 }
 
-// spareRespelled keeps what the target holds, under other spellings, of the source's entries that this run does not copy.
-func (p *plan) spareRespelled() {
-	if p.isStopped() || p.copier.leftOut.len()+p.copier.emptyFolders.len() == 0 || len(p.conflicts) == 0 && len(p.extras()) == 0 {
+// reportExtras reports what only the target has. After a failure, that is not known.
+func (p pruner) reportExtras() {
+	p.keepRespelled()
+	if p.runner.IsStopped() {
 		return
 	}
-	p.copier.spareRespelledFolders()
-	p.copier.lookUpLeftOut()
-	p.copier.resolveNames()
+	for _, extra := range p.extras() {
+		if extra.kind != aFolder || extra.isEmptyFolder() {
+			p.report(p.resultOfEntry(extra, transfer.Extra))
+		}
+	}
+}
+
+// keepRespelled keeps what the target holds, under other spellings, of the source's entries that this run does not copy.
+func (p pruner) keepRespelled() {
+	c := p.copier
+	if hasUncopied := c.names.leftOut.len()+c.folders.empty.len() > 0; !hasUncopied || p.runner.IsStopped() {
+		return
+	}
+	if len(p.conflicts.byObstacle) > 0 || len(p.extras()) > 0 {
+		c.folders.keepRespelled()
+		c.lookUpLeftOut()
+		c.resolveNames()
+	}
 }
 
 // extras returns what only the target has and this run may remove, each folder after what it holds.
-func (p *plan) extras() (extras []entry) {
-	p.index.top.sweep(nil, spared|sparedIfEmpty|otherShard, func(e entry) { extras = append(extras, e) })
+func (p pruner) extras() (extras []entry) {
+	p.index.top.eachExtra(nil, protected|protectedIfEmpty|otherShard, func(e entry) { extras = append(extras, e) })
 	return extras
 }
 
-// checkPruning refuses a removal that looks like a mistake.
-func (p *plan) checkPruning() error {
-	files, doomed := 0, map[*record]bool{}
+// check refuses a removal that looks like a mistake.
+func (p pruner) check() error {
+	files, toRemove := 0, map[*record]bool{}
 	count := func(e entry) {
-		if e.kind != aFolder && !doomed[e.record] {
+		if e.kind != aFolder && !toRemove[e.record] {
 			files++
 		}
-		doomed[e.record] = true
+		toRemove[e.record] = true
 	}
-	for _, c := range p.conflicts {
-		c.obstacle.sweep(spared, count)
+	for _, c := range p.conflicts.byObstacle {
+		c.obstacle.eachExtra(protected, count)
 	}
-	p.index.top.sweep(nil, spared|sparedIfEmpty|otherShard, count)
+	p.index.top.eachExtra(nil, protected|protectedIfEmpty|otherShard, count)
 	switch {
-	case p.isStopped():
+	case p.runner.IsStopped():
 		if files > 0 {
 			p.warn("nothing was deleted, because of the failures", p.target.URL)
 		}
 		return nil
 	case p.sourceFiles.Load() == 0:
 		return errEmptySource
-	case len(doomed) == 0:
+	case len(toRemove) == 0:
 		return nil
 	}
 	if err := p.checkAmount(files); err != nil {
 		return fault.Mark(fault.MoreDeletions, err)
 	}
-	if err := p.absence.checkStart(); err != nil {
+	if err := p.absence.checkStart(); err != nil || p.dryRun {
 		return err
-	}
-	if p.dryRun {
-		return nil
 	}
 	return p.overlap.checkBeforeLoss()
 }
 
 // checkAmount applies the limit on deletions to this run's files or, if there is none, the default guard to those of all shards.
-func (p *plan) checkAmount(files int) error {
-	if limit := p.job.MaxDelete; limit != nil {
+func (p pruner) checkAmount(files int) error {
+	if limit := p.options.MaxDelete; limit != nil {
 		return errorIf(files > *limit, fault.New(fault.ErrBlocked, "the source lacks %d of the files here, which is over the limit of %d, so nothing was deleted", files, *limit))
 	}
 	lacking := 0
-	p.index.top.sweep(nil, spared, func(e entry) {
+	p.index.top.eachExtra(nil, protected, func(e entry) {
 		if e.kind != aFolder {
 			lacking++
 		}
 	})
-	left := p.index.files - lacking + p.newFiles - p.copier.respelled
+	left := p.index.files - lacking + p.newFiles - p.copier.names.respelled
 	isDrastic := lacking > guardedFiles && left*guardedShare < p.index.files
 	return errorIf(isDrastic, fault.New(fault.ErrBlocked, "the source lacks %d of the %d files here, and only %d would be left, so nothing was deleted", lacking, p.index.files, left))
 }
 
 // removeAll removes the files that mayGo confirms, and then the folders, the deepest first. It stops once the source is in doubt.
-func (p *plan) removeAll(doomed []entry, mayGo func(entry) (bool, error)) {
+func (p pruner) removeAll(entries []entry, mayGo func(entry) (bool, error)) {
 	var files []entry
 	folders := map[int][]entry{}
-	for _, e := range doomed {
+	for _, e := range entries {
 		e.marks |= removed
 		if e.kind == aFolder {
 			folders[len(e.folder)] = append(folders[len(e.folder)], e)
@@ -114,7 +130,7 @@ func (p *plan) removeAll(doomed []entry, mayGo func(entry) (bool, error)) {
 			files = append(files, e)
 		}
 	}
-	forEach(p.syncer, files, func(e entry) {
+	run.Each(p.runner, files, func(e entry) {
 		if p.absence.isInDoubt() {
 			return
 		}
@@ -127,40 +143,29 @@ func (p *plan) removeAll(doomed []entry, mayGo func(entry) (bool, error)) {
 	})
 	for _, depth := range slices.Backward(slices.Sorted(maps.Keys(folders))) {
 		if !p.absence.isInDoubt() {
-			forEach(p.syncer, folders[depth], p.remove)
+			run.Each(p.runner, folders[depth], p.remove)
 		}
 	}
 }
 
-func (r *syncer) remove(doomed entry) {
-	outcome, isFolder := r.outcomeOf(doomed, download.Deleted), doomed.kind == aFolder
-	if !r.dryRun {
-		outcome.Err = r.target.remove(r.ctx, doomed.path(), isFolder)
+// remove removes one entry. It reports a folder only if that fails, or if a dry run finds it empty.
+func (p pruner) remove(e entry) {
+	result, isFolder := p.resultOfEntry(e, transfer.Deleted), e.kind == aFolder
+	if !p.dryRun {
+		result.Err = p.target.Remove(p.ctx, e.path(), isFolder)
 	}
-	// A folder that is not empty holds a file that was spared, or another run's. One that is a file by now is gone.
-	isDone := errors.Is(outcome.Err, fs.ErrExist) || isNoFolder(outcome.Err)
-	if !isDone && (outcome.Err != nil || !isFolder || r.dryRun && doomed.isEmptyFolder()) {
-		r.report(outcome)
+	switch {
+	case errors.Is(result.Err, fs.ErrExist): // the folder holds a protected file, or another run's
+	case isNoFolder(result.Err): // it is gone already
+	case result.Err != nil, !isFolder, p.dryRun && e.isEmptyFolder():
+		p.report(result)
 	}
 }
 
-func (r *syncer) outcomeOf(e entry, status download.Status) run.Outcome {
-	outcome := r.target.outcome(e.path(), e.kind == aFolder, status)
+func (p pruner) resultOfEntry(e entry, status transfer.Status) transfer.Result {
+	result := p.target.Result(e.path(), e.kind == aFolder, status)
 	if !e.is(approximate) {
-		outcome.Size = e.size
+		result.Size = e.size
 	}
-	return outcome
-}
-
-// reportExtras tells of what only the target has. After a failure, that is not known.
-func (p *plan) reportExtras() {
-	p.spareRespelled()
-	if p.isStopped() {
-		return
-	}
-	for _, extra := range p.extras() {
-		if extra.kind != aFolder || extra.isEmptyFolder() {
-			p.report(p.outcomeOf(extra, download.Extra))
-		}
-	}
+	return result
 }

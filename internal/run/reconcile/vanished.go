@@ -1,13 +1,14 @@
 package reconcile
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/memo"
 	"github.com/fetch/fetch/internal/run"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -19,45 +20,53 @@ var errSourceBack = fault.New(schemes.ErrChanged, "it was missing for a while, s
 // vanishedFile waits for the end of the run, so that the source is checked once for all of them.
 type vanishedFile struct {
 	sourcePath []string
-	// outcome is what to report if the file has really gone.
-	outcome run.Outcome
+	// result is what to report if the file has really gone.
+	result transfer.Result
 }
 
 // hasVanished reports that err is about a source file which has gone since it was listed.
 // To a request with a condition, that looks like a change.
-func (c *copier) hasVanished(sourcePath []string, err error) bool {
+func (m *moves) hasVanished(sourcePath []string, err error) bool {
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, schemes.ErrChanged) {
 		return false
 	}
-	now, err := c.source.lookUp(c.ctx, sourcePath)
+	now, err := m.source.LookUp(m.ctx, sourcePath)
 	return now == nil && err == nil
 }
 
 // reportVanished fails each file unless its source is still there, and still lacks it.
-func (p *plan) reportVanished() {
+func (m *moves) reportVanished(absence *absenceCheck) {
 	// A store has no folders, and the prefix of one that was moved whole is empty.
-	checkTop := once(func() error {
-		return errorIf(!p.source.isStore() && !p.source.hasFolder(p.ctx, nil), errSourceGone)
+	checkTop := memo.Once(func() error {
+		return errorIf(!m.source.IsStore() && !m.source.HasFolder(m.ctx, nil), errSourceGone)
 	})
-	forEach(p.syncer, p.copier.vanished.take(), func(f vanishedFile) {
-		found, err := p.source.lookUp(p.ctx, f.sourcePath)
-		err = cmp.Or(err, errorIf(found != nil, errSourceBack), checkTop(), p.absence.checkMovedFrom(f.sourcePath))
+	run.Each(m.runner, m.vanished.take(), func(f vanishedFile) {
+		found, err := m.source.LookUp(m.ctx, f.sourcePath)
+		if found != nil {
+			err = errSourceBack
+		}
+		if err == nil {
+			err = checkTop()
+		}
+		if err == nil {
+			err = absence.checkMovedFrom(f.sourcePath)
+		}
 		if err != nil {
-			p.fail(p.source.URL.Join(f.sourcePath...), err)
+			m.fail(m.source.URL.Join(f.sourcePath...), err)
 			return
 		}
-		p.report(f.outcome)
+		m.report(f.result)
 	})
 }
 
 // noteMovedFrom remembers a folder that a move takes files from.
 func (a *absenceCheck) noteMovedFrom(path []string) {
-	if a.job.Move && a.source.isLocal() {
+	if a.options.Move && a.source.IsLocal() {
 		a.movedFrom[strings.Join(path, "/")] = a.identify(path)
 	}
 }
 
-// checkMovedFrom wants the local folder that had the file at path, and not an empty mount point in its place.
+// checkMovedFrom checks that the local folder which had the file at path is still there, and is no empty mount point now.
 func (a *absenceCheck) checkMovedFrom(path []string) error {
 	folder := a.movedFrom[strings.Join(parentOf(path), "/")]
 	if folder == nil {

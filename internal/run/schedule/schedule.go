@@ -1,4 +1,4 @@
-// Package schedule runs a batch's files in parallel, taking hosts in turn.
+// Package schedule runs tasks in parallel, taking their hosts round-robin.
 //
 // It may assume that every task ends.
 package schedule
@@ -28,7 +28,7 @@ type Scheduler struct {
 	mu               sync.Mutex
 	changed          sync.Cond
 	hosts            map[string]*host
-	turns            []*host // those that can start a task
+	ready            []*host // those that can start a task
 	waiting, running int
 }
 
@@ -36,7 +36,7 @@ type host struct {
 	name            string
 	queue           []Task
 	running, window int
-	inTurns         bool
+	isReady         bool
 }
 
 // New returns a scheduler that runs up to limit tasks at once. Each host starts
@@ -74,20 +74,21 @@ func (s *Scheduler) Wait() {
 	}
 }
 
+// offer adds h to the hosts that are ready, if it has a task and room for it.
 func (s *Scheduler) offer(h *host) {
-	if !h.inTurns && len(h.queue) > 0 && h.running < min(h.window, s.capacity(h.name)) {
-		h.inTurns, s.turns = true, append(s.turns, h)
+	if isWaiting := !h.isReady && len(h.queue) > 0; isWaiting && h.running < min(h.window, s.capacity(h.name)) {
+		h.isReady, s.ready = true, append(s.ready, h)
 	}
 }
 
 func (s *Scheduler) take() (*host, Task) {
-	if len(s.turns) == 0 || s.running >= s.limit {
+	if len(s.ready) == 0 || s.running >= s.limit {
 		return nil, nil
 	}
-	h := s.turns[0]
+	h := s.ready[0]
 	task := h.queue[0]
 	h.queue[0] = nil
-	s.turns, h.queue, h.inTurns = s.turns[1:], h.queue[1:], false
+	s.ready, h.queue, h.isReady = s.ready[1:], h.queue[1:], false
 	h.running++
 	s.running++
 	s.waiting--

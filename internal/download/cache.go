@@ -1,0 +1,149 @@
+package download
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filemode"
+	"github.com/fetch/fetch/internal/disk/cache"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/internal/stream/resource"
+	"github.com/fetch/fetch/schemes"
+)
+
+var errDamaged = errors.New("the cache's file is not the one that it is named for")
+
+// cacheView is the client's cache as one source of one file sees it. A nil view has nothing, and keeps nothing.
+type cacheView struct {
+	*cache.Cache
+	source *Source
+	file   *remote.File
+}
+
+// cache returns nil unless the call has a cache, and wants the whole file unconditionally.
+func (s *Source) cache() *cacheView {
+	file := s.file
+	hasCache := file.Cache != nil && !file.SkipsCache
+	wantsWhole := !file.Options.IsAltered() && file.Options.IfChanged == nil
+	if !hasCache || !wantsWhole {
+		return nil
+	}
+	return &cacheView{file.Cache, s, file}
+}
+
+// CheckReachable fails if the client is offline and the cache lacks the file. A dry run would not find that out otherwise.
+func (s *Source) CheckReachable(ctx context.Context) error {
+	if s.Stream.IsOutOfReach() && len(s.cache().hits(ctx)) == 0 {
+		return dispatch.ErrOffline
+	}
+	return nil
+}
+
+// open returns a reader of the cached file, or nil if the cache lacks it.
+func (c *cacheView) open(ctx context.Context) (r *resource.Reader, err error) {
+	found, err := c.find(ctx, func(h hit, file *os.File) error {
+		// It is hashed now, while the source can still be used instead, and again as it is read.
+		content := h.expected().Reader(io.NewSectionReader(file, 0, h.Size), h.Size, func() error { return nil })
+		r = resource.OfCopy(ctx, c.source.Stream, c.describe(h), content, h.Size, func() { file.Close() })
+		r.ServedBy = FromCache
+		return c.verify(ctx, h, file)
+	})
+	if !found {
+		return nil, err
+	}
+	return r, nil
+}
+
+// copyTo commits the cached file to dest, and reports whether the cache had it.
+func (c *cacheView) copyTo(ctx context.Context, dest Destination) (found bool, err error) {
+	return c.find(ctx, func(h hit, file *os.File) error {
+		if dest.Draft() != nil { // a wrong hit must not cost the part that is there
+			if err := c.verify(ctx, h, file); err != nil {
+				return err
+			}
+		}
+		if err := c.commitCopy(ctx, h, file, dest); err != nil {
+			dest.Discard()
+			return err
+		}
+		return file.Close()
+	})
+}
+
+// commitCopy verifies the copy and not the original, which could change in between.
+func (c *cacheView) commitCopy(ctx context.Context, h hit, file *os.File, dest Destination) error {
+	draft, err := dest.Prepare(c.describe(h), -1, nil) // reserving space would keep the disk from sharing blocks
+	if err != nil {
+		return err
+	}
+	if h.Size, err = draft.Fill(0, file); err != nil {
+		return fault.Local(err)
+	}
+	if err := c.verify(ctx, h, draft); err != nil {
+		return err
+	}
+	return dest.Commit(ctx, Complete{Key: KeyOf(h.source.URL), Version: h.Version, Size: h.Size})
+}
+
+// find passes each hit to use until one is right. use must verify the bytes, and owns the file if it succeeds.
+func (c *cacheView) find(ctx context.Context, use func(hit, *os.File) error) (found bool, err error) {
+	for _, h := range c.hits(ctx) {
+		file, err := c.Open(h.Note)
+		if err != nil {
+			continue
+		}
+		if h.Size, err = c.checkedSize(file); err == nil {
+			err = use(h, file)
+		}
+		if err == nil {
+			return true, nil
+		}
+		file.Close()
+		switch {
+		case errors.Is(err, errDamaged):
+			c.file.Warn(ctx, "dropped a damaged file from the cache", c.source.Stream.URL)
+			c.Drop(h.Note)
+		case !errors.Is(err, checksum.ErrMismatch):
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// checkedSize returns the cached file's own size, so that a damaged note costs no good file.
+func (c *cacheView) checkedSize(file *os.File) (int64, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return 0, errDamaged
+	}
+	if c.file.CheckSize(info.Size()) != nil || c.source.Stream.CheckSize(info.Size()) != nil {
+		return 0, checksum.ErrMismatch // the source will show whether the file really has that size
+	}
+	return info.Size(), nil
+}
+
+// verify checks content against the file's checksums and the hit's own. It returns errDamaged if the hit's own fails.
+func (c *cacheView) verify(ctx context.Context, h hit, content io.ReaderAt) error {
+	err := newHasher(c.file.Expected.With(h.sum(), checksum.Trust{}), nil, content).verify(ctx, h.Size)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if newHasher(h.expected(), nil, content).verify(ctx, h.Size) != nil {
+		return cmp.Or(ctx.Err(), errDamaged)
+	}
+	return err
+}
+
+func (c *cacheView) describe(h hit) schemes.Info {
+	u, mode := c.source.Stream.URL, h.Mode.Perm()
+	if mode == 0 && filemode.AreExact(u) {
+		mode = filemode.Private // the source has a mode, and the note lacks it
+	}
+	return schemes.Info{URL: u.WithoutUser(), Name: h.Name, Size: h.Size, Mode: mode, ModTime: h.Version.ModTime, MediaType: h.MediaType}
+}

@@ -1,0 +1,165 @@
+package download
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/download/segment"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/internal/stream/growth"
+)
+
+const (
+	superviseInterval = 125 * time.Millisecond
+	// With the hash this far behind, the network is not what limits the speed.
+	hashLag = 64 << 20
+)
+
+// work is a draft to fill with one version. Its fields do not change while
+// the workers run, and plan, draft and hasher are safe for them to share.
+type work struct {
+	source *stream.Source
+	// mirrors are other sources, from which extra connections may take segments.
+	mirrors []*stream.Source
+	key     string
+	stamp   version.Stamp
+	length  int64 // of the file, or -1
+
+	draft    Draft
+	plan     *segment.Plan
+	hasher   *hasher                // nil with neither a checksum nor a digest
+	progress func(done, size int64) // may be nil
+
+	// segments is how many connections to open at once. With 0, up to maxSegments are added while they help.
+	segments, maxSegments int
+	// altered says that the draft's offsets are not the source's, and resumable that a later run could use the draft.
+	altered, splittable, resumable bool
+}
+
+// workers are the goroutines that fill a draft. The main connection spends the retry budget and
+// finishes the file. Extra connections only add speed, and may stop. Others write checkpoints and hash.
+type workers struct {
+	work *work
+	// background has all but the main connection, and fail ends them and the main one.
+	background sync.WaitGroup
+	fail       context.CancelCauseFunc
+	// grew wakes the hasher, and changed wakes the main connection when it has nothing to do.
+	grew, changed chan struct{}
+	// joined says that the bytes came from more than one response.
+	joined atomic.Bool
+	extras extraPool
+}
+
+// fill writes the missing bytes, starting with those of first. No goroutine outlives it.
+func fill(parent context.Context, work *work, first *stream.Stream) (joined bool, err error) {
+	ctx, fail := context.WithCancelCause(parent)
+	ws := &workers{work: work, fail: fail, extras: extraPool{splitting: work.splittable}}
+	ws.joined.Store(work.plan.Done() > 0)
+	ws.report()
+	if mayBeLarge := work.length < 0 || work.length >= smallFile; mayBeLarge && work.hasher != nil {
+		ws.grew = make(chan struct{}, 1)
+		ws.background.Go(func() { work.hasher.follow(ctx, ws.grew, work.plan.Prefix) })
+	}
+	err = ws.runMain(ctx, first)
+	// A background worker's failure counts even if it came with the file's last byte. A cancellation that late does not.
+	wasCancelledAtEnd := err == nil && parent.Err() != nil
+	if ctx.Err() != nil && !wasCancelledAtEnd {
+		err = cmp.Or(parent.Err(), context.Cause(ctx))
+	}
+	fail(nil)
+	ws.background.Wait()
+	return ws.joined.Load(), err
+}
+
+// runMain reads the first stream, and then whatever else is missing.
+func (ws *workers) runMain(ctx context.Context, first *stream.Stream) error {
+	plan := ws.work.plan
+	seg := plan.Take(false, nil)
+	if seg == nil {
+		_, err := first.WriteTo(io.Discard) // an empty file has yet to confirm its end
+		return err
+	}
+	plan.Start(seg, stream.Unbounded)
+	if ws.work.splittable {
+		ws.changed = make(chan struct{}, 1)
+		ws.addExtras(ctx, ws.work.segments)
+	}
+	defer ws.superviseSoon(ctx, first)()
+
+	err := ws.write(seg, first, false)
+	plan.Release(seg)
+	isUnfinished := func() bool { return ws.work.length >= 0 && !plan.Idle() }
+	for err == nil && isUnfinished() {
+		var found bool
+		found, err = ws.fetchSegment(ctx, ws.work.source, hostlimit.Queue)
+		if !found {
+			err = ws.awaitChange(ctx)
+		}
+	}
+	return err
+}
+
+func (ws *workers) awaitChange(ctx context.Context) error {
+	select {
+	case <-ws.changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// superviseSoon starts the supervisor after one interval, since a small file
+// that arrives at once needs none.
+func (ws *workers) superviseSoon(ctx context.Context, first *stream.Stream) (cancel func()) {
+	began, before := time.Now(), ws.work.plan.Done()
+	ws.background.Add(1)
+	timer := time.AfterFunc(superviseInterval, func() {
+		defer ws.background.Done()
+		ws.supervise(ctx, began, before)
+		first.Close() // it is older than ctx, so an extra connection's failure would not end it
+	})
+	return func() {
+		if timer.Stop() {
+			ws.background.Done()
+		}
+	}
+}
+
+// supervise writes checkpoints and keeps the right number of connections open, until ctx ends.
+func (ws *workers) supervise(ctx context.Context, began time.Time, before int64) {
+	work := ws.work
+	if work.resumable {
+		ws.background.Go(func() { ws.writeCheckpoints(ctx, began, before) })
+	}
+	// The first interval is left out: a server's opening burst would pass for a connection's speed.
+	connections := growth.New(work.maxSegments, time.Now(), work.plan.Done())
+	for pause.For(ctx, superviseInterval) == nil {
+		hashKeepsUp := work.hasher == nil || work.plan.Prefix()-work.hasher.at.Load() < hashLag
+		if work.segments == 0 && hashKeepsUp {
+			connections.Observe(time.Now(), work.plan.Done(), work.plan.Missing())
+		}
+		ws.addExtras(ctx, cmp.Or(work.segments, connections.Want))
+		signal(ws.changed)
+	}
+}
+
+func (ws *workers) report() {
+	if ws.work.progress != nil {
+		ws.work.progress(ws.work.plan.Done(), ws.work.length)
+	}
+}
+
+// signal wakes whoever waits on a channel with room for one, which may be nil.
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

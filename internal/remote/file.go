@@ -1,0 +1,103 @@
+package remote
+
+import (
+	"io"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
+	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// ErrUnpinned refuses a file that has no checksum, under the option Locked.
+var ErrUnpinned = fault.New(fault.Mark(fault.Pin, fault.ErrBlocked), "it has no checksum")
+
+// File is one file to read: where it is, and what its bytes must match.
+type File struct {
+	Handle
+	URL *uri.URL
+	// Mirrors are other URLs of the same file, in the order to try them.
+	Mirrors  []*uri.URL
+	Expected checksum.Expected
+	Size     filesize.Size
+	// Listed is the file's entry in a listing, or nil. Entry, if not nil, makes a response agree with that listing.
+	Listed *schemes.Info
+	Entry  *stream.Listed
+	// Guard, if not nil, refuses an HTML page that is served instead of the file.
+	Guard *htmlpage.Guard
+	// Paced says that a caller decides when the bytes are read.
+	Paced bool
+	// OnProgress may be nil. It may be called concurrently.
+	OnProgress func(done, size int64)
+}
+
+// File returns the file at u, for a call that takes one URL and reads it at the caller's pace.
+func (h Handle) File(u *uri.URL) (f *File, err error) {
+	f = &File{Handle: h, URL: u, Size: h.Options.Size, Guard: h.NewGuard(dispatch.BaseName(u)), Paced: true}
+	if f.Expected, err = h.ChecksumsOfOne(u); err != nil {
+		return nil, err
+	}
+	f.Mirrors, err = h.ParseMirrors(nil)
+	return f, err
+}
+
+// ChecksumsOfOne is [Handle.Checksums] for a call that takes one URL. It refuses options that choose other files than u.
+func (h Handle) ChecksumsOfOne(u *uri.URL) (checksum.Expected, error) {
+	if err := h.Options.Selection.CheckOne(u); err != nil {
+		return checksum.Expected{}, err
+	}
+	return h.Checksums(u)
+}
+
+// Checksums returns those that the options, and u's own fragment, give the file at u.
+func (h Handle) Checksums(u *uri.URL) (checksum.Expected, error) {
+	expected, err := h.Options.Checks.For(u, checksum.Given)
+	if h.Options.Locked && expected.IsZero() {
+		err = ErrUnpinned
+	}
+	return expected, err
+}
+
+// NewGuard returns the guard for a file that has those names, or nil if the call accepts HTML pages.
+func (h Handle) NewGuard(names ...string) *htmlpage.Guard {
+	if h.Options.AcceptHTML {
+		return nil
+	}
+	return &htmlpage.Guard{Names: names}
+}
+
+// Sources returns the source at the file's URL, and then one for each mirror. It does no I/O.
+func (f *File) Sources() []*stream.Source {
+	use := stream.Use{Checksums: f.Expected, Paced: f.Paced, Listed: f.Entry}
+	if f.Guard != nil {
+		use.Screen = f.Guard.Check
+	}
+	sources := []*stream.Source{f.Source(f.URL, use)}
+	for _, mirror := range f.Mirrors {
+		sources = append(sources, f.Source(mirror, use))
+	}
+	return sources
+}
+
+// GuardReplacing tells the guard about the file that this one would replace, so that a page never replaces data.
+func (f *File) GuardReplacing(open func() (io.ReadCloser, error)) {
+	if f.Guard == nil {
+		return
+	}
+	f.Guard.Replaced = open
+	if f.Listed != nil && !f.Listed.Approximate {
+		f.Guard.ListedSize = max(f.Listed.Size, 0)
+	}
+}
+
+// CheckSize fails unless the file may have that length. A negative length is unknown, and passes.
+func (f *File) CheckSize(length int64) error {
+	if length < 0 || f.Size.Allows(length) {
+		return nil
+	}
+	return fault.New(fault.ErrChecksum, "it has %d bytes, where the list says %s", length, f.Size)
+}

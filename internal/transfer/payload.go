@@ -1,0 +1,212 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/base/filemode"
+	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/disk/inherit"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/stream/resource"
+	"github.com/fetch/fetch/schemes"
+)
+
+// This file makes the payload of an upload, from a caller's reader or from another URL.
+
+// storeAlgorithms are those by which the stores describe an object.
+var storeAlgorithms = []string{"md5", "crc32c"}
+
+// readerPayload returns what r holds, verified by expected. If r is a file, the payload has its mode and fails if it changes.
+func readerPayload(r io.Reader, expected checksum.Expected) dispatch.Payload {
+	checkUnchanged := watch(r)
+	length, rewind := measure(r)
+	payload := dispatch.Payload{Body: expected.Reader(r, length, checkUnchanged), Size: length}
+	if rewind != nil {
+		payload.Rewind = func() (io.Reader, error) { return expected.Reader(r, length, checkUnchanged), rewind() }
+	}
+	if file, ok := r.(*os.File); ok {
+		if stat, err := file.Stat(); err == nil && filekind.IsFile(stat) {
+			info := schemes.Info{Size: stat.Size(), Mode: inherit.SourceMode(file, stat).Perm() | 0o400}
+			payload.Source = func() schemes.Info { return info }
+		}
+	}
+	return payload
+}
+
+// measure returns how many bytes r has left, and how to go back to here. Those are -1 and nil unless r can seek.
+func measure(r io.Reader) (length int64, rewind func() error) {
+	seeker, ok := r.(io.Seeker)
+	if !ok {
+		return -1, nil
+	}
+	start, err := seeker.Seek(0, io.SeekCurrent)
+	if err != nil { // a pipe has the method, but cannot
+		return -1, nil
+	}
+	rewind = func() error {
+		_, err := seeker.Seek(start, io.SeekStart)
+		return err
+	}
+	end, err := seeker.Seek(0, io.SeekEnd)
+	if errors.Join(err, rewind()) != nil {
+		return -1, nil
+	}
+	return max(end-start, 0), rewind
+}
+
+// watch returns a check that r, if it is a regular file, has not been written to.
+func watch(r io.Reader) func() error {
+	passes := func() error { return nil }
+	file, ok := r.(fs.File)
+	if !ok {
+		return passes
+	}
+	before, err := file.Stat()
+	if err != nil || !filekind.IsFile(before) {
+		return passes
+	}
+	return func() error {
+		now, err := file.Stat()
+		if err != nil {
+			return nil //nolint:nilerr // reading it has shown no failure
+		}
+		if now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime()) {
+			return fault.New(schemes.ErrChanged, "the source changed while it was being read")
+		}
+		return nil
+	}
+}
+
+// uploadSource is an item's source while an upload reads it. It opens a regular file again for each attempt.
+type uploadSource struct {
+	item *Item
+	// expected is what the target's URL says of the bytes.
+	expected checksum.Expected
+	// skipsMetadata says that the target keeps its own.
+	skipsMetadata bool
+
+	reader *resource.Reader
+	info   schemes.Info
+	// hashers are nil unless the file is moved.
+	hashers []*digest.Verifier
+}
+
+func (s *uploadSource) isMoved() bool { return s.item.Source.Options.Move }
+
+func (s *uploadSource) payload(ctx context.Context) (payload dispatch.Payload, err error) {
+	if err := s.open(ctx); err != nil {
+		return payload, err
+	}
+	size := s.reader.Length
+	payload = dispatch.Payload{Body: s.body(ctx, size), Size: size, Source: func() schemes.Info { return s.info }, ModTime: s.modTime()}
+	if s.reader.Info.Mode.IsRegular() {
+		payload.Rewind = func() (io.Reader, error) {
+			s.close()
+			if err := s.open(ctx); err != nil {
+				return nil, err
+			}
+			return s.body(ctx, size), nil
+		}
+	}
+	return payload, nil
+}
+
+func (s *uploadSource) open(ctx context.Context) error {
+	reader, err := download.Open(ctx, s.item.Source)
+	if err != nil {
+		return err
+	}
+	s.reader = reader
+	s.info, err = s.describe(ctx)
+	return err
+}
+
+func (s *uploadSource) close() {
+	if s.reader != nil {
+		s.reader.Close()
+	}
+}
+
+// body returns the open source's bytes, which must be size many.
+func (s *uploadSource) body(ctx context.Context, size int64) io.Reader {
+	r := s.reader
+	if !s.isMoved() {
+		return s.expected.Reader(r, size, func() error { return nil })
+	}
+	var body io.Reader = r
+	s.hashers = nil
+	for _, algorithm := range storeAlgorithms {
+		hasher := digest.NewHasher(algorithm, -1)
+		body, s.hashers = io.TeeReader(body, hasher), append(s.hashers, hasher)
+	}
+	// This check comes before the last bytes, for a target that checks no condition.
+	// If another run has moved the file meanwhile, the target may have a newer one by now.
+	return s.expected.Reader(body, size, func() error {
+		now, err := r.Source().Fork().StatAtOnce(ctx)
+		if err == nil && version.Changed(r.Info, now) {
+			err = errSourceChanged
+		}
+		return r.Source().Failure("read", err)
+	})
+}
+
+// modTime returns how the copy gets its time, or nil to leave it the time of the upload. A file on
+// this machine gets its source's, as a download does. On a server only a sync sets it, to compare by.
+func (s *uploadSource) modTime() func(schemes.Info) time.Time {
+	if s.item.Listed != nil {
+		return s.item.Listed.ModTime
+	}
+	if dispatch.IsRemote(s.item.Target.URL) || s.item.Source.Options.IsAltered() {
+		return nil
+	}
+	return func(source schemes.Info) time.Time { return source.ModTime }
+}
+
+// version returns that of the source as it was last opened.
+func (s *uploadSource) version() version.Stamp { return s.reader.Source().StampOf(s.reader.Info) }
+
+// digests returns those of the bytes that a move has read.
+func (s *uploadSource) digests() (sums []digest.Digest) {
+	for _, hasher := range s.hashers {
+		sums = append(sums, hasher.Sum())
+	}
+	return sums
+}
+
+// describe returns what is known of the open source's bytes. If they are not the stored ones, it leaves out what describes those.
+func (s *uploadSource) describe(ctx context.Context) (schemes.Info, error) {
+	r, file := s.reader, s.item.Source
+	info := r.Info
+	info.Size, info.Mode = r.Length, info.Mode.Type()|filemode.OfCopy(r.Source().URL, info.Mode, file.Listed)
+	if file.Options.IsAltered() {
+		info.Digest, info.Version, info.Header, info.Metadata = "", "", nil, nil
+		return info, nil
+	}
+	isBetweenStores := r.Source().Traits().NoFolders && s.item.Target.Remote.Dispatcher.Traits(s.item.Target.URL.Scheme()).NoFolders
+	lacksMetadata := info.Metadata == nil && r.ServedBy == "" && !s.skipsMetadata
+	if !isBetweenStores || !lacksMetadata {
+		return info, nil
+	}
+	// Google reports an object's metadata only apart from its bytes.
+	stated, err := r.Source().Fork().StatKey(ctx)
+	switch {
+	case err != nil:
+		return info, r.Source().Failure("stat", err)
+	case stated.Metadata == nil:
+		return info, nil
+	case version.Changed(r.Info, stated):
+		return info, fault.New(schemes.ErrChanged, "the source changed while it was being opened")
+	}
+	info.Header, info.Metadata, info.KeptTime = stated.Header, stated.Metadata, stated.KeptTime
+	return info, nil
+}

@@ -1,0 +1,201 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/schemes"
+)
+
+// maxRaces bounds how often a download yields to other processes.
+const maxRaces = 100
+
+// save is the copy of one item to a local folder. It decides what becomes of an existing
+// file, and is the [download.Destination] that gives the new one its name.
+type save struct {
+	item *Item
+	// name is the item's path or, once isNamedByResponse, the one that a response gave.
+	name              string
+	isNamedByResponse bool
+	result            Result
+
+	// The rest start anew for each source.
+
+	source *download.Source
+	target *target
+	part   *download.Part
+	// old is nil if no file has the target's name.
+	old *existingFile
+	// opened describes the source as it is being read.
+	opened schemes.Info
+}
+
+func (s *save) options() *options.Options { return s.item.Source.Options }
+
+// choice returns what to do about an existing file. A planner that has listed the target has chosen the one file to replace.
+func (s *save) choice() options.IfExists {
+	if s.item.Listed != nil {
+		return options.Fail
+	}
+	return s.options().IfExists
+}
+
+// from saves the file from one of its sources.
+func (s *save) from(ctx context.Context, source *download.Source, target *target) error {
+	defer target.close()
+	s.source, s.target, s.old, s.result.Size = source, target, nil, -1
+	err := s.run(ctx)
+	if s.item.Source.IsNotModified(err) { // whatever has the target's name stays, if anything does
+		s.result.Status, err = Unchanged, nil
+		if s.old != nil {
+			s.result.Size, err = s.old.info.Size(), s.old.verify(ctx)
+		}
+	}
+	s.result.Protected = s.old != nil && !s.old.mayReplace()
+	return err
+}
+
+func (s *save) run(ctx context.Context) error {
+	if s.item.FromResponse != nil {
+		if err := s.nameByResponse(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.item.Named && partfile.IsSideFile(s.target.name) {
+		return fault.Mark(fault.OtherTarget, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads", s.target.name))
+	}
+	for range maxRaces {
+		if err := s.try(ctx); !errors.Is(err, partfile.ErrRaced) {
+			return err
+		}
+	}
+	return fault.New(fault.ErrBlocked, "other processes keep changing %s", s.target.path())
+}
+
+// nameByResponse lets the first response name the file. It asks with the download itself, since the URL may work only once.
+func (s *save) nameByResponse(ctx context.Context) error {
+	file, describe := s.item.Source, s.source.Begin
+	if s.options().DryRun {
+		describe = s.source.Stream.Stat
+	}
+	if !s.isNamedByResponse {
+		info, err := describe(ctx)
+		if err != nil {
+			return err
+		}
+		name, expected, err := s.item.FromResponse(info)
+		if s.target.rename(name); err != nil {
+			return err
+		}
+		s.name, s.isNamedByResponse, file.Expected = name, true, expected
+	}
+	s.source.Stream.HasChecksum = !file.Expected.IsZero()
+	return nil
+}
+
+// try goes from the target as it is now to the finished file. It returns [partfile.ErrRaced] to be called again.
+func (s *save) try(ctx context.Context) error {
+	if s.choice() == options.Rename {
+		if err := s.target.takeFreeName(); err != nil {
+			return err
+		}
+	}
+	s.part = &download.Part{Folder: s.target.folder, Name: s.target.file}
+	defer s.part.Close()
+	if err := s.findPart(ctx); err != nil {
+		return err
+	}
+	action, err := s.decide(ctx)
+	if action == Leave || errors.Is(err, fs.ErrExist) {
+		s.discardPartIfSaved(ctx)
+	}
+	switch {
+	case err != nil:
+		return err
+	case action == Leave:
+		s.result.Status = Skipped
+		return s.old.verify(ctx)
+	case action == Keep:
+		s.old.addToCache(ctx)
+		return s.keepOld()
+	case s.options().DryRun:
+		s.result.Status = Saved
+		return s.source.CheckReachable(ctx)
+	}
+	file := s.item.Source
+	file.OnProgress = file.Progress(file.URL, s.item.Target.LocalPath([]string{s.target.name}))
+	got, err := s.source.Save(ctx, s)
+	s.result.Bytes, s.result.ServedBy = s.result.Bytes+got.Bytes, got.ServedBy
+	return err
+}
+
+// findPart takes the part file that an earlier run left, or waits for the process that is writing it.
+func (s *save) findPart(ctx context.Context) error {
+	file, t := s.item.Source, s.target
+	if file.Options.DryRun {
+		return nil
+	}
+	err := s.part.Find(ctx, file.LockTimeout, func() {
+		s.source.CloseOpened()
+		_, _ = t.watch() // so that an edit during the wait is seen; the next call gets any error again
+		file.Logger.WarnContext(ctx, "waiting for another process that is saving this file", "path", t.path())
+	})
+	if hasNone := err == nil && s.part.Draft() == nil; hasNone && t.name != t.wanted {
+		s.part.Borrow(t.wanted, s.source) // a numbered name continues the part of the wanted one
+	}
+	return err
+}
+
+// decide looks at the target. Replace and CompareFirst both mean that the source is to be downloaded.
+func (s *save) decide(ctx context.Context) (action Action, err error) {
+	s.old = nil
+	s.item.Source.GuardReplacing(nil)
+	info, err := s.target.watch()
+	if action = Replace; info != nil {
+		s.old = &existingFile{item: s.item, choice: s.choice(), source: s.source, target: s.target, info: info}
+		action, err = s.old.decide(ctx, s.part.Draft())
+	}
+	downloads := err == nil && (action == Replace || action == CompareFirst)
+	mustClaim := s.target.throughLink && s.item.ClaimSymlinked != nil
+	switch {
+	case !downloads && info != nil:
+		s.result.Size = info.Size()
+	case downloads && mustClaim:
+		err = s.item.ClaimSymlinked(s.target.path())
+	}
+	return action, err
+}
+
+// keepOld leaves a file that is up to date, and gives it the mode that a new one would get.
+func (s *save) keepOld() error {
+	s.result.Status = Unchanged
+	s.part.Discard()
+	o, t := s.options(), s.target
+	needsMode := o.Mode != 0 && filekind.Mode(s.old.info) != o.Mode
+	if !needsMode || o.DryRun {
+		return nil
+	}
+	return t.folder.Fail("set the mode of", t.file, t.folder.Root().Chmod(t.file, o.Mode))
+}
+
+// discardPartIfSaved is for a file that this item may not replace. If that has the part's bytes,
+// as when another process was first with the same download, no run will need the part.
+func (s *save) discardPartIfSaved(ctx context.Context) {
+	draft := s.part.Draft()
+	if draft == nil || s.old == nil {
+		return
+	}
+	size := s.old.info.Size()
+	if record, ok := draft.Record(); ok && record.Version.Size == size {
+		if answer, _ := s.old.compareWith(ctx, io.NewSectionReader(draft, 0, size)); answer == Same {
+			s.part.Discard()
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+)
+
+// sender stores one payload on a server, and checks what the server then reports.
+// It may assume that a handler keeps the old file unless it is given the whole new one.
+type sender struct {
+	target *stream.Source
+	// ifAbsent and ifUnchanged are as in [schemes.UploadRequest].
+	ifAbsent    bool
+	ifUnchanged *schemes.Info
+	// nextTarget, if not nil, gives another name once the target proves to be taken.
+	nextTarget func(context.Context) (*stream.Source, error)
+	// mustStay says that the target is no drop box: it must have the file afterwards, and describe it.
+	mustStay bool
+	// rate and progress may be nil.
+	rate     *rate.Limiter
+	progress func(done, size int64)
+
+	lostRaces int
+}
+
+// sent is how an upload went.
+type sent struct {
+	bytes int64
+	// stored is the server's description of the new file, or nil.
+	stored *schemes.Info
+}
+
+func (s *sender) send(ctx context.Context, payload dispatch.Payload) (result sent, err error) {
+	payload.Sent = func(total int64, n int) error {
+		if result.bytes = total; s.progress != nil {
+			s.progress(total, payload.Size)
+		}
+		if err := s.target.CheckSize(total); err != nil {
+			return err
+		}
+		return stream.Throttle(ctx, s.rate, n)
+	}
+	spool := &measurer{check: s.target.CheckSize}
+	defer spool.discard()
+	payload.Measure = func(body io.Reader) (dispatch.Payload, error) {
+		measured, err := spool.fill(body)
+		payload.Size, payload.Rewind = measured.Size, measured.Rewind
+		return measured, err
+	}
+	var reported *schemes.Info
+	payload.Stored = func(info schemes.Info) { reported = &info }
+	if err = s.store(ctx, &payload); err == nil {
+		result.stored, err = s.verify(ctx, payload, result.bytes, reported)
+	}
+	return result, err
+}
+
+// store uploads the payload, and goes on to the next target for as long as one proves to be taken.
+func (s *sender) store(ctx context.Context, payload *dispatch.Payload) error {
+	payload.IfAbsent, payload.IfUnchanged, payload.Retargets = s.ifAbsent, s.ifUnchanged, s.nextTarget != nil
+	pipe := &replayer{source: payload.Body}
+	if payload.Retargets && payload.Rewind == nil {
+		payload.Body = pipe
+	}
+	for {
+		refusal := s.storeOnce(ctx, *payload)
+		if !payload.Retargets || !errors.Is(refusal, fault.ErrTaken) {
+			return refusal
+		}
+		var err error
+		if payload.Body = pipe.replay(); payload.Rewind != nil {
+			payload.Body, err = payload.Rewind()
+		}
+		if err != nil || payload.Body == nil {
+			return cmp.Or(err, fault.Mark(fault.ChooseIfExists, refusal))
+		}
+		next, err := s.nextTarget(ctx)
+		if err != nil {
+			return err
+		}
+		s.target = next
+	}
+}
+
+// verify checks an upload of that size against the server's description, and returns that.
+// It is nil if the server gives none. reported is the description that the handler has given, or nil.
+func (s *sender) verify(ctx context.Context, payload dispatch.Payload, size int64, reported *schemes.Info) (_ *schemes.Info, err error) {
+	if mustAsk := s.mustStay || !s.target.Traits().ChecksUploads; reported == nil && mustAsk {
+		reported, err = s.describeTarget(ctx)
+	}
+	switch {
+	case reported == nil || reported.Size < 0:
+		return nil, err
+	case reported.Size != size:
+		return nil, fault.New(fault.ErrChecksum, "the server accepted %d bytes, but has stored %d", size, reported.Size)
+	}
+	return reported, s.checkDigest(*reported, payload)
+}
+
+// describeTarget asks for the new file. It allows for a login that may only write, and for a drop box, which takes a file away at once.
+func (s *sender) describeTarget(ctx context.Context) (*schemes.Info, error) {
+	info, err := s.target.Fork().StatUnopened(ctx)
+	isNoDropBox := s.mustStay || s.target.Traits().NoFolders
+	willNotSay := errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission)
+	switch {
+	case err == nil && info.Mode.IsRegular():
+		return &info, nil
+	case errors.Is(err, fs.ErrNotExist) && isNoDropBox:
+		return nil, fault.ErrNotStored
+	case s.mustStay && !willNotSay:
+		return nil, err
+	}
+	return nil, nil
+}
+
+// checkDigest reads the source again to compare it with a digest that the server states.
+// A store needs none of that: it was sent a digest of each part, and has checked it.
+func (s *sender) checkDigest(stored schemes.Info, payload dispatch.Payload) error {
+	stated := statedDigest(stored)
+	if canCheck := stated != "" && payload.Rewind != nil; !canCheck || s.target.Traits().NoFolders {
+		return nil
+	}
+	verifier := stated.NewVerifier(stored.Size)
+	body, err := payload.Rewind()
+	if err == nil {
+		_, err = io.Copy(verifier, body)
+	}
+	if err != nil {
+		return err
+	}
+	return verifier.Verify()
+}

@@ -1,0 +1,267 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/htmlpage"
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/stream"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+var errSourceChanged = fault.New(schemes.ErrChanged, "the source changed while it was being copied")
+
+// upload is the copy of one item to a server. It decides what becomes of an existing file, and opens the source for a [sender].
+type upload struct {
+	item    *Item
+	options *options.Options
+	sender  sender
+	names   freeNames
+	// choice is the caller's, with Overwrite for Update: nothing on a server says where a file came from.
+	choice options.IfExists
+	// action is the decision so far. It is Replace if the name is free, or is not known to be.
+	action Action
+	// rewrites, if not nil, is the object at the target, which has the source's bytes and lacks only the caller's headers.
+	rewrites *schemes.Info
+	result   Result
+}
+
+func newUpload(item *Item) *upload {
+	to := item.Target.Remote
+	target := to.Transfer(item.Target.URL.Join(item.WritePath()...))
+	u := &upload{item: item, options: to.Options, choice: to.Options.IfExists, action: Replace}
+	u.names = freeNames{wanted: target.URL, to: to}
+	u.result = Result{Index: to.Index, Size: -1}
+	u.sender = sender{target: target, ifAbsent: u.choice.NeverReplaces()}
+	switch u.choice {
+	case options.Update:
+		u.choice = options.Overwrite
+	case options.Rename:
+		u.sender.nextTarget = u.names.next
+	}
+	if item.Reader != nil && !item.ReaderIsThrottled {
+		u.sender.rate = to.Rate
+	}
+	if listed := item.Listed; listed != nil {
+		u.rewrites, u.sender.mustStay = listed.LacksHeader, true
+		if u.options.Move { // a slow move could otherwise undo a later run's, whose source is gone
+			u.sender.ifAbsent, u.sender.ifUnchanged = listed.Old == nil, listed.Old
+		}
+	}
+	return u
+}
+
+func (u *upload) run(ctx context.Context) Result {
+	err := u.copy(ctx)
+	if lostRace := errors.Is(err, fault.ErrTaken); lostRace && u.choice != options.Rename && u.choice.NeverReplaces() {
+		u.action, err = Decide(u.choice, Existing{Name: "the file"})
+	}
+	isNotModified := u.item.Source != nil && u.item.Source.IsNotModified(err)
+	switch {
+	case isNotModified:
+		u.result.Status, err = Unchanged, nil
+	case u.action == Keep:
+		u.result.Status = Unchanged
+	case u.action == Leave:
+		u.result.Status, u.result.Bytes, u.result.Size = Skipped, 0, -1
+	default:
+		u.result.Status = Saved
+	}
+	u.result.URL, u.result.Err = u.reportedURL().Redacted(), u.sender.target.Failure("upload", err)
+	return u.result
+}
+
+// reportedURL returns the URL that the file has in the end, which is never a temporary one.
+func (u *upload) reportedURL() *uri.URL {
+	if u.item.Listed != nil {
+		return u.item.Target.URL.Join(u.item.Path...)
+	}
+	return u.sender.target.URL
+}
+
+func (u *upload) copy(ctx context.Context) error {
+	to, source := u.item.Target.Remote, u.item.Source
+	expected, err := to.ChecksumsOfOne(u.sender.target.URL)
+	if err = cmp.Or(checkNoFragment(u.sender.target.URL), err); err != nil {
+		return err
+	}
+	if source != nil && source.Options.Queue {
+		var release func()
+		if ctx, release, err = to.Dispatcher.TakeTurns(ctx, source.URL, u.sender.target.URL); err != nil {
+			return err
+		}
+		defer release()
+	}
+	if err := u.lookAtTarget(ctx); err != nil || u.action == Leave {
+		return err
+	}
+	if source == nil {
+		return u.send(ctx, readerPayload(u.item.Reader, expected))
+	}
+	if u.mayReplace() {
+		source.GuardReplacing(openReplaced(ctx, u.sender.target))
+	}
+	for {
+		mayRestart, err := u.sendSource(ctx, expected)
+		hasSourceChanged := errors.Is(err, schemes.ErrChanged) && !errors.Is(err, fault.ErrReplaced)
+		if !mayRestart || !hasSourceChanged {
+			return err
+		}
+		if u.sender.target.Restart(ctx, err, true) != nil {
+			return err
+		}
+	}
+}
+
+// mayReplace reports that the upload could replace a file.
+func (u *upload) mayReplace() bool {
+	if listed := u.item.Listed; listed != nil {
+		return listed.Old != nil
+	}
+	return !u.choice.NeverReplaces()
+}
+
+// lookAtTarget makes the first decision. It asks whether the file exists only if that would keep it.
+func (u *upload) lookAtTarget(ctx context.Context) error {
+	if u.item.Listed != nil {
+		return nil
+	}
+	if u.choice.NeverReplaces() {
+		if exists, err := isTaken(ctx, u.sender.target); !exists {
+			return err
+		}
+	}
+	return u.decide(ctx, Unknown)
+}
+
+// decide calls [Decide] with that answer, and moves on to a free name if it says so.
+func (u *upload) decide(ctx context.Context, answer Answer) (err error) {
+	u.action, err = Decide(u.choice, Existing{Name: "the file", Answer: answer, KeepsEqual: u.options.KeepEqual})
+	if u.action != UseFreeName {
+		return err
+	}
+	free, err := u.names.next(ctx)
+	if err == nil {
+		u.sender.target = free
+	}
+	return err
+}
+
+// sendSource sends one version of the item's source. mayRestart is false for a source that can be read only once.
+func (u *upload) sendSource(ctx context.Context, expected checksum.Expected) (mayRestart bool, err error) {
+	source := &uploadSource{item: u.item, expected: expected, skipsMetadata: u.rewrites != nil}
+	defer source.close()
+	payload, err := source.payload(ctx)
+	if err != nil {
+		return true, err
+	}
+	if err = u.send(ctx, payload); err == nil {
+		u.result.Version, u.result.Sent = source.version(), source.digests()
+	}
+	return payload.Rewind != nil, err
+}
+
+// send compares the payload with the target if that is yet to be done, and stores it unless that settles the matter.
+func (u *upload) send(ctx context.Context, payload dispatch.Payload) error {
+	u.result.Size = payload.Size
+	if err := u.sender.target.CheckSize(payload.Size); err != nil {
+		return err
+	}
+	if u.action == CompareFirst {
+		answer, err := u.compare(ctx, &payload)
+		if err == nil {
+			err = u.decide(ctx, answer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if isSettled := u.action == Keep || u.action == Leave; isSettled || u.options.DryRun {
+		return nil
+	}
+	if u.rewrites != nil {
+		payload.Source = asRewrite(payload, u.sender.target.URL, *u.rewrites)
+	}
+	u.sender.progress = u.item.Target.Remote.Progress(u.reportedURL(), "")
+	sent, err := u.sender.send(ctx, payload)
+	u.result.Bytes, u.result.Size, u.result.Stored = u.result.Bytes+sent.bytes, sent.bytes, sent.stored
+	if err == nil && u.options.Fsync {
+		file := u.sender.target.Fork()
+		err = file.Failure("flush", file.Flush(ctx))
+	}
+	return err
+}
+
+// compare says whether the target has the payload's bytes and the caller's headers. Unless it has, the payload is at
+// its start again. A payload that can be read only once is different, and so is a target that cannot be read, since it may yet be written.
+func (u *upload) compare(ctx context.Context, payload *dispatch.Payload) (Answer, error) {
+	if payload.Rewind == nil || payload.Size < 0 {
+		return Different, nil
+	}
+	target := u.sender.target
+	stored, err := target.Fork().Stat(ctx)
+	// The source's digest is left out: it must be read in any case, since a checksum may apply to it.
+	source := Content{Info: schemes.Info{Size: payload.Size}}
+	if isFile := err == nil && stored.Mode.IsRegular(); !isFile || Compare(Facts{Source: source.Info, Target: stored}) == Different {
+		return Different, nil
+	}
+	isRead := false
+	source.Open = func() (_ io.ReadCloser, _ int64, err error) {
+		if isRead {
+			payload.Body, err = payload.Rewind()
+		}
+		isRead = true
+		return io.NopCloser(payload.Body), payload.Size, err
+	}
+	answer, err := CompareContent(ctx, source, Content{Info: stored, Open: func() (io.ReadCloser, int64, error) {
+		body, info, err := openUnverified(ctx, target.Fork())
+		return body, info.Size, err
+	}})
+	if _, isTargets := errors.AsType[*TargetError](err); err != nil && !isTargets {
+		return Unknown, err
+	}
+	if answer == Same {
+		if u.choice.NeverReplaces() || ObjectHeaderOf(target).IsShownBy(stored) {
+			return Same, nil
+		}
+		u.rewrites = &stored
+	}
+	_, _, err = source.Open()
+	return Different, err
+}
+
+// openReplaced returns how the guard reads the file at target. One that cannot be read gives
+// no bytes, since a drop box would otherwise take no page at all.
+func openReplaced(ctx context.Context, target *stream.Source) func() (io.ReadCloser, error) {
+	if htmlpage.IsPageName(dispatch.BaseName(target.URL)) {
+		return nil
+	}
+	return func() (io.ReadCloser, error) {
+		old, _, err := openUnverified(ctx, target.Fork())
+		if err != nil {
+			return io.NopCloser(strings.NewReader("")), nil //nolint:nilerr // as said above
+		}
+		return old, nil
+	}
+}
+
+// checkNoFragment refuses a "#" that would cut the name short. One that starts a checksum is meant.
+func checkNoFragment(u *uri.URL) error {
+	sum, err := checksum.FromFragment(u)
+	if isMeant := !u.HasFragment() || !sum.IsZero(); isMeant || err != nil {
+		return err
+	}
+	spelling := "%23"
+	if !u.HasQuery() && !strings.Contains(u.Fragment(), "=") { // either may hold a secret
+		spelling = "%23, as in " + u.WithoutFragment().Redacted() + "%23" + strings.ReplaceAll(u.Fragment(), "#", "%23")
+	}
+	return fault.Invalid(`a "#" would cut the name short; write it as %s`, spelling)
+}
