@@ -145,8 +145,6 @@ func (f *flags) defineSaving() {
 	set.Lookup("if-exists").DefValue = ""
 	set.Var(&f.mode, "chmod", "give each file this `MODE`, such as 755 or +x")
 	set.BoolVar(&f.fsync, "fsync", false, "flush each file to the disk")
-	set.BoolVar(&f.fsync, "sync", false, "") // the same, as scripts may spell it
-	set.Lookup("sync").Hidden = true
 	set.BoolVar(&f.dryRun, "dry-run", false, "show what would be done, and write nothing")
 
 	set = f.group("Input")

@@ -16,7 +16,7 @@ import (
 	"github.com/fetch/fetch/schemes/file"
 )
 
-const syncFlags = "Sync log Network Access Display url-charset dry-run fsync sync " +
+const syncFlags = "Sync log Network Access Display url-charset dry-run fsync " +
 	"shard depth include exclude newer-than older-than max-size accept-html"
 
 const dryRunHelp = "show what would be done, and write nothing (also -n)"
