@@ -29,19 +29,15 @@ func (a *app) cacheCommand() *cobra.Command {
   fetch cache prune --older-than 30d
   fetch cache prune --max-size 10G`}
 	prune := &cobra.Command{Use: "prune [flags]", Short: "Remove the files not used since --older-than, and the least recently used beyond --max-size"}
-	prune.Annotations = map[string]string{
-		"older-than": "remove the files not used since `WHEN`: an age (30d) or a date",
-		"max-size":   "remove the least recently used until at most `SIZE` is left",
-	}
-	cmd.AddCommand(a.command(prune, "cache older-than max-size json quiet", func(_ context.Context, args []string) error {
-		if len(args) > 0 || a.flags.given("older-than max-size") == "" {
+	cmd.AddCommand(a.command(prune, func(_ context.Context, args []string) error {
+		if len(args) > 0 || a.flags.given("older-than", "max-size") == "" {
 			return usage("say what to prune: --older-than AGE, --max-size SIZE, or both")
 		}
 		return a.withCache(func(client *fetch.Client) (fetch.CacheUsage, error) {
 			return client.PruneCache(a.flags.olderThan.Time, cmp.Or(a.flags.maxSize, -1))
 		})
 	}))
-	return a.command(cmd, "cache json", func(_ context.Context, args []string) error {
+	return a.command(cmd, func(_ context.Context, args []string) error {
 		if len(args) > 0 {
 			return usage("write %[1]s cache, or %[1]s cache prune", a.build.name())
 		}

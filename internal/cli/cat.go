@@ -20,16 +20,11 @@ func (a *app) catCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cat [flags] URL...", Short: "Write each URL to stdout", Example: `  fetch cat https://example.org/a.tar | tar x
   fetch cat --range 0-511 ftp://example.org/disk.img
   fetch cat --member docs/README https://example.org/big.zip`}
-	return a.command(cmd, "Cache input column fallback range compressed checksum sums signer signature locked max-size accept-html member"+connectionFlags, a.cat)
+	return a.command(cmd, a.cat)
 }
 
 func (a *app) cat(ctx context.Context, args []string) error {
-	f := a.flags
-	if flag := f.given("json log failed chmod extract dry-run shard " + manyFlags); flag != "" {
-		return usage("%s does not go with writing to stdout", flag)
-	}
-	f.log = "" // a default is for files that are saved
-	if err := f.checkGet(len(args)); err != nil {
+	if err := a.flags.checkOneChecksum(len(args)); err != nil {
 		return err
 	}
 	return a.withSession(ctx, args, (*session).cat)
@@ -60,7 +55,8 @@ func (s *session) pour(ctx context.Context, url string, out io.Writer, options [
 		options = append(options, fetch.WithRevalidation())
 	}
 	r, err := s.client.Open(ctx, url, options...)
-	if errors.Is(err, fetch.ErrIsDir) && s.flags.given("checksum sums signer range") == "" {
+	needsFile := s.flags.given("checksum", "sums", "signer", "signature", "range") != ""
+	if errors.Is(err, fetch.ErrIsDir) && !needsFile {
 		var first error
 		s.printEntries(s.client.List(ctx, url, options...), func(err error) { first = cmp.Or(first, err) })
 		return first

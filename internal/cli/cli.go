@@ -12,7 +12,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -57,7 +56,7 @@ func Command() *cobra.Command {
 	a := newApp(Config{})
 	root := a.root()
 	root.InitDefaultCompletionCmd()
-	rewordFlags(root)
+	a.flags.rewordFlags(root)
 	root.Long = root.Short + "."
 	for _, topic := range a.topics() {
 		root.Long += "\n\n```\n" + topic.text + "```"
@@ -92,7 +91,7 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 	root := a.root()
 	isCompletion := len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd)
 	if isCompletion {
-		offerValues(root)
+		a.flags.offerValues(root)
 		return root.ExecuteContext(ctx)
 	}
 	if a.habits, err = a.translate(root, args); err != nil {
@@ -102,17 +101,14 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 	return root.ExecuteContext(ctx)
 }
 
-// writingCommands overwrite, delete or send. All others read URLs, as curl and wget do.
-var writingCommands = []string{"sync", "put", "lock", "cache", "prune", "mail"}
-
 // translate reads the flags of other programs, in the way that suits the command.
 func (a *app) translate(root *cobra.Command, args []string) (curlflags.Line, error) {
-	if len(args) == 0 || !slices.Contains(writingCommands, args[0]) {
+	if len(args) == 0 || !writers.has(commandsByName[args[0]]) {
 		line, err := curlflags.Translate(args, a.flags.describe)
 		if err != nil {
 			return line, err
 		}
-		if cmd, _, _ := root.Find(line.Args); cmd == nil || !slices.Contains(writingCommands, cmd.Name()) { // flags may come before its name
+		if cmd, _, _ := root.Find(line.Args); cmd == nil || !writers.has(commandOf(cmd)) { // flags may come before its name
 			return line, nil
 		}
 	}
@@ -148,11 +144,16 @@ func (a *app) offerVersion(root *cobra.Command) {
 }
 
 // command attaches flags and the work to cmd. The work gets --max-time's deadline.
-func (a *app) command(cmd *cobra.Command, flagNames string, run func(ctx context.Context, args []string) error) *cobra.Command {
-	a.flags.attach(cmd, flagNames+" Settings")
+func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	command := commandsByName[cmd.Name()]
+	for row := range a.flags.rows() {
+		if row.commands.has(command) {
+			cmd.Flags().AddFlag(row.flag)
+		}
+	}
 	cmd.Args, cmd.Example = cobra.ArbitraryArgs, a.build.reword(cmd.Example)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := a.prepare(cmd, args); err != nil {
+		if err := a.prepare(command, args); err != nil {
 			return err
 		}
 		ctx := cmd.Context()
@@ -170,21 +171,29 @@ func (a *app) command(cmd *cobra.Command, flagNames string, run func(ctx context
 	return cmd
 }
 
-// prepare completes the flags, which have been parsed.
-func (a *app) prepare(cmd *cobra.Command, args []string) (err error) {
+// prepare checks the parsed flags, adds the defaults from the settings file, and builds the registry.
+func (a *app) prepare(command commandSet, args []string) (err error) {
 	f := a.flags
-	saves := !cmd.HasParent() || cmd.Name() == "get"
-	err = a.habits.Check(curlflags.Run{Saves: saves, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
+	err = a.habits.Check(curlflags.Run{Saves: command == cmdGet, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
 	if err != nil {
 		return usage("%s", a.build.reword(err.Error()))
 	}
 	if doubt := a.habits.Doubt(); doubt != "" {
 		a.screen.insist(a.build.reword(doubt))
 	}
+	if err := f.checkNotEmpty(); err != nil {
+		return err
+	}
+	if err := f.setCommand(command); err != nil {
+		return err
+	}
 	if a.settings, err = a.readSettings(); err != nil {
 		return err
 	}
-	if err := a.settings.applyDefaults(cmd, f); err != nil {
+	if err := a.settings.applyDefaults(f); err != nil {
+		return err
+	}
+	if err := f.checkCombination(); err != nil {
 		return err
 	}
 	a.registry, err = a.build.newRegistry(f)

@@ -14,16 +14,10 @@ import (
 	"github.com/fetch/fetch"
 )
 
-const (
-	connectionFlags = " Network Access Display base url-charset"
-	// manyFlags are the flags by which one URL stands for many files.
-	manyFlags = "recursive glob links"
-)
-
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "get [flags] URL...", Short: "Save each URL as a file (the default command)", Example: examples}
-	return a.command(cmd, "Output Input Checks Cache Folders Record extract strip-components outside-links member"+connectionFlags, func(ctx context.Context, args []string) error {
-		if a.flags.output == "-" {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
+		if a.flags.command == cmdCat {
 			return a.cat(ctx, args)
 		}
 		if len(args)+len(a.flags.inputs) == 0 {
@@ -40,35 +34,28 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (f *flags) checkGet(urls int) error {
-	switch named := f.output != "" && f.output != "-"; {
+	switch named := f.output != ""; {
 	case urls > 1 && named:
 		return usage("-o names one file, but there are %d URLs; use -d DIR", urls)
 	case len(f.members) > 1 && named && !os.IsPathSeparator(f.output[len(f.output)-1]):
 		return usage("-o names one file, but there are %d members; use -d DIR", len(f.members))
-	case named && f.given("input "+manyFlags) != "":
-		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given("input "+manyFlags))
+	case named && f.mayNameMany():
+		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given(expanding("input")...))
 	}
-	return cmp.Or(
-		f.checkSelection(urls), f.conflict("range", manyFlags), f.conflict("output", "extract shard"), f.conflict("extract", "member"),
-		f.conflict("extract member", "shard server-name keep-path "+manyFlags), f.needs("strip-components outside-links", "extract"),
-		f.conflict("failed", "output extract member checksum dry-run"),
-	)
+	return f.checkOneChecksum(urls)
 }
 
-// checkSelection is for the flags that choose files, and say what they must match.
-func (f *flags) checkSelection(urls int) error {
+// checkOneChecksum refuses --checksum with several URLs.
+func (f *flags) checkOneChecksum(urls int) error {
 	if urls > 1 && len(f.checksums) > 0 {
 		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
 	}
-	return cmp.Or(
-		f.conflict("checksum", "input "+manyFlags), f.conflict("links", "recursive glob"), f.conflict("sums", "tree-sums"),
-		f.needs("column", "input"), f.needs("include exclude", manyFlags), f.needs("depth tree-sums newer-than older-than", "recursive glob"),
-	)
+	return nil
 }
 
 // isBatch reports that the arguments may stand for more than one file.
 func (s *session) isBatch() bool {
-	return len(s.targets) > 1 || s.flags.given("input "+manyFlags) != ""
+	return len(s.targets) > 1 || s.flags.mayNameMany()
 }
 
 func (s *session) get(ctx context.Context) (err error) {
@@ -76,7 +63,7 @@ func (s *session) get(ctx context.Context) (err error) {
 	jobs := s.jobs
 	r := s.newReport(s.isBatch())
 	defer r.close()
-	if r.progress != nil && f.given(manyFlags+" shard") == "" {
+	if r.progress != nil && f.given(expanding("shard")...) == "" {
 		jobs.counted = r.progress.Expect
 	}
 	switch {

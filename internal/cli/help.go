@@ -54,13 +54,13 @@ func (a *app) describeFlags(cmd *cobra.Command) (text string) {
 	for _, group := range a.flags.groups {
 		shown := pflag.NewFlagSet("", pflag.ContinueOnError)
 		shown.SortFlags = false
-		group.VisitAll(func(flag *pflag.Flag) {
-			if cmd.Flags().Lookup(flag.Name) == flag {
-				shown.AddFlag(asUsedBy(cmd, *flag))
+		for _, row := range group.rows {
+			if row.commands.has(commandOf(cmd)) {
+				shown.AddFlag(row.flagIn(commandOf(cmd)))
 			}
-		})
+		}
 		if shown.HasAvailableFlags() {
-			text += fmt.Sprintf("\n%s:\n%s", group.Name(), shown.FlagUsages())
+			text += fmt.Sprintf("\n%s:\n%s", group.title, shown.FlagUsages())
 		}
 	}
 	return text
@@ -77,9 +77,14 @@ func describeCommands(parent *cobra.Command) string {
 	return b.String()
 }
 
-// asUsedBy words a shared flag as the command's annotation of that name does, if it has one.
-func asUsedBy(cmd *cobra.Command, flag pflag.Flag) *pflag.Flag {
-	flag.Usage = cmp.Or(cmd.Annotations[flag.Name], flag.Usage)
+// flagIn returns a copy of the flag with the help that it has in command.
+func (r *flagRow) flagIn(command commandSet) *pflag.Flag {
+	flag := *r.flag
+	for commands, help := range r.helpIn {
+		if commands.has(command) {
+			flag.Usage = help
+		}
+	}
 	return &flag
 }
 
@@ -123,12 +128,18 @@ func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
 	return err
 }
 
-// rewordFlags gives each command flags of its own, as it words them. They can no longer be parsed.
-func rewordFlags(cmd *cobra.Command) {
+// rewordFlags replaces the shared flags of cmd and its subcommands by copies with
+// each command's help. The copies are for manual pages, and not for parsing.
+func (s *flagSet) rewordFlags(cmd *cobra.Command) {
 	shared := cmd.Flags()
 	cmd.ResetFlags()
-	shared.VisitAll(func(flag *pflag.Flag) { cmd.Flags().AddFlag(asUsedBy(cmd, *flag)) })
+	shared.VisitAll(func(flag *pflag.Flag) {
+		if row := s.byName[flag.Name]; row != nil {
+			flag = row.flagIn(commandOf(cmd))
+		}
+		cmd.Flags().AddFlag(flag)
+	})
 	for _, sub := range cmd.Commands() {
-		rewordFlags(sub)
+		s.rewordFlags(sub)
 	}
 }

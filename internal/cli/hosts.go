@@ -15,28 +15,20 @@ import (
 
 // This file turns the logins and the hosts' tables of the settings into a client's origins.
 
-const (
-	tlsFlags  = " cacert cert key insecure "
-	hostFlags = loginFlags + tlsFlags + " connections proxy legacy-tls "
-)
-
-func (s settings) checkHostKeys() error {
+// checkHostKeys refuses any key in a host's table that cannot be set for one host.
+func (s settings) checkHostKeys(f *flags) error {
+	keys := f.namesWhere(func(row *flagRow) bool { return row.setting == perHost })
 	for _, host := range s.Hosts {
 		for _, setting := range host.Settings {
-			if !isAmong(setting.Key, hostFlags) {
-				return s.unknownHostKey(setting)
+			switch row := f.byName[setting.Key]; {
+			case row == nil, row.setting == perRun:
+				return s.unknownKey(setting, f, keys)
+			case row.setting != perHost:
+				return s.errorAt(setting.Line, usage("%s cannot be set for one host, as %s can; a default goes above the first table", row.name, strings.Join(keys, ", ")))
 			}
 		}
 	}
 	return nil
-}
-
-func (s settings) unknownHostKey(setting config.Setting) error {
-	if newFlags().lookup(setting.Key) == nil || isAmong(setting.Key, oneRunFlags) {
-		return s.unknownKey(setting, strings.Fields(hostFlags))
-	}
-	keys := strings.Join(strings.Fields(hostFlags), ", ")
-	return s.errorAt(setting.Line, usage("%s cannot be set for one host, as %s can; a default goes above the first table", setting.Key, keys))
 }
 
 // origins has none under --untrusted, since a stranger's URL must not get the user's logins.
@@ -45,7 +37,7 @@ func (a *app) origins(ctx context.Context, typed http.Header) (map[string]fetch.
 	if a.flags.untrusted || s.path == "" {
 		return nil, nil
 	}
-	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !isAmong(setting.Key, loginFlags) })
+	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !a.flags.byName[setting.Key].is(partOfLogin) })
 	usual, err := a.originOf(ctx, &config.Host{Settings: logins}, typed)
 	if err != nil {
 		return nil, err
@@ -85,14 +77,18 @@ func (a *app) originName(text string) (string, error) {
 
 func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header) (origin fetch.OriginConfig, err error) {
 	own := a.flags.forHost(host)
+	var setsTLS bool
 	for _, setting := range host.Settings {
 		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return a.canSpare(setting.Key, value, typed) })
-		if len(setting.Values) == 0 || !isAmong(setting.Key, loginFlags) && a.flags.overrules(setting.Key) {
+		row := a.flags.byName[setting.Key]
+		isOverridden := !row.is(partOfLogin) && a.flags.overrides(row)
+		if len(setting.Values) == 0 || isOverridden {
 			continue
 		}
 		if err := a.settings.apply(setting, own); err != nil {
 			return origin, err
 		}
+		setsTLS = setsTLS || row.is(partOfTLS)
 		if setting.Key == "header" || setting.Key == "user-agent" {
 			origin.Header, err = own.header(ctx)
 		}
@@ -105,7 +101,7 @@ func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header
 	}
 	origin.Credential.User, origin.Credential.Password, _ = strings.Cut(own.user, ":")
 	origin.Connections, origin.LegacyTLS, origin.Proxy = own.connections, own.legacyTLS, own.proxySetting()
-	if slices.ContainsFunc(own.defaulted, func(name string) bool { return isAmong(name, tlsFlags) }) {
+	if setsTLS {
 		origin.TLS, err = own.tlsConfig()
 	}
 	if err != nil {
@@ -131,11 +127,10 @@ func sets(host *config.Host, key string) bool {
 
 // forHost returns flags for a host's table to fill. They start with as much of f's TLS as the table leaves.
 func (f *flags) forHost(host *config.Host) *flags {
-	own := new(flags)
-	own.defineConnection()
+	own := newFlags()
 	own.cacert = f.cacert
 	own.insecure = f.insecure && (f.given("insecure") != "" || !sets(host, "cacert"))
-	if f.given("cert key") != "" || !sets(host, "cert") {
+	if f.given("cert", "key") != "" || !sets(host, "cert") {
 		own.cert, own.key = f.cert, f.key
 	}
 	return own

@@ -163,7 +163,7 @@ func (j *jobs) isOne() bool {
 			break
 		}
 	}
-	return count == 1 && j.session.flags.given(manyFlags) == ""
+	return count == 1 && !j.session.flags.expands()
 }
 
 func (j *jobs) close() {

@@ -11,23 +11,20 @@ import (
 	"github.com/fetch/fetch"
 )
 
-const lockFlags = "Lock Cache Folders output keep-path dry-run input column fallback checksum sums tree-sums signer signature max-size accept-html"
-
 func (a *app) lockCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "lock [flags] URL...", Short: "Pin URLs to their SHA-256s in a lock file", Example: `  fetch lock https://example.org/a.iso        adds it to ./fetch.lock
   fetch lock -i manifest.csv -o data.lock
   fetch lock --update
   fetch -i fetch.lock --locked -d inputs`}
-	cmd.Annotations = map[string]string{"output": "write the lock to `FILE`, and not to fetch.lock"}
-	return a.command(cmd, lockFlags+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		f := a.flags
 		switch {
-		case len(args)+len(f.inputs) == 0 && (!f.update || f.given(manyFlags+" checksum") != ""):
+		case len(args)+len(f.inputs) == 0 && (!f.update || f.given(expanding("checksum")...) != ""):
 			return usage("no URL was given")
 		case f.output == "-":
 			return usage("a lock file is read before it is written, so -o takes a path")
 		}
-		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
+		if err := cmp.Or(f.checkOneChecksum(len(args)), a.localisePaths()); err != nil {
 			return err
 		}
 		if f.update { // its own pins would refuse whatever has changed
@@ -48,7 +45,7 @@ func (s *session) lock(ctx context.Context) error {
 		jobs = s.jobs.all
 	}
 	path := s.flags.lockPath()
-	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst(), fetch.WithKeepQuery(s.flags.keepQuery...))...) {
+	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst())...) {
 		r.add(result)
 	}
 	if s.outcome.failed > 0 {

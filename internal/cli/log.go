@@ -20,9 +20,6 @@ func (a *app) openLog() error {
 	if f.log == "" {
 		return nil
 	}
-	if err := f.conflict("log", "dry-run check"); err != nil {
-		return fmt.Errorf("%w, since nothing is done; use --json", err)
-	}
 	if f.log == "-" || isURL(f.log, a.registry) {
 		return usage("--log takes a local path; for stdout, use --json")
 	}

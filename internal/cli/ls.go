@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +21,8 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls [flags] URL...", Short: "List a folder, an index page or an archive", Example: `  fetch ls ftp://example.org/pub/
   fetch ls -r --include '*.iso' --json https://example.org/releases/
   fetch ls --archive https://example.org/big.zip`}
-	return a.command(cmd, "Folders archive"+connectionFlags, func(ctx context.Context, args []string) error {
-		f := a.flags
-		err := cmp.Or(needURL(args), f.conflict("archive", "glob links include exclude depth newer-than older-than"), f.conflict("links", "recursive glob"))
-		if err != nil {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
+		if err := needURL(args); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).ls)
@@ -58,7 +55,7 @@ func (s *session) ls(ctx context.Context) error {
 func (s *session) entries(ctx context.Context, url string) iter.Seq2[fetch.Info, error] {
 	return func(yield func(fetch.Info, error) bool) {
 		for info, err := range s.client.List(ctx, url, s.options...) {
-			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && s.flags.given("glob newer-than older-than") == "" {
+			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && s.flags.given("glob", "newer-than", "older-than") == "" {
 				info, err = s.client.Stat(ctx, url, s.options...)
 			}
 			if !yield(info, err) {

@@ -23,13 +23,14 @@ func (a *app) mailCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "mail [flags] MAILTO", Short: "Compose the message of a mailto URL; only --send sends it", Example: `  fetch mail 'mailto:ann@example.org?subject=Report' --attach report.pdf > draft.eml
   fetch mail 'mailto:ann@example.org?subject=Hello' --open
   fetch mail mailto:ann@example.org --from bob@example.org --body-file note.txt --send --smtp smtp://bob@mail.example.org`}
-	return a.command(cmd, "Mail output user netrc-file no-netrc cacert cert key insecure stall-timeout max-time quiet verbose", func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if len(args) != 1 {
 			return usage("write %s mail with one mailto URL", a.build.name())
 		}
-		f := a.flags
-		err := cmp.Or(f.refuseEmpty(), a.localisePaths(), f.needs("send", "smtp"), f.needs("smtp", "send"), f.needs("send", "from"), f.conflict("send", "open output"), f.conflict("open", "output"))
-		if err != nil {
+		if a.flags.send && a.flags.from == "" {
+			return usage("--send needs --from")
+		}
+		if err := a.localisePaths(); err != nil {
 			return err
 		}
 		return a.mail(ctx, args[0])

@@ -17,7 +17,7 @@ import (
 
 // proxySetting is that of [fetch.Config]. As in curl, an empty flag means none.
 func (f *flags) proxySetting() string {
-	if f.isSet("proxy") {
+	if f.isOn("proxy") {
 		return cmp.Or(f.proxy, "direct")
 	}
 	return ""
@@ -34,18 +34,14 @@ type route struct {
 func (f *flags) route() (*route, error) {
 	r := &route{family: "tcp", pinned: map[string][]netip.Addr{}}
 	switch {
-	case f.ipv4 && f.ipv6:
-		return nil, usage("--ipv4 does not go with --ipv6")
-	case f.untrusted && len(f.pins) > 0:
-		return nil, usage("--resolve does not go with --untrusted")
 	case f.ipv4:
 		r.family = "tcp4"
 	case f.ipv6:
 		r.family = "tcp6"
-	case len(f.pins) == 0:
+	case len(f.resolve) == 0:
 		return nil, nil
 	}
-	for _, pin := range f.pins {
+	for _, pin := range f.resolve {
 		name, addrs, err := parsePin(pin)
 		if err != nil {
 			return nil, err

@@ -31,8 +31,7 @@ func (a *app) putCommand() *cobra.Command {
   fetch put --if-exists skip *.csv s3://bucket/incoming/
   tar c docs | fetch put - ftp://example.org/incoming/docs.tar
   fetch put ftp://example.org/a.iso 'https://bucket.example.org/a.iso?signature=...'`}
-	cmd.Annotations = map[string]string{"if-exists": "`MODE`: overwrite, update, skip, rename or fail (default overwrite)", "dry-run": dryRunHelp}
-	return a.command(cmd, "log if-exists dry-run checksum max-size accept-html"+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if len(args) < 2 {
 			return usage("write %s put SOURCE URL, where SOURCE is a path, a URL or -", a.build.name())
 		}

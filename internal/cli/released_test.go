@@ -109,9 +109,4 @@ func TestNoHabitIsAFlagOfOurs(t *testing.T) {
 			}
 		}
 	}
-	for name := range strings.FieldsSeq(destroyingFlags + oneRunFlags + hostFlags + readFlags) {
-		if f.lookup(name) == nil {
-			t.Errorf("the settings name --%s, which does not exist", name)
-		}
-	}
 }

@@ -14,7 +14,7 @@ import (
 
 func (a *app) schemesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "schemes", Short: "List the schemes, and what each can do"}
-	return a.command(cmd, "Display", func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if len(args) > 0 {
 			return usage("%s schemes takes no arguments", a.build.name())
 		}

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -37,9 +35,6 @@ type session struct {
 // withSession sets up a session for work.
 func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
 	s := &session{app: a, batch: fetch.WithBatch()}
-	if err := a.flags.refuseEmpty(); err != nil {
-		return err
-	}
 	if s.header, err = a.flags.header(ctx); err != nil {
 		return err
 	}
@@ -75,12 +70,15 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.options, err = s.checkOptions(ctx); err != nil {
 		return err
 	}
-	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.segmentOption(), s.batch})
+	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.batch})
+	if a.flags.takes("connections") {
+		s.options = append(s.options, s.segmentOption())
+	}
 	return work(s, ctx)
 }
 
 func (s *session) locateFallbacks() (urls []string, err error) {
-	if len(s.flags.fallbacks) > 0 && (len(s.targets) != 1 || s.flags.given("input "+manyFlags) != "") {
+	if len(s.flags.fallbacks) > 0 && (len(s.targets) != 1 || s.flags.mayNameMany()) {
 		return nil, usage("--fallback is another place for one URL; in a list, write fallback= lines")
 	}
 	for _, arg := range s.flags.fallbacks {
@@ -116,9 +114,6 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 
 func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err error) {
 	f := s.flags
-	if err := cmp.Or(f.conflict("checksum", "sums"), f.needs("signature", "signer"), f.conflict("signer", "tree-sums range")); err != nil {
-		return nil, err
-	}
 	for _, text := range f.checksums {
 		sum, err := fetch.ParseChecksum(text)
 		if err != nil {
@@ -135,34 +130,6 @@ func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err
 	}
 	listed, err := s.sumsOptions(ctx)
 	return append(options, listed...), err
-}
-
-// options returns those that follow from the flags alone.
-func (f *flags) options() []fetch.Option {
-	options := []fetch.Option{
-		fetch.WithIfExists(f.ifExists),
-		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
-		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...),
-		fetch.WithNewerThan(f.newerThan.Time), fetch.WithOlderThan(f.olderThan.Time),
-	}
-	for _, choice := range []struct {
-		isOn   bool
-		option fetch.Option
-	}{
-		{f.keepPath, fetch.WithKeepPath()}, {f.serverName, fetch.WithServerName()},
-		{f.mode != 0, fetch.WithMode(fs.FileMode(f.mode))}, {f.fsync, fetch.WithSync()}, {f.dryRun, fetch.WithDryRun()},
-		{f.compressed, fetch.WithCompression()}, {f.isSet("range"), fetch.WithRange(f.span.offset, f.span.length)},
-		{f.shard.count > 0, fetch.WithShard(f.shard.index, f.shard.count)},
-		{f.recursive, fetch.WithRecursion()}, {f.glob, fetch.WithGlob()}, {f.links, fetch.WithLinks()},
-		{f.acceptHTML, fetch.WithAcceptHTML()}, {f.locked, fetch.WithLocked()}, {f.update, fetch.WithRenewal()},
-		{f.delete, fetch.WithDelete()}, {f.isSet("max-delete"), fetch.WithMaxDelete(f.maxDelete)},
-		{f.move, fetch.WithMove()}, {f.check, fetch.WithCheck()},
-	} {
-		if choice.isOn {
-			options = append(options, choice.option)
-		}
-	}
-	return options
 }
 
 // segmentOption has --connections opened at once. Each host is held to its own budget.

@@ -25,10 +25,12 @@ func (a *app) flagError(cmd *cobra.Command, err error) error {
 	if name == "version" {
 		return usage("write %s --version alone", a.build.name())
 	}
-	if a.flags.lookup(name) != nil {
+	if a.flags.byName[name] != nil {
 		return a.misplaced(cmd, name)
 	}
-	if closest, isSlip := nearest(name, shownIn(cmd.Flags())); isSlip {
+	var known []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
+	if closest, isSlip := nearest(name, known); isSlip {
 		return usage("there is no flag --%s; did you mean --%s?", name, closest)
 	}
 	return usage("there is no flag --%s, and no equal of it; see %s", name, help)

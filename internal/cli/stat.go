@@ -21,7 +21,7 @@ import (
 
 func (a *app) statCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stat [flags] URL...", Short: "Show a URL's size, time, type and version", Example: "  fetch stat --json https://example.org/a.iso"}
-	return a.command(cmd, "Reply"+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if err := needURL(args); err != nil {
 			return err
 		}

@@ -9,9 +9,6 @@ import (
 
 // This file deals with a command that saves files while someone seems to expect their content on stdout.
 
-// savingFlags show that the user knows that files are saved.
-const savingFlags = "output input extract member dry-run json failed keep-path server-name if-exists chmod " + manyFlags
-
 // checkIdleStdout refuses a line of curl's, whose author certainly waits for the content.
 func (a *app) checkIdleStdout() error {
 	if err := a.habits.CheckRedirected(); err != nil && a.mayExpectContent() {
@@ -30,7 +27,8 @@ func (a *app) noteIdleStdout() {
 func (a *app) mayExpectContent() bool {
 	f := a.flags
 	namesFolder := f.given("dir") != "" && a.habits.Doubt() == ""
-	meansFiles := a.habits.Saves || namesFolder || f.json || f.given(savingFlags) != ""
+	hasSavingFlag := f.given(f.namesWhere(func(row *flagRow) bool { return row.is(impliesSaving) })...) != ""
+	meansFiles := a.habits.Saves || namesFolder || f.json || hasSavingFlag
 	return !meansFiles && isStdoutCaptured()
 }
 

@@ -61,7 +61,7 @@ func (s *session) madeFor(file string) (name string, known bool) {
 // onlyDownload returns the path of the one file that the user asked for, or nil.
 // A server's list has no say, since a checksum permits replacing a file.
 func (s *session) onlyDownload() (path []string) {
-	if s.flags.given(manyFlags) != "" {
+	if s.flags.expands() {
 		return nil
 	}
 	for job := range s.jobs.all {

@@ -16,24 +16,16 @@ import (
 	"github.com/fetch/fetch/schemes/file"
 )
 
-const syncFlags = "Sync log Network Access Display url-charset dry-run fsync " +
-	"shard depth include exclude newer-than older-than max-size accept-html"
-
-const dryRunHelp = "show what would be done, and write nothing (also -n)"
-
 func (a *app) syncCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "sync [flags] SOURCE TARGET", Short: "Make one folder hold what another holds", Example: `  fetch sync results s3://bucket/results
   fetch sync --delete --max-delete 100 ftp://example.org/pub/ mirror
   fetch sync --move --older-than 10m sftp://ann@example.org/~/outbox/ inbox
   fetch sync --check site sftp://ann@example.org/srv/www/`}
-	cmd.Annotations = map[string]string{"dry-run": dryRunHelp}
-	return a.command(cmd, syncFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if len(args) != 2 {
 			return usage("write %s sync SOURCE TARGET, where each is a local folder or the URL of one", a.build.name())
 		}
-		f := a.flags
-		err := cmp.Or(f.needs("max-delete", "delete"), f.conflict("move", "delete check"), a.checkSide(args[0]), a.checkSide(args[1]))
-		if err != nil {
+		if err := cmp.Or(a.checkSide(args[0]), a.checkSide(args[1])); err != nil {
 			return err
 		}
 		a.readsPaths = true

@@ -19,7 +19,7 @@ func (a *app) urlCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "url [flags] URL...", Short: "Explain a URL without opening it", Example: `  fetch url 'https://ann@bücher.example/a%20b?q=1#top'
   fetch url --json --base http://example.org/index/pagina1 pagina2
   fetch url --relative-to http://example.org/a/b http://example.org/a/c`}
-	return a.command(cmd, "URL base url-charset Display", func(_ context.Context, args []string) error {
+	return a.command(cmd, func(_ context.Context, args []string) error {
 		if err := needURL(args); err != nil {
 			return err
 		}

@@ -139,6 +139,8 @@ func (s *span) Set(text string) error {
 	return nil
 }
 
+func (s *span) option() fetch.Option { return fetch.WithRange(s.offset, s.length) }
+
 type shard struct{ index, count int }
 
 func (s *shard) Type() string   { return "shard" }
@@ -154,6 +156,8 @@ func (s *shard) Set(text string) error {
 	*s = shard{index, count}
 	return nil
 }
+
+func (s *shard) option() fetch.Option { return fetch.WithShard(s.index, s.count) }
 
 // columns takes ROLE=HEADING.
 type columns struct{ fetch.Columns }

@@ -107,7 +107,7 @@ func TestNoDefaultLoosensUntrusted(t *testing.T) {
 	a := newApp(Config{})
 	root := a.root()
 	file, err := config.Read(strings.NewReader("insecure = true\nlegacy-tls = true\nallow-downgrade = true\ncert = 'mine.pem'\nmax-size = '100G'"))
-	if err = errors.Join(err, root.ParseFlags([]string{"--untrusted"}), settings{"path", *file}.applyDefaults(root, a.flags)); err != nil {
+	if err = errors.Join(err, root.ParseFlags([]string{"--untrusted"}), a.flags.setCommand(cmdGet), settings{"path", *file}.applyDefaults(a.flags)); err != nil {
 		t.Fatal(err)
 	}
 	got, err := a.config(t.Context(), nil)

@@ -14,8 +14,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify [flags] [FILE...]", Short: "Check local files by a list, a checksum file or a signature", Example: `  fetch verify -i fetch.lock -d inputs
   fetch verify --sums SHA256SUMS
   fetch verify --signer release.asc --signature a.iso.sig a.iso`}
-	const flags = "Display input column base url-charset dir keep-path checksum sums signer signature jobs offline"
-	return a.command(cmd, flags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		f := a.flags
 		switch {
 		case len(args)+len(f.inputs)+len(f.sums) == 0:
@@ -23,7 +22,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		case slices.ContainsFunc(args, func(arg string) bool { return isURL(arg, a.registry) }):
 			return usage("verify takes local files, not URLs")
 		}
-		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
+		if err := cmp.Or(f.checkOneChecksum(len(args)), a.localisePaths()); err != nil {
 			return err
 		}
 		a.localFiles = args
