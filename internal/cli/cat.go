@@ -31,7 +31,7 @@ func (a *app) cat(ctx context.Context, args []string) error {
 }
 
 func (s *session) cat(ctx context.Context) error {
-	r := &report{app: s.app, silent: true}
+	r := &report{flags: s.flags, screen: s.screen, outcome: s.outcome, log: s.log, silent: true}
 	// A bar would mix with the content, or with a pager at the end of a pipe.
 	info, err := os.Stdout.Stat()
 	r.progress = s.startProgress(false, err != nil || !filekind.IsFile(info))

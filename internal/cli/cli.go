@@ -45,7 +45,7 @@ func Main(build Config) int {
 		return exitInterrupted
 	}
 	if err != nil {
-		a.screen.error(a.explain(err))
+		a.screen.error(a.outcome.advisor.explain(err))
 		return exitCode(err)
 	}
 	return a.outcome.code
@@ -58,7 +58,7 @@ func Command() *cobra.Command {
 	root.InitDefaultCompletionCmd()
 	a.flags.rewordFlags(root)
 	root.Long = root.Short + "."
-	for _, topic := range a.topics() {
+	for _, topic := range a.help.topics() {
 		root.Long += "\n\n```\n" + topic.text + "```"
 	}
 	return root
@@ -69,7 +69,8 @@ type app struct {
 	build   Config
 	flags   *flags
 	screen  *screen
-	outcome outcome
+	outcome *outcome
+	help    helpPages
 	habits  curlflags.Line
 	// registry and settings are set once the flags have been read.
 	registry *fetch.Registry
@@ -78,13 +79,12 @@ type app struct {
 	readsPaths bool
 	// localFiles are the arguments of a command that takes no URLs.
 	localFiles []string
-	// log is nil unless --log names one, and once it has failed.
-	log *os.File
 }
 
 func newApp(build Config) *app {
 	f := newFlags()
-	return &app{build: build, flags: f, screen: &screen{name: build.name(), flags: f, waits: map[string]time.Time{}}}
+	stderr := &screen{name: build.name(), flags: f, waits: map[string]time.Time{}}
+	return &app{build: build, flags: f, screen: stderr, outcome: &outcome{screen: stderr, advisor: advisor{build, f}}, help: helpPages{build, f}}
 }
 
 func (a *app) run(ctx context.Context, args []string) (err error) {
@@ -123,8 +123,8 @@ func (a *app) root() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	a.offerVersion(root)
 	root.SetFlagErrorFunc(a.flagError)
-	root.SetHelpFunc(a.help)
-	root.SetHelpCommand(a.helpCommand())
+	root.SetHelpFunc(a.help.show)
+	root.SetHelpCommand(a.help.command())
 	root.AddCommand(a.getCommand(), a.catCommand(), a.statCommand(), a.lsCommand(), a.putCommand(), a.syncCommand(),
 		a.lockCommand(), a.verifyCommand(), a.cacheCommand(), a.urlCommand(), a.mailCommand(), a.schemesCommand())
 	return root

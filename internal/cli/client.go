@@ -32,13 +32,13 @@ func (a *app) config(ctx context.Context, typed http.Header) (config fetch.Confi
 		config.Jar, err = readFile(f.cookies, fetch.ReadCookies)
 	}
 	if err == nil {
-		config.Credentials, err = a.netrc()
+		config.Credentials, err = readNetrc(f, a.screen)
 	}
 	if err == nil {
 		config.TLS, err = f.tlsConfig()
 	}
 	if err == nil {
-		config.Origins, err = a.origins(ctx, typed)
+		config.Origins, err = originBuilder{f, a.settings, a.registry, typed}.origins(ctx)
 	}
 	return config, err
 }

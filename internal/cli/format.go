@@ -67,13 +67,13 @@ func yesOrNo(yes bool) string {
 	return "no"
 }
 
-// text returns a server's bytes as UTF-8: by --url-charset, or else percent-encoded.
-func (a *app) text(bytes string) string {
+// toUTF8 returns a server's bytes as UTF-8: by --url-charset, or else percent-encoded.
+func (f *flags) toUTF8(bytes string) string {
 	if utf8.ValidString(bytes) {
 		return bytes
 	}
 	var text strings.Builder
-	for rest := a.flags.charset.Decode(bytes); rest != ""; {
+	for rest := f.charset.Decode(bytes); rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
 		if r == utf8.RuneError && size == 1 {
 			fmt.Fprintf(&text, "%%%02X", rest[0])

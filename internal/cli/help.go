@@ -31,8 +31,14 @@ const furtherHelp = `More help:
   fetch help exit-codes
 `
 
-// help opens with examples. That of the root fits one screen, and any other shows the flags in their groups.
-func (a *app) help(cmd *cobra.Command, _ []string) {
+// helpPages prints the help of commands and topics.
+type helpPages struct {
+	build Config
+	flags *flags
+}
+
+// show opens with examples. That of the root fits one screen, and any other shows the flags in their groups.
+func (h helpPages) show(cmd *cobra.Command, _ []string) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\n", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+".")))
 	if cmd.Example != "" {
@@ -40,18 +46,18 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 	}
 	fmt.Fprintf(&b, "Usage:\n  %s\n", cmd.UseLine())
 	if cmd.HasParent() {
-		b.WriteString(a.describeFlags(cmd))
+		b.WriteString(h.describeFlags(cmd))
 	} else {
-		b.WriteString("\n" + a.build.reword(furtherHelp))
+		b.WriteString("\n" + h.build.reword(furtherHelp))
 	}
 	fmt.Fprint(cmd.OutOrStdout(), b.String())
 }
 
-func (a *app) describeFlags(cmd *cobra.Command) (text string) {
+func (h helpPages) describeFlags(cmd *cobra.Command) (text string) {
 	if cmd.HasAvailableSubCommands() {
 		text = "\n" + describeCommands(cmd)
 	}
-	for _, group := range a.flags.groups {
+	for _, group := range h.flags.groups {
 		shown := pflag.NewFlagSet("", pflag.ContinueOnError)
 		shown.SortFlags = false
 		for _, row := range group.rows {
@@ -88,27 +94,27 @@ func (r *flagRow) flagIn(command commandSet) *pflag.Flag {
 	return &flag
 }
 
-// helpCommand has the topics as arguments, since a command's name could no longer be a file's.
-func (a *app) helpCommand() *cobra.Command {
+// command has the topics as arguments, since a command's name could no longer be a file's.
+func (h helpPages) command() *cobra.Command {
 	return &cobra.Command{
 		Use: "help [COMMAND|TOPIC]", Short: "Explain a command or a topic",
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-			return a.subjects(cmd.Root()), cobra.ShellCompDirectiveNoFileComp
+			return h.subjects(cmd.Root()), cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return a.explainSubject(cmd.Root(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return h.explainSubject(cmd.Root(), args) },
 	}
 }
 
-func (a *app) subjects(root *cobra.Command) []string {
+func (h helpPages) subjects(root *cobra.Command) []string {
 	names := append(commandNames(root), "flags", "commands")
-	for _, topic := range a.topics() {
+	for _, topic := range h.topics() {
 		names = append(names, topic.name)
 	}
 	return names
 }
 
-func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
-	subject, topics := strings.Join(args, " "), a.topics()
+func (h helpPages) explainSubject(root *cobra.Command, args []string) (err error) {
+	subject, topics := strings.Join(args, " "), h.topics()
 	subject = cmp.Or(map[string]string{"wget": "curl", "settings": "config"}[subject], subject)
 	if subject == "flags" {
 		args = []string{"get"}
@@ -120,10 +126,10 @@ func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
 	case subject == "commands":
 		_, err = fmt.Print(describeCommands(root))
 	case len(rest) == 0 || cmd != root:
-		a.help(cmd, nil)
+		h.show(cmd, nil)
 	default:
-		closest, _ := nearest(subject, a.subjects(root))
-		err = usage("there is no help on %.40q; the nearest is %s help %s", subject, a.build.name(), closest)
+		closest, _ := nearest(subject, h.subjects(root))
+		err = usage("there is no help on %.40q; the nearest is %s help %s", subject, h.build.name(), closest)
 	}
 	return err
 }

@@ -43,8 +43,14 @@ var remedyHints = []struct {
 	{fault.TakeLinks, "for the files that it links to, use --links"},
 }
 
+// advisor adds hints to errors.
+type advisor struct {
+	build Config
+	flags *flags
+}
+
 // explain adds what to try, where that is a matter of flags.
-func (a *app) explain(err error) error {
+func (a advisor) explain(err error) error {
 	hint := a.hintFor(err)
 	if hint == "" {
 		return err
@@ -52,7 +58,7 @@ func (a *app) explain(err error) error {
 	return fmt.Errorf("%w; %s", err, a.build.reword(hint))
 }
 
-func (a *app) hintFor(err error) string {
+func (a advisor) hintFor(err error) string {
 	if a.ranOutOfTime(err) {
 		return "--max-time allows " + a.flags.maxTime.String()
 	}
@@ -89,7 +95,7 @@ func remedyHint(err error) string {
 }
 
 // ranOutOfTime reports a failure that --max-time caused.
-func (a *app) ranOutOfTime(err error) bool {
+func (a advisor) ranOutOfTime(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0
 }
 

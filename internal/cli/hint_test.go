@@ -43,7 +43,7 @@ func TestEveryRemedyBecomesItsHint(t *testing.T) {
 	if len(remedies) != len(remedyHints) {
 		t.Errorf("there are %d remedies and %d hints", len(remedies), len(remedyHints))
 	}
-	a := &app{flags: new(flags)}
+	a := advisor{flags: new(flags)}
 	for _, remedy := range remedies {
 		err := &fetch.Error{Op: "download", URL: "data:,", Err: fault.Mark(remedy, fault.New(fs.ErrExist, "the fact"))}
 		got := a.explain(err)
@@ -54,7 +54,7 @@ func TestEveryRemedyBecomesItsHint(t *testing.T) {
 }
 
 func TestErrorWithoutARemedyGetsNoHint(t *testing.T) {
-	a := &app{flags: new(flags)}
+	a := advisor{flags: new(flags)}
 	if got := a.explain(fault.New(fs.ErrExist, "the fact")); got.Error() != "the fact" {
 		t.Errorf("got %q", got)
 	}

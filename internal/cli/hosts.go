@@ -13,7 +13,14 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// This file turns the logins and the hosts' tables of the settings into a client's origins.
+// originBuilder turns the default login and the hosts' tables of the settings into [fetch.Config.Origins].
+type originBuilder struct {
+	flags    *flags
+	settings settings
+	registry *fetch.Registry
+	// typed holds the headers from the command line.
+	typed http.Header
+}
 
 // checkHostKeys refuses any key in a host's table that cannot be set for one host.
 func (s settings) checkHostKeys(f *flags) error {
@@ -32,26 +39,26 @@ func (s settings) checkHostKeys(f *flags) error {
 }
 
 // origins has none under --untrusted, since a stranger's URL must not get the user's logins.
-func (a *app) origins(ctx context.Context, typed http.Header) (map[string]fetch.OriginConfig, error) {
-	s := a.settings
-	if a.flags.untrusted || s.path == "" {
+func (b originBuilder) origins(ctx context.Context) (map[string]fetch.OriginConfig, error) {
+	s := b.settings
+	if b.flags.untrusted || s.path == "" {
 		return nil, nil
 	}
-	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !a.flags.byName[setting.Key].is(partOfLogin) })
-	usual, err := a.originOf(ctx, &config.Host{Settings: logins}, typed)
+	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !b.flags.byName[setting.Key].is(partOfLogin) })
+	usual, err := b.originOf(ctx, &config.Host{Settings: logins})
 	if err != nil {
 		return nil, err
 	}
 	origins := map[string]fetch.OriginConfig{"": usual}
 	for _, host := range s.Hosts {
-		name, err := a.originName(host.Name)
+		name, err := b.originName(host.Name)
 		if _, repeated := origins[name]; err == nil && repeated {
 			err = usage("%s has a table already", name)
 		}
 		if err != nil {
 			return nil, s.errorAt(host.Line, err)
 		}
-		origin, err := a.originOf(ctx, host, typed)
+		origin, err := b.originOf(ctx, host)
 		// What one host lacks in this environment must not hold up the others.
 		if errors.Is(err, config.ErrUnset) || errors.Is(err, fetch.ErrLocal) {
 			origin, err = fetch.OriginConfig{Err: err}, nil
@@ -64,28 +71,28 @@ func (a *app) origins(ctx context.Context, typed http.Header) (map[string]fetch.
 	return origins, nil
 }
 
-func (a *app) originName(text string) (string, error) {
+func (b originBuilder) originName(text string) (string, error) {
 	u, err := uri.Parse(text)
 	switch {
 	case err != nil, !strings.Contains(text, "://"), u.Host() == "", strings.Contains(u.Host(), "*"), strings.TrimSuffix(u.String(), "/") != u.Origin():
 		return "", usage(`a table names one scheme, host and perhaps port, as [hosts."https://example.org"] does, with no path, login or wildcard`)
-	case !slices.Contains(a.registry.Schemes(), u.Scheme()):
+	case !slices.Contains(b.registry.Schemes(), u.Scheme()):
 		return "", usage("the scheme %s is unknown", u.Scheme())
 	}
 	return u.Origin(), nil
 }
 
-func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header) (origin fetch.OriginConfig, err error) {
-	own := a.flags.forHost(host)
+func (b originBuilder) originOf(ctx context.Context, host *config.Host) (origin fetch.OriginConfig, err error) {
+	own := b.flags.forHost(host)
 	var setsTLS bool
 	for _, setting := range host.Settings {
-		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return a.canSpare(setting.Key, value, typed) })
-		row := a.flags.byName[setting.Key]
-		isOverridden := !row.is(partOfLogin) && a.flags.overrides(row)
+		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return b.canSpare(setting.Key, value) })
+		row := b.flags.byName[setting.Key]
+		isOverridden := !row.is(partOfLogin) && b.flags.overrides(row)
 		if len(setting.Values) == 0 || isOverridden {
 			continue
 		}
-		if err := a.settings.apply(setting, own); err != nil {
+		if err := b.settings.apply(setting, own); err != nil {
 			return origin, err
 		}
 		setsTLS = setsTLS || row.is(partOfTLS)
@@ -96,7 +103,7 @@ func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header
 			err = usage("key needs cert; a host's SSH key goes in ~/.ssh/config")
 		}
 		if err != nil {
-			return origin, a.settings.errorAt(setting.Line, err)
+			return origin, b.settings.errorAt(setting.Line, err)
 		}
 	}
 	origin.Credential.User, origin.Credential.Password, _ = strings.Cut(own.user, ":")
@@ -105,20 +112,20 @@ func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header
 		origin.TLS, err = own.tlsConfig()
 	}
 	if err != nil {
-		return origin, a.settings.errorAt(host.Line, err)
+		return origin, b.settings.errorAt(host.Line, err)
 	}
 	return origin, nil
 }
 
 // canSpare reports a login that lacks its variable, and for which another is typed. One that
 // is whole stays, since what is typed goes only to the URL's own host.
-func (a *app) canSpare(key, value string, typed http.Header) bool {
+func (b originBuilder) canSpare(key, value string) bool {
 	_, err := config.Expand(value, os.Getenv)
 	name, _, _ := strings.Cut(value, ":")
 	name = http.CanonicalHeaderKey(strings.TrimSpace(name))
 	isLogin := key == "user" || key == "header" && name == "Authorization"
-	hasLogin := a.flags.user != "" || typed["Authorization"] != nil
-	return errors.Is(err, config.ErrUnset) && (isLogin && hasLogin || key == "header" && typed[name] != nil)
+	hasLogin := b.flags.user != "" || b.typed["Authorization"] != nil
+	return errors.Is(err, config.ErrUnset) && (isLogin && hasLogin || key == "header" && b.typed[name] != nil)
 }
 
 func sets(host *config.Host, key string) bool {

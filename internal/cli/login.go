@@ -17,10 +17,9 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// netrc returns the stored logins, or nil. A stranger's URL must not get the
+// readNetrc returns the stored logins, or nil. A stranger's URL must not get the
 // default one, so --untrusted reads only a file that is named.
-func (a *app) netrc() (func(*uri.URL) (fetch.Credential, bool), error) {
-	f := a.flags
+func readNetrc(f *flags, stderr *screen) (func(*uri.URL) (fetch.Credential, bool), error) {
 	if f.netrcFile != "" && !f.noNetrc {
 		return readFile(f.netrcFile, fetch.ReadNetrc)
 	}
@@ -31,7 +30,7 @@ func (a *app) netrc() (func(*uri.URL) (fetch.Credential, bool), error) {
 	lookup, err := readFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")), fetch.ReadNetrc)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// Most downloads need no login, so they go on.
-		a.screen.warn("passed over " + err.Error())
+		stderr.warn("passed over " + err.Error())
 	}
 	return lookup, nil
 }

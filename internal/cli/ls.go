@@ -38,7 +38,7 @@ func needURL(args []string) error {
 
 func (s *session) ls(ctx context.Context) error {
 	for i, t := range s.targets {
-		failed := func(err error) { s.fail(i, err) }
+		failed := func(err error) { s.outcome.fail(i, err) }
 		switch {
 		case t.err != nil:
 			failed(t.err)
@@ -81,7 +81,7 @@ func (s *session) printEntries(entries iter.Seq2[fetch.Info, error], failed func
 			failed(err)
 			continue
 		}
-		e := entryJSON{info.URL.String(), s.text(info.Name), "file", knownSize(info.Size), knownTime(info.ModTime)}
+		e := entryJSON{info.URL.String(), s.flags.toUTF8(info.Name), "file", knownSize(info.Size), knownTime(info.ModTime)}
 		mark, size, modified := "", "-", "-"
 		if info.Mode.IsDir() {
 			e.Type, mark = "dir", "/"

@@ -39,12 +39,13 @@ func (a *app) mailCommand() *cobra.Command {
 
 func (a *app) mail(ctx context.Context, arg string) error {
 	f := a.flags
-	m, err := a.compose(ctx, arg)
+	ml := mailer{f, a.screen}
+	m, err := ml.compose(ctx, arg)
 	if err != nil {
 		return err
 	}
 	if f.send {
-		return a.send(ctx, m)
+		return ml.send(ctx, m)
 	}
 	content, err := m.Compose()
 	switch {
@@ -66,8 +67,14 @@ func (a *app) mail(ctx context.Context, arg string) error {
 	})
 }
 
-func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) {
-	f := a.flags
+// mailer builds a message from a mailto URL and the flags, and sends it.
+type mailer struct {
+	flags  *flags
+	screen *screen
+}
+
+func (ml mailer) compose(ctx context.Context, arg string) (*mailto.Message, error) {
+	f := ml.flags
 	if !hasScheme(arg) && strings.Contains(arg, "@") {
 		arg = "mailto:" + arg
 	}
@@ -81,7 +88,7 @@ func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) 
 	}
 	m.From = f.from
 	if len(m.Ignored) > 0 {
-		a.screen.warn("left out fields that a link may not set: " + strings.Join(m.Ignored, ", "))
+		ml.screen.warn("left out fields that a link may not set: " + strings.Join(m.Ignored, ", "))
 	}
 	if f.bodyFile != "" {
 		body, err := readInput(ctx, f.bodyFile, readText)
@@ -89,7 +96,7 @@ func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) 
 			return nil, err
 		}
 		if m.Body != "" {
-			a.screen.warn("--body-file takes the place of the URL's body")
+			ml.screen.warn("--body-file takes the place of the URL's body")
 		}
 		m.Body = string(body)
 	}
@@ -133,35 +140,35 @@ func explainOpening(err error) error {
 	return fmt.Errorf("no mail program took the draft (%s); save it with -o draft.eml", err.Error())
 }
 
-func (a *app) send(ctx context.Context, m *mailto.Message) error {
-	server := mailto.Server{Timeout: a.flags.stallTimeout}
+func (ml mailer) send(ctx context.Context, m *mailto.Message) error {
+	server := mailto.Server{Timeout: ml.flags.stallTimeout}
 	var err error
-	if server.URL, err = a.smtpLogin(ctx); err != nil {
+	if server.URL, err = ml.smtpLogin(ctx); err != nil {
 		return err
 	}
-	if server.TLS, err = a.flags.tlsConfig(); err != nil {
+	if server.TLS, err = ml.flags.tlsConfig(); err != nil {
 		return err
 	}
 	if err := m.Send(ctx, server); err != nil {
 		return &fetch.Error{Op: "send", URL: server.URL.Redacted(), Err: err}
 	}
-	a.screen.note("sent to " + strings.Join(slices.Concat(m.To, m.Cc, m.Bcc), ", "))
+	ml.screen.note("sent to " + strings.Join(slices.Concat(m.To, m.Cc, m.Bcc), ", "))
 	return nil
 }
 
 // smtpLogin returns --smtp with a password, if it has a user.
-func (a *app) smtpLogin(ctx context.Context) (*uri.URL, error) {
-	u, err := uri.Parse(a.flags.smtp)
+func (ml mailer) smtpLogin(ctx context.Context) (*uri.URL, error) {
+	u, err := uri.Parse(ml.flags.smtp)
 	if err != nil {
 		return nil, fmt.Errorf("--smtp: %w", err)
 	}
-	if user, password, _ := strings.Cut(a.flags.user, ":"); user != "" {
+	if user, password, _ := strings.Cut(ml.flags.user, ":"); user != "" {
 		u = u.WithUser(user, password)
 	}
 	if u.User() == "" || u.Password() != "" {
 		return u, nil
 	}
-	lookup, err := a.netrc()
+	lookup, err := readNetrc(ml.flags, ml.screen)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,9 @@ import (
 // outcome is how a command's items went. Its code is that of the first failure
 // in input order.
 type outcome struct {
+	screen  *screen
+	advisor advisor
+
 	failed, code, index int
 	// advice follows the word "interrupted".
 	advice   string
@@ -43,11 +46,10 @@ type failureGroup struct {
 const shownFailures, shownHosts = 5, 3
 
 // fail reports the error, if any, of the item at index.
-func (a *app) fail(index int, err error) {
+func (o *outcome) fail(index int, err error) {
 	if err == nil {
 		return
 	}
-	o := &a.outcome
 	o.failed++
 	if o.failed == 1 || index < o.index {
 		o.code, o.index = exitCode(err), index
@@ -56,12 +58,12 @@ func (a *app) fail(index int, err error) {
 		return
 	}
 	// Every transfer in flight meets this, and once is enough.
-	timedOut := a.ranOutOfTime(err)
+	timedOut := o.advisor.ranOutOfTime(err)
 	alreadyTold := timedOut && o.timedOut
 	o.timedOut = o.timedOut || timedOut
-	isOneOfMany := o.group(err) > shownFailures && !a.flags.verbose
+	isOneOfMany := o.group(err) > shownFailures && !o.screen.flags.verbose
 	if !alreadyTold && !isOneOfMany {
-		a.screen.error(a.explain(err))
+		o.screen.error(o.advisor.explain(err))
 	}
 }
 
@@ -81,20 +83,20 @@ func (o *outcome) group(err error) int {
 }
 
 // tellGroups is silent unless some cause came more than once.
-func (a *app) tellGroups() {
-	groups := slices.SortedFunc(maps.Values(a.outcome.groups), func(a, b *failureGroup) int {
+func (o *outcome) tellGroups() {
+	groups := slices.SortedFunc(maps.Values(o.groups), func(a, b *failureGroup) int {
 		return cmp.Or(b.count-a.count, cmp.Compare(a.cause, b.cause))
 	})
 	if len(groups) == 0 || groups[0].count == 1 {
 		return
 	}
 	heading := "failures by cause:"
-	if groups[0].count > shownFailures && !a.flags.verbose {
+	if groups[0].count > shownFailures && !o.screen.flags.verbose {
 		heading = fmt.Sprintf("failures by cause (the first %d of each are above; -v and --json show all):", shownFailures)
 	}
-	a.screen.print(a.build.name() + ": " + heading)
+	o.screen.print(o.screen.name + ": " + heading)
 	for _, g := range groups {
-		a.screen.print(fmt.Sprintf("%7d  %s", g.count, g.describe()))
+		o.screen.print(fmt.Sprintf("%7d  %s", g.count, g.describe()))
 	}
 }
 

@@ -20,7 +20,11 @@ import (
 
 // report shows the results of transfers: a line for one, or a summary for a batch.
 type report struct {
-	*app
+	flags   *flags
+	screen  *screen
+	outcome *outcome
+	log     *resultLog
+
 	batch bool
 	// silent shows only failures.
 	silent bool
@@ -41,7 +45,10 @@ func (s *session) newReport(batch bool) *report {
 	if batch {
 		s.outcome.groups = map[string]*failureGroup{}
 	}
-	return &report{app: s.app, batch: batch, progress: s.startProgress(batch, printsResults), began: time.Now(), counts: map[fetch.Status]int{}}
+	return &report{
+		flags: f, screen: s.screen, outcome: s.outcome, log: s.log,
+		batch: batch, progress: s.startProgress(batch, printsResults), began: time.Now(), counts: map[fetch.Status]int{},
+	}
 }
 
 // startProgress returns nil if none is shown.
@@ -72,9 +79,9 @@ func (r *report) add(result fetch.Result) {
 	if r.progress != nil {
 		r.progress.Finish(result)
 	}
-	r.fail(result.Index, result.Err)
-	if r.log != nil {
-		r.record(r.describe(result))
+	r.outcome.fail(result.Index, result.Err)
+	if r.log.isOpen() {
+		r.log.append(r.describe(result))
 	}
 	if r.silent {
 		return
@@ -96,11 +103,11 @@ func (r *report) add(result fetch.Result) {
 	isIdle := result.Status == fetch.Unchanged || result.Status == fetch.Skipped
 	switch {
 	case r.flags.json:
-		r.fail(result.Index, writeJSON(os.Stdout, r.describe(result)))
+		r.outcome.fail(result.Index, writeJSON(os.Stdout, r.describe(result)))
 	case result.Err != nil, r.hidesIdle && isIdle && !r.flags.verbose:
 	case r.flags.dryRun, r.isCheck, result.Status == fetch.Differs:
 		_, err := fmt.Println(printable.Line(line))
-		r.fail(result.Index, fault.Local(err))
+		r.outcome.fail(result.Index, fault.Local(err))
 	case result.Status == fetch.Resumed && result.Size >= 0 && !r.batch:
 		r.screen.note(line + ": " + humanize.IBytes(uint64(result.Size)) + ", of which this run fetched " + r.throughput())
 	case !r.batch && result.Bytes > 0:
@@ -122,7 +129,7 @@ func (r *report) describe(result fetch.Result) resultJSON {
 	j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
 	j.ServedBy, j.Checksum, j.DryRun = result.ServedBy, result.Checksum.String(), r.flags.dryRun
 	if result.Err != nil {
-		j.Error, j.Code = new(r.explain(result.Err).Error()), exitCode(result.Err)
+		j.Error, j.Code = new(r.outcome.advisor.explain(result.Err).Error()), exitCode(result.Err)
 	}
 	return j
 }
@@ -160,7 +167,7 @@ var summaryOrder = []fetch.Status{
 
 func (r *report) close() {
 	r.screen.close()
-	r.tellGroups()
+	r.outcome.tellGroups()
 	if !r.batch || r.flags.json || r.flags.dryRun {
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/signature"
 )
 
 // session is a client and options as the flags describe them, with the arguments' URLs.
@@ -23,10 +22,9 @@ type session struct {
 	// access holds the login and headers, and options holds those and all the rest.
 	access, options []fetch.Option
 	// batch makes one run of the downloads and their checksum files.
-	batch fetch.Option
-	// signers is nil without --signer, and sums are the files of --sums.
-	signers *signature.Keys
-	sums    []*fetch.Sums
+	batch  fetch.Option
+	checks *checks
+	log    *resultLog
 	// header and origins hold the secrets that a reply could echo.
 	header  http.Header
 	origins map[string]fetch.OriginConfig
@@ -59,15 +57,16 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.access, err = s.accessOptions(ctx, config); err != nil {
 		return err
 	}
-	if err := a.openLog(); err != nil {
+	if s.log, err = a.openLog(); err != nil {
 		return err
 	}
-	defer a.closeLog()
+	defer s.log.close()
 	if s.jobs, err = s.readJobs(ctx); err != nil {
 		return err
 	}
 	defer s.jobs.close()
-	if s.options, err = s.checkOptions(ctx); err != nil {
+	s.checks = &checks{session: s, flags: a.flags}
+	if s.options, err = s.checks.load(ctx); err != nil {
 		return err
 	}
 	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.batch})
@@ -110,26 +109,6 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 		}
 	}
 	return append(options, fetch.WithCredential(user, password)), nil
-}
-
-func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err error) {
-	f := s.flags
-	for _, text := range f.checksums {
-		sum, err := fetch.ParseChecksum(text)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, fetch.WithChecksum(sum))
-	}
-	if s.signers, err = s.readSigners(); err != nil {
-		return nil, err
-	}
-	if s.signers != nil && len(f.sums) == 0 {
-		signed, err := s.signatureOption(ctx)
-		return append(options, signed), err
-	}
-	listed, err := s.sumsOptions(ctx)
-	return append(options, listed...), err
 }
 
 // segmentOption has --connections opened at once. Each host is held to its own budget.

@@ -15,8 +15,8 @@ import (
 )
 
 // readSigners returns nil if there are none.
-func (s *session) readSigners() (*signature.Keys, error) {
-	f := s.flags
+func (c *checks) readSigners() (*signature.Keys, error) {
+	f := c.flags
 	if len(f.signers) == 0 {
 		return nil, nil
 	}
@@ -25,7 +25,7 @@ func (s *session) readSigners() (*signature.Keys, error) {
 	}
 	keys := new(signature.Keys)
 	for _, name := range f.signers {
-		if isURL(name, s.app.registry) {
+		if isURL(name, c.session.app.registry) {
 			return nil, usage("--signer takes a local file: a key is never looked up, so save it first")
 		}
 		_, err := readFile(expandHome(name), func(r io.Reader) (*signature.Keys, error) { return keys, keys.Add(r) })
@@ -37,24 +37,24 @@ func (s *session) readSigners() (*signature.Keys, error) {
 }
 
 // signatureOption is for the download itself.
-func (s *session) signatureOption(ctx context.Context) (fetch.Option, error) {
-	if len(s.flags.signatures) > 0 && !s.jobs.isOne() {
+func (c *checks) signatureOption(ctx context.Context) (fetch.Option, error) {
+	if len(c.flags.signatures) > 0 && !c.session.jobs.isOne() {
 		return nil, usage("without --sums, --signature is that of one file")
 	}
-	detached, err := s.readSignature(ctx, 0)
-	return s.signers.Option(detached), err
+	detached, err := c.readSignature(ctx, 0)
+	return c.signers.Option(detached), err
 }
 
-func (s *session) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error) {
-	detached, err := s.readSignature(ctx, i)
+func (c *checks) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error) {
+	detached, err := c.readSignature(ctx, i)
 	if err != nil {
 		return nil, err
 	}
-	content, shown, err := s.readWhole(ctx, s.flags.sums[i])
+	content, shown, err := c.readWhole(ctx, c.flags.sums[i])
 	if err != nil {
 		return nil, err
 	}
-	sums, err := s.signers.ReadSums(bytes.NewBuffer(content), detached)
+	sums, err := c.signers.ReadSums(bytes.NewBuffer(content), detached)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", shown, err)
 	}
@@ -62,11 +62,11 @@ func (s *session) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error
 }
 
 // readSignature returns nil if none was named.
-func (s *session) readSignature(ctx context.Context, i int) ([]byte, error) {
-	if len(s.flags.signatures) == 0 {
+func (c *checks) readSignature(ctx context.Context, i int) ([]byte, error) {
+	if len(c.flags.signatures) == 0 {
 		return nil, nil
 	}
-	content, _, err := s.readWhole(ctx, s.flags.signatures[i])
+	content, _, err := c.readWhole(ctx, c.flags.signatures[i])
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fetch.ErrChecksum, "the signature is missing: %v", err)
 	}
@@ -74,8 +74,8 @@ func (s *session) readSignature(ctx context.Context, i int) ([]byte, error) {
 }
 
 // readWhole reads a path, a URL or "-", and returns a name for it that may be shown.
-func (s *session) readWhole(ctx context.Context, name string) (content []byte, shown string, err error) {
-	u, err := s.remoteFile(name)
+func (c *checks) readWhole(ctx context.Context, name string) (content []byte, shown string, err error) {
+	u, err := c.session.remoteFile(name)
 	if err != nil {
 		return nil, "", err
 	}
@@ -83,8 +83,8 @@ func (s *session) readWhole(ctx context.Context, name string) (content []byte, s
 		content, err = readInput(ctx, name, readBytes)
 		return content, name, err
 	}
-	options := append(slices.Clip(s.accessToSums(u)), s.batch, fetch.WithCompression(), fetch.WithAcceptHTML())
-	r, err := s.client.Open(ctx, u.String(), options...)
+	options := append(slices.Clip(c.session.accessToSums(u)), c.session.batch, fetch.WithCompression(), fetch.WithAcceptHTML())
+	r, err := c.session.client.Open(ctx, u.String(), options...)
 	if err != nil {
 		return nil, "", err
 	}

@@ -39,7 +39,7 @@ func (s *session) stat(ctx context.Context) error {
 		if err == nil {
 			err = s.printInfo(t.URL, info, i > 0)
 		}
-		s.fail(i, err)
+		s.outcome.fail(i, err)
 	}
 	return nil
 }
@@ -58,7 +58,7 @@ type statJSON struct {
 }
 
 func (s *session) printInfo(asked *uri.URL, info fetch.Info, separate bool) error {
-	j := statJSON{info.URL.String(), known(s.text(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges, known(info.Digest), nil}
+	j := statJSON{info.URL.String(), known(s.flags.toUTF8(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges, known(info.Digest), nil}
 	if s.flags.showHeaders {
 		j.Headers = s.withoutSecrets(asked, info.Header)
 	}
@@ -73,7 +73,7 @@ func (s *session) printInfo(asked *uri.URL, info fetch.Info, separate bool) erro
 		info.MediaType = "folder"
 	}
 	fields := []field{
-		{"url", j.URL}, {"name", s.text(info.Name)}, {"size", size}, {"modified", formatTime(info.ModTime)},
+		{"url", j.URL}, {"name", s.flags.toUTF8(info.Name)}, {"size", size}, {"modified", formatTime(info.ModTime)},
 		{"type", info.MediaType}, {"version", info.Version}, {"digest", info.Digest}, {"ranges", yesOrNo(info.Ranges)},
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Headers)) {
@@ -108,7 +108,7 @@ func (s *session) withoutSecrets(asked *uri.URL, header http.Header) http.Header
 				value = "***"
 			}
 			value = queryValue().ReplaceAllString(value, "$1***")
-			shown[name] = append(shown[name], s.text(secrets.Mask(value)))
+			shown[name] = append(shown[name], s.flags.toUTF8(secrets.Mask(value)))
 		}
 	}
 	return shown

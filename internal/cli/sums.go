@@ -12,64 +12,95 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/format/textfile"
+	"github.com/fetch/fetch/signature"
 )
 
-// sumsOptions reads the checksum files.
-func (s *session) sumsOptions(ctx context.Context) (options []fetch.Option, err error) {
-	for i, file := range s.flags.sums {
-		sums, err := s.readSums(ctx, i)
+// checks holds what the files are verified by: the values of --checksum, --sums, --signer and --signature.
+type checks struct {
+	session *session
+	flags   *flags
+	// signers is nil without --signer, and sums are the files of --sums.
+	signers *signature.Keys
+	sums    []*fetch.Sums
+}
+
+// load reads the checksums, keys and signatures, and returns the options that verify by them.
+func (c *checks) load(ctx context.Context) (options []fetch.Option, err error) {
+	f := c.flags
+	for _, text := range f.checksums {
+		sum, err := fetch.ParseChecksum(text)
 		if err != nil {
 			return nil, err
 		}
-		if name, known := s.madeFor(file); known {
+		options = append(options, fetch.WithChecksum(sum))
+	}
+	if c.signers, err = c.readSigners(); err != nil {
+		return nil, err
+	}
+	if c.signers != nil && len(f.sums) == 0 {
+		signed, err := c.signatureOption(ctx)
+		return append(options, signed), err
+	}
+	listed, err := c.sumsOptions(ctx)
+	return append(options, listed...), err
+}
+
+// sumsOptions reads the checksum files.
+func (c *checks) sumsOptions(ctx context.Context) (options []fetch.Option, err error) {
+	for i, file := range c.flags.sums {
+		sums, err := c.readSums(ctx, i)
+		if err != nil {
+			return nil, err
+		}
+		if name, known := c.madeFor(file); known {
 			sums = sums.For(name)
 		}
-		s.sums, options = append(s.sums, sums), append(options, fetch.WithSums(sums))
+		c.sums, options = append(c.sums, sums), append(options, fetch.WithSums(sums))
 	}
 	return options, nil
 }
 
-func (s *session) readSums(ctx context.Context, i int) (*fetch.Sums, error) {
-	if s.signers != nil {
-		return s.readSignedSums(ctx, i)
+func (c *checks) readSums(ctx context.Context, i int) (*fetch.Sums, error) {
+	if c.signers != nil {
+		return c.readSignedSums(ctx, i)
 	}
-	name := s.flags.sums[i]
-	u, err := s.remoteFile(name)
+	name := c.flags.sums[i]
+	u, err := c.session.remoteFile(name)
 	switch {
 	case err != nil:
 		return nil, err
 	case u == nil:
 		return readInput(ctx, name, fetch.ReadSums)
 	}
-	return s.client.FetchSums(ctx, u.String(), append(slices.Clip(s.accessToSums(u)), s.batch)...)
+	return c.session.client.FetchSums(ctx, u.String(), append(slices.Clip(c.session.accessToSums(u)), c.session.batch)...)
 }
 
 // madeFor returns the download that a checksum file with one entry stands for.
 // That is the only download, unless the other checksum files could be for it
 // instead, or else the file that it is named after.
-func (s *session) madeFor(file string) (name string, known bool) {
-	subject, alone := s.subjectOf(file), len(s.flags.sums) == 1
-	path := s.onlyDownload()
+func (c *checks) madeFor(file string) (name string, known bool) {
+	subject, alone := c.subjectOf(file), len(c.flags.sums) == 1
+	path := c.onlyDownload()
 	if path == nil {
-		return subject, subject != "" && (!alone || s.jobs.isNone())
+		return subject, subject != "" && (!alone || c.session.jobs.isNone())
 	}
 	name = path[len(path)-1]
-	hasRival := slices.ContainsFunc(s.flags.sums, func(other string) bool { return s.subjectOf(other) != subject })
+	hasRival := slices.ContainsFunc(c.flags.sums, func(other string) bool { return c.subjectOf(other) != subject })
 	return name, alone || subject != "" && (subject == name || !hasRival)
 }
 
 // onlyDownload returns the path of the one file that the user asked for, or nil.
 // A server's list has no say, since a checksum permits replacing a file.
-func (s *session) onlyDownload() (path []string) {
-	if s.flags.expands() {
+func (c *checks) onlyDownload() (path []string) {
+	if c.flags.expands() {
 		return nil
 	}
-	for job := range s.jobs.all {
+	for job := range c.session.jobs.all {
 		if path == nil && job.URL == "" && job.Name != "" { // a file to verify
 			path = []string{filepath.Base(job.Name)}
 			continue
 		}
-		u, err := s.parse(job.URL)
+		u, err := c.session.parse(job.URL)
 		if path != nil || err != nil || job.From != "" {
 			return nil
 		}
@@ -79,9 +110,9 @@ func (s *session) onlyDownload() (path []string) {
 }
 
 // subjectOf returns "a.iso" for a checksum file such as a.iso.sha256, or nothing.
-func (s *session) subjectOf(sums string) string {
+func (c *checks) subjectOf(sums string) string {
 	name := filepath.Base(sums)
-	if u, _ := s.remoteFile(sums); u != nil {
+	if u, _ := c.session.remoteFile(sums); u != nil {
 		path := filename.Segments(u)
 		name = path[len(path)-1]
 	}
@@ -94,32 +125,32 @@ func (s *session) subjectOf(sums string) string {
 
 // filesInSums yields each name once, since every checksum file that has it applies,
 // and a failure for each line that cannot be used.
-func (s *session) filesInSums(yield func(fetch.Job) bool) {
+func (c *checks) filesInSums(yield func(fetch.Job) bool) {
 	seen := map[string]bool{}
-	for i, sums := range s.sums {
+	for i, sums := range c.sums {
 		isPadded := allPadded(sums)
 		for job := range sums.Jobs() {
 			if isPadded {
-				job.Name = s.nameOnDisk(job.Name)
+				job.Name = c.nameOnDisk(job.Name)
 			}
 			if job.Err != nil {
-				job.Err = fmt.Errorf("%s: %w", s.shownSums(i), job.Err)
+				job.Err = fmt.Errorf("%s: %w", c.shownSums(i), job.Err)
 			}
 			if !seen[job.Name] && !yield(job) {
 				return
 			}
-			if job.Name != "" && i < len(s.sums)-1 {
+			if job.Name != "" && i < len(c.sums)-1 {
 				seen[job.Name] = true
 			}
 		}
 	}
 }
 
-func (s *session) shownSums(i int) string {
-	if u, _ := s.remoteFile(s.flags.sums[i]); u != nil {
+func (c *checks) shownSums(i int) string {
+	if u, _ := c.session.remoteFile(c.flags.sums[i]); u != nil {
 		return u.Redacted()
 	}
-	return s.flags.sums[i]
+	return c.flags.sums[i]
 }
 
 // allPadded reports that every name has spaces around it, or a star. Those are
@@ -136,8 +167,8 @@ func allPadded(sums *fetch.Sums) bool {
 func unpadded(name string) string { return strings.TrimPrefix(textfile.Trim(name), "*") }
 
 // nameOnDisk keeps a name's padding if a file has it.
-func (s *session) nameOnDisk(name string) string {
-	if _, err := os.Lstat(filepath.Join(s.flags.dir, name)); err == nil || unpadded(name) == "" {
+func (c *checks) nameOnDisk(name string) string {
+	if _, err := os.Lstat(filepath.Join(c.flags.dir, name)); err == nil || unpadded(name) == "" {
 		return name
 	}
 	return unpadded(name)

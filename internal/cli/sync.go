@@ -65,7 +65,7 @@ func (s *session) sync(ctx context.Context, source, target string) {
 	s.options = append(s.options, fetch.WithExclude(s.logPatterns(source, target)...))
 	for result := range s.client.Sync(ctx, source, target, s.options...) {
 		r.add(result)
-		if s.flags.log != "" && s.log == nil { // so that no more is removed unrecorded
+		if s.flags.log != "" && !s.log.isOpen() { // so that no more is removed unrecorded
 			break
 		}
 	}
@@ -77,11 +77,11 @@ var patternEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `
 
 // logPatterns match the log where it is inside a side, so that it is not copied, moved or deleted.
 func (s *session) logPatterns(sides ...string) (patterns []string) {
-	if s.log == nil {
+	if !s.log.isOpen() {
 		return nil
 	}
 	for _, side := range sides {
-		inside, err := filepath.Rel(realPath(s.localPath(side)), realPath(s.flags.log))
+		inside, err := filepath.Rel(realPath(s.localPath(side)), realPath(s.log.file.Name()))
 		if err == nil && filepath.IsLocal(inside) {
 			patterns = append(patterns, "/"+patternEscaper.Replace(filepath.ToSlash(inside)))
 		}

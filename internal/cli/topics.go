@@ -3,8 +3,8 @@ package cli
 // topic is a page of help that belongs to no command.
 type topic struct{ name, text string }
 
-func (a *app) topics() []topic {
-	return []topic{{"config", a.build.reword(configTopic)}, {"curl", a.build.reword(curlTopic)}, {"exit-codes", exitCodesTopic}}
+func (h helpPages) topics() []topic {
+	return []topic{{"config", h.build.reword(configTopic)}, {"curl", h.build.reword(curlTopic)}, {"exit-codes", exitCodesTopic}}
 }
 
 const configTopic = `Defaults are read from config.toml, in a folder with the command's name in the

@@ -28,7 +28,7 @@ func (a *app) urlCommand() *cobra.Command {
 }
 
 func (a *app) explainURLs(args []string) error {
-	f := a.flags
+	f, e := a.flags, urlExplainer{a.flags}
 	client, err := fetch.New(fetch.Config{Registry: a.registry, Charset: f.charset, Proxy: "direct"})
 	if err != nil {
 		return err
@@ -40,45 +40,48 @@ func (a *app) explainURLs(args []string) error {
 		}
 		return uri.Parser{Charset: f.charset}.Resolve(base, text) // a URL that cannot be opened can still be explained
 	}}
-	base, err := a.flagURL(l, "base", f.base)
+	base, err := e.flagURL(l, "base", f.base)
 	if err != nil {
 		return err
 	}
-	from, err := a.flagURL(l, "relative-to", f.relativeTo)
+	from, err := e.flagURL(l, "relative-to", f.relativeTo)
 	if err != nil {
 		return err
 	}
 	for i, arg := range args {
-		u, err := a.readURL(l.withBase(base), arg)
+		u, err := e.readURL(l.withBase(base), arg)
 		switch {
 		case err != nil:
 		case f.json:
-			err = writeJSON(os.Stdout, a.describeURL(u, from))
+			err = writeJSON(os.Stdout, e.describeURL(u, from))
 		case from != nil:
 			_, err = fmt.Println(printable.Line(maskPassword(u, u.RelativeTo(from))))
 			err = fault.Local(err)
 		default:
-			err = printFields(i > 0, a.urlFields(u))
+			err = printFields(i > 0, e.urlFields(u))
 		}
-		a.fail(i, err)
+		a.outcome.fail(i, err)
 	}
 	return nil
 }
 
-func (a *app) flagURL(l locator, name, value string) (*uri.URL, error) {
-	if a.flags.given(name) == "" {
+// urlExplainer parses URLs and breaks them into their parts, for the url command.
+type urlExplainer struct{ flags *flags }
+
+func (e urlExplainer) flagURL(l locator, name, value string) (*uri.URL, error) {
+	if e.flags.given(name) == "" {
 		return nil, nil
 	}
-	u, err := a.readURL(l, value)
+	u, err := e.readURL(l, value)
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", name, err)
 	}
 	return u, nil
 }
 
-func (a *app) readURL(l locator, text string) (*uri.URL, error) {
-	if a.flags.strict {
-		return uri.Parser{Strict: true, Charset: a.flags.charset}.Resolve(l.base, text)
+func (e urlExplainer) readURL(l locator, text string) (*uri.URL, error) {
+	if e.flags.strict {
+		return uri.Parser{Strict: true, Charset: e.flags.charset}.Resolve(l.base, text)
 	}
 	return l.locate(text)
 }
@@ -100,23 +103,23 @@ type urlJSON struct {
 	Relative    *string     `json:"relative,omitempty"`
 }
 
-func (a *app) describeURL(u, from *uri.URL) urlJSON {
+func (e urlExplainer) describeURL(u, from *uri.URL) urlJSON {
 	j := urlJSON{
-		Href: u.String(), Scheme: u.Scheme(), User: known(a.text(u.User())), Password: known(a.text(u.Password())),
+		Href: u.String(), Scheme: u.Scheme(), User: known(e.flags.toUTF8(u.User())), Password: known(e.flags.toUTF8(u.Password())),
 		Host: known(u.Host()), HostUnicode: known(u.HostUnicode()), Port: known(u.Port()), Path: u.Path(), IRI: u.IRI(),
 		Segments: []string{}, Params: [][2]string{},
 	}
 	for _, segment := range u.Segments() {
-		j.Segments = append(j.Segments, a.text(segment))
+		j.Segments = append(j.Segments, e.flags.toUTF8(segment))
 	}
 	for _, param := range u.Params() {
-		j.Params = append(j.Params, [2]string{a.text(param.Name), a.text(param.Value)})
+		j.Params = append(j.Params, [2]string{e.flags.toUTF8(param.Name), e.flags.toUTF8(param.Value)})
 	}
 	if u.HasQuery() {
 		j.Query = new(u.Query())
 	}
 	if u.HasFragment() {
-		j.Fragment = new(a.text(uri.Unescape(u.Fragment())))
+		j.Fragment = new(e.flags.toUTF8(uri.Unescape(u.Fragment())))
 	}
 	if from != nil {
 		j.Relative = new(u.RelativeTo(from))
@@ -124,8 +127,8 @@ func (a *app) describeURL(u, from *uri.URL) urlJSON {
 	return j
 }
 
-func (a *app) urlFields(u *uri.URL) []field {
-	j := a.describeURL(u, nil)
+func (e urlExplainer) urlFields(u *uri.URL) []field {
+	j := e.describeURL(u, nil)
 	fields := []field{{"url", maskPassword(u, j.Href)}}
 	if j.IRI != j.Href {
 		fields = append(fields, field{"iri", maskPassword(u, j.IRI)})
@@ -140,7 +143,7 @@ func (a *app) urlFields(u *uri.URL) []field {
 	if j.Password != nil {
 		password = "***"
 	}
-	fields = append(fields, []field{{"scheme", j.Scheme}, {"user", a.text(u.User())}, {"password", password}, {"host", host}, {"port", port}, {"path", j.Path}}...)
+	fields = append(fields, []field{{"scheme", j.Scheme}, {"user", e.flags.toUTF8(u.User())}, {"password", password}, {"host", host}, {"port", port}, {"path", j.Path}}...)
 	for _, segment := range j.Segments {
 		fields = append(fields, field{"  segment", segment})
 	}
@@ -148,7 +151,7 @@ func (a *app) urlFields(u *uri.URL) []field {
 	for _, param := range j.Params {
 		fields = append(fields, field{"  param", param[0] + " = " + param[1]})
 	}
-	return append(fields, field{"fragment", a.text(uri.Unescape(u.Fragment()))})
+	return append(fields, field{"fragment", e.flags.toUTF8(uri.Unescape(u.Fragment()))})
 }
 
 // maskPassword hides the password in text, a form of u. A serialised login has

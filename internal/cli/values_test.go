@@ -56,7 +56,8 @@ func TestAStrangersURLGetsNoLoginFromTheSettings(t *testing.T) {
 		a.flags.untrusted = untrusted
 		a.registry, _ = a.build.newRegistry(a.flags)
 		a.settings = settings{"path", config.File{Hosts: []*config.Host{{Name: "https://example.org", Settings: []config.Setting{{Key: "user", Values: []string{"a:b"}}}}}}}
-		if origins, err := a.origins(t.Context(), nil); err != nil || len(origins) != want {
+		origins, err := originBuilder{a.flags, a.settings, a.registry, nil}.origins(t.Context())
+		if err != nil || len(origins) != want {
 			t.Errorf("untrusted is %t: got %v, %v", untrusted, origins, err)
 		}
 	}

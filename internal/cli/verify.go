@@ -36,7 +36,7 @@ func (s *session) verify(ctx context.Context) error {
 	defer r.close()
 	jobs := s.jobs.all
 	if s.jobs.isNone() {
-		jobs = s.filesInSums
+		jobs = s.checks.filesInSums
 	}
 	for result := range s.client.Verify(ctx, jobs, append(s.options, fetch.WithDir(s.flags.dir))...) {
 		if result.Status != fetch.Failed { // a difference is printed as a result, and not as an error
