@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/schemes/file"
 	"github.com/fetch/fetch/uri"
@@ -80,12 +81,15 @@ func (l locator) locate(arg string) (*uri.URL, error) {
 		return nil, &bareWordError{word: arg}
 	}
 	host := u.Host()
-	addr, addrErr := netip.ParseAddr(host)
-	switch typed := strings.HasPrefix(strings.TrimPrefix(arg, "["), host); {
-	case addrErr == nil && !typed: // a number such as 42 parses as an address
-	case addr.IsLoopback(), host == "localhost", strings.HasSuffix(host, ".localhost"):
+	_, addrErr := netip.ParseAddr(host)
+	isAddress := addrErr == nil
+	hasPathOrPort := strings.ContainsAny(arg, "/:")
+	isDomain := strings.Contains(host, ".") && (hasPathOrPort || isSiteName(host))
+	switch typedInFull := strings.HasPrefix(strings.TrimPrefix(arg, "["), host); {
+	case isAddress && !typedInFull: // a number such as 42 parses as an address
+	case address.IsLocal(host):
 		return u, nil
-	case addrErr == nil, strings.Contains(host, ".") && (strings.ContainsAny(arg, "/:") || isSiteName(host)):
+	case isAddress, isDomain:
 		return l.parse("https://" + arg)
 	}
 	return nil, &bareWordError{word: arg}
@@ -168,5 +172,5 @@ func (l locator) hasAddedScheme(arg string) bool {
 
 // isSiteName tells example.org from a missing file, though setup.sh and a.zip are domains too.
 func isSiteName(host string) bool {
-	return strings.HasPrefix(host, "www.") || slices.Contains([]string{".com", ".org", ".net", ".edu", ".gov", ".io", ".dev"}, path.Ext(host))
+	return strings.HasPrefix(host, "www.") || slices.Contains(strings.Split(address.SiteDomains, "|"), strings.TrimPrefix(path.Ext(host), "."))
 }

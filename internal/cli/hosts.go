@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/cli/config"
-	"github.com/fetch/fetch/uri"
 )
 
 // originBuilder turns the default login and the hosts' tables of the settings into [fetch.Config.Origins].
@@ -72,14 +72,15 @@ func (b originBuilder) origins(ctx context.Context) (map[string]fetch.OriginConf
 }
 
 func (b originBuilder) originName(text string) (string, error) {
-	u, err := uri.Parse(text)
+	origin, isOrigin := address.ParseOrigin(text)
+	scheme, _, _ := strings.Cut(origin, ":")
 	switch {
-	case err != nil, !strings.Contains(text, "://"), u.Host() == "", strings.Contains(u.Host(), "*"), strings.TrimSuffix(u.String(), "/") != u.Origin():
+	case !isOrigin, !strings.Contains(text, "://"), strings.Contains(origin, "*"):
 		return "", usage(`a table names one scheme, host and perhaps port, as [hosts."https://example.org"] does, with no path, login or wildcard`)
-	case !slices.Contains(b.registry.Schemes(), u.Scheme()):
-		return "", usage("the scheme %s is unknown", u.Scheme())
+	case !slices.Contains(b.registry.Schemes(), scheme):
+		return "", usage("the scheme %s is unknown", scheme)
 	}
-	return u.Origin(), nil
+	return origin, nil
 }
 
 func (b originBuilder) originOf(ctx context.Context, host *config.Host) (origin fetch.OriginConfig, err error) {

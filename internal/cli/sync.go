@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/schemes/file"
 )
 
@@ -39,7 +40,7 @@ func (a *app) syncCommand() *cobra.Command {
 
 // likeHost matches [user@]host:path, as scp, rsync and rclone take it, and a site's address without its scheme.
 var likeHost = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(com|org|net|edu|gov|io)/`)
+	return regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(` + address.SiteDomains + `)/`)
 })
 
 // checkSide refuses a path that was meant as a server, so that no folder is made under that name.

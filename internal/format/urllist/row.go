@@ -3,13 +3,13 @@ package urllist
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
+	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
@@ -243,7 +243,7 @@ func splitURLs(text string) (urls []string) {
 // hostPattern matches a host that cannot well be a folder's name, and the slash after it.
 var hostPattern = sync.OnceValue(func() *regexp.Regexp {
 	const label = `[a-z0-9-]+`
-	return regexp.MustCompile(`(?i)^(?:localhost|\d+\.\d+\.\d+\.\d+|(?:www|ftp)(?:\.` + label + `){2,}|(?:` + label + `\.)+(?:com|org|net|edu|gov|io|dev|(?:ac|co|gov|org|edu)\.[a-z]{2}))(?::\d+)?/`)
+	return regexp.MustCompile(`(?i)^(?:localhost|\d+\.\d+\.\d+\.\d+|(?:www|ftp)(?:\.` + label + `){2,}|(?:` + label + `\.)+(?:` + address.SiteDomains + `|(?:ac|co|gov|org|edu)\.[a-z]{2}))(?::\d+)?/`)
 })
 
 func startsWithHost(text string) bool { return hostPattern().MatchString(text) }
@@ -256,7 +256,7 @@ func withScheme(url string) string {
 		return url
 	}
 	host := url[:strings.IndexAny(url, ":/")]
-	if address, _ := netip.ParseAddr(host); address.IsLoopback() || host == "localhost" {
+	if address.IsLocal(host) {
 		return "http://" + url
 	}
 	return "https://" + url
