@@ -5,8 +5,8 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 
+	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/jars"
@@ -88,11 +88,11 @@ func parseOrigin(text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}
-	u, err := uri.Parse(text)
-	if err != nil || u.Host() == "" || strings.TrimSuffix(u.String(), "/") != u.Origin() {
+	origin, ok := address.ParseOrigin(text)
+	if !ok {
 		return "", fault.Invalid("an origin is a scheme, a host and perhaps a port, as in https://example.org")
 	}
-	return u.Origin(), nil
+	return origin, nil
 }
 
 // WithJar makes the call send and keep cookies in jar alone, and not in any of the
