@@ -40,7 +40,7 @@ func (e *bareWordError) Error() string {
 // locator turns arguments into URLs.
 type locator struct {
 	registry *fetch.Registry
-	// resolve is a client's, which knows the charset and the schemes whose paths are keys.
+	// resolve is [fetch.Client.Resolve], which knows the charset and the schemes whose paths are keys.
 	resolve func(base *uri.URL, url string) (*uri.URL, error)
 	base    *uri.URL
 }
@@ -60,8 +60,8 @@ func (l locator) withBase(base *uri.URL) locator {
 	return l
 }
 
-// locate reads a URL, a local path, or a host and path without a scheme. Given
-// a base, it guesses nothing: the argument is a reference.
+// locate parses an argument: a URL, a local path, or a host and path without a scheme. With a
+// base, it guesses nothing, and resolves the argument against the base.
 func (l locator) locate(arg string) (*uri.URL, error) {
 	if l.base != nil {
 		return l.parse(arg)
@@ -105,7 +105,7 @@ type target struct {
 	err error
 }
 
-// locateAll fails only on a bare word. Any other bad argument fails alone.
+// locateAll parses each argument. It returns an error only for a [bareWordError]; any other is kept in that argument's result.
 func (l locator) locateAll(args []string) (targets []target, err error) {
 	for _, arg := range args {
 		u, err := l.locate(arg)
@@ -131,11 +131,11 @@ func (l locator) isLocalPath(arg string) bool {
 	}
 	drive := len(arg) > 2 && arg[1] == ':' && (arg[2] == '/' || arg[2] == '\\')
 	_, err := os.Lstat(arg)
-	return err == nil || drive || arg[0] == '.' || os.IsPathSeparator(arg[0])
+	looksLikePath := drive || arg[0] == '.' || os.IsPathSeparator(arg[0])
+	return err == nil || looksLikePath
 }
 
-// isURL reports what is never a path, whatever files exist. A name such as
-// notes:v2.txt may be one.
+// isURL reports whether arg is a URL whatever files exist. A name such as notes:v2.txt is not, since it may be a path.
 func isURL(arg string, registry *fetch.Registry) bool {
 	return localpath.IsURL(arg, registry.Schemes())
 }
@@ -143,13 +143,14 @@ func isURL(arg string, registry *fetch.Registry) bool {
 func expandHome(path string) string {
 	home, err := os.UserHomeDir()
 	rest, tilde := strings.CutPrefix(path, "~")
-	if err != nil || !tilde || rest != "" && !os.IsPathSeparator(rest[0]) {
+	startsAtHome := tilde && (rest == "" || os.IsPathSeparator(rest[0]))
+	if err != nil || !startsAtHome {
 		return path
 	}
 	return home + rest
 }
 
-// hasScheme is false for host:port, and for a login without a scheme.
+// hasScheme reports whether arg starts with a scheme. It is false for host:port and for user:password@host.
 func hasScheme(arg string) bool {
 	scheme, rest, found := strings.Cut(strings.ToLower(arg), ":")
 	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
@@ -162,15 +163,15 @@ func hasScheme(arg string) bool {
 	return strings.Trim(authority, "0123456789") != "" && !strings.Contains(rest, "@")
 }
 
-// hasAddedScheme serves URLs such as ticket:42. The built-in names are left out,
-// since "ftp:secret@host" is a login.
+// hasAddedScheme reports whether arg starts with a scheme that was added to the registry, as
+// ticket:42 may. Built-in schemes do not count, since "ftp:secret@host" is a login.
 func (l locator) hasAddedScheme(arg string) bool {
 	scheme, _, found := strings.Cut(strings.ToLower(arg), ":")
 	builtIn := scheme == "sftp" || slices.Contains(fetch.NewRegistry().Schemes(), scheme)
 	return found && !builtIn && slices.Contains(l.registry.Schemes(), scheme)
 }
 
-// isSiteName tells example.org from a missing file, though setup.sh and a.zip are domains too.
+// isSiteName reports whether host is more likely a site than a missing file. Names such as setup.sh and a.zip are valid domains too.
 func isSiteName(host string) bool {
 	return strings.HasPrefix(host, "www.") || slices.Contains(strings.Split(address.SiteDomains, "|"), strings.TrimPrefix(path.Ext(host), "."))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -19,7 +20,7 @@ import (
 
 const defaultName = "fetch"
 
-// Config is that of the public package cli, which documents it.
+// Config has the fields of the Config of the public package cli, which documents it.
 type Config struct {
 	Name, Version string
 	Register      func(*fetch.Registry) error
@@ -27,14 +28,14 @@ type Config struct {
 
 func (c Config) name() string { return cmp.Or(c.Name, defaultName) }
 
-// program is the name's first word, which is all that a shell completes.
+// program returns the first word of the command's name, which is all that a shell completes.
 func (c Config) program() string {
 	program, _, _ := strings.Cut(c.name(), " ")
 	return program
 }
 
-// reword puts the build's name into a text of ours, where "fetch " is always the command.
-func (c Config) reword(text string) string {
+// insertName replaces "fetch " in one of our own texts by the name of this build.
+func (c Config) insertName(text string) string {
 	return strings.ReplaceAll(text, defaultName+" ", c.name()+" ")
 }
 
@@ -46,8 +47,9 @@ func (c Config) describeVersion() string {
 	return cmp.Or(version, "(devel)") + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH
 }
 
-// keepingSSHKeys exempts sftp from --anonymous, which is for the stores. So a public bucket can be copied to a server.
-func (f *flags) keepingSSHKeys(factory schemes.Factory) schemes.Factory {
+// withSSHKeys lets sftp use the user's keys under --anonymous, which is for object
+// storage. A public bucket can then be copied to a server.
+func (f *flags) withSSHKeys(factory schemes.Factory) schemes.Factory {
 	return func(env *schemes.Env) (schemes.Handler, error) {
 		own := *env
 		own.NoAmbientCredentials = f.untrusted
@@ -62,9 +64,9 @@ func (c Config) newRegistry(f *flags) (*fetch.Registry, error) {
 		ssh.KeyFiles = []string{f.key}
 	}
 	registry := fetch.NewRegistry()
-	err := cmp.Or(
+	err := errors.Join(
 		registry.Register("ftp", ftp.Config{RequireTLS: f.ftpTLS}.New),
-		registry.Register("sftp", f.keepingSSHKeys(ssh.New)),
+		registry.Register("sftp", f.withSSHKeys(ssh.New)),
 		registry.Register("s3", s3.Config{}.New),
 		registry.Register("gs", gs.Config{}.New),
 		registry.Register("hf", hf.Config{}.New),

@@ -13,7 +13,7 @@ import (
 	"github.com/fetch/fetch"
 )
 
-// cacheDir is empty if the cache is off.
+// cacheDir returns the cache's folder, or "" if the cache is off.
 func (f *flags) cacheDir() string { return expandHome(cmp.Or(f.cache, os.Getenv("FETCH_CACHE_DIR"))) }
 
 type cacheJSON struct {
@@ -45,7 +45,7 @@ func (a *app) cacheCommand() *cobra.Command {
 	})
 }
 
-// withCache shows the cache once remove is done.
+// withCache calls remove, and then prints the cache's size and what was removed.
 func (a *app) withCache(remove func(*fetch.Client) (fetch.CacheUsage, error)) error {
 	dir := a.flags.cacheDir()
 	if dir == "" {

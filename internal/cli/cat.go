@@ -37,16 +37,17 @@ func (s *session) cat(ctx context.Context) error {
 	r.progress = s.startProgress(false, err != nil || !filekind.IsFile(info))
 	var out io.Writer = os.Stdout
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		out = &binaryWatch{Writer: out, warn: s.screen.insist}
+		out = &binaryWarner{Writer: out, warn: s.screen.alwaysWarn}
 	}
 	defer r.close()
 	s.inTurn(ctx, s.jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
-		return fetch.Result{Err: s.pour(ctx, job.URL, out, options)}
+		return fetch.Result{Err: s.copyTo(ctx, job.URL, out, options)}
 	})
 	return nil
 }
 
-func (s *session) pour(ctx context.Context, url string, out io.Writer, options []fetch.Option) error {
+// copyTo writes the content of url to out: the file, the members that --member names, or a folder's listing.
+func (s *session) copyTo(ctx context.Context, url string, out io.Writer, options []fetch.Option) error {
 	if len(s.flags.members) > 0 {
 		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, out, options...)
 		return err
@@ -65,21 +66,21 @@ func (s *session) pour(ctx context.Context, url string, out io.Writer, options [
 		return err
 	}
 	defer r.Close()
-	if place := r.ServedBy(); place != "" && place != fetch.FromCache {
-		s.screen.note("from " + place)
+	if mirror := r.ServedBy(); mirror != "" && mirror != fetch.FromCache {
+		s.screen.note("from " + mirror)
 	}
 	_, err = r.WriteTo(out)
 	return err
 }
 
-// binaryWatch warns once, before the first bytes that no text has.
-type binaryWatch struct {
+// binaryWarner is a writer that warns once, just before it first writes bytes that are not text.
+type binaryWarner struct {
 	io.Writer
 	// warn is nil once it has been called.
 	warn func(string)
 }
 
-func (w *binaryWatch) Write(p []byte) (int, error) {
+func (w *binaryWarner) Write(p []byte) (int, error) {
 	isBinary := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\a\b\t\n\v\f\r\x1b", r) }
 	if w.warn != nil && bytes.ContainsFunc(p, isBinary) {
 		w.warn("writing binary data to a terminal; save it as a file, or pipe it to a program")

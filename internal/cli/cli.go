@@ -40,7 +40,7 @@ func Main(build Config) int {
 	defer context.AfterFunc(ctx, a.screen.rewind)()
 	err := a.run(ctx, os.Args[1:])
 	a.screen.close()
-	if ctx.Err() != nil && (err != nil || a.outcome.failed > 0) {
+	if hasFailed := err != nil || a.outcome.failed > 0; hasFailed && ctx.Err() != nil {
 		a.screen.error(errors.New("interrupted" + a.outcome.advice))
 		return exitInterrupted
 	}
@@ -56,7 +56,7 @@ func Command() *cobra.Command {
 	a := newApp(Config{})
 	root := a.root()
 	root.InitDefaultCompletionCmd()
-	a.flags.rewordFlags(root)
+	a.flags.copyFlagsWithHelp(root)
 	root.Long = root.Short + "."
 	for _, topic := range a.help.topics() {
 		root.Long += "\n\n```\n" + topic.text + "```"
@@ -66,16 +66,16 @@ func Command() *cobra.Command {
 
 // app is one run of the command.
 type app struct {
-	build   Config
-	flags   *flags
-	screen  *screen
-	outcome *outcome
-	help    helpPages
-	habits  curlflags.Line
+	build    Config
+	flags    *flags
+	screen   *screen
+	outcome  *outcome
+	help     helpPages
+	curlLine curlflags.Line
 	// registry and settings are set once the flags have been read.
 	registry *fetch.Registry
 	settings settings
-	// readsPaths says that a local source is part of the command, whatever --proto allows.
+	// readsPaths says that the command takes local paths, so the file scheme is allowed whatever --proto says.
 	readsPaths bool
 	// localFiles are the arguments of a command that takes no URLs.
 	localFiles []string
@@ -91,17 +91,17 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 	root := a.root()
 	isCompletion := len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd)
 	if isCompletion {
-		a.flags.offerValues(root)
+		a.flags.registerCompletions(root)
 		return root.ExecuteContext(ctx)
 	}
-	if a.habits, err = a.translate(root, args); err != nil {
-		return usage("%s", a.build.reword(err.Error()))
+	if a.curlLine, err = a.translate(root, args); err != nil {
+		return usage("%s", a.build.insertName(err.Error()))
 	}
-	root.SetArgs(a.habits.Args)
+	root.SetArgs(a.curlLine.Args)
 	return root.ExecuteContext(ctx)
 }
 
-// translate reads the flags of other programs, in the way that suits the command.
+// translate rewrites the flags of curl and wget as ours. Commands that write refuse those that mean something else in rsync.
 func (a *app) translate(root *cobra.Command, args []string) (curlflags.Line, error) {
 	if len(args) == 0 || !writers.has(commandsByName[args[0]]) {
 		line, err := curlflags.Translate(args, a.flags.describe)
@@ -119,9 +119,9 @@ func (a *app) root() *cobra.Command {
 	root := a.getCommand()
 	root.Use, root.Short = a.build.program()+" [flags] URL...", "Open any URL: the right bytes or an error, and always safe to run again"
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: a.build.name()}
-	root.Example += "\n" + a.build.reword(commandExamples)
+	root.Example += "\n" + a.build.insertName(commandExamples)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	a.offerVersion(root)
+	a.addVersionFlag(root)
 	root.SetFlagErrorFunc(a.flagError)
 	root.SetHelpFunc(a.help.show)
 	root.SetHelpCommand(a.help.command())
@@ -130,9 +130,9 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
-// offerVersion does without cobra's templates. With them, the linker keeps every method
-// of every type, and a larger binary is slower to start.
-func (a *app) offerVersion(root *cobra.Command) {
+// addVersionFlag adds --version without cobra's templates. With those, the linker keeps
+// every method of every type, and a larger binary is slower to start.
+func (a *app) addVersionFlag(root *cobra.Command) {
 	asked, run := root.Flags().Bool("version", false, "print the version"), root.RunE
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if !*asked {
@@ -143,7 +143,7 @@ func (a *app) offerVersion(root *cobra.Command) {
 	}
 }
 
-// command attaches flags and the work to cmd. The work gets --max-time's deadline.
+// command gives cmd its flags from the table, and makes it call run with the deadline of --max-time.
 func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	command := commandsByName[cmd.Name()]
 	for row := range a.flags.rows() {
@@ -151,7 +151,7 @@ func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []s
 			cmd.Flags().AddFlag(row.flag)
 		}
 	}
-	cmd.Args, cmd.Example = cobra.ArbitraryArgs, a.build.reword(cmd.Example)
+	cmd.Args, cmd.Example = cobra.ArbitraryArgs, a.build.insertName(cmd.Example)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := a.prepare(command, args); err != nil {
 			return err
@@ -174,12 +174,12 @@ func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []s
 // prepare checks the parsed flags, adds the defaults from the settings file, and builds the registry.
 func (a *app) prepare(command commandSet, args []string) (err error) {
 	f := a.flags
-	err = a.habits.Check(curlflags.Run{Saves: command == cmdGet, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
+	err = a.curlLine.Check(curlflags.Run{Saves: command == cmdGet, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
 	if err != nil {
-		return usage("%s", a.build.reword(err.Error()))
+		return usage("%s", a.build.insertName(err.Error()))
 	}
-	if doubt := a.habits.Doubt(); doubt != "" {
-		a.screen.insist(a.build.reword(doubt))
+	if warning := a.curlLine.Warning(); warning != "" {
+		a.screen.alwaysWarn(a.build.insertName(warning))
 	}
 	if err := f.checkNotEmpty(); err != nil {
 		return err

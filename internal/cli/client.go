@@ -43,6 +43,7 @@ func (a *app) config(ctx context.Context, typed http.Header) (config fetch.Confi
 	return config, err
 }
 
+// policy returns the limits that --untrusted, --anonymous, --allow-downgrade and --proto set.
 func (a *app) policy() (policy fetch.Policy, err error) {
 	f := a.flags
 	if f.untrusted {

@@ -2,8 +2,8 @@ package cli
 
 import "github.com/spf13/cobra"
 
-// offerValues registers the values that a shell offers after each flag.
-func (s *flagSet) offerValues(root *cobra.Command) {
+// registerCompletions registers the values that a shell offers after each flag.
+func (s *flagSet) registerCompletions(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		// These calls fail only for a flag that cmd lacks, or that another command has registered.
 		for row := range s.rows() {

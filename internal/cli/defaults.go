@@ -43,13 +43,13 @@ func (a *app) readSettings() (settings, error) {
 	case !isNamed && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
 		return settings{}, nil
 	case !isNamed && errors.Is(err, fs.ErrPermission): // as under sudo -u, with another's HOME
-		a.screen.warn("passed over " + err.Error())
+		a.screen.warn("ignored " + err.Error())
 		return settings{}, nil
 	}
 	return settings{}, err
 }
 
-// settingsPath is empty if the user's folder is unknown, or would depend on the working one.
+// settingsPath returns the path of the user's config.toml, or "" if the config folder is unknown or relative.
 func (c Config) settingsPath() string {
 	dir, err := os.UserConfigDir()
 	if err != nil || !filepath.IsAbs(dir) {
@@ -97,7 +97,7 @@ func (s settings) unknownKey(setting config.Setting, f *flags, keys []string) er
 	return s.errorAt(setting.Line, usage("there is no setting %.40q here; the nearest is %s", setting.Key, closest))
 }
 
-// apply gives a flag the setting's values. It does not count as given.
+// apply sets a flag to the setting's values. The flag is then on, but does not count as given on the command line.
 func (s settings) apply(setting config.Setting, f *flags) error {
 	row := f.byName[setting.Key]
 	if len(setting.Values) != 1 && row.flag.Value.Type() != "stringArray" {
@@ -112,6 +112,7 @@ func (s settings) apply(setting config.Setting, f *flags) error {
 	return nil
 }
 
+// set expands the variables in one value of a setting, resolves it if it is a path, and stores it in the flag.
 func (s settings) set(row *flagRow, value string) error {
 	namesFile := row.name == "header" && strings.HasPrefix(value, "@")
 	value, err := config.Expand(value, os.Getenv)

@@ -24,16 +24,17 @@ const (
 	exitInterrupted = 130
 )
 
-var exitWords = [exitInterrupted + 1]string{
+var exitDescriptions = [exitInterrupted + 1]string{
 	exitOther: "other", exitUsage: "a bad URL or line", exitLocal: "local I/O", exitNetwork: "network failure", exitTLS: "TLS or a host key",
 	exitPermission: "login or permission", exitRefused: "refused by a rule", exitServer: "server error", exitNotFound: "not found",
 	exitIntegrity: "integrity", exitInterrupted: "interrupted",
 }
 
+// usage returns an error that exits with exitUsage.
 func usage(format string, args ...any) error { return fault.Invalid(format, args...) }
 
-// exitCode tries the kinds in order, since an error can be of several: a local
-// folder that may not be written to is exitLocal, not exitPermission.
+// exitCode returns the exit code for err. It tries the kinds in order, since an error can be of
+// several: a local folder that may not be written to is exitLocal, not exitPermission.
 func exitCode(err error) int {
 	for _, kind := range []struct {
 		err  error

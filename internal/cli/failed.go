@@ -11,12 +11,13 @@ import (
 	"github.com/fetch/fetch/internal/base/wholefile"
 )
 
-// checkFailedList fails before any transfer, so that no failure goes unlisted.
+// checkFailedList checks that the file of --failed can be written. It runs before any transfer, so that no failure goes unlisted.
 func (a *app) checkFailedList() error {
 	f := a.flags
 	f.failed = expandHome(f.failed)
 	info, err := os.Stat(f.failed)
-	if f.failed == "-" || isURL(f.failed, a.registry) || err == nil && !filekind.IsFile(info) {
+	isPath := f.failed != "-" && !isURL(f.failed, a.registry)
+	if isOtherKind := err == nil && !filekind.IsFile(info); !isPath || isOtherKind {
 		return usage("--failed takes the path of a file; for stdout, use --json")
 	}
 	if f.shard.count > 1 && a.failedIsInput() {
@@ -32,15 +33,15 @@ func (a *app) failedIsInput() bool {
 	return slices.ContainsFunc(a.flags.inputs, func(input string) bool { return isSamePath(input, a.flags.failed) })
 }
 
-// writeFailedList makes the list private, as a query may hold a token. If the run was cut short
-// and the old list was its input, that stays, since only it has the files that were never begun.
+// writeFailedList writes the file of --failed, readable only by the user, since a query may hold a token. If the run was interrupted
+// and that file was its input, the old file is kept, since only it lists the files that were never started.
 func (a *app) writeFailedList(ctx context.Context, list []byte) error {
 	path := a.flags.failed
 	switch {
 	case path == "":
 		return nil
 	case ctx.Err() != nil && a.failedIsInput():
-		a.screen.insist(path + " was not written, since the run did not reach its end")
+		a.screen.alwaysWarn(path + " was not written, since the run did not reach its end")
 		return nil
 	}
 	return fault.Local(wholefile.WritePrivate(path, list))

@@ -8,8 +8,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// flags holds the value of every flag. Those that may hold a secret are plain
-// strings, since pflag quotes a value that it cannot parse.
+// flags holds the value of every flag. A value that may be a secret is a plain
+// string, since pflag's errors quote a value that it cannot parse.
 type flags struct {
 	flagSet
 
@@ -27,7 +27,7 @@ type flags struct {
 	inputs     []string
 	base       string
 	charset    uri.Charset
-	span       span
+	byteRange  byteRange
 	compressed bool
 	shard      shard
 
@@ -45,7 +45,7 @@ type flags struct {
 	recursive, glob, links bool
 	depth                  int
 	include, exclude       []string
-	newerThan, olderThan   moment
+	newerThan, olderThan   pointInTime
 
 	extract, archive bool
 	outsideLinks     bool

@@ -58,7 +58,7 @@ func (s *flagSet) namesWhere(matches func(*flagRow) bool) (found names) {
 	return found
 }
 
-// describe returns the long name of a flag that is written as "-o" or "--output". It is a [curlflags.Own].
+// describe returns the long name of a flag that is written as "-o" or "--output". It is a [curlflags.Lookup].
 func (s *flagSet) describe(typed string) (name string, takesValue bool) {
 	if typed == "-h" {
 		return "help", false

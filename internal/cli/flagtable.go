@@ -52,7 +52,7 @@ func (f *flags) table() []flagGroup {
 		{name: "base", bind: text(&f.base), commands: networked&^cmdSync | cmdVerify | cmdURL, help: "resolve relative references against this `URL`"},
 		{name: "url-charset", bind: encoded(&f.charset), commands: networked | cmdVerify | cmdURL, setting: global,
 			choices: []string{"utf-8", "latin1", "windows-1252"}, help: "`NAME`: utf-8, latin1 or windows-1252"},
-		{name: "range", bind: parsed(&f.span), commands: cmdGet | cmdCat, traits: onlyOnce, option: f.span.option, conflicts: expanding(),
+		{name: "range", bind: parsed(&f.byteRange), commands: cmdGet | cmdCat, traits: onlyOnce, option: f.byteRange.option, conflicts: expanding(),
 			help: "get bytes `A-B`, counting from 0, or A- for the rest"},
 		{name: "compressed", bind: boolean(&f.compressed), commands: cmdGet | cmdCat, setting: global, option: fetch.WithCompression, yieldsTo: names{"range"},
 			help: "ask for compression in transit, and decode it"},

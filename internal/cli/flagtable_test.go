@@ -35,14 +35,14 @@ func TestEachRowIsTakenByItsCommands(t *testing.T) {
 		if takers == 0 || takers != row.commands {
 			t.Errorf("--%s is taken by %b, and its row says %b", row.name, takers, row.commands)
 		}
-		var reworded commandSet
+		var overridden commandSet
 		for commands := range row.helpIn {
-			if reworded.has(commands) {
+			if overridden.has(commands) {
 				t.Errorf("--%s has two helps for one command", row.name)
 			}
-			reworded |= commands
+			overridden |= commands
 		}
-		if (reworded|row.noDefaultIn|row.worksAloneIn)&^row.commands != 0 {
+		if (overridden|row.noDefaultIn|row.worksAloneIn)&^row.commands != 0 {
 			t.Errorf("--%s has a rule for a command that does not take it", row.name)
 		}
 	}

@@ -35,8 +35,8 @@ func writeJSON[T entryJSON | statJSON | urlJSON | resultJSON | logJSON | cacheJS
 	return fault.Local(err)
 }
 
-// known gives JSON's null for a zero value.
-func known[T comparable](value T) *T {
+// orNull returns a pointer to value, or nil, which is JSON's null, for a zero value.
+func orNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
@@ -44,14 +44,14 @@ func known[T comparable](value T) *T {
 	return &value
 }
 
-func knownSize(size int64) *int64 {
+func sizeOrNull(size int64) *int64 {
 	if size < 0 {
 		return nil
 	}
 	return &size
 }
 
-func knownTime(t time.Time) *string { return known(formatTime(t)) }
+func timeOrNull(t time.Time) *string { return orNull(formatTime(t)) }
 
 func formatTime(t time.Time) string {
 	if t.IsZero() {

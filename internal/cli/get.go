@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -23,21 +22,27 @@ func (a *app) getCommand() *cobra.Command {
 		if len(args)+len(a.flags.inputs) == 0 {
 			return usage("no URL was given; try %[1]s https://example.org/file, or %[1]s --help", a.build.name())
 		}
-		if err := cmp.Or(a.flags.checkGet(len(args)), a.checkIdleStdout()); err != nil {
+		if err := a.flags.checkGet(len(args)); err != nil {
 			return err
 		}
-		if err := a.localisePaths(); err != nil {
+		if err := a.checkUnusedStdout(); err != nil {
+			return err
+		}
+		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).get)
 	})
 }
 
+// checkGet refuses flags that are for one file when the command may save several.
 func (f *flags) checkGet(urls int) error {
-	switch named := f.output != ""; {
+	named := f.output != ""
+	namesFile := named && !os.IsPathSeparator(f.output[len(f.output)-1])
+	switch {
 	case urls > 1 && named:
 		return usage("-o names one file, but there are %d URLs; use -d DIR", urls)
-	case len(f.members) > 1 && named && !os.IsPathSeparator(f.output[len(f.output)-1]):
+	case len(f.members) > 1 && namesFile:
 		return usage("-o names one file, but there are %d members; use -d DIR", len(f.members))
 	case named && f.mayNameMany():
 		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given(expanding("input")...))
@@ -80,7 +85,7 @@ func (s *session) get(ctx context.Context) (err error) {
 		err = s.getAll(ctx, r)
 	}
 	if s.outcome.failed == 0 {
-		s.noteIdleStdout()
+		s.warnUnusedStdout()
 	}
 	if !f.extract && len(f.members) == 0 {
 		s.outcome.advice = "; run the same command to continue"
@@ -108,9 +113,8 @@ func (s *session) getAll(ctx context.Context, r *report) error {
 	return s.writeFailedList(ctx, failed.Bytes())
 }
 
-// localisePaths refuses a URL as a place to save, and expands the "~" that a
-// shell leaves in --dir=~/x.
-func (a *app) localisePaths() error {
+// expandLocalPaths refuses a URL in -d or -o, and expands the "~" that a shell leaves in --dir=~/x.
+func (a *app) expandLocalPaths() error {
 	f := a.flags
 	for flag, path := range map[string]*string{"-d": &f.dir, "-o": &f.output} {
 		if isURL(*path, a.registry) {

@@ -38,7 +38,7 @@ func (f *flags) header(ctx context.Context) (http.Header, error) {
 	return header, nil
 }
 
-// addField never quotes the field, which may be a secret.
+// addField parses "Name: value" into header. Its error never quotes the field, which may be a secret.
 func addField(header http.Header, field string) error {
 	name, value, found := strings.Cut(field, ":")
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
@@ -49,10 +49,10 @@ func addField(header http.Header, field string) error {
 	return nil
 }
 
-// maxHeaderFile is more than any server takes.
+// maxHeaderFile limits the file of -H @FILE. No server accepts that many bytes of headers.
 const maxHeaderFile = 1 << 20
 
-// addFields reads a field from each line, but for comments.
+// addFields adds the field on each line of r, and skips comments and blank lines.
 func addFields(header http.Header, r io.Reader) error {
 	limited := &io.LimitedReader{R: r, N: maxHeaderFile + 1}
 	var found bool

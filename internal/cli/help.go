@@ -37,7 +37,7 @@ type helpPages struct {
 	flags *flags
 }
 
-// show opens with examples. That of the root fits one screen, and any other shows the flags in their groups.
+// show prints a command's help, with examples first. The root's help fits one screen, and any other lists the flags in their groups.
 func (h helpPages) show(cmd *cobra.Command, _ []string) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\n", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+".")))
@@ -48,7 +48,7 @@ func (h helpPages) show(cmd *cobra.Command, _ []string) {
 	if cmd.HasParent() {
 		b.WriteString(h.describeFlags(cmd))
 	} else {
-		b.WriteString("\n" + h.build.reword(furtherHelp))
+		b.WriteString("\n" + h.build.insertName(furtherHelp))
 	}
 	fmt.Fprint(cmd.OutOrStdout(), b.String())
 }
@@ -94,7 +94,7 @@ func (r *flagRow) flagIn(command commandSet) *pflag.Flag {
 	return &flag
 }
 
-// command has the topics as arguments, since a command's name could no longer be a file's.
+// command returns the help command. Topics are its arguments and not commands, since a command's name can no longer be given as a file's.
 func (h helpPages) command() *cobra.Command {
 	return &cobra.Command{
 		Use: "help [COMMAND|TOPIC]", Short: "Explain a command or a topic",
@@ -134,9 +134,9 @@ func (h helpPages) explainSubject(root *cobra.Command, args []string) (err error
 	return err
 }
 
-// rewordFlags replaces the shared flags of cmd and its subcommands by copies with
+// copyFlagsWithHelp replaces the shared flags of cmd and its subcommands by copies with
 // each command's help. The copies are for manual pages, and not for parsing.
-func (s *flagSet) rewordFlags(cmd *cobra.Command) {
+func (s *flagSet) copyFlagsWithHelp(cmd *cobra.Command) {
 	shared := cmd.Flags()
 	cmd.ResetFlags()
 	shared.VisitAll(func(flag *pflag.Flag) {
@@ -146,6 +146,6 @@ func (s *flagSet) rewordFlags(cmd *cobra.Command) {
 		cmd.Flags().AddFlag(flag)
 	})
 	for _, sub := range cmd.Commands() {
-		s.rewordFlags(sub)
+		s.copyFlagsWithHelp(sub)
 	}
 }

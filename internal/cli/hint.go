@@ -13,8 +13,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// remedyHints words every remedy in the command's terms. If an error has
-// several, the first here is shown.
+// remedyHints has the hint for each remedy, which names the command's flags. If an error has several remedies, the first here is shown.
 var remedyHints = []struct {
 	remedy fault.Remedy
 	hint   string
@@ -49,17 +48,17 @@ type advisor struct {
 	flags *flags
 }
 
-// explain adds what to try, where that is a matter of flags.
+// explain appends a hint to err, if some flag or command would help.
 func (a advisor) explain(err error) error {
 	hint := a.hintFor(err)
 	if hint == "" {
 		return err
 	}
-	return fmt.Errorf("%w; %s", err, a.build.reword(hint))
+	return fmt.Errorf("%w; %s", err, a.build.insertName(hint))
 }
 
 func (a advisor) hintFor(err error) string {
-	if a.ranOutOfTime(err) {
+	if a.exceededMaxTime(err) {
 		return "--max-time allows " + a.flags.maxTime.String()
 	}
 	if hint := remedyHint(err); hint != "" {
@@ -69,11 +68,11 @@ func (a advisor) hintFor(err error) string {
 	switch {
 	case unknownAuthority:
 		return "name its authority with --cacert FILE"
-	case metFolder(err, "download"):
+	case foundFolder(err, "download"):
 		return "use -r to get all of it, or fetch ls to list it"
-	case metFolder(err, "upload"):
+	case foundFolder(err, "upload"):
 		return "add the file's name to the URL"
-	case wantsLogin(err):
+	case needsLogin(err):
 		return "check the login, which -u, the settings or ~/.netrc can give"
 	}
 	return ""
@@ -94,19 +93,19 @@ func remedyHint(err error) string {
 	return ""
 }
 
-// ranOutOfTime reports a failure that --max-time caused.
-func (a advisor) ranOutOfTime(err error) bool {
+// exceededMaxTime reports a failure that --max-time caused.
+func (a advisor) exceededMaxTime(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) && a.flags.maxTime > 0
 }
 
-// metFolder reports that the call op found a folder where it needed a file.
-func metFolder(err error, op string) bool {
+// foundFolder reports that the call op found a folder where it needed a file.
+func foundFolder(err error, op string) bool {
 	call, ok := errors.AsType[*fetch.Error](err)
 	return ok && call.Op == op && errors.Is(err, fetch.ErrIsDir)
 }
 
-// wantsLogin tells a missing or wrong login from a refusal that no login would mend.
-func wantsLogin(err error) bool {
+// needsLogin reports whether err is a missing or wrong login, and not a refusal that no login would fix.
+func needsLogin(err error) bool {
 	const ftpNotLoggedIn = 530
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	takesLogin := ok && errors.Is(err, fs.ErrPermission) && !errors.Is(err, fault.ErrCredentials)

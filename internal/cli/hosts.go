@@ -38,7 +38,8 @@ func (s settings) checkHostKeys(f *flags) error {
 	return nil
 }
 
-// origins has none under --untrusted, since a stranger's URL must not get the user's logins.
+// origins returns the configuration of each origin, with the default login under "". Under
+// --untrusted it returns none, since an untrusted URL must not get the user's logins.
 func (b originBuilder) origins(ctx context.Context) (map[string]fetch.OriginConfig, error) {
 	s := b.settings
 	if b.flags.untrusted || s.path == "" {
@@ -59,7 +60,7 @@ func (b originBuilder) origins(ctx context.Context) (map[string]fetch.OriginConf
 			return nil, s.errorAt(host.Line, err)
 		}
 		origin, err := b.originOf(ctx, host)
-		// What one host lacks in this environment must not hold up the others.
+		// An unset variable or a missing file fails only this host's URLs.
 		if errors.Is(err, config.ErrUnset) || errors.Is(err, fetch.ErrLocal) {
 			origin, err = fetch.OriginConfig{Err: err}, nil
 		}
@@ -71,6 +72,7 @@ func (b originBuilder) origins(ctx context.Context) (map[string]fetch.OriginConf
 	return origins, nil
 }
 
+// originName checks the name of a host's table, and returns it as an origin.
 func (b originBuilder) originName(text string) (string, error) {
 	origin, isOrigin := address.ParseOrigin(text)
 	scheme, _, _ := strings.Cut(origin, ":")
@@ -83,11 +85,12 @@ func (b originBuilder) originName(text string) (string, error) {
 	return origin, nil
 }
 
+// originOf converts one table of the settings, leaving out what the command line overrides.
 func (b originBuilder) originOf(ctx context.Context, host *config.Host) (origin fetch.OriginConfig, err error) {
 	own := b.flags.forHost(host)
 	var setsTLS bool
 	for _, setting := range host.Settings {
-		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return b.canSpare(setting.Key, value) })
+		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return b.canSkip(setting.Key, value) })
 		row := b.flags.byName[setting.Key]
 		isOverridden := !row.is(partOfLogin) && b.flags.overrides(row)
 		if len(setting.Values) == 0 || isOverridden {
@@ -118,22 +121,24 @@ func (b originBuilder) originOf(ctx context.Context, host *config.Host) (origin 
 	return origin, nil
 }
 
-// canSpare reports a login that lacks its variable, and for which another is typed. One that
-// is whole stays, since what is typed goes only to the URL's own host.
-func (b originBuilder) canSpare(key, value string) bool {
+// canSkip reports whether value is a login or header whose variable is unset, and which the command line
+// replaces. One whose variable is set is kept, since -u and -H go only to the URL's own host.
+func (b originBuilder) canSkip(key, value string) bool {
 	_, err := config.Expand(value, os.Getenv)
 	name, _, _ := strings.Cut(value, ":")
 	name = http.CanonicalHeaderKey(strings.TrimSpace(name))
 	isLogin := key == "user" || key == "header" && name == "Authorization"
 	hasLogin := b.flags.user != "" || b.typed["Authorization"] != nil
-	return errors.Is(err, config.ErrUnset) && (isLogin && hasLogin || key == "header" && b.typed[name] != nil)
+	hasHeader := key == "header" && b.typed[name] != nil
+	isReplaced := isLogin && hasLogin || hasHeader
+	return errors.Is(err, config.ErrUnset) && isReplaced
 }
 
 func sets(host *config.Host, key string) bool {
 	return slices.ContainsFunc(host.Settings, func(setting config.Setting) bool { return setting.Key == key })
 }
 
-// forHost returns flags for a host's table to fill. They start with as much of f's TLS as the table leaves.
+// forHost returns new flags for a host's table to fill. They inherit the TLS flags of f that the table does not replace.
 func (f *flags) forHost(host *config.Host) *flags {
 	own := newFlags()
 	own.cacert = f.cacert

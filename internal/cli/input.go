@@ -45,12 +45,12 @@ func readInput[T any](ctx context.Context, name string, parse func(io.Reader) (T
 	return readFile(name, parse)
 }
 
-// maxHeld bounds each file that is read into memory.
-const maxHeld = 100 << 20
+// maxInMemory limits each file that is read whole.
+const maxInMemory = 100 << 20
 
 func readBytes(r io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(r, maxHeld+1))
-	if len(content) > maxHeld {
+	content, err := io.ReadAll(io.LimitReader(r, maxInMemory+1))
+	if len(content) > maxInMemory {
 		return nil, fault.New(fetch.ErrTooLarge, "larger than the limit of 100 MiB")
 	}
 	return content, err
@@ -58,8 +58,8 @@ func readBytes(r io.Reader) ([]byte, error) {
 
 func readText(r io.Reader) ([]byte, error) { return readBytes(textfile.Decode(r)) }
 
-// stdin returns a reader that gives up when ctx ends, as a terminal or a pipe would not.
-// It gives their end only after endDelay.
+// stdin returns a reader of standard input that fails when ctx ends, even while a
+// terminal or a pipe blocks. It delays their EOF by endDelay.
 func stdin(ctx context.Context, endDelay time.Duration) io.Reader {
 	if info, err := os.Stdin.Stat(); err == nil && filekind.IsFile(info) {
 		return os.Stdin

@@ -17,15 +17,15 @@ import (
 	"github.com/fetch/fetch/internal/base/spool"
 )
 
-// jobs is the arguments and then the lists. It can be read more than once,
-// without holding a list in memory.
+// jobs yields a job for each argument, and then for each entry of the lists. It can be read more than once, and holds no list in memory.
 type jobs struct {
 	session *session
 	lists   []list
-	// counted, if set, is told how many there are, after each whole reading.
+	// counted, if set, is called with the number of jobs each time that all have been read.
 	counted func(int)
 }
 
+// list is an open file of -i.
 type list struct {
 	name string
 	// from is the URL of a list that a server supplied.
@@ -86,9 +86,10 @@ func (s *session) openList(ctx context.Context, name string) (l list, err error)
 	return spoolList(name, file)
 }
 
-// maxSpool is far more than ten million URLs take.
+// maxSpool limits the size of such a list. Ten million URLs take far less.
 const maxSpool = 4 << 30
 
+// spoolList copies a list that can be read only once to a temporary file.
 func spoolList(name string, r io.Reader) (list, error) {
 	file, err := spool.New()
 	if err != nil {
@@ -143,7 +144,7 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 	}
 }
 
-// jobForFile keeps the folders in the name where it can, since a checksum file may list them.
+// jobForFile returns the job that verifies a local file. Its name keeps the folders where it can, since a checksum file may list them.
 func jobForFile(path string) fetch.Job {
 	if filepath.IsLocal(path) {
 		return fetch.Job{Name: path}
@@ -155,7 +156,7 @@ func (j *jobs) isNone() bool {
 	return len(j.session.localFiles)+len(j.session.targets)+len(j.lists) == 0
 }
 
-// isOne reports that they stand for just one file.
+// isOne reports whether the jobs stand for exactly one file.
 func (j *jobs) isOne() bool {
 	count := 0
 	for range j.all {

@@ -18,16 +18,20 @@ func (a *app) lockCommand() *cobra.Command {
   fetch -i fetch.lock --locked -d inputs`}
 	return a.command(cmd, func(ctx context.Context, args []string) error {
 		f := a.flags
+		needsURL := !f.update || f.given(expanding("checksum")...) != ""
 		switch {
-		case len(args)+len(f.inputs) == 0 && (!f.update || f.given(expanding("checksum")...) != ""):
+		case len(args)+len(f.inputs) == 0 && needsURL:
 			return usage("no URL was given")
 		case f.output == "-":
 			return usage("a lock file is read before it is written, so -o takes a path")
 		}
-		if err := cmp.Or(f.checkOneChecksum(len(args)), a.localisePaths()); err != nil {
+		if err := f.checkOneChecksum(len(args)); err != nil {
 			return err
 		}
-		if f.update { // its own pins would refuse whatever has changed
+		if err := a.expandLocalPaths(); err != nil {
+			return err
+		}
+		if f.update { // as an input, the lock's old checksums would refuse every file that has changed
 			f.inputs = slices.DeleteFunc(f.inputs, func(list string) bool { return isSamePath(list, f.lockPath()) })
 		}
 		return a.withSession(ctx, args, (*session).lock)
@@ -38,7 +42,7 @@ func (f *flags) lockPath() string { return cmp.Or(f.output, "fetch.lock") }
 
 func (s *session) lock(ctx context.Context) error {
 	r := s.newReport(true)
-	r.hidesIdle, r.isLock = true, true
+	r.hidesUnchanged, r.isLock = true, true
 	defer r.close()
 	var jobs iter.Seq[fetch.Job]
 	if !s.jobs.isNone() {

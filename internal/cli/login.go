@@ -17,8 +17,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// readNetrc returns the stored logins, or nil. A stranger's URL must not get the
-// default one, so --untrusted reads only a file that is named.
+// readNetrc returns a lookup of the logins in .netrc, or nil. Under --untrusted it reads only a file that
+// --netrc-file names, since an untrusted URL must not get the "default" login of ~/.netrc.
 func readNetrc(f *flags, stderr *screen) (func(*uri.URL) (fetch.Credential, bool), error) {
 	if f.netrcFile != "" && !f.noNetrc {
 		return readFile(f.netrcFile, fetch.ReadNetrc)
@@ -30,15 +30,18 @@ func readNetrc(f *flags, stderr *screen) (func(*uri.URL) (fetch.Credential, bool
 	lookup, err := readFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")), fetch.ReadNetrc)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// Most downloads need no login, so they go on.
-		stderr.warn("passed over " + err.Error())
+		stderr.warn("ignored " + err.Error())
 	}
 	return lookup, nil
 }
 
-// lacksPassword reports that the settings, .netrc or an SSH key will not do for every URL.
+// lacksPassword reports whether some URL may need a password for user that the settings, .netrc and SSH keys do not supply.
 func (s *session) lacksPassword(user string, config fetch.Config) bool {
 	return len(s.flags.inputs) > 0 || slices.ContainsFunc(s.targets, func(t target) bool {
-		if t.err != nil || t.Host() == "" || t.Scheme() == "sftp" && !hasTerminal() {
+		if t.err != nil || t.Host() == "" {
+			return false
+		}
+		if t.Scheme() == "sftp" && !hasTerminal() { // nobody can be asked, and a key may do
 			return false
 		}
 		for _, origin := range []string{"", t.Origin()} {

@@ -51,11 +51,12 @@ func (s *session) ls(ctx context.Context) error {
 	return nil
 }
 
-// entries lists a file as itself, as ls does.
+// entries lists the folder at url. If url is a file, it yields that file, as ls does.
 func (s *session) entries(ctx context.Context, url string) iter.Seq2[fetch.Info, error] {
 	return func(yield func(fetch.Info, error) bool) {
 		for info, err := range s.client.List(ctx, url, s.options...) {
-			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && s.flags.given("glob", "newer-than", "older-than") == "" {
+			isFile := errors.Is(err, fetch.ErrNotDir) && info.Name == ""
+			if isFile && s.flags.given("glob", "newer-than", "older-than") == "" {
 				info, err = s.client.Stat(ctx, url, s.options...)
 			}
 			if !yield(info, err) {
@@ -81,7 +82,7 @@ func (s *session) printEntries(entries iter.Seq2[fetch.Info, error], failed func
 			failed(err)
 			continue
 		}
-		e := entryJSON{info.URL.String(), s.flags.toUTF8(info.Name), "file", knownSize(info.Size), knownTime(info.ModTime)}
+		e := entryJSON{info.URL.String(), s.flags.toUTF8(info.Name), "file", sizeOrNull(info.Size), timeOrNull(info.ModTime)}
 		mark, size, modified := "", "-", "-"
 		if info.Mode.IsDir() {
 			e.Type, mark = "dir", "/"

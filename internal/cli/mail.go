@@ -2,8 +2,8 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,7 +30,7 @@ func (a *app) mailCommand() *cobra.Command {
 		if a.flags.send && a.flags.from == "" {
 			return usage("--send needs --from")
 		}
-		if err := a.localisePaths(); err != nil {
+		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		return a.mail(ctx, args[0])
@@ -110,12 +110,13 @@ func (ml mailer) compose(ctx context.Context, arg string) (*mailto.Message, erro
 	return m, nil
 }
 
-// openDraft hands over a URL if one can hold the message, and otherwise a file.
-// The URL is built anew, so it has none of the fields that were left out.
+// openDraft opens the message in the desktop's mail program: as a mailto URL if one can hold it, and otherwise
+// as a file. The URL is rebuilt from m, so it has none of the fields that parsing ignored.
 func openDraft(m *mailto.Message, content []byte) error {
 	browser.Stdout = os.Stderr
 	u, err := m.URL()
-	if err == nil && m.From == "" && len(m.Attachments) == 0 && len(u.String()) <= maxDraftURL {
+	needsFile := m.From != "" || len(m.Attachments) > 0
+	if fitsURL := err == nil && len(u.String()) <= maxDraftURL; fitsURL && !needsFile {
 		return explainOpening(browser.OpenURL(u.String()))
 	}
 	file, err := os.CreateTemp("", "draft-*.eml")
@@ -124,13 +125,13 @@ func openDraft(m *mailto.Message, content []byte) error {
 	}
 	// With this field, mail programs open the file for editing.
 	_, err = file.Write(append([]byte("X-Unsent: 1\r\n"), content...))
-	if err = cmp.Or(err, file.Close()); err != nil {
+	if err = errors.Join(err, file.Close()); err != nil {
 		return fault.Local(err)
 	}
 	return explainOpening(browser.OpenFile(file.Name()))
 }
 
-// maxDraftURL is what Windows can pass to a mail program.
+// maxDraftURL is the longest URL that Windows can pass to a mail program.
 const maxDraftURL = 2000
 
 func explainOpening(err error) error {

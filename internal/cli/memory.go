@@ -12,11 +12,11 @@ import (
 
 const (
 	largeHeap = 48 << 20
-	// leanGCPercent lets a large heap grow by two fifths between collections, and not double.
-	leanGCPercent = 40
+	// largeHeapGCPercent lets a large heap grow by two fifths between collections, and not double.
+	largeHeapGCPercent = 40
 )
 
-// collectSoonerOnceLarge trades some time for memory in a run that holds a huge
+// collectSoonerOnceLarge makes garbage collection more frequent once the heap is large, as with a huge
 // listing. A small heap is left alone, since it would be collected all the time.
 func collectSoonerOnceLarge(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
@@ -24,14 +24,14 @@ func collectSoonerOnceLarge(ctx context.Context) {
 	}
 	for live := range liveHeap(ctx) {
 		if live > largeHeap {
-			debug.SetGCPercent(leanGCPercent)
+			debug.SetGCPercent(largeHeapGCPercent)
 			return
 		}
 	}
 }
 
-// limitMemory has garbage collected in time for the largest listing to stay within
-// 512 MiB. It costs a smaller run nothing, and gives way to one that truly needs more.
+// limitMemory keeps adjusting the runtime's memory limit, so that the largest listing stays within 512 MiB. It
+// costs a smaller run nothing, and raises the limit for a run whose live heap needs more.
 func limitMemory(ctx context.Context) {
 	const usual, most = 448 << 20, 512 << 20
 	if os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" {
@@ -44,7 +44,7 @@ func limitMemory(ctx context.Context) {
 		live := slices.Min(recent[:]) // a slice that is being copied is counted twice, but not for long
 		limit := max(usual, live+live/8)
 		if live > most {
-			limit = live + live*leanGCPercent/100
+			limit = live + live*largeHeapGCPercent/100
 		}
 		debug.SetMemoryLimit(limit)
 	}

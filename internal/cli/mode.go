@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// mode is a file's permissions, as chmod takes them. Letters change those that a new file would get.
+// mode is the value of --chmod, in octal or in letters as chmod takes them. Letters modify the permissions that a new file would get.
 type mode fs.FileMode
 
 func (m *mode) Type() string   { return "mode" }
@@ -35,8 +35,8 @@ func parseMode(text string, umask fs.FileMode) (bits fs.FileMode, ok bool) {
 		if at < 0 {
 			return 0, false
 		}
-		who, knowsWho := sumOf(clause[:at], map[rune]fs.FileMode{'u': 0o700, 'g': 0o070, 'o': 0o007, 'a': 0o777})
-		what, knowsWhat := sumOf(clause[at+1:], map[rune]fs.FileMode{'r': 0o444, 'w': 0o222, 'x': 0o111})
+		who, knowsWho := bitsOf(clause[:at], map[rune]fs.FileMode{'u': 0o700, 'g': 0o070, 'o': 0o007, 'a': 0o777})
+		what, knowsWhat := bitsOf(clause[at+1:], map[rune]fs.FileMode{'r': 0o444, 'w': 0o222, 'x': 0o111})
 		if !knowsWho || !knowsWhat {
 			return 0, false
 		}
@@ -55,7 +55,7 @@ func parseMode(text string, umask fs.FileMode) (bits fs.FileMode, ok bool) {
 	return bits, true
 }
 
-func sumOf(letters string, values map[rune]fs.FileMode) (sum fs.FileMode, ok bool) {
+func bitsOf(letters string, values map[rune]fs.FileMode) (sum fs.FileMode, ok bool) {
 	for _, letter := range letters {
 		if values[letter] == 0 {
 			return 0, false

@@ -7,11 +7,11 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// longestName is more than any name has, and bounds the work on a word that is none.
+// longestName is longer than any flag or command. It bounds the work on a very long word.
 const longestName = 40
 
-// nearest returns the name that is most like word, and whether word could be a slip for it.
-func nearest(word string, names []string) (closest string, isSlip bool) {
+// nearest returns the name that is most like word, and whether word is close enough to be a typo for it.
+func nearest(word string, names []string) (closest string, isTypo bool) {
 	word = strings.ToLower(word[:min(len(word), longestName)])
 	least := math.MaxInt
 	for _, name := range names {
@@ -22,7 +22,7 @@ func nearest(word string, names []string) (closest string, isSlip bool) {
 	return closest, least <= 2*min(1+len(word)/4, 2)
 }
 
-// distance counts two for each edit, and less for what fingers do: stop early, or swap two letters.
+// distance returns twice the edit distance, but less for two common typos: stopping early, and swapping two letters.
 func distance(word, name string) int {
 	edits := 2 * levenshtein.ComputeDistance(word, name)
 	if len(word) >= 3 && strings.HasPrefix(name, word) {

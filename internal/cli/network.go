@@ -15,7 +15,7 @@ import (
 
 // This file has the flags that say where a connection may go.
 
-// proxySetting is that of [fetch.Config]. As in curl, an empty flag means none.
+// proxySetting returns the value for [fetch.Config.Proxy]. As in curl, an empty --proxy means no proxy.
 func (f *flags) proxySetting() string {
 	if f.isOn("proxy") {
 		return cmp.Or(f.proxy, "direct")
@@ -26,13 +26,13 @@ func (f *flags) proxySetting() string {
 // route dials as --resolve, --ipv4 and --ipv6 say.
 type route struct {
 	family string
-	// pinned has the addresses for each "host:port", where the host may be "*".
-	pinned map[string][]netip.Addr
+	// addresses has the addresses for each "host:port", where the host may be "*".
+	addresses map[string][]netip.Addr
 }
 
 // route returns nil if the flags say nothing.
 func (f *flags) route() (*route, error) {
-	r := &route{family: "tcp", pinned: map[string][]netip.Addr{}}
+	r := &route{family: "tcp", addresses: map[string][]netip.Addr{}}
 	switch {
 	case f.ipv4:
 		r.family = "tcp4"
@@ -41,20 +41,20 @@ func (f *flags) route() (*route, error) {
 	case len(f.resolve) == 0:
 		return nil, nil
 	}
-	for _, pin := range f.resolve {
-		name, addrs, err := parsePin(pin)
+	for _, value := range f.resolve {
+		name, addrs, err := parseResolve(value)
 		if err != nil {
 			return nil, err
 		}
-		r.pinned[name] = append(r.pinned[name], addrs...)
+		r.addresses[name] = append(r.addresses[name], addrs...)
 	}
 	return r, nil
 }
 
-// parsePin reads HOST:PORT:ADDRESS[,ADDRESS...].
-func parsePin(pin string) (name string, addrs []netip.Addr, err error) {
+// parseResolve reads HOST:PORT:ADDRESS[,ADDRESS...].
+func parseResolve(value string) (name string, addrs []netip.Addr, err error) {
 	malformed := usage("write --resolve HOST:PORT:ADDRESS, as in example.org:443:192.0.2.1")
-	host, rest, _ := strings.Cut(strings.TrimPrefix(pin, "+"), ":")
+	host, rest, _ := strings.Cut(strings.TrimPrefix(value, "+"), ":")
 	portText, list, _ := strings.Cut(rest, ":")
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	u, hostErr := uri.Parse("http://" + host)
@@ -74,9 +74,9 @@ func parsePin(pin string) (name string, addrs []netip.Addr, err error) {
 func (r *route) dial(ctx context.Context, _, address string) (conn net.Conn, err error) {
 	var dialer net.Dialer
 	_, port, _ := net.SplitHostPort(address)
-	addrs := r.pinned[address]
+	addrs := r.addresses[address]
 	if addrs == nil {
-		addrs = r.pinned["*:"+port]
+		addrs = r.addresses["*:"+port]
 	}
 	if addrs == nil {
 		return dialer.DialContext(ctx, r.family, address)

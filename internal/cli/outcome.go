@@ -20,8 +20,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// outcome is how a command's items went. Its code is that of the first failure
-// in input order.
+// outcome counts and prints a command's failures. Its code is the exit code of the first failure in input order.
 type outcome struct {
 	screen  *screen
 	advisor advisor
@@ -30,7 +29,7 @@ type outcome struct {
 	// advice follows the word "interrupted".
 	advice   string
 	timedOut bool
-	// groups is nil unless failures of one cause are to be told together.
+	// groups is nil unless failures of one cause are to be reported together.
 	groups map[string]*failureGroup
 }
 
@@ -57,17 +56,17 @@ func (o *outcome) fail(index int, err error) {
 	if errors.Is(err, context.Canceled) {
 		return
 	}
-	// Every transfer in flight meets this, and once is enough.
-	timedOut := o.advisor.ranOutOfTime(err)
-	alreadyTold := timedOut && o.timedOut
+	// Every transfer in flight gets this error, so it is printed once.
+	timedOut := o.advisor.exceededMaxTime(err)
+	alreadyReported := timedOut && o.timedOut
 	o.timedOut = o.timedOut || timedOut
 	isOneOfMany := o.group(err) > shownFailures && !o.screen.flags.verbose
-	if !alreadyTold && !isOneOfMany {
+	if !alreadyReported && !isOneOfMany {
 		o.screen.error(o.advisor.explain(err))
 	}
 }
 
-// group returns how many failures have had this one's cause.
+// group adds err to the group of its cause, and returns how many failures that group has.
 func (o *outcome) group(err error) int {
 	if o.groups == nil {
 		return 0
@@ -82,8 +81,8 @@ func (o *outcome) group(err error) int {
 	return g.count
 }
 
-// tellGroups is silent unless some cause came more than once.
-func (o *outcome) tellGroups() {
+// printGroups prints the number of failures for each cause, if some cause occurred more than once.
+func (o *outcome) printGroups() {
 	groups := slices.SortedFunc(maps.Values(o.groups), func(a, b *failureGroup) int {
 		return cmp.Or(b.count-a.count, cmp.Compare(a.cause, b.cause))
 	})
@@ -122,7 +121,7 @@ func hostOf(err error) string {
 	return u.Host()
 }
 
-// causeOf names one of a few causes, whatever the file and the server's words.
+// causeOf classifies err as one of a few causes, whatever its file and the server's message.
 func causeOf(err error) string {
 	for _, known := range []struct {
 		err   error
@@ -139,7 +138,7 @@ func causeOf(err error) string {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "the host's name is not found"
 	}
-	kind := exitWords[exitCode(err)]
+	kind := exitDescriptions[exitCode(err)]
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	if !ok || status.Code == 0 {
 		return kind

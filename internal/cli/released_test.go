@@ -30,7 +30,7 @@ func TestWhatIsReleasedStays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	present := slices.Concat(flagFacts(Command()), habitFacts(), exitFacts(), jsonFacts())
+	present := slices.Concat(flagFacts(Command()), curlFlagFacts(), exitFacts(), jsonFacts())
 	for line := range strings.Lines(string(text)) {
 		if !slices.Contains(present, strings.TrimSpace(line)) {
 			t.Errorf("this is released, and no longer so: %s", line)
@@ -58,11 +58,11 @@ func flagFacts(cmd *cobra.Command) (facts []string) {
 	return facts
 }
 
-func habitFacts() (facts []string) {
+func curlFlagFacts() (facts []string) {
 	for _, name := range curlflags.Names() {
 		for _, value := range []string{"3", "-", "GET", "host:1"} {
 			if line, err := curlflags.Translate([]string{name, value}, newFlags().describe); err == nil {
-				facts = append(facts, fmt.Sprintf("habit %s %s is %q", name, value, line.Args))
+				facts = append(facts, fmt.Sprintf("curlflag %s %s is %q", name, value, line.Args))
 				break
 			}
 		}
@@ -100,7 +100,7 @@ func jsonFacts() (facts []string) {
 	return facts
 }
 
-func TestNoHabitIsAFlagOfOurs(t *testing.T) {
+func TestNoCurlFlagIsAFlagOfOurs(t *testing.T) {
 	f := newFlags()
 	for _, name := range curlflags.Names() {
 		if len(name) == 2 || name[1] == '-' {

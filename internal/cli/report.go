@@ -28,9 +28,9 @@ type report struct {
 	batch bool
 	// silent shows only failures.
 	silent bool
-	// hidesIdle shows only what is, or would be, changed. isCheck prints that, and isLock words it as pins.
-	hidesIdle, isCheck, isLock bool
-	progress                   *progress.Tracker
+	// hidesUnchanged leaves out unchanged and skipped files. isCheck prints the results to stdout. isLock says "pinned" for "saved".
+	hidesUnchanged, isCheck, isLock bool
+	progress                        *progress.Tracker
 
 	began  time.Time
 	counts map[fetch.Status]int
@@ -38,7 +38,7 @@ type report struct {
 	cached int
 }
 
-// newReport also has the session's transfers tell their progress.
+// newReport returns a report, and starts showing the progress of the session's transfers.
 func (s *session) newReport(batch bool) *report {
 	f := s.flags
 	printsResults := (f.json || f.dryRun) && term.IsTerminal(int(os.Stdout.Fd()))
@@ -51,7 +51,7 @@ func (s *session) newReport(batch bool) *report {
 	}
 }
 
-// startProgress returns nil if none is shown.
+// startProgress starts the progress display, and adds its option to the session. It returns nil if no progress is shown.
 func (s *session) startProgress(batch, sharesTerminal bool) *progress.Tracker {
 	p := s.screen.startProgress(batch, sharesTerminal)
 	if p != nil {
@@ -75,6 +75,7 @@ type resultJSON struct {
 	DryRun   bool   `json:"dry_run,omitempty"`
 }
 
+// add counts, logs and prints one result.
 func (r *report) add(result fetch.Result) {
 	if r.progress != nil {
 		r.progress.Finish(result)
@@ -100,11 +101,13 @@ func (r *report) add(result fetch.Result) {
 	if !result.Checksum.IsZero() {
 		line += " " + result.Checksum.String()
 	}
-	isIdle := result.Status == fetch.Unchanged || result.Status == fetch.Skipped
+	isUnchanged := result.Status == fetch.Unchanged || result.Status == fetch.Skipped
+	isHidden := r.hidesUnchanged && isUnchanged && !r.flags.verbose
+	isFromMirror := result.ServedBy != "" && result.ServedBy != fetch.FromCache
 	switch {
 	case r.flags.json:
 		r.outcome.fail(result.Index, writeJSON(os.Stdout, r.describe(result)))
-	case result.Err != nil, r.hidesIdle && isIdle && !r.flags.verbose:
+	case result.Err != nil, isHidden:
 	case r.flags.dryRun, r.isCheck, result.Status == fetch.Differs:
 		_, err := fmt.Println(printable.Line(line))
 		r.outcome.fail(result.Index, fault.Local(err))
@@ -112,13 +115,13 @@ func (r *report) add(result fetch.Result) {
 		r.screen.note(line + ": " + humanize.IBytes(uint64(result.Size)) + ", of which this run fetched " + r.throughput())
 	case !r.batch && result.Bytes > 0:
 		r.screen.note(line + ": " + r.throughput())
-	case !r.batch || r.flags.verbose || result.ServedBy != "" && result.ServedBy != fetch.FromCache:
+	case !r.batch || r.flags.verbose || isFromMirror:
 		r.screen.note(line)
 	}
 }
 
-// concludeCheck makes any difference the exit code, unless there was a failure.
-func (r *report) concludeCheck() {
+// setCheckExitCode sets the exit code for a check that found differences, unless something failed.
+func (r *report) setCheckExitCode() {
 	differences := r.counts[fetch.Missing] + r.counts[fetch.Differs] + r.counts[fetch.Extra]
 	if differences > 0 && r.outcome.failed == 0 {
 		r.outcome.code = exitIntegrity
@@ -126,7 +129,7 @@ func (r *report) concludeCheck() {
 }
 
 func (r *report) describe(result fetch.Result) resultJSON {
-	j := resultJSON{Index: result.Index, URL: known(result.URL), Path: known(result.Path), Status: result.Status, Bytes: result.Bytes, Size: knownSize(result.Size)}
+	j := resultJSON{Index: result.Index, URL: orNull(result.URL), Path: orNull(result.Path), Status: result.Status, Bytes: result.Bytes, Size: sizeOrNull(result.Size)}
 	j.ServedBy, j.Checksum, j.DryRun = result.ServedBy, result.Checksum.String(), r.flags.dryRun
 	if result.Err != nil {
 		j.Error, j.Code = new(r.outcome.advisor.explain(result.Err).Error()), exitCode(result.Err)
@@ -165,10 +168,11 @@ var summaryOrder = []fetch.Status{
 	fetch.Saved, fetch.Resumed, fetch.Unchanged, fetch.Skipped, fetch.Deleted, fetch.Missing, fetch.Differs, fetch.Extra, fetch.Failed,
 }
 
+// close removes the progress bars, and prints the summary of a batch.
 func (r *report) close() {
 	r.screen.close()
-	r.outcome.tellGroups()
-	if !r.batch || r.flags.json || r.flags.dryRun {
+	r.outcome.printGroups()
+	if hasSummary := r.batch && !r.flags.json && !r.flags.dryRun; !hasSummary {
 		return
 	}
 	var parts []string

@@ -21,7 +21,7 @@ type screen struct {
 	// mu guards the rest, and keeps each line whole.
 	mu       sync.Mutex
 	progress *progress.Tracker
-	// waits has the time at which each kind was last told.
+	// waits has the time at which noteWait last printed each kind of note.
 	waits map[string]time.Time
 }
 
@@ -29,9 +29,10 @@ func (s *screen) error(err error) { s.print(s.name + ": " + err.Error()) }
 
 func (s *screen) warn(message string) { s.note(s.name + ": warning: " + message) }
 
-// insist warns even under -q, of what would otherwise pass for success.
-func (s *screen) insist(message string) { s.print(s.name + ": warning: " + message) }
+// alwaysWarn warns even under -q. It is for problems that would otherwise look like success.
+func (s *screen) alwaysWarn(message string) { s.print(s.name + ": warning: " + message) }
 
+// note prints a message, unless -q is given.
 func (s *screen) note(message string) {
 	if !s.flags.quiet {
 		s.print(message)
@@ -47,8 +48,8 @@ func (s *screen) print(line string) {
 	}
 }
 
-// startProgress draws bars for a person, and prints a line now and then for a log. It
-// returns nil under -q, or if other output would mix with either on a terminal.
+// startProgress starts bars on a terminal, or else an occasional line. It returns nil
+// under -q, or if other output would mix with them on the terminal.
 func (s *screen) startProgress(batch, sharesTerminal bool) *progress.Tracker {
 	isTerminal := term.IsTerminal(int(os.Stderr.Fd()))
 	if s.flags.quiet || isTerminal && sharesTerminal {
@@ -64,7 +65,7 @@ func (s *screen) startProgress(batch, sharesTerminal bool) *progress.Tracker {
 	return s.progress
 }
 
-// expect passes on the number of files, if progress is shown.
+// expect gives the progress display, if there is one, the number of files.
 func (s *screen) expect(files int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -73,13 +74,13 @@ func (s *screen) expect(files int) {
 	}
 }
 
-// waitGap keeps the retries of a batch from flooding the screen.
-const waitGap = 2 * time.Second
+// waitNoteInterval is the least time between two notes of one kind, so that a batch's retries do not flood the screen.
+const waitNoteInterval = 2 * time.Second
 
-// noteWait drops a line that follows another of its kind closely.
+// noteWait prints why the command is waiting, unless it has just printed a note of that kind.
 func (s *screen) noteWait(kind, line string) {
 	s.mu.Lock()
-	isDue := time.Since(s.waits[kind]) >= waitGap
+	isDue := time.Since(s.waits[kind]) >= waitNoteInterval
 	if isDue {
 		s.waits[kind] = time.Now()
 	}

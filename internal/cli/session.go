@@ -10,7 +10,7 @@ import (
 	"github.com/fetch/fetch"
 )
 
-// session is a client and options as the flags describe them, with the arguments' URLs.
+// session is what a command needs to open URLs: a client, the parsed arguments and the options that the flags ask for.
 type session struct {
 	*app
 	locator
@@ -21,7 +21,7 @@ type session struct {
 	jobs      *jobs
 	// access holds the login and headers, and options holds those and all the rest.
 	access, options []fetch.Option
-	// batch makes one run of the downloads and their checksum files.
+	// batch puts the downloads and their checksum files in one [fetch.WithBatch].
 	batch  fetch.Option
 	checks *checks
 	log    *resultLog
@@ -30,7 +30,7 @@ type session struct {
 	origins map[string]fetch.OriginConfig
 }
 
-// withSession sets up a session for work.
+// withSession builds a session for the URLs in args, calls work with it, and closes it.
 func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
 	s := &session{app: a, batch: fetch.WithBatch()}
 	if s.header, err = a.flags.header(ctx); err != nil {
@@ -77,8 +77,9 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 }
 
 func (s *session) locateFallbacks() (urls []string, err error) {
-	if len(s.flags.fallbacks) > 0 && (len(s.targets) != 1 || s.flags.mayNameMany()) {
-		return nil, usage("--fallback is another place for one URL; in a list, write fallback= lines")
+	isOneURL := len(s.targets) == 1 && !s.flags.mayNameMany()
+	if len(s.flags.fallbacks) > 0 && !isOneURL {
+		return nil, usage("--fallback is a mirror of one URL; in a list, write fallback= lines")
 	}
 	for _, arg := range s.flags.fallbacks {
 		u, err := s.locate(arg)
@@ -90,8 +91,9 @@ func (s *session) locateFallbacks() (urls []string, err error) {
 	return urls, nil
 }
 
+// accessOptions returns the options for -H, --user-agent and -u. It asks for a password that is missing.
 func (s *session) accessOptions(ctx context.Context, config fetch.Config) (options []fetch.Option, err error) {
-	if config.Offline { // no server would get them, and the cache would hold back what an older token fetched
+	if config.Offline { // no server would get them, and the cache would refuse files that were fetched with an older token
 		return nil, nil
 	}
 	for name, values := range s.header {
@@ -111,7 +113,8 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 	return append(options, fetch.WithCredential(user, password)), nil
 }
 
-// segmentOption has --connections opened at once. Each host is held to its own budget.
+// segmentOption has a large file use all of --connections from the start. If a host's table allows
+// more, it asks for that many; the client still keeps each host to its own limit.
 func (s *session) segmentOption() fetch.Option {
 	segments := s.flags.connections
 	for _, origin := range s.origins {

@@ -58,7 +58,7 @@ type statJSON struct {
 }
 
 func (s *session) printInfo(asked *uri.URL, info fetch.Info, separate bool) error {
-	j := statJSON{info.URL.String(), known(s.flags.toUTF8(info.Name)), knownSize(info.Size), knownTime(info.ModTime), known(info.MediaType), known(info.Version), info.Ranges, known(info.Digest), nil}
+	j := statJSON{info.URL.String(), orNull(s.flags.toUTF8(info.Name)), sizeOrNull(info.Size), timeOrNull(info.ModTime), orNull(info.MediaType), orNull(info.Version), info.Ranges, orNull(info.Digest), nil}
 	if s.flags.showHeaders {
 		j.Headers = s.withoutSecrets(asked, info.Header)
 	}

@@ -7,32 +7,34 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 )
 
-// This file deals with a command that saves files while someone seems to expect their content on stdout.
+// This file detects a command that saves files while its user seems to expect their content on stdout.
 
-// checkIdleStdout refuses a line of curl's, whose author certainly waits for the content.
-func (a *app) checkIdleStdout() error {
-	if err := a.habits.CheckRedirected(); err != nil && a.mayExpectContent() {
-		return usage("%s", a.build.reword(err.Error()))
+// checkUnusedStdout refuses a command line from curl whose stdout is captured, since its author expects the content there.
+func (a *app) checkUnusedStdout() error {
+	if err := a.curlLine.CheckRedirected(); err != nil && a.mayExpectContent() {
+		return usage("%s", a.build.insertName(err.Error()))
 	}
 	return nil
 }
 
-// noteIdleStdout is for any other line, which may as well be in a script whose output is kept.
-func (a *app) noteIdleStdout() {
+// warnUnusedStdout warns that nothing went to a captured stdout. It is no error,
+// since the command may be in a script whose output is kept.
+func (a *app) warnUnusedStdout() {
 	if a.mayExpectContent() {
-		a.screen.insist(a.build.reword("nothing went to stdout; fetch cat URL writes there, and -O says that a file is meant"))
+		a.screen.alwaysWarn(a.build.insertName("nothing went to stdout; fetch cat URL writes there, and -O says that a file is meant"))
 	}
 }
 
+// mayExpectContent reports whether stdout is captured, and no flag shows that the user means to save files.
 func (a *app) mayExpectContent() bool {
 	f := a.flags
-	namesFolder := f.given("dir") != "" && a.habits.Doubt() == ""
+	namesFolder := f.given("dir") != "" && a.curlLine.Warning() == ""
 	hasSavingFlag := f.given(f.namesWhere(func(row *flagRow) bool { return row.is(impliesSaving) })...) != ""
-	meansFiles := a.habits.Saves || namesFolder || f.json || hasSavingFlag
+	meansFiles := a.curlLine.Saves || namesFolder || f.json || hasSavingFlag
 	return !meansFiles && isStdoutCaptured()
 }
 
-// isStdoutCaptured reports that stdout goes to a file or a program. One that gets stderr too is a log.
+// isStdoutCaptured reports whether stdout goes to a file or a program. One that also gets stderr is a log, and does not count.
 func isStdoutCaptured() bool {
 	out, err := os.Stdout.Stat()
 	if err != nil || out.Mode()&os.ModeDevice != 0 {

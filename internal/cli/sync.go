@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -26,8 +25,10 @@ func (a *app) syncCommand() *cobra.Command {
 		if len(args) != 2 {
 			return usage("write %s sync SOURCE TARGET, where each is a local folder or the URL of one", a.build.name())
 		}
-		if err := cmp.Or(a.checkSide(args[0]), a.checkSide(args[1])); err != nil {
-			return err
+		for _, side := range args {
+			if err := a.checkSide(side); err != nil {
+				return err
+			}
 		}
 		a.readsPaths = true
 		urls := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !isURL(arg, a.registry) })
@@ -38,17 +39,17 @@ func (a *app) syncCommand() *cobra.Command {
 	})
 }
 
-// likeHost matches [user@]host:path, as scp, rsync and rclone take it, and a site's address without its scheme.
-var likeHost = sync.OnceValue(func() *regexp.Regexp {
+// hostLikePattern matches [user@]host:path, as scp, rsync and rclone take it, and a site's address without its scheme.
+var hostLikePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(` + address.SiteDomains + `)/`)
 })
 
-// checkSide refuses a path that was meant as a server, so that no folder is made under that name.
+// checkSide refuses a source or target that looks like a server but has no scheme, so that no local folder is made under that name.
 func (a *app) checkSide(arg string) error {
 	if arg == "-" {
 		return usage("a sync is between folders, so it does not take -")
 	}
-	if isURL(arg, a.registry) || !likeHost().MatchString(arg) {
+	if isURL(arg, a.registry) || !hostLikePattern().MatchString(arg) {
 		return nil
 	}
 	if _, err := os.Lstat(arg); err == nil {
@@ -61,22 +62,22 @@ func (a *app) checkSide(arg string) error {
 func (s *session) sync(ctx context.Context, source, target string) {
 	go collectSoonerOnceLarge(ctx)
 	r := s.newReport(true)
-	r.hidesIdle, r.isCheck = true, s.flags.check
+	r.hidesUnchanged, r.isCheck = true, s.flags.check
 	defer r.close()
 	s.options = append(s.options, fetch.WithExclude(s.logPatterns(source, target)...))
 	for result := range s.client.Sync(ctx, source, target, s.options...) {
 		r.add(result)
-		if s.flags.log != "" && !s.log.isOpen() { // so that no more is removed unrecorded
+		if s.flags.log != "" && !s.log.isOpen() { // the log has failed, and nothing may be removed without a record
 			break
 		}
 	}
-	r.concludeCheck()
+	r.setCheckExitCode()
 	s.outcome.advice = "; run the same command to continue"
 }
 
 var patternEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
-// logPatterns match the log where it is inside a side, so that it is not copied, moved or deleted.
+// logPatterns returns patterns that exclude the log if it is inside the source or the target, so that it is not copied, moved or deleted.
 func (s *session) logPatterns(sides ...string) (patterns []string) {
 	if !s.log.isOpen() {
 		return nil
@@ -90,7 +91,7 @@ func (s *session) logPatterns(sides ...string) (patterns []string) {
 	return patterns
 }
 
-// localPath is empty for a side that is not on this machine.
+// localPath returns the path of a sync's source or target, or "" if that is not on this machine.
 func (s *session) localPath(side string) string {
 	if !isURL(side, s.app.registry) {
 		return side
@@ -103,13 +104,13 @@ func (s *session) localPath(side string) string {
 	return path
 }
 
-// isSamePath reports whether a exists, and b leads to the same place.
+// isSamePath reports whether a exists, and b resolves to the same path.
 func isSamePath(a, b string) bool {
 	resolved := realPath(a)
 	return resolved != "" && resolved == realPath(b)
 }
 
-// realPath is empty for what does not exist.
+// realPath returns the absolute path with symlinks resolved, or "" if it does not exist.
 func realPath(path string) string {
 	absolute, err := filepath.Abs(path)
 	if err != nil || path == "" {

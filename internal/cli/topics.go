@@ -4,7 +4,7 @@ package cli
 type topic struct{ name, text string }
 
 func (h helpPages) topics() []topic {
-	return []topic{{"config", h.build.reword(configTopic)}, {"curl", h.build.reword(curlTopic)}, {"exit-codes", exitCodesTopic}}
+	return []topic{{"config", h.build.insertName(configTopic)}, {"curl", h.build.insertName(curlTopic)}, {"exit-codes", exitCodesTopic}}
 }
 
 const configTopic = `Defaults are read from config.toml, in a folder with the command's name in the

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// umask can be read only by setting it, so it is for the time before any file is made.
+// umask returns the process's umask. Reading it means setting it for a moment, so call it before any file is made.
 func umask() fs.FileMode {
 	mask := syscall.Umask(0o077)
 	syscall.Umask(mask)

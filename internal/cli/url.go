@@ -105,8 +105,8 @@ type urlJSON struct {
 
 func (e urlExplainer) describeURL(u, from *uri.URL) urlJSON {
 	j := urlJSON{
-		Href: u.String(), Scheme: u.Scheme(), User: known(e.flags.toUTF8(u.User())), Password: known(e.flags.toUTF8(u.Password())),
-		Host: known(u.Host()), HostUnicode: known(u.HostUnicode()), Port: known(u.Port()), Path: u.Path(), IRI: u.IRI(),
+		Href: u.String(), Scheme: u.Scheme(), User: orNull(e.flags.toUTF8(u.User())), Password: orNull(e.flags.toUTF8(u.Password())),
+		Host: orNull(u.Host()), HostUnicode: orNull(u.HostUnicode()), Port: orNull(u.Port()), Path: u.Path(), IRI: u.IRI(),
 		Segments: []string{}, Params: [][2]string{},
 	}
 	for _, segment := range u.Segments() {
@@ -159,7 +159,8 @@ func (e urlExplainer) urlFields(u *uri.URL) []field {
 func maskPassword(u *uri.URL, text string) string {
 	before, authority, _ := strings.Cut(text, "//")
 	login, after, found := strings.Cut(authority, "@")
-	if u.Password() == "" || !found || before != "" && before != u.Scheme()+":" {
+	hasLogin := found && (before == "" || before == u.Scheme()+":")
+	if u.Password() == "" || !hasLogin {
 		return text
 	}
 	user, _, _ := strings.Cut(login, ":")

@@ -17,7 +17,7 @@ import (
 	"github.com/fetch/fetch"
 )
 
-// size is a number of bytes. As in curl and wget, a bare K, M or G counts in 1024s.
+// size is a flag's value in bytes. As in curl and wget, a bare K, M or G counts in 1024s.
 type size int64
 
 func (s *size) Type() string   { return "size" }
@@ -29,14 +29,14 @@ func (s *size) Set(text string) error {
 	}
 	n, err := humanize.ParseBytes(text)
 	// The parser would drop a decimal comma, and read 1,5M as 15M.
-	if err != nil || n == 0 || n > math.MaxInt64 || strings.Contains(text, ",") {
+	if isInRange := n > 0 && n <= math.MaxInt64; err != nil || !isInRange || strings.Contains(text, ",") {
 		return errors.New("write a size above 0, such as 800, 64K or 1.5G")
 	}
 	*s = size(n)
 	return nil
 }
 
-// duration is in seconds, unless it has a unit.
+// duration is a flag's value in seconds, unless it has a unit.
 type duration time.Duration
 
 func (d *duration) Type() string { return "time" }
@@ -60,18 +60,18 @@ func (d *duration) Set(text string) error {
 	return nil
 }
 
-// moment is an age, counted back from when the flag was read, or a date. One without a zone is local.
-type moment struct{ time.Time }
+// pointInTime is a flag's value that is an age, counted back from now, or a date. A date without a zone is local time.
+type pointInTime struct{ time.Time }
 
 var (
 	longAge     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`) })
 	dateLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 )
 
-func (m *moment) Type() string   { return "when" }
-func (m *moment) String() string { return formatTime(m.Time) }
+func (m *pointInTime) Type() string   { return "when" }
+func (m *pointInTime) String() string { return formatTime(m.Time) }
 
-func (m *moment) Set(text string) error {
+func (m *pointInTime) Set(text string) error {
 	text = strings.TrimSpace(text)
 	if age, ok := parseAge(text); ok {
 		m.Time = time.Now().Add(-age)
@@ -102,6 +102,7 @@ func parseAge(text string) (age time.Duration, ok bool) {
 	return age, err == nil && age >= 0
 }
 
+// count is a flag's value that is a whole number, no smaller than least.
 type count struct {
 	value *int
 	least int
@@ -119,28 +120,30 @@ func (c count) Set(text string) error {
 	return nil
 }
 
-// span is a range of bytes. A length of 0 is all the rest.
-type span struct{ offset, length int64 }
+// byteRange is the value of --range. A length of 0 means the rest of the file.
+type byteRange struct{ offset, length int64 }
 
-func (s *span) Type() string   { return "range" }
-func (s *span) String() string { return "" }
+func (s *byteRange) Type() string   { return "range" }
+func (s *byteRange) String() string { return "" }
 
-func (s *span) Set(text string) error {
+func (s *byteRange) Set(text string) error {
 	from, to, found := strings.Cut(text, "-")
 	first, firstErr := strconv.ParseUint(from, 10, 62)
 	last, lastErr := strconv.ParseUint(to, 10, 62)
-	if !found || firstErr != nil || to != "" && (lastErr != nil || last < first) {
+	hasValidEnd := to == "" || lastErr == nil && last >= first
+	if !found || firstErr != nil || !hasValidEnd {
 		return errors.New("write the first and last byte, as in 0-99, or 100- for the rest")
 	}
-	*s = span{offset: int64(first)}
+	*s = byteRange{offset: int64(first)}
 	if to != "" {
 		s.length = int64(last - first + 1)
 	}
 	return nil
 }
 
-func (s *span) option() fetch.Option { return fetch.WithRange(s.offset, s.length) }
+func (s *byteRange) option() fetch.Option { return fetch.WithRange(s.offset, s.length) }
 
+// shard is the value of --shard.
 type shard struct{ index, count int }
 
 func (s *shard) Type() string   { return "shard" }
@@ -150,7 +153,8 @@ func (s *shard) Set(text string) error {
 	before, after, _ := strings.Cut(text, "/")
 	index, indexErr := strconv.Atoi(before)
 	count, countErr := strconv.Atoi(after)
-	if indexErr != nil || countErr != nil || index < 0 || index >= count {
+	isInRange := index >= 0 && index < count
+	if indexErr != nil || countErr != nil || !isInRange {
 		return errors.New("write I/N with I counting from 0, as in 0/4 to 3/4")
 	}
 	*s = shard{index, count}
@@ -159,7 +163,7 @@ func (s *shard) Set(text string) error {
 
 func (s *shard) option() fetch.Option { return fetch.WithShard(s.index, s.count) }
 
-// columns takes ROLE=HEADING.
+// columns is the value of --column, which is written ROLE=HEADING.
 type columns struct{ fetch.Columns }
 
 func (c *columns) Type() string   { return "column" }
@@ -179,7 +183,7 @@ func (c *columns) Set(text string) error {
 	return nil
 }
 
-// once refuses a second value that differs from the first.
+// once wraps a flag's value, and refuses a second value that differs from the first.
 type once struct {
 	pflag.Value
 	first *string

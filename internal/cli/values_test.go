@@ -35,22 +35,22 @@ func TestProtocolRules(t *testing.T) {
 	}
 }
 
-func TestPins(t *testing.T) {
-	for pin, want := range map[string]string{
+func TestResolveValues(t *testing.T) {
+	for value, want := range map[string]string{
 		"Example.org:0443:192.0.2.1": "example.org:443 192.0.2.1", "*:80:[::1],192.0.2.1": "*:80 ::1", "bücher.example:80:::1": "xn--bcher-kva.example:80 ::1",
 		"example.org:192.0.2.1": "", "example.org:443:other.org": "", ":443:192.0.2.1": "", "example.org:70000:192.0.2.1": "",
 	} {
 		var got string
-		if name, addrs, err := parsePin(pin); err == nil {
+		if name, addrs, err := parseResolve(value); err == nil {
 			got = name + " " + addrs[0].String()
 		}
 		if got != want {
-			t.Errorf("%q gave %q; want %q", pin, got, want)
+			t.Errorf("%q gave %q; want %q", value, got, want)
 		}
 	}
 }
 
-func TestAStrangersURLGetsNoLoginFromTheSettings(t *testing.T) {
+func TestAnUntrustedURLGetsNoLoginFromTheSettings(t *testing.T) {
 	for untrusted, want := range map[bool]int{false: 2, true: 0} {
 		a := newApp(Config{})
 		a.flags.untrusted = untrusted
@@ -65,7 +65,7 @@ func TestAStrangersURLGetsNoLoginFromTheSettings(t *testing.T) {
 
 func TestBinaryIsAnnouncedOnceAndFirst(t *testing.T) {
 	var screen strings.Builder
-	w := &binaryWatch{Writer: &screen, warn: func(string) { screen.WriteString("<warning>") }}
+	w := &binaryWarner{Writer: &screen, warn: func(string) { screen.WriteString("<warning>") }}
 	for _, text := range []string{"é\t\x1b[1m\r\n", "\x1f\x8b", "\x00"} {
 		_, _ = w.Write([]byte(text))
 	}
@@ -85,8 +85,8 @@ func FuzzValues(f *testing.F) {
 		if allowed, _ := allowedSchemes(text, []string{"ftp", "https"}); len(allowed) > 2 {
 			t.Errorf("the schemes are %q", allowed)
 		}
-		if _, addrs, err := parsePin(text); err == nil && len(addrs) == 0 {
-			t.Error("a pin has no address")
+		if _, addrs, err := parseResolve(text); err == nil && len(addrs) == 0 {
+			t.Error("a value of --resolve has no address")
 		}
 		if age, ok := parseAge(text); ok && age < 0 {
 			t.Errorf("the age is %s", age)

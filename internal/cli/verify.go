@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -22,7 +21,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		case slices.ContainsFunc(args, func(arg string) bool { return isURL(arg, a.registry) }):
 			return usage("verify takes local files, not URLs")
 		}
-		if err := cmp.Or(f.checkOneChecksum(len(args)), a.localisePaths()); err != nil {
+		if err := f.checkOneChecksum(len(args)); err != nil {
+			return err
+		}
+		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		a.localFiles = args
@@ -32,7 +34,7 @@ func (a *app) verifyCommand() *cobra.Command {
 
 func (s *session) verify(ctx context.Context) error {
 	r := s.newReport(true)
-	r.hidesIdle, r.isCheck = true, true
+	r.hidesUnchanged, r.isCheck = true, true
 	defer r.close()
 	jobs := s.jobs.all
 	if s.jobs.isNone() {
@@ -44,6 +46,6 @@ func (s *session) verify(ctx context.Context) error {
 		}
 		r.add(result)
 	}
-	r.concludeCheck()
+	r.setCheckExitCode()
 	return nil
 }

@@ -78,9 +78,10 @@ func Read(r io.Reader) (*File, error) {
 	return &w.file, nil
 }
 
-const pasted = "“”‘’\u00a0\u200b\u202f\u3000"
+// typographicChars are curly quotes and special spaces, which often come with text pasted from a web page.
+const typographicChars = "“”‘’\u00a0\u200b\u202f\u3000"
 
-// syntaxError asks the decoder, which knows the line.
+// syntaxError returns the error for text that is not TOML. It runs the decoder, which unlike the parser reports the line.
 func syntaxError(text []byte) error {
 	var nothing struct{}
 	failure, ok := errors.AsType[*toml.DecodeError](toml.Unmarshal(text, &nothing))
@@ -88,7 +89,7 @@ func syntaxError(text []byte) error {
 		return fault.Invalid("it is not TOML")
 	}
 	line, _ := failure.Position()
-	if lines := strings.Split(string(text), "\n"); line <= len(lines) && strings.ContainsAny(lines[max(line-1, 0)], pasted) {
+	if lines := strings.Split(string(text), "\n"); line <= len(lines) && strings.ContainsAny(lines[max(line-1, 0)], typographicChars) {
 		return fault.Invalid("line %d has a curly quote, or a space that is not a plain one, as pasted text often does; type it anew", line)
 	}
 	return fault.Invalid(`line %d is not TOML; write key = "text", 8 or true, and put a path with backslashes in 'single quotes'`, line)
@@ -168,7 +169,7 @@ func (w *walker) keyValue(table []string, node *unstable.Node) error {
 	return err
 }
 
-// maxKeys is more than there are flags.
+// maxKeys limits the keys of one table. There are fewer flags than that.
 const maxKeys = 200
 
 func (w *walker) inlineTable(path []string, table *unstable.Node) error {

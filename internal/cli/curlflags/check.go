@@ -26,29 +26,31 @@ type Run struct {
 	Sources int
 }
 
-// Check refuses a line that curl or wget would run otherwise than fetch would.
+// Check refuses a line that means something different to curl or wget than to fetch.
 func (l Line) Check(run Run) error {
-	isData, mayBeData := l.looksPosted()
+	isData, mayBeData := l.looksLikePostData()
+	isFromCurl := l.Saves || l.streaming != ""
+	savesUnasked := run.Saves && !run.Named && !l.Saves
 	switch {
 	case isData, mayBeData && l.streaming != "":
 		return fault.Invalid("-d names a folder, and %s; if it is a folder, write --dir", noPost)
 	case l.afterO != "" && run.Sources > 1:
 		return errWgetsO
-	case l.afterC != "" && run.Sources > 1 && (l.Saves || l.streaming != ""):
+	case l.afterC != "" && run.Sources > 1 && isFromCurl:
 		return fault.Invalid("curl's -c writes cookies to a file, which fetch does not; --cookies FILE reads them, and wget's -c is the default")
 	case l.Saves && (run.Named || !run.Saves):
 		return fault.Invalid("-O saves under the URL's name, so it goes with no other output or command")
 	case l.withRecursion != nil && run.Recursive:
 		return l.withRecursion
-	case l.streaming != "" && run.Saves && !run.Named && !l.Saves:
+	case l.streaming != "" && savesUnasked:
 		return errWouldStream(l.streaming)
 	}
 	return nil
 }
 
-// Doubt is a warning for a line that may not mean what it does, or nothing.
-func (l Line) Doubt() string {
-	if _, mayBeData := l.looksPosted(); mayBeData {
+// Warning returns a warning if the value of -d may be meant as data to post, or "".
+func (l Line) Warning() string {
+	if _, mayBeData := l.looksLikePostData(); mayBeData {
 		return "-d names a folder, and fetch sends no POST; --dir says that a folder is meant"
 	}
 	return ""
@@ -56,8 +58,8 @@ func (l Line) Doubt() string {
 
 var field = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.\[\]-]+=`) })
 
-// looksPosted judges the value of -d. One field alone may well be a folder, such as year=2026.
-func (l Line) looksPosted() (isData, mayBeData bool) {
+// looksLikePostData classifies the value of -d. A single field is ambiguous, since a folder may be named year=2026.
+func (l Line) looksLikePostData() (isData, mayBeData bool) {
 	value := l.afterD
 	if !strings.ContainsAny(value, "={[@") {
 		return false, false
@@ -69,7 +71,9 @@ func (l Line) looksPosted() (isData, mayBeData bool) {
 	name, isMarked := strings.CutPrefix(value, "@")
 	file, err := os.Stat(name)
 	namesFile := isMarked && (name == "-" || err == nil && filekind.IsFile(file))
-	isJSON := strings.HasPrefix(value, `{"`) || strings.ContainsAny(value[:1], "{[") && strings.ContainsAny(value, `",{`) && json.Valid([]byte(value))
-	isData = namesFile || isJSON || field().MatchString(first) && field().MatchString(second)
+	isStructured := strings.ContainsAny(value[:1], "{[") && strings.ContainsAny(value, `",{`)
+	isJSON := strings.HasPrefix(value, `{"`) || isStructured && json.Valid([]byte(value))
+	isForm := field().MatchString(first) && field().MatchString(second)
+	isData = namesFile || isJSON || isForm
 	return isData, isData || isMarked || field().MatchString(first)
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// curlOnly are the flags in the table, each between spaces, that show a line to be curl's and not wget's.
-// Those that are about the saved file are left out, and so are those whose row says that they stream.
+// curlOnly lists, between spaces, the flags in the table that show a line to be curl's and not wget's.
+// It leaves out those about the saved file, and those whose row has streams set.
 const curlOnly = " -L --location --follow -k -A -x -n -Z -C -X --continue-at --request --url --retry --http2" +
 	" --parallel --parallel-immediate --parallel-max --parallel-max-host --max-filesize --disable" +
 	" --basic --anyauth --proxy-basic --proxy-anyauth --oauth2-bearer --netrc --netrc-optional" +
@@ -16,8 +16,8 @@ const curlOnly = " -L --location --follow -k -A -x -n -Z -C -X --continue-at --r
 
 func isCurlOnly(flag string) bool { return strings.Contains(curlOnly, " "+flag+" ") }
 
-// CheckRedirected is for a line that names no output, and whose stdout goes to a file or a
-// program. It refuses one that came from curl, which would have written the content there.
+// CheckRedirected refuses a line that came from curl, which would have written the content to stdout.
+// Call it if the line names no output and stdout goes to a file or a program.
 func (l Line) CheckRedirected() error {
 	if l.fromCurl == "" {
 		return nil

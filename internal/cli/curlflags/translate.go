@@ -10,10 +10,10 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// Own returns the long name of one of our flags, given as "-o" or "--output", or nothing.
-type Own func(flag string) (name string, takesValue bool)
+// Lookup returns the long name of one of our flags, given as "-o" or "--output", or "" if it is not ours.
+type Lookup func(flag string) (name string, takesValue bool)
 
-// Line is a command line in our own flags, and what its habits imply.
+// Line is a command line rewritten in our own flags, with what the original flags implied.
 type Line struct {
 	Args []string
 	// Saves says that -O asked for a file.
@@ -26,14 +26,15 @@ type Line struct {
 	// afterO is the argument that wget's -O would take for its file, and afterD that which curl's -d would post.
 	afterO, afterD string
 	// afterC is that which curl's -c would take for its cookie jar.
-	afterC        string
+	afterC string
+	// withRecursion is the error to report if the run has -r.
 	withRecursion error
 }
 
 // translator takes arguments from rest, and adds to its line.
 type translator struct {
 	Line
-	own Own
+	own Lookup
 	// writes says that the command overwrites or deletes.
 	writes bool
 	rest   []string
@@ -41,13 +42,13 @@ type translator struct {
 	arg string
 }
 
-// Translate leaves alone what it does not know. No error quotes a value.
-func Translate(args []string, own Own) (Line, error) { return translate(args, own, false) }
+// Translate rewrites the flags of curl and wget in args, and leaves unknown flags unchanged. No error quotes a value.
+func Translate(args []string, own Lookup) (Line, error) { return translate(args, own, false) }
 
 // TranslateWriting is [Translate] for a command that overwrites or deletes. There -n is a dry run.
-func TranslateWriting(args []string, own Own) (Line, error) { return translate(args, own, true) }
+func TranslateWriting(args []string, own Lookup) (Line, error) { return translate(args, own, true) }
 
-func translate(args []string, own Own, writes bool) (Line, error) {
+func translate(args []string, own Lookup, writes bool) (Line, error) {
 	t := &translator{Line: Line{Args: []string{}}, own: own, writes: writes, rest: args}
 	for len(t.rest) > 0 {
 		t.arg, t.rest = t.rest[0], t.rest[1:]
@@ -63,14 +64,14 @@ func translate(args []string, own Own, writes bool) (Line, error) {
 			t.Args = append(t.Args, t.arg)
 		}
 		if err != nil {
-			return Line{}, t.blameOneDash(err)
+			return Line{}, t.explainSingleDash(err)
 		}
 	}
 	return t.Line, nil
 }
 
-// blameOneDash explains a word such as -help, whose letters were taken for flags.
-func (t *translator) blameOneDash(err error) error {
+// explainSingleDash replaces err by a better error if the argument is a long flag with one dash, such as -help.
+func (t *translator) explainSingleDash(err error) error {
 	if name, _ := t.own("-" + t.arg); name != "" || t.arg == "-help" || t.arg == "-version" {
 		return fault.Invalid("write -%s, with two dashes", t.arg)
 	}
@@ -95,7 +96,7 @@ func (t *translator) long() error {
 			return err
 		}
 		if r, known := rows()[flag]; known {
-			return t.follow(r, flag, value, hasValue)
+			return t.applyRow(r, flag, value, hasValue)
 		}
 	}
 	t.Args = append(t.Args, t.arg)
@@ -105,14 +106,14 @@ func (t *translator) long() error {
 	return nil
 }
 
-// passValue hands on the next argument, whatever it looks like.
+// passValue copies the next argument to the line, even if it looks like a flag.
 func (t *translator) passValue() {
 	if len(t.rest) > 0 {
 		t.Args, t.rest = append(t.Args, t.rest[0]), t.rest[1:]
 	}
 }
 
-// cluster reads letters such as "fsSLo", of which one that takes a value is the last.
+// cluster translates a group of short flags, such as "fsSLo". A flag that takes a value ends the group.
 func (t *translator) cluster(letters string) (err error) {
 	for letters != "" && err == nil {
 		flag := "-" + letters[:1]
@@ -141,18 +142,18 @@ func (t *translator) cluster(letters string) (err error) {
 		case flag == "-c" && rest == "":
 			t.afterC = cmp.Or(t.afterC, t.nextWord())
 		case r.takesValue:
-			rest, err = "", t.follow(r, flag, rest, rest != "")
+			rest, err = "", t.applyRow(r, flag, rest, rest != "")
 		case strings.HasPrefix(rest, "="): // as in -L=true
-			rest, err = "", t.follow(r, flag, rest[1:], true)
+			rest, err = "", t.applyRow(r, flag, rest[1:], true)
 		default:
-			err = t.follow(r, flag, "", false)
+			err = t.applyRow(r, flag, "", false)
 		}
 		letters = rest
 	}
 	return err
 }
 
-// ownLetter returns the letters that are left.
+// ownLetter adds one of our short flags by its long name. rest is the letters after it; it returns those that are not its value.
 func (t *translator) ownLetter(name string, takesValue bool, rest string) string {
 	hasEquals := len(rest) > 1 && rest[0] == '='
 	if hasEquals {
@@ -179,7 +180,7 @@ func (t *translator) next() string {
 	return t.rest[0]
 }
 
-// nextWord is empty if the next argument is a flag or a URL.
+// nextWord returns the next argument, or "" if that is a flag or a URL.
 func (t *translator) nextWord() string {
 	if strings.HasPrefix(t.next(), "-") || strings.Contains(t.next(), "://") {
 		return ""
@@ -187,10 +188,10 @@ func (t *translator) nextWord() string {
 	return t.next()
 }
 
-// curlLetters are those that may follow curl's -O in a cluster.
-const curlLetters = "fsSLJkRZgNv#46C"
+// lettersAfterO are those that may follow curl's -O in a cluster.
+const lettersAfterO = "fsSLJkRZgNv#46C"
 
-// capitalO tells curl's -O, which takes nothing, from wget's. It returns the letters that are left.
+// capitalO handles -O, which takes no value in curl and a file in wget. It returns the letters that are left.
 func (t *translator) capitalO(rest string) (string, error) {
 	if rest == "" && t.next() == "-" {
 		rest, t.rest = "-", t.rest[1:]
@@ -199,7 +200,7 @@ func (t *translator) capitalO(rest string) (string, error) {
 	case rest == "-":
 		t.Args = append(t.Args, "--output=-")
 		return "", nil
-	case strings.Trim(strings.TrimSuffix(rest, "C-"), curlLetters) != "":
+	case strings.Trim(strings.TrimSuffix(rest, "C-"), lettersAfterO) != "":
 		return "", errWgetsO
 	case rest == "":
 		t.afterO = cmp.Or(t.afterO, t.nextWord())
@@ -208,14 +209,15 @@ func (t *translator) capitalO(rest string) (string, error) {
 	return rest, nil
 }
 
-func (t *translator) follow(r row, flag, value string, hasValue bool) error {
+// applyRow translates a flag as its row in the table says.
+func (t *translator) applyRow(r row, flag, value string, hasValue bool) error {
 	switch {
 	case r.takesValue && !hasValue && len(t.rest) == 0:
 		return fault.Invalid("%s needs a value", flag)
 	case r.takesValue && !hasValue:
 		value, t.rest = t.rest[0], t.rest[1:]
-	case !r.takesValue && hasValue && r.equal != nil:
-		_, err := r.equal("")
+	case !r.takesValue && hasValue && r.convert != nil:
+		_, err := r.convert("")
 		return fault.Invalid("%s: %w", flag, cmp.Or(err, errTakesNoValue))
 	}
 	t.Saves = t.Saves || r.saves
@@ -228,10 +230,10 @@ func (t *translator) follow(r row, flag, value string, hasValue bool) error {
 	if r.withRecursion != "" {
 		t.withRecursion = fault.Invalid("%s means two things beside -r: %s", flag, r.withRecursion)
 	}
-	if r.equal == nil {
+	if r.convert == nil {
 		return nil
 	}
-	ours, err := r.equal(value)
+	ours, err := r.convert(value)
 	if err != nil {
 		return fault.Invalid("%s: %w", flag, err)
 	}

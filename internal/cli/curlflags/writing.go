@@ -33,7 +33,7 @@ var otherMeanings = map[string]string{
 	"--progress": "in rsync and rclone it takes no value, and fetch shows progress anyway",
 }
 
-// refuseOtherMeaning takes a flag that is not ours.
+// refuseOtherMeaning refuses, in a command that writes, a flag that means something else in rsync or rclone.
 func (t *translator) refuseOtherMeaning(flag string) error {
 	if meaning, isAmbiguous := otherMeanings[flag]; isAmbiguous && t.writes {
 		return fault.Invalid("%s is not taken by this command: %s", flag, meaning)
@@ -51,20 +51,21 @@ func (t *translator) checkOwnLetter(name, rest string) error {
 		value = t.next()
 	}
 	_, pathErr := os.Lstat(value)
-	isFlagOrSide := strings.HasPrefix(value, "-") || strings.Contains(value, "://") || pathErr == nil
+	isFlagOrOperand := strings.HasPrefix(value, "-") || strings.Contains(value, "://") || pathErr == nil
+	isMoreLetters := rest != "" && !strings.Contains(rest, ":")
 	switch {
-	case name == "user" && (isFlagOrSide || rest != "" && !strings.Contains(rest, ":")):
+	case name == "user" && (isFlagOrOperand || isMoreLetters):
 		return fault.Invalid("in rsync and rclone -u skips newer files, which fetch does not; for a login, write --user")
 	case name == "header" && !strings.ContainsAny(value, ":;@"):
 		return fault.Invalid("in rsync -H keeps hard links, which fetch does not; a header is written -H 'NAME: VALUE'")
-	case name == "help" && t.hasSides():
+	case name == "help" && t.hasOperands():
 		return fault.Invalid("in rsync -h shortens numbers, which fetch does anyway; for help, write --help")
 	}
 	return nil
 }
 
-// hasSides reports a line that has more than a command's name and flags.
-func (t *translator) hasSides() bool {
+// hasOperands reports whether the line has more than a command's name and flags.
+func (t *translator) hasOperands() bool {
 	const longestCommand = 2 // as in "cache prune"
 	words := 0
 	for _, arg := range slices.Concat(t.Args, t.rest) {

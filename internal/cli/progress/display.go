@@ -27,7 +27,7 @@ func Bars(out io.Writer) Display { return &bars{out: out} }
 func (b *bars) show(rows []row, _ time.Duration) {
 	b.rows.Store(&rows)
 	if b.screen == nil && len(rows) > 0 {
-		b.screen = mpb.New(mpb.WithOutput(b.out), mpb.WithAutoRefresh(), mpb.WithRefreshRate(frame))
+		b.screen = mpb.New(mpb.WithOutput(b.out), mpb.WithAutoRefresh(), mpb.WithRefreshRate(frameInterval))
 	}
 	for i := len(b.lines); i < len(rows); i++ {
 		line, err := b.screen.Add(0, b.filler(i), mpb.BarFillerTrim())
@@ -42,7 +42,7 @@ func (b *bars) show(rows []row, _ time.Duration) {
 	b.lines = b.lines[:len(rows)]
 }
 
-// filler leaves the last column empty, since some terminals wrap there.
+// filler returns the function that draws row i. It leaves the last column empty, since some terminals wrap there.
 func (b *bars) filler(i int) mpb.BarFillerFunc {
 	return func(w io.Writer, line decor.Statistics) (err error) {
 		if rows := *b.rows.Load(); i < len(rows) {

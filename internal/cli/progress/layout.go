@@ -18,7 +18,7 @@ type row struct {
 	name     string
 	isFile   bool
 	fraction float64
-	// captions say the same at less and less length.
+	// captions are versions of one caption, from the longest to the shortest.
 	captions []string
 }
 
@@ -56,8 +56,8 @@ func gauge(fraction float64, width int) string {
 	return " [" + strings.Repeat("=", filled) + strings.Repeat("-", inner-filled) + "]"
 }
 
-// shorten keeps the part in which name first differs from the most similar of the others.
-// Where the two ends tell it apart, it keeps those, and more of the last.
+// shorten cuts name to width. It keeps the two ends if those distinguish it from the other names,
+// and otherwise the part where it first differs from the most similar one.
 func shorten(name string, others []string, width int) string {
 	excess := runewidth.StringWidth(name) - width
 	if excess <= 0 || width < 3 {

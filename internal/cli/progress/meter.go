@@ -15,7 +15,7 @@ import (
 // A rate is taken over about this long.
 const rateWindow = 3 * time.Second
 
-// meter is one transfer's count.
+// meter counts the bytes of one transfer, and measures its rate.
 type meter struct {
 	// key is its path or its URL.
 	key        string
@@ -41,7 +41,7 @@ func (m *meter) rate(now time.Time) float64 {
 	return float64(m.done-m.samples[0].done) / now.Sub(m.samples[0].at).Seconds()
 }
 
-// row has the base name, or the whole path if another of those shown has the same.
+// row returns the transfer's row. Its name is the base name, or the whole path if another row shown has the same base name.
 func (m *meter) row(now time.Time, shown []*meter) row {
 	name := filepath.Base(m.key)
 	if slices.ContainsFunc(shown, func(other *meter) bool { return other != m && filepath.Base(other.key) == name }) {
@@ -65,7 +65,7 @@ func caption(width int, parts ...string) string {
 	return fmt.Sprintf("%-*s", width, strings.TrimSpace(strings.Join(parts, "  ")))
 }
 
-// timeLeft is empty for a time that is unknown, or too long to mean anything.
+// timeLeft formats the time left, or returns "" if it is unknown or too long to mean anything.
 func timeLeft(seconds float64) string {
 	if seconds > 0 && seconds < 100*time.Hour.Seconds() {
 		return (time.Duration(seconds+1) * time.Second).String() + " left"
@@ -73,7 +73,7 @@ func timeLeft(seconds float64) string {
 	return ""
 }
 
-// Rate words a number of bytes a second.
+// Rate formats a number of bytes per second.
 func Rate(bytesPerSecond float64) string {
 	return humanize.IBytes(uint64(max(bytesPerSecond, 0))) + "/s"
 }

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	frame = 150 * time.Millisecond
+	frameInterval = 150 * time.Millisecond
 	// A transfer that ends sooner than this never gets a row.
 	rowDelay = 300 * time.Millisecond
 	maxRows  = 4
-	// A wait is told once it has lasted this long.
+	// A wait is shown once it has lasted this long.
 	waitDelay = time.Second
 )
 
@@ -33,7 +33,7 @@ type Display interface {
 	close()
 }
 
-// Tracker is safe for concurrent use. Transfers only note their counts, and a ticker does the drawing.
+// Tracker follows the progress of transfers. They only record their counts, and a ticker does the drawing. It is safe for concurrent use.
 type Tracker struct {
 	batch bool
 	stop  chan struct{}
@@ -55,7 +55,7 @@ func Start(display Display, batch bool) *Tracker {
 	now := time.Now()
 	t := &Tracker{display: display, batch: batch, stop: make(chan struct{}), active: map[string]*meter{}, total: newMeter("", 0, now), idleSince: now}
 	t.drawn.Go(func() {
-		ticker := time.NewTicker(frame)
+		ticker := time.NewTicker(frameInterval)
 		defer ticker.Stop()
 		for {
 			select {
@@ -69,14 +69,14 @@ func Start(display Display, batch bool) *Tracker {
 	return t
 }
 
-// Expect takes the number of files in the batch, or more of them than were known.
+// Expect sets the number of files in the batch. A later call can only raise it.
 func (t *Tracker) Expect(files int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.planned = max(t.planned, files)
 }
 
-// Update is for [fetch.WithProgress].
+// Update records a transfer's progress. Pass it to [fetch.WithProgress].
 func (t *Tracker) Update(event fetch.Progress) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -139,7 +139,7 @@ func (t *Tracker) totalRow(now time.Time) row {
 	}}
 }
 
-// secondsLeft takes the files that have not begun to be like those that have. It is negative if it cannot tell.
+// secondsLeft estimates the time left, assuming that the remaining files are like those so far. It is negative if that is unknown.
 func (t *Tracker) secondsLeft(now time.Time, rate float64) float64 {
 	begun := float64(t.files + len(t.active))
 	if t.planned == 0 || begun == 0 {
@@ -157,7 +157,7 @@ func (t *Tracker) secondsLeft(now time.Time, rate float64) float64 {
 	return (rest + waiting*meanSize) / rate
 }
 
-// PrintAbove reports false if there are no bars to keep clear of.
+// PrintAbove prints line above the bars. If there are none, it prints nothing and returns false.
 func (t *Tracker) PrintAbove(line string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -55,7 +55,7 @@ func TestTheTotalHasFilesBytesSpeedAndTimeLeft(t *testing.T) {
 	}
 }
 
-func TestRowsFitAndCanBeToldApartAtAnyWidth(t *testing.T) {
+func TestRowsFitAndStayDistinctAtAnyWidth(t *testing.T) {
 	for _, pattern := range []string{
 		"a-very-long-name-of-a-language-model-0000%d-of-00030.consolidated.safetensors", "%d-and-then-a-long-tail-that-all-the-files-share.bin",
 		"a-long-head-that-all-the-files-share-%d.bin", "dataset/with/folders/year=202%d/a-long-folder-name/part.parquet", "日本語の長い名前がここにあります%d日本語の長い名前がここに.zip",

@@ -52,7 +52,7 @@ func (c *checks) sumsOptions(ctx context.Context) (options []fetch.Option, err e
 		if err != nil {
 			return nil, err
 		}
-		if name, known := c.madeFor(file); known {
+		if name, known := c.fileCoveredBy(file); known {
 			sums = sums.For(name)
 		}
 		c.sums, options = append(c.sums, sums), append(options, fetch.WithSums(sums))
@@ -75,28 +75,28 @@ func (c *checks) readSums(ctx context.Context, i int) (*fetch.Sums, error) {
 	return c.session.client.FetchSums(ctx, u.String(), append(slices.Clip(c.session.accessToSums(u)), c.session.batch)...)
 }
 
-// madeFor returns the download that a checksum file with one entry stands for.
-// That is the only download, unless the other checksum files could be for it
-// instead, or else the file that it is named after.
-func (c *checks) madeFor(file string) (name string, known bool) {
-	subject, alone := c.subjectOf(file), len(c.flags.sums) == 1
+// fileCoveredBy returns the name of the download that a checksum file with one entry applies to. With a single download, it is that one,
+// unless another checksum file may be meant for it. Otherwise it is the file that the checksum file is named after.
+func (c *checks) fileCoveredBy(file string) (name string, known bool) {
+	subject, alone := c.namedAfter(file), len(c.flags.sums) == 1
 	path := c.onlyDownload()
 	if path == nil {
 		return subject, subject != "" && (!alone || c.session.jobs.isNone())
 	}
 	name = path[len(path)-1]
-	hasRival := slices.ContainsFunc(c.flags.sums, func(other string) bool { return c.subjectOf(other) != subject })
-	return name, alone || subject != "" && (subject == name || !hasRival)
+	hasOtherTarget := slices.ContainsFunc(c.flags.sums, func(other string) bool { return c.namedAfter(other) != subject })
+	isMeantForIt := subject != "" && (subject == name || !hasOtherTarget)
+	return name, alone || isMeantForIt
 }
 
-// onlyDownload returns the path of the one file that the user asked for, or nil.
-// A server's list has no say, since a checksum permits replacing a file.
+// onlyDownload returns the path segments of the one file that the user asked for, or nil. An entry of a
+// remote list does not count: it is untrusted, and a checksum permits replacing a file.
 func (c *checks) onlyDownload() (path []string) {
 	if c.flags.expands() {
 		return nil
 	}
 	for job := range c.session.jobs.all {
-		if path == nil && job.URL == "" && job.Name != "" { // a file to verify
+		if isLocalFile := job.URL == "" && job.Name != ""; isLocalFile && path == nil {
 			path = []string{filepath.Base(job.Name)}
 			continue
 		}
@@ -109,8 +109,8 @@ func (c *checks) onlyDownload() (path []string) {
 	return path
 }
 
-// subjectOf returns "a.iso" for a checksum file such as a.iso.sha256, or nothing.
-func (c *checks) subjectOf(sums string) string {
+// namedAfter returns "a.iso" for a checksum file such as a.iso.sha256, or "".
+func (c *checks) namedAfter(sums string) string {
 	name := filepath.Base(sums)
 	if u, _ := c.session.remoteFile(sums); u != nil {
 		path := filename.Segments(u)
@@ -123,8 +123,8 @@ func (c *checks) subjectOf(sums string) string {
 	return match[1]
 }
 
-// filesInSums yields each name once, since every checksum file that has it applies,
-// and a failure for each line that cannot be used.
+// filesInSums yields a job for each file that the checksum files list, and a failed job for each unusable
+// line. A name is yielded once, since every checksum file that has it applies to that job.
 func (c *checks) filesInSums(yield func(fetch.Job) bool) {
 	seen := map[string]bool{}
 	for i, sums := range c.sums {
@@ -134,7 +134,7 @@ func (c *checks) filesInSums(yield func(fetch.Job) bool) {
 				job.Name = c.nameOnDisk(job.Name)
 			}
 			if job.Err != nil {
-				job.Err = fmt.Errorf("%s: %w", c.shownSums(i), job.Err)
+				job.Err = fmt.Errorf("%s: %w", c.redactedSumsName(i), job.Err)
 			}
 			if !seen[job.Name] && !yield(job) {
 				return
@@ -146,15 +146,15 @@ func (c *checks) filesInSums(yield func(fetch.Job) bool) {
 	}
 }
 
-func (c *checks) shownSums(i int) string {
+func (c *checks) redactedSumsName(i int) string {
 	if u, _ := c.session.remoteFile(c.flags.sums[i]); u != nil {
 		return u.Redacted()
 	}
 	return c.flags.sums[i]
 }
 
-// allPadded reports that every name has spaces around it, or a star. Those are
-// then more likely the layout's or an editor's than the names' own.
+// allPadded reports whether every name has spaces around it, or a leading star.
+// Those are then more likely formatting than part of the names.
 func allPadded(sums *fetch.Sums) bool {
 	for job := range sums.Jobs() {
 		if job.Name != "" && unpadded(job.Name) == job.Name {
@@ -166,7 +166,7 @@ func allPadded(sums *fetch.Sums) bool {
 
 func unpadded(name string) string { return strings.TrimPrefix(textfile.Trim(name), "*") }
 
-// nameOnDisk keeps a name's padding if a file has it.
+// nameOnDisk returns name without its padding, unless a file has the padded name.
 func (c *checks) nameOnDisk(name string) string {
 	if _, err := os.Lstat(filepath.Join(c.flags.dir, name)); err == nil || unpadded(name) == "" {
 		return name

@@ -21,7 +21,7 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	var hint string
 	record.Attrs(func(attr slog.Attr) bool {
 		if remedy, ok := attr.Value.Any().(fault.Remedy); ok {
-			hint = "; " + h.build.reword(remedyHint(remedy))
+			hint = "; " + h.build.insertName(remedyHint(remedy))
 			return true
 		}
 		if record.Message == notice.Counted {

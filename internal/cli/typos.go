@@ -8,8 +8,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// This file answers a flag or a command that does not exist.
-
+// flagError turns an error of the flag parser into a usage error. For an unknown flag, it suggests what to write.
 func (a *app) flagError(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
@@ -26,18 +25,18 @@ func (a *app) flagError(cmd *cobra.Command, err error) error {
 		return usage("write %s --version alone", a.build.name())
 	}
 	if a.flags.byName[name] != nil {
-		return a.misplaced(cmd, name)
+		return a.wrongCommandError(cmd, name)
 	}
 	var known []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
-	if closest, isSlip := nearest(name, known); isSlip {
+	if closest, isTypo := nearest(name, known); isTypo {
 		return usage("there is no flag --%s; did you mean --%s?", name, closest)
 	}
 	return usage("there is no flag --%s, and no equal of it; see %s", name, help)
 }
 
-// misplaced names the commands that have the flag.
-func (a *app) misplaced(cmd *cobra.Command, name string) error {
+// wrongCommandError returns the error for a flag that cmd does not take. It names the commands that do.
+func (a *app) wrongCommandError(cmd *cobra.Command, name string) error {
 	var owners []string
 	for _, other := range cmd.Root().Commands() {
 		if other.Flags().Lookup(name) != nil {
@@ -45,16 +44,16 @@ func (a *app) misplaced(cmd *cobra.Command, name string) error {
 		}
 	}
 	text := "there is no flag --" + name + " here; it is for " + a.build.name() + " " + strings.Join(owners, ", ")
-	if a.habits.Doubt() != "" && name == "dir" {
-		text += a.build.reword("; fetch sends no POST")
+	if a.curlLine.Warning() != "" && name == "dir" {
+		text += a.build.insertName("; fetch sends no POST")
 	}
 	return usage("%s", text)
 }
 
-// nearestCommand returns the whole of the one that word could be a slip for, or nothing.
+// nearestCommand returns the command, such as "fetch sync", for which word may be a typo, or "".
 func nearestCommand(parent *cobra.Command, word string) string {
-	closest, isSlip := nearest(word, append(commandNames(parent), "help"))
-	if !isSlip || parent.HasParent() {
+	closest, isTypo := nearest(word, append(commandNames(parent), "help"))
+	if !isTypo || parent.HasParent() {
 		return ""
 	}
 	return parent.CommandPath() + " " + closest

@@ -14,7 +14,7 @@ import (
 	"github.com/fetch/fetch/signature"
 )
 
-// readSigners returns nil if there are none.
+// readSigners reads the keys of --signer. It returns nil if there are none.
 func (c *checks) readSigners() (*signature.Keys, error) {
 	f := c.flags
 	if len(f.signers) == 0 {
@@ -36,7 +36,7 @@ func (c *checks) readSigners() (*signature.Keys, error) {
 	return keys, nil
 }
 
-// signatureOption is for the download itself.
+// signatureOption returns the option that verifies the download itself, and not a checksum file, by a signature.
 func (c *checks) signatureOption(ctx context.Context) (fetch.Option, error) {
 	if len(c.flags.signatures) > 0 && !c.session.jobs.isOne() {
 		return nil, usage("without --sums, --signature is that of one file")
@@ -45,6 +45,7 @@ func (c *checks) signatureOption(ctx context.Context) (fetch.Option, error) {
 	return c.signers.Option(detached), err
 }
 
+// readSignedSums reads the i-th file of --sums, and verifies its signature.
 func (c *checks) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error) {
 	detached, err := c.readSignature(ctx, i)
 	if err != nil {
@@ -61,7 +62,7 @@ func (c *checks) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error)
 	return sums, nil
 }
 
-// readSignature returns nil if none was named.
+// readSignature reads the i-th file of --signature. It returns nil if there is none.
 func (c *checks) readSignature(ctx context.Context, i int) ([]byte, error) {
 	if len(c.flags.signatures) == 0 {
 		return nil, nil
@@ -73,7 +74,7 @@ func (c *checks) readSignature(ctx context.Context, i int) ([]byte, error) {
 	return content, err
 }
 
-// readWhole reads a path, a URL or "-", and returns a name for it that may be shown.
+// readWhole reads a path, a URL or "-". It also returns a name for messages, which has no secret.
 func (c *checks) readWhole(ctx context.Context, name string) (content []byte, shown string, err error) {
 	u, err := c.session.remoteFile(name)
 	if err != nil {
