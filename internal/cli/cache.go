@@ -13,7 +13,7 @@ import (
 	"github.com/fetch/fetch"
 )
 
-// cacheDir is empty if the cache is off.
+// cacheDir returns the cache's folder, or "" if the cache is off.
 func (f *flags) cacheDir() string { return expandHome(cmp.Or(f.cache, os.Getenv("FETCH_CACHE_DIR"))) }
 
 type cacheJSON struct {
@@ -29,19 +29,15 @@ func (a *app) cacheCommand() *cobra.Command {
   fetch cache prune --older-than 30d
   fetch cache prune --max-size 10G`}
 	prune := &cobra.Command{Use: "prune [flags]", Short: "Remove the files not used since --older-than, and the least recently used beyond --max-size"}
-	prune.Annotations = map[string]string{
-		"older-than": "remove the files not used since `WHEN`: an age (30d) or a date",
-		"max-size":   "remove the least recently used until at most `SIZE` is left",
-	}
-	cmd.AddCommand(a.command(prune, "cache older-than max-size json quiet", func(_ context.Context, args []string) error {
-		if len(args) > 0 || a.flags.given("older-than max-size") == "" {
+	cmd.AddCommand(a.command(prune, func(_ context.Context, args []string) error {
+		if len(args) > 0 || a.flags.given("older-than", "max-size") == "" {
 			return usage("say what to prune: --older-than AGE, --max-size SIZE, or both")
 		}
 		return a.withCache(func(client *fetch.Client) (fetch.CacheUsage, error) {
 			return client.PruneCache(a.flags.olderThan.Time, cmp.Or(a.flags.maxSize, -1))
 		})
 	}))
-	return a.command(cmd, "cache json", func(_ context.Context, args []string) error {
+	return a.command(cmd, func(_ context.Context, args []string) error {
 		if len(args) > 0 {
 			return usage("write %[1]s cache, or %[1]s cache prune", a.build.name())
 		}
@@ -49,7 +45,7 @@ func (a *app) cacheCommand() *cobra.Command {
 	})
 }
 
-// withCache shows the cache once remove is done.
+// withCache calls remove, and then prints the cache's size and what was removed.
 func (a *app) withCache(remove func(*fetch.Client) (fetch.CacheUsage, error)) error {
 	dir := a.flags.cacheDir()
 	if dir == "" {

@@ -20,38 +20,34 @@ func (a *app) catCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cat [flags] URL...", Short: "Write each URL to stdout", Example: `  fetch cat https://example.org/a.tar | tar x
   fetch cat --range 0-511 ftp://example.org/disk.img
   fetch cat --member docs/README https://example.org/big.zip`}
-	return a.command(cmd, "Cache input column fallback range compressed checksum sums signer signature locked max-size accept-html member"+connectionFlags, a.cat)
+	return a.command(cmd, a.cat)
 }
 
 func (a *app) cat(ctx context.Context, args []string) error {
-	f := a.flags
-	if flag := f.given("json log failed chmod extract dry-run shard " + manyFlags); flag != "" {
-		return usage("%s does not go with writing to stdout", flag)
-	}
-	f.log = "" // a default is for files that are saved
-	if err := f.checkGet(len(args)); err != nil {
+	if err := a.flags.checkOneChecksum(len(args)); err != nil {
 		return err
 	}
 	return a.withSession(ctx, args, (*session).cat)
 }
 
 func (s *session) cat(ctx context.Context) error {
-	r := &report{app: s.app, silent: true}
+	r := &report{flags: s.flags, screen: s.screen, outcome: s.outcome, log: s.log, silent: true}
 	// A bar would mix with the content, or with a pager at the end of a pipe.
 	info, err := os.Stdout.Stat()
 	r.progress = s.startProgress(false, err != nil || !filekind.IsFile(info))
 	var out io.Writer = os.Stdout
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		out = &binaryWatch{Writer: out, warn: s.screen.insist}
+		out = &binaryWarner{Writer: out, warn: s.screen.alwaysWarn}
 	}
 	defer r.close()
 	s.inTurn(ctx, s.jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
-		return fetch.Result{Err: s.pour(ctx, job.URL, out, options)}
+		return fetch.Result{Err: s.copyTo(ctx, job.URL, out, options)}
 	})
 	return nil
 }
 
-func (s *session) pour(ctx context.Context, url string, out io.Writer, options []fetch.Option) error {
+// copyTo writes the content of url to out: the file, the members that --member names, or a folder's listing.
+func (s *session) copyTo(ctx context.Context, url string, out io.Writer, options []fetch.Option) error {
 	if len(s.flags.members) > 0 {
 		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, out, options...)
 		return err
@@ -60,7 +56,8 @@ func (s *session) pour(ctx context.Context, url string, out io.Writer, options [
 		options = append(options, fetch.WithRevalidation())
 	}
 	r, err := s.client.Open(ctx, url, options...)
-	if errors.Is(err, fetch.ErrIsDir) && s.flags.given("checksum sums signer range") == "" {
+	needsFile := s.flags.given("checksum", "sums", "signer", "signature", "range") != ""
+	if errors.Is(err, fetch.ErrIsDir) && !needsFile {
 		var first error
 		s.printEntries(s.client.List(ctx, url, options...), func(err error) { first = cmp.Or(first, err) })
 		return first
@@ -69,21 +66,21 @@ func (s *session) pour(ctx context.Context, url string, out io.Writer, options [
 		return err
 	}
 	defer r.Close()
-	if place := r.ServedBy(); place != "" && place != fetch.FromCache {
-		s.screen.note("from " + place)
+	if mirror := r.ServedBy(); mirror != "" && mirror != fetch.FromCache {
+		s.screen.note("from " + mirror)
 	}
 	_, err = r.WriteTo(out)
 	return err
 }
 
-// binaryWatch warns once, before the first bytes that no text has.
-type binaryWatch struct {
+// binaryWarner is a writer that warns once, just before it first writes bytes that are not text.
+type binaryWarner struct {
 	io.Writer
 	// warn is nil once it has been called.
 	warn func(string)
 }
 
-func (w *binaryWatch) Write(p []byte) (int, error) {
+func (w *binaryWarner) Write(p []byte) (int, error) {
 	isBinary := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\a\b\t\n\v\f\r\x1b", r) }
 	if w.warn != nil && bytes.ContainsFunc(p, isBinary) {
 		w.warn("writing binary data to a terminal; save it as a file, or pipe it to a program")

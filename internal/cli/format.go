@@ -35,8 +35,8 @@ func writeJSON[T entryJSON | statJSON | urlJSON | resultJSON | logJSON | cacheJS
 	return fault.Local(err)
 }
 
-// known gives JSON's null for a zero value.
-func known[T comparable](value T) *T {
+// orNull returns a pointer to value, or nil, which is JSON's null, for a zero value.
+func orNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
@@ -44,14 +44,14 @@ func known[T comparable](value T) *T {
 	return &value
 }
 
-func knownSize(size int64) *int64 {
+func sizeOrNull(size int64) *int64 {
 	if size < 0 {
 		return nil
 	}
 	return &size
 }
 
-func knownTime(t time.Time) *string { return known(formatTime(t)) }
+func timeOrNull(t time.Time) *string { return orNull(formatTime(t)) }
 
 func formatTime(t time.Time) string {
 	if t.IsZero() {
@@ -67,13 +67,13 @@ func yesOrNo(yes bool) string {
 	return "no"
 }
 
-// text returns a server's bytes as UTF-8: by --url-charset, or else percent-encoded.
-func (a *app) text(bytes string) string {
+// toUTF8 returns a server's bytes as UTF-8: by --url-charset, or else percent-encoded.
+func (f *flags) toUTF8(bytes string) string {
 	if utf8.ValidString(bytes) {
 		return bytes
 	}
 	var text strings.Builder
-	for rest := a.flags.charset.Decode(bytes); rest != ""; {
+	for rest := f.charset.Decode(bytes); rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
 		if r == utf8.RuneError && size == 1 {
 			fmt.Fprintf(&text, "%%%02X", rest[0])

@@ -31,8 +31,14 @@ const furtherHelp = `More help:
   fetch help exit-codes
 `
 
-// help opens with examples. That of the root fits one screen, and any other shows the flags in their groups.
-func (a *app) help(cmd *cobra.Command, _ []string) {
+// helpPages prints the help of commands and topics.
+type helpPages struct {
+	build Config
+	flags *flags
+}
+
+// show prints a command's help, with examples first. The root's help fits one screen, and any other lists the flags in their groups.
+func (h helpPages) show(cmd *cobra.Command, _ []string) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\n", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+".")))
 	if cmd.Example != "" {
@@ -40,27 +46,27 @@ func (a *app) help(cmd *cobra.Command, _ []string) {
 	}
 	fmt.Fprintf(&b, "Usage:\n  %s\n", cmd.UseLine())
 	if cmd.HasParent() {
-		b.WriteString(a.describeFlags(cmd))
+		b.WriteString(h.describeFlags(cmd))
 	} else {
-		b.WriteString("\n" + a.build.reword(furtherHelp))
+		b.WriteString("\n" + h.build.insertName(furtherHelp))
 	}
 	fmt.Fprint(cmd.OutOrStdout(), b.String())
 }
 
-func (a *app) describeFlags(cmd *cobra.Command) (text string) {
+func (h helpPages) describeFlags(cmd *cobra.Command) (text string) {
 	if cmd.HasAvailableSubCommands() {
 		text = "\n" + describeCommands(cmd)
 	}
-	for _, group := range a.flags.groups {
+	for _, group := range h.flags.groups {
 		shown := pflag.NewFlagSet("", pflag.ContinueOnError)
 		shown.SortFlags = false
-		group.VisitAll(func(flag *pflag.Flag) {
-			if cmd.Flags().Lookup(flag.Name) == flag {
-				shown.AddFlag(asUsedBy(cmd, *flag))
+		for _, row := range group.rows {
+			if row.commands.has(commandOf(cmd)) {
+				shown.AddFlag(row.flagIn(commandOf(cmd)))
 			}
-		})
+		}
 		if shown.HasAvailableFlags() {
-			text += fmt.Sprintf("\n%s:\n%s", group.Name(), shown.FlagUsages())
+			text += fmt.Sprintf("\n%s:\n%s", group.title, shown.FlagUsages())
 		}
 	}
 	return text
@@ -77,33 +83,38 @@ func describeCommands(parent *cobra.Command) string {
 	return b.String()
 }
 
-// asUsedBy words a shared flag as the command's annotation of that name does, if it has one.
-func asUsedBy(cmd *cobra.Command, flag pflag.Flag) *pflag.Flag {
-	flag.Usage = cmp.Or(cmd.Annotations[flag.Name], flag.Usage)
+// flagIn returns a copy of the flag with the help that it has in command.
+func (r *flagRow) flagIn(command commandSet) *pflag.Flag {
+	flag := *r.flag
+	for commands, help := range r.helpIn {
+		if commands.has(command) {
+			flag.Usage = help
+		}
+	}
 	return &flag
 }
 
-// helpCommand has the topics as arguments, since a command's name could no longer be a file's.
-func (a *app) helpCommand() *cobra.Command {
+// command returns the help command. Topics are its arguments and not commands, since a command's name can no longer be given as a file's.
+func (h helpPages) command() *cobra.Command {
 	return &cobra.Command{
 		Use: "help [COMMAND|TOPIC]", Short: "Explain a command or a topic",
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-			return a.subjects(cmd.Root()), cobra.ShellCompDirectiveNoFileComp
+			return h.subjects(cmd.Root()), cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return a.explainSubject(cmd.Root(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return h.explainSubject(cmd.Root(), args) },
 	}
 }
 
-func (a *app) subjects(root *cobra.Command) []string {
+func (h helpPages) subjects(root *cobra.Command) []string {
 	names := append(commandNames(root), "flags", "commands")
-	for _, topic := range a.topics() {
+	for _, topic := range h.topics() {
 		names = append(names, topic.name)
 	}
 	return names
 }
 
-func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
-	subject, topics := strings.Join(args, " "), a.topics()
+func (h helpPages) explainSubject(root *cobra.Command, args []string) (err error) {
+	subject, topics := strings.Join(args, " "), h.topics()
 	subject = cmp.Or(map[string]string{"wget": "curl", "settings": "config"}[subject], subject)
 	if subject == "flags" {
 		args = []string{"get"}
@@ -115,20 +126,26 @@ func (a *app) explainSubject(root *cobra.Command, args []string) (err error) {
 	case subject == "commands":
 		_, err = fmt.Print(describeCommands(root))
 	case len(rest) == 0 || cmd != root:
-		a.help(cmd, nil)
+		h.show(cmd, nil)
 	default:
-		closest, _ := nearest(subject, a.subjects(root))
-		err = usage("there is no help on %.40q; the nearest is %s help %s", subject, a.build.name(), closest)
+		closest, _ := nearest(subject, h.subjects(root))
+		err = usage("there is no help on %.40q; the nearest is %s help %s", subject, h.build.name(), closest)
 	}
 	return err
 }
 
-// rewordFlags gives each command flags of its own, as it words them. They can no longer be parsed.
-func rewordFlags(cmd *cobra.Command) {
+// copyFlagsWithHelp replaces the shared flags of cmd and its subcommands by copies with
+// each command's help. The copies are for manual pages, and not for parsing.
+func (s *flagSet) copyFlagsWithHelp(cmd *cobra.Command) {
 	shared := cmd.Flags()
 	cmd.ResetFlags()
-	shared.VisitAll(func(flag *pflag.Flag) { cmd.Flags().AddFlag(asUsedBy(cmd, *flag)) })
+	shared.VisitAll(func(flag *pflag.Flag) {
+		if row := s.byName[flag.Name]; row != nil {
+			flag = row.flagIn(commandOf(cmd))
+		}
+		cmd.Flags().AddFlag(flag)
+	})
 	for _, sub := range cmd.Commands() {
-		rewordFlags(sub)
+		s.copyFlagsWithHelp(sub)
 	}
 }

@@ -9,58 +9,58 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/cli/config"
-	"github.com/fetch/fetch/uri"
 )
 
-// This file turns the logins and the hosts' tables of the settings into a client's origins.
+// originBuilder turns the default login and the hosts' tables of the settings into [fetch.Config.Origins].
+type originBuilder struct {
+	flags    *flags
+	settings settings
+	registry *fetch.Registry
+	// typed holds the headers from the command line.
+	typed http.Header
+}
 
-const (
-	tlsFlags  = " cacert cert key insecure "
-	hostFlags = loginFlags + tlsFlags + " connections proxy legacy-tls "
-)
-
-func (s settings) checkHostKeys() error {
+// checkHostKeys refuses any key in a host's table that cannot be set for one host.
+func (s settings) checkHostKeys(f *flags) error {
+	keys := f.namesWhere(func(row *flagRow) bool { return row.setting == perHost })
 	for _, host := range s.Hosts {
 		for _, setting := range host.Settings {
-			if !isAmong(setting.Key, hostFlags) {
-				return s.unknownHostKey(setting)
+			switch row := f.byName[setting.Key]; {
+			case row == nil, row.setting == perRun:
+				return s.unknownKey(setting, f, keys)
+			case row.setting != perHost:
+				return s.errorAt(setting.Line, usage("%s cannot be set for one host, as %s can; a default goes above the first table", row.name, strings.Join(keys, ", ")))
 			}
 		}
 	}
 	return nil
 }
 
-func (s settings) unknownHostKey(setting config.Setting) error {
-	if newFlags().lookup(setting.Key) == nil || isAmong(setting.Key, oneRunFlags) {
-		return s.unknownKey(setting, strings.Fields(hostFlags))
-	}
-	keys := strings.Join(strings.Fields(hostFlags), ", ")
-	return s.errorAt(setting.Line, usage("%s cannot be set for one host, as %s can; a default goes above the first table", setting.Key, keys))
-}
-
-// origins has none under --untrusted, since a stranger's URL must not get the user's logins.
-func (a *app) origins(ctx context.Context, typed http.Header) (map[string]fetch.OriginConfig, error) {
-	s := a.settings
-	if a.flags.untrusted || s.path == "" {
+// origins returns the configuration of each origin, with the default login under "". Under
+// --untrusted it returns none, since an untrusted URL must not get the user's logins.
+func (b originBuilder) origins(ctx context.Context) (map[string]fetch.OriginConfig, error) {
+	s := b.settings
+	if b.flags.untrusted || s.path == "" {
 		return nil, nil
 	}
-	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !isAmong(setting.Key, loginFlags) })
-	usual, err := a.originOf(ctx, &config.Host{Settings: logins}, typed)
+	logins := slices.DeleteFunc(slices.Clone(s.Defaults), func(setting config.Setting) bool { return !b.flags.byName[setting.Key].is(partOfLogin) })
+	usual, err := b.originOf(ctx, &config.Host{Settings: logins})
 	if err != nil {
 		return nil, err
 	}
 	origins := map[string]fetch.OriginConfig{"": usual}
 	for _, host := range s.Hosts {
-		name, err := a.originName(host.Name)
+		name, err := b.originName(host.Name)
 		if _, repeated := origins[name]; err == nil && repeated {
 			err = usage("%s has a table already", name)
 		}
 		if err != nil {
 			return nil, s.errorAt(host.Line, err)
 		}
-		origin, err := a.originOf(ctx, host, typed)
-		// What one host lacks in this environment must not hold up the others.
+		origin, err := b.originOf(ctx, host)
+		// An unset variable or a missing file fails only this host's URLs.
 		if errors.Is(err, config.ErrUnset) || errors.Is(err, fetch.ErrLocal) {
 			origin, err = fetch.OriginConfig{Err: err}, nil
 		}
@@ -72,27 +72,34 @@ func (a *app) origins(ctx context.Context, typed http.Header) (map[string]fetch.
 	return origins, nil
 }
 
-func (a *app) originName(text string) (string, error) {
-	u, err := uri.Parse(text)
+// originName checks the name of a host's table, and returns it as an origin.
+func (b originBuilder) originName(text string) (string, error) {
+	origin, isOrigin := address.ParseOrigin(text)
+	scheme, _, _ := strings.Cut(origin, ":")
 	switch {
-	case err != nil, !strings.Contains(text, "://"), u.Host() == "", strings.Contains(u.Host(), "*"), strings.TrimSuffix(u.String(), "/") != u.Origin():
+	case !isOrigin, !strings.Contains(text, "://"), strings.Contains(origin, "*"):
 		return "", usage(`a table names one scheme, host and perhaps port, as [hosts."https://example.org"] does, with no path, login or wildcard`)
-	case !slices.Contains(a.registry.Schemes(), u.Scheme()):
-		return "", usage("the scheme %s is unknown", u.Scheme())
+	case !slices.Contains(b.registry.Schemes(), scheme):
+		return "", usage("the scheme %s is unknown", scheme)
 	}
-	return u.Origin(), nil
+	return origin, nil
 }
 
-func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header) (origin fetch.OriginConfig, err error) {
-	own := a.flags.forHost(host)
+// originOf converts one table of the settings, leaving out what the command line overrides.
+func (b originBuilder) originOf(ctx context.Context, host *config.Host) (origin fetch.OriginConfig, err error) {
+	own := b.flags.forHost(host)
+	var setsTLS bool
 	for _, setting := range host.Settings {
-		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return a.canSpare(setting.Key, value, typed) })
-		if len(setting.Values) == 0 || !isAmong(setting.Key, loginFlags) && a.flags.overrules(setting.Key) {
+		setting.Values = slices.DeleteFunc(slices.Clone(setting.Values), func(value string) bool { return b.canSkip(setting.Key, value) })
+		row := b.flags.byName[setting.Key]
+		isOverridden := !row.is(partOfLogin) && b.flags.overrides(row)
+		if len(setting.Values) == 0 || isOverridden {
 			continue
 		}
-		if err := a.settings.apply(setting, own); err != nil {
+		if err := b.settings.apply(setting, own); err != nil {
 			return origin, err
 		}
+		setsTLS = setsTLS || row.is(partOfTLS)
 		if setting.Key == "header" || setting.Key == "user-agent" {
 			origin.Header, err = own.header(ctx)
 		}
@@ -100,42 +107,43 @@ func (a *app) originOf(ctx context.Context, host *config.Host, typed http.Header
 			err = usage("key needs cert; a host's SSH key goes in ~/.ssh/config")
 		}
 		if err != nil {
-			return origin, a.settings.errorAt(setting.Line, err)
+			return origin, b.settings.errorAt(setting.Line, err)
 		}
 	}
 	origin.Credential.User, origin.Credential.Password, _ = strings.Cut(own.user, ":")
 	origin.Connections, origin.LegacyTLS, origin.Proxy = own.connections, own.legacyTLS, own.proxySetting()
-	if slices.ContainsFunc(own.defaulted, func(name string) bool { return isAmong(name, tlsFlags) }) {
+	if setsTLS {
 		origin.TLS, err = own.tlsConfig()
 	}
 	if err != nil {
-		return origin, a.settings.errorAt(host.Line, err)
+		return origin, b.settings.errorAt(host.Line, err)
 	}
 	return origin, nil
 }
 
-// canSpare reports a login that lacks its variable, and for which another is typed. One that
-// is whole stays, since what is typed goes only to the URL's own host.
-func (a *app) canSpare(key, value string, typed http.Header) bool {
+// canSkip reports whether value is a login or header whose variable is unset, and which the command line
+// replaces. One whose variable is set is kept, since -u and -H go only to the URL's own host.
+func (b originBuilder) canSkip(key, value string) bool {
 	_, err := config.Expand(value, os.Getenv)
 	name, _, _ := strings.Cut(value, ":")
 	name = http.CanonicalHeaderKey(strings.TrimSpace(name))
 	isLogin := key == "user" || key == "header" && name == "Authorization"
-	hasLogin := a.flags.user != "" || typed["Authorization"] != nil
-	return errors.Is(err, config.ErrUnset) && (isLogin && hasLogin || key == "header" && typed[name] != nil)
+	hasLogin := b.flags.user != "" || b.typed["Authorization"] != nil
+	hasHeader := key == "header" && b.typed[name] != nil
+	isReplaced := isLogin && hasLogin || hasHeader
+	return errors.Is(err, config.ErrUnset) && isReplaced
 }
 
 func sets(host *config.Host, key string) bool {
 	return slices.ContainsFunc(host.Settings, func(setting config.Setting) bool { return setting.Key == key })
 }
 
-// forHost returns flags for a host's table to fill. They start with as much of f's TLS as the table leaves.
+// forHost returns new flags for a host's table to fill. They inherit the TLS flags of f that the table does not replace.
 func (f *flags) forHost(host *config.Host) *flags {
-	own := new(flags)
-	own.defineConnection()
+	own := newFlags()
 	own.cacert = f.cacert
 	own.insecure = f.insecure && (f.given("insecure") != "" || !sets(host, "cacert"))
-	if f.given("cert key") != "" || !sets(host, "cert") {
+	if f.given("cert", "key") != "" || !sets(host, "cert") {
 		own.cert, own.key = f.cert, f.key
 	}
 	return own

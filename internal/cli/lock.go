@@ -11,26 +11,27 @@ import (
 	"github.com/fetch/fetch"
 )
 
-const lockFlags = "Lock Cache Folders output keep-path dry-run input column fallback checksum sums tree-sums signer signature max-size accept-html"
-
 func (a *app) lockCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "lock [flags] URL...", Short: "Pin URLs to their SHA-256s in a lock file", Example: `  fetch lock https://example.org/a.iso        adds it to ./fetch.lock
   fetch lock -i manifest.csv -o data.lock
   fetch lock --update
   fetch -i fetch.lock --locked -d inputs`}
-	cmd.Annotations = map[string]string{"output": "write the lock to `FILE`, and not to fetch.lock"}
-	return a.command(cmd, lockFlags+connectionFlags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		f := a.flags
+		needsURL := !f.update || f.given(expanding("checksum")...) != ""
 		switch {
-		case len(args)+len(f.inputs) == 0 && (!f.update || f.given(manyFlags+" checksum") != ""):
+		case len(args)+len(f.inputs) == 0 && needsURL:
 			return usage("no URL was given")
 		case f.output == "-":
 			return usage("a lock file is read before it is written, so -o takes a path")
 		}
-		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
+		if err := f.checkOneChecksum(len(args)); err != nil {
 			return err
 		}
-		if f.update { // its own pins would refuse whatever has changed
+		if err := a.expandLocalPaths(); err != nil {
+			return err
+		}
+		if f.update { // as an input, the lock's old checksums would refuse every file that has changed
 			f.inputs = slices.DeleteFunc(f.inputs, func(list string) bool { return isSamePath(list, f.lockPath()) })
 		}
 		return a.withSession(ctx, args, (*session).lock)
@@ -41,14 +42,14 @@ func (f *flags) lockPath() string { return cmp.Or(f.output, "fetch.lock") }
 
 func (s *session) lock(ctx context.Context) error {
 	r := s.newReport(true)
-	r.hidesIdle, r.isLock = true, true
+	r.hidesUnchanged, r.isLock = true, true
 	defer r.close()
 	var jobs iter.Seq[fetch.Job]
 	if !s.jobs.isNone() {
 		jobs = s.jobs.all
 	}
 	path := s.flags.lockPath()
-	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst(), fetch.WithKeepQuery(s.flags.keepQuery...))...) {
+	for result := range s.client.Lock(ctx, path, jobs, append(s.options, fetch.WithNamesFirst())...) {
 		r.add(result)
 	}
 	if s.outcome.failed > 0 {

@@ -17,10 +17,9 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// netrc returns the stored logins, or nil. A stranger's URL must not get the
-// default one, so --untrusted reads only a file that is named.
-func (a *app) netrc() (func(*uri.URL) (fetch.Credential, bool), error) {
-	f := a.flags
+// readNetrc returns a lookup of the logins in .netrc, or nil. Under --untrusted it reads only a file that
+// --netrc-file names, since an untrusted URL must not get the "default" login of ~/.netrc.
+func readNetrc(f *flags, stderr *screen) (func(*uri.URL) (fetch.Credential, bool), error) {
 	if f.netrcFile != "" && !f.noNetrc {
 		return readFile(f.netrcFile, fetch.ReadNetrc)
 	}
@@ -31,15 +30,18 @@ func (a *app) netrc() (func(*uri.URL) (fetch.Credential, bool), error) {
 	lookup, err := readFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(home, ".netrc")), fetch.ReadNetrc)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// Most downloads need no login, so they go on.
-		a.screen.warn("passed over " + err.Error())
+		stderr.warn("ignored " + err.Error())
 	}
 	return lookup, nil
 }
 
-// lacksPassword reports that the settings, .netrc or an SSH key will not do for every URL.
+// lacksPassword reports whether some URL may need a password for user that the settings, .netrc and SSH keys do not supply.
 func (s *session) lacksPassword(user string, config fetch.Config) bool {
 	return len(s.flags.inputs) > 0 || slices.ContainsFunc(s.targets, func(t target) bool {
-		if t.err != nil || t.Host() == "" || t.Scheme() == "sftp" && !hasTerminal() {
+		if t.err != nil || t.Host() == "" {
+			return false
+		}
+		if t.Scheme() == "sftp" && !hasTerminal() { // nobody can be asked, and a key may do
 			return false
 		}
 		for _, origin := range []string{"", t.Origin()} {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +21,8 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls [flags] URL...", Short: "List a folder, an index page or an archive", Example: `  fetch ls ftp://example.org/pub/
   fetch ls -r --include '*.iso' --json https://example.org/releases/
   fetch ls --archive https://example.org/big.zip`}
-	return a.command(cmd, "Folders archive"+connectionFlags, func(ctx context.Context, args []string) error {
-		f := a.flags
-		err := cmp.Or(needURL(args), f.conflict("archive", "glob links include exclude depth newer-than older-than"), f.conflict("links", "recursive glob"))
-		if err != nil {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
+		if err := needURL(args); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).ls)
@@ -41,7 +38,7 @@ func needURL(args []string) error {
 
 func (s *session) ls(ctx context.Context) error {
 	for i, t := range s.targets {
-		failed := func(err error) { s.fail(i, err) }
+		failed := func(err error) { s.outcome.fail(i, err) }
 		switch {
 		case t.err != nil:
 			failed(t.err)
@@ -54,11 +51,12 @@ func (s *session) ls(ctx context.Context) error {
 	return nil
 }
 
-// entries lists a file as itself, as ls does.
+// entries lists the folder at url. If url is a file, it yields that file, as ls does.
 func (s *session) entries(ctx context.Context, url string) iter.Seq2[fetch.Info, error] {
 	return func(yield func(fetch.Info, error) bool) {
 		for info, err := range s.client.List(ctx, url, s.options...) {
-			if errors.Is(err, fetch.ErrNotDir) && info.Name == "" && s.flags.given("glob newer-than older-than") == "" {
+			isFile := errors.Is(err, fetch.ErrNotDir) && info.Name == ""
+			if isFile && s.flags.given("glob", "newer-than", "older-than") == "" {
 				info, err = s.client.Stat(ctx, url, s.options...)
 			}
 			if !yield(info, err) {
@@ -84,7 +82,7 @@ func (s *session) printEntries(entries iter.Seq2[fetch.Info, error], failed func
 			failed(err)
 			continue
 		}
-		e := entryJSON{info.URL.String(), s.text(info.Name), "file", knownSize(info.Size), knownTime(info.ModTime)}
+		e := entryJSON{info.URL.String(), s.flags.toUTF8(info.Name), "file", sizeOrNull(info.Size), timeOrNull(info.ModTime)}
 		mark, size, modified := "", "-", "-"
 		if info.Mode.IsDir() {
 			e.Type, mark = "dir", "/"

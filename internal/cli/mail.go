@@ -2,8 +2,8 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,13 +23,14 @@ func (a *app) mailCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "mail [flags] MAILTO", Short: "Compose the message of a mailto URL; only --send sends it", Example: `  fetch mail 'mailto:ann@example.org?subject=Report' --attach report.pdf > draft.eml
   fetch mail 'mailto:ann@example.org?subject=Hello' --open
   fetch mail mailto:ann@example.org --from bob@example.org --body-file note.txt --send --smtp smtp://bob@mail.example.org`}
-	return a.command(cmd, "Mail output user netrc-file no-netrc cacert cert key insecure stall-timeout max-time quiet verbose", func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if len(args) != 1 {
 			return usage("write %s mail with one mailto URL", a.build.name())
 		}
-		f := a.flags
-		err := cmp.Or(f.refuseEmpty(), a.localisePaths(), f.needs("send", "smtp"), f.needs("smtp", "send"), f.needs("send", "from"), f.conflict("send", "open output"), f.conflict("open", "output"))
-		if err != nil {
+		if a.flags.send && a.flags.from == "" {
+			return usage("--send needs --from")
+		}
+		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		return a.mail(ctx, args[0])
@@ -38,12 +39,13 @@ func (a *app) mailCommand() *cobra.Command {
 
 func (a *app) mail(ctx context.Context, arg string) error {
 	f := a.flags
-	m, err := a.compose(ctx, arg)
+	ml := mailer{f, a.screen}
+	m, err := ml.compose(ctx, arg)
 	if err != nil {
 		return err
 	}
 	if f.send {
-		return a.send(ctx, m)
+		return ml.send(ctx, m)
 	}
 	content, err := m.Compose()
 	switch {
@@ -65,8 +67,14 @@ func (a *app) mail(ctx context.Context, arg string) error {
 	})
 }
 
-func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) {
-	f := a.flags
+// mailer builds a message from a mailto URL and the flags, and sends it.
+type mailer struct {
+	flags  *flags
+	screen *screen
+}
+
+func (ml mailer) compose(ctx context.Context, arg string) (*mailto.Message, error) {
+	f := ml.flags
 	if !hasScheme(arg) && strings.Contains(arg, "@") {
 		arg = "mailto:" + arg
 	}
@@ -80,7 +88,7 @@ func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) 
 	}
 	m.From = f.from
 	if len(m.Ignored) > 0 {
-		a.screen.warn("left out fields that a link may not set: " + strings.Join(m.Ignored, ", "))
+		ml.screen.warn("left out fields that a link may not set: " + strings.Join(m.Ignored, ", "))
 	}
 	if f.bodyFile != "" {
 		body, err := readInput(ctx, f.bodyFile, readText)
@@ -88,7 +96,7 @@ func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) 
 			return nil, err
 		}
 		if m.Body != "" {
-			a.screen.warn("--body-file takes the place of the URL's body")
+			ml.screen.warn("--body-file takes the place of the URL's body")
 		}
 		m.Body = string(body)
 	}
@@ -102,12 +110,13 @@ func (a *app) compose(ctx context.Context, arg string) (*mailto.Message, error) 
 	return m, nil
 }
 
-// openDraft hands over a URL if one can hold the message, and otherwise a file.
-// The URL is built anew, so it has none of the fields that were left out.
+// openDraft opens the message in the desktop's mail program: as a mailto URL if one can hold it, and otherwise
+// as a file. The URL is rebuilt from m, so it has none of the fields that parsing ignored.
 func openDraft(m *mailto.Message, content []byte) error {
 	browser.Stdout = os.Stderr
 	u, err := m.URL()
-	if err == nil && m.From == "" && len(m.Attachments) == 0 && len(u.String()) <= maxDraftURL {
+	needsFile := m.From != "" || len(m.Attachments) > 0
+	if fitsURL := err == nil && len(u.String()) <= maxDraftURL; fitsURL && !needsFile {
 		return explainOpening(browser.OpenURL(u.String()))
 	}
 	file, err := os.CreateTemp("", "draft-*.eml")
@@ -116,13 +125,13 @@ func openDraft(m *mailto.Message, content []byte) error {
 	}
 	// With this field, mail programs open the file for editing.
 	_, err = file.Write(append([]byte("X-Unsent: 1\r\n"), content...))
-	if err = cmp.Or(err, file.Close()); err != nil {
+	if err = errors.Join(err, file.Close()); err != nil {
 		return fault.Local(err)
 	}
 	return explainOpening(browser.OpenFile(file.Name()))
 }
 
-// maxDraftURL is what Windows can pass to a mail program.
+// maxDraftURL is the longest URL that Windows can pass to a mail program.
 const maxDraftURL = 2000
 
 func explainOpening(err error) error {
@@ -132,35 +141,35 @@ func explainOpening(err error) error {
 	return fmt.Errorf("no mail program took the draft (%s); save it with -o draft.eml", err.Error())
 }
 
-func (a *app) send(ctx context.Context, m *mailto.Message) error {
-	server := mailto.Server{Timeout: a.flags.stallTimeout}
+func (ml mailer) send(ctx context.Context, m *mailto.Message) error {
+	server := mailto.Server{Timeout: ml.flags.stallTimeout}
 	var err error
-	if server.URL, err = a.smtpLogin(ctx); err != nil {
+	if server.URL, err = ml.smtpLogin(ctx); err != nil {
 		return err
 	}
-	if server.TLS, err = a.flags.tlsConfig(); err != nil {
+	if server.TLS, err = ml.flags.tlsConfig(); err != nil {
 		return err
 	}
 	if err := m.Send(ctx, server); err != nil {
 		return &fetch.Error{Op: "send", URL: server.URL.Redacted(), Err: err}
 	}
-	a.screen.note("sent to " + strings.Join(slices.Concat(m.To, m.Cc, m.Bcc), ", "))
+	ml.screen.note("sent to " + strings.Join(slices.Concat(m.To, m.Cc, m.Bcc), ", "))
 	return nil
 }
 
 // smtpLogin returns --smtp with a password, if it has a user.
-func (a *app) smtpLogin(ctx context.Context) (*uri.URL, error) {
-	u, err := uri.Parse(a.flags.smtp)
+func (ml mailer) smtpLogin(ctx context.Context) (*uri.URL, error) {
+	u, err := uri.Parse(ml.flags.smtp)
 	if err != nil {
 		return nil, fmt.Errorf("--smtp: %w", err)
 	}
-	if user, password, _ := strings.Cut(a.flags.user, ":"); user != "" {
+	if user, password, _ := strings.Cut(ml.flags.user, ":"); user != "" {
 		u = u.WithUser(user, password)
 	}
 	if u.User() == "" || u.Password() != "" {
 		return u, nil
 	}
-	lookup, err := a.netrc()
+	lookup, err := readNetrc(ml.flags, ml.screen)
 	if err != nil {
 		return nil, err
 	}

@@ -20,14 +20,16 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// outcome is how a command's items went. Its code is that of the first failure
-// in input order.
+// outcome counts and prints a command's failures. Its code is the exit code of the first failure in input order.
 type outcome struct {
+	screen  *screen
+	advisor advisor
+
 	failed, code, index int
 	// advice follows the word "interrupted".
 	advice   string
 	timedOut bool
-	// groups is nil unless failures of one cause are to be told together.
+	// groups is nil unless failures of one cause are to be reported together.
 	groups map[string]*failureGroup
 }
 
@@ -43,11 +45,10 @@ type failureGroup struct {
 const shownFailures, shownHosts = 5, 3
 
 // fail reports the error, if any, of the item at index.
-func (a *app) fail(index int, err error) {
+func (o *outcome) fail(index int, err error) {
 	if err == nil {
 		return
 	}
-	o := &a.outcome
 	o.failed++
 	if o.failed == 1 || index < o.index {
 		o.code, o.index = exitCode(err), index
@@ -55,17 +56,17 @@ func (a *app) fail(index int, err error) {
 	if errors.Is(err, context.Canceled) {
 		return
 	}
-	// Every transfer in flight meets this, and once is enough.
-	timedOut := a.ranOutOfTime(err)
-	alreadyTold := timedOut && o.timedOut
+	// Every transfer in flight gets this error, so it is printed once.
+	timedOut := o.advisor.exceededMaxTime(err)
+	alreadyReported := timedOut && o.timedOut
 	o.timedOut = o.timedOut || timedOut
-	isOneOfMany := o.group(err) > shownFailures && !a.flags.verbose
-	if !alreadyTold && !isOneOfMany {
-		a.screen.error(a.explain(err))
+	isOneOfMany := o.group(err) > shownFailures && !o.screen.flags.verbose
+	if !alreadyReported && !isOneOfMany {
+		o.screen.error(o.advisor.explain(err))
 	}
 }
 
-// group returns how many failures have had this one's cause.
+// group adds err to the group of its cause, and returns how many failures that group has.
 func (o *outcome) group(err error) int {
 	if o.groups == nil {
 		return 0
@@ -80,21 +81,21 @@ func (o *outcome) group(err error) int {
 	return g.count
 }
 
-// tellGroups is silent unless some cause came more than once.
-func (a *app) tellGroups() {
-	groups := slices.SortedFunc(maps.Values(a.outcome.groups), func(a, b *failureGroup) int {
+// printGroups prints the number of failures for each cause, if some cause occurred more than once.
+func (o *outcome) printGroups() {
+	groups := slices.SortedFunc(maps.Values(o.groups), func(a, b *failureGroup) int {
 		return cmp.Or(b.count-a.count, cmp.Compare(a.cause, b.cause))
 	})
 	if len(groups) == 0 || groups[0].count == 1 {
 		return
 	}
 	heading := "failures by cause:"
-	if groups[0].count > shownFailures && !a.flags.verbose {
+	if groups[0].count > shownFailures && !o.screen.flags.verbose {
 		heading = fmt.Sprintf("failures by cause (the first %d of each are above; -v and --json show all):", shownFailures)
 	}
-	a.screen.print(a.build.name() + ": " + heading)
+	o.screen.print(o.screen.name + ": " + heading)
 	for _, g := range groups {
-		a.screen.print(fmt.Sprintf("%7d  %s", g.count, g.describe()))
+		o.screen.print(fmt.Sprintf("%7d  %s", g.count, g.describe()))
 	}
 }
 
@@ -120,7 +121,7 @@ func hostOf(err error) string {
 	return u.Host()
 }
 
-// causeOf names one of a few causes, whatever the file and the server's words.
+// causeOf classifies err as one of a few causes, whatever its file and the server's message.
 func causeOf(err error) string {
 	for _, known := range []struct {
 		err   error
@@ -137,7 +138,7 @@ func causeOf(err error) string {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "the host's name is not found"
 	}
-	kind := exitWords[exitCode(err)]
+	kind := exitDescriptions[exitCode(err)]
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	if !ok || status.Code == 0 {
 		return kind

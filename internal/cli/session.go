@@ -1,19 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/signature"
 )
 
-// session is a client and options as the flags describe them, with the arguments' URLs.
+// session is what a command needs to open URLs: a client, the parsed arguments and the options that the flags ask for.
 type session struct {
 	*app
 	locator
@@ -24,22 +21,18 @@ type session struct {
 	jobs      *jobs
 	// access holds the login and headers, and options holds those and all the rest.
 	access, options []fetch.Option
-	// batch makes one run of the downloads and their checksum files.
-	batch fetch.Option
-	// signers is nil without --signer, and sums are the files of --sums.
-	signers *signature.Keys
-	sums    []*fetch.Sums
+	// batch puts the downloads and their checksum files in one [fetch.WithBatch].
+	batch  fetch.Option
+	checks *checks
+	log    *resultLog
 	// header and origins hold the secrets that a reply could echo.
 	header  http.Header
 	origins map[string]fetch.OriginConfig
 }
 
-// withSession sets up a session for work.
+// withSession builds a session for the URLs in args, calls work with it, and closes it.
 func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
 	s := &session{app: a, batch: fetch.WithBatch()}
-	if err := a.flags.refuseEmpty(); err != nil {
-		return err
-	}
 	if s.header, err = a.flags.header(ctx); err != nil {
 		return err
 	}
@@ -64,24 +57,29 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 	if s.access, err = s.accessOptions(ctx, config); err != nil {
 		return err
 	}
-	if err := a.openLog(); err != nil {
+	if s.log, err = a.openLog(); err != nil {
 		return err
 	}
-	defer a.closeLog()
+	defer s.log.close()
 	if s.jobs, err = s.readJobs(ctx); err != nil {
 		return err
 	}
 	defer s.jobs.close()
-	if s.options, err = s.checkOptions(ctx); err != nil {
+	s.checks = &checks{session: s, flags: a.flags}
+	if s.options, err = s.checks.load(ctx); err != nil {
 		return err
 	}
-	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.segmentOption(), s.batch})
+	s.options = slices.Concat(s.options, s.access, a.flags.options(), []fetch.Option{s.batch})
+	if a.flags.takes("connections") {
+		s.options = append(s.options, s.segmentOption())
+	}
 	return work(s, ctx)
 }
 
 func (s *session) locateFallbacks() (urls []string, err error) {
-	if len(s.flags.fallbacks) > 0 && (len(s.targets) != 1 || s.flags.given("input "+manyFlags) != "") {
-		return nil, usage("--fallback is another place for one URL; in a list, write fallback= lines")
+	isOneURL := len(s.targets) == 1 && !s.flags.mayNameMany()
+	if len(s.flags.fallbacks) > 0 && !isOneURL {
+		return nil, usage("--fallback is a mirror of one URL; in a list, write fallback= lines")
 	}
 	for _, arg := range s.flags.fallbacks {
 		u, err := s.locate(arg)
@@ -93,8 +91,9 @@ func (s *session) locateFallbacks() (urls []string, err error) {
 	return urls, nil
 }
 
+// accessOptions returns the options for -H, --user-agent and -u. It asks for a password that is missing.
 func (s *session) accessOptions(ctx context.Context, config fetch.Config) (options []fetch.Option, err error) {
-	if config.Offline { // no server would get them, and the cache would hold back what an older token fetched
+	if config.Offline { // no server would get them, and the cache would refuse files that were fetched with an older token
 		return nil, nil
 	}
 	for name, values := range s.header {
@@ -114,58 +113,8 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 	return append(options, fetch.WithCredential(user, password)), nil
 }
 
-func (s *session) checkOptions(ctx context.Context) (options []fetch.Option, err error) {
-	f := s.flags
-	if err := cmp.Or(f.conflict("checksum", "sums"), f.needs("signature", "signer"), f.conflict("signer", "tree-sums range")); err != nil {
-		return nil, err
-	}
-	for _, text := range f.checksums {
-		sum, err := fetch.ParseChecksum(text)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, fetch.WithChecksum(sum))
-	}
-	if s.signers, err = s.readSigners(); err != nil {
-		return nil, err
-	}
-	if s.signers != nil && len(f.sums) == 0 {
-		signed, err := s.signatureOption(ctx)
-		return append(options, signed), err
-	}
-	listed, err := s.sumsOptions(ctx)
-	return append(options, listed...), err
-}
-
-// options returns those that follow from the flags alone.
-func (f *flags) options() []fetch.Option {
-	options := []fetch.Option{
-		fetch.WithIfExists(f.ifExists),
-		fetch.WithMaxSize(f.maxSize), fetch.WithJobs(f.jobs), fetch.WithDepth(f.depth), fetch.WithTreeSums(f.treeSums),
-		fetch.WithInclude(f.include...), fetch.WithExclude(f.exclude...),
-		fetch.WithNewerThan(f.newerThan.Time), fetch.WithOlderThan(f.olderThan.Time),
-	}
-	for _, choice := range []struct {
-		isOn   bool
-		option fetch.Option
-	}{
-		{f.keepPath, fetch.WithKeepPath()}, {f.serverName, fetch.WithServerName()},
-		{f.mode != 0, fetch.WithMode(fs.FileMode(f.mode))}, {f.fsync, fetch.WithFsync()}, {f.dryRun, fetch.WithDryRun()},
-		{f.compressed, fetch.WithCompression()}, {f.isSet("range"), fetch.WithRange(f.span.offset, f.span.length)},
-		{f.shard.count > 0, fetch.WithShard(f.shard.index, f.shard.count)},
-		{f.recursive, fetch.WithRecursion()}, {f.glob, fetch.WithGlob()}, {f.links, fetch.WithLinks()},
-		{f.acceptHTML, fetch.WithAcceptHTML()}, {f.locked, fetch.WithLocked()}, {f.update, fetch.WithRenewal()},
-		{f.delete, fetch.WithDelete()}, {f.isSet("max-delete"), fetch.WithMaxDelete(f.maxDelete)},
-		{f.move, fetch.WithMove()}, {f.check, fetch.WithCheck()},
-	} {
-		if choice.isOn {
-			options = append(options, choice.option)
-		}
-	}
-	return options
-}
-
-// segmentOption has --connections opened at once. Each host is held to its own budget.
+// segmentOption has a large file use all of --connections from the start. If a host's table allows
+// more, it asks for that many; the client still keeps each host to its own limit.
 func (s *session) segmentOption() fetch.Option {
 	segments := s.flags.connections
 	for _, origin := range s.origins {

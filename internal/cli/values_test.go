@@ -35,28 +35,29 @@ func TestProtocolRules(t *testing.T) {
 	}
 }
 
-func TestPins(t *testing.T) {
-	for pin, want := range map[string]string{
+func TestResolveValues(t *testing.T) {
+	for value, want := range map[string]string{
 		"Example.org:0443:192.0.2.1": "example.org:443 192.0.2.1", "*:80:[::1],192.0.2.1": "*:80 ::1", "bücher.example:80:::1": "xn--bcher-kva.example:80 ::1",
 		"example.org:192.0.2.1": "", "example.org:443:other.org": "", ":443:192.0.2.1": "", "example.org:70000:192.0.2.1": "",
 	} {
 		var got string
-		if name, addrs, err := parsePin(pin); err == nil {
+		if name, addrs, err := parseResolve(value); err == nil {
 			got = name + " " + addrs[0].String()
 		}
 		if got != want {
-			t.Errorf("%q gave %q; want %q", pin, got, want)
+			t.Errorf("%q gave %q; want %q", value, got, want)
 		}
 	}
 }
 
-func TestAStrangersURLGetsNoLoginFromTheSettings(t *testing.T) {
+func TestAnUntrustedURLGetsNoLoginFromTheSettings(t *testing.T) {
 	for untrusted, want := range map[bool]int{false: 2, true: 0} {
 		a := newApp(Config{})
 		a.flags.untrusted = untrusted
 		a.registry, _ = a.build.newRegistry(a.flags)
 		a.settings = settings{"path", config.File{Hosts: []*config.Host{{Name: "https://example.org", Settings: []config.Setting{{Key: "user", Values: []string{"a:b"}}}}}}}
-		if origins, err := a.origins(t.Context(), nil); err != nil || len(origins) != want {
+		origins, err := originBuilder{a.flags, a.settings, a.registry, nil}.origins(t.Context())
+		if err != nil || len(origins) != want {
 			t.Errorf("untrusted is %t: got %v, %v", untrusted, origins, err)
 		}
 	}
@@ -64,7 +65,7 @@ func TestAStrangersURLGetsNoLoginFromTheSettings(t *testing.T) {
 
 func TestBinaryIsAnnouncedOnceAndFirst(t *testing.T) {
 	var screen strings.Builder
-	w := &binaryWatch{Writer: &screen, warn: func(string) { screen.WriteString("<warning>") }}
+	w := &binaryWarner{Writer: &screen, warn: func(string) { screen.WriteString("<warning>") }}
 	for _, text := range []string{"é\t\x1b[1m\r\n", "\x1f\x8b", "\x00"} {
 		_, _ = w.Write([]byte(text))
 	}
@@ -84,8 +85,8 @@ func FuzzValues(f *testing.F) {
 		if allowed, _ := allowedSchemes(text, []string{"ftp", "https"}); len(allowed) > 2 {
 			t.Errorf("the schemes are %q", allowed)
 		}
-		if _, addrs, err := parsePin(text); err == nil && len(addrs) == 0 {
-			t.Error("a pin has no address")
+		if _, addrs, err := parseResolve(text); err == nil && len(addrs) == 0 {
+			t.Error("a value of --resolve has no address")
 		}
 		if age, ok := parseAge(text); ok && age < 0 {
 			t.Errorf("the age is %s", age)
@@ -107,7 +108,7 @@ func TestNoDefaultLoosensUntrusted(t *testing.T) {
 	a := newApp(Config{})
 	root := a.root()
 	file, err := config.Read(strings.NewReader("insecure = true\nlegacy-tls = true\nallow-downgrade = true\ncert = 'mine.pem'\nmax-size = '100G'"))
-	if err = errors.Join(err, root.ParseFlags([]string{"--untrusted"}), settings{"path", *file}.applyDefaults(root, a.flags)); err != nil {
+	if err = errors.Join(err, root.ParseFlags([]string{"--untrusted"}), a.flags.setCommand(cmdGet), settings{"path", *file}.applyDefaults(a.flags)); err != nil {
 		t.Fatal(err)
 	}
 	got, err := a.config(t.Context(), nil)

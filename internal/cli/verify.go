@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -14,8 +13,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify [flags] [FILE...]", Short: "Check local files by a list, a checksum file or a signature", Example: `  fetch verify -i fetch.lock -d inputs
   fetch verify --sums SHA256SUMS
   fetch verify --signer release.asc --signature a.iso.sig a.iso`}
-	const flags = "Display input column base url-charset dir keep-path checksum sums signer signature jobs offline"
-	return a.command(cmd, flags, func(ctx context.Context, args []string) error {
+	return a.command(cmd, func(ctx context.Context, args []string) error {
 		f := a.flags
 		switch {
 		case len(args)+len(f.inputs)+len(f.sums) == 0:
@@ -23,7 +21,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		case slices.ContainsFunc(args, func(arg string) bool { return isURL(arg, a.registry) }):
 			return usage("verify takes local files, not URLs")
 		}
-		if err := cmp.Or(f.checkSelection(len(args)), a.localisePaths()); err != nil {
+		if err := f.checkOneChecksum(len(args)); err != nil {
+			return err
+		}
+		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		a.localFiles = args
@@ -33,11 +34,11 @@ func (a *app) verifyCommand() *cobra.Command {
 
 func (s *session) verify(ctx context.Context) error {
 	r := s.newReport(true)
-	r.hidesIdle, r.isCheck = true, true
+	r.hidesUnchanged, r.isCheck = true, true
 	defer r.close()
 	jobs := s.jobs.all
 	if s.jobs.isNone() {
-		jobs = s.filesInSums
+		jobs = s.checks.filesInSums
 	}
 	for result := range s.client.Verify(ctx, jobs, append(s.options, fetch.WithDir(s.flags.dir))...) {
 		if result.Status != fetch.Failed { // a difference is printed as a result, and not as an error
@@ -45,6 +46,6 @@ func (s *session) verify(ctx context.Context) error {
 		}
 		r.add(result)
 	}
-	r.concludeCheck()
+	r.setCheckExitCode()
 	return nil
 }
