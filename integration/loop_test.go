@@ -1,16 +1,17 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/fetch/fetch"
+
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
@@ -75,14 +76,19 @@ func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 	}
 }
 
-func TestFoldersThatLinkToEachOtherAreMirroredOnce(t *testing.T) {
-	files := testfile.Tree{"a/f": "1", "b/f": "2", "b/sub/g": "3", "c/f": "4"}
-	root := files.Write(t, t.TempDir())
-	for _, link := range []string{"a/b", "a/c", "b/a", "b/c", "c/a", "c/b"} {
-		must(t, os.Symlink(filepath.Join("..", path.Base(link)), filepath.Join(root, link)))
+// startMutualLinks serves n folders, each with a file and symlinks to the others. Like most web
+// servers, it lists a symlink as a folder.
+func startMutualLinks(t *testing.T, n int) (url string) {
+	root := t.TempDir()
+	for i := range n {
+		testfile.Tree{fmt.Sprint(i, "/f"): fmt.Sprint(i)}.Write(t, root)
+		for j := range n {
+			if j != i {
+				must(t, os.Symlink(fmt.Sprint("../", j), filepath.Join(root, fmt.Sprint(i, "/to", j))))
+			}
+		}
 	}
-	// This is a web server that follows links, and lists them as folders.
-	url := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+	return webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		name := filepath.Join(root, r.URL.Path)
 		entries, err := os.ReadDir(name)
 		if err != nil {
@@ -96,10 +102,26 @@ func TestFoldersThatLinkToEachOtherAreMirroredOnce(t *testing.T) {
 			fmt.Fprintf(w, `<a href="%s">%[1]s</a>`, shown)
 		}
 	}).URL
+}
+
+func TestTwoFoldersThatLinkToEachOtherAreMirroredByBothPaths(t *testing.T) {
 	dir := t.TempDir()
-	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url, dir))
-	if err != nil || counts[fetch.Skipped] != 6 {
+	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), startMutualLinks(t, 2), dir))
+	if err != nil || counts[fetch.Skipped] != 2 {
 		t.Errorf("got %v, %v", counts, err)
 	}
-	files.Check(t, dir)
+	testfile.Tree{"0/f": "0", "0/to1/f": "1", "1/f": "1", "1/to0/f": "0"}.Check(t, dir)
+}
+
+func TestASyncOfManyFoldersThatLinkToEachOtherFailsAndDeletesNothing(t *testing.T) {
+	kept := testfile.Tree{"extra": "x", "0/extra": "x", "9/f": "9"}
+	dir := kept.Write(t, t.TempDir())
+	_, err := tally(newClient(t, fetch.Config{}).Sync(t.Context(), startMutualLinks(t, 18)+"/", dir, fetch.WithDelete()))
+	if !errors.Is(err, fetch.ErrTooLarge) {
+		t.Errorf("got %.300v", err)
+	}
+	for name := range kept {
+		_, err := os.Stat(filepath.Join(dir, name))
+		must(t, err)
+	}
 }

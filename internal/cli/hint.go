@@ -33,6 +33,7 @@ var remedyHints = []struct {
 	{fault.LegacyTLS, "if the server is an old one, --legacy-tls allows its RSA key exchange, TLS 1.0 or a name only in the CN"},
 	{fault.ListMembers, "see its names with: fetch ls --archive"},
 	{fault.MoreDeletions, "see them with --check, and allow that many with --max-delete"},
+	{fault.NarrowWalk, "limit the levels with --depth, or leave the symlinks out with --exclude"},
 	{fault.OneFile, "for one file, use fetch get or fetch put"},
 	{fault.OtherFolder, "choose another folder with -d"},
 	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},

@@ -119,28 +119,3 @@ func (f Filter) rulesOut(path []string) bool {
 	}
 	return len(f.Include) > 0 && !slices.ContainsFunc(f.Include, isPath) && !anyCovers(f.Include, path, false)
 }
-
-// allowsAsMuch reports that what the filter allows below the folder at other, it also
-// allows below the one at path.
-func (f Filter) allowsAsMuch(path, other []string) bool {
-	return !slices.ContainsFunc(f.Include, func(text string) bool { return parseGlob(text).matchesOnlyBelow(other, path) }) &&
-		!slices.ContainsFunc(f.Exclude, func(text string) bool { return parseGlob(text).matchesOnlyBelow(path, other) })
-}
-
-// matchesOnlyBelow reports that g may match something below one folder, and not its namesake below another.
-func (g glob) matchesOnlyBelow(one, another []string) bool {
-	switch {
-	case g.covers(another, true):
-		return false
-	case g.covers(one, true):
-		return true
-	case !g.isPath:
-		return false
-	}
-	pattern := Pattern(strings.Split(g.pattern, "/"))
-	if validate(pattern) != nil { // a slash within braces
-		return true
-	}
-	there := pattern.follow(another)
-	return slices.ContainsFunc(pattern.follow(one), func(i int) bool { return !slices.Contains(there, i) })
-}

@@ -25,8 +25,6 @@ import (
 type folder struct {
 	Entry
 	listed chan struct{}
-	// surveyed says that the walk has it on its map.
-	surveyed bool
 
 	// firstPage takes the place of entries if the listing is yielded as it comes.
 	firstPage   *Page
@@ -35,6 +33,8 @@ type folder struct {
 	fingerprint uint64
 	// finite is a path through this folder that was followed to its end.
 	finite []string
+	// recurs says that the folder counts towards maxRecurrences.
+	recurs bool
 	sums   *folderSums
 }
 
@@ -79,26 +79,12 @@ func (w *Walker) takeWhole(ctx context.Context, f *folder, listing *schemes.List
 
 func (f *folder) becomeLink() {
 	f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
-	f.entries, f.below = nil, nil
 }
 
 // cost returns about the memory that f takes while it waits to be listed.
 func (f *folder) cost() int {
 	const rounding = 64
 	return int(unsafe.Sizeof(*f)) + rounding + len(f.Path)*int(unsafe.Sizeof("")) + rowlimit.URLCost(f.URL) + rowlimit.TextCost(f.Name)
-}
-
-// held counts the entries that wait to be yielded.
-func (f *folder) held() int {
-	if f.firstPage != nil {
-		return len(f.firstPage.Entries)
-	}
-	return len(f.entries)
-}
-
-// branches reports a folder that could lead back to itself.
-func (f *folder) branches() bool {
-	return f.Err == nil && slices.ContainsFunc(f.entries, func(e schemes.Info) bool { return e.Mode.IsDir() })
 }
 
 // checkAnswer refuses what a web server sent in the place of the folder.

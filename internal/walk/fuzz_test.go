@@ -19,7 +19,7 @@ func FuzzGlob(f *testing.F) {
 		if err != nil {
 			return
 		}
-		pattern.follow([]string{"a", "b1.txt"})
+		pattern.step(pattern.step(pattern.add(nil, 0), "a"), "b1.txt")
 		if start.Origin() != u.Origin() {
 			t.Errorf("the walk starts at %s", start)
 		}

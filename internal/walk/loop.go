@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -27,7 +28,21 @@ const (
 	fewestLinks      = 30
 	fewestLinuxLinks = 37
 	mostLinuxLinks   = 40
+
+	// maxRecurrences is how often a listing may recur inside itself before the walk fails. isLoop ends each
+	// path, but n folders that symlink to each other have about n! paths. A recurrence counts only if it
+	// goes on for fewestLinks levels, so copies side by side and trees such as 00/00/ to ff/ff/ never do.
+	maxRecurrences = 1000
 )
+
+var errUnlike = errors.New("the folders differ")
+
+// errTooManyRecurrences names the last folder that recurred, to show what to exclude.
+func errTooManyRecurrences(last *folder) error {
+	return fault.Mark(fault.NarrowWalk, fault.New(schemes.ErrTooLarge,
+		"the tree is over the limit of %d folders that repeat one above them, such as %.200q; its folders may be symlinks to each other",
+		maxRecurrences, strings.Join(last.Path, "/")))
+}
 
 // isLoop finds a link to an enclosing folder on a server that does not mark
 // links, as web servers do not. Nested folders can look alike too, so the files
@@ -46,11 +61,12 @@ func (w *Walker) isLoop(ctx context.Context, f *folder, entries []schemes.Info) 
 			continue
 		}
 		suspects++
-		_, alike := w.resembles(ctx, above.URL, entries)
-		if !alike {
+		f.recurs = f.recurs || len(f.Path) >= fewestLinks
+		if !w.resembles(ctx, above.URL, entries) {
 			continue
 		}
-		followed, endless := w.repeats(ctx, f.place(), lap, len(lap))
+		followed, endless := w.repeats(ctx, f, lap)
+		f.recurs = f.recurs || len(f.Path)+len(followed) >= fewestLinks
 		if endless {
 			return true
 		}
@@ -67,17 +83,6 @@ type step struct {
 
 func (f *folder) step() step { return step{f.Path[len(f.Path)-1], f.fingerprint} }
 
-// place is where a walk found a folder.
-type place struct {
-	url     *uri.URL
-	path    []string
-	reached progress
-}
-
-func (f *folder) place() place { return place{f.URL, f.Path, f.reached} }
-
-func (p place) depth() int { return len(p.path) }
-
 // listToCompare fails for a listing that cannot show two folders to be one.
 func (w *Walker) listToCompare(ctx context.Context, u *uri.URL) (*schemes.Listing, error) {
 	page, err := w.Remote.List(ctx, u, false)
@@ -92,14 +97,14 @@ func (w *Walker) listToCompare(ctx context.Context, u *uri.URL) (*schemes.Listin
 
 // resembles lists the folder at u, and reports that it has the names and the
 // files of entries, which are sorted.
-func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.Info) (own []schemes.Info, alike bool) {
+func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.Info) bool {
 	listing, err := w.listToCompare(ctx, u)
 	if err != nil {
-		return nil, false
+		return false
 	}
 	slices.SortFunc(listing.Entries, byName)
 	sameNames := slices.EqualFunc(listing.Entries, entries, func(a, b schemes.Info) bool { return a.Name == b.Name })
-	return listing.Entries, sameNames && w.filesAgree(ctx, listing.Entries, entries)
+	return sameNames && w.filesAgree(ctx, listing.Entries, entries)
 }
 
 // filesAgree compares entries with their namesakes in another folder,
@@ -151,11 +156,11 @@ func (w *Walker) sample(ctx context.Context, u *uri.URL) sample {
 }
 
 // repeats follows lap from start again and again, and reports whether that ends as
-// a loop does. before is how many levels of it led to start.
-func (w *Walker) repeats(ctx context.Context, start place, lap []step, before int) (followed []string, endless bool) {
-	period, u := len(lap), start.url
+// a loop does. One lap has led to start.
+func (w *Walker) repeats(ctx context.Context, start *folder, lap []step) (followed []string, endless bool) {
+	period, u := len(lap), start.URL
 	lastLap := make([][]schemes.Info, period)
-	for levels := before + 1; start.depth()+len(followed) < MaxDepth; levels++ {
+	for levels := period + 1; len(start.Path)+len(followed) < MaxDepth; levels++ {
 		phase := len(followed) % period
 		followed = append(followed, lap[phase].name)
 		entry := u.Join(lap[phase].name)

@@ -103,11 +103,3 @@ func (p Pattern) entersAll(reached progress) bool {
 		return i < len(p) && p[i] == anyFolders
 	})
 }
-
-func (p Pattern) follow(path []string) progress {
-	reached := p.add(nil, 0)
-	for _, name := range path {
-		reached = p.step(reached, strings.ToLower(name))
-	}
-	return reached
-}

@@ -68,12 +68,11 @@ type Entry struct {
 	reached progress
 }
 
-// Walk yields what is wanted below u: each folder's entries by name, and then
-// its folders' in turn. A folder that proves to be a link, or to lie on a
-// circle and be walked by a shorter path, is yielded again as a link.
+// Walk yields what is wanted below u: a folder's entries sorted by name, and then those
+// of each subfolder. A folder that proves to be a symlink is yielded again, as one. If
+// too many folders repeat an ancestor, the walk ends with a failure of u itself.
 //
-// A listing in pages is yielded as they come, each in order. In a deep one, a
-// folder comes before the first entry that it holds.
+// A paged listing is yielded page by page, each sorted. In a deep one, a folder comes before its first entry.
 func (w *Walker) Walk(ctx context.Context, u *uri.URL) iter.Seq[Entry] {
 	return w.Below(ctx, Entry{Info: schemes.Info{URL: u, Mode: fs.ModeDir}, reached: w.Pattern.add(nil, 0)})
 }
@@ -85,26 +84,29 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 		defer listing.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		begin := func(folders []*folder) {
-			for _, f := range folders {
+		var stack []*folder
+		if w.descends(start) {
+			stack = append(stack, &folder{Entry: start})
+		}
+		var recurrences int
+		for len(stack) > 0 && ctx.Err() == nil {
+			for _, f := range stack[max(0, len(stack)-w.Parallel):] {
 				if f.listed == nil {
 					f.listed = make(chan struct{})
 					listing.Go(func() { w.read(ctx, f) })
 				}
 			}
-		}
-		var stack []*folder
-		if w.descends(start) {
-			stack = append(stack, &folder{Entry: start})
-		}
-		seen := atlas{}
-		for len(stack) > 0 && ctx.Err() == nil {
-			begin(stack[max(0, len(stack)-w.Parallel):])
 			f := stack[len(stack)-1]
 			<-f.listed
-			w.chart(seen, stack, begin)
-			if w.isDetour(ctx, seen, f) {
-				f.becomeLink()
+			if f.recurs {
+				recurrences++
+			}
+			if recurrences > maxRecurrences {
+				// The failure is the start's, so that nothing below it counts as fully listed.
+				w.wanted.note(start.Path, true)
+				start.Err = errTooManyRecurrences(f)
+				yield(start)
+				return
 			}
 			if !w.visit(ctx, f, yield) {
 				return

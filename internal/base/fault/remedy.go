@@ -21,6 +21,7 @@ const (
 	LegacyTLS      Remedy = "allow the TLS of old servers"
 	ListMembers    Remedy = "list the archive"
 	MoreDeletions  Remedy = "allow more removals"
+	NarrowWalk     Remedy = "walk less of the tree"
 	OneFile        Remedy = "copy one file"
 	OtherFolder    Remedy = "choose another folder"
 	OtherNames     Remedy = "give the files other names"

@@ -2,6 +2,7 @@ package walk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -19,6 +22,8 @@ import (
 type graph struct {
 	folders  map[string]string
 	listings atomic.Int32
+	// maxDepth, if not 0, is where the server refuses, as a disk does after too many symlinks.
+	maxDepth int
 }
 
 func (g *graph) find(u *uri.URL) (found string) {
@@ -34,8 +39,11 @@ func (g *graph) find(u *uri.URL) (found string) {
 }
 
 func (g *graph) List(_ context.Context, u *uri.URL, _ bool) (*Page, error) {
-	if g.listings.Add(1) > 50_000 {
+	if g.listings.Add(1) > 500_000 {
 		return nil, schemes.ErrTooLarge
+	}
+	if g.maxDepth > 0 && len(u.Segments()) > g.maxDepth {
+		return nil, &schemes.StatusError{Code: 403}
 	}
 	listing := new(schemes.Listing)
 	for entry := range strings.FieldsSeq(g.folders[g.find(u)]) {
@@ -73,7 +81,7 @@ func clique(n int) map[string]string {
 	return all
 }
 
-func TestFoldersThatLinkToEachOtherAreWalkedOnce(t *testing.T) {
+func TestFoldersThatLinkToEachOtherAreWalkedUpToEachLoop(t *testing.T) {
 	type site = map[string]string
 	const many = "0=0 1=0 2=0 3=0 4=0 5=0 6=0 7=0 8=0 9=0 "
 	two := site{"top": "a>a b>b", "a": "f=1 tob>b", "b": "f=2 toa>a"}
@@ -82,17 +90,14 @@ func TestFoldersThatLinkToEachOtherAreWalkedOnce(t *testing.T) {
 		path, want string
 		filter     Filter
 	}{
-		"two":           {site: two, want: "a/f b/f"},
-		"six":           {site: clique(6), want: "0/f 1/f 2/f 3/f 4/f 5/f"},
-		"a ring":        {site: site{"top": "a>a b>b c>c", "a": "f=1 next>b", "b": "f=2 next>c", "c": "f=3 next>a"}, want: "a/f b/f c/f"},
-		"cousins":       {site: site{"top": "x>x y>y", "x": "a>a", "y": "b>b", "a": "f=1 tob>b", "b": "f=2 toa>a"}, want: "x/a/f y/b/f"},
-		"from below":    {site: site{"top": "a>a b>b", "a": "f=1 s>s", "s": "tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f b/f"},
-		"lopsided":      {site: site{"top": "a>a b>b", "a": "f=1 tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f b/f"},
-		"with no files": {site: site{"top": "a>a b>b", "a": "d>d tob>b", "b": "e>e toa>a", "d": "f=1", "e": "f=2"}, want: "a/d/f b/e/f"},
+		"two":           {site: two, want: "a/f a/tob/f b/f b/toa/f"},
+		"a ring":        {site: site{"top": "a>a", "a": "f=1 next>b", "b": "f=2 next>c", "c": "f=3 next>a"}, want: "a/f a/next/f a/next/next/f"},
+		"from below":    {site: site{"top": "a>a b>b", "a": "f=1 s>s", "s": "tob>b", "b": "f=2 t>t", "t": "toa>a"}, want: "a/f a/s/tob/f b/f b/t/toa/f"},
+		"with no files": {site: site{"top": "a>a b>b", "a": "d>d tob>b", "b": "e>e toa>a", "d": "f=1", "e": "f=2"}, want: "a/d/f a/tob/e/f b/e/f b/toa/d/f"},
 		"one way":       {site: site{"top": "a>a b>b", "a": "tob>b", "b": "f=1 d>d", "d": ""}, want: "a/tob/f b/f"},
 		"by a pattern":  {site: two, path: "*/{tob,x}/f", want: "a/tob/f"},
 		"by a path":     {site: two, filter: Filter{Include: []string{"a/tob/f"}}, want: "a/tob/f"},
-		"beside a path": {site: clique(4), filter: Filter{Exclude: []string{"0/x", "**/x/y"}}, want: "0/f 1/f 1/to0/f 2/f 2/to0/f 3/f 3/to0/f"},
+		"excluded":      {site: clique(18), filter: Filter{Exclude: []string{"to*", "1?", "[3-9]"}}, want: "0/f 1/f 2/f"},
 		"a copy whose last file differs": {site: site{
 			"top": "a>a old>old", "old": "a>copy", "a": many + "f=1 home>top", "copy": many + "f=2 home>top",
 		}, want: "a/f old/a/f"},
@@ -123,9 +128,44 @@ func TestATreeWithoutLinksIsListedOnce(t *testing.T) {
 	}
 }
 
-func TestMoreLinksThanOneSurveyCovers(t *testing.T) {
-	walked := walk(t, &Walker{Remote: &graph{folders: clique(18)}}, "ftp://host/")
-	if files := strings.Count(walked, "/f"); files != 18 || strings.Contains(walked, "!") {
-		t.Errorf("got %d files: %.200s", files, walked)
+func TestTooManyRecurrencesEndTheWalk(t *testing.T) {
+	// These folders have the same names and different files, and each cycle is longer than isLoop looks.
+	ring := map[string]string{"top": "a>0"}
+	for i := range 20 {
+		ring[fmt.Sprint(i)] = fmt.Sprintf("f=f%d next>%d skip>%d", i, (i+1)%20, (i+2)%20)
+	}
+	for name, site := range map[string]map[string]string{"all to all": clique(6), "a ring": ring} {
+		w := &Walker{Remote: &graph{folders: site, maxDepth: mostLinuxLinks}, Pattern: Children().Deep(), Parallel: 4}
+		var last Entry
+		for last = range w.Walk(t.Context(), scripted.URL("ftp://host/")) {
+		}
+		if !errors.Is(last.Err, fault.NarrowWalk) || !errors.Is(last.Err, schemes.ErrTooLarge) || len(last.Path) > 0 {
+			t.Errorf("%s: ended at %q with %v", name, last.Path, last.Err)
+		}
+	}
+}
+
+func TestIdenticalFoldersAreWalkedWhole(t *testing.T) {
+	const copies = 2 * maxRecurrences
+	subfolders := func(n int, folder string) string {
+		var names strings.Builder
+		for i := range n {
+			fmt.Fprintf(&names, "%d>%s ", i, folder)
+		}
+		return names.String()
+	}
+	for name, c := range map[string]struct {
+		site  map[string]string
+		files int
+	}{
+		"empty":    {map[string]string{"top": subfolders(50, "x"), "x": subfolders(copies/50, "empty") + "f=1"}, 50},
+		"one file": {map[string]string{"top": subfolders(50, "x"), "x": subfolders(copies/50, "y"), "y": "f=1"}, copies},
+		"versions": {map[string]string{"top": subfolders(50, "x"), "x": subfolders(copies/50, "v"), "v": "f=1 src>src", "src": "f=1 src>end", "end": "f=1"}, 3 * copies},
+		"shards":   {map[string]string{"top": subfolders(11, "x"), "x": subfolders(11, "y"), "y": subfolders(11, "z"), "z": subfolders(11, "end"), "end": "f=1"}, 11 * 11 * 11 * 11},
+	} {
+		walked := walk(t, &Walker{Remote: &graph{folders: c.site}}, "ftp://host/")
+		if files := strings.Count(walked, "/f"); files != c.files || strings.ContainsAny(walked, "!@") {
+			t.Errorf("%s: got %d files: %.200s", name, files, walked)
+		}
 	}
 }
