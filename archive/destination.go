@@ -1,18 +1,15 @@
 package archive
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk"
 )
-
-// maxLinks is as many as Linux follows.
-const maxLinks = 40
 
 // destination is where one member is saved.
 type destination struct {
@@ -67,30 +64,12 @@ func destinationOf(path, memberName string) (destination, error) {
 		return d, nil
 	}
 	var err error
-	d.dir, d.name, err = followLinks(path)
-	d.named, _ = os.Lstat(filepath.Join(d.dir, d.name))
-	return d, err
-}
-
-// followLinks finds the file that writing to path would write, whether or not it exists.
-func followLinks(path string) (dir, name string, err error) {
-	next := path
-	for range maxLinks {
-		dir, name = filepath.Split(next)
-		// Joining alone would misread a ".." that follows a link.
-		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
-			dir = resolved
-		}
-		if name == "" || name == "." || name == ".." {
-			return "", "", fault.New(fs.ErrExist, "%s leads to a folder", path)
-		}
-		next, err = os.Readlink(filepath.Join(dir, name))
-		if err != nil {
-			return dir, name, nil
-		}
-		if !filepath.IsAbs(next) {
-			next = dir + string(filepath.Separator) + next
-		}
+	if d.dir, d.name, err = disk.FollowSymlinks(path); err != nil {
+		return d, err
 	}
-	return "", "", fault.Local(fault.Invalid("%s leads through too many links", path))
+	if slices.Contains([]string{"", ".", ".."}, d.name) {
+		return d, fault.New(fs.ErrExist, "%s leads to a folder", path)
+	}
+	d.named, _ = os.Lstat(filepath.Join(d.dir, d.name))
+	return d, nil
 }

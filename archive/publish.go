@@ -4,13 +4,13 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/partfile"
 )
 
 // publication is the renames that move a stage into its target. All are worked
@@ -118,10 +118,10 @@ func (p *publication) checkStillAsPlanned(m move) error {
 	return err
 }
 
-// isUntouched reports that now is the file that before described, if it did describe one.
+// isUntouched is [partfile.IsUntouched], but also counts a change of mode, since a
+// staged replacement has already inherited the old one.
 func isUntouched(before, now fs.FileInfo) bool {
-	return before != nil && os.SameFile(before, now) &&
-		before.Size() == now.Size() && before.ModTime().Equal(now.ModTime()) && before.Mode() == now.Mode()
+	return partfile.IsUntouched(before, now) && before.Mode() == now.Mode()
 }
 
 func (p *publication) errEdited(name string) error {

@@ -1,7 +1,7 @@
 package disk
 
 import (
-	"io/fs"
+	"cmp"
 	"os"
 	"path/filepath"
 
@@ -14,10 +14,14 @@ const maxLinks = 40
 // Resolve returns the absolute path that the link at name leads to, whether or
 // not there is a file yet. If that is within the folder, it returns its name there too.
 func (f *Folder) Resolve(name string) (path, within string, err error) {
-	path, err = followLinks(f.Join(name))
+	dir, base, err := FollowSymlinks(f.Join(name))
+	if err == nil {
+		dir, err = realPath(dir)
+	}
 	if err != nil {
 		return "", "", f.Fail("follow the link", name, err)
 	}
+	path = filepath.Join(dir, base)
 	top, err := realPath(f.Path)
 	if err != nil {
 		return "", "", f.Fail("follow the link", name, err)
@@ -29,27 +33,25 @@ func (f *Folder) Resolve(name string) (path, within string, err error) {
 	return path, within, nil
 }
 
-func followLinks(path string) (string, error) {
+// FollowSymlinks returns the folder and name of the file that writing to path would write, whether or
+// not either exists. The name is "", "." or ".." if a symlink's target is spelled as a folder.
+func FollowSymlinks(path string) (dir, name string, err error) {
+	next := path
 	for range maxLinks {
-		dir, base := filepath.Split(path)
-		dir, err := realPath(dir)
-		if err != nil {
-			return "", err
+		dir, name = filepath.Split(next)
+		// Joining alone would misread a ".." that follows a symlink.
+		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
+			dir = resolved
 		}
-		path = filepath.Join(dir, base)
-		info, err := os.Lstat(path)
-		if err != nil || info.Mode().Type() != fs.ModeSymlink {
-			return path, nil
+		next, err = os.Readlink(filepath.Join(dir, name))
+		if err != nil || name == "" {
+			return dir, name, nil
 		}
-		path, err = os.Readlink(path)
-		if err != nil {
-			return "", err
-		}
-		if !filepath.IsAbs(path) {
-			path = dir + string(filepath.Separator) + path // Join would take ".." past a link lexically
+		if !filepath.IsAbs(next) {
+			next = dir + string(filepath.Separator) + next
 		}
 	}
-	return "", fault.New(fault.ErrLocal, "too many links in a row")
+	return "", "", fault.Local(fault.Invalid("%s leads through too many links", path))
 }
 
 func realPath(dir string) (string, error) {
