@@ -7,6 +7,8 @@ import (
 	_ "crypto/sha256"
 	_ "crypto/sha3"
 	_ "crypto/sha512"
+	"maps"
+	"slices"
 	"strings"
 
 	_ "golang.org/x/crypto/blake2b" // as above
@@ -26,6 +28,45 @@ var algorithms = [...]struct {
 	{crypto.SHA512_224, "sha512-224"}, {crypto.SHA512_256, "sha512-256"},
 	{crypto.SHA3_224, "sha3-224"}, {crypto.SHA3_256, "sha3-256"}, {crypto.SHA3_384, "sha3-384"}, {crypto.SHA3_512, "sha3-512"},
 	{crypto.BLAKE2b_256, "blake2b-256"}, {crypto.BLAKE2b_384, "blake2b-384"}, {crypto.BLAKE2b_512, "blake2b"}, {crypto.BLAKE2s_256, "blake2s"},
+}
+
+// aliases has other names of algorithms, in the form that [spelling] gives.
+var aliases = map[string]crypto.Hash{"blake2b512": crypto.BLAKE2b_512, "blake2s256": crypto.BLAKE2s_256}
+
+// unsupportedAlgorithms has the well-known algorithms that cannot be computed here.
+var unsupportedAlgorithms = [...]struct {
+	// digits is the length of a digest in hex.
+	digits int
+	names  []string
+	// stem, if set, is a part of the names that no ordinary word contains.
+	stem string
+}{
+	{8, []string{"crc32", "crc32c"}, "crc"},
+	{8, []string{"adler32"}, "adler"},
+	{16, []string{"xxh64", "xxh3"}, "xxh"},
+	{32, []string{"md2", "md4", "xxh128"}, "md4"},
+	{40, []string{"rmd160", "ripemd160"}, "ripemd"},
+	{48, []string{"tiger", "tiger192"}, ""},
+	{64, []string{"blake3", "b3", "sm3", "gost", "streebog256", "keccak256", "skein256"}, "blake3"},
+	{128, []string{"whirlpool", "streebog512", "keccak512", "skein512"}, "whirlpool"},
+}
+
+// NamePatterns returns two regular expressions that find an algorithm's name within lower-case letters
+// and digits: one for those that can be computed, and one for those that cannot.
+func NamePatterns() (supported, unsupported string) {
+	names := slices.Collect(maps.Keys(aliases))
+	for _, algorithm := range algorithms {
+		names = append(names, spelling(algorithm.name))
+	}
+	// The longest come first, so that sha512256 does not match as sha512.
+	slices.SortFunc(names, func(a, b string) int { return len(b) - len(a) })
+	var stems []string
+	for _, algorithm := range unsupportedAlgorithms {
+		if algorithm.stem != "" {
+			stems = append(stems, algorithm.stem)
+		}
+	}
+	return `sha2(?:224|256|384|512)|` + strings.Join(names, "|"), strings.Join(stems, "|")
 }
 
 // spelling returns a name without its case and punctuation, in which tools differ.
@@ -49,11 +90,9 @@ func named(name string) crypto.Hash {
 	if name = strings.TrimSpace(name); len(name) > maxAlgorithmName {
 		return 0
 	}
-	switch name = spelling(name); name {
-	case "blake2b512":
-		return crypto.BLAKE2b_512
-	case "blake2s256":
-		return crypto.BLAKE2s_256
+	name = spelling(name)
+	if hash, ok := aliases[name]; ok {
+		return hash
 	}
 	for _, algorithm := range algorithms {
 		family, size, _ := strings.Cut(algorithm.name, "-")
@@ -105,21 +144,11 @@ func sized(name string, digits int) crypto.Hash {
 // unsupportedDigits returns the length in hex of a well-known algorithm that
 // cannot be computed here, and 0 for any other name.
 func unsupportedDigits(name string) int {
-	switch spelling(name) {
-	case "crc32", "crc32c":
-		return 8
-	case "xxh64", "xxh3":
-		return 16
-	case "md2", "md4", "xxh128":
-		return 32
-	case "rmd160", "ripemd160":
-		return 40
-	case "tiger", "tiger192":
-		return 48
-	case "blake3", "b3", "sm3", "gost", "streebog256", "keccak256", "skein256":
-		return 64
-	case "whirlpool", "streebog512", "keccak512", "skein512":
-		return 128
+	name = spelling(name)
+	for _, algorithm := range unsupportedAlgorithms {
+		if slices.Contains(algorithm.names, name) {
+			return algorithm.digits
+		}
 	}
 	return 0
 }

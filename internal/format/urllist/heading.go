@@ -6,18 +6,16 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/fetch/fetch/internal/format/checksum"
 )
 
 // This file says what a single heading means.
 
 // The parts of headings, as [plainHeading] gives them.
 const (
-	algorithmWords = `md5|sha512(?:224|256)|sha[23]?(?:224|256|384|512)|sha1|blake2b(?:256|384|512)?|blake2s(?:256)?`
-	checksumWords  = algorithmWords + `|sha|checksums?|hash(?:es)?|digests?|integrity`
-	// otherAlgorithmWords name checksums that cannot be verified, or do not say which of a family is meant.
-	otherAlgorithmWords = `blake3|crc|adler|xxh|ripemd|whirlpool|md4|(?:blake2?|sha3)(?:sum|hash|$)`
-	urlWords            = `urls?|uris?|links?|hrefs?|ftp|https?`
-	unitWords           = `[kmgt]i?b|(?:kilo|mega|giga|[kmg])bytes`
+	urlWords  = `urls?|uris?|links?|hrefs?|ftp|https?`
+	unitWords = `[kmgt]i?b|(?:kilo|mega|giga|[kmg])bytes`
 	// neutralWords do not change which file a column is about.
 	neutralWords = `file|expected|archive|content|data|download|object|value|hex|base64|sum|x`
 )
@@ -47,6 +45,10 @@ var known = sync.OnceValue(func() *vocabulary {
 		}
 		return r
 	}
+	algorithmWords, unsupportedWords := checksum.NamePatterns()
+	checksumWords := algorithmWords + `|sha|checksums?|hash(?:es)?|digests?|integrity`
+	// A family's name alone does not say which of its algorithms is meant.
+	otherAlgorithmWords := unsupportedWords + `|(?:blake2?|sha3)(?:sum|hash|$)`
 	const neutral = `(?:` + neutralWords + `)*`
 	return &vocabulary{
 		url:  newRole("url", `(download|file|data)?(url|uri|link|href)s?`, `.{2,}(url|link)|download`),
