@@ -64,7 +64,10 @@ type streams struct {
 }
 
 func (s *streams) Read(p []byte) (n int, _ error) {
-	for n == 0 && len(p) > 0 && s.err == nil {
+	if len(p) == 0 {
+		return 0, s.err
+	}
+	for n == 0 && s.err == nil {
 		if s.current == nil {
 			s.current, s.err = s.next()
 			continue

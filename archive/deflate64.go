@@ -139,7 +139,11 @@ func (d *deflate64) readLengthCode() (code huffman) {
 
 // decodeSome stops at the block's end, or after about a window of bytes.
 func (d *deflate64) decodeSome() {
-	for d.inBlock && d.in.err == nil && len(d.out)-d.unread < deflate64Window {
+	hasRoom := func() bool { return len(d.out)-d.unread < deflate64Window }
+	for d.inBlock && hasRoom() {
+		if d.in.err != nil {
+			return
+		}
 		switch symbol := d.literals.decode(&d.in); {
 		case symbol < symbolEnd:
 			d.out = append(d.out, byte(symbol))

@@ -16,7 +16,8 @@ func (s *stage) addLink(name string, m *member) error {
 	if err != nil {
 		return err
 	}
-	if target == "" || len(target) > maxPath || strings.Contains(target, "\x00") {
+	isPath := target != "" && len(target) <= maxPath && !strings.Contains(target, "\x00")
+	if !isPath {
 		return fault.New(fetch.ErrBlocked, "the link %s has a target that is no path", m.name)
 	}
 	return s.noteLink(name, m, target)
@@ -26,7 +27,8 @@ func (s *stage) addLink(name string, m *member) error {
 func (s *stage) localTarget(target string) string {
 	steps := strings.Split(target, "/")
 	for i, step := range steps {
-		if step != "" && step != "." && step != ".." {
+		isName := step != "" && step != "." && step != ".."
+		if isName {
 			steps[i] = s.escape(step)
 		}
 	}
@@ -94,7 +96,9 @@ func (s *stage) makeLink(name string) error {
 func (s *stage) staysInside(name, target string) bool {
 	at := path.Dir(name)
 	for step := range strings.SplitSeq(target, "/") {
-		if _, isFolder := s.folders[at]; step == ".." && (at == "." || !isFolder) {
+		_, isFolder := s.folders[at]
+		mayGoUp := isFolder && at != "."
+		if step == ".." && !mayGoUp {
 			return false
 		}
 		at = path.Join(at, step)

@@ -26,7 +26,8 @@ type loneName struct {
 func loneNameOf(given *uri.URL, info fetch.Info) loneName {
 	segments := filename.Segments(given)
 	own, servers := parseLoneName(segments[len(segments)-1]), parseLoneName(info.Name)
-	if own.name == "" || servers.hasSuffix() && !own.hasSuffix() {
+	serversIsBetter := own.name == "" || servers.hasSuffix() && !own.hasSuffix()
+	if serversIsBetter {
 		return servers
 	}
 	return own

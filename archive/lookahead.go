@@ -19,13 +19,15 @@ type lookahead struct {
 func (l *lookahead) Read(p []byte) (int, error) {
 	window, err := l.in.Peek(min(l.lent+len(p), l.in.Size()))
 	n := copy(p, window[l.lent:])
-	if n == 0 && isEnd(err) && l.madeUp < l.size {
+	needsPadding := n == 0 && isEnd(err) && l.madeUp < l.size
+	if needsPadding {
 		n = min(len(p), l.size-l.madeUp)
 		l.madeUp += n
 		clear(p[:n])
 		return n, l.keep(l.size - l.madeUp)
 	}
-	if err != nil && (n == 0 || !isEnd(err)) {
+	hasFailed := err != nil && (n == 0 || !isEnd(err))
+	if hasFailed {
 		return 0, err
 	}
 	l.lent += n

@@ -113,10 +113,11 @@ func (src *source) find(names []string, visit func(int, *member) error) error {
 			return nil
 		}
 		earlier, repeated := found[i]
+		isSameAgain := repeated && (src.isZip() || m.linksToItself())
 		switch {
 		case repeated && !earlier.is(m.identity()):
 			return errCollision(earlier.name, m.name, names[i])
-		case repeated && (src.isZip() || m.linksToItself()):
+		case isSameAgain:
 			return nil
 		case !m.mode.IsRegular() || m.hardLink:
 			return fault.Invalid("the member %s is a folder or a link, not a file", names[i])

@@ -22,7 +22,8 @@ func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.O
 	if err != nil {
 		return nil, err
 	}
-	if src.isZip() && src.info.Size > smallZip && src.info.Version != "" {
+	isWorthRanges := src.isZip() && src.info.Size > smallZip && src.info.Version != ""
+	if isWorthRanges {
 		src.ranges = u.probe(ctx, url, src.info, options)
 	}
 	return src, nil

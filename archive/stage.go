@@ -121,7 +121,8 @@ func (s *stage) addAll() error {
 	if err := s.src.walk(s.add); err != nil {
 		return err
 	}
-	if len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty() {
+	allStripped := len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty()
+	if allStripped {
 		return fault.New(fs.ErrNotExist, "no member is left once %d names are stripped from its path", s.StripComponents)
 	}
 	return s.makeLinks()
@@ -134,8 +135,9 @@ func (s *stage) isEmpty() bool {
 
 func (s *stage) add(m *member) error {
 	name, err := s.localName(m.name)
+	isNamelessData := err == nil && samePath(m.name, ".") && m.mode.IsRegular() && m.size > 0
 	switch {
-	case err == nil && samePath(m.name, ".") && m.mode.IsRegular() && m.size > 0:
+	case isNamelessData:
 		return fault.New(fault.ErrBlocked, "a member that holds data has no name")
 	case err != nil, name == "", s.StripComponents > 0 && isFinderMetadata(m):
 		return err
@@ -171,7 +173,9 @@ func (s *stage) makeFolder(name string) error {
 		}
 	}
 	err := s.root.Mkdir(s.path(name), 0o777)
-	if _, isLink := s.links[name]; isLink || errors.Is(err, fs.ErrExist) && !s.isFolder(name) {
+	_, isLink := s.links[name]
+	isFile := errors.Is(err, fs.ErrExist) && !s.isFolder(name)
+	if isLink || isFile {
 		return errConflict(name)
 	} else if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fault.Local(err)

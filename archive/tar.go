@@ -44,7 +44,8 @@ func (src *source) walkTar(content io.Reader, visit func(*member) error) error {
 			return err
 		}
 		rest, err := w.skipPadding()
-		if err != nil && !isEnd(err) && !errors.Is(err, errForeignBytes) {
+		isDamaged := err != nil && !isEnd(err) && !errors.Is(err, errForeignBytes)
+		if isDamaged {
 			return damaged(err)
 		}
 		if !startsWithHeader(rest) {
@@ -58,10 +59,11 @@ func (w *tarWalk) readEntries() error {
 	w.entries.reader = tar.NewReader(w.plain)
 	for ; w.src.ctx.Err() == nil; w.headers++ {
 		header, err := w.entries.reader.Next()
+		badFirstHeader := w.headers == 0 && (errors.Is(err, tar.ErrHeader) || err == io.ErrUnexpectedEOF)
 		switch {
 		case isEnd(err):
 			return nil
-		case w.headers == 0 && (errors.Is(err, tar.ErrHeader) || err == io.ErrUnexpectedEOF): //nolint:errorlint // a wrapped one is the transfer's
+		case badFirstHeader: //nolint:errorlint // a wrapped one is the transfer's
 			return errNotArchive
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // the stage judges names
 			return damaged(err)
@@ -124,8 +126,9 @@ func startsWithHeader(data []byte) bool {
 // the last record with rubbish, and some publishers append a signature. Anything
 // more may be members that damage has cut off.
 func (w *tarWalk) judgeEnd(rest []byte, foreignBytes bool) error {
+	isNoTar := w.headers == 0 && (len(rest) > 0 || !isEmptyTarSize(w.decoded.count))
 	switch {
-	case w.headers == 0 && (len(rest) > 0 || !isEmptyTarSize(w.decoded.count)):
+	case isNoTar:
 		return errNotArchive // a disk image starts with zeros too
 	case len(rest) > recordSize, bytes.Contains(rest, []byte("ustar")):
 		return damaged(errDataAfterEnd)

@@ -25,7 +25,8 @@ type x86Branches struct {
 func (x *x86Branches) decode(code []byte, at uint32) int {
 	isOpcode := code[0]&0xfe == 0xe8
 	isNear := isOpcode && isSignByte(code[4])
-	if !isNear || x.plausible != 0 || bits.OnesCount8(x.passed) > 1 {
+	wasConverted := isNear && x.plausible == 0 && bits.OnesCount8(x.passed) <= 1
+	if !wasConverted {
 		x.passed = push(x.passed, isOpcode)
 		x.plausible = push(x.plausible, isNear)
 		return 1
@@ -121,7 +122,8 @@ func decodeItanium(bundle []byte, at uint32) int {
 		shift := start - 8*first
 		around := little.Uint64(bundle[first:])
 		word := around >> shift
-		if itaniumBranchSlots[bundle[0]&0x1f/2]>>slot&1 == 0 || word>>37&0xf != 5 || word>>9&7 != 0 {
+		isBranch := itaniumBranchSlots[bundle[0]&0x1f/2]>>slot&1 != 0 && word>>37&0xf == 5 && word>>9&7 == 0
+		if !isBranch {
 			continue
 		}
 		target := word>>13&0xfffff | word>>36&1<<20
@@ -157,7 +159,8 @@ func decodeRISCV(code []byte, at uint32) int {
 func decodeRISCVPair(code []byte, at uint32) int {
 	word := little.Uint32(code)
 	register := word >> 27
-	if word&0x3fff != 0x3100|riscvAUIPC || register == 0 || register == 2 {
+	isStoredPair := word&0x3fff == 0x3100|riscvAUIPC && register != 0 && register != 2
+	if !isStoredPair {
 		return 4
 	}
 	target := big.Uint32(code[4:]) - at

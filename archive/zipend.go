@@ -58,7 +58,8 @@ func (src *source) findZipEnd(w *window) (size, at int64, err error) {
 	if src.format == formatOther && at >= 0 {
 		at, err = unlessEnclosed(w, at)
 	}
-	if src.format == formatOther || at >= 0 || err != nil {
+	isDecided := src.format == formatOther || at >= 0 || err != nil
+	if isDecided {
 		return size, at, err
 	}
 	size, err = src.sizeWithoutZeros(w)
@@ -133,7 +134,8 @@ func zip64Start(records []byte, at int64) int64 {
 	}
 	locator := records[zip64EndSize:]
 	stated := little.Uint64(locator[8:])
-	if !bytes.HasPrefix(records, []byte(zip64EndMagic)) || !bytes.HasPrefix(locator, []byte(zip64LocatorMagic)) || stated > uint64(at) {
+	hasZip64Records := bytes.HasPrefix(records, []byte(zip64EndMagic)) && bytes.HasPrefix(locator, []byte(zip64LocatorMagic)) && stated <= uint64(at)
+	if !hasZip64Records {
 		return 0
 	}
 	return at - int64(stated)

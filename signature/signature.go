@@ -59,7 +59,8 @@ func (k *Keys) addLines(text string) error {
 	found := false
 	for number, line := range strings.Split(text, "\n") {
 		line = textfile.Trim(line)
-		if line == "" || line[0] == '#' || strings.HasPrefix(line, minisignComment) {
+		isBlankOrComment := line == "" || line[0] == '#' || strings.HasPrefix(line, minisignComment)
+		if isBlankOrComment {
 			continue
 		}
 		var key minisign.PublicKey

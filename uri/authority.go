@@ -21,7 +21,7 @@ func (b *builder) authorityAndPath(text, hierarchy string) error {
 		}
 	}
 	if err := b.authority(authority); err != nil {
-		if suspect && strings.Contains(authority, ":") && !strings.Contains(authority, "[") {
+		if suspect && mayHoldPassword(authority) {
 			return errBrokenPassword
 		}
 		return err
@@ -51,7 +51,8 @@ func (b *builder) authority(text string) error {
 		b.out.writeByte('@')
 	}
 	host, port, hasPort := cutPort(text[at+1:])
-	if host == "" && (at >= 0 || hasPort || b.normalisesHost()) {
+	lacksHost := host == "" && (at >= 0 || hasPort || b.normalisesHost())
+	if lacksHost {
 		return invalid("host", "the host is missing; write it after the two slashes, as in "+b.scheme+"://example.org/")
 	}
 	host, err := b.host(host)
@@ -89,16 +90,22 @@ func (b *builder) port(text string) error {
 		return nil
 	}
 	port, err := strconv.ParseUint(text, 10, 16)
+	dropsPort := b.normalisesHost() && int(port) == defaultPort(b.scheme) && b.scheme != "sftp"
 	switch {
 	case err != nil && strings.Contains(text, ":"):
 		return errBareIPv6
 	case err != nil:
 		return invalid("port", "the port must be a number from 0 to 65535")
-	case !b.normalisesHost() || int(port) != defaultPort(b.scheme) || b.scheme == "sftp":
+	case !dropsPort:
 		b.out.writeByte(':')
 		b.out.write(text[min(len(text)-len(strings.TrimLeft(text, "0")), len(text)-1):])
 	}
 	return nil
+}
+
+// mayHoldPassword reports whether authority has a colon that is not part of an IPv6 address.
+func mayHoldPassword(authority string) bool {
+	return strings.Contains(authority, ":") && !strings.Contains(authority, "[")
 }
 
 // checkUserinfo catches a login that an unescaped delimiter has cut short. By
@@ -111,14 +118,15 @@ func checkUserinfo(authority, after string) error {
 		return nil
 	case after[0] == '\\':
 		return invalid("user", `there is a backslash before the "@"; write it as %5C`)
-	case !strings.Contains(authority, ":") || strings.Contains(authority, "[") || strings.Contains(before, "="):
+	case !mayHoldPassword(authority) || strings.Contains(before, "="):
 		return nil
 	case after[0] != '/':
 		return errBrokenPassword
 	}
 	// Paths such as /@scope and /name@1.2 are common, so a slash needs more evidence.
 	name, _, _ := strings.Cut(authority[strings.LastIndexByte(authority, '@')+1:], ":")
-	if before != "" && !strings.Contains(name, ".") && !strings.EqualFold(name, "localhost") && !isVersion(host) {
+	looksLikeLogin := before != "" && !strings.Contains(name, ".") && !strings.EqualFold(name, "localhost") && !isVersion(host)
+	if looksLikeLogin {
 		return errBrokenPassword
 	}
 	return nil

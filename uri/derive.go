@@ -17,13 +17,15 @@ func (u *URL) Join(segments ...string) *URL {
 	}
 	path := []byte(strings.TrimSuffix(u.Path(), "/"))
 	for _, segment := range segments {
-		if !u.literal && (segment == "." || segment == "..") {
+		isDotSegment := !u.literal && (segment == "." || segment == "..")
+		if isDotSegment {
 			segment = strings.Repeat("%2E", len(segment))
 		}
 		path = append(append(path, '/'), escape(segment, segmentSet)...)
 	}
 	v := u.replace(u.pathStart, u.queryStart, string(path), 2)
-	if !v.hasHost && v.pathStart == v.hostEnd && strings.HasPrefix(v.Path(), "//") {
+	wouldReadAsHost := !v.hasHost && v.pathStart == v.hostEnd && strings.HasPrefix(v.Path(), "//")
+	if wouldReadAsHost {
 		return v.replace(v.pathStart, v.pathStart, "/.", 3)
 	}
 	return v
@@ -32,7 +34,8 @@ func (u *URL) Join(segments ...string) *URL {
 // WithUser returns u with another login, which it escapes. A URL without a
 // host cannot have one, and is returned as it is.
 func (u *URL) WithUser(user, password string) *URL {
-	if u.hostStart == u.hostEnd || u.Scheme() == "file" || user == "" && password == "" && !u.hasUserinfo() {
+	staysAsItIs := u.hostStart == u.hostEnd || u.Scheme() == "file" || user == "" && password == "" && !u.hasUserinfo()
+	if staysAsItIs {
 		return u
 	}
 	user = Escape(user)

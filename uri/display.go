@@ -84,7 +84,8 @@ func readable(text string) string {
 	var b strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(Unescape(text[:min(len(text), utf8.UTFMax*escapeLength)]))
-		if size > 1 && r != utf8.RuneError && isVisible(r) {
+		isReadable := size > 1 && r != utf8.RuneError && isVisible(r)
+		if isReadable {
 			b.WriteRune(r)
 			text = text[size*escapeLength:]
 		} else {

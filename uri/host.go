@@ -56,7 +56,7 @@ func parseDomain(host string) (_ string, err error) {
 
 func isPlainDomain(host string) bool {
 	for _, c := range []byte(host) {
-		if (c < 'a' || c > 'z') && !isDigit(c) && c != '.' && c != '-' {
+		if isPlain := 'a' <= c && c <= 'z' || isDigit(c) || c == '.' || c == '-'; !isPlain {
 			return false
 		}
 	}
@@ -75,7 +75,7 @@ func toASCII(host string) (_ string, err error) {
 		}
 	}
 	for _, c := range []byte(host) {
-		if c < ' ' || c == '%' || c == 0x7f || strings.IndexByte(forbiddenInHost, c) >= 0 {
+		if isForbidden := c < ' ' || c == '%' || c == 0x7f || strings.IndexByte(forbiddenInHost, c) >= 0; isForbidden {
 			return "", errForbidden(c)
 		}
 	}
@@ -146,7 +146,8 @@ func parseIPv6(host string, allowZone bool) (string, error) {
 	inner, closed := strings.CutSuffix(host[1:], "]")
 	text, zone, hasZone := strings.Cut(inner, "%")
 	addr, err := netip.ParseAddr(text)
-	if !closed || err != nil || !addr.Is6() || hasZone && (!allowZone || zone == "") {
+	isValid := closed && err == nil && addr.Is6() && (!hasZone || allowZone && zone != "")
+	if !isValid {
 		return "", invalid("host", "the host is no IPv6 address; write one as in [2001:db8::1]")
 	}
 	text = addr.String()

@@ -43,7 +43,8 @@ func (p Parser) Resolve(base *URL, reference string) (*URL, error) {
 		return p.resolveKey(base, reference)
 	}
 	text := strings.TrimFunc(reference, isBlank)
-	if len(text) > MaxLength && (len(text) > MaxDataLength || !strings.EqualFold(text[:len("data:")], "data:")) {
+	isTooLong := len(text) > MaxLength && (len(text) > MaxDataLength || !strings.EqualFold(text[:len("data:")], "data:"))
+	if isTooLong {
 		return nil, errTooLong
 	}
 	if p.Strict && !utf8.ValidString(text) {
@@ -89,15 +90,16 @@ func (b *builder) parse() error {
 	rest, fragment, hasFragment := strings.Cut(b.input, "#")
 	rest, query, hasQuery := strings.Cut(rest, "?")
 	scheme, rest := cutScheme(rest)
+	isOnlyFragment := rest == "" && !hasQuery && hasFragment
 	switch {
 	case scheme != "":
 		b.setScheme(scheme)
-		if b.base != nil && (!b.special || b.base.Scheme() != b.scheme) {
+		if usesBase := b.base != nil && b.special && b.base.Scheme() == b.scheme; !usesBase {
 			b.base = nil
 		}
 	case b.base == nil:
 		return invalid("scheme", "it has no scheme; start it with one, such as https://")
-	case b.base.opaque && (rest != "" || hasQuery || !hasFragment):
+	case b.base.opaque && !isOnlyFragment:
 		return invalid("scheme", "it has no scheme, and nothing can be relative to a "+b.base.Scheme()+": URL")
 	default:
 		b.setScheme(b.base.Scheme())
@@ -131,7 +133,7 @@ func (b *builder) parse() error {
 func cutScheme(text string) (scheme, rest string) {
 	for i := range len(text) {
 		switch c := text[i]; {
-		case isLetter(c), i > 0 && (isDigit(c) || c == '+' || c == '-' || c == '.'):
+		case isLetter(c), i > 0 && strings.IndexByte("0123456789+-.", c) >= 0:
 		case c == ':' && i > 0:
 			return text[:i], text[i+1:]
 		default:
@@ -158,10 +160,11 @@ func (b *builder) setScheme(scheme string) {
 func (b *builder) hierarchy(text string, more bool) error {
 	rooted := text != "" && b.isSlash(text[0])
 	hasAuthority := rooted && len(text) > 1 && b.isSlash(text[1])
+	needsHost := b.special && (hasAuthority || b.base == nil)
 	switch {
 	case b.scheme == "file":
 		return b.file(text, rooted, hasAuthority)
-	case b.special && (hasAuthority || b.base == nil):
+	case needsHost:
 		return b.authorityAndPath(strings.TrimLeft(text, `/\`), text)
 	case hasAuthority:
 		return b.authorityAndPath(text[2:], text)

@@ -15,11 +15,12 @@ func (b *builder) path(text string) error {
 		if dots == 2 {
 			b.dropSegment()
 		}
+		startsFilePath := b.scheme == "file" && b.out.len() == b.url.pathStart
 		switch {
 		case dots > 0 && last:
 			b.out.writeByte('/')
 		case dots > 0:
-		case b.scheme == "file" && b.out.len() == b.url.pathStart && isDrive(segment):
+		case startsFilePath && isDrive(segment):
 			b.out.write("/" + segment[:1] + ":")
 		default:
 			b.out.writeByte('/')
@@ -35,7 +36,8 @@ func (b *builder) path(text string) error {
 // guardEmptySegment keeps a path that starts with "//" from reading as a host.
 func (b *builder) guardEmptySegment() {
 	start := b.url.pathStart
-	if !b.url.hasHost && b.out.len() > start+1 && b.out.at(start+1) == '/' {
+	wouldReadAsHost := !b.url.hasHost && b.out.len() > start+1 && b.out.at(start+1) == '/'
+	if wouldReadAsHost {
 		path := b.out.String()[start:]
 		b.out.truncate(start)
 		b.out.write("/." + path)
@@ -45,7 +47,8 @@ func (b *builder) guardEmptySegment() {
 
 // countDots returns 1 for "." and 2 for "..", however they are encoded, and otherwise 0.
 func countDots(segment string) int {
-	if segment == "" || len(segment) > len("%2e%2e") || segment[0] != '.' && segment[0] != '%' {
+	mayBeDots := segment != "" && len(segment) <= len("%2e%2e") && (segment[0] == '.' || segment[0] == '%')
+	if !mayBeDots {
 		return 0
 	}
 	if dots := Unescape(segment); dots == "." || dots == ".." {
@@ -56,7 +59,8 @@ func countDots(segment string) int {
 
 func (b *builder) dropSegment() {
 	start, end := b.url.pathStart, b.out.len()
-	if b.scheme == "file" && end-start == int32(len("/C:")) && isLetter(b.out.at(start+1)) && b.out.at(start+2) == ':' {
+	isOnlyDrive := b.scheme == "file" && end-start == int32(len("/C:")) && isLetter(b.out.at(start+1)) && b.out.at(start+2) == ':'
+	if isOnlyDrive {
 		return
 	}
 	for end > start {
@@ -116,7 +120,7 @@ func (b *builder) file(text string, rooted, hasAuthority bool) (err error) {
 	if rooted && !hasAuthority {
 		text = text[1:]
 	}
-	if hasAuthority || b.base == nil || isDrive(text[:b.nextSlash(text)]) {
+	if ignoresBase := hasAuthority || b.base == nil || isDrive(text[:b.nextSlash(text)]); ignoresBase {
 		return b.path(text)
 	}
 	if !rooted {

@@ -36,7 +36,7 @@ func (u *URL) RelativeTo(base *URL) string {
 
 func relativePath(from, to string) string {
 	common := 0
-	for i := 0; i < len(from) && i < len(to) && from[i] == to[i]; i++ {
+	for i := 0; i < min(len(from), len(to)) && from[i] == to[i]; i++ {
 		if from[i] == '/' {
 			common = i + 1
 		}

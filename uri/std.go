@@ -41,7 +41,9 @@ func completeEscapes(text, also string) string {
 	out := output{original: text}
 	for i := range len(text) {
 		c := text[i]
-		if _, isEscape := escapeAt(text, i); c == '%' && !isEscape || strings.IndexByte(also, c) >= 0 {
+		_, isEscape := escapeAt(text, i)
+		needsEscape := c == '%' && !isEscape || strings.IndexByte(also, c) >= 0
+		if needsEscape {
 			out.escape(text[i:i+1], componentSet)
 		} else {
 			out.writeByte(c)

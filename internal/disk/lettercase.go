@@ -43,7 +43,8 @@ func (f *Folder) IsSpelledOtherwise(name string, file fs.FileInfo) bool {
 		other = strings.ToLower(base)
 	}
 	twin, _ := f.Lstat(filepath.Join(dir, other))
-	if other == base || twin == nil || !os.SameFile(file, twin) {
+	foldsCase := other != base && twin != nil && os.SameFile(file, twin)
+	if !foldsCase {
 		return false
 	}
 	s := &f.spellings

@@ -32,7 +32,8 @@ func toPath(u *uri.URL, windows bool) (string, error) {
 	}
 	segments := u.Segments()
 	for _, segment := range segments {
-		if strings.ContainsAny(segment, "/\x00") || windows && strings.Contains(segment, `\`) {
+		hasSeparator := strings.ContainsAny(segment, "/\x00") || windows && strings.Contains(segment, `\`)
+		if hasSeparator {
 			return "", fault.Invalid("a file name cannot hold a separator or a NUL")
 		}
 	}

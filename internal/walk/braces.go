@@ -123,11 +123,15 @@ type speller struct {
 
 // word reads to the end or, within braces, to the next comma or closing brace.
 func (s *speller) word(inBraces bool) (w word) {
-	for s.rest != "" && (!inBraces || !strings.ContainsAny(s.rest[:1], ",}")) {
+	for s.rest != "" {
+		if inBraces && strings.ContainsAny(s.rest[:1], ",}") {
+			break
+		}
 		c, length := cutCount(s.rest)
 		onlyChooses := s.hasWildcard || s.afterWildcard && length > 0
+		keepsBraces := s.keepsGlobs && s.rest[0] == '{' && onlyChooses
 		switch {
-		case s.keepsGlobs && s.rest[0] == '{' && onlyChooses:
+		case keepsBraces:
 			w = w.withText(s.skipBraces())
 		case length > 0:
 			w, s.rest, s.hasCounts = append(w, piece{count: c}), s.rest[length:], true

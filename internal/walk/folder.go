@@ -90,6 +90,8 @@ func (f *folder) cost() int {
 // checkAnswer refuses what a web server sent in the place of the folder.
 func (f *folder) checkAnswer(page *Page, err error) error {
 	isWebFolder := IsHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
+
+	isUnreadSubfolder := err == nil && f.parent != nil && page.Incomplete != nil
 	switch {
 	case isWebFolder && errors.Is(err, schemes.ErrNotDir):
 		// As ErrNotDir, this would invite the caller to take the answer for a file.
@@ -98,7 +100,7 @@ func (f *folder) checkAnswer(page *Page, err error) error {
 		return err
 	case f.parent == nil && IsHTTP(f.URL) && f.ledAbove(page.Found):
 		return &schemes.StatusError{Message: "the folder redirects to one above it, " + page.Found.Redacted()}
-	case f.parent != nil && page.Incomplete != nil && f.ledAway(page.Found):
+	case isUnreadSubfolder && f.ledAway(page.Found):
 		// Only what surely leads to a folder may be passed over as a link.
 		return fmt.Errorf("the folder redirects to %s: %w", page.Found.Redacted(), page.Incomplete)
 	}
@@ -142,7 +144,9 @@ func (w *Walker) findFolders(ctx context.Context, entries []schemes.Info) {
 	var asking errgroup.Group
 	asking.SetLimit(w.Parallel)
 	for i := range entries {
-		if e := &entries[i]; MayBeFolder(*e) && (w.Thorough || strings.Trim(path.Ext(e.Name), ".0123456789") == "") {
+		e := &entries[i]
+		hasExtension := strings.Trim(path.Ext(e.Name), ".0123456789") != ""
+		if needsStat := MayBeFolder(*e) && (w.Thorough || !hasExtension); needsStat {
 			asking.Go(func() error {
 				w.askAbout(ctx, e)
 				return nil
@@ -155,12 +159,16 @@ func (w *Walker) findFolders(ctx context.Context, entries []schemes.Info) {
 // askAbout adds to an entry what its listing left open. Fetching it will meet any error again.
 func (w *Walker) askAbout(ctx context.Context, e *schemes.Info) {
 	info, err := w.Remote.Stat(ctx, e.URL)
+	if err != nil {
+		return
+	}
+	isFolder := info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info)
+	isSameFile := e.Mode.IsRegular() && info.URL != nil && info.URL.Path() == e.URL.Path()
 	switch {
-	case err != nil:
-	case MayBeFolder(*e) && (info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info)):
+	case MayBeFolder(*e) && isFolder:
 		e.Mode, e.URL = fs.ModeDir, e.URL.Join("")
 	case info.ModTime.IsZero() || info.Mode.IsDir():
-	case w.Thorough && e.Mode.IsRegular() && info.URL.Path() == e.URL.Path(): // which spares the next asking
+	case w.Thorough && isSameFile: // which spares the next asking
 		info.URL, info.Name, info.Zoneless = e.URL, e.Name, e.Zoneless
 		*e = info
 	case !w.Period.IsZero():

@@ -25,8 +25,11 @@ func (p *Page) isComparable() bool { return p.More == nil && !p.Deep && !p.Marks
 // onwards yields p, and then reads each later page when it is wanted. An error ends them.
 func (p *Page) onwards(ctx context.Context) iter.Seq2[*Page, error] {
 	return func(yield func(*Page, error) bool) {
-		var err error
-		for page := p; yield(page, err) && err == nil && page.More != nil; {
+		page, err := p, error(nil)
+		for yield(page, err) {
+			if isLast := err != nil || page.More == nil; isLast {
+				return
+			}
 			page, err = page.More(ctx)
 		}
 	}

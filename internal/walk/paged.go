@@ -220,7 +220,8 @@ func byPath(a, b schemes.Info) int {
 	for restA, restB := a.Name, b.Name; ; {
 		nameA, belowA, deeperA := strings.Cut(restA, "/")
 		nameB, belowB, deeperB := strings.Cut(restB, "/")
-		if nameA != nameB || !deeperA || !deeperB {
+		sharesFolder := nameA == nameB && deeperA && deeperB
+		if !sharesFolder {
 			return cmp.Or(strings.Compare(nameA, nameB), rank(a, deeperA)-rank(b, deeperB))
 		}
 		restA, restB = belowA, belowB

@@ -42,7 +42,8 @@ type relisted struct {
 // Listed returns what a read of the file e must agree with. That is nil if no
 // listing named it, or if it is local, so that nothing stands between the two.
 func (r *Relister) Listed(e Entry) *stream.Listed {
-	if e.parent == nil || !e.Mode.IsRegular() || e.URL.Scheme() == "file" {
+	isListedRemoteFile := e.parent != nil && e.Mode.IsRegular() && e.URL.Scheme() != "file"
+	if !isListedRemoteFile {
 		return nil
 	}
 	folder, name := e.parent.URL, e.Name
@@ -59,7 +60,8 @@ func (r *Relister) find(ctx context.Context, folder *uri.URL, name string, found
 	}
 	defer last.turn.Release(1)
 	entry, isListed := last.entries[name]
-	if isListed && (version.MatchesListing(entry, found) || last.fruitless >= maxFruitless) {
+	isCurrentEnough := isListed && (version.MatchesListing(entry, found) || last.fruitless >= maxFruitless)
+	if isCurrentEnough {
 		return entry, nil
 	}
 	entries := map[string]schemes.Info{}

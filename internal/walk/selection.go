@@ -81,7 +81,7 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 		for entry := range walk.Entries(ctx, true) {
 			found = true
 			entry.Name = strings.Join(entry.Path, "/")
-			if !entry.Again && !entry.Untimely && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {
+			if isShown := !entry.Again && !entry.Untimely; isShown && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {
 				return
 			}
 		}
@@ -107,6 +107,7 @@ func (s Selection) CheckOne(u *uri.URL) error {
 	const batchOnly = "%s applies only to a batch or a listing, and this call takes one file"
 	path := filename.Segments(u)
 	name := path[len(path)-1]
+	mayBePage := name == "" || htmlpage.IsPageName(name)
 	switch {
 	case s.SumsName != "":
 		return fault.Invalid("a tree's checksum files apply only to a batch with recursion or a pattern")
@@ -116,7 +117,7 @@ func (s Selection) CheckOne(u *uri.URL) error {
 		return fault.Invalid(batchOnly, "recursion")
 	case s.Glob && hasPattern(u):
 		return fault.Invalid(batchOnly, "a pattern")
-	case s.Links && (name == "" || htmlpage.IsPageName(name)):
+	case s.Links && mayBePage:
 		return fault.Invalid(batchOnly, "taking a page's links")
 	case !s.Filter.IsZero() && s.Filter.rulesOut(path):
 		return fault.Invalid("the patterns to include and exclude leave out %s", name)

@@ -126,7 +126,7 @@ func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (
 	if f.Err != nil { // which is reported, and may hide a match
 		w.wanted.note(f.Path, true)
 	}
-	if (f.Err != nil || f.Again) && !yield(f.Entry) {
+	if mustReport := f.Err != nil || f.Again; mustReport && !yield(f.Entry) {
 		return false
 	}
 	entries := f.entries
@@ -149,7 +149,8 @@ func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
 // offer yields e, unless it is not to be shown.
 func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
 	w.wanted.note(e.Path, e.Mode.IsDir() && !w.descends(e))
-	if e.Filtered && !w.ShowsFiltered || !w.Pattern.matched(e.reached) {
+	isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.reached)
+	if !isShown {
 		return true
 	}
 	if !e.Filtered {

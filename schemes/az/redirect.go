@@ -15,7 +15,8 @@ func (h *handler) blobAt(location *uri.URL, sent *http.Request, scheme string) *
 	path, isBelow := strings.CutPrefix(location.Path(), root.Path())
 	container, key, _ := strings.Cut(path, "/")
 	isNew := func(p uri.Param) bool { return sent.URL.Query().Get(p.Name) != p.Value }
-	if location.Origin() != root.Origin() || !isBelow || key == "" || slices.ContainsFunc(location.Params(), isNew) {
+	isOwnBlob := location.Origin() == root.Origin() && isBelow && key != "" && !slices.ContainsFunc(location.Params(), isNew)
+	if !isOwnBlob {
 		return location
 	}
 	blob, err := blobURL(scheme, container, uri.Unescape(key))

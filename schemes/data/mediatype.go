@@ -19,7 +19,8 @@ func normaliseMediaType(text string) string {
 		var name, value string
 		var ok bool
 		name, value, rest, ok = cutParameter(strings.TrimLeft(rest, " "))
-		if ok && isToken(name) && !seen[name] {
+		isNewParameter := ok && isToken(name) && !seen[name]
+		if isNewParameter {
 			seen[name] = true
 			if !isToken(value) {
 				value = `"` + strings.ReplaceAll(strings.ReplaceAll(value, `\`, `\\`), `"`, `\"`) + `"`

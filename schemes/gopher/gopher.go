@@ -50,7 +50,8 @@ func locate(u *uri.URL) (item, error) {
 	}
 	it := item{kind: path[0], selector: path[1:]}
 	// "?" is an ordinary character in a selector, but browsers put a search after it.
-	if u.HasQuery() && it.kind == searchType && !strings.Contains(it.selector, "\t") {
+	queryIsSearch := u.HasQuery() && it.kind == searchType && !strings.Contains(it.selector, "\t")
+	if queryIsSearch {
 		it.selector += "\t" + uri.Unescape(u.Query())
 	} else if u.HasQuery() {
 		it.selector += "?" + uri.Unescape(u.Query())

@@ -49,7 +49,8 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		u.storageClass = req.Source.Header.Get(storageClassField)
 	}
 	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
-	if err != nil && u.isWhole && u.session != nil {
+	mayStillComplete := err != nil && u.isWhole && u.session != nil
+	if mayStillComplete {
 		u.abortWhole(ctx, &req.Request)
 	}
 	return u.condition.Explain(err)
@@ -58,7 +59,8 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 // checkFields refuses those of Google's XML API, of which its JSON API would take no notice.
 func checkFields(header http.Header) error {
 	for name := range header {
-		if name == "X-Goog-Acl" || name == storageClassField || strings.HasPrefix(strings.TrimPrefix(name, "X-Goog-"), "If-") {
+		isXMLOnly := name == "X-Goog-Acl" || name == storageClassField || strings.HasPrefix(strings.TrimPrefix(name, "X-Goog-"), "If-")
+		if isXMLOnly {
 			return fault.Invalid("an upload to a gs URL cannot take the header %s", name)
 		}
 	}

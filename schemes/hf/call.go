@@ -65,7 +65,8 @@ func (c *call) readError(resp *http.Response, body []byte, standard error) error
 // checkCommit finds out a mirror that serves whichever commit it has.
 func (c *call) checkCommit(header http.Header) error {
 	served := header.Get("X-Repo-Commit")
-	if c.commit != "" && commitID().MatchString(served) && served != c.commit {
+	isOtherCommit := c.commit != "" && commitID().MatchString(served) && served != c.commit
+	if isOtherCommit {
 		return fault.New(schemes.ErrChanged, "the hub gave the file of commit %.10s, and not of %.10s", served, c.commit)
 	}
 	return nil
@@ -98,7 +99,8 @@ func (c *call) refer(err error) error {
 func (c *call) describeReferred(err error) (schemes.Info, error) {
 	_, isRedirect := errors.AsType[*schemes.RedirectError](err)
 	size, sizeErr := strconv.ParseUint(c.linkedSize, 10, 63)
-	if !isRedirect || sizeErr != nil || c.linked == "" {
+	describesFile := isRedirect && sizeErr == nil && c.linked != ""
+	if !describesFile {
 		return schemes.Info{}, c.refer(err)
 	}
 	return schemes.Info{Size: int64(size), Version: string(c.linked), Digest: string(c.linked), Ranges: true}, nil

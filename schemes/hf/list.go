@@ -80,7 +80,8 @@ type entry struct {
 func readItems(body []byte, root string) ([]bucketlist.Item, error) {
 	var entries []entry
 	err := json.Unmarshal(body, &entries)
-	if err != nil || entries == nil || slices.ContainsFunc(entries, func(e entry) bool { return e.Path == "" }) {
+	isListing := err == nil && entries != nil && !slices.ContainsFunc(entries, func(e entry) bool { return e.Path == "" })
+	if !isListing {
 		return nil, &schemes.StatusError{Message: "the hub's reply is not a listing"}
 	}
 	items := make([]bucketlist.Item, len(entries))

@@ -62,10 +62,11 @@ func parseName(endpoint string, u *uri.URL) (n name, err error) {
 func cutRevision(segments []string) (repo, revision string, path []string) {
 	repo, revision, isGiven := strings.Cut(segments[0], "@")
 	path = segments[1:]
+	isHubRef := revision == "refs" && len(path) >= 2 && (path[0] == "pr" || path[0] == "convert")
 	switch {
 	case !isGiven:
 		return repo, "main", path
-	case revision == "refs" && len(path) >= 2 && (path[0] == "pr" || path[0] == "convert"):
+	case isHubRef:
 		return repo, "refs/" + path[0] + "/" + path[1], path[2:]
 	}
 	return repo, uri.Unescape(revision), path

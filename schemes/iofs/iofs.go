@@ -72,7 +72,8 @@ func (h *handler) checkUnchanged(ctx context.Context, req *schemes.Request, open
 	if err != nil {
 		return ctx.Err() // a file that has gone was still read whole
 	}
-	if now.Version != opened.Version || now.Size != opened.Size || !now.ModTime.Equal(opened.ModTime) {
+	hasChanged := now.Version != opened.Version || now.Size != opened.Size || !now.ModTime.Equal(opened.ModTime)
+	if hasChanged {
 		return fmt.Errorf("%w while it was being read", schemes.ErrChanged)
 	}
 	return nil

@@ -99,7 +99,8 @@ func (m *Message) writeMixed(out io.Writer, header message.Header) error {
 	for _, a := range m.Attachments {
 		mediaType, _, err := mime.ParseMediaType(cmp.Or(a.MediaType, mime.TypeByExtension(path.Ext(a.Name))))
 		// These two families may not be sent in base64.
-		if err != nil || strings.HasPrefix(mediaType, "multipart/") || strings.HasPrefix(mediaType, "message/") {
+		isUsable := err == nil && !strings.HasPrefix(mediaType, "multipart/") && !strings.HasPrefix(mediaType, "message/")
+		if !isUsable {
 			mediaType = "application/octet-stream"
 		}
 		var header message.Header

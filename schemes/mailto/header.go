@@ -64,7 +64,8 @@ func plainWords(text string) ([]string, bool) {
 func encodedWords(text string) (words []string) {
 	for text != "" {
 		end := min(len(text), bytesPerWord)
-		for end < len(text) && end > bytesPerWord-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		splitsRune := func() bool { return end < len(text) && !utf8.RuneStart(text[end]) }
+		for splitsRune() && end > bytesPerWord-utf8.UTFMax {
 			end--
 		}
 		words = append(words, "=?utf-8?b?"+base64.StdEncoding.EncodeToString([]byte(text[:end]))+"?=")

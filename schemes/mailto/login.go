@@ -33,12 +33,17 @@ func (s Server) login(ctx context.Context, name string) (*session, error) {
 		return opened, err
 	case !opened.isSecure() && !isLoopback(opened.conn.RemoteAddr()):
 		return nil, fault.New(schemes.ErrTLS, "the server offers no STARTTLS, so the password was not sent; try smtps://")
-	case !opened.SupportsAuth(sasl.Plain) && (opened.SupportsAuth(sasl.Login) || opened.offers("AUTH=LOGIN")):
+	case opened.offersOnlyLogin():
 		err = opened.answerPrompts(user, password)
 	default:
 		err = opened.Auth(sasl.NewPlainClient("", user, password))
 	}
 	return opened, explain("login", hidePassword(err, user, password))
+}
+
+// offersOnlyLogin reports whether the server offers AUTH LOGIN, and not AUTH PLAIN.
+func (s *session) offersOnlyLogin() bool {
+	return !s.SupportsAuth(sasl.Plain) && (s.SupportsAuth(sasl.Login) || s.offers("AUTH=LOGIN"))
 }
 
 // hidePassword takes the password out of a reply that echoes it, as it is or as it was sent.
@@ -70,7 +75,8 @@ func (s *session) answerPrompts(user, password string) error {
 	var sentPassword bool
 	for turn := 0; code == codePrompt; turn++ {
 		answer, isPassword := user, wantsPassword(prompt, turn > 0 && !sentPassword)
-		if turn == maxPrompts || isPassword && sentPassword {
+		mustStop := turn == maxPrompts || isPassword && sentPassword
+		if mustStop {
 			break // a password is tried once, since servers lock accounts
 		}
 		if isPassword {

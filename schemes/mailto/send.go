@@ -39,7 +39,8 @@ type Server struct {
 // any recipient is refused, nobody gets the message, and the error names them.
 // A password is sent without TLS only to a loopback address.
 func (m *Message) Send(ctx context.Context, server Server) error {
-	if server.URL == nil || server.URL.Scheme() != "smtp" && server.URL.Scheme() != "smtps" || server.URL.Host() == "" {
+	isSMTP := server.URL != nil && (server.URL.Scheme() == "smtp" || server.URL.Scheme() == "smtps") && server.URL.Host() != ""
+	if !isSMTP {
 		return fault.Invalid("the mail server's URL is smtp://[user@]host[:port] or smtps://...")
 	}
 	sender, err := m.sender()
@@ -63,7 +64,8 @@ func (m *Message) Send(ctx context.Context, server Server) error {
 			break
 		}
 	}
-	if ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed) {
+	wasCancelled := ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed)
+	if wasCancelled {
 		return ctx.Err()
 	}
 	return err

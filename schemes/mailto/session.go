@@ -63,7 +63,8 @@ func (s Server) open(ctx context.Context, name string) (*session, error) {
 		opened.conn = tls.Client(conn, config)
 	}
 	err = opened.greet(opened.conn, name)
-	if err == nil && !opened.isSecure() && opened.offers("STARTTLS") {
+	canUpgrade := err == nil && !opened.isSecure() && opened.offers("STARTTLS")
+	if canUpgrade {
 		err = opened.startTLS(config, name)
 	}
 	if err != nil {

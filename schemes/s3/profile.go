@@ -126,7 +126,9 @@ func readSections(path string) (map[string]section, error) {
 	if err == nil {
 		return parseSections(string(content)), nil
 	}
-	if folder, _ := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) || folder == nil || !folder.IsDir() {
+	folder, _ := os.Stat(filepath.Dir(path))
+	isAbsent := errors.Is(err, fs.ErrNotExist) || folder == nil || !folder.IsDir()
+	if isAbsent {
 		return nil, nil
 	}
 	return nil, err
@@ -167,7 +169,8 @@ func parseSections(content string) map[string]section {
 func withoutComment(line string) string {
 	for i, c := range line {
 		startsWord := i == 0 || line[i-1] == ' ' || line[i-1] == '\t'
-		if startsWord && (c == '#' || c == ';') {
+		startsComment := startsWord && (c == '#' || c == ';')
+		if startsComment {
 			return strings.TrimSpace(line[:i])
 		}
 	}

@@ -144,7 +144,8 @@ var meanings = map[string]store.Meaning{
 func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
 	reason := store.ReadXMLReason(body)
 	meaning := meanings[reason.Code]
-	if reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == "" {
+	mayBeMissingKey := reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == ""
+	if mayBeMissingKey {
 		meaning.Advice = "S3 says so too of a missing key, to those who may not list the bucket"
 	}
 	if resp.StatusCode == http.StatusNotFound && resp.Request.Method == http.MethodHead { // which has no body

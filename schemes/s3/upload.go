@@ -79,7 +79,8 @@ func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte
 	}
 	tag, err := u.put(ctx, req, call{header: header, body: data, condition: u.condition})
 	sent, _ := base64.StdEncoding.DecodeString(header.Get("Content-Md5")) // it was just encoded
-	if err == nil && u.stored != nil && strings.Trim(tag, `"`) == hex.EncodeToString(sent) {
+	canReportStored := err == nil && u.stored != nil && strings.Trim(tag, `"`) == hex.EncodeToString(sent)
+	if canReportStored {
 		u.stored(schemes.Info{Size: int64(len(data)), Version: tag})
 	}
 	// S3 hangs up on a body that it refuses, as in the wrong region, and the reason may be lost.

@@ -69,7 +69,8 @@ func (f *fixture) mirror(t *testing.T) {
 		var count int
 		for result := range f.client.Mirror(t.Context(), f.url("tree/"), dir) {
 			count++
-			if result.Err != nil || result.Status != want && !f.NoTimes {
+			isWrong := result.Err != nil || result.Status != want && !f.NoTimes
+			if isWrong {
 				t.Errorf("got %+v; want %s", result, want)
 			}
 		}

@@ -43,12 +43,14 @@ func (f *fixture) open(t *testing.T) {
 func (f *fixture) stat(t *testing.T) {
 	info, err := f.client.Stat(t.Context(), f.url(large))
 	must(t, err)
-	if info.Name != large || info.Size != int64(len(f.files[large])) || !info.Mode.IsRegular() || info.Ranges == f.NoRanges {
+	isRight := info.Name == large && info.Size == int64(len(f.files[large])) && info.Mode.IsRegular() && info.Ranges != f.NoRanges
+	if !isRight {
 		t.Errorf("got %+v", info)
 	}
 	// A store that was loaded from the folder has times of its own.
 	wrongTime := f.Stored == nil && !info.ModTime.IsZero() && !info.ModTime.Equal(f.modTime)
-	if !f.NoTimes && (wrongTime || info.Version == "") {
+	hasBadTimeOrVersion := !f.NoTimes && (wrongTime || info.Version == "")
+	if hasBadTimeOrVersion {
 		t.Errorf("got the time %v and the version %q; want %v and a version", info.ModTime, info.Version, f.modTime)
 	}
 }
@@ -125,7 +127,8 @@ func (f *fixture) download(t *testing.T) {
 		path := filepath.Join(dir, "saved")
 		for _, want := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
 			result, err := f.client.Download(t.Context(), f.url(name), path)
-			if err != nil || result.Status != want && !f.NoTimes {
+			isWrong := err != nil || result.Status != want && !f.NoTimes
+			if isWrong {
 				t.Errorf("%s: got %+v; want %s", name, result, want)
 			}
 			sameFile(t, path, f.files[name])
@@ -160,7 +163,8 @@ func (f *fixture) resume(t *testing.T) {
 	result, err := f.client.Download(t.Context(), f.url(large), path)
 	must(t, err)
 	sameFile(t, path, f.files[large])
-	if !f.NoRanges && !f.NoTimes && (result.Status != fetch.Resumed || result.Bytes > result.Size-1<<20) {
+	restartedNeedlessly := !f.NoRanges && !f.NoTimes && (result.Status != fetch.Resumed || result.Bytes > result.Size-1<<20)
+	if restartedNeedlessly {
 		t.Errorf("got %+v; want the first part kept", result)
 	}
 }

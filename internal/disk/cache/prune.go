@@ -33,7 +33,8 @@ func (c *Cache) list(folder string) (all []stored, err error) {
 		if err != nil || !hashName().MatchString(entry.Name()) {
 			return unlessGone(err)
 		}
-		if path != c.path(folder, entry.Name()) && (folder != draftsFolder || filepath.Dir(path) != top) {
+		isOurs := path == c.path(folder, entry.Name()) || folder == draftsFolder && filepath.Dir(path) == top
+		if !isOurs {
 			return nil
 		}
 		info, err := entry.Info()

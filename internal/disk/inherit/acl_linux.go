@@ -33,7 +33,8 @@ func writeACL(file *os.File, list acl) error {
 }
 
 func ignoreAbsence(err error) error {
-	if errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOSYS) {
+	hasNoACL := errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOSYS)
+	if hasNoACL {
 		return nil
 	}
 	return err

@@ -60,7 +60,8 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 		return ErrRaced
 	}
 	date(d.folder.Root(), d.name(), d.file, origin)
-	if finish.Sync || finish.Old != nil || origin.Size >= MinFlushed {
+	mustFlush := finish.Sync || finish.Old != nil || origin.Size >= MinFlushed
+	if mustFlush {
 		if err := d.file.Sync(); err != nil {
 			return d.fail(err)
 		}

@@ -82,7 +82,8 @@ func Borrow(folder *disk.Folder, owner, target string) *Draft {
 	d := newDraft(folder, owner)
 	d.target = target
 	info, _ := folder.Lstat(d.name())
-	if info == nil || !filekind.IsFile(info) || d.take(time.Since(info.ModTime()) > abandonedAfter) != nil {
+	isFile := info != nil && filekind.IsFile(info)
+	if !isFile || d.take(time.Since(info.ModTime()) > abandonedAfter) != nil {
 		return nil
 	}
 	return d
@@ -134,7 +135,8 @@ func (d *Draft) open(flag int, mode fs.FileMode) error {
 	}
 	d.unlocked = errors.Is(err, errNoLocks)
 	// The previous holder may have renamed or removed the file meanwhile.
-	if err != nil && !d.unlocked || !d.isOurs() {
+	lostRace := err != nil && !d.unlocked || !d.isOurs()
+	if lostRace {
 		file.Close()
 		return ErrRaced
 	}

@@ -58,7 +58,8 @@ func (d *Draft) Record() (Record, bool) {
 	data, err := io.ReadAll(io.LimitReader(file, maxRecord))
 	record, ok := decodeRecord(data)
 	info, statErr := d.file.Stat()
-	if !ok || err != nil || statErr != nil {
+	isReadable := ok && err == nil && statErr == nil
+	if !isReadable {
 		return Record{}, false
 	}
 	size := record.Version.Size
@@ -117,13 +118,15 @@ func encodeRecord(record Record) []byte {
 
 func decodeRecord(data []byte) (record Record, ok bool) {
 	line, rest, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.HasPrefix(rest, fmt.Appendf(nil, "%08x\n", crc32.ChecksumIEEE(line))) ||
-		json.Unmarshal(line, &record) != nil || record.Format < oldestFormat || record.Format > recordFormat || len(record.Have) == 0 {
+	isIntact := bytes.HasPrefix(rest, fmt.Appendf(nil, "%08x\n", crc32.ChecksumIEEE(line))) && json.Unmarshal(line, &record) == nil
+	isUsable := oldestFormat <= record.Format && record.Format <= recordFormat && len(record.Have) > 0
+	if !isIntact || !isUsable {
 		return Record{}, false
 	}
 	var reached int64
 	for _, r := range record.Have {
-		if r.Offset < reached || r.End <= r.Offset || record.Version.Size >= 0 && r.End > record.Version.Size {
+		isValid := r.Offset >= reached && r.End > r.Offset && (record.Version.Size < 0 || r.End <= record.Version.Size)
+		if !isValid {
 			return Record{}, false
 		}
 		reached = r.End

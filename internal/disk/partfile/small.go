@@ -106,7 +106,8 @@ func (s *Small) Retarget(target string) {
 
 // Commit is as in [Draft].
 func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
-	if s.part == nil && finish.Old == nil && !finish.Sync && !s.hasStrayRecord() {
+	canLinkDirectly := s.part == nil && finish.Old == nil && !finish.Sync && !s.hasStrayRecord()
+	if canLinkDirectly {
 		err := s.folder.Within(filepath.Dir(s.target), func(dir *os.File) error { return s.link(dir, origin, finish) })
 		switch {
 		case err == nil:

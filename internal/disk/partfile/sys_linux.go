@@ -14,7 +14,8 @@ import (
 
 func preallocate(file *os.File, size int64) error {
 	err := unix.Fallocate(int(file.Fd()), 0, 0, size)
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
+	hasNoRoom := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG)
+	if hasNoRoom {
 		return err
 	}
 	return nil // many file systems cannot, and writing works all the same
@@ -25,7 +26,9 @@ func preallocate(file *os.File, size int64) error {
 func isBarredByLock(file *os.File) bool {
 	var mount unix.Statfs_t
 	err := unix.Fstatfs(int(file.Fd()), &mount)
-	if kind := uint32(mount.Type); err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC) {
+	kind := uint32(mount.Type)
+	isSMB := err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC)
+	if isSMB {
 		return true
 	}
 	_, err = file.ReadAt(make([]byte, 1), 0)

@@ -52,7 +52,8 @@ func flagsOf(stamp version.Stamp) (flags int64) {
 }
 
 func decode(value []byte) (Origin, bool) {
-	if len(value) < 1+sourceSize || value[0] < oldestFormat || value[0] > format {
+	isKnownFormat := len(value) >= 1+sourceSize && value[0] >= oldestFormat && value[0] <= format
+	if !isKnownFormat {
 		return Origin{}, false
 	}
 	source, rest, whole := value[1:1+sourceSize], value[1+sourceSize:], true
@@ -76,7 +77,8 @@ func decode(value []byte) (Origin, bool) {
 		rest = rest[version.LocationSize:]
 	}
 	o.Version.Tag = string(rest)
-	if !whole || len(rest) != 0 && len(rest) != digestSize {
+	isWellFormed := whole && (len(rest) == 0 || len(rest) == digestSize)
+	if !isWellFormed {
 		return Origin{}, false
 	}
 	return o, true

@@ -173,7 +173,9 @@ func (s *State) create() (*os.File, error) {
 func removeIdle(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && IsOwn(entry.Name()) && time.Since(info.ModTime()) > maxIdle {
+		info, err := entry.Info()
+		isIdle := err == nil && IsOwn(entry.Name()) && time.Since(info.ModTime()) > maxIdle
+		if isIdle {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -73,9 +73,10 @@ func (l *level) add(item bucketlist.Item) {
 	// A prefix may end within a name.
 	parent := l.folder.prefix[:strings.LastIndexByte(l.folder.prefix, '/')+1]
 	name, _, isFolder := strings.Cut(item.Key[len(parent):], "/")
+	isName := name != "" && name != "." && name != ".."
 	switch {
 	case item.Key == parent: // the folder's own marker
-	case name == "" || name == "." || name == "..":
+	case !isName:
 		l.leaveOutKey(item.Key)
 	case isFolder:
 		l.addFolder(name, parent+name+"/")

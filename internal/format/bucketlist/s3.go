@@ -36,10 +36,11 @@ func ReadS3(text []byte) (Page, error) {
 		page.Items = append(page.Items, Item{Key: result.unescape(folder.Prefix), IsFolder: true})
 	}
 	marker := cmp.Or(result.unescape(result.NextMarker), lastKey(page.Items))
+	pagesByMarker := result.IsTruncated && result.KeyCount == nil && marker != ""
 	switch {
 	case result.NextContinuationToken != "":
 		page.Next = uri.Param{Name: "continuation-token", Value: result.NextContinuationToken}
-	case result.IsTruncated && result.KeyCount == nil && marker != "":
+	case pagesByMarker:
 		page.Next = uri.Param{Name: "marker", Value: marker}
 	default:
 		page.CutShort = result.IsTruncated

@@ -75,7 +75,8 @@ func spelling(name string) string {
 	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
 	name = strings.Replace(name, "512t", "512", 1)
 	return strings.Map(func(r rune) rune {
-		if r == '-' || r == '_' || r == '/' {
+		isPunctuation := r == '-' || r == '_' || r == '/'
+		if isPunctuation {
 			return -1
 		}
 		return r

@@ -30,7 +30,9 @@ type Sum struct {
 // Parse reads ALGO:HEX, ALGO=HEX, bare hex, or SRI's ALGO-BASE64.
 func Parse(text string) (Sum, error) {
 	text = strings.TrimSpace(text)
-	if name, encoded, ok := strings.Cut(text, "-"); ok && slices.Contains(usual[:], named(name)) && !namesVariant(text) {
+	name, encoded, ok := strings.Cut(text, "-")
+	isSRI := ok && slices.Contains(usual[:], named(name)) && !namesVariant(text)
+	if isSRI {
 		digest, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 		if err != nil || len(digest) != named(name).Size() {
 			return Sum{}, fault.Invalid("after %s- a checksum has %d bytes in base64; for hex, write %[1]s:HEX", name, named(name).Size())

@@ -67,7 +67,8 @@ func (f fields) entry(section string) entry {
 	if err != nil { // OpenBSD and SRI write base64
 		digest, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(f.digits, "="))
 	}
-	if err != nil || len(digest) != algorithm.Size() || isHex(f.digits) && len(f.digits) != 2*len(digest) {
+	hasRightLength := err == nil && len(digest) == algorithm.Size() && (!isHex(f.digits) || len(f.digits) == 2*len(digest))
+	if !hasRightLength {
 		return entry{text: strings.Clone(name), flaw: damaged}
 	}
 	return entry{text: name + string(digest), algorithm: uint8(algorithm)}

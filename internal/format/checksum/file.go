@@ -115,7 +115,8 @@ func (f *File) hasOtherSubject() bool {
 
 func (f *File) listed(entries []entry) Listed {
 	name := entries[0].name()
-	if f.isNameless() && f.subject != nil && name == f.only[0].name() {
+	takesSubjectsName := f.isNameless() && f.subject != nil && name == f.only[0].name()
+	if takesSubjectsName {
 		name = *f.subject
 	}
 	if name == "" {
@@ -160,7 +161,8 @@ func (f *File) Exact(name string) ([]Sum, error) { return sumsOf(name, withName(
 func (f *File) Endings(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for listed := range byName(within(f.entries, entry.base, path.Base(name))) {
-			if listed != name && strings.HasSuffix("/"+Unpadded(listed), "/"+name) && !yield(listed) {
+			endsInName := listed != name && strings.HasSuffix("/"+Unpadded(listed), "/"+name)
+			if endsInName && !yield(listed) {
 				return
 			}
 		}

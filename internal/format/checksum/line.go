@@ -96,7 +96,9 @@ func splitDamaged(line string) (f fields, ok bool) {
 // splitNameFirst reads "name  HEX", also with punctuation or the algorithm between
 // them. In a registry of pooch's, the name may be quoted and a URL may follow.
 func splitNameFirst(line string) (f fields, ok bool) {
-	if i := strings.LastIndexFunc(line, unicode.IsSpace); i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:]) {
+	i := strings.LastIndexFunc(line, unicode.IsSpace)
+	endsInURL := i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:])
+	if endsInURL {
 		line, f.url = textfile.Trim(line[:i]), line[i+1:]
 	}
 	f.name, f.digits = cutLastField(line)
@@ -113,7 +115,9 @@ func splitNameFirst(line string) (f fields, ok bool) {
 var registryURL = lazyPattern(`^([[:alpha:]][[:alnum:]+.-]*://|doi:)`)
 
 func unquote(name string) string {
-	if last := len(name) - 1; last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`) {
+	last := len(name) - 1
+	isQuoted := last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`)
+	if isQuoted {
 		return name[1:last]
 	}
 	return name

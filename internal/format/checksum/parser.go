@@ -96,7 +96,8 @@ func (p *parser) add(f fields, line int32, isGuess bool) {
 	e := f.entry(p.section)
 	e.line, e.isGuess = line, isGuess
 	mayBeProse := isGuess && f.algorithm == "" && (e.text == "" || !isDigest(f.digits))
-	if e.flaw == damaged && mayBeProse && isHex(f.digits) {
+	isStray := e.flaw == damaged && mayBeProse && isHex(f.digits)
+	if isStray {
 		p.addStray(e.flaw, line)
 		return
 	}

@@ -23,6 +23,7 @@ func beginRecord(line string) (r record, ok bool) {
 	label, value := cutLabel(line)
 	algorithm, digits, isDigest := cutDigest(value)
 	tool, file, isCertutil := strings.Cut(strings.Replace(label, "-Hash von ", " hash of ", 1), " hash of ")
+	isNameFirst := label == "" && algorithm != "" && !isAlgorithm(algorithm)
 	switch {
 	case label == "Algorithm":
 		return record{fields{algorithm: value}, true}, true
@@ -30,7 +31,7 @@ func beginRecord(line string) (r record, ok bool) {
 		return record{fields{name: strings.TrimPrefix(file, "file "), algorithm: tool}, true}, true
 	case !isDigest:
 		return r, false
-	case label == "" && algorithm != "" && !isAlgorithm(algorithm): // "name = HEX"
+	case isNameFirst: // "name = HEX"
 		return r, false
 	case isAlgorithm(label):
 		r.fields = fields{algorithm: label, digits: digits}
@@ -55,16 +56,19 @@ func (r *record) extend(line string) bool {
 	algorithm, digits, isDigest := cutDigest(value)
 	_, err := Parse(line)
 	standsAlone := err == nil
+	followsHeading := standsAlone && !r.fromTool && !isFileName(r.name)
+	hasOtherLabel := label != "" && (label != "Hash" || r.name != "")
 	switch {
-	case !isDigest || label != "" && (label != "Hash" || r.name != ""):
+	case !isDigest || hasOtherLabel:
 		return false
 	case algorithm != "" && !isAlgorithm(algorithm): // "name = HEX"
 		return false
 	case r.digits != "":
-		if standsAlone || label != "" || algorithm != "" || len(r.digits) >= maxDigits {
+		startsNewDigest := standsAlone || label != "" || algorithm != "" || len(r.digits) >= maxDigits
+		if startsNewDigest {
 			return false
 		}
-	case standsAlone && !r.fromTool && !isFileName(r.name):
+	case followsHeading:
 		return false // what went before was a mere heading
 	case algorithm != "":
 		r.algorithm = algorithm

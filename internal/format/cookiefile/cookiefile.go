@@ -56,7 +56,8 @@ func parse(text string) (host string, cookie *http.Cookie) {
 	subdomains, subdomainsErr := strconv.ParseBool(fields[subdomainsField])
 	secure, secureErr := strconv.ParseBool(fields[secureField])
 	expiry, expiryErr := strconv.ParseFloat(cmp.Or(fields[expiryField], "0"), 64)
-	if subdomainsErr != nil || secureErr != nil || expiryErr != nil || fields[nameField]+fields[valueField] == "" {
+	isCookie := subdomainsErr == nil && secureErr == nil && expiryErr == nil && fields[nameField]+fields[valueField] != ""
+	if !isCookie {
 		return "", nil
 	}
 	host = hostOf(fields[domainField])

@@ -121,7 +121,8 @@ func (r Reply) azure() digest.Digest {
 	}
 	sum := r.Header.Get("X-Ms-Blob-Content-Md5")
 	isAzure := cmp.Or(kind, r.Header.Get("X-Ms-Request-Id"), r.Header.Get("X-Ms-Version")) != ""
-	if sum == "" && isAzure && !r.IsRange {
+	mayUseContentMD5 := sum == "" && isAzure && !r.IsRange
+	if mayUseContentMD5 {
 		sum = r.Header.Get("Content-Md5")
 	}
 	return digest.FromBase64("md5", sum)
@@ -130,7 +131,8 @@ func (r Reply) azure() digest.Digest {
 // hub is for a mirror that sends the file itself. The digest is of the file in no coding.
 func (r Reply) hub() digest.Digest {
 	linked := OfHubFile(r.Header)
-	if linked == "" || r.isCoded() || r.differsFrom("X-Linked-Size") {
+	describesBody := linked != "" && !r.isCoded() && !r.differsFrom("X-Linked-Size")
+	if !describesBody {
 		return ""
 	}
 	return linked

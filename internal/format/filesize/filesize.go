@@ -130,7 +130,8 @@ func readNumber(text string) (numbers []number) {
 	whole, ok := ungroup(text[:point])
 	fraction := text[point+1:]
 	isOnlyPoint := strings.IndexByte(text, text[point]) == point
-	if ok && isOnlyPoint && !nonDigit().MatchString(fraction) {
+	isDecimal := ok && isOnlyPoint && !nonDigit().MatchString(fraction)
+	if isDecimal {
 		numbers = append(numbers, number{whole, fraction})
 	}
 	return numbers

@@ -11,7 +11,9 @@ import (
 // get the names "." and "..", whatever the server calls them.
 func parseFacts(line string) (Entry, bool) {
 	facts, name, found := strings.Cut(line, "; ")
-	if !found || !strings.Contains(facts, "=") || strings.Contains(facts, " ") && !strings.Contains(strings.ToLower(facts), "link:") {
+	includesName := strings.Contains(facts, " ") && !strings.Contains(strings.ToLower(facts), "link:")
+	areFacts := found && strings.Contains(facts, "=") && !includesName
+	if !areFacts {
 		facts, name, _ = strings.Cut(line, " ") // some servers leave out the last ";"
 	}
 	entry, known := Entry{Name: name, Size: -1}, false

@@ -104,6 +104,7 @@ func (p *parser) line(text string) {
 	}
 	p.dropHeading()
 
+	isFirstLine := len(p.Entries) == 0 && p.Unread == 0
 	switch entry, ok := p.entry(text); {
 	case ok:
 		if !entry.Mode.IsRegular() {
@@ -121,7 +122,7 @@ func (p *parser) line(text string) {
 	case vmsDenial().MatchString(text):
 		name, _ := vmsName(strings.TrimSpace(text))
 		p.Withheld, p.tooLarge = rowlimit.Append(&p.budget, p.Withheld, strings.Clone(name), rowlimit.TextCost(name))
-	case len(p.Entries) == 0 && p.Unread == 0 && anyTotal().MatchString(text):
+	case isFirstLine && anyTotal().MatchString(text):
 		if strings.ContainsAny(text, "123456789") { // a total of 0 needs no entry after it
 			p.heading = text
 		}

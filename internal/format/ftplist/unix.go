@@ -30,7 +30,9 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 	for _, pass := range []struct{ anySize, anyMonth bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
 		for i := 1; i+2 < len(words); i++ {
 			size, isSize := parseSize(words[i].text)
-			if !isSize || size < 0 && !pass.anySize && !fillsSizeColumn(words[i].text) || pass.anyMonth && i < 3 {
+			isLikelySize := isSize && (size >= 0 || pass.anySize || fillsSizeColumn(words[i].text))
+			isTooEarly := pass.anyMonth && i < 3
+			if !isLikelySize || isTooEarly {
 				continue
 			}
 			modTime, used := parseDate(words[i+1:], now, pass.anyMonth)
@@ -113,7 +115,8 @@ func splitWords(line string, words []word) []word {
 // withoutMonth returns a word's length, less a month that a size has run into.
 func withoutMonth(text string) int {
 	month := strings.TrimLeft(text, digits)
-	if month == text || month == "" || parseMonth(month) == 0 {
+	endsInMonth := month != text && month != "" && parseMonth(month) != 0
+	if !endsInMonth {
 		return len(text)
 	}
 	return len(text) - len(month)
@@ -146,7 +149,8 @@ func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, u
 	if first := words[0].text; len(first) == len(time.DateOnly) && first[4] == '-' {
 		clock := words[1].text
 		if modTime, err := time.Parse("2006-01-02 15:04", first+" "+clock[:min(len(clock), 5)]); err == nil {
-			if len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-") {
+			hasZone := len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-")
+			if hasZone {
 				return modTime, 3 // and a zone
 			}
 			return modTime, 2
@@ -161,7 +165,9 @@ func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, u
 	}
 	month := parseMonth(monthName)
 	day, err := strconv.Atoi(strings.TrimRight(dayText, ".日"))
-	if err != nil || day < 1 || day > 31 || month == 0 && (!anyMonth || strings.Trim(monthName, digits) == "") {
+	isDay := err == nil && 1 <= day && day <= 31
+	isMonth := month != 0 || anyMonth && strings.Trim(monthName, digits) != ""
+	if !isDay || !isMonth {
 		return time.Time{}, 0
 	}
 	if year, ok := parseYear(words[2].text); ok {

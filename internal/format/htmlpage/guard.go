@@ -81,16 +81,19 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	promisesData := strict || labelled && named(looseExtensions)
 	isListed := g.ListedSize > 0 && g.ListedSize == info.Size
 	replaces := g.Replaced != nil && !isListed
-	if info.Header == nil || wantsPage || !promisesData && !replaces {
+	needsCheck := info.Header != nil && !wantsPage && (promisesData || replaces)
+	if !needsCheck {
 		return nil
 	}
-	if labelled && strict && info.Size == 0 {
+	isEmptyPage := labelled && strict && info.Size == 0
+	if isEmptyPage {
 		return errPage(info, "")
 	}
 	first := make([]byte, 1)
 	n, _ := io.ReadFull(body, first)
 	plain := !labelled && info.Header.Get("Content-Encoding") == ""
-	if n == 0 || plain && strings.IndexByte(pageOpeners, first[0]) < 0 { // as for nearly every file
+	cannotBePage := n == 0 || plain && strings.IndexByte(pageOpeners, first[0]) < 0
+	if cannotBePage { // as for nearly every file
 		return nil
 	}
 	body = io.MultiReader(bytes.NewReader(first), body)
@@ -210,7 +213,8 @@ var documentStart = sync.OnceValue(func() *regexp.Regexp {
 
 func readStart(body io.Reader, labelled bool) (start pageStart) {
 	r := bufio.NewReader(io.LimitReader(body, maxSniffed))
-	if !skipToTag(r) && (!labelled || !skipToDocument(r)) {
+	foundMarkup := skipToTag(r) || labelled && skipToDocument(r)
+	if !foundMarkup {
 		return start
 	}
 	tokens := html.NewTokenizer(r)
@@ -230,7 +234,8 @@ func readStart(body io.Reader, labelled bool) (start pageStart) {
 			if tag == atom.Title && tokens.Next() == html.TextToken {
 				start.title = shortTitle(string(tokens.Text()))
 			}
-			if !start.isMarkup || start.title != "" || tag == atom.Body {
+			hasSeenEnough := !start.isMarkup || start.title != "" || tag == atom.Body
+			if hasSeenEnough {
 				return start
 			}
 		}

@@ -37,7 +37,8 @@ func (o *Outline) Links(page io.Reader, base *uri.URL) iter.Seq2[Link, error] {
 				yield(Link{}, err)
 				return
 			}
-			if s.link.URL != nil && !yield(s.link, nil) || next.URL == nil {
+			stopped := s.link.URL != nil && !yield(s.link, nil)
+			if stopped || next.URL == nil {
 				return
 			}
 			s.link = next

@@ -134,10 +134,11 @@ func costOf(link htmlpage.Link) int {
 func (p *indexPage) noteLimit(err error) { p.tooLarge = cmp.Or(p.tooLarge, err) }
 
 func (p *indexPage) noteOutward(link htmlpage.Link, name string) {
+	mayBeRow := len(p.claims) == 0 && !link.Marginal && !leadsToSite(link, name)
 	switch {
 	case showsName(link, name) || standsForFile(link, name):
 		p.strays = p.hold(p.strays, link)
-	case len(p.claims) == 0 && !link.Marginal && !leadsToSite(link, name):
+	case mayBeRow:
 		p.others = p.hold(p.others, link)
 	}
 }
@@ -156,7 +157,8 @@ func (p *indexPage) noteControl(link htmlpage.Link, depth int) {
 
 func (p *indexPage) noteList(link htmlpage.Link) {
 	const mapSlot = 40
-	if link.List != 0 && !link.Marginal && !p.ownLists[link.List] {
+	isNewList := link.List != 0 && !link.Marginal && !p.ownLists[link.List]
+	if isNewList {
 		p.noteLimit(p.entries.Spend(mapSlot))
 		p.ownLists[link.List] = true
 	}
@@ -174,8 +176,9 @@ func (p *indexPage) addEntry(link htmlpage.Link, name string, isFolder bool) {
 	case rank > p.claims[i].rank:
 		p.claims[i] = claim{rank: rank}
 		p.noteLimit(p.entries.Replace(i, entry))
-	case rank == p.claims[i].rank && !isFolder && entry.URL.Query() != p.entries.All[i].URL.Query():
-		p.claims[i].contested = true
+	case rank == p.claims[i].rank && !isFolder:
+		hasOtherQuery := entry.URL.Query() != p.entries.All[i].URL.Query()
+		p.claims[i].contested = p.claims[i].contested || hasOtherQuery
 	}
 }
 
@@ -211,7 +214,8 @@ func (p *indexPage) addImpliedFolders() {
 		name := path[len(p.within)]
 		// At a site's root, the links of an index's footer are all below it too.
 		isOutsideRootIndex := len(p.within) == 0 && declared && !p.ownLists[link.List]
-		if isOutsideRootIndex && (p.isAside(link, declared) || !showsName(link, lastOf(path))) {
+		isFooterLink := isOutsideRootIndex && (p.isAside(link, declared) || !showsName(link, lastOf(path)))
+		if isFooterLink {
 			continue
 		}
 		p.hasLikelyEntry = p.hasLikelyEntry || isLikelyEntry(link, lastOf(path))
@@ -230,12 +234,14 @@ func (p *indexPage) adoptStrays() (lost *uri.URL) {
 		name := lastOf(path)
 		isLocal := link.URL.Origin() == p.folder.Origin()
 		isRow := p.ownLists[link.List] && (isLocal || standsForFile(link, name)) || indexColumns().MatchString(link.After)
+		isLocalFile, itsFolder := isLocal && !isFolder, path[:max(len(path)-1, 0)]
+		isUnrelated := !isRow && (p.isAside(link, declared) || !standsForFile(link, name))
+		// A file of a folder above, such as /terms.pdf, is the site's.
+		isSiteFile := !isRow && p.showsNames && isLocalFile && startsWith(p.within, itsFolder)
+		isParallelFile := isLocalFile && showsName(link, name) && p.isParallel(itsFolder)
 		switch {
-		case p.byName.Has(name) || p.byName.Has(link.Text):
-		case !isRow && (p.isAside(link, declared) || !standsForFile(link, name)):
-		case !isRow && p.showsNames && isLocal && !isFolder && startsWith(p.within, path[:max(len(path)-1, 0)]):
-			// A file of a folder above, such as /terms.pdf, is the site's.
-		case isLocal && !isFolder && showsName(link, name) && p.isParallel(path[:len(path)-1]):
+		case p.byName.Has(name), p.byName.Has(link.Text), isUnrelated, isSiteFile:
+		case isParallelFile:
 			p.addEntry(link, name, false)
 		case lost == nil:
 			lost = link.URL

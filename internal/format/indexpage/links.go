@@ -117,7 +117,8 @@ func isLaterPage(param uri.Param) bool {
 // leads to an entry that has no path of its own.
 func (p *indexPage) namesInQuery(link htmlpage.Link, path []string) bool {
 	isHere := slices.Equal(path, p.within)
-	if !link.URL.HasQuery() || !startsWith(path, p.within) || !isHere && showsName(link, lastOf(path)) {
+	couldNameEntry := link.URL.HasQuery() && startsWith(path, p.within) && (isHere || !showsName(link, lastOf(path)))
+	if !couldNameEntry {
 		return false
 	}
 	return slices.ContainsFunc(link.URL.Params(), func(param uri.Param) bool {

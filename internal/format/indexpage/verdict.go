@@ -69,7 +69,7 @@ func (p *indexPage) asksForLogin() bool {
 	case p.HasPassword:
 		isIndex := p.hasSorting || p.hasParent || p.declaresIndex() && p.hasLikelyEntry
 		return !isIndex
-	case p.declaresIndex() || p.hasLikelyEntry || !p.HasText:
+	case p.declaresIndex(), p.hasLikelyEntry, !p.HasText:
 		return false
 	}
 	return loginWords().MatchString(p.Title + " " + p.Heading + " " + lastOf(p.within))
@@ -78,8 +78,9 @@ func (p *indexPage) asksForLogin() bool {
 // whatIsMissing names what the page offers beyond its entries, if anything.
 func (p *indexPage) whatIsMissing(lost *uri.URL) string {
 	contested := slices.IndexFunc(p.claims, func(c claim) bool { return c.contested })
+	hasMorePages := p.hasNextPage || p.OffersMore || p.Next != nil && p.leadsToNextPage(htmlpage.Link{URL: p.Next, Next: true})
 	switch {
-	case p.hasNextPage || p.OffersMore || p.Next != nil && p.leadsToNextPage(htmlpage.Link{URL: p.Next, Next: true}):
+	case hasMorePages:
 		return "the index goes on to a next page"
 	case p.byQuery != nil:
 		return "the page names files or folders in a query, as in " + p.byQuery.Redacted()
@@ -97,16 +98,19 @@ func (p *indexPage) whatElseItIs() string {
 	isEmpty := len(p.entries.All) == 0
 	hasControls := p.hasParent || p.hasSorting
 	declared := p.declaresIndex()
+	hasRealEntries := p.showsNames || p.hasLikelyEntry && !p.LoadsData
+	needsScript := p.HasScript && (!declared || p.couldMakeRows())
+	looksLikeIndex := hasControls || !p.HasFrame && (p.endsWithFolder(p.Title) || p.endsWithFolder(p.Heading))
 	switch {
 	case declared && !isEmpty:
 		return ""
 	case p.Forwards:
 		return "only forwards to another"
-	case p.showsNames || p.hasLikelyEntry && !p.LoadsData:
+	case hasRealEntries:
 		return ""
-	case p.HasScript && (!declared || p.couldMakeRows()):
+	case needsScript:
 		return "needs a script to show its content"
-	case hasControls || !p.HasFrame && (p.endsWithFolder(p.Title) || p.endsWithFolder(p.Heading)):
+	case looksLikeIndex:
 		return p.unexplainedLink()
 	case p.HasForm:
 		return "is a form"

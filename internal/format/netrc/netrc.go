@@ -92,8 +92,11 @@ func (p *parser) line(text string) (problem string) {
 		p.inMacro = text != ""
 		return ""
 	}
-	// A password may start with "#", so a comment starts only where a keyword could.
-	for text != "" && (text[0] != '#' || p.keyword != "") && problem == "" && !p.inMacro {
+	for text != "" && problem == "" {
+		// A password may start with "#", so a comment starts only where a keyword could.
+		if isComment := text[0] == '#' && p.keyword == ""; isComment || p.inMacro {
+			break
+		}
 		token, rest, closed := cutToken(text)
 		if !closed {
 			return "a quote is not closed"

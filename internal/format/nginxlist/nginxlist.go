@@ -107,8 +107,9 @@ func (x *index) add(r row) error {
 		return ErrOtherDocument
 	}
 	entry := schemes.Info{URL: x.folder.Join(r.Name), Name: r.Name, Size: -1, ModTime: modified}
+	isFile := r.Type == "file" && r.Size != nil && *r.Size >= 0
 	switch {
-	case r.Type == "file" && r.Size != nil && *r.Size >= 0:
+	case isFile:
 		entry.Size = *r.Size
 	case r.Type == "directory":
 		entry.Mode = fs.ModeDir

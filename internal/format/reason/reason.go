@@ -22,16 +22,18 @@ const MaxLength = 200
 func Of(body []byte, mediaType string) string {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	kind, _, _ := mime.ParseMediaType(mediaType)
+	isXML := strings.Contains(kind, "xml") && !strings.Contains(kind, "html")
+	isText := kind == "" || strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json")
 	switch {
 	case len(body) == 0, bytes.IndexByte(body, 0) >= 0:
 		return ""
 	case body[0] == '{' || json.Valid(body):
 		return inJSON(body, maxDepth)
-	case body[0] == '<' && strings.Contains(kind, "xml") && !strings.Contains(kind, "html"):
+	case body[0] == '<' && isXML:
 		return inXML(body)
 	case body[0] == '<':
 		return inPage(body)
-	case kind == "" || strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json"):
+	case isText:
 		return string(body)
 	}
 	return ""
@@ -99,14 +101,16 @@ func inPage(body []byte) string {
 	for tokens := html.NewTokenizer(bytes.NewReader(body)); len(next) > 0; {
 		kind := tokens.Next()
 		token := tokens.Token()
+		opensWanted := kind == html.StartTagToken && wanted == 0 && slices.Contains(next, token.DataAtom)
+		closesWanted := kind == html.EndTagToken && wanted != 0 && token.DataAtom == wanted
 		switch {
 		case kind == html.ErrorToken:
 			next = nil
-		case kind == html.StartTagToken && wanted == 0 && slices.Contains(next, token.DataAtom):
+		case opensWanted:
 			wanted = token.DataAtom
 		case kind == html.TextToken && wanted != 0:
 			text.WriteString(token.Data)
-		case kind == html.EndTagToken && wanted != 0 && token.DataAtom == wanted:
+		case closesWanted:
 			part := strings.TrimSpace(text.String())
 			if !strings.Contains(strings.Join(parts, " "), part) {
 				parts = append(parts, part)

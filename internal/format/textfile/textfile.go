@@ -70,10 +70,13 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 
 func splitLine(data []byte, searched int, atEOF bool) (advance int, line []byte) {
 	found := bytes.IndexAny(data[searched:], "\r\n")
-	switch end := searched + found; {
-	case found < 0 && atEOF && len(data) > 0:
+	end := searched + found
+	isLastLine := found < 0 && atEOF && len(data) > 0
+	awaitsLF := found >= 0 && data[end] == '\r' && end == len(data)-1 && !atEOF
+	switch {
+	case isLastLine:
 		return len(data), data
-	case found < 0, data[end] == '\r' && end == len(data)-1 && !atEOF:
+	case found < 0, awaitsLF:
 		return 0, nil
 	case bytes.HasPrefix(data[end:], []byte("\r\n")):
 		return end + 2, data[:end]

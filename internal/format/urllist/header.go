@@ -45,7 +45,8 @@ func asHeader(line string, chosen Columns) (best *header) {
 			continue
 		}
 		isAsWide := best != nil && h.width() == best.width()
-		if best == nil || h.width() > best.width() || isAsWide && len(cells) > len(best.headings) {
+		isBetter := best == nil || h.width() > best.width() || isAsWide && len(cells) > len(best.headings)
+		if isBetter {
 			best = h
 		}
 	}
@@ -57,7 +58,8 @@ func (h *header) width() int { return len(h.where(func(string) bool { return tru
 // where returns the columns, other than the URL's, that have a heading which matches.
 func (h *header) where(matches func(heading string) bool) (columns []int) {
 	for i, heading := range h.headings {
-		if heading != "" && i != h.url && matches(heading) {
+		isMatch := heading != "" && i != h.url && matches(heading)
+		if isMatch {
 			columns = append(columns, i)
 		}
 	}
@@ -108,10 +110,11 @@ func (h *header) assign(chosen Columns) (err error) {
 }
 
 func (h *header) only(r role, chosen string, columns []int) (column int, err error) {
+	isAbsentByChoice := len(columns) == 0 && (chosen == "" || chosen == "-")
 	switch {
 	case len(columns) == 1:
 		return columns[0], nil
-	case len(columns) == 0 && (chosen == "" || chosen == "-"):
+	case isAbsentByChoice:
 		return -1, nil
 	case len(columns) == 0:
 		return -1, columnError("no column is headed %q; the headings are %s", chosen, quoted(h.headings))
@@ -146,9 +149,10 @@ func (h *header) assignChecksums(chosen string) error {
 	var unclear, ofOtherFiles []int
 	for i, heading := range h.headings {
 		isPlain := known().checksum.patterns[0].MatchString(plainHeading(heading))
+		isAboutChecksum := namesChecksum(heading) || isPlain || namesOtherAlgorithm(heading)
 		switch {
 		case i == h.url, i == h.name, i == h.size, isIdentifier(heading):
-		case mayBeRemark(heading), !namesChecksum(heading) && !isPlain && !namesOtherAlgorithm(heading):
+		case mayBeRemark(heading), !isAboutChecksum:
 			h.unread = append(h.unread, unreadColumn{i, false})
 		case h.isAboutOtherFile(heading):
 			ofOtherFiles = append(ofOtherFiles, i)

@@ -33,7 +33,8 @@ func ReadLock(r io.Reader) iter.Seq[Entry] {
 			return
 		}
 		for entry := range readList(lines.all) {
-			if entry.Err == nil && (len(entry.Checksums) == 0 || entry.Out == "") {
+			isUnpinned := entry.Err == nil && (len(entry.Checksums) == 0 || entry.Out == "")
+			if isUnpinned {
 				entry.Err = fault.Invalid("line %d: each URL of a lock file has an out= and a checksum= line", entry.Line)
 			}
 			if !yield(entry) || entry.Err != nil {
@@ -48,7 +49,7 @@ func (q *lineQueue) checkLockHeading() error {
 	errOtherKind := fault.New(fs.ErrExist, "it exists, and is no lock file: it does not start with %q", lockHeading)
 	for line, err := range q.all {
 		switch heading := textfile.Trim(line.Text); {
-		case err != nil && (errors.Is(err, fs.ErrInvalid) || errors.Is(err, schemes.ErrTooLarge)): // it is binary
+		case errors.Is(err, fs.ErrInvalid), errors.Is(err, schemes.ErrTooLarge): // it is binary
 			return errOtherKind
 		case err != nil:
 			return fault.Local(err)

@@ -29,7 +29,8 @@ func (h *header) isNoRow(cells []string) bool {
 // withoutRowNumber drops the number that R writes before each row, and gives no heading.
 func (h *header) withoutRowNumber(cells []string) []string {
 	hasOneMore := h.separator == '\t' && len(cells) == len(h.headings)+1
-	if hasOneMore && strings.Trim(cells[0], "0123456789") == "" && isAddress(cells[h.url+1]) && !isAddress(cells[h.url]) {
+	startsWithRowNumber := hasOneMore && strings.Trim(cells[0], "0123456789") == "" && isAddress(cells[h.url+1]) && !isAddress(cells[h.url])
+	if startsWithRowNumber {
 		return cells[1:]
 	}
 	return cells
@@ -50,7 +51,8 @@ func (h *header) checkUnread(cells []string) error {
 			continue
 		}
 		first := splitCell(text, checksumSeparators)[0]
-		if isChecksum(first) || unread.isSuspect && len(first) >= minChecksumLength {
+		seemsChecksum := isChecksum(first) || unread.isSuspect && len(first) >= minChecksumLength
+		if seemsChecksum {
 			return columnError("column %d, %.60q, seems to hold checksums that would not be used, so the rest of the table is not read", unread.column+1, h.headings[unread.column])
 		}
 	}

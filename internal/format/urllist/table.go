@@ -28,10 +28,11 @@ func ReadAny(r io.Reader, chosen Columns, mayBeRelative bool) iter.Seq[Entry] {
 		defer stop()
 		lines := &lineQueue{next: next}
 		h, number := lines.findHeader(chosen, mayBeRelative)
+		isListWithHeading := h != nil && h.width() == 1 && h.separator == '\t' && chosen == Columns{URL: chosen.URL}
 		switch {
 		case h == nil && chosen != Columns{}:
 			yield(Entry{Line: 1, Err: columnError("columns were chosen, but no row near the top names the one with the URLs")})
-		case h == nil, h.width() == 1 && h.separator == '\t' && chosen == Columns{URL: chosen.URL}: // a list with a heading
+		case h == nil, isListWithHeading:
 			readList(lines.all)(yield)
 		default:
 			if err := h.assign(chosen); err != nil {
@@ -93,11 +94,13 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 		}
 		line, ok := q.peek(i)
 		text := textfile.Trim(line.Text)
-		if !ok || isOfAList(text) || best != nil && best.hasURL(line.Text) {
+		isPastPreamble := !ok || isOfAList(text) || best != nil && best.hasURL(line.Text)
+		if isPastPreamble {
 			break
 		}
 		h, lines := q.peekHeader(i, chosen)
-		if h == nil || mayBeRelative && h.width() == 1 || best != nil && h.width() < best.width() {
+		isNoBetter := h == nil || mayBeRelative && h.width() == 1 || best != nil && h.width() < best.width()
+		if isNoBetter {
 			continue
 		}
 		if !isComment(text) || q.hasRowsOf(h, i+lines) {
@@ -115,7 +118,7 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 func (q *lineQueue) peekHeader(i int, chosen Columns) (h *header, lines int) {
 	first, _ := q.peek(i)
 	text := first.Text
-	for lines = 1; lines < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1; lines++ {
+	for lines = 1; rowContinues(text, lines); lines++ {
 		next, ok := q.peek(i + lines)
 		if !ok || isOfAList(next.Text) {
 			break
@@ -126,6 +129,11 @@ func (q *lineQueue) peekHeader(i int, chosen Columns) (h *header, lines int) {
 		return asHeader(first.Text, chosen), 1
 	}
 	return h, lines
+}
+
+// rowContinues reports whether a row of that many lines ends inside quotes, and is within the limits.
+func rowContinues(text string, lines int) bool {
+	return lines < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1
 }
 
 // hasRowsOf tells a header that starts with # from a comment above a list, by the lines from that one on.
@@ -193,7 +201,7 @@ func splitRow(text string, separator rune) (cells []string, err error) {
 func (q *lineQueue) takeRow(first textfile.Line, separator rune) (cells []string, err error) {
 	text, taken := first.Text, 1
 	cells, err = splitRow(text, separator)
-	for err != nil && taken < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1 {
+	for err != nil && rowContinues(text, taken) {
 		line, ok := q.peek(taken)
 		if !ok {
 			break

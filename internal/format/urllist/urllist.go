@@ -94,7 +94,8 @@ func readList(lines iter.Seq2[textfile.Line, error]) iter.Seq[Entry] {
 
 // unquote undoes a spreadsheet's quoting of a cell.
 func unquote(text string) string {
-	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' && !strings.Contains(text, `","`) {
+	isOneQuotedCell := len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' && !strings.Contains(text, `","`)
+	if isOneQuotedCell {
 		return textfile.Trim(strings.ReplaceAll(text[1:len(text)-1], `""`, `"`))
 	}
 	return text
@@ -140,7 +141,8 @@ func (e *Entry) set(name, value string) (err error) {
 const maxChecksums = 32
 
 func (e *Entry) addChecksum(sum checksum.Sum) {
-	if !sum.IsZero() && len(e.Checksums) < maxChecksums && !slices.Contains(e.Checksums, sum) {
+	isWorthAdding := !sum.IsZero() && len(e.Checksums) < maxChecksums && !slices.Contains(e.Checksums, sum)
+	if isWorthAdding {
 		e.Checksums = append(e.Checksums, sum)
 	}
 }
@@ -152,7 +154,8 @@ func (e *Entry) takeRegistryLine(text string) bool {
 	}
 	fields := strings.Fields(text)
 	hasOwnURL := len(fields) == 3 && startsWithScheme(fields[2]) && !startsWithScheme(fields[0])
-	if len(fields) != 2 && !hasOwnURL || !isChecksum(fields[1]) || isChecksum(fields[0]) {
+	isRegistryLine := (len(fields) == 2 || hasOwnURL) && isChecksum(fields[1]) && !isChecksum(fields[0])
+	if !isRegistryLine {
 		return false
 	}
 	sum, _ := checksum.Parse(strings.Trim(fields[1], `"'`)) // isChecksum has tried it
@@ -171,11 +174,13 @@ func (e *Entry) takeRegistryLine(text string) bool {
 // checkIsNoRow refuses a table's row that has no header above it. Its checksum would
 // be sent as a part of the URL, and a server may well ignore that.
 func (e *Entry) checkIsNoRow() {
-	if e.Err != nil || len(e.Checksums) > 0 || !strings.ContainsAny(e.URL, checksumSeparators) {
+	couldBeRow := e.Err == nil && len(e.Checksums) <= 0 && strings.ContainsAny(e.URL, checksumSeparators)
+	if !couldBeRow {
 		return
 	}
 	cells := strings.FieldsFunc(e.URL, func(r rune) bool { return strings.ContainsRune(checksumSeparators, r) })
-	if len(cells) > 1 && slices.ContainsFunc(cells[1:], isChecksum) && !strings.HasPrefix(strings.ToLower(e.URL), "data:") {
+	hasChecksumCell := len(cells) > 1 && slices.ContainsFunc(cells[1:], isChecksum) && !strings.HasPrefix(strings.ToLower(e.URL), "data:")
+	if hasChecksumCell {
 		e.Err = columnError("line %d: a checksum follows the URL, but no header such as url,sha256 names the columns; if it is a part of the URL, percent-encode the separator", e.Line)
 	}
 }

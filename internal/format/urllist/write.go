@@ -34,7 +34,8 @@ func (e Entry) Append(text []byte) []byte {
 // CheckWritable refuses an entry that would not be read back as it is.
 func (e Entry) CheckWritable() error {
 	read := slices.Collect(Read(bytes.NewReader(e.Append(nil))))
-	if len(read) != 1 || read[0].Err != nil || !read[0].hasTextOf(e) {
+	readsBack := len(read) == 1 && read[0].Err == nil && read[0].hasTextOf(e)
+	if !readsBack {
 		return fault.Invalid("a list cannot hold this name or URL, which has a control character, or a space or separator at its end")
 	}
 	return nil

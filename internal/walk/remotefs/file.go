@@ -99,6 +99,8 @@ func (f *file) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
+func (f *file) hasMore() bool { return f.err == nil && !f.ended }
+
 func (f *file) keptAt() int64 { return f.bodyAt - int64(len(f.kept)) }
 
 // pull reads the body. It keeps the bytes only if they are the file's start.
@@ -115,7 +117,7 @@ func (f *file) pull(p []byte) (int, error) {
 // readAhead keeps the rest of the body, or stops once it has more than limit bytes.
 func (f *file) readAhead(limit int) error {
 	buffer := make([]byte, copyBlock)
-	for f.err == nil && !f.ended && len(f.kept) <= limit {
+	for f.hasMore() && len(f.kept) <= limit {
 		n, _ := f.readBody(buffer)
 		f.kept = append(f.kept, buffer[:n]...)
 	}

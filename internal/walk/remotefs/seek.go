@@ -80,7 +80,7 @@ func (f *file) skipTo(offset int64) error {
 		return nil
 	}
 	buffer := make([]byte, min(copyBlock, offset-f.bodyAt))
-	for f.err == nil && !f.ended && f.bodyAt < offset {
+	for f.hasMore() && f.bodyAt < offset {
 		_, _ = f.pull(buffer[:min(copyBlock, offset-f.bodyAt)]) // a failure stays in f.err
 	}
 	return f.err

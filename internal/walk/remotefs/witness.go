@@ -93,7 +93,8 @@ func (r *watched) readNew(p []byte) (int, error) {
 	r.bodyAt += int64(n)
 	ended := err == io.EOF
 	length := r.witness.length
-	if length >= 0 && (r.bodyAt > length || ended && r.bodyAt < length) {
+	hasOtherLength := length >= 0 && (r.bodyAt > length || ended && r.bodyAt < length)
+	if hasOtherLength {
 		return 0, errChanged
 	}
 	r.witness.record(p[:n])

@@ -56,7 +56,8 @@ func (d *Dialer) bounded(ctx context.Context, address string, connect func(conte
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	conn, err := connect(limited)
-	if err != nil && ctx.Err() == nil && !time.Now().Before(deadline) {
+	timedOut := err != nil && ctx.Err() == nil && !time.Now().Before(deadline)
+	if timedOut {
 		err = fault.New(fault.ErrNetwork, "no connection to %s within %s", address, d.Timeout)
 	}
 	if ctx.Err() == nil && fault.IsNetwork(err) {
@@ -101,7 +102,8 @@ func isPublic(addr netip.Addr) bool {
 	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64 leads to the IPv4 address within
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
-	if !addr.IsGlobalUnicast() || addr.IsPrivate() || addr.Is6() && !netip.MustParsePrefix("2000::/3").Contains(addr) {
+	isRoutable := addr.IsGlobalUnicast() && !addr.IsPrivate() && (!addr.Is6() || netip.MustParsePrefix("2000::/3").Contains(addr))
+	if !isRoutable {
 		return false
 	}
 	for _, special := range [...]string{

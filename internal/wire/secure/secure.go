@@ -53,7 +53,8 @@ func (s Settings) ProxyConfig(host string) *tls.Config {
 func (s Settings) Handshake(ctx context.Context, conn net.Conn, config *tls.Config) (*tls.Conn, error) {
 	secured := tls.Client(conn, config)
 	err := secured.HandshakeContext(ctx)
-	if err == nil || ctx.Err() != nil || fault.IsNetwork(err) {
+	isTLSFailure := err != nil && ctx.Err() == nil && !fault.IsNetwork(err)
+	if !isTLSFailure {
 		return secured, err
 	}
 	if !s.Legacy && legacyMayHelp(err, config.ServerName) {

@@ -19,7 +19,8 @@ type Object struct{ Bucket, Key string }
 // Name reads SCHEME://BUCKET/KEY.
 func Name(u *uri.URL) (Object, error) {
 	bucket := u.Host()
-	if strings.Trim(bucket, ".") == "" || u.Port() != 0 || strings.ContainsAny(bucket, "%:") {
+	isBucketName := strings.Trim(bucket, ".") != "" && u.Port() == 0 && !strings.ContainsAny(bucket, "%:")
+	if !isBucketName {
 		return Object{}, fault.Invalid("write %s://BUCKET/KEY; a server's address is a setting, and no part of the URL", u.Scheme())
 	}
 	return Object{Bucket: bucket, Key: KeyOf(u)}, nil

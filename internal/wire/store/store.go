@@ -27,7 +27,8 @@ func Traits(endpoint string) schemes.Traits {
 func ParseEndpoint(setting, text string) (*uri.URL, error) {
 	u, err := uri.Parse(text)
 	isWeb := err == nil && (u.Scheme() == "http" || u.Scheme() == "https")
-	if !isWeb || u.HasQuery() || u.HasFragment() || u.User() != "" {
+	isEndpoint := isWeb && !u.HasQuery() && !u.HasFragment() && u.User() == ""
+	if !isEndpoint {
 		return nil, fault.Invalid("%s must be an http or https URL with no login or query, as in https://example.org:9000", setting)
 	}
 	return u, nil
@@ -95,8 +96,9 @@ func (c *Client) Get(ctx context.Context, req *schemes.Request, compose Compose)
 func (c *Client) Head(ctx context.Context, req *schemes.Request, compose Compose) (schemes.Info, error) {
 	resp, err := c.do(ctx, req, compose)
 	status, refused := errors.AsType[*schemes.StatusError](err)
+	needsReason := refused && status.Code != http.StatusNotFound && !fault.IsTransient(err)
 	switch {
-	case refused && status.Code != http.StatusNotFound && !fault.IsTransient(err):
+	case needsReason:
 		return schemes.Info{}, errors.ErrUnsupported
 	case err != nil:
 		return schemes.Info{}, err

@@ -164,7 +164,10 @@ func (u *upload) abort(ctx context.Context) {
 	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
 	defer cancel()
 	err := u.Target.Abort(clearing, u.req)
-	for tries := 1; tries < abortTries && fault.IsTransient(err) && pause.For(clearing, abortPause) == nil; tries++ {
+	for tries := 1; tries < abortTries && fault.IsTransient(err); tries++ {
+		if pause.For(clearing, abortPause) != nil {
+			break
+		}
 		err = u.Target.Abort(clearing, u.req)
 	}
 	if err != nil {
