@@ -3,7 +3,6 @@ package archive
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -89,7 +88,8 @@ func (d *deflate64) readStored() {
 
 func (d *deflate64) useCodes(literals, distances []byte) {
 	if d.in.err == nil {
-		d.in.fail(cmp.Or(d.literals.set(literals), d.distances.set(distances)))
+		d.in.fail(d.literals.set(literals))
+		d.in.fail(d.distances.set(distances))
 		d.inBlock = true
 	}
 }

@@ -81,8 +81,13 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
 		return fault.Local(err)
 	}
-	err = cmp.Or(s.lock.Reset(), s.root.RemoveAll(s.name), s.root.Mkdir(s.name, 0o700))
-	if err != nil {
+	if err := s.lock.Reset(); err != nil {
+		return fault.Local(err)
+	}
+	if err := s.root.RemoveAll(s.name); err != nil {
+		return fault.Local(err)
+	}
+	if err := s.root.Mkdir(s.name, 0o700); err != nil {
 		return fault.Local(err)
 	}
 	return s.chooseEscape()
@@ -168,7 +173,10 @@ func (s *stage) makeFolder(name string) error {
 	parent := path.Dir(name)
 	if _, made := s.folders[parent]; !made {
 		// A folder that is only implied counts too.
-		if err := cmp.Or(s.src.count(), s.makeFolder(parent)); err != nil {
+		if err := s.src.count(); err != nil {
+			return err
+		}
+		if err := s.makeFolder(parent); err != nil {
 			return err
 		}
 	}
@@ -212,10 +220,12 @@ func (s *stage) addFile(name string, m *member) error {
 	if s.mode != 0 {
 		err = file.Chmod(s.mode)
 	}
-	if s.Sync {
-		err = cmp.Or(err, file.Sync())
+	if err == nil && s.Sync {
+		err = file.Sync()
 	}
-	err = cmp.Or(err, file.Close())
+	if err == nil {
+		err = file.Close()
+	}
 	if err != nil {
 		return fault.Local(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -51,7 +52,7 @@ func (l *lab) provide(set fileSet) error {
 			return err
 		}
 		_, err = io.CopyN(io.MultiWriter(file, hash), random, set.size)
-		if err := cmp.Or(err, file.Close(), os.Chtimes(file.Name(), longAgo, longAgo)); err != nil {
+		if err := errors.Join(err, file.Close(), os.Chtimes(file.Name(), longAgo, longAgo)); err != nil {
 			return err
 		}
 		l.digests[set][name] = [sha256.Size]byte(hash.Sum(nil))
@@ -70,7 +71,7 @@ func (l *lab) writeLists(set fileSet, folderURL string) error {
 		for i := range set.count {
 			fmt.Fprintf(lines, format, folderURL, set.name(i))
 		}
-		if err := cmp.Or(lines.Flush(), file.Close()); err != nil {
+		if err := errors.Join(lines.Flush(), file.Close()); err != nil {
 			return err
 		}
 	}

@@ -77,8 +77,11 @@ func (l *lab) runOnce(command string, env []string, w workload) (s sample, err e
 	if err == nil {
 		_, err = fmt.Sscan(string(kibibytes), &s.memory)
 	}
+	if err != nil {
+		return s, err
+	}
 	s.memory /= 1024
-	return s, cmp.Or(err, l.check(out, w.files))
+	return s, l.check(out, w.files)
 }
 
 // shell runs a script that is not timed.

@@ -39,5 +39,6 @@ func WriteStream(path string, write func(io.Writer) (int64, error)) (int64, erro
 		return 0, fault.Local(err)
 	}
 	n, err := write(out)
-	return n, cmp.Or(err, fault.Local(out.Close()))
+	closeErr := fault.Local(out.Close())
+	return n, cmp.Or(err, closeErr)
 }

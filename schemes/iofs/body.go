@@ -1,7 +1,6 @@
 package iofs
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -50,7 +49,9 @@ func (b *body) Read(p []byte) (int, error) {
 	b.alive()
 	n, err := b.file.Read(p)
 	if err == io.EOF && b.unchanged != nil { //nolint:errorlint // only a bare EOF is a clean end
-		return n, cmp.Or(b.unchanged(), io.EOF)
+		if err := b.unchanged(); err != nil {
+			return n, err
+		}
 	}
 	return n, err
 }

@@ -119,6 +119,8 @@ func writePart(create createPart, header message.Header, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = part.Write(content)
-	return cmp.Or(err, part.Close()) // the last line waits for Close
+	if _, err := part.Write(content); err != nil {
+		return err
+	}
+	return part.Close() // the last line waits for Close
 }

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
@@ -26,7 +25,10 @@ type Draft struct {
 // NewDraft makes the cache's folder, if need be.
 func (c *Cache) NewDraft() (*Draft, error) {
 	c.makePrivate()
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(c.Dir)), 0o777), os.MkdirAll(c.Dir, folderMode)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(filepath.Clean(c.Dir)), 0o777); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(c.Dir, folderMode); err != nil {
 		return nil, err
 	}
 	file, err := c.createTemporary()
@@ -99,7 +101,10 @@ func (c *Cache) writeNote(path string, note Note) error {
 }
 
 func publish(file *os.File, path string) error {
-	if err := cmp.Or(file.Close(), os.MkdirAll(filepath.Dir(path), folderMode)); err != nil {
+	if err := file.Close(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

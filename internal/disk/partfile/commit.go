@@ -52,8 +52,11 @@ func (f Finish) setMode(file *os.File, replaced fs.FileInfo, path string) error 
 // On an error the part is still open.
 func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	provenance.Write(d.file, origin)
+	if err := d.bypass.Settle(); err != nil {
+		return d.fail(err)
+	}
 	// A network file system reports a failed write only when asked.
-	if err := cmp.Or(d.bypass.Settle(), flush(d.file)); err != nil {
+	if err := flush(d.file); err != nil {
 		return d.fail(err)
 	}
 	if !d.isOurs() {

@@ -2,7 +2,6 @@ package partfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,7 +69,10 @@ func (d *Draft) Record() (Record, bool) {
 // claims a byte that a power cut could lose. If the record itself is lost or
 // torn, the download merely starts again.
 func (d *Draft) Checkpoint(record Record) (err error) {
-	if err := cmp.Or(d.bypass.Settle(), d.file.Sync()); err != nil {
+	if err := d.bypass.Settle(); err != nil {
+		return d.fail(err)
+	}
+	if err := d.file.Sync(); err != nil {
 		return d.fail(err)
 	}
 	if !d.isOurs() {

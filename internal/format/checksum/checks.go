@@ -88,6 +88,11 @@ func (e Expected) Reader(source io.Reader, length int64, confirm func() error) i
 		}
 	}
 	verifier := e.NewVerifier()
-	verdict := func() error { return cmp.Or(verifier.Verify(), confirm()) }
+	verdict := func() error {
+		if err := verifier.Verify(); err != nil {
+			return err
+		}
+		return confirm()
+	}
 	return holdback.NewReader(io.TeeReader(source, verifier), length, verdict)
 }
