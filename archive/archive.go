@@ -33,7 +33,7 @@ const (
 )
 
 // Unpacker reads archives. Only Client is required. The options of each method
-// apply to fetching the archive, so a checksum there judges the archive as a whole.
+// apply to fetching the archive, so a checksum there verifies the archive as a whole.
 // The methods that save also obey [fetch.WithDir], [fetch.WithIfExists],
 // [fetch.WithMode], [fetch.WithSync] and [fetch.WithDryRun]. A dry run makes no request.
 // Every method refuses [fetch.WithInclude] and [fetch.WithExclude] with [io/fs.ErrInvalid].
@@ -58,12 +58,12 @@ type Unpacker struct {
 	// replaces another is always flushed.
 	Sync bool
 
-	// MaxSize caps the unpacked bytes, by default at 64 GiB. MaxMembers caps the
-	// files, links and folders, by default at a million.
+	// MaxSize caps the unpacked bytes, by default at 64 GiB. MaxMembers caps
+	// the files, symlinks and folders, by default at a million.
 	MaxSize    int64
 	MaxMembers int
 
-	// Logger, if not nil, is warned of what is left out, such as devices and some links.
+	// Logger, if not nil, is warned of what is left out, such as devices and some symlinks.
 	Logger *slog.Logger
 
 	// mode is the call's, or 0.
@@ -119,12 +119,12 @@ func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w
 	src, err := u.openForPart(ctx, url, options)
 	if err == nil {
 		defer src.close()
-		n, err = src.pour(distinct(names), w)
+		n, err = src.copyTo(distinct(names), w)
 	}
 	return n, u.failure("read", url, err)
 }
 
-func (src *source) pour(names []string, w io.Writer) (int64, error) {
+func (src *source) copyTo(names []string, w io.Writer) (int64, error) {
 	return holdback.Copy(src.ctx, w, func(held io.Writer) error {
 		copied := make([]bool, len(names))
 		return src.find(names, func(i int, m *member) error {
@@ -139,7 +139,7 @@ func (src *source) pour(names []string, w io.Writer) (int64, error) {
 
 // SaveMember saves one member at path, fetching it as [Unpacker.CopyMember] does.
 // If path is empty or ends in a separator, the member's base name is added.
-// Otherwise the caller has named the file: a link there is followed, and
+// Otherwise the caller has named the file: a symlink there is followed, and
 // [fetch.Update] replaces the file unless it is edited meanwhile. A replaced
 // file's mode and owner are kept. Of a path that a tar repeats, the last is saved.
 //
@@ -183,7 +183,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	defer src.close()
 	to := places[0] // any others differ only in name
 	if to.isStream {
-		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
+		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.copyTo(names, w) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
 		return u.conclude(result, url, err)
 	}

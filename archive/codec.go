@@ -14,14 +14,14 @@ import (
 // maxWindow bounds the memory that a zstd frame can ask for, outside a zip.
 const maxWindow = 512 << 20
 
-// errForeignBytes takes the place of [io.EOF] when more than zeros follow the
-// last stream. They may be a signature, or a stream whose start is damaged.
-var errForeignBytes = errors.New("unknown bytes follow the compressed stream")
+// errTrailingBytes is returned in place of [io.EOF] when more than zeros follow
+// the last stream. They may be a signature, or a stream whose start is damaged.
+var errTrailingBytes = errors.New("unknown bytes follow the compressed stream")
 
 // A codec opens a stream. At [io.EOF], r is just past that stream.
 type codec func(r *bufio.Reader) (io.Reader, error)
 
-// magicSize is enough of a stream's start to tell its codec.
+// magicSize is enough of a stream's start to identify its codec.
 const magicSize = 16
 
 // codecOf returns the codec of the stream with that start, or nil.
@@ -46,12 +46,12 @@ func codecOf(start []byte) codec {
 	return nil
 }
 
-// isBzip2 looks past the level, for the magic of a block or of the end.
+// isBzip2 reports a bzip2 stream: its header, and then the magic of a block or of the end.
 func isBzip2(start []byte) bool {
 	return len(start) >= 10 && string(start[:3]) == "BZh" && (string(start[4:10]) == "1AY&SY" || string(start[4:10]) == "\x17rE8P\x90")
 }
 
-// isSkippableFrame knows the frames of metadata that zstd and LZ4 share. pzstd starts with one.
+// isSkippableFrame reports a frame of metadata, which zstd and LZ4 share. pzstd starts with one.
 func isSkippableFrame(start []byte) bool {
 	return len(start) >= 4 && little.Uint32(start)&^0xf == 0x184d2a50
 }
@@ -99,7 +99,7 @@ func (s *streams) next() (io.Reader, error) {
 	}
 	open := codecOf(start)
 	if open == nil {
-		return nil, errForeignBytes
+		return nil, errTrailingBytes
 	}
 	return open(s.in)
 }
@@ -107,7 +107,7 @@ func (s *streams) next() (io.Reader, error) {
 func openGzip(r *bufio.Reader) (io.Reader, error) {
 	plain, err := gzip.NewReader(r)
 	if err != nil {
-		return nil, cutShort(err)
+		return nil, unexpectedEOF(err)
 	}
 	plain.Multistream(false)
 	return plain, nil
@@ -128,11 +128,11 @@ func openZstd(r *bufio.Reader) (io.Reader, error) {
 func take(r io.Reader, n int) ([]byte, error) {
 	data := make([]byte, n)
 	_, err := io.ReadFull(r, data)
-	return data, cutShort(err)
+	return data, unexpectedEOF(err)
 }
 
-// cutShort keeps an end from passing for a clean one.
-func cutShort(err error) error {
+// unexpectedEOF turns [io.EOF] into [io.ErrUnexpectedEOF].
+func unexpectedEOF(err error) error {
 	if isEnd(err) {
 		return io.ErrUnexpectedEOF
 	}

@@ -19,12 +19,12 @@ var (
 	errDamaged    = fault.New(fetch.ErrChecksum, "the archive is damaged")
 )
 
-// errLacking names something that a sound archive may use, and this package cannot read.
-func errLacking(format string, args ...any) error {
+// errUnsupported returns the error for a feature that a valid archive may use, and this package cannot read.
+func errUnsupported(format string, args ...any) error {
 	return fault.New(errors.ErrUnsupported, "%s is not supported", fmt.Sprintf(format, args...))
 }
 
-// damaged blames the archive for a decoder's error, unless it has another cause.
+// damaged wraps a decoder's error as errDamaged, unless it has another cause, such as the network or a limit.
 func damaged(err error) error {
 	if _, fetching := errors.AsType[*fetch.Error](err); fetching || err == nil {
 		return err
@@ -38,9 +38,9 @@ func damaged(err error) error {
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fault.New(fetch.ErrTooLarge, "a zstd window is over the limit of %d bytes, or %d in a zip", maxWindow, maxZipWindow)
 	case errors.Is(err, zstd.ErrUnknownDictionary):
-		return errLacking("zstd with a separate dictionary")
+		return errUnsupported("zstd with a separate dictionary")
 	case errors.Is(err, bzip2.StructuralError("deprecated randomized files")):
-		return errLacking("bzip2 with randomized blocks")
+		return errUnsupported("bzip2 with randomized blocks")
 	}
 	return fault.New(errDamaged, "%v: %v", errDamaged, err)
 }

@@ -13,7 +13,7 @@ import (
 
 // destination is where one member is saved.
 type destination struct {
-	// path is as the caller knows it. dir and name are where its links lead.
+	// path is as the caller knows it. dir and name are where its symlinks lead.
 	path, dir, name string
 	// named is the file that the caller named, as it was before the transfer.
 	named fs.FileInfo
@@ -21,7 +21,7 @@ type destination struct {
 	isStream bool
 }
 
-// asFolder spells dir so that it cannot be taken for a file's name.
+// asFolder adds a trailing separator to dir, so that it cannot be taken for a file's name.
 func asFolder(dir string) string {
 	if _, name := filepath.Split(dir); name == "" {
 		return dir
@@ -29,25 +29,26 @@ func asFolder(dir string) string {
 	return dir + string(filepath.Separator)
 }
 
-// destinationsOf finds a collision before any request, which might spend a one-time link.
+// destinationsOf returns where each member is saved. It reports two with one name
+// before any request, which might use up a one-time URL.
 func destinationsOf(path string, names []string) ([]destination, error) {
 	if len(names) == 0 {
 		return nil, errNoNames
 	}
-	places := make([]destination, len(names))
+	destinations := make([]destination, len(names))
 	owners := map[string]string{}
 	for i, name := range names {
 		to, err := destinationOf(path, name)
-		places[i] = to
+		destinations[i] = to
 		if err != nil {
-			return places, err
+			return destinations, err
 		}
 		if owner, taken := owners[to.name]; taken {
-			return places, errCollision(owner, name, to.name)
+			return destinations, errCollision(owner, name, to.name)
 		}
 		owners[to.name] = name
 	}
-	return places, nil
+	return destinations, nil
 }
 
 func destinationOf(path, memberName string) (destination, error) {

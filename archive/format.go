@@ -28,8 +28,8 @@ const (
 	ustarMagicAt  = 257
 )
 
-// lackingFormats are known by their magic, so that they can be named.
-var lackingFormats = []struct{ magic, name string }{
+// unsupportedFormats are known by their magic, so that they can be named.
+var unsupportedFormats = []struct{ magic, name string }{
 	{"7z\xbc\xaf\x27\x1c", "7z"},
 	{"Rar!\x1a\x07", "RAR"},
 	{"LZIP", "lzip"},
@@ -55,7 +55,7 @@ var lackingFormats = []struct{ magic, name string }{
 // isZip reports an archive that is read from its end.
 func (src *source) isZip() bool { return src.format != formatTar && src.format != formatCompressed }
 
-// sniff sets the format, and the stream, which still has every byte.
+// sniff reads the first bytes to set src.format, and sets src.stream to a reader that starts with them.
 func (src *source) sniff() error {
 	// Filling a buffer would draw more of a download that may not be needed.
 	start, err := io.ReadAll(io.LimitReader(src.counter, blockSize))
@@ -86,15 +86,15 @@ func formatOf(start []byte) (format, error) {
 	case hasUstarMagic(start): // damaged, and not to be taken for a zip that it holds
 		return formatTar, nil
 	}
-	for _, lacking := range lackingFormats {
+	for _, lacking := range unsupportedFormats {
 		if has(lacking.magic) {
-			return formatOther, errLacking("the %s format", lacking.name)
+			return formatOther, errUnsupported("the %s format", lacking.name)
 		}
 	}
 	return formatOther, nil
 }
 
-// hasUstarMagic knows a tar even when its first header is damaged.
+// hasUstarMagic recognises a tar even when its first header is damaged.
 func hasUstarMagic(start []byte) bool {
 	return bytes.HasPrefix(start[min(ustarMagicAt, len(start)):], []byte("ustar"))
 }
@@ -104,7 +104,7 @@ func (src *source) walkCompressed(visit func(*member) error) error {
 	decoded := readAhead(&streams{in: src.stream})
 	defer decoded.stop()
 	err := src.walkDecoded(bufio.NewReaderSize(decoded, tarPreview), visit)
-	if !awaitsVerdict(err) {
+	if !mustReadToEnd(err) {
 		src.resource.Close() // the decoder may be waiting for the server
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-func (s *stage) addLink(name string, m *member) error {
+func (s *stage) addSymlink(name string, m *member) error {
 	target, err := m.target()
 	if err != nil {
 		return err
@@ -20,10 +20,10 @@ func (s *stage) addLink(name string, m *member) error {
 	if !isPath {
 		return fault.New(fetch.ErrBlocked, "the link %s has a target that is no path", m.name)
 	}
-	return s.noteLink(name, m, target)
+	return s.noteSymlink(name, m, target)
 }
 
-// localTarget escapes a link's target as the names of members are, so that it finds them.
+// localTarget escapes a symlink's target as the names of members are, so that it finds them.
 func (s *stage) localTarget(target string) string {
 	steps := strings.Split(target, "/")
 	for i, step := range steps {
@@ -35,12 +35,12 @@ func (s *stage) localTarget(target string) string {
 	return strings.Join(steps, "/")
 }
 
-func (s *stage) noteLink(name string, m *member, target string) error {
+func (s *stage) noteSymlink(name string, m *member, target string) error {
 	if err := s.claim(name, m); err != nil {
 		return err
 	}
 	s.links[name] = target
-	return s.remember(target)
+	return s.countPathBytes(target)
 }
 
 func (s *stage) addHardLink(name string, m *member) error {
@@ -60,7 +60,7 @@ func (s *stage) addHardLink(name string, m *member) error {
 		return nil
 	}
 	if target, isLink := s.links[original]; isLink {
-		return s.noteLink(name, m, target)
+		return s.noteSymlink(name, m, target)
 	}
 	if err := s.claim(name, m); err != nil {
 		return err
@@ -68,31 +68,32 @@ func (s *stage) addHardLink(name string, m *member) error {
 	return s.creationError(name, s.root.Link(s.path(original), s.path(name)))
 }
 
-func (s *stage) makeLinks() error {
+func (s *stage) makeSymlinks() error {
 	for _, name := range slices.Sorted(maps.Keys(s.links)) {
-		if err := s.makeLink(name); err != nil {
+		if err := s.makeSymlink(name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *stage) makeLink(name string) error {
+func (s *stage) makeSymlink(name string) error {
 	target := s.localTarget(s.links[name])
 	switch isInside := !isAbsolute(s.links[name]) && s.staysInside(name, target); {
 	case !isInside && !s.OutsideLinks:
-		s.leaveOutLink(name)
+		s.skipSymlink(name)
 		return nil
 	case !isInside:
 		target = s.links[name] // the names out there were not escaped
 	case strings.Contains(target, "/.."):
-		// In the target, a folder on the way may be a link, and ".." would follow it.
+		// In the target, a folder on the way may be a symlink, and ".." would follow it.
 		target = path.Clean(target)
 	}
 	return s.creationError(name, s.root.Symlink(filepath.FromSlash(target), s.path(name)))
 }
 
-// staysInside lets ".." leave only a real folder, since past a link it could be anywhere.
+// staysInside reports whether the symlink at name leads to a path within the stage. It
+// allows ".." only out of a real folder, since past a symlink it could lead anywhere.
 func (s *stage) staysInside(name, target string) bool {
 	at := path.Dir(name)
 	for step := range strings.SplitSeq(target, "/") {
@@ -106,8 +107,8 @@ func (s *stage) staysInside(name, target string) bool {
 	return true
 }
 
-// dropMovedLinks leaves out the links that climb from within a folder that is a
-// link in the target, and so at an unknown depth.
+// dropMovedLinks removes the staged symlinks below folder whose targets have "..".
+// In the target, folder is itself a symlink, so they could lead anywhere.
 func (s *stage) dropMovedLinks(folder string) error {
 	if s.OutsideLinks {
 		return nil
@@ -120,12 +121,12 @@ func (s *stage) dropMovedLinks(folder string) error {
 		if err := s.root.Remove(s.path(name)); err != nil {
 			return fault.Local(err)
 		}
-		s.leaveOutLink(name)
+		s.skipSymlink(name)
 	}
 	return nil
 }
 
-func (s *stage) leaveOutLink(name string) {
+func (s *stage) skipSymlink(name string) {
 	s.src.logger.WarnContext(s.src.ctx, "left out a link that could lead outside the folder", "link", name, "target", s.links[name], "remedy", fault.OutsideLinks)
 	delete(s.links, name)
 }

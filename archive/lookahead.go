@@ -6,38 +6,37 @@ import (
 	"io"
 )
 
-// lookahead feeds a decoder that finds its end only by reading the size bytes
-// where another stream's magic would be. It leaves those in the input, and makes
-// them up at the input's end.
+// lookahead feeds a decoder that finds its end only by reading size bytes past it, where another stream's magic
+// would be. It leaves the last size bytes unconsumed in the input, and supplies zeros for them at the input's end.
 type lookahead struct {
 	in   *bufio.Reader
 	size int
-	// lent counts the bytes that were read but are still in the input.
-	lent, madeUp int
+	// unconsumed counts the bytes that were read but are still in the input.
+	unconsumed, padded int
 }
 
 func (l *lookahead) Read(p []byte) (int, error) {
-	window, err := l.in.Peek(min(l.lent+len(p), l.in.Size()))
-	n := copy(p, window[l.lent:])
-	needsPadding := n == 0 && isEnd(err) && l.madeUp < l.size
+	window, err := l.in.Peek(min(l.unconsumed+len(p), l.in.Size()))
+	n := copy(p, window[l.unconsumed:])
+	needsPadding := n == 0 && isEnd(err) && l.padded < l.size
 	if needsPadding {
-		n = min(len(p), l.size-l.madeUp)
-		l.madeUp += n
+		n = min(len(p), l.size-l.padded)
+		l.padded += n
 		clear(p[:n])
-		return n, l.keep(l.size - l.madeUp)
+		return n, l.keep(l.size - l.padded)
 	}
 	hasFailed := err != nil && (n == 0 || !isEnd(err))
 	if hasFailed {
 		return 0, err
 	}
-	l.lent += n
+	l.unconsumed += n
 	return n, l.keep(l.size)
 }
 
-// keep drops all but the last n of the lent bytes from the input.
+// keep consumes all but the last n of the bytes that were read.
 func (l *lookahead) keep(n int) error {
-	dropped, err := l.in.Discard(max(l.lent-n, 0))
-	l.lent -= dropped
+	dropped, err := l.in.Discard(max(l.unconsumed-n, 0))
+	l.unconsumed -= dropped
 	return err
 }
 
@@ -48,8 +47,8 @@ func (l *lookahead) ReadByte() (byte, error) {
 	return one[0], err
 }
 
-// endsAt is a decoder that reads from a lookahead. Its only clean end is to
-// complain that no further stream follows.
+// endsAt is a decoder that reads from a lookahead. It turns noMagic, the decoder's
+// error for "no further stream follows", into [io.EOF], and accepts no other end.
 type endsAt struct {
 	io.Reader
 	noMagic error

@@ -13,10 +13,10 @@ func openLZ4(r *bufio.Reader) (io.Reader, error) {
 	const flagsAt, needsDictionary = 4, 1
 	start, err := r.Peek(flagsAt + 1)
 	if err != nil {
-		return nil, cutShort(err)
+		return nil, unexpectedEOF(err)
 	}
 	if start[flagsAt]&needsDictionary != 0 {
-		return nil, errLacking("LZ4 with a separate dictionary")
+		return nil, errUnsupported("LZ4 with a separate dictionary")
 	}
 	return endsAt{lz4.NewReader(&lookahead{in: r, size: 4}), lz4.ErrInvalidFrame}, nil
 }
@@ -25,8 +25,8 @@ func openLegacyLZ4(r *bufio.Reader) (io.Reader, error) {
 	return lz4.NewReader(&legacyBlocks{in: r, left: int64(len(legacyLZ4Magic))}), nil
 }
 
-// legacyBlocks gives the legacy format the end that it does not mark: where
-// zeros or another stream take the place of a block's size.
+// legacyBlocks reads a stream of the legacy format, which has no end marker. It
+// ends where zeros or another stream come in place of a block's size.
 type legacyBlocks struct {
 	in *bufio.Reader
 	// left counts the bytes up to the next size.
@@ -42,7 +42,7 @@ func (b *legacyBlocks) Read(p []byte) (int, error) {
 		case leadingZeros(size) == len(size), string(size) == lz4Magic, string(size) == legacyLZ4Magic, isSkippableFrame(size):
 			return 0, io.EOF
 		case err != nil:
-			return 0, cutShort(err)
+			return 0, unexpectedEOF(err)
 		}
 		b.left = int64(len(size)) + int64(little.Uint32(size))
 	}

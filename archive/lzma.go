@@ -30,7 +30,7 @@ func dictionarySize(stated, maxPlain uint64) (int, error) {
 	return int(size), nil
 }
 
-// isLZMA knows a .lzma file, which has no magic, by the values that encoders write.
+// isLZMA recognises a .lzma file, which has no magic, by the values that encoders write.
 func isLZMA(start []byte) bool {
 	const maxParameters, maxSize = 9*5*5 - 1, 1 << 40
 	hasHeader := len(start) > lzma.HeaderLen && start[0] <= maxParameters && start[lzma.HeaderLen] == 0
@@ -65,17 +65,17 @@ func newLZMA(r *bufio.Reader, properties []byte, size uint64) (io.Reader, error)
 		return nil, err
 	}
 	header := little.AppendUint32([]byte{properties[0]}, uint32(dictionary))
-	plain, err := lzma.NewReader(&headed{header: little.AppendUint64(header, size), Reader: r})
-	return plain, cutShort(err)
+	plain, err := lzma.NewReader(&prefixedReader{header: little.AppendUint64(header, size), Reader: r})
+	return plain, unexpectedEOF(err)
 }
 
-// headed puts a header before a stream. Package lzma takes that by Read, and the rest by ReadByte.
-type headed struct {
+// prefixedReader puts a header before a stream. Package lzma takes that by Read, and the rest by ReadByte.
+type prefixedReader struct {
 	header []byte
 	*bufio.Reader
 }
 
-func (h *headed) Read(p []byte) (int, error) {
+func (h *prefixedReader) Read(p []byte) (int, error) {
 	if len(h.header) == 0 {
 		return h.Reader.Read(p)
 	}

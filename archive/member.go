@@ -15,20 +15,20 @@ import (
 type member struct {
 	name    string
 	mode    fs.FileMode
-	size    int64 // -1 if only reading tells
+	size    int64 // -1 if it is unknown until the member is read
 	modTime time.Time
-	// looseMode says that the format had no permissions, so the umask decides.
-	looseMode bool
+	// hasNoMode says that the format had no permissions, so the umask decides.
+	hasNoMode bool
 	// hardLink says that the content is that of the member named by target.
 	hardLink bool
-	// fingerprint tells apart the members of a zip that have one name.
+	// fingerprint distinguishes the members of a zip that have one name.
 	fingerprint fingerprint
 	target      func() (string, error)
 	open        func() (io.ReadCloser, error)
 }
 
-// fingerprint is zero in a tar, where a repeated path is a later version of one
-// file. A zip has no such rule, so there only an exact repetition is harmless.
+// fingerprint distinguishes the members of a zip that have one name, where only an exact repetition
+// is harmless. It is zero in a tar, where a repeated path is a later version of one file.
 type fingerprint struct {
 	rawName string
 	kind    fs.FileMode
@@ -36,20 +36,20 @@ type fingerprint struct {
 	size    uint64
 }
 
-// identity is what decides whether one member may take another's place.
+// identity says which file a member is. A member may replace an earlier one only if their identities are equal.
 type identity struct {
 	name        string
 	fingerprint fingerprint
 }
 
-// identity copies the name, which may be part of a much larger header.
+// identity returns the member's identity. It copies the name, which may be part of a much larger header.
 func (m *member) identity() identity { return identity{strings.Clone(m.name), m.fingerprint} }
 
 func (id identity) is(other identity) bool {
 	return id.fingerprint == other.fingerprint && samePath(id.name, other.name)
 }
 
-// samePath ignores only "." and repeated slashes.
+// samePath reports whether two paths are equal, apart from "." and repeated slashes.
 func samePath(a, b string) bool {
 	steps := func(path string) []string {
 		return slices.DeleteFunc(strings.Split(path, "/"), func(step string) bool { return step == "" || step == "." })
@@ -61,7 +61,7 @@ func errCollision(first, second, name string) error {
 	return fault.New(fs.ErrExist, "the members %s and %s would both be %s", first, second, name)
 }
 
-// linksToItself reports what tar writes for a file that it was given twice.
+// linksToItself reports a hard link to its own name, which tar writes for a file that it was given twice.
 func (m *member) linksToItself() bool {
 	if !m.hardLink {
 		return false
@@ -73,7 +73,7 @@ func (m *member) linksToItself() bool {
 // permissions returns the mode that the member asks for, before the umask.
 func (m *member) permissions() fs.FileMode {
 	switch {
-	case !m.looseMode:
+	case !m.hasNoMode:
 		return m.mode.Perm()
 	case m.mode.IsDir():
 		return 0o777

@@ -35,8 +35,8 @@ func (s *stage) localName(name string) (string, error) {
 	return strings.Clone(strings.Join(names, "/")), nil
 }
 
-// chooseEscape tries a name that is not UTF-8 in the empty stage, since some
-// disks, such as ZFS with utf8only, refuse what their system allows.
+// chooseEscape sets s.escape. It tests whether the disk accepts a name that is not
+// UTF-8, since some, such as ZFS with utf8only, refuse what their system allows.
 func (s *stage) chooseEscape() error {
 	trial := s.path(filename.SafeBytes("\xff"))
 	if s.root.Mkdir(trial, 0o700) != nil {
@@ -57,7 +57,7 @@ func isFinderMetadata(m *member) bool {
 	return strings.HasPrefix(m.name, "__MACOSX/") && (m.mode.IsDir() || strings.HasPrefix(path.Base(m.name), "._"))
 }
 
-// claim gives name to a file or link, and clears away an earlier version of it.
+// claim reserves name for a file or symlink, and removes an earlier version of it.
 func (s *stage) claim(name string, m *member) error {
 	if _, isFolder := s.folders[name]; isFolder {
 		return errConflict(name)
@@ -65,7 +65,7 @@ func (s *stage) claim(name string, m *member) error {
 	earlier, taken := s.claims[name]
 	if !taken {
 		s.claims[name] = m.identity()
-		return s.remember(m.name)
+		return s.countPathBytes(m.name)
 	}
 	if !earlier.is(m.identity()) {
 		return errCollision(earlier.name, m.name, name)
@@ -77,10 +77,10 @@ func (s *stage) claim(name string, m *member) error {
 	return fault.Local(s.root.Remove(s.path(name)))
 }
 
-// remember accounts for a path that stays in memory until the end.
-func (s *stage) remember(path string) error {
-	s.remembered += int64(len(path))
-	if s.remembered > s.src.maxIndex() {
+// countPathBytes counts a path that stays in memory until the end, and fails past the limit.
+func (s *stage) countPathBytes(path string) error {
+	s.pathBytes += int64(len(path))
+	if s.pathBytes > s.src.maxIndex() {
 		return fault.New(fetch.ErrTooLarge, "the members' paths are over the limit of %d bytes in all", s.src.maxIndex())
 	}
 	return nil

@@ -13,8 +13,8 @@ import (
 	"github.com/fetch/fetch/internal/disk/partfile"
 )
 
-// publication is the renames that move a stage into its target. All are worked
-// out before any is made, so a refusal changes nothing.
+// publication is the list of renames that move the staged files into the target.
+// All are planned before any is made, so a refusal changes nothing.
 type publication struct {
 	*stage
 	moves []move
@@ -47,7 +47,8 @@ func (s *stage) publish() (fetch.Status, error) {
 	return fetch.Unchanged, nil
 }
 
-// prepare does all the slow work, and touches nothing outside the stage.
+// prepare plans the renames and sets the staged files' modes. It does all the slow
+// work, and changes nothing outside the stage.
 func (s *stage) prepare() (*publication, error) {
 	s.leaveFolder()
 	p := &publication{stage: s, landings: map[string]string{}}
@@ -61,14 +62,14 @@ func (s *stage) prepare() (*publication, error) {
 	}
 	for _, m := range p.moves {
 		if m.replaces != nil {
-			p.succeed(p.path(m.from), filepath.FromSlash(m.to), m.replaces)
+			p.prepareReplacement(p.path(m.from), filepath.FromSlash(m.to), m.replaces)
 		}
 	}
 	return p, s.src.ctx.Err()
 }
 
-// commit checks all the moves first, so that a refusal changes nothing, and
-// then each again, since many renames take a while.
+// commit makes the renames. It checks all the targets first, so that a refusal changes
+// nothing, and each again just before its rename, since many renames take a while.
 func (p *publication) commit() error {
 	for _, m := range p.moves {
 		if err := p.checkStillAsPlanned(m); err != nil {

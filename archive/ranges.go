@@ -11,12 +11,12 @@ import (
 const (
 	// smallZip is the size up to which more requests cost more than they save.
 	smallZip = 256 << 10
-	// probePatience ends the wait for a server that serves one connection at a time.
-	probePatience = 10 * time.Second
+	// probeTimeout ends the wait for a server that serves one connection at a time.
+	probeTimeout = 10 * time.Second
 )
 
 // openForPart adds random access to a large zip, if that can be had. The whole
-// download comes first and stays open, since the link may work only once.
+// download comes first and stays open, since the URL may work only once.
 func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.Option) (*source, error) {
 	src, err := u.openWhole(ctx, url, options)
 	if err != nil {
@@ -32,9 +32,9 @@ func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.O
 // probe returns nil unless it gets random access to the version that first describes.
 func (u Unpacker) probe(ctx context.Context, url string, first fetch.Info, options []fetch.Option) *ranges {
 	ctx, cancel := context.WithCancel(ctx)
-	impatience := time.AfterFunc(probePatience, cancel)
+	timer := time.AfterFunc(probeTimeout, cancel)
 	reader, err := u.Client.OpenReaderAt(ctx, url, options...)
-	impatience.Stop()
+	timer.Stop()
 	if err != nil {
 		cancel()
 		return nil
@@ -47,7 +47,8 @@ func (u Unpacker) probe(ctx context.Context, url string, first fetch.Info, optio
 	return r
 }
 
-// sameVersion ignores the query, where a redirect may put a new signature each time.
+// sameVersion reports whether a and b describe one file. It ignores the query,
+// where a redirect may put a new signature each time.
 func sameVersion(a, b fetch.Info) bool {
 	return a.Version == b.Version && a.Size == b.Size && a.URL.Host() == b.URL.Host() && a.URL.Path() == b.URL.Path()
 }

@@ -28,7 +28,7 @@ type source struct {
 	// given is the caller's URL, without a password.
 	given string
 	// lone names the content, if that is one compressed file.
-	lone   loneName
+	lone   singleFileName
 	format format
 
 	resource *fetch.Resource
@@ -61,7 +61,7 @@ func (u Unpacker) openWhole(ctx context.Context, url string, options []fetch.Opt
 		resource: r, counter: &counter{Reader: r}, buffer: make([]byte, bufferSize),
 		maxSize: cmp.Or(u.MaxSize, defaultMaxSize), maxMembers: cmp.Or(u.MaxMembers, defaultMaxMembers),
 	}
-	src.lone = loneNameOf(given, src.info)
+	src.lone = singleFileNameOf(given, src.info)
 	if err := src.sniff(); err != nil {
 		src.close()
 		return nil, err
@@ -109,16 +109,16 @@ func (src *source) walk(visit func(*member) error) error {
 	case formatCompressed:
 		err = src.walkCompressed(counted)
 	}
-	if awaitsVerdict(err) {
-		_, verdict := io.Copy(io.Discard, src.stream)
-		err = cmp.Or(verdict, err)
+	if mustReadToEnd(err) {
+		_, readErr := io.Copy(io.Discard, src.stream)
+		err = cmp.Or(readErr, err)
 	}
 	return err
 }
 
-// awaitsVerdict reports that a walk which ended so must read the rest. A checksum's
-// verdict comes with the last bytes, and explains any damage best.
-func awaitsVerdict(err error) bool {
+// mustReadToEnd reports whether the rest of the download must be read after a walk that ended
+// with err. A checksum is verified at the last byte, and a mismatch explains any damage best.
+func mustReadToEnd(err error) bool {
 	return err == nil || errors.Is(err, errDamaged) || errors.Is(err, errNotArchive)
 }
 

@@ -20,11 +20,12 @@ import (
 	"github.com/fetch/fetch/internal/disk/provenance"
 )
 
-// The lock is held without being written to, so this bounds a whole extraction's wait.
-const lockPatience = time.Hour
+// lockTimeout is how long to wait for another process's whole extraction, since
+// that does not write to the lock meanwhile.
+const lockTimeout = time.Hour
 
 // stage is the folder, within the target, where members wait to be published.
-// Paths below it have slashes. Links are made last, so that no member is
+// Paths below it have slashes. Symlinks are made last, so that no member is
 // written through one.
 type stage struct {
 	Unpacker
@@ -39,9 +40,9 @@ type stage struct {
 	name    string   // within the target
 	folders map[string]*member
 	links   map[string]string
-	// claims says which member has each name of a file or link.
-	claims     map[string]identity
-	remembered int64
+	// claims says which member has each name of a file or symlink.
+	claims    map[string]identity
+	pathBytes int64
 	// current is the folder named currentName, where the last file went. The next is likely to go there too.
 	current     *os.Root
 	currentName string
@@ -67,10 +68,10 @@ func newStage(ctx context.Context, u Unpacker, src *source, dir string) (*stage,
 	return s, nil
 }
 
-// open takes the stage of this URL, and clears what a killed run left there.
+// open locks and creates the staging folder for this URL, after removing what a killed run left there.
 func (s *stage) open(ctx context.Context) (err error) {
 	stem := ".archive-" + s.key[:16]
-	s.lock, err = partfile.Lock(ctx, s.target, stem, lockPatience, func() {
+	s.lock, err = partfile.Lock(ctx, s.target, stem, lockTimeout, func() {
 		s.src.logger.WarnContext(s.src.ctx, "waiting for another process that is unpacking this archive", "path", s.target.Path)
 	})
 	if err != nil {
@@ -130,7 +131,7 @@ func (s *stage) addAll() error {
 	if allStripped {
 		return fault.New(fs.ErrNotExist, "no member is left once %d names are stripped from its path", s.StripComponents)
 	}
-	return s.makeLinks()
+	return s.makeSymlinks()
 }
 
 func (s *stage) isEmpty() bool {
@@ -148,7 +149,7 @@ func (s *stage) add(m *member) error {
 		return err
 	case m.mode.IsDir():
 		err = s.makeFolder(name)
-		s.folders[name] = &member{mode: m.mode, modTime: m.modTime, looseMode: m.looseMode}
+		s.folders[name] = &member{mode: m.mode, modTime: m.modTime, hasNoMode: m.hasNoMode}
 		return err
 	}
 	if err := s.makeFolder(path.Dir(name)); err != nil {
@@ -160,7 +161,7 @@ func (s *stage) add(m *member) error {
 	case m.mode.IsRegular():
 		return s.addFile(name, m)
 	case m.mode.Type() == fs.ModeSymlink:
-		return s.addLink(name, m)
+		return s.addSymlink(name, m)
 	}
 	s.src.logger.WarnContext(s.src.ctx, "left out a member that is a device or a pipe", "member", m.name)
 	return nil
@@ -189,7 +190,7 @@ func (s *stage) makeFolder(name string) error {
 		return fault.Local(err)
 	}
 	s.folders[name] = nil
-	return s.remember(name)
+	return s.countPathBytes(name)
 }
 
 func (s *stage) isFolder(name string) bool {
@@ -245,7 +246,7 @@ func (s *stage) enterFolder(name string) (err error) {
 	return fault.Local(err)
 }
 
-// leaveFolder must come before a folder is moved, which Windows refuses for an open one.
+// leaveFolder closes s.current. Call it before a folder is moved, which Windows refuses for an open one.
 func (s *stage) leaveFolder() {
 	if s.current != nil {
 		s.current.Close()
@@ -253,7 +254,7 @@ func (s *stage) leaveFolder() {
 	}
 }
 
-// setAttributes is best effort: some file systems keep neither modes nor times.
+// setAttributes sets a folder's time and mode. It ignores errors, since some file systems keep neither.
 func (s *stage) setAttributes(path string, m *member) {
 	_ = s.root.Chtimes(path, time.Time{}, m.modTime)
 	s.narrow(path, m.permissions())

@@ -53,7 +53,7 @@ func TestADiskThatFoldsNamesLosesNoMember(t *testing.T) {
 		_, _ = s.add(fileNamed("other")), s.add(fileNamed(first))
 		// To such a disk, the second name now exists.
 		_ = s.root.Link(s.path(first), s.path(second))
-		err := errors.Join(s.add(m), s.makeLinks())
+		err := errors.Join(s.add(m), s.makeSymlinks())
 		if !errors.Is(err, fs.ErrExist) || !strings.Contains(err.Error(), first+" and "+second) {
 			t.Errorf("%s: got %v", kind, err)
 		}
@@ -64,11 +64,11 @@ func TestADiskThatFoldsNamesLosesNoMember(t *testing.T) {
 func TestPathsAndDirectoriesHaveALimitInBytes(t *testing.T) {
 	s := stageIn(t, t.TempDir())
 	defer s.discard()
-	s.remembered = minIndexLimit
+	s.pathBytes = minIndexLimit
 	if err := s.add(fileNamed("x")); !errors.Is(err, fetch.ErrTooLarge) {
 		t.Errorf("a path gave %v", err)
 	}
-	meter := &directoryMeter{ReaderAt: strings.NewReader(recordMagic), src: s.src, size: minIndexLimit + 1}
+	meter := &directoryLimiter{ReaderAt: strings.NewReader(recordMagic), src: s.src, size: minIndexLimit + 1}
 	if _, err := meter.ReadAt(make([]byte, len(recordMagic)), 0); !errors.Is(err, fetch.ErrTooLarge) {
 		t.Errorf("a directory gave %v", err)
 	}

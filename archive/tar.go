@@ -44,12 +44,12 @@ func (src *source) walkTar(content io.Reader, visit func(*member) error) error {
 			return err
 		}
 		rest, err := w.skipPadding()
-		isDamaged := err != nil && !isEnd(err) && !errors.Is(err, errForeignBytes)
+		isDamaged := err != nil && !isEnd(err) && !errors.Is(err, errTrailingBytes)
 		if isDamaged {
 			return damaged(err)
 		}
 		if !startsWithHeader(rest) {
-			return w.judgeEnd(rest, errors.Is(err, errForeignBytes))
+			return w.checkTrailer(rest, errors.Is(err, errTrailingBytes))
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (w *tarWalk) readEntries() error {
 			return nil
 		case badFirstHeader: //nolint:errorlint // a wrapped one is the transfer's
 			return errNotArchive
-		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // the stage judges names
+		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // the stage checks names
 			return damaged(err)
 		}
 		m, err := w.entries.member(header)
@@ -101,7 +101,8 @@ func (w *tarWalk) skipPadding() ([]byte, error) {
 	return nil, w.src.ctx.Err()
 }
 
-// startsLikeTar judges up to tarPreview bytes. Empty tars may come before the first header.
+// startsLikeTar reports whether start, which is up to tarPreview bytes, begins
+// with a tar header. Empty tars may come before it.
 func startsLikeTar(start []byte) bool {
 	zeros := leadingZeros(start)
 	return startsWithHeader(start[zeros-zeros%blockSize:])
@@ -122,19 +123,18 @@ func startsWithHeader(data []byte) bool {
 	return !errors.Is(err, tar.ErrHeader)
 }
 
-// judgeEnd decides about the bytes after the last end marker. Old programs fill
-// the last record with rubbish, and some publishers append a signature. Anything
-// more may be members that damage has cut off.
-func (w *tarWalk) judgeEnd(rest []byte, foreignBytes bool) error {
+// checkTrailer checks the bytes after the last end marker. Old programs fill the last record with
+// rubbish, and some publishers append a signature. Anything more may be members that damage has cut off.
+func (w *tarWalk) checkTrailer(rest []byte, hasTrailingBytes bool) error {
 	isNoTar := w.headers == 0 && (len(rest) > 0 || !isEmptyTarSize(w.decoded.count))
 	switch {
 	case isNoTar:
 		return errNotArchive // a disk image starts with zeros too
 	case len(rest) > recordSize, bytes.Contains(rest, []byte("ustar")):
 		return damaged(errDataAfterEnd)
-	case foreignBytes && w.src.hasMoreThan(recordSize):
-		return damaged(errForeignBytes)
-	case len(rest) > 0, foreignBytes:
+	case hasTrailingBytes && w.src.hasMoreThan(recordSize):
+		return damaged(errTrailingBytes)
+	case len(rest) > 0, hasTrailingBytes:
 		w.src.logger.WarnContext(w.src.ctx, "ignored the bytes that follow the archive")
 	}
 	return nil
@@ -142,7 +142,7 @@ func (w *tarWalk) judgeEnd(rest []byte, foreignBytes bool) error {
 
 // hasMoreThan reports whether more than n bytes of the download are still unread.
 func (src *source) hasMoreThan(n int) bool {
-	rest, _ := src.stream.Peek(n + 1) // whoever reads on meets any error
+	rest, _ := src.stream.Peek(n + 1) // the next read gets any error
 	return len(rest) > n
 }
 

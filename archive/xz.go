@@ -64,7 +64,7 @@ func newXZ(r io.Reader, maxPlain uint64) (io.Reader, error) {
 	case checkSHA256:
 		x.check = sha256.New()
 	default:
-		return nil, errLacking("the xz check %#x", x.flags)
+		return nil, errUnsupported("the xz check %#x", x.flags)
 	}
 	return x, nil
 }

@@ -16,7 +16,7 @@ const moreFilters, hasPackedSize, hasPlainSize = 0x03, 0x40, 0x80
 func xzFilters(header []byte) ([]xzFilter, error) {
 	flags, fields := header[0], header[1:]
 	if flags&^(moreFilters|hasPackedSize|hasPlainSize) != 0 {
-		return nil, errLacking("an xz block with the flags %#x", flags)
+		return nil, errUnsupported("an xz block with the flags %#x", flags)
 	}
 	wellFormed := true
 	number := func() uint64 {
@@ -60,7 +60,7 @@ func openXZBlock(packed io.Reader, header []byte, maxPlain uint64) (io.Reader, e
 
 func openLZMA2(packed io.Reader, filter xzFilter, maxPlain uint64) (io.Reader, error) {
 	if filter.id != filterLZMA2 || len(filter.properties) != 1 {
-		return nil, errLacking("the xz filter %#x", filter.id)
+		return nil, errUnsupported("the xz filter %#x", filter.id)
 	}
 	stated, err := lzma.DecodeDictCap(filter.properties[0])
 	if err != nil {

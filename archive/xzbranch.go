@@ -9,37 +9,37 @@ import (
 // absolute, so that calls of one function look alike. These make them relative again.
 
 // A branchDecoder restores the instruction that starts code, whose position is
-// at. It returns the distance to the next place where one may start.
+// at. It returns the distance to the next offset at which one may start.
 type branchDecoder func(code []byte, at uint32) int
 
 var little, big = binary.LittleEndian, binary.BigEndian
 
 // x86Branches decodes CALL and JMP. Since those may start at any byte, the
-// encoder is wary of one that overlaps an opcode that it passed over.
+// encoder is wary of one that overlaps an opcode that it skipped.
 type x86Branches struct {
-	// passed has a bit for each of the last three bytes that was such an opcode,
-	// and plausible for those of them whose operand looked like a near target.
-	passed, plausible uint8
+	// skipped has a bit for each of the last three bytes that was such an opcode, and
+	// plausible for those of them whose operand looked like a near target.
+	skipped, plausible uint8
 }
 
 func (x *x86Branches) decode(code []byte, at uint32) int {
 	isOpcode := code[0]&0xfe == 0xe8
 	isNear := isOpcode && isSignByte(code[4])
-	wasConverted := isNear && x.plausible == 0 && bits.OnesCount8(x.passed) <= 1
+	wasConverted := isNear && x.plausible == 0 && bits.OnesCount8(x.skipped) <= 1
 	if !wasConverted {
-		x.passed = push(x.passed, isOpcode)
+		x.skipped = push(x.skipped, isOpcode)
 		x.plausible = push(x.plausible, isNear)
 		return 1
 	}
 	next := at + 5
 	target := little.Uint32(code[1:]) - next
 	// The encoder kept the overlapped opcode's operand from looking near.
-	overlap := 32 - 8*bits.Len8(x.passed)
-	if x.passed != 0 && isSignByte(byte(target>>(overlap-8))) {
+	overlap := 32 - 8*bits.Len8(x.skipped)
+	if x.skipped != 0 && isSignByte(byte(target>>(overlap-8))) {
 		target = target ^ (1<<overlap - 1) - next
 	}
 	little.PutUint32(code[1:], signExtend(target, 25))
-	x.passed = 0
+	x.skipped = 0
 	return 5
 }
 

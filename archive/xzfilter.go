@@ -30,7 +30,7 @@ func (f xzFilter) undo(r io.Reader) (io.Reader, error) {
 	decode, width := branchDecoderOf(f.id)
 	isSupported := decode != nil && (len(f.properties) == 0 || len(f.properties) == 4)
 	if !isSupported {
-		return nil, errLacking("the xz filter %#x", f.id)
+		return nil, errUnsupported("the xz filter %#x", f.id)
 	}
 	b := &branchReader{in: r, decode: decode, width: width}
 	if len(f.properties) > 0 {

@@ -27,7 +27,7 @@ type scratch interface {
 	Fill(offset int64, content io.WriterTo) (int64, error)
 }
 
-// keepWhole reads the whole download to where it has random access.
+// keepWhole reads the whole download into memory or a scratch file, for random access.
 func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
 	if src.info.Size >= 0 && src.info.Size <= smallZip {
 		content, err := io.ReadAll(src.stream)
@@ -78,7 +78,7 @@ func zipMember(file *zip.File, opener *zipOpener) *member {
 		name: zipName(file), mode: file.Mode(), modTime: zipTime(file),
 		fingerprint: fingerprint{file.Name, file.Mode().Type(), file.CRC32, file.UncompressedSize64},
 		size:        int64(min(file.UncompressedSize64, math.MaxInt64)),
-		looseMode:   creator != creatorUnix && creator != creatorMac || file.Mode().Perm() == 0,
+		hasNoMode:   creator != creatorUnix && creator != creatorMac || file.Mode().Perm() == 0,
 	}
 	if strings.HasSuffix(m.name, "/") {
 		m.mode |= os.ModeDir
@@ -101,8 +101,8 @@ func zipMember(file *zip.File, opener *zipOpener) *member {
 	return m
 }
 
-// window turns package zip's small reads into one large one for the directory,
-// and one for a member.
+// window is a read buffer. It turns package zip's small reads into one large one
+// for the directory, and one for each member.
 type window struct {
 	source      io.ReaderAt
 	size, ahead int64

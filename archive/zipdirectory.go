@@ -16,8 +16,8 @@ const (
 	recordMagic, zip64EndMagic = "PK\x01\x02", "PK\x06\x06"
 	// zip64CountAt is where the zip64 end record states the count of members.
 	zip64CountAt = 32
-	// spareRecords allows for the search for the end record, which sees some twice.
-	spareRecords = 1 << 15
+	// extraRecords is a margin for the records that are counted twice, while package zip searches for the end record.
+	extraRecords = 1 << 15
 )
 
 // readDirectory reads a zip's directory into memory, within the limits.
@@ -27,11 +27,11 @@ func (src *source) readDirectory(w *window) (*zip.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	meter := &directoryMeter{ReaderAt: part, size: part.Size(), src: src}
+	meter := &directoryLimiter{ReaderAt: part, size: part.Size(), src: src}
 	probe := &headerProbe{ReaderAt: meter}
 	reader, err := zip.NewReader(probe, part.Size())
 	meter.done = true
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage judges names
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage checks names
 		return nil, damaged(err)
 	}
 	if len(reader.File) > src.maxMembers {
@@ -70,9 +70,9 @@ func (h *headerProbe) ReadAt(p []byte, offset int64) (int, error) {
 	return h.ReaderAt.ReadAt(p, offset)
 }
 
-// directoryMeter stops package zip, which makes room for as many records as the
-// end record states, and then keeps as many as it finds.
-type directoryMeter struct {
+// directoryLimiter counts the records that package zip reads, and fails past the limits. That
+// package would allocate as many as the end record states, and keep as many as it finds.
+type directoryLimiter struct {
 	io.ReaderAt
 	size int64
 	src  *source
@@ -81,7 +81,7 @@ type directoryMeter struct {
 	done    bool
 }
 
-func (d *directoryMeter) ReadAt(p []byte, offset int64) (int, error) {
+func (d *directoryLimiter) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := d.ReaderAt.ReadAt(p, offset)
 	if d.done {
 		return n, err
@@ -92,9 +92,9 @@ func (d *directoryMeter) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-func (d *directoryMeter) measure(data []byte, offset int64) error {
+func (d *directoryLimiter) measure(data []byte, offset int64) error {
 	d.records += uint64(bytes.Count(data, []byte(recordMagic)))
-	records := max(d.records, spareRecords) - spareRecords
+	records := max(d.records, extraRecords) - extraRecords
 	if len(data) >= zip64CountAt+8 && bytes.HasPrefix(data, []byte(zip64EndMagic)) {
 		records = max(records, binary.LittleEndian.Uint64(data[zip64CountAt:]))
 	}

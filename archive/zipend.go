@@ -17,7 +17,7 @@ const (
 
 var (
 	errNoZipEnd = errors.New("the zip has no directory at its end")
-	errSplitZip = errLacking("a zip that is split into several files")
+	errSplitZip = errUnsupported("a zip that is split into several files")
 )
 
 // locateZip returns the part of w that package zip can read. That package allows
@@ -47,7 +47,7 @@ func (src *source) locateZip(w *window) (*io.SectionReader, error) {
 	return io.NewSectionReader(w, start, size-start), nil
 }
 
-// findZipEnd returns the size without long padding, and the place of the end record or -1.
+// findZipEnd returns the size without long padding, and the offset of the end record or -1.
 func (src *source) findZipEnd(w *window) (size, at int64, err error) {
 	size = w.size
 	// Most zips have no comment, and need no long read.
@@ -71,8 +71,8 @@ func (src *source) findZipEnd(w *window) (size, at int64, err error) {
 	return size, at, err
 }
 
-// unlessEnclosed gives -1 for an end record that a run of zeros follows. Tars and
-// disk images end so, and the zip is then only one of their files.
+// unlessEnclosed returns at, or -1 if a run of zeros follows that end record. Tars
+// and disk images end so, and the zip is then only one of their files.
 func unlessEnclosed(w *window, at int64) (int64, error) {
 	rest, err := readPart(w, at, w.size)
 	if err != nil || bytes.Contains(rest, make([]byte, endMarkerSize)) {
@@ -96,7 +96,7 @@ func lastZipEnd(w *window, size, reach int64) (int64, error) {
 	return from + int64(at), nil
 }
 
-// sizeWithoutZeros gives up after minPaddingLimit.
+// sizeWithoutZeros returns the size without trailing zeros. It looks back at most minPaddingLimit bytes.
 func (src *source) sizeWithoutZeros(w *window) (int64, error) {
 	const step = 1 << 20
 	ahead := w.ahead

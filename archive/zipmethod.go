@@ -28,7 +28,7 @@ const (
 	maxZipWindow = 128 << 20
 )
 
-var lackingMethods = map[uint16]string{
+var unsupportedMethods = map[uint16]string{
 	1: "Shrink", 2: "Reduce", 3: "Reduce", 4: "Reduce", 5: "Reduce", 6: "Implode", 10: "DCL Implode", 16: "CMPSC",
 	18: "TERSE", 19: "IBM LZ77", 94: "packMP3", 96: "WinZip JPEG", 97: "WavPack", 98: "PPMd",
 }
@@ -36,7 +36,7 @@ var lackingMethods = map[uint16]string{
 // zipOpener opens the members of one zip, one at a time.
 type zipOpener struct {
 	window *window
-	// file is the member that is being opened, which package zip does not tell a decompressor.
+	// file is the member that is being opened, which package zip does not pass to a decompressor.
 	file *zip.File
 }
 
@@ -65,7 +65,7 @@ func (z *zipOpener) open(file *zip.File) (io.ReadCloser, error) {
 }
 
 func methodName(method uint16) string {
-	if name, known := lackingMethods[method]; known {
+	if name, known := unsupportedMethods[method]; known {
 		return name
 	}
 	return fmt.Sprintf("method %d", method)

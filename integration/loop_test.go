@@ -116,7 +116,7 @@ func TestTwoFoldersThatLinkToEachOtherAreMirroredByBothPaths(t *testing.T) {
 func TestASyncOfManyFoldersThatLinkToEachOtherFailsAndDeletesNothing(t *testing.T) {
 	kept := testfile.Tree{"extra": "x", "0/extra": "x", "9/f": "9"}
 	dir := kept.Write(t, t.TempDir())
-	_, err := tally(newClient(t, fetch.Config{}).Sync(t.Context(), startMutualLinks(t, 18)+"/", dir, fetch.WithDelete()))
+	_, err := tally(newClient(t, fetch.Config{}).Sync(t.Context(), startMutualLinks(t, 6)+"/", dir, fetch.WithDelete()))
 	if !errors.Is(err, fetch.ErrTooLarge) {
 		t.Errorf("got %.300v", err)
 	}

@@ -102,18 +102,18 @@ func (k *Keys) verifyOpenPGP(content, packets io.Reader) error {
 	if _, err := io.Copy(io.Discard, message.UnverifiedBody); err != nil {
 		return err
 	}
-	var stranger, objection error
+	var unknownSigner, problem error
 	for _, candidate := range message.SignatureCandidates {
 		if candidate.SignedByEntity == nil {
-			stranger = refuse("it is signed by the OpenPGP key %016X, which is not among the signers", candidate.IssuerKeyId)
-		} else if objection = k.judge(candidate); objection == nil {
+			unknownSigner = refuse("it is signed by the OpenPGP key %016X, which is not among the signers", candidate.IssuerKeyId)
+		} else if problem = k.checkSignature(candidate); problem == nil {
 			return nil
 		}
 	}
-	return cmp.Or(objection, stranger, refuse("the OpenPGP signature is empty"))
+	return cmp.Or(problem, unknownSigner, refuse("the OpenPGP signature is empty"))
 }
 
-func (k *Keys) judge(candidate *openpgp.SignatureCandidate) error {
+func (k *Keys) checkSignature(candidate *openpgp.SignatureCandidate) error {
 	id, now := candidate.IssuerKeyId, time.Now()
 	// One file may have a key as it was, and another as it was revoked or prolonged.
 	copies := k.openPGP.EntitiesById(id)
@@ -125,7 +125,7 @@ func (k *Keys) judge(candidate *openpgp.SignatureCandidate) error {
 	case slices.ContainsFunc(copies, func(key *openpgp.Entity) bool { return isRevoked(key, id, now) }):
 		return refuse("the OpenPGP key %016X is revoked", id)
 	case !slices.ContainsFunc(copies, canSign):
-		return refuse("the OpenPGP key %016X %s", id, whyUnfit(candidate.SignedByEntity, id, now))
+		return refuse("the OpenPGP key %016X %s", id, whyUnusable(candidate.SignedByEntity, id, now))
 	case errors.Is(err, pgperrors.ErrSignatureExpired):
 		return refuse("the OpenPGP signature has expired, or is dated in the future")
 	case candidate.HashAlgorithm == crypto.SHA1:
@@ -151,7 +151,7 @@ func verifySubkey(key *openpgp.Entity, id uint64, now time.Time) error {
 	return nil
 }
 
-func whyUnfit(key *openpgp.Entity, id uint64, now time.Time) string {
+func whyUnusable(key *openpgp.Entity, id uint64, now time.Time) string {
 	_, err := key.VerifyPrimaryKey(now, nil)
 	switch err = cmp.Or(err, verifySubkey(key, id, now)); {
 	case errors.Is(err, pgperrors.ErrKeyExpired):

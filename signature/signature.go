@@ -1,5 +1,5 @@
 // Package signature verifies a file or a checksum file by an OpenPGP, minisign or SSH
-// signature. Keys and signatures are told apart by their content, and no key is ever
+// signature. Keys and signatures are recognised by their content, and no key is ever
 // looked up. Every refusal matches [fetch.ErrChecksum].
 //
 // It is a package of its own so that package fetch does not link these formats.
@@ -142,7 +142,7 @@ var errAltered = refuse("the signature does not match the file")
 func readAll(r io.Reader) ([]byte, error) { return readUpTo(r, maxHeld) }
 
 func readUpTo(r io.Reader, limit int) (content []byte, err error) {
-	if buffer, isHeld := r.(*bytes.Buffer); isHeld { // so a copy is spared
+	if buffer, isHeld := r.(*bytes.Buffer); isHeld { // which saves a copy
 		content = buffer.Next(limit + 1)
 	} else {
 		content, err = io.ReadAll(io.LimitReader(r, int64(limit)+1))

@@ -18,7 +18,7 @@ func requestID(ctx context.Context) string {
 }
 
 // tracedTransport passes the id upstream, and logs each exchange. A tracing library's
-// transport, such as OpenTelemetry's, goes in the same place.
+// transport, such as OpenTelemetry's, goes here too.
 type tracedTransport struct {
 	next   http.RoundTripper
 	logger *slog.Logger

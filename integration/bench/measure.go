@@ -53,7 +53,7 @@ func (l *lab) runOnce(command string, env []string, w workload) (s sample, err e
 	if err != nil {
 		return s, err
 	}
-	// ext4 passes over inodes that were freed in the last few seconds, which
+	// ext4 skips inodes that were freed in the last few seconds, which
 	// would slow whoever runs next. Small files go with the scratch folder.
 	if w.files.size > 1<<20 {
 		defer os.RemoveAll(out)

@@ -41,7 +41,7 @@ var (
 	ariaOne     = contender{name: "aria2c", command: `aria2c -q --file-allocation=falloc $URL/0.bin`}
 )
 
-// Both have 8 connections for transfers. rclone is spared the requests that it can do without.
+// Both have 8 connections for transfers. rclone skips the requests that it can do without.
 var (
 	syncToS3 = []contender{
 		{name: "fetch sync", command: `fetch sync -q --connections 8 $ROOT/$FOLDER s3://${PWD##*/}`},

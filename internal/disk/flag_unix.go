@@ -4,6 +4,6 @@ package disk
 
 import "syscall"
 
-// RegularFileFlag is one that a regular file ignores. Without it, package os spends four system
-// calls to set and clear it, and a pipe in a file's place would block the open.
+// RegularFileFlag is an open flag that has no effect on a regular file. Without it, package os
+// spends four system calls to set and clear it, and the open would block if the path were a pipe.
 const RegularFileFlag = syscall.O_NONBLOCK

@@ -1,4 +1,4 @@
-// Package disk reaches local files: folders that no name can leave, links, letter
+// Package disk reaches local files: folders that no name can leave, symlinks, letter
 // case, and the paths of file URLs. It assumes nothing of the names that it is given.
 package disk
 
@@ -14,7 +14,7 @@ import (
 )
 
 // Folder is where downloads land. All access goes through an [os.Root], so no
-// name or link leads outside it. It is made only when there is something to
+// name or symlink leads outside it. It is made only when there is something to
 // write, and is safe for concurrent use.
 type Folder struct {
 	Path string
@@ -23,11 +23,11 @@ type Folder struct {
 	mu   sync.Mutex
 	root *os.Root
 
-	// turn is held by whoever is Within the folder, and guards top, which is the folder itself.
-	turn sync.Mutex
-	top  *os.File
+	// writing is held during each call of Within, and guards top, which is the open folder itself.
+	writing sync.Mutex
+	top     *os.File
 
-	spellings spellings
+	nameCache nameCache
 }
 
 func (f *Folder) open() (root *os.Root, err error) {
@@ -52,7 +52,7 @@ func (f *Folder) Close() {
 	}
 }
 
-// Join returns the path of name, for people.
+// Join returns the path of name, for messages.
 func (f *Folder) Join(name string) string { return filepath.Join(f.Path, name) }
 
 // Lstat describes name, or returns nil if there is no such file.
@@ -99,14 +99,14 @@ func (f *Folder) MkdirAll(name string) error {
 	return f.Fail("create", name, err)
 }
 
-// Within calls work with the folder name, which it makes if need be. Calls take turns,
-// since those that add names to one folder would only spin on the kernel's lock.
+// Within calls work with the open folder name, which it makes if need be. Calls run one at a
+// time, since concurrent ones that add names to one folder would only spin on the kernel's lock.
 func (f *Folder) Within(name string, work func(dir *os.File) error) (err error) {
 	if name != "." {
 		return f.withinSubfolder(name, work)
 	}
-	f.turn.Lock()
-	defer f.turn.Unlock()
+	f.writing.Lock()
+	defer f.writing.Unlock()
 	if f.top == nil {
 		f.top, err = f.openOrMake(name)
 	}
@@ -116,15 +116,15 @@ func (f *Folder) Within(name string, work func(dir *os.File) error) (err error) 
 	return work(f.top)
 }
 
-// withinSubfolder keeps nothing open, since a subfolder could be moved away meanwhile.
+// withinSubfolder is Within for a subfolder. It opens that anew each time, since it could be moved away meanwhile.
 func (f *Folder) withinSubfolder(name string, work func(dir *os.File) error) error {
 	dir, err := f.openOrMake(name)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	f.turn.Lock()
-	defer f.turn.Unlock()
+	f.writing.Lock()
+	defer f.writing.Unlock()
 	return work(dir)
 }
 
@@ -136,8 +136,8 @@ func (f *Folder) openOrMake(name string) (*os.File, error) {
 	return dir, err
 }
 
-// Remove deletes a file, a link or an empty folder. It takes no way through a
-// link, and leaves alone a name that is no longer of the kind expected.
+// Remove deletes a file, a symlink or an empty folder. It follows no symlink on
+// the way, and returns [fs.ErrNotExist] if name is no longer of the expected kind.
 func (f *Folder) Remove(name string, isFolder bool) error {
 	for at, wantsFolder := name, isFolder; at != "."; at, wantsFolder = filepath.Dir(at), true {
 		info, err := f.Lstat(at)
@@ -151,8 +151,8 @@ func (f *Folder) Remove(name string, isFolder bool) error {
 	return f.Fail("remove", name, f.root.Remove(name))
 }
 
-// makesTilde finds a "~" that no shell expanded. The obvious way to remove such
-// a folder would remove the home folder.
+// makesTilde reports whether making dir would create a folder named "~", which no shell
+// expanded. The obvious way to remove such a folder would remove the home folder.
 func makesTilde(dir string) bool {
 	for ; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
 		if filepath.Base(dir) == "~" {
@@ -163,7 +163,7 @@ func makesTilde(dir string) bool {
 	return false
 }
 
-// Fail words a local error in terms of the path that the user knows.
+// Fail wraps a local error in a message with the path that the user knows. It returns nil for nil.
 func (f *Folder) Fail(action, name string, err error) error {
 	if err == nil {
 		return nil
@@ -184,8 +184,8 @@ func (f *Folder) Fail(action, name string, err error) error {
 	return fault.New(fault.ErrLocal, "cannot %s %s: %w", action, f.Join(name), err)
 }
 
-// maxKept bounds the descriptors that Folders holds.
-const maxKept = 64
+// maxOpenFolders bounds the descriptors that Folders holds.
+const maxOpenFolders = 64
 
 // Folders lets a batch's files share their open folders. The zero value works,
 // and is safe for concurrent use.
@@ -203,7 +203,7 @@ func (f *Folders) Get(path string) (folder *Folder, release func()) {
 		return folder, func() {}
 	}
 	folder = &Folder{Path: path}
-	if len(f.kept) >= min(maxKept, openfiles.Room()/4) {
+	if len(f.kept) >= min(maxOpenFolders, openfiles.Room()/4) {
 		return folder, folder.Close
 	}
 	if f.kept == nil {

@@ -28,14 +28,14 @@ func FoldsCase(dir string) bool {
 // maxIndexed bounds the folders whose names a Folder remembers.
 const maxIndexed = 64
 
-// spellings holds the sorted names of some folders. It is safe for concurrent use.
-type spellings struct {
+// nameCache holds the sorted names of some folders. It is safe for concurrent use.
+type nameCache struct {
 	mu    sync.Mutex
 	names map[string][]string
 }
 
-// IsSpelledOtherwise reports that the file which name leads to has that name
-// only in another case.
+// IsSpelledOtherwise reports whether the file that name leads to is stored under
+// another letter case, as is possible on a case-insensitive disk.
 func (f *Folder) IsSpelledOtherwise(name string, file fs.FileInfo) bool {
 	dir, base := filepath.Dir(name), filepath.Base(name)
 	other := strings.ToUpper(base)
@@ -47,7 +47,7 @@ func (f *Folder) IsSpelledOtherwise(name string, file fs.FileInfo) bool {
 	if !foldsCase {
 		return false
 	}
-	s := &f.spellings
+	s := &f.nameCache
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, known := slices.BinarySearch(s.names[dir], base)

@@ -11,7 +11,7 @@ import (
 func RenameNew(root *os.Root, from, to string) error { return renameNew(root, from, to) }
 
 // RenamePathNew is [RenameNew] for two paths.
-func RenamePathNew(from, to string) error { return renameNew(anywhere{}, from, to) }
+func RenamePathNew(from, to string) error { return renameNew(osFileSystem{}, from, to) }
 
 // fileSystem is an [os.Root], or all that the process can reach.
 type fileSystem interface {
@@ -22,15 +22,15 @@ type fileSystem interface {
 	Remove(name string) error
 }
 
-type anywhere struct{}
+type osFileSystem struct{}
 
-func (anywhere) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
+func (osFileSystem) OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, mode)
 }
-func (anywhere) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
-func (anywhere) Link(from, to string) error             { return os.Link(from, to) }
-func (anywhere) Rename(from, to string) error           { return os.Rename(from, to) }
-func (anywhere) Remove(name string) error               { return os.Remove(name) }
+func (osFileSystem) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+func (osFileSystem) Link(from, to string) error             { return os.Link(from, to) }
+func (osFileSystem) Rename(from, to string) error           { return os.Rename(from, to) }
+func (osFileSystem) Remove(name string) error               { return os.Remove(name) }
 
 func renameNew(files fileSystem, from, to string) error {
 	if err := renameNoReplace(files, from, to); !errors.Is(err, errors.ErrUnsupported) {

@@ -30,7 +30,7 @@ func renameNoReplace(files fileSystem, from, to string) error {
 	return err
 }
 
-// openDir takes a folder that is empty or ends in a slash. It needs no right to read it.
+// openDir opens folder, which is empty or ends in a slash. It needs no permission to read it.
 func openDir(files fileSystem, folder string) (*os.File, error) {
 	return files.OpenFile(folder+".", unix.O_PATH|unix.O_DIRECTORY|RegularFileFlag, 0)
 }

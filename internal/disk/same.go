@@ -22,7 +22,7 @@ func IsWithin(dir string, u *uri.URL) bool {
 	if source == nil || err != nil {
 		return false
 	}
-	dir = resolved(dir)
+	dir = resolveExisting(dir)
 	for !isAt(source, dir) {
 		above := filepath.Dir(dir)
 		if above == dir {
@@ -33,11 +33,11 @@ func IsWithin(dir string, u *uri.URL) bool {
 	return true
 }
 
-// resolved follows the links in as much of an absolute path as exists.
-func resolved(path string) string {
+// resolveExisting follows the symlinks in as much of an absolute path as exists.
+func resolveExisting(path string) string {
 	found, err := filepath.EvalSymlinks(path)
 	if above := filepath.Dir(path); err != nil && above != path {
-		return filepath.Join(resolved(above), filepath.Base(path))
+		return filepath.Join(resolveExisting(above), filepath.Base(path))
 	}
 	return cmp.Or(found, path)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Version returns a file's inode number and change time, or "" if the system tells neither.
+// Version returns a file's inode number and change time, or "" if the system reports neither.
 // No program can set these, so they show a write that keeps the size and the modification time.
 func Version(info fs.FileInfo) string {
 	inode, changed, ok := inodeOf(info)

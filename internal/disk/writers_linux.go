@@ -17,7 +17,7 @@ var leasingDisks = []uint32{
 }
 
 // HasWriter reports that some process has the file open for writing. It is false
-// if the system will not tell, as of another user's file.
+// if the system does not report that, as for another user's file.
 func HasWriter(path string) bool {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {

@@ -2,5 +2,5 @@
 
 package disk
 
-// HasWriter is false, since the system does not tell who has a file open.
+// HasWriter is false, since the system does not report who has a file open.
 func HasWriter(string) bool { return false }

@@ -14,26 +14,26 @@ import (
 )
 
 const (
-	// maxSpelled is the most URLs that braces may stand for.
-	maxSpelled = 10_000_000
+	// maxExpanded is the most URLs that braces may expand to.
+	maxExpanded = 10_000_000
 	// maxAlternatives is the most values of braces beside a wildcard, each of which is tried on every name.
 	maxAlternatives = 10_000
 )
 
-var countPattern = sync.OnceValue(func() *regexp.Regexp {
+var rangePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\{(?:(\d+)\.\.(\d+)|([a-z])\.\.([a-z])|([A-Z])\.\.([A-Z]))(?:\.\.(\d+))?\}`)
 })
 
-// count is a range such as {008..011}, {a..f} or {0..100..10}.
-type count struct {
+// braceRange is a range such as {008..011}, {a..f} or {0..100..10}.
+type braceRange struct {
 	first, step, values int
-	// format spells a value.
+	// format is the fmt verb for a value.
 	format string
 }
 
-// cutCount returns the count with which glob starts, and its length there, or 0.
-func cutCount(glob string) (c count, length int) {
-	match := countPattern().FindStringSubmatch(glob)
+// cutRange returns the range that glob starts with, and its length in bytes. The length is 0 if there is none.
+func cutRange(glob string) (c braceRange, length int) {
+	match := rangePattern().FindStringSubmatch(glob)
 	if match == nil {
 		return c, 0
 	}
@@ -48,9 +48,9 @@ func cutCount(glob string) (c count, length int) {
 		c.format = fmt.Sprintf("%%0%dd", max(len(from), len(to)))
 	}
 	c.first, c.step = first, max(number(match[7]), 1)
-	c.values = min(max(last-first, first-last)/c.step, maxSpelled) + 1
+	c.values = min(max(last-first, first-last)/c.step, maxExpanded) + 1
 	if first == tooLarge || last == tooLarge {
-		c.values = maxSpelled + 1
+		c.values = maxExpanded + 1
 	}
 	if last < first {
 		c.step = -c.step
@@ -60,7 +60,7 @@ func cutCount(glob string) (c count, length int) {
 
 const tooLarge = math.MaxInt
 
-// number gives tooLarge for more digits than fit, and 0 for none.
+// number parses digits. It returns tooLarge if they overflow, and 0 if there are none.
 func number(digits string) int {
 	n, _ := strconv.Atoi(digits)
 	return n
@@ -68,16 +68,16 @@ func number(digits string) int {
 
 func isPadded(digits string) bool { return len(digits) > 1 && digits[0] == '0' }
 
-func (c count) value(i int) string { return fmt.Sprintf(c.format, c.first+i*c.step) }
+func (c braceRange) value(i int) string { return fmt.Sprintf(c.format, c.first+i*c.step) }
 
-// spellCounts turns each count into alternatives, for a glob that is matched against a listing.
-func spellCounts(glob string) (string, error) {
-	var spelled strings.Builder
+// expandRanges rewrites each range as a list, {1..3} as {1,2,3}, since package doublestar knows only lists.
+func expandRanges(glob string) (string, error) {
+	var expanded strings.Builder
 	for glob != "" {
-		c, length := cutCount(glob)
+		c, length := cutRange(glob)
 		if length == 0 {
 			length = len(literalStart(glob))
-			spelled.WriteString(glob[:length])
+			expanded.WriteString(glob[:length])
 			glob = glob[length:]
 			continue
 		}
@@ -88,10 +88,10 @@ func spellCounts(glob string) (string, error) {
 		for i := range values {
 			values[i] = c.value(i)
 		}
-		spelled.WriteString("{" + strings.Join(values, ",") + "}")
+		expanded.WriteString("{" + strings.Join(values, ",") + "}")
 		glob = glob[length:]
 	}
-	return spelled.String(), nil
+	return expanded.String(), nil
 }
 
 // literalStart returns the first byte of glob, or two if it is an escape.
@@ -102,41 +102,42 @@ func literalStart(glob string) string {
 	return glob[:1]
 }
 
-// word is a glob without wildcards: pieces, one after the other.
-type word []piece
+// braceExpr is a parsed glob without wildcards. It expands to every combination of its parts.
+type braceExpr []bracePart
 
-// piece is a text, a count, or a choice of words.
-type piece struct {
-	text    string
-	count   count
-	choices []word
+// bracePart is one of: plain text, a range, or a list of alternatives.
+type bracePart struct {
+	text     string
+	sequence braceRange
+	choices  []braceExpr
 }
 
-// speller reads words from a valid glob.
-type speller struct {
+// braceParser parses a valid glob into a braceExpr.
+type braceParser struct {
 	rest                   string
-	hasWildcard, hasCounts bool
-	// keepsGlobs makes the texts globs, with their escapes, and with the braces that only choose
-	// among a wildcard's matches: any after it in a name, and counts in the names that follow.
+	hasWildcard, hasRanges bool
+	// keepsGlobs leaves escapes in the text, so that each expansion is still a glob. It also
+	// leaves unexpanded the braces that only narrow a wildcard: any after one in the same
+	// name, and ranges in later names. afterWildcard says that an earlier name had a wildcard.
 	keepsGlobs, afterWildcard bool
 }
 
-// word reads to the end or, within braces, to the next comma or closing brace.
-func (s *speller) word(inBraces bool) (w word) {
+// parse reads to the end or, within braces, to the next comma or closing brace.
+func (s *braceParser) parse(inBraces bool) (w braceExpr) {
 	for s.rest != "" {
 		if inBraces && strings.ContainsAny(s.rest[:1], ",}") {
 			break
 		}
-		c, length := cutCount(s.rest)
+		c, length := cutRange(s.rest)
 		onlyChooses := s.hasWildcard || s.afterWildcard && length > 0
-		keepsBraces := s.keepsGlobs && s.rest[0] == '{' && onlyChooses
+		keepsAsText := s.keepsGlobs && s.rest[0] == '{' && onlyChooses
 		switch {
-		case keepsBraces:
+		case keepsAsText:
 			w = w.withText(s.skipBraces())
 		case length > 0:
-			w, s.rest, s.hasCounts = append(w, piece{count: c}), s.rest[length:], true
+			w, s.rest, s.hasRanges = append(w, bracePart{sequence: c}), s.rest[length:], true
 		case s.rest[0] == '{':
-			w = append(w, piece{choices: s.choices()})
+			w = append(w, bracePart{choices: s.choices()})
 		default:
 			w = w.withText(s.text())
 		}
@@ -145,7 +146,7 @@ func (s *speller) word(inBraces bool) (w word) {
 }
 
 // text reads a byte, an escape or a class in brackets.
-func (s *speller) text() string {
+func (s *braceParser) text() string {
 	text := literalStart(s.rest)
 	for text[0] == '[' && len(text) < len(s.rest) {
 		next := literalStart(s.rest[len(text):])
@@ -161,25 +162,25 @@ func (s *speller) text() string {
 }
 
 // skipBraces returns the next braces as they are written.
-func (s *speller) skipBraces() string {
+func (s *braceParser) skipBraces() string {
 	start := s.rest
 	s.choices()
 	return start[:len(start)-len(s.rest)]
 }
 
-func (w word) withText(text string) word {
+func (w braceExpr) withText(text string) braceExpr {
 	if last := len(w) - 1; last >= 0 && w[last].text != "" {
 		w[last].text += text
 		return w
 	}
-	return append(w, piece{text: text})
+	return append(w, bracePart{text: text})
 }
 
-func (s *speller) choices() (choices []word) {
+func (s *braceParser) choices() (choices []braceExpr) {
 	before, within := s.hasWildcard, s.hasWildcard
 	for s.rest != "" && s.rest[0] != '}' {
 		s.rest, s.hasWildcard = s.rest[1:], before
-		choices = append(choices, s.word(true))
+		choices = append(choices, s.parse(true))
 		within = within || s.hasWildcard
 	}
 	s.hasWildcard = within
@@ -187,21 +188,21 @@ func (s *speller) choices() (choices []word) {
 	return choices
 }
 
-// size returns how many texts w stands for, or some number over maxSpelled.
-func (w word) size() int64 {
+// size returns how many texts w expands to, or some number over maxExpanded.
+func (w braceExpr) size() int64 {
 	size := int64(1)
 	for _, p := range w {
-		values := int64(p.count.values)
+		values := int64(p.sequence.values)
 		for _, choice := range p.choices {
 			values += choice.size()
 		}
-		size = min(size*min(max(values, 1), maxSpelled+1), maxSpelled+1)
+		size = min(size*min(max(values, 1), maxExpanded+1), maxExpanded+1)
 	}
 	return size
 }
 
-// texts yields each text that w stands for.
-func (w word) texts() iter.Seq[string] {
+// texts yields each text that w expands to.
+func (w braceExpr) texts() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		if len(w) == 0 {
 			yield("")
@@ -217,12 +218,12 @@ func (w word) texts() iter.Seq[string] {
 	}
 }
 
-func (p piece) texts(yield func(string) bool) {
+func (p bracePart) texts(yield func(string) bool) {
 	if p.text != "" {
 		yield(p.text)
 	}
-	for i := range p.count.values {
-		if !yield(p.count.value(i)) {
+	for i := range p.sequence.values {
+		if !yield(p.sequence.value(i)) {
 			return
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// curlRanges also matches escapes and other classes, so as to step over them.
+// curlRanges matches a range as curl writes it. It also matches escapes and other classes, so that a search skips them.
 var curlRanges = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\\.|\[(\d+|[a-zA-Z])-(\d+|[a-zA-Z])(?::(\d+))?\]|\[(?:\\.|[^\]])*\]`)
 })
 
-// refuseCurlRange catches curl's [1-10], which as a class matches only 0 and 1.
-// One such as [0-9] means the same to both.
+// refuseCurlRange rejects curl's [1-10], which as a character class matches only 0
+// and 1. It allows [0-9], which means the same to both.
 func refuseCurlRange(glob string) error {
 	for _, match := range curlRanges().FindAllStringSubmatch(glob, -1) {
 		first, last, step := match[1], match[2], match[3]
@@ -26,7 +26,7 @@ func refuseCurlRange(glob string) error {
 	return nil
 }
 
-// inBraces spells a range as a count.
+// inBraces writes a range in brace syntax, as in {1..10..2}.
 func inBraces(first, last, step string) string {
 	return "{" + strings.TrimSuffix(first+".."+last+".."+step, "..") + "}"
 }

@@ -70,7 +70,7 @@ type glob struct {
 	isPath, isAnchored, folderOnly bool
 }
 
-// posixClasses spells out the classes, as in [[:digit:]], that rsync and shells have. Case is ignored here too.
+// posixClasses expands the classes, as in [[:digit:]], that rsync and shells have. Case is ignored here too.
 var posixClasses = sync.OnceValue(func() *strings.Replacer {
 	return strings.NewReplacer(
 		"[:digit:]", "0-9", "[:xdigit:]", "0-9a-f", "[:alpha:]", "a-z", "[:lower:]", "a-z", "[:upper:]", "a-z", "[:alnum:]", "0-9a-z",
@@ -111,7 +111,7 @@ func (g glob) covers(path []string, isFolder bool) bool {
 	return false
 }
 
-// rulesOut reports that the file at the end of path is not wanted, at whichever of its folders a walk starts.
+// rulesOut reports whether the filter rejects the file at path, no matter which of its folders a walk starts at.
 func (f Filter) rulesOut(path []string) bool {
 	isPath := func(text string) bool { return parseGlob(text).isPath }
 	if anyCovers(slices.DeleteFunc(slices.Clone(f.Exclude), isPath), path[len(path)-1:], false) {

@@ -20,19 +20,18 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// folder is an entry that is being listed. Its other fields are ready once
-// listed is closed.
+// folder is an entry that is being listed. Its other fields may be read once listed is closed.
 type folder struct {
 	Entry
 	listed chan struct{}
 
-	// firstPage takes the place of entries if the listing is yielded as it comes.
+	// firstPage is set in place of entries for a listing that is yielded page by page.
 	firstPage   *Page
 	entries     []schemes.Info
 	below       []*folder
 	fingerprint uint64
-	// finite is a path through this folder that was followed to its end.
-	finite []string
+	// finitePath is a path through this folder that looked like a loop, but was followed to its end.
+	finitePath []string
 	// recurs says that the folder counts towards maxRecurrences.
 	recurs bool
 	sums   *folderSums
@@ -40,6 +39,7 @@ type folder struct {
 
 var errTooDeep = fault.New(schemes.ErrTooLarge, "the tree is over the limit of %d levels", MaxDepth)
 
+// read lists f, fills in its fields, and closes f.listed.
 func (w *Walker) read(ctx context.Context, f *folder) {
 	defer close(f.listed)
 	if len(f.Path) >= MaxDepth {
@@ -47,7 +47,7 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 		return
 	}
 	page, err := w.Remote.List(ctx, f.URL, w.wantsAllBelow(f))
-	f.Err = f.checkAnswer(page, err)
+	f.Err = f.checkListing(page, err)
 	if f.Err != nil {
 		return
 	}
@@ -56,18 +56,19 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 		f.fingerprint = fingerprint(page.Listing)
 	}
 	switch {
-	case f.parent != nil && f.ledAway(page.Found):
-		f.becomeLink()
+	case f.parent != nil && f.redirectedElsewhere(page.Found):
+		f.markAsSymlink()
 	case !page.isComparable():
 		f.firstPage = page
 	case f.parent != nil && w.isLoop(ctx, f, page.Entries):
-		f.becomeLink()
+		f.markAsSymlink()
 	default:
-		w.takeWhole(ctx, f, page.Listing)
+		w.useListing(ctx, f, page.Listing)
 	}
 }
 
-func (w *Walker) takeWhole(ctx context.Context, f *folder, listing *schemes.Listing) {
+// useListing stores a complete listing in f, and fetches what the walk needs besides: types, times and checksums.
+func (w *Walker) useListing(ctx context.Context, f *folder, listing *schemes.Listing) {
 	f.entries, f.Err = listing.Entries, listing.Incomplete
 	w.findFolders(ctx, f.entries)
 	w.findTimes(ctx, f, f.entries)
@@ -77,7 +78,7 @@ func (w *Walker) takeWhole(ctx context.Context, f *folder, listing *schemes.List
 	}
 }
 
-func (f *folder) becomeLink() {
+func (f *folder) markAsSymlink() {
 	f.Mode, f.Again = fs.ModeSymlink|fs.ModeIrregular, true
 }
 
@@ -87,21 +88,22 @@ func (f *folder) cost() int {
 	return int(unsafe.Sizeof(*f)) + rounding + len(f.Path)*int(unsafe.Sizeof("")) + rowlimit.URLCost(f.URL) + rowlimit.TextCost(f.Name)
 }
 
-// checkAnswer refuses what a web server sent in the place of the folder.
-func (f *folder) checkAnswer(page *Page, err error) error {
+// checkListing returns the error of listing f. It also rejects a web server's
+// redirect to something other than the folder.
+func (f *folder) checkListing(page *Page, err error) error {
 	isWebFolder := IsHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
 
 	isUnreadSubfolder := err == nil && f.parent != nil && page.Incomplete != nil
 	switch {
 	case isWebFolder && errors.Is(err, schemes.ErrNotDir):
-		// As ErrNotDir, this would invite the caller to take the answer for a file.
+		// ErrNotDir would make the caller save the response as a file.
 		return &schemes.StatusError{Message: "the folder redirects to a file, or to a page that is no index"}
 	case err != nil:
 		return err
-	case f.parent == nil && IsHTTP(f.URL) && f.ledAbove(page.Found):
+	case f.parent == nil && IsHTTP(f.URL) && f.redirectedToAncestor(page.Found):
 		return &schemes.StatusError{Message: "the folder redirects to one above it, " + page.Found.Redacted()}
-	case isUnreadSubfolder && f.ledAway(page.Found):
-		// Only what surely leads to a folder may be passed over as a link.
+	case isUnreadSubfolder && f.redirectedElsewhere(page.Found):
+		// A redirected subfolder is skipped as a symlink, so its target must certainly be a folder.
 		return fmt.Errorf("the folder redirects to %s: %w", page.Found.Redacted(), page.Incomplete)
 	}
 	return nil
@@ -110,8 +112,8 @@ func (f *folder) checkAnswer(page *Page, err error) error {
 // IsHTTP reports a URL of a web server.
 func IsHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
 
-// fingerprint sorts the listing, and sums up its names. It leaves out sizes,
-// since a file may grow between two looks at one folder.
+// fingerprint sorts the listing, and returns a hash of its names. It leaves out
+// sizes, since a file may grow between two listings of one folder.
 func fingerprint(listing *schemes.Listing) uint64 {
 	slices.SortFunc(listing.Entries, byName)
 	hash := fnv.New64a()
@@ -123,41 +125,40 @@ func fingerprint(listing *schemes.Listing) uint64 {
 
 func byName(a, b schemes.Info) int { return strings.Compare(a.Name, b.Name) }
 
-// ledAway reports a redirect to another folder, which may be above the start.
-// One to the same path on a mirror is fine.
-func (f *folder) ledAway(found *uri.URL) bool {
+// redirectedElsewhere reports whether f was redirected to another folder, which
+// may be above the start. A redirect to the same path on a mirror does not count.
+func (f *folder) redirectedElsewhere(found *uri.URL) bool {
 	return !strings.HasSuffix(path.Clean(uri.Unescape(found.Path())), path.Clean(uri.Unescape(f.URL.Path())))
 }
 
-// ledAbove reports a redirect to an enclosing folder, such as the home page
-// with which some sites answer for whatever they lack.
-func (f *folder) ledAbove(found *uri.URL) bool {
+// redirectedToAncestor reports whether f was redirected to a folder above it. Some
+// sites redirect every missing page to their home page.
+func (f *folder) redirectedToAncestor(found *uri.URL) bool {
 	above := strings.TrimSuffix(found.Path(), "/") + "/"
 	below, encloses := strings.CutPrefix(f.URL.Path(), above)
 	isOwnPage := path.Ext(below) != "" && !strings.Contains(below, "/") // as index.html is
 	return found.Origin() == f.URL.Origin() && encloses && !isOwnPage && strings.Trim(below, "/") != ""
 }
 
-// findFolders asks about each link on an index page that could be a folder
-// without its slash.
+// findFolders stats each entry of an index page that could be a folder linked without its trailing slash.
 func (w *Walker) findFolders(ctx context.Context, entries []schemes.Info) {
-	var asking errgroup.Group
-	asking.SetLimit(w.Parallel)
+	var stats errgroup.Group
+	stats.SetLimit(w.Parallel)
 	for i := range entries {
 		e := &entries[i]
 		hasExtension := strings.Trim(path.Ext(e.Name), ".0123456789") != ""
 		if needsStat := MayBeFolder(*e) && (w.Thorough || !hasExtension); needsStat {
-			asking.Go(func() error {
-				w.askAbout(ctx, e)
+			stats.Go(func() error {
+				w.statEntry(ctx, e)
 				return nil
 			})
 		}
 	}
-	_ = asking.Wait()
+	_ = stats.Wait()
 }
 
-// askAbout adds to an entry what its listing left open. Fetching it will meet any error again.
-func (w *Walker) askAbout(ctx context.Context, e *schemes.Info) {
+// statEntry stats e, and fills in what its listing left out. It ignores errors, since fetching the entry reports them.
+func (w *Walker) statEntry(ctx context.Context, e *schemes.Info) {
 	info, err := w.Remote.Stat(ctx, e.URL)
 	if err != nil {
 		return
@@ -168,7 +169,7 @@ func (w *Walker) askAbout(ctx context.Context, e *schemes.Info) {
 	case MayBeFolder(*e) && isFolder:
 		e.Mode, e.URL = fs.ModeDir, e.URL.Join("")
 	case info.ModTime.IsZero() || info.Mode.IsDir():
-	case w.Thorough && isSameFile: // which spares the next asking
+	case w.Thorough && isSameFile: // this saves the caller a second Stat
 		info.URL, info.Name, info.Zoneless = e.URL, e.Name, e.Zoneless
 		*e = info
 	case !w.Period.IsZero():

@@ -17,25 +17,25 @@ import (
 )
 
 const (
-	// maxSuspects is how many enclosing folders one folder is compared with.
-	maxSuspects = 4
-	// Two folders are compared by the start of so many of their files.
+	// maxCandidates is how many ancestors with the same names one folder is compared with.
+	maxCandidates = 4
+	// Two folders are compared by the first comparedBytes of up to maxCompared files.
 	maxCompared   = 1000
 	comparedBytes = 64 << 10
 
-	// A loop of links on a disk ends where the system stops following them:
-	// after 32 on macOS and 40 on Linux, less those that led to the loop.
-	fewestLinks      = 30
-	fewestLinuxLinks = 37
-	mostLinuxLinks   = 40
+	// A symlink loop on a disk ends where the system stops following symlinks: after
+	// 32 on macOS and 40 on Linux, less those that led to the loop.
+	minLoopDepth      = 30
+	minLinuxLoopDepth = 37
+	maxLinuxSymlinks  = 40
 
 	// maxRecurrences is how often a listing may recur inside itself before the walk fails. isLoop ends each
 	// path, but n folders that symlink to each other have about n! paths. A recurrence counts only if it
-	// goes on for fewestLinks levels, so copies side by side and trees such as 00/00/ to ff/ff/ never do.
+	// goes on for minLoopDepth levels, so copies side by side and trees such as 00/00/ to ff/ff/ never do.
 	maxRecurrences = 1000
 )
 
-var errUnlike = errors.New("the folders differ")
+var errDifferent = errors.New("the folders differ")
 
 // errTooManyRecurrences names the last folder that recurred, to show what to exclude.
 func errTooManyRecurrences(last *folder) error {
@@ -44,38 +44,38 @@ func errTooManyRecurrences(last *folder) error {
 		maxRecurrences, strings.Join(last.Path, "/")))
 }
 
-// isLoop finds a link to an enclosing folder on a server that does not mark
-// links, as web servers do not. Nested folders can look alike too, so the files
-// must agree, and the path between the two must lead on and on to nothing new.
+// isLoop reports whether f is a symlink to one of its ancestors, on a server that lists symlinks
+// as folders. Nested folders can look alike too, so their files must match, and the path from
+// the ancestor to f must repeat without leading to anything new. isLoop also sets f.recurs.
 func (w *Walker) isLoop(ctx context.Context, f *folder, entries []schemes.Info) bool {
-	if known := f.parent.finite; len(known) >= len(f.Path) && slices.Equal(known[:len(f.Path)], f.Path) {
-		f.finite = known
+	if known := f.parent.finitePath; len(known) >= len(f.Path) && slices.Equal(known[:len(f.Path)], f.Path) {
+		f.finitePath = known
 		return false
 	}
-	var lap []step
-	suspects := 0
-	for inner := f; inner.parent != nil && suspects < maxSuspects; inner = inner.parent {
-		lap = slices.Insert(lap, 0, inner.step())
+	var cycle []step
+	candidates := 0
+	for inner := f; inner.parent != nil && candidates < maxCandidates; inner = inner.parent {
+		cycle = slices.Insert(cycle, 0, inner.step())
 		above := inner.parent
 		if above.fingerprint != f.fingerprint {
 			continue
 		}
-		suspects++
-		f.recurs = f.recurs || len(f.Path) >= fewestLinks
-		if !w.resembles(ctx, above.URL, entries) {
+		candidates++
+		f.recurs = f.recurs || len(f.Path) >= minLoopDepth
+		if !w.hasSameContent(ctx, above.URL, entries) {
 			continue
 		}
-		followed, endless := w.repeats(ctx, f, lap)
-		f.recurs = f.recurs || len(f.Path)+len(followed) >= fewestLinks
+		followed, endless := w.followCycle(ctx, f, cycle)
+		f.recurs = f.recurs || len(f.Path)+len(followed) >= minLoopDepth
 		if endless {
 			return true
 		}
-		f.finite = slices.Concat(f.Path, followed)
+		f.finitePath = slices.Concat(f.Path, followed)
 	}
 	return false
 }
 
-// step leads by a name to a folder with that fingerprint.
+// step is one level of a path: a name, and the fingerprint of the folder that it leads to.
 type step struct {
 	name        string
 	fingerprint uint64
@@ -83,21 +83,21 @@ type step struct {
 
 func (f *folder) step() step { return step{f.Path[len(f.Path)-1], f.fingerprint} }
 
-// listToCompare fails for a listing that cannot show two folders to be one.
+// listToCompare lists the folder at u. It fails if the listing is paged or deep, and so cannot be compared.
 func (w *Walker) listToCompare(ctx context.Context, u *uri.URL) (*schemes.Listing, error) {
 	page, err := w.Remote.List(ctx, u, false)
 	if err != nil {
 		return nil, err
 	}
 	if !page.isComparable() {
-		return nil, errUnlike
+		return nil, errDifferent
 	}
 	return page.Listing, nil
 }
 
-// resembles lists the folder at u, and reports that it has the names and the
-// files of entries, which are sorted.
-func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.Info) bool {
+// hasSameContent lists the folder at u, and reports whether it has the same names
+// and files as entries, which are sorted.
+func (w *Walker) hasSameContent(ctx context.Context, u *uri.URL, entries []schemes.Info) bool {
 	listing, err := w.listToCompare(ctx, u)
 	if err != nil {
 		return false
@@ -107,27 +107,27 @@ func (w *Walker) resembles(ctx context.Context, u *uri.URL, entries []schemes.In
 	return sameNames && w.filesAgree(ctx, listing.Entries, entries)
 }
 
-// filesAgree compares entries with their namesakes in another folder,
-// starting with those that the listings describe differently.
-func (w *Walker) filesAgree(ctx context.Context, namesakes, entries []schemes.Info) bool {
-	var unlike, alike []int
+// filesAgree reports whether each file of entries matches the one at the same
+// index of counterparts. It starts with those whose listed size or time differs.
+func (w *Walker) filesAgree(ctx context.Context, counterparts, entries []schemes.Info) bool {
+	var differing, matching []int
 	for i, inner := range entries {
-		outer := namesakes[i]
+		outer := counterparts[i]
 		switch {
 		case !inner.Mode.IsRegular() || inner.URL.HasQuery(): // such a link may work only once
 		case inner.Size != outer.Size || !inner.ModTime.Equal(outer.ModTime):
-			unlike = append(unlike, i)
+			differing = append(differing, i)
 		default:
-			alike = append(alike, i)
+			matching = append(matching, i)
 		}
 	}
-	files := slices.Concat(unlike, alike)
+	files := slices.Concat(differing, matching)
 	comparing, ctx := errgroup.WithContext(ctx)
 	comparing.SetLimit(w.Parallel)
 	for _, i := range files[:min(len(files), maxCompared)] {
 		comparing.Go(func() error {
-			if ctx.Err() != nil || w.differ(ctx, namesakes[i].URL, entries[i].URL) {
-				return errUnlike
+			if ctx.Err() != nil || w.differ(ctx, counterparts[i].URL, entries[i].URL) {
+				return errDifferent
 			}
 			return nil
 		})
@@ -135,13 +135,14 @@ func (w *Walker) filesAgree(ctx context.Context, namesakes, entries []schemes.In
 	return comparing.Wait() == nil
 }
 
-// differ is false for a file that is being written, which differs from itself.
+// differ reports whether two files have different samples. It samples outer twice,
+// so that a file which is being written does not count as different.
 func (w *Walker) differ(ctx context.Context, outer, inner *uri.URL) bool {
 	before := w.sample(ctx, outer)
 	return w.sample(ctx, inner) != before && w.sample(ctx, outer) == before
 }
 
-// sample is zero for a folder, and for what cannot be read.
+// sample is a file's size, its time and a hash of its start. It is zero for a folder, and for what cannot be read.
 type sample struct {
 	size, modTime int64
 	start         uint32
@@ -156,33 +157,33 @@ func (w *Walker) sample(ctx context.Context, u *uri.URL) sample {
 	return sample{info.Size, info.ModTime.Unix(), crc32.ChecksumIEEE(start)}
 }
 
-// repeats follows lap from start again and again, and reports whether that ends as
-// a loop does. One lap has led to start.
-func (w *Walker) repeats(ctx context.Context, start *folder, lap []step) (followed []string, endless bool) {
-	period, u := len(lap), start.URL
-	lastLap := make([][]schemes.Info, period)
+// followCycle descends from start by the steps of cycle, again and again. It returns the names that it
+// followed, and whether the descent ended as a symlink loop does. One round of cycle has already led to start.
+func (w *Walker) followCycle(ctx context.Context, start *folder, cycle []step) (followed []string, endless bool) {
+	period, u := len(cycle), start.URL
+	lastCycle := make([][]schemes.Info, period)
 	for levels := period + 1; len(start.Path)+len(followed) < MaxDepth; levels++ {
 		phase := len(followed) % period
-		followed = append(followed, lap[phase].name)
-		entry := u.Join(lap[phase].name)
+		followed = append(followed, cycle[phase].name)
+		entry := u.Join(cycle[phase].name)
 		u = entry.Join("")
 		listing, err := w.listToCompare(ctx, u)
 		switch {
 		case err != nil:
-			return followed, levels > fewestLinks && w.isDeadEnd(ctx, entry, err)
-		case fingerprint(listing) != lap[phase].fingerprint:
-			// Apache leaves out the links that it can no longer follow.
-			atLimit := IsHTTP(u) && levels >= fewestLinuxLinks && levels/period <= mostLinuxLinks
-			return followed, atLimit && addsNothing(listing.Entries, lastLap[phase])
+			return followed, levels > minLoopDepth && w.isBrokenSymlink(ctx, entry, err)
+		case fingerprint(listing) != cycle[phase].fingerprint:
+			// Apache leaves out the symlinks that it can no longer follow.
+			atLimit := IsHTTP(u) && levels >= minLinuxLoopDepth && levels/period <= maxLinuxSymlinks
+			return followed, atLimit && hasNoNewNames(listing.Entries, lastCycle[phase])
 		}
-		lastLap[phase] = listing.Entries
+		lastCycle[phase] = listing.Entries
 	}
 	return followed, true
 }
 
-// isDeadEnd reports that the server has neither a folder nor a file for an
-// entry that it lists, given the error of listing that.
-func (w *Walker) isDeadEnd(ctx context.Context, entry *uri.URL, err error) bool {
+// isBrokenSymlink reports whether the server lists entry, but serves it neither as
+// a folder nor as a file. err is the error of listing it.
+func (w *Walker) isBrokenSymlink(ctx context.Context, entry *uri.URL, err error) bool {
 	status, refused := errors.AsType[*schemes.StatusError](err)
 	switch {
 	case !refused || status.Code == 0:
@@ -194,8 +195,8 @@ func (w *Walker) isDeadEnd(ctx context.Context, entry *uri.URL, err error) bool 
 	return err != nil
 }
 
-// addsNothing reports that every name is among the known, which are sorted.
-func addsNothing(entries, known []schemes.Info) bool {
+// hasNoNewNames reports whether every name in entries is also in known, which is sorted.
+func hasNoNewNames(entries, known []schemes.Info) bool {
 	return !slices.ContainsFunc(entries, func(e schemes.Info) bool {
 		_, found := slices.BinarySearchFunc(known, e.Name, func(k schemes.Info, name string) int { return strings.Compare(k.Name, name) })
 		return !found

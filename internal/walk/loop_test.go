@@ -135,7 +135,7 @@ func TestTooManyRecurrencesEndTheWalk(t *testing.T) {
 		ring[fmt.Sprint(i)] = fmt.Sprintf("f=f%d next>%d skip>%d", i, (i+1)%20, (i+2)%20)
 	}
 	for name, site := range map[string]map[string]string{"all to all": clique(6), "a ring": ring} {
-		w := &Walker{Remote: &graph{folders: site, maxDepth: mostLinuxLinks}, Pattern: Children().Deep(), Parallel: 4}
+		w := &Walker{Remote: &graph{folders: site, maxDepth: maxLinuxSymlinks}, Pattern: Children().Deep(), Parallel: 4}
 		var last Entry
 		for last = range w.Walk(t.Context(), scripted.URL("ftp://host/")) {
 		}

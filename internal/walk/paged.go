@@ -23,8 +23,8 @@ const (
 
 var errTooManyFolders = fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d folders", maxFolders)
 
-// pagedVisit yields a folder's listing as it comes, and keeps no entry that it
-// has yielded. In a deep listing it also stands in for the walk of the folders below.
+// pagedVisit yields a paged listing as it arrives, and keeps no entry that it has
+// yielded. A deep listing includes the subfolders, so those are not listed separately.
 type pagedVisit struct {
 	walker *Walker
 	top    *folder
@@ -33,22 +33,22 @@ type pagedVisit struct {
 	deep  bool
 	yield func(Entry) bool
 
-	// trail leads from below top to the last entry. Keys come in order as a rule,
-	// so the next entry shares most of it.
-	trail []stop
-	// met has the hash of each folder's path, since one can come up again.
-	met  map[uint64]struct{}
+	// ancestors are the folders between top and the last entry. Keys usually come in
+	// order, so the next entry shares most of them.
+	ancestors []ancestor
+	// seen has the hash of each folder's path, since a folder can come up again.
+	seen map[uint64]struct{}
 	seed maphash.Seed
 	// sums has the checksum files, by their paths below top.
 	sums map[string]*uri.URL
-	// held counts the memory of sums, and of the folders that wait to be listed.
-	held rowlimit.Budget
+	// memory counts the memory of sums, and of the folders that wait to be listed.
+	memory rowlimit.Budget
 	// overLimit is set once a folder did not fit, and ends the listing after its page.
 	overLimit error
 }
 
-// stop is a folder on the trail.
-type stop struct {
+// ancestor is a folder above the last entry. entered says that the entries below it are wanted.
+type ancestor struct {
 	*folder
 	entered bool
 }
@@ -56,22 +56,22 @@ type stop struct {
 func (w *Walker) visitPages(ctx context.Context, f *folder, yield func(Entry) bool) (ok bool) {
 	first := f.firstPage
 	f.firstPage = nil
-	v := &pagedVisit{walker: w, top: f, yield: yield, met: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
+	v := &pagedVisit{walker: w, top: f, yield: yield, seen: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
 	first, err := v.findSums(ctx, first)
 	if err != nil {
 		return v.fail(f, err)
 	}
 	v.found, v.deep = first.Found, first.Deep
 	v.readSums(ctx, f)
-	for page, err := range first.onwards(ctx) {
+	for page, err := range first.all(ctx) {
 		switch {
 		case ctx.Err() != nil:
 			return false
 		case err != nil:
 			return v.fail(f, err)
-		case len(v.met) > maxFolders:
+		case len(v.seen) > maxFolders:
 			return v.fail(f, errTooManyFolders)
-		case !v.takePage(ctx, page):
+		case !v.yieldPage(ctx, page):
 			return false
 		case v.overLimit != nil:
 			return v.fail(f, v.overLimit)
@@ -80,15 +80,15 @@ func (w *Walker) visitPages(ctx context.Context, f *folder, yield func(Entry) bo
 	return true
 }
 
-// findSums reads the listing once just for its checksum files, since one may
-// come pages after the files that it judges. It returns the first page again.
+// findSums reads the whole listing once just to find its checksum files, since one
+// may come pages after the files that it covers. It returns the first page again.
 func (v *pagedVisit) findSums(ctx context.Context, first *Page) (*Page, error) {
 	w := v.walker
 	if w.SumsName == "" {
 		return first, nil
 	}
 	v.sums = map[string]*uri.URL{}
-	for page, err := range first.onwards(ctx) {
+	for page, err := range first.all(ctx) {
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +96,7 @@ func (v *pagedVisit) findSums(ctx context.Context, first *Page) (*Page, error) {
 			isNamed := info.Name == w.SumsName || page.Deep && strings.HasSuffix(info.Name, "/"+w.SumsName)
 			if isNamed && !info.Mode.IsDir() {
 				v.sums[info.Name] = info.URL
-				if err := v.held.Spend(rowlimit.URLCost(info.URL) + rowlimit.TextCost(info.Name) + mapSlot); err != nil {
+				if err := v.memory.Spend(rowlimit.URLCost(info.URL) + rowlimit.TextCost(info.Name) + mapSlot); err != nil {
 					return nil, err
 				}
 			}
@@ -123,28 +123,28 @@ func (v *pagedVisit) readSums(ctx context.Context, f *folder) {
 }
 
 func (v *pagedVisit) fail(f *folder, err error) (ok bool) {
-	v.walker.wanted.note(f.Path, true)
+	v.walker.alternatives.noteEntry(f.Path, true)
 	failure := f.Entry
 	failure.Err = err
 	return v.yield(failure)
 }
 
-func (v *pagedVisit) takePage(ctx context.Context, page *Page) (ok bool) {
+func (v *pagedVisit) yieldPage(ctx context.Context, page *Page) (ok bool) {
 	if !v.deep {
 		v.walker.findFolders(ctx, page.Entries)
 		v.walker.findTimes(ctx, v.top, page.Entries)
 	}
 	slices.SortFunc(page.Entries, byPath)
 	for _, info := range page.Entries {
-		if ctx.Err() != nil || !v.take(ctx, info) {
+		if ctx.Err() != nil || !v.yieldEntry(ctx, info) {
 			return false
 		}
 	}
 	return page.Incomplete == nil || v.fail(v.top, page.Incomplete)
 }
 
-// take yields an entry, after those folders on its path that are new.
-func (v *pagedVisit) take(ctx context.Context, info schemes.Info) (ok bool) {
+// yieldEntry yields an entry, after any folders on its path that have not been yielded yet.
+func (v *pagedVisit) yieldEntry(ctx context.Context, info schemes.Info) (ok bool) {
 	path := []string{info.Name}
 	if v.deep {
 		path = strings.Split(info.Name, "/")
@@ -156,16 +156,16 @@ func (v *pagedVisit) take(ctx context.Context, info schemes.Info) (ok bool) {
 		if level == last && !info.Mode.IsDir() {
 			return v.walker.offer(v.walker.entryOf(parent, info), v.yield)
 		}
-		if level == len(v.trail) || v.trail[level].Name != name {
-			v.trail = v.trail[:level]
-			if !v.arrive(ctx, parent, v.folderAt(path[:level+1], level == last, info)) {
+		if level == len(v.ancestors) || v.ancestors[level].Name != name {
+			v.ancestors = v.ancestors[:level]
+			if !v.enterFolder(ctx, parent, v.folderAt(path[:level+1], level == last, info)) {
 				return false
 			}
 		}
-		if !v.trail[level].entered {
+		if !v.ancestors[level].entered {
 			break
 		}
-		parent = v.trail[level].folder
+		parent = v.ancestors[level].folder
 	}
 	return true
 }
@@ -179,14 +179,14 @@ func (v *pagedVisit) folderAt(path []string, isListed bool, listed schemes.Info)
 	return schemes.Info{URL: u, Name: path[len(path)-1], Size: -1, Mode: fs.ModeDir}
 }
 
-// arrive adds a folder to the trail, and yields it if it is new.
-func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.Info) (ok bool) {
+// enterFolder appends a folder to v.ancestors, and yields it if it is new.
+func (v *pagedVisit) enterFolder(ctx context.Context, parent *folder, info schemes.Info) (ok bool) {
 	w := v.walker
 	e := w.entryOf(parent, info)
 	f := &folder{Entry: e}
-	wanted, tooDeep := w.descends(e), len(e.Path) >= MaxDepth
-	entered := v.deep && wanted && !tooDeep
-	v.trail = append(v.trail, stop{f, entered})
+	alternatives, tooDeep := w.descends(e), len(e.Path) >= MaxDepth
+	entered := v.deep && alternatives && !tooDeep
+	v.ancestors = append(v.ancestors, ancestor{f, entered})
 	if entered {
 		v.readSums(ctx, f)
 	}
@@ -195,13 +195,13 @@ func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.In
 		return true
 	case !w.offer(e, v.yield):
 		return false
-	case wanted && !v.deep:
-		if err := v.held.Spend(f.cost()); err != nil {
+	case alternatives && !v.deep:
+		if err := v.memory.Spend(f.cost()); err != nil {
 			v.overLimit = err
 			break
 		}
 		v.top.below = append(v.top.below, f)
-	case wanted && tooDeep:
+	case alternatives && tooDeep:
 		return v.fail(f, errTooDeep)
 	}
 	return true
@@ -209,13 +209,13 @@ func (v *pagedVisit) arrive(ctx context.Context, parent *folder, info schemes.In
 
 func (v *pagedVisit) isNew(path []string) bool {
 	hash := maphash.String(v.seed, strings.Join(path, "/"))
-	_, met := v.met[hash]
-	v.met[hash] = struct{}{}
-	return !met
+	_, seen := v.seen[hash]
+	v.seen[hash] = struct{}{}
+	return !seen
 }
 
-// byPath orders entries name by name. Of a folder and a file with one name the
-// folder comes first, so that on a disk the many are saved and not the one.
+// byPath orders entries by their paths, name by name. If a folder and a file have the same
+// name, the folder comes first: a disk can hold only one of them, and the folder holds more.
 func byPath(a, b schemes.Info) int {
 	for restA, restB := a.Name, b.Name; ; {
 		nameA, belowA, deeperA := strings.Cut(restA, "/")

@@ -36,12 +36,12 @@ func SplitGlob(u *uri.URL) (*uri.URL, Pattern, error) {
 	if err := validate(pattern); err != nil {
 		return nil, nil, err
 	}
-	// Going up leaves the rest as it is spelled, even a ".." in a key.
+	// Resolving "../" keeps the rest of the URL as it was written, even a ".." in a key.
 	folder, err := u.Resolve("./" + strings.Repeat("../", len(segments)-1-first))
 	return folder, pattern, err
 }
 
-// patternOf leaves out the empty globs, except between the slashes of a key.
+// patternOf returns globs without the empty ones. In an object key an empty name is valid, so there they stay.
 func patternOf(globs []string, isKey bool) Pattern {
 	if isKey {
 		return strings.Split(strings.TrimSuffix(strings.Join(globs, "/"), "/"), "/")
@@ -62,41 +62,43 @@ func validate(globs []string) error {
 	return nil
 }
 
-// progress is the set of positions in a pattern that a path can have reached.
-type progress []int
+// matchState is the set of positions in a pattern that a path can have reached. Position len(p) is a full match.
+type matchState []int
 
-func (p Pattern) add(reached progress, i int) progress {
-	for ; !slices.Contains(reached, i); i++ {
-		reached = append(reached, i)
+// add adds position i to state, and also the positions after each "**" there, since that may match no name.
+func (p Pattern) add(state matchState, i int) matchState {
+	for ; !slices.Contains(state, i); i++ {
+		state = append(state, i)
 		if i == len(p) || p[i] != anyFolders {
 			break
 		}
 	}
-	return reached
+	return state
 }
 
-func (p Pattern) step(from progress, name string) (reached progress) {
+// step returns the state after one more name of a path.
+func (p Pattern) step(from matchState, name string) (state matchState) {
 	for _, i := range from {
 		switch {
 		case i == len(p):
 		case p[i] == anyFolders:
-			reached = p.add(reached, i)
+			state = p.add(state, i)
 		case p[i] == "*" || doublestar.MatchUnvalidated(p[i], name):
-			reached = p.add(reached, i+1)
+			state = p.add(state, i+1)
 		}
 	}
-	return reached
+	return state
 }
 
-func (p Pattern) matched(reached progress) bool { return slices.Contains(reached, len(p)) }
+func (p Pattern) matched(state matchState) bool { return slices.Contains(state, len(p)) }
 
-func (p Pattern) goesOn(reached progress) bool {
-	return len(reached) > 0 && slices.Min(reached) < len(p)
+func (p Pattern) canMatchBelow(state matchState) bool {
+	return len(state) > 0 && slices.Min(state) < len(p)
 }
 
-// entersAll reports that the pattern goes on below every folder, however deep.
-func (p Pattern) entersAll(reached progress) bool {
-	return slices.ContainsFunc(reached, func(i int) bool {
+// matchesAllDepths reports whether the pattern can match below every subfolder, however deep.
+func (p Pattern) matchesAllDepths(state matchState) bool {
+	return slices.ContainsFunc(state, func(i int) bool {
 		for i < len(p) && p[i] == "*" {
 			i++
 		}

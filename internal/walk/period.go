@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// RoughSlack is the most by which a listing for people can be off: it may give only the day, in any zone.
+// RoughSlack is the most by which an approximate time in a listing can be wrong: it may give only the day, in any zone.
 const RoughSlack = 48 * time.Hour
 
 var errUndated = fault.New(errors.ErrUnsupported, "the server does not tell when it last changed, so its age is unknown")
@@ -51,8 +51,9 @@ func (p Period) IsNear(t time.Time, slack time.Duration) bool {
 	return isNear(p.After) || isNear(p.Before)
 }
 
-// leavesOut lets folders through, since their times say nothing of what is below.
-func (p Period) leavesOut(info schemes.Info) (bool, error) {
+// excludes reports whether a file is outside the period. It never excludes a
+// folder, whose time says nothing about its content.
+func (p Period) excludes(info schemes.Info) (bool, error) {
 	switch {
 	case p.IsZero(), info.Mode.IsDir():
 		return false, nil
@@ -62,30 +63,31 @@ func (p Period) leavesOut(info schemes.Info) (bool, error) {
 	return !p.Holds(info.ModTime), nil
 }
 
-// isUnclearFor reports that the listing alone cannot place an entry. A link has a time of its own.
-func (p Period) isUnclearFor(info schemes.Info) bool {
+// needsStat reports whether the listed time is missing, or too rough to decide by.
+// A symlink's listed time is its own, and not its target's.
+func (p Period) needsStat(info schemes.Info) bool {
 	if !info.Mode.IsRegular() {
 		return info.Mode.Type() == fs.ModeSymlink
 	}
 	return info.ModTime.IsZero() || info.Approximate && p.IsNear(info.ModTime, RoughSlack)
 }
 
-// findTimes asks about each of f's entries whose age matters, and is in doubt.
+// findTimes stats each wanted entry of f whose listed time is not good enough for the period.
 func (w *Walker) findTimes(ctx context.Context, f *folder, entries []schemes.Info) {
 	if w.Period.IsZero() {
 		return
 	}
-	var asking errgroup.Group
-	asking.SetLimit(w.Parallel)
+	var stats errgroup.Group
+	stats.SetLimit(w.Parallel)
 	for i := range entries {
 		e := &entries[i]
-		if w.Period.isUnclearFor(*e) && !w.entryOf(f, *e).Filtered {
-			asking.Go(func() error {
-				e.ModTime = time.Time{} // a rough one is not to decide, if no better can be had
-				w.askAbout(ctx, e)
+		if w.Period.needsStat(*e) && !w.entryOf(f, *e).Filtered {
+			stats.Go(func() error {
+				e.ModTime = time.Time{} // if Stat gives no time, the rough one must not decide
+				w.statEntry(ctx, e)
 				return nil
 			})
 		}
 	}
-	_ = asking.Wait()
+	_ = stats.Wait()
 }

@@ -17,13 +17,13 @@ import (
 const (
 	// maxRelisted is how many folders' listings a Relister keeps.
 	maxRelisted = 16
-	// maxFruitless is how often a folder is listed again without explaining anything.
-	// Without a limit, a folder of scripts would be listed once for each.
-	maxFruitless = 3
+	// maxMismatches is how often a folder is listed again and still disagrees with a file, before its
+	// last listing is taken as final. Without a limit, a folder of scripts would be listed once for each.
+	maxMismatches = 3
 )
 
-// Relister lists folders again, for the files whose answers contradict an earlier
-// listing. Those files share its listings. It is safe for concurrent use.
+// Relister lists a folder again when a file's response contradicts the earlier listing.
+// The files of one folder share the new listing. It is safe for concurrent use.
 type Relister struct {
 	Remote Remote
 
@@ -33,14 +33,14 @@ type Relister struct {
 }
 
 type relisted struct {
-	// turn guards the rest, and is held while the folder is listed.
-	turn      *semaphore.Weighted
-	entries   map[string]schemes.Info
-	fruitless int
+	// lock guards the rest, and is held while the folder is listed.
+	lock       *semaphore.Weighted
+	entries    map[string]schemes.Info
+	mismatches int
 }
 
-// Listed returns what a read of the file e must agree with. That is nil if no
-// listing named it, or if it is local, so that nothing stands between the two.
+// Listed returns the listed facts that a read of the file e must agree with. It returns
+// nil if e came from no listing, or is local, where no cache can make the two differ.
 func (r *Relister) Listed(e Entry) *stream.Listed {
 	isListedRemoteFile := e.parent != nil && e.Mode.IsRegular() && e.URL.Scheme() != "file"
 	if !isListedRemoteFile {
@@ -55,12 +55,12 @@ func (r *Relister) Listed(e Entry) *stream.Listed {
 // find returns the entry of that name in folder. It lists the folder again, unless its last listing agrees with found.
 func (r *Relister) find(ctx context.Context, folder *uri.URL, name string, found schemes.Info) (schemes.Info, error) {
 	last := r.lastListing(folder)
-	if err := last.turn.Acquire(ctx, 1); err != nil {
+	if err := last.lock.Acquire(ctx, 1); err != nil {
 		return schemes.Info{}, err
 	}
-	defer last.turn.Release(1)
+	defer last.lock.Release(1)
 	entry, isListed := last.entries[name]
-	isCurrentEnough := isListed && (version.MatchesListing(entry, found) || last.fruitless >= maxFruitless)
+	isCurrentEnough := isListed && (version.MatchesListing(entry, found) || last.mismatches >= maxMismatches)
 	if isCurrentEnough {
 		return entry, nil
 	}
@@ -78,7 +78,7 @@ func (r *Relister) find(ctx context.Context, folder *uri.URL, name string, found
 	case !isListed:
 		return entry, fault.New(fs.ErrNotExist, "its folder no longer lists it")
 	case !version.MatchesListing(entry, found):
-		last.fruitless++
+		last.mismatches++
 	}
 	return entry, nil
 }
@@ -91,7 +91,7 @@ func (r *Relister) lastListing(folder *uri.URL) *relisted {
 		if r.folders == nil || len(r.folders) == maxRelisted {
 			r.folders = map[string]*relisted{}
 		}
-		r.folders[key] = &relisted{turn: semaphore.NewWeighted(1)}
+		r.folders[key] = &relisted{lock: semaphore.NewWeighted(1)}
 	}
 	return r.folders[key]
 }
@@ -103,7 +103,7 @@ func EachEntry(ctx context.Context, remote Remote, folder *uri.URL, visit func(s
 		return err
 	}
 	var incomplete error
-	for page, err := range first.onwards(ctx) {
+	for page, err := range first.all(ctx) {
 		if err != nil {
 			return err
 		}

@@ -38,8 +38,9 @@ type Walk struct {
 	// HasPattern says that the URL had one, which is now the walker's.
 	HasPattern bool
 
-	// spelled, if not nil, stands in for the walker's pattern, which is then that for the folders among its paths.
-	spelled   *spelled
+	// expansion, if not nil, gives the paths in place of a listing. The walker's
+	// pattern then applies below those of them that are folders.
+	expansion *expansion
 	recursive bool
 }
 
@@ -52,15 +53,15 @@ func (s Selection) WalkOf(remote Remote, u *uri.URL) (walk Walk, err error) {
 	}
 	walk.HasPattern = w.Pattern != nil
 	if walk.HasPattern && s.SumsName == "" { // a folder's checksum file is found in its listing
-		walk.spelled, err = spell(w.Pattern)
+		walk.expansion, err = expand(w.Pattern)
 	}
-	if !walk.HasPattern || walk.spelled != nil {
+	if !walk.HasPattern || walk.expansion != nil {
 		w.Pattern = Children()
 	} else if err == nil {
-		w.wanted, err = wantedBy(w.Pattern)
+		w.alternatives, err = alternativesOf(w.Pattern)
 	}
 	for i := 0; i < len(w.Pattern) && err == nil; i++ {
-		w.Pattern[i], err = spellCounts(w.Pattern[i])
+		w.Pattern[i], err = expandRanges(w.Pattern[i])
 	}
 	if s.Recursive {
 		w.Pattern = w.Pattern.Deep()
@@ -68,8 +69,8 @@ func (s Selection) WalkOf(remote Remote, u *uri.URL) (walk Walk, err error) {
 	return walk, err
 }
 
-// Entries yields what is selected below u, each named by its path with slashes.
-// An error is yielded in its place, and the rest follows.
+// Entries yields what is selected below u, each named by its path with slashes. An
+// error is yielded in place of its entry, and the walk goes on.
 func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.Seq2[schemes.Info, error] {
 	return func(yield func(schemes.Info, error) bool) {
 		walk, err := s.WalkOf(remote, u)
@@ -100,9 +101,8 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 	}
 }
 
-// CheckOne refuses a selection of more, or less, than the one file at u. What
-// would make no difference passes, so that a program can give the same options
-// to a listing and to each file in it.
+// CheckOne returns an error if the selection means more, or less, than the one file at u. It allows options
+// that make no difference, so that a program can give the same ones to a listing and to each file in it.
 func (s Selection) CheckOne(u *uri.URL) error {
 	const batchOnly = "%s applies only to a batch or a listing, and this call takes one file"
 	path := filename.Segments(u)

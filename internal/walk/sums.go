@@ -13,11 +13,12 @@ import (
 type folderSums struct {
 	file *checksum.File
 	err  error
-	// has says whether the folder has an entry of each name that was asked about.
+	// has caches whether the folder has an entry of each name.
 	has map[string]bool
 }
 
-// readSums refuses the whole file for one line that cannot be used, since that may be about any file.
+// readSums reads the checksum file at u into f.sums. One unusable line fails the
+// whole file, since that line may be about any file.
 func (w *Walker) readSums(ctx context.Context, f *folder, u *uri.URL) {
 	file, err := w.Remote.Sums(ctx, u)
 	if err == nil {
@@ -28,8 +29,8 @@ func (w *Walker) readSums(ctx context.Context, f *folder, u *uri.URL) {
 	f.sums = &folderSums{file: file, err: err}
 }
 
-// Checksums returns all that the checksum files in e's folder and those above say of it.
-// It is not safe for concurrent use.
+// Checksums returns e's checksums from the checksum files in its folder and those
+// above. It is not safe for concurrent use.
 func (w *Walker) Checksums(ctx context.Context, e Entry) (all []checksum.Sum, err error) {
 	for f := e.parent; f != nil; f = f.parent {
 		switch {
@@ -48,8 +49,8 @@ func (w *Walker) Checksums(ctx context.Context, e Entry) (all []checksum.Sum, er
 	return all, nil
 }
 
-// listedIn returns the checksums of a path below f. A checksum file that was made
-// in another folder has more before each path, as in "dist/a.iso" or "/srv/a.iso".
+// listedIn returns the checksums of a path below f. A checksum file that was made in another folder has a
+// prefix on each path, as in "dist/a.iso" or "/srv/a.iso", so the shortest path with that ending counts too.
 func (w *Walker) listedIn(ctx context.Context, f *folder, path string) ([]checksum.Sum, error) {
 	sums, err := f.sums.file.Exact(path)
 	if err != nil || len(sums) > 0 {
@@ -57,7 +58,7 @@ func (w *Walker) listedIn(ctx context.Context, f *folder, path string) ([]checks
 	}
 	var shortest string
 	for listed := range f.sums.file.Endings(path) {
-		if isShorter := shortest == "" || len(listed) < len(shortest); isShorter && !w.leadsInto(ctx, f, listed) {
+		if isShorter := shortest == "" || len(listed) < len(shortest); isShorter && !w.startsWithEntry(ctx, f, listed) {
 			shortest = listed
 		}
 	}
@@ -67,9 +68,9 @@ func (w *Walker) listedIn(ctx context.Context, f *folder, path string) ([]checks
 	return f.sums.file.Exact(shortest)
 }
 
-// leadsInto reports that a listed path starts with an entry of f, and so is another
-// file's own. In doubt it is false, so that the checksum is applied.
-func (w *Walker) leadsInto(ctx context.Context, f *folder, listed string) bool {
+// startsWithEntry reports whether the first name of a listed path exists in f, in which case
+// the line is about another file. In doubt it is false, so that the checksum is applied.
+func (w *Walker) startsWithEntry(ctx context.Context, f *folder, listed string) bool {
 	first, _, isFolder := strings.Cut(listed, "/")
 	if first == "" || first == ".." {
 		return false

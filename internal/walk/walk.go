@@ -36,7 +36,7 @@ type Walker struct {
 	Pattern Pattern
 	Filter  Filter
 	Period  Period
-	// ShowsFiltered yields what the filter leaves out too, though it goes into no such folder.
+	// ShowsFiltered also yields the entries that the filter excludes, but does not enter such a folder.
 	ShowsFiltered bool
 	// Depth, if not 0, is how many levels to list.
 	Depth int
@@ -44,28 +44,27 @@ type Walker struct {
 	SumsName string
 	// Parallel is how many folders are listed at once.
 	Parallel int
-	// Thorough asks about every link that could be a folder, and not only about
-	// those without an extension.
+	// Thorough stats every entry of an index page that could be a folder, and not only those without an extension.
 	Thorough bool
 	// FoundSums is set once a checksum file has been read.
 	FoundSums bool
 
-	wanted *wanted
+	alternatives *alternatives
 }
 
-// Entry is a file, folder or link, or else a failure to list the folder at URL.
+// Entry is a file, folder or symlink, or else a failure to list the folder at URL.
 type Entry struct {
 	schemes.Info
 	// Path is the names from the start down to the entry.
 	Path []string
 	Err  error
-	// Again marks a folder that was yielded before, and has proved to be a link.
+	// Again marks a folder that was yielded before, and has proved to be a symlink.
 	Again bool
-	// Filtered marks what the filter leaves out, and Untimely a file that the period does.
+	// Filtered marks an entry that the filter excludes, and Untimely a file that is outside the period.
 	Filtered, Untimely bool
 
-	parent  *folder
-	reached progress
+	parent *folder
+	state  matchState
 }
 
 // Walk yields what is wanted below u: a folder's entries sorted by name, and then those
@@ -74,10 +73,10 @@ type Entry struct {
 //
 // A paged listing is yielded page by page, each sorted. In a deep one, a folder comes before its first entry.
 func (w *Walker) Walk(ctx context.Context, u *uri.URL) iter.Seq[Entry] {
-	return w.Below(ctx, Entry{Info: schemes.Info{URL: u, Mode: fs.ModeDir}, reached: w.Pattern.add(nil, 0)})
+	return w.Below(ctx, Entry{Info: schemes.Info{URL: u, Mode: fs.ModeDir}, state: w.Pattern.add(nil, 0)})
 }
 
-// Below walks an entry that was taken for a file, and proved to be a folder.
+// Below walks the folder start, such as an entry that was taken for a file and proved to be a folder.
 func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		var listing sync.WaitGroup
@@ -103,7 +102,7 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 			}
 			if recurrences > maxRecurrences {
 				// The failure is the start's, so that nothing below it counts as fully listed.
-				w.wanted.note(start.Path, true)
+				w.alternatives.noteEntry(start.Path, true)
 				start.Err = errTooManyRecurrences(f)
 				yield(start)
 				return
@@ -118,13 +117,14 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 	}
 }
 
+// visit yields the entries of a folder that has been listed. It returns false if the walk must stop.
 func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (ok bool) {
 	if f.firstPage != nil {
 		return w.visitPages(ctx, f, yield)
 	}
 	w.FoundSums = w.FoundSums || f.sums != nil
 	if f.Err != nil { // which is reported, and may hide a match
-		w.wanted.note(f.Path, true)
+		w.alternatives.noteEntry(f.Path, true)
 	}
 	if mustReport := f.Err != nil || f.Again; mustReport && !yield(f.Entry) {
 		return false
@@ -141,20 +141,20 @@ func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (
 }
 
 func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
-	e := Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, reached: w.Pattern.step(f.reached, info.Name)}
+	e := Entry{Info: info, Path: append(slices.Clip(f.Path), info.Name), parent: f, state: w.Pattern.step(f.state, info.Name)}
 	e.Filtered = !w.Filter.Allows(e.Path, info.Mode.IsDir())
 	return e
 }
 
-// offer yields e, unless it is not to be shown.
+// offer yields e if it matches the pattern and the filter. It returns false if the walk must stop.
 func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
-	w.wanted.note(e.Path, e.Mode.IsDir() && !w.descends(e))
-	isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.reached)
+	w.alternatives.noteEntry(e.Path, e.Mode.IsDir() && !w.descends(e))
+	isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.state)
 	if !isShown {
 		return true
 	}
 	if !e.Filtered {
-		e.Untimely, e.Err = w.Period.leavesOut(e.Info)
+		e.Untimely, e.Err = w.Period.excludes(e.Info)
 	}
 	return yield(e)
 }
@@ -173,11 +173,11 @@ func (w *Walker) subfolders(f *folder) (below []*folder) {
 }
 
 func (w *Walker) descends(e Entry) bool {
-	return !e.Filtered && w.Pattern.goesOn(e.reached) && (w.Depth == 0 || len(e.Path) < w.Depth)
+	return !e.Filtered && w.Pattern.canMatchBelow(e.state) && (w.Depth == 0 || len(e.Path) < w.Depth)
 }
 
 // wantsAllBelow reports that the walk would go into every folder below f, but
 // for those that the filter leaves out.
 func (w *Walker) wantsAllBelow(f *folder) bool {
-	return w.Depth == 0 && w.Pattern.entersAll(f.reached)
+	return w.Depth == 0 && w.Pattern.matchesAllDepths(f.state)
 }

@@ -45,7 +45,7 @@ func parseConnectionString(text string) settings {
 	}
 }
 
-// development takes only the scheme and host of server, as Microsoft's libraries do.
+// development returns Azurite's settings. It takes only the scheme and host of server, as Microsoft's libraries do.
 func development(server string) settings {
 	s := settings{name: developmentName, key: developmentKey, endpoint: server}
 	if u, err := url.Parse(server); err == nil {
@@ -54,7 +54,7 @@ func development(server string) settings {
 	return s
 }
 
-// settings also says where their credentials, if any, are from.
+// settings returns the account's settings, and where their credentials, if any, came from.
 func (c Config) settings() (settings, store.Login) {
 	if c.ConnectionString != "" {
 		return parseConnectionString(c.ConnectionString), store.FromConfig

@@ -22,11 +22,11 @@ import (
 // Config configures the handler. The zero value reads AZURE_STORAGE_CONNECTION_STRING, or
 // else AZURE_STORAGE_ACCOUNT with AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_KEY.
 type Config struct {
-	// ConnectionString takes the place of all those variables. For a public container,
+	// ConnectionString overrides all those variables. For a public container,
 	// or with Token, "AccountName=NAME" is enough.
 	ConnectionString string
 
-	// Token gives a bearer token of Microsoft Entra, in the place of a key or SAS. It is asked
+	// Token gives a bearer token of Microsoft Entra, in place of a key or SAS. It is asked
 	// before each request, so it must be safe for concurrent use, and should cache its answer.
 	Token func(ctx context.Context) (string, error)
 }

@@ -35,7 +35,8 @@ func (c call) refusal(resp *http.Response, body []byte, standard error, login st
 	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: c.follows && c.header.Get("If-Match") != ""}.Err()
 }
 
-// explainLogin words Azure's detail anew, since that may quote what was signed.
+// explainLogin returns advice for a failed login. It does not quote Azure's
+// detail, since that may contain what was signed.
 func explainLogin(body []byte) string {
 	var stated struct{ AuthenticationErrorDetail string }
 	_ = xml.Unmarshal(body, &stated) // the code stands without it

@@ -73,7 +73,8 @@ func blobURL(scheme, container, key string) (*uri.URL, error) {
 	return uri.Parser{Literal: true}.Parse(scheme + "://" + container + "/" + key)
 }
 
-// locate escapes a blob's slashes, so that nothing on the way can tidy "a/../b" or "a//b".
+// locate returns the HTTP URL for a call. It escapes a blob's slashes, so that no
+// proxy can normalize "a/../b" or "a//b".
 func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 	name, err := store.Name(u)
 	if err = cmp.Or(err, h.settingsErr); err != nil {

@@ -23,7 +23,7 @@ const maxBlocks = 50_000
 
 var metadata = store.MetadataFormat{Prefix: "X-Ms-Meta-", FormatTime: store.RFC3339, Allows: fitsMetadata}
 
-// fitsMetadata knows that Azure takes only the names that C# allows as identifiers, and only ASCII in values.
+// fitsMetadata reports whether Azure accepts the pair: a name that is a C# identifier, and an ASCII value.
 func fitsMetadata(name, value string) bool {
 	const letters, digits = "abcdefghijklmnopqrstuvwxyz_", "0123456789"
 	isIdentifier := name != "" && strings.Trim(name, letters+digits) == "" && !strings.ContainsAny(name[:1], digits)
@@ -52,9 +52,9 @@ var tagging = store.TagFormat{Field: "X-Ms-Tags", CountField: "X-Ms-Tag-Count"}
 // keepSettings returns a rewrite with the blob's tags, and its access tier unless that is just the account's.
 func (h *handler) keepSettings(ctx context.Context, req *schemes.UploadRequest) (*schemes.UploadRequest, error) {
 	if !strings.EqualFold(req.Source.Header.Get("X-Ms-Access-Tier-Inferred"), "true") {
-		req = store.Keeping(req, "X-Ms-Access-Tier")
+		req = store.KeepHeaders(req, "X-Ms-Access-Tier")
 	}
-	return tagging.Keeping(req, func() (store.Reply, error) {
+	return tagging.KeepTags(req, func() (store.Reply, error) {
 		return h.send(ctx, store.Without(&req.Request, ofBlob), call{method: http.MethodGet, query: []uri.Param{{Name: "comp", Value: "tags"}}})
 	})
 }
@@ -137,5 +137,5 @@ func (u *upload) Commit(ctx context.Context, req *schemes.Request, parts int) er
 	})
 }
 
-// Abort cannot be asked for. Azure drops the blocks at the blob's next upload, or after a week.
+// Abort does nothing, since Azure has no such request. It drops the blocks at the blob's next upload, or after a week.
 func (*upload) Abort(context.Context, *schemes.Request) error { return nil }

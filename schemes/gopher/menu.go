@@ -23,7 +23,7 @@ import (
 // Items of these types are text, errors, or services other than files.
 const notFiles = "i32+78T"
 
-// List reads a menu. Items that are not below it, on its server, are links.
+// List reads a menu. Items that are not below it, on its server, are listed as symlinks.
 func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	menu, err := locate(req.URL)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/schemes/gs"
 )
 
-// A program can name the endpoint and give tokens itself, in the place of the usual variables.
+// A program can name the endpoint and give tokens itself, in place of the usual variables.
 func ExampleConfig() {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "the store was asked for ", r.RequestURI)

@@ -80,8 +80,8 @@ func (h *handler) compose(ctx context.Context, req *schemes.Request, c call) sto
 			Method: c.method, URL: c.url, Header: c.header, Body: c.body, Sign: sign,
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
 				err := refusal(resp, body, standard, login)
-				if keys.machine.MayMend(ctx, resp, login) {
-					return fault.Mark(store.ErrLearnt, err)
+				if keys.machine.MayHelp(ctx, resp, login) {
+					return fault.Mark(store.ErrResend, err)
 				}
 				return err
 			},

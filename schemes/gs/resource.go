@@ -29,7 +29,7 @@ type resource struct {
 	ContentEncoding, ContentLanguage, ContentDisposition, CacheControl, StorageClass string
 }
 
-// info includes what the object is served with, which a reply with its bytes does not tell truly.
+// info describes the object, with the headers that it is stored with. A reply with its bytes may have others.
 func (r resource) info() schemes.Info {
 	info := store.Describe(r.item())
 	info.Header, info.Metadata = http.Header{}, map[string]string{}

@@ -34,7 +34,7 @@ func machineToken() func(context.Context) (string, error) {
 
 func fileToken(env *schemes.Env, path string) func(context.Context) (string, error) {
 	issuer := &issuerTransport{transport: new(http.Transport)}
-	store.Lend(env, issuer.transport)
+	store.ConfigureTransport(env, issuer.transport)
 	client := &http.Client{Transport: issuer, Timeout: env.StallTimeout}
 	load := sync.OnceValues(func() (*google.Credentials, error) { return readCredentials(client, path) })
 	return awaitToken(func() (*oauth2.Token, error) {
@@ -69,7 +69,8 @@ func awaitToken(next func() (*oauth2.Token, error)) func(context.Context) (strin
 	}
 }
 
-// issuerTransport tells an outage from a refused login, since package oauth2 keeps only the text of most failures.
+// issuerTransport carries token requests, and records whether one failed by an
+// outage or by a refused login. Package oauth2 keeps only the text of most failures.
 type issuerTransport struct {
 	transport *http.Transport
 	// asking is held for the whole of ask, and so for each round trip.

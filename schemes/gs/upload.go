@@ -28,13 +28,14 @@ const (
 	// statusCancelled is how the store agrees to discard an upload.
 	statusCancelled = 499
 	metadataPrefix  = "X-Goog-Meta-"
-	abortPatience   = 10 * time.Second
+	abortTimeout    = 10 * time.Second
 )
 
 // metadata allows any name and value, since they travel in JSON.
 var metadata = store.MetadataFormat{Prefix: metadataPrefix, FormatTime: store.RFC3339, Allows: func(string, string) bool { return true }}
 
-// Upload is resumable, so that the object appears only with the last chunk, and only if it matches its sum.
+// Upload uses a resumable upload, so that the object appears only with the last
+// chunk, and only if it matches its checksum.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	objects, key, err := h.objectsURL(req.URL, "upload")
 	if err = cmp.Or(err, checkKey(key), checkFields(req.Header)); err != nil {
@@ -56,7 +57,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 	return u.condition.Explain(err)
 }
 
-// checkFields refuses those of Google's XML API, of which its JSON API would take no notice.
+// checkFields refuses the headers of Google's XML API, which its JSON API would ignore.
 func checkFields(header http.Header) error {
 	for name := range header {
 		isXMLOnly := name == "X-Goog-Acl" || name == storageClassField || strings.HasPrefix(strings.TrimPrefix(name, "X-Goog-"), "If-")
@@ -81,7 +82,7 @@ type upload struct {
 	sum    hash.Hash32
 	// session is as good as a credential.
 	session *uri.URL
-	// isWhole says that there is one chunk, which package store takes to need no clearing up.
+	// isWhole says that there is one chunk, which package store takes to need no cleanup.
 	isWhole bool
 }
 
@@ -154,7 +155,7 @@ func (u *upload) toSession(ctx context.Context, req *schemes.Request, m web.Mess
 	}
 	m.ReadError = func(resp *http.Response, body []byte, standard error) error {
 		if resp.StatusCode == http.StatusPermanentRedirect {
-			return keptOf(resp.Header)
+			return incompleteOf(resp.Header)
 		}
 		reason := readReason(resp, body)
 		return store.Refusal{Standard: standard, Reason: reason, Meaning: sessionMeaning(resp, reason), Login: store.Login{Source: "the upload's session"}}.Err()
@@ -172,17 +173,19 @@ func sessionMeaning(resp *http.Response, reason store.Reason) store.Meaning {
 	return store.Meaning{}
 }
 
-// kept is the store's word that it has so many bytes, and awaits more.
-type kept int64
+// incompleteError is the store's reply that it has so many bytes, and awaits more.
+type incompleteError int64
 
-func (k kept) Error() string { return fmt.Sprintf("the store has kept only %d bytes", int64(k)) }
+func (k incompleteError) Error() string {
+	return fmt.Sprintf("the store has kept only %d bytes", int64(k))
+}
 
-func keptOf(header http.Header) kept {
+func incompleteOf(header http.Header) incompleteError {
 	last, err := strconv.ParseInt(strings.TrimPrefix(header.Get("Range"), "bytes=0-"), 10, 64)
 	if err != nil {
 		return 0
 	}
-	return kept(last + 1)
+	return incompleteError(last + 1)
 }
 
 // PutPart sends again whatever of the chunk the store has not kept.
@@ -190,7 +193,7 @@ func (u *upload) PutPart(ctx context.Context, req *schemes.Request, part store.P
 	for {
 		end := part.Offset + int64(len(part.Data))
 		reply, err := u.toSession(ctx, req, web.Message{Method: http.MethodPut, Header: u.fields(part), Body: part.Data})
-		size, wantsMore := errors.AsType[kept](err)
+		size, wantsMore := errors.AsType[incompleteError](err)
 		switch {
 		case err == nil:
 			return u.checkStored(reply, part)
@@ -219,7 +222,7 @@ func (u *upload) fields(part store.Part) http.Header {
 
 func (u *upload) encodedSum() string { return base64.StdEncoding.EncodeToString(u.sum.Sum(nil)) }
 
-// checkStored is for a store that took no notice of the sum that it was sent.
+// checkStored compares the stored object's CRC with ours, for a store that ignored the one that it was sent.
 func (u *upload) checkStored(reply store.Reply, part store.Part) error {
 	stored, err := readResource(reply.Body)
 	switch {
@@ -248,7 +251,7 @@ func (u *upload) Abort(ctx context.Context, req *schemes.Request) error {
 
 // abortWhole keeps a chunk that is still on its way from replacing the old object.
 func (u *upload) abortWhole(ctx context.Context, req *schemes.Request) {
-	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
-	_ = u.Abort(clearing, req) // a session costs nothing, and expires
+	_ = u.Abort(cleanup, req) // a session costs nothing, and expires
 }

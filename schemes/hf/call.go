@@ -18,7 +18,7 @@ import (
 )
 
 // errMoved is shown only if the hub never stops redirecting.
-var errMoved = fault.Mark(store.ErrLearnt, &schemes.StatusError{Message: "the hub keeps redirecting to itself", Kind: schemes.ErrTooLarge})
+var errMoved = fault.Mark(store.ErrResend, &schemes.StatusError{Message: "the hub keeps redirecting to itself", Kind: schemes.ErrTooLarge})
 
 // call is one request, and the redirects within the hub that follow from it. It
 // leaves any other redirect to the client, so the token goes to no other origin.
@@ -62,7 +62,7 @@ func (c *call) readError(resp *http.Response, body []byte, standard error) error
 	return errMoved
 }
 
-// checkCommit finds out a mirror that serves whichever commit it has.
+// checkCommit fails if the response is of another commit, as from a mirror that serves whichever it has.
 func (c *call) checkCommit(header http.Header) error {
 	served := header.Get("X-Repo-Commit")
 	isOtherCommit := c.commit != "" && commitID().MatchString(served) && served != c.commit
@@ -86,8 +86,8 @@ func (c *call) identify(info *schemes.Info) {
 	}
 }
 
-// refer adds what the hub said of the file, if err is a redirect to the CDN.
-func (c *call) refer(err error) error {
+// annotateRedirect adds what the hub said of the file, if err is a redirect to the CDN.
+func (c *call) annotateRedirect(err error) error {
 	redirect, isRedirect := errors.AsType[*schemes.RedirectError](err)
 	if !isRedirect {
 		return err
@@ -95,13 +95,14 @@ func (c *call) refer(err error) error {
 	return &schemes.RedirectError{Location: redirect.Location, Digest: string(c.linked), Version: string(c.linked)}
 }
 
-// describeReferred spares the CDN a request, if err is a redirect that says it all.
-func (c *call) describeReferred(err error) (schemes.Info, error) {
+// describeFromRedirect describes the file from the hub's redirect err, which saves a
+// request to the CDN. If that lacks the size or the digest, it returns the redirect.
+func (c *call) describeFromRedirect(err error) (schemes.Info, error) {
 	_, isRedirect := errors.AsType[*schemes.RedirectError](err)
 	size, sizeErr := strconv.ParseUint(c.linkedSize, 10, 63)
 	describesFile := isRedirect && sizeErr == nil && c.linked != ""
 	if !describesFile {
-		return schemes.Info{}, c.refer(err)
+		return schemes.Info{}, c.annotateRedirect(err)
 	}
 	return schemes.Info{Size: int64(size), Version: string(c.linked), Digest: string(c.linked), Ranges: true}, nil
 }

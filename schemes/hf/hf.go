@@ -59,7 +59,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	}
 	resp, err := h.Get(ctx, req, get.compose)
 	if err != nil {
-		return nil, get.refer(err)
+		return nil, get.annotateRedirect(err)
 	}
 	if err := get.checkCommit(resp.Info.Header); err != nil {
 		resp.Body.Close()
@@ -80,7 +80,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	}
 	info, err := h.Head(ctx, req, head.compose)
 	if err != nil {
-		return head.describeReferred(err)
+		return head.describeFromRedirect(err)
 	}
 	head.identify(&info)
 	return info, head.checkCommit(info.Header)

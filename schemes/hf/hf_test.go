@@ -290,7 +290,7 @@ func TestJobsThatStartTogetherAgreeOnACommit(t *testing.T) {
 		hub.Commit(repo, "main", tree)
 	}
 	advance(nil)
-	var turn sync.Mutex
+	var mu sync.Mutex
 	var arrived sync.WaitGroup
 	arrived.Add(len(names))
 	hub.Intercept(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
@@ -298,8 +298,8 @@ func TestJobsThatStartTogetherAgreeOnACommit(t *testing.T) {
 			arrived.Done()
 			arrived.Wait()
 		}
-		turn.Lock()
-		defer turn.Unlock()
+		mu.Lock()
+		defer mu.Unlock()
 		editing("/revision/", advance)(w, r, next)
 	})
 	batch, got := fetch.WithBatch(), make([]string, len(names))

@@ -17,7 +17,7 @@ func refusal(resp *http.Response, body []byte, standard error, login store.Login
 	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaningOf(resp.StatusCode, reason.Code, login), Login: login}.Err()
 }
 
-// meaningOf allows for the hub's giving one answer for a missing repository and a private one.
+// meaningOf classifies a refusal. The hub gives the same answer for a missing repository and a private one.
 func meaningOf(status int, code string, login store.Login) store.Meaning {
 	hasToken := login.Source != ""
 	switch {

@@ -69,7 +69,7 @@ func tokenPath() (string, error) {
 	return filepath.Join(home, below), err
 }
 
-// readFirstLine passes over blank ones. A missing file has none.
+// readFirstLine returns the first line that is not blank, or "" for a missing file.
 func readFirstLine(path string) (string, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {

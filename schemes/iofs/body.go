@@ -11,7 +11,7 @@ type body struct {
 	ctx   context.Context
 	file  fs.File
 	alive func()
-	// unchanged, if not nil, has the last word at the end of the file.
+	// unchanged, if not nil, is called at the end of the file, and its error replaces io.EOF.
 	unchanged func() error
 }
 

@@ -66,7 +66,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	return &schemes.Response{Info: info, Body: body, Offset: offset}, nil
 }
 
-// checkUnchanged looks at a file again once it has been read to its end.
+// checkUnchanged revalidates a file once it has been read to its end.
 func (h *handler) checkUnchanged(ctx context.Context, req *schemes.Request, opened schemes.Info) error {
 	now, err := h.Stat(ctx, req)
 	if err != nil {

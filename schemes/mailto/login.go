@@ -73,9 +73,9 @@ func isLoopback(addr net.Addr) bool {
 func (s *session) answerPrompts(user, password string) error {
 	code, prompt, err := s.ask("AUTH LOGIN", codeLoggedIn)
 	var sentPassword bool
-	for turn := 0; code == codePrompt; turn++ {
-		answer, isPassword := user, wantsPassword(prompt, turn > 0 && !sentPassword)
-		mustStop := turn == maxPrompts || isPassword && sentPassword
+	for round := 0; code == codePrompt; round++ {
+		answer, isPassword := user, wantsPassword(prompt, round > 0 && !sentPassword)
+		mustStop := round == maxPrompts || isPassword && sentPassword
 		if mustStop {
 			break // a password is tried once, since servers lock accounts
 		}
@@ -87,8 +87,7 @@ func (s *session) answerPrompts(user, password string) error {
 	return err
 }
 
-// wantsPassword goes by a prompt's words, and where it knows none, by whether
-// the password is due.
+// wantsPassword reports whether a prompt asks for the password. If its words are unknown, due decides.
 func wantsPassword(prompt string, due bool) bool {
 	if decoded, err := base64.StdEncoding.DecodeString(prompt); err == nil {
 		prompt = string(decoded)

@@ -84,7 +84,7 @@ func (s Server) sendAs(ctx context.Context, name string, sender address, recipie
 
 func submit(client *smtp.Client, sender address, recipients []address, content []byte) error {
 	if err := client.Mail(sender.spec(), &smtp.MailOptions{Size: int64(len(content))}); err != nil {
-		return blameName(err, explain("sender", err))
+		return markIfBadName(err, explain("sender", err))
 	}
 	var refused []string
 	var last *smtp.SMTPError
@@ -98,7 +98,7 @@ func submit(client *smtp.Client, sender address, recipients []address, content [
 	}
 	if len(refused) > 0 {
 		_ = client.Quit()
-		return blameName(last, &schemes.StatusError{Code: last.Code, Message: "nothing was sent, since the server refused " + strings.Join(refused, ", ")})
+		return markIfBadName(last, &schemes.StatusError{Code: last.Code, Message: "nothing was sent, since the server refused " + strings.Join(refused, ", ")})
 	}
 	data, err := client.Data()
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// postOffice is a mail server that notes what it is told.
+// postOffice is a mail server that notes what it receives.
 type postOffice struct {
 	// mu guards log.
 	mu  sync.Mutex
@@ -90,18 +90,18 @@ func (farConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 
 
 func TestSend(t *testing.T) {
 	for name, c := range map[string]struct {
-		login, query      string
-		noTLS, far, wary  bool
-		err               error
-		said, told, never string
+		login, query          string
+		noTLS, far, wary      bool
+		err                   error
+		said, received, never string
 	}{
-		"by STARTTLS, without Bcc": {query: "bcc=b@x.org", told: "TLS\nAUTH u\nMAIL me@x.org\nRCPT a@x.org\nRCPT b@x.org\nDATA", never: "Bcc"},
-		"in the clear to loopback": {noTLS: true, told: "AUTH u\nMAIL", never: "TLS"},
+		"by STARTTLS, without Bcc": {query: "bcc=b@x.org", received: "TLS\nAUTH u\nMAIL me@x.org\nRCPT a@x.org\nRCPT b@x.org\nDATA", never: "Bcc"},
+		"in the clear to loopback": {noTLS: true, received: "AUTH u\nMAIL", never: "TLS"},
 		"in the clear elsewhere":   {noTLS: true, far: true, err: schemes.ErrTLS, said: "password was not sent", never: "AUTH"},
 		"unknown certificate":      {wary: true, err: schemes.ErrTLS, never: "AUTH"},
 		"wrong password":           {login: "u:wrong", err: fs.ErrPermission, never: "MAIL"},
 		"refused recipients":       {query: "cc=nobody1@x.org,nobody2@x.org", said: "nobody1@x.org (550 no such user), nobody2@x.org", never: "DATA"},
-		"no verdict":               {query: "body=hang%20up", err: schemes.ErrUnconfirmed, said: "may have been sent", told: "DATA", never: "Bcc"},
+		"no final reply":           {query: "body=hang%20up", err: schemes.ErrUnconfirmed, said: "may have been sent", received: "DATA", never: "Bcc"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			office := new(postOffice)
@@ -134,8 +134,8 @@ func TestSend(t *testing.T) {
 			if fails := c.err != nil || c.said != ""; fails != (err != nil) || fails && (!strings.Contains(err.Error(), c.said) || c.err != nil && !errors.Is(err, c.err)) {
 				t.Errorf("got %v", err)
 			}
-			if log := office.String(); !strings.Contains(log, c.told) || strings.Contains(log, c.never) || strings.Count(log, "MAIL") > 1 {
-				t.Errorf("the server was told:\n%s", log)
+			if log := office.String(); !strings.Contains(log, c.received) || strings.Contains(log, c.never) || strings.Count(log, "MAIL") > 1 {
+				t.Errorf("the server received:\n%s", log)
 			}
 		})
 	}

@@ -34,9 +34,9 @@ type session struct {
 // errBadName marks a refusal that another name in the greeting may avoid. Nothing has been sent.
 var errBadName = errors.New("the name in the greeting was refused")
 
-// blameName marks err if the server's reply speaks of the greeting. Postfix
-// keeps its verdict on that until it has a recipient.
-func blameName(reply, err error) error {
+// markIfBadName marks err with errBadName if the server's reply mentions the
+// greeting. Postfix delays that refusal until it has a recipient.
+func markIfBadName(reply, err error) error {
 	refusal, ok := errors.AsType[*smtp.SMTPError](reply)
 	if ok && greetingVerb().MatchString(refusal.Message) {
 		return fault.Mark(errBadName, err)
@@ -47,7 +47,7 @@ func blameName(reply, err error) error {
 var greetingVerb = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(helo|ehlo)\b`) })
 
 // ownAddress stands for the address literal that RFC 5321 asks of a client with
-// no public name. It tells the server nothing of the machine's own name.
+// no public name. It does not reveal the machine's own name.
 const ownAddress = ""
 
 func (s Server) open(ctx context.Context, name string) (*session, error) {
@@ -74,13 +74,13 @@ func (s Server) open(ctx context.Context, name string) (*session, error) {
 	return opened, nil
 }
 
-// explainGreeting blames the name for any refusal, unless the server is closing.
+// explainGreeting wraps an error of the greeting. It marks any refusal with errBadName, unless the server is closing.
 func explainGreeting(err error) error {
 	const codeClosing = 421
 	if refusal, ok := errors.AsType[*smtp.SMTPError](err); ok && refusal.Code != codeClosing {
 		return fault.Mark(errBadName, explain("greeting", err))
 	}
-	return blameName(err, explain("greeting", err))
+	return markIfBadName(err, explain("greeting", err))
 }
 
 // connect opens a connection that lasts as long as ctx.
@@ -118,8 +118,8 @@ func (s *session) greet(conn net.Conn, name string) error {
 	return s.Hello(name)
 }
 
-// startTLS does without go-smtp's, which always greets as localhost. The new
-// client knows nothing that was said or buffered in plain text.
+// startTLS upgrades the connection. It does not use go-smtp's method, which always greets
+// as localhost. The new client knows nothing that was said or buffered in plain text.
 func (s *session) startTLS(config *tls.Config, name string) error {
 	if _, _, err := s.ask("STARTTLS", 220); err != nil {
 		return err

@@ -97,27 +97,27 @@ func TestSendToFussyServers(t *testing.T) {
 	const usual = "[127.0.0.1] u p DATA"
 	for name, c := range map[string]struct {
 		refusedNames, prompts []string
-		told                  string
+		received              string
 		err                   error
 	}{
-		"other words":           {prompts: encoded("User Name\x00", "Password\x00"), told: usual},
-		"another language":      {prompts: encoded("Usuario:", "Clave del usuario:"), told: usual},
-		"a passport":            {prompts: encoded("Passport ID:", "Password:"), told: usual},
-		"empty prompts":         {prompts: []string{"", ""}, told: usual},
-		"not in base64":         {prompts: []string{"Username:", "Password:"}, told: usual},
-		"the user twice":        {prompts: encoded("Username:", "Username:", "Password:"), told: "[127.0.0.1] u u p DATA"},
-		"the password first":    {prompts: encoded("Password:", "Login:"), told: "[127.0.0.1] p u DATA"},
-		"the password twice":    {prompts: encoded("Username:", "Password:", "Password:"), told: "[127.0.0.1] u p", err: fs.ErrPermission},
-		"no end of prompts":     {prompts: slices.Repeat(encoded("Username:"), 9), told: "[127.0.0.1] u u u", err: fs.ErrPermission},
-		"no localhost":          {refusedNames: []string{"localhost"}, told: "[127.0.0.1] DATA"},
-		"no address":            {refusedNames: []string{"localhost", "[127.0.0.1]"}, told: "[127.0.0.1] x.org DATA"},
-		"nothing but localhost": {refusedNames: []string{"x.org", "[127.0.0.1]"}, told: "[127.0.0.1] x.org localhost DATA"},
+		"other words":           {prompts: encoded("User Name\x00", "Password\x00"), received: usual},
+		"another language":      {prompts: encoded("Usuario:", "Clave del usuario:"), received: usual},
+		"a passport":            {prompts: encoded("Passport ID:", "Password:"), received: usual},
+		"empty prompts":         {prompts: []string{"", ""}, received: usual},
+		"not in base64":         {prompts: []string{"Username:", "Password:"}, received: usual},
+		"the user twice":        {prompts: encoded("Username:", "Username:", "Password:"), received: "[127.0.0.1] u u p DATA"},
+		"the password first":    {prompts: encoded("Password:", "Login:"), received: "[127.0.0.1] p u DATA"},
+		"the password twice":    {prompts: encoded("Username:", "Password:", "Password:"), received: "[127.0.0.1] u p", err: fs.ErrPermission},
+		"no end of prompts":     {prompts: slices.Repeat(encoded("Username:"), 9), received: "[127.0.0.1] u u u", err: fs.ErrPermission},
+		"no localhost":          {refusedNames: []string{"localhost"}, received: "[127.0.0.1] DATA"},
+		"no address":            {refusedNames: []string{"localhost", "[127.0.0.1]"}, received: "[127.0.0.1] x.org DATA"},
+		"nothing but localhost": {refusedNames: []string{"x.org", "[127.0.0.1]"}, received: "[127.0.0.1] x.org localhost DATA"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := &fussyServer{refusedNames: c.refusedNames, prompts: c.prompts}
 			err := server.send(t.Context(), "u:p@")
-			if told := strings.ReplaceAll(server.String(), "\n", " "); !errors.Is(err, c.err) || told != c.told {
-				t.Errorf("got %v, and the server was told %q", err, told)
+			if received := strings.ReplaceAll(server.String(), "\n", " "); !errors.Is(err, c.err) || received != c.received {
+				t.Errorf("got %v, and the server received %q", err, received)
 			}
 		})
 	}
@@ -125,7 +125,7 @@ func TestSendToFussyServers(t *testing.T) {
 
 func TestTheNextNameFollowsARefusedOne(t *testing.T) {
 	const sent, unsent = "[127.0.0.1]\nx.org\nDATA", "[127.0.0.1]"
-	for refusal, told := range map[string]string{
+	for refusal, received := range map[string]string{
 		"EHLO 450 Not now":                                     sent,
 		"MAIL 550 Invalid EHLO name":                           sent,
 		"RCPT 554 5.7.1 <[127.0.0.1]>: Helo command rejected":  sent,
@@ -136,8 +136,8 @@ func TestTheNextNameFollowsARefusedOne(t *testing.T) {
 	} {
 		server := &fussyServer{refusedNames: []string{"[127.0.0.1]"}, refusal: refusal}
 		err := server.send(t.Context(), "")
-		if server.String() != told || (err == nil) != (told == sent) {
-			t.Errorf("%s: got %v, and the server was told %q", refusal, err, server)
+		if server.String() != received || (err == nil) != (received == sent) {
+			t.Errorf("%s: got %v, and the server received %q", refusal, err, server)
 		}
 	}
 }

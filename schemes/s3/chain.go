@@ -18,12 +18,12 @@ import (
 )
 
 // These are the SDK's own. The second lets a container, which gets no token, go on without one.
-const instanceDialPatience, instanceReplyPatience = 250 * time.Millisecond, 500 * time.Millisecond
+const instanceDialTimeout, instanceReplyTimeout = 250 * time.Millisecond, 500 * time.Millisecond
 
-// loadChain loads the settings so that each link of the credential chain obeys the client's. Left
-// alone, the container's link would ignore the HTTP client, and the instance's replace its dialer.
+// loadChain loads the AWS settings, and makes each credential provider use the client's network settings. By
+// default the container's provider would ignore the HTTP client, and the instance's would replace its dialer.
 func loadChain(env *schemes.Env, options []func(*config.LoadOptions) error) (aws.Config, error) {
-	client := awshttp.NewBuildableClient().WithTimeout(env.StallTimeout).WithTransportOptions(func(t *http.Transport) { store.Lend(env, t) })
+	client := awshttp.NewBuildableClient().WithTimeout(env.StallTimeout).WithTransportOptions(func(t *http.Transport) { store.ConfigureTransport(env, t) })
 	var instance struct{ *imds.Client } // its address is among the settings, so it is made after them
 	options = append(options,
 		config.WithHTTPClient(client),
@@ -34,16 +34,16 @@ func loadChain(env *schemes.Env, options []func(*config.LoadOptions) error) (aws
 	if err != nil {
 		return loaded, err
 	}
-	instance.Client = imds.NewFromConfig(loaded, func(o *imds.Options) { o.HTTPClient = client.WithTransportOptions(hurry).Freeze() })
+	instance.Client = imds.NewFromConfig(loaded, func(o *imds.Options) { o.HTTPClient = client.WithTransportOptions(useShortTimeouts).Freeze() })
 	return loaded, nil
 }
 
-// hurry gives up soon on the instance's service, which is either near or absent.
-func hurry(t *http.Transport) {
+// useShortTimeouts gives up soon on the instance's metadata service, which is either near or absent.
+func useShortTimeouts(t *http.Transport) {
 	dial := t.DialContext
-	t.ResponseHeaderTimeout = instanceReplyPatience
+	t.ResponseHeaderTimeout = instanceReplyTimeout
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, instanceDialPatience)
+		ctx, cancel := context.WithTimeout(ctx, instanceDialTimeout)
 		defer cancel()
 		return dial(ctx, network, address)
 	}

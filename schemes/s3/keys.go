@@ -56,7 +56,7 @@ func (c Config) retrieve(ctx context.Context) (aws.Credentials, error) {
 	return aws.Credentials{AccessKeyID: given.AccessKeyID, SecretAccessKey: given.SecretAccessKey, SessionToken: given.SessionToken}, err
 }
 
-// sourceOf names the first link of the chain that gives the credentials.
+// sourceOf names the first provider in the chain that gives the credentials.
 func sourceOf(loaded aws.Config) string {
 	var chain []aws.CredentialSource
 	if traced, ok := loaded.Credentials.(aws.CredentialProviderSource); ok {

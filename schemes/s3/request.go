@@ -41,7 +41,8 @@ func (o object) send(ctx context.Context, req *schemes.Request, c call) (store.R
 	return o.client.Call(ctx, req, o.compose(ctx, req, c))
 }
 
-// sendIf has the store check the call's condition. For one that refuses conditions, it looks just before instead.
+// sendIf has the store check the call's condition. For one that refuses
+// conditions, it checks with a HEAD request just before.
 func (o object) sendIf(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
 	if !o.refusesConditions.Load() {
 		conditional := c
@@ -82,8 +83,8 @@ func (o object) compose(ctx context.Context, req *schemes.Request, c call) store
 			},
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
 				err := refusal(resp, body, standard, login)
-				if o.learnRegion(resp, body, region) || o.keys.machine.MayMend(ctx, resp, login) {
-					return fault.Mark(store.ErrLearnt, err)
+				if o.learnRegion(resp, body, region) || o.keys.machine.MayHelp(ctx, resp, login) {
+					return fault.Mark(store.ErrResend, err)
 				}
 				return err
 			},

@@ -122,7 +122,7 @@ func amazonLabel(loaded aws.Config) string {
 	return label
 }
 
-// isRegion keeps what a server calls a region from choosing another domain.
+// isRegion reports whether name is a valid region. That keeps a server from redirecting requests to another domain.
 func isRegion(name string) bool {
 	return name != "" && consistsOf(strings.ToLower(name), labelBytes+"_")
 }

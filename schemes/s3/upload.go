@@ -29,11 +29,11 @@ var tagging = store.TagFormat{Field: "X-Amz-Tagging", CountField: "X-Amz-Tagging
 // keepSettings returns a rewrite with what the object has besides its properties and metadata.
 func (o object) keepSettings(ctx context.Context, req *schemes.UploadRequest) (*schemes.UploadRequest, error) {
 	const encryption = "X-Amz-Server-Side-Encryption"
-	req = store.Keeping(req, "X-Amz-Storage-Class", "X-Amz-Website-Redirect-Location", "Expires")
+	req = store.KeepHeaders(req, "X-Amz-Storage-Class", "X-Amz-Website-Redirect-Location", "Expires")
 	if req.Header[encryption] == nil { // the old key would not suit another kind
-		req = store.Keeping(req, encryption, encryption+"-Aws-Kms-Key-Id", encryption+"-Bucket-Key-Enabled")
+		req = store.KeepHeaders(req, encryption, encryption+"-Aws-Kms-Key-Id", encryption+"-Bucket-Key-Enabled")
 	}
-	return tagging.Keeping(req, func() (store.Reply, error) {
+	return tagging.KeepTags(req, func() (store.Reply, error) {
 		return o.send(ctx, forPart(&req.Request), call{method: http.MethodGet, query: []uri.Param{{Name: "tagging"}}})
 	})
 }
@@ -48,8 +48,8 @@ type upload struct {
 	id     string
 	// tags holds the ETag of each part. Each is written only by the sender of its part.
 	tags []string
-	// asksFirst says that a body waits for the store's leave.
-	asksFirst bool
+	// expectsContinue says to send "Expect: 100-continue", so that the body waits until the store accepts it.
+	expectsContinue bool
 	// mayBeJoined says that a request to join the parts got no clear answer.
 	mayBeJoined bool
 }
@@ -74,7 +74,7 @@ func forPart(req *schemes.Request) *schemes.Request {
 func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte) error {
 	header := store.ContentMD5(data)
 	maps.Copy(header, u.properties)
-	if u.asksFirst {
+	if u.expectsContinue {
 		header.Set("Expect", "100-continue")
 	}
 	tag, err := u.put(ctx, req, call{header: header, body: data, condition: u.condition})
@@ -84,7 +84,7 @@ func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte
 		u.stored(schemes.Info{Size: int64(len(data)), Version: tag})
 	}
 	// S3 hangs up on a body that it refuses, as in the wrong region, and the reason may be lost.
-	u.asksFirst = fault.IsNetwork(err) && len(data) > 0
+	u.expectsContinue = fault.IsNetwork(err) && len(data) > 0
 	if web.HasStatus(err, http.StatusExpectationFailed) {
 		return &schemes.TransientError{Err: err}
 	}

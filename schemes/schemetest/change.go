@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// spares are the files for Remove and Rename to use up. Each holds its own name.
-var spares = []string{doomed, bystander, nested, draft, published}
+// disposableFiles are the files for Remove and Rename to use up. Each holds its own name.
+var disposableFiles = []string{doomed, bystander, nested, draft, published}
 
 const (
 	doomed    = "old #1.txt"
@@ -18,15 +18,15 @@ const (
 	draft     = "draft #1.txt"
 	published = "published.txt"
 
-	// loadedSpares is where the served folder has them.
-	loadedSpares = "spares/"
+	// disposableDir is where the served folder has them.
+	disposableDir = "spares/"
 )
 
-// provide returns a folder with those spares. It uploads them if it can, since a
+// provide returns a folder with those disposable files. It uploads them if it can, since a
 // server may have no right to change what the test's own user wrote.
 func (f *fixture) provide(t *testing.T, names ...string) (dir string) {
 	if !f.uploads() {
-		return loadedSpares
+		return disposableDir
 	}
 	dir = "uploaded spares/"
 	for _, name := range names {

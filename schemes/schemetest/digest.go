@@ -61,7 +61,7 @@ func (f *fixture) opened(t *testing.T, name string, options ...fetch.Option) fet
 	return r.Info()
 }
 
-// verify has a client judge content by a digest.
+// verify has a client check content against a digest.
 func (f *fixture) verify(t *testing.T, digest string, content []byte) error {
 	serve := func(context.Context, *schemes.Request) (*schemes.Response, error) {
 		return &schemes.Response{Info: schemes.Info{Size: int64(len(content)), Digest: digest}, Body: io.NopCloser(bytes.NewReader(content))}, nil

@@ -48,8 +48,8 @@ func (s Suite) start(t *testing.T) *fixture {
 		_, _ = random.Read(f.files[name])
 		f.write(t, name, f.files[name])
 	}
-	for _, name := range spares {
-		f.write(t, loadedSpares+name, []byte(name))
+	for _, name := range disposableFiles {
+		f.write(t, disposableDir+name, []byte(name))
 	}
 	served := s.Serve(t, f.dir)
 	f.connect(t)

@@ -24,7 +24,7 @@ type Suite struct {
 	Serve func(t *testing.T, dir string) (url string)
 
 	// Factory, if not nil, is registered as Scheme. A built-in scheme needs neither.
-	// The suite sees a handler's traits, pages, making of folders and dating only through Factory.
+	// The suite sees a handler's traits, pages, making of folders and setting of times only through Factory.
 	Scheme  string
 	Factory schemes.Factory
 

@@ -1,6 +1,5 @@
-// Package bypass writes a large file past the page cache, for as long as that is
-// faster. A fast stream spends most of its time on the cache's new pages, and
-// pushes the user's own files out of it.
+// Package bypass writes a large file with direct I/O, which bypasses the page cache, for as long as that is
+// faster. Otherwise a fast stream spends most of its time allocating cache pages, and evicts the user's own files.
 //
 // It may assume that no two writers are given the same bytes of a file.
 package bypass
@@ -25,24 +24,24 @@ type Handle interface {
 	io.WriterAt
 }
 
-// File is one file that is open in both ways. It is safe for concurrent use.
+// File is a file that is open twice: through the page cache, and for direct I/O. It is safe for concurrent use.
 type File struct {
 	cached, direct Handle
-	// givenUp says that the disk refused a direct write, or proved too slow.
-	givenUp atomic.Bool
-	// lost is the first failure to write bytes that had been accepted.
-	lost atomic.Pointer[error]
+	// disabled says that the disk refused a direct write, or proved too slow.
+	disabled atomic.Bool
+	// writeErr is the first failure to write bytes that had been accepted.
+	writeErr atomic.Pointer[error]
 
-	// mu guards writers and runs.
+	// mu guards writers and extents.
 	mu      sync.Mutex
 	writers []*Writer
-	runs    []*run
+	extents []*extent
 
 	window window
 }
 
-// run is a row of blocks that were written directly, from start up to end.
-type run struct {
+// extent is a range of blocks that were written directly, from start up to end.
+type extent struct {
 	start int64
 	end   atomic.Int64
 	// ended says that no further block will join it.
@@ -52,12 +51,11 @@ type run struct {
 // New takes the file as opened in the usual way, and with [Flag].
 func New(cached, direct Handle) *File { return &File{cached: cached, direct: direct} }
 
-// Pays reports that direct writes have not been given up.
-func (f *File) Pays() bool { return !f.givenUp.Load() }
+// Enabled reports whether direct writes are still in use.
+func (f *File) Enabled() bool { return !f.disabled.Load() }
 
-// Settle puts every byte that has been accepted into the file. Once one has been
-// lost, it always fails. f may be nil.
-func (f *File) Settle() error {
+// Flush writes every byte that a writer has accepted to the file. After one failed write it always fails. f may be nil.
+func (f *File) Flush() error {
 	if f == nil {
 		return nil
 	}
@@ -65,37 +63,38 @@ func (f *File) Settle() error {
 	writers := slices.Clone(f.writers)
 	f.mu.Unlock()
 	for _, w := range writers {
-		w.settle()
+		w.flush()
 	}
 	return f.failure()
 }
 
 func (f *File) failure() error {
-	if err := f.lost.Load(); err != nil {
+	if err := f.writeErr.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-// writeBlock falls back on the cache, whose verdict counts.
+// writeBlock writes a block directly. If that fails, it disables direct I/O and
+// writes through the cache, and only that error counts.
 func (f *File) writeBlock(block []byte, offset int64) {
 	if _, err := f.direct.WriteAt(block, offset); err != nil {
-		f.givenUp.Store(true)
-		f.writeAccepted(block, offset)
+		f.disabled.Store(true)
+		f.writeCached(block, offset)
 	}
 }
 
-func (f *File) writeAccepted(p []byte, offset int64) {
+func (f *File) writeCached(p []byte, offset int64) {
 	if _, err := f.cached.WriteAt(p, offset); err != nil {
-		f.lost.CompareAndSwap(nil, &err)
+		f.writeErr.CompareAndSwap(nil, &err)
 	}
 }
 
-func (f *File) startRun(offset int64) *run {
-	r := &run{start: offset}
+func (f *File) startExtent(offset int64) *extent {
+	r := &extent{start: offset}
 	r.end.Store(offset)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.runs = append(f.runs, r)
+	f.extents = append(f.extents, r)
 	return r
 }

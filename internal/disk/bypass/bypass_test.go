@@ -64,8 +64,8 @@ func newFile() (f *File, cached, direct *handle) {
 	return New(cached, direct), cached, direct
 }
 
-// pour writes a part of the content in pieces of any size, some of them gathered in place.
-func pour(w *Writer, from, to int, pause time.Duration) error {
+// feed writes a part of the content in pieces of any size, some of them gathered in place.
+func feed(w *Writer, from, to int, pause time.Duration) error {
 	random := rand.New(rand.NewPCG(uint64(from), 0))
 	for from < to {
 		time.Sleep(pause)
@@ -98,7 +98,7 @@ func TestEachBlockTakesTheFasterWay(t *testing.T) {
 				f, cached, direct := newFile()
 				test.amend(direct)
 				w := f.Writer(0)
-				if err := errors.Join(pour(w, 0, size, test.pause), w.Close()); err != nil {
+				if err := errors.Join(feed(w, 0, size, test.pause), w.Close()); err != nil {
 					t.Fatal(err)
 				}
 				if !bytes.Equal(cached.data, content()) {
@@ -107,8 +107,8 @@ func TestEachBlockTakesTheFasterWay(t *testing.T) {
 				if got := direct.written.Load() >> 20; got < test.least || got > test.most {
 					t.Errorf("%d MiB went directly, want %d to %d", got, test.least, test.most)
 				}
-				if lanesInUse.Load() != 0 {
-					t.Error("a lane was not given back")
+				if ringsInUse.Load() != 0 {
+					t.Error("a ring was not given back")
 				}
 			})
 		})
@@ -122,7 +122,7 @@ func TestSettleLeavesNoAcceptedByteBehind(t *testing.T) {
 		defer w.Close()
 		const step = 5<<20 + 777
 		for at := 0; at+step < size; at += step {
-			if err := errors.Join(pour(w, at, at+step, 0), f.Settle()); err != nil {
+			if err := errors.Join(feed(w, at, at+step, 0), f.Flush()); err != nil {
 				t.Fatal(err)
 			}
 			if !bytes.Equal(cached.data[:at+step], content()[:at+step]) {
@@ -137,12 +137,12 @@ func TestALostBlockIsNeverForgotten(t *testing.T) {
 		f, cached, direct := newFile()
 		cached.failFrom, direct.failFrom = 8<<20, 8<<20
 		w := f.Writer(0)
-		if err := pour(w, 0, 9<<20, 0); err != nil {
+		if err := feed(w, 0, 9<<20, 0); err != nil {
 			t.Fatalf("the failure should come after the bytes were accepted: %v", err)
 		}
 		closeErr := w.Close()
 		_, readErr := f.ReadAt(make([]byte, 1), 8<<20)
-		for step, err := range map[string]error{"Close": closeErr, "Settle": f.Settle(), "ReadAt": readErr} {
+		for step, err := range map[string]error{"Close": closeErr, "Settle": f.Flush(), "ReadAt": readErr} {
 			if !errors.Is(err, syscall.EIO) {
 				t.Errorf("%s gave %v", step, err)
 			}
@@ -158,7 +158,7 @@ func TestAReaderThatFollowsWritersGetsOnlyRightBytes(t *testing.T) {
 		first, second := f.Writer(0), f.Writer(border)
 		var others sync.WaitGroup
 		others.Go(func() {
-			if err := errors.Join(pour(second, border, size, 0), second.Close()); err != nil {
+			if err := errors.Join(feed(second, border, size, 0), second.Close()); err != nil {
 				t.Error(err)
 			}
 		})
@@ -174,7 +174,7 @@ func TestAReaderThatFollowsWritersGetsOnlyRightBytes(t *testing.T) {
 		}
 		for at := 0; at < border; at += 300_000 {
 			end := min(at+300_000, border)
-			if err := pour(first, at, end, 0); err != nil {
+			if err := feed(first, at, end, 0); err != nil {
 				t.Fatal(err)
 			}
 			readUpTo(end)

@@ -5,12 +5,12 @@ import "sync"
 // window holds the blocks that were last read directly, and reads the next ones meanwhile.
 type window struct {
 	mu            sync.Mutex
-	current, next *reading
+	current, next *blockRead
 	free          func()
 }
 
-// reading is a direct read. Its other fields are for after done.
-type reading struct {
+// blockRead is a direct read in the background. Its other fields may be used once done has been waited for.
+type blockRead struct {
 	done   sync.WaitGroup
 	offset int64
 	data   []byte
@@ -38,23 +38,23 @@ func (f *File) readPiece(p []byte, offset int64) (int, error) {
 		return 0, ErrPending
 	case f.failure() != nil:
 		return 0, f.failure()
-	case directEnd == 0 || !f.Pays():
+	case directEnd == 0 || !f.Enabled():
 		return f.cached.ReadAt(p, offset)
 	}
 	return f.window.read(f.direct, p, offset, directEnd)
 }
 
-// locate returns the end of the run that has offset, or 0 if none has.
+// locate returns the end of the extent that contains offset, or 0. pending says that the byte may still be in a ring.
 func (f *File) locate(offset int64) (directEnd int64, pending bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, r := range f.runs {
-		ended := r.ended.Load() // first, so that end is then its last
+	for _, r := range f.extents {
+		ended := r.ended.Load() // loaded first, so that end is final if ended is set
 		end := r.end.Load()
 		if r.start <= offset && offset < end {
 			return end, false
 		}
-		pending = pending || !ended && end <= offset && offset < end+laneSize
+		pending = pending || !ended && end <= offset && offset < end+ringSize
 	}
 	return 0, pending
 }
@@ -80,7 +80,7 @@ func (w *window) read(file Handle, p []byte, offset, limit int64) (int, error) {
 	if w.current == nil {
 		var memory []byte
 		memory, w.free = allocate(2 * readSize)
-		w.current, w.next = &reading{data: memory[:0:readSize]}, &reading{data: memory[readSize:readSize]}
+		w.current, w.next = &blockRead{data: memory[:0:readSize]}, &blockRead{data: memory[readSize:readSize]}
 	}
 	if !w.current.has(offset) {
 		w.current, w.next = w.next, w.current
@@ -97,11 +97,11 @@ func (w *window) read(file Handle, p []byte, offset, limit int64) (int, error) {
 	return copy(p, w.current.data[offset-w.current.offset:]), nil
 }
 
-func (r *reading) has(offset int64) bool {
+func (r *blockRead) has(offset int64) bool {
 	return r.err == nil && r.offset <= offset && offset < r.offset+int64(len(r.data))
 }
 
-func (r *reading) start(file Handle, offset, limit int64) {
+func (r *blockRead) start(file Handle, offset, limit int64) {
 	r.offset, r.data = offset, r.data[:min(readSize, limit-offset)]
 	r.done.Go(func() { _, r.err = file.ReadAt(r.data, offset) })
 }

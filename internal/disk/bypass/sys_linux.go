@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Flag returns the flag that opens file for direct access, if its file system states
-// what that needs. Those that would lose by it, as one that compresses does, state nothing.
+// Flag returns the flag that opens file for direct I/O, if its file system reports the alignment
+// that this needs. Those on which it would be slower, such as one that compresses, report none.
 func Flag(file *os.File) (flag int, ok bool) {
 	var stated unix.Statx_t
 	err := unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_DIOALIGN, &stated)

@@ -14,21 +14,21 @@ const (
 	fastTime   = 16 * time.Millisecond
 )
 
-// Writer writes one stream: through the cache until it proves fast, and then by a lane.
+// Writer writes one stream: through the cache until it proves fast, and then directly, through a ring.
 type Writer struct {
 	file *File
 
-	// mu guards the rest against Settle.
+	// mu guards the rest against Flush.
 	mu sync.Mutex
-	// lane is nil while offset is where the next byte goes.
-	lane   *lane
+	// ring is nil while offset is where the next byte goes.
+	ring   *ring
 	offset int64
 
 	windowStart time.Time
 	windowBytes int
 }
 
-// Writer returns one that starts at offset. The caller closes it.
+// Writer returns a writer that starts at offset. The caller closes it.
 func (f *File) Writer(offset int64) *Writer {
 	w := &Writer{file: f, offset: offset, windowStart: time.Now()}
 	f.mu.Lock()
@@ -40,34 +40,35 @@ func (f *File) Writer(offset int64) *Writer {
 // Room returns memory in which to gather the bytes of the next Write, which saves
 // copying them. It may be empty.
 func (w *Writer) Room() []byte {
-	if w.lane == nil {
+	if w.ring == nil {
 		return nil
 	}
-	return w.lane.room()
+	return w.ring.room()
 }
 
-// Write accepts p. The bytes are in the file after Close or [File.Settle].
+// Write accepts p. The bytes are in the file after Close or [File.Flush].
 func (w *Writer) Write(p []byte) (n int, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for n < len(p) && err == nil {
 		var more int
-		if w.lane == nil {
-			more, err = w.writeThrough(p[n:])
+		if w.ring == nil {
+			more, err = w.writeWindow(p[n:])
 		} else {
-			more = w.lane.gather(p[n:])
+			more = w.ring.add(p[n:])
 		}
 		n += more
-		if !w.file.Pays() {
-			w.leaveLane()
+		if !w.file.Enabled() {
+			w.closeRing()
 		}
 		err = cmp.Or(err, w.file.failure())
 	}
 	return n, err
 }
 
-// writeThrough writes up to the end of a window, and there decides whether to take a lane.
-func (w *Writer) writeThrough(p []byte) (int, error) {
+// writeWindow writes through the cache, up to the next multiple of fastWindow.
+// There it switches to a ring if the stream was fast.
+func (w *Writer) writeWindow(p []byte) (int, error) {
 	left := fastWindow - int(w.offset%fastWindow)
 	n, err := w.file.cached.WriteAt(p[:min(len(p), left)], w.offset)
 	w.offset += int64(n)
@@ -77,31 +78,31 @@ func (w *Writer) writeThrough(p []byte) (int, error) {
 	}
 	isFast := w.windowBytes == fastWindow && time.Since(w.windowStart) <= fastTime
 	w.windowStart, w.windowBytes = time.Now(), 0
-	if isFast && w.file.Pays() {
-		w.lane = newLane(w.file, w.offset)
+	if isFast && w.file.Enabled() {
+		w.ring = newRing(w.file, w.offset)
 	}
 	return n, err
 }
 
-func (w *Writer) settle() {
+func (w *Writer) flush() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.lane != nil {
-		w.lane.settle()
+	if w.ring != nil {
+		w.ring.flush()
 	}
 }
 
-func (w *Writer) leaveLane() {
-	if w.lane != nil {
-		w.offset = w.lane.close()
-		w.lane = nil
+func (w *Writer) closeRing() {
+	if w.ring != nil {
+		w.offset = w.ring.close()
+		w.ring = nil
 	}
 }
 
 // Close writes what is left.
 func (w *Writer) Close() error {
 	w.mu.Lock()
-	w.leaveLane()
+	w.closeRing()
 	w.mu.Unlock()
 	f := w.file
 	f.mu.Lock()

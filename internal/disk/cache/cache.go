@@ -1,4 +1,4 @@
-// Package cache keeps files by their SHA-256, with notes of the URLs that gave them.
+// Package cache keeps files by their SHA-256, each with notes: small JSON files that say which URL served it.
 // docs/reproducible.md has the format.
 //
 // It may assume nothing of what it finds: other processes write and remove at any
@@ -38,11 +38,11 @@ type Cache struct {
 	// Realm, if not empty, keeps these notes apart from those of callers who may fetch more.
 	Realm string
 
-	keys        recent.Map[string, *stretched]
+	keys        recent.Map[string, *derivedKey]
 	madePrivate sync.Once
 }
 
-// Note says what a source once gave.
+// Note records which file a URL served, and its version.
 type Note struct {
 	Format int `json:"format"`
 	// SHA256 is in hex.
@@ -53,19 +53,19 @@ type Note struct {
 	MediaType string        `json:"media_type,omitempty"`
 	// Mode has the source's permissions, or is 0 if they are unknown.
 	Mode fs.FileMode `json:"mode,omitempty"`
-	// LoginKnown says that the owner is all that chose the file. Without it, two
-	// logins' files could pass for one version, so only a checksum finds this one.
+	// LoginKnown says that the note's owner covers every credential that was sent. Without it,
+	// two logins' files could be taken for one version, so only a checksum may find this one.
 	LoginKnown bool `json:"login_known,omitempty"`
 }
 
 func (c *Cache) path(folder, name string) string { return filepath.Join(c.Dir, folder, name[:2], name) }
 
-// notePath takes pin, a checksum, or nothing for what the source gave last.
+// notePath returns where the note is kept. pin is a checksum, or empty for the source's latest download.
 func (c *Cache) notePath(owner Owner, source, pin string) string {
 	return c.path(notesFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(c.Realm+string(owner)+source+" "+pin))))
 }
 
-// Find returns the note of the file that source gave owner with that checksum or, if pin is empty, gave last.
+// Find returns owner's note for the file from source with the checksum pin or, if pin is empty, for the latest download.
 func (c *Cache) Find(owner Owner, source, pin string) (note Note, found bool) {
 	c.makePrivate()
 	return readNote(c.notePath(owner, source, pin))
@@ -81,7 +81,7 @@ func readNote(path string) (note Note, ok bool) {
 	return note, err == nil && note.Format == format && hashName().MatchString(note.SHA256)
 }
 
-// openRegular does not wait, as opening a pipe would.
+// openRegular opens path only if it is a regular file, since opening a pipe would block.
 func openRegular(path string) (*os.File, error) {
 	info, err := os.Lstat(path)
 	if err != nil || !filekind.IsFile(info) {
@@ -97,7 +97,7 @@ func (c *Cache) Open(note Note) (*os.File, error) {
 	return openRegular(path)
 }
 
-// Has reports that there is a file for the note, right or not.
+// Has reports whether the note's file exists. It does not verify it.
 func (c *Cache) Has(note Note) bool {
 	_, err := os.Lstat(c.path(filesFolder, note.SHA256))
 	return err == nil

@@ -22,7 +22,7 @@ type Draft struct {
 	err error
 }
 
-// NewDraft makes the cache's folder, if need be.
+// NewDraft starts a new file, and makes the cache's folder if need be.
 func (c *Cache) NewDraft() (*Draft, error) {
 	c.makePrivate()
 	if err := os.MkdirAll(filepath.Dir(filepath.Clean(c.Dir)), 0o777); err != nil {
@@ -44,7 +44,7 @@ func (c *Cache) createTemporary() (*os.File, error) {
 	return os.OpenFile(filepath.Join(folder, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 }
 
-// Write never fails.
+// Write always reports success. Commit returns any failure.
 func (d *Draft) Write(p []byte) (int, error) {
 	if d.err == nil {
 		_, d.err = io.MultiWriter(d.file, d.hash).Write(p)
@@ -53,7 +53,8 @@ func (d *Draft) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Commit keeps the file as what source last gave owner, and gave for each of pins and for its own SHA-256.
+// Commit stores the file, and writes its notes: as owner's latest download from
+// source, under each checksum in pins, and under its own SHA-256.
 func (d *Draft) Commit(owner Owner, source string, pins []string, note Note) error {
 	defer d.Discard()
 	note.Format, note.SHA256, note.Size = format, fmt.Sprintf("%x", d.hash.Sum(nil)), d.size
@@ -80,7 +81,7 @@ func (d *Draft) Commit(owner Owner, source string, pins []string, note Note) err
 	return nil
 }
 
-// Discard does nothing after Commit.
+// Discard removes the draft. It does nothing after Commit.
 func (d *Draft) Discard() { discard(d.file) }
 
 func discard(file *os.File) {

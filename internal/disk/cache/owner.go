@@ -23,20 +23,21 @@ const (
 	iterations = 200_000
 )
 
-// Owner says whose a note is. It is a part of what the note's name is a hash of.
+// Owner says which login a note belongs to. It is hashed into the note's file name.
 type Owner string
 
 const (
 	// Everyone has the files that needed no login, and those of releases that did not note logins.
 	Everyone Owner = ""
-	// Someone has a note of each file that is not Everyone's.
+	// Someone gets a copy of the note of each file that is not Everyone's.
 	Someone Owner = "someone "
-	// Session has the files that were fetched with no login, but with a cookie from an earlier transfer. That may have been a
-	// login, or as well a CDN's, so they are for whomever the server admits.
+	// Session has the files that were fetched with no login, but with a cookie from an earlier
+	// transfer. That cookie may be a login or only a CDN's, so they go to whomever the server admits.
 	Session Owner = "session "
 )
 
-// OwnerOf returns Everyone for an anonymous identity. It fails if the cache has never kept a login's file.
+// OwnerOf returns the owner of the files that id fetches. For a login it fails if
+// the cache has no salt yet, and so has never kept a login's file.
 func (c *Cache) OwnerOf(id identity.Identity) (Owner, error) {
 	if id.HasSession() {
 		return Session, nil
@@ -49,8 +50,8 @@ func (c *Cache) OwnerOf(id identity.Identity) (Owner, error) {
 		return Someone, err
 	}
 	logins, cookies := id.Parts()
-	key, err := c.keys.Ensure(string(salt)+logins, func() *stretched {
-		return &stretched{sync.OnceValues(func() ([]byte, error) { return pbkdf2.Key(sha256.New, logins, salt, iterations, sha256.Size) })}
+	key, err := c.keys.Ensure(string(salt)+logins, func() *derivedKey {
+		return &derivedKey{sync.OnceValues(func() ([]byte, error) { return pbkdf2.Key(sha256.New, logins, salt, iterations, sha256.Size) })}
 	}).get()
 	if err != nil {
 		return Someone, err
@@ -60,8 +61,8 @@ func (c *Cache) OwnerOf(id identity.Identity) (Owner, error) {
 	return Owner(fmt.Sprintf("login %x ", mac.Sum(nil))), nil
 }
 
-// stretched is a slow hash, which the transfers that need it wait for together.
-type stretched struct{ get func() ([]byte, error) }
+// derivedKey is a slow hash of a login, which is computed once for all the transfers that need it.
+type derivedKey struct{ get func() ([]byte, error) }
 
 // NewOwner is OwnerOf for a file that is about to be kept.
 func (c *Cache) NewOwner(id identity.Identity) (Owner, error) {
@@ -77,7 +78,7 @@ func (c *Cache) NewOwner(id identity.Identity) (Owner, error) {
 
 func (c *Cache) saltPath() string { return filepath.Join(c.Dir, notesFolder, saltName) }
 
-// readSalt takes a file that is too short, as after a power cut, for none.
+// readSalt returns the salt. A file that is too short, as after a power cut, counts as missing.
 func (c *Cache) readSalt() ([]byte, error) {
 	file, err := openRegular(c.saltPath())
 	if err != nil {
@@ -91,7 +92,7 @@ func (c *Cache) readSalt() ([]byte, error) {
 	return salt, nil
 }
 
-// makeSalt leaves a salt that another process has just made, since notes may rest on it already.
+// makeSalt creates the salt. It keeps one that another process has just made, since notes may already depend on it.
 func (c *Cache) makeSalt() error {
 	file, err := c.createTemporary()
 	if err != nil {

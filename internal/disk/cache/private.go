@@ -17,31 +17,31 @@ const (
 	othersBits fs.FileMode = 0o077
 )
 
-// makePrivate closes, once, what an earlier release left open to other users. It changes only what
-// the cache has named, since Dir may hold the user's own files. What it may not change is another user's.
+// makePrivate removes, once, other users' access to what an earlier release left readable. It changes only the cache's
+// own files, since Dir may hold the user's too. It ignores failures, which mean that a file is another user's.
 func (c *Cache) makePrivate() {
 	c.madePrivate.Do(func() {
 		if runtime.GOOS == "windows" { // a mode says nothing there of who may read
 			return
 		}
 		for _, folder := range []string{filesFolder, notesFolder, draftsFolder} {
-			c.closeFolder(folder)
+			c.restrictFolder(folder)
 		}
 	})
 }
 
-func (c *Cache) closeFolder(folder string) {
+func (c *Cache) restrictFolder(folder string) {
 	top := filepath.Join(c.Dir, folder)
 	if info, err := os.Stat(top); err != nil || info.Mode()&othersBits == 0 {
 		return
 	}
 	files, _ := c.list(folder)
 	for _, file := range files {
-		closeToOthers(file.path)
+		removeOthersAccess(file.path)
 	}
 	entries, err := os.ReadDir(top)
 	if err == nil && !slices.ContainsFunc(entries, isForeign) {
-		closeToOthers(top) // so that the next run need not look further
+		removeOthersAccess(top) // so that the next run need not look further
 	}
 }
 
@@ -51,7 +51,7 @@ func isForeign(entry fs.DirEntry) bool {
 	return !isSubfolder && name != saltName && !hashName().MatchString(name)
 }
 
-func closeToOthers(path string) {
+func removeOthersAccess(path string) {
 	if info, err := os.Stat(path); err == nil && info.Mode()&othersBits != 0 {
 		_ = os.Chmod(path, info.Mode().Perm()&^othersBits)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 )
 
-// abandoned is how long a draft may go unwritten before its process is taken for dead.
-const abandoned = time.Hour
+// abandonedAfter is how long a draft may go unwritten before its process is taken for dead.
+const abandonedAfter = time.Hour
 
 // Usage is a number of files, and their bytes.
 type Usage struct {
@@ -26,12 +26,13 @@ type stored struct {
 	used time.Time
 }
 
-// list passes over all that the cache did not name, so that a wrong folder loses nothing.
+// list returns the files in one of the cache's folders. It ignores any that the
+// cache did not name, so that pruning a wrong folder loses nothing.
 func (c *Cache) list(folder string) (all []stored, err error) {
 	top := filepath.Join(c.Dir, folder)
 	err = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !hashName().MatchString(entry.Name()) {
-			return unlessGone(err)
+			return ignoreNotExist(err)
 		}
 		isOurs := path == c.path(folder, entry.Name()) || folder == draftsFolder && filepath.Dir(path) == top
 		if !isOurs {
@@ -41,13 +42,13 @@ func (c *Cache) list(folder string) (all []stored, err error) {
 		if err == nil && filekind.IsFile(info) {
 			all = append(all, stored{path, info.Size(), info.ModTime()})
 		}
-		return unlessGone(err)
+		return ignoreNotExist(err)
 	})
 	return all, err
 }
 
-// unlessGone allows for another process that prunes.
-func unlessGone(err error) error {
+// ignoreNotExist returns nil for a missing file, which another process may have pruned.
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -85,7 +86,7 @@ func (c *Cache) Prune(before time.Time, maxBytes int64) (removed Usage, err erro
 		if fits && !file.used.Before(before) {
 			break
 		}
-		if err := unlessGone(os.Remove(file.path)); err != nil {
+		if err := ignoreNotExist(os.Remove(file.path)); err != nil {
 			return removed, err
 		}
 		removed.Files++
@@ -94,19 +95,19 @@ func (c *Cache) Prune(before time.Time, maxBytes int64) (removed Usage, err erro
 	return removed, errors.Join(c.sweep(notesFolder, c.isOrphan), c.sweep(draftsFolder, isAbandoned))
 }
 
-// isOrphan spares a note that it cannot read, which may be a later release's.
+// isOrphan reports whether a note's file is gone. It is false for an unreadable note, which may be a later release's.
 func (c *Cache) isOrphan(file stored) bool {
 	note, ok := readNote(file.path)
 	return ok && !c.Has(note)
 }
 
-func isAbandoned(draft stored) bool { return time.Since(draft.used) > abandoned }
+func isAbandoned(draft stored) bool { return time.Since(draft.used) > abandonedAfter }
 
-func (c *Cache) sweep(folder string, isLitter func(stored) bool) error {
+func (c *Cache) sweep(folder string, isGarbage func(stored) bool) error {
 	files, err := c.list(folder)
 	for _, file := range files {
-		if isLitter(file) {
-			err = errors.Join(err, unlessGone(os.Remove(file.path)))
+		if isGarbage(file) {
+			err = errors.Join(err, ignoreNotExist(os.Remove(file.path)))
 		}
 	}
 	return err

@@ -55,8 +55,8 @@ func (a acl) fields(tag uint16) (fields [][]byte) {
 	return fields
 }
 
-// closed returns a list that admits only the owner. A chmod then sets just the entries that this clears.
-func (a acl) closed() acl {
+// ownerOnly returns a copy that gives access only to the owner. A later chmod sets exactly the entries that this clears.
+func (a acl) ownerOnly() acl {
 	if len(a.fields(tagMask)) == 0 {
 		a = a.limited(tagGroup, 0)
 	}

@@ -28,7 +28,7 @@ func TestNobodyGainsByAChangeOfGroup(t *testing.T) {
 }
 
 func TestAClosedListKeepsItsNamedEntries(t *testing.T) {
-	if got, want := listOf(4, 6, 6, 4).closed(), listOf(4, 6, 0, 0); !bytes.Equal(got, want) {
+	if got, want := listOf(4, 6, 6, 4).ownerOnly(), listOf(4, 6, 0, 0); !bytes.Equal(got, want) {
 		t.Errorf("got %x; want %x", got, want)
 	}
 }

@@ -21,7 +21,7 @@ func CreationMode(old fs.FileInfo, mode fs.FileMode) fs.FileMode {
 	return mode | filemode.Private
 }
 
-// Restrict takes from a complete new file the right to write, if only [CreationMode] gave it that.
+// Restrict removes the write permission from a complete new file, if only [CreationMode] gave it that.
 func Restrict(file *os.File, mode fs.FileMode) {
 	// Windows would refuse to replace a read-only file in a later run.
 	if mode&0o200 == 0 && runtime.GOOS != "windows" {
@@ -51,7 +51,7 @@ func From(old fs.FileInfo, path string, file *os.File) fs.FileMode {
 	case err != nil, !keepsGroup: // in an unknown ACL, the group may have less than the mode shows
 		mode = filemode.ForOtherGroup(mode)
 	}
-	if writeACL(file, list.closed()) != nil {
+	if writeACL(file, list.ownerOnly()) != nil {
 		return mode & filemode.Owner
 	}
 	return mode
@@ -76,6 +76,6 @@ func FolderMode(path string, mode fs.FileMode) fs.FileMode {
 	if groupHasMore := mode>>3&^mode&filemode.Others != 0; !groupHasMore {
 		return mode
 	}
-	list, _ := readACL(path + string(os.PathSeparator)) // the separator has a symlink followed
+	list, _ := readACL(path + string(os.PathSeparator)) // the trailing separator makes it follow a symlink
 	return list.withoutMask(mode)
 }

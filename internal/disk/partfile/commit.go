@@ -23,7 +23,7 @@ const MinFlushed = 1 << 20
 type Finish struct {
 	// Old describes the file that it may replace, if any. Any other there is [ErrTargetChanged].
 	Old fs.FileInfo
-	// Mode, if not 0, takes the place of the permissions that it would have or inherit.
+	// Mode, if not 0, overrides the permissions that it would have or inherit.
 	Mode fs.FileMode
 	// SourceMode, if not 0, is the most that it may allow if it replaces no file.
 	SourceMode fs.FileMode
@@ -52,7 +52,7 @@ func (f Finish) setMode(file *os.File, replaced fs.FileInfo, path string) error 
 // On an error the part is still open.
 func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	provenance.Write(d.file, origin)
-	if err := d.bypass.Settle(); err != nil {
+	if err := d.bypass.Flush(); err != nil {
 		return d.fail(err)
 	}
 	// A network file system reports a failed write only when asked.
@@ -62,7 +62,7 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	if !d.isOurs() {
 		return ErrRaced
 	}
-	date(d.folder.Root(), d.name(), d.file, origin)
+	applyModTime(d.folder.Root(), d.name(), d.file, origin)
 	mustFlush := finish.Sync || finish.Old != nil || origin.Size >= MinFlushed
 	if mustFlush {
 		if err := d.file.Sync(); err != nil {
@@ -97,9 +97,9 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 	return nil
 }
 
-// date gives the file its origin's time. A disk may round that, clamp it or keep
-// no times at all, which must not look like an edit to a later run.
-func date(root *os.Root, name string, file *os.File, origin provenance.Origin) {
+// applyModTime sets the file's time to its origin's. A disk may round it, clamp it or keep no
+// times, so the origin is updated to the stored time; otherwise a later run would see an edit.
+func applyModTime(root *os.Root, name string, file *os.File, origin provenance.Origin) {
 	_ = setModTime(root, name, file, origin.ModTime)
 	kept, err := file.Stat()
 	if err == nil && !provenance.SameTime(kept.ModTime(), origin.ModTime) {
@@ -108,8 +108,8 @@ func date(root *os.Root, name string, file *os.File, origin provenance.Origin) {
 	}
 }
 
-// rename gives the final name to our own file, and never to a rival's. Unless it
-// replaces a file, it fails with [fs.ErrExist] if another process has just taken the name.
+// rename gives the part file its final name, and never renames another process's file.
+// Unless it replaces a file, it fails with [fs.ErrExist] if the name has just been taken.
 func (d *Draft) rename(replaces bool) error {
 	root, rename := d.folder.Root(), disk.RenameNew
 	if replaces {
@@ -118,18 +118,19 @@ func (d *Draft) rename(replaces bool) error {
 	if !d.unlocked {
 		return rename(root, d.name(), d.target)
 	}
-	// A rival may take the name at any moment, so the file is checked where none looks.
-	aside := filepath.Join(filepath.Dir(d.target), rand.Text()+partSuffix)
-	err := root.Rename(d.name(), aside)
+	// Without locks another process may replace the part at any moment, so it is moved
+	// to a random name and checked there.
+	tempName := filepath.Join(filepath.Dir(d.target), rand.Text()+partSuffix)
+	err := root.Rename(d.name(), tempName)
 	if err != nil {
 		return err
 	}
 	err = ErrRaced
-	if d.isAt(aside) {
-		err = rename(root, aside, d.target)
+	if d.isAt(tempName) {
+		err = rename(root, tempName, d.target)
 	}
 	if err != nil {
-		_ = root.Remove(aside)
+		_ = root.Remove(tempName)
 	}
 	return err
 }

@@ -38,18 +38,18 @@ var (
 // called concurrently, also with one Checkpoint.
 type Draft struct {
 	file *os.File
-	// lent says that a Fill is using the position of file.
-	lent atomic.Bool
-	// moved says that this position is not 0. Whoever set lent may use it.
+	// inUse says that a Fill is using the position of file.
+	inUse atomic.Bool
+	// moved says that this position is not 0. Only the Fill that set inUse may use it.
 	moved bool
-	// directFile and bypass are nil unless the page cache may be passed by.
+	// directFile and bypass are nil unless the page cache may be bypassed.
 	directFile *os.File
 	bypass     *bypass.File
 
-	folder *disk.Folder
-	target string
-	stem   string
-	held   fs.FileInfo
+	folder     *disk.Folder
+	target     string
+	stem       string
+	lockedInfo fs.FileInfo
 	// unlocked says that the file system has no locks.
 	unlocked   bool
 	recorded   bool
@@ -83,7 +83,7 @@ func Create(folder *disk.Folder, target string, mode fs.FileMode) (*Draft, error
 	if err != nil {
 		return nil, d.fail(err)
 	}
-	// A record that outlived its part file must not vouch for this one.
+	// A record that outlived its part file must not be taken to describe this one.
 	d.recorded = true
 	if err := d.dropRecord(true); err != nil {
 		d.Discard()
@@ -100,10 +100,10 @@ func (d *Draft) Path() string { return d.folder.Join(d.name()) }
 // Retarget changes the name that Commit will give the file.
 func (d *Draft) Retarget(target string) { d.target = target }
 
-// Narrow takes from a part that an earlier run left the permissions that are not allowed.
+// Narrow removes the permissions that are not allowed from a part file that an earlier run left.
 func (d *Draft) Narrow(allowed fs.FileMode) { inherit.Narrow(d.file, allowed) }
 
-// fail words an error from writing the part file.
+// fail wraps an error from writing the part file, with the target's path.
 func (d *Draft) fail(err error) error {
 	if errors.Is(err, ErrRaced) {
 		return err

@@ -11,11 +11,11 @@ import (
 	"github.com/fetch/fetch/internal/disk/bypass"
 )
 
-// barred is a variable so that tests can stand in for a file system with mandatory locks.
-var barred = isBarredByLock
+// isBlockedByLock is a variable so that tests can simulate a file system with mandatory locks.
+var isBlockedByLock = lockBlocksWrites
 
-// BypassCache lets fast streams write a file of that size straight to the disk, where
-// that is possible and pays. It comes before any Fill, and after any Reset or Truncate.
+// BypassCache lets fast streams write a file of that size with direct I/O, where that
+// is possible and faster. Call it before any Fill, and after any Reset or Truncate.
 func (d *Draft) BypassCache(size int64) {
 	if size < bypass.MinSize {
 		return
@@ -30,8 +30,8 @@ func (d *Draft) BypassCache(size int64) {
 	}
 }
 
-// Fill has content write itself at offset. Where it can, it gets a bare file, so
-// that the kernel can do the copying. It should mark the writer's errors as local.
+// Fill writes content at offset. Where it can, it hands content an *os.File, so that
+// the kernel can do the copying. content should mark the writer's errors as local.
 func (d *Draft) Fill(offset int64, content io.WriterTo) (int64, error) {
 	file, release, err := d.writer(offset)
 	if err != nil {
@@ -47,11 +47,11 @@ func (d *Draft) Fill(offset int64, content io.WriterTo) (int64, error) {
 
 // writer returns the file with a position of its own, which the kernel's copying calls need.
 func (d *Draft) writer(offset int64) (w io.Writer, release func() error, err error) {
-	if d.bypass != nil && d.bypass.Pays() {
+	if d.bypass != nil && d.bypass.Enabled() {
 		direct := d.bypass.Writer(offset)
 		return direct, direct.Close, nil
 	}
-	if d.lent.Swap(true) {
+	if d.inUse.Swap(true) {
 		return d.extraWriter(offset)
 	}
 	if d.moved || offset > 0 {
@@ -59,7 +59,7 @@ func (d *Draft) writer(offset int64) (w io.Writer, release func() error, err err
 	}
 	d.moved = true
 	return d.file, func() error {
-		d.lent.Store(false)
+		d.inUse.Store(false)
 		return nil
 	}, err
 }
@@ -70,7 +70,7 @@ func (d *Draft) extraWriter(offset int64) (w io.Writer, release func() error, er
 	if err != nil {
 		return nil, nil, err
 	}
-	if !barred(file) {
+	if !isBlockedByLock(file) {
 		return file, file.Close, nil
 	}
 	return io.NewOffsetWriter(d.file, offset), func() error { return nil }, file.Close()
@@ -85,7 +85,7 @@ func (d *Draft) reopen(flag int, offset int64) (*os.File, error) {
 		return nil, err
 	}
 	opened, err := file.Stat()
-	if err == nil && !os.SameFile(opened, d.held) {
+	if err == nil && !os.SameFile(opened, d.lockedInfo) {
 		err = ErrRaced
 	}
 	if err == nil {

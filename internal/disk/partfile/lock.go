@@ -16,24 +16,23 @@ import (
 
 const (
 	lockPoll = 50 * time.Millisecond
-	// Where there are no locks, a part that has been still for this long is taken
-	// for abandoned. Being wrong costs its writer a new start, and no wrong byte.
+	// Where there are no locks, a part that has not changed for this long counts as
+	// abandoned. If that is wrong, its writer has to start again, but saves no wrong byte.
 	abandonedAfter = 10 * time.Second
 )
 
 // errNoLocks reports a file system that has none, such as NFS without its lock daemon.
 var errNoLocks = errors.New("the file system has no locks")
 
-// lock is a variable so that tests can stand in for such a file system.
+// lock is a variable so that tests can simulate such a file system.
 var lock = tryLock
 
-// Find returns target's part file, or nil if it has none. While another
-// process holds the file, Find calls waiting once, and waits for as long as
-// the file has changed within patience.
-func Find(ctx context.Context, folder *disk.Folder, target string, patience time.Duration, waiting func()) (*Draft, error) {
+// Find locks and returns target's part file, or nil if it has none. If another process holds the
+// file, Find calls waiting once, and waits until that releases it, or has not changed it for timeout.
+func Find(ctx context.Context, folder *disk.Folder, target string, timeout time.Duration, waiting func()) (*Draft, error) {
 	d := newDraft(folder, target)
-	var rival activity
-	for told := false; ; told = true {
+	var holder idleTimer
+	for reported := false; ; reported = true {
 		info, err := folder.Lstat(d.name())
 		if info == nil {
 			return nil, err
@@ -41,8 +40,8 @@ func Find(ctx context.Context, folder *disk.Folder, target string, patience time
 		if !filekind.IsFile(info) {
 			return nil, fault.New(fault.ErrBlocked, "%s is not a regular file; remove it", folder.Join(d.name()))
 		}
-		still := rival.stillFor(info)
-		err = d.take(max(still, time.Since(info.ModTime())) > abandonedAfter)
+		idle := holder.idleFor(info)
+		err = d.acquire(max(idle, time.Since(info.ModTime())) > abandonedAfter)
 		switch {
 		case err == nil:
 			return d, nil
@@ -50,9 +49,9 @@ func Find(ctx context.Context, folder *disk.Folder, target string, patience time
 			return nil, nil
 		case !errors.Is(err, ErrRaced):
 			return nil, d.fail(err)
-		case still > patience && !d.unlocked:
+		case idle > timeout && !d.unlocked:
 			return nil, fault.New(fault.ErrBlocked, "another process holds %s and has stopped writing to it", folder.Join(d.name()))
-		case !told:
+		case !reported:
 			waiting()
 		}
 		err = pause.For(ctx, lockPoll)
@@ -64,9 +63,9 @@ func Find(ctx context.Context, folder *disk.Folder, target string, patience time
 
 // Lock returns target's part file, which it makes if there is none, for use as a lock between
 // processes. It waits as [Find] does. Discard releases it.
-func Lock(ctx context.Context, folder *disk.Folder, target string, patience time.Duration, waiting func()) (*Draft, error) {
+func Lock(ctx context.Context, folder *disk.Folder, target string, timeout time.Duration, waiting func()) (*Draft, error) {
 	for {
-		d, err := Find(ctx, folder, target, patience, waiting)
+		d, err := Find(ctx, folder, target, timeout, waiting)
 		if d == nil && err == nil {
 			d, err = Create(folder, target, 0o666)
 		}
@@ -83,19 +82,19 @@ func Borrow(folder *disk.Folder, owner, target string) *Draft {
 	d.target = target
 	info, _ := folder.Lstat(d.name())
 	isFile := info != nil && filekind.IsFile(info)
-	if !isFile || d.take(time.Since(info.ModTime()) > abandonedAfter) != nil {
+	if !isFile || d.acquire(time.Since(info.ModTime()) > abandonedAfter) != nil {
 		return nil
 	}
 	return d
 }
 
-// activity watches a file by our own clock, since a file server's may differ.
-type activity struct {
+// idleTimer measures how long a file has been unchanged. It uses our own clock, since a file server's may differ.
+type idleTimer struct {
 	last  fs.FileInfo
 	since time.Time
 }
 
-func (a *activity) stillFor(info fs.FileInfo) time.Duration {
+func (a *idleTimer) idleFor(info fs.FileInfo) time.Duration {
 	if !IsUntouched(a.last, info) {
 		a.last, a.since = info, time.Now()
 	}
@@ -107,8 +106,8 @@ func IsUntouched(before, now fs.FileInfo) bool {
 	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
 }
 
-// take makes an existing part ours.
-func (d *Draft) take(abandoned bool) error {
+// acquire opens and locks an existing part. Without locks, it succeeds only if the part is abandoned.
+func (d *Draft) acquire(abandoned bool) error {
 	err := d.open(0, 0)
 	if err != nil {
 		return err
@@ -118,7 +117,7 @@ func (d *Draft) take(abandoned bool) error {
 	case !d.unlocked:
 		return nil
 	case abandoned:
-		return d.adoptCopy()
+		return d.replaceWithCopy()
 	}
 	d.closeFiles()
 	return ErrRaced
@@ -129,7 +128,7 @@ func (d *Draft) open(flag int, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	d.held, err = file.Stat()
+	d.lockedInfo, err = file.Stat()
 	if err == nil {
 		err = lock(file)
 	}
@@ -150,12 +149,12 @@ func (d *Draft) isOurs() bool { return d.isAt(d.name()) }
 
 func (d *Draft) isAt(name string) bool {
 	named, _ := d.folder.Lstat(name)
-	return named != nil && os.SameFile(d.held, named)
+	return named != nil && os.SameFile(d.lockedInfo, named)
 }
 
-// adoptCopy puts a new file in the place of one that no lock protects, and
-// whose writer might yet wake up.
-func (d *Draft) adoptCopy() error {
+// replaceWithCopy replaces an abandoned part with a copy of it. No lock protects
+// the old file, and its writer might yet resume.
+func (d *Draft) replaceWithCopy() error {
 	record, usable := d.Record()
 	old := d.file
 	defer old.Close()
@@ -165,7 +164,7 @@ func (d *Draft) adoptCopy() error {
 		err = d.folder.Root().Remove(d.name())
 	}
 	if err == nil {
-		err = d.open(os.O_CREATE|os.O_EXCL, d.held.Mode().Perm())
+		err = d.open(os.O_CREATE|os.O_EXCL, d.lockedInfo.Mode().Perm())
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return ErrRaced

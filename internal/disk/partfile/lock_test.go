@@ -61,8 +61,8 @@ type writerTo func(io.Writer) (int64, error)
 func (f writerTo) WriteTo(w io.Writer) (int64, error) { return f(w) }
 
 func TestUnderAMandatoryLockOnlyItsHolderWrites(t *testing.T) {
-	barred = func(*os.File) bool { return true }
-	defer func() { barred = isBarredByLock }()
+	isBlockedByLock = func(*os.File) bool { return true }
+	defer func() { isBlockedByLock = lockBlocksWrites }()
 	folder := &disk.Folder{Path: t.TempDir()}
 	defer folder.Close()
 	draft, err := Create(folder, "f", 0o666)

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Format 2 adds the version's place.
+	// Format 2 adds the version's location.
 	oldestFormat, recordFormat = 1, 2
 	maxRecord                  = 4 << 20
 )
@@ -69,7 +69,7 @@ func (d *Draft) Record() (Record, bool) {
 // claims a byte that a power cut could lose. If the record itself is lost or
 // torn, the download merely starts again.
 func (d *Draft) Checkpoint(record Record) (err error) {
-	if err := d.bypass.Settle(); err != nil {
+	if err := d.bypass.Flush(); err != nil {
 		return d.fail(err)
 	}
 	if err := d.file.Sync(); err != nil {
@@ -92,8 +92,7 @@ func (d *Draft) Checkpoint(record Record) (err error) {
 	return d.fail(d.recordFile.Truncate(int64(len(data))))
 }
 
-// dropRecord removes the record. That must be durable before other bytes take
-// the place of those that it claims.
+// dropRecord removes the record. That must be durable before the bytes that it describes are overwritten.
 func (d *Draft) dropRecord(durably bool) error {
 	if !d.recorded {
 		return nil

@@ -17,14 +17,14 @@ import (
 // MaxSmall is the size up to which a part file costs more than the bytes in it.
 const MaxSmall = 64 << 10
 
-// openNameless is a variable so that tests can stand in for a system that has no such files.
-var openNameless = openTemporary
+// openUnnamed is a variable so that tests can simulate a system that has no such files.
+var openUnnamed = openTemporary
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// Small is the draft of a small new file. It waits in memory, and is written as a file
-// with no name, which then gets its own: as atomic as a rename, and a kill leaves nothing.
-// It becomes a part file after all if it needs a record, or the system has no such files.
+// Small is the draft of a small new file. It is buffered in memory, written as an unnamed file
+// (O_TMPFILE), and then linked under its name. That is as atomic as a rename, and a kill leaves nothing
+// behind. It falls back on a part file if it needs a record, or the system has no unnamed files.
 type Small struct {
 	folder *disk.Folder
 	target string
@@ -35,11 +35,11 @@ type Small struct {
 	mu      sync.Mutex
 	content *bytes.Buffer
 	// part is nil, or has the first spilt bytes.
-	part  *Draft
-	spilt int
+	part    *Draft
+	spilled int
 }
 
-// NewSmall touches no disk.
+// NewSmall returns an empty draft. It does no I/O.
 func NewSmall(folder *disk.Folder, target string, size int64, mode fs.FileMode) *Small {
 	content := buffers.Get().(*bytes.Buffer)
 	content.Grow(int(size))
@@ -62,7 +62,7 @@ func (s *Small) ReadAt(p []byte, offset int64) (int, error) {
 	return bytes.NewReader(s.content.Bytes()).ReadAt(p, offset)
 }
 
-// spill brings the part file up to date.
+// spill writes the buffered bytes to the part file, which it creates if need be.
 func (s *Small) spill(mode fs.FileMode) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,8 +72,8 @@ func (s *Small) spill(mode fs.FileMode) (err error) {
 	if err != nil {
 		return err
 	}
-	n, err := s.part.file.WriteAt(s.content.Bytes()[s.spilt:], int64(s.spilt))
-	s.spilt += n
+	n, err := s.part.file.WriteAt(s.content.Bytes()[s.spilled:], int64(s.spilled))
+	s.spilled += n
 	return s.part.fail(err)
 }
 
@@ -116,21 +116,21 @@ func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
 			return ErrTargetChanged
 		}
 	}
-	// This also meets any failure above again, and words it.
+	// If linking failed, this gets the same error again, and reports it with the path.
 	if err := s.spill(inherit.CreationMode(finish.Old, s.mode)); err != nil {
 		return err
 	}
 	return s.part.Commit(origin, finish)
 }
 
-// hasStrayRecord reports one that outlived its part file. Making a part clears it away, under the lock.
+// hasStrayRecord reports whether a record has outlived its part file. Creating a part removes it, under the lock.
 func (s *Small) hasStrayRecord() bool {
 	record, _ := s.folder.Lstat(newDraft(s.folder, s.target).stem + recordSuffix)
 	return record != nil
 }
 
 func (s *Small) link(dir *os.File, origin provenance.Origin, finish Finish) error {
-	file, err := openNameless(dir, s.mode)
+	file, err := openUnnamed(dir, s.mode)
 	if err != nil {
 		return err
 	}
@@ -142,11 +142,11 @@ func (s *Small) link(dir *os.File, origin provenance.Origin, finish Finish) erro
 	if err := flush(file); err != nil {
 		return err
 	}
-	date(nil, "", file, origin)
+	applyModTime(nil, "", file, origin)
 	if err := finish.setMode(file, nil, ""); err != nil {
 		return err
 	}
-	return giveName(file, dir, filepath.Base(s.target))
+	return linkInto(file, dir, filepath.Base(s.target))
 }
 
 // Discard is as in [Draft].

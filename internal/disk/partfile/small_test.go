@@ -22,8 +22,8 @@ func onBothPaths(t *testing.T, test func(t *testing.T, folder *disk.Folder)) {
 		"portable": func(*os.File, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported },
 	} {
 		t.Run(name, func(t *testing.T) {
-			openNameless = open
-			defer func() { openNameless = openTemporary }()
+			openUnnamed = open
+			defer func() { openUnnamed = openTemporary }()
 			folder := &disk.Folder{Path: t.TempDir()}
 			defer folder.Close()
 			test(t, folder)

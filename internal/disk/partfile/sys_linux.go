@@ -21,9 +21,9 @@ func preallocate(file *os.File, size int64) error {
 	return nil // many file systems cannot, and writing works all the same
 }
 
-// isBarredByLock reports that our lock keeps this second descriptor of the file
+// lockBlocksWrites reports that our lock keeps this second descriptor of the file
 // from writing, as on SMB. There the client's cache may hide that until too late.
-func isBarredByLock(file *os.File) bool {
+func lockBlocksWrites(file *os.File) bool {
 	var mount unix.Statfs_t
 	err := unix.Fstatfs(int(file.Fd()), &mount)
 	kind := uint32(mount.Type)
@@ -57,8 +57,9 @@ func openTemporary(dir *os.File, mode fs.FileMode) (*os.File, error) {
 	return os.NewFile(uintptr(fd), ""), nil
 }
 
-// giveName replaces nothing. Before Linux 6.10, only root may link a bare descriptor.
-func giveName(file, dir *os.File, name string) error {
+// linkInto links an unnamed file into dir, and fails if name exists. Before Linux
+// 6.10, only root may link a bare descriptor.
+func linkInto(file, dir *os.File, name string) error {
 	err := unix.Linkat(int(file.Fd()), "", int(dir.Fd()), name, unix.AT_EMPTY_PATH)
 	if !errors.Is(err, unix.ENOENT) {
 		return err

@@ -12,9 +12,9 @@ import (
 
 func preallocate(*os.File, int64) error { return nil }
 
-// isBarredByLock assumes the worst, which costs nothing where the kernel does no
-// copying. On Windows the lock covers no content.
-func isBarredByLock(*os.File) bool { return runtime.GOOS != "windows" }
+// lockBlocksWrites assumes that it does, which costs nothing where the kernel does
+// no copying. On Windows the lock covers no content.
+func lockBlocksWrites(*os.File) bool { return runtime.GOOS != "windows" }
 
 func setModTime(root *os.Root, name string, _ *os.File, modTime time.Time) error {
 	return root.Chtimes(name, time.Time{}, modTime)
@@ -22,4 +22,4 @@ func setModTime(root *os.Root, name string, _ *os.File, modTime time.Time) error
 
 func openTemporary(*os.File, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }
 
-func giveName(_, _ *os.File, _ string) error { return errors.ErrUnsupported }
+func linkInto(_, _ *os.File, _ string) error { return errors.ErrUnsupported }

@@ -21,11 +21,11 @@ func tryLock(file *os.File) error {
 	return errNoLocks
 }
 
-// flush gets the verdict of a close while keeping the file, and its lock.
+// flush reports the write errors that closing the file would, by closing a duplicate. The file and its lock stay open.
 func flush(file *os.File) error {
-	twin, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	duplicate, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	return unix.Close(twin)
+	return unix.Close(duplicate)
 }

@@ -22,7 +22,7 @@ const (
 const (
 	strongTag = 1 << iota
 	fresh
-	placed
+	hasLocation
 )
 
 func encode(o Origin) ([]byte, error) {
@@ -34,8 +34,8 @@ func encode(o Origin) ([]byte, error) {
 	} {
 		value = binary.AppendVarint(value, n)
 	}
-	value, placeErr := hex.AppendDecode(value, []byte(o.Version.Location))
-	return append(value, digest(o.Version.Tag)...), cmp.Or(sourceErr, placeErr)
+	value, locationErr := hex.AppendDecode(value, []byte(o.Version.Location))
+	return append(value, digest(o.Version.Tag)...), cmp.Or(sourceErr, locationErr)
 }
 
 func flagsOf(stamp version.Stamp) (flags int64) {
@@ -46,7 +46,7 @@ func flagsOf(stamp version.Stamp) (flags int64) {
 		flags |= fresh
 	}
 	if stamp.Location != "" {
-		flags |= placed
+		flags |= hasLocation
 	}
 	return flags
 }
@@ -69,7 +69,7 @@ func decode(value []byte) (Origin, bool) {
 		Size:    next(), ModTime: time.Unix(next(), next()),
 	}
 	o.Version.Settled = flags&fresh == 0 && !o.Version.ModTime.IsZero()
-	if flags&placed != 0 {
+	if flags&hasLocation != 0 {
 		if len(rest) < version.LocationSize {
 			return Origin{}, false
 		}
@@ -84,7 +84,7 @@ func decode(value []byte) (Origin, bool) {
 	return o, true
 }
 
-// digest gives a tag of any length a fixed one.
+// digest hashes a tag of any length to digestSize bytes.
 func digest(tag string) string {
 	if tag == "" {
 		return ""

@@ -1,5 +1,5 @@
 // Package provenance notes on a saved file where it came from, in an extended
-// attribute, so that a later run can tell its own work from the user's.
+// attribute, so that a later run can distinguish its own files from the user's.
 //
 // It may not assume that a disk has attributes, or that a value is well formed.
 package provenance
@@ -27,7 +27,7 @@ type Origin struct {
 	ModTime time.Time
 }
 
-// Write is best effort: many file systems have no attributes.
+// Write stores the origin on the file. It ignores errors, since many file systems have no attributes.
 func Write(file *os.File, o Origin) {
 	if value, err := encode(o); err == nil {
 		_ = xattr.FSet(file, attribute, value)

@@ -67,9 +67,9 @@ type State struct {
 	used    []bool
 	pending []byte
 	file    *os.File
-	// isTorn says that the file ends in part of a row.
-	isTorn bool
-	err    error
+	// endsMidRow says that the file ends in part of a row.
+	endsMidRow bool
+	err        error
 }
 
 // Open reads the state of the target that key names. With no dir, nothing is remembered.
@@ -81,7 +81,7 @@ func Open(dir, key string, readOnly bool) *State {
 	sum := sha256.Sum256([]byte(key))
 	s.path = filepath.Join(dir, namePrefix+hex.EncodeToString(sum[:])[:nameDigits]+tempname.RecordSuffix)
 	content, _ := os.ReadFile(s.path) // without it, files are compared
-	s.isTorn = len(content)%rowSize != 0
+	s.endsMidRow = len(content)%rowSize != 0
 	s.rows = decode(content)
 	s.superseded, s.used = len(content)/rowSize-len(s.rows), make([]bool, len(s.rows))
 	return s
@@ -127,7 +127,7 @@ func (s *State) Get(path string) (Entry, bool) {
 	return s.rows[at].Entry, true
 }
 
-// Put notes an entry for later runs. A zero one is written at once, since it must outlast a kill.
+// Put records an entry for later runs. A zero one is written at once, since it must survive a kill.
 func (s *State) Put(path string, e Entry) {
 	if s.readOnly {
 		return
@@ -161,7 +161,7 @@ func (s *State) create() (*os.File, error) {
 	if len(s.rows) == 0 {
 		removeIdle(dir)
 	}
-	if s.isTorn {
+	if s.endsMidRow {
 		if err := os.Truncate(s.path, int64(len(s.rows)+s.superseded)*rowSize); err != nil {
 			return nil, err
 		}

@@ -1,7 +1,7 @@
 // Package bucketindex presents a bucket's XML listing at a web URL as a folder.
 // It says which URLs to ask, and makes entries of the keys that come back.
 //
-// It makes no request, and does not assume that a store heeds a prefix or a delimiter.
+// It makes no request, and does not assume that a store obeys a prefix or a delimiter.
 package bucketindex
 
 import (
@@ -118,7 +118,7 @@ func (f Folder) URL(at Cursor) *uri.URL {
 	return f.bucket.WithParams(append(kept, asked...)...)
 }
 
-// folderURL names the prefix in a query, which any client can list at the first asking.
+// folderURL names the prefix in a query, which any client can list with one request.
 func (f Folder) folderURL(prefix string) *uri.URL {
 	params := f.loginParams()
 	if f.isAzure() {

@@ -95,7 +95,7 @@ func (l *level) addFolder(name, prefix string) {
 	l.tooLarge = l.entries.Add(schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
 }
 
-// addFile gives the time and the version as a download's header will.
+// addFile adds an object, with its time and version in the form that a download's headers will have.
 func (l *level) addFile(name string, item bucketlist.Item) {
 	u := l.folder.keyURL(item.Key)
 	if u == nil {

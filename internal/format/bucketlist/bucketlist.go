@@ -84,7 +84,7 @@ func isItem(element string) bool {
 	return element == "Contents" || element == "CommonPrefixes" || element == "Blob" || element == "BlobPrefix"
 }
 
-// sizeOf takes text, since package xml would read an empty element as 0.
+// sizeOf parses a size, or returns -1. Sizes are decoded as text, since package xml would read an empty element as 0.
 func sizeOf(stated string) int64 {
 	size, err := strconv.ParseInt(strings.TrimSpace(stated), 10, 64)
 	if err != nil || size < 0 {

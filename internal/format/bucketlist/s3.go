@@ -48,7 +48,7 @@ func ReadS3(text []byte) (Page, error) {
 	return page, nil
 }
 
-// unescape goes by the reply, since some stores send raw keys whatever was asked.
+// unescape decodes a key if the reply says that it is encoded, since some stores send raw keys whatever was asked.
 func (r s3Result) unescape(key string) string {
 	if r.EncodingType != "url" {
 		return key

@@ -15,8 +15,8 @@ import (
 	_ "golang.org/x/crypto/blake2s"
 )
 
-// usual has the algorithm that a digest of each size has, unless another is named.
-var usual = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
+// defaultAlgorithms has the algorithm that a digest of each size has, unless another is named.
+var defaultAlgorithms = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
 
 // algorithms has every one that can be computed, under the name that [Sum.String] gives it.
 var algorithms = [...]struct {
@@ -30,7 +30,7 @@ var algorithms = [...]struct {
 	{crypto.BLAKE2b_256, "blake2b-256"}, {crypto.BLAKE2b_384, "blake2b-384"}, {crypto.BLAKE2b_512, "blake2b"}, {crypto.BLAKE2s_256, "blake2s"},
 }
 
-// aliases has other names of algorithms, in the form that [spelling] gives.
+// aliases has other names of algorithms, in the form that [normalize] gives.
 var aliases = map[string]crypto.Hash{"blake2b512": crypto.BLAKE2b_512, "blake2s256": crypto.BLAKE2s_256}
 
 // unsupportedAlgorithms has the well-known algorithms that cannot be computed here.
@@ -56,7 +56,7 @@ var unsupportedAlgorithms = [...]struct {
 func NamePatterns() (supported, unsupported string) {
 	names := slices.Collect(maps.Keys(aliases))
 	for _, algorithm := range algorithms {
-		names = append(names, spelling(algorithm.name))
+		names = append(names, normalize(algorithm.name))
 	}
 	// The longest come first, so that sha512256 does not match as sha512.
 	slices.SortFunc(names, func(a, b string) int { return len(b) - len(a) })
@@ -69,9 +69,9 @@ func NamePatterns() (supported, unsupported string) {
 	return `sha2(?:224|256|384|512)|` + strings.Join(names, "|"), strings.Join(stems, "|")
 }
 
-// spelling returns a name without its case and punctuation, in which tools differ.
-// OpenSSL 3 writes SHA2-256, and FreeBSD SHA512t256.
-func spelling(name string) string {
+// normalize returns an algorithm's name without its case and punctuation, in which
+// tools differ. OpenSSL 3 writes SHA2-256, and FreeBSD SHA512t256.
+func normalize(name string) string {
 	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
 	name = strings.Replace(name, "512t", "512", 1)
 	return strings.Map(func(r rune) rune {
@@ -83,7 +83,7 @@ func spelling(name string) string {
 	}, name)
 }
 
-// maxAlgorithmName spares the spelling of text that is too long to be a name.
+// maxAlgorithmName is the longest text that is worth normalizing as a name.
 const maxAlgorithmName = 24
 
 // named returns the algorithm of that name, or 0.
@@ -91,7 +91,7 @@ func named(name string) crypto.Hash {
 	if name = strings.TrimSpace(name); len(name) > maxAlgorithmName {
 		return 0
 	}
-	name = spelling(name)
+	name = normalize(name)
 	if hash, ok := aliases[name]; ok {
 		return hash
 	}
@@ -113,9 +113,9 @@ func nameOf(hash crypto.Hash) string {
 	return ""
 }
 
-// usualFor returns the algorithm of a bare digest of that many hex digits, or 0.
-func usualFor(digits int) crypto.Hash {
-	for _, algorithm := range usual {
+// defaultForDigits returns the algorithm of a bare digest of that many hex digits, or 0.
+func defaultForDigits(digits int) crypto.Hash {
+	for _, algorithm := range defaultAlgorithms {
 		if digits == 2*algorithm.Size() {
 			return algorithm
 		}
@@ -123,10 +123,10 @@ func usualFor(digits int) crypto.Hash {
 	return 0
 }
 
-// sized is [named] for a checksum file, where a name may leave the size to the digest.
-func sized(name string, digits int) crypto.Hash {
+// namedWithSize is [named], but also accepts a family such as "sha3", and picks the member with that many hex digits.
+func namedWithSize(name string, digits int) crypto.Hash {
 	var family []crypto.Hash
-	switch spelling(name) {
+	switch normalize(name) {
 	case "sha3":
 		family = []crypto.Hash{crypto.SHA3_224, crypto.SHA3_256, crypto.SHA3_384, crypto.SHA3_512}
 	case "blake2b", "b2":
@@ -145,7 +145,7 @@ func sized(name string, digits int) crypto.Hash {
 // unsupportedDigits returns the length in hex of a well-known algorithm that
 // cannot be computed here, and 0 for any other name.
 func unsupportedDigits(name string) int {
-	name = spelling(name)
+	name = normalize(name)
 	for _, algorithm := range unsupportedAlgorithms {
 		if slices.Contains(algorithm.names, name) {
 			return algorithm.digits
@@ -157,5 +157,5 @@ func unsupportedDigits(name string) int {
 // isAlgorithm reports the name of an algorithm or of a family, whether or not it can be computed.
 func isAlgorithm(name string) bool {
 	const digitsOf512Bits = 128
-	return len(name) <= maxAlgorithmName && (sized(name, digitsOf512Bits) != 0 || unsupportedDigits(name) != 0)
+	return len(name) <= maxAlgorithmName && (namedWithSize(name, digitsOf512Bits) != 0 || unsupportedDigits(name) != 0)
 }

@@ -17,20 +17,21 @@ type Checks struct {
 	// Given applies to every file.
 	Given Expected
 	Files []TrustedFile
-	// Partial says that only a range is read, and a URL's fragment speaks of the whole.
+	// Partial says that only a range is read, so the checksum in a URL's fragment,
+	// which is of the whole file, does not apply.
 	Partial bool
 }
 
-// TrustedFile is a checksum file, and whose word it is.
+// TrustedFile is a checksum file, and how far it is trusted.
 type TrustedFile struct {
 	File  *File
 	Trust Trust
-	// Required says that no other checksum does for a file that it, and its like, do not list.
+	// Required says that a file must be listed in this or another required checksum
+	// file, whatever other checksums it has.
 	Required bool
 }
 
-// For returns all the checksums of u, saved under those names. trust is in
-// whoever chose u, and so its fragment.
+// For returns all the checksums for u, which is saved under those names. trust applies to the one in u's fragment.
 func (c Checks) For(u *uri.URL, trust Trust, names ...string) (Expected, error) {
 	expected, err := c.Direct(u, trust)
 	if err != nil {
@@ -51,8 +52,8 @@ func (c Checks) Direct(u *uri.URL, trust Trust) (Expected, error) {
 // AddListed adds what each checksum file says. A file that none lists needs
 // another checksum from the caller.
 func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expected, error) {
-	var unlisted, unvouched error
-	var isVouched bool
+	var unlisted, requiredErr error
+	var isInRequired bool
 	for _, listed := range c.Files {
 		sums, err := listed.File.lookupURL(u, append([]string{strings.Join(filename.Segments(u), "/")}, names...))
 		if errors.Is(err, ErrUnlisted) {
@@ -64,11 +65,11 @@ func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expec
 			expected = expected.With(sum, listed.Trust)
 		}
 		if listed.Required {
-			isVouched, unvouched = isVouched || err == nil, cmp.Or(unvouched, err)
+			isInRequired, requiredErr = isInRequired || err == nil, cmp.Or(requiredErr, err)
 		}
 	}
-	if !isVouched && unvouched != nil {
-		return expected, unvouched
+	if !isInRequired && requiredErr != nil {
+		return expected, requiredErr
 	}
 	if expected.trust.FromCaller {
 		return expected, nil
@@ -76,8 +77,8 @@ func (c Checks) AddListed(expected Expected, u *uri.URL, names ...string) (Expec
 	return expected, unlisted
 }
 
-// Reader returns a reader of source, which has that length or -1. It ends in an
-// error, in the place of the last bytes, unless they match and confirm passes.
+// Reader returns a reader of source, which has that length or -1. It withholds the last
+// bytes until the checksums match and confirm succeeds, and returns an error otherwise.
 func (e Expected) Reader(source io.Reader, length int64, confirm func() error) io.Reader {
 	if e.IsZero() {
 		return holdback.NewReader(source, length, confirm)
@@ -88,11 +89,11 @@ func (e Expected) Reader(source io.Reader, length int64, confirm func() error) i
 		}
 	}
 	verifier := e.NewVerifier()
-	verdict := func() error {
+	verify := func() error {
 		if err := verifier.Verify(); err != nil {
 			return err
 		}
 		return confirm()
 	}
-	return holdback.NewReader(io.TeeReader(source, verifier), length, verdict)
+	return holdback.NewReader(io.TeeReader(source, verifier), length, verify)
 }

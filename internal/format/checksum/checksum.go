@@ -16,22 +16,22 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// ErrMismatch reports bytes that a checksum does not vouch for.
+// ErrMismatch reports bytes that do not match a checksum, or that could not be verified.
 var ErrMismatch = fault.ErrChecksum
 
 // Sum is an expected digest. The zero value is none.
 type Sum struct {
 	algorithm crypto.Hash
 	digest    string
-	// doubt, if set, says why it may be another file's.
-	doubt string
+	// caveat, if set, says why the checksum may be another file's.
+	caveat string
 }
 
 // Parse reads ALGO:HEX, ALGO=HEX, bare hex, or SRI's ALGO-BASE64.
 func Parse(text string) (Sum, error) {
 	text = strings.TrimSpace(text)
 	name, encoded, ok := strings.Cut(text, "-")
-	isSRI := ok && slices.Contains(usual[:], named(name)) && !namesVariant(text)
+	isSRI := ok && slices.Contains(defaultAlgorithms[:], named(name)) && !namesVariant(text)
 	if isSRI {
 		digest, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 		if err != nil || len(digest) != named(name).Size() {
@@ -42,13 +42,13 @@ func Parse(text string) (Sum, error) {
 	if i := strings.IndexAny(text, ":="); i >= 0 {
 		return fromHex(text[:i], text[i+1:])
 	}
-	if algorithm := usualFor(len(text)); algorithm != 0 {
+	if algorithm := defaultForDigits(len(text)); algorithm != 0 {
 		return decodeHex(algorithm, text)
 	}
 	return Sum{}, fault.Invalid("a checksum is written as ALGO:HEX, such as sha256: and 64 hex digits")
 }
 
-// namesVariant tells "sha512-256:HEX" from SRI's "sha512-BASE64".
+// namesVariant reports whether text is like "sha512-256:HEX", and so is not SRI's "sha512-BASE64".
 func namesVariant(text string) bool {
 	i := strings.IndexAny(text, ":=")
 	return i >= 0 && named(text[:i]) != 0
@@ -107,8 +107,8 @@ func (s Sum) Verify(h hash.Hash) error {
 	switch {
 	case got.digest == s.digest:
 		return nil
-	case s.doubt != "":
-		return fmt.Errorf("%w: expected %s, got %s; %s", ErrMismatch, s, got, s.doubt)
+	case s.caveat != "":
+		return fmt.Errorf("%w: expected %s, got %s; %s", ErrMismatch, s, got, s.caveat)
 	}
 	return fmt.Errorf("%w: expected %s, got %s", ErrMismatch, s, got)
 }

@@ -20,8 +20,8 @@ type entry struct {
 	// algorithm is a crypto.Hash. It is 0 if flaw is set.
 	algorithm uint8
 	flaw      flaw
-	// isGuess marks a layout that prose can have too, as a key's fingerprint does.
-	isGuess bool
+	// isAmbiguous marks a layout that ordinary text can have too, as a key's fingerprint does.
+	isAmbiguous bool
 }
 
 // flaw is why a line cannot verify a file.
@@ -74,25 +74,25 @@ func (f fields) entry(section string) entry {
 	return entry{text: name + string(digest), algorithm: uint8(algorithm)}
 }
 
-// hash returns 0 for an algorithm that is not supported. known is false if nothing tells which it is.
+// hash returns 0 for an algorithm that is not supported. known is false if the algorithm cannot be determined.
 func (f fields) hash(section string) (algorithm crypto.Hash, known bool) {
 	digits := len(f.digits)
 	if f.algorithm != "" {
-		return sized(f.algorithm, digits), true
+		return namedWithSize(f.algorithm, digits), true
 	}
 	if section != "" {
-		if algorithm = sized(section, digits); algorithm != 0 && 2*algorithm.Size() == digits {
+		if algorithm = namedWithSize(section, digits); algorithm != 0 && 2*algorithm.Size() == digits {
 			return algorithm, true
 		}
 		if unsupportedDigits(section) == digits {
 			return 0, true
 		}
 	}
-	algorithm = usualFor(digits)
+	algorithm = defaultForDigits(digits)
 	return algorithm, algorithm != 0
 }
 
-// cleanName returns nothing for the standard input.
+// cleanName cleans a listed path. It returns "" for "-", the standard input.
 func cleanName(name string) string {
 	if textfile.Trim(name) == "-" {
 		return ""

@@ -8,8 +8,8 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// Trust says whose word a checksum is. Any checksum verifies, but only one that
-// is trusted permits something.
+// Trust says where a checksum came from. Any checksum can fail a file, but only a
+// trusted one can allow replacing a local file, or a downgrade from TLS.
 type Trust struct {
 	// FromCaller says that the caller gave it, or named the file that holds it.
 	FromCaller bool
@@ -22,27 +22,27 @@ var Given = Trust{FromCaller: true, Secure: true}
 
 // Expected is all the checksums that a file must match. The zero value is none.
 type Expected struct {
-	sums   []Sum
-	judges []CustomCheck
-	trust  Trust
+	sums         []Sum
+	customChecks []CustomCheck
+	trust        Trust
 }
 
 // CustomCheck is a check of the caller's own, such as a signature's, which reads a whole file.
 type CustomCheck func(content io.Reader) error
 
-// WithCustomCheck returns e and also judge.
-func (e Expected) WithCustomCheck(judge CustomCheck) Expected {
-	e.judges, e.trust = append(slices.Clip(e.judges), judge), Given
+// WithCustomCheck returns e with check added.
+func (e Expected) WithCustomCheck(check CustomCheck) Expected {
+	e.customChecks, e.trust = append(slices.Clip(e.customChecks), check), Given
 	return e
 }
 
 // HasCustomCheck reports that the bytes cannot be verified as they flow.
-func (e Expected) HasCustomCheck() bool { return len(e.judges) > 0 }
+func (e Expected) HasCustomCheck() bool { return len(e.customChecks) > 0 }
 
-// RunCustomChecks gives each the file, and returns the first objection as a mismatch.
+// RunCustomChecks runs each check on the file, and returns the first failure as a mismatch.
 func (e Expected) RunCustomChecks(file io.ReaderAt, size int64) error {
-	for _, judge := range e.judges {
-		if err := judge(io.NewSectionReader(file, 0, size)); err != nil {
+	for _, check := range e.customChecks {
+		if err := check(io.NewSectionReader(file, 0, size)); err != nil {
 			return fault.New(ErrMismatch, "failed check: %w", err)
 		}
 	}
@@ -60,14 +60,14 @@ func (e Expected) With(sum Sum, trust Trust) Expected {
 	if !slices.Contains(e.sums, sum) {
 		e.sums = append(slices.Clip(e.sums), sum)
 	}
-	// All must match, so the best of them speaks for the rest.
+	// All must match, so the most trusted one decides.
 	e.trust.FromCaller = e.trust.FromCaller || trust.FromCaller
 	e.trust.Secure = e.trust.Secure || trust.Secure
 	return e
 }
 
-// IsZero reports that no checksum will judge the file.
-func (e Expected) IsZero() bool { return len(e.sums)+len(e.judges) == 0 }
+// IsZero reports that there is nothing to verify the file by.
+func (e Expected) IsZero() bool { return len(e.sums)+len(e.customChecks) == 0 }
 
 // MayReplace reports that a local file which does not match may be replaced.
 func (e Expected) MayReplace() bool { return e.trust.FromCaller }

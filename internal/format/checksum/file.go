@@ -23,12 +23,12 @@ type File struct {
 	entries []entry
 	// byURL has an entry for each line that gives a URL, with that as its name, in the same order.
 	byURL []entry
-	// strays are the first lines that cannot be used and name no file.
-	strays []entry
+	// badLines are the first lines that cannot be used and name no file.
+	badLines []entry
 	// only has the entries of the one file that is listed. It is nil if there are several.
 	only []entry
-	// subject, if not nil, is another name for that file.
-	subject *string
+	// alias, if not nil, is another name for that file, which [File.For] sets.
+	alias *string
 }
 
 func byBaseThenName(a, b entry) int {
@@ -81,7 +81,7 @@ type Listed struct {
 // All yields each line that cannot be used and names no file, and then each file in order of name.
 func (f *File) All() iter.Seq[Listed] {
 	return func(yield func(Listed) bool) {
-		for _, e := range f.strays {
+		for _, e := range f.badLines {
 			if !yield(Listed{Err: e.flaw.at(e.line)}) {
 				return
 			}
@@ -98,9 +98,9 @@ func (f *File) All() iter.Seq[Listed] {
 				return
 			}
 		}
-		if f.hasOtherSubject() {
+		if f.hasOtherAlias() {
 			sums, err := f.onlySums()
-			yield(Listed{*f.subject, sums, err})
+			yield(Listed{*f.alias, sums, err})
 		}
 	}
 }
@@ -108,16 +108,16 @@ func (f *File) All() iter.Seq[Listed] {
 // isNameless reports a checksum that stands alone, with nothing after it but perhaps spaces.
 func (f *File) isNameless() bool { return f.only != nil && textfile.Trim(f.only[0].name()) == "" }
 
-// hasOtherSubject reports that the one listed file has two names.
-func (f *File) hasOtherSubject() bool {
-	return f.subject != nil && *f.subject != "" && !f.isNameless() && Unpadded(f.only[0].name()) != Unpadded(*f.subject)
+// hasOtherAlias reports that the one listed file has two names.
+func (f *File) hasOtherAlias() bool {
+	return f.alias != nil && *f.alias != "" && !f.isNameless() && Unpadded(f.only[0].name()) != Unpadded(*f.alias)
 }
 
 func (f *File) listed(entries []entry) Listed {
 	name := entries[0].name()
-	takesSubjectsName := f.isNameless() && f.subject != nil && name == f.only[0].name()
-	if takesSubjectsName {
-		name = *f.subject
+	takesAlias := f.isNameless() && f.alias != nil && name == f.only[0].name()
+	if takesAlias {
+		name = *f.alias
 	}
 	if name == "" {
 		return Listed{Err: fault.Invalid("the checksum in line %d has no name beside it, so the file must be named", entries[0].line)}
@@ -128,8 +128,8 @@ func (f *File) listed(entries []entry) Listed {
 
 // CheckAllUsable returns an error that names a line which can verify no file, if there is one.
 func (f *File) CheckAllUsable() error {
-	if len(f.strays) > 0 {
-		return f.strays[0].flaw.at(f.strays[0].line)
+	if len(f.badLines) > 0 {
+		return f.badLines[0].flaw.at(f.badLines[0].line)
 	}
 	for name, entries := range byName(f.entries) {
 		if name == "" {
@@ -143,14 +143,14 @@ func (f *File) CheckAllUsable() error {
 	return nil
 }
 
-// For returns a file that lists f's only entry under that name too, and no longer
-// without a name. If f has entries for several files, it returns f.
+// For returns a copy of f in which the only entry also applies to name. An entry without
+// a name then applies to no other. If f has entries for several files, it returns f.
 func (f *File) For(name string) *File {
 	if f.only == nil {
 		return f
 	}
 	named := *f
-	named.subject = &name
+	named.alias = &name
 	return &named
 }
 
@@ -192,10 +192,10 @@ func (f *File) Lookup(paths ...string) ([]Sum, error) {
 	}
 	name := path.Base(paths[0])
 	switch {
-	case f.subject == nil && f.isNameless(), f.subject != nil && *f.subject == "":
+	case f.alias == nil && f.isNameless(), f.alias != nil && *f.alias == "":
 		return sumsOf(name, f.only)
-	case len(f.strays) > 0:
-		return nil, fault.New(ErrUnlisted, "the checksum file has no entry for %s, and its line %d cannot be read", name, f.strays[0].line)
+	case len(f.badLines) > 0:
+		return nil, fault.New(ErrUnlisted, "the checksum file has no entry for %s, and its line %d cannot be read", name, f.badLines[0].line)
 	}
 	return nil, fault.New(ErrUnlisted, "the checksum file has no entry for %s", name)
 }
@@ -206,19 +206,19 @@ func (f *File) find(name string) ([]Sum, error) {
 		if entries := withName(f.entries, ending); len(entries) > 0 {
 			return sumsOf(ending, entries)
 		}
-		if f.subject != nil && *f.subject == ending {
+		if f.alias != nil && *f.alias == ending {
 			return f.onlySums()
 		}
 	}
-	namesakes := within(f.entries, entry.base, path.Base(name))
+	sameBase := within(f.entries, entry.base, path.Base(name))
 	for ending := range endingsOf(name) {
-		for listed, entries := range byName(namesakes) {
+		for listed, entries := range byName(sameBase) {
 			if Unpadded(listed) == ending {
 				return sumsOf(ending, entries)
 			}
 		}
 	}
-	return agreedSums(path.Base(name), namesakes)
+	return agreedSums(path.Base(name), sameBase)
 }
 
 // endingsOf yields "a/b/c", "b/c" and "c".
@@ -231,8 +231,8 @@ func endingsOf(name string) iter.Seq[string] {
 }
 
 // agreedSums returns the checksums of several paths, if all have the same.
-func agreedSums(base string, namesakes []entry) (agreed []Sum, err error) {
-	for name, entries := range byName(namesakes) {
+func agreedSums(base string, sameBase []entry) (agreed []Sum, err error) {
+	for name, entries := range byName(sameBase) {
 		sums, err := sumsOf(name, entries)
 		if err != nil {
 			return nil, err
@@ -245,13 +245,13 @@ func agreedSums(base string, namesakes []entry) (agreed []Sum, err error) {
 	return agreed, nil
 }
 
-// onlySums returns the checksums of the one listed file, for the subject.
+// onlySums returns the checksums of the one listed file, for use under its alias.
 func (f *File) onlySums() ([]Sum, error) {
 	own := f.only[0]
-	sums, err := sumsOf(*f.subject, f.only)
-	if !f.isNameless() && own.base() != *f.subject {
+	sums, err := sumsOf(*f.alias, f.only)
+	if !f.isNameless() && own.base() != *f.alias {
 		for i := range sums {
-			sums[i].doubt = fmt.Sprintf("the checksum file has no entry for %s, so its only one was used, which is for %.200q", *f.subject, own.name())
+			sums[i].caveat = fmt.Sprintf("the checksum file has no entry for %s, so its only one was used, which is for %.200q", *f.alias, own.name())
 		}
 	}
 	return sums, err

@@ -28,8 +28,8 @@ func parse(t *testing.T, text string) *checksum.File {
 	return file
 }
 
-// verdict checks "content" as a download of url would be, and counts the checksums that applied.
-func verdict(t *testing.T, text, url string) (int, error) {
+// verify checks "content" as a download of url would be, and counts the checksums that applied.
+func verify(t *testing.T, text, url string) (int, error) {
 	t.Helper()
 	u, _ := uri.Parse(url)
 	expected, err := checksum.Checks{Files: []checksum.TrustedFile{{File: parse(t, text)}}}.For(u, checksum.Given)
@@ -48,15 +48,15 @@ func TestEveryAlgorithmOfAnEntryCounts(t *testing.T) {
 		"BLAKE2S": fmt.Sprintf("%x", blake2s.Sum256(content)), "SHA512/256": fmt.Sprintf("%x", sha512.Sum512_256(content)),
 		"SHA3_256": fmt.Sprintf("%x", sha3.Sum256(content)), "SHA3": fmt.Sprintf("%x", sha3.Sum512(content)),
 	} {
-		usual := fmt.Sprintf("# SHA512 HASH\n%x  f\n# SHA256 HASH\n%s  f\n", sha512.Sum512(content), x)
+		defaultAlgorithms := fmt.Sprintf("# SHA512 HASH\n%x  f\n# SHA256 HASH\n%s  f\n", sha512.Sum512(content), x)
 		for _, layout := range []string{"# %s HASH\n%s  f\n", "%s:\n%s *f\n", "%s checksums\n---\n%s  f\n", "%s (f) = %s\n", "f %s:%s\n"} {
 			right, wrong := fmt.Sprintf(layout, name, digits), fmt.Sprintf(layout, name, strings.Repeat("0", len(digits)))
-			for _, text := range []string{right + usual, usual + right} {
-				if count, err := verdict(t, text, "https://host/f"); count != 3 || err != nil || parse(t, text).CheckAllUsable() != nil {
+			for _, text := range []string{right + defaultAlgorithms, defaultAlgorithms + right} {
+				if count, err := verify(t, text, "https://host/f"); count != 3 || err != nil || parse(t, text).CheckAllUsable() != nil {
 					t.Errorf("%q: %d checksums, %v", text, count, err)
 				}
 			}
-			if _, err := verdict(t, wrong+usual, "https://host/f"); !errors.Is(err, checksum.ErrMismatch) {
+			if _, err := verify(t, wrong+defaultAlgorithms, "https://host/f"); !errors.Is(err, checksum.ErrMismatch) {
 				t.Errorf("%q passed", wrong)
 			}
 			sum, _ := lookup(strings.NewReader(right), "f")
@@ -85,7 +85,7 @@ func TestWhichLinesApplyToADownload(t *testing.T) {
 		x + "  f.nc\nf.nc " + other[:40]:                                               "expected sha1",
 		"f.nc " + other + " https://mirror/f.nc\ng.nc " + x + " https://mirror/other/": "expected sha256",
 	} {
-		_, err := verdict(t, text, "https://host/d/f.nc?1")
+		_, err := verify(t, text, "https://host/d/f.nc?1")
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v; want %q", text, err, want)
 		}

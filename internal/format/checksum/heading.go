@@ -22,8 +22,8 @@ func wordsOf(line string) (words []string) {
 	return words
 }
 
-// headingIn returns the algorithm of the lines below. mentions is true of
-// any words that name one, which so end the section above.
+// headingIn returns the algorithm that a heading's words choose for the lines below,
+// if any. mentions says that they name some algorithm, which ends the section above.
 func headingIn(words []string) (algorithm string, mentions bool) {
 	for i, word := range words {
 		name := strings.TrimSuffix(strings.TrimSuffix(word, "sums"), "sum")

@@ -72,7 +72,7 @@ func splitTagged(line string) (f fields, ok bool) {
 
 // splitDigest reads bare hex of a usual length, ALGO:HEX, or SRI's ALGO-BASE64.
 func splitDigest(word string) (f fields, ok bool) {
-	if usualFor(len(word)) != 0 && isHex(word) {
+	if defaultForDigits(len(word)) != 0 && isHex(word) {
 		return fields{digits: word}, true
 	}
 	if i := strings.IndexAny(word, ":="); i >= 0 && isAlgorithm(word[:i]) {
@@ -85,7 +85,7 @@ func splitDigest(word string) (f fields, ok bool) {
 	return f, false
 }
 
-// splitDamaged reads a GNU line whose digest is nearly one, so that the failure can be its file's.
+// splitDamaged reads a GNU line whose digest is slightly wrong, so that only the file that it names fails.
 func splitDamaged(line string) (f fields, ok bool) {
 	const minDigits = 24
 	first, rest := cutWord(line)

@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// parser takes the lines of a checksum file in turn.
+// parser reads a checksum file line by line.
 type parser struct {
 	File
 	memory int
@@ -26,7 +26,7 @@ type parser struct {
 	openLine int32
 }
 
-func (p *parser) take(text string) {
+func (p *parser) parseLine(text string) {
 	text = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
 	line := textfile.Trim(text)
 	if line == "" || p.framing.skips(line) {
@@ -36,7 +36,7 @@ func (p *parser) take(text string) {
 	text, line = strings.TrimPrefix(text, "- "), strings.TrimPrefix(line, "- ")
 	if line[0] == '#' || line[0] == ';' {
 		p.endRecord()
-		p.takeHeading(line)
+		p.parseHeading(line)
 		return
 	}
 	f, isEntry := splitLine(text)
@@ -49,11 +49,11 @@ func (p *parser) take(text string) {
 		p.add(f, p.line, false)
 		return
 	}
-	p.takeGuess(line)
+	p.parseAmbiguous(line)
 }
 
-// takeGuess reads a line in a layout that prose can have too.
-func (p *parser) takeGuess(line string) {
+// parseAmbiguous reads a line in a layout that ordinary text can have too.
+func (p *parser) parseAmbiguous(line string) {
 	if r, ok := beginRecord(line); ok {
 		p.open, p.openLine = r, p.line
 		return
@@ -64,13 +64,13 @@ func (p *parser) takeGuess(line string) {
 	}
 	if ok {
 		p.add(f, p.line, true)
-	} else if !p.takeHeading(line) {
-		p.addStray(unreadable, p.line)
+	} else if !p.parseHeading(line) {
+		p.addBadLine(unreadable, p.line)
 	}
 }
 
-// takeHeading notes the algorithm that a line names, and reports whether the line says no more than that.
-func (p *parser) takeHeading(line string) bool {
+// parseHeading notes the algorithm that a line names, and reports whether the line says no more than that.
+func (p *parser) parseHeading(line string) bool {
 	words := wordsOf(line)
 	algorithm, mentions := headingIn(words)
 	if mentions {
@@ -87,60 +87,60 @@ func (p *parser) endRecord() {
 	case r == record{}:
 	case r.digits != "":
 		p.add(r.fields, p.openLine, !r.fromTool)
-	case r.fromTool && r.name != "", isFileName(r.name), !p.takeHeading(r.name + " " + r.algorithm):
-		p.addStray(unreadable, p.openLine)
+	case r.fromTool && r.name != "", isFileName(r.name), !p.parseHeading(r.name + " " + r.algorithm):
+		p.addBadLine(unreadable, p.openLine)
 	}
 }
 
-func (p *parser) add(f fields, line int32, isGuess bool) {
+func (p *parser) add(f fields, line int32, isAmbiguous bool) {
 	e := f.entry(p.section)
-	e.line, e.isGuess = line, isGuess
-	mayBeProse := isGuess && f.algorithm == "" && (e.text == "" || !isDigest(f.digits))
-	isStray := e.flaw == damaged && mayBeProse && isHex(f.digits)
-	if isStray {
-		p.addStray(e.flaw, line)
+	e.line, e.isAmbiguous = line, isAmbiguous
+	mayBeProse := isAmbiguous && f.algorithm == "" && (e.text == "" || !isDigest(f.digits))
+	isBadLine := e.flaw == damaged && mayBeProse && isHex(f.digits)
+	if isBadLine {
+		p.addBadLine(e.flaw, line)
 		return
 	}
-	p.entries = p.hold(p.entries, e)
+	p.entries = p.appendCounted(p.entries, e)
 	if f.url == "" {
 		return
 	}
 	if u, err := uri.Parse(f.url); err == nil {
 		e.text = urlKey(u) + e.text[len(e.name()):]
-		p.byURL = p.hold(p.byURL, e)
+		p.byURL = p.appendCounted(p.byURL, e)
 	}
 }
 
-func (p *parser) hold(entries []entry, e entry) []entry {
+func (p *parser) appendCounted(entries []entry, e entry) []entry {
 	p.memory += int(unsafe.Sizeof(e)) + rowlimit.TextCost(e.text)
 	return append(entries, e)
 }
 
-func (p *parser) addStray(why flaw, line int32) {
-	if len(p.strays) < maxStrays {
-		p.strays = append(p.strays, entry{flaw: why, line: line})
+func (p *parser) addBadLine(why flaw, line int32) {
+	if len(p.badLines) < maxBadLines {
+		p.badLines = append(p.badLines, entry{flaw: why, line: line})
 	}
 }
 
-// file concludes the reading. Beside entries in a sure layout, a guess counts
-// only for the name that it gives.
+// file returns the parsed file. If any entry is in an unambiguous layout, an
+// ambiguous one applies only to the name that it gives.
 func (p *parser) file() (*File, error) {
 	if !slices.ContainsFunc(p.entries, func(e entry) bool { return e.flaw == 0 }) {
 		return nil, p.errNoChecksum()
 	}
-	isSure := func(e entry) bool { return e.flaw == 0 && !e.isGuess }
+	isSure := func(e entry) bool { return e.flaw == 0 && !e.isAmbiguous }
 	hasSure := slices.ContainsFunc(p.entries, isSure)
 	p.entries = slices.DeleteFunc(p.entries, func(e entry) bool {
-		isStray := hasSure && e.isGuess && e.name() == ""
-		if isStray {
-			p.addStray(unreadable, e.line)
+		isBadLine := hasSure && e.isAmbiguous && e.name() == ""
+		if isBadLine {
+			p.addBadLine(unreadable, e.line)
 		}
-		return isStray
+		return isBadLine
 	})
 	slices.SortFunc(p.entries, byBaseThenName)
 	slices.SortFunc(p.byURL, byBaseThenName)
 	for _, entries := range byName(p.entries) {
-		if hasSure && !slices.ContainsFunc(entries, func(e entry) bool { return !e.isGuess }) {
+		if hasSure && !slices.ContainsFunc(entries, func(e entry) bool { return !e.isAmbiguous }) {
 			continue
 		}
 		if p.only != nil {

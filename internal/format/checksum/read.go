@@ -19,8 +19,8 @@ const (
 	maxMemory = 256 << 20
 	// maxEntries allows three algorithms for each of a million files.
 	maxEntries = 3_000_000
-	// maxStrays is how many lines that name no file are reported.
-	maxStrays = 100
+	// maxBadLines is how many lines that name no file are reported.
+	maxBadLines = 100
 )
 
 // ParseFile reads the GNU, BSD, OpenSSL, PowerShell, gpg and certutil layouts,
@@ -28,7 +28,7 @@ const (
 // and keeps note of any other line. A file with no checksum is an error.
 func ParseFile(r io.Reader) (*File, error) { return ParseNamedFile(r, "") }
 
-// ParseNamedFile is [ParseFile] for a file whose own name, such as B2SUMS, may tell its algorithm.
+// ParseNamedFile is [ParseFile] for a file whose own name, such as B2SUMS, may give its algorithm.
 func ParseNamedFile(r io.Reader, name string) (*File, error) {
 	limited := &limitedReader{source: r}
 	text := bufio.NewReaderSize(textfile.Decode(limited), 16<<10)
@@ -66,7 +66,7 @@ func (p *parser) readLines(r io.Reader) error {
 			return err
 		}
 		p.line = int32(line.Number)
-		p.take(line.Text)
+		p.parseLine(line.Text)
 		if err := p.checkLimits(); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (p *parser) readZeroTerminated(r io.Reader) error {
 		if f, ok := splitZeroTerminated(records.Text()); ok {
 			p.add(f, p.line, false)
 		} else if records.Text() != "\n" { // which an editor adds
-			p.addStray(unreadable, p.line)
+			p.addBadLine(unreadable, p.line)
 		}
 		if err := p.checkLimits(); err != nil {
 			return err

@@ -30,13 +30,13 @@ type Resource struct {
 	IsFolder, IsFile bool
 	// Self describes it.
 	Self schemes.Info
-	// Listing is incomplete if the reply tells of anything that is not in it.
+	// Listing is incomplete if the reply mentions anything that is not in it.
 	Listing schemes.Listing
 }
 
 // Read reads the body of a 207 reply for u, and calls alive for each resource in it.
 func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
-	reply := &multistatus{url: u, place: placeOf(u)}
+	reply := &multistatus{url: u, requestURL: newRequestURL(u)}
 	reply.named = rowlimit.NewIndex(func(i int) string { return reply.entries.All[i].Name })
 	rows := rowlimit.New(body)
 	err := rows.EachElement(davName("multistatus"), func(decoder *xml.Decoder, start *xml.StartElement) error {
@@ -57,7 +57,7 @@ func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
 	if err != nil {
 		return nil, cmp.Or(rows.Err(), errNoListing(fmt.Sprintf("%.200v", err)))
 	}
-	return reply.conclude()
+	return reply.result()
 }
 
 func davName(local string) xml.Name { return xml.Name{Space: "DAV:", Local: local} }
@@ -69,10 +69,10 @@ func errNoListing(why string) error {
 // multistatus sorts the responses into the resource itself, its entries and the rest.
 type multistatus struct {
 	Resource
-	url     *uri.URL
-	place   place
-	entries rowlimit.Entries
-	named   *rowlimit.Index
+	url        *uri.URL
+	requestURL requestURL
+	entries    rowlimit.Entries
+	named      *rowlimit.Index
 	// hasSelf says that the resource itself was described, and isMissing that it is not there.
 	hasSelf, isMissing bool
 }
@@ -82,10 +82,10 @@ func (m *multistatus) add(row response) error {
 		m.leaveOut("an entry has no href")
 	}
 	for _, text := range row.Hrefs {
-		href := m.place.parse(text)
-		name, isChild := m.place.childName(href)
+		href := m.requestURL.parse(text)
+		name, isChild := m.requestURL.childName(href)
 		switch {
-		case m.place.is(href):
+		case m.requestURL.is(href):
 			m.addSelf(row, href)
 		case !isChild:
 			m.leaveOut(fmt.Sprintf("the server lists %.200q, which is not in the folder", href.path))
@@ -112,7 +112,7 @@ func (m *multistatus) addSelf(row response, href href) {
 		m.hasSelf, m.Self = true, row.describe(href.hasSlash)
 		m.IsFolder = m.IsFolder || found.isFolder(href.hasSlash)
 		m.IsFile = !m.IsFolder && (found.Type != nil || found.Length != "")
-		m.place.ownHost, m.place.ownNames = href.host, href.names
+		m.requestURL.ownHost, m.requestURL.ownNames = href.host, href.names
 	}
 }
 
@@ -135,7 +135,7 @@ func (m *multistatus) leaveOut(why string) {
 	}
 }
 
-func (m *multistatus) conclude() (*Resource, error) {
+func (m *multistatus) result() (*Resource, error) {
 	m.Listing.Entries = m.entries.All
 	switch {
 	case len(m.Listing.Entries) > 0: // some servers leave the folder itself out

@@ -10,8 +10,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// place is the URL that was asked about, as hrefs are compared with it.
-type place struct {
+// requestURL is the URL that was asked about, in the form in which hrefs are compared with it.
+type requestURL struct {
 	host, query string
 	names       []string
 	// ownHost is what the server calls itself, which differs behind a proxy.
@@ -27,12 +27,13 @@ type href struct {
 	hasSlash   bool
 }
 
-func placeOf(u *uri.URL) place {
-	return place{host: u.Host(), query: u.Query(), names: namesIn(u.Path())}
+func newRequestURL(u *uri.URL) requestURL {
+	return requestURL{host: u.Host(), query: u.Query(), names: namesIn(u.Path())}
 }
 
-// parse does not read the path as a URL's, since some servers leave "#" and "?" unescaped.
-func (p place) parse(text string) href {
+// parse splits an href into its host and names. It does not parse the path as a
+// URL's, since some servers leave "#" and "?" unescaped.
+func (p requestURL) parse(text string) href {
 	path := strings.TrimSpace(text)
 	if p.query != "" {
 		path = strings.TrimSuffix(path, "?"+p.query)
@@ -68,8 +69,8 @@ func namesIn(path string) []string {
 	return names
 }
 
-// is allows for a server that respells names, and answers in its own spelling.
-func (p place) is(h href) bool { return slices.EqualFunc(h.names, p.names, isAlike) }
+// is reports whether h is the requested URL itself. It allows for a server that changes the case or accents of names.
+func (p requestURL) is(h href) bool { return slices.EqualFunc(h.names, p.names, isAlike) }
 
 // isAlike reports that two names have the same letters and digits, in any case and with any accents.
 func isAlike(a, b string) bool { return a == b || strings.EqualFold(lettersOf(a), lettersOf(b)) }
@@ -83,7 +84,7 @@ func lettersOf(name string) string {
 	}, norm.NFKD.String(name))
 }
 
-func (p place) childName(h href) (name string, isChild bool) {
+func (p requestURL) childName(h href) (name string, isChild bool) {
 	isLocal := h.host == "" || h.host == p.host || h.host == p.ownHost
 	if !isLocal || len(h.names) != len(p.names)+1 {
 		return "", false

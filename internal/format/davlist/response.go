@@ -59,7 +59,7 @@ func (r response) found() (all properties) {
 	return all
 }
 
-// isFolder goes by the href's slash only if the server gave no type.
+// isFolder reports whether the resource is a collection. It goes by the href's slash only if the server gave no type.
 func (p properties) isFolder(hasSlash bool) bool {
 	if p.Type == nil {
 		return hasSlash
@@ -96,7 +96,7 @@ func parseTime(text string) time.Time {
 	return time.Time{}
 }
 
-// strongTag returns the ETag as a header would have it, or "" if it vouches for no bytes.
+// strongTag returns the ETag as a header would have it, or "" if it is weak or empty.
 func strongTag(tag string) string {
 	bare := strings.Trim(tag, `"`)
 	if bare == "" || strings.HasPrefix(strings.ToUpper(tag), "W/") {

@@ -78,7 +78,7 @@ func members(lines []string) map[string]string {
 	return values
 }
 
-// google prefers the sum that every object has, which is also the faster.
+// google reads Google Cloud Storage's digest. It prefers CRC32C, which every object has, and which is faster.
 func (r Reply) google() digest.Digest {
 	sums := members(r.Header["X-Goog-Hash"])
 	return cmp.Or(digest.FromBase64("crc32c", sums["crc32c"]), digest.FromBase64("md5", sums["md5"]))
@@ -90,7 +90,7 @@ var amazonFields = []struct{ name, algorithm string }{
 	{"X-Amz-Checksum-Sha256", "sha256"}, {"X-Amz-Checksum-Sha1", "sha1"}, {"X-Amz-Checksum-Sha512", "sha512"}, {"X-Amz-Checksum-Md5", "md5"},
 }
 
-// amazon believes no range, which comes with a part's sum if with any.
+// amazon reads S3's digest. It ignores that of a range, which is a part's if there is one.
 func (r Reply) amazon() digest.Digest {
 	if r.IsRange {
 		return ""
@@ -113,7 +113,7 @@ func (r Reply) isComposite(algorithm string) bool {
 	return hasParts && algorithm != "crc64nvme" // which has no composite form
 }
 
-// azure leaves out what is written in place, since that keeps the MD5 of its first upload.
+// azure reads Azure's MD5. It ignores that of a blob that is written in place, which keeps the MD5 of its first upload.
 func (r Reply) azure() digest.Digest {
 	kind := cmp.Or(r.Header.Get("X-Ms-Blob-Type"), r.Header.Get("X-Ms-Type"))
 	if kind != "" && kind != "BlockBlob" {
@@ -128,7 +128,7 @@ func (r Reply) azure() digest.Digest {
 	return digest.FromBase64("md5", sum)
 }
 
-// hub is for a mirror that sends the file itself. The digest is of the file in no coding.
+// hub reads the digest from a model hub's mirror that sends the file itself. It is the digest of the uncompressed file.
 func (r Reply) hub() digest.Digest {
 	linked := OfHubFile(r.Header)
 	describesBody := linked != "" && !r.isCoded() && !r.differsFrom("X-Linked-Size")

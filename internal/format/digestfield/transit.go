@@ -19,8 +19,8 @@ func (r Reply) admitsChange() bool {
 	return warns || slices.ContainsFunc(changeFields, func(name string) bool { return r.Header.Get(name) != "" })
 }
 
-// isAsStored holds a reply to what every store sends: a length and no weak tag. A
-// proxy that packs or unpacks as it sends has to give up one of them, as a rule.
+// isAsStored reports whether the body is the object's stored bytes. Every store sends a length
+// and a strong ETag, and a proxy that compresses or decompresses usually has to drop one of them.
 func (r Reply) isAsStored() bool {
 	stored := r.Header["X-Goog-Stored-Content-Encoding"]
 	sameCoding := slices.Equal(coding.Applied(r.Header), coding.Applied(http.Header{"Content-Encoding": stored}))
@@ -34,7 +34,8 @@ func (r Reply) isAsStored() bool {
 	return !r.hasWeakTag() && !packedOnDemand
 }
 
-// mayBeRecoded takes two signs, since an ordinary web server may show any one.
+// mayBeRecoded reports whether a proxy may have changed the compression. It
+// requires two signs, since an ordinary web server may show any one.
 func (r Reply) mayBeRecoded() bool {
 	mayBeStreamed := r.variesByCoding() || r.Size < 0
 	return r.isCoded() && r.hasWeakTag() || (r.isCoded() || r.hasWeakTag()) && mayBeStreamed

@@ -25,7 +25,7 @@ const maxLine = 1 << 20
 type Entry struct {
 	Name string
 	Mode fs.FileMode
-	// Target is where a link leads, if the server shows that.
+	// Target is where a symlink leads, if the server shows that.
 	Target string
 	// Size is -1 if it is unknown, and for all but regular files.
 	Size    int64
@@ -118,7 +118,7 @@ func (p *parser) line(text string) {
 		p.open, p.tooLarge = !hasCR, p.budget.Spend(rowlimit.TextCost("\n"+text))
 	case isVMSName(strings.TrimSpace(text)):
 		p.wrapped = text
-	case decoration().MatchString(text):
+	case headingLine().MatchString(text):
 	case vmsDenial().MatchString(text):
 		name, _ := vmsName(strings.TrimSpace(text))
 		p.Withheld, p.tooLarge = rowlimit.Append(&p.budget, p.Withheld, strings.Clone(name), rowlimit.TextCost(name))
@@ -164,8 +164,8 @@ func (p *parser) unread(text string) {
 	}
 }
 
-// decoration matches the headings and totals around the entries.
-var decoration = sync.OnceValue(func() *regexp.Regexp {
+// headingLine matches the headings and totals around the entries.
+var headingLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^\s*(|(total|insgesamt|итого):? -?[\d.,]+[kmgt]?|(grand )?total of \d.*|\.:|(directory )?\S+:\[\S+\]` +
 		`|\d+ (file|dir)\(s\).*|.*%RMS-[EW]-(FNF|NMF).*|%DIRECT-W-NOFILES.*)\s*$`)
 })

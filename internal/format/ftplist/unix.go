@@ -42,7 +42,7 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 			name := nameAfter(line, words[i+used-1], words[i+used])
 			var target string
 			if mode&fs.ModeSymlink != 0 {
-				name, target = splitLink(name, int(min(max(size, 0), maxLine)))
+				name, target = splitSymlink(name, int(min(max(size, 0), maxLine)))
 			}
 			return Entry{Name: name, Mode: mode, Target: target, Size: size, ModTime: modTime}, name != ""
 		}
@@ -122,8 +122,8 @@ func withoutMonth(text string) int {
 	return len(text) - len(month)
 }
 
-// nameAfter keeps a name's leading spaces. A year takes five columns, and some
-// servers pad it on the right.
+// nameAfter returns the name that follows the date's last word, with any leading
+// spaces of its own. A year takes five columns, and some servers pad it on the right.
 func nameAfter(line string, previous, last word) string {
 	name := line[min(last.end+1, len(line)):]
 	if _, isYear := parseYear(last.text); isYear && last.end-previous.end == len(" 2003") {
@@ -132,9 +132,9 @@ func nameAfter(line string, previous, last word) string {
 	return name
 }
 
-// splitLink parts a link's name from its target. A link's size is its target's
-// length, which tells the real arrow from one in a name.
-func splitLink(text string, targetLength int) (name, target string) {
+// splitSymlink splits "name -> target". A symlink's size is its target's length,
+// which distinguishes the real arrow from one in a name.
+func splitSymlink(text string, targetLength int) (name, target string) {
 	start := max(len(text)-targetLength, 0)
 	if name, ok := strings.CutSuffix(text[:start], " -> "); ok {
 		return name, text[start:]
@@ -188,7 +188,8 @@ func parseYear(text string) (int, bool) {
 	return year, err == nil && year >= 1600 && year <= 9999
 }
 
-// latestBefore allows a day's lead, for a server in another zone.
+// latestBefore returns the latest time before now that has that month, day and
+// clock. It allows one day after now, for a server in another zone.
 func latestBefore(now time.Time, month time.Month, day int, clock time.Time) (t time.Time) {
 	for back := -1; back <= 8; back++ {
 		t = time.Date(now.Year()-back, month, day, clock.Hour(), clock.Minute(), 0, 0, time.UTC)

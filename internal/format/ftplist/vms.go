@@ -47,7 +47,7 @@ func vmsName(text string) (name string, isFolder bool) {
 	return strings.CutSuffix(name, ".dir")
 }
 
-// vmsDenial matches a name that has a complaint in the place of its columns.
+// vmsDenial matches a name that has an error message in place of its columns.
 var vmsDenial = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^\s*[^\s;*]+;\d+\s.*(%\w+-[EFW]-(NO)?PRI?V|privilege|protection violation|(access|permission) denied)`)
 })

@@ -34,7 +34,7 @@ const (
 const (
 	pageExtensions   = " .htm .html .shtml .xhtml "
 	packedExtensions = " .bgz .gz .gzip .tgz "
-	// Files of these kinds are sometimes HTML by right, so the label must agree.
+	// Files of these kinds are sometimes valid HTML, so they are refused only if the media type says HTML too.
 	looseExtensions = " .doc .kml .md .rdf .svg .txt .xls .xml "
 	dataExtensions  = " .7z .aac .apk .appimage .arrow .avi .avro .bam .bcf .bed .bin .bmp .br .bz2 .cab .ckpt .cram .crate .crt .csv" +
 		" .dat .db .deb .dll .dmg .docx .dump .egg .epub .exe .fa .fasta .fastq .feather .fits .flac .fq .gem .geojson .gff .gguf .gif" +
@@ -48,9 +48,9 @@ const (
 		" .sha256 .sha512 .sif .snap .sqlite3 .sra .stl .tab .torrent .ttf .tzst .vdi .vhd .vhdx .vsix .warc .wim .wmv .woff2 .xlsb .xlsm .xpt "
 )
 
-// Guard refuses a page, such as a login or a bot check, that comes in the place of data.
+// Guard refuses a page, such as a login or a bot check, that a server sends in place of data.
 type Guard struct {
-	// Names are those of the file. The first, under which it will be saved, has the last word.
+	// Names are those of the file. If the first, under which it will be saved, is a page's, any page is accepted.
 	Names []string
 	// Replaced, if not nil, opens the file that the response would replace. It
 	// is called only for a response that looks like a page.
@@ -68,8 +68,8 @@ func hasExtension(name, extensions string) bool {
 	return extension != "" && strings.Contains(extensions, " "+strings.ToLower(extension)+" ")
 }
 
-// Check reads as little of a web server's body as it can. A failure to read is
-// not its verdict.
+// Check returns an error if body is an HTML page where data was expected. It reads
+// as little as it can, and ignores a failure to read.
 func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	labelled := strings.Contains(strings.ToLower(info.MediaType), "html")
 	named := func(extensions string) bool {
@@ -121,7 +121,8 @@ const (
 	document
 )
 
-// replacedKind takes a file that cannot be read for data. An empty one holds nothing to lose.
+// replacedKind classifies the file that would be replaced. An unreadable one
+// counts as data, and an empty one as a document, since it holds nothing to lose.
 func (g *Guard) replacedKind() contentKind {
 	file, err := g.Replaced()
 	if err != nil {
@@ -137,7 +138,8 @@ func (g *Guard) replacedKind() contentKind {
 	return readStart(textfile.Decode(unpacked), true).kind(true)
 }
 
-// decodeIfPacked goes by the content too, as the body may have been decoded already.
+// decodeIfPacked decompresses body if it has a coding. It checks the magic too, as
+// the body may have been decoded already.
 func decodeIfPacked(body io.Reader, coding string) io.Reader {
 	buffered := bufio.NewReader(body)
 	if coding == "" {
@@ -185,7 +187,7 @@ type pageStart struct {
 	title                string
 }
 
-// kind counts mere markup only if it is labelled as HTML.
+// kind classifies the content. Mere markup counts only if its media type is HTML.
 func (s pageStart) kind(labelled bool) contentKind {
 	switch {
 	case s.isDocument:
@@ -196,7 +198,7 @@ func (s pageStart) kind(labelled bool) contentKind {
 	return plainData
 }
 
-// skipToDocument passes over text, such as a script's warning, that comes before a whole page.
+// skipToDocument skips text, such as a script's warning, that comes before a whole page.
 func skipToDocument(r *bufio.Reader) bool {
 	start, _ := r.Peek(maxPreamble)
 	at := documentStart().FindIndex(start)
@@ -246,7 +248,7 @@ func opensDocument(tag atom.Atom) bool {
 	return slices.Contains([]atom.Atom{atom.Html, atom.Head, atom.Body, atom.Title, atom.Meta, atom.Script}, tag)
 }
 
-// shortTitle cuts between words, so that no part of a secret escapes masking.
+// shortTitle shortens a title between words, so that no part of a secret escapes masking.
 func shortTitle(text string) string {
 	title := strings.Join(strings.Fields(text), " ")
 	if len(title) <= maxShownTitle {

@@ -48,7 +48,8 @@ func (o *Outline) Caption() string {
 	return shortTitle(text)
 }
 
-// noteElement reads attributes only where they matter, as most tags are rows.
+// noteElement records what a tag shows about the page. It reads attributes only
+// where they matter, as most tags are rows.
 func (o *Outline) noteElement(tag atom.Atom, read func() attributes) {
 	switch tag {
 	case atom.P:
@@ -88,7 +89,7 @@ var moreWords = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^((load|show) more\b|next( page)?\W*$)`)
 })
 
-// attributes are those of a tag that tell what a page is.
+// attributes are those of a tag that show what a page is.
 type attributes struct {
 	href, rel, kind, src, equivalent, content string
 	hasHref, disabled                         bool
@@ -108,7 +109,7 @@ func (a attributes) runsScript() bool {
 	return !a.hasHref || a.href == "#" || strings.HasPrefix(a.href, "javascript:")
 }
 
-// forwards is false for a bare delay, with which a page reloads itself.
+// forwards reports a <meta> refresh to another URL. It is false for a bare delay, with which a page reloads itself.
 func (a attributes) forwards() bool {
 	return strings.EqualFold(a.equivalent, "refresh") && strings.Trim(a.content, "0123456789.; ") != ""
 }

@@ -207,8 +207,8 @@ func (s *scanner) readLink(a attributes) (Link, error) {
 	return link, nil
 }
 
-// resolve returns nil for a tag that leads nowhere. It charges for the base even
-// where the result is short, as with "../x", since that was copied on the way.
+// resolve returns the URL of a tag's href, or nil. It counts the base towards maxGrowth
+// even where the result is short, as with "../x", since that was copied on the way.
 func (s *scanner) resolve(a attributes) (*uri.URL, error) {
 	if !a.hasHref {
 		return nil, nil

@@ -24,19 +24,19 @@ type indexPage struct {
 	htmlpage.Outline
 	url, folder *uri.URL
 	// within is the folder's path.
-	within []string
-	absent bool
+	within      []string
+	isEmptyBody bool
 
 	// entries has the budget of all that is held, and tooLarge is set once that is spent.
 	entries  rowlimit.Entries
 	tooLarge error
-	// claims has one for each entry, and byName finds both.
-	claims []claim
-	byName *rowlimit.Index
+	// bestLinks has one item for each entry, and byName indexes both.
+	bestLinks []bestLink
+	byName    *rowlimit.Index
 	// deeper are the links to what lies in subfolders.
 	deeper []*htmlpage.Link
-	// strays look like entries, and lead out of the folder.
-	strays []*htmlpage.Link
+	// outside has the links that look like entries, but lead out of the folder.
+	outside []*htmlpage.Link
 	// others lead out of it too. They matter only on a page without entries.
 	others []*htmlpage.Link
 	// ownLists are the page's lists that hold entries, or an index's controls.
@@ -51,11 +51,11 @@ type indexPage struct {
 	byQuery *uri.URL
 }
 
-// claim is the link that stands for a name, out of all that lead to it.
-type claim struct {
+// bestLink describes the link that was chosen for a name, out of all that lead to it.
+type bestLink struct {
 	rank linkRank
-	// contested marks links that differ in their queries, with none to prefer.
-	contested bool
+	// ambiguous marks links that differ in their queries, with none to prefer.
+	ambiguous bool
 }
 
 // linkRank has a bit for each merit of a link, the greatest the highest.
@@ -107,7 +107,7 @@ func (p *indexPage) add(link htmlpage.Link) {
 	}
 }
 
-// hold keeps a link to be judged once the whole page is read.
+// hold appends a link that can be classified only once the whole page is read, and counts its memory.
 func (p *indexPage) hold(links []*htmlpage.Link, link htmlpage.Link) []*htmlpage.Link {
 	links, err := rowlimit.Append(&p.entries.Budget, links, &link, costOf(link))
 	p.noteLimit(err)
@@ -134,10 +134,10 @@ func costOf(link htmlpage.Link) int {
 func (p *indexPage) noteLimit(err error) { p.tooLarge = cmp.Or(p.tooLarge, err) }
 
 func (p *indexPage) noteOutward(link htmlpage.Link, name string) {
-	mayBeRow := len(p.claims) == 0 && !link.Marginal && !leadsToSite(link, name)
+	mayBeRow := len(p.bestLinks) == 0 && !link.Marginal && !leadsToSite(link, name)
 	switch {
-	case showsName(link, name) || standsForFile(link, name):
-		p.strays = p.hold(p.strays, link)
+	case showsName(link, name) || offersFile(link, name):
+		p.outside = p.hold(p.outside, link)
 	case mayBeRow:
 		p.others = p.hold(p.others, link)
 	}
@@ -173,12 +173,12 @@ func (p *indexPage) addEntry(link htmlpage.Link, name string, isFolder bool) {
 	switch {
 	case !again:
 		p.addNew(entry, rank)
-	case rank > p.claims[i].rank:
-		p.claims[i] = claim{rank: rank}
+	case rank > p.bestLinks[i].rank:
+		p.bestLinks[i] = bestLink{rank: rank}
 		p.noteLimit(p.entries.Replace(i, entry))
-	case rank == p.claims[i].rank && !isFolder:
+	case rank == p.bestLinks[i].rank && !isFolder:
 		hasOtherQuery := entry.URL.Query() != p.entries.All[i].URL.Query()
-		p.claims[i].contested = p.claims[i].contested || hasOtherQuery
+		p.bestLinks[i].ambiguous = p.bestLinks[i].ambiguous || hasOtherQuery
 	}
 }
 
@@ -187,7 +187,7 @@ func (p *indexPage) addNew(entry schemes.Info, rank linkRank) {
 		p.noteLimit(err)
 		return
 	}
-	p.claims = append(p.claims, claim{rank: rank})
+	p.bestLinks = append(p.bestLinks, bestLink{rank: rank})
 	p.byName.Extend()
 }
 
@@ -206,7 +206,7 @@ func rankOf(link htmlpage.Link, entry schemes.Info) (rank linkRank) {
 	return rank
 }
 
-// addImpliedFolders adds the folders that only deeper links tell of.
+// addImpliedFolders adds the folders that only deeper links reveal.
 func (p *indexPage) addImpliedFolders() {
 	declared := p.declaresIndex()
 	for link := range p.release(p.deeper) {
@@ -225,17 +225,17 @@ func (p *indexPage) addImpliedFolders() {
 	}
 }
 
-// adoptStrays adds the files that are listed here and stored under a parallel
+// addOutsideFiles adds the files that are listed here and stored under a parallel
 // path, as in Nexus. It returns the first other link that stands for an entry.
-func (p *indexPage) adoptStrays() (lost *uri.URL) {
+func (p *indexPage) addOutsideFiles() (unfetchable *uri.URL) {
 	declared := p.declaresIndex()
-	for link := range p.release(p.strays) {
+	for link := range p.release(p.outside) {
 		path, isFolder := splitPath(link.URL)
 		name := lastOf(path)
 		isLocal := link.URL.Origin() == p.folder.Origin()
-		isRow := p.ownLists[link.List] && (isLocal || standsForFile(link, name)) || indexColumns().MatchString(link.After)
+		isRow := p.ownLists[link.List] && (isLocal || offersFile(link, name)) || indexColumns().MatchString(link.After)
 		isLocalFile, itsFolder := isLocal && !isFolder, path[:max(len(path)-1, 0)]
-		isUnrelated := !isRow && (p.isAside(link, declared) || !standsForFile(link, name))
+		isUnrelated := !isRow && (p.isAside(link, declared) || !offersFile(link, name))
 		// A file of a folder above, such as /terms.pdf, is the site's.
 		isSiteFile := !isRow && p.showsNames && isLocalFile && startsWith(p.within, itsFolder)
 		isParallelFile := isLocalFile && showsName(link, name) && p.isParallel(itsFolder)
@@ -243,15 +243,15 @@ func (p *indexPage) adoptStrays() (lost *uri.URL) {
 		case p.byName.Has(name), p.byName.Has(link.Text), isUnrelated, isSiteFile:
 		case isParallelFile:
 			p.addEntry(link, name, false)
-		case lost == nil:
-			lost = link.URL
+		case unfetchable == nil:
+			unfetchable = link.URL
 		}
 	}
-	return lost
+	return unfetchable
 }
 
-// isAside judges a link outside the page's own lists. An index keeps its
-// entries together, apart from its header and its readme.
+// isAside reports whether a link outside the page's own lists is no entry. An
+// index keeps its entries together, apart from its header and its readme.
 func (p *indexPage) isAside(link htmlpage.Link, declared bool) bool {
 	return link.Marginal || declared && len(p.ownLists) > 0
 }

@@ -44,7 +44,7 @@ func Read(u *uri.URL, header http.Header, body io.Reader, alive func()) (*scheme
 		}
 	}
 	// No page was sent at all, where a blank one could stand in front of files.
-	page.absent = len(start) == 0 && mediaType == ""
+	page.isEmptyBody = len(start) == 0 && mediaType == ""
 	return page.listing()
 }
 

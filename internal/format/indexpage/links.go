@@ -18,10 +18,10 @@ var (
 	pageNumber   = lazyPattern(`(?i)^[/_-](p(age)?[/_-]?)?\d+(/|\.html?)?$`)
 	nextRelation = lazyPattern(`(?i);\s*rel="?next\b`)
 
-	sortKeys  = lazyPattern(`^([CNMSD]|(?i:sort.*|order.*))$`)
-	viewKeys  = lazyPattern(`^([CNMSDO]|(?i:sort.*|order.*|by|view|layout|lang.*|locale|hl|theme|format|download|archive|limit|size|per.?page|page.?size))$`)
-	pageKeys  = lazyPattern(`(?i)^(page|paged|pg|page.?(no|num|number|token)|offset|start|skip|after|cursor|marker|continuation.?token)$`)
-	placeKeys = lazyPattern(`(?i)^((sub)?dir|directory|folder|path|prefix|file|filename)$`)
+	sortKeys = lazyPattern(`^([CNMSD]|(?i:sort.*|order.*))$`)
+	viewKeys = lazyPattern(`^([CNMSDO]|(?i:sort.*|order.*|by|view|layout|lang.*|locale|hl|theme|format|download|archive|limit|size|per.?page|page.?size))$`)
+	pageKeys = lazyPattern(`(?i)^(page|paged|pg|page.?(no|num|number|token)|offset|start|skip|after|cursor|marker|continuation.?token)$`)
+	pathKeys = lazyPattern(`(?i)^((sub)?dir|directory|folder|path|prefix|file|filename)$`)
 
 	fileName      = lazyPattern(`^[^\s/@]+\.([[:alpha:]][[:alnum:]]{0,7}|7z)$`)
 	pageExtension = lazyPattern(`(?i)\.([sx]?html?|php|aspx?|jsp|cgi)$`)
@@ -57,9 +57,9 @@ func leadsToSite(link htmlpage.Link, name string) bool {
 	return name == "" && !link.URL.HasQuery() || link.URL.Opaque() || strings.Contains(link.Text, link.URL.Host())
 }
 
-// standsForFile reports a link that offers a file or a folder, wherever it is
+// offersFile reports a link that offers a file or a folder, wherever it is
 // on the page. A link to a site or to one of its pages does not.
-func standsForFile(link htmlpage.Link, name string) bool {
+func offersFile(link htmlpage.Link, name string) bool {
 	isOffer := strings.HasPrefix(strings.ToLower(link.Text), "download") || link.Text == strings.TrimSuffix(name, path.Ext(name))
 	switch {
 	case leadsToSite(link, name):
@@ -89,7 +89,7 @@ func (p *indexPage) leadsToNextPage(link htmlpage.Link) bool {
 		if !link.URL.HasQuery() || link.URL.Query() == p.url.Query() {
 			return false
 		}
-		// Where pages count from zero, only its label tells that "page=1" is the second.
+		// Where pages count from zero, only its label shows that "page=1" is the second.
 		isSecond := (saysNext || link.Text == "2") && slices.ContainsFunc(params, isPageParam)
 		return link.Next || isSecond || slices.ContainsFunc(params, isLaterPage) || saysNext && !sortsFolder(link.URL)
 	case !saysNext:
@@ -130,6 +130,6 @@ func (p *indexPage) namesInQuery(link htmlpage.Link, path []string) bool {
 		case viewKeys().MatchString(param.Name) || pageKeys().MatchString(param.Name):
 			return isDataName(name) && showsName(link, name)
 		}
-		return showsName(link, name) || isHere && placeKeys().MatchString(param.Name)
+		return showsName(link, name) || isHere && pathKeys().MatchString(param.Name)
 	})
 }

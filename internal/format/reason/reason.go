@@ -1,4 +1,4 @@
-// Package reason finds a server's own account of a refusal in the body of its reply.
+// Package reason finds a server's explanation of an error in the body of its reply.
 //
 // It assumes nothing about the body, which may be cut short. Its result is not yet safe for a terminal.
 package reason

@@ -27,7 +27,7 @@ func (e *Entries) Add(entry schemes.Info) (err error) {
 	return err
 }
 
-// Replace puts entry in the place of the one at i.
+// Replace replaces the entry at i.
 func (e *Entries) Replace(i int, entry schemes.Info) error {
 	growth := EntryCost(entry) - EntryCost(e.All[i])
 	e.All[i] = compact(entry)

@@ -32,7 +32,7 @@ func (r *Reader) EndRow() {
 	r.rowBytes = 0
 }
 
-// Err returns the failure of the source or the limit that was met, if any. A
+// Err returns the failure of the source or the limit that was reached, if any. A
 // decoder would report either as a fault of syntax.
 func (r *Reader) Err() error { return r.err }
 

@@ -119,14 +119,15 @@ func (h *header) only(r role, chosen string, columns []int) (column int, err err
 	case len(columns) == 0:
 		return -1, columnError("no column is headed %q; the headings are %s", chosen, quoted(h.headings))
 	}
-	var rivals []string
+	var candidates []string
 	for _, i := range columns {
-		rivals = append(rivals, h.headings[i])
+		candidates = append(candidates, h.headings[i])
 	}
-	return -1, columnError("the %s could be in any of the columns %s", r.name, quoted(rivals))
+	return -1, columnError("the %s could be in any of the columns %s", r.name, quoted(candidates))
 }
 
-// findSizes prefers a column about the URL's own file, as fastq_bytes is beside fastq_ftp.
+// findSizes returns the columns that may hold the size. It prefers one about the
+// URL's own file, as fastq_bytes is beside fastq_ftp.
 func (h *header) findSizes(chosen string) []int {
 	own := h.where(func(heading string) bool {
 		return known().isSize.MatchString(plainHeading(heading)) && h.isAboutOwnFile(heading)

@@ -48,7 +48,7 @@ func ReadAny(r io.Reader, chosen Columns, mayBeRelative bool) iter.Seq[Entry] {
 type lineQueue struct {
 	next  func() (textfile.Line, error, bool)
 	ahead []textfile.Line
-	// failed is where err, which comes after the lines ahead, was met.
+	// failed is where err, which comes after the lines ahead, occurred.
 	failed textfile.Line
 	err    error
 }
@@ -136,8 +136,8 @@ func rowContinues(text string, lines int) bool {
 	return lines < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1
 }
 
-// hasRowsOf tells a header that starts with # from a comment above a list, by the lines from that one on.
-// Most rows must have its width, or just one if it names a size or a checksum, which must not be dropped.
+// hasRowsOf reports whether the lines from that index on are rows of h, which starts with # and so could be a
+// comment. Most must have its width. One is enough if h names a size or a checksum, which must not be dropped.
 func (q *lineQueue) hasRowsOf(h *header, from int) bool {
 	namesCheck := len(h.find(known().size, ""))+len(h.where(namesChecksum)) > 0
 	var rows, fitting int
@@ -168,7 +168,7 @@ func isOfAList(text string) bool {
 	return isOption || isShortURL || startsWithScheme(text)
 }
 
-// isComment is false for the heading of a column that numbers the rows.
+// isComment reports a line that starts with #, unless that is the heading of a column that numbers the rows.
 func isComment(text string) bool {
 	return strings.HasPrefix(text, "#") && strings.IndexAny(text, ",;\t") != 1
 }
@@ -178,7 +178,7 @@ func (h *header) hasURL(line string) bool {
 	return slices.ContainsFunc(cells, isAddress)
 }
 
-// splitRow takes a stray quote within a cell as it is, as spreadsheets do.
+// splitRow splits a row into trimmed cells. It keeps a stray quote within a cell, as spreadsheets do.
 func splitRow(text string, separator rune) (cells []string, err error) {
 	if separator != '\t' {
 		text = textfile.Trim(text)

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// keptStart is enough for a caller to sniff the type and go back, at no cost.
-	keptStart = 4 << 10
-	copyBlock = 32 << 10
+	// maxBufferedStart is enough for a caller to sniff the type and go back, at no cost.
+	maxBufferedStart = 4 << 10
+	copyBlock        = 32 << 10
 )
 
-// file gives one version, wherever it is read. After a failure, all reads fail.
-// Only Close may be called concurrently.
+// file is an open remote file. Reads at any position return the same version.
+// After a failure, all reads fail. Only Close may be called concurrently.
 type file struct {
 	path string
 	info schemes.Info
@@ -27,19 +27,19 @@ type file struct {
 	// pos is where the caller is, and bodyAt where reader is.
 	pos, bodyAt int64
 	reader      io.Reader
-	// kept is the bytes just before bodyAt.
-	kept []byte
+	// buffered is the bytes just before bodyAt.
+	buffered []byte
 	// ended says that reader has given io.EOF.
 	ended bool
 	err   error
 
-	// With from, a seek goes by the server's version. Otherwise again starts
-	// over, and witness shows that the bytes are the same.
-	from    func(offset int64) (io.ReadCloser, error)
-	again   func() (*Body, error)
-	witness *witness
-	// unjudged says that a checksum has yet to pass, and sought that Seek has set pos.
-	unjudged, sought bool
+	// openAt reopens the same version at an offset. If it is nil, a seek back calls
+	// openAgain to start over, and readHistory checks that the bytes are the same.
+	openAt      func(offset int64) (io.ReadCloser, error)
+	openAgain   func() (*Body, error)
+	readHistory *readHistory
+	// unverified says that a checksum has yet to pass, and hasSeeked that Seek has set pos.
+	unverified, hasSeeked bool
 
 	cancel context.CancelFunc
 	// mu guards the rest. The goroutine that reads is the only one to set body.
@@ -57,19 +57,19 @@ func (f *FS) openFile(name string, u *uri.URL) (*file, error) {
 		return nil, err
 	}
 	opened := &file{
-		path: name, info: body.Info, length: body.Length, unjudged: body.HasChecksum,
-		reader: body, body: body, from: body.From, again: open, cancel: cancel,
+		path: name, info: body.Info, length: body.Length, unverified: body.HasChecksum,
+		reader: body, body: body, openAt: body.From, openAgain: open, cancel: cancel,
 	}
 	if body.From == nil {
-		opened.witness = newWitness(body.Length)
-		opened.reader = opened.witness.watch(body)
+		opened.readHistory = newReadHistory(body.Length)
+		opened.reader = opened.readHistory.verify(body)
 	}
 	return opened, nil
 }
 
 func (f *file) Stat() (fs.FileInfo, error) {
 	if lacksSize(f.info) {
-		if err := f.learnLength(); err != nil {
+		if err := f.readLength(); err != nil {
 			return nil, pathError("stat", f.path, err)
 		}
 		f.info.Size = f.length
@@ -84,14 +84,14 @@ func (f *file) Read(p []byte) (n int, err error) {
 	case f.err != nil, len(p) == 0:
 		return 0, f.err
 	}
-	if err := f.reach(); err != nil {
+	if err := f.seekBody(); err != nil {
 		return 0, f.fail(err)
 	}
 	switch {
-	case f.pos < f.bodyAt && f.pos >= f.keptAt():
-		n = copy(p, f.kept[f.pos-f.keptAt():])
+	case f.pos < f.bodyAt && f.pos >= f.bufferStart():
+		n = copy(p, f.buffered[f.pos-f.bufferStart():])
 	case f.pos == f.bodyAt:
-		n, err = f.pull(p)
+		n, err = f.readAndBuffer(p)
 	default:
 		err = io.EOF
 	}
@@ -101,25 +101,25 @@ func (f *file) Read(p []byte) (n int, err error) {
 
 func (f *file) hasMore() bool { return f.err == nil && !f.ended }
 
-func (f *file) keptAt() int64 { return f.bodyAt - int64(len(f.kept)) }
+func (f *file) bufferStart() int64 { return f.bodyAt - int64(len(f.buffered)) }
 
-// pull reads the body. It keeps the bytes only if they are the file's start.
-func (f *file) pull(p []byte) (int, error) {
+// readAndBuffer reads the body, and buffers the bytes if they are within the file's start.
+func (f *file) readAndBuffer(p []byte) (int, error) {
 	n, err := f.readBody(p)
-	if f.bodyAt <= keptStart {
-		f.kept = append(f.kept, p[:n]...)
+	if f.bodyAt <= maxBufferedStart {
+		f.buffered = append(f.buffered, p[:n]...)
 	} else if n > 0 {
-		f.kept = nil
+		f.buffered = nil
 	}
 	return n, err
 }
 
-// readAhead keeps the rest of the body, or stops once it has more than limit bytes.
+// readAhead buffers the rest of the body, or stops once it has more than limit bytes.
 func (f *file) readAhead(limit int) error {
 	buffer := make([]byte, copyBlock)
-	for f.hasMore() && len(f.kept) <= limit {
+	for f.hasMore() && len(f.buffered) <= limit {
 		n, _ := f.readBody(buffer)
-		f.kept = append(f.kept, buffer[:n]...)
+		f.buffered = append(f.buffered, buffer[:n]...)
 	}
 	return f.err
 }
@@ -131,13 +131,13 @@ func (f *file) readBody(p []byte) (int, error) {
 	n, err := f.reader.Read(p)
 	f.bodyAt += int64(n)
 	if err == io.EOF {
-		f.ended, f.unjudged, f.length = true, false, f.bodyAt
+		f.ended, f.unverified, f.length = true, false, f.bodyAt
 		return n, io.EOF
 	}
 	return n, f.fail(err)
 }
 
-// fail makes err, unless it is nil, the answer to all later reads.
+// fail stores err, so that all later reads return it.
 func (f *file) fail(err error) error {
 	if err != nil && f.isClosed() {
 		err = pathError("read", f.path, fs.ErrClosed)
@@ -161,8 +161,8 @@ func (f *file) Close() error {
 	return f.body.Close()
 }
 
-// adopt makes body the one that Close closes.
-func (f *file) adopt(body io.Closer) error {
+// setBody makes body the one that Close closes.
+func (f *file) setBody(body io.Closer) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {

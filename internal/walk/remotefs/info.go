@@ -8,8 +8,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// fileInfo shows only what a listing, a Stat and an Open agree on everywhere.
-// The rest is in Sys.
+// fileInfo has only the facts on which a listing, a Stat and an Open agree for every scheme. The rest is in Sys.
 type fileInfo struct {
 	name    string
 	size    int64
@@ -36,14 +35,14 @@ type entry struct {
 	fileInfo
 	fs   *FS
 	path string
-	// unsure marks an entry whose listing gave no size, or only a rough one.
-	unsure bool
+	// needsStat marks an entry whose listing gave no size, or only a rough one.
+	needsStat bool
 }
 
 func (e *entry) Type() fs.FileMode { return e.mode.Type() }
 
 func (e *entry) Info() (fs.FileInfo, error) {
-	if e.unsure && e.mode.IsRegular() {
+	if e.needsStat && e.mode.IsRegular() {
 		return e.fs.Stat(e.path)
 	}
 	return e.fileInfo, nil

@@ -25,20 +25,21 @@ func (f *FS) Open(name string) (fs.File, error) {
 	return f.openUnknown(name, u)
 }
 
-// openRoot takes a folder that answers with a page of its own, so that a file
-// server can go on to its index.html.
+// openRoot opens ".". It also accepts a folder that answers with an ordinary page,
+// so that a file server can go on to its index.html.
 func (f *FS) openRoot() (fs.File, error) {
 	dir, err := f.openFolder(".", f.base)
-	if isOtherPage(err) {
+	if isNotListing(err) {
 		return &folder{fs: f, path: ".", url: f.base, listed: true, err: err}, nil
 	}
 	return dir, err
 }
 
-// openKnownFolder saves asking what name is, unless its listing casts doubt on that.
+// openKnownFolder opens name as a folder, which saves a request. If that fails as
+// though it were no folder, it tries again as [FS.openUnknown] does.
 func (f *FS) openKnownFolder(name string, u *uri.URL) (fs.File, error) {
 	dir, err := f.openFolder(name, u)
-	inDoubt := errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir) || isOtherPage(err)
+	inDoubt := errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir) || isNotListing(err)
 	if !inDoubt {
 		return dir, err
 	}
@@ -73,8 +74,8 @@ func (f *FS) openFolder(name string, u *uri.URL) (fs.File, error) {
 	return dir, nil
 }
 
-// isOtherPage reports that a server refused nothing, but sent no listing.
-func isOtherPage(err error) bool {
+// isNotListing reports whether the server answered with success, but sent no listing.
+func isNotListing(err error) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	return ok && status.Code == 0 && status.Kind == nil
 }

@@ -35,7 +35,7 @@ type Body struct {
 	Info schemes.Info
 	// Length is how many bytes it has, or -1.
 	Length int64
-	// HasChecksum says that a checksum gives its verdict at the end.
+	// HasChecksum says that a checksum is verified at the end.
 	HasChecksum bool
 	// From opens the same version at an offset, or fails. It is nil if nothing
 	// could prove the version.
@@ -61,11 +61,11 @@ type FS struct {
 
 // New returns the file system at base, which works until ctx ends.
 func New(ctx context.Context, remote Remote, base *uri.URL) *FS {
-	return &FS{ctx: ctx, remote: remote, base: base, isByListing: asksForKeys(base), listed: map[string]schemes.Info{}}
+	return &FS{ctx: ctx, remote: remote, base: base, isByListing: isBucketQuery(base), listed: map[string]schemes.Info{}}
 }
 
-// asksForKeys reports a web URL whose query asks a bucket for a listing.
-func asksForKeys(u *uri.URL) bool {
+// isBucketQuery reports a web URL whose query asks a bucket for a listing.
+func isBucketQuery(u *uri.URL) bool {
 	return isWeb(u) && slices.ContainsFunc(u.Params(), func(p uri.Param) bool {
 		return p.Name == "prefix" || p == uri.Param{Name: "comp", Value: "list"}
 	})
@@ -73,7 +73,7 @@ func asksForKeys(u *uri.URL) bool {
 
 func isWeb(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
 
-// locate also reports whether name is already known to be a folder.
+// locate returns the URL of name, and whether it is already known to be a folder.
 func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
 	if !fs.ValidPath(name) {
 		return nil, false, fs.ErrInvalid
@@ -81,7 +81,7 @@ func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
 	if name == "." {
 		return f.base, true, nil
 	}
-	info, ok := f.recall(name)
+	info, ok := f.lookup(name)
 	switch {
 	case ok:
 		return info.URL, info.Mode.IsDir(), nil
@@ -98,14 +98,14 @@ func (f *FS) locateByListing(name string) (u *uri.URL, isFolder bool, err error)
 		return nil, false, cmp.Or(err, fs.ErrNotExist)
 	}
 	_, err = f.list(parent, folder)
-	info, ok := f.recall(name)
+	info, ok := f.lookup(name)
 	if !ok {
 		return nil, false, cmp.Or(err, fs.ErrNotExist)
 	}
 	return info.URL, info.Mode.IsDir(), nil
 }
 
-func (f *FS) recall(name string) (info schemes.Info, ok bool) {
+func (f *FS) lookup(name string) (info schemes.Info, ok bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	info, ok = f.listed[name]
@@ -161,19 +161,19 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 		}
 		hasPath := fs.ValidPath(info.Name) && info.Name != "." && !strings.Contains(info.Name, "/")
 		if !hasPath && u.Literal() {
-			err = leftOut(name, info.Name)
+			err = errLeftOut(name, info.Name)
 		}
 		leadsOutside := info.Mode&fs.ModeIrregular != 0
 		if !hasPath || leadsOutside {
 			continue
 		}
 		child := path.Join(name, info.Name)
-		if f.mustRecall(child, info) {
+		if f.hasUnusualURL(child, info) {
 			f.mu.Lock()
 			f.listed[child] = info
 			f.mu.Unlock()
 		}
-		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, unsure: info.Approximate || lacksSize(info)})
+		entries = append(entries, &entry{fileInfo: newInfo(child, info), fs: f, path: child, needsStat: info.Approximate || lacksSize(info)})
 	}
 	// A store's pages come in its own order.
 	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int {
@@ -182,7 +182,7 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 	if u.Literal() {
 		entries = slices.CompactFunc(entries, func(a, b fs.DirEntry) bool {
 			if a.Name() == b.Name() { // the file comes first, as it does for Open
-				err = leftOut(name, a.Name())
+				err = errLeftOut(name, a.Name())
 			}
 			return a.Name() == b.Name()
 		})
@@ -190,8 +190,8 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 	return entries, err
 }
 
-// mustRecall reports an entry that its name alone would not lead to.
-func (f *FS) mustRecall(name string, info schemes.Info) bool {
+// hasUnusualURL reports whether an entry's URL differs from its folder's plus its name, and so must be remembered.
+func (f *FS) hasUnusualURL(name string, info schemes.Info) bool {
 	if f.isByListing || info.Mode.IsDir() && isWeb(info.URL) {
 		return true
 	}
@@ -199,7 +199,7 @@ func (f *FS) mustRecall(name string, info schemes.Info) bool {
 	return usual.Path() != strings.TrimSuffix(info.URL.Path(), "/")
 }
 
-func leftOut(folder, prefix string) error {
+func errLeftOut(folder, prefix string) error {
 	return pathError("readdir", folder, fault.Invalid("no path can name the keys below %q, so they are left out", prefix+"/"))
 }
 

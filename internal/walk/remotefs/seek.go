@@ -11,8 +11,8 @@ import (
 const (
 	// longestSkip is the most that is read and dropped to save a request.
 	longestSkip = 256 << 10
-	// maxHeld is the largest file that stays in memory once it is read for its checksum.
-	maxHeld = 8 << 20
+	// maxBuffered is the largest file that stays in memory once it is read for its checksum.
+	maxBuffered = 8 << 20
 )
 
 // Seek implements [io.Seeker]. It leaves the work to the next read.
@@ -25,7 +25,7 @@ func (f *file) Seek(offset int64, whence int) (int64, error) {
 		return 0, pathError("seek", f.path, err)
 	}
 	onlyAsks := whence == io.SeekCurrent && offset == 0
-	f.sought = f.sought || !onlyAsks
+	f.hasSeeked = f.hasSeeked || !onlyAsks
 	f.pos = origin + offset
 	return f.pos, nil
 }
@@ -39,24 +39,24 @@ func (f *file) origin(whence int) (int64, error) {
 	case whence == io.SeekCurrent:
 		return f.pos, nil
 	case whence == io.SeekEnd:
-		err := f.learnLength()
+		err := f.readLength()
 		return f.length, err
 	}
 	return 0, fault.Invalid("%d is no origin to seek from", whence)
 }
 
-// reach brings the body to pos, unless that is among the kept bytes or past the end.
-func (f *file) reach() error {
-	if f.sought && f.unjudged {
-		if err := f.awaitVerdict(); err != nil {
+// seekBody moves the body to pos, unless pos is within the buffer or past the end.
+func (f *file) seekBody() error {
+	if f.hasSeeked && f.unverified {
+		if err := f.readUntilVerified(); err != nil {
 			return err
 		}
 	}
-	isFar := f.pos-f.bodyAt > longestSkip && f.from != nil && f.info.Ranges
+	isFar := f.pos-f.bodyAt > longestSkip && f.openAt != nil && f.info.Ranges
 	switch {
 	case f.length >= 0 && f.pos >= f.length:
 		return nil
-	case f.pos < f.keptAt(), isFar:
+	case f.pos < f.bufferStart(), isFar:
 		if err := f.reopen(); err != nil {
 			return err
 		}
@@ -64,10 +64,10 @@ func (f *file) reach() error {
 	return f.skipTo(f.pos)
 }
 
-// awaitVerdict reads to the end, since a caller who seeks may never get there.
-func (f *file) awaitVerdict() error {
-	if f.length <= maxHeld {
-		if err := f.readAhead(maxHeld); err != nil {
+// readUntilVerified reads to the end, where the checksum is verified, since a caller who seeks may never get there.
+func (f *file) readUntilVerified() error {
+	if f.length <= maxBuffered {
+		if err := f.readAhead(maxBuffered); err != nil {
 			return err
 		}
 	}
@@ -81,7 +81,7 @@ func (f *file) skipTo(offset int64) error {
 	}
 	buffer := make([]byte, min(copyBlock, offset-f.bodyAt))
 	for f.hasMore() && f.bodyAt < offset {
-		_, _ = f.pull(buffer[:min(copyBlock, offset-f.bodyAt)]) // a failure stays in f.err
+		_, _ = f.readAndBuffer(buffer[:min(copyBlock, offset-f.bodyAt)]) // a failure stays in f.err
 	}
 	return f.err
 }
@@ -89,20 +89,20 @@ func (f *file) skipTo(offset int64) error {
 // reopen replaces the body with one that starts at or before pos.
 func (f *file) reopen() error {
 	f.body.Close() // the server may allow only one connection
-	f.kept, f.ended = nil, false
-	if f.from == nil {
+	f.buffered, f.ended = nil, false
+	if f.openAt == nil {
 		return f.startOver()
 	}
-	body, err := f.from(f.pos)
+	body, err := f.openAt(f.pos)
 	if err != nil {
 		return err
 	}
 	f.reader, f.bodyAt = body, f.pos
-	return f.adopt(body)
+	return f.setBody(body)
 }
 
 func (f *file) startOver() error {
-	body, err := f.again()
+	body, err := f.openAgain()
 	if err != nil {
 		return err
 	}
@@ -112,6 +112,6 @@ func (f *file) startOver() error {
 		body.Close()
 		return pathError("read", f.path, errChanged)
 	}
-	f.reader, f.bodyAt = f.witness.watch(body), 0
-	return f.adopt(body)
+	f.reader, f.bodyAt = f.readHistory.verify(body), 0
+	return f.setBody(body)
 }

@@ -16,7 +16,7 @@ var errUnmeasured = fault.New(schemes.ErrTooLarge, "the server gives no size, an
 
 func lacksSize(info schemes.Info) bool { return info.Mode.IsRegular() && info.Size < 0 }
 
-// measure learns a file's size, by reading it unless opening it tells.
+// measure returns a file's size. It reads the whole file, unless opening it gives the size.
 func (f *FS) measure(u *uri.URL) (int64, error) {
 	body, err := f.remote.Open(f.ctx, u)
 	if err != nil {
@@ -33,9 +33,9 @@ func (f *FS) measure(u *uri.URL) (int64, error) {
 	return size, err
 }
 
-// learnLength reads ahead if the server gave no size, so that the size is that of
+// readLength reads ahead if the server gave no size, so that the size is that of
 // the very bytes that the file delivers.
-func (f *file) learnLength() error {
+func (f *file) readLength() error {
 	if f.length >= 0 {
 		return nil
 	}

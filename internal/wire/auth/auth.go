@@ -1,6 +1,6 @@
 // Package auth logs in to web servers and proxies, by Basic or Digest.
 //
-// It assumes that a login may be sent to the place that it is given for.
+// It assumes that a login may be sent to the host that it is given for.
 package auth
 
 import (
@@ -19,41 +19,41 @@ import (
 // maxAnswers covers a remembered nonce that has expired, and one that expires on its way.
 const maxAnswers = 3
 
-// Memory keeps each place's last challenge. That saves a round trip, and keeps the
+// Memory keeps each host's last challenge. That saves a round trip, and keeps the
 // password from going by Basic where Digest is spoken. It is safe for concurrent use.
 type Memory struct {
-	demands recent.Map[account, demand]
+	states recent.Map[account, state]
 }
 
-// demand is how a place has asked for a login. The zero value says that it has not.
-type demand struct {
+// state is how a host has asked for a login. The zero value says that it has not.
+type state struct {
 	asked bool
 	// digest is nil while the scheme is Basic.
 	digest *digest
 }
 
-type account struct{ place, user string }
+type account struct{ host, user string }
 
-// Login is the attempts of one exchange to log in at one place.
+// Login is the attempts of one exchange to log in at one host.
 type Login struct {
 	memory     *Memory
 	account    account
 	credential schemes.Credential
 	// refused is the kind of error that a wrong password gives.
 	refused error
-	demand
-	// awaits says that nothing is sent until the place has asked.
-	awaits bool
-	// conclusive says that the last field used a new nonce, so that its refusal is the password's.
+	state
+	// waitsForChallenge says that nothing is sent until the host has asked.
+	waitsForChallenge bool
+	// conclusive says that the last header used a new nonce, so that a refusal means a wrong password.
 	conclusive bool
 	answers    int
 }
 
-// Login starts a login at place, a host with its port. The credential may be zero.
-func (m *Memory) Login(place string, credential schemes.Credential) *Login {
-	l := &Login{memory: m, account: account{place, credential.User}, credential: credential, refused: schemes.ErrLogin}
+// Login starts a login at host, which includes its port. The credential may be zero.
+func (m *Memory) Login(host string, credential schemes.Credential) *Login {
+	l := &Login{memory: m, account: account{host, credential.User}, credential: credential, refused: schemes.ErrLogin}
 	if l.isGiven() {
-		l.demand = m.demands.Get(l.account)
+		l.state = m.states.Get(l.account)
 	}
 	return l
 }
@@ -66,11 +66,11 @@ func (m *Memory) ProxyLogin(proxy *url.URL) *Login {
 	return l
 }
 
-// AwaitChallenge withholds the credential until the place asks for it, unless it has done so before.
-func (l *Login) AwaitChallenge() { l.awaits = true }
+// AwaitChallenge withholds the credential until the host asks for it, unless it has done so before.
+func (l *Login) AwaitChallenge() { l.waitsForChallenge = true }
 
 // IsWithheld reports that there is a credential, and that Field does not send it yet.
-func (l *Login) IsWithheld() bool { return l.isGiven() && l.awaits && !l.asked }
+func (l *Login) IsWithheld() bool { return l.isGiven() && l.waitsForChallenge && !l.asked }
 
 func (l *Login) isGiven() bool { return l.credential != schemes.Credential{} }
 
@@ -87,8 +87,8 @@ func (l *Login) Field(method, target string) (field string) {
 	return field
 }
 
-// Refused takes the challenges of a 401 or 407, and completes the refusal with
-// what they say. It reports whether the next Field may fare better.
+// Refused handles the challenges of a 401 or 407, and adds what they say to
+// refusal. It reports whether to send the request again, with a new Field.
 func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bool) {
 	offered := parseChallenges(fields)
 	next := bestDigest(offered)
@@ -96,13 +96,13 @@ func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bo
 	refusal.Kind = fs.ErrPermission
 	switch {
 	case next == nil && !takesBasic:
-		refusal.Message += fmt.Sprintf(": %s wants a login by %s, %s", l.account.place, names(offered), advice(offered))
+		refusal.Message += fmt.Sprintf(": %s wants a login by %s, %s", l.account.host, names(offered), advice(offered))
 		return false
 	case !l.isGiven():
-		refusal.Message += ": " + l.account.place + " wants a login"
+		refusal.Message += ": " + l.account.host + " wants a login"
 		return false
 	}
-	refusal.Message += ": " + l.account.place + " refused the login"
+	refusal.Message += ": " + l.account.host + " refused the login"
 	refusal.Kind = l.refused
 	switch {
 	case l.IsWithheld():
@@ -110,7 +110,7 @@ func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bo
 	case l.digest == nil:
 		again = next != nil && !takesBasic // if it takes Basic, that was the password's try
 	case next == nil:
-		again = !l.awaits || offers(offered, "Basic") // a bare 401 may only mean a wrong password
+		again = !l.waitsForChallenge || offers(offered, "Basic") // a bare 401 may only mean a wrong password
 	default:
 		again = next.isStale() || !l.conclusive || next.params["realm"] != l.digest.params["realm"]
 	}
@@ -118,18 +118,18 @@ func (l *Login) Refused(refusal *schemes.StatusError, fields []string) (again bo
 		return false
 	}
 	l.answers++
-	l.demand = demand{asked: true, digest: next}
+	l.state = state{asked: true, digest: next}
 	return true
 }
 
-// Remember lets later exchanges start where this one has got to.
+// Remember stores the last challenge, so that later exchanges can answer it at once.
 func (l *Login) Remember() {
 	if l.answers > 0 {
-		l.memory.demands.Set(l.account, l.demand)
+		l.memory.states.Set(l.account, l.state)
 	}
 }
 
-// bestDigest returns the first that can be answered, as servers list what they prefer first.
+// bestDigest returns the first Digest challenge that is supported, since servers list what they prefer first.
 func bestDigest(offered []challenge) *digest {
 	for _, c := range offered {
 		if !c.is("Digest") {

@@ -48,7 +48,7 @@ func cutToken(text string) (token, rest string) {
 	return text[:end], text[end:]
 }
 
-// skipBlob drops the base64 that some schemes have in the place of parameters.
+// skipBlob drops the base64 that some schemes have in place of parameters.
 func skipBlob(text string) string {
 	first, rest, _ := strings.Cut(text, ",")
 	if strings.Contains(strings.TrimRight(first, "= \t"), "=") {

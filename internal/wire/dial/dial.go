@@ -42,7 +42,7 @@ func (d *Dialer) Dial(ctx context.Context, network, address string) (net.Conn, e
 	if d.MakeRoom != nil && d.dials.Add(1)%int64(d.Room) == 0 {
 		d.MakeRoom()
 	}
-	return d.bounded(ctx, address, func(ctx context.Context) (net.Conn, error) {
+	return d.withTimeout(ctx, address, func(ctx context.Context) (net.Conn, error) {
 		if d.PublicOnly {
 			return d.dialPublic(ctx, network, address)
 		}
@@ -50,8 +50,8 @@ func (d *Dialer) Dial(ctx context.Context, network, address string) (net.Conn, e
 	})
 }
 
-// bounded applies the timeout, and keeps it apart from the caller's deadline.
-func (d *Dialer) bounded(ctx context.Context, address string, connect func(context.Context) (net.Conn, error)) (net.Conn, error) {
+// withTimeout calls connect within d.Timeout. It reports that timeout as a network error, unlike the caller's deadline.
+func (d *Dialer) withTimeout(ctx context.Context, address string, connect func(context.Context) (net.Conn, error)) (net.Conn, error) {
 	deadline := time.Now().Add(d.Timeout)
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -66,8 +66,8 @@ func (d *Dialer) bounded(ctx context.Context, address string, connect func(conte
 	return conn, err
 }
 
-// dialPublic dials the very addresses that it checked, so a name that answers
-// differently a second time gains nothing.
+// dialPublic resolves the host, and connects only if all its addresses are public.
+// It dials the addresses that it checked, so DNS rebinding gains nothing.
 func (d *Dialer) dialPublic(ctx context.Context, network, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {

@@ -50,7 +50,8 @@ func NewProxies(given string) (*Proxies, error) {
 	return p, nil
 }
 
-// readEnvironment fails nothing: a variable may be meant for other programs and other hosts.
+// readEnvironment reads the proxy variables. An invalid one fails only the URLs
+// that would use it, since it may be meant for other programs.
 func (p *Proxies) readEnvironment() {
 	read := func(name string) setting { return newSetting(name, getenv(name)) }
 	ftp := read("ftp_proxy")
@@ -66,8 +67,8 @@ func newSetting(name, text string) setting {
 	return setting{proxy: proxy}
 }
 
-// For returns the proxy for u, or nil. With an error it returns one that leads
-// nowhere, so that a caller who must drop the error cannot pass the proxy by.
+// For returns the proxy for u, or nil. With an error it returns an unusable proxy,
+// so that a caller who cannot report the error does not connect directly.
 func (p *Proxies) For(u *uri.URL) (*url.URL, error) {
 	chosen := p.byScheme[u.Scheme()]
 	if chosen.proxy == nil {

@@ -24,7 +24,7 @@ func (d *Dialer) Tunnel(ctx context.Context, via *url.URL, address string) (net.
 	if via == nil {
 		return d.Dial(ctx, "tcp", address)
 	}
-	conn, err := d.bounded(ctx, address, func(ctx context.Context) (net.Conn, error) {
+	conn, err := d.withTimeout(ctx, address, func(ctx context.Context) (net.Conn, error) {
 		if SpeaksHTTP(via) {
 			return d.connect(ctx, via, address)
 		}

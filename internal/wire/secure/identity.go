@@ -7,8 +7,8 @@ import (
 	"fmt"
 )
 
-// Identity returns a text that tells config's client certificates from any others, or nothing if
-// it has none. Those that a callback gives are unknown, so the text is then a new one each time.
+// Identity returns a text that identifies config's client certificates, or "" if it has
+// none. Those from a callback are unknown, so the text is then a new one each time.
 func Identity(config *tls.Config) string {
 	if config.GetClientCertificate != nil {
 		return rand.Text()

@@ -58,7 +58,7 @@ func verify(config *tls.Config, sent []*x509.Certificate) ([][]*x509.Certificate
 	if err != nil {
 		return nil, err
 	}
-	// Verify has held the other names to the authorities' constraints, but not this one.
+	// Verify applied the authorities' name constraints to the other names, but not to the common name.
 	if !slices.ContainsFunc(chains[0], limitsNames) && commonNameFits(sent[0], config.ServerName) {
 		return chains, nil
 	}
@@ -78,7 +78,7 @@ func commonNameFits(leaf *x509.Certificate, host string) bool {
 	return len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 && named.VerifyHostname(host) == nil
 }
 
-// callersChecks runs the configuration's own, with the chains that they expect.
+// callersChecks runs the verification callbacks of the caller's configuration, with the verified chains.
 func callersChecks(config *tls.Config, state tls.ConnectionState) error {
 	if config.VerifyPeerCertificate != nil {
 		var raw [][]byte
@@ -95,8 +95,8 @@ func callersChecks(config *tls.Config, state tls.ConnectionState) error {
 	return nil
 }
 
-// legacyMayHelp reports a failed handshake with host that could be an old server's.
-// crypto/tls tells its alerts apart by their text alone.
+// legacyMayHelp reports whether a handshake with host may have failed because the
+// server is old. crypto/tls distinguishes its alerts only by their text.
 func legacyMayHelp(err error, host string) bool {
 	if mismatch, ok := errors.AsType[x509.HostnameError](err); ok {
 		return commonNameFits(mismatch.Certificate, host)

@@ -25,7 +25,7 @@ type Settings struct {
 	Legacy bool
 }
 
-// Of returns the settings that env lends.
+// Of returns the TLS settings in env.
 func Of(env *schemes.Env) Settings { return Settings{Base: env.TLS, Legacy: env.LegacyTLS} }
 
 // Config returns a new configuration for connections to host. It offers no application protocol.

@@ -18,7 +18,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Login tells a user which credentials a request had. It holds no secret.
+// Login describes which credentials a request had, for error messages. It holds no secret.
 type Login struct {
 	// Source is where they came from. It is empty if there were none.
 	Source string
@@ -34,7 +34,7 @@ var (
 	FromHeader = Login{Source: "the Authorization header"}
 )
 
-// CallerLogsIn reports that req brings a login, which takes the place of any other.
+// CallerLogsIn reports that req brings a login, which overrides any other.
 func CallerLogsIn(req *schemes.Request) bool { return req.Header.Get("Authorization") != "" }
 
 // Unsigned is the [web.Message.Sign] that adds nothing.
@@ -57,8 +57,8 @@ func (l Login) mark(err error) error {
 	return fault.Mark(fault.ErrCredentials, err)
 }
 
-// Unusable reports that the credentials could not be had. It keeps only the text of
-// cause, since a missing key file must not pass for a missing object.
+// Unusable returns the error for credentials that could not be loaded. It keeps only
+// the text of cause, since a missing key file must not be taken for a missing object.
 func (l Login) Unusable(cause error) error {
 	err := fmt.Errorf("the credentials from %s cannot be used: %.600s", l.Source, cause.Error())
 	if fault.IsNetwork(cause) {
@@ -82,23 +82,24 @@ func (l Login) Bearer(token func(context.Context) (string, error)) func(*http.Re
 	}
 }
 
-// Machine is the cloud machine that the program may be on, whose identity is the last
-// resort. Off the cloud, asking for that takes seconds. So it is asked only when a store
-// wants credentials, and only once. It is safe for concurrent use.
+// Machine is the cloud instance that the program may be running on, whose credentials
+// are the last resort. Off the cloud, probing for those takes seconds, so it is done
+// only when a store demands credentials, and only once. It is safe for concurrent use.
 type Machine struct {
 	startProbe  func()
 	answered    chan struct{}
 	hasIdentity atomic.Bool
 }
 
-const machinePatience = 5 * time.Second
+const probeTimeout = 5 * time.Second
 
-// NewMachine takes a probe that gives up when its context ends. No call's cancellation ends that.
+// NewMachine returns a Machine that runs probe at most once. The probe has its own
+// timeout, and no call's cancellation ends it.
 func NewMachine(probe func(context.Context) error) *Machine {
 	m := &Machine{answered: make(chan struct{})}
 	m.startProbe = sync.OnceFunc(func() {
 		go func() {
-			ctx, cancel := context.WithTimeout(context.Background(), machinePatience)
+			ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 			defer cancel()
 			m.hasIdentity.Store(probe(ctx) == nil)
 			close(m.answered)
@@ -110,7 +111,7 @@ func NewMachine(probe func(context.Context) error) *Machine {
 // HasIdentity reports that the machine is known to have one.
 func (m *Machine) HasIdentity() bool { return m.hasIdentity.Load() }
 
-// Ask is HasIdentity, once the machine has answered.
+// Ask starts the probe if need be, waits for it, and returns HasIdentity.
 func (m *Machine) Ask(ctx context.Context) bool {
 	m.startProbe()
 	select {
@@ -120,13 +121,14 @@ func (m *Machine) Ask(ctx context.Context) bool {
 	return m.HasIdentity()
 }
 
-// MayMend reports that a request with no credentials was denied, and that the machine has some. m may be nil.
-func (m *Machine) MayMend(ctx context.Context, resp *http.Response, sent Login) bool {
+// MayHelp reports whether a request without credentials was denied, and the machine has some. m may be nil.
+func (m *Machine) MayHelp(ctx context.Context, resp *http.Response, sent Login) bool {
 	isDenied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
 	return m != nil && isDenied && sent.Source == "" && m.Ask(ctx)
 }
 
-// Await waits for work that takes no context, or leaves it to end by itself.
+// Await runs work, which takes no context, and returns its result. If ctx ends
+// first, Await returns and leaves work running.
 func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	var result, none T
 	done := make(chan error, 1)
@@ -143,8 +145,8 @@ func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	}
 }
 
-// Lend makes the transport of a vendor's credential library obey the client's settings.
-func Lend(env *schemes.Env, t *http.Transport) {
+// ConfigureTransport makes the transport of a vendor's credential library obey the client's settings.
+func ConfigureTransport(env *schemes.Env, t *http.Transport) {
 	t.DialContext = env.Dial
 	t.DisableKeepAlives = true // it asks about once an hour, and nothing would close it
 	t.TLSClientConfig = env.TLS.Clone()
@@ -153,15 +155,16 @@ func Lend(env *schemes.Env, t *http.Transport) {
 	}
 	t.Proxy = func(r *http.Request) (*url.URL, error) {
 		u, err := uri.FromStdURL(r.URL)
-		if err != nil || isOnMachine(u) {
+		if err != nil || isMachineLocal(u) {
 			return nil, err
 		}
 		return env.Proxy(u), nil
 	}
 }
 
-// isOnMachine reports an address at which a proxy would find its own identity.
-func isOnMachine(u *uri.URL) bool {
+// isMachineLocal reports a link-local or loopback address, as a metadata service
+// has. Through a proxy, it would give the proxy's credentials.
+func isMachineLocal(u *uri.URL) bool {
 	address, err := netip.ParseAddr(u.Host())
 	return err == nil && (address.IsLinkLocalUnicast() || address.IsLoopback() || address.Is6() && address.IsPrivate())
 }

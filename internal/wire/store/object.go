@@ -34,16 +34,16 @@ func Prefix(u *uri.URL) string { return KeyOf(u.Join("")) }
 
 func isRanged(req *schemes.Request) bool { return req.Offset > 0 || req.Length > 0 }
 
-// Pinned returns the store's version of which req wants a further part, or "".
+// Pinned returns the object version that a ranged request must read, or "" if any will do.
 func Pinned(req *schemes.Request) string {
-	// The client makes one with an @, and one in quotes is from where a redirect led.
+	// A version with an @ was made up by the client, and one in quotes came from a redirect's target.
 	if !isRanged(req) || strings.ContainsAny(req.Version, `@"`) {
 		return ""
 	}
 	return req.Version
 }
 
-// IfMatch returns the fields that hold a range to the version that req has a part of.
+// IfMatch returns the header that makes a ranged request fail if the object's version has changed.
 func IfMatch(req *schemes.Request) http.Header {
 	fields := http.Header{}
 	if version := Pinned(req); version != "" {

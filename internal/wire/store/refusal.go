@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// Reason is a store's own account of a refusal. Either part may be empty.
+// Reason is the error code and message in a store's response. Either may be empty.
 type Reason struct{ Code, Message string }
 
 // ReadXMLReason reads the code and message alone, since the rest may quote the signed request.
@@ -23,14 +23,14 @@ func ReadXMLReason(body []byte) (reason Reason) {
 
 // Meaning is what a store's code says beyond the status.
 type Meaning struct {
-	// Kind, if not nil, takes the place of the status's.
+	// Kind, if not nil, overrides the kind that the status implies.
 	Kind error
 	// Transient asks for another attempt.
 	Transient bool
 	Advice    string
 }
 
-// ErrUnavailable is the kind of a refusal that is of none: no retry or login would mend it.
+// ErrUnavailable is the kind of a refusal that no retry or login would fix, such as for an archived object.
 var ErrUnavailable = errors.New("unavailable")
 
 // Refusal is what is known of a status other than success.
@@ -44,7 +44,7 @@ type Refusal struct {
 	Pinned bool
 }
 
-// Err words the refusal.
+// Err returns the error for the refusal, with the store's reason and any advice in its message.
 func (r Refusal) Err() error {
 	standard, ok := errors.AsType[*schemes.StatusError](r.Standard)
 	if !ok {

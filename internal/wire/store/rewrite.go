@@ -25,8 +25,8 @@ func IsRewrite(req *schemes.UploadRequest) bool {
 	return from.Host() == to.Host() && KeyOf(from) == KeyOf(to)
 }
 
-// Keeping returns a rewrite with those fields of the object's description. A field of the caller's wins.
-func Keeping(req *schemes.UploadRequest, names ...string) *schemes.UploadRequest {
+// KeepHeaders returns a rewrite that also sends the named headers of the old object. A header of the caller's wins.
+func KeepHeaders(req *schemes.UploadRequest, names ...string) *schemes.UploadRequest {
 	for _, name := range names {
 		req = withDefault(req, name, req.Source.Header.Get(name))
 	}
@@ -49,9 +49,10 @@ type TagFormat struct {
 	Field, CountField string
 }
 
-// Keeping returns a rewrite with the tags that ask gets from the store, unless the caller gives others.
-// It asks even if none are counted, since not every store counts them. It fails if some are, and cannot be read.
-func (f TagFormat) Keeping(req *schemes.UploadRequest, ask func() (Reply, error)) (*schemes.UploadRequest, error) {
+// KeepTags returns a rewrite that also sets the old object's tags, which ask reads
+// from the store, unless the caller gives others. It asks even if none are counted,
+// since not every store counts them. It fails if some are, and cannot be read.
+func (f TagFormat) KeepTags(req *schemes.UploadRequest, ask func() (Reply, error)) (*schemes.UploadRequest, error) {
 	if req.Header[f.Field] != nil {
 		return req, nil
 	}

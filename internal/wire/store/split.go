@@ -59,8 +59,9 @@ func (s *splitter) partSize() int64 {
 	return max(minPart, (s.size+span-1)/span*unit)
 }
 
-// next reads a part, into spare if that has room. The last comes only once the source has ended well.
-func (s *splitter) next(spare []byte) (Part, error) {
+// next reads a part, into reuse if that is large enough. A part is marked as the
+// last only after a clean end of the source.
+func (s *splitter) next(reuse []byte) (Part, error) {
 	if s.count == s.maxParts {
 		return Part{}, s.tooLarge()
 	}
@@ -69,10 +70,10 @@ func (s *splitter) next(spare []byte) (Part, error) {
 	if s.size >= 0 {
 		expected = min(size, s.size)
 	}
-	if room := int(expected) + bytes.MinRead; cap(spare) < room {
-		spare = make([]byte, 0, room)
+	if room := int(expected) + bytes.MinRead; cap(reuse) < room {
+		reuse = make([]byte, 0, room)
 	}
-	buffer := bytes.NewBuffer(spare[:0])
+	buffer := bytes.NewBuffer(reuse[:0])
 	_, err := buffer.ReadFrom(io.LimitReader(s.source, size))
 	if err == nil && int64(buffer.Len()) < size {
 		err = io.EOF

@@ -1,5 +1,5 @@
 // Package store holds what the handlers of object stores share: the names of objects,
-// exchanges over package web, the wording of refusals, and uploads in parts.
+// exchanges over package web, error messages for refusals, and uploads in parts.
 //
 // It assumes literal URLs, and that a store replaces an object in one step.
 package store
@@ -34,23 +34,25 @@ func ParseEndpoint(setting, text string) (*uri.URL, error) {
 	return u, nil
 }
 
-// Compose returns the message for one try.
+// Compose builds the message for one attempt.
 type Compose func() (web.Message, error)
 
-// ErrLearnt marks a refusal after which a new message would differ, as by its region.
-var ErrLearnt = errors.New("the store has said how to ask")
+// ErrResend marks a refusal after which the message should be composed and sent
+// again, since it would now differ, as in its region.
+var ErrResend = errors.New("the store has said how to ask")
 
-// maxLessons is one for a region, one for credentials, and one to spare.
-const maxLessons = 3
+// maxResends is one for a region, one for credentials, and one extra.
+const maxResends = 3
 
-func learning[T any](compose Compose, send func(web.Message) (T, error)) (result T, err error) {
-	for range maxLessons + 1 {
+// sendWithResends composes and sends a message, and repeats that after each [ErrResend].
+func sendWithResends[T any](compose Compose, send func(web.Message) (T, error)) (result T, err error) {
+	for range maxResends + 1 {
 		var m web.Message
 		m, err = compose()
 		if err == nil {
 			result, err = send(m)
 		}
-		if !errors.Is(err, ErrLearnt) {
+		if !errors.Is(err, ErrResend) {
 			break
 		}
 	}
@@ -81,7 +83,7 @@ func (c *Client) Close() error {
 
 // Get opens the bytes that req asks for. The result's Version is the ETag without its quotes.
 func (c *Client) Get(ctx context.Context, req *schemes.Request, compose Compose) (*schemes.Response, error) {
-	resp, err := learning(compose, func(m web.Message) (*schemes.Response, error) { return c.web.Get(ctx, req, m) })
+	resp, err := sendWithResends(compose, func(m web.Message) (*schemes.Response, error) { return c.web.Get(ctx, req, m) })
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +93,8 @@ func (c *Client) Get(ctx context.Context, req *schemes.Request, compose Compose)
 	return resp, nil
 }
 
-// Head describes an object as Get would. A reply to HEAD gives no reason for a refusal,
-// so that is [errors.ErrUnsupported], and the client opens the object instead.
+// Head describes an object as Get would. A reply to HEAD has no body to explain a refusal,
+// so Head then returns [errors.ErrUnsupported], and the client opens the object instead.
 func (c *Client) Head(ctx context.Context, req *schemes.Request, compose Compose) (schemes.Info, error) {
 	resp, err := c.do(ctx, req, compose)
 	status, refused := errors.AsType[*schemes.StatusError](err)
@@ -109,8 +111,8 @@ func (c *Client) Head(ctx context.Context, req *schemes.Request, compose Compose
 	return info, nil
 }
 
-// versionOf drops the quotes, which tells the client that the version is a store's
-// promise, and not made of a size and a time as a web server's is.
+// versionOf returns a strong ETag without its quotes. The client takes an unquoted version for one
+// that the store guarantees, and a quoted one for a web server's, which may be just a size and a time.
 func versionOf(header http.Header) string {
 	tag := header.Get("Etag")
 	if strings.HasPrefix(tag, "W/") {
@@ -126,8 +128,8 @@ type Reply struct {
 	Body   []byte
 }
 
-// Call sends a message about anything but an object's bytes. It gives no redirect,
-// which the client would take for one of the object.
+// Call sends a message about anything but an object's bytes, and reads the reply. It turns
+// a redirect into an error, since the client would take it for a redirect of the object.
 func (c *Client) Call(ctx context.Context, req *schemes.Request, compose Compose) (Reply, error) {
 	resp, err := c.do(ctx, req, compose)
 	if redirect, ok := errors.AsType[*schemes.RedirectError](err); ok {
@@ -148,5 +150,5 @@ func (c *Client) Call(ctx context.Context, req *schemes.Request, compose Compose
 const maxReply = 64 << 20
 
 func (c *Client) do(ctx context.Context, req *schemes.Request, compose Compose) (*http.Response, error) {
-	return learning(compose, func(m web.Message) (*http.Response, error) { return c.web.Do(ctx, req, m) })
+	return sendWithResends(compose, func(m web.Message) (*http.Response, error) { return c.web.Do(ctx, req, m) })
 }

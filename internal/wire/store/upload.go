@@ -17,8 +17,8 @@ import (
 const (
 	// maxSending is how many parts are on their way at once, while one more is read.
 	maxSending = 4
-	// abortPatience bounds the clearing up, which goes on though the call was cancelled.
-	abortPatience = 10 * time.Second
+	// abortTimeout bounds the cleanup, which goes on though the call was cancelled.
+	abortTimeout = 10 * time.Second
 	// An abort has tries of its own, since it often follows the end of the transfer's budget.
 	abortTries, abortPause = 3, 200 * time.Millisecond
 )
@@ -32,7 +32,7 @@ type Target interface {
 	Begin(ctx context.Context, req *schemes.Request) error
 	// PutPart is called concurrently, unless the plan says InOrder.
 	PutPart(ctx context.Context, req *schemes.Request, part Part) error
-	// Commit puts that many parts in the place of the old object.
+	// Commit joins that many parts, and replaces the old object.
 	Commit(ctx context.Context, req *schemes.Request, parts int) error
 	// Abort discards the parts.
 	Abort(ctx context.Context, req *schemes.Request) error
@@ -52,11 +52,11 @@ type upload struct {
 	Plan
 	env *schemes.Env
 	req *schemes.Request
-	// recovery is full while a step is tried again. Parts that fail together then cost
-	// the budget one failure, and no more is read until the store is back.
+	// recovery is a lock, held while a step is being retried. Parts that fail together
+	// then cost the retry budget one failure, and no more is read until the store is back.
 	recovery chan struct{}
-	// verdict is the failure that a recovery ended in. recovery guards it.
-	verdict error
+	// recoveryErr is the failure that a recovery ended in. recovery guards it.
+	recoveryErr error
 	// stored counts the bytes of the parts that the store has taken.
 	stored atomic.Int64
 }
@@ -78,14 +78,14 @@ func (c *Client) Upload(ctx context.Context, req *schemes.UploadRequest, plan Pl
 		return err
 	}
 	if first.IsLast {
-		return u.persist(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.PutWhole(ctx, req, first.Data) })
+		return u.retry(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.PutWhole(ctx, req, first.Data) })
 	}
-	if err := u.persist(ctx, u.Target.Begin); err != nil {
+	if err := u.retry(ctx, u.Target.Begin); err != nil {
 		return err
 	}
 	err = u.sendAll(ctx, parts, first)
 	if err == nil {
-		err = u.persist(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.Commit(ctx, req, parts.count) })
+		err = u.retry(ctx, func(ctx context.Context, req *schemes.Request) error { return u.Target.Commit(ctx, req, parts.count) })
 	}
 	if err != nil {
 		u.abort(ctx)
@@ -93,7 +93,7 @@ func (c *Client) Upload(ctx context.Context, req *schemes.UploadRequest, plan Pl
 	return err
 }
 
-// keepAlive stands in for the steps, which each have a stall timer of their own.
+// keepAlive resets the transfer's stall timer until stop is called, since each step has a timer of its own.
 func (u *upload) keepAlive() (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
@@ -112,14 +112,14 @@ func (u *upload) sendAll(ctx context.Context, parts *splitter, part Part) error 
 	if u.InOrder {
 		senders.SetLimit(1)
 	}
-	spares := make(chan []byte, maxSending+1)
+	freeBuffers := make(chan []byte, maxSending+1)
 	for ctx.Err() == nil {
 		sent := part
 		senders.Go(func() error {
 			if err := u.send(ctx, sent); err != nil {
 				stop(err)
 			}
-			spares <- sent.Data
+			freeBuffers <- sent.Data
 			return nil
 		})
 		if sent.IsLast {
@@ -127,7 +127,7 @@ func (u *upload) sendAll(ctx context.Context, parts *splitter, part Part) error 
 		}
 		var err error
 		// An idle source must not put off the end of an upload that has failed.
-		part, err = Await(ctx, func() (Part, error) { return u.read(parts, spares) })
+		part, err = Await(ctx, func() (Part, error) { return u.read(parts, freeBuffers) })
 		if err != nil {
 			stop(err)
 		}
@@ -136,22 +136,22 @@ func (u *upload) sendAll(ctx context.Context, parts *splitter, part Part) error 
 	return context.Cause(ctx)
 }
 
-func (u *upload) read(parts *splitter, spares <-chan []byte) (Part, error) {
-	_, err := u.takeTurn()
-	u.endTurn()
+func (u *upload) read(parts *splitter, freeBuffers <-chan []byte) (Part, error) {
+	_, err := u.lockRecovery()
+	u.unlockRecovery()
 	if err != nil {
 		return Part{}, err
 	}
 	select {
-	case spare := <-spares:
-		return parts.next(spare)
+	case reuse := <-freeBuffers:
+		return parts.next(reuse)
 	default:
 		return parts.next(nil)
 	}
 }
 
 func (u *upload) send(ctx context.Context, part Part) error {
-	return u.persist(ctx, func(ctx context.Context, req *schemes.Request) error {
+	return u.retry(ctx, func(ctx context.Context, req *schemes.Request) error {
 		err := u.Target.PutPart(ctx, req, part)
 		if err == nil {
 			u.stored.Add(int64(len(part.Data)))
@@ -161,14 +161,14 @@ func (u *upload) send(ctx context.Context, part Part) error {
 }
 
 func (u *upload) abort(ctx context.Context) {
-	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortPatience)
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
-	err := u.Target.Abort(clearing, u.req)
+	err := u.Target.Abort(cleanup, u.req)
 	for tries := 1; tries < abortTries && fault.IsTransient(err); tries++ {
-		if pause.For(clearing, abortPause) != nil {
+		if pause.For(cleanup, abortPause) != nil {
 			break
 		}
-		err = u.Target.Abort(clearing, u.req)
+		err = u.Target.Abort(cleanup, u.req)
 	}
 	if err != nil {
 		u.env.Logger.WarnContext(ctx, "the parts of an unfinished upload could not be removed, and the store may bill for them",
@@ -178,53 +178,54 @@ func (u *upload) abort(ctx context.Context) {
 
 type step func(ctx context.Context, req *schemes.Request) error
 
-// persist repeats a step for as long as the transfer's budget allows.
-func (u *upload) persist(ctx context.Context, s step) error {
+// retry runs a step, and repeats it after a transient failure for as long as the transfer's retry budget allows.
+func (u *upload) retry(ctx context.Context, s step) error {
 	err := u.attempt(ctx, s)
 	if !fault.IsTransient(err) {
 		return err
 	}
-	waited, verdict := u.takeTurn()
-	defer u.endTurn()
-	if verdict != nil {
-		return verdict
+	waited, recoveryErr := u.lockRecovery()
+	defer u.unlockRecovery()
+	if recoveryErr != nil {
+		return recoveryErr
 	}
 	if waited {
-		err = u.attempt(ctx, s) // another part has paid for the wait
+		err = u.attempt(ctx, s) // another part has already waited out the failure
 	}
 	for fault.IsTransient(err) && ctx.Err() == nil {
-		wait, ok := u.req.Retry(setback{err, u.stored.Load()})
+		wait, ok := u.req.Retry(progressError{err, u.stored.Load()})
 		if !ok || pause.For(ctx, wait) != nil {
 			break
 		}
 		err = u.attempt(ctx, s)
 	}
-	u.verdict = err
+	u.recoveryErr = err
 	return err
 }
 
-// takeTurn waits until no step is being tried again.
-func (u *upload) takeTurn() (waited bool, verdict error) {
+// lockRecovery waits until no other step is being retried. It also returns the error of a retry that gave up.
+func (u *upload) lockRecovery() (waited bool, recoveryErr error) {
 	select {
 	case u.recovery <- struct{}{}:
 	default:
 		waited = true
 		u.recovery <- struct{}{}
 	}
-	return waited, u.verdict
+	return waited, u.recoveryErr
 }
 
-func (u *upload) endTurn() { <-u.recovery }
+func (u *upload) unlockRecovery() { <-u.recovery }
 
-// setback is a failure with the upload's progress, by which the client refills the budget.
-type setback struct {
+// progressError is a failure with the number of bytes stored so far. The client
+// refills the retry budget when that grows.
+type progressError struct {
 	error
 	stored int64
 }
 
-func (s setback) Unwrap() error { return s.error }
+func (s progressError) Unwrap() error { return s.error }
 
-func (s setback) Stored() int64 { return s.stored }
+func (s progressError) Stored() int64 { return s.stored }
 
 var errStalled = fault.New(fault.ErrNetwork, "stalled: the upload showed no progress")
 

@@ -15,7 +15,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-const patience = 30 * time.Second
+const stallTimeout = 30 * time.Second
 
 var (
 	errBusy    = &schemes.TransientError{Err: errors.New("busy")}
@@ -48,7 +48,7 @@ type fakeStore struct {
 func (s *fakeStore) upload(ctx context.Context, source io.Reader, plan Plan) error {
 	s.tries, s.buffers = map[int]int{}, map[*byte]bool{}
 	plan.Target, plan.MaxParts = s, 10_000
-	client := Client{env: &schemes.Env{Connections: 8, StallTimeout: patience, Logger: slog.New(slog.DiscardHandler)}}
+	client := Client{env: &schemes.Env{Connections: 8, StallTimeout: stallTimeout, Logger: slog.New(slog.DiscardHandler)}}
 	return client.Upload(ctx, &schemes.UploadRequest{Request: schemes.Request{Retry: s.retry, Alive: func() {}}, Body: source, Size: -1}, plan)
 }
 
@@ -155,7 +155,7 @@ func TestAChargeTellsHowMuchIsStored(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, charge := range s.charges {
-			if got, ok := errors.AsType[setback](charge); !ok || got.Stored() != int64(i)*minPart || !errors.Is(charge, errBusy) {
+			if got, ok := errors.AsType[progressError](charge); !ok || got.Stored() != int64(i)*minPart || !errors.Is(charge, errBusy) {
 				t.Errorf("charge %d is %#v", i, charge)
 			}
 		}
@@ -169,7 +169,7 @@ func TestEachPartHasItsOwnStallTimer(t *testing.T) {
 				if part.Number == 2 {
 					req.Alive()
 				}
-				_ = pause.For(ctx, patience/2)
+				_ = pause.For(ctx, stallTimeout/2)
 			}
 			return ctx.Err()
 		}}

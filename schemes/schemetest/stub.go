@@ -8,21 +8,21 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// standIn takes the handler's place in a second client. It gets the requests that
-// the handler would, with their logins, and has its answers judged as the handler's are.
-type standIn struct {
+// stubHandler replaces the handler in a second client. It gets the requests that the
+// handler would, with their logins, and its responses are checked as the handler's are.
+type stubHandler struct {
 	schemes.HandlerFunc
 	traits schemes.Traits
 }
 
-func (s standIn) Traits() schemes.Traits { return s.traits }
+func (s stubHandler) Traits() schemes.Traits { return s.traits }
 
-// readFrom reads name to its end, with open in the handler's place.
+// readFrom reads name to its end, with open in place of the handler.
 func (f *fixture) readFrom(t *testing.T, open schemes.HandlerFunc, name string) error {
 	config := f.Config
 	config.Registry = fetch.NewRegistry()
 	must(t, config.Registry.Register(f.scheme.Name, func(*schemes.Env) (schemes.Handler, error) {
-		return standIn{open, f.traits}, nil
+		return stubHandler{open, f.traits}, nil
 	}))
 	r, err := newClient(t, config).Open(t.Context(), f.url(name))
 	if err != nil {

@@ -14,42 +14,43 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// spelledPage is how many names are asked about at a time.
-const spelledPage = 64
+// expansionPageSize is how many expanded paths are handled at a time.
+const expansionPageSize = 64
 
-// spelled is a pattern of braces alone, whose paths are known without a listing.
-type spelled struct {
+// expansion is a pattern that has braces and no wildcard, so its paths are known without a listing.
+type expansion struct {
 	// paths has a zero byte between names, since a slash may be a name's own.
-	paths     word
-	hasCounts bool
+	paths     braceExpr
+	hasRanges bool
 }
 
-// spell returns nil for a pattern that has a wildcard.
-func spell(pattern Pattern) (*spelled, error) {
-	s := &speller{rest: strings.Join(pattern, "\x00")}
-	paths := s.word(false)
+// expand parses pattern as an expansion. It returns nil if the pattern has a wildcard.
+func expand(pattern Pattern) (*expansion, error) {
+	s := &braceParser{rest: strings.Join(pattern, "\x00")}
+	paths := s.parse(false)
 	switch {
 	case s.hasWildcard:
 		return nil, nil
-	case paths.size() > maxSpelled:
+	case paths.size() > maxExpanded:
 		return nil, fault.New(schemes.ErrTooLarge, "the pattern stands for more than the limit of 10 million URLs")
 	}
-	return &spelled{paths, s.hasCounts}, nil
+	return &expansion{paths, s.hasRanges}, nil
 }
 
-// Entries yields what the walk selects. describes says that each entry must be as good as a listing's.
-func (w Walk) Entries(ctx context.Context, describes bool) iter.Seq[Entry] {
-	if w.spelled == nil {
+// Entries yields what the walk selects. wantsInfo says that each entry must have
+// its size, time and type, as in a listing.
+func (w Walk) Entries(ctx context.Context, wantsInfo bool) iter.Seq[Entry] {
+	if w.expansion == nil {
 		return w.Walker.Walk(ctx, w.Start)
 	}
 	return func(yield func(Entry) bool) {
-		looks := describes || !w.spelled.hasCounts || w.recursive || !w.Walker.Period.IsZero()
-		for page := range w.spelledPages(ctx) {
-			if looks {
-				w.lookAt(ctx, page)
+		needsStat := wantsInfo || !w.expansion.hasRanges || w.recursive || !w.Walker.Period.IsZero()
+		for page := range w.expandedPages(ctx) {
+			if needsStat {
+				w.statAll(ctx, page)
 			}
 			for _, e := range page {
-				if ctx.Err() != nil || !w.offerSpelled(ctx, e, yield) {
+				if ctx.Err() != nil || !w.offerExpanded(ctx, e, yield) {
 					return
 				}
 			}
@@ -57,19 +58,19 @@ func (w Walk) Entries(ctx context.Context, describes bool) iter.Seq[Entry] {
 	}
 }
 
-func (w Walk) spelledPages(ctx context.Context) iter.Seq[[]Entry] {
+func (w Walk) expandedPages(ctx context.Context) iter.Seq[[]Entry] {
 	return func(yield func([]Entry) bool) {
 		var page []Entry
-		for text := range w.spelled.paths.texts() {
+		for text := range w.expansion.paths.texts() {
 			if ctx.Err() != nil {
 				return
 			}
 			path := strings.Split(text, "\x00")
-			if !w.mayTake(path) {
+			if !w.mayBeWanted(path) {
 				continue
 			}
 			info := schemes.Info{URL: w.Start.Join(path...), Name: path[len(path)-1], Size: -1, Approximate: true}
-			if page = append(page, Entry{Info: info, Path: path}); len(page) < spelledPage {
+			if page = append(page, Entry{Info: info, Path: path}); len(page) < expansionPageSize {
 				continue
 			}
 			if !yield(page) {
@@ -81,8 +82,8 @@ func (w Walk) spelledPages(ctx context.Context) iter.Seq[[]Entry] {
 	}
 }
 
-// mayTake is false for a path that no listing could have, or that the filter or the depth surely leaves out.
-func (w Walk) mayTake(path []string) bool {
+// mayBeWanted is false for a path that no listing could have, or that the filter or the depth certainly excludes.
+func (w Walk) mayBeWanted(path []string) bool {
 	filter, depth := w.Walker.Filter, w.Walker.Depth
 	for i, name := range path {
 		isName := w.Start.Literal() || !slices.Contains([]string{"", ".", ".."}, name)
@@ -93,12 +94,13 @@ func (w Walk) mayTake(path []string) bool {
 	return depth == 0 || len(path) <= depth
 }
 
-func (w Walk) lookAt(ctx context.Context, page []Entry) {
-	var asking errgroup.Group
-	asking.SetLimit(max(w.Walker.Parallel, 1))
+// statAll stats the entries in parallel, and fills in their Info or Err.
+func (w Walk) statAll(ctx context.Context, page []Entry) {
+	var stats errgroup.Group
+	stats.SetLimit(max(w.Walker.Parallel, 1))
 	for i := range page {
 		e := &page[i]
-		asking.Go(func() error {
+		stats.Go(func() error {
 			info, err := w.Walker.Remote.Stat(ctx, e.URL)
 			switch {
 			case err != nil:
@@ -113,24 +115,24 @@ func (w Walk) lookAt(ctx context.Context, page []Entry) {
 			return nil
 		})
 	}
-	_ = asking.Wait()
+	_ = stats.Wait()
 }
 
-func (w Walk) offerSpelled(ctx context.Context, e Entry, yield func(Entry) bool) (ok bool) {
+func (w Walk) offerExpanded(ctx context.Context, e Entry, yield func(Entry) bool) (ok bool) {
 	if e.Err != nil {
 		return yield(e)
 	}
 	if !w.Walker.Filter.Allows(e.Path, e.Mode.IsDir()) {
 		return true
 	}
-	e.Untimely, e.Err = w.Walker.Period.leavesOut(e.Info)
+	e.Untimely, e.Err = w.Walker.Period.excludes(e.Info)
 	if !yield(e) {
 		return false
 	}
 	if !e.Mode.IsDir() || !w.recursive {
 		return true
 	}
-	e.reached = w.Walker.Pattern.add(nil, 0)
+	e.state = w.Walker.Pattern.add(nil, 0)
 	for below := range w.Walker.Below(ctx, e) {
 		if !yield(below) {
 			return false

@@ -17,11 +17,11 @@ var (
 	loginWords = lazyPattern(`(?i)\b((log|sign)[ _-]?(in|on)|sso|oauth2?)\b`)
 )
 
-// listing says what the page proves about the folder.
+// listing returns the folder's entries, or an error if the page is no index.
 func (p *indexPage) listing() (*schemes.Listing, error) {
 	p.addImpliedFolders()
-	lost := p.adoptStrays()
-	missing, disguise := p.whatIsMissing(lost), p.whatElseItIs()
+	unfetchable := p.addOutsideFiles()
+	missing, problem := p.whatIsMissing(unfetchable), p.whyNoIndex()
 	switch {
 	case p.tooLarge != nil:
 		return nil, p.tooLarge
@@ -31,8 +31,8 @@ func (p *indexPage) listing() (*schemes.Listing, error) {
 		return nil, fault.Mark(fault.TakeLinks, fault.New(schemes.ErrNotDir, "not a folder: the page lists nothing below it"))
 	case missing != "":
 		return &schemes.Listing{Entries: p.entries.All, Incomplete: &schemes.StatusError{Message: "the listing is incomplete: " + missing}}, nil
-	case disguise != "":
-		return nil, &schemes.StatusError{Message: p.describe(disguise)}
+	case problem != "":
+		return nil, &schemes.StatusError{Message: p.describe(problem)}
 	}
 	return &schemes.Listing{Entries: p.entries.All}, nil
 }
@@ -61,7 +61,7 @@ func (p *indexPage) isIndexTitle(title string) bool {
 	return strings.HasPrefix(path, "/") && slices.Equal(names, p.within) || indexTitle().MatchString(title)
 }
 
-// asksForLogin is false for an index with a login box beside its entries.
+// asksForLogin reports a login page. It is false for an index with a login box beside its entries.
 func (p *indexPage) asksForLogin() bool {
 	switch {
 	case p.showsNames:
@@ -76,25 +76,25 @@ func (p *indexPage) asksForLogin() bool {
 }
 
 // whatIsMissing names what the page offers beyond its entries, if anything.
-func (p *indexPage) whatIsMissing(lost *uri.URL) string {
-	contested := slices.IndexFunc(p.claims, func(c claim) bool { return c.contested })
+func (p *indexPage) whatIsMissing(unfetchable *uri.URL) string {
+	ambiguous := slices.IndexFunc(p.bestLinks, func(c bestLink) bool { return c.ambiguous })
 	hasMorePages := p.hasNextPage || p.OffersMore || p.Next != nil && p.leadsToNextPage(htmlpage.Link{URL: p.Next, Next: true})
 	switch {
 	case hasMorePages:
 		return "the index goes on to a next page"
 	case p.byQuery != nil:
 		return "the page names files or folders in a query, as in " + p.byQuery.Redacted()
-	case contested >= 0:
-		return "several links differ only in their queries, as in " + p.entries.All[contested].URL.Redacted()
-	case lost != nil:
-		return "the page lists what lies outside the folder, such as " + lost.Redacted()
+	case ambiguous >= 0:
+		return "several links differ only in their queries, as in " + p.entries.All[ambiguous].URL.Redacted()
+	case unfetchable != nil:
+		return "the page lists what lies outside the folder, such as " + unfetchable.Redacted()
 	}
 	return ""
 }
 
-// whatElseItIs describes a page that is no index. Links below the folder are
+// whyNoIndex describes a page that is no index. Links below the folder are
 // evidence of one. Without them the page must show that the folder is empty.
-func (p *indexPage) whatElseItIs() string {
+func (p *indexPage) whyNoIndex() string {
 	isEmpty := len(p.entries.All) == 0
 	hasControls := p.hasParent || p.hasSorting
 	declared := p.declaresIndex()
@@ -116,7 +116,7 @@ func (p *indexPage) whatElseItIs() string {
 		return "is a form"
 	case p.HasFrame:
 		return "shows its content in a frame"
-	case !isEmpty || p.absent:
+	case !isEmpty || p.isEmptyBody:
 		return ""
 	case p.HasText || p.Title != "":
 		return "lists nothing, and is not the index of an empty folder"
@@ -126,8 +126,8 @@ func (p *indexPage) whatElseItIs() string {
 	return "is blank"
 }
 
-// couldMakeRows is true of any script but one that has columns to sort, and
-// shows no sign of doing more.
+// couldMakeRows reports whether the page's scripts could add entries. It is false
+// only for one that has columns to sort, and shows no sign of doing more.
 func (p *indexPage) couldMakeRows() bool {
 	sorts := p.hasSorting || p.HasColumns && !p.HasScriptFile
 	return !sorts || p.LoadsData || p.WritesRows

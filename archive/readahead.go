@@ -7,8 +7,8 @@ import (
 
 const aheadBlock, aheadBlocks = 64 << 10, 16
 
-// ahead reads on a goroutine of its own, so that decoding overlaps the writing of files.
-type ahead struct {
+// readAheadBuffer reads on a goroutine of its own, so that decoding overlaps the writing of files.
+type readAheadBuffer struct {
 	free, filled chan []byte
 	stopped      chan struct{}
 	reading      sync.WaitGroup
@@ -18,8 +18,8 @@ type ahead struct {
 	block, unread []byte
 }
 
-func readAhead(r io.Reader) *ahead {
-	a := &ahead{free: make(chan []byte, aheadBlocks), filled: make(chan []byte, aheadBlocks), stopped: make(chan struct{})}
+func readAhead(r io.Reader) *readAheadBuffer {
+	a := &readAheadBuffer{free: make(chan []byte, aheadBlocks), filled: make(chan []byte, aheadBlocks), stopped: make(chan struct{})}
 	for range aheadBlocks {
 		a.free <- make([]byte, aheadBlock)
 	}
@@ -27,8 +27,8 @@ func readAhead(r io.Reader) *ahead {
 	return a
 }
 
-// fill hands on each read at once, since the next one may wait for the network.
-func (a *ahead) fill(r io.Reader) {
+// fill reads r into free blocks. It passes on each read at once, since the next one may wait for the network.
+func (a *readAheadBuffer) fill(r io.Reader) {
 	defer close(a.filled)
 	for a.err == nil {
 		select {
@@ -42,7 +42,7 @@ func (a *ahead) fill(r io.Reader) {
 	}
 }
 
-func (a *ahead) Read(p []byte) (int, error) {
+func (a *readAheadBuffer) Read(p []byte) (int, error) {
 	for len(a.unread) == 0 {
 		if a.block != nil {
 			a.free <- a.block
@@ -60,7 +60,7 @@ func (a *ahead) Read(p []byte) (int, error) {
 }
 
 // stop waits for a read that is under way. Nothing may be read afterwards.
-func (a *ahead) stop() {
+func (a *readAheadBuffer) stop() {
 	close(a.stopped)
 	a.reading.Wait()
 }

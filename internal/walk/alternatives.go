@@ -10,9 +10,9 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// wanted has a pattern for each value of the braces that name something, as those of
-// "{train,test}/*.csv" do, until a listing shows a match for it.
-type wanted struct {
+// alternatives tracks the values in braces that no entry has matched yet. With
+// "{train,test}/*.csv", a missing test is an error, though train has matches.
+type alternatives struct {
 	unmatched []alternative
 }
 
@@ -22,16 +22,16 @@ type alternative struct {
 	start string
 }
 
-// wantedBy returns nil for a pattern that has no such braces.
-func wantedBy(pattern Pattern) (*wanted, error) {
-	var all word
+// alternativesOf returns a tracker with one pattern for each value in braces, or nil if there is only one.
+func alternativesOf(pattern Pattern) (*alternatives, error) {
+	var all braceExpr
 	var afterWildcard bool
 	for i, glob := range pattern {
 		if i > 0 {
 			all = all.withText("\x00")
 		}
-		s := &speller{rest: glob, keepsGlobs: true, afterWildcard: afterWildcard}
-		all = append(all, s.word(false)...)
+		s := &braceParser{rest: glob, keepsGlobs: true, afterWildcard: afterWildcard}
+		all = append(all, s.parse(false)...)
 		afterWildcard = afterWildcard || s.hasWildcard
 	}
 	switch size := all.size(); {
@@ -40,9 +40,9 @@ func wantedBy(pattern Pattern) (*wanted, error) {
 	case size > maxAlternatives:
 		return nil, fault.New(schemes.ErrTooLarge, "the braces stand for more than the limit of %d values, for a pattern that needs a listing", maxAlternatives)
 	}
-	w := new(wanted)
+	w := new(alternatives)
 	for text := range all.texts() {
-		text, err := spellCounts(text)
+		text, err := expandRanges(text)
 		if err != nil {
 			return nil, err
 		}
@@ -55,9 +55,9 @@ func wantedBy(pattern Pattern) (*wanted, error) {
 	return w, nil
 }
 
-// note takes an entry of a listing. isCutOff says that the walk leaves out what
-// is below it, so that nothing there can be called missing.
-func (w *wanted) note(path []string, isCutOff bool) {
+// noteEntry drops the alternatives that a listed path matches. isCutOff says that the walk
+// does not go below that path, so any alternative that could match there is dropped too.
+func (w *alternatives) noteEntry(path []string, isCutOff bool) {
 	if w == nil || len(w.unmatched) == 0 {
 		return
 	}
@@ -67,21 +67,21 @@ func (w *wanted) note(path []string, isCutOff bool) {
 		if joined[:shared] != a.start[:shared] {
 			return false
 		}
-		reached := a.pattern.add(nil, 0)
+		state := a.pattern.add(nil, 0)
 		for _, name := range path {
-			reached = a.pattern.step(reached, name)
+			state = a.pattern.step(state, name)
 		}
-		return a.pattern.matched(reached) || isCutOff && a.pattern.goesOn(reached)
+		return a.pattern.matched(state) || isCutOff && a.pattern.canMatchBelow(state)
 	})
 }
 
 // Missing yields an error for each alternative in braces that the walk, which has ended, found no match for.
 func (w Walk) Missing() iter.Seq[error] {
 	return func(yield func(error) bool) {
-		if w.Walker.wanted == nil {
+		if w.Walker.alternatives == nil {
 			return
 		}
-		for _, a := range w.Walker.wanted.unmatched {
+		for _, a := range w.Walker.alternatives.unmatched {
 			if !yield(fault.New(fs.ErrNotExist, "no file matches %.200s", strings.Join(a.pattern, "/"))) {
 				return
 			}

@@ -29,10 +29,10 @@ func namesDescriptor(name string) bool {
 	return dir == "/dev/fd" || dir == "/proc/self/fd" || slices.Contains([]string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}, name)
 }
 
-// WriteStream has write append to such a path.
+// WriteStream opens a path that [IsStream] for appending, and calls write with it.
 func WriteStream(path string, write func(io.Writer) (int64, error)) (int64, error) {
 	if path == os.DevNull {
-		return write(io.Discard) // for which nothing is held back on the disk
+		return write(io.Discard) // the writer then need not spool its output
 	}
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

@@ -15,17 +15,17 @@ var (
 	tarSuffixes   = []string{".tgz", ".tbz", ".tbz2", ".txz", ".tzst", ".tlz", ".tlz4"}
 )
 
-// loneName is what a compressed file's name says of its content.
-type loneName struct {
+// singleFileName is the name of a compressed file's content, and what its suffix says of that.
+type singleFileName struct {
 	name string
-	// With neither, the name has no suffix that is known.
+	// saysFile and saysTar are both false if the suffix is unknown.
 	saysFile, saysTar bool
 }
 
-// loneNameOf goes by the caller's URL, unless only the server's name has a known suffix.
-func loneNameOf(given *uri.URL, info fetch.Info) loneName {
+// singleFileNameOf takes the name from the caller's URL, unless only the server's name has a known suffix.
+func singleFileNameOf(given *uri.URL, info fetch.Info) singleFileName {
 	segments := filename.Segments(given)
-	own, servers := parseLoneName(segments[len(segments)-1]), parseLoneName(info.Name)
+	own, servers := parseSingleFileName(segments[len(segments)-1]), parseSingleFileName(info.Name)
 	serversIsBetter := own.name == "" || servers.hasSuffix() && !own.hasSuffix()
 	if serversIsBetter {
 		return servers
@@ -33,20 +33,20 @@ func loneNameOf(given *uri.URL, info fetch.Info) loneName {
 	return own
 }
 
-func (n loneName) hasSuffix() bool { return n.saysFile || n.saysTar }
+func (n singleFileName) hasSuffix() bool { return n.saysFile || n.saysTar }
 
-func parseLoneName(name string) loneName {
+func parseSingleFileName(name string) singleFileName {
 	name = strings.ReplaceAll(name, "/", "_")
 	suffix := strings.ToLower(path.Ext(name))
 	stem := strings.TrimSuffix(name, path.Ext(name))
 	switch {
 	case strings.Trim(name, ".") == "":
-		return loneName{}
+		return singleFileName{}
 	case strings.Trim(stem, ".") == "":
-		return loneName{name: name}
+		return singleFileName{name: name}
 	case slices.Contains(codecSuffixes, suffix):
 		isTar := strings.EqualFold(path.Ext(stem), ".tar")
-		return loneName{name: stem, saysFile: !isTar, saysTar: isTar}
+		return singleFileName{name: stem, saysFile: !isTar, saysTar: isTar}
 	}
-	return loneName{name: name, saysTar: slices.Contains(tarSuffixes, suffix)}
+	return singleFileName{name: name, saysTar: slices.Contains(tarSuffixes, suffix)}
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// maxLinks is as many in a row as Linux follows.
-const maxLinks = 40
+// maxSymlinks is as many in a row as Linux follows.
+const maxSymlinks = 40
 
-// Resolve returns the absolute path that the link at name leads to, whether or
-// not there is a file yet. If that is within the folder, it returns its name there too.
+// Resolve returns the absolute path that the symlink at name leads to, whether or not
+// there is a file yet. If that is within the folder, it returns its name there too.
 func (f *Folder) Resolve(name string) (path, within string, err error) {
 	dir, base, err := FollowSymlinks(f.Join(name))
 	if err == nil {
@@ -37,11 +37,11 @@ func (f *Folder) Resolve(name string) (path, within string, err error) {
 // not either exists. The name is "", "." or ".." if a symlink's target is spelled as a folder.
 func FollowSymlinks(path string) (dir, name string, err error) {
 	next := path
-	for range maxLinks {
+	for range maxSymlinks {
 		dir, name = filepath.Split(next)
 		// Joining alone would misread a ".." that follows a symlink.
-		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
-			dir = resolved
+		if resolveExisting, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
+			dir = resolveExisting
 		}
 		next, err = os.Readlink(filepath.Join(dir, name))
 		if err != nil || name == "" {

@@ -10,7 +10,7 @@ import (
 
 // Everything here is best effort, since some file systems keep no modes or owners.
 
-// The rights that the owner needs while a file or folder is being filled.
+// The permissions that the owner needs while a file or folder is being filled.
 const fillFile, fillFolder = 0o600, 0o700
 
 // narrow takes away the permissions that are not allowed. It adds none, so the
@@ -22,9 +22,9 @@ func (s *stage) narrow(path string, allowed fs.FileMode) {
 	}
 }
 
-// succeed readies a staged file to replace old, which is at name, while the stage still hides it.
-// It gets old's owner and ACL, and no right to read or write that old did not give.
-func (s *stage) succeed(path, name string, old fs.FileInfo) {
+// prepareReplacement gives the staged file at path the owner and ACL of old, which is at
+// name, and no permission to read or write that old did not give. It also flushes it.
+func (s *stage) prepareReplacement(path, name string, old fs.FileInfo) {
 	staged, err := s.root.Lstat(path)
 	if err != nil || !filekind.IsFile(staged) {
 		return
@@ -37,15 +37,15 @@ func (s *stage) succeed(path, name string, old fs.FileInfo) {
 	defer file.Close()
 	mode := staged.Mode()
 	if filekind.IsFile(old) {
-		mode = s.replacementMode(mode, inherit.From(old, s.target.Join(name), file))
+		mode = s.modeOfReplacement(mode, inherit.From(old, s.target.Join(name), file))
 	}
 	_ = file.Chmod(mode)
 	_ = file.Sync()
 }
 
-// replacementMode lets a member of a tree have its own mode, within the
-// inherited one. Whoever may read it may also run it, if it is now a program.
-func (s *stage) replacementMode(own, inherited fs.FileMode) fs.FileMode {
+// modeOfReplacement returns the mode of a file that replaces another. An extracted member keeps its
+// own mode, within the inherited one. If it is now a program, whoever may read it may also run it.
+func (s *stage) modeOfReplacement(own, inherited fs.FileMode) fs.FileMode {
 	switch {
 	case s.mode != 0:
 		return own
