@@ -1,10 +1,13 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -13,8 +16,10 @@ import (
 	"github.com/fetch/fetch"
 
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
+	"github.com/fetch/fetch/schemes"
 )
 
 func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
@@ -76,9 +81,10 @@ func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 	}
 }
 
-// startMutualLinks serves n folders, each with a file and symlinks to the others. Like most web
+// startMutualLinks serves two folders, each with a file and a symlink to the other. Like most web
 // servers, it lists a symlink as a folder.
-func startMutualLinks(t *testing.T, n int) (url string) {
+func startMutualLinks(t *testing.T) (url string) {
+	const n = 2
 	root := t.TempDir()
 	for i := range n {
 		testfile.Tree{fmt.Sprint(i, "/f"): fmt.Sprint(i)}.Write(t, root)
@@ -106,17 +112,38 @@ func startMutualLinks(t *testing.T, n int) (url string) {
 
 func TestTwoFoldersThatLinkToEachOtherAreMirroredByBothPaths(t *testing.T) {
 	dir := t.TempDir()
-	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), startMutualLinks(t, 2), dir))
+	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), startMutualLinks(t), dir))
 	if err != nil || counts[fetch.Skipped] != 2 {
 		t.Errorf("got %v, %v", counts, err)
 	}
 	testfile.Tree{"0/f": "0", "0/to1/f": "1", "1/f": "1", "1/to0/f": "0"}.Check(t, dir)
 }
 
+// mutualLinks is a handler for six folders that each symlink to all the others. It lists a
+// symlink as a folder, and needs no socket, since a walk makes many requests before it fails.
+type mutualLinks struct{ schemes.HandlerFunc }
+
+func (mutualLinks) List(_ context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	if len(req.URL.Segments()) > 33 {
+		return nil, &schemes.StatusError{Code: http.StatusForbidden, Message: "too many symlinks"}
+	}
+	listing := new(schemes.Listing)
+	for _, name := range strings.Fields("a b c d e f") {
+		if name != path.Base(req.URL.Path()) {
+			listing.Entries = append(listing.Entries, schemes.Info{Name: name, URL: req.URL.Join(name, ""), Mode: fs.ModeDir})
+		}
+	}
+	return listing, nil
+}
+
 func TestASyncOfManyFoldersThatLinkToEachOtherFailsAndDeletesNothing(t *testing.T) {
-	kept := testfile.Tree{"extra": "x", "0/extra": "x", "9/f": "9"}
+	registry := fetch.NewRegistry()
+	must(t, registry.Register("links", func(*schemes.Env) (schemes.Handler, error) {
+		return mutualLinks{scripted.Fail(schemes.ErrIsDir)}, nil
+	}))
+	kept := testfile.Tree{"extra": "x", "a/extra": "x", "f/extra": "x"}
 	dir := kept.Write(t, t.TempDir())
-	_, err := tally(newClient(t, fetch.Config{}).Sync(t.Context(), startMutualLinks(t, 6)+"/", dir, fetch.WithDelete()))
+	_, err := tally(newClient(t, fetch.Config{Registry: registry}).Sync(t.Context(), "links://host/", dir, fetch.WithDelete()))
 	if !errors.Is(err, fetch.ErrTooLarge) {
 		t.Errorf("got %.300v", err)
 	}
