@@ -16,8 +16,7 @@ func (s *stage) addSymlink(name string, m *member) error {
 	if err != nil {
 		return err
 	}
-	isPath := target != "" && len(target) <= maxPath && !strings.Contains(target, "\x00")
-	if !isPath {
+	if isPath := target != "" && len(target) <= maxPath && !strings.Contains(target, "\x00"); !isPath {
 		return fault.New(fetch.ErrBlocked, "the link %s has a target that is no path", m.name)
 	}
 	return s.noteSymlink(name, m, target)
@@ -27,8 +26,7 @@ func (s *stage) addSymlink(name string, m *member) error {
 func (s *stage) localTarget(target string) string {
 	steps := strings.Split(target, "/")
 	for i, step := range steps {
-		isName := step != "" && step != "." && step != ".."
-		if isName {
+		if isName := step != "" && step != "." && step != ".."; isName {
 			steps[i] = s.escape(step)
 		}
 	}

@@ -18,15 +18,13 @@ type lookahead struct {
 func (l *lookahead) Read(p []byte) (int, error) {
 	window, err := l.in.Peek(min(l.unconsumed+len(p), l.in.Size()))
 	n := copy(p, window[l.unconsumed:])
-	needsPadding := n == 0 && isEnd(err) && l.padded < l.size
-	if needsPadding {
+	if needsPadding := n == 0 && isEnd(err) && l.padded < l.size; needsPadding {
 		n = min(len(p), l.size-l.padded)
 		l.padded += n
 		clear(p[:n])
 		return n, l.keep(l.size - l.padded)
 	}
-	hasFailed := err != nil && (n == 0 || !isEnd(err))
-	if hasFailed {
+	if hasFailed := err != nil && (n == 0 || !isEnd(err)); hasFailed {
 		return 0, err
 	}
 	l.unconsumed += n

@@ -33,8 +33,7 @@ func dictionarySize(stated, maxPlain uint64) (int, error) {
 // isLZMA recognises a .lzma file, which has no magic, by the values that encoders write.
 func isLZMA(start []byte) bool {
 	const maxParameters, maxSize = 9*5*5 - 1, 1 << 40
-	hasHeader := len(start) > lzma.HeaderLen && start[0] <= maxParameters && start[lzma.HeaderLen] == 0
-	if !hasHeader {
+	if hasHeader := len(start) > lzma.HeaderLen && start[0] <= maxParameters && start[lzma.HeaderLen] == 0; !hasHeader {
 		return false
 	}
 	dictionary, size := little.Uint32(start[1:]), little.Uint64(start[lzmaPropertiesSize:])

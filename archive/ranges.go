@@ -22,8 +22,7 @@ func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.O
 	if err != nil {
 		return nil, err
 	}
-	isWorthRanges := src.isZip() && src.info.Size > smallZip && src.info.Version != ""
-	if isWorthRanges {
+	if isWorthRanges := src.isZip() && src.info.Size > smallZip && src.info.Version != ""; isWorthRanges {
 		src.ranges = u.probe(ctx, url, src.info, options)
 	}
 	return src, nil

@@ -26,8 +26,7 @@ type singleFileName struct {
 func singleFileNameOf(given *uri.URL, info fetch.Info) singleFileName {
 	segments := filename.Segments(given)
 	own, servers := parseSingleFileName(segments[len(segments)-1]), parseSingleFileName(info.Name)
-	serversIsBetter := own.name == "" || servers.hasSuffix() && !own.hasSuffix()
-	if serversIsBetter {
+	if serversIsBetter := own.name == "" || servers.hasSuffix() && !own.hasSuffix(); serversIsBetter {
 		return servers
 	}
 	return own

@@ -127,8 +127,7 @@ func (s *stage) addAll() error {
 	if err := s.src.walk(s.add); err != nil {
 		return err
 	}
-	allStripped := len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty()
-	if allStripped {
+	if allStripped := len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty(); allStripped {
 		return fault.New(fs.ErrNotExist, "no member is left once %d names are stripped from its path", s.StripComponents)
 	}
 	return s.makeSymlinks()

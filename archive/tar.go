@@ -44,8 +44,7 @@ func (src *source) walkTar(content io.Reader, visit func(*member) error) error {
 			return err
 		}
 		rest, err := w.skipPadding()
-		isDamaged := err != nil && !isEnd(err) && !errors.Is(err, errTrailingBytes)
-		if isDamaged {
+		if isDamaged := err != nil && !isEnd(err) && !errors.Is(err, errTrailingBytes); isDamaged {
 			return damaged(err)
 		}
 		if !startsWithHeader(rest) {

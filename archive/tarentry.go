@@ -89,8 +89,7 @@ func (e *tarEntries) readExtension() error {
 	for rest := strings.TrimRight(string(content), "\x00"); rest != ""; {
 		digits, _, _ := strings.Cut(rest, " ")
 		length, err := strconv.Atoi(digits)
-		isValidLength := err == nil && length >= len(digits)+len(" \n") && length <= len(rest)
-		if !isValidLength {
+		if isValidLength := err == nil && length >= len(digits)+len(" \n") && length <= len(rest); !isValidLength {
 			return tar.ErrHeader
 		}
 		key, value, _ := strings.Cut(rest[len(digits)+1:length-1], "=")

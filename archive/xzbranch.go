@@ -25,8 +25,7 @@ type x86Branches struct {
 func (x *x86Branches) decode(code []byte, at uint32) int {
 	isOpcode := code[0]&0xfe == 0xe8
 	isNear := isOpcode && isSignByte(code[4])
-	wasConverted := isNear && x.plausible == 0 && bits.OnesCount8(x.skipped) <= 1
-	if !wasConverted {
+	if wasConverted := isNear && x.plausible == 0 && bits.OnesCount8(x.skipped) <= 1; !wasConverted {
 		x.skipped = push(x.skipped, isOpcode)
 		x.plausible = push(x.plausible, isNear)
 		return 1
@@ -122,8 +121,7 @@ func decodeItanium(bundle []byte, at uint32) int {
 		shift := start - 8*first
 		around := little.Uint64(bundle[first:])
 		word := around >> shift
-		isBranch := itaniumBranchSlots[bundle[0]&0x1f/2]>>slot&1 != 0 && word>>37&0xf == 5 && word>>9&7 == 0
-		if !isBranch {
+		if isBranch := itaniumBranchSlots[bundle[0]&0x1f/2]>>slot&1 != 0 && word>>37&0xf == 5 && word>>9&7 == 0; !isBranch {
 			continue
 		}
 		target := word>>13&0xfffff | word>>36&1<<20
@@ -159,8 +157,7 @@ func decodeRISCV(code []byte, at uint32) int {
 func decodeRISCVPair(code []byte, at uint32) int {
 	word := little.Uint32(code)
 	register := word >> 27
-	isStoredPair := word&0x3fff == 0x3100|riscvAUIPC && register != 0 && register != 2
-	if !isStoredPair {
+	if isStoredPair := word&0x3fff == 0x3100|riscvAUIPC && register != 0 && register != 2; !isStoredPair {
 		return 4
 	}
 	target := big.Uint32(code[4:]) - at

@@ -28,8 +28,7 @@ func (f xzFilter) undo(r io.Reader) (io.Reader, error) {
 		return &deltaReader{in: r, distance: f.properties[0] + 1}, nil
 	}
 	decode, width := branchDecoderOf(f.id)
-	isSupported := decode != nil && (len(f.properties) == 0 || len(f.properties) == 4)
-	if !isSupported {
+	if isSupported := decode != nil && (len(f.properties) == 0 || len(f.properties) == 4); !isSupported {
 		return nil, errUnsupported("the xz filter %#x", f.id)
 	}
 	b := &branchReader{in: r, decode: decode, width: width}

@@ -58,8 +58,7 @@ func (src *source) findZipEnd(w *window) (size, at int64, err error) {
 	if src.format == formatOther && at >= 0 {
 		at, err = unlessEnclosed(w, at)
 	}
-	isDecided := src.format == formatOther || at >= 0 || err != nil
-	if isDecided {
+	if isDecided := src.format == formatOther || at >= 0 || err != nil; isDecided {
 		return size, at, err
 	}
 	size, err = src.sizeWithoutZeros(w)

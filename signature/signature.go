@@ -59,8 +59,7 @@ func (k *Keys) addLines(text string) error {
 	found := false
 	for number, line := range strings.Split(text, "\n") {
 		line = textfile.Trim(line)
-		isBlankOrComment := line == "" || line[0] == '#' || strings.HasPrefix(line, minisignComment)
-		if isBlankOrComment {
+		if isBlankOrComment := line == "" || line[0] == '#' || strings.HasPrefix(line, minisignComment); isBlankOrComment {
 			continue
 		}
 		var key minisign.PublicKey

@@ -51,8 +51,7 @@ func (b *builder) authority(text string) error {
 		b.out.writeByte('@')
 	}
 	host, port, hasPort := cutPort(text[at+1:])
-	lacksHost := host == "" && (at >= 0 || hasPort || b.normalisesHost())
-	if lacksHost {
+	if lacksHost := host == "" && (at >= 0 || hasPort || b.normalisesHost()); lacksHost {
 		return invalid("host", "the host is missing; write it after the two slashes, as in "+b.scheme+"://example.org/")
 	}
 	host, err := b.host(host)

@@ -17,15 +17,13 @@ func (u *URL) Join(segments ...string) *URL {
 	}
 	path := []byte(strings.TrimSuffix(u.Path(), "/"))
 	for _, segment := range segments {
-		isDotSegment := !u.literal && (segment == "." || segment == "..")
-		if isDotSegment {
+		if isDotSegment := !u.literal && (segment == "." || segment == ".."); isDotSegment {
 			segment = strings.Repeat("%2E", len(segment))
 		}
 		path = append(append(path, '/'), escape(segment, segmentSet)...)
 	}
 	v := u.replace(u.pathStart, u.queryStart, string(path), 2)
-	wouldReadAsHost := !v.hasHost && v.pathStart == v.hostEnd && strings.HasPrefix(v.Path(), "//")
-	if wouldReadAsHost {
+	if wouldReadAsHost := !v.hasHost && v.pathStart == v.hostEnd && strings.HasPrefix(v.Path(), "//"); wouldReadAsHost {
 		return v.replace(v.pathStart, v.pathStart, "/.", 3)
 	}
 	return v

@@ -84,8 +84,7 @@ func readable(text string) string {
 	var b strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(Unescape(text[:min(len(text), utf8.UTFMax*escapeLength)]))
-		isReadable := size > 1 && r != utf8.RuneError && isVisible(r)
-		if isReadable {
+		if isReadable := size > 1 && r != utf8.RuneError && isVisible(r); isReadable {
 			b.WriteRune(r)
 			text = text[size*escapeLength:]
 		} else {

@@ -146,8 +146,7 @@ func parseIPv6(host string, allowZone bool) (string, error) {
 	inner, closed := strings.CutSuffix(host[1:], "]")
 	text, zone, hasZone := strings.Cut(inner, "%")
 	addr, err := netip.ParseAddr(text)
-	isValid := closed && err == nil && addr.Is6() && (!hasZone || allowZone && zone != "")
-	if !isValid {
+	if isValid := closed && err == nil && addr.Is6() && (!hasZone || allowZone && zone != ""); !isValid {
 		return "", invalid("host", "the host is no IPv6 address; write one as in [2001:db8::1]")
 	}
 	text = addr.String()

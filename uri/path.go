@@ -36,8 +36,7 @@ func (b *builder) path(text string) error {
 // guardEmptySegment keeps a path that starts with "//" from reading as a host.
 func (b *builder) guardEmptySegment() {
 	start := b.url.pathStart
-	wouldReadAsHost := !b.url.hasHost && b.out.len() > start+1 && b.out.at(start+1) == '/'
-	if wouldReadAsHost {
+	if wouldReadAsHost := !b.url.hasHost && b.out.len() > start+1 && b.out.at(start+1) == '/'; wouldReadAsHost {
 		path := b.out.String()[start:]
 		b.out.truncate(start)
 		b.out.write("/." + path)
@@ -47,8 +46,7 @@ func (b *builder) guardEmptySegment() {
 
 // countDots returns 1 for "." and 2 for "..", however they are encoded, and otherwise 0.
 func countDots(segment string) int {
-	mayBeDots := segment != "" && len(segment) <= len("%2e%2e") && (segment[0] == '.' || segment[0] == '%')
-	if !mayBeDots {
+	if mayBeDots := segment != "" && len(segment) <= len("%2e%2e") && (segment[0] == '.' || segment[0] == '%'); !mayBeDots {
 		return 0
 	}
 	if dots := Unescape(segment); dots == "." || dots == ".." {

@@ -42,8 +42,7 @@ func completeEscapes(text, also string) string {
 	for i := range len(text) {
 		c := text[i]
 		_, isEscape := escapeAt(text, i)
-		needsEscape := c == '%' && !isEscape || strings.IndexByte(also, c) >= 0
-		if needsEscape {
+		if needsEscape := c == '%' && !isEscape || strings.IndexByte(also, c) >= 0; needsEscape {
 			out.escape(text[i:i+1], componentSet)
 		} else {
 			out.writeByte(c)

@@ -53,8 +53,7 @@ func run(pattern string, rounds int, parent, binary string) error {
 	fmt.Println("| Work | Program | Wall | CPU | Peak memory | fetch's time | Target |\n|---|---|--:|--:|--:|--:|--:|")
 	for _, w := range workloads {
 		isLong := strings.HasPrefix(w.name, "scale:")
-		isChosen := wanted.MatchString(w.name) && (!isLong || pattern != "")
-		if !isChosen {
+		if isChosen := wanted.MatchString(w.name) && (!isLong || pattern != ""); !isChosen {
 			continue
 		}
 		results, err := l.measure(w, rounds)

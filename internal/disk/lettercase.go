@@ -43,8 +43,7 @@ func (f *Folder) IsSpelledOtherwise(name string, file fs.FileInfo) bool {
 		other = strings.ToLower(base)
 	}
 	twin, _ := f.Lstat(filepath.Join(dir, other))
-	foldsCase := other != base && twin != nil && os.SameFile(file, twin)
-	if !foldsCase {
+	if foldsCase := other != base && twin != nil && os.SameFile(file, twin); !foldsCase {
 		return false
 	}
 	s := &f.nameCache

@@ -18,8 +18,7 @@ var curlRanges = sync.OnceValue(func() *regexp.Regexp {
 func refuseCurlRange(glob string) error {
 	for _, match := range curlRanges().FindAllStringSubmatch(glob, -1) {
 		first, last, step := match[1], match[2], match[3]
-		isCurlOnly := len(first) > 1 || len(last) > 1 || step != ""
-		if isCurlOnly {
+		if isCurlOnly := len(first) > 1 || len(last) > 1 || step != ""; isCurlOnly {
 			return fault.Invalid("%s is a range as curl writes it, but in a pattern brackets match one character; write %s", match[0], inBraces(first, last, step))
 		}
 	}

@@ -61,8 +61,7 @@ func readLinks(body io.Reader, page *uri.URL, filter Filter) (links []*uri.URL, 
 		}
 		path, key := filename.Segments(link.URL), keyOf(link.URL)
 		isFile := dispatch.IsWeb(link.URL) && path[len(path)-1] != "" && key != keyOf(page)
-		isWanted := isFile && !seen.Has(key) && filter.Allows(path, false)
-		if !isWanted {
+		if isWanted := isFile && !seen.Has(key) && filter.Allows(path, false); !isWanted {
 			continue
 		}
 		if links, err = rowlimit.Append(&budget, links, link.URL, rowlimit.URLCost(link.URL)); err != nil {

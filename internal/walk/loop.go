@@ -150,8 +150,7 @@ type sample struct {
 
 func (w *Walker) sample(ctx context.Context, u *uri.URL) sample {
 	start, info, err := w.Remote.Peek(ctx, u, comparedBytes)
-	isReadableFile := err == nil && !info.Mode.IsDir() && !dispatch.LedToFolder(u, info)
-	if !isReadableFile {
+	if isReadableFile := err == nil && !info.Mode.IsDir() && !dispatch.LedToFolder(u, info); !isReadableFile {
 		return sample{}
 	}
 	return sample{info.Size, info.ModTime.Unix(), crc32.ChecksumIEEE(start)}

@@ -220,8 +220,7 @@ func byPath(a, b schemes.Info) int {
 	for restA, restB := a.Name, b.Name; ; {
 		nameA, belowA, deeperA := strings.Cut(restA, "/")
 		nameB, belowB, deeperB := strings.Cut(restB, "/")
-		sharesFolder := nameA == nameB && deeperA && deeperB
-		if !sharesFolder {
+		if sharesFolder := nameA == nameB && deeperA && deeperB; !sharesFolder {
 			return cmp.Or(strings.Compare(nameA, nameB), rank(a, deeperA)-rank(b, deeperB))
 		}
 		restA, restB = belowA, belowB

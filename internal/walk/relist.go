@@ -42,8 +42,7 @@ type relisted struct {
 // Listed returns the listed facts that a read of the file e must agree with. It returns
 // nil if e came from no listing, or is local, where no cache can make the two differ.
 func (r *Relister) Listed(e Entry) *stream.Listed {
-	isListedRemoteFile := e.parent != nil && e.Mode.IsRegular() && e.URL.Scheme() != "file"
-	if !isListedRemoteFile {
+	if isListedRemoteFile := e.parent != nil && e.Mode.IsRegular() && e.URL.Scheme() != "file"; !isListedRemoteFile {
 		return nil
 	}
 	folder, name := e.parent.URL, e.Name

@@ -149,8 +149,7 @@ func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
 // offer yields e if it matches the pattern and the filter. It returns false if the walk must stop.
 func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
 	w.alternatives.noteEntry(e.Path, e.Mode.IsDir() && !w.descends(e))
-	isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.state)
-	if !isShown {
+	if isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.state); !isShown {
 		return true
 	}
 	if !e.Filtered {

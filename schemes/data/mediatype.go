@@ -19,8 +19,7 @@ func normaliseMediaType(text string) string {
 		var name, value string
 		var ok bool
 		name, value, rest, ok = cutParameter(strings.TrimLeft(rest, " "))
-		isNewParameter := ok && isToken(name) && !seen[name]
-		if isNewParameter {
+		if isNewParameter := ok && isToken(name) && !seen[name]; isNewParameter {
 			seen[name] = true
 			if !isToken(value) {
 				value = `"` + strings.ReplaceAll(strings.ReplaceAll(value, `\`, `\\`), `"`, `\"`) + `"`

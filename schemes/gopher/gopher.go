@@ -50,8 +50,7 @@ func locate(u *uri.URL) (item, error) {
 	}
 	it := item{kind: path[0], selector: path[1:]}
 	// "?" is an ordinary character in a selector, but browsers put a search after it.
-	queryIsSearch := u.HasQuery() && it.kind == searchType && !strings.Contains(it.selector, "\t")
-	if queryIsSearch {
+	if queryIsSearch := u.HasQuery() && it.kind == searchType && !strings.Contains(it.selector, "\t"); queryIsSearch {
 		it.selector += "\t" + uri.Unescape(u.Query())
 	} else if u.HasQuery() {
 		it.selector += "?" + uri.Unescape(u.Query())

@@ -50,8 +50,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		u.storageClass = req.Source.Header.Get(storageClassField)
 	}
 	err = h.Client.Upload(ctx, req, store.Plan{Target: u, MaxParts: maxChunks, InOrder: true, Sum: u.sum})
-	mayStillComplete := err != nil && u.isWhole && u.session != nil
-	if mayStillComplete {
+	if mayStillComplete := err != nil && u.isWhole && u.session != nil; mayStillComplete {
 		u.abortWhole(ctx, &req.Request)
 	}
 	return u.condition.Explain(err)

@@ -65,8 +65,7 @@ func (c *call) readError(resp *http.Response, body []byte, standard error) error
 // checkCommit fails if the response is of another commit, as from a mirror that serves whichever it has.
 func (c *call) checkCommit(header http.Header) error {
 	served := header.Get("X-Repo-Commit")
-	isOtherCommit := c.commit != "" && commitID().MatchString(served) && served != c.commit
-	if isOtherCommit {
+	if isOtherCommit := c.commit != "" && commitID().MatchString(served) && served != c.commit; isOtherCommit {
 		return fault.New(schemes.ErrChanged, "the hub gave the file of commit %.10s, and not of %.10s", served, c.commit)
 	}
 	return nil
@@ -100,8 +99,7 @@ func (c *call) annotateRedirect(err error) error {
 func (c *call) describeFromRedirect(err error) (schemes.Info, error) {
 	_, isRedirect := errors.AsType[*schemes.RedirectError](err)
 	size, sizeErr := strconv.ParseUint(c.linkedSize, 10, 63)
-	describesFile := isRedirect && sizeErr == nil && c.linked != ""
-	if !describesFile {
+	if describesFile := isRedirect && sizeErr == nil && c.linked != ""; !describesFile {
 		return schemes.Info{}, c.annotateRedirect(err)
 	}
 	return schemes.Info{Size: int64(size), Version: string(c.linked), Digest: string(c.linked), Ranges: true}, nil

@@ -75,8 +75,7 @@ func (s *session) answerPrompts(user, password string) error {
 	var sentPassword bool
 	for round := 0; code == codePrompt; round++ {
 		answer, isPassword := user, wantsPassword(prompt, round > 0 && !sentPassword)
-		mustStop := round == maxPrompts || isPassword && sentPassword
-		if mustStop {
+		if mustStop := round == maxPrompts || isPassword && sentPassword; mustStop {
 			break // a password is tried once, since servers lock accounts
 		}
 		if isPassword {

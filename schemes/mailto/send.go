@@ -64,8 +64,7 @@ func (m *Message) Send(ctx context.Context, server Server) error {
 			break
 		}
 	}
-	wasCancelled := ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed)
-	if wasCancelled {
+	if wasCancelled := ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed); wasCancelled {
 		return ctx.Err()
 	}
 	return err

@@ -63,8 +63,7 @@ func (s Server) open(ctx context.Context, name string) (*session, error) {
 		opened.conn = tls.Client(conn, config)
 	}
 	err = opened.greet(opened.conn, name)
-	canUpgrade := err == nil && !opened.isSecure() && opened.offers("STARTTLS")
-	if canUpgrade {
+	if canUpgrade := err == nil && !opened.isSecure() && opened.offers("STARTTLS"); canUpgrade {
 		err = opened.startTLS(config, name)
 	}
 	if err != nil {

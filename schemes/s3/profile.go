@@ -127,8 +127,7 @@ func readSections(path string) (map[string]section, error) {
 		return parseSections(string(content)), nil
 	}
 	folder, _ := os.Stat(filepath.Dir(path))
-	isAbsent := errors.Is(err, fs.ErrNotExist) || folder == nil || !folder.IsDir()
-	if isAbsent {
+	if isAbsent := errors.Is(err, fs.ErrNotExist) || folder == nil || !folder.IsDir(); isAbsent {
 		return nil, nil
 	}
 	return nil, err
@@ -169,8 +168,7 @@ func parseSections(content string) map[string]section {
 func withoutComment(line string) string {
 	for i, c := range line {
 		startsWord := i == 0 || line[i-1] == ' ' || line[i-1] == '\t'
-		startsComment := startsWord && (c == '#' || c == ';')
-		if startsComment {
+		if startsComment := startsWord && (c == '#' || c == ';'); startsComment {
 			return strings.TrimSpace(line[:i])
 		}
 	}

@@ -69,8 +69,7 @@ func (f *fixture) mirror(t *testing.T) {
 		var count int
 		for result := range f.client.Mirror(t.Context(), f.url("tree/"), dir) {
 			count++
-			isWrong := result.Err != nil || result.Status != want && !f.NoTimes
-			if isWrong {
+			if isWrong := result.Err != nil || result.Status != want && !f.NoTimes; isWrong {
 				t.Errorf("got %+v; want %s", result, want)
 			}
 		}

@@ -49,8 +49,7 @@ func (f *fixture) stat(t *testing.T) {
 	}
 	// A store that was loaded from the folder has times of its own.
 	wrongTime := f.Stored == nil && !info.ModTime.IsZero() && !info.ModTime.Equal(f.modTime)
-	hasBadTimeOrVersion := !f.NoTimes && (wrongTime || info.Version == "")
-	if hasBadTimeOrVersion {
+	if hasBadTimeOrVersion := !f.NoTimes && (wrongTime || info.Version == ""); hasBadTimeOrVersion {
 		t.Errorf("got the time %v and the version %q; want %v and a version", info.ModTime, info.Version, f.modTime)
 	}
 }
@@ -127,8 +126,7 @@ func (f *fixture) download(t *testing.T) {
 		path := filepath.Join(dir, "saved")
 		for _, want := range []fetch.Status{fetch.Saved, fetch.Unchanged} {
 			result, err := f.client.Download(t.Context(), f.url(name), path)
-			isWrong := err != nil || result.Status != want && !f.NoTimes
-			if isWrong {
+			if isWrong := err != nil || result.Status != want && !f.NoTimes; isWrong {
 				t.Errorf("%s: got %+v; want %s", name, result, want)
 			}
 			sameFile(t, path, f.files[name])

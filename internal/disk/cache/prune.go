@@ -34,8 +34,7 @@ func (c *Cache) list(folder string) (all []stored, err error) {
 		if err != nil || !hashName().MatchString(entry.Name()) {
 			return ignoreNotExist(err)
 		}
-		isOurs := path == c.path(folder, entry.Name()) || folder == draftsFolder && filepath.Dir(path) == top
-		if !isOurs {
+		if isOurs := path == c.path(folder, entry.Name()) || folder == draftsFolder && filepath.Dir(path) == top; !isOurs {
 			return nil
 		}
 		info, err := entry.Info()

@@ -33,8 +33,7 @@ func writeACL(file *os.File, list acl) error {
 }
 
 func ignoreAbsence(err error) error {
-	hasNoACL := errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOSYS)
-	if hasNoACL {
+	if hasNoACL := errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOSYS); hasNoACL {
 		return nil
 	}
 	return err

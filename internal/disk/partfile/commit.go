@@ -63,8 +63,7 @@ func (d *Draft) Commit(origin provenance.Origin, finish Finish) error {
 		return ErrRaced
 	}
 	applyModTime(d.folder.Root(), d.name(), d.file, origin)
-	mustFlush := finish.Sync || finish.Old != nil || origin.Size >= MinFlushed
-	if mustFlush {
+	if mustFlush := finish.Sync || finish.Old != nil || origin.Size >= MinFlushed; mustFlush {
 		if err := d.file.Sync(); err != nil {
 			return d.fail(err)
 		}

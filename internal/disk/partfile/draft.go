@@ -148,8 +148,7 @@ func (d *Draft) Discard() {
 
 // Close unlocks the file, and leaves it for a later run.
 func (d *Draft) Close() {
-	mustMarkAbandoned := d.file != nil && d.unlocked && d.isOurs()
-	if mustMarkAbandoned {
+	if mustMarkAbandoned := d.file != nil && d.unlocked && d.isOurs(); mustMarkAbandoned {
 		// So that the next run need not wait to see that it is abandoned.
 		_ = setModTime(d.folder.Root(), d.name(), d.file, time.Now().Add(-time.Hour))
 	}

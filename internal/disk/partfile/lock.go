@@ -134,8 +134,7 @@ func (d *Draft) open(flag int, mode fs.FileMode) error {
 	}
 	d.unlocked = errors.Is(err, errNoLocks)
 	// The previous holder may have renamed or removed the file meanwhile.
-	lostRace := err != nil && !d.unlocked || !d.isOurs()
-	if lostRace {
+	if lostRace := err != nil && !d.unlocked || !d.isOurs(); lostRace {
 		file.Close()
 		return ErrRaced
 	}

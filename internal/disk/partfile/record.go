@@ -57,8 +57,7 @@ func (d *Draft) Record() (Record, bool) {
 	data, err := io.ReadAll(io.LimitReader(file, maxRecord))
 	record, ok := decodeRecord(data)
 	info, statErr := d.file.Stat()
-	isReadable := ok && err == nil && statErr == nil
-	if !isReadable {
+	if isReadable := ok && err == nil && statErr == nil; !isReadable {
 		return Record{}, false
 	}
 	size := record.Version.Size

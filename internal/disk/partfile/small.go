@@ -106,8 +106,7 @@ func (s *Small) Retarget(target string) {
 
 // Commit is as in [Draft].
 func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
-	canLinkDirectly := s.part == nil && finish.Old == nil && !finish.Sync && !s.hasStrayRecord()
-	if canLinkDirectly {
+	if canLinkDirectly := s.part == nil && finish.Old == nil && !finish.Sync && !s.hasStrayRecord(); canLinkDirectly {
 		err := s.folder.Within(filepath.Dir(s.target), func(dir *os.File) error { return s.link(dir, origin, finish) })
 		switch {
 		case err == nil:

@@ -14,8 +14,7 @@ import (
 
 func preallocate(file *os.File, size int64) error {
 	err := unix.Fallocate(int(file.Fd()), 0, 0, size)
-	hasNoRoom := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG)
-	if hasNoRoom {
+	if hasNoRoom := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG); hasNoRoom {
 		return err
 	}
 	return nil // many file systems cannot, and writing works all the same
@@ -27,8 +26,7 @@ func lockBlocksWrites(file *os.File) bool {
 	var mount unix.Statfs_t
 	err := unix.Fstatfs(int(file.Fd()), &mount)
 	kind := uint32(mount.Type)
-	isSMB := err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC)
-	if isSMB {
+	if isSMB := err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC); isSMB {
 		return true
 	}
 	_, err = file.ReadAt(make([]byte, 1), 0)

@@ -52,8 +52,7 @@ func flagsOf(stamp version.Stamp) (flags int64) {
 }
 
 func decode(value []byte) (Origin, bool) {
-	isKnownFormat := len(value) >= 1+sourceSize && value[0] >= oldestFormat && value[0] <= format
-	if !isKnownFormat {
+	if isKnownFormat := len(value) >= 1+sourceSize && value[0] >= oldestFormat && value[0] <= format; !isKnownFormat {
 		return Origin{}, false
 	}
 	source, rest, whole := value[1:1+sourceSize], value[1+sourceSize:], true
@@ -77,8 +76,7 @@ func decode(value []byte) (Origin, bool) {
 		rest = rest[version.LocationSize:]
 	}
 	o.Version.Tag = string(rest)
-	isWellFormed := whole && (len(rest) == 0 || len(rest) == digestSize)
-	if !isWellFormed {
+	if isWellFormed := whole && (len(rest) == 0 || len(rest) == digestSize); !isWellFormed {
 		return Origin{}, false
 	}
 	return o, true

@@ -174,8 +174,7 @@ func removeIdle(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		info, err := entry.Info()
-		isIdle := err == nil && IsOwn(entry.Name()) && time.Since(info.ModTime()) > maxIdle
-		if isIdle {
+		if isIdle := err == nil && IsOwn(entry.Name()) && time.Since(info.ModTime()) > maxIdle; isIdle {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -75,8 +75,7 @@ func normalize(name string) string {
 	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
 	name = strings.Replace(name, "512t", "512", 1)
 	return strings.Map(func(r rune) rune {
-		isPunctuation := r == '-' || r == '_' || r == '/'
-		if isPunctuation {
+		if isPunctuation := r == '-' || r == '_' || r == '/'; isPunctuation {
 			return -1
 		}
 		return r

@@ -31,8 +31,7 @@ type Sum struct {
 func Parse(text string) (Sum, error) {
 	text = strings.TrimSpace(text)
 	name, encoded, ok := strings.Cut(text, "-")
-	isSRI := ok && slices.Contains(defaultAlgorithms[:], named(name)) && !namesVariant(text)
-	if isSRI {
+	if isSRI := ok && slices.Contains(defaultAlgorithms[:], named(name)) && !namesVariant(text); isSRI {
 		digest, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 		if err != nil || len(digest) != named(name).Size() {
 			return Sum{}, fault.Invalid("after %s- a checksum has %d bytes in base64; for hex, write %[1]s:HEX", name, named(name).Size())

@@ -115,8 +115,7 @@ func (f *File) hasOtherAlias() bool {
 
 func (f *File) listed(entries []entry) Listed {
 	name := entries[0].name()
-	takesAlias := f.isNameless() && f.alias != nil && name == f.only[0].name()
-	if takesAlias {
+	if takesAlias := f.isNameless() && f.alias != nil && name == f.only[0].name(); takesAlias {
 		name = *f.alias
 	}
 	if name == "" {

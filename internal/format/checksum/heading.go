@@ -35,8 +35,7 @@ func headingIn(words []string) (algorithm string, mentions bool) {
 		}
 		mentions = true
 		isTool, neighbours := name != word, words[max(i-1, 0):min(i+2, len(words))]
-		isHeading := len(words) == 1 || isTool || slices.ContainsFunc(neighbours, meansChecksum)
-		if isHeading {
+		if isHeading := len(words) == 1 || isTool || slices.ContainsFunc(neighbours, meansChecksum); isHeading {
 			algorithm = name
 		}
 	}

@@ -97,8 +97,7 @@ func splitDamaged(line string) (f fields, ok bool) {
 // them. In a registry of pooch's, the name may be quoted and a URL may follow.
 func splitNameFirst(line string) (f fields, ok bool) {
 	i := strings.LastIndexFunc(line, unicode.IsSpace)
-	endsInURL := i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:])
-	if endsInURL {
+	if endsInURL := i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:]); endsInURL {
 		line, f.url = textfile.Trim(line[:i]), line[i+1:]
 	}
 	f.name, f.digits = cutLastField(line)
@@ -116,8 +115,7 @@ var registryURL = lazyPattern(`^([[:alpha:]][[:alnum:]+.-]*://|doi:)`)
 
 func unquote(name string) string {
 	last := len(name) - 1
-	isQuoted := last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`)
-	if isQuoted {
+	if isQuoted := last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`); isQuoted {
 		return name[1:last]
 	}
 	return name

@@ -96,8 +96,7 @@ func (p *parser) add(f fields, line int32, isAmbiguous bool) {
 	e := f.entry(p.section)
 	e.line, e.isAmbiguous = line, isAmbiguous
 	mayBeProse := isAmbiguous && f.algorithm == "" && (e.text == "" || !isDigest(f.digits))
-	isBadLine := e.flaw == damaged && mayBeProse && isHex(f.digits)
-	if isBadLine {
+	if isBadLine := e.flaw == damaged && mayBeProse && isHex(f.digits); isBadLine {
 		p.addBadLine(e.flaw, line)
 		return
 	}

@@ -64,8 +64,7 @@ func (r *record) extend(line string) bool {
 	case algorithm != "" && !isAlgorithm(algorithm): // "name = HEX"
 		return false
 	case r.digits != "":
-		startsNewDigest := standsAlone || label != "" || algorithm != "" || len(r.digits) >= maxDigits
-		if startsNewDigest {
+		if startsNewDigest := standsAlone || label != "" || algorithm != "" || len(r.digits) >= maxDigits; startsNewDigest {
 			return false
 		}
 	case followsHeading:

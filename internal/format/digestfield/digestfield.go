@@ -121,8 +121,7 @@ func (r Reply) azure() digest.Digest {
 	}
 	sum := r.Header.Get("X-Ms-Blob-Content-Md5")
 	isAzure := cmp.Or(kind, r.Header.Get("X-Ms-Request-Id"), r.Header.Get("X-Ms-Version")) != ""
-	mayUseContentMD5 := sum == "" && isAzure && !r.IsRange
-	if mayUseContentMD5 {
+	if mayUseContentMD5 := sum == "" && isAzure && !r.IsRange; mayUseContentMD5 {
 		sum = r.Header.Get("Content-Md5")
 	}
 	return digest.FromBase64("md5", sum)
@@ -131,8 +130,7 @@ func (r Reply) azure() digest.Digest {
 // hub reads the digest from a model hub's mirror that sends the file itself. It is the digest of the uncompressed file.
 func (r Reply) hub() digest.Digest {
 	linked := OfHubFile(r.Header)
-	describesBody := linked != "" && !r.isCoded() && !r.differsFrom("X-Linked-Size")
-	if !describesBody {
+	if describesBody := linked != "" && !r.isCoded() && !r.differsFrom("X-Linked-Size"); !describesBody {
 		return ""
 	}
 	return linked

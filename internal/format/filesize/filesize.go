@@ -130,8 +130,7 @@ func readNumber(text string) (numbers []number) {
 	whole, ok := ungroup(text[:point])
 	fraction := text[point+1:]
 	isOnlyPoint := strings.IndexByte(text, text[point]) == point
-	isDecimal := ok && isOnlyPoint && !nonDigit().MatchString(fraction)
-	if isDecimal {
+	if isDecimal := ok && isOnlyPoint && !nonDigit().MatchString(fraction); isDecimal {
 		numbers = append(numbers, number{whole, fraction})
 	}
 	return numbers

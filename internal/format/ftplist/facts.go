@@ -12,8 +12,7 @@ import (
 func parseFacts(line string) (Entry, bool) {
 	facts, name, found := strings.Cut(line, "; ")
 	includesName := strings.Contains(facts, " ") && !strings.Contains(strings.ToLower(facts), "link:")
-	areFacts := found && strings.Contains(facts, "=") && !includesName
-	if !areFacts {
+	if areFacts := found && strings.Contains(facts, "=") && !includesName; !areFacts {
 		facts, name, _ = strings.Cut(line, " ") // some servers leave out the last ";"
 	}
 	entry, known := Entry{Name: name, Size: -1}, false

@@ -115,8 +115,7 @@ func splitWords(line string, words []word) []word {
 // withoutMonth returns a word's length, less a month that a size has run into.
 func withoutMonth(text string) int {
 	month := strings.TrimLeft(text, digits)
-	endsInMonth := month != text && month != "" && parseMonth(month) != 0
-	if !endsInMonth {
+	if endsInMonth := month != text && month != "" && parseMonth(month) != 0; !endsInMonth {
 		return len(text)
 	}
 	return len(text) - len(month)
@@ -149,8 +148,7 @@ func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, u
 	if first := words[0].text; len(first) == len(time.DateOnly) && first[4] == '-' {
 		clock := words[1].text
 		if modTime, err := time.Parse("2006-01-02 15:04", first+" "+clock[:min(len(clock), 5)]); err == nil {
-			hasZone := len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-")
-			if hasZone {
+			if hasZone := len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-"); hasZone {
 				return modTime, 3 // and a zone
 			}
 			return modTime, 2

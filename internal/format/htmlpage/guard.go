@@ -81,19 +81,16 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	promisesData := strict || labelled && named(looseExtensions)
 	isListed := g.ListedSize > 0 && g.ListedSize == info.Size
 	replaces := g.Replaced != nil && !isListed
-	needsCheck := info.Header != nil && !wantsPage && (promisesData || replaces)
-	if !needsCheck {
+	if needsCheck := info.Header != nil && !wantsPage && (promisesData || replaces); !needsCheck {
 		return nil
 	}
-	isEmptyPage := labelled && strict && info.Size == 0
-	if isEmptyPage {
+	if isEmptyPage := labelled && strict && info.Size == 0; isEmptyPage {
 		return errPage(info, "")
 	}
 	first := make([]byte, 1)
 	n, _ := io.ReadFull(body, first)
 	plain := !labelled && info.Header.Get("Content-Encoding") == ""
-	cannotBePage := n == 0 || plain && strings.IndexByte(pageOpeners, first[0]) < 0
-	if cannotBePage { // as for nearly every file
+	if cannotBePage := n == 0 || plain && strings.IndexByte(pageOpeners, first[0]) < 0; cannotBePage { // as for nearly every file
 		return nil
 	}
 	body = io.MultiReader(bytes.NewReader(first), body)
@@ -215,8 +212,7 @@ var documentStart = sync.OnceValue(func() *regexp.Regexp {
 
 func readStart(body io.Reader, labelled bool) (start pageStart) {
 	r := bufio.NewReader(io.LimitReader(body, maxSniffed))
-	foundMarkup := skipToTag(r) || labelled && skipToDocument(r)
-	if !foundMarkup {
+	if foundMarkup := skipToTag(r) || labelled && skipToDocument(r); !foundMarkup {
 		return start
 	}
 	tokens := html.NewTokenizer(r)
@@ -236,8 +232,7 @@ func readStart(body io.Reader, labelled bool) (start pageStart) {
 			if tag == atom.Title && tokens.Next() == html.TextToken {
 				start.title = shortTitle(string(tokens.Text()))
 			}
-			hasSeenEnough := !start.isMarkup || start.title != "" || tag == atom.Body
-			if hasSeenEnough {
+			if hasSeenEnough := !start.isMarkup || start.title != "" || tag == atom.Body; hasSeenEnough {
 				return start
 			}
 		}

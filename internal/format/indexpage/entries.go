@@ -157,8 +157,7 @@ func (p *indexPage) noteControl(link htmlpage.Link, depth int) {
 
 func (p *indexPage) noteList(link htmlpage.Link) {
 	const mapSlot = 40
-	isNewList := link.List != 0 && !link.Marginal && !p.ownLists[link.List]
-	if isNewList {
+	if isNewList := link.List != 0 && !link.Marginal && !p.ownLists[link.List]; isNewList {
 		p.noteLimit(p.entries.Spend(mapSlot))
 		p.ownLists[link.List] = true
 	}

@@ -45,8 +45,7 @@ func asHeader(line string, chosen Columns) (best *header) {
 			continue
 		}
 		isAsWide := best != nil && h.width() == best.width()
-		isBetter := best == nil || h.width() > best.width() || isAsWide && len(cells) > len(best.headings)
-		if isBetter {
+		if isBetter := best == nil || h.width() > best.width() || isAsWide && len(cells) > len(best.headings); isBetter {
 			best = h
 		}
 	}
@@ -58,8 +57,7 @@ func (h *header) width() int { return len(h.where(func(string) bool { return tru
 // where returns the columns, other than the URL's, that have a heading which matches.
 func (h *header) where(matches func(heading string) bool) (columns []int) {
 	for i, heading := range h.headings {
-		isMatch := heading != "" && i != h.url && matches(heading)
-		if isMatch {
+		if isMatch := heading != "" && i != h.url && matches(heading); isMatch {
 			columns = append(columns, i)
 		}
 	}

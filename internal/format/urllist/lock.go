@@ -33,8 +33,7 @@ func ReadLock(r io.Reader) iter.Seq[Entry] {
 			return
 		}
 		for entry := range readList(lines.all) {
-			isUnpinned := entry.Err == nil && (len(entry.Checksums) == 0 || entry.Out == "")
-			if isUnpinned {
+			if isUnpinned := entry.Err == nil && (len(entry.Checksums) == 0 || entry.Out == ""); isUnpinned {
 				entry.Err = fault.Invalid("line %d: each URL of a lock file has an out= and a checksum= line", entry.Line)
 			}
 			if !yield(entry) || entry.Err != nil {

@@ -51,8 +51,7 @@ func (h *header) checkUnread(cells []string) error {
 			continue
 		}
 		first := splitCell(text, checksumSeparators)[0]
-		seemsChecksum := isChecksum(first) || unread.isSuspect && len(first) >= minChecksumLength
-		if seemsChecksum {
+		if seemsChecksum := isChecksum(first) || unread.isSuspect && len(first) >= minChecksumLength; seemsChecksum {
 			return columnError("column %d, %.60q, seems to hold checksums that would not be used, so the rest of the table is not read", unread.column+1, h.headings[unread.column])
 		}
 	}

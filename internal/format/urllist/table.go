@@ -94,8 +94,7 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 		}
 		line, ok := q.peek(i)
 		text := textfile.Trim(line.Text)
-		isPastPreamble := !ok || isOfAList(text) || best != nil && best.hasURL(line.Text)
-		if isPastPreamble {
+		if isPastPreamble := !ok || isOfAList(text) || best != nil && best.hasURL(line.Text); isPastPreamble {
 			break
 		}
 		h, lines := q.peekHeader(i, chosen)

@@ -34,8 +34,7 @@ func (e Entry) Append(text []byte) []byte {
 // CheckWritable refuses an entry that would not be read back as it is.
 func (e Entry) CheckWritable() error {
 	read := slices.Collect(Read(bytes.NewReader(e.Append(nil))))
-	readsBack := len(read) == 1 && read[0].Err == nil && read[0].hasTextOf(e)
-	if !readsBack {
+	if readsBack := len(read) == 1 && read[0].Err == nil && read[0].hasTextOf(e); !readsBack {
 		return fault.Invalid("a list cannot hold this name or URL, which has a control character, or a space or separator at its end")
 	}
 	return nil

@@ -96,8 +96,7 @@ func (r *verifyingReader) readNew(p []byte) (int, error) {
 	r.bodyAt += int64(n)
 	ended := err == io.EOF
 	length := r.readHistory.length
-	hasOtherLength := length >= 0 && (r.bodyAt > length || ended && r.bodyAt < length)
-	if hasOtherLength {
+	if hasOtherLength := length >= 0 && (r.bodyAt > length || ended && r.bodyAt < length); hasOtherLength {
 		return 0, errChanged
 	}
 	r.readHistory.record(p[:n])

@@ -39,8 +39,7 @@ func (f *FS) openRoot() (fs.File, error) {
 // though it were no folder, it tries again as [FS.openUnknown] does.
 func (f *FS) openKnownFolder(name string, u *uri.URL) (fs.File, error) {
 	dir, err := f.openFolder(name, u)
-	inDoubt := errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir) || isNotListing(err)
-	if !inDoubt {
+	if inDoubt := errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir) || isNotListing(err); !inDoubt {
 		return dir, err
 	}
 	f.forget(name)

@@ -56,8 +56,7 @@ func (d *Dialer) withTimeout(ctx context.Context, address string, connect func(c
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	conn, err := connect(limited)
-	timedOut := err != nil && ctx.Err() == nil && !time.Now().Before(deadline)
-	if timedOut {
+	if timedOut := err != nil && ctx.Err() == nil && !time.Now().Before(deadline); timedOut {
 		err = fault.New(fault.ErrNetwork, "no connection to %s within %s", address, d.Timeout)
 	}
 	if ctx.Err() == nil && fault.IsNetwork(err) {

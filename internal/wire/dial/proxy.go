@@ -83,8 +83,7 @@ func (p *Proxies) For(u *uri.URL) (*url.URL, error) {
 func (p *Proxies) isExempt(u *uri.URL) bool {
 	// httpproxy exempts loopback unasked. As in curl, only NO_PROXY does here.
 	addr, err := netip.ParseAddr(u.Host())
-	isLoopback := u.Host() == "localhost" || err == nil && addr.IsLoopback()
-	if isLoopback {
+	if isLoopback := u.Host() == "localhost" || err == nil && addr.IsLoopback(); isLoopback {
 		return slices.ContainsFunc(strings.Split(getenv("no_proxy"), ","), func(rule string) bool {
 			rule = strings.ToLower(strings.TrimSpace(rule))
 			prefix, _ := netip.ParsePrefix(rule)

@@ -53,8 +53,7 @@ func (s Settings) ProxyConfig(host string) *tls.Config {
 func (s Settings) Handshake(ctx context.Context, conn net.Conn, config *tls.Config) (*tls.Conn, error) {
 	secured := tls.Client(conn, config)
 	err := secured.HandshakeContext(ctx)
-	isTLSFailure := err != nil && ctx.Err() == nil && !fault.IsNetwork(err)
-	if !isTLSFailure {
+	if isTLSFailure := err != nil && ctx.Err() == nil && !fault.IsNetwork(err); !isTLSFailure {
 		return secured, err
 	}
 	if !s.Legacy && legacyMayHelp(err, config.ServerName) {

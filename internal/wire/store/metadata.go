@@ -56,8 +56,7 @@ func (c *Client) WithMetadata(ctx context.Context, req *schemes.UploadRequest, f
 	_, hasOwnTime := source.Metadata[TimeKey]
 	isInOtherFormat := !source.KeptTime.IsZero() && (source.URL == nil || source.URL.Scheme() != req.URL.Scheme())
 	modTime := firstKnown(source.KeptTime, req.ModTime, source.ModTime)
-	needsTimeField := !modTime.IsZero() && (!hasOwnTime || isInOtherFormat)
-	if needsTimeField {
+	if needsTimeField := !modTime.IsZero() && (!hasOwnTime || isInOtherFormat); needsTimeField {
 		fields.Set(f.Prefix+TimeKey, f.FormatTime(modTime))
 	}
 	described := *req

@@ -27,8 +27,7 @@ func Traits(endpoint string) schemes.Traits {
 func ParseEndpoint(setting, text string) (*uri.URL, error) {
 	u, err := uri.Parse(text)
 	isWeb := err == nil && (u.Scheme() == "http" || u.Scheme() == "https")
-	isEndpoint := isWeb && !u.HasQuery() && !u.HasFragment() && u.User() == ""
-	if !isEndpoint {
+	if isEndpoint := isWeb && !u.HasQuery() && !u.HasFragment() && u.User() == ""; !isEndpoint {
 		return nil, fault.Invalid("%s must be an http or https URL with no login or query, as in https://example.org:9000", setting)
 	}
 	return u, nil
