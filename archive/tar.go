@@ -58,11 +58,11 @@ func (w *tarWalk) readEntries() error {
 	w.entries.reader = tar.NewReader(w.plain)
 	for ; w.src.ctx.Err() == nil; w.headers++ {
 		header, err := w.entries.reader.Next()
-		badFirstHeader := w.headers == 0 && (errors.Is(err, tar.ErrHeader) || err == io.ErrUnexpectedEOF)
+		badFirstHeader := w.headers == 0 && (errors.Is(err, tar.ErrHeader) || err == io.ErrUnexpectedEOF) //nolint:errorlint // a wrapped one is the transfer's
 		switch {
 		case isEnd(err):
 			return nil
-		case badFirstHeader: //nolint:errorlint // a wrapped one is the transfer's
+		case badFirstHeader:
 			return errNotArchive
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // the stage checks names
 			return damaged(err)

@@ -128,7 +128,7 @@ func (mutualLinks) List(_ context.Context, req *schemes.Request) (*schemes.Listi
 		return nil, &schemes.StatusError{Code: http.StatusForbidden, Message: "too many symlinks"}
 	}
 	listing := new(schemes.Listing)
-	for _, name := range strings.Fields("a b c d e f") {
+	for name := range strings.FieldsSeq("a b c d e f") {
 		if name != path.Base(req.URL.Path()) {
 			listing.Entries = append(listing.Entries, schemes.Info{Name: name, URL: req.URL.Join(name, ""), Mode: fs.ModeDir})
 		}

@@ -137,7 +137,8 @@ func TestTooManyRecurrencesEndTheWalk(t *testing.T) {
 	for name, site := range map[string]map[string]string{"all to all": clique(6), "a ring": ring} {
 		w := &Walker{Remote: &graph{folders: site, maxDepth: maxLinuxSymlinks}, Pattern: Children().Deep(), Parallel: 4}
 		var last Entry
-		for last = range w.Walk(t.Context(), scripted.URL("ftp://host/")) {
+		for entry := range w.Walk(t.Context(), scripted.URL("ftp://host/")) {
+			last = entry
 		}
 		if !errors.Is(last.Err, fault.NarrowWalk) || !errors.Is(last.Err, schemes.ErrTooLarge) || len(last.Path) > 0 {
 			t.Errorf("%s: ended at %q with %v", name, last.Path, last.Err)

@@ -174,7 +174,7 @@ func (e *Entry) takeRegistryLine(text string) bool {
 // checkIsNoRow refuses a table's row that has no header above it. Its checksum would
 // be sent as a part of the URL, and a server may well ignore that.
 func (e *Entry) checkIsNoRow() {
-	if couldBeRow := e.Err == nil && len(e.Checksums) <= 0 && strings.ContainsAny(e.URL, checksumSeparators); !couldBeRow {
+	if couldBeRow := e.Err == nil && len(e.Checksums) == 0 && strings.ContainsAny(e.URL, checksumSeparators); !couldBeRow {
 		return
 	}
 	cells := strings.FieldsFunc(e.URL, func(r rune) bool { return strings.ContainsRune(checksumSeparators, r) })
