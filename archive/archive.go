@@ -34,10 +34,10 @@ const (
 )
 
 // Unpacker reads archives. Only Client is required. The options of each method
-// apply to fetching the archive, so a checksum there judges the archive as a whole.
+// apply to fetching the archive, so a checksum there verifies the archive as a whole.
 // The methods that save also obey [fetch.WithDir], [fetch.WithIfExists],
 // [fetch.WithMode], [fetch.WithFsync] and [fetch.WithDryRun]. A dry run makes no request.
-// A file that has its member's bytes is always kept. [fetch.Update] retargets only one
+// A file that has its member's bytes is always kept. [fetch.Update] replaces only one
 // that was unpacked from the same URL and is untouched since.
 // Every method refuses [fetch.WithInclude] and [fetch.WithExclude] with [io/fs.ErrInvalid].
 type Unpacker struct {
@@ -51,12 +51,12 @@ type Unpacker struct {
 	// its folder, which it otherwise leaves out. It never writes through one.
 	OutsideLinks bool
 
-	// MaxSize caps the unpacked bytes, by default at 64 GiB. MaxMembers caps the
-	// files, links and folders, by default at a million.
+	// MaxSize caps the unpacked bytes, by default at 64 GiB. MaxMembers caps
+	// the files, symlinks and folders, by default at a million.
 	MaxSize    int64
 	MaxMembers int
 
-	// Logger, if not nil, is warned of what is left out, such as devices and some links.
+	// Logger, if not nil, is warned of what is left out, such as devices and some symlinks.
 	Logger *slog.Logger
 }
 
@@ -109,12 +109,12 @@ func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w
 	src, err := u.openForPart(ctx, url, opts)
 	if err == nil {
 		defer src.close()
-		n, err = src.pour(distinct(names), w)
+		n, err = src.copyTo(distinct(names), w)
 	}
 	return n, u.failure("read", url, err)
 }
 
-func (src *source) pour(names []string, w io.Writer) (int64, error) {
+func (src *source) copyTo(names []string, w io.Writer) (int64, error) {
 	return holdback.Copy(src.ctx, w, func(held io.Writer) error {
 		copied := make([]bool, len(names))
 		return src.find(names, func(i int, m *member) error {
@@ -129,8 +129,8 @@ func (src *source) pour(names []string, w io.Writer) (int64, error) {
 
 // SaveMember saves one member at path, fetching it as [Unpacker.CopyMember] does.
 // If path is empty or ends in a separator, the member's base name is added.
-// Otherwise the caller has named the file: a link there is followed, and
-// [fetch.Update] retargets the file unless it is edited meanwhile. A replaced
+// Otherwise the caller has named the file: a symlink there is followed, and
+// [fetch.Update] replaces the file unless it is edited meanwhile. A replaced
 // file's mode and owner are kept. Of a path that a tar repeats, the last is saved.
 //
 // The error is also the result's Err.
@@ -173,7 +173,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	defer src.close()
 	to := targets[0] // any others differ only in name
 	if to.isStream {
-		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.pour(names, w) })
+		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.copyTo(names, w) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
 		return u.finish(result, url, err)
 	}
@@ -197,7 +197,7 @@ func dryRunStatus(targets []destination, choice options.IfExists) fetch.Status {
 // Extract unpacks an archive into dir, and does not keep it. Files wait in a
 // staging folder until the whole archive has arrived and passed any checksum.
 // Times and, within the umask, permissions are kept, but not owners or setuid
-// bits. A file that retargets another keeps that one's owner, and is as private.
+// bits. A file that replaces another keeps that one's owner, and is as private.
 //
 // Nothing is published if a member or a hard link would lead outside dir
 // ([fetch.ErrBlocked]), if a limit is passed ([fetch.ErrTooLarge]), or if a file

@@ -3,7 +3,6 @@ package archive
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -89,7 +88,8 @@ func (d *deflate64) readStored() {
 
 func (d *deflate64) useCodes(literals, distances []byte) {
 	if d.in.err == nil {
-		d.in.fail(cmp.Or(d.literals.set(literals), d.distances.set(distances)))
+		d.in.fail(d.literals.set(literals))
+		d.in.fail(d.distances.set(distances))
 		d.inBlock = true
 	}
 }
@@ -139,7 +139,11 @@ func (d *deflate64) readLengthCode() (code huffman) {
 
 // decodeSome stops at the block's end, or after about a window of bytes.
 func (d *deflate64) decodeSome() {
-	for d.inBlock && d.in.err == nil && len(d.out)-d.unread < deflate64Window {
+	hasRoom := func() bool { return len(d.out)-d.unread < deflate64Window }
+	for d.inBlock && hasRoom() {
+		if d.in.err != nil {
+			return
+		}
 		switch symbol := d.literals.decode(&d.in); {
 		case symbol < symbolEnd:
 			d.out = append(d.out, byte(symbol))

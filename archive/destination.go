@@ -1,22 +1,19 @@
 package archive
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk"
 )
 
-// maxLinks is as many as Linux follows.
-const maxLinks = 40
-
 // destination is where one member is saved.
 type destination struct {
-	// path is as the caller knows it. dir and name are where its links lead.
+	// path is as the caller knows it. dir and name are where its symlinks lead.
 	path, dir, name string
 	// named is the file that the caller named, as it was before the transfer.
 	named fs.FileInfo
@@ -24,7 +21,7 @@ type destination struct {
 	isStream bool
 }
 
-// asFolder spells dir so that it cannot be taken for a file's name.
+// asFolder adds a trailing separator to dir, so that it cannot be taken for a file's name.
 func asFolder(dir string) string {
 	if _, name := filepath.Split(dir); name == "" {
 		return dir
@@ -32,25 +29,26 @@ func asFolder(dir string) string {
 	return dir + string(filepath.Separator)
 }
 
-// destinationsOf finds a collision before any request, which might spend a one-time link.
+// destinationsOf returns where each member is saved. It reports two with one name
+// before any request, which might use up a one-time URL.
 func destinationsOf(path string, names []string) ([]destination, error) {
 	if len(names) == 0 {
 		return nil, errNoNames
 	}
-	places := make([]destination, len(names))
+	destinations := make([]destination, len(names))
 	owners := map[string]string{}
 	for i, name := range names {
 		to, err := destinationOf(path, name)
-		places[i] = to
+		destinations[i] = to
 		if err != nil {
-			return places, err
+			return destinations, err
 		}
 		if owner, taken := owners[to.name]; taken {
-			return places, errCollision(owner, name, to.name)
+			return destinations, errCollision(owner, name, to.name)
 		}
 		owners[to.name] = name
 	}
-	return places, nil
+	return destinations, nil
 }
 
 func destinationOf(path, memberName string) (destination, error) {
@@ -67,30 +65,12 @@ func destinationOf(path, memberName string) (destination, error) {
 		return d, nil
 	}
 	var err error
-	d.dir, d.name, err = followLinks(path)
-	d.named, _ = os.Lstat(filepath.Join(d.dir, d.name))
-	return d, err
-}
-
-// followLinks finds the file that writing to path would write, whether or not it exists.
-func followLinks(path string) (dir, name string, err error) {
-	next := path
-	for range maxLinks {
-		dir, name = filepath.Split(next)
-		// Joining alone would misread a ".." that follows a link.
-		if resolved, err := filepath.EvalSymlinks(cmp.Or(dir, ".")); err == nil {
-			dir = resolved
-		}
-		if name == "" || name == "." || name == ".." {
-			return "", "", fault.New(fs.ErrExist, "%s leads to a folder", path)
-		}
-		next, err = os.Readlink(filepath.Join(dir, name))
-		if err != nil {
-			return dir, name, nil
-		}
-		if !filepath.IsAbs(next) {
-			next = dir + string(filepath.Separator) + next
-		}
+	if d.dir, d.name, err = disk.FollowSymlinks(path); err != nil {
+		return d, err
 	}
-	return "", "", fault.Local(fault.Invalid("%s leads through too many links", path))
+	if slices.Contains([]string{"", ".", ".."}, d.name) {
+		return d, fault.New(fs.ErrExist, "%s leads to a folder", path)
+	}
+	d.named, _ = os.Lstat(filepath.Join(d.dir, d.name))
+	return d, nil
 }

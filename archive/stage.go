@@ -21,11 +21,12 @@ import (
 	"github.com/fetch/fetch/internal/options"
 )
 
-// The lock is held without being written to, so this bounds a whole extraction's wait.
-const lockPatience = time.Hour
+// lockTimeout is how long to wait for another process's whole extraction, since
+// that does not write to the lock meanwhile.
+const lockTimeout = time.Hour
 
 // stage is the folder, within the target, where members wait to be published.
-// Paths below it have slashes. Links are made last, so that no member is
+// Paths below it have slashes. Symlinks are made last, so that no member is
 // written through one.
 type stage struct {
 	Unpacker
@@ -41,9 +42,9 @@ type stage struct {
 	name    string   // within the target
 	folders map[string]*member
 	links   map[string]string
-	// claims says which member has each name of a file or link.
-	claims     map[string]identity
-	remembered int64
+	// claims says which member has each name of a file or symlink.
+	claims    map[string]identity
+	pathBytes int64
 	// current is the folder named currentName, where the last file went. The next is likely to go there too.
 	current     *os.Root
 	currentName string
@@ -69,10 +70,10 @@ func newStage(ctx context.Context, u Unpacker, saving *options.Save, src *source
 	return s, nil
 }
 
-// open takes the stage of this URL, and clears what a killed run left there.
+// open locks and creates the staging folder for this URL, after removing what a killed run left there.
 func (s *stage) open(ctx context.Context) (err error) {
 	stem := ".archive-" + s.key[:16]
-	s.lock, err = partfile.Lock(ctx, s.target, stem, lockPatience, func() {
+	s.lock, err = partfile.Lock(ctx, s.target, stem, lockTimeout, func() {
 		s.src.logger.WarnContext(s.src.ctx, "waiting for another process that is unpacking this archive", "path", s.target.Path)
 	})
 	if err != nil {
@@ -83,8 +84,13 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.root, err = os.OpenRoot(s.target.Path); err != nil {
 		return fault.Local(err)
 	}
-	err = cmp.Or(s.lock.Reset(), s.root.RemoveAll(s.name), s.root.Mkdir(s.name, 0o700))
-	if err != nil {
+	if err := s.lock.Reset(); err != nil {
+		return fault.Local(err)
+	}
+	if err := s.root.RemoveAll(s.name); err != nil {
+		return fault.Local(err)
+	}
+	if err := s.root.Mkdir(s.name, 0o700); err != nil {
 		return fault.Local(err)
 	}
 	return s.chooseEscape()
@@ -123,10 +129,10 @@ func (s *stage) addAll() error {
 	if err := s.src.walk(s.add); err != nil {
 		return err
 	}
-	if len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty() {
+	if allStripped := len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty(); allStripped {
 		return fault.New(fs.ErrNotExist, "no member is left once %d names are stripped from its path", s.StripComponents)
 	}
-	return s.makeLinks()
+	return s.makeSymlinks()
 }
 
 func (s *stage) isEmpty() bool {
@@ -136,14 +142,15 @@ func (s *stage) isEmpty() bool {
 
 func (s *stage) add(m *member) error {
 	name, err := s.localName(m.name)
+	isNamelessData := err == nil && samePath(m.name, ".") && m.mode.IsRegular() && m.size > 0
 	switch {
-	case err == nil && samePath(m.name, ".") && m.mode.IsRegular() && m.size > 0:
+	case isNamelessData:
 		return fault.New(fault.ErrBlocked, "a member that holds data has no name")
 	case err != nil, name == "", s.StripComponents > 0 && isFinderMetadata(m):
 		return err
 	case m.mode.IsDir():
 		err = s.makeFolder(name)
-		s.folders[name] = &member{mode: m.mode, modTime: m.modTime, looseMode: m.looseMode}
+		s.folders[name] = &member{mode: m.mode, modTime: m.modTime, hasNoMode: m.hasNoMode}
 		return err
 	}
 	if err := s.makeFolder(path.Dir(name)); err != nil {
@@ -155,7 +162,7 @@ func (s *stage) add(m *member) error {
 	case m.mode.IsRegular():
 		return s.addFile(name, m)
 	case m.mode.Type() == fs.ModeSymlink:
-		return s.addLink(name, m)
+		return s.addSymlink(name, m)
 	}
 	s.src.logger.WarnContext(s.src.ctx, "left out a member that is a device or a pipe", "member", m.name)
 	return nil
@@ -168,18 +175,23 @@ func (s *stage) makeFolder(name string) error {
 	parent := path.Dir(name)
 	if _, made := s.folders[parent]; !made {
 		// A folder that is only implied counts too.
-		if err := cmp.Or(s.src.count(), s.makeFolder(parent)); err != nil {
+		if err := s.src.count(); err != nil {
+			return err
+		}
+		if err := s.makeFolder(parent); err != nil {
 			return err
 		}
 	}
 	err := s.root.Mkdir(s.path(name), 0o777)
-	if _, isLink := s.links[name]; isLink || errors.Is(err, fs.ErrExist) && !s.isFolder(name) {
+	_, isLink := s.links[name]
+	isFile := errors.Is(err, fs.ErrExist) && !s.isFolder(name)
+	if isLink || isFile {
 		return errConflict(name)
 	} else if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fault.Local(err)
 	}
 	s.folders[name] = nil
-	return s.remember(name)
+	return s.countPathBytes(name)
 }
 
 func (s *stage) isFolder(name string) bool {
@@ -210,10 +222,12 @@ func (s *stage) addFile(name string, m *member) error {
 	if s.saving.Mode != 0 {
 		err = file.Chmod(s.saving.Mode)
 	}
-	if s.saving.Fsync {
-		err = cmp.Or(err, file.Sync())
+	if err == nil && s.saving.Fsync {
+		err = file.Sync()
 	}
-	err = cmp.Or(err, file.Close())
+	if err == nil {
+		err = file.Close()
+	}
 	if err != nil {
 		return fault.Local(err)
 	}
@@ -233,7 +247,7 @@ func (s *stage) enterFolder(name string) (err error) {
 	return fault.Local(err)
 }
 
-// leaveFolder must come before a folder is moved, which Windows refuses for an open one.
+// leaveFolder closes s.current. Call it before a folder is moved, which Windows refuses for an open one.
 func (s *stage) leaveFolder() {
 	if s.current != nil {
 		s.current.Close()
@@ -241,7 +255,7 @@ func (s *stage) leaveFolder() {
 	}
 }
 
-// setAttributes is best effort: some file systems keep neither modes nor times.
+// setAttributes sets a folder's time and mode. It ignores errors, since some file systems keep neither.
 func (s *stage) setAttributes(path string, m *member) {
 	_ = s.root.Chtimes(path, time.Time{}, m.modTime)
 	s.narrow(path, m.permissions())

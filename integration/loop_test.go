@@ -1,7 +1,10 @@
 package integration
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path"
@@ -11,9 +14,12 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
+
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
+	"github.com/fetch/fetch/schemes"
 )
 
 func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
@@ -75,14 +81,20 @@ func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 	}
 }
 
-func TestFoldersThatLinkToEachOtherAreMirroredOnce(t *testing.T) {
-	files := testfile.Tree{"a/f": "1", "b/f": "2", "b/sub/g": "3", "c/f": "4"}
-	root := files.Write(t, t.TempDir())
-	for _, link := range []string{"a/b", "a/c", "b/a", "b/c", "c/a", "c/b"} {
-		must(t, os.Symlink(filepath.Join("..", path.Base(link)), filepath.Join(root, link)))
+// startMutualLinks serves two folders, each with a file and a symlink to the other. Like most web
+// servers, it lists a symlink as a folder.
+func startMutualLinks(t *testing.T) (url string) {
+	const n = 2
+	root := t.TempDir()
+	for i := range n {
+		testfile.Tree{fmt.Sprint(i, "/f"): fmt.Sprint(i)}.Write(t, root)
+		for j := range n {
+			if j != i {
+				must(t, os.Symlink(fmt.Sprint("../", j), filepath.Join(root, fmt.Sprint(i, "/to", j))))
+			}
+		}
 	}
-	// This is a web server that follows links, and lists them as folders.
-	url := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
+	return webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		name := filepath.Join(root, r.URL.Path)
 		entries, err := os.ReadDir(name)
 		if err != nil {
@@ -96,10 +108,47 @@ func TestFoldersThatLinkToEachOtherAreMirroredOnce(t *testing.T) {
 			fmt.Fprintf(w, `<a href="%s">%[1]s</a>`, shown)
 		}
 	}).URL
+}
+
+func TestTwoFoldersThatLinkToEachOtherAreMirroredByBothPaths(t *testing.T) {
 	dir := t.TempDir()
-	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url, dir))
-	if err != nil || counts[fetch.Skipped] != 6 {
+	counts, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), startMutualLinks(t), dir))
+	if err != nil || counts[fetch.Skipped] != 2 {
 		t.Errorf("got %v, %v", counts, err)
 	}
-	files.Check(t, dir)
+	testfile.Tree{"0/f": "0", "0/to1/f": "1", "1/f": "1", "1/to0/f": "0"}.Check(t, dir)
+}
+
+// mutualLinks is a handler for six folders that each symlink to all the others. It lists a
+// symlink as a folder, and needs no socket, since a walk makes many requests before it fails.
+type mutualLinks struct{ schemes.HandlerFunc }
+
+func (mutualLinks) List(_ context.Context, req *schemes.Request) (*schemes.Listing, error) {
+	if len(req.URL.Segments()) > 33 {
+		return nil, &schemes.StatusError{Code: http.StatusForbidden, Message: "too many symlinks"}
+	}
+	listing := new(schemes.Listing)
+	for name := range strings.FieldsSeq("a b c d e f") {
+		if name != path.Base(req.URL.Path()) {
+			listing.Entries = append(listing.Entries, schemes.Info{Name: name, URL: req.URL.Join(name, ""), Mode: fs.ModeDir})
+		}
+	}
+	return listing, nil
+}
+
+func TestASyncOfManyFoldersThatLinkToEachOtherFailsAndDeletesNothing(t *testing.T) {
+	registry := fetch.NewRegistry()
+	must(t, registry.Register("links", func(*schemes.Env) (schemes.Handler, error) {
+		return mutualLinks{scripted.Fail(schemes.ErrIsDir)}, nil
+	}))
+	kept := testfile.Tree{"extra": "x", "a/extra": "x", "f/extra": "x"}
+	dir := kept.Write(t, t.TempDir())
+	_, err := tally(newClient(t, fetch.Config{Registry: registry}).Sync(t.Context(), "links://host/", dir, fetch.WithDelete()))
+	if !errors.Is(err, fetch.ErrTooLarge) {
+		t.Errorf("got %.300v", err)
+	}
+	for name := range kept {
+		_, err := os.Stat(filepath.Join(dir, name))
+		must(t, err)
+	}
 }

@@ -70,7 +70,7 @@ type glob struct {
 	isPath, isAnchored, folderOnly bool
 }
 
-// posixClasses spells out the classes, as in [[:digit:]], that rsync and shells have. Case is ignored here too.
+// posixClasses expands the classes, as in [[:digit:]], that rsync and shells have. Case is ignored here too.
 var posixClasses = sync.OnceValue(func() *strings.Replacer {
 	return strings.NewReplacer(
 		"[:digit:]", "0-9", "[:xdigit:]", "0-9a-f", "[:alpha:]", "a-z", "[:lower:]", "a-z", "[:upper:]", "a-z", "[:alnum:]", "0-9a-z",
@@ -111,36 +111,11 @@ func (g glob) covers(path []string, isFolder bool) bool {
 	return false
 }
 
-// rulesOut reports that the file at the end of path is not wanted, at whichever of its folders a walk starts.
+// rulesOut reports whether the filter rejects the file at path, no matter which of its folders a walk starts at.
 func (f Filter) rulesOut(path []string) bool {
 	isPath := func(text string) bool { return parseGlob(text).isPath }
 	if anyCovers(slices.DeleteFunc(slices.Clone(f.Exclude), isPath), path[len(path)-1:], false) {
 		return true
 	}
 	return len(f.Include) > 0 && !slices.ContainsFunc(f.Include, isPath) && !anyCovers(f.Include, path, false)
-}
-
-// allowsAsMuch reports that what the filter allows below the folder at other, it also
-// allows below the one at path.
-func (f Filter) allowsAsMuch(path, other []string) bool {
-	return !slices.ContainsFunc(f.Include, func(text string) bool { return parseGlob(text).matchesOnlyBelow(other, path) }) &&
-		!slices.ContainsFunc(f.Exclude, func(text string) bool { return parseGlob(text).matchesOnlyBelow(path, other) })
-}
-
-// matchesOnlyBelow reports that g may match something below one folder, and not its namesake below another.
-func (g glob) matchesOnlyBelow(one, another []string) bool {
-	switch {
-	case g.covers(another, true):
-		return false
-	case g.covers(one, true):
-		return true
-	case !g.isPath:
-		return false
-	}
-	pattern := Pattern(strings.Split(g.pattern, "/"))
-	if validate(pattern) != nil { // a slash within braces
-		return true
-	}
-	there := pattern.follow(another)
-	return slices.ContainsFunc(pattern.follow(one), func(i int) bool { return !slices.Contains(there, i) })
 }

@@ -66,13 +66,14 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 	return &schemes.Response{Info: info, Body: body, Offset: offset}, nil
 }
 
-// checkUnchanged looks at a file again once it has been read to its end.
+// checkUnchanged revalidates a file once it has been read to its end.
 func (h *handler) checkUnchanged(ctx context.Context, req *schemes.Request, opened schemes.Info) error {
 	now, err := h.Stat(ctx, req)
 	if err != nil {
 		return ctx.Err() // a file that has gone was still read whole
 	}
-	if now.Version != opened.Version || now.Size != opened.Size || !now.ModTime.Equal(opened.ModTime) {
+	hasChanged := now.Version != opened.Version || now.Size != opened.Size || !now.ModTime.Equal(opened.ModTime)
+	if hasChanged {
 		return fmt.Errorf("%w while it was being read", schemes.ErrChanged)
 	}
 	return nil

@@ -99,7 +99,8 @@ func (m *Message) writeMixed(out io.Writer, header message.Header) error {
 	for _, a := range m.Attachments {
 		mediaType, _, err := mime.ParseMediaType(cmp.Or(a.MediaType, mime.TypeByExtension(path.Ext(a.Name))))
 		// These two families may not be sent in base64.
-		if err != nil || strings.HasPrefix(mediaType, "multipart/") || strings.HasPrefix(mediaType, "message/") {
+		isUsable := err == nil && !strings.HasPrefix(mediaType, "multipart/") && !strings.HasPrefix(mediaType, "message/")
+		if !isUsable {
 			mediaType = "application/octet-stream"
 		}
 		var header message.Header
@@ -118,6 +119,8 @@ func writePart(create createPart, header message.Header, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = part.Write(content)
-	return cmp.Or(err, part.Close()) // the last line waits for Close
+	if _, err := part.Write(content); err != nil {
+		return err
+	}
+	return part.Close() // the last line waits for Close
 }

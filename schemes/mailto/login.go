@@ -33,12 +33,17 @@ func (s Server) login(ctx context.Context, name string) (*session, error) {
 		return opened, err
 	case !opened.isSecure() && !isLoopback(opened.conn.RemoteAddr()):
 		return nil, fault.New(schemes.ErrTLS, "the server offers no STARTTLS, so the password was not sent; try smtps://")
-	case !opened.SupportsAuth(sasl.Plain) && (opened.SupportsAuth(sasl.Login) || opened.offers("AUTH=LOGIN")):
+	case opened.offersOnlyLogin():
 		err = opened.answerPrompts(user, password)
 	default:
 		err = opened.Auth(sasl.NewPlainClient("", user, password))
 	}
 	return opened, explain("login", hidePassword(err, user, password))
+}
+
+// offersOnlyLogin reports whether the server offers AUTH LOGIN, and not AUTH PLAIN.
+func (s *session) offersOnlyLogin() bool {
+	return !s.SupportsAuth(sasl.Plain) && (s.SupportsAuth(sasl.Login) || s.offers("AUTH=LOGIN"))
 }
 
 // hidePassword takes the password out of a reply that echoes it, as it is or as it was sent.
@@ -68,9 +73,9 @@ func isLoopback(addr net.Addr) bool {
 func (s *session) answerPrompts(user, password string) error {
 	code, prompt, err := s.ask("AUTH LOGIN", codeLoggedIn)
 	var sentPassword bool
-	for turn := 0; code == codePrompt; turn++ {
-		answer, isPassword := user, wantsPassword(prompt, turn > 0 && !sentPassword)
-		if turn == maxPrompts || isPassword && sentPassword {
+	for round := 0; code == codePrompt; round++ {
+		answer, isPassword := user, wantsPassword(prompt, round > 0 && !sentPassword)
+		if mustStop := round == maxPrompts || isPassword && sentPassword; mustStop {
 			break // a password is tried once, since servers lock accounts
 		}
 		if isPassword {
@@ -81,8 +86,7 @@ func (s *session) answerPrompts(user, password string) error {
 	return err
 }
 
-// wantsPassword goes by a prompt's words, and where it knows none, by whether
-// the password is due.
+// wantsPassword reports whether a prompt asks for the password. If its words are unknown, due decides.
 func wantsPassword(prompt string, due bool) bool {
 	if decoded, err := base64.StdEncoding.DecodeString(prompt); err == nil {
 		prompt = string(decoded)

@@ -39,7 +39,8 @@ type Server struct {
 // any recipient is refused, nobody gets the message, and the error names them.
 // A password is sent without TLS only to a loopback address.
 func (m *Message) Send(ctx context.Context, server Server) error {
-	if server.URL == nil || server.URL.Scheme() != "smtp" && server.URL.Scheme() != "smtps" || server.URL.Host() == "" {
+	isSMTP := server.URL != nil && (server.URL.Scheme() == "smtp" || server.URL.Scheme() == "smtps") && server.URL.Host() != ""
+	if !isSMTP {
 		return fault.Invalid("the mail server's URL is smtp://[user@]host[:port] or smtps://...")
 	}
 	sender, err := m.sender()
@@ -63,7 +64,7 @@ func (m *Message) Send(ctx context.Context, server Server) error {
 			break
 		}
 	}
-	if ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed) {
+	if wasCancelled := ctx.Err() != nil && err != nil && !errors.Is(err, schemes.ErrUnconfirmed); wasCancelled {
 		return ctx.Err()
 	}
 	return err
@@ -82,7 +83,7 @@ func (s Server) sendAs(ctx context.Context, name string, sender address, recipie
 
 func submit(client *smtp.Client, sender address, recipients []address, content []byte) error {
 	if err := client.Mail(sender.spec(), &smtp.MailOptions{Size: int64(len(content))}); err != nil {
-		return blameName(err, explain("sender", err))
+		return markIfBadName(err, explain("sender", err))
 	}
 	var refused []string
 	var last *smtp.SMTPError
@@ -96,7 +97,7 @@ func submit(client *smtp.Client, sender address, recipients []address, content [
 	}
 	if len(refused) > 0 {
 		_ = client.Quit()
-		return blameName(last, &schemes.StatusError{Code: last.Code, Message: "nothing was sent, since the server refused " + strings.Join(refused, ", ")})
+		return markIfBadName(last, &schemes.StatusError{Code: last.Code, Message: "nothing was sent, since the server refused " + strings.Join(refused, ", ")})
 	}
 	data, err := client.Data()
 	if err != nil {

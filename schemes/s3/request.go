@@ -41,7 +41,8 @@ func (o object) send(ctx context.Context, req *schemes.Request, c call) (store.R
 	return o.client.Call(ctx, req, o.compose(ctx, req, c))
 }
 
-// sendIf has the store check the call's condition. For one that refuses conditions, it looks just before instead.
+// sendIf has the store check the call's condition. For one that refuses
+// conditions, it checks with a HEAD request just before.
 func (o object) sendIf(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
 	if !o.refusesConditions.Load() {
 		conditional := c
@@ -82,8 +83,8 @@ func (o object) compose(ctx context.Context, req *schemes.Request, c call) store
 			},
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
 				err := refusal(resp, body, standard, login)
-				if o.learnRegion(resp, body, region) || o.keys.machine.MayMend(ctx, resp, login) {
-					return fault.Mark(store.ErrLearnt, err)
+				if o.learnRegion(resp, body, region) || o.keys.machine.MayHelp(ctx, resp, login) {
+					return fault.Mark(store.ErrResend, err)
 				}
 				return err
 			},
@@ -144,7 +145,8 @@ var meanings = map[string]store.Meaning{
 func refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
 	reason := store.ReadXMLReason(body)
 	meaning := meanings[reason.Code]
-	if reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == "" {
+	mayBeMissingKey := reason.Code == "AccessDenied" && resp.Request.Method == http.MethodGet && resp.Request.URL.RawQuery == ""
+	if mayBeMissingKey {
 		meaning.Advice = "S3 says so too of a missing key, to those who may not list the bucket"
 	}
 	if resp.StatusCode == http.StatusNotFound && resp.Request.Method == http.MethodHead { // which has no body

@@ -2,7 +2,6 @@ package partfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 )
 
 const (
-	// Format 2 adds the version's place.
+	// Format 2 adds the version's location.
 	oldestFormat, recordFormat = 1, 2
 	maxRecord                  = 4 << 20
 )
@@ -58,7 +57,7 @@ func (d *Draft) Record() (Record, bool) {
 	data, err := io.ReadAll(io.LimitReader(file, maxRecord))
 	record, ok := decodeRecord(data)
 	info, statErr := d.file.Stat()
-	if !ok || err != nil || statErr != nil {
+	if isReadable := ok && err == nil && statErr == nil; !isReadable {
 		return Record{}, false
 	}
 	size := record.Version.Size
@@ -69,7 +68,10 @@ func (d *Draft) Record() (Record, bool) {
 // claims a byte that a power cut could lose. If the record itself is lost or
 // torn, the download merely starts again.
 func (d *Draft) Checkpoint(record Record) (err error) {
-	if err := cmp.Or(d.bypass.Settle(), d.file.Sync()); err != nil {
+	if err := d.bypass.Flush(); err != nil {
+		return d.fail(err)
+	}
+	if err := d.file.Sync(); err != nil {
 		return d.fail(err)
 	}
 	if !d.isOurs() {
@@ -89,8 +91,7 @@ func (d *Draft) Checkpoint(record Record) (err error) {
 	return d.fail(d.recordFile.Truncate(int64(len(data))))
 }
 
-// dropRecord removes the record. That must be durable before other bytes take
-// the place of those that it claims.
+// dropRecord removes the record. That must be durable before the bytes that it describes are overwritten.
 func (d *Draft) dropRecord(durably bool) error {
 	if !d.recorded {
 		return nil
@@ -117,13 +118,15 @@ func encodeRecord(record Record) []byte {
 
 func decodeRecord(data []byte) (record Record, ok bool) {
 	line, rest, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.HasPrefix(rest, fmt.Appendf(nil, "%08x\n", crc32.ChecksumIEEE(line))) ||
-		json.Unmarshal(line, &record) != nil || record.Format < oldestFormat || record.Format > recordFormat || len(record.Have) == 0 {
+	isIntact := bytes.HasPrefix(rest, fmt.Appendf(nil, "%08x\n", crc32.ChecksumIEEE(line))) && json.Unmarshal(line, &record) == nil
+	isUsable := oldestFormat <= record.Format && record.Format <= recordFormat && len(record.Have) > 0
+	if !isIntact || !isUsable {
 		return Record{}, false
 	}
 	var reached int64
 	for _, r := range record.Have {
-		if r.Offset < reached || r.End <= r.Offset || record.Version.Size >= 0 && r.End > record.Version.Size {
+		isValid := r.Offset >= reached && r.End > r.Offset && (record.Version.Size < 0 || r.End <= record.Version.Size)
+		if !isValid {
 			return Record{}, false
 		}
 		reached = r.End

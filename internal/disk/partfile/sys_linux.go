@@ -14,18 +14,19 @@ import (
 
 func preallocate(file *os.File, size int64) error {
 	err := unix.Fallocate(int(file.Fd()), 0, 0, size)
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
+	if hasNoRoom := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG); hasNoRoom {
 		return err
 	}
 	return nil // many file systems cannot, and writing works all the same
 }
 
-// isBarredByLock reports that our lock keeps this second descriptor of the file
+// lockBlocksWrites reports that our lock keeps this second descriptor of the file
 // from writing, as on SMB. There the client's cache may hide that until too late.
-func isBarredByLock(file *os.File) bool {
+func lockBlocksWrites(file *os.File) bool {
 	var mount unix.Statfs_t
 	err := unix.Fstatfs(int(file.Fd()), &mount)
-	if kind := uint32(mount.Type); err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC) {
+	kind := uint32(mount.Type)
+	if isSMB := err == nil && (kind == unix.CIFS_SUPER_MAGIC || kind == unix.SMB2_SUPER_MAGIC); isSMB {
 		return true
 	}
 	_, err = file.ReadAt(make([]byte, 1), 0)
@@ -54,8 +55,9 @@ func openTemporary(dir *os.File, mode fs.FileMode) (*os.File, error) {
 	return os.NewFile(uintptr(fd), ""), nil
 }
 
-// giveName replaces nothing. Before Linux 6.10, only root may link a bare descriptor.
-func giveName(file, dir *os.File, name string) error {
+// linkInto links an unnamed file into dir, and fails if name exists. Before Linux
+// 6.10, only root may link a bare descriptor.
+func linkInto(file, dir *os.File, name string) error {
 	err := unix.Linkat(int(file.Fd()), "", int(dir.Fd()), name, unix.AT_EMPTY_PATH)
 	if !errors.Is(err, unix.ENOENT) {
 		return err

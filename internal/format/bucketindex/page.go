@@ -73,9 +73,10 @@ func (l *level) add(item bucketlist.Item) {
 	// A prefix may end within a name.
 	parent := l.folder.prefix[:strings.LastIndexByte(l.folder.prefix, '/')+1]
 	name, _, isFolder := strings.Cut(item.Key[len(parent):], "/")
+	isName := name != "" && name != "." && name != ".."
 	switch {
 	case item.Key == parent: // the folder's own marker
-	case name == "" || name == "." || name == "..":
+	case !isName:
 		l.leaveOutKey(item.Key)
 	case isFolder:
 		l.addFolder(name, parent+name+"/")
@@ -94,7 +95,7 @@ func (l *level) addFolder(name, prefix string) {
 	l.tooLarge = l.entries.Add(schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
 }
 
-// addFile gives the time and the version as a download's header will.
+// addFile adds an object, with its time and version in the form that a download's headers will have.
 func (l *level) addFile(name string, item bucketlist.Item) {
 	u := l.folder.keyURL(item.Key)
 	if u == nil {

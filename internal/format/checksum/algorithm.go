@@ -7,14 +7,16 @@ import (
 	_ "crypto/sha256"
 	_ "crypto/sha3"
 	_ "crypto/sha512"
+	"maps"
+	"slices"
 	"strings"
 
 	_ "golang.org/x/crypto/blake2b" // as above
 	_ "golang.org/x/crypto/blake2s"
 )
 
-// usual has the algorithm that a digest of each size has, unless another is named.
-var usual = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
+// defaultAlgorithms has the algorithm that a digest of each size has, unless another is named.
+var defaultAlgorithms = [...]crypto.Hash{crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512}
 
 // algorithms has every one that can be computed, under the name that [Sum.String] gives it.
 var algorithms = [...]struct {
@@ -28,20 +30,59 @@ var algorithms = [...]struct {
 	{crypto.BLAKE2b_256, "blake2b-256"}, {crypto.BLAKE2b_384, "blake2b-384"}, {crypto.BLAKE2b_512, "blake2b"}, {crypto.BLAKE2s_256, "blake2s"},
 }
 
-// spelling returns a name without its case and punctuation, in which tools differ.
-// OpenSSL 3 writes SHA2-256, and FreeBSD SHA512t256.
-func spelling(name string) string {
+// aliases has other names of algorithms, in the form that [normalize] gives.
+var aliases = map[string]crypto.Hash{"blake2b512": crypto.BLAKE2b_512, "blake2s256": crypto.BLAKE2s_256}
+
+// unsupportedAlgorithms has the well-known algorithms that cannot be computed here.
+var unsupportedAlgorithms = [...]struct {
+	// digits is the length of a digest in hex.
+	digits int
+	names  []string
+	// stem, if set, is a part of the names that no ordinary word contains.
+	stem string
+}{
+	{8, []string{"crc32", "crc32c"}, "crc"},
+	{8, []string{"adler32"}, "adler"},
+	{16, []string{"xxh64", "xxh3"}, "xxh"},
+	{32, []string{"md2", "md4", "xxh128"}, "md4"},
+	{40, []string{"rmd160", "ripemd160"}, "ripemd"},
+	{48, []string{"tiger", "tiger192"}, ""},
+	{64, []string{"blake3", "b3", "sm3", "gost", "streebog256", "keccak256", "skein256"}, "blake3"},
+	{128, []string{"whirlpool", "streebog512", "keccak512", "skein512"}, "whirlpool"},
+}
+
+// NamePatterns returns two regular expressions that find an algorithm's name within lower-case letters
+// and digits: one for those that can be computed, and one for those that cannot.
+func NamePatterns() (supported, unsupported string) {
+	names := slices.Collect(maps.Keys(aliases))
+	for _, algorithm := range algorithms {
+		names = append(names, normalize(algorithm.name))
+	}
+	// The longest come first, so that sha512256 does not match as sha512.
+	slices.SortFunc(names, func(a, b string) int { return len(b) - len(a) })
+	var stems []string
+	for _, algorithm := range unsupportedAlgorithms {
+		if algorithm.stem != "" {
+			stems = append(stems, algorithm.stem)
+		}
+	}
+	return `sha2(?:224|256|384|512)|` + strings.Join(names, "|"), strings.Join(stems, "|")
+}
+
+// normalize returns an algorithm's name without its case and punctuation, in which
+// tools differ. OpenSSL 3 writes SHA2-256, and FreeBSD SHA512t256.
+func normalize(name string) string {
 	name = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "sha2-", "sha", 1)
 	name = strings.Replace(name, "512t", "512", 1)
 	return strings.Map(func(r rune) rune {
-		if r == '-' || r == '_' || r == '/' {
+		if isPunctuation := r == '-' || r == '_' || r == '/'; isPunctuation {
 			return -1
 		}
 		return r
 	}, name)
 }
 
-// maxAlgorithmName spares the spelling of text that is too long to be a name.
+// maxAlgorithmName is the longest text that is worth normalizing as a name.
 const maxAlgorithmName = 24
 
 // named returns the algorithm of that name, or 0.
@@ -49,11 +90,9 @@ func named(name string) crypto.Hash {
 	if name = strings.TrimSpace(name); len(name) > maxAlgorithmName {
 		return 0
 	}
-	switch name = spelling(name); name {
-	case "blake2b512":
-		return crypto.BLAKE2b_512
-	case "blake2s256":
-		return crypto.BLAKE2s_256
+	name = normalize(name)
+	if hash, ok := aliases[name]; ok {
+		return hash
 	}
 	for _, algorithm := range algorithms {
 		family, size, _ := strings.Cut(algorithm.name, "-")
@@ -73,9 +112,9 @@ func nameOf(hash crypto.Hash) string {
 	return ""
 }
 
-// usualFor returns the algorithm of a bare digest of that many hex digits, or 0.
-func usualFor(digits int) crypto.Hash {
-	for _, algorithm := range usual {
+// defaultForDigits returns the algorithm of a bare digest of that many hex digits, or 0.
+func defaultForDigits(digits int) crypto.Hash {
+	for _, algorithm := range defaultAlgorithms {
 		if digits == 2*algorithm.Size() {
 			return algorithm
 		}
@@ -83,10 +122,10 @@ func usualFor(digits int) crypto.Hash {
 	return 0
 }
 
-// sized is [named] for a checksum file, where a name may leave the size to the digest.
-func sized(name string, digits int) crypto.Hash {
+// namedWithSize is [named], but also accepts a family such as "sha3", and picks the member with that many hex digits.
+func namedWithSize(name string, digits int) crypto.Hash {
 	var family []crypto.Hash
-	switch spelling(name) {
+	switch normalize(name) {
 	case "sha3":
 		family = []crypto.Hash{crypto.SHA3_224, crypto.SHA3_256, crypto.SHA3_384, crypto.SHA3_512}
 	case "blake2b", "b2":
@@ -105,21 +144,11 @@ func sized(name string, digits int) crypto.Hash {
 // unsupportedDigits returns the length in hex of a well-known algorithm that
 // cannot be computed here, and 0 for any other name.
 func unsupportedDigits(name string) int {
-	switch spelling(name) {
-	case "crc32", "crc32c":
-		return 8
-	case "xxh64", "xxh3":
-		return 16
-	case "md2", "md4", "xxh128":
-		return 32
-	case "rmd160", "ripemd160":
-		return 40
-	case "tiger", "tiger192":
-		return 48
-	case "blake3", "b3", "sm3", "gost", "streebog256", "keccak256", "skein256":
-		return 64
-	case "whirlpool", "streebog512", "keccak512", "skein512":
-		return 128
+	name = normalize(name)
+	for _, algorithm := range unsupportedAlgorithms {
+		if slices.Contains(algorithm.names, name) {
+			return algorithm.digits
+		}
 	}
 	return 0
 }
@@ -127,5 +156,5 @@ func unsupportedDigits(name string) int {
 // isAlgorithm reports the name of an algorithm or of a family, whether or not it can be computed.
 func isAlgorithm(name string) bool {
 	const digitsOf512Bits = 128
-	return len(name) <= maxAlgorithmName && (sized(name, digitsOf512Bits) != 0 || unsupportedDigits(name) != 0)
+	return len(name) <= maxAlgorithmName && (namedWithSize(name, digitsOf512Bits) != 0 || unsupportedDigits(name) != 0)
 }

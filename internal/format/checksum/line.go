@@ -72,7 +72,7 @@ func splitTagged(line string) (f fields, ok bool) {
 
 // splitDigest reads bare hex of a usual length, ALGO:HEX, or SRI's ALGO-BASE64.
 func splitDigest(word string) (f fields, ok bool) {
-	if usualFor(len(word)) != 0 && isHex(word) {
+	if defaultForDigits(len(word)) != 0 && isHex(word) {
 		return fields{digits: word}, true
 	}
 	if i := strings.IndexAny(word, ":="); i >= 0 && isAlgorithm(word[:i]) {
@@ -85,7 +85,7 @@ func splitDigest(word string) (f fields, ok bool) {
 	return f, false
 }
 
-// splitDamaged reads a GNU line whose digest is nearly one, so that the failure can be its file's.
+// splitDamaged reads a GNU line whose digest is slightly wrong, so that only the file that it names fails.
 func splitDamaged(line string) (f fields, ok bool) {
 	const minDigits = 24
 	first, rest := cutWord(line)
@@ -96,7 +96,8 @@ func splitDamaged(line string) (f fields, ok bool) {
 // splitNameFirst reads "name  HEX", also with punctuation or the algorithm between
 // them. In a registry of pooch's, the name may be quoted and a URL may follow.
 func splitNameFirst(line string) (f fields, ok bool) {
-	if i := strings.LastIndexFunc(line, unicode.IsSpace); i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:]) {
+	i := strings.LastIndexFunc(line, unicode.IsSpace)
+	if endsInURL := i >= 0 && strings.Contains(line[i:], ":") && registryURL().MatchString(line[i+1:]); endsInURL {
 		line, f.url = textfile.Trim(line[:i]), line[i+1:]
 	}
 	f.name, f.digits = cutLastField(line)
@@ -113,7 +114,8 @@ func splitNameFirst(line string) (f fields, ok bool) {
 var registryURL = lazyPattern(`^([[:alpha:]][[:alnum:]+.-]*://|doi:)`)
 
 func unquote(name string) string {
-	if last := len(name) - 1; last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`) {
+	last := len(name) - 1
+	if isQuoted := last > 0 && name[0] == name[last] && strings.ContainsAny(name[:1], `"'`); isQuoted {
 		return name[1:last]
 	}
 	return name

@@ -30,7 +30,9 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 	for _, pass := range []struct{ anySize, anyMonth bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
 		for i := 1; i+2 < len(words); i++ {
 			size, isSize := parseSize(words[i].text)
-			if !isSize || size < 0 && !pass.anySize && !fillsSizeColumn(words[i].text) || pass.anyMonth && i < 3 {
+			isLikelySize := isSize && (size >= 0 || pass.anySize || fillsSizeColumn(words[i].text))
+			isTooEarly := pass.anyMonth && i < 3
+			if !isLikelySize || isTooEarly {
 				continue
 			}
 			modTime, used := parseDate(words[i+1:], now, pass.anyMonth)
@@ -40,7 +42,7 @@ func parseUnix(line string, now time.Time) (Entry, bool) {
 			name := nameAfter(line, words[i+used-1], words[i+used])
 			var target string
 			if mode&fs.ModeSymlink != 0 {
-				name, target = splitLink(name, int(min(max(size, 0), maxLine)))
+				name, target = splitSymlink(name, int(min(max(size, 0), maxLine)))
 			}
 			return Entry{Name: name, Mode: mode, Target: target, Size: size, ModTime: modTime}, name != ""
 		}
@@ -113,14 +115,14 @@ func splitWords(line string, words []word) []word {
 // withoutMonth returns a word's length, less a month that a size has run into.
 func withoutMonth(text string) int {
 	month := strings.TrimLeft(text, digits)
-	if month == text || month == "" || parseMonth(month) == 0 {
+	if endsInMonth := month != text && month != "" && parseMonth(month) != 0; !endsInMonth {
 		return len(text)
 	}
 	return len(text) - len(month)
 }
 
-// nameAfter keeps a name's leading spaces. A year takes five columns, and some
-// servers pad it on the right.
+// nameAfter returns the name that follows the date's last word, with any leading
+// spaces of its own. A year takes five columns, and some servers pad it on the right.
 func nameAfter(line string, previous, last word) string {
 	name := line[min(last.end+1, len(line)):]
 	if _, isYear := parseYear(last.text); isYear && last.end-previous.end == len(" 2003") {
@@ -129,9 +131,9 @@ func nameAfter(line string, previous, last word) string {
 	return name
 }
 
-// splitLink parts a link's name from its target. A link's size is its target's
-// length, which tells the real arrow from one in a name.
-func splitLink(text string, targetLength int) (name, target string) {
+// splitSymlink splits "name -> target". A symlink's size is its target's length,
+// which distinguishes the real arrow from one in a name.
+func splitSymlink(text string, targetLength int) (name, target string) {
 	start := max(len(text)-targetLength, 0)
 	if name, ok := strings.CutSuffix(text[:start], " -> "); ok {
 		return name, text[start:]
@@ -146,7 +148,7 @@ func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, u
 	if first := words[0].text; len(first) == len(time.DateOnly) && first[4] == '-' {
 		clock := words[1].text
 		if modTime, err := time.Parse("2006-01-02 15:04", first+" "+clock[:min(len(clock), 5)]); err == nil {
-			if len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-") {
+			if hasZone := len(words) > 3 && len(clock) > 8 && strings.ContainsAny(words[2].text[:1], "+-"); hasZone {
 				return modTime, 3 // and a zone
 			}
 			return modTime, 2
@@ -161,7 +163,9 @@ func parseDate(words []word, now time.Time, anyMonth bool) (modTime time.Time, u
 	}
 	month := parseMonth(monthName)
 	day, err := strconv.Atoi(strings.TrimRight(dayText, ".日"))
-	if err != nil || day < 1 || day > 31 || month == 0 && (!anyMonth || strings.Trim(monthName, digits) == "") {
+	isDay := err == nil && 1 <= day && day <= 31
+	isMonth := month != 0 || anyMonth && strings.Trim(monthName, digits) != ""
+	if !isDay || !isMonth {
 		return time.Time{}, 0
 	}
 	if year, ok := parseYear(words[2].text); ok {
@@ -182,7 +186,8 @@ func parseYear(text string) (int, bool) {
 	return year, err == nil && year >= 1600 && year <= 9999
 }
 
-// latestBefore allows a day's lead, for a server in another zone.
+// latestBefore returns the latest time before now that has that month, day and
+// clock. It allows one day after now, for a server in another zone.
 func latestBefore(now time.Time, month time.Month, day int, clock time.Time) (t time.Time) {
 	for back := -1; back <= 8; back++ {
 		t = time.Date(now.Year()-back, month, day, clock.Hour(), clock.Minute(), 0, 0, time.UTC)

@@ -28,10 +28,11 @@ func ReadAny(r io.Reader, chosen Columns, mayBeRelative bool) iter.Seq[Entry] {
 		defer stop()
 		lines := &lineQueue{next: next}
 		h, number := lines.findHeader(chosen, mayBeRelative)
+		isListWithHeading := h != nil && h.width() == 1 && h.separator == '\t' && chosen == Columns{URL: chosen.URL}
 		switch {
 		case h == nil && chosen != Columns{}:
 			yield(Entry{Line: 1, Err: columnError("columns were chosen, but no row near the top names the one with the URLs")})
-		case h == nil, h.width() == 1 && h.separator == '\t' && chosen == Columns{URL: chosen.URL}: // a list with a heading
+		case h == nil, isListWithHeading:
 			readList(lines.all)(yield)
 		default:
 			if err := h.assign(chosen); err != nil {
@@ -47,7 +48,7 @@ func ReadAny(r io.Reader, chosen Columns, mayBeRelative bool) iter.Seq[Entry] {
 type lineQueue struct {
 	next  func() (textfile.Line, error, bool)
 	ahead []textfile.Line
-	// failed is where err, which comes after the lines ahead, was met.
+	// failed is where err, which comes after the lines ahead, occurred.
 	failed textfile.Line
 	err    error
 }
@@ -93,11 +94,12 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 		}
 		line, ok := q.peek(i)
 		text := textfile.Trim(line.Text)
-		if !ok || isOfAList(text) || best != nil && best.hasURL(line.Text) {
+		if isPastPreamble := !ok || isOfAList(text) || best != nil && best.hasURL(line.Text); isPastPreamble {
 			break
 		}
 		h, lines := q.peekHeader(i, chosen)
-		if h == nil || mayBeRelative && h.width() == 1 || best != nil && h.width() < best.width() {
+		isNoBetter := h == nil || mayBeRelative && h.width() == 1 || best != nil && h.width() < best.width()
+		if isNoBetter {
 			continue
 		}
 		if !isComment(text) || q.hasRowsOf(h, i+lines) {
@@ -115,7 +117,7 @@ func (q *lineQueue) findHeader(chosen Columns, mayBeRelative bool) (best *header
 func (q *lineQueue) peekHeader(i int, chosen Columns) (h *header, lines int) {
 	first, _ := q.peek(i)
 	text := first.Text
-	for lines = 1; lines < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1; lines++ {
+	for lines = 1; rowContinues(text, lines); lines++ {
 		next, ok := q.peek(i + lines)
 		if !ok || isOfAList(next.Text) {
 			break
@@ -128,8 +130,13 @@ func (q *lineQueue) peekHeader(i int, chosen Columns) (h *header, lines int) {
 	return h, lines
 }
 
-// hasRowsOf tells a header that starts with # from a comment above a list, by the lines from that one on.
-// Most rows must have its width, or just one if it names a size or a checksum, which must not be dropped.
+// rowContinues reports whether a row of that many lines ends inside quotes, and is within the limits.
+func rowContinues(text string, lines int) bool {
+	return lines < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1
+}
+
+// hasRowsOf reports whether the lines from that index on are rows of h, which starts with # and so could be a
+// comment. Most must have its width. One is enough if h names a size or a checksum, which must not be dropped.
 func (q *lineQueue) hasRowsOf(h *header, from int) bool {
 	namesCheck := len(h.find(known().size, ""))+len(h.where(namesChecksum)) > 0
 	var rows, fitting int
@@ -160,7 +167,7 @@ func isOfAList(text string) bool {
 	return isOption || isShortURL || startsWithScheme(text)
 }
 
-// isComment is false for the heading of a column that numbers the rows.
+// isComment reports a line that starts with #, unless that is the heading of a column that numbers the rows.
 func isComment(text string) bool {
 	return strings.HasPrefix(text, "#") && strings.IndexAny(text, ",;\t") != 1
 }
@@ -170,7 +177,7 @@ func (h *header) hasURL(line string) bool {
 	return slices.ContainsFunc(cells, isAddress)
 }
 
-// splitRow takes a stray quote within a cell as it is, as spreadsheets do.
+// splitRow splits a row into trimmed cells. It keeps a stray quote within a cell, as spreadsheets do.
 func splitRow(text string, separator rune) (cells []string, err error) {
 	if separator != '\t' {
 		text = textfile.Trim(text)
@@ -193,7 +200,7 @@ func splitRow(text string, separator rune) (cells []string, err error) {
 func (q *lineQueue) takeRow(first textfile.Line, separator rune) (cells []string, err error) {
 	text, taken := first.Text, 1
 	cells, err = splitRow(text, separator)
-	for err != nil && taken < maxRowLines && len(text) < textfile.MaxLine && strings.Count(text, `"`)%2 == 1 {
+	for err != nil && rowContinues(text, taken) {
 		line, ok := q.peek(taken)
 		if !ok {
 			break

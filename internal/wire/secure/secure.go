@@ -25,7 +25,7 @@ type Settings struct {
 	Legacy bool
 }
 
-// Of returns the settings that env lends.
+// Of returns the TLS settings in env.
 func Of(env *schemes.Env) Settings { return Settings{Base: env.TLS, Legacy: env.LegacyTLS} }
 
 // Config returns a new configuration for connections to host. It offers no application protocol.
@@ -53,7 +53,7 @@ func (s Settings) ProxyConfig(host string) *tls.Config {
 func (s Settings) Handshake(ctx context.Context, conn net.Conn, config *tls.Config) (*tls.Conn, error) {
 	secured := tls.Client(conn, config)
 	err := secured.HandshakeContext(ctx)
-	if err == nil || ctx.Err() != nil || fault.IsNetwork(err) {
+	if isTLSFailure := err != nil && ctx.Err() == nil && !fault.IsNetwork(err); !isTLSFailure {
 		return secured, err
 	}
 	if !s.Legacy && legacyMayHelp(err, config.ServerName) {
