@@ -288,7 +288,7 @@ func (u Unpacker) parse(url string) (*uri.URL, error) {
 }
 
 func (u Unpacker) check() error {
-	if u.Client == nil || u.StripComponents < 0 || u.MaxSize < 0 || u.MaxMembers < 0 {
+	if u.Client == nil || min(int64(u.StripComponents), u.MaxSize, int64(u.MaxMembers)) < 0 {
 		return fault.Invalid("an Unpacker needs a client, and its numbers cannot be negative")
 	}
 	return nil

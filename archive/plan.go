@@ -1,8 +1,7 @@
 package archive
 
 import (
-	"bytes"
-	"crypto/sha256"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -14,29 +13,30 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk/provenance"
-	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/transfer"
 )
 
+// plan plans the moves for all that is staged below folder, which exists in the target.
 func (p *publication) plan(folder string) error {
 	delete(p.folders, folder) // it exists, and keeps its own mode
 	entries, err := p.list(folder)
 	if err != nil {
 		return err
 	}
-	place, err := filepath.EvalSymlinks(p.target.Join(folder))
+	realDir, err := filepath.EvalSymlinks(p.target.Join(folder))
 	if err != nil {
-		place = p.target.Join(folder) // some volumes on Windows cannot be resolved
+		realDir = p.target.Join(folder) // some volumes on Windows cannot be resolved
 	}
 	for _, entry := range entries {
-		if err := p.planEntry(path.Join(folder, entry.Name()), entry.IsDir(), place); err != nil {
+		if err := p.planEntry(path.Join(folder, entry.Name()), entry.IsDir(), realDir); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// planEntry plans for name, whose folder is really at place.
-func (p *publication) planEntry(name string, isFolder bool, place string) error {
+// planEntry plans for name, whose folder is really at realDir.
+func (p *publication) planEntry(name string, isFolder bool, realDir string) error {
 	old, err := p.target.Lstat(filepath.FromSlash(name))
 	if err != nil {
 		return err
@@ -44,8 +44,8 @@ func (p *publication) planEntry(name string, isFolder bool, place string) error 
 	if isFolder && old != nil {
 		return p.planFolder(name, old)
 	}
-	// Links in the target can make two of the archive's folders one.
-	landing := filepath.Join(place, path.Base(name))
+	// Symlinks in the target can make two of the archive's folders one.
+	landing := filepath.Join(realDir, path.Base(name))
 	if other, taken := p.landings[landing]; taken {
 		return errCollision(other, name, landing)
 	}
@@ -59,7 +59,7 @@ func (p *publication) planEntry(name string, isFolder bool, place string) error 
 
 func (p *publication) planFolder(name string, old fs.FileInfo) error {
 	if old.Mode().Type() == fs.ModeSymlink {
-		// This looks through the link, and fails if that leaves the target.
+		// This looks through the symlink, and fails if that leaves the target.
 		inside, err := p.target.Lstat(filepath.FromSlash(name) + string(filepath.Separator) + ".")
 		if err != nil && !errors.Is(err, fetch.ErrLocal) {
 			return err
@@ -75,28 +75,40 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 	return p.plan(name)
 }
 
+// planFile plans for a file or symlink whose name old has.
 func (p *publication) planFile(name string, old fs.FileInfo) error {
-	switch {
-	case p.isIdentical(name, old):
-		if p.saving.Mode != 0 && filekind.IsFile(old) && filekind.Mode(old) != p.saving.Mode {
+	existing := transfer.Existing{Name: p.target.Join(name), IsDir: old.IsDir(), Answer: p.compare(name, old), KeepsEqual: true}
+	if existing.Answer != transfer.Same {
+		existing.Protection = p.protection(name, old)
+	}
+	action, err := transfer.Decide(p.saving.IfExists, existing)
+	switch action {
+	case transfer.Keep:
+		if hasOtherMode := p.saving.Mode != 0 && filekind.Mode(old) != p.saving.Mode; hasOtherMode && filekind.IsFile(old) {
 			p.otherModes = append(p.otherModes, name)
 		}
-	case p.saving.IfExists == options.Skip:
+	case transfer.Leave:
 		p.skipped = true
-	case p.saving.IfExists == options.Rename:
+	case transfer.UseFreeName:
 		return p.planRename(name)
-	case old.IsDir():
-		return fault.New(fs.ErrExist, "the folder %s is in the way of a file", p.target.Join(name))
-	case p.saving.IfExists == options.Overwrite, p.saving.IfExists == options.Update && (isUntouched(p.named, old) || p.isOurs(name, old)):
+	case transfer.Replace:
 		p.moves = append(p.moves, move{from: name, to: name, replaces: old})
-	case p.saving.IfExists == options.Update && p.named != nil:
-		return p.errEdited(name)
-	default:
-		return fault.Mark(fault.ChooseIfExists, fault.New(fs.ErrExist, "%s exists and differs", p.target.Join(name)))
 	}
-	return nil
+	return err
 }
 
+// protection returns why Update may not replace old, or nil if it may.
+func (p *publication) protection(name string, old fs.FileInfo) error {
+	switch {
+	case isUntouched(p.named, old), p.isOurs(name, old):
+		return nil
+	case p.named != nil:
+		return p.errEdited(name)
+	}
+	return transfer.ErrExists(p.target.Join(name), "exists and differs")
+}
+
+// planRename plans a numbered name that neither the target nor the archive has.
 func (p *publication) planRename(name string) error {
 	for n := 1; ; n++ {
 		other := path.Join(path.Dir(name), filename.Numbered(path.Base(name), n))
@@ -108,42 +120,44 @@ func (p *publication) planRename(name string) error {
 	}
 }
 
-func (p *publication) isIdentical(name string, old fs.FileInfo) bool {
+// compare returns Same or Different for the staged file and old, which has its name in the target.
+func (p *publication) compare(name string, old fs.FileInfo) transfer.Answer {
 	staged, err := p.root.Lstat(p.path(name))
-	switch {
-	case err != nil, filekind.Mode(staged).Type() != filekind.Mode(old).Type():
-		return false
-	case !filekind.IsFile(old):
+	if err != nil || filekind.Mode(staged).Type() != filekind.Mode(old).Type() {
+		return transfer.Different
+	}
+	if !filekind.IsFile(old) {
 		oldTarget, _ := p.root.Readlink(filepath.FromSlash(name))
-		target, err := p.root.Readlink(p.path(name))
-		return err == nil && target == oldTarget
-	case staged.Size() != old.Size():
-		return false
+		if target, err := p.root.Readlink(p.path(name)); err == nil && target == oldTarget {
+			return transfer.Same
+		}
+		return transfer.Different
 	}
-	return p.startsStaged(name, old.Size())
+	answer := transfer.Compare(transfer.Facts{Source: fetch.Info{Size: staged.Size()}, Target: fetch.Info{Size: old.Size()}, Proof: transfer.ByContent})
+	if answer == transfer.Unknown {
+		answer = p.compareStart(name, old.Size())
+	}
+	return answer
 }
 
-// startsStaged reports that the first bytes of the staged file are those of the target's.
-func (p *publication) startsStaged(name string, size int64) bool {
-	digest := p.digest(p.path(name), size)
-	return digest != nil && bytes.Equal(digest, p.digest(filepath.FromSlash(name), size))
-}
-
-func (p *publication) digest(name string, size int64) []byte {
-	file, err := p.target.Open(name)
+// compareStart compares the first size bytes of the staged file with the target's file. One that cannot be read is Different.
+func (p *publication) compareStart(name string, size int64) transfer.Answer {
+	staged, err := p.target.Open(p.path(name))
 	if err != nil {
-		return nil
+		return transfer.Different
 	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.CopyBuffer(hash, io.LimitReader(file, size), p.src.buffer); err != nil {
-		return nil
+	defer staged.Close()
+	old, err := p.target.Open(filepath.FromSlash(name))
+	if err != nil {
+		return transfer.Different
 	}
-	return hash.Sum(nil)
+	defer old.Close()
+	answer, _ := transfer.CompareBytes(p.src.ctx, io.LimitReader(staged, size), old) // Unknown, if it fails
+	return cmp.Or(answer, transfer.Different)
 }
 
-// isOurs reports an untouched file from the same URL. A link holds no content
-// and can have no attribute, so one may always take the place of another.
+// isOurs reports an untouched file from the same URL. A symlink holds no content
+// and can have no attribute, so one may always replace another.
 func (p *publication) isOurs(name string, old fs.FileInfo) bool {
 	if !filekind.IsFile(old) {
 		_, isLink := p.links[name]
@@ -154,6 +168,10 @@ func (p *publication) isOurs(name string, old fs.FileInfo) bool {
 		return false
 	}
 	defer file.Close()
-	noted, known := provenance.Read(file)
-	return known && noted.Source == p.key && (noted.Untouched(old) || noted.IsTruncated(old) && p.startsStaged(name, old.Size()))
+	origin, known := provenance.Read(file)
+	if !known || origin.Source != p.key {
+		return false
+	}
+	wasCutShort := origin.IsTruncated(old) && p.compareStart(name, old.Size()) == transfer.Same
+	return wasCutShort || origin.Untouched(old)
 }

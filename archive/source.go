@@ -37,7 +37,7 @@ type source struct {
 	stream   *bufio.Reader
 	ranges   *ranges
 	// scratch takes a streamed zip, whose directory is at its end. Unless a stage
-	// lends one, it is temporary.
+	// provides one, it is temporary.
 	scratch   scratch
 	temporary *spool.File
 
@@ -93,7 +93,10 @@ func (src *source) received() int64 {
 // walk visits each member. It succeeds only if the archive has arrived whole.
 func (src *source) walk(visit func(*member) error) error {
 	counted := func(m *member) error {
-		if err := cmp.Or(src.ctx.Err(), src.count()); err != nil {
+		if err := src.ctx.Err(); err != nil {
+			return err
+		}
+		if err := src.count(); err != nil {
 			return err
 		}
 		if m.mode.IsDir() && samePath(m.name, ".") {

@@ -24,7 +24,7 @@ legacy-tls. $NAME and ${NAME} are variables, and $$ is a dollar. What destroys
 (--delete, --move) or describes one run (-o, -r) cannot be a default.
 `
 
-const curlTopic = `A flag of curl or wget is passed over if it asks for what is done anyway, and
+const curlTopic = `A flag of curl or wget is ignored if it asks for what is done anyway, and
 works if it has an equal. Any other is an error that says what to write.
 
   curl -fsSL URL | sh       fetch cat URL | sh

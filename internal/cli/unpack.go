@@ -26,9 +26,9 @@ func (s *session) unpacker() archive.Unpacker {
 	return u
 }
 
-// unpackAll takes the archives in turn, since a later one may share folders with an earlier.
+// unpackAll takes the archives one by one, since a later one may share folders with an earlier.
 func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) {
-	s.inTurn(ctx, jobs, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
+	s.oneByOne(ctx, jobs, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
 		f := s.flags
 		dir := job.Dir
 		if !filepath.IsAbs(dir) {
@@ -53,8 +53,8 @@ func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *re
 	})
 }
 
-// inTurn does jobs one after another.
-func (s *session) inTurn(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(job fetch.Job, options []fetch.Option) fetch.Result) {
+// oneByOne does jobs one after another.
+func (s *session) oneByOne(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(job fetch.Job, options []fetch.Option) fetch.Result) {
 	if s.flags.locked && !s.arePinned(ctx, jobs, r) {
 		return
 	}
