@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testcert"
 )
 
@@ -24,6 +25,8 @@ type Config struct {
 	MLSD, MFMT, Implicit bool
 	// MaxClients, if not 0, refuses further connections with a 421.
 	MaxClients int
+	// Network, if not nil, is used instead of loopback.
+	Network *memnet.Network
 	// Script sees each command first, and the greeting as the verb "". If it
 	// returns true, it has dealt with it.
 	Script func(s *Session, verb, argument string) bool
@@ -47,7 +50,7 @@ type Server struct {
 
 // Start starts a server.
 func Start(config Config) (*Server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := config.Network.Listen()
 	if err != nil {
 		return nil, err
 	}

@@ -166,7 +166,7 @@ func (s *Session) Listen() int {
 	if s.passive != nil {
 		s.passive.Close()
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := s.server.Network.Listen()
 	if err != nil {
 		s.Hangup()
 		return 0

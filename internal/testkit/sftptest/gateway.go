@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/fetch/fetch/internal/testkit/memnet"
 )
 
 // The types of the requests that tests tamper with.
@@ -81,6 +83,8 @@ type Gateway struct {
 	Untyped, Plain bool
 	// ListsFiles lists as an empty folder whatever cannot be listed.
 	ListsFiles bool
+	// Network, if not nil, is used instead of loopback.
+	Network *memnet.Network
 }
 
 // filter stands between a channel and the server proper, a packet at a time.

@@ -45,7 +45,7 @@ func Start(t testing.TB, home string) *Server {
 // Start starts a server with the gateway's ways.
 func (g Gateway) Start(t testing.TB, home string) *Server {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := g.Network.Listen()
 	if err != nil {
 		t.Fatal(err)
 	}

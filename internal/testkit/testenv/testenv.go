@@ -1,5 +1,5 @@
-// Package testenv finds what tests need from outside the repository. It
-// assumes that a test runs in a folder of this module, as go test has it.
+// Package testenv finds what tests need from outside the repository, and decides
+// whether the long ones run. It assumes that a test runs in a folder of this module, as go test has it.
 package testenv
 
 import (
@@ -7,15 +7,44 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
+
+// isFullRun reports whether FETCH_TEST_ALL is set, as it is by .ci/run.
+func isFullRun() bool { return os.Getenv("FETCH_TEST_ALL") != "" }
+
+// Scale returns full if FETCH_TEST_ALL is set, and otherwise quick. A test that is long by nature
+// uses it to choose a size, a number of trials or a list of cases.
+func Scale[T any](quick, full T) T {
+	if isFullRun() {
+		return full
+	}
+	return quick
+}
+
+// Long skips a test that has no quick form, unless FETCH_TEST_ALL is set.
+func Long(t testing.TB) {
+	t.Helper()
+	if !isFullRun() {
+		t.Skip("a long test: set FETCH_TEST_ALL=1 to run it")
+	}
+}
+
+// LongExcept is [Long] for the case of a table that has that name, unless it is among the quick ones.
+func LongExcept(t testing.TB, name string, quick ...string) {
+	t.Helper()
+	if !slices.Contains(quick, name) {
+		Long(t)
+	}
+}
 
 // Missing skips a test whose server or tool is absent. With FETCH_TEST_ALL set, as it
 // is in CI, the test fails instead.
 func Missing(t testing.TB, reason string) {
 	t.Helper()
-	if os.Getenv("FETCH_TEST_ALL") != "" {
+	if isFullRun() {
 		t.Fatal(reason)
 	}
 	t.Skip(reason)

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
@@ -30,15 +31,21 @@ type Server struct {
 }
 
 // Start serves plain HTTP until t ends.
-func Start(t testing.TB, handler http.HandlerFunc) *Server {
-	s := unstarted(t, handler)
+func Start(t testing.TB, handler http.HandlerFunc) *Server { return StartOn(t, nil, handler) }
+
+// StartOn is [Start] on a network in memory, or on loopback if that is nil.
+func StartOn(t testing.TB, network *memnet.Network, handler http.HandlerFunc) *Server {
+	s := unstarted(t, network, handler)
 	s.Start()
 	return s
 }
 
 // StartTLS serves HTTP/2 and HTTP/1.1 with package testcert's certificate.
-func StartTLS(t testing.TB, handler http.HandlerFunc) *Server {
-	s := unstarted(t, handler)
+func StartTLS(t testing.TB, handler http.HandlerFunc) *Server { return StartTLSOn(t, nil, handler) }
+
+// StartTLSOn is [StartTLS] on a network in memory, or on loopback if that is nil.
+func StartTLSOn(t testing.TB, network *memnet.Network, handler http.HandlerFunc) *Server {
+	s := unstarted(t, network, handler)
 	s.EnableHTTP2, s.TLS = true, testcert.Get().Server()
 	s.TLS.NextProtos = []string{"h2", "http/1.1"}
 	s.StartTLS()
@@ -47,21 +54,25 @@ func StartTLS(t testing.TB, handler http.HandlerFunc) *Server {
 
 // StartMutualTLS serves only clients that present package testcert's certificate.
 func StartMutualTLS(t testing.TB, handler http.HandlerFunc) *Server {
-	s := unstarted(t, handler)
+	s := unstarted(t, nil, handler)
 	s.TLS = testcert.Get().Server()
 	s.TLS.ClientAuth, s.TLS.ClientCAs = tls.RequireAndVerifyClientCert, testcert.Get().Client().RootCAs
 	s.StartTLS()
 	return s
 }
 
-func unstarted(t testing.TB, handler http.HandlerFunc) *Server {
-	s := new(Server)
-	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func unstarted(t testing.TB, network *memnet.Network, handler http.HandlerFunc) *Server {
+	listener, err := network.Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Server{Server: &httptest.Server{Listener: listener, Config: new(http.Server)}}
+	s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		s.requests = append(s.requests, r.Clone(r.Context()))
 		s.mu.Unlock()
 		handler(w, r)
-	}))
+	})
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	t.Cleanup(func() {
 		s.CloseClientConnections()
