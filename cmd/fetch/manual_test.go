@@ -67,37 +67,46 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+// example is a block of code in the manual. Its name is its page and its number there.
+type example struct{ name, language, code string }
+
 // TestManualExamples runs each block in a new folder. It must succeed, and
 // print what the page says that it prints.
 func TestManualExamples(t *testing.T) {
 	site, env := startExampleSite(t)
+	var examples []example
 	for path, text := range manual(t) {
 		for i, match := range codeBlock.FindAllStringSubmatch(text, -1) {
-			t.Run(fmt.Sprint(filepath.Base(path), " ", i+1), func(t *testing.T) {
-				t.Parallel()
-				cmd, want := exampleCommand(t, match[1], site.Replace(match[2]))
-				cmd.Dir, cmd.Env = t.TempDir(), env
-				testfile.Tree{
-					"urls.txt":       site.Replace("https://example.org/a.iso\nftp://example.org/pub/a.txt\n"),
-					"known-good.iso": iso, "report.pdf": "%PDF", "docs/README": "read me",
-				}.Write(t, cmd.Dir)
-				var stderr strings.Builder
-				cmd.Stderr = &stderr
-				if got, err := cmd.Output(); err != nil || want != "" && string(got) != want {
-					t.Errorf("%s\ngave %v, and printed:\n%s%s", match[2], err, got, &stderr)
-				}
-			})
+			examples = append(examples, example{fmt.Sprint(filepath.Base(path), "_", i+1), match[1], site.Replace(match[2])})
 		}
+	}
+	goProgram := compile(t, examples)
+	for _, e := range examples {
+		t.Run(e.name, func(t *testing.T) {
+			t.Parallel()
+			cmd, want := e.command(t, goProgram)
+			cmd.Dir, cmd.Env = t.TempDir(), env
+			testfile.Tree{
+				"urls.txt":       site.Replace("https://example.org/a.iso\nftp://example.org/pub/a.txt\n"),
+				"known-good.iso": iso, "report.pdf": "%PDF", "docs/README": "read me",
+			}.Write(t, cmd.Dir)
+			var stderr strings.Builder
+			cmd.Stderr = &stderr
+			if got, err := cmd.Output(); err != nil || want != "" && string(got) != want {
+				t.Errorf("%s\ngave %v, and printed:\n%s%s", e.code, err, got, &stderr)
+			}
+		})
 	}
 }
 
-// exampleCommand returns the command that runs a block, and its output if the block shows that.
-func exampleCommand(t *testing.T, language, code string) (cmd *exec.Cmd, output string) {
+// command returns the command that runs the block, and its output if the block shows that.
+func (e example) command(t *testing.T, goProgram string) (cmd *exec.Cmd, output string) {
 	t.Helper()
-	switch language {
+	code := e.code
+	switch e.language {
 	case "go":
 		_, output, _ = strings.Cut(code, "// Output: ")
-		return exec.CommandContext(t.Context(), compile(t, code)), strings.ReplaceAll(output, "\n// ", "\n")
+		return exec.CommandContext(t.Context(), goProgram, e.name), strings.ReplaceAll(output, "\n// ", "\n")
 	case "toml":
 		code = "fetch --config <(cat <<'END'\n" + code + "END\n) data:,x"
 	case "console":
@@ -109,16 +118,25 @@ func exampleCommand(t *testing.T, language, code string) (cmd *exec.Cmd, output 
 	return exec.CommandContext(t.Context(), "bash", "-e", "-o", "pipefail", "-c", code), output
 }
 
-const fragmentProgram = `package main
-import ("context"; "log"; "github.com/fetch/fetch"; %s)
-func main() {
+// examplesMain is the main file of the program that holds every Go block. It runs the one that its argument names.
+const examplesMain = `package main
+import ("context"; "log"; "os"; "github.com/fetch/fetch")
+var examples = map[string]func(){}
+func main() { examples[os.Args[1]]() }
+func runFragment(run func(context.Context, *fetch.Client) error) {
 	client, err := fetch.New(fetch.Config{})
 	if err == nil { err = run(context.Background(), client) }
 	if err != nil { log.Fatal(err) }
-}
-func run(ctx context.Context, client *fetch.Client) error {
+}`
+
+// fragmentProgram makes a program of a block that is only the body of a function.
+const fragmentProgram = `package main
+import ("context"; "github.com/fetch/fetch"; %s)
+func main() {
+runFragment(func(ctx context.Context, client *fetch.Client) error {
 %s
 return nil
+})
 }`
 
 var fragmentImports = []string{
@@ -127,22 +145,38 @@ var fragmentImports = []string{
 	"github.com/fetch/fetch/schemes/s3", "github.com/fetch/fetch/uri",
 }
 
-// compile builds a program, or a fragment as the body of a function.
-func compile(t *testing.T, code string) (binary string) {
-	t.Helper()
-	if !strings.HasPrefix(code, "package ") {
-		var imports strings.Builder
-		for _, path := range fragmentImports {
-			if regexp.MustCompile(`\b` + filepath.Base(path) + `\.[A-Z]`).MatchString(code) {
-				fmt.Fprintf(&imports, "%q;", path)
-			}
-		}
-		code = fmt.Sprintf(fragmentProgram, &imports, code)
+// asProgram returns a Go block as the source of a whole program.
+func asProgram(code string) string {
+	if strings.HasPrefix(code, "package ") {
+		return code
 	}
-	dir := t.TempDir()
-	testfile.Tree{"main.go": code}.Write(t, dir)
-	binary = filepath.Join(dir, "example")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s", "-o", binary, filepath.Join(dir, "main.go")).CombinedOutput(); err != nil {
+	var imports strings.Builder
+	for _, path := range fragmentImports {
+		if regexp.MustCompile(`\b` + filepath.Base(path) + `\.[A-Z]`).MatchString(code) {
+			fmt.Fprintf(&imports, "%q;", path)
+		}
+	}
+	return fmt.Sprintf(fragmentProgram, &imports, code)
+}
+
+// compile builds all the Go blocks into one program, since linking is slow.
+// Each has a file of its own, and so must have the right imports.
+func compile(t *testing.T, examples []example) (binary string) {
+	t.Helper()
+	files := testfile.Tree{"main.go": examplesMain}
+	for i, e := range examples {
+		if e.language == "go" {
+			renamedMain := fmt.Sprintf("func init() { examples[%q] = main%d }; func main%[2]d()", e.name, i)
+			files[e.name+".go"] = strings.Replace(asProgram(e.code), "func main()", renamedMain, 1)
+		}
+	}
+	dir := files.Write(t, t.TempDir())
+	binary = filepath.Join(dir, "examples")
+	args := []string{"build", "-ldflags=-s", "-o", binary}
+	for name := range files {
+		args = append(args, filepath.Join(dir, name))
+	}
+	if out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return binary
@@ -187,7 +221,7 @@ func startExampleSite(t *testing.T) (*strings.Replacer, []string) {
 		"AWS_ENDPOINT_URL=" + bucket.URL, "AWS_ACCESS_KEY_ID=" + s3test.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3test.SecretKey,
 		"HF_ENDPOINT=" + hub.URL, "PATH=" + strings.TrimPrefix(*installed+":"+os.Getenv("PATH"), ":"),
 		"HOME=" + home, "SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"), "GORACE=atexit_sleep_ms=0",
-		// A host that was not replaced meets a closed port, and not the network.
+		// A host that was not replaced reaches a closed port, and not the network.
 		"all_proxy=socks5://127.0.0.1:1", "no_proxy=127.0.0.1",
 	})
 }
