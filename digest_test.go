@@ -19,13 +19,17 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/bucket"
 	"github.com/fetch/fetch/internal/testkit/scripted"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes"
 )
 
 // Both are large enough to be split.
-var original, revised = testfile.Random(1, 5<<20), testfile.Random(2, 5<<20)
+var (
+	original = testfile.Random(1, testenv.Scale(2<<20, 5<<20))
+	revised  = testfile.Random(2, len(original))
+)
 
 func sha256Of(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -120,7 +121,7 @@ func listError(t *testing.T, u archive.Unpacker, content []byte) (last error) {
 func TestEveryCutOfACompressedTarFails(t *testing.T) {
 	u := newUnpacker(t, archive.Unpacker{})
 	for codec, content := range everyCodec() {
-		for size := range len(content) + 1 {
+		for size := len(content); size >= 0; size -= testenv.Scale(11, 1) {
 			if err := listError(t, u, content[:size]); (err == nil) != (size == len(content)) {
 				t.Errorf("%s: %d of %d bytes gave %v", codec, size, len(content), err)
 			}
@@ -130,7 +131,8 @@ func TestEveryCutOfACompressedTarFails(t *testing.T) {
 
 func TestXZIsCheckedThroughout(t *testing.T) {
 	u, plain := newUnpacker(t, archive.Unpacker{}), tarOf("a=1")
-	for _, config := range []xz.WriterConfig{{NoCheckSum: true}, {CheckSum: xz.CRC32}, {CheckSum: xz.CRC64}, {CheckSum: xz.SHA256}} {
+	configs := []xz.WriterConfig{{CheckSum: xz.CRC64}, {NoCheckSum: true}, {CheckSum: xz.CRC32}, {CheckSum: xz.SHA256}}
+	for _, config := range testenv.Scale(configs[:1], configs) {
 		content := xzOf(plain, config)
 		if err := listError(t, u, content); err != nil {
 			t.Errorf("%+v: %v", config, err)

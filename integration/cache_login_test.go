@@ -16,6 +16,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	httpscheme "github.com/fetch/fetch/schemes/http"
@@ -100,6 +101,8 @@ func TestTheCacheGivesALoginsFileToNoOther(t *testing.T) {
 	others := waysToLogIn(t, server.URL, gateway, "bobby")
 	for name, annie := range waysToLogIn(t, server.URL, gateway, "annie") {
 		t.Run(name, func(t *testing.T) {
+			// Each new client hashes its login, which is slow on purpose.
+			testenv.LongExcept(t, name, "a password", "a header")
 			bobby, cache, keep, pin := others[name], t.TempDir(), fetch.WithKeepInCache(), fetch.WithChecksum(sha256Of(fileOf("annie")))
 			before := len(server.Requests(http.MethodGet))
 			_, err := annie.open(t, cache, keep)

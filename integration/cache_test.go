@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -32,12 +33,12 @@ func wantRequests(t *testing.T, server *webtest.Server, method string, want int)
 	}
 }
 
-func TestAWarmRunOfAThousandPinnedFilesMakesNoRequest(t *testing.T) {
+func TestAWarmRunOfManyPinnedFilesMakesNoRequest(t *testing.T) {
 	t.Parallel()
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
 	client, lock := newClient(t, fetch.Config{CacheDir: t.TempDir()}), filepath.Join(t.TempDir(), "fetch.lock")
 	want, urls := testfile.Tree{}, []string{}
-	for i := range 1000 {
+	for i := range testenv.Scale(50, 1000) {
 		want[fmt.Sprint(i)], urls = fmt.Sprint("/", i), append(urls, fmt.Sprint(server.URL, "/", i))
 	}
 	_, err := tally(client.Lock(t.Context(), lock, jobs(urls...)))
@@ -48,7 +49,7 @@ func TestAWarmRunOfAThousandPinnedFilesMakesNoRequest(t *testing.T) {
 	_, err = tally(client.DownloadAll(t.Context(), client.ReadJobs(bytes.NewReader(pins), nil), fetch.WithDir(dir), fetch.WithLocked()))
 	must(t, err)
 	want.Check(t, dir)
-	wantRequests(t, server, "", 1000)
+	wantRequests(t, server, "", len(urls))
 }
 
 func TestTheCacheIsNeverBelieved(t *testing.T) {

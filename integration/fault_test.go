@@ -11,11 +11,13 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/s3test"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/schemes/sftp"
 )
 
 const (
-	defaultTrials = 250
+	// quickTrials give each workload one trial on each scheme, and fullTrials are enough for every fault to happen.
+	quickTrials, fullTrials = 25, 250
 	// faultyCalls is how many calls of a trial come before the one without faults.
 	faultyCalls = 4
 	// A call that is to notice a stall gives up soon. One whose outcome rests on
@@ -24,7 +26,7 @@ const (
 )
 
 var (
-	trials    = flag.Int("trials", defaultTrials, "how many trials TestFaults makes")
+	trials    = flag.Int("trials", testenv.Scale(quickTrials, fullTrials), "how many trials TestFaults makes")
 	firstSeed = flag.Int("seed", 0, "the seed of its first trial")
 )
 
@@ -35,6 +37,7 @@ var (
 //
 // A seed fixes what is drawn, but not which of several connections draws first.
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	seen := newCensus()
 	var running errgroup.Group
 	running.SetLimit(16)
@@ -46,7 +49,7 @@ func TestFaults(t *testing.T) {
 	}
 	_ = running.Wait()
 	t.Log(seen)
-	if !t.Failed() && seen.count(trialBegun) >= defaultTrials {
+	if !t.Failed() && seen.count(trialBegun) >= fullTrials {
 		seen.checkNothingIsMissing(t)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing/fstest"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
@@ -45,6 +46,7 @@ func TestFSLearnsAnUnknownSize(t *testing.T) {
 }
 
 func TestFSGivesNoSizeBeyondItsLimitAndStillReads(t *testing.T) {
+	testenv.Long(t)
 	content := bytes.Repeat([]byte("12345"), 13<<20)
 	fsys := unsizedFS(t, content, func() {})
 	_, err := fs.Stat(fsys, "a.txt")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -136,22 +137,24 @@ func TestFTPFailedUploadInPlaceIsRemovedOrNamed(t *testing.T) {
 
 func TestFTPCancelledUploadWaitsForASlowLogin(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	server := startFTP(t, nil, ftptest.Config{Script: func(s *ftptest.Session, verb, argument string) bool {
-		switch verb {
-		case "PASS":
-			time.Sleep(2100 * time.Millisecond)
-		case "STOR":
-			_ = os.WriteFile(s.Path(argument), nil, 0o644)
-			cancel()
-			return true
-		}
-		return false
-	}})
-	_, err := newClient(t, fetch.Config{}).Upload(ctx, "ftp://u:p@"+server.Addr+"/f", strings.NewReader("new"))
-	wantError(t, err, context.Canceled)
-	testfile.Tree{}.Check(t, server.Root)
+	memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		server := startFTP(t, nil, ftptest.Config{Network: network, Script: func(s *ftptest.Session, verb, argument string) bool {
+			switch verb {
+			case "PASS":
+				time.Sleep(2100 * time.Millisecond)
+			case "STOR":
+				_ = os.WriteFile(s.Path(argument), nil, 0o644)
+				cancel()
+				return true
+			}
+			return false
+		}})
+		_, err := newClient(t, fetch.Config{Dial: network.Dial}).Upload(ctx, "ftp://u:p@"+server.Addr+"/f", strings.NewReader("new"))
+		wantError(t, err, context.Canceled)
+		testfile.Tree{}.Check(t, server.Root)
+	})
 }
 
 func TestAPassingFaultInRenamingLeavesTheOldFileInPlace(t *testing.T) {

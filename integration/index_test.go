@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -202,6 +203,7 @@ func TestReadmeOfASitesRootImpliesNoFolder(t *testing.T) {
 }
 
 func TestResolvedLinksAreBounded(t *testing.T) {
+	testenv.Long(t)
 	base := `<base href="/` + strings.Repeat("a", 1<<20) + `/">`
 	for _, link := range []string{"%d", "../%d"} {
 		var page strings.Builder

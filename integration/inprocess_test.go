@@ -10,6 +10,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
 	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/file"
@@ -38,6 +39,7 @@ func TestConformanceInProcess(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "https", "ftp with MLSD", "file")
 			t.Parallel()
 			schemetest.Suite{Serve: serve, Config: fetch.Config{TLS: testcert.Get().Client()}}.Run(t)
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/testkit/bucket"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes"
@@ -23,7 +24,7 @@ func TestALargeFastFileIsCutResumedSplitAndVerified(t *testing.T) {
 	content := testfile.Random(1, bypass.MinSize+12345)
 	const cut = 30<<20 + 999
 	whole := webtest.Content(content, `"1"`)
-	for _, segments := range []int{1, 3} {
+	for _, segments := range testenv.Scale([]int{3}, []int{1, 3}) {
 		server := webtest.Start(t, inTurn(cutAfter(cut, whole), whole))
 		path := filepath.Join(leavePart(t, server.URL), "f")
 		result, err := newClient(t, fetch.Config{}).Download(t.Context(), server.URL, path, fetch.WithSegments(segments), fetch.WithChecksum(sha256Of(content)))

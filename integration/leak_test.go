@@ -21,6 +21,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
@@ -51,7 +52,7 @@ func TestManyCallersOnOneClientLeakNothing(t *testing.T) {
 		var open atomic.Int32
 		client, dir := newClient(t, fetch.Config{StallTimeout: 500 * time.Millisecond, Dial: countingDial(&open)}), t.TempDir()
 		var callers sync.WaitGroup
-		succeeded := make([]bool, 200)
+		succeeded := make([]bool, testenv.Scale(45, 200))
 		for i := range succeeded {
 			callers.Go(func() {
 				got, whole, err := call(t.Context(), client, urls[i%3], filepath.Join(dir, fmt.Sprint(i)), i/3%5)

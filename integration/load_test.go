@@ -18,6 +18,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -117,8 +118,9 @@ func liveHeap() int64 {
 }
 
 // It counts the process's goroutines and heap, so it is not parallel.
-func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
-	const calls, rounds = 1000, 7
+func TestManyCallsWithMixedLoginsLeakNothing(t *testing.T) {
+	// Any 42 calls in a row pair each of the 6 ways to log in with each of the 7 ways to end.
+	calls, rounds := testenv.Scale(42, 1000), testenv.Scale(5, 7)
 	for _, secure := range []bool{false, true} {
 		server := httptest.NewUnstartedServer(tenantSite(t))
 		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // cancelled calls cut handshakes
@@ -140,7 +142,7 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var heaps [rounds]int64
+		heaps := make([]int64, rounds)
 		for round := range rounds {
 			var all sync.WaitGroup
 			for i := range calls {
@@ -157,7 +159,7 @@ func TestAThousandCallsWithMixedLoginsLeakNothing(t *testing.T) {
 			}
 			heaps[round] = liveHeap()
 		}
-		// The client's jars, of which it keeps 1,024, are all in use by the fourth round.
+		// In a full run, the client's jars, of which it keeps 1,024, are all in use by the fourth round.
 		if heaps[rounds-1]-heaps[3] > slack {
 			t.Errorf("the heap grew, with TLS %t: %d", secure, heaps)
 		}

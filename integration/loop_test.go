@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -34,6 +35,7 @@ func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
 		"files of one size":  everyLevel(40, func(level int) string { return fmt.Sprintf("%02d", level) }),
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "9", "two names", "a file of the name", "equal files")
 			server := startFTP(t, files, ftptest.Config{})
 			for _, url := range []string{server.URL, "file://" + server.Root, webtest.Start(t, webtest.Folder(server.Root)).URL} {
 				dir := t.TempDir()

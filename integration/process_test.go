@@ -5,11 +5,14 @@ package integration
 import (
 	"bufio"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,6 +33,8 @@ func TestMain(m *testing.M) {
 		os.Exit(cli.Main(cli.Config{}))
 	}
 	testenv.NoCloud()
+	// Many parallel tests mostly wait for a file's time to settle, so by default run more of them than there are cores.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(testenv.Scale(24, 4), runtime.GOMAXPROCS(0))))
 	m.Run()
 }
 
@@ -123,7 +128,7 @@ func TestSecondProcessWaitsForTheFirst(t *testing.T) {
 func TestRacingProcessesLeaveOneWholeFile(t *testing.T) {
 	t.Parallel()
 	url, dir := webtest.Start(t, webtest.Content(big, `"v1"`)).URL, t.TempDir()
-	wantRun(t, dir, "seq 24 | xargs -P 8 -I{} fetch -q --if-exists overwrite --connections 3 "+url+"/f", 0, "")
+	wantRun(t, dir, "seq "+testenv.Scale("8", "24")+" | xargs -P 8 -I{} fetch -q --if-exists overwrite --connections 3 "+url+"/f", 0, "")
 	testfile.Tree{"f": string(big)}.Check(t, dir)
 }
 
@@ -163,8 +168,10 @@ func TestListKilledHalfWayIsFinishedByTheSameCommand(t *testing.T) {
 	t.Parallel()
 	var served atomic.Int32
 	var killed atomic.Bool
-	dir, want, server := serveList(t, 1000, func(w http.ResponseWriter, r *http.Request) {
-		if served.Add(1) > 500 && !killed.Load() {
+	count := testenv.Scale(200, 1000)
+	half := int32(count / 2)
+	dir, want, server := serveList(t, count, func(w http.ResponseWriter, r *http.Request) {
+		if served.Add(1) > half && !killed.Load() {
 			<-r.Context().Done()
 			return
 		}
@@ -173,20 +180,21 @@ func TestListKilledHalfWayIsFinishedByTheSameCommand(t *testing.T) {
 	const line = "exec fetch -i urls.txt -d out"
 	cmd := shell(t, dir, line)
 	must(t, cmd.Start())
-	await(t, "half of the list", func() bool { return served.Load() > 500 })
+	await(t, "half of the list", func() bool { return served.Load() > half })
 	must(t, cmd.Process.Kill())
 	_ = cmd.Wait()
 	killed.Store(true)
 	wantRun(t, dir, line, 0, "unchanged")
 	want.Check(t, filepath.Join(dir, "out"))
 	before := len(server.Requests(http.MethodGet))
-	wantRun(t, dir, line, 0, "1000 unchanged")
+	wantRun(t, dir, line, 0, fmt.Sprint(count, " unchanged"))
 	if len(server.Requests(http.MethodGet)) != before {
 		t.Error("a finished command transferred bodies")
 	}
 }
 
 func TestShardsUnderGNUParallelAreDisjointAndComplete(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	if version, _ := exec.Command("parallel", "--version").Output(); !strings.HasPrefix(string(version), "GNU parallel") {
 		testenv.Missing(t, "GNU parallel is not installed")

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -186,9 +187,11 @@ func TestProgressRefillsTheRetryBudget(t *testing.T) {
 	for name, fault := range map[string]func(int, http.HandlerFunc) http.HandlerFunc{"cut": cutAfter, "stall": stallAfter} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			client := newClient(t, fetch.Config{Attempts: 4, StallTimeout: 200 * time.Millisecond})
-			wantContent(t, client, webtest.Start(t, fault(150, v1)).URL, data)
-			wantDownload(t, client, webtest.StartTLS(t, fault(150, v1)).URL, t.TempDir(), data)
+			memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+				client := newClient(t, fetch.Config{Dial: network.Dial, Attempts: 4, StallTimeout: 200 * time.Millisecond})
+				wantContent(t, client, webtest.StartOn(t, network, fault(150, v1)).URL, data)
+				wantDownload(t, client, webtest.StartTLSOn(t, network, fault(150, v1)).URL, t.TempDir(), data)
+			})
 		})
 	}
 }

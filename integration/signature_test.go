@@ -74,6 +74,7 @@ func TestSignaturesOfRealTools(t *testing.T) {
 		"SSH with RSA":     {"ssh-keygen", fmt.Sprintf(sshKeys, "rsa -b 2048"), "ssh-keygen -Y sign -n file -f good $f"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "armoured OpenPGP", "minisign", "SSH")
 			p := newPublisher(t, kind.tool)
 			p.run(kind.keys+"; for f in site/SHA256SUMS site/tool.tar.gz; do "+kind.sign+"; done", 0, "")
 			const ofSums, ofFile = " --sums $U/SHA256SUMS --signature $U/SHA256SUMS.sig", " --signature site/tool.tar.gz.sig"

@@ -108,17 +108,21 @@ func TestConformanceOfStores(t *testing.T) {
 	})
 }
 
-// travelling has keys that a URL would confuse, and a file of three parts.
-var travelling = testfile.Tree{
-	"dt=10%3A00": "1", "dt=10:00": "2", "n#1": "3", "q?x": "4", "a+b": "5", "a b": "6", "d/grüße": "7", "d/empty": "",
-	"page.csv": "<!DOCTYPE html><title>Log in</title>", "large": string(testfile.Random(4, 17<<20)),
+// awkwardObjects returns keys that a URL would confuse, and a file of three parts.
+// It is no variable, since each process of the command would then make the file as it starts.
+func awkwardObjects() testfile.Tree {
+	return testfile.Tree{
+		"dt=10%3A00": "1", "dt=10:00": "2", "n#1": "3", "q?x": "4", "a+b": "5", "a b": "6", "d/grüße": "7", "d/empty": "",
+		"page.csv": "<!DOCTYPE html><title>Log in</title>", "large": string(testfile.Random(4, 17<<20)),
+	}
 }
 
 func TestAPeerReadsWhatFetchStores(t *testing.T) {
 	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
-		dir := travelling.Write(t, t.TempDir())
-		want := testfile.Tree{"piped": travelling["large"]}
-		for name, content := range travelling {
+		objects := awkwardObjects()
+		dir := objects.Write(t, t.TempDir())
+		want := testfile.Tree{"piped": objects["large"]}
+		for name, content := range objects {
 			e.run(t, dir, "fetch put './"+name+"' '"+scheme+"://data/up/"+name+"'", 0, "")
 			want[name] = content
 		}
@@ -131,15 +135,16 @@ func TestAPeerReadsWhatFetchStores(t *testing.T) {
 
 func TestFetchReadsWhatAPeerStores(t *testing.T) {
 	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
-		e.rclone(t, "copy", travelling.Write(t, t.TempDir()), "peer:data/down", "--s3-upload-cutoff=5M")
+		objects := awkwardObjects()
+		e.rclone(t, "copy", objects.Write(t, t.TempDir()), "peer:data/down", "--s3-upload-cutoff=5M")
 		dir, folder := t.TempDir(), scheme+"://data/down/"
 		e.run(t, dir, "fetch -r "+folder, 0, "10 saved")
-		travelling.Check(t, filepath.Join(dir, "down"))
+		objects.Check(t, filepath.Join(dir, "down"))
 		e.run(t, dir, "fetch -r "+folder, 0, "10 unchanged")
 		for line := range strings.Lines(e.run(t, dir, "fetch ls -r --json "+folder, 0, "")) {
 			var entry struct{ URL, Type string }
 			must(t, json.Unmarshal([]byte(line), &entry))
-			if entry.Type == "file" && e.run(t, dir, "fetch cat '"+entry.URL+"'", 0, "") != travelling[strings.TrimPrefix(entry.URL, folder)] {
+			if entry.Type == "file" && e.run(t, dir, "fetch cat '"+entry.URL+"'", 0, "") != objects[strings.TrimPrefix(entry.URL, folder)] {
 				t.Errorf("%s opens another key", entry.URL)
 			}
 		}

@@ -19,15 +19,17 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/run/naming"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
-var syncTrials = flag.Int("sync-trials", 2*len(sourceKinds)*len(targetKinds), "how many trials TestSyncUnderFaults makes")
+var syncTrials = flag.Int("sync-trials", testenv.Scale(1, 2*len(targetKinds))*len(sourceKinds), "how many trials TestSyncUnderFaults makes")
 
 // TestSyncUnderFaults goes through every pair of kinds of folder. In each round the
 // source is edited, and synced amid faults, amid a kill and in peace. No run may tear
 // a file or remove one against the rules. The last must end equal, and the next be idle.
 func TestSyncUnderFaults(t *testing.T) {
+	t.Parallel()
 	seen := &census{counts: map[string]int{}}
 	var running errgroup.Group
 	running.SetLimit(42)
@@ -83,7 +85,9 @@ type syncTrial struct {
 }
 
 func newSyncTrial(t *testing.T, seed int, seen *census) *syncTrial {
-	from, to := sourceKinds[seed%len(sourceKinds)], targetKinds[seed/len(sourceKinds)%len(targetKinds)]
+	// The first seeds use every kind on each side, and later ones go on to every pair.
+	source, round := seed%len(sourceKinds), seed/len(sourceKinds)
+	from, to := sourceKinds[source], targetKinds[(source+round)%len(targetKinds)]
 	s := &syncTrial{world: newWorld(t, seed), names: syncedNames}
 	s.seen, s.source, s.target = seen, s.newFolder(from, "from"), s.newFolder(to, "to")
 	s.moves = from != "index" && s.oneIn(4)

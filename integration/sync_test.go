@@ -18,6 +18,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/s3test"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes/file"
@@ -37,11 +38,16 @@ func newPair(t *testing.T, from, to string) pair {
 }
 
 // onEachPair runs check on every pair of those kinds at once, since most of its time is waiting.
+// A quick run takes only enough pairs to use each kind.
 func onEachPair(t *testing.T, sources, targets []string, check func(p pair)) {
 	t.Parallel()
 	var running sync.WaitGroup
-	for _, from := range sources {
-		for _, to := range targets {
+	step := testenv.Scale(min(len(sources), len(targets)), 1)
+	for i, from := range sources {
+		for j, to := range targets {
+			if i%step != j%step {
+				continue
+			}
 			running.Go(func() { t.Run(from+" to "+to, func(t *testing.T) { check(newPair(t, from, to)) }) })
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
@@ -290,16 +291,18 @@ func gzipOf(content []byte) []byte {
 
 func TestARestartWaitsForTheWriterToFinish(t *testing.T) {
 	t.Parallel()
-	later := testfile.Random(4, len(big))
-	seen := func(content []byte, age time.Duration) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Date", testfile.Old.Add(time.Hour+age).Format(http.TimeFormat))
-			modified(content, testfile.Old.Add(time.Hour))(w, r)
+	memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+		later := testfile.Random(4, len(big))
+		seen := func(content []byte, age time.Duration) http.HandlerFunc {
+			return func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Date", testfile.Old.Add(time.Hour+age).Format(http.TimeFormat))
+				modified(content, testfile.Old.Add(time.Hour))(w, r)
+			}
 		}
-	}
-	halfWritten := seen(append(later[:1000:1000], big[1000:]...), time.Second)
-	url := webtest.Start(t, inTurn(cutAfter(400, modified(big, testfile.Old)), halfWritten, halfWritten, seen(later, time.Minute))).URL
-	wantDownload(t, newClient(t, fetch.Config{}), url, t.TempDir(), later, fetch.WithSegments(1))
+		halfWritten := seen(append(later[:1000:1000], big[1000:]...), time.Second)
+		url := webtest.StartOn(t, network, inTurn(cutAfter(400, modified(big, testfile.Old)), halfWritten, halfWritten, seen(later, time.Minute))).URL
+		wantDownload(t, newClient(t, fetch.Config{Dial: network.Dial}), url, t.TempDir(), later, fetch.WithSegments(1))
+	})
 }
 
 func TestAWriterThatNeverRestsIsNoticed(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/daemon"
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes/schemetest"
@@ -154,20 +155,22 @@ func TestAnOrdinaryServerIsTriedOnlyAFewTimes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := webtest.Start(t, onMethod("PROPFIND", answer, webtest.Folder(dir)))
-			client, target := newClient(t, fetch.Config{StallTimeout: time.Second}), t.TempDir()
-			_, err := tally(client.Mirror(t.Context(), server.URL+"/", target))
-			must(t, err)
-			davFiles.Check(t, target)
-			if n := len(server.Requests("PROPFIND")); n != 1 || server.Requests("")[0].Method != http.MethodGet {
-				t.Errorf("a mirror sent %d PROPFIND; want one, after a GET", n)
-			}
-			for i := range 10 {
-				wantError(t, firstError(client.List(t.Context(), fmt.Sprintf("%s/missing%d/", server.URL, i))), fs.ErrNotExist)
-			}
-			if n := len(server.Requests("PROPFIND")); n != 4 {
-				t.Errorf("got %d PROPFIND in all; want 4", n)
-			}
+			memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+				server := webtest.StartOn(t, network, onMethod("PROPFIND", answer, webtest.Folder(dir)))
+				client, target := newClient(t, fetch.Config{Dial: network.Dial, StallTimeout: time.Second}), t.TempDir()
+				_, err := tally(client.Mirror(t.Context(), server.URL+"/", target))
+				must(t, err)
+				davFiles.Check(t, target)
+				if n := len(server.Requests("PROPFIND")); n != 1 || server.Requests("")[0].Method != http.MethodGet {
+					t.Errorf("a mirror sent %d PROPFIND; want one, after a GET", n)
+				}
+				for i := range 10 {
+					wantError(t, firstError(client.List(t.Context(), fmt.Sprintf("%s/missing%d/", server.URL, i))), fs.ErrNotExist)
+				}
+				if n := len(server.Requests("PROPFIND")); n != 4 {
+					t.Errorf("got %d PROPFIND in all; want 4", n)
+				}
+			})
 		})
 	}
 }

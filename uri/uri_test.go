@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -94,8 +95,9 @@ func TestErrorsNameThePartAndHideThePassword(t *testing.T) {
 
 // In quadratic time, these would outlast any test's timeout.
 func TestLongestURLsParse(t *testing.T) {
+	prefixes := []string{"http://h/", "file:///", "x:/", "http://", "http://h/?"}
 	for _, unit := range []string{"a/", "../", "a/../", "%", "@", ":", "/", "\t", "é", "."} {
-		for _, prefix := range []string{"http://h/", "file:///", "x:/", "http://", "http://h/?"} {
+		for _, prefix := range testenv.Scale(prefixes[:1], prefixes) {
 			text := prefix + strings.Repeat(unit, (uri.MaxLength-20)/len(unit)) + "z"
 			if _, err := uri.Parse(text); err != nil && prefix != "http://" {
 				t.Errorf("%s%s...: %v", prefix, unit, err)

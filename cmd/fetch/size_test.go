@@ -6,10 +6,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/fetch/fetch/internal/testkit/testenv"
 )
 
 // A template can call any method by its name, so the linker would keep them all, and every start would be slower.
 func TestTheCommandLinksNoTemplateEngine(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "fetch")
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s", "-o", path, ".").CombinedOutput(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -124,6 +125,7 @@ func TestATreeWithoutLinksIsListedOnce(t *testing.T) {
 }
 
 func TestMoreLinksThanOneSurveyCovers(t *testing.T) {
+	testenv.Long(t)
 	walked := walk(t, &Walker{Remote: &graph{folders: clique(18)}}, "ftp://host/")
 	if files := strings.Count(walked, "/f"); files != 18 || strings.Contains(walked, "!") {
 		t.Errorf("got %d files: %.200s", files, walked)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/s3test"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 )
@@ -41,6 +42,9 @@ func TestSizesAroundAPart(t *testing.T) {
 	for size, parts := range map[int]int{0: 0, 1: 0, partSize - 1: 0, partSize: 0, partSize + 1: 2, 2 * partSize: 2, 2*partSize + 1: 3} {
 		for _, source := range []io.Reader{bytes.NewReader(payload[:size]), piped(payload[:size])} {
 			t.Run(fmt.Sprintf("%d of %T", size, source), func(t *testing.T) {
+				if size >= 2*partSize {
+					testenv.Long(t)
+				}
 				server, client := start(t, fetch.Config{})
 				must(t, upload(t, client, source))
 				wantStored(t, server, "key", payload[:size])

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/testkit/bucket"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -222,6 +223,7 @@ func TestEachCheckFindsItsFlaw(t *testing.T) {
 	} {
 		run := "-test.run=^" + t.Name() + "$/^(" + c.checks + ")$"
 		t.Run(c.flaw, func(t *testing.T) {
+			testenv.LongExcept(t, c.flaw, "stores other bytes", "loses an entry", "removes nothing")
 			child := exec.CommandContext(t.Context(), os.Args[0], run)
 			child.Env = append(os.Environ(), flawVariable+"="+c.flaw)
 			output, err := child.CombinedOutput()

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch/internal/testkit/bucket"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/schemetest"
@@ -33,6 +34,7 @@ func TestAStoreWithNoFolderPasses(t *testing.T) {
 		suiteFor(store, store, "").Run(t)
 	})
 	t.Run("that takes no uploads", func(t *testing.T) {
+		testenv.Long(t)
 		type uploadless interface {
 			schemes.Handler
 			schemes.Describer
@@ -43,6 +45,7 @@ func TestAStoreWithNoFolderPasses(t *testing.T) {
 		suiteFor(store, struct{ uploadless }{store}, "").Run(t)
 	})
 	t.Run("below a prefix", func(t *testing.T) {
+		testenv.Long(t)
 		store := new(bucket.Bucket)
 		suiteFor(store, store, "100% a/#b/").Run(t)
 	})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes/sftp"
 )
@@ -84,7 +85,7 @@ func TestGatewaysGiveTheRightBytesOrAnError(t *testing.T) {
 		"no type bits":       {Gateway: sftptest.Gateway{Untyped: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, size := range []int{1000, 256 << 10, 3 << 20} {
+			for _, size := range []int{1000, 256 << 10, testenv.Scale(1<<20+1, 3<<20)} {
 				home, dir, content := t.TempDir(), t.TempDir(), testfile.Random(1, size)
 				writeFile(t, home, content)
 				client, url := connect(t, c.Gateway, home)

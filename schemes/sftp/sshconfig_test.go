@@ -105,6 +105,7 @@ func TestReadings(t *testing.T) {
 }
 
 func TestSSHAgreesWithTheReadings(t *testing.T) {
+	testenv.Long(t)
 	if _, err := exec.LookPath("ssh"); err != nil || runtime.GOOS != "linux" {
 		testenv.Missing(t, "ssh, on Linux")
 	}

@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/sftptest"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
-
-var impatient = fetch.Config{Attempts: 1, StallTimeout: time.Second}
 
 // exchanges each take dozens of requests of one kind.
 var exchanges = map[byte]func(t *testing.T, client *fetch.Client, url string) error{
@@ -31,32 +30,36 @@ func TestSlowIsNotStalled(t *testing.T) {
 	for kind, exchange := range exchanges {
 		t.Run(strconv.Itoa(int(kind)), func(t *testing.T) {
 			t.Parallel()
-			home := testfile.Tree{"a": strings.Repeat("a", 4000)}.Write(t, t.TempDir())
-			client, url := connectWith(t, sftptest.Gateway{MaxRead: 100, Request: func(asked byte) int {
-				if asked == kind {
-					time.Sleep(40 * time.Millisecond)
+			memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+				home := testfile.Tree{"a": strings.Repeat("a", 4000)}.Write(t, t.TempDir())
+				client, url := connectWith(t, sftptest.Gateway{Network: network, MaxRead: 100, Request: func(asked byte) int {
+					if asked == kind {
+						time.Sleep(40 * time.Millisecond)
+					}
+					return sftptest.Pass
+				}}, home, fetch.Config{Dial: network.Dial, Attempts: 1, StallTimeout: time.Second})
+				if err := exchange(t, client, url); err != nil {
+					t.Error(err)
 				}
-				return sftptest.Pass
-			}}, home, impatient)
-			if err := exchange(t, client, url); err != nil {
-				t.Error(err)
-			}
+			})
 		})
 	}
 }
 
 func TestSlowUplinkIsNotStalled(t *testing.T) {
 	t.Parallel()
-	const bytesPerSecond = 14 << 10
-	client, url := connectWith(t, sftptest.Gateway{Inspect: func(p sftptest.Packet) int {
-		if p.Kind == sftptest.Write {
-			time.Sleep(time.Duration(p.Length) * time.Second / bytesPerSecond)
+	memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+		const bytesPerSecond = 14 << 10
+		client, url := connectWith(t, sftptest.Gateway{Network: network, Inspect: func(p sftptest.Packet) int {
+			if p.Kind == sftptest.Write {
+				time.Sleep(time.Duration(p.Length) * time.Second / bytesPerSecond)
+			}
+			return sftptest.Pass
+		}}, t.TempDir(), fetch.Config{Dial: network.Dial, Attempts: 1, StallTimeout: 2 * time.Second})
+		if _, err := client.Upload(t.Context(), url+"a", bytes.NewReader(make([]byte, 32<<10))); err != nil {
+			t.Error(err)
 		}
-		return sftptest.Pass
-	}}, t.TempDir(), fetch.Config{Attempts: 1, StallTimeout: 2 * time.Second})
-	if _, err := client.Upload(t.Context(), url+"a", bytes.NewReader(make([]byte, 32<<10))); err != nil {
-		t.Error(err)
-	}
+	})
 }
 
 func TestSignsOfLifeWithoutProgressAreAStall(t *testing.T) {

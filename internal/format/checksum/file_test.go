@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/blake2s"
 
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -163,6 +164,7 @@ func TestWhatToolsWriteAroundEntriesIsHarmless(t *testing.T) {
 }
 
 func TestAnEndlessFileIsRefusedByItsLimit(t *testing.T) {
+	testenv.Long(t)
 	_, err := checksum.ParseFile(&endless{text: "# " + strings.Repeat("x", 1<<20) + "\n"})
 	if !errors.Is(err, schemes.ErrTooLarge) || !strings.Contains(err.Error(), "limit of 256 MiB") {
 		t.Errorf("got %v", err)

@@ -16,10 +16,12 @@ import (
 	"time"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/fetch/fetch/internal/testkit/testenv"
 )
 
 var (
-	trials    = flag.Int("trials", 2000, "how many trials TestModel makes")
+	trials    = flag.Int("trials", testenv.Scale(100, 2000), "how many trials TestModel makes")
 	firstSeed = flag.Int("seed", 0, "the seed of TestModel's first trial")
 )
 
