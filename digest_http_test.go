@@ -23,6 +23,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/testcert"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes"
@@ -148,6 +149,9 @@ func TestAWebServersDigestJudgesEveryTransfer(t *testing.T) {
 			isCut    bool
 		}{{"plain", 1, false}, {"cut", 1, true}, {"split", 4, false}} {
 			t.Run(name+", "+way.name, func(t *testing.T) {
+				if way.name != "cut" {
+					testenv.LongExcept(t, name, "RFC 9530", "Amazon")
+				}
 				client := clientOfWeb(t)
 				serve := func(content []byte) *webtest.Server {
 					handler := webtest.Content(content, `"v"`)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -69,6 +70,7 @@ func TestAContinuationLeavesTheOtherMembersWithinReach(t *testing.T) {
 }
 
 func TestALongMemberWaitsForTheArchivesChecksum(t *testing.T) {
+	testenv.Long(t)
 	url := serve(t, gzipped(tarOf("x="+strings.Repeat("1", 33<<20), "y="+string(testfile.Random(1, 2<<20)))))
 	wrong, _ := fetch.ParseChecksum(strings.Repeat("0", 64))
 	var got bytes.Buffer

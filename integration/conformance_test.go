@@ -17,6 +17,7 @@ import (
 type starter = func(daemon.Site) (*daemon.Server, error)
 
 func TestConformance(t *testing.T) {
+	daemon.SkipByDefault(t)
 	secure := daemon.Site{TLS: true}
 	for name, server := range map[string]struct {
 		start starter
@@ -54,6 +55,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestConformanceOfOpenSSH(t *testing.T) {
+	daemon.SkipByDefault(t)
 	t.Parallel()
 	var server *daemon.Server
 	schemetest.Suite{
@@ -69,6 +71,7 @@ func TestConformanceOfOpenSSH(t *testing.T) {
 }
 
 func TestConformanceThroughProxies(t *testing.T) {
+	daemon.SkipByDefault(t)
 	for proxyName, startProxy := range map[string]starter{"tinyproxy": daemon.Tinyproxy, "microsocks": daemon.Microsocks} {
 		for name, start := range map[string]starter{"https": daemon.Nginx, "ftpes": daemon.Vsftpd} {
 			t.Run(proxyName+" to "+name, func(t *testing.T) {

@@ -21,10 +21,11 @@ import (
 
 // Where the disk allows it and the machine is fast enough, these bytes pass the page cache by.
 func TestALargeFastFileIsCutResumedSplitAndVerified(t *testing.T) {
+	testenv.Long(t)
 	content := testfile.Random(1, bypass.MinSize+12345)
 	const cut = 30<<20 + 999
 	whole := webtest.Content(content, `"1"`)
-	for _, segments := range testenv.Scale([]int{3}, []int{1, 3}) {
+	for _, segments := range []int{1, 3} {
 		server := webtest.Start(t, inTurn(cutAfter(cut, whole), whole))
 		path := filepath.Join(leavePart(t, server.URL), "f")
 		result, err := newClient(t, fetch.Config{}).Download(t.Context(), server.URL, path, fetch.WithSegments(segments), fetch.WithChecksum(sha256Of(content)))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -59,6 +60,7 @@ func TestLimitsHoldJustBelowAndFarBeyond(t *testing.T) {
 		}, list},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "redirects", "header", "announced size", "unknown size", "depth")
 			t.Parallel()
 			client, url := newClient(t, fetch.Config{}), webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 				n, _ := strconv.Atoi(strings.Split(r.URL.Path, "/")[1])

@@ -29,7 +29,7 @@ import (
 
 // Under the name "fetch", the test binary is the command.
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "fetch" {
+	if isCommand() {
 		os.Exit(cli.Main(cli.Config{}))
 	}
 	testenv.NoCloud()

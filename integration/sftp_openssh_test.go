@@ -74,6 +74,7 @@ func TestOpenSSHWithOneAlgorithm(t *testing.T) {
 }
 
 func TestOpenSSHWithCertificates(t *testing.T) {
+	daemon.SkipByDefault(t)
 	t.Parallel()
 	if _, err := exec.LookPath("ssh-keygen"); err != nil {
 		testenv.Missing(t, "ssh-keygen")

@@ -74,7 +74,7 @@ func TestSignaturesOfRealTools(t *testing.T) {
 		"SSH with RSA":     {"ssh-keygen", fmt.Sprintf(sshKeys, "rsa -b 2048"), "ssh-keygen -Y sign -n file -f good $f"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			testenv.LongExcept(t, name, "armoured OpenPGP", "minisign", "SSH")
+			testenv.LongExcept(t, name, "minisign")
 			p := newPublisher(t, kind.tool)
 			p.run(kind.keys+"; for f in site/SHA256SUMS site/tool.tar.gz; do "+kind.sign+"; done", 0, "")
 			const ofSums, ofFile = " --sums $U/SHA256SUMS --signature $U/SHA256SUMS.sig", " --signature site/tool.tar.gz.sig"
@@ -122,6 +122,7 @@ func TestAKeyThatIsNoLongerGood(t *testing.T) {
 }
 
 func TestTheManualsRecipeForAnOfflineBuild(t *testing.T) {
+	testenv.Long(t)
 	p := newPublisher(t, "gpg")
 	manual, err := os.ReadFile("../docs/reproducible.md")
 	must(t, err)

@@ -29,8 +29,18 @@ var (
 	data  = testfile.Random(1, 1000)
 	newer = testfile.Random(2, 1500)
 	// big is large enough to be split.
-	big = testfile.Random(3, 4<<20)
+	big = makeBig()
 )
+
+// isCommand reports whether this process was started under the name "fetch", to be the command and not run tests.
+func isCommand() bool { return filepath.Base(os.Args[0]) == "fetch" }
+
+func makeBig() []byte {
+	if isCommand() {
+		return nil // it would double the time that the command takes to start
+	}
+	return testfile.Random(3, 4<<20)
+}
 
 // newClient retries without waiting, and trusts the test certificate.
 func newClient(t testing.TB, config fetch.Config) *fetch.Client {

@@ -19,6 +19,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/daemon"
 	"github.com/fetch/fetch/internal/testkit/memnet"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes/schemetest"
@@ -62,6 +63,7 @@ var folderPages = map[string]http.HandlerFunc{
 func TestConformanceOfWebDAVInProcess(t *testing.T) {
 	for name, page := range folderPages {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "405")
 			t.Parallel()
 			schemetest.Suite{Serve: func(t *testing.T, dir string) string { return webtest.Start(t, davWith(dir, page)).URL + "/" }}.Run(t)
 		})

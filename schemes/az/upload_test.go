@@ -11,6 +11,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/mockstore"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -56,6 +57,7 @@ func TestAFailedStepIsSentAgainAlone(t *testing.T) {
 	} {
 		for _, step := range []string{putBlock, commit} {
 			t.Run(name+" "+step, func(t *testing.T) {
+				testenv.LongExcept(t, name, "lost reply")
 				m, c := start(t)
 				m.InjectAt(1, step, fault)
 				mockstore.Must(t, c.Put(key, large))

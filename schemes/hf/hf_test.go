@@ -131,6 +131,7 @@ func editing(text string, edit func(reply *httptest.ResponseRecorder)) hubtest.I
 func TestSuite(t *testing.T) {
 	for _, name := range []string{repo, "datasets/ann/data"} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, repo)
 			hub := hubtest.Start(t)
 			serve := func(t *testing.T, dir string) string {
 				hub.Commit(name, "refs/pr/1", testfile.Read(t, dir))

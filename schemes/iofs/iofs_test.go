@@ -15,6 +15,7 @@ import (
 	"testing/fstest"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/schemes/iofs"
@@ -80,6 +81,7 @@ func TestConformance(t *testing.T) {
 		"zip":           {"mem:///", zipped},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "MapFS", "zip")
 			var fsys fs.FS
 			schemetest.Suite{
 				Scheme:  "mem",

@@ -70,13 +70,19 @@ type Server struct {
 	exited   chan struct{}
 }
 
-// ForTest starts a server and stops it when the test ends. Real servers are slow to start, so it skips the
-// test unless FETCH_SERVERS or FETCH_TEST_ALL is set. For a server that is unavailable, see [testenv.Missing].
-func ForTest(t testing.TB, start func(Site) (*Server, error), site Site) *Server {
+// SkipByDefault skips a test unless FETCH_SERVERS or FETCH_TEST_ALL is set, since real servers are slow to start.
+func SkipByDefault(t testing.TB) {
 	t.Helper()
 	if os.Getenv("FETCH_SERVERS") == "" {
 		testenv.Long(t)
 	}
+}
+
+// ForTest calls [SkipByDefault], starts a server and stops it when the test ends.
+// For a server that is unavailable, see [testenv.Missing].
+func ForTest(t testing.TB, start func(Site) (*Server, error), site Site) *Server {
+	t.Helper()
+	SkipByDefault(t)
 	s, err := start(site)
 	if errors.Is(err, ErrUnavailable) {
 		testenv.Missing(t, err.Error())
