@@ -204,7 +204,7 @@ func TestRemovingNothingIsNoSuccess(t *testing.T) {
 	}
 }
 
-func TestALinkIsNotRenamedOntoItsTarget(t *testing.T) {
+func TestASymlinkIsNotRenamedOntoItsTarget(t *testing.T) {
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
 	if err := errors.Join(os.WriteFile(target, []byte("text"), 0o666), os.Symlink("target", link)); err != nil {

@@ -141,7 +141,7 @@ func saveFrom(t *testing.T, client *fetch.Client, url string, options ...fetch.O
 	return testfile.Read(t, dir), err
 }
 
-func TestAWebServersDigestJudgesEveryTransfer(t *testing.T) {
+func TestAWebServersDigestVerifiesEveryTransfer(t *testing.T) {
 	for name, stating := range digestStaters {
 		for _, way := range []struct {
 			name     string
@@ -191,7 +191,7 @@ func countRanges(server *webtest.Server) (count int) {
 	return count
 }
 
-func TestAWebServersDigestJudgesALaterRun(t *testing.T) {
+func TestAWebServersDigestVerifiesALaterRun(t *testing.T) {
 	for name, stating := range digestStaters {
 		for want, rest := range map[fetch.Status][]byte{fetch.Resumed: original, fetch.Saved: revised} {
 			t.Run(fmt.Sprint(name, ", ", want), func(t *testing.T) {
@@ -223,7 +223,7 @@ func TestAWebServersDigestJudgesALaterRun(t *testing.T) {
 	}
 }
 
-func TestAWebServersDigestIsShownAndJudgesNoRange(t *testing.T) {
+func TestAWebServersDigestIsShownAndVerifiesNoRange(t *testing.T) {
 	client := clientOfWeb(t)
 	for name, stating := range digestStaters {
 		url := webtest.Start(t, stating(revised, webtest.Content(original, `"v"`))).URL + "/f"
@@ -247,7 +247,7 @@ func TestARedirectsDigestWinsOverItsTargets(t *testing.T) {
 	}
 }
 
-func TestAGitIDJudgesADownloadOfUnknownSize(t *testing.T) {
+func TestAGitIDVerifiesADownloadOfUnknownSize(t *testing.T) {
 	client := clientOfWeb(t)
 	for want, content := range map[error][]byte{nil: original, fetch.ErrChecksum: revised} {
 		url := webtest.Start(t, behindHub(gitBlobID(original), func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) })).URL + "/f"
@@ -260,7 +260,7 @@ func TestAGitIDJudgesADownloadOfUnknownSize(t *testing.T) {
 	}
 }
 
-func TestAWebServersDigestDoesNotJudgeRecodedBytes(t *testing.T) {
+func TestAWebServersDigestDoesNotApplyToRecodedBytes(t *testing.T) {
 	plain := []byte(strings.Repeat("text ", 2000))
 	var buffer bytes.Buffer
 	packer := gzip.NewWriter(&buffer)

@@ -135,7 +135,7 @@ var wholeReads = map[string]func(*testing.T, *fetch.Client, ...fetch.Option) ([]
 	},
 }
 
-func TestEveryWholeReadIsHeldToTheDigest(t *testing.T) {
+func TestEveryWholeReadIsVerifiedByTheDigest(t *testing.T) {
 	for name, read := range wholeReads {
 		for _, segments := range []int{1, 4} {
 			t.Run(fmt.Sprint(name, " in ", segments), func(t *testing.T) {
@@ -190,7 +190,7 @@ func TestADigestAcrossResponses(t *testing.T) {
 	}
 }
 
-func TestALaterRunIsHeldToTheDigest(t *testing.T) {
+func TestALaterRunIsVerifiedByTheDigest(t *testing.T) {
 	right, v1 := sha256Of(original), versioned("1", original)
 	for name, c := range map[string]struct {
 		earlier, later scripted.Reply
@@ -254,7 +254,7 @@ func TestADigestTellsApartFilesOfOneSizeAndTime(t *testing.T) {
 	}
 }
 
-func TestADigestDoesNotJudgeAPart(t *testing.T) {
+func TestADigestDoesNotApplyToAPart(t *testing.T) {
 	client := clientOfStore(t, digested(sha256Of(original), versioned("1", original)))
 	for _, name := range []string{"Read", "WriteTo", "Download"} {
 		for _, r := range [][2]int{{0, 10}, {10, len(original)}} {
@@ -349,7 +349,7 @@ func TestADigestPermitsNothing(t *testing.T) {
 	})
 }
 
-func TestADigestJudgesTheBytesBeforeTheyAreDecoded(t *testing.T) {
+func TestADigestVerifiesTheBytesBeforeTheyAreDecoded(t *testing.T) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(w, "text")

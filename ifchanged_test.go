@@ -179,7 +179,7 @@ func TestOnlyTheFirstRequestIsConditional(t *testing.T) {
 	}
 }
 
-func TestAKeptFileIsHeldToItsChecksum(t *testing.T) {
+func TestAKeptFileIsVerifiedByItsChecksum(t *testing.T) {
 	server, path := webtest.Start(t, edition{"old", `"1"`, lastYear}.serve), filepath.Join(t.TempDir(), "a")
 	if err := os.WriteFile(path, []byte("bad"), 0o644); err != nil {
 		t.Fatal(err)

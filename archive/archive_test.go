@@ -120,7 +120,7 @@ func TestEveryFormat(t *testing.T) {
 	}
 }
 
-func TestModesTimesAndLinksAreKeptButNotSetuid(t *testing.T) {
+func TestModesTimesAndSymlinksAreKeptButNotSetuid(t *testing.T) {
 	for _, content := range [][]byte{tarOf("bin/", "bin/tool=x", "lib/tool->../bin/tool", "copy=>bin/tool"), zipOf("bin/", "bin/tool=x", "lib/tool->../bin/tool", "copy=x")} {
 		dir := t.TempDir()
 		if _, err := newUnpacker(t, archive.Unpacker{}).Extract(t.Context(), serve(t, content), dir); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
-func TestALinkToTheOutsideIsMadeOnlyOnRequest(t *testing.T) {
+func TestASymlinkToTheOutsideIsMadeOnlyOnRequest(t *testing.T) {
 	for name, c := range map[string]struct {
 		content      []byte
 		strip        int
@@ -50,7 +50,7 @@ func TestALinkToTheOutsideIsMadeOnlyOnRequest(t *testing.T) {
 	}
 }
 
-func TestNothingIsWrittenThroughALinkToTheOutside(t *testing.T) {
+func TestNothingIsWrittenThroughASymlinkToTheOutside(t *testing.T) {
 	parent := testfile.Tree{"outside/x": "o"}.Write(t, t.TempDir())
 	u, dir := newUnpacker(t, archive.Unpacker{OutsideLinks: true, IfExists: fetch.Overwrite}), filepath.Join(parent, "dir")
 	for _, target := range []string{"../outside", filepath.ToSlash(filepath.Join(parent, "outside"))} {
@@ -72,7 +72,7 @@ func TestNothingIsWrittenThroughALinkToTheOutside(t *testing.T) {
 	}
 }
 
-func TestALinkInTheTargetLetsNoOtherClimbOut(t *testing.T) {
+func TestASymlinkInTheTargetLetsNoOtherClimbOut(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.Symlink(".", filepath.Join(dir, "here")); err != nil {
 		t.Fatal(err)

@@ -107,7 +107,7 @@ func TestAHardLinkGetsNoOtherMembersContent(t *testing.T) {
 	}
 }
 
-func TestALinkInTheTargetMergesNoFiles(t *testing.T) {
+func TestASymlinkInTheTargetMergesNoFiles(t *testing.T) {
 	dir := testfile.Tree{"lib/mine": "m"}.Write(t, t.TempDir())
 	if err := os.Symlink("lib", filepath.Join(dir, "lib64")); err != nil {
 		t.Fatal(err)

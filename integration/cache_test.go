@@ -52,7 +52,7 @@ func TestAWarmRunOfManyPinnedFilesMakesNoRequest(t *testing.T) {
 	wantRequests(t, server, "", len(urls))
 }
 
-func TestTheCacheIsNeverBelieved(t *testing.T) {
+func TestTheCacheIsAlwaysVerified(t *testing.T) {
 	t.Parallel()
 	server, cache := webtest.Start(t, webtest.Content(data, `"v1"`)), t.TempDir()
 	client, pin := newClient(t, fetch.Config{CacheDir: cache}), fetch.WithChecksum(sha256Of(data))
@@ -155,7 +155,7 @@ func TestClientsShareACacheWhileItIsPruned(t *testing.T) {
 	running.Wait()
 }
 
-func TestPruningGoesByLastUseAndSparesOtherFiles(t *testing.T) {
+func TestPruningGoesByLastUseAndKeepsOtherFiles(t *testing.T) {
 	t.Parallel()
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
 	strangers := testfile.Tree{"files/notes.txt": "1", "files/x/" + strings.Repeat("a", 64): "2", "mine": "3"}
@@ -236,7 +236,7 @@ func TestAnOlderVersionInTheCacheCostsNoPart(t *testing.T) {
 	must(t, err)
 	for _, pin := range []fetch.Checksum{sha256Of(newer), asMD5} {
 		second := webtest.Content(newer, `"v2"`)
-		url := webtest.Start(t, inTurn(webtest.Content(data, `"v1"`), cutAfter(400, second), second)).URL
+		url := webtest.Start(t, inSequence(webtest.Content(data, `"v1"`), cutAfter(400, second), second)).URL
 		client := newClient(t, fetch.Config{CacheDir: t.TempDir()})
 		wantDownload(t, client, url, t.TempDir(), data, fetch.WithChecksum(sha256Of(data)))
 		dir := leavePart(t, url, fetch.WithChecksum(pin))
@@ -262,7 +262,7 @@ func TestAChangeToTheCacheWhileItIsReadIsAnError(t *testing.T) {
 	}
 }
 
-func TestAHitVouchesOnlyForThePlaceAndPolicyThatGaveIt(t *testing.T) {
+func TestACacheHitCountsOnlyForTheURLAndPolicyThatGaveIt(t *testing.T) {
 	t.Parallel()
 	good, bad := webtest.Start(t, reply(200, data)).URL, webtest.Start(t, reply(200, newer)).URL
 	cache, dir, pin := t.TempDir(), t.TempDir(), fetch.WithChecksum(sha256Of(data))

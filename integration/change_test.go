@@ -45,7 +45,7 @@ func inProcessDAV(t *testing.T, root string) (*fetch.Client, string) {
 	return newClient(t, fetch.Config{}), webtest.Start(t, webtest.DAV(root)).URL + "/"
 }
 
-// fitsWebDAV leaves out renaming, and the links that a server shows as a folder or as nothing.
+// fitsWebDAV leaves out renaming, and the symlinks that a server shows as a folder or as nothing.
 func fitsWebDAV(from, to string) bool {
 	return to == "" && !strings.HasPrefix(from, "to-d") && !strings.HasPrefix(from, "to-empty") && from != "dangling"
 }

@@ -223,8 +223,8 @@ func TestFileWithTheSameBytesIsNoConflict(t *testing.T) {
 		"no time":         {func() http.HandlerFunc { return undated }, data, nil},
 		"no size":         {func() http.HandlerFunc { return unsized }, data, nil},
 		"HEAD is refused": {func() http.HandlerFunc { return getOnly(undated) }, data, nil},
-		"HEAD says empty": {func() http.HandlerFunc { return inTurn(reply(200, nil), undated) }, data, nil},
-		"cut":             {func() http.HandlerFunc { return inTurn(undated, cutAfter(400, undated), undated) }, data, nil},
+		"HEAD says empty": {func() http.HandlerFunc { return inSequence(reply(200, nil), undated) }, data, nil},
+		"cut":             {func() http.HandlerFunc { return inSequence(undated, cutAfter(400, undated), undated) }, data, nil},
 		"a range":         {func() http.HandlerFunc { return v1 }, data[100:300], []fetch.Option{fetch.WithRange(100, 200)}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -249,7 +249,7 @@ func TestFileWithTheSameBytesIsNoConflict(t *testing.T) {
 func TestSameBytesFromAnotherURLPermitNoReplacing(t *testing.T) {
 	client, dir := newClient(t, fetch.Config{}), t.TempDir()
 	wantDownload(t, client, webtest.Start(t, v1).URL+"/f", dir, data)
-	mirror := webtest.Start(t, inTurn(v1, v1, v1, v2)).URL + "/f"
+	mirror := webtest.Start(t, inSequence(v1, v1, v1, v2)).URL + "/f"
 	for _, want := range []fetch.Status{fetch.Unchanged, fetch.Failed} {
 		if result, _ := client.Download(t.Context(), mirror, dir+"/"); result.Status != want {
 			t.Errorf("got %+v; want %s", result, want)
@@ -261,7 +261,7 @@ func TestSameBytesFromAnotherURLPermitNoReplacing(t *testing.T) {
 }
 
 func TestFileOfAnotherSizeIsNotCompared(t *testing.T) {
-	for _, handler := range []http.HandlerFunc{getOnly(v1), inTurn(reply(200, nil), v1)} {
+	for _, handler := range []http.HandlerFunc{getOnly(v1), inSequence(reply(200, nil), v1)} {
 		files := testfile.Tree{"f": "mine"}
 		dir := files.Write(t, t.TempDir())
 		result, err := newClient(t, fetch.Config{}).Download(t.Context(), webtest.Start(t, handler).URL+"/f", dir+"/")
@@ -297,7 +297,7 @@ func TestDownloadThatDiffersIsKept(t *testing.T) {
 		"it had no version":  {reply(200, data), reply(404, nil), fetch.Overwrite, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server := webtest.Start(t, inTurn(c.before, c.before, c.after))
+			server := webtest.Start(t, inSequence(c.before, c.before, c.after))
 			client, dir := newClient(t, fetch.Config{}), testfile.Tree{"f": mine}.Write(t, t.TempDir())
 			must(t, os.Chtimes(filepath.Join(dir, "f"), time.Time{}, testfile.Old.Add(time.Hour)))
 			_, err := client.Download(t.Context(), server.URL+"/f", dir+"/")
@@ -321,7 +321,7 @@ func TestOwnFileIsKnownThoughTheDiskCannotHoldItsDate(t *testing.T) {
 	needAttributes(t)
 	client, dir := newClient(t, fetch.Config{}), t.TempDir()
 	ancient := modified(data, time.Date(1601, 1, 1, 0, 0, 0, 0, time.UTC))
-	url := webtest.Start(t, inTurn(ancient, ancient, v2)).URL
+	url := webtest.Start(t, inSequence(ancient, ancient, v2)).URL
 	for _, want := range [][]byte{data, newer} {
 		_, err := client.Download(t.Context(), url+"/f", dir+"/")
 		must(t, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-func TestABadPlaceIsLeftForTheNext(t *testing.T) {
+func TestABadMirrorIsLeftForTheNext(t *testing.T) {
 	t.Parallel()
 	good, pin := startFTP(t, testfile.Tree{"f": string(data)}, ftptest.Config{}).URL+"f", fetch.WithChecksum(sha256Of(data))
 	for name, bad := range map[string]http.HandlerFunc{
@@ -35,10 +35,10 @@ func TestABadPlaceIsLeftForTheNext(t *testing.T) {
 
 // onlyTheStart is a server that goes down after 400 bytes.
 func onlyTheStart(content []byte) http.HandlerFunc {
-	return inTurn(cutAfter(400, webtest.Content(content, `"first"`)), hangUp)
+	return inSequence(cutAfter(400, webtest.Content(content, `"first"`)), hangUp)
 }
 
-func TestBytesAreKeptForTheNextPlaceOnlyWithAChecksum(t *testing.T) {
+func TestBytesAreKeptForTheNextMirrorOnlyWithAChecksum(t *testing.T) {
 	t.Parallel()
 	for want, options := range map[string][]fetch.Option{"bytes=400-": {fetch.WithChecksum(sha256Of(data))}, "": nil} {
 		first, second := webtest.Start(t, onlyTheStart(data)), webtest.Start(t, webtest.Content(data, `"second"`))
@@ -49,7 +49,7 @@ func TestBytesAreKeptForTheNextPlaceOnlyWithAChecksum(t *testing.T) {
 	}
 }
 
-func TestALargeFileComesFromSeveralPlaces(t *testing.T) {
+func TestALargeFileComesFromSeveralMirrors(t *testing.T) {
 	t.Parallel()
 	for _, atSecond := range [][]byte{big, testfile.Random(8, len(big)), data} {
 		asked := make(chan struct{}, 100)
@@ -57,7 +57,7 @@ func TestALargeFileComesFromSeveralPlaces(t *testing.T) {
 			asked <- struct{}{}
 			webtest.Content(atSecond, `"second"`)(w, r)
 		})
-		first := webtest.Start(t, inTurn(func(w http.ResponseWriter, r *http.Request) {
+		first := webtest.Start(t, inSequence(func(w http.ResponseWriter, r *http.Request) {
 			webtest.Content(big, `"first"`)(webtest.After(w, 1000, func() { <-asked }), r)
 		}, webtest.Content(big, `"first"`)))
 		options := []fetch.Option{fetch.WithChecksum(sha256Of(big)), fetch.WithFallback(second.URL), fetch.WithSegments(2)}
@@ -65,10 +65,10 @@ func TestALargeFileComesFromSeveralPlaces(t *testing.T) {
 	}
 }
 
-func TestAPlaceGetsAllItsAttemptsIfNoOtherServes(t *testing.T) {
+func TestAMirrorGetsAllItsAttemptsIfNoOtherServes(t *testing.T) {
 	t.Parallel()
 	busy, missing := reply(503, nil), webtest.Start(t, reply(404, nil))
-	url := webtest.Start(t, inTurn(busy, busy, busy, busy, webtest.Content(data, `"v1"`))).URL
+	url := webtest.Start(t, inSequence(busy, busy, busy, busy, webtest.Content(data, `"v1"`))).URL
 	wantDownload(t, newClient(t, fetch.Config{}), url, t.TempDir(), data, fetch.WithFallback(missing.URL), fetch.WithHeader("X-Key", "secret"))
 	if requests := missing.Requests(""); len(requests) != 1 || requests[0].Header.Get("X-Key") != "" {
 		t.Errorf("the fallback got %d requests, or the header", len(requests))

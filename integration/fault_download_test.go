@@ -11,7 +11,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
-// sourceName promises data, so that a page in its place can be told.
+// sourceName promises data, so that a web page served instead can be recognized.
 const sourceName = "f.bin"
 
 // sourceSizes are those of one packet, one brief reply, two segments and many.
@@ -31,14 +31,14 @@ func tryDownloads(tr *trial) {
 	target := &guardedFile{path: filepath.Join(dir, "f"), source: site.files[0], old: []byte("old")}
 	d := &downloads{trial: tr, site: site, url: site.url + sourceName, target: target}
 
-	tr.beginCall(site, tr.anyPatience())
+	tr.beginCall(site, tr.anyTimeout())
 	d.stream()
 	for range faultyCalls {
-		tr.beginCall(site, tr.anyPatience())
+		tr.beginCall(site, tr.anyTimeout())
 		if hasProcesses && tr.oneIn(8) {
 			d.saveInAProcess()
 		} else {
-			d.saveAmidMeddling()
+			d.saveWithInterference()
 		}
 	}
 
@@ -46,7 +46,7 @@ func tryDownloads(tr *trial) {
 	result, err := tr.newClient(site.sshDir).Download(tr.Context(), d.url, target.path, tr.segments())
 	must(tr, err)
 	tr.seen.note(string(result.Status))
-	target.settle(tr, endedInSuccess, fmt.Sprintf("the last run gave %+v", result))
+	target.checkAndAdvance(tr, outcomeSuccess, fmt.Sprintf("the last run gave %+v", result))
 	testfile.Tree{"f": string(target.old)}.Check(tr, filepath.Dir(target.path))
 }
 
@@ -54,7 +54,7 @@ func (d *downloads) stream() {
 	source := d.target.source
 	got, err := readAll(d.Context(), d.newClient(d.site.sshDir), d.url, d.segments())
 	d.noteOutcome("Open", err)
-	// A stream cannot take bytes back, so it tells of a rewrite only by its error.
+	// A stream cannot take bytes back, so it reports a rewrite only by its error.
 	if err != nil && source.isTorn() {
 		return
 	}
@@ -66,22 +66,22 @@ func (d *downloads) stream() {
 func (d *downloads) saveInAProcess() {
 	process := d.prepareProcess()
 	process.start()
-	d.target.settle(d.trial, process.wait(), process.report())
+	d.target.checkAndAdvance(d.trial, process.wait(), process.report())
 }
 
-// meddling is what happens on the client's side once a download has passed an offset.
-type meddling struct {
+// interference is what happens on the client's side once a download has passed an offset.
+type interference struct {
 	at                               int64
 	edits, deletes, cancels, freezes bool
 	rival                            *killableProcess
-	// remains are the files as they stood, which is what a kill would leave.
-	remains testfile.Tree
+	// leftovers are the files as they stood, which is what a kill would leave.
+	leftovers testfile.Tree
 }
 
-func (d *downloads) drawMeddling() *meddling {
-	m := &meddling{at: d.random.Int64N(int64(d.target.source.size)), deletes: d.oneIn(4), cancels: d.oneIn(3)}
+func (d *downloads) drawInterference() *interference {
+	m := &interference{at: d.random.Int64N(int64(d.target.source.size)), deletes: d.oneIn(4), cancels: d.oneIn(3)}
 	switch {
-	// A rival that starts after an edit may replace it, so the two never meet.
+	// A rival that starts after an edit may replace it, so no trial has both.
 	case hasProcesses && (d.oneIn(16) || m.deletes && d.oneIn(2)):
 		m.rival = d.prepareProcess()
 	case m.cancels && d.oneIn(2):
@@ -92,8 +92,8 @@ func (d *downloads) drawMeddling() *meddling {
 	return m
 }
 
-// meddle holds the download up, so whatever it does comes before the commit.
-func (d *downloads) meddle(m *meddling, cancel func()) {
+// interfere does what m says. The download waits meanwhile, so all of it happens before the commit.
+func (d *downloads) interfere(m *interference, cancel func()) {
 	if m.edits {
 		d.target.edit(d.trial)
 	}
@@ -110,7 +110,7 @@ func (d *downloads) meddle(m *meddling, cancel func()) {
 		m.rival.wait()
 	}
 	if m.freezes {
-		m.remains = snapshot(filepath.Dir(d.target.path))
+		m.leftovers = snapshot(filepath.Dir(d.target.path))
 	}
 	if m.cancels {
 		d.seen.note(cancellation)
@@ -118,14 +118,14 @@ func (d *downloads) meddle(m *meddling, cancel func()) {
 	}
 }
 
-func (d *downloads) saveAmidMeddling() {
+func (d *downloads) saveWithInterference() {
 	ctx, cancel := context.WithCancel(d.Context())
 	defer cancel()
-	m := d.drawMeddling()
-	meddle := sync.OnceFunc(func() { d.meddle(m, cancel) })
+	m := d.drawInterference()
+	interfere := sync.OnceFunc(func() { d.interfere(m, cancel) })
 	progress := fetch.WithProgress(func(p fetch.Progress) {
 		if p.Done > m.at {
-			meddle()
+			interfere()
 		}
 	})
 	client := d.newClient(d.site.sshDir)
@@ -134,27 +134,27 @@ func (d *downloads) saveAmidMeddling() {
 	d.noteOutcome("Download", err)
 	d.seen.note(string(result.Status))
 
-	how, before := endingOf(err), d.target.old
+	how, before := outcomeOf(err), d.target.old
 	report := fmt.Sprintf("got %+v (part deleted: %t)", result, m.deletes)
 	if m.rival != nil && m.rival.isStarted() {
-		how = d.outlast(m.rival, how, report)
+		how = d.awaitRival(m.rival, how, report)
 		report += ", and " + m.rival.report()
 	}
-	d.target.settle(d.trial, how, report)
-	if m.remains != nil {
+	d.target.checkAndAdvance(d.trial, how, report)
+	if m.leftovers != nil {
 		d.seen.note(frozenFolder)
-		d.target.path = filepath.Join(m.remains.Write(d, d.TempDir()), "f")
+		d.target.path = filepath.Join(m.leftovers.Write(d, d.TempDir()), "f")
 		d.target.old = before
 	}
 }
 
-// outlast waits for the rival, and returns what the two calls claim together.
-func (d *downloads) outlast(rival *killableProcess, own ending, report string) ending {
-	if own == endedInFailure {
+// awaitRival waits for the rival, and returns what the two calls claim together.
+func (d *downloads) awaitRival(rival *killableProcess, own outcome, report string) outcome {
+	if own == outcomeFailure {
 		return rival.wait()
 	}
 	defer rival.wait()
-	d.target.check(d.trial, own, report) // before the rival can mend it
+	d.target.check(d.trial, own, report) // before the rival can repair it
 	return own
 }
 

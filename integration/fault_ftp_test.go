@@ -37,15 +37,15 @@ func serveFTPFiles(find func(name string) *unreliable) script {
 		}
 		if verb == "SIZE" && file != nil {
 			openings.Store(s, file.draw())
-			return s.Reply("213 %d", file.toldSize())
+			return s.Reply("213 %d", file.reportedSize())
 		}
 		stored, _ := openings.Load(s)
-		o, _ := stored.(*opening)
+		o, _ := stored.(*openFile)
 		switch {
 		case o == nil:
 			return false
 		case verb == "REST" && o.fault == ignoredRange:
-			o.strike()
+			o.recordFault()
 			return s.Reply("554 No.")
 		case file == nil:
 			return false
@@ -54,20 +54,20 @@ func serveFTPFiles(find func(name string) *unreliable) script {
 		case verb != "RETR":
 			return false
 		case o.fault == refusal:
-			o.strike()
+			o.recordFault()
 			return s.Reply("450 Busy.")
 		}
 		return o.retrieve(s)
 	}
 }
 
-func (o *opening) retrieve(s *ftptest.Session) bool {
+func (o *openFile) retrieve(s *ftptest.Session) bool {
 	start, end := int(s.Offset), o.file.size
 	if o.breaksOff() && start+o.at < end {
-		o.strike()
+		o.recordFault()
 		end = start + o.at
 		// A cut at just the size that was announced is, to any client, a shorter file.
-		if end == o.file.toldSize() {
+		if end == o.file.reportedSize() {
 			end++
 		}
 	}
@@ -80,7 +80,7 @@ func (o *opening) retrieve(s *ftptest.Session) bool {
 }
 
 // conclude ends a transfer. Half of the cuts are reported as a success.
-func (o *opening) conclude(s *ftptest.Session, err error) bool {
+func (o *openFile) conclude(s *ftptest.Session, err error) bool {
 	switch {
 	case o.fault == silence:
 		s.Hangup()
@@ -91,7 +91,7 @@ func (o *opening) conclude(s *ftptest.Session, err error) bool {
 	return s.Reply("226 Done.")
 }
 
-// sendListing owns up to a cut, as nothing else could show that a listing is short.
+// sendListing reports a cut as a failure, as nothing else could show that a listing is short.
 func (s *unreliableSite) sendListing(session *ftptest.Session, verb string) bool {
 	o := s.listings.draw()
 	infos, err := s.list(session.Path("."))

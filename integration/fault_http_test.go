@@ -9,7 +9,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-const placePrefix = "/release/%d/"
+const locationPrefix = "/release/%d/"
 
 func (s *unreliableSite) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	file := s.find(r.URL.Path)
@@ -18,26 +18,26 @@ func (s *unreliableSite) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	o := s.listings.draw()
-	o.spoil(webtest.Folder(s.skeleton), s.noteBrokenListing)(w, r)
+	o.injectFault(webtest.Folder(s.skeleton), s.noteBrokenListing)(w, r)
 }
 
 func (u *unreliable) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o := u.draw()
-	var place int
-	_, err := fmt.Sscanf(r.URL.Path, placePrefix, &place)
+	var location int
+	_, err := fmt.Sscanf(r.URL.Path, locationPrefix, &location)
 	if u.redirected && err != nil {
-		redirectTo(fmt.Sprintf(placePrefix, o.place)+path.Base(r.URL.Path))(w, r)
+		redirectTo(fmt.Sprintf(locationPrefix, o.location)+path.Base(r.URL.Path))(w, r)
 		return
 	}
-	o.moveTo(place)
-	// Only a second look that is answered can show a rewrite.
+	o.moveTo(location)
+	// Only a revalidation that is answered can show a rewrite.
 	if r.Method == http.MethodHead && u.isTorn() {
 		o.fault = noFault
 	}
-	o.spoil(withoutFields(o.serveContent, "If-Range"), o.strike)(w, r)
+	o.injectFault(withoutFields(o.serveContent, "If-Range"), o.recordFault)(w, r)
 }
 
-func (o *opening) serveContent(w http.ResponseWriter, r *http.Request) {
+func (o *openFile) serveContent(w http.ResponseWriter, r *http.Request) {
 	if o.file.tagged {
 		w.Header().Set("Etag", fmt.Sprintf(`"%d"`, o.stamp))
 	}
@@ -45,12 +45,12 @@ func (o *opening) serveContent(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", o.modTime(), o.reader())
 }
 
-// spoil gives a handler the opening's fault, and calls struck if that takes effect.
-func (o *opening) spoil(handler http.HandlerFunc, struck func()) http.HandlerFunc {
-	noted := func(spoilt http.HandlerFunc) http.HandlerFunc {
+// injectFault adds the request's fault to a handler, and calls onFault if that takes effect.
+func (o *openFile) injectFault(handler http.HandlerFunc, onFault func()) http.HandlerFunc {
+	noted := func(faulty http.HandlerFunc) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			struck()
-			spoilt(w, r)
+			onFault()
+			faulty(w, r)
 		}
 	}
 	switch o.fault {
@@ -75,13 +75,13 @@ func (o *opening) spoil(handler http.HandlerFunc, struck func()) http.HandlerFun
 	return handler
 }
 
-func (o *opening) breakOff(w http.ResponseWriter, r *http.Request) {
+func (o *openFile) breakOff(w http.ResponseWriter, r *http.Request) {
 	o.stallUntil(r.Context().Done())
 	hangUp(w, r)
 }
 
 // stallUntil waits only if the fault is a stall.
-func (o *opening) stallUntil(gone <-chan struct{}) {
+func (o *openFile) stallUntil(gone <-chan struct{}) {
 	if o.fault != stall {
 		return
 	}

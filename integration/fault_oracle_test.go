@@ -8,24 +8,24 @@ import (
 	"os"
 )
 
-// ending is what a call claims about one file.
-type ending int
+// outcome is what a call reports about one file.
+type outcome int
 
 const (
-	endedInSuccess ending = iota
-	endedInFailure
+	outcomeSuccess outcome = iota
+	outcomeFailure
 	// A process that is killed may have finished or not.
-	endedInDoubt
+	outcomeUnknown
 )
 
-func endingOf(err error) ending {
+func outcomeOf(err error) outcome {
 	if err != nil {
-		return endedInFailure
+		return outcomeFailure
 	}
-	return endedInSuccess
+	return outcomeSuccess
 }
 
-// guardedFile is a call's target. It is judged by its bytes and the model alone.
+// guardedFile is a call's target. It is checked only by comparing its bytes with the versions of its source.
 type guardedFile struct {
 	path   string
 	source *unreliable
@@ -43,8 +43,8 @@ func (g *guardedFile) read(tr *trial) []byte {
 	return got
 }
 
-// check fails the trial unless the file bears out how the call ended.
-func (g *guardedFile) check(tr *trial, how ending, report string) {
+// check fails the trial unless the file agrees with the call's outcome.
+func (g *guardedFile) check(tr *trial, how outcome, report string) {
 	tr.Helper()
 	got := g.read(tr)
 	intact := bytes.Equal(got, g.old) && (got == nil) == (g.old == nil)
@@ -52,15 +52,15 @@ func (g *guardedFile) check(tr *trial, how ending, report string) {
 	switch {
 	case g.edited && !intact:
 		tr.Fatalf("%s: the user's edit was lost; %s", tr.scheme, report)
-	case how == endedInSuccess && !current:
+	case how == outcomeSuccess && !current:
 		tr.Fatalf("%s: a success gave %s; %s", tr.scheme, g.source.diagnose(got), report)
-	case how == endedInFailure && !intact, !intact && !current:
+	case how == outcomeFailure && !intact, !intact && !current:
 		tr.Fatalf("%s: the old file gave way to %s; %s", tr.scheme, g.source.diagnose(got), report)
 	}
 }
 
-// settle checks the file, and makes it the old one of the next call.
-func (g *guardedFile) settle(tr *trial, how ending, report string) {
+// checkAndAdvance checks the file, and makes it the old one of the next call.
+func (g *guardedFile) checkAndAdvance(tr *trial, how outcome, report string) {
 	tr.Helper()
 	g.check(tr, how, report)
 	g.old, g.edited = g.read(tr), false
@@ -68,7 +68,7 @@ func (g *guardedFile) settle(tr *trial, how ending, report string) {
 
 // edit writes to the file as its user would.
 func (g *guardedFile) edit(tr *trial) {
-	// The length differs from the old one, since a file's time may be too coarse to tell.
+	// The length differs from the old one, since a file's time may be too coarse to show the edit.
 	mine := bytes.Repeat([]byte("e"), len(g.old)%100+1)
 	err := os.WriteFile(g.path, mine, 0o644)
 	if err != nil {
@@ -84,7 +84,7 @@ func (u *unreliable) diagnose(got []byte) string {
 	defer u.mu.Unlock()
 	const sample = 8
 	first, last := -1, -1
-	for version := 0; version <= len(u.editions) && len(got) >= sample && len(got) <= u.size; version++ {
+	for version := 0; version <= len(u.history) && len(got) >= sample && len(got) <= u.size; version++ {
 		want := u.content(version)[:len(got)]
 		if bytes.HasPrefix(want, got[:sample]) {
 			first = version
@@ -93,6 +93,6 @@ func (u *unreliable) diagnose(got []byte) string {
 			last = version
 		}
 	}
-	return fmt.Sprintf("%d of %d bytes, from version %d to %d (the call began at %d, size fault %q, editions from 1: %+v)",
-		len(got), u.size, first, last, u.callBegan, u.sizeLie, u.editions)
+	return fmt.Sprintf("%d of %d bytes, from version %d to %d (the call began at %d, size fault %q, versions from 1: %+v)",
+		len(got), u.size, first, last, u.callBegan, u.wrongSize, u.history)
 }

@@ -25,14 +25,14 @@ type killableProcess struct {
 	killAt int
 	delay  time.Duration
 	// wait may be called again.
-	wait func() ending
+	wait func() outcome
 }
 
 func (d *downloads) prepareProcess() *killableProcess {
 	home := testfile.Tree{"ca.pem": string(testcert.Get().CertPEM)}.Write(d, d.TempDir())
 	must(d, os.Symlink(d.site.sshDir, filepath.Join(home, ".ssh")))
 	line := fmt.Sprintf(`exec fetch --cacert "$HOME/ca.pem" --retries %d --stall-timeout %v --connections %d -o f %s`,
-		pick(d.trial, 0, 1), d.patience, pick(d.trial, 1, 4), d.url)
+		pick(d.trial, 0, 1), d.timeout, pick(d.trial, 1, 4), d.url)
 	p := &killableProcess{downloads: d, cmd: commandLine(d.T, filepath.Dir(d.target.path), line)}
 	p.cmd.Env = append(p.cmd.Env, "HOME="+home)
 	p.cmd.Env = append(p.cmd.Env, d.bucketVariables()...)
@@ -62,19 +62,19 @@ func (p *killableProcess) start() {
 
 func (p *killableProcess) isStarted() bool { return p.cmd.Process != nil }
 
-func (p *killableProcess) awaitEnd() ending {
+func (p *killableProcess) awaitEnd() outcome {
 	err := p.cmd.Wait()
 	p.target.source.watchReads(nil)
 	const killed, usageOrPanic = -1, 2
 	switch p.cmd.ProcessState.ExitCode() {
 	case killed:
 		p.seen.note(realKill)
-		return endedInDoubt
+		return outcomeUnknown
 	case usageOrPanic:
 		p.Error(p.report())
 	}
 	p.noteOutcome("the command", err)
-	return endingOf(err)
+	return outcomeOf(err)
 }
 
 func (p *killableProcess) report() string {

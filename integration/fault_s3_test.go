@@ -54,7 +54,7 @@ func (s *unreliableSite) serveFrom(bucket *s3test.Server) string {
 			bucket.Store(sitePrefix+s.names[i], file.asObject())
 		}
 		list := func(w http.ResponseWriter, _ *http.Request) { bucket.Serve(w, r) }
-		s.listings.draw().spoil(list, s.noteBrokenListing)(w, r.Request)
+		s.listings.draw().injectFault(list, s.noteBrokenListing)(w, r.Request)
 	})
 	return "s3://data/" + sitePrefix
 }
@@ -63,12 +63,12 @@ func (s *unreliableSite) serveFrom(bucket *s3test.Server) string {
 func (u *unreliable) asObject() s3test.Object {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	version := len(u.editions)
-	present := u.edition(version)
+	version := len(u.history)
+	present := u.versionInfo(version)
 	return s3test.Object{Data: u.content(version), ETag: fmt.Sprintf(`"%d"`, present.stamp), ModTime: present.modTime()}
 }
 
-// receiveIn returns the target's URL. Aborts are spared, so that no part may be left.
+// receiveIn returns the target's URL. Aborts get no faults, so that no part may be left.
 func (u *uploads) receiveIn(bucket *s3test.Server) string {
 	bucket.Store(targetKey, s3test.Object{Data: u.target.old})
 	for _, op := range []s3test.Op{s3test.Put, s3test.Begin, s3test.PutPart, s3test.Complete} {

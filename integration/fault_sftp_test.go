@@ -29,11 +29,11 @@ func (s sftpSession) Fileread(r *sftp.Request) (io.ReaderAt, error) {
 	}
 	o := file.draw()
 	if o.fault == refusal {
-		o.strike()
+		o.recordFault()
 		return nil, sftp.ErrSSHFxFailure
 	}
 	breakOff := sync.OnceFunc(func() {
-		o.strike()
+		o.recordFault()
 		o.stallUntil(r.Context().Done())
 		s.hangUp()
 	})
@@ -41,7 +41,7 @@ func (s sftpSession) Fileread(r *sftp.Request) (io.ReaderAt, error) {
 }
 
 type sftpFile struct {
-	*opening
+	*openFile
 	breakOff func()
 }
 
@@ -49,7 +49,7 @@ func (f sftpFile) ReadAt(p []byte, offset int64) (int, error) {
 	if f.breaksOff() && int(offset)+len(p) > f.at {
 		f.breakOff()
 	}
-	return f.opening.ReadAt(p, offset)
+	return f.openFile.ReadAt(p, offset)
 }
 
 func (s sftpSession) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
@@ -68,9 +68,9 @@ func (s sftpSession) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 
 func (s sftpSession) stat(file *unreliable, name string) sftpListing {
 	o := file.draw()
-	// Only a second look that is answered can show a rewrite.
+	// Only a revalidation that is answered can show a rewrite.
 	if o.fault == silence && !file.isTorn() {
-		o.strike()
+		o.recordFault()
 		s.hangUp()
 	}
 	return sftpListing{infos: []fs.FileInfo{file.describe(name)}}

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// A single reply of up to briefReply bytes need not be revalidated, if its file is old.
-	briefReply = 256 << 10
+	// A single reply of up to smallReply bytes need not be revalidated, if its file is old.
+	smallReply = 256 << 10
 	// The content of files starts this far apart, which is more than a trial has versions.
 	fileSpacing = 1000
 )
@@ -103,34 +103,34 @@ func (s *unreliableSite) list(dir string) ([]fs.FileInfo, error) {
 
 func (s *unreliableSite) noteBrokenListing() { s.files[0].seen.note(brokenListing) }
 
-// beginCall draws the weather of the next call, and perhaps changes files before it.
-func (tr *trial) beginCall(s *unreliableSite, patience time.Duration) {
-	tr.patience = patience
+// beginCall draws the fault plan of the next call, and perhaps changes files before it.
+func (tr *trial) beginCall(s *unreliableSite, timeout time.Duration) {
+	tr.timeout = timeout
 	// Each file adds to the chance that a call fails, so a tree has fewer faults for each.
 	quiet := pick(tr, 0, 0, 24) + 12*(len(s.files)-1)
-	sizeLie := tr.drawSizeLie()
+	wrongSize := tr.drawWrongSize()
 	// A restart uses one connection, so other faults would hide what this does to many.
-	if sizeLie == sizeTooSmall {
+	if wrongSize == sizeTooSmall {
 		quiet += pick(tr, 0, 100, 100)
 	}
-	lull := slices.Repeat([]fault{noFault}, quiet)
-	s.listings.beginCall(weather{draws: slices.Concat(lull[len(lull)/2:], []fault{pageInstead, noContent})}, noFault)
+	quietDraws := slices.Repeat([]fault{noFault}, quiet)
+	s.listings.beginCall(faultPlan{draws: slices.Concat(quietDraws[len(quietDraws)/2:], []fault{pageInstead, noContent})}, noFault)
 	for _, file := range s.files {
-		draws := slices.Concat(lull, tr.extraDraws(file))
-		slowStart := sizeLie == sizeTooSmall || tr.oneIn(2)
-		file.beginCall(weather{draws: draws, sizeLie: sizeLie, slowStart: slowStart}, tr.drawChange(file))
+		draws := slices.Concat(quietDraws, tr.extraDraws(file))
+		slowStart := wrongSize == sizeTooSmall || tr.oneIn(2)
+		file.beginCall(faultPlan{draws: draws, wrongSize: wrongSize, slowStart: slowStart}, tr.drawChange(file))
 	}
 }
 
-func (tr *trial) anyPatience() time.Duration { return pick(tr, shortPatience, longPatience) }
+func (tr *trial) anyTimeout() time.Duration { return pick(tr, shortTimeout, longTimeout) }
 
 // beginLastCall stops the faults. An SFTP server may go on withholding sizes,
 // since some always do, and their files must arrive all the same.
 func (tr *trial) beginLastCall(s *unreliableSite) {
-	tr.patience = longPatience
-	last := weather{calm: true}
+	tr.timeout = longTimeout
+	last := faultPlan{faultsOff: true}
 	if tr.scheme == "sftp" {
-		last.sizeLie = pick(tr, noFault, sizeZero, sizeAbsent)
+		last.wrongSize = pick(tr, noFault, sizeZero, sizeAbsent)
 	}
 	s.listings.beginCall(last, noFault)
 	for _, file := range s.files {
@@ -148,8 +148,8 @@ func (tr *trial) extraDraws(file *unreliable) (draws []fault) {
 	if tr.scheme == "s3" { // it replaces an object in one step
 		return draws
 	}
-	// A second look that timed out would prove nothing. SFTP always takes one.
-	if tr.patience == longPatience && (file.size > briefReply || tr.scheme == "sftp") {
+	// A revalidation that timed out would prove nothing. SFTP always revalidates.
+	if tr.timeout == longTimeout && (file.size > smallReply || tr.scheme == "sftp") {
 		draws = append(draws, rewrite, rewrite, rewrite, rewrite)
 	}
 	return draws
@@ -162,7 +162,7 @@ func (tr *trial) drawChange(file *unreliable) fault {
 	return pick(tr, noFault, change)
 }
 
-func (tr *trial) drawSizeLie() fault {
+func (tr *trial) drawWrongSize() fault {
 	switch {
 	case tr.scheme == "ftp" && tr.oneIn(2):
 		return pick(tr, sizeTooSmall, sizeTooSmall, sizeTooSmall, sizeTooLarge)

@@ -16,37 +16,39 @@ import (
 const (
 	// changesPerCall leaves a call a fair chance to succeed.
 	changesPerCall = 3
-	// longestStall outlasts a short patience. A stall then ends in a cut.
-	longestStall = 2 * shortPatience
+	// longestStall is longer than the short timeout. A stall then ends in a cut.
+	longestStall = 2 * shortTimeout
 	// headStart is how long a slow start lasts.
-	headStart = shortPatience / 2
+	headStart = shortTimeout / 2
 )
 
-// commonDraws are the chances that each request has, whatever the weather.
+// commonDraws are the chances that each request has, whatever the fault plan.
 var commonDraws = []fault{cut, stall, refusal, ignoredRange, shiftedRange, silence, change, noFault, noFault, noFault, noFault, noFault}
 
-// weather is how a file's server behaves during one call.
-type weather struct {
-	// calm turns the faults off.
-	calm bool
+// faultPlan is how a file's server behaves during one call.
+type faultPlan struct {
+	// faultsOff turns the faults off.
+	faultsOff bool
 	// draws are added to the common ones.
 	draws []fault
-	// sizeLie is told to everyone who asks.
-	sizeLie fault
+	// wrongSize is how the size is misreported, in every reply that has one.
+	wrongSize fault
 	// slowStart delays the file's first bytes. On loopback, the first connection
 	// would otherwise have read everything before another was open.
 	slowStart bool
 }
 
-// edition is what a server shows of one version.
-type edition struct {
-	// stamp gives the time and the ETag, and place the path that a redirect leads to.
-	stamp, place int
+// versionInfo is what a server shows of one version.
+type versionInfo struct {
+	// stamp gives the time and the ETag, and location the path that a redirect leads to.
+	stamp, location int
 	// inode is shared by the versions that an open file passes through.
 	inode int
 }
 
-func (e edition) modTime() time.Time { return testfile.Old.Add(time.Duration(e.stamp) * time.Minute) }
+func (e versionInfo) modTime() time.Time {
+	return testfile.Old.Add(time.Duration(e.stamp) * time.Minute)
+}
 
 // unreliable is one file on a server that misbehaves at random. Its versions
 // have one size, and differ in every part, so that no splice can hide.
@@ -54,18 +56,18 @@ type unreliable struct {
 	// The content starts at base in allContent, so that files differ too.
 	size, base         int
 	tagged, redirected bool
-	seen               *census
+	seen               *eventCounter
 
 	mu     sync.Mutex
 	random *rand.Rand
-	weather
-	// editions has one entry for each version after the first.
-	editions []edition
+	faultPlan
+	// history has one entry for each version after the first.
+	history []versionInfo
 	// callBegan is the version that the present call found.
 	callBegan int
 	// torn says that the file was rewritten in place during the present call.
 	torn bool
-	// onRead, if set, is told how far each read will get.
+	// onRead, if set, is called with the offset at which each read will end.
 	onRead func(end int)
 }
 
@@ -74,60 +76,60 @@ var allContent = sync.OnceValue(func() []byte { return testfile.Random(3, sizeOf
 
 func (u *unreliable) content(version int) []byte { return allContent()[u.base+version:][:u.size] }
 
-// edition needs the lock, as do advance and latest.
-func (u *unreliable) edition(version int) edition {
+// versionInfo needs the lock, as do advance and latest.
+func (u *unreliable) versionInfo(version int) versionInfo {
 	if version == 0 {
-		return edition{}
+		return versionInfo{}
 	}
-	return u.editions[version-1]
+	return u.history[version-1]
 }
 
 // advance makes a new version, unless the call has had its share.
 func (u *unreliable) advance(how fault) {
-	version := len(u.editions)
-	if u.calm || version-u.callBegan >= changesPerCall {
+	version := len(u.history)
+	if u.faultsOff || version-u.callBegan >= changesPerCall {
 		return
 	}
-	next := u.edition(version)
+	next := u.versionInfo(version)
 	switch how {
 	case change:
 		next.stamp++
 		next.inode++
 	case repointing:
-		next.place++
+		next.location++
 		next.inode++
 	case rewrite:
 		next.stamp++
 		u.torn = true
 	}
-	u.editions = append(u.editions, next)
+	u.history = append(u.history, next)
 	u.seen.note(how)
 }
 
 // latest returns the last version that matches.
-func (u *unreliable) latest(matches func(edition) bool) int {
-	version := len(u.editions)
-	for version > 0 && !matches(u.edition(version)) {
+func (u *unreliable) latest(matches func(versionInfo) bool) int {
+	version := len(u.history)
+	for version > 0 && !matches(u.versionInfo(version)) {
 		version--
 	}
 	return version
 }
 
-// beginCall sets the weather, after a change that the call will find done.
-func (u *unreliable) beginCall(w weather, before fault) {
+// beginCall sets the fault plan, after a change that the call will find done.
+func (u *unreliable) beginCall(w faultPlan, before fault) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.callBegan = len(u.editions)
+	u.callBegan = len(u.history)
 	if before != noFault {
 		u.advance(before)
 	}
-	u.weather, u.callBegan, u.torn = w, len(u.editions), false
+	u.faultPlan, u.callBegan, u.torn = w, len(u.history), false
 }
 
-func (u *unreliable) present() edition {
+func (u *unreliable) present() versionInfo {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.edition(len(u.editions))
+	return u.versionInfo(len(u.history))
 }
 
 func (u *unreliable) isTorn() bool {
@@ -147,7 +149,7 @@ func (u *unreliable) watchReads(onRead func(end int)) {
 func (u *unreliable) isOneVersion(got []byte, prefix bool) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for version := u.callBegan; version <= len(u.editions); version++ {
+	for version := u.callBegan; version <= len(u.history); version++ {
 		want := u.content(version)
 		if bytes.Equal(got, want) || prefix && bytes.HasPrefix(want, got) {
 			return true
@@ -156,60 +158,60 @@ func (u *unreliable) isOneVersion(got []byte, prefix bool) bool {
 	return false
 }
 
-// toldSize is -1 if the server tells none.
-func (u *unreliable) toldSize() int {
+// reportedSize returns the size that the server reports, or -1 for none.
+func (u *unreliable) reportedSize() int {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.sizeLie == noFault {
+	if u.wrongSize == noFault {
 		return u.size
 	}
-	u.seen.note(u.sizeLie)
-	return map[fault]int{sizeTooSmall: u.size - u.size/8, sizeTooLarge: u.size + u.size/8, sizeZero: 0, sizeAbsent: -1}[u.sizeLie]
+	u.seen.note(u.wrongSize)
+	return map[fault]int{sizeTooSmall: u.size - u.size/8, sizeTooLarge: u.size + u.size/8, sizeZero: 0, sizeAbsent: -1}[u.wrongSize]
 }
 
 // draw opens the file for the next request, and picks that request's fault.
-func (u *unreliable) draw() *opening {
+func (u *unreliable) draw() *openFile {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	draws := slices.Concat(commonDraws, u.draws)
-	o := &opening{file: u, fault: draws[u.random.IntN(len(draws))], at: u.random.IntN(u.size)}
-	if u.calm {
+	o := &openFile{file: u, fault: draws[u.random.IntN(len(draws))], at: u.random.IntN(u.size)}
+	if u.faultsOff {
 		o.fault = noFault
 	}
 	if o.fault == change || o.fault == repointing {
 		u.advance(o.fault)
 	}
-	o.edition = u.edition(len(u.editions))
+	o.versionInfo = u.versionInfo(len(u.history))
 	return o
 }
 
-// opening is the file as one request has it open. It sees a rewrite in place,
+// openFile is the file as one request has it open. It sees a rewrite in place,
 // and no other change.
-type opening struct {
-	edition
+type openFile struct {
+	versionInfo
 	file *unreliable
-	// The fault strikes at the offset at.
+	// The fault happens at the offset at.
 	fault fault
 	at    int
 
 	rewriting sync.Once
 }
 
-func (o *opening) strike() { o.file.seen.note(o.fault) }
+func (o *openFile) recordFault() { o.file.seen.note(o.fault) }
 
-func (o *opening) breaksOff() bool { return o.fault == cut || o.fault == stall || o.fault == silence }
+func (o *openFile) breaksOff() bool { return o.fault == cut || o.fault == stall || o.fault == silence }
 
 // moveTo opens the file that an earlier redirect led to.
-func (o *opening) moveTo(place int) {
+func (o *openFile) moveTo(location int) {
 	u := o.file
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	o.edition = u.edition(u.latest(func(e edition) bool { return e.place == place }))
+	o.versionInfo = u.versionInfo(u.latest(func(e versionInfo) bool { return e.location == location }))
 }
 
-func (o *opening) reader() *io.SectionReader { return io.NewSectionReader(o, 0, int64(o.file.size)) }
+func (o *openFile) reader() *io.SectionReader { return io.NewSectionReader(o, 0, int64(o.file.size)) }
 
-func (o *opening) ReadAt(p []byte, offset int64) (n int, err error) {
+func (o *openFile) ReadAt(p []byte, offset int64) (n int, err error) {
 	start := int(offset)
 	if o.fault == rewrite && start+len(p) > o.at {
 		n = o.read(p[:max(o.at-start, 0)], start)
@@ -222,10 +224,10 @@ func (o *opening) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-func (o *opening) read(p []byte, offset int) int {
+func (o *openFile) read(p []byte, offset int) int {
 	u := o.file
 	u.mu.Lock()
-	version := u.latest(func(e edition) bool { return e.inode == o.inode })
+	version := u.latest(func(e versionInfo) bool { return e.inode == o.inode })
 	onRead, slow := u.onRead, u.slowStart && offset == 0
 	u.mu.Unlock()
 	if slow {
@@ -237,12 +239,12 @@ func (o *opening) read(p []byte, offset int) int {
 	return copy(p, u.content(version)[min(offset, u.size):])
 }
 
-func (o *opening) rewrite() {
+func (o *openFile) rewrite() {
 	u := o.file
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	// The request may have outlived its call, or its file.
-	if slices.Contains(u.draws, rewrite) && u.edition(len(u.editions)).inode == o.inode {
+	if slices.Contains(u.draws, rewrite) && u.versionInfo(len(u.history)).inode == o.inode {
 		u.advance(rewrite)
 	}
 }
@@ -251,7 +253,7 @@ func (o *opening) rewrite() {
 func (u *unreliable) describe(name string) fs.FileInfo {
 	// The name is in the map, so there is no error.
 	info, _ := fstest.MapFS{name: {Mode: 0o644, ModTime: u.present().modTime()}}.Stat(name)
-	return resizedInfo{info, int64(u.toldSize())}
+	return resizedInfo{info, int64(u.reportedSize())}
 }
 
 type resizedInfo struct {

@@ -22,7 +22,7 @@ const (
 	faultyCalls = 4
 	// A call that is to notice a stall gives up soon. One whose outcome rests on
 	// an answer waits for longer than any load can delay it.
-	shortPatience, longPatience = 150 * time.Millisecond, time.Minute
+	shortTimeout, longTimeout = 150 * time.Millisecond, time.Minute
 )
 
 var (
@@ -38,7 +38,7 @@ var (
 // A seed fixes what is drawn, but not which of several connections draws first.
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	seen := newCensus()
+	seen := newEventCounter()
 	var running errgroup.Group
 	running.SetLimit(16)
 	for seed := *firstSeed; seed < *firstSeed+*trials && !t.Failed(); seed++ {
@@ -58,16 +58,16 @@ func TestFaults(t *testing.T) {
 type trial struct {
 	*testing.T
 	random *rand.Rand
-	seen   *census
+	seen   *eventCounter
 	// scheme is that of the source.
 	scheme string
-	// patience is the stall timeout of the present call.
-	patience time.Duration
+	// timeout is the stall timeout of the present call.
+	timeout time.Duration
 	// bucket is nil unless the source or the target is in one.
 	bucket *s3test.Server
 }
 
-func runTrial(t *testing.T, seed int, seen *census) {
+func runTrial(t *testing.T, seed int, seen *eventCounter) {
 	workloads := []func(*trial){tryDownloads, tryDownloads, tryDownloads, tryMirrors, tryUploads}
 	schemes := []string{"http", "https", "ftp", "sftp", "s3"}
 	seen.note(trialBegun)
@@ -86,7 +86,7 @@ func (tr *trial) newClient(sshDir string) *fetch.Client {
 	if tr.bucket != nil {
 		must(tr, registry.Register("s3", tr.bucketConfig().New))
 	}
-	return newClient(tr, fetch.Config{Registry: registry, Attempts: 2 + tr.random.IntN(4), StallTimeout: tr.patience})
+	return newClient(tr, fetch.Config{Registry: registry, Attempts: 2 + tr.random.IntN(4), StallTimeout: tr.timeout})
 }
 
 func (tr *trial) segments() fetch.Option { return fetch.WithSegments(pick(tr, 1, 2, 4)) }
@@ -94,7 +94,7 @@ func (tr *trial) segments() fetch.Option { return fetch.WithSegments(pick(tr, 1,
 // noteOutcome counts a call that was made under faults.
 func (tr *trial) noteOutcome(workload string, err error) {
 	for _, group := range []string{workload, tr.scheme} {
-		tr.seen.demand(group + " succeeded")
+		tr.seen.require(group + " succeeded")
 		if err == nil {
 			tr.seen.note(group + " succeeded")
 		} else {

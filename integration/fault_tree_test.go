@@ -25,14 +25,14 @@ type mirrors struct {
 
 func tryMirrors(tr *trial) {
 	needAttributes(tr.T) // only they let a mirror replace its own files
-	tr.seen.demand(brokenListing)
+	tr.seen.require(brokenListing)
 	m := &mirrors{trial: tr, site: tr.startSite(mirroredNames, 1000, 70_000, 600_000), dir: tr.TempDir()}
 	for i, name := range mirroredNames {
 		m.targets = append(m.targets, &guardedFile{path: filepath.Join(m.dir, filepath.FromSlash(name)), source: m.site.files[i]})
 	}
 	for range faultyCalls - 1 {
-		tr.beginCall(m.site, tr.anyPatience())
-		tr.noteOutcome("Mirror", m.mirrorAmidMeddling())
+		tr.beginCall(m.site, tr.anyTimeout())
+		tr.noteOutcome("Mirror", m.mirrorWithInterference())
 	}
 
 	tr.beginLastCall(m.site)
@@ -44,14 +44,14 @@ func tryMirrors(tr *trial) {
 	want.Check(tr, m.dir)
 }
 
-// mirrorAmidMeddling may cancel the call, or edit one file, when that file is under way.
-func (m *mirrors) mirrorAmidMeddling() error {
+// mirrorWithInterference may cancel the call, or edit one file, when that file is under way.
+func (m *mirrors) mirrorWithInterference() error {
 	ctx, cancel := context.WithCancel(m.Context())
 	defer cancel()
-	victim, meddling := pick(m.trial, m.targets...), pick(m.trial, noFault, noFault, localEdit, cancellation)
+	victim, interference := pick(m.trial, m.targets...), pick(m.trial, noFault, noFault, localEdit, cancellation)
 	edited := false
-	meddle := sync.OnceFunc(func() {
-		switch meddling {
+	interfere := sync.OnceFunc(func() {
+		switch interference {
 		case localEdit:
 			victim.edit(m.trial)
 			edited = true
@@ -61,7 +61,7 @@ func (m *mirrors) mirrorAmidMeddling() error {
 	})
 	err := m.mirror(ctx, fetch.WithProgress(func(p fetch.Progress) {
 		if p.Done > 0 && path.Base(p.URL) == filepath.Base(victim.path) {
-			meddle()
+			interfere()
 		}
 	}))
 	// No later mirror may replace the edit, so the user gives it up.
@@ -72,7 +72,7 @@ func (m *mirrors) mirrorAmidMeddling() error {
 	return err
 }
 
-// mirror holds each file to its own result. Without any error, none may be missing.
+// mirror checks each file against its own result. Without any error, none may be missing.
 func (m *mirrors) mirror(ctx context.Context, options ...fetch.Option) (err error) {
 	client := m.newClient(m.site.sshDir)
 	defer client.Close()
@@ -83,11 +83,11 @@ func (m *mirrors) mirror(ctx context.Context, options ...fetch.Option) (err erro
 	}
 	for _, target := range m.targets {
 		result, reported := results[filepath.Base(target.path)]
-		how := endingOf(err)
+		how := outcomeOf(err)
 		if reported {
-			how = endingOf(result.Err)
+			how = outcomeOf(result.Err)
 		}
-		target.settle(m.trial, how, fmt.Sprintf("%s gave %+v, and the mirror %v", filepath.Base(target.path), result, err))
+		target.checkAndAdvance(m.trial, how, fmt.Sprintf("%s gave %+v, and the mirror %v", filepath.Base(target.path), result, err))
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-// uploads are the calls that replace one file on a server. They are patient and
+// uploads are the calls that replace one file on a server. They have the long timeout and are
 // never cancelled, since a rename whose answer is lost may still have been done.
 type uploads struct {
 	*trial
@@ -43,7 +43,7 @@ func tryUploads(tr *trial) {
 
 	for range faultyCalls {
 		if tr.oneIn(2) {
-			tr.beginCall(site, longPatience)
+			tr.beginCall(site, longTimeout)
 			tr.noteOutcome("Copy", u.send(u.copyURL))
 		} else {
 			u.beginUploadOfAFile()
@@ -52,29 +52,29 @@ func tryUploads(tr *trial) {
 	}
 
 	tr.beginLastCall(site)
-	u.receiver.beginCall(weather{calm: true}, noFault)
+	u.receiver.beginCall(faultPlan{faultsOff: true}, noFault)
 	must(tr, u.send(u.uploadFile))
 }
 
 func (u *uploads) beginUploadOfAFile() {
-	u.patience = longPatience
+	u.timeout = longTimeout
 	rewrites := slices.Repeat([]fault{rewrite}, len(commonDraws)/2)
-	u.target.source.beginCall(weather{draws: rewrites}, change)
+	u.target.source.beginCall(faultPlan{draws: rewrites}, change)
 }
 
 func (u *uploads) send(way func(*fetch.Client) (fetch.Result, error)) error {
 	client := u.newClient(u.site.sshDir)
 	defer client.Close()
 	result, err := way(client)
-	how := endingOf(err)
+	how := outcomeOf(err)
 	// A web server decides for itself when to replace the file.
 	if err != nil && strings.HasPrefix(u.url, "http") {
-		how = endedInDoubt
+		how = outcomeUnknown
 	}
 	if strings.HasPrefix(u.url, "s3") {
 		u.collectObject()
 	}
-	u.target.settle(u.trial, how, fmt.Sprintf("the upload gave %+v", result))
+	u.target.checkAndAdvance(u.trial, how, fmt.Sprintf("the upload gave %+v", result))
 	return err
 }
 
@@ -155,11 +155,11 @@ func (u *uploads) receiveFTP(s *ftptest.Session, verb, argument string) bool {
 	return o.conclude(s, err)
 }
 
-// receiveSFTP spoils at most one write to each file that is opened.
+// receiveSFTP fails at most one write to each file that is opened.
 func (u *uploads) receiveSFTP() func(kind byte) int {
 	const writeSize, failure = 32 << 10, 4
 	var mu sync.Mutex
-	var o *opening
+	var o *openFile
 	var writes int
 	return func(kind byte) int {
 		mu.Lock()

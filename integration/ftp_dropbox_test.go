@@ -157,7 +157,7 @@ func TestFTPCancelledUploadWaitsForASlowLogin(t *testing.T) {
 	})
 }
 
-func TestAPassingFaultInRenamingLeavesTheOldFileInPlace(t *testing.T) {
+func TestATransientFaultInRenamingLeavesTheOldFileInPlace(t *testing.T) {
 	var failed atomic.Bool
 	server := startFTP(t, testfile.Tree{"f": "old"}, ftptest.Config{Script: func(s *ftptest.Session, verb, _ string) bool {
 		return verb == "RNTO" && !failed.Swap(true) && s.Reply("451 Local error.")

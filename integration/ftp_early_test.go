@@ -49,7 +49,7 @@ func TestARunOfFTPFilesAsksForEachPortEarly(t *testing.T) {
 	})
 }
 
-func TestAnEarlyPortIsNeverTakenForATransfersVerdict(t *testing.T) {
+func TestAnEarlyPortIsNeverTakenForATransfersResult(t *testing.T) {
 	t.Parallel()
 	memnet.Test(t, func(t *testing.T, network *memnet.Network) {
 		files := numberedFiles(6)

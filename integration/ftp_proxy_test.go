@@ -27,7 +27,7 @@ const behindProxy = "ftp://127.0.0.1:1/"
 
 // ftpProxy gives no tunnel, and serves ftp URLs from memory.
 type ftpProxy struct {
-	// likeSquid converts text unless it is told not to, and misplaces ranges.
+	// likeSquid converts text unless it is asked not to, and misplaces ranges.
 	likeSquid bool
 
 	// mu guards the rest.

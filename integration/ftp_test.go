@@ -61,7 +61,7 @@ func both(a, b script) script {
 }
 
 // The stall timeout also scales the waits for replies that may never come.
-var impatient = fetch.Config{StallTimeout: time.Second}
+var shortStallTimeout = fetch.Config{StallTimeout: time.Second}
 
 func TestFTPServersThatBendTheRules(t *testing.T) {
 	for name, script := range map[string]script{
@@ -90,7 +90,7 @@ func TestFTPServersThatBendTheRules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := startFTP(t, testfile.Tree{"a": string(data), "big": string(big)}, ftptest.Config{Script: script}).URL
-			client := newClient(t, impatient)
+			client := newClient(t, shortStallTimeout)
 			wantContent(t, client, url+"a", data)
 			wantContent(t, client, url+"a", data[500:], fetch.WithRange(500, 0))
 			wantDownload(t, client, url+"big", t.TempDir(), big, fetch.WithSegments(4))
@@ -114,7 +114,7 @@ func TestFTPFailuresAreNeverACleanEnd(t *testing.T) {
 		"not FTP":                   {answers(map[string]string{"": "SSH-2.0-OpenSSH"}), "not valid FTP"},
 		"an endless reply":          {answers(map[string]string{"": strings.Repeat("220-more\r\n", 300_000)}), "over the limit"},
 	} {
-		client, dir := newClient(t, impatient), t.TempDir()
+		client, dir := newClient(t, shortStallTimeout), t.TempDir()
 		url := startFTP(t, testfile.Tree{"a": string(data)}, ftptest.Config{Script: c.script}).URL + "a"
 		_, readErr := readAll(t.Context(), client, url)
 		_, err := client.Download(t.Context(), url, dir+"/")
@@ -295,7 +295,7 @@ func TestFTPUploadNeedsConfirmation(t *testing.T) {
 				return os.WriteFile(s.Path(argument), content, 0o644)
 			}) == nil && s.Reply("%s", last)
 		}})
-		_, err := newClient(t, impatient).Upload(t.Context(), server.URL+"a", strings.NewReader("new"))
+		_, err := newClient(t, shortStallTimeout).Upload(t.Context(), server.URL+"a", strings.NewReader("new"))
 		if got := testfile.Read(t, server.Root); (err == nil) != confirmed || (got["a"] == "new") != confirmed || len(got) != 1 {
 			t.Errorf("%s: got %v, and %q", last, err, got)
 		}

@@ -25,8 +25,8 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-// digestGate admits ann, whose password is "secret", to a server or through a proxy.
-type digestGate struct {
+// digestAuth admits ann, whose password is "secret", to a server or through a proxy.
+type digestAuth struct {
 	algorithm string
 	atProxy   bool
 	// nonce can be changed, to make the old one stale.
@@ -37,14 +37,14 @@ type digestGate struct {
 
 var digestParam = regexp.MustCompile(`(\w+)="?([^",]*)`)
 
-func (g *digestGate) sum(parts ...string) string {
+func (g *digestAuth) sum(parts ...string) string {
 	name := strings.TrimSuffix(g.algorithm, "-sess")
 	h := map[string]func() hash.Hash{"MD5": md5.New, "SHA-256": sha256.New, "SHA-512-256": sha512.New512_256}[name]()
 	fmt.Fprint(h, strings.Join(parts, ":"))
 	return fmt.Sprintf("%x", h.Sum(nil))
 }
 
-func (g *digestGate) guard(next http.HandlerFunc) http.HandlerFunc {
+func (g *digestAuth) guard(next http.HandlerFunc) http.HandlerFunc {
 	status, answer, challenge := http.StatusUnauthorized, "Authorization", "WWW-Authenticate"
 	if g.atProxy {
 		status, answer, challenge = http.StatusProxyAuthRequired, "Proxy-Authorization", "Proxy-Authenticate"
@@ -77,8 +77,8 @@ func withLogin(url, password string) string {
 
 func TestDigestLoginCostsNoAttempt(t *testing.T) {
 	for _, algorithm := range []string{"MD5", "MD5-sess", "SHA-256", "SHA-256-sess", "SHA-512-256"} {
-		gate, dir := &digestGate{algorithm: algorithm}, t.TempDir()
-		server, client := webtest.Start(t, gate.guard(webtest.Folder(dir))), newClient(t, fetch.Config{Attempts: 1})
+		auth, dir := &digestAuth{algorithm: algorithm}, t.TempDir()
+		server, client := webtest.Start(t, auth.guard(webtest.Folder(dir))), newClient(t, fetch.Config{Attempts: 1})
 		url := withLogin(server.URL, "secret") + "/a%20b?c=d"
 		_, err := client.Upload(t.Context(), url, iotest.HalfReader(bytes.NewReader(data)))
 		must(t, err)
@@ -87,7 +87,7 @@ func TestDigestLoginCostsNoAttempt(t *testing.T) {
 		if n := len(server.Requests("")) - before; n != 1 {
 			t.Errorf("%s: a known challenge took %d requests", algorithm, n)
 		}
-		gate.nonce.Add(1)
+		auth.nonce.Add(1)
 		wantContent(t, client, url, data)
 	}
 }
@@ -115,8 +115,8 @@ func tunnelOr(forward http.HandlerFunc) http.HandlerFunc {
 
 func TestDigestLoginAtAProxy(t *testing.T) {
 	for _, url := range []string{"http://files.test/f", webtest.StartTLS(t, v1).URL} {
-		gate := &digestGate{algorithm: "SHA-256", atProxy: true}
-		proxy := webtest.Start(t, gate.guard(tunnelOr(v1))).URL
+		auth := &digestAuth{algorithm: "SHA-256", atProxy: true}
+		proxy := webtest.Start(t, auth.guard(tunnelOr(v1))).URL
 		wantContent(t, newClient(t, fetch.Config{Proxy: withLogin(proxy, "secret"), Attempts: 1}), url, data)
 	}
 }
@@ -155,8 +155,8 @@ func TestARefusalNamesTheChallengeAndItsHost(t *testing.T) {
 func TestAWrongPasswordIsTriedAtMostTwiceInABatch(t *testing.T) {
 	for _, atOnce := range []int{1, 8} {
 		for _, atProxy := range []bool{false, true} {
-			gate := &digestGate{algorithm: "MD5", atProxy: atProxy}
-			guarded := withLogin(webtest.Start(t, gate.guard(v1)).URL, "wrong")
+			auth := &digestAuth{algorithm: "MD5", atProxy: atProxy}
+			guarded := withLogin(webtest.Start(t, auth.guard(v1)).URL, "wrong")
 			var config fetch.Config
 			var urls []string
 			for i := range 20 {
@@ -171,7 +171,7 @@ func TestAWrongPasswordIsTriedAtMostTwiceInABatch(t *testing.T) {
 			for result := range results {
 				wantError(t, result.Err, fs.ErrPermission)
 			}
-			if n := gate.wrong.Load(); n != 2 {
+			if n := auth.wrong.Load(); n != 2 {
 				t.Errorf("%d at once, at a proxy %t: %d tries", atOnce, atProxy, n)
 			}
 		}
@@ -180,7 +180,7 @@ func TestAWrongPasswordIsTriedAtMostTwiceInABatch(t *testing.T) {
 
 func TestCookiesReturnAsTheyCame(t *testing.T) {
 	for _, pair := range []string{`a={"k": "v, w"}`, `a="quoted"`, `a=back\slash`, "a=caf\xe9", "a[1]=x", "a=b c", "a="} {
-		server := webtest.Start(t, inTurn(reply(302, nil, "Location", "/My%20Files/f", "Set-Cookie", pair+"; Path=/My%20Files"), v1))
+		server := webtest.Start(t, inSequence(reply(302, nil, "Location", "/My%20Files/f", "Set-Cookie", pair+"; Path=/My%20Files"), v1))
 		wantContent(t, newClient(t, fetch.Config{}), server.URL, data)
 		if got := server.Requests("")[1].Header.Get("Cookie"); got != pair {
 			t.Errorf("got %q; want %q", got, pair)

@@ -129,7 +129,7 @@ func TestAPipeReachesAServerThatInvitesItAndReadsNoChunks(t *testing.T) {
 
 func TestAShortPipeOutlastsALostConnection(t *testing.T) {
 	dir := t.TempDir()
-	url := webtest.Start(t, inTurn(func(w http.ResponseWriter, r *http.Request) {
+	url := webtest.Start(t, inSequence(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		hangUp(w, r)
 	}, webtest.Folder(dir))).URL + "/f"

@@ -29,7 +29,7 @@ func TestLayersShareOneRetryBudget(t *testing.T) {
 		want    int
 	}{
 		"503": {reply(503, nil), 5}, "500": {reply(500, nil), 5}, "no reply": {hangUp, 5}, "no body": {cutAfter(0, v1), 5},
-		"a mixture": {inTurn(reply(500, nil), cutAfter(0, v1), reply(503, nil), cutAfter(0, v1), reply(502, nil)), 5},
+		"a mixture": {inSequence(reply(500, nil), cutAfter(0, v1), reply(503, nil), cutAfter(0, v1), reply(502, nil)), 5},
 		"404":       {reply(404, nil), 1}, "401": {reply(401, nil), 1}, "a day's wait": {reply(429, nil, "Retry-After", "86400"), 1},
 	} {
 		server, dir := webtest.Start(t, c.handler), t.TempDir()
@@ -66,7 +66,7 @@ func TestRetryAfterIsObeyedAndAnnounced(t *testing.T) {
 			t.Errorf("%s: logged %s", value, log.String())
 		}
 	}
-	wantContent(t, newClient(t, fetch.Config{}), webtest.Start(t, inTurn(reply(429, nil), v1)).URL, data)
+	wantContent(t, newClient(t, fetch.Config{}), webtest.Start(t, inSequence(reply(429, nil), v1)).URL, data)
 }
 
 func TestWorkCompletesOnAServerThatAllowsFewConnections(t *testing.T) {
@@ -123,7 +123,7 @@ func TestRequestTargetArrivesAsWritten(t *testing.T) {
 		if want == "" {
 			want = written
 		}
-		server := webtest.Start(t, inTurn(v1, redirectTo(written), v1))
+		server := webtest.Start(t, inSequence(v1, redirectTo(written), v1))
 		wantContent(t, newClient(t, fetch.Config{}), server.URL+written, data)
 		wantContent(t, newClient(t, fetch.Config{}), server.URL+"/go", data)
 		if r := server.Requests(""); r[0].RequestURI != want || r[2].RequestURI != want {
@@ -134,7 +134,7 @@ func TestRequestTargetArrivesAsWritten(t *testing.T) {
 
 func TestConnectionsAreKeptAlive(t *testing.T) {
 	for _, start := range []func(testing.TB, http.HandlerFunc) *webtest.Server{webtest.Start, webtest.StartTLS} {
-		client, server := newClient(t, fetch.Config{}), start(t, inTurn(v1, reply(404, data), redirectTo("/"), v1))
+		client, server := newClient(t, fetch.Config{}), start(t, inSequence(v1, reply(404, data), redirectTo("/"), v1))
 		for range 3 {
 			_, _ = readAll(t.Context(), client, server.URL)
 		}

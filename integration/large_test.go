@@ -19,14 +19,14 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// Where the disk allows it and the machine is fast enough, these bytes pass the page cache by.
+// Where the disk allows it and the machine is fast enough, these bytes bypass the page cache.
 func TestALargeFastFileIsCutResumedSplitAndVerified(t *testing.T) {
 	testenv.Long(t)
 	content := testfile.Random(1, bypass.MinSize+12345)
 	const cut = 30<<20 + 999
 	whole := webtest.Content(content, `"1"`)
 	for _, segments := range []int{1, 3} {
-		server := webtest.Start(t, inTurn(cutAfter(cut, whole), whole))
+		server := webtest.Start(t, inSequence(cutAfter(cut, whole), whole))
 		path := filepath.Join(leavePart(t, server.URL), "f")
 		result, err := newClient(t, fetch.Config{}).Download(t.Context(), server.URL, path, fetch.WithSegments(segments), fetch.WithChecksum(sha256Of(content)))
 		must(t, err)
@@ -38,20 +38,20 @@ func TestALargeFastFileIsCutResumedSplitAndVerified(t *testing.T) {
 	}
 }
 
-// load counts the requests that run at once.
-type load struct {
+// concurrency counts the requests that run at once.
+type concurrency struct {
 	mu            sync.Mutex
 	running, most int
 }
 
-// carry takes a second.
-func (l *load) carry() {
+// request stands for one that takes a second.
+func (l *concurrency) request() {
 	l.add(1)
 	time.Sleep(time.Second)
 	l.add(-1)
 }
 
-func (l *load) add(n int) {
+func (l *concurrency) add(n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.running += n
@@ -71,10 +71,10 @@ func TestAStoreGetsMoreConnectionsUnlessTheyAreSet(t *testing.T) {
 		{"but not for uploads that fill memory", 0, 300 << 10, true, 8},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var load load
+			var load concurrency
 			store := &bucket.Bucket{Before: func(method string, _ *schemes.Request) error {
 				if method == "Open" || method == "Upload" {
-					load.carry()
+					load.request()
 				}
 				return nil
 			}}

@@ -72,7 +72,7 @@ func TestTheDefaultLoginWaitsForARefusal(t *testing.T) {
 	}
 }
 
-func TestAnUploadMeetsAServersDemands(t *testing.T) {
+func TestAnUploadSatisfiesAServersDemands(t *testing.T) {
 	netrc, err := fetch.ReadNetrc(strings.NewReader("default login ann password secret"))
 	must(t, err)
 	client, dir := newClient(t, fetch.Config{Credentials: netrc}), t.TempDir()
@@ -198,7 +198,7 @@ func TestAnUploadMustBeSentWholeAndOfOneVersion(t *testing.T) {
 	testfile.Tree{}.Check(t, dir)
 }
 
-// faulty answers Open and List as it is told to.
+// faulty answers Open and List as its fields say.
 type faulty struct {
 	schemes.HandlerFunc
 	listing *schemes.Listing
@@ -291,7 +291,7 @@ func TestADeadlineKeepsTheCauseOfTheWait(t *testing.T) {
 	}
 }
 
-// expiring meets its deadline when done is closed.
+// expiring reaches its deadline when done is closed.
 type expiring struct {
 	context.Context
 	done chan struct{}

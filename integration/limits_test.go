@@ -121,7 +121,7 @@ func TestSecretsNeverAppear(t *testing.T) {
 	echo := startFTP(t, nil, ftptest.Config{Script: func(s *ftptest.Session, verb, argument string) bool {
 		return verb == "PASS" && s.Reply("530 %s is \x1b[2J wrong.", argument)
 	}})
-	web := webtest.Start(t, inTurn(reply(302, nil, "Location", "/b?token=secret", "Set-Cookie", "id=secret"), reply(500, nil), cutAfter(400, v1), hangUp))
+	web := webtest.Start(t, inSequence(reply(302, nil, "Location", "/b?token=secret", "Set-Cookie", "id=secret"), reply(500, nil), cutAfter(400, v1), hangUp))
 	var log strings.Builder
 	client := newClient(t, fetch.Config{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))})
 	for _, url := range []string{

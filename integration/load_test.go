@@ -98,8 +98,8 @@ func tenantCall(ctx context.Context, client *fetch.Client, url string, n int) er
 	return err
 }
 
-// settles waits for what ends on other goroutines.
-func settles(done func() bool) bool {
+// eventually polls done for ten seconds, and reports whether it became true.
+func eventually(done func() bool) bool {
 	for range 2000 {
 		if done() {
 			return true
@@ -154,7 +154,7 @@ func TestManyCallsWithMixedLoginsLeakNothing(t *testing.T) {
 			}
 			all.Wait()
 			idle := func() bool { return client.Close() == nil && open.Load() == 0 && runtime.NumGoroutine() <= goroutines }
-			if !settles(idle) {
+			if !eventually(idle) {
 				t.Fatalf("%d connections and %d goroutines are left", open.Load(), runtime.NumGoroutine()-goroutines)
 			}
 			heaps[round] = liveHeap()

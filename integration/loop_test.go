@@ -49,7 +49,7 @@ func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
 
 func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 	for name, c := range map[string]struct {
-		// Past this many levels the server refuses, or else leaves the link out.
+		// Past this many levels the server refuses, or else leaves the symlink out.
 		levels  int
 		refuses bool
 	}{"endless": {1000, false}, "refused": {40, true}, "left out": {40, false}} {
@@ -77,13 +77,13 @@ func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 	}
 }
 
-func TestFoldersThatLinkToEachOtherAreMirroredOnce(t *testing.T) {
+func TestFoldersThatSymlinkToEachOtherAreMirroredOnce(t *testing.T) {
 	files := testfile.Tree{"a/f": "1", "b/f": "2", "b/sub/g": "3", "c/f": "4"}
 	root := files.Write(t, t.TempDir())
 	for _, link := range []string{"a/b", "a/c", "b/a", "b/c", "c/a", "c/b"} {
 		must(t, os.Symlink(filepath.Join("..", path.Base(link)), filepath.Join(root, link)))
 	}
-	// This is a web server that follows links, and lists them as folders.
+	// This is a web server that follows symlinks, and lists them as folders.
 	url := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		name := filepath.Join(root, r.URL.Path)
 		entries, err := os.ReadDir(name)

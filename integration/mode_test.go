@@ -14,7 +14,7 @@ import (
 )
 
 func TestAPartIsPrivateUntilItGetsItsMode(t *testing.T) {
-	url, private := webtest.Start(t, inTurn(cutAfter(400, v1), v1)).URL, fetch.WithMode(0o440)
+	url, private := webtest.Start(t, inSequence(cutAfter(400, v1), v1)).URL, fetch.WithMode(0o440)
 	dir := leavePart(t, url, private)
 	wantMode := func(name string, want fs.FileMode) {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode() != want {

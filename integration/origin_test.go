@@ -33,9 +33,9 @@ func TestAnOriginsTLSServesEveryCallThereAndNoOther(t *testing.T) {
 func TestAnOriginHasItsOwnBudget(t *testing.T) {
 	for host, want := range map[string]int{"few": 2, "many": 20, "usual": 5} {
 		synctest.Test(t, func(t *testing.T) {
-			var load load
+			var load concurrency
 			store := &bucket.Bucket{Before: func(string, *schemes.Request) error {
-				load.carry()
+				load.request()
 				return nil
 			}}
 			for i := range 100 {

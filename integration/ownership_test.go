@@ -20,9 +20,9 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-// midway calls meddle once, when the first bytes are in the part.
-func midway(meddle func()) fetch.Option {
-	once := sync.OnceFunc(meddle)
+// midway calls interfere once, when the first bytes are in the part.
+func midway(interfere func()) fetch.Option {
+	once := sync.OnceFunc(interfere)
 	return fetch.WithProgress(func(p fetch.Progress) {
 		if p.Done > 0 {
 			once()
@@ -72,7 +72,7 @@ func TestAnEditDuringADownloadSurvives(t *testing.T) {
 }
 
 func TestReplacingKeepsAFilePrivateAndItsOwners(t *testing.T) {
-	url := webtest.Start(t, inTurn(cutAfter(400, v1), v1)).URL
+	url := webtest.Start(t, inSequence(cutAfter(400, v1), v1)).URL
 	for _, dir := range []string{leavePart(t, url), t.TempDir()} {
 		path := filepath.Join(testfile.Tree{"f": "old"}.Write(t, dir), "f")
 		_ = os.Chown(path, 33, 34) // only root may
@@ -91,7 +91,7 @@ func TestReplacingKeepsAFilePrivateAndItsOwners(t *testing.T) {
 	}
 }
 
-func TestALinkIsWrittenThrough(t *testing.T) {
+func TestASymlinkIsWrittenThrough(t *testing.T) {
 	url, saved := webtest.Start(t, v1).URL, string(data)
 	for name, c := range map[string]struct {
 		target string

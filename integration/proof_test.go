@@ -120,7 +120,7 @@ func TestSyncSeesARollbackAndAnEditAtTheTarget(t *testing.T) {
 	})
 }
 
-func TestACheckFindsWhatSizeAndTimeHideAndTheNextSyncMendsIt(t *testing.T) {
+func TestACheckFindsWhatSizeAndTimeHideAndTheNextSyncRepairsIt(t *testing.T) {
 	kinds := []string{"local", "ftp", "sftp"}
 	onEachPair(t, kinds, kinds, func(p pair) {
 		p.from.load(testfile.Tree{"f": "1"})
@@ -143,7 +143,7 @@ func TestANameLikeATemporaryOneIsAnOrdinaryFile(t *testing.T) {
 
 func TestAMoveKeepsAFileThatIsOpenForWriting(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		testenv.Missing(t, "only Linux tells whether a file is open for writing")
+		testenv.Missing(t, "only Linux reports whether a file is open for writing")
 	}
 	p := newPair(t, "local", "local")
 	p.from.load(testfile.Tree{"log": "first line"})

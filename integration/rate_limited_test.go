@@ -34,7 +34,7 @@ func TestARerunRevalidatesAWholePartInOneRequest(t *testing.T) {
 	testfile.Tree{"f": string(data)}.Check(t, dir)
 }
 
-func TestASkippedFileIsHeldToItsSize(t *testing.T) {
+func TestASkippedFilesSizeIsChecked(t *testing.T) {
 	t.Parallel()
 	client, dir := newClient(t, fetch.Config{}), testfile.Tree{"f": "short"}.Write(t, t.TempDir())
 	for size, want := range map[string]error{"5": nil, "1500": fetch.ErrChecksum} {

@@ -75,7 +75,7 @@ func TestUnsafeRedirectsAreRefused(t *testing.T) {
 
 func TestFragmentSurvivesRedirects(t *testing.T) {
 	for location, want := range map[string]string{"/b": "mine", "/b#theirs": "theirs"} {
-		r, err := newClient(t, fetch.Config{}).Open(t.Context(), webtest.Start(t, inTurn(redirectTo(location), v1)).URL+"/a#mine")
+		r, err := newClient(t, fetch.Config{}).Open(t.Context(), webtest.Start(t, inSequence(redirectTo(location), v1)).URL+"/a#mine")
 		must(t, err)
 		r.Close()
 		if r.Info().URL.Fragment() != want || r.Info().Name != "b" {
@@ -98,7 +98,7 @@ func TestEachHostGetsItsOwnCredentials(t *testing.T) {
 		"as an option": {"https://me:pw@front/", []fetch.Option{fetch.WithCredential("u", "v")}, "u:v"},
 		"as a header":  {"https://front/", []fetch.Option{fetch.WithHeader("Authorization", "Bearer t")}, "Bearer t"},
 	} {
-		server := webtest.StartTLS(t, inTurn(redirectTo("https://login/"), redirectTo("https://front/back"), redirectTo("https://front:81/"), redirectTo("https://other/"), reply(401, nil), v1))
+		server := webtest.StartTLS(t, inSequence(redirectTo("https://login/"), redirectTo("https://front/back"), redirectTo("https://front:81/"), redirectTo("https://other/"), reply(401, nil), v1))
 		address := server.Listener.Addr().String()
 		client := newClient(t, fetch.Config{Credentials: netrc, TLS: anyName, Dial: dialHosts(map[string]string{"front": address, "login": address, "other": address})})
 		wantContent(t, client, c.url, data, append(c.options, fetch.WithHeader("X-Key", "!"))...)

@@ -28,7 +28,7 @@ import (
 type uploadSite struct {
 	serve            func(t *testing.T, dir string) (*fetch.Client, string)
 	noOwner, noChmod bool
-	// unseen are the links that the server does not show when it is asked by name.
+	// unseen are the symlinks that the server does not show when it is asked by name.
 	unseen []string
 }
 
@@ -45,8 +45,8 @@ func realFTPSite(start starter) func(*testing.T, string) (*fetch.Client, string)
 	}
 }
 
-// tellingModes is an FTP server that shows modes and links by one verb alone.
-func tellingModes(by string) func(*testing.T, string) (*fetch.Client, string) {
+// reportingModes is an FTP server that shows modes and symlinks by one verb alone.
+func reportingModes(by string) func(*testing.T, string) (*fetch.Client, string) {
 	line := func(local string) string {
 		info, err := os.Lstat(local)
 		if err != nil {
@@ -99,9 +99,9 @@ var uploadSites = map[string]uploadSite{
 		server := daemon.ForTest(t, daemon.SSHD, daemon.Site{Root: dir})
 		return sshClient(t, server.Dir), server.URL
 	}},
-	"ftp by STAT": {serve: tellingModes("STAT"), noOwner: true},
-	"ftp by MLST": {serve: tellingModes("MLST"), noOwner: true},
-	"ftp by LIST": {serve: tellingModes("LIST"), noOwner: true, unseen: []string{"dangling", "loop", "folder"}},
+	"ftp by STAT": {serve: reportingModes("STAT"), noOwner: true},
+	"ftp by MLST": {serve: reportingModes("MLST"), noOwner: true},
+	"ftp by LIST": {serve: reportingModes("LIST"), noOwner: true, unseen: []string{"dangling", "loop", "folder"}},
 	"vsftpd":      {serve: realFTPSite(daemon.Vsftpd), noOwner: true, noChmod: true, unseen: []string{"loop"}},
 	"pure-ftpd":   {serve: realFTPSite(daemon.PureFTPd), noOwner: true},
 	"proftpd":     {serve: realFTPSite(daemon.ProFTPD), noOwner: true, unseen: []string{"dangling", "loop"}},
@@ -151,7 +151,7 @@ func TestUploadKeepsModeAndOwner(t *testing.T) {
 	}
 }
 
-func TestUploadWritesThroughLinks(t *testing.T) {
+func TestUploadWritesThroughSymlinks(t *testing.T) {
 	links := map[string]string{"link": "sub/Real", "a [1]": "link", "sub/up": "../link", "dangling": "sub/new", "loop": "loop", "folder": "sub"}
 	for name, site := range uploadSites {
 		t.Run(name, func(t *testing.T) {

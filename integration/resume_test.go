@@ -79,7 +79,7 @@ func modified(content []byte, at time.Time) http.HandlerFunc {
 	}
 }
 
-// Each case is cut after 400 bytes of first, and then meets next.
+// Each case is cut after 400 bytes of first, and then gets next.
 var resumptions = map[string]struct {
 	first, next http.HandlerFunc
 	want        []byte
@@ -117,7 +117,7 @@ var resumptions = map[string]struct {
 func TestPartsAreJoinedOnlyIfTheyAreOneVersion(t *testing.T) {
 	for name, c := range resumptions {
 		start := func(t *testing.T) string {
-			return webtest.Start(t, inTurn(cutAfter(400, c.first), c.next)).URL + "/f?sig=abc"
+			return webtest.Start(t, inSequence(cutAfter(400, c.first), c.next)).URL + "/f?sig=abc"
 		}
 		t.Run(name, func(t *testing.T) {
 			client, url := newClient(t, fetch.Config{}), start(t)
@@ -140,7 +140,7 @@ func TestPartsAreJoinedOnlyIfTheyAreOneVersion(t *testing.T) {
 
 func TestChecksumLetsPartsWithoutAVersionJoin(t *testing.T) {
 	for want, next := range map[fetch.Status][]byte{fetch.Resumed: data, fetch.Saved: newer[:1000]} {
-		url := webtest.Start(t, inTurn(cutAfter(400, modified(data, time.Time{})), modified(next, time.Time{}))).URL
+		url := webtest.Start(t, inSequence(cutAfter(400, modified(data, time.Time{})), modified(next, time.Time{}))).URL
 		sum := fetch.WithChecksum(sha256Of(next))
 		if result := wantDownload(t, newClient(t, fetch.Config{}), url, leavePart(t, url, sum), next, sum); result.Status != want {
 			t.Errorf("got %+v; want %s", result, want)
@@ -156,7 +156,7 @@ func TestDamagedStateMeansStartingAgain(t *testing.T) {
 		"shortened part": func(stem string) error { return os.Truncate(stem+".fetch-part", 399) },
 		"overlong part":  func(stem string) error { return os.Truncate(stem+".fetch-part", 1200) },
 	} {
-		url := webtest.Start(t, inTurn(cutAfter(400, v1), v1)).URL
+		url := webtest.Start(t, inSequence(cutAfter(400, v1), v1)).URL
 		dir := leavePart(t, url)
 		must(t, damage(filepath.Join(dir, "f")))
 		if result := wantDownload(t, newClient(t, fetch.Config{}), url, dir, data); result.Status != fetch.Saved {
@@ -166,7 +166,7 @@ func TestDamagedStateMeansStartingAgain(t *testing.T) {
 }
 
 func TestPartBelongsToOneURLAndHoldsNoSecret(t *testing.T) {
-	server := webtest.Start(t, inTurn(cutAfter(400, v1), webtest.Content(newer[:1000], `"v1"`)))
+	server := webtest.Start(t, inSequence(cutAfter(400, v1), webtest.Content(newer[:1000], `"v1"`)))
 	dir := leavePart(t, strings.Replace(server.URL, "//", "//u:secret@", 1)+"/get?id=secret")
 	if record := testfile.Read(t, dir)["f.fetch-record"]; record == "" || strings.Contains(record, "secret") {
 		t.Errorf("the record is %q", record)
@@ -199,7 +199,7 @@ func TestProgressRefillsTheRetryBudget(t *testing.T) {
 func TestShortTransferIsNeverACleanEnd(t *testing.T) {
 	chunked := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }
 	for name, handler := range map[string]http.HandlerFunc{
-		"sized": cutAfter(400, reply(200, data)), "chunked": cutAfter(400, chunked), "then no reply": inTurn(cutAfter(400, v1), hangUp),
+		"sized": cutAfter(400, reply(200, data)), "chunked": cutAfter(400, chunked), "then no reply": inSequence(cutAfter(400, v1), hangUp),
 	} {
 		client, url, dir := newClient(t, fetch.Config{}), webtest.Start(t, handler).URL, testfile.Tree{"f": "old"}.Write(t, t.TempDir())
 		_, readErr := readAll(t.Context(), client, url)
@@ -220,7 +220,7 @@ func TestSegmentsOnAwkwardServers(t *testing.T) {
 		"ranges are offered and ignored": {withoutFields(whole, "Range"), big},
 		"every reply is cut":             {cutAfter(300_000, whole), big},
 		"no version":                     {modified(big, time.Time{}), big},
-		"the file changes":               {inTurn(stallAfter(1000, whole), withoutFields(webtest.Content(changed, `"v2"`), "If-Range")), changed},
+		"the file changes":               {inSequence(stallAfter(1000, whole), withoutFields(webtest.Content(changed, `"v2"`), "If-Range")), changed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantDownload(t, newClient(t, fetch.Config{}), webtest.Start(t, c.handler).URL, t.TempDir(), c.want, fetch.WithSegments(4))
@@ -235,7 +235,7 @@ func TestSegmentsHaveConnectionsOfTheirOwn(t *testing.T) {
 	// The first reply waits for the other three, so it cannot finish alone.
 	arrived := make(chan struct{}, 100)
 	whole := webtest.Content(big, `"v1"`)
-	server := webtest.StartTLS(t, inTurn(func(w http.ResponseWriter, r *http.Request) {
+	server := webtest.StartTLS(t, inSequence(func(w http.ResponseWriter, r *http.Request) {
 		whole(webtest.After(w, 1000, func() {
 			for range 3 {
 				select {
@@ -268,7 +268,7 @@ func TestASmallFileIsNotSplit(t *testing.T) {
 }
 
 func TestReaderAtIsPinnedToOneVersion(t *testing.T) {
-	url := webtest.Start(t, inTurn(webtest.Content(big, `"v1"`), withoutFields(webtest.Content(big, `"v2"`), "If-Range"))).URL
+	url := webtest.Start(t, inSequence(webtest.Content(big, `"v1"`), withoutFields(webtest.Content(big, `"v2"`), "If-Range"))).URL
 	r, err := newClient(t, fetch.Config{}).OpenReaderAt(t.Context(), url)
 	must(t, err)
 	defer r.Close()
@@ -279,7 +279,7 @@ func TestReaderAtIsPinnedToOneVersion(t *testing.T) {
 
 func TestFreshlySignedLinkIsTheSameFile(t *testing.T) {
 	current := v1
-	url := webtest.Start(t, inTurn(cutAfter(400, v1), getOnly(func(w http.ResponseWriter, r *http.Request) { current(w, r) }))).URL
+	url := webtest.Start(t, inSequence(cutAfter(400, v1), getOnly(func(w http.ResponseWriter, r *http.Request) { current(w, r) }))).URL
 	signed := func(n int) string { return fmt.Sprintf("%s/f?versionId=1&X-Amz-Date=%d&X-Amz-Signature=%[2]d", url, n) }
 	client, dir := newClient(t, fetch.Config{}), leavePart(t, signed(1))
 	step := func(url string, status fetch.Status, received int, want []byte) {

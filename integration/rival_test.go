@@ -24,7 +24,7 @@ import (
 
 // This file has the rules on runs that write or remove the same files at once.
 
-// overtaken is a source at whose end another writer takes the name.
+// overtaken is a source that lets another writer create the target just as it is read to its end.
 type overtaken struct {
 	io.Reader
 	rival func()
@@ -76,7 +76,7 @@ func TestARenameThatAnotherOverwritesAtOnceTakesTheNextName(t *testing.T) {
 }
 
 // Like Apache, this server looks for a file some time before it renames. It has no folder when it is first asked.
-func TestRivalUploadsTakeTurnsOnAServerWhoseMoveIsNotAtomic(t *testing.T) {
+func TestRivalUploadsAreSerializedOnAServerWhoseMoveIsNotAtomic(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	var moves atomic.Int32
@@ -119,7 +119,7 @@ func TestAnOvertakenSyncLeavesNoPartFile(t *testing.T) {
 	})
 }
 
-// A server checks the condition of a DELETE first, and a missing file meets none.
+// A server checks the condition of a DELETE first, and a missing file satisfies none.
 func TestAMoveSucceedsIfAnotherRemovesTheSourceFirst(t *testing.T) {
 	t.Parallel()
 	from, to := t.TempDir(), t.TempDir()

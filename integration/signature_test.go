@@ -49,8 +49,8 @@ func (p publisher) run(line string, code int, says string) {
 	wantRun(p.T, p.dir, fmt.Sprintf(setUp, p.server.URL, p.dir)+line, code, says)
 }
 
-// wantVerdict tries flags on each way to get the file "tool.tar.gz". A refusal must leave nothing.
-func (p publisher) wantVerdict(flags string, code int, says string) {
+// wantResult tries flags on each way to get the file "tool.tar.gz". A refusal must leave nothing.
+func (p publisher) wantResult(flags string, code int, says string) {
 	p.Helper()
 	for _, command := range []string{"fetch -d out", "fetch --extract -d out", "fetch lock -o out/lock", "fetch cat >out/stdout"} {
 		p.run("rm -rf out; mkdir out; "+command+" $U/tool.tar.gz "+flags, code, says)
@@ -78,15 +78,15 @@ func TestSignaturesOfRealTools(t *testing.T) {
 			p := newPublisher(t, kind.tool)
 			p.run(kind.keys+"; for f in site/SHA256SUMS site/tool.tar.gz; do "+kind.sign+"; done", 0, "")
 			const ofSums, ofFile = " --sums $U/SHA256SUMS --signature $U/SHA256SUMS.sig", " --signature site/tool.tar.gz.sig"
-			p.wantVerdict("--signer other.pub --signer good.pub"+ofSums, 0, "")
-			p.wantVerdict("--signer good.pub"+ofFile, 0, "")
-			p.wantVerdict("--signer other.pub"+ofFile, 10, "not among the signers")
+			p.wantResult("--signer other.pub --signer good.pub"+ofSums, 0, "")
+			p.wantResult("--signer good.pub"+ofFile, 0, "")
+			p.wantResult("--signer other.pub"+ofFile, 10, "not among the signers")
 			p.run("fetch verify --signer good.pub site/tool.tar.gz"+ofFile, 0, "1 unchanged")
 			p.run("fetch --signer good.pub --signature $U/none $U/tool", 10, "signature is missing")
 			p.run("fetch --signer good.pub --sums $U/SHA256SUMS $U/tool", 10, "signature is missing")
 			p.run("cp site/tool.tar.gz .; cd site; echo evil > tool; tar czf tool.tar.gz tool; sha256sum tool.tar.gz > SHA256SUMS", 0, "")
 			p.run("fetch --signer good.pub"+ofSums+" $U/tool.tar.gz", 10, "does not match")
-			p.wantVerdict("--signer good.pub"+ofFile, 10, "does not match")
+			p.wantResult("--signer good.pub"+ofFile, 10, "does not match")
 			p.run("cp site/tool.tar.gz .; fetch --signer good.pub $U/tool.tar.gz"+ofFile, 10, "does not match")
 		})
 	}
@@ -97,7 +97,7 @@ func TestOnlyTheSignedPartOfAClearSignedFileIsRead(t *testing.T) {
 	p.run(`gpg --quick-gen-key good; gpg -a --export good > good.pub; cd site; sha256sum tool | gpg --clearsign > signed
 		{ sha256sum tool.tar.gz; cat signed; sha256sum tool.tar.gz; } > padded`, 0, "")
 	p.run("fetch --signer good.pub --sums $U/padded $U/tool; fetch --signer good.pub $U/signed", 0, "")
-	p.wantVerdict("--signer good.pub --sums $U/padded", 10, "")
+	p.wantResult("--signer good.pub --sums $U/padded", 10, "")
 	p.run(`echo "$U/tool.tar.gz#sha256=$(sha256sum < site/tool.tar.gz | cut -c-64)" | fetch -i - --signer good.pub --sums $U/signed`, 10, "no entry")
 	p.run("fetch --signer good.pub $U/padded", 10, "outside its signed part")
 	p.run("sed -i s/tool/tool.tar.gz/ site/signed; fetch --signer good.pub --sums $U/signed $U/tool", 10, "does not match")

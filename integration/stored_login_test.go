@@ -34,8 +34,8 @@ func netrcConfig(t *testing.T, text string) fetch.Config {
 	return fetch.Config{Credentials: lookup}
 }
 
-// basicGate admits ann by Basic. It reads a refused body to its end, as simple servers do.
-func basicGate(next http.HandlerFunc) http.HandlerFunc {
+// requireBasicAuth admits ann by Basic. It reads a refused body to its end, as simple servers do.
+func requireBasicAuth(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if user, password, _ := r.BasicAuth(); user == "ann" && password == "secret" {
 			next(w, r)
@@ -77,18 +77,18 @@ func TestAStoredPasswordIsNotSentUnaskedOverPlainHTTP(t *testing.T) {
 func TestAStoredPasswordSkipsThePlainSideOfARedirect(t *testing.T) {
 	config := netrcConfig(t, "machine 127.0.0.1 login ann password secret")
 	config.Policy.AllowDowngrade = true
-	secure := webtest.StartTLS(t, basicGate(v1))
+	secure := webtest.StartTLS(t, requireBasicAuth(v1))
 	before, after := webtest.Start(t, redirectTo(secure.URL)), webtest.Start(t, v1)
 	client := newClient(t, config)
 	wantContent(t, client, before.URL, data)
-	wantContent(t, client, webtest.StartTLS(t, basicGate(redirectTo(after.URL))).URL, data)
+	wantContent(t, client, webtest.StartTLS(t, requireBasicAuth(redirectTo(after.URL))).URL, data)
 	if got := []int{loginSchemes(before)["Basic"], loginSchemes(after)["Basic"], loginSchemes(secure)[""]}; fmt.Sprint(got) != "[0 0 0]" {
 		t.Errorf("logins on the two plain servers, and requests without one over TLS: %v", got)
 	}
 }
 
 func TestAStoredPasswordGoesByDigestIfThatIsOffered(t *testing.T) {
-	digest := (&digestGate{algorithm: "SHA-256"}).guard(v1)
+	digest := (&digestAuth{algorithm: "SHA-256"}).guard(v1)
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		digest(prependingChallenge{w}, r)
 	})
@@ -112,8 +112,8 @@ func (w prependingChallenge) WriteHeader(status int) {
 }
 
 func TestABatchIsChallengedOnce(t *testing.T) {
-	for name, gate := range map[string]http.HandlerFunc{"Basic": basicGate(v1), "Digest": (&digestGate{algorithm: "MD5"}).guard(v1)} {
-		server := webtest.Start(t, gate)
+	for name, auth := range map[string]http.HandlerFunc{"Basic": requireBasicAuth(v1), "Digest": (&digestAuth{algorithm: "MD5"}).guard(v1)} {
+		server := webtest.Start(t, auth)
 		var urls []string
 		for i := range 20 {
 			urls = append(urls, fmt.Sprintf("%s/%d/%[2]d", server.URL, i))
@@ -133,7 +133,7 @@ func TestAnUploadOutlastsTheChallenge(t *testing.T) {
 	for i := range long {
 		long[i] = byte(i % 251)
 	}
-	server, want := webtest.Start(t, basicGate(webtest.DAV(dir))), testfile.Tree{}
+	server, want := webtest.Start(t, requireBasicAuth(webtest.DAV(dir))), testfile.Tree{}
 	for name, config := range storedLogins(t, server.URL) {
 		for kind, body := range map[string]io.Reader{"file": bytes.NewReader(long), "pipe": struct{ io.Reader }{bytes.NewReader(long)}} {
 			path := strings.ReplaceAll(name, " ", "-") + "/" + kind
@@ -150,7 +150,7 @@ func TestAnUploadOutlastsTheChallenge(t *testing.T) {
 
 func TestWebDAVTakesAStoredPasswordByDigest(t *testing.T) {
 	files, dir := testfile.Tree{"a": "1", "sub/b": "2"}, t.TempDir()
-	server := webtest.Start(t, (&digestGate{algorithm: "MD5"}).guard(webtest.DAV(dir)))
+	server := webtest.Start(t, (&digestAuth{algorithm: "MD5"}).guard(webtest.DAV(dir)))
 	config := storedLogins(t, server.URL)["a machine"]
 	config.CacheDir = t.TempDir()
 	_, err := tally(newClient(t, config).Sync(t.Context(), files.Write(t, t.TempDir()), server.URL+"/"))

@@ -195,7 +195,7 @@ func TestACopyKeepsItsSourcesTimeAndCoding(t *testing.T) {
 	})
 }
 
-func TestAnUploadCanSpareAnExistingObject(t *testing.T) {
+func TestAnUploadCanKeepAnExistingObject(t *testing.T) {
 	onEachEmulator(t, func(t *testing.T, scheme string, e emulator) {
 		dir, url := t.TempDir(), scheme+"://data/a"
 		code := map[string]int{"s3": 7, "az": 7, "gs": 2}[scheme]

@@ -105,8 +105,8 @@ func leavePart(t testing.TB, url string, options ...fetch.Option) (dir string) {
 	return dir
 }
 
-// inTurn gives each request to the next handler, and the rest to the last.
-func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
+// inSequence gives each request to the next handler, and the rest to the last.
+func inSequence(handlers ...http.HandlerFunc) http.HandlerFunc {
 	var count atomic.Int32
 	return func(w http.ResponseWriter, r *http.Request) { handlers[min(int(count.Add(1)), len(handlers))-1](w, r) }
 }
@@ -121,7 +121,7 @@ func stallAfter(n int, handler http.HandlerFunc) http.HandlerFunc {
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-// reply answers with a status, a body, and header names and values in turn.
+// reply answers with a status, a body, and a header of alternating names and values.
 func reply(status int, body []byte, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", fmt.Sprint(len(body)))

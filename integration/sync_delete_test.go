@@ -15,7 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
-func link(t testing.TB, target, name string) {
+func symlink(t testing.TB, target, name string) {
 	if err := os.Symlink(target, name); err != nil {
 		t.Skip(err)
 	}
@@ -69,13 +69,13 @@ func TestPartFilesAreNeitherCopiedNorDeleted(t *testing.T) {
 	})
 }
 
-func TestSyncGoesThroughNoLinkOfTheTarget(t *testing.T) {
+func TestSyncGoesThroughNoSymlinkOfTheTarget(t *testing.T) {
 	onEachPair(t, onlyLocal, []string{"local", "sftp"}, func(p pair) {
 		precious := testfile.Tree{"f": "precious", "other": "too"}
 		outside := precious.Write(p, p.TempDir())
-		link(p, outside, filepath.Join(p.to.dir, "sub"))
-		link(p, outside, filepath.Join(p.to.dir, "extra"))
-		link(p, filepath.Join(outside, "f"), filepath.Join(p.to.dir, "g"))
+		symlink(p, outside, filepath.Join(p.to.dir, "sub"))
+		symlink(p, outside, filepath.Join(p.to.dir, "extra"))
+		symlink(p, filepath.Join(outside, "f"), filepath.Join(p.to.dir, "g"))
 		files := testfile.Tree{"sub/f": "1", "g": "2"}
 		p.from.load(files)
 		p.wantFailure(fs.ErrExist)
@@ -202,11 +202,11 @@ func TestTheWayIsClearedOnlyForAFileThatCanBeRead(t *testing.T) {
 	p.to.check(old)
 }
 
-func TestLinksToNothingDoNotMakeASource(t *testing.T) {
+func TestDanglingSymlinksDoNotMakeASource(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "local", "local")
-	link(t, "nowhere", filepath.Join(p.from.dir, "dangling"))
-	link(t, "loop", filepath.Join(p.from.dir, "loop"))
+	symlink(t, "nowhere", filepath.Join(p.from.dir, "dangling"))
+	symlink(t, "loop", filepath.Join(p.from.dir, "loop"))
 	p.to.load(testfile.Tree{"f": "x"})
 	p.want(statuses{fetch.Skipped: 2})
 	p.wantFailure(fetch.ErrBlocked, fetch.WithDelete(), fetch.WithOlderThan(time.Now().Add(-time.Hour)))

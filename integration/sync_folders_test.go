@@ -70,10 +70,10 @@ func (f *folder) remove(name string) {
 	}
 }
 
-// world has the servers of one test, whose requests all pass one gate.
+// world has the servers of one test, whose requests all pass through one faultInjector.
 type world struct {
 	*trial
-	gate *gate
+	faults *faultInjector
 	// cacheDir has the state of its syncs.
 	cacheDir string
 	sshDir   string
@@ -81,8 +81,8 @@ type world struct {
 }
 
 func newWorld(t *testing.T, seed int) *world {
-	tr := &trial{T: t, random: rand.New(rand.NewPCG(uint64(seed), 2)), patience: longPatience}
-	return &world{trial: tr, cacheDir: t.TempDir(), gate: &gate{random: rand.New(rand.NewPCG(uint64(seed), 3))}}
+	tr := &trial{T: t, random: rand.New(rand.NewPCG(uint64(seed), 2)), timeout: longTimeout}
+	return &world{trial: tr, cacheDir: t.TempDir(), faults: &faultInjector{random: rand.New(rand.NewPCG(uint64(seed), 3))}}
 }
 
 func (w *world) newFolder(kind, name string) *folder {
@@ -93,17 +93,17 @@ func (w *world) newFolder(kind, name string) *folder {
 	case "local":
 		f.url = f.dir
 	case "ftp", "plain ftp":
-		f.url = startFTP(w, nil, ftptest.Config{Root: root, MLSD: kind == "ftp", MFMT: kind == "ftp", Script: w.gate.ftp}).URL + name
+		f.url = startFTP(w, nil, ftptest.Config{Root: root, MLSD: kind == "ftp", MFMT: kind == "ftp", Script: w.faults.ftp}).URL + name
 	case "sftp":
 		if w.ssh == nil {
-			w.ssh = sftptest.Gateway{Request: w.gate.sftp}.Start(w, root)
+			w.ssh = sftptest.Gateway{Request: w.faults.sftp}.Start(w, root)
 			w.sshDir = w.ssh.Dir
 		}
 		f.url = sftpURL(w.ssh, "/"+strings.TrimPrefix(filepath.ToSlash(f.dir), "/"))
 	case "webdav":
-		f.url = webtest.Start(w, w.gate.http(webtest.DAV(root))).URL + "/" + name
+		f.url = webtest.Start(w, w.faults.http(webtest.DAV(root))).URL + "/" + name
 	case "index":
-		f.url = webtest.Start(w, w.gate.http(webtest.Folder(root))).URL + "/" + name
+		f.url = webtest.Start(w, w.faults.http(webtest.Folder(root))).URL + "/" + name
 	case "s3":
 		w.startPlainBucket()
 		f.url, f.dir, f.prefix, f.bucket = "s3://data/"+name, "", name+"/", w.bucket
@@ -118,7 +118,7 @@ func (w *world) startPlainBucket() {
 	w.bucket = s3test.Start(w, s3test.Config{PageSize: 4})
 	w.bucket.Intercept(func(response http.ResponseWriter, r *s3test.Request) {
 		serve := func(response http.ResponseWriter, _ *http.Request) { w.bucket.Serve(response, r) }
-		w.gate.http(serve)(response, r.Request)
+		w.faults.http(serve)(response, r.Request)
 	})
 }
 
@@ -128,68 +128,68 @@ func (w *world) client(attempts int) *fetch.Client {
 	if w.bucket != nil {
 		must(w, registry.Register("s3", w.bucketConfig().New))
 	}
-	return newClient(w, fetch.Config{Registry: registry, Attempts: attempts, StallTimeout: longPatience, CacheDir: w.cacheDir})
+	return newClient(w, fetch.Config{Registry: registry, Attempts: attempts, StallTimeout: longTimeout, CacheDir: w.cacheDir})
 }
 
-// gate counts requests, and spoils some.
-type gate struct {
+// faultInjector counts requests, and makes some fail.
+type faultInjector struct {
 	// serving is held by each HTTP request, so that a test can wait for the last.
 	serving sync.RWMutex
 
 	// mu guards the rest.
 	mu     sync.Mutex
 	random *rand.Rand
-	gateRules
+	faultRules
 	// requests counts all since the rules were set, and transfers those that read or write a file.
 	requests, transfers int
 }
 
-type gateRules struct {
+type faultRules struct {
 	// oneIn, if not 0, is how rare a fault is.
 	oneIn int
-	// strike, if not nil, is called at the request strikeAt.
-	strike   func()
-	strikeAt int
-	closed   bool
+	// interrupt, if not nil, is called at the request interruptAt.
+	interrupt   func()
+	interruptAt int
+	closed      bool
 }
 
 // set returns the counts under the rules before.
-func (g *gate) set(rules gateRules) (requests, transfers int) {
+func (g *faultInjector) set(rules faultRules) (requests, transfers int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	requests, transfers = g.requests, g.transfers
-	g.gateRules, g.requests, g.transfers = rules, 0, 0
+	g.faultRules, g.requests, g.transfers = rules, 0, 0
 	return requests, transfers
 }
 
-// drain lets the requests of a run that has ended die away.
-func (g *gate) drain() {
-	g.set(gateRules{closed: true})
+// drain drops or waits for the last requests of a run that has ended.
+func (g *faultInjector) drain() {
+	g.set(faultRules{closed: true})
 	time.Sleep(100 * time.Millisecond)
 	g.serving.Lock()
 	defer g.serving.Unlock()
-	g.set(gateRules{})
+	g.set(faultRules{})
 }
 
-type passage int
+type requestAction int
 
 const (
-	passes passage = iota
+	passes requestAction = iota
 	isRefused
 	isDropped
-	// losesReply is done, but the client never hears of it.
+	// losesReply means that the server does what was asked, but the client gets no reply.
 	losesReply
 )
 
-func (g *gate) admit(isTransfer bool) passage {
+func (g *faultInjector) admit(isTransfer bool) requestAction {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.requests++
 	if isTransfer {
 		g.transfers++
 	}
-	if g.strike != nil && g.requests == g.strikeAt {
-		g.strike()
+	if g.interrupt != nil && g.requests == g.interruptAt {
+		g.interrupt()
 	}
 	switch {
 	case g.closed:
@@ -197,10 +197,10 @@ func (g *gate) admit(isTransfer bool) passage {
 	case g.oneIn == 0 || g.random.IntN(g.oneIn) > 0:
 		return passes
 	}
-	return isRefused + passage(g.random.IntN(3))
+	return isRefused + requestAction(g.random.IntN(3))
 }
 
-func (g *gate) http(next http.HandlerFunc) http.HandlerFunc {
+func (g *faultInjector) http(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		g.serving.RLock()
 		defer g.serving.RUnlock()
@@ -220,7 +220,7 @@ func (g *gate) http(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func (g *gate) ftp(s *ftptest.Session, verb, _ string) bool {
+func (g *faultInjector) ftp(s *ftptest.Session, verb, _ string) bool {
 	switch g.admit(verb == "RETR" || verb == "STOR") {
 	case passes:
 		return false
@@ -231,7 +231,7 @@ func (g *gate) ftp(s *ftptest.Session, verb, _ string) bool {
 	return true
 }
 
-func (g *gate) sftp(kind byte) int {
+func (g *faultInjector) sftp(kind byte) int {
 	switch g.admit(kind == sftptest.Open) {
 	case passes:
 		return sftptest.Pass

@@ -51,9 +51,9 @@ func TestAnIdleSyncWithHeadersAsksAboutNoObject(t *testing.T) {
 	}
 	idleRequests := func(options ...fetch.Option) int {
 		p.want(statuses{fetch.Saved: 3}, options...)
-		p.gate.set(gateRules{})
+		p.faults.set(faultRules{})
 		p.want(statuses{fetch.Unchanged: 3}, options...)
-		requests, _ := p.gate.set(gateRules{})
+		requests, _ := p.faults.set(faultRules{})
 		return requests
 	}
 	// No description of an object shows its ACL.

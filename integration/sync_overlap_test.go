@@ -10,7 +10,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
-func TestASyncTellsItsSourceNothingOfTheTargetsPath(t *testing.T) {
+func TestASyncRevealsNothingOfTheTargetsPathToItsSource(t *testing.T) {
 	files := testfile.Tree{"a": "1", "clients/b": "2"}
 	server := startFTP(t, files, ftptest.Config{})
 	target := filepath.Join(t.TempDir(), "clients", "secret-merger")

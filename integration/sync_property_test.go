@@ -26,11 +26,11 @@ import (
 var syncTrials = flag.Int("sync-trials", testenv.Scale(1, 2*len(targetKinds))*len(sourceKinds), "how many trials TestSyncUnderFaults makes")
 
 // TestSyncUnderFaults goes through every pair of kinds of folder. In each round the
-// source is edited, and synced amid faults, amid a kill and in peace. No run may tear
-// a file or remove one against the rules. The last must end equal, and the next be idle.
+// source is edited, and synced with faults, with a kill and with neither. No run may leave
+// a partial file or remove one against the rules. The last must end equal, and the next be idle.
 func TestSyncUnderFaults(t *testing.T) {
 	t.Parallel()
-	seen := &census{counts: map[string]int{}}
+	seen := &eventCounter{counts: map[string]int{}}
 	var running errgroup.Group
 	running.SetLimit(42)
 	for seed := *firstSeed; seed < *firstSeed+*syncTrials && !t.Failed(); seed++ {
@@ -41,7 +41,7 @@ func TestSyncUnderFaults(t *testing.T) {
 	}
 	_ = running.Wait()
 	t.Log(seen)
-	for _, event := range []string{"deleted", "moved", "spared", "failed", "was cut short", "changed with the same size"} {
+	for _, event := range []string{"deleted", "moved", "kept", "failed", "was cut short", "changed with the same size"} {
 		if seen.count(event) == 0 && seen.count(trialBegun) >= len(sourceKinds)*len(targetKinds) && !t.Failed() {
 			t.Errorf("no trial %s", event)
 		}
@@ -84,7 +84,7 @@ type syncTrial struct {
 	versions       int
 }
 
-func newSyncTrial(t *testing.T, seed int, seen *census) *syncTrial {
+func newSyncTrial(t *testing.T, seed int, seen *eventCounter) *syncTrial {
 	// The first seeds use every kind on each side, and later ones go on to every pair.
 	source, round := seed%len(sourceKinds), seed/len(sourceKinds)
 	from, to := sourceKinds[source], targetKinds[(source+round)%len(targetKinds)]
@@ -115,9 +115,9 @@ func (s *syncTrial) run() {
 		if round > 0 {
 			s.edit()
 		}
-		s.watch("amid faults", s.syncAmidFaults)
-		s.watch("amid a kill", s.syncAmidAKill)
-		s.watch("in peace", s.syncInPeace)
+		s.watch("with faults", s.syncWithFaults)
+		s.watch("with a kill", s.syncWithAKill)
+		s.watch("without faults", s.syncWithoutFaults)
 		s.checkIdle()
 	}
 }
@@ -183,10 +183,10 @@ func (s *syncTrial) sync(ctx context.Context, attempts int) (map[fetch.Status]in
 	return tally(client.Sync(ctx, s.source.url, s.target.url, s.options()...))
 }
 
-func (s *syncTrial) syncAmidFaults() (isWhole bool) {
+func (s *syncTrial) syncWithFaults() (isWhole bool) {
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
-	s.gate.set(gateRules{oneIn: pick(s.trial, 5, 15, 40), strike: cancel, strikeAt: s.random.IntN(300)})
+	s.faults.set(faultRules{oneIn: pick(s.trial, 5, 15, 40), interrupt: cancel, interruptAt: s.random.IntN(300)})
 	_, err := s.sync(ctx, pick(s.trial, 1, 3))
 	if err != nil {
 		s.seen.note("failed")
@@ -194,11 +194,11 @@ func (s *syncTrial) syncAmidFaults() (isWhole bool) {
 	return err == nil
 }
 
-// syncAmidAKill ends the command at some request, or after some result.
-func (s *syncTrial) syncAmidAKill() (isWhole bool) {
+// syncWithAKill ends the command at some request, or after some result.
+func (s *syncTrial) syncWithAKill() (isWhole bool) {
 	if !hasProcesses {
 		s.seen.note("was cut short")
-		return s.syncAmidFaults()
+		return s.syncWithFaults()
 	}
 	home := s.TempDir()
 	if s.sshDir != "" {
@@ -210,7 +210,7 @@ func (s *syncTrial) syncAmidAKill() (isWhole bool) {
 	must(s, err)
 	must(s, cmd.Start())
 	kill := sync.OnceFunc(func() { _ = cmd.Process.Kill() }) // it may have ended
-	s.gate.set(gateRules{strike: kill, strikeAt: s.random.IntN(60)})
+	s.faults.set(faultRules{interrupt: kill, interruptAt: s.random.IntN(60)})
 	for lines, left := bufio.NewScanner(output), s.random.IntN(12); lines.Scan(); left-- {
 		if left == 0 {
 			kill()
@@ -223,8 +223,8 @@ func (s *syncTrial) syncAmidAKill() (isWhole bool) {
 	return err == nil
 }
 
-// syncInPeace may fail only for want of any file in the source.
-func (s *syncTrial) syncInPeace() (isWhole bool) {
+// syncWithoutFaults may fail only if the source has no file.
+func (s *syncTrial) syncWithoutFaults() (isWhole bool) {
 	hasFiles := slices.ContainsFunc(slices.Collect(maps.Keys(s.source.read())), s.takes)
 	_, err := s.sync(s.Context(), 2)
 	if err != nil && hasFiles {
@@ -241,21 +241,21 @@ func (s *syncTrial) checkIdle() {
 			mayOpen += 2
 		}
 	}
-	s.gate.set(gateRules{})
+	s.faults.set(faultRules{})
 	counts, _ := s.sync(s.Context(), 2)
-	_, transfers := s.gate.set(gateRules{})
+	_, transfers := s.faults.set(faultRules{})
 	if counts[fetch.Saved]+counts[fetch.Resumed]+counts[fetch.Deleted] > 0 || transfers > mayOpen {
 		s.Fatalf("the next run was not idle: %v, with %d transfers", counts, transfers)
 	}
 }
 
-// watch holds one run to the rules.
+// watch does one run, and checks both folders against the rules afterwards.
 func (s *syncTrial) watch(when string, run func() (isWhole bool)) {
 	source, old := s.source.read(), s.target.read()
 	isWhole := run()
-	s.gate.drain()
+	s.faults.drain()
 	left, target := s.source.read(), s.target.read()
-	demand := func(holds bool, name, complaint string) {
+	require := func(holds bool, name, complaint string) {
 		if !holds {
 			s.Fatalf("%s: %s %s", when, name, complaint)
 		}
@@ -267,26 +267,26 @@ func (s *syncTrial) watch(when string, run func() (isWhole bool)) {
 		}
 		isCopied := has(target, name, content)
 		allCopied = allCopied && (isCopied || !s.takes(name))
-		demand(isCopied || !isWhole || !s.takes(name), name, "is not at the target after a success")
+		require(isCopied || !isWhole || !s.takes(name), name, "is not at the target after a success")
 		isMoved := s.moves && s.takes(name) && isCopied && !hasName(left, name)
-		demand(isMoved || has(left, name, content), name, "is gone from the source")
-		demand(isMoved || !isWhole || !s.moves || !s.takes(name), name, "is still in the source after a move")
+		require(isMoved || has(left, name, content), name, "is gone from the source")
+		require(isMoved || !isWhole || !s.moves || !s.takes(name), name, "is still in the source after a move")
 		s.noteIf(isMoved, "moved")
 	}
 	for name, content := range target {
 		isRight := has(old, name, content) || s.takes(name) && has(source, name, content)
-		demand(isRight || isTemporary(name), name, "is neither the old file nor the source's")
+		require(isRight || isTemporary(name), name, "is neither the old file nor the source's")
 	}
 	for name := range old {
-		isDoomed := s.deletes && s.takes(name) && !hasName(source, name)
+		mustBeDeleted := s.deletes && s.takes(name) && !hasName(source, name)
 		switch {
 		case isTemporary(name), !hasName(target, name) && !isWhole && s.isSetAside(old[name], target):
 		case hasName(target, name):
-			demand(!isDoomed || !isWhole, name, "is still at the target after a success")
-			s.noteIf(s.deletes && !hasName(source, name) && isWhole && name != othersPart, "spared")
+			require(!mustBeDeleted || !isWhole, name, "is still at the target after a success")
+			s.noteIf(s.deletes && !hasName(source, name) && isWhole && name != othersPart, "kept")
 		default:
-			demand(isDoomed && len(source) > 0, name, "was removed against the rules")
-			demand(allCopied || strings.HasPrefix(name, swapped), name, "was removed before all was copied")
+			require(mustBeDeleted && len(source) > 0, name, "was removed against the rules")
+			require(allCopied || strings.HasPrefix(name, swapped), name, "was removed before all was copied")
 			s.seen.note("deleted")
 		}
 	}

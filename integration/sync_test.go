@@ -92,9 +92,9 @@ func TestAnIdleSyncAsksAboutFoldersAndNotFiles(t *testing.T) {
 			}
 			_, err := p.sync()
 			must(p, err)
-			p.gate.set(gateRules{})
+			p.faults.set(faultRules{})
 			p.want(statuses{fetch.Unchanged: files})
-			requests, _ := p.gate.set(gateRules{})
+			requests, _ := p.faults.set(faultRules{})
 			return requests
 		}
 		// The bucket lists four keys on a page, and may be both sides.
@@ -219,7 +219,7 @@ func TestSyncRefusesASideThatCannotDoItsPart(t *testing.T) {
 	}
 }
 
-func TestSyncRefusesOptionsThatItCannotHeed(t *testing.T) {
+func TestSyncRefusesOptionsThatItCannotObey(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "local", "local")
 	p.from.load(testfile.Tree{"f": "x"})
@@ -290,7 +290,7 @@ func TestSyncKeepsALocalNameThatItsTargetCanHold(t *testing.T) {
 	})
 }
 
-func TestSyncFromAnFTPServerThatTellsLocalTime(t *testing.T) {
+func TestSyncFromAnFTPServerThatReportsLocalTime(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "plain ftp", "local")
 	for _, content := range []string{"1", "2", "3"} {
@@ -299,7 +299,7 @@ func TestSyncFromAnFTPServerThatTellsLocalTime(t *testing.T) {
 	}
 }
 
-func TestARoughTimeDecidesNoAgeNearTheBound(t *testing.T) {
+func TestAnApproximateTimeDecidesNoAgeNearTheBound(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "local", "local")
 	p.from.write("new", "1", time.Now().Add(-5*time.Hour))

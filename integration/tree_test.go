@@ -88,7 +88,7 @@ func TestUnreadableFolderFailsTheRunAndStopsNothing(t *testing.T) {
 	testfile.Tree{"a.txt": "a", "B.PDF": "b", "y/e.txt": "e"}.Check(t, dir)
 }
 
-func TestLinksAndLoopsInATreeEnd(t *testing.T) {
+func TestSymlinksAndLoopsInATreeEnd(t *testing.T) {
 	root := testfile.Tree{"v2.bin": string(data), "v2/a": "a"}.Write(t, t.TempDir())
 	for name, target := range map[string]string{"latest.bin": "v2.bin", "self": ".", "v2/up": "..", "gone": "nope"} {
 		must(t, os.Symlink(target, filepath.Join(root, name)))
@@ -97,7 +97,7 @@ func TestLinksAndLoopsInATreeEnd(t *testing.T) {
 		startFTP(t, nil, ftptest.Config{Root: root}).URL, startFTP(t, nil, ftptest.Config{Root: root, MLSD: true}).URL, "file://" + root, webtest.Start(t, webtest.Folder(root)).URL,
 	} {
 		dir := t.TempDir()
-		// An index page does not mark links, so there a dead one is a missing file.
+		// An index page does not mark symlinks, so there a dead one is a missing file.
 		if _, err := tally(newClient(t, fetch.Config{}).Mirror(t.Context(), url, dir)); err != nil && (!strings.HasPrefix(url, "http") || !errors.Is(err, fs.ErrNotExist)) {
 			t.Errorf("%s: got %v", url, err)
 		}

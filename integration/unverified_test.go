@@ -36,13 +36,13 @@ func TestASmallFileThatIsRewrittenDuringItsReplyIsFetchedAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			replies := slices.Concat([]http.HandlerFunc{torn}, between, []http.HandlerFunc{webtest.Content(whole, `"v2"`)})
-			wantDownload(t, newClient(t, fetch.Config{}), webtest.Start(t, inTurn(replies...)).URL, t.TempDir(), whole)
+			wantDownload(t, newClient(t, fetch.Config{}), webtest.Start(t, inSequence(replies...)).URL, t.TempDir(), whole)
 		})
 	}
 }
 
 func TestADownloadThatCannotBeRevalidatedIsKeptForTheNextRun(t *testing.T) {
-	server, serving := startSwitchable(t, inTurn(v1, reply(503, nil)))
+	server, serving := startSwitchable(t, inSequence(v1, reply(503, nil)))
 	client, dir := newClient(t, fetch.Config{}), t.TempDir()
 	_, err := client.Download(t.Context(), server.URL, filepath.Join(dir, "f"))
 	files := testfile.Read(t, dir)
@@ -56,7 +56,7 @@ func TestADownloadThatCannotBeRevalidatedIsKeptForTheNextRun(t *testing.T) {
 }
 
 func TestAServerMayExitAfterOneDownload(t *testing.T) {
-	wantDownload(t, newClient(t, fetch.Config{}), webtest.Start(t, inTurn(v1, hangUp)).URL, t.TempDir(), data)
+	wantDownload(t, newClient(t, fetch.Config{}), webtest.Start(t, inSequence(v1, hangUp)).URL, t.TempDir(), data)
 }
 
 func TestASmallOldFileCostsOneRequestInABatchOrAStream(t *testing.T) {
@@ -151,9 +151,9 @@ func TestAReadWithFallbacksHasNoNamedTemporaryFile(t *testing.T) {
 		resumed.Store(r.Header.Get("Range") == "bytes=400-")
 		v1(w, r)
 	})
-	first := webtest.Start(t, inTurn(cutAfter(400, v1), reply(404, nil)))
+	first := webtest.Start(t, inSequence(cutAfter(400, v1), reply(404, nil)))
 	wantContent(t, newClient(t, fetch.Config{}), first.URL, data, fetch.WithChecksum(sha256Of(data)), fetch.WithFallback(second.URL))
 	if !resumed.Load() {
-		t.Error("the fallback did not continue where the first place ended")
+		t.Error("the fallback did not continue where the first mirror ended")
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-func TestAnUploadHeedsIfExists(t *testing.T) {
+func TestAnUploadObeysIfExists(t *testing.T) {
 	onEachPair(t, onlyLocal, targetKinds, func(p pair) {
 		client, url := p.client(1), asURL(p, p.to.url)+"/sub/a.tar.gz"
 		upload := func(r io.Reader, option fetch.Option, want fetch.Status, name string) {
@@ -38,7 +38,7 @@ func TestAnUploadHeedsIfExists(t *testing.T) {
 	})
 }
 
-func TestAnUploadThatMustNotReplaceFailsIfItCannotLook(t *testing.T) {
+func TestAnUploadThatMustNotReplaceFailsIfItCannotStat(t *testing.T) {
 	t.Parallel()
 	server := webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPut {

@@ -34,7 +34,7 @@ func TestUploadRetriesOnlyWhatCanBeReadAgain(t *testing.T) {
 		}, -1, 1},
 	} {
 		dir := t.TempDir()
-		server := webtest.Start(t, inTurn(func(w http.ResponseWriter, r *http.Request) {
+		server := webtest.Start(t, inSequence(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.WriteHeader(http.StatusBadGateway)
 		}, webtest.Folder(dir)))

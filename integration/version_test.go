@@ -23,7 +23,7 @@ import (
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
 
-// twin has the size of data, so that only its bytes tell it apart.
+// twin has the size of data, so that only its bytes differ.
 var twin = newer[:len(data)]
 
 // switchable serves with whichever handler was stored last.
@@ -123,11 +123,11 @@ func TestRewritingInPlaceGivesNoMixture(t *testing.T) {
 	servers := map[string]func(t *testing.T, root string, rewrite func()) string{
 		"http": func(t *testing.T, root string, rewrite func()) string {
 			folder := webtest.Folder(root)
-			return webtest.Start(t, inTurn(func(w http.ResponseWriter, r *http.Request) { folder(webtest.After(w, 100_000, rewrite), r) }, folder)).URL + "/f"
+			return webtest.Start(t, inSequence(func(w http.ResponseWriter, r *http.Request) { folder(webtest.After(w, 100_000, rewrite), r) }, folder)).URL + "/f"
 		},
 		"http without HEAD": func(t *testing.T, root string, rewrite func()) string {
 			folder := webtest.Folder(root)
-			return webtest.Start(t, inTurn(func(w http.ResponseWriter, r *http.Request) { folder(webtest.After(w, 100_000, rewrite), r) }, getOnly(folder))).URL + "/f"
+			return webtest.Start(t, inSequence(func(w http.ResponseWriter, r *http.Request) { folder(webtest.After(w, 100_000, rewrite), r) }, getOnly(folder))).URL + "/f"
 		},
 		"ftp": func(t *testing.T, root string, rewrite func()) string {
 			var done atomic.Bool
@@ -166,20 +166,20 @@ func TestRewritingInPlaceGivesNoMixture(t *testing.T) {
 }
 
 // oneTime answers only the very first request with handler.
-func oneTime(handler http.HandlerFunc) http.HandlerFunc { return inTurn(handler, reply(410, nil)) }
+func oneTime(handler http.HandlerFunc) http.HandlerFunc { return inSequence(handler, reply(410, nil)) }
 
-func TestASecondLookIsNeverTheVerdict(t *testing.T) {
+func TestARevalidationAloneNeverDecidesTheResult(t *testing.T) {
 	whole := webtest.Content(big, `"v1"`)
-	var count, turn, seconds atomic.Int64
+	var count, requests, seconds atomic.Int64
 	for name, handler := range map[string]http.HandlerFunc{
 		"a one-time link":          oneTime(whole),
-		"a page for a used link":   inTurn(whole, reply(200, []byte(loginPage), "Content-Type", "text/html", "Etag", `"used"`)),
-		"a notice for a used link": inTurn(whole, webtest.Content([]byte("used"), `"used"`)),
-		"HEAD has its own size":    inTurn(whole, ifMethod(http.MethodHead, v1, reply(410, nil))),
+		"a page for a used link":   inSequence(whole, reply(200, []byte(loginPage), "Content-Type", "text/html", "Etag", `"used"`)),
+		"a notice for a used link": inSequence(whole, webtest.Content([]byte("used"), `"used"`)),
+		"HEAD has its own size":    inSequence(whole, ifMethod(http.MethodHead, v1, reply(410, nil))),
 		"two servers have a tag each": func(w http.ResponseWriter, r *http.Request) {
-			webtest.Content(big, fmt.Sprintf(`"%d"`, (turn.Add(1)+1)/3%2))(w, r)
+			webtest.Content(big, fmt.Sprintf(`"%d"`, (requests.Add(1)+1)/3%2))(w, r)
 		},
-		"no reply":             inTurn(whole, hangUp),
+		"no reply":             inSequence(whole, hangUp),
 		"HEAD has its own tag": ifMethod(http.MethodHead, webtest.Content(big, `"head"`), whole),
 		"each reply has a new tag": func(w http.ResponseWriter, r *http.Request) {
 			webtest.Content(big, fmt.Sprintf(`"%d"`, count.Add(1)))(w, r)
@@ -245,7 +245,7 @@ func TestTLSWithoutALengthMustBeClosed(t *testing.T) {
 		config.Certificates = testcert.Get().Server().Certificates
 		return newClient(t, fetch.Config{TLS: config}), webtest.StartMutualTLS(t, handler).URL // which has no HTTP/2
 	}
-	client, url := start(inTurn(unframed(data[:400], false), unframed(data, true)))
+	client, url := start(inSequence(unframed(data[:400], false), unframed(data, true)))
 	wantDownload(t, client, url, t.TempDir(), data)
 
 	client, url = start(unframed(data, false))
@@ -300,7 +300,7 @@ func TestARestartWaitsForTheWriterToFinish(t *testing.T) {
 			}
 		}
 		halfWritten := seen(append(later[:1000:1000], big[1000:]...), time.Second)
-		url := webtest.StartOn(t, network, inTurn(cutAfter(400, modified(big, testfile.Old)), halfWritten, halfWritten, seen(later, time.Minute))).URL
+		url := webtest.StartOn(t, network, inSequence(cutAfter(400, modified(big, testfile.Old)), halfWritten, halfWritten, seen(later, time.Minute))).URL
 		wantDownload(t, newClient(t, fetch.Config{Dial: network.Dial}), url, t.TempDir(), later, fetch.WithSegments(1))
 	})
 }

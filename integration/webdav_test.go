@@ -219,14 +219,14 @@ func TestAWrongPasswordIsTriedOnceOnAFolder(t *testing.T) {
 
 func TestACutMultistatusIsAskedForAgain(t *testing.T) {
 	dav := webtest.DAV(davFiles.Write(t, t.TempDir()))
-	server := webtest.Start(t, onMethod("PROPFIND", inTurn(cutAfter(500, dav), dav), dav))
+	server := webtest.Start(t, onMethod("PROPFIND", inSequence(cutAfter(500, dav), dav), dav))
 	wantExactMirror(t, server.URL+"/pub/", below(davFiles, "pub/"))
 }
 
 func TestAPageDoesNotStandInForABrokenMultistatus(t *testing.T) {
 	dir := davFiles.Write(t, t.TempDir())
 	dav := davWith(dir, htmlReply(`<a href="sub/">sub/</a>`))
-	cut := webtest.Start(t, onMethod("PROPFIND", inTurn(cutAfter(500, dav), dav), dav))
+	cut := webtest.Start(t, onMethod("PROPFIND", inSequence(cutAfter(500, dav), dav), dav))
 	wantExactMirror(t, cut.URL+"/pub/", below(davFiles, "pub/"))
 
 	garbled := webtest.Start(t, onMethod("PROPFIND", multistatus("<response>"), reply(http.StatusOK, nil)))
@@ -288,14 +288,14 @@ func TestAnUploadIsReplayedOnceItsFolderIsMade(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.WriteHeader(code)
 		}
-		server := webtest.Start(t, onMethod(http.MethodPut, inTurn(readsAndRefuses, webtest.DAV(root)), webtest.DAV(root)))
+		server := webtest.Start(t, onMethod(http.MethodPut, inSequence(readsAndRefuses, webtest.DAV(root)), webtest.DAV(root)))
 		_, err := newClient(t, fetch.Config{Attempts: 1}).Upload(t.Context(), server.URL+"/a/b/f", io.MultiReader(bytes.NewReader(big[:2<<20])))
 		must(t, err)
 		testfile.Tree{"a/b/f": string(big[:2<<20])}.Check(t, root)
 	}
 }
 
-func TestAConflictThatNoFolderMendsIsReported(t *testing.T) {
+func TestAConflictThatNoFolderResolvesIsReported(t *testing.T) {
 	dav := webtest.DAV(davFiles.Write(t, t.TempDir()))
 	for name, c := range map[string]struct {
 		rest http.HandlerFunc
@@ -359,7 +359,7 @@ func TestARemovalNeedsEvidence(t *testing.T) {
 			_ = os.Remove(filepath.Join(root, "a"))
 			w.WriteHeader(code)
 		}
-		server := webtest.Start(t, onMethod(http.MethodDelete, inTurn(reply(code, nil), removes), webtest.DAV(root)))
+		server := webtest.Start(t, onMethod(http.MethodDelete, inSequence(reply(code, nil), removes), webtest.DAV(root)))
 		client := newClient(t, fetch.Config{})
 		err := client.Remove(t.Context(), server.URL+"/a")
 		if err == nil || errors.Is(err, fs.ErrNotExist) {

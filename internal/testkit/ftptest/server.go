@@ -142,7 +142,7 @@ func (s *Server) serve(conn net.Conn) {
 }
 
 // Reply sends a line, or several, on the control connection. It returns true,
-// for a script to return in turn.
+// so that a script can return its result.
 func (s *Session) Reply(format string, args ...any) bool {
 	fmt.Fprintf(s.conn, format+"\r\n", args...)
 	return true

@@ -1,6 +1,6 @@
 // Package hubtest is a mock of the Hugging Face hub, with a CDN at another origin.
 //
-// It assumes that a test wants the hub's habits: small files behind a relative
+// It assumes that a test wants the hub's behaviour: small files behind a relative
 // redirect, large ones behind signed links, and listings in pages.
 package hubtest
 

@@ -21,13 +21,13 @@ var routes = []*regexp.Regexp{
 	regexp.MustCompile(`^/(?:(datasets|spaces)/)?([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)$`),
 }
 
-// question is a request, as the routes read it.
-type question struct {
+// apiRequest is a request, with the parts of its path that the routes read.
+type apiRequest struct {
 	*http.Request
 	kind, id, action, revision, path string
 }
 
-func (q question) repoName() string { return strings.TrimPrefix(q.kind+"/"+q.id, "models/") }
+func (q apiRequest) repoName() string { return strings.TrimPrefix(q.kind+"/"+q.id, "models/") }
 
 func (h *Hub) serveHub(w http.ResponseWriter, r *http.Request) {
 	for _, route := range routes {
@@ -37,14 +37,14 @@ func (h *Hub) serveHub(w http.ResponseWriter, r *http.Request) {
 		}
 		revision, _ := url.PathUnescape(match[4])
 		path, _ := url.PathUnescape(match[5])
-		h.answer(question{r, cmp.Or(match[1], "models"), match[2], match[3], revision, path})(w, r)
+		h.answer(apiRequest{r, cmp.Or(match[1], "models"), match[2], match[3], revision, path})(w, r)
 		return
 	}
 	http.NotFound(w, r)
 }
 
 // answer returns the reply unsent, so that the lock is not held while a client reads.
-func (h *Hub) answer(q question) http.HandlerFunc {
+func (h *Hub) answer(q apiRequest) http.HandlerFunc {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if to, moved := h.renamed[q.repoName()]; moved {
@@ -72,7 +72,7 @@ func (h *Hub) answer(q question) http.HandlerFunc {
 	return h.deliver(q, commit, f)
 }
 
-func checkAccess(q question, r *repo) (refusal http.HandlerFunc) {
+func checkAccess(q apiRequest, r *repo) (refusal http.HandlerFunc) {
 	token := strings.TrimPrefix(q.Header.Get("Authorization"), "Bearer ")
 	isHidden := r == nil || r.access == Private && token != Token
 	isGated := r != nil && r.access == Gated && token != Token && q.action != "revision" && q.action != "tree"
@@ -91,7 +91,7 @@ func checkAccess(q question, r *repo) (refusal http.HandlerFunc) {
 	return nil
 }
 
-func (h *Hub) deliver(q question, commit string, f file) http.HandlerFunc {
+func (h *Hub) deliver(q apiRequest, commit string, f file) http.HandlerFunc {
 	header := map[string]string{"X-Repo-Commit": commit, "X-Linked-Etag": strconv.Quote(cmp.Or(f.sha256, f.gitID))}
 	switch {
 	case f.sha256 != "":

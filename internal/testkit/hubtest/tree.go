@@ -25,7 +25,7 @@ type pointer struct {
 	Size int    `json:"size"`
 }
 
-func listPage(q question, files map[string]file) http.HandlerFunc {
+func listPage(q apiRequest, files map[string]file) http.HandlerFunc {
 	query := q.URL.Query()
 	entries := entriesBelow(q.path, files, query.Get("recursive") == "true")
 	if len(entries) == 0 && q.path != "" {

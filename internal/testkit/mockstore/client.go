@@ -24,7 +24,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// OddKeys are those that a URL, a query or XML would confuse.
+// OddKeys are object keys that a URL, a query or XML would confuse.
 var OddKeys = []string{"dt=10%3A00", "dt=10:00", "n#1", "q?x", "a+b", "a b", "a&b;c", "<a>", "grüße", "a%2Fb", "a/b", "a//b", "a/../b"}
 
 // Client retries at once, keeps its debug log, and reaches only loopback.

@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-// Fault answers a request in the store's place. It may pass it on to store.
+// Fault answers a request instead of the store. It may pass it on to store.
 type Fault func(w http.ResponseWriter, r *http.Request, store http.Handler)
 
 // Server records each request, and lets a test come between it and the store.

@@ -103,7 +103,7 @@ type completed struct {
 
 func (s *Server) complete(w http.ResponseWriter, r *Request) *Error {
 	body, refusal := readBody(r)
-	refusal = cmp.Or(refusal, s.checkVacancy(r))
+	refusal = cmp.Or(refusal, s.checkIfNoneMatch(r))
 	if refusal != nil {
 		return refusal
 	}

@@ -110,7 +110,7 @@ func (s *Server) get(w http.ResponseWriter, r *Request) *Error {
 
 func (s *Server) put(w http.ResponseWriter, r *Request) *Error {
 	data, refusal := readBody(r)
-	refusal = cmp.Or(refusal, s.checkVacancy(r))
+	refusal = cmp.Or(refusal, s.checkIfNoneMatch(r))
 	if refusal != nil {
 		return refusal
 	}
@@ -119,7 +119,7 @@ func (s *Server) put(w http.ResponseWriter, r *Request) *Error {
 	return nil
 }
 
-func (s *Server) checkVacancy(r *Request) *Error {
+func (s *Server) checkIfNoneMatch(r *Request) *Error {
 	if _, found := s.Object(r.Key); found && r.Header.Get("If-None-Match") == "*" {
 		return preconditionFailed
 	}

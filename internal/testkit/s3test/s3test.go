@@ -61,7 +61,7 @@ type Request struct {
 	Try int
 }
 
-// Hook answers in the server's place, or calls [Server.Serve].
+// Hook answers a request itself, or calls [Server.Serve].
 type Hook func(w http.ResponseWriter, r *Request)
 
 // Server is safe for concurrent use.

@@ -19,7 +19,7 @@ type File struct {
 	Content []byte
 	Version string
 	ModTime time.Time
-	// Size, if not 0, is announced in the place of the true one.
+	// Size, if not 0, is announced instead of the true one.
 	Size     int64
 	NoRanges bool
 }

@@ -65,7 +65,7 @@ const (
 	emptyHandle = "empty"
 )
 
-// Gateway makes a server behave as those in front of other stores do.
+// Gateway gives a server the quirks of those that offer SFTP in front of other storage, such as S3.
 type Gateway struct {
 	// Request sees the type of each request, and says what to do with it.
 	Request func(kind byte) int
@@ -75,7 +75,7 @@ type Gateway struct {
 	Configure func(*ssh.ServerConfig)
 	// KeepAlive, if not 0, is how often the server asks whether the client is there.
 	KeepAlive time.Duration
-	// Size returns the size to tell for a file, or -1 for none.
+	// Size returns the size to report for a file, or -1 for none.
 	Size func(size int64) int64
 	// MaxRead, if not 0, caps each read.
 	MaxRead uint32
@@ -167,14 +167,14 @@ func (f *filter) Write(p []byte) (int, error) {
 	case packet[typeAt] == versionReply && f.Plain:
 		packet = packet[:bodyAt]
 	case packet[typeAt] == attrsReply:
-		packet = f.falsify(packet)
+		packet = f.rewriteAttributes(packet)
 	case packet[typeAt] == nameReply && f.Untyped:
 		untypeNames(packet)
 	}
 	return len(p), f.send(packet)
 }
 
-func (f *filter) falsify(packet []byte) []byte {
+func (f *filter) rewriteAttributes(packet []byte) []byte {
 	const flagsEnd, sizeEnd = bodyAt + 4, bodyAt + 12
 	modeAt := sizeEnd
 	if packet[flagsEnd-1]&hasOwner != 0 {

@@ -42,7 +42,7 @@ func Start(t testing.TB, home string) *Server {
 	return Gateway{}.Start(t, home)
 }
 
-// Start starts a server with the gateway's ways.
+// Start starts a server that behaves as g says.
 func (g Gateway) Start(t testing.TB, home string) *Server {
 	t.Helper()
 	listener, err := g.Network.Listen()

@@ -16,7 +16,7 @@ import (
 // size is negative is described without one.
 type Virtual func(hangUp func()) sftp.Handlers
 
-// Start serves the handlers in the place of a file system, until t ends.
+// Start serves the handlers instead of a file system, until t ends.
 func (v Virtual) Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{Dir: t.TempDir(), Key: ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))}

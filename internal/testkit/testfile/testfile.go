@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// Old is a time long enough ago to prove a version.
+// Old is a modification time that is old enough for a client to trust it as a version.
 var Old = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 
 // Random returns bytes that do not repeat, the same for each seed.
@@ -43,7 +43,7 @@ func (tree Tree) Write(t testing.TB, dir string) string {
 	return dir
 }
 
-// Read returns the files in dir. A link's content is "-> " and its target.
+// Read returns the files in dir. A symlink's content is "-> " and its target.
 func Read(t testing.TB, dir string) Tree {
 	t.Helper()
 	tree, fsys := Tree{}, os.DirFS(dir)

@@ -16,7 +16,7 @@ type fault = string
 const (
 	noFault fault = ""
 
-	// These strike one request.
+	// These affect one request.
 	cut          fault = "cut"
 	stall        fault = "stall"
 	refusal      fault = "refusal"
@@ -52,48 +52,48 @@ const (
 
 const trialBegun = "trials"
 
-// census counts what happened, so that a model that has gone blunt is noticed.
-type census struct {
+// eventCounter counts what happened, so that a test can fail if some fault no longer occurs in any trial.
+type eventCounter struct {
 	mu sync.Mutex
 	// counts has a zero for whatever must happen and has not.
 	counts map[string]int
 }
 
-func newCensus() *census {
-	c := &census{counts: map[string]int{}}
-	c.demand(cut, stall, refusal, ignoredRange, shiftedRange, silence, pageInstead, noContent, change, rewrite, repointing)
-	c.demand(sizeTooSmall, sizeTooLarge, sizeZero, sizeAbsent)
-	c.demand(cancellation, frozenFolder, localEdit, deletedPart, brokenUpload, brokenPart, tornUpload)
-	c.demand(string(fetch.Saved), string(fetch.Resumed), string(fetch.Unchanged))
+func newEventCounter() *eventCounter {
+	c := &eventCounter{counts: map[string]int{}}
+	c.require(cut, stall, refusal, ignoredRange, shiftedRange, silence, pageInstead, noContent, change, rewrite, repointing)
+	c.require(sizeTooSmall, sizeTooLarge, sizeZero, sizeAbsent)
+	c.require(cancellation, frozenFolder, localEdit, deletedPart, brokenUpload, brokenPart, tornUpload)
+	c.require(string(fetch.Saved), string(fetch.Resumed), string(fetch.Unchanged))
 	if hasProcesses {
-		c.demand(realKill, rivalProcess)
+		c.require(realKill, rivalProcess)
 	}
 	return c
 }
 
-func (c *census) demand(events ...string) {
+func (c *eventCounter) require(events ...string) {
 	for _, event := range events {
 		c.add(event, 0)
 	}
 }
 
-// note does nothing on a nil census.
-func (c *census) note(event string) {
+// note does nothing on a nil eventCounter.
+func (c *eventCounter) note(event string) {
 	if c != nil {
 		c.add(event, 1)
 	}
 }
 
-func (c *census) count(event string) int { return c.add(event, 0) }
+func (c *eventCounter) count(event string) int { return c.add(event, 0) }
 
-func (c *census) add(event string, n int) int {
+func (c *eventCounter) add(event string, n int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.counts[event] += n
 	return c.counts[event]
 }
 
-func (c *census) checkNothingIsMissing(t *testing.T) {
+func (c *eventCounter) checkNothingIsMissing(t *testing.T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for event, count := range c.counts {
@@ -103,7 +103,7 @@ func (c *census) checkNothingIsMissing(t *testing.T) {
 	}
 }
 
-func (c *census) String() string {
+func (c *eventCounter) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var counts []string
