@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -123,8 +124,9 @@ func pack(ts *testscript.TestScript, _ bool, args []string) {
 	content, err := archiveOf(ts.MkAbs(args[0]), args[1])
 	ts.Check(err)
 	path := ts.MkAbs(args[1])
-	ts.Check(cmp.Or(os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, testfile.Old, testfile.Old),
-		os.WriteFile(path+".sha256", fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(content)), filepath.Base(path)), 0o644)))
+	ts.Check(os.WriteFile(path, []byte(content), 0o644))
+	ts.Check(os.Chtimes(path, testfile.Old, testfile.Old))
+	ts.Check(os.WriteFile(path+".sha256", fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(content)), filepath.Base(path)), 0o644))
 }
 
 // archiveOf packs a folder in the format that name stands for.
@@ -134,10 +136,10 @@ func archiveOf(folder, name string) (string, error) {
 	if strings.HasSuffix(name, ".tar.gz") {
 		compressor := gzip.NewWriter(&out)
 		w := tar.NewWriter(compressor)
-		err = cmp.Or(w.AddFS(os.DirFS(folder)), w.Close(), compressor.Close())
+		err = errors.Join(w.AddFS(os.DirFS(folder)), w.Close(), compressor.Close())
 	} else {
 		w := zip.NewWriter(&out)
-		err = cmp.Or(w.AddFS(os.DirFS(folder)), w.Close())
+		err = errors.Join(w.AddFS(os.DirFS(folder)), w.Close())
 	}
 	return out.String(), err
 }

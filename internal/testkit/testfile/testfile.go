@@ -3,7 +3,6 @@ package testfile
 
 import (
 	"bytes"
-	"cmp"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
@@ -34,13 +33,21 @@ type Tree map[string]string
 func (tree Tree) Write(t testing.TB, dir string) string {
 	t.Helper()
 	for name, content := range tree {
-		path := filepath.Join(dir, filepath.FromSlash(name))
-		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, Old, Old))
-		if err != nil {
+		if err := writeOld(filepath.Join(dir, filepath.FromSlash(name)), content); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return dir
+}
+
+func writeOld(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		return err
+	}
+	return os.Chtimes(path, Old, Old)
 }
 
 // Read returns the files in dir. A symlink's content is "-> " and its target.

@@ -3,7 +3,6 @@ package webtest
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/tls"
 	"io"
 	"log"
@@ -106,12 +105,22 @@ func Folder(dir string) http.HandlerFunc {
 			http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
 			return
 		}
-		path := filepath.Join(dir, filepath.Clean(r.URL.Path))
-		content, err := io.ReadAll(r.Body)
-		if err != nil || cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)) != nil {
+		if err := save(filepath.Join(dir, filepath.Clean(r.URL.Path)), r.Body); err != nil {
 			w.WriteHeader(http.StatusBadRequest)
 		}
 	}
+}
+
+// save writes body to path, but only once all of it has arrived.
+func save(path string, body io.Reader) error {
+	content, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o644)
 }
 
 // Cut lets n bytes of a body through, and then drops the connection.
