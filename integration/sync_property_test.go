@@ -33,7 +33,11 @@ func TestSyncUnderFaults(t *testing.T) {
 	seen := &eventCounter{counts: map[string]int{}}
 	var running errgroup.Group
 	running.SetLimit(42)
-	for seed := *firstSeed; seed < *firstSeed+*syncTrials && !t.Failed(); seed++ {
+	step := 1
+	if *syncTrials <= len(sourceKinds) {
+		step = len(sourceKinds) + 1 // so that a few trials differ in the target's kind too
+	}
+	for seed := *firstSeed; seed < *firstSeed+*syncTrials*step && !t.Failed(); seed += step {
 		running.Go(func() error {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) { newSyncTrial(t, seed, seen).run() })
 			return nil
@@ -85,9 +89,7 @@ type syncTrial struct {
 }
 
 func newSyncTrial(t *testing.T, seed int, seen *eventCounter) *syncTrial {
-	// The first seeds use every kind on each side, and later ones go on to every pair.
-	source, round := seed%len(sourceKinds), seed/len(sourceKinds)
-	from, to := sourceKinds[source], targetKinds[(source+round)%len(targetKinds)]
+	from, to := sourceKinds[seed%len(sourceKinds)], targetKinds[seed/len(sourceKinds)%len(targetKinds)]
 	s := &syncTrial{world: newWorld(t, seed), names: syncedNames}
 	s.seen, s.source, s.target = seen, s.newFolder(from, "from"), s.newFolder(to, "to")
 	s.moves = from != "index" && s.oneIn(4)
