@@ -19,13 +19,17 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/bucket"
 	"github.com/fetch/fetch/internal/testkit/scripted"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes"
 )
 
 // Both are large enough to be split.
-var original, revised = testfile.Random(1, 5<<20), testfile.Random(2, 5<<20)
+var (
+	original = testfile.Random(1, testenv.Scale(2<<20, 5<<20))
+	revised  = testfile.Random(2, len(original))
+)
 
 func sha256Of(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
@@ -131,7 +135,7 @@ var wholeReads = map[string]func(*testing.T, *fetch.Client, ...fetch.Option) ([]
 	},
 }
 
-func TestEveryWholeReadIsHeldToTheDigest(t *testing.T) {
+func TestEveryWholeReadIsVerifiedByTheDigest(t *testing.T) {
 	for name, read := range wholeReads {
 		for _, segments := range []int{1, 4} {
 			t.Run(fmt.Sprint(name, " in ", segments), func(t *testing.T) {
@@ -186,7 +190,7 @@ func TestADigestAcrossResponses(t *testing.T) {
 	}
 }
 
-func TestALaterRunIsHeldToTheDigest(t *testing.T) {
+func TestALaterRunIsVerifiedByTheDigest(t *testing.T) {
 	right, v1 := sha256Of(original), versioned("1", original)
 	for name, c := range map[string]struct {
 		earlier, later scripted.Reply
@@ -250,7 +254,7 @@ func TestADigestTellsApartFilesOfOneSizeAndTime(t *testing.T) {
 	}
 }
 
-func TestADigestDoesNotJudgeAPart(t *testing.T) {
+func TestADigestDoesNotApplyToAPart(t *testing.T) {
 	client := clientOfStore(t, digested(sha256Of(original), versioned("1", original)))
 	for _, name := range []string{"Read", "WriteTo", "Download"} {
 		for _, r := range [][2]int{{0, 10}, {10, len(original)}} {
@@ -345,7 +349,7 @@ func TestADigestPermitsNothing(t *testing.T) {
 	})
 }
 
-func TestADigestJudgesTheBytesBeforeTheyAreDecoded(t *testing.T) {
+func TestADigestVerifiesTheBytesBeforeTheyAreDecoded(t *testing.T) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(w, "text")

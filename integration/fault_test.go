@@ -11,20 +11,22 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/s3test"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/schemes/sftp"
 )
 
 const (
-	defaultTrials = 250
+	// quickTrials give each workload one trial on each scheme, and fullTrials are enough for every fault to happen.
+	quickTrials, fullTrials = 25, 250
 	// faultyCalls is how many calls of a trial come before the one without faults.
 	faultyCalls = 4
 	// A call that is to notice a stall gives up soon. One whose outcome rests on
 	// an answer waits for longer than any load can delay it.
-	shortPatience, longPatience = 150 * time.Millisecond, time.Minute
+	shortTimeout, longTimeout = 150 * time.Millisecond, time.Minute
 )
 
 var (
-	trials    = flag.Int("trials", defaultTrials, "how many trials TestFaults makes")
+	trials    = flag.Int("trials", testenv.Scale(quickTrials, fullTrials), "how many trials TestFaults makes")
 	firstSeed = flag.Int("seed", 0, "the seed of its first trial")
 )
 
@@ -35,7 +37,8 @@ var (
 //
 // A seed fixes what is drawn, but not which of several connections draws first.
 func TestFaults(t *testing.T) {
-	seen := newCensus()
+	t.Parallel()
+	seen := newEventCounter()
 	var running errgroup.Group
 	running.SetLimit(16)
 	for seed := *firstSeed; seed < *firstSeed+*trials && !t.Failed(); seed++ {
@@ -46,7 +49,7 @@ func TestFaults(t *testing.T) {
 	}
 	_ = running.Wait()
 	t.Log(seen)
-	if !t.Failed() && seen.count(trialBegun) >= defaultTrials {
+	if !t.Failed() && seen.count(trialBegun) >= fullTrials {
 		seen.checkNothingIsMissing(t)
 	}
 }
@@ -55,16 +58,16 @@ func TestFaults(t *testing.T) {
 type trial struct {
 	*testing.T
 	random *rand.Rand
-	seen   *census
+	seen   *eventCounter
 	// scheme is that of the source.
 	scheme string
-	// patience is the stall timeout of the present call.
-	patience time.Duration
+	// timeout is the stall timeout of the present call.
+	timeout time.Duration
 	// bucket is nil unless the source or the target is in one.
 	bucket *s3test.Server
 }
 
-func runTrial(t *testing.T, seed int, seen *census) {
+func runTrial(t *testing.T, seed int, seen *eventCounter) {
 	workloads := []func(*trial){tryDownloads, tryDownloads, tryDownloads, tryMirrors, tryUploads}
 	schemes := []string{"http", "https", "ftp", "sftp", "s3"}
 	seen.note(trialBegun)
@@ -83,7 +86,7 @@ func (tr *trial) newClient(sshDir string) *fetch.Client {
 	if tr.bucket != nil {
 		must(tr, registry.Register("s3", tr.bucketConfig().New))
 	}
-	return newClient(tr, fetch.Config{Registry: registry, Attempts: 2 + tr.random.IntN(4), StallTimeout: tr.patience})
+	return newClient(tr, fetch.Config{Registry: registry, Attempts: 2 + tr.random.IntN(4), StallTimeout: tr.timeout})
 }
 
 func (tr *trial) segments() fetch.Option { return fetch.WithSegments(pick(tr, 1, 2, 4)) }
@@ -91,7 +94,7 @@ func (tr *trial) segments() fetch.Option { return fetch.WithSegments(pick(tr, 1,
 // noteOutcome counts a call that was made under faults.
 func (tr *trial) noteOutcome(workload string, err error) {
 	for _, group := range []string{workload, tr.scheme} {
-		tr.seen.demand(group + " succeeded")
+		tr.seen.require(group + " succeeded")
 		if err == nil {
 			tr.seen.note(group + " succeeded")
 		} else {

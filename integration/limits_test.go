@@ -15,6 +15,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -59,6 +60,7 @@ func TestLimitsHoldJustBelowAndFarBeyond(t *testing.T) {
 		}, list},
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "redirects", "header", "announced size", "unknown size", "depth")
 			t.Parallel()
 			client, url := newClient(t, fetch.Config{}), webtest.Start(t, func(w http.ResponseWriter, r *http.Request) {
 				n, _ := strconv.Atoi(strings.Split(r.URL.Path, "/")[1])
@@ -119,7 +121,7 @@ func TestSecretsNeverAppear(t *testing.T) {
 	echo := startFTP(t, nil, ftptest.Config{Script: func(s *ftptest.Session, verb, argument string) bool {
 		return verb == "PASS" && s.Reply("530 %s is \x1b[2J wrong.", argument)
 	}})
-	web := webtest.Start(t, inTurn(reply(302, nil, "Location", "/b?token=secret", "Set-Cookie", "id=secret"), reply(500, nil), cutAfter(400, v1), hangUp))
+	web := webtest.Start(t, inSequence(reply(302, nil, "Location", "/b?token=secret", "Set-Cookie", "id=secret"), reply(500, nil), cutAfter(400, v1), hangUp))
 	var log strings.Builder
 	client := newClient(t, fetch.Config{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))})
 	for _, url := range []string{

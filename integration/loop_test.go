@@ -17,6 +17,7 @@ import (
 
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/scripted"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes"
@@ -40,6 +41,7 @@ func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
 		"files of one size":  everyLevel(40, func(level int) string { return fmt.Sprintf("%02d", level) }),
 	} {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "9", "two names", "a file of the name", "equal files")
 			server := startFTP(t, files, ftptest.Config{})
 			for _, url := range []string{server.URL, "file://" + server.Root, webtest.Start(t, webtest.Folder(server.Root)).URL} {
 				dir := t.TempDir()
@@ -53,7 +55,7 @@ func TestNestedFoldersOfOneNameAreNoLoop(t *testing.T) {
 
 func TestLoopBesideAGrowingFileEndsAtOnce(t *testing.T) {
 	for name, c := range map[string]struct {
-		// Past this many levels the server refuses, or else leaves the link out.
+		// Past this many levels the server refuses, or else leaves the symlink out.
 		levels  int
 		refuses bool
 	}{"endless": {1000, false}, "refused": {40, true}, "left out": {40, false}} {

@@ -29,8 +29,18 @@ var (
 	data  = testfile.Random(1, 1000)
 	newer = testfile.Random(2, 1500)
 	// big is large enough to be split.
-	big = testfile.Random(3, 4<<20)
+	big = makeBig()
 )
+
+// isCommand reports whether this process was started under the name "fetch", to be the command and not run tests.
+func isCommand() bool { return filepath.Base(os.Args[0]) == "fetch" }
+
+func makeBig() []byte {
+	if isCommand() {
+		return nil // it would double the time that the command takes to start
+	}
+	return testfile.Random(3, 4<<20)
+}
 
 // newClient retries without waiting, and trusts the test certificate.
 func newClient(t testing.TB, config fetch.Config) *fetch.Client {
@@ -95,8 +105,8 @@ func leavePart(t testing.TB, url string, options ...fetch.Option) (dir string) {
 	return dir
 }
 
-// inTurn gives each request to the next handler, and the rest to the last.
-func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
+// inSequence gives each request to the next handler, and the rest to the last.
+func inSequence(handlers ...http.HandlerFunc) http.HandlerFunc {
 	var count atomic.Int32
 	return func(w http.ResponseWriter, r *http.Request) { handlers[min(int(count.Add(1)), len(handlers))-1](w, r) }
 }
@@ -111,7 +121,7 @@ func stallAfter(n int, handler http.HandlerFunc) http.HandlerFunc {
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-// reply answers with a status, a body, and header names and values in turn.
+// reply answers with a status, a body, and a header of alternating names and values.
 func reply(status int, body []byte, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", fmt.Sprint(len(body)))

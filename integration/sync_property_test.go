@@ -19,19 +19,25 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/run/naming"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
-var syncTrials = flag.Int("sync-trials", 2*len(sourceKinds)*len(targetKinds), "how many trials TestSyncUnderFaults makes")
+var syncTrials = flag.Int("sync-trials", testenv.Scale(1, 2*len(targetKinds))*len(sourceKinds), "how many trials TestSyncUnderFaults makes")
 
 // TestSyncUnderFaults goes through every pair of kinds of folder. In each round the
-// source is edited, and synced amid faults, amid a kill and in peace. No run may tear
-// a file or remove one against the rules. The last must end equal, and the next be idle.
+// source is edited, and synced with faults, with a kill and with neither. No run may leave
+// a partial file or remove one against the rules. The last must end equal, and the next be idle.
 func TestSyncUnderFaults(t *testing.T) {
-	seen := &census{counts: map[string]int{}}
+	t.Parallel()
+	seen := &eventCounter{counts: map[string]int{}}
 	var running errgroup.Group
 	running.SetLimit(42)
-	for seed := *firstSeed; seed < *firstSeed+*syncTrials && !t.Failed(); seed++ {
+	step := 1
+	if *syncTrials <= len(sourceKinds) {
+		step = len(sourceKinds) + 1 // so that a few trials differ in the target's kind too
+	}
+	for seed := *firstSeed; seed < *firstSeed+*syncTrials*step && !t.Failed(); seed += step {
 		running.Go(func() error {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) { newSyncTrial(t, seed, seen).run() })
 			return nil
@@ -39,7 +45,7 @@ func TestSyncUnderFaults(t *testing.T) {
 	}
 	_ = running.Wait()
 	t.Log(seen)
-	for _, event := range []string{"deleted", "moved", "spared", "failed", "was cut short", "changed with the same size"} {
+	for _, event := range []string{"deleted", "moved", "kept", "failed", "was cut short", "changed with the same size"} {
 		if seen.count(event) == 0 && seen.count(trialBegun) >= len(sourceKinds)*len(targetKinds) && !t.Failed() {
 			t.Errorf("no trial %s", event)
 		}
@@ -82,7 +88,7 @@ type syncTrial struct {
 	versions       int
 }
 
-func newSyncTrial(t *testing.T, seed int, seen *census) *syncTrial {
+func newSyncTrial(t *testing.T, seed int, seen *eventCounter) *syncTrial {
 	from, to := sourceKinds[seed%len(sourceKinds)], targetKinds[seed/len(sourceKinds)%len(targetKinds)]
 	s := &syncTrial{world: newWorld(t, seed), names: syncedNames}
 	s.seen, s.source, s.target = seen, s.newFolder(from, "from"), s.newFolder(to, "to")
@@ -111,9 +117,9 @@ func (s *syncTrial) run() {
 		if round > 0 {
 			s.edit()
 		}
-		s.watch("amid faults", s.syncAmidFaults)
-		s.watch("amid a kill", s.syncAmidAKill)
-		s.watch("in peace", s.syncInPeace)
+		s.watch("with faults", s.syncWithFaults)
+		s.watch("with a kill", s.syncWithAKill)
+		s.watch("without faults", s.syncWithoutFaults)
 		s.checkIdle()
 	}
 }
@@ -179,10 +185,10 @@ func (s *syncTrial) sync(ctx context.Context, attempts int) (map[fetch.Status]in
 	return tally(client.Sync(ctx, s.source.url, s.target.url, s.options()...))
 }
 
-func (s *syncTrial) syncAmidFaults() (isWhole bool) {
+func (s *syncTrial) syncWithFaults() (isWhole bool) {
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
-	s.gate.set(gateRules{oneIn: pick(s.trial, 5, 15, 40), strike: cancel, strikeAt: s.random.IntN(300)})
+	s.faults.set(faultRules{oneIn: pick(s.trial, 5, 15, 40), interrupt: cancel, interruptAt: s.random.IntN(300)})
 	_, err := s.sync(ctx, pick(s.trial, 1, 3))
 	if err != nil {
 		s.seen.note("failed")
@@ -190,11 +196,11 @@ func (s *syncTrial) syncAmidFaults() (isWhole bool) {
 	return err == nil
 }
 
-// syncAmidAKill ends the command at some request, or after some result.
-func (s *syncTrial) syncAmidAKill() (isWhole bool) {
+// syncWithAKill ends the command at some request, or after some result.
+func (s *syncTrial) syncWithAKill() (isWhole bool) {
 	if !hasProcesses {
 		s.seen.note("was cut short")
-		return s.syncAmidFaults()
+		return s.syncWithFaults()
 	}
 	home := s.TempDir()
 	if s.sshDir != "" {
@@ -206,7 +212,7 @@ func (s *syncTrial) syncAmidAKill() (isWhole bool) {
 	must(s, err)
 	must(s, cmd.Start())
 	kill := sync.OnceFunc(func() { _ = cmd.Process.Kill() }) // it may have ended
-	s.gate.set(gateRules{strike: kill, strikeAt: s.random.IntN(60)})
+	s.faults.set(faultRules{interrupt: kill, interruptAt: s.random.IntN(60)})
 	for lines, left := bufio.NewScanner(output), s.random.IntN(12); lines.Scan(); left-- {
 		if left == 0 {
 			kill()
@@ -219,8 +225,8 @@ func (s *syncTrial) syncAmidAKill() (isWhole bool) {
 	return err == nil
 }
 
-// syncInPeace may fail only for want of any file in the source.
-func (s *syncTrial) syncInPeace() (isWhole bool) {
+// syncWithoutFaults may fail only if the source has no file.
+func (s *syncTrial) syncWithoutFaults() (isWhole bool) {
 	hasFiles := slices.ContainsFunc(slices.Collect(maps.Keys(s.source.read())), s.takes)
 	_, err := s.sync(s.Context(), 2)
 	if err != nil && hasFiles {
@@ -237,21 +243,21 @@ func (s *syncTrial) checkIdle() {
 			mayOpen += 2
 		}
 	}
-	s.gate.set(gateRules{})
+	s.faults.set(faultRules{})
 	counts, _ := s.sync(s.Context(), 2)
-	_, transfers := s.gate.set(gateRules{})
+	_, transfers := s.faults.set(faultRules{})
 	if counts[fetch.Saved]+counts[fetch.Resumed]+counts[fetch.Deleted] > 0 || transfers > mayOpen {
 		s.Fatalf("the next run was not idle: %v, with %d transfers", counts, transfers)
 	}
 }
 
-// watch holds one run to the rules.
+// watch does one run, and checks both folders against the rules afterwards.
 func (s *syncTrial) watch(when string, run func() (isWhole bool)) {
 	source, old := s.source.read(), s.target.read()
 	isWhole := run()
-	s.gate.drain()
+	s.faults.drain()
 	left, target := s.source.read(), s.target.read()
-	demand := func(holds bool, name, complaint string) {
+	require := func(holds bool, name, complaint string) {
 		if !holds {
 			s.Fatalf("%s: %s %s", when, name, complaint)
 		}
@@ -263,26 +269,26 @@ func (s *syncTrial) watch(when string, run func() (isWhole bool)) {
 		}
 		isCopied := has(target, name, content)
 		allCopied = allCopied && (isCopied || !s.takes(name))
-		demand(isCopied || !isWhole || !s.takes(name), name, "is not at the target after a success")
+		require(isCopied || !isWhole || !s.takes(name), name, "is not at the target after a success")
 		isMoved := s.moves && s.takes(name) && isCopied && !hasName(left, name)
-		demand(isMoved || has(left, name, content), name, "is gone from the source")
-		demand(isMoved || !isWhole || !s.moves || !s.takes(name), name, "is still in the source after a move")
+		require(isMoved || has(left, name, content), name, "is gone from the source")
+		require(isMoved || !isWhole || !s.moves || !s.takes(name), name, "is still in the source after a move")
 		s.noteIf(isMoved, "moved")
 	}
 	for name, content := range target {
 		isRight := has(old, name, content) || s.takes(name) && has(source, name, content)
-		demand(isRight || isTemporary(name), name, "is neither the old file nor the source's")
+		require(isRight || isTemporary(name), name, "is neither the old file nor the source's")
 	}
 	for name := range old {
-		isDoomed := s.deletes && s.takes(name) && !hasName(source, name)
+		mustBeDeleted := s.deletes && s.takes(name) && !hasName(source, name)
 		switch {
 		case isTemporary(name), !hasName(target, name) && !isWhole && s.isSetAside(old[name], target):
 		case hasName(target, name):
-			demand(!isDoomed || !isWhole, name, "is still at the target after a success")
-			s.noteIf(s.deletes && !hasName(source, name) && isWhole && name != othersPart, "spared")
+			require(!mustBeDeleted || !isWhole, name, "is still at the target after a success")
+			s.noteIf(s.deletes && !hasName(source, name) && isWhole && name != othersPart, "kept")
 		default:
-			demand(isDoomed && len(source) > 0, name, "was removed against the rules")
-			demand(allCopied || strings.HasPrefix(name, swapped), name, "was removed before all was copied")
+			require(mustBeDeleted && len(source) > 0, name, "was removed against the rules")
+			require(allCopied || strings.HasPrefix(name, swapped), name, "was removed before all was copied")
 			s.seen.note("deleted")
 		}
 	}

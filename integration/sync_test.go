@@ -18,6 +18,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/s3test"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes/file"
@@ -37,11 +38,16 @@ func newPair(t *testing.T, from, to string) pair {
 }
 
 // onEachPair runs check on every pair of those kinds at once, since most of its time is waiting.
+// A quick run takes only enough pairs to use each kind.
 func onEachPair(t *testing.T, sources, targets []string, check func(p pair)) {
 	t.Parallel()
 	var running sync.WaitGroup
-	for _, from := range sources {
-		for _, to := range targets {
+	step := testenv.Scale(min(len(sources), len(targets)), 1)
+	for i, from := range sources {
+		for j, to := range targets {
+			if i%step != j%step {
+				continue
+			}
 			running.Go(func() { t.Run(from+" to "+to, func(t *testing.T) { check(newPair(t, from, to)) }) })
 		}
 	}
@@ -86,9 +92,9 @@ func TestAnIdleSyncAsksAboutFoldersAndNotFiles(t *testing.T) {
 			}
 			_, err := p.sync()
 			must(p, err)
-			p.gate.set(gateRules{})
+			p.faults.set(faultRules{})
 			p.want(statuses{fetch.Unchanged: files})
-			requests, _ := p.gate.set(gateRules{})
+			requests, _ := p.faults.set(faultRules{})
 			return requests
 		}
 		// The bucket lists four keys on a page, and may be both sides.
@@ -213,7 +219,7 @@ func TestSyncRefusesASideThatCannotDoItsPart(t *testing.T) {
 	}
 }
 
-func TestSyncRefusesOptionsThatItCannotHeed(t *testing.T) {
+func TestSyncRefusesOptionsThatItCannotObey(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "local", "local")
 	p.from.load(testfile.Tree{"f": "x"})
@@ -284,7 +290,7 @@ func TestSyncKeepsALocalNameThatItsTargetCanHold(t *testing.T) {
 	})
 }
 
-func TestSyncFromAnFTPServerThatTellsLocalTime(t *testing.T) {
+func TestSyncFromAnFTPServerThatReportsLocalTime(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "plain ftp", "local")
 	for _, content := range []string{"1", "2", "3"} {
@@ -293,7 +299,7 @@ func TestSyncFromAnFTPServerThatTellsLocalTime(t *testing.T) {
 	}
 }
 
-func TestARoughTimeDecidesNoAgeNearTheBound(t *testing.T) {
+func TestAnApproximateTimeDecidesNoAgeNearTheBound(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, "local", "local")
 	p.from.write("new", "1", time.Now().Add(-5*time.Hour))

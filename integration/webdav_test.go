@@ -18,6 +18,8 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/daemon"
+	"github.com/fetch/fetch/internal/testkit/memnet"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 	"github.com/fetch/fetch/schemes/schemetest"
@@ -61,6 +63,7 @@ var folderPages = map[string]http.HandlerFunc{
 func TestConformanceOfWebDAVInProcess(t *testing.T) {
 	for name, page := range folderPages {
 		t.Run(name, func(t *testing.T) {
+			testenv.LongExcept(t, name, "405")
 			t.Parallel()
 			schemetest.Suite{Serve: func(t *testing.T, dir string) string { return webtest.Start(t, davWith(dir, page)).URL + "/" }}.Run(t)
 		})
@@ -154,20 +157,22 @@ func TestAnOrdinaryServerIsTriedOnlyAFewTimes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := webtest.Start(t, onMethod("PROPFIND", answer, webtest.Folder(dir)))
-			client, target := newClient(t, fetch.Config{StallTimeout: time.Second}), t.TempDir()
-			_, err := tally(client.Mirror(t.Context(), server.URL+"/", target))
-			must(t, err)
-			davFiles.Check(t, target)
-			if n := len(server.Requests("PROPFIND")); n != 1 || server.Requests("")[0].Method != http.MethodGet {
-				t.Errorf("a mirror sent %d PROPFIND; want one, after a GET", n)
-			}
-			for i := range 10 {
-				wantError(t, firstError(client.List(t.Context(), fmt.Sprintf("%s/missing%d/", server.URL, i))), fs.ErrNotExist)
-			}
-			if n := len(server.Requests("PROPFIND")); n != 4 {
-				t.Errorf("got %d PROPFIND in all; want 4", n)
-			}
+			memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+				server := webtest.StartOn(t, network, onMethod("PROPFIND", answer, webtest.Folder(dir)))
+				client, target := newClient(t, fetch.Config{Dial: network.Dial, StallTimeout: time.Second}), t.TempDir()
+				_, err := tally(client.Mirror(t.Context(), server.URL+"/", target))
+				must(t, err)
+				davFiles.Check(t, target)
+				if n := len(server.Requests("PROPFIND")); n != 1 || server.Requests("")[0].Method != http.MethodGet {
+					t.Errorf("a mirror sent %d PROPFIND; want one, after a GET", n)
+				}
+				for i := range 10 {
+					wantError(t, firstError(client.List(t.Context(), fmt.Sprintf("%s/missing%d/", server.URL, i))), fs.ErrNotExist)
+				}
+				if n := len(server.Requests("PROPFIND")); n != 4 {
+					t.Errorf("got %d PROPFIND in all; want 4", n)
+				}
+			})
 		})
 	}
 }
@@ -214,14 +219,14 @@ func TestAWrongPasswordIsTriedOnceOnAFolder(t *testing.T) {
 
 func TestACutMultistatusIsAskedForAgain(t *testing.T) {
 	dav := webtest.DAV(davFiles.Write(t, t.TempDir()))
-	server := webtest.Start(t, onMethod("PROPFIND", inTurn(cutAfter(500, dav), dav), dav))
+	server := webtest.Start(t, onMethod("PROPFIND", inSequence(cutAfter(500, dav), dav), dav))
 	wantExactMirror(t, server.URL+"/pub/", below(davFiles, "pub/"))
 }
 
 func TestAPageDoesNotStandInForABrokenMultistatus(t *testing.T) {
 	dir := davFiles.Write(t, t.TempDir())
 	dav := davWith(dir, htmlReply(`<a href="sub/">sub/</a>`))
-	cut := webtest.Start(t, onMethod("PROPFIND", inTurn(cutAfter(500, dav), dav), dav))
+	cut := webtest.Start(t, onMethod("PROPFIND", inSequence(cutAfter(500, dav), dav), dav))
 	wantExactMirror(t, cut.URL+"/pub/", below(davFiles, "pub/"))
 
 	garbled := webtest.Start(t, onMethod("PROPFIND", multistatus("<response>"), reply(http.StatusOK, nil)))
@@ -283,14 +288,14 @@ func TestAnUploadIsReplayedOnceItsFolderIsMade(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.WriteHeader(code)
 		}
-		server := webtest.Start(t, onMethod(http.MethodPut, inTurn(readsAndRefuses, webtest.DAV(root)), webtest.DAV(root)))
+		server := webtest.Start(t, onMethod(http.MethodPut, inSequence(readsAndRefuses, webtest.DAV(root)), webtest.DAV(root)))
 		_, err := newClient(t, fetch.Config{Attempts: 1}).Upload(t.Context(), server.URL+"/a/b/f", io.MultiReader(bytes.NewReader(big[:2<<20])))
 		must(t, err)
 		testfile.Tree{"a/b/f": string(big[:2<<20])}.Check(t, root)
 	}
 }
 
-func TestAConflictThatNoFolderMendsIsReported(t *testing.T) {
+func TestAConflictThatNoFolderResolvesIsReported(t *testing.T) {
 	dav := webtest.DAV(davFiles.Write(t, t.TempDir()))
 	for name, c := range map[string]struct {
 		rest http.HandlerFunc
@@ -354,7 +359,7 @@ func TestARemovalNeedsEvidence(t *testing.T) {
 			_ = os.Remove(filepath.Join(root, "a"))
 			w.WriteHeader(code)
 		}
-		server := webtest.Start(t, onMethod(http.MethodDelete, inTurn(reply(code, nil), removes), webtest.DAV(root)))
+		server := webtest.Start(t, onMethod(http.MethodDelete, inSequence(reply(code, nil), removes), webtest.DAV(root)))
 		client := newClient(t, fetch.Config{})
 		err := client.Remove(t.Context(), server.URL+"/a")
 		if err == nil || errors.Is(err, fs.ErrNotExist) {

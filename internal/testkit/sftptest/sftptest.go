@@ -42,10 +42,10 @@ func Start(t testing.TB, home string) *Server {
 	return Gateway{}.Start(t, home)
 }
 
-// Start starts a server with the gateway's ways.
+// Start starts a server that behaves as g says.
 func (g Gateway) Start(t testing.TB, home string) *Server {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := g.Network.Listen()
 	if err != nil {
 		t.Fatal(err)
 	}

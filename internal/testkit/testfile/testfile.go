@@ -3,7 +3,6 @@ package testfile
 
 import (
 	"bytes"
-	"cmp"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
@@ -17,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// Old is a time long enough ago to prove a version.
+// Old is a modification time that is old enough for a client to trust it as a version.
 var Old = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 
 // Random returns bytes that do not repeat, the same for each seed.
@@ -34,16 +33,24 @@ type Tree map[string]string
 func (tree Tree) Write(t testing.TB, dir string) string {
 	t.Helper()
 	for name, content := range tree {
-		path := filepath.Join(dir, filepath.FromSlash(name))
-		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, Old, Old))
-		if err != nil {
+		if err := writeOld(filepath.Join(dir, filepath.FromSlash(name)), content); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return dir
 }
 
-// Read returns the files in dir. A link's content is "-> " and its target.
+func writeOld(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		return err
+	}
+	return os.Chtimes(path, Old, Old)
+}
+
+// Read returns the files in dir. A symlink's content is "-> " and its target.
 func Read(t testing.TB, dir string) Tree {
 	t.Helper()
 	tree, fsys := Tree{}, os.DirFS(dir)

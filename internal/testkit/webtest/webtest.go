@@ -3,7 +3,6 @@ package webtest
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/tls"
 	"io"
 	"log"
@@ -16,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetch/fetch/internal/testkit/memnet"
 	"github.com/fetch/fetch/internal/testkit/testcert"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
@@ -30,15 +30,21 @@ type Server struct {
 }
 
 // Start serves plain HTTP until t ends.
-func Start(t testing.TB, handler http.HandlerFunc) *Server {
-	s := unstarted(t, handler)
+func Start(t testing.TB, handler http.HandlerFunc) *Server { return StartOn(t, nil, handler) }
+
+// StartOn is [Start] on a network in memory, or on loopback if that is nil.
+func StartOn(t testing.TB, network *memnet.Network, handler http.HandlerFunc) *Server {
+	s := unstarted(t, network, handler)
 	s.Start()
 	return s
 }
 
 // StartTLS serves HTTP/2 and HTTP/1.1 with package testcert's certificate.
-func StartTLS(t testing.TB, handler http.HandlerFunc) *Server {
-	s := unstarted(t, handler)
+func StartTLS(t testing.TB, handler http.HandlerFunc) *Server { return StartTLSOn(t, nil, handler) }
+
+// StartTLSOn is [StartTLS] on a network in memory, or on loopback if that is nil.
+func StartTLSOn(t testing.TB, network *memnet.Network, handler http.HandlerFunc) *Server {
+	s := unstarted(t, network, handler)
 	s.EnableHTTP2, s.TLS = true, testcert.Get().Server()
 	s.TLS.NextProtos = []string{"h2", "http/1.1"}
 	s.StartTLS()
@@ -47,21 +53,25 @@ func StartTLS(t testing.TB, handler http.HandlerFunc) *Server {
 
 // StartMutualTLS serves only clients that present package testcert's certificate.
 func StartMutualTLS(t testing.TB, handler http.HandlerFunc) *Server {
-	s := unstarted(t, handler)
+	s := unstarted(t, nil, handler)
 	s.TLS = testcert.Get().Server()
 	s.TLS.ClientAuth, s.TLS.ClientCAs = tls.RequireAndVerifyClientCert, testcert.Get().Client().RootCAs
 	s.StartTLS()
 	return s
 }
 
-func unstarted(t testing.TB, handler http.HandlerFunc) *Server {
-	s := new(Server)
-	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func unstarted(t testing.TB, network *memnet.Network, handler http.HandlerFunc) *Server {
+	listener, err := network.Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Server{Server: &httptest.Server{Listener: listener, Config: new(http.Server)}}
+	s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		s.requests = append(s.requests, r.Clone(r.Context()))
 		s.mu.Unlock()
 		handler(w, r)
-	}))
+	})
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	t.Cleanup(func() {
 		s.CloseClientConnections()
@@ -95,12 +105,22 @@ func Folder(dir string) http.HandlerFunc {
 			http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
 			return
 		}
-		path := filepath.Join(dir, filepath.Clean(r.URL.Path))
-		content, err := io.ReadAll(r.Body)
-		if err != nil || cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)) != nil {
+		if err := save(filepath.Join(dir, filepath.Clean(r.URL.Path)), r.Body); err != nil {
 			w.WriteHeader(http.StatusBadRequest)
 		}
 	}
+}
+
+// save writes body to path, but only once all of it has arrived.
+func save(path string, body io.Reader) error {
+	content, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o644)
 }
 
 // Cut lets n bytes of a body through, and then drops the connection.
