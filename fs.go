@@ -39,6 +39,7 @@ func (c *Client) FS(ctx context.Context, url string, options ...Option) (fs.FS, 
 	call.settings.selection.Recursive, call.settings.selection.Glob = false, false
 	site, selection := call.Site(home), call.selection()
 	return remotefs.New(ctx, remotefs.Remote{
+		Traits: site.Traits,
 		Stat: func(ctx context.Context, u *uri.URL) (Info, error) {
 			info, err := site.Stat(ctx, u)
 			return withVersion(info), public(err)

@@ -110,7 +110,9 @@ type Describer interface {
 	Traits() Traits
 }
 
-// Traits say what kind of store a handler serves.
+// Traits say what kind of store a handler serves. Some standard names imply traits, whichever
+// handler serves them: http and https have HTTPSemantics, OneTimeLinks and IndexPages, and
+// https, ftps, ftpes and sftp are Encrypted.
 type Traits struct {
 	// LiteralPaths says that all after the host and its slash is a key, as typed:
 	// "%", "?", "#", "//" and ".." are its own characters.
@@ -132,9 +134,25 @@ type Traits struct {
 	// Encrypted says that nobody on the network can read or change what is carried.
 	// The client then refuses a redirect to plain text, as it does from https.
 	Encrypted bool
+
 	// NoPassword says that the handler finds its own credentials. The client then
 	// looks up no login for it, and refuses one that the caller gives.
 	NoPassword bool
+
+	// HTTPSemantics says that each request is an HTTP message: the handler sends
+	// [Request.Header] and the cookies of [Request.Jar], and heeds [Request.AwaitChallenge].
+	// The client then has the server evaluate conditions such as If-None-Match, takes a user
+	// name with no password for a token, and measures a short upload before it sends it.
+	HTTPSemantics bool
+
+	// OneTimeLinks says that any request, even a Stat, may use up a URL that works only
+	// once. The client then avoids describing a file before it reads it.
+	OneTimeLinks bool
+
+	// IndexPages says that a folder's URL ends in a slash and may be answered with a page
+	// written for people, which can hide files and does not mark symlinks. The client then
+	// needs more evidence before it takes a file for deleted.
+	IndexPages bool
 }
 
 // Pooler is a handler that keeps connections for reuse.

@@ -17,7 +17,7 @@ func (t *Transfer) unlessKnown(op operation) operation {
 	}
 	return func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
 		conditional := *req
-		if isHTTP(ex.url) {
+		if t.dispatcher.Traits(ex.url.Scheme()).HTTPSemantics {
 			conditional.Header = Overlaid(req.Header, known.Validators())
 		}
 		err := op(ctx, handler, &conditional, ex)
@@ -34,7 +34,7 @@ func (t *Transfer) unlessKnown(op operation) operation {
 
 // isKnownAtAGlance spares a server that takes no validators the start of a transfer.
 func (t *Transfer) isKnownAtAGlance(ctx context.Context, ask Ask) bool {
-	if t.known.Load() == nil || t.isHTTP() {
+	if t.known.Load() == nil || t.Traits().HTTPSemantics {
 		return false
 	}
 	_, err := t.stat(ctx, Ask{once: true, Admission: ask.Admission})

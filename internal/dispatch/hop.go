@@ -93,7 +93,7 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 	req := &schemes.Request{
 		URL:        ex.url.WithoutUser().WithoutFragment(),
-		Credential: l.credential, AwaitChallenge: l.awaitsChallenge(ex.url), Header: l.header, Jar: t.jar,
+		Credential: l.credential, AwaitChallenge: l.awaitsChallenge(t.dispatcher.Traits(ex.url.Scheme())), Header: l.header, Jar: t.jar,
 		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
 		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced, MarkLinks: t.access.MarkLinks,
 		Alive:   ex.stall.extend,

@@ -135,7 +135,7 @@ func (t *Transfer) addCookie(id *identity.Identity, u *url.URL, cookie *http.Coo
 // isWhole is false if a request is known to show more, or may well do so.
 func (t *Transfer) IdentityBefore() (id identity.Identity, isWhole bool) {
 	id.AddLogins(t.loginsAt(t.URL, t.login(t.URL))...)
-	if t.jar != nil && t.isHTTP() {
+	if t.jar != nil && t.Traits().HTTPSemantics {
 		u := t.URL.StdURL()
 		for _, cookie := range cookies.For(t.jar, u) {
 			t.addCookie(&id, u, cookie)
@@ -170,7 +170,7 @@ func (t *Transfer) isSigned() bool { return version.Unsigned(t.URL) != t.URL }
 // BringsLogin reports that the call or its URL has a login of its own, whatever the client has.
 func (t *Transfer) BringsLogin() bool {
 	a := t.access
-	hasCredential := a.Credential != schemes.Credential{} || userinfo(t.URL).Password != "" || t.isHTTP() && t.URL.User() != ""
+	hasCredential := a.Credential != schemes.Credential{} || userinfo(t.URL).Password != "" || t.Traits().HTTPSemantics && t.URL.User() != ""
 	hasFields := len(a.Header) > len(secret.Portable(a.Header)) || len(a.Authorizers) > 0
 	hasCookies := a.Jar != nil && len(cookies.For(a.Jar, t.URL.StdURL())) > 0
 	return hasCredential || hasFields || hasCookies

@@ -68,7 +68,9 @@ func (t *Transfer) isAtHome(u *uri.URL) bool {
 
 // awaitsChallenge reports that the credential goes to u only once the server has asked. Sent
 // unasked over plain http, it could cross the network for nothing, or by Basic where Digest would do.
-func (l login) awaitsChallenge(u *uri.URL) bool { return l.isStored && u.Scheme() == "http" }
+func (l login) awaitsChallenge(traits schemes.Traits) bool {
+	return l.isStored && traits.HTTPSemantics && !traits.Encrypted
+}
 
 // isInReserve reports that a refusal would be answered with the reserve.
 func (l login) isInReserve() bool {
@@ -134,7 +136,7 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op o
 	if !l.isInReserve() || !errors.Is(err, fs.ErrPermission) {
 		return ex, err
 	}
-	if l.awaitsChallenge(u) && !isUnauthorized(err) {
+	if l.awaitsChallenge(t.dispatcher.Traits(u.Scheme())) && !isUnauthorized(err) {
 		return ex, err
 	}
 	l.credential = l.reserve

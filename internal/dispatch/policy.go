@@ -12,8 +12,6 @@ import (
 
 var (
 	webSchemes = []string{"http", "https", "ftp", "ftps"}
-	// These names promise encryption, whichever handler serves them.
-	encryptedSchemes = []string{"https", "ftps", "ftpes", "sftp"}
 	// These name nothing on a server, so no redirect may lead to one, whichever handler serves them.
 	localSchemes = []string{"file", "data", "mailto"}
 )
@@ -83,20 +81,7 @@ func IsWeb(u *uri.URL) bool { return slices.Contains(webSchemes, u.Scheme()) }
 // IsSecure reports that nobody on the network can change what u gives.
 func (d *Dispatcher) IsSecure(u *uri.URL) bool { return u.Host() == "" || d.encrypts(u) }
 
-func (d *Dispatcher) encrypts(u *uri.URL) bool {
-	return d.Traits(u.Scheme()).Encrypted || slices.Contains(encryptedSchemes, u.Scheme())
-}
-
-// Traits returns those of the transfer's handler.
-func (t *Transfer) Traits() schemes.Traits { return t.dispatcher.Traits(t.URL.Scheme()) }
-
-// Traits returns those of a scheme's handler.
-func (d *Dispatcher) Traits(scheme string) schemes.Traits {
-	if describer, ok := d.Handlers[scheme].(schemes.Describer); ok {
-		return describer.Traits()
-	}
-	return schemes.Traits{}
-}
+func (d *Dispatcher) encrypts(u *uri.URL) bool { return d.Traits(u.Scheme()).Encrypted }
 
 // IsAllowed reports that the policy has nothing against the transfer's scheme.
 func (t *Transfer) IsAllowed() bool {

@@ -3,17 +3,15 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 // Stat describes the resource, opening it if the server will not say otherwise.
 func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
 	info, err := t.statOrOpen(ctx, Ask{})
-	if errors.Is(err, errIsPrefix) || t.isHTTP() && errors.Is(err, schemes.ErrIsDir) {
+	if errors.Is(err, errIsPrefix) || t.Traits().IndexPages && errors.Is(err, schemes.ErrIsDir) {
 		info, err = folderInfo(), nil
 		locate(&info, t.URL)
 	}
@@ -44,14 +42,6 @@ func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
 	return t.stat(ctx, Ask{once: true})
 }
 
-// ProbeMaySpend reports that merely asking could use up a link that works once.
-// Web servers count every request, and other servers only the transfers.
-func (t *Transfer) ProbeMaySpend() bool { return t.isHTTP() }
-
-func (t *Transfer) isHTTP() bool { return isHTTP(t.URL) }
-
-func isHTTP(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
-
 // Glance describes the resource that an exchange read, wherever the transfer's URL
 // leads by now, and does not try again. A thorough one asks a web server as the reading did.
 func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (schemes.Info, error) {
@@ -59,7 +49,7 @@ func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (s
 	if t.access.Paced {
 		ask.Admission = hostlimit.Paced
 	}
-	if t.access.Decode || thorough && t.ProbeMaySpend() {
+	if t.access.Decode || thorough && t.Traits().HTTPSemantics {
 		return t.statByOpening(ctx, ask)
 	}
 	return t.statOrOpen(ctx, ask)
@@ -80,7 +70,7 @@ func (t *Transfer) stat(ctx context.Context, ask Ask) (schemes.Info, error) {
 	}
 	ex.Close()
 	// A transfer asks about what it reads, and a web folder may have a page.
-	if ask.once && t.isHTTP() && ex.Info.Mode.IsDir() {
+	if ask.once && t.Traits().IndexPages && ex.Info.Mode.IsDir() {
 		return schemes.Info{}, errors.ErrUnsupported
 	}
 	return ex.Info, nil

@@ -49,7 +49,7 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	u := &upload{transfer: t, payload: payload, source: newPump(payload.Body)}
 	u.source.remembering = payload.Rewind == nil
 	defer u.source.taken.discard()
-	if payload.Size < 0 && t.isHTTP() {
+	if payload.Size < 0 && t.Traits().HTTPSemantics {
 		u.payload.Size = u.source.measureIfShort(ctx)
 		u.isShort = u.payload.Size >= 0
 	}
@@ -111,7 +111,7 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 		return &final{err: err}
 	}
 	ex.Watch()
-	u.source.taken.usesDisk = ex.hasReserve && isHTTP(req.URL)
+	u.source.taken.usesDisk = ex.hasReserve && u.transfer.dispatcher.Traits(req.URL.Scheme()).HTTPSemantics
 	feed := newFeed(ctx, u, ex)
 	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent, Stored: u.payload.Stored}
 	request.IfUnchanged, request.Retry = u.payload.IfUnchanged, u.partRetries(ex)

@@ -309,7 +309,7 @@ func (d *download) describeSource(ctx context.Context) (schemes.Info, error) {
 		return d.job.Source.Stat(ctx)
 	}
 	usedBefore := d.old.ours || d.job.Listed != nil || d.source.earlierRun(d.draft) != nil
-	if usedBefore || !d.permission().granted() || !d.job.Source.ProbeMaySpend() {
+	if usedBefore || !d.permission().granted() || !d.job.Source.Traits().OneTimeLinks {
 		info, err := d.job.Source.Probe(ctx)
 		if err == nil || d.job.Conditional && errors.Is(err, fault.ErrNotModified) {
 			return info, err

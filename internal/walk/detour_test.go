@@ -50,6 +50,8 @@ func (g *graph) List(_ context.Context, u *uri.URL, _ bool) (*Page, error) {
 	return &Page{Listing: listing, Found: u}, nil
 }
 
+func (*graph) Traits(u *uri.URL) schemes.Traits { return folders{}.Traits(u) }
+
 func (g *graph) Peek(_ context.Context, u *uri.URL, _ int64) ([]byte, schemes.Info, error) {
 	return []byte(g.find(u)), schemes.Info{URL: u}, nil
 }

@@ -47,7 +47,7 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 		return
 	}
 	page, err := w.Remote.List(ctx, f.URL, w.wantsAllBelow(f))
-	f.Err = f.checkAnswer(page, err)
+	f.Err = f.checkAnswer(page, err, w.Remote.Traits(f.URL).IndexPages)
 	if f.Err != nil {
 		return
 	}
@@ -102,15 +102,15 @@ func (f *folder) branches() bool {
 }
 
 // checkAnswer refuses what a web server sent in the place of the folder.
-func (f *folder) checkAnswer(page *Page, err error) error {
-	isWebFolder := IsHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
+func (f *folder) checkAnswer(page *Page, err error, indexPages bool) error {
+	isWebFolder := indexPages && strings.HasSuffix(f.URL.Path(), "/")
 	switch {
 	case isWebFolder && errors.Is(err, schemes.ErrNotDir):
 		// As ErrNotDir, this would invite the caller to take the answer for a file.
 		return &schemes.StatusError{Message: "the folder redirects to a file, or to a page that is no index"}
 	case err != nil:
 		return err
-	case f.parent == nil && IsHTTP(f.URL) && f.ledAbove(page.Found):
+	case f.parent == nil && indexPages && f.ledAbove(page.Found):
 		return &schemes.StatusError{Message: "the folder redirects to one above it, " + page.Found.Redacted()}
 	case f.parent != nil && page.Incomplete != nil && f.ledAway(page.Found):
 		// Only what surely leads to a folder may be passed over as a link.
@@ -118,9 +118,6 @@ func (f *folder) checkAnswer(page *Page, err error) error {
 	}
 	return nil
 }
-
-// IsHTTP reports a URL of a web server.
-func IsHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
 
 // fingerprint sorts the listing, and sums up its names. It leaves out sizes,
 // since a file may grow between two looks at one folder.

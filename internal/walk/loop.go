@@ -166,7 +166,7 @@ func (w *Walker) repeats(ctx context.Context, start place, lap []step, before in
 			return followed, levels > fewestLinks && w.isDeadEnd(ctx, entry, err)
 		case fingerprint(listing) != lap[phase].fingerprint:
 			// Apache leaves out the links that it can no longer follow.
-			atLimit := IsHTTP(u) && levels >= fewestLinuxLinks && levels/period <= mostLinuxLinks
+			atLimit := w.Remote.Traits(u).IndexPages && levels >= fewestLinuxLinks && levels/period <= mostLinuxLinks
 			return followed, atLimit && addsNothing(listing.Entries, lastLap[phase])
 		}
 		lastLap[phase] = listing.Entries

@@ -47,6 +47,9 @@ func (s Site) Stat(ctx context.Context, u *uri.URL) (schemes.Info, error) {
 	return info, source.Failure("stat", err)
 }
 
+// Traits implements [Remote].
+func (s Site) Traits(u *uri.URL) schemes.Traits { return s.Caller.Dispatcher.Traits(u.Scheme()) }
+
 // Peek implements [Remote].
 func (s Site) Peek(ctx context.Context, u *uri.URL, n int64) (start []byte, info schemes.Info, err error) {
 	err = s.read(ctx, u, checksum.Expected{}, math.MaxInt64, func(body io.Reader, found schemes.Info) (err error) {

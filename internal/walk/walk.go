@@ -28,6 +28,8 @@ type Remote interface {
 	Sums(ctx context.Context, u *uri.URL) (*checksum.File, error)
 	// Peek returns the first n bytes of a file, or all of a shorter one.
 	Peek(ctx context.Context, u *uri.URL, n int64) ([]byte, schemes.Info, error)
+	// Traits returns the traits of u's scheme.
+	Traits(u *uri.URL) schemes.Traits
 }
 
 // Walker says which part of a tree is wanted.

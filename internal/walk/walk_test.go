@@ -37,6 +37,10 @@ func (f folders) List(_ context.Context, u *uri.URL, _ bool) (*Page, error) {
 
 func (folders) Stat(context.Context, *uri.URL) (schemes.Info, error) { return schemes.Info{}, nil }
 
+func (folders) Traits(u *uri.URL) schemes.Traits {
+	return schemes.Traits{IndexPages: strings.HasPrefix(u.Scheme(), "http")}
+}
+
 func (folders) Peek(_ context.Context, u *uri.URL, _ int64) ([]byte, schemes.Info, error) {
 	return nil, schemes.Info{URL: u}, nil
 }

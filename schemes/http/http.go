@@ -56,7 +56,9 @@ type handler struct {
 	mended recent.Map[string, bool]
 }
 
-func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+func (*handler) Traits() schemes.Traits {
+	return schemes.Traits{ChecksUploads: true, HTTPSemantics: true, OneTimeLinks: true, IndexPages: true}
+}
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	resp, err := h.get(ctx, req)

@@ -86,7 +86,7 @@ func (a *absenceCheck) noteFile(f *file) {
 	if !a.job.Delete {
 		return
 	}
-	a.isPage = a.isPage || walk.IsHTTP(a.source.URL) && (f.info.Version == "" || f.info.Header != nil)
+	a.isPage = a.isPage || a.source.Site.Traits(a.source.URL).IndexPages && (f.info.Version == "" || f.info.Header != nil)
 	for _, folder := range a.foldersAbove(f.path) {
 		if len(folder.witnesses) < maxWitnesses {
 			folder.witnesses = append(folder.witnesses, f.url)

@@ -222,7 +222,7 @@ func (s *side) flush(ctx context.Context, path []string) error {
 
 // isIndexPage reports a web folder that is listed for people, and so not by WebDAV.
 func (s *side) isIndexPage(ctx context.Context) bool {
-	if !walk.IsHTTP(s.URL) {
+	if !s.Site.Traits(s.URL).IndexPages {
 		return false
 	}
 	page, err := s.Site.List(ctx, s.URL, false)

@@ -27,6 +27,8 @@ type Remote struct {
 	Stat func(ctx context.Context, u *uri.URL) (schemes.Info, error)
 	// List yields entries by name.
 	List func(ctx context.Context, u *uri.URL) iter.Seq2[schemes.Info, error]
+	// Traits returns the traits of u's scheme.
+	Traits func(u *uri.URL) schemes.Traits
 }
 
 // Body is an opened file. Close may be called during a Read.
@@ -61,17 +63,16 @@ type FS struct {
 
 // New returns the file system at base, which works until ctx ends.
 func New(ctx context.Context, remote Remote, base *uri.URL) *FS {
-	return &FS{ctx: ctx, remote: remote, base: base, isByListing: asksForKeys(base), listed: map[string]schemes.Info{}}
+	isByListing := remote.Traits(base).IndexPages && asksForKeys(base)
+	return &FS{ctx: ctx, remote: remote, base: base, isByListing: isByListing, listed: map[string]schemes.Info{}}
 }
 
 // asksForKeys reports a web URL whose query asks a bucket for a listing.
 func asksForKeys(u *uri.URL) bool {
-	return isWeb(u) && slices.ContainsFunc(u.Params(), func(p uri.Param) bool {
+	return slices.ContainsFunc(u.Params(), func(p uri.Param) bool {
 		return p.Name == "prefix" || p == uri.Param{Name: "comp", Value: "list"}
 	})
 }
-
-func isWeb(u *uri.URL) bool { return strings.HasPrefix(u.Scheme(), "http") }
 
 // locate also reports whether name is already known to be a folder.
 func (f *FS) locate(name string) (u *uri.URL, isFolder bool, err error) {
@@ -192,7 +193,7 @@ func (f *FS) list(name string, u *uri.URL) (entries []fs.DirEntry, err error) {
 
 // mustRecall reports an entry that its name alone would not lead to.
 func (f *FS) mustRecall(name string, info schemes.Info) bool {
-	if f.isByListing || info.Mode.IsDir() && isWeb(info.URL) {
+	if f.isByListing || info.Mode.IsDir() && f.remote.Traits(info.URL).IndexPages {
 		return true
 	}
 	usual, _, _ := f.locate(name)

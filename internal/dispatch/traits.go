@@ -1,0 +1,24 @@
+package dispatch
+
+import "github.com/fetch/fetch/schemes"
+
+// Traits returns the traits of a scheme: those that its handler reports, and those that the
+// standards give its name. A program may register any handler under such a name, and one that
+// reports nothing must not thereby use up one-time links or send a password unasked.
+func (d *Dispatcher) Traits(scheme string) (traits schemes.Traits) {
+	if describer, ok := d.Handlers[scheme].(schemes.Describer); ok {
+		traits = describer.Traits()
+	}
+	switch scheme {
+	case "https", "ftps", "ftpes", "sftp":
+		traits.Encrypted = true
+	}
+	switch scheme {
+	case "http", "https":
+		traits.HTTPSemantics, traits.OneTimeLinks, traits.IndexPages = true, true, true
+	}
+	return traits
+}
+
+// Traits returns the traits of the transfer's scheme.
+func (t *Transfer) Traits() schemes.Traits { return t.dispatcher.Traits(t.URL.Scheme()) }
