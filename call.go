@@ -127,7 +127,7 @@ func (c call) expect(u *uri.URL) (checksum.Expected, error) {
 	return expected, err
 }
 
-func (c call) screen(u *uri.URL) dispatch.Screen {
+func (c call) screen(u *uri.URL) dispatch.ContentCheck {
 	if c.settings.acceptHTML {
 		return nil
 	}

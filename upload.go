@@ -80,7 +80,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, options ...Opt
 	}
 	if from.settings.queues {
 		var release func()
-		ctx, release, err = c.dispatcher.TakeTurns(ctx, sourceURL, u)
+		ctx, release, err = c.dispatcher.AcquireSlots(ctx, sourceURL, u)
 		if err != nil {
 			return uploaded(u, upload.Outcome{Size: -1}, err)
 		}

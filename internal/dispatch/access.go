@@ -48,6 +48,6 @@ type Access struct {
 	Queues bool
 	// Screen, if set, may refuse each response. With ScreenAdvises a checksum has
 	// the last word, and the refusal only explains a mismatch.
-	Screen        Screen
+	Screen        ContentCheck
 	ScreenAdvises bool
 }

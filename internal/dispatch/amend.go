@@ -41,7 +41,7 @@ func (t *Transfer) Flush(ctx context.Context) error {
 }
 
 func (t *Transfer) amend(ctx context.Context, apply func(context.Context, *schemes.Request) error) error {
-	ex, err := t.run(ctx, Ask{}, func(ctx context.Context, _ schemes.Handler, req *schemes.Request, _ *Exchange) error {
+	ex, err := t.run(ctx, RequestOptions{}, func(ctx context.Context, _ schemes.Handler, req *schemes.Request, _ *Exchange) error {
 		return apply(ctx, req)
 	})
 	if err == nil {

@@ -14,9 +14,9 @@ import (
 const maxLessons = 6
 
 // run repeats op until it succeeds or the budget is spent.
-func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
+func (t *Transfer) run(ctx context.Context, opts RequestOptions, op operation) (*Exchange, error) {
 	for lessons := 0; ; {
-		ex, reached, err := t.attempt(ctx, ask, op)
+		ex, reached, err := t.attempt(ctx, opts, op)
 		switch {
 		case err == nil:
 			t.setback.Store(nil)
@@ -24,7 +24,7 @@ func (t *Transfer) run(ctx context.Context, ask Ask, op operation) (*Exchange, e
 		case errors.Is(err, fault.ErrAskAgain) && lessons < maxLessons:
 			lessons++
 			continue
-		case !ask.retries(), isAuthorizers(err):
+		case !opts.retries(), isAuthorizers(err):
 			return nil, err
 		case ctx.Err() != nil:
 			return nil, ctx.Err()

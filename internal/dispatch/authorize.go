@@ -44,11 +44,11 @@ func (a *Access) authorizer(u *uri.URL) (Authorizer, bool) {
 
 // authorizedVisit asks u's authorizer, if any, before a visit, and before one more if
 // its fields are refused. It also returns the login that was last sent.
-func (t *Transfer) authorizedVisit(ctx context.Context, u *uri.URL, ask Ask, op operation) (*Exchange, login, error) {
+func (t *Transfer) authorizedVisit(ctx context.Context, u *uri.URL, opts RequestOptions, op operation) (*Exchange, login, error) {
 	given := t.login(u)
 	authorizer, ok := t.access.authorizer(u)
 	if !ok {
-		ex, err := t.visit(ctx, u, given, ask, op)
+		ex, err := t.visit(ctx, u, given, opts, op)
 		return ex, given, err
 	}
 	var refused error
@@ -59,7 +59,7 @@ func (t *Transfer) authorizedVisit(ctx context.Context, u *uri.URL, ask Ask, op 
 			return nil, l, &authorizerError{err}
 		}
 		t.granted.Store(&l.granted)
-		ex, err := t.visit(ctx, u, l, ask, op)
+		ex, err := t.visit(ctx, u, l, opts, op)
 		if stop, stopped := errors.AsType[*final](err); stopped && refused == nil && isUnauthorized(stop.err) {
 			_, _ = authorizer.complete(ctx, u, given, stop.err) // it is too late for this upload, but not for the next
 		}

@@ -114,7 +114,7 @@ func (t *Transfer) checkIsFile(ctx context.Context) error {
 }
 
 func (t *Transfer) isPrefix(ctx context.Context) bool {
-	return t.hasPrefixes() && t.findFolder(ctx, Ask{}) == nil
+	return t.hasPrefixes() && t.findFolder(ctx, RequestOptions{}) == nil
 }
 
 func isSameName(a, b *uri.URL) bool {

@@ -33,10 +33,10 @@ func (t *Transfer) unlessKnown(op operation) operation {
 }
 
 // isKnownAtAGlance spares a server that takes no validators the start of a transfer.
-func (t *Transfer) isKnownAtAGlance(ctx context.Context, ask Ask) bool {
+func (t *Transfer) isKnownAtAGlance(ctx context.Context, opts RequestOptions) bool {
 	if t.known.Load() == nil || t.Traits().HTTPSemantics {
 		return false
 	}
-	_, err := t.stat(ctx, Ask{once: true, Admission: ask.Admission})
+	_, err := t.stat(ctx, RequestOptions{once: true, Admission: opts.Admission})
 	return errors.Is(err, fault.ErrNotModified)
 }

@@ -80,7 +80,7 @@ type Transfer struct {
 }
 
 // Ask says which bytes an exchange wants, and how urgently.
-type Ask struct {
+type RequestOptions struct {
 	Offset, Length int64
 	Version        string
 	Joining        bool
@@ -95,7 +95,7 @@ type Ask struct {
 	referral referral
 }
 
-func (a Ask) retries() bool { return !a.once && a.Admission != hostlimit.Spare }
+func (a RequestOptions) retries() bool { return !a.once && a.Admission != hostlimit.Extra }
 
 // Transfer starts a transfer of u. It does no I/O.
 func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {

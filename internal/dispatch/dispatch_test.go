@@ -27,7 +27,7 @@ var (
 )
 
 func open(ctx context.Context, transfer *dispatch.Transfer) error {
-	ex, err := transfer.Open(ctx, dispatch.Ask{})
+	ex, err := transfer.Open(ctx, dispatch.RequestOptions{})
 	if err == nil {
 		ex.Close()
 	}

@@ -36,7 +36,7 @@ type sighting struct {
 }
 
 func (c *change) run(ctx context.Context, t *Transfer) error {
-	ex, err := t.run(ctx, Ask{}, c.attempt)
+	ex, err := t.run(ctx, RequestOptions{}, c.attempt)
 	if err == nil {
 		ex.Close()
 	}

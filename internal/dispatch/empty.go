@@ -14,7 +14,7 @@ func checkEmpty(ex *Exchange) error {
 		return nil
 	}
 	n, err := ex.Read(make([]byte, 1))
-	ex.Watch()
+	ex.StartStallTimer()
 	switch {
 	case n > 0:
 		return mistake(ex.url, "left Info.Size at 0 for a Body that has bytes; a size that is unknown is -1")

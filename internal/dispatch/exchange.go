@@ -45,21 +45,21 @@ func newExchange(ctx context.Context, u *uri.URL, slot *hostlimit.Slot, patience
 	return ex
 }
 
-// Watch restarts the stall timer. It should run only while the server is the
+// StartStallTimer restarts the stall timer. It should run only while the server is the
 // one who is awaited.
-func (ex *Exchange) Watch() { ex.stall.start(0) }
+func (ex *Exchange) StartStallTimer() { ex.stall.start(0) }
 
-// Unwatch stops the stall timer.
-func (ex *Exchange) Unwatch() { ex.stall.stop() }
+// StopStallTimer stops the stall timer.
+func (ex *Exchange) StopStallTimer() { ex.stall.stop() }
 
-// Wanted reports that other transfers are waiting for this host.
-func (ex *Exchange) Wanted() bool { return ex.slot.Wanted() }
+// HasWaiters reports that other transfers are waiting for this host.
+func (ex *Exchange) HasWaiters() bool { return ex.slot.HasWaiters() }
 
 // Read reads the body, under the stall timer. It gives bytes or an error.
 func (ex *Exchange) Read(p []byte) (n int, err error) {
 	defer survive(ex.url, &err)
-	ex.Watch()
-	defer ex.Unwatch()
+	ex.StartStallTimer()
+	defer ex.StopStallTimer()
 	for range maxEmptyReads {
 		n, err = ex.Body.Read(p)
 		if n < 0 || n > len(p) {
@@ -89,10 +89,10 @@ func (ex *Exchange) Close() {
 	ex.closing.Do(func() {
 		// The body goes first, so that a finished connection can be kept.
 		if ex.closer != nil {
-			ex.Watch()
+			ex.StartStallTimer()
 			_ = ex.closeBody() // how a body ends is told by its last read
 		}
-		ex.Unwatch()
+		ex.StopStallTimer()
 		ex.cancel(nil)
 		ex.slot.Release()
 	})
@@ -103,11 +103,11 @@ func (ex *Exchange) closeBody() (err error) {
 	return ex.closer.Close()
 }
 
-// Drain has a body that can do so write itself to w, under the stall timer.
-func (ex *Exchange) Drain(body io.WriterTo, w io.Writer) (err error) {
+// WriteBodyTo has a body that can do so write itself to w, under the stall timer.
+func (ex *Exchange) WriteBodyTo(body io.WriterTo, w io.Writer) (err error) {
 	defer survive(ex.url, &err)
-	ex.Watch()
-	defer ex.Unwatch()
+	ex.StartStallTimer()
+	defer ex.StopStallTimer()
 	_, err = body.WriteTo(w)
 	return err
 }

@@ -25,7 +25,7 @@ func (op operation) guarded(handler schemes.Handler, req *schemes.Request, ex *E
 }
 
 // hop makes one exchange with one server, unless the batch knows it to be useless.
-func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (ex *Exchange, err error) {
+func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, opts RequestOptions, op operation) (ex *Exchange, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 	if err != nil {
 		return nil, err
 	}
-	if t.dispatcher.IsOutOfReach(u) {
+	if t.dispatcher.IsBlockedOffline(u) {
 		return nil, ErrOffline
 	}
 	if err := t.dispatcher.Origins[u.Origin()].Err; err != nil {
@@ -53,32 +53,32 @@ func (t *Transfer) hop(ctx context.Context, u *uri.URL, l login, ask Ask, op ope
 	if err := host.Check(); err != nil && !t.Budget.HasGained() {
 		return nil, err
 	}
-	ex, err = t.exchange(ctx, handler, u, l, ask, op)
+	ex, err = t.exchange(ctx, handler, u, l, opts, op)
 	host.Note(err)
 	return ex, err
 }
 
-func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
+func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri.URL, l login, opts RequestOptions, op operation) (*Exchange, error) {
 	d := t.dispatcher
-	if ask.Admission == hostlimit.Paced && t.access.Queues {
-		ask.Admission = hostlimit.Queue
+	if opts.Admission == hostlimit.Paced && t.access.Queues {
+		opts.Admission = hostlimit.Queue
 	}
-	if ask.Admission == hostlimit.Queue && holdsTurns(ctx) {
-		ask.Admission = hostlimit.Paced
+	if opts.Admission == hostlimit.Queue && holdsTurns(ctx) {
+		opts.Admission = hostlimit.Paced
 	}
-	slot, err := d.Hosts.Acquire(ctx, u.Origin(), ask.Admission, ask.Exclusive)
+	slot, err := d.Hosts.Acquire(ctx, u.Origin(), opts.Admission, opts.Exclusive)
 	if err != nil {
 		return nil, err
 	}
 	patience := d.Stall
-	if ask.once {
+	if opts.once {
 		patience = min(patience, probePatience)
 	}
 	ex := newExchange(ctx, u, slot, patience)
-	ex.referral, ex.hasReserve = ask.referral, l.isInReserve()
+	ex.referral, ex.hasReserve = opts.referral, l.isInReserve()
 	ex.secrets = func() secret.Set { return t.secrets(u, l) }
-	err = op.guarded(handler, t.request(ex, l, ask), ex)
-	ex.Unwatch()
+	err = op.guarded(handler, t.request(ex, l, opts), ex)
+	ex.StopStallTimer()
 	if err != nil {
 		if fault.IsBusy(err) {
 			slot.Refused()
@@ -90,14 +90,14 @@ func (t *Transfer) exchange(ctx context.Context, handler schemes.Handler, u *uri
 	return ex, nil
 }
 
-func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
+func (t *Transfer) request(ex *Exchange, l login, opts RequestOptions) *schemes.Request {
 	req := &schemes.Request{
 		URL:        ex.url.WithoutUser().WithoutFragment(),
 		Credential: l.credential, AwaitChallenge: l.awaitsChallenge(t.dispatcher.Traits(ex.url.Scheme())), Header: l.header, Jar: t.jar,
-		Offset: ask.Offset, Length: ask.Length, Version: ask.Version,
-		Joining: ask.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced, MarkLinks: t.access.MarkLinks,
+		Offset: opts.Offset, Length: opts.Length, Version: opts.Version,
+		Joining: opts.Joining, Exclusive: ex.slot.Exclusive, Paced: t.access.Paced, MarkLinks: t.access.MarkLinks,
 		Alive:   ex.stall.extend,
-		Retry:   t.handlerRetries(ex, l, ask),
+		Retry:   t.handlerRetries(ex, l, opts),
 		Pin:     t.access.Pins.Pin,
 		Replied: t.reporter(ex),
 	}
@@ -106,14 +106,14 @@ func (t *Transfer) request(ex *Exchange, l login, ask Ask) *schemes.Request {
 }
 
 // handlerRetries lets a handler try again by itself, unless the transfer knows better.
-func (t *Transfer) handlerRetries(ex *Exchange, l login, ask Ask) func(error) (time.Duration, bool) {
+func (t *Transfer) handlerRetries(ex *Exchange, l login, opts RequestOptions) func(error) (time.Duration, bool) {
 	var retried atomic.Bool
 	return func(err error) (time.Duration, bool) {
 		// The original URL may know a better mirror. It may also be a link that works
 		// only once, so a mirror that can be reached gets a second chance first.
 		leavesMirror := ex.url != t.URL && (retried.Swap(true) || errors.Is(err, fault.ErrUnreachable))
 		// A busy server's slot must be given up before the wait, and an authorizer asked after it.
-		if !ask.retries() || fault.IsBusy(err) || leavesMirror || l.granted != nil {
+		if !opts.retries() || fault.IsBusy(err) || leavesMirror || l.granted != nil {
 			return 0, false
 		}
 		return t.chargeHandler(ex, err)

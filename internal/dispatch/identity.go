@@ -160,7 +160,7 @@ func (t *Transfer) Identity() identity.Identity {
 func (t *Transfer) ProbeAccess(ctx context.Context) error {
 	_, err := t.Probe(ctx)
 	if errors.Is(err, errors.ErrUnsupported) && t.isSigned() {
-		_, err = t.statByOpening(ctx, Ask{once: true})
+		_, err = t.statByOpening(ctx, RequestOptions{once: true})
 	}
 	return err
 }

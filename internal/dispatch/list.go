@@ -17,7 +17,7 @@ import (
 // was found. In a store of keys, a name may be empty, "." or "..".
 func (t *Transfer) List(ctx context.Context, pager *Pager) (page *schemes.Listing, found *uri.URL, err error) {
 	defer notice.IfSlow(ctx, t.dispatcher.Logger, notice.Listing, slog.String("url", t.URL.Redacted()))()
-	page, err = t.readPage(ctx, Ask{}, pager)
+	page, err = t.readPage(ctx, RequestOptions{}, pager)
 	if t.hasPrefixes() && pager.foundNothing(page, err) {
 		return t.listUnusedPrefix(ctx, pager, err)
 	}
@@ -27,10 +27,10 @@ func (t *Transfer) List(ctx context.Context, pager *Pager) (page *schemes.Listin
 	return page, pager.at.WithoutUser(), nil
 }
 
-func (t *Transfer) readPage(ctx context.Context, ask Ask, pager *Pager) (page *schemes.Listing, err error) {
+func (t *Transfer) readPage(ctx context.Context, opts RequestOptions, pager *Pager) (page *schemes.Listing, err error) {
 	var isMarked bool
-	ask.at = pager.at // a cursor means something only to the server that gave it
-	ex, err := t.run(ctx, ask, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+	opts.at = pager.at // a cursor means something only to the server that gave it
+	ex, err := t.run(ctx, opts, func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
 		lister, ok := handler.(schemes.Lister)
 		if !ok {
 			return fault.New(errors.ErrUnsupported, "%s URLs cannot be listed", req.URL.Scheme())

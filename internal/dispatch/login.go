@@ -131,8 +131,8 @@ func (t *Transfer) accounts(u *uri.URL, l login) []health.Account {
 
 // visit makes an exchange with u's server, and another if that demands a login
 // which was held in reserve.
-func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op operation) (*Exchange, error) {
-	ex, err := t.hop(ctx, u, l, ask, op)
+func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, opts RequestOptions, op operation) (*Exchange, error) {
+	ex, err := t.hop(ctx, u, l, opts, op)
 	if !l.isInReserve() || !errors.Is(err, fs.ErrPermission) {
 		return ex, err
 	}
@@ -140,7 +140,7 @@ func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, ask Ask, op o
 		return ex, err
 	}
 	l.credential = l.reserve
-	ex, err = t.hop(ctx, u, l, ask, op)
+	ex, err = t.hop(ctx, u, l, opts, op)
 	if err == nil {
 		t.dispatcher.demanding.Set(u.Origin(), true)
 	}

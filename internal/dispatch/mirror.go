@@ -11,16 +11,16 @@ import (
 
 // attempt goes straight to where the redirects last led, for as long as that
 // works. It also returns the last waypoint that it asked.
-func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (ex *Exchange, reached *waypoint, err error) {
+func (t *Transfer) attempt(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *waypoint, err error) {
 	shortcut := t.resolved.Load()
-	if ask.at != nil {
-		shortcut = &waypoint{ask.at, ask.referral}
+	if opts.at != nil {
+		shortcut = &waypoint{opts.at, opts.referral}
 	}
 	if shortcut == nil || shortcut.url == t.URL {
-		return t.askOriginal(ctx, ask, op)
+		return t.askOriginal(ctx, opts, op)
 	}
-	ex, reached, err = t.follow(ctx, shortcut, ask, op)
-	blameless := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || isAuthorizers(err) || ask.once && errors.Is(err, errors.ErrUnsupported)
+	ex, reached, err = t.follow(ctx, shortcut, opts, op)
+	blameless := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || isAuthorizers(err) || opts.once && errors.Is(err, errors.ErrUnsupported)
 	if err == nil || blameless {
 		return ex, reached, err
 	}
@@ -32,13 +32,13 @@ func (t *Transfer) attempt(ctx context.Context, ask Ask, op operation) (ex *Exch
 		t.forsaken.Store(reached)
 		return nil, reached, err
 	}
-	return t.follow(ctx, &waypoint{url: t.URL}, ask, op)
+	return t.follow(ctx, &waypoint{url: t.URL}, opts, op)
 }
 
 // askOriginal returns to a mirror that was left, if the original URL proves to
 // be a link that works only once.
-func (t *Transfer) askOriginal(ctx context.Context, ask Ask, op operation) (ex *Exchange, reached *waypoint, err error) {
-	ex, reached, err = t.follow(ctx, &waypoint{url: t.URL}, ask, op)
+func (t *Transfer) askOriginal(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *waypoint, err error) {
+	ex, reached, err = t.follow(ctx, &waypoint{url: t.URL}, opts, op)
 	_, refused := errors.AsType[*schemes.StatusError](err)
 	mirror := t.forsaken.Load()
 	switch {
@@ -47,7 +47,7 @@ func (t *Transfer) askOriginal(ctx context.Context, ask Ask, op operation) (ex *
 	case fault.IsTransient(err) && reached.url != t.URL:
 		t.forsaken.Store(reached)
 	case refused && !fault.IsTransient(err) && !errors.Is(err, fault.ErrAskAgain) && mirror != nil:
-		return t.follow(ctx, mirror, ask, op)
+		return t.follow(ctx, mirror, opts, op)
 	}
 	return ex, reached, err
 }

@@ -10,15 +10,15 @@ import (
 )
 
 // Open starts reading. The caller closes the exchange.
-func (t *Transfer) Open(ctx context.Context, ask Ask) (*Exchange, error) {
+func (t *Transfer) Open(ctx context.Context, opts RequestOptions) (*Exchange, error) {
 	if t.access.Decode {
 		// A range would count encoded bytes.
-		ask.Offset, ask.Length, ask.Version = 0, 0, ""
+		opts.Offset, opts.Length, opts.Version = 0, 0, ""
 	}
-	if t.isKnownAtAGlance(ctx, ask) {
+	if t.isKnownAtAGlance(ctx, opts) {
 		return nil, fault.ErrNotModified
 	}
-	ex, err := t.runOnFile(ctx, ask, t.unlessKnown(func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+	ex, err := t.runOnFile(ctx, opts, t.unlessKnown(func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
 		if t.access.Ranged && !t.access.Decode {
 			req.Header = withField(req.Header, "Range", "bytes=0-")
 		}

@@ -35,8 +35,8 @@ func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
 // ErrOffline is what a client that may open no connection says of any server.
 var ErrOffline = fault.New(fault.Mark(fault.GoOnline, fault.ErrBlocked), "it cannot be had offline")
 
-// IsOutOfReach reports that u is on a server, and the client offline.
-func (d *Dispatcher) IsOutOfReach(u *uri.URL) bool { return d.Offline && IsRemote(u) }
+// IsBlockedOffline reports that u is on a server, and the client offline.
+func (d *Dispatcher) IsBlockedOffline(u *uri.URL) bool { return d.Offline && IsRemote(u) }
 
 // IsRemote reports whether u names something on a server.
 func IsRemote(u *uri.URL) bool { return u.Host() != "" && !slices.Contains(localSchemes, u.Scheme()) }
@@ -89,5 +89,5 @@ func (t *Transfer) IsAllowed() bool {
 	return err == nil
 }
 
-// IsOutOfReach is [Dispatcher.IsOutOfReach] for the transfer's URL.
-func (t *Transfer) IsOutOfReach() bool { return t.dispatcher.IsOutOfReach(t.URL) }
+// IsBlockedOffline is [Dispatcher.IsBlockedOffline] for the transfer's URL.
+func (t *Transfer) IsBlockedOffline() bool { return t.dispatcher.IsBlockedOffline(t.URL) }

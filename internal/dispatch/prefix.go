@@ -33,19 +33,19 @@ func isRoot(u *uri.URL) bool { return u.Path() == "" || u.Path() == "/" }
 func namesFolder(u *uri.URL) bool { return isRoot(u) || strings.HasSuffix(u.Path(), "/") }
 
 // runOnFile is run for an operation on a file. It fails with errIsPrefix if the name is a folder's.
-func (t *Transfer) runOnFile(ctx context.Context, ask Ask, op operation) (*Exchange, error) {
-	wasFile := ask.Version != "" || ask.at != nil
+func (t *Transfer) runOnFile(ctx context.Context, opts RequestOptions, op operation) (*Exchange, error) {
+	wasFile := opts.Version != "" || opts.at != nil
 	if wasFile || !t.hasPrefixes() {
-		return t.run(ctx, ask, op)
+		return t.run(ctx, opts, op)
 	}
 	if namesFolder(t.URL) { // the store would give a marker, or the bucket
-		return nil, cmp.Or(t.findFolder(ctx, ask), errIsPrefix)
+		return nil, cmp.Or(t.findFolder(ctx, opts), errIsPrefix)
 	}
-	ex, missing := t.run(ctx, ask, op)
+	ex, missing := t.run(ctx, opts, op)
 	if !errors.Is(missing, fs.ErrNotExist) {
 		return ex, missing
 	}
-	err := t.findFolder(ctx, ask)
+	err := t.findFolder(ctx, opts)
 	// The right to read keys does not bring the right to list them.
 	if isAny(err, fs.ErrNotExist, schemes.ErrNotDir, fs.ErrPermission, errors.ErrUnsupported) && !errors.Is(err, schemes.ErrLogin) {
 		return nil, missing
@@ -58,14 +58,14 @@ func isAny(err error, kinds ...error) bool {
 }
 
 // findFolder lists the transfer's URL until that proves to be a folder.
-func (t *Transfer) findFolder(ctx context.Context, ask Ask) error {
-	ask = Ask{Admission: ask.Admission, once: ask.once}
+func (t *Transfer) findFolder(ctx context.Context, opts RequestOptions) error {
+	opts = RequestOptions{Admission: opts.Admission, once: opts.once}
 	var pager Pager
 	for {
-		page, err := t.Fork().readPage(ctx, ask, &pager)
+		page, err := t.Fork().readPage(ctx, opts, &pager)
 		switch {
 		case pager.foundNothing(page, err):
-			return t.findEmptyFolder(ctx, ask, err)
+			return t.findEmptyFolder(ctx, opts, err)
 		case err != nil || pager.hasShown:
 			return err
 		case page.Next == "":
@@ -76,11 +76,11 @@ func (t *Transfer) findFolder(ctx context.Context, ask Ask) error {
 
 // findEmptyFolder takes a listing of nothing, which may have ended in listErr.
 // Only the root, and a folder with a marker that the handler left out, can be empty.
-func (t *Transfer) findEmptyFolder(ctx context.Context, ask Ask, listErr error) error {
+func (t *Transfer) findEmptyFolder(ctx context.Context, opts RequestOptions, listErr error) error {
 	if isRoot(t.URL) {
 		return listErr
 	}
-	_, err := t.describeKey(ctx, ask, t.URL.Join(""))
+	_, err := t.describeKey(ctx, opts, t.URL.Join(""))
 	if isAny(err, fs.ErrNotExist, fs.ErrInvalid, fs.ErrPermission) {
 		return cmp.Or(listErr, errNoPrefix)
 	}
@@ -89,7 +89,7 @@ func (t *Transfer) findEmptyFolder(ctx context.Context, ask Ask, listErr error) 
 
 // listUnusedPrefix is List for a name that no key is below: an empty folder, a file or nothing.
 func (t *Transfer) listUnusedPrefix(ctx context.Context, pager *Pager, listErr error) (*schemes.Listing, *uri.URL, error) {
-	err := t.findEmptyFolder(ctx, Ask{}, listErr)
+	err := t.findEmptyFolder(ctx, RequestOptions{}, listErr)
 	if errors.Is(err, fs.ErrNotExist) && !namesFolder(t.URL) {
 		err = t.explainNoFolder(ctx, err)
 	}
@@ -101,7 +101,7 @@ func (t *Transfer) listUnusedPrefix(ctx context.Context, pager *Pager, listErr e
 
 // explainNoFolder returns missing, unless the name is a key.
 func (t *Transfer) explainNoFolder(ctx context.Context, missing error) error {
-	info, err := t.describeKey(ctx, Ask{}, t.URL)
+	info, err := t.describeKey(ctx, RequestOptions{}, t.URL)
 	switch {
 	case isAny(err, fs.ErrNotExist, fs.ErrPermission):
 		return missing
@@ -112,9 +112,9 @@ func (t *Transfer) explainNoFolder(ctx context.Context, missing error) error {
 }
 
 // describeKey asks the handler about u, and takes its word.
-func (t *Transfer) describeKey(ctx context.Context, ask Ask, u *uri.URL) (schemes.Info, error) {
-	ask.at = u
-	info, err := t.dispatcher.Transfer(u, t.access).statOrOpen(ctx, ask)
+func (t *Transfer) describeKey(ctx context.Context, opts RequestOptions, u *uri.URL) (schemes.Info, error) {
+	opts.at = u
+	info, err := t.dispatcher.Transfer(u, t.access).statOrOpen(ctx, opts)
 	if errors.Is(err, schemes.ErrIsDir) {
 		return folderInfo(), nil
 	}

@@ -13,11 +13,11 @@ import (
 const MaxRedirects = 20
 
 // follow runs op at a waypoint, and again wherever a redirect leads. It also returns the last that it asked.
-func (t *Transfer) follow(ctx context.Context, at *waypoint, ask Ask, op operation) (*Exchange, *waypoint, error) {
+func (t *Transfer) follow(ctx context.Context, at *waypoint, opts RequestOptions, op operation) (*Exchange, *waypoint, error) {
 	for range MaxRedirects + 1 {
 		u := at.url
-		ask.referral = at.referral
-		ex, sent, err := t.authorizedVisit(ctx, u, ask, op)
+		opts.referral = at.referral
+		ex, sent, err := t.authorizedVisit(ctx, u, opts, op)
 		redirect, ok := errors.AsType[*schemes.RedirectError](err)
 		if !ok {
 			return ex, at, err

@@ -8,10 +8,10 @@ import (
 )
 
 // Screen judges a response by its description and the start of its body.
-type Screen func(info schemes.Info, body io.Reader) error
+type ContentCheck func(info schemes.Info, body io.Reader) error
 
 // Screen applies the transfer's screen to a body that has been read already.
-func (t *Transfer) Screen(info schemes.Info, body io.Reader) error {
+func (t *Transfer) CheckContent(info schemes.Info, body io.Reader) error {
 	if !t.screens(info) {
 		return nil
 	}

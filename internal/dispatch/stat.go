@@ -10,7 +10,7 @@ import (
 
 // Stat describes the resource, opening it if the server will not say otherwise.
 func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
-	info, err := t.statOrOpen(ctx, Ask{})
+	info, err := t.statOrOpen(ctx, RequestOptions{})
 	if errors.Is(err, errIsPrefix) || t.Traits().IndexPages && errors.Is(err, schemes.ErrIsDir) {
 		info, err = folderInfo(), nil
 		locate(&info, t.URL)
@@ -23,54 +23,54 @@ func (t *Transfer) StatKey(ctx context.Context) (schemes.Info, error) {
 	if !t.hasPrefixes() {
 		return t.Stat(ctx)
 	}
-	return t.describeKey(ctx, Ask{}, t.URL)
+	return t.describeKey(ctx, RequestOptions{}, t.URL)
 }
 
 // StatUnopened is StatKey for a resource that must not be opened. It fails with [errors.ErrUnsupported] instead.
 func (t *Transfer) StatUnopened(ctx context.Context) (schemes.Info, error) {
-	return t.stat(ctx, Ask{at: t.URL})
+	return t.stat(ctx, RequestOptions{at: t.URL})
 }
 
-// StatAtOnce is Stat for the middle of an upload, whose own connection it must not wait for.
-func (t *Transfer) StatAtOnce(ctx context.Context) (schemes.Info, error) {
-	return t.statOrOpen(ctx, Ask{Admission: hostlimit.Paced, at: t.URL})
+// StatUnqueued is Stat for the middle of an upload, whose own connection it must not wait for.
+func (t *Transfer) StatUnqueued(ctx context.Context) (schemes.Info, error) {
+	return t.statOrOpen(ctx, RequestOptions{Admission: hostlimit.Paced, at: t.URL})
 }
 
 // Probe describes the resource if the server will say so at the first asking.
 // Its failure costs no attempt.
 func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
-	return t.stat(ctx, Ask{once: true})
+	return t.stat(ctx, RequestOptions{once: true})
 }
 
-// Glance describes the resource that an exchange read, wherever the transfer's URL
+// Restat describes the resource that an exchange read, wherever the transfer's URL
 // leads by now, and does not try again. A thorough one asks a web server as the reading did.
-func (t *Transfer) Glance(ctx context.Context, read *Exchange, thorough bool) (schemes.Info, error) {
-	ask := Ask{once: true, at: read.url, referral: read.referral}
+func (t *Transfer) Restat(ctx context.Context, read *Exchange, thorough bool) (schemes.Info, error) {
+	opts := RequestOptions{once: true, at: read.url, referral: read.referral}
 	if t.access.Paced {
-		ask.Admission = hostlimit.Paced
+		opts.Admission = hostlimit.Paced
 	}
 	if t.access.Decode || thorough && t.Traits().HTTPSemantics {
-		return t.statByOpening(ctx, ask)
+		return t.statByOpening(ctx, opts)
 	}
-	return t.statOrOpen(ctx, ask)
+	return t.statOrOpen(ctx, opts)
 }
 
-func (t *Transfer) statOrOpen(ctx context.Context, ask Ask) (schemes.Info, error) {
-	info, err := t.stat(ctx, ask)
+func (t *Transfer) statOrOpen(ctx context.Context, opts RequestOptions) (schemes.Info, error) {
+	info, err := t.stat(ctx, opts)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return t.statByOpening(ctx, ask)
+		return t.statByOpening(ctx, opts)
 	}
 	return info, err
 }
 
-func (t *Transfer) stat(ctx context.Context, ask Ask) (schemes.Info, error) {
-	ex, err := t.runOnFile(ctx, ask, t.unlessKnown(describe))
+func (t *Transfer) stat(ctx context.Context, opts RequestOptions) (schemes.Info, error) {
+	ex, err := t.runOnFile(ctx, opts, t.unlessKnown(describe))
 	if err != nil {
 		return schemes.Info{}, err
 	}
 	ex.Close()
 	// A transfer asks about what it reads, and a web folder may have a page.
-	if ask.once && t.Traits().IndexPages && ex.Info.Mode.IsDir() {
+	if opts.once && t.Traits().IndexPages && ex.Info.Mode.IsDir() {
 		return schemes.Info{}, errors.ErrUnsupported
 	}
 	return ex.Info, nil
@@ -89,12 +89,12 @@ func describe(ctx context.Context, handler schemes.Handler, req *schemes.Request
 	return checkInfo(req.URL, ex.Info)
 }
 
-func (t *Transfer) statByOpening(ctx context.Context, ask Ask) (schemes.Info, error) {
-	oneByte := ask
+func (t *Transfer) statByOpening(ctx context.Context, opts RequestOptions) (schemes.Info, error) {
+	oneByte := opts
 	oneByte.Length = 1
 	ex, err := t.Open(ctx, oneByte)
 	if errors.Is(err, errors.ErrUnsupported) {
-		ex, err = t.Open(ctx, ask)
+		ex, err = t.Open(ctx, opts)
 	}
 	if err != nil {
 		return schemes.Info{}, err

@@ -14,10 +14,10 @@ type turnsKey struct{}
 // holdsTurns reports work that must not wait at a host, since it could be waiting for itself.
 func holdsTurns(ctx context.Context) bool { return ctx.Value(turnsKey{}) != nil }
 
-// TakeTurns waits for a turn at the host of each URL. Work under the context that it
+// AcquireSlots waits for a turn at the host of each URL. Work under the context that it
 // returns, an authorizer's calls included, then goes ahead without waiting. The turns are
 // taken in one order, so that no two callers each hold what the other awaits.
-func (d *Dispatcher) TakeTurns(ctx context.Context, urls ...*uri.URL) (held context.Context, release func(), err error) {
+func (d *Dispatcher) AcquireSlots(ctx context.Context, urls ...*uri.URL) (held context.Context, release func(), err error) {
 	origins := map[string]bool{}
 	for _, u := range urls {
 		if u.Host() != "" {

@@ -53,7 +53,7 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 		u.payload.Size = u.source.measureIfShort(ctx)
 		u.isShort = u.payload.Size >= 0
 	}
-	ex, err := t.run(ctx, Ask{Admission: hostlimit.Paced}, u.attempt)
+	ex, err := t.run(ctx, RequestOptions{Admission: hostlimit.Paced}, u.attempt)
 	stop, stopped := errors.AsType[*final](err)
 	if stopped {
 		err = stop.err
@@ -106,11 +106,11 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	if !ok {
 		return fault.New(errors.ErrUnsupported, "%s URLs cannot be written to", req.URL.Scheme())
 	}
-	ex.Unwatch()
+	ex.StopStallTimer()
 	if err := u.rewind(ctx); err != nil {
 		return &final{err: err}
 	}
-	ex.Watch()
+	ex.StartStallTimer()
 	u.source.taken.usesDisk = ex.hasReserve && u.transfer.dispatcher.Traits(req.URL.Scheme()).HTTPSemantics
 	feed := newFeed(ctx, u, ex)
 	request := &schemes.UploadRequest{Request: *req, Body: feed, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent, Stored: u.payload.Stored}
@@ -225,8 +225,8 @@ func (f *feed) Read(p []byte) (int, error) {
 		return 0, cmp.Or(f.sourceErr, io.ErrClosedPipe)
 	}
 	// A slow source is no fault of the server's.
-	f.ex.Unwatch()
-	defer f.ex.Watch()
+	f.ex.StopStallTimer()
+	defer f.ex.StartStallTimer()
 	if f.upload.source.fill(f.ctx) != nil {
 		return 0, io.ErrClosedPipe
 	}

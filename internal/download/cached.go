@@ -215,7 +215,7 @@ func (d *download) commitCopy(ctx context.Context, s *shelf, h hit, file *os.Fil
 
 // checkWithinReach is for a dry run, which would not meet the refusal otherwise.
 func (d *download) checkWithinReach(ctx context.Context) error {
-	if d.job.Source.IsOutOfReach() && len(d.shelf().hits(ctx)) == 0 {
+	if d.job.Source.IsBlockedOffline() && len(d.shelf().hits(ctx)) == 0 {
 		return dispatch.ErrOffline
 	}
 	return nil

@@ -56,7 +56,7 @@ func (s *shelf) pinnedAt(ctx context.Context, place *stream.Source) []hit {
 func (s *shelf) privateAt(ctx context.Context, place *stream.Source, mayAsk bool) []hit {
 	private := s.notesOf(cache.Someone, place)
 	// An offline build has the lock file and the cache, and no login.
-	if len(private) == 0 || place.IsOutOfReach() && !place.BringsLogin() {
+	if len(private) == 0 || place.IsBlockedOffline() && !place.BringsLogin() {
 		return private
 	}
 	before, _ := place.IdentityBefore()

@@ -237,7 +237,7 @@ func (d *download) compare(ctx context.Context) error {
 	case !d.job.Expected.IsZero():
 		d.old.likeness, err = d.likenessByHash(ctx, newHasher(d.job.Expected, nil, local))
 		return err
-	case d.old.ours && d.job.Source.IsOutOfReach():
+	case d.old.ours && d.job.Source.IsBlockedOffline():
 		d.settings.Logger.WarnContext(ctx, "offline and without a checksum, it is not known to be up to date", "path", d.target.path())
 		d.old.likeness = same
 		return nil

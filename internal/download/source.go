@@ -160,13 +160,13 @@ func (s *source) unshare(ctx context.Context, first *stream.Stream, span stream.
 	if !worthwhile {
 		return first
 	}
-	span.Pin, span.Admission, span.Exclusive = &first.Stamp, hostlimit.Spare, true
+	span.Pin, span.Admission, span.Exclusive = &first.Stamp, hostlimit.Extra, true
 	own, err := s.stream.Open(ctx, span)
 	if err != nil {
 		return first
 	}
 	first.Close()
-	own.Lead()
+	own.MakePrimary()
 	return own
 }
 

@@ -81,7 +81,7 @@ func (a *assignment) placeFor(spare int) *stream.Source {
 // assist is a spare's work. If another place fails it, it goes on at the source.
 func (c *crew) assist(ctx context.Context, place *stream.Source) error {
 	for {
-		found, err := c.fetchSegment(ctx, place, hostlimit.Spare)
+		found, err := c.fetchSegment(ctx, place, hostlimit.Extra)
 		signal(c.changed)
 		if err != nil && place != c.work.source {
 			place = c.work.source
@@ -95,7 +95,7 @@ func (c *crew) assist(ctx context.Context, place *stream.Source) error {
 func (c *crew) fetchSegment(ctx context.Context, place *stream.Source, admission hostlimit.Admission) (found bool, err error) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	plan, spare := c.work.plan, admission == hostlimit.Spare
+	plan, spare := c.work.plan, admission == hostlimit.Extra
 	seg := plan.Take(c.spares.isSplitting(), abort)
 	if seg == nil {
 		return false, nil
@@ -137,7 +137,7 @@ func (c *crew) write(seg *segment.Segment, s *stream.Stream, spare bool) error {
 	var yielded bool
 	if !c.work.partial {
 		s.Claim = func(upTo int64) int64 {
-			yielded = spare && s.Wanted()
+			yielded = spare && s.HasWaiters()
 			if yielded {
 				return s.Position()
 			}

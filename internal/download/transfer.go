@@ -162,7 +162,7 @@ func (d *download) screenNamedByServer(work *assignment, info schemes.Info) erro
 	if d.job.Settle == nil || d.old == nil || d.job.Source.HasChecksum {
 		return nil
 	}
-	return d.job.Source.Screen(info, io.NewSectionReader(d.draft, 0, work.plan.Done()))
+	return d.job.Source.CheckContent(info, io.NewSectionReader(d.draft, 0, work.plan.Done()))
 }
 
 // hasherFor returns nil if nothing will judge the draft.
@@ -183,7 +183,7 @@ func (d *download) verify(ctx context.Context, work *assignment, first *stream.S
 	if work.length < 0 && work.stamp.Digest.NeedsSize() {
 		work.hasher = d.hasherFor(work.stamp.Digest, work.plan.Done())
 	}
-	err := cmp.Or(first.Confirm(ctx, joined), d.job.checkSize(work.plan.Done()))
+	err := cmp.Or(first.Revalidate(ctx, joined), d.job.checkSize(work.plan.Done()))
 	if err != nil || work.hasher == nil {
 		return err
 	}

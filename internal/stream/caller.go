@@ -33,7 +33,7 @@ type Checksums interface {
 type Use struct {
 	Checksums Checksums
 	// Screen, if not nil, refuses what comes in the place of the file.
-	Screen dispatch.Screen
+	Screen dispatch.ContentCheck
 	// Paced says that the caller decides when the bytes are read.
 	Paced bool
 	// Listed, if not nil, is the entry with which the response must agree.

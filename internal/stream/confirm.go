@@ -36,9 +36,9 @@ var errRewritten = fault.New(schemes.ErrChanged, "the source changed while it wa
 // ErrNotRevalidated reports a read that ended well, whose server then kept failing to say if the source had changed.
 var ErrNotRevalidated = errors.New("cannot confirm that the source did not change while it was being read")
 
-// Confirm revalidates the source once it has been read, if the read could have
+// Revalidate revalidates the source once it has been read, if the read could have
 // mixed two versions. othersJoined says that other streams gave some of the bytes.
-func (s *Stream) Confirm(ctx context.Context, othersJoined bool) error {
+func (s *Stream) Revalidate(ctx context.Context, othersJoined bool) error {
 	if err := s.checkListedLength(ctx); err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (s *Stream) look(ctx context.Context, thorough bool) (now version.Stamp, an
 // that. Nor is lasting silence, since some servers exit after one download.
 func (s *Stream) describeAgain(ctx context.Context, thorough bool) (info schemes.Info, answered bool, err error) {
 	for lastReply := time.Now(); ; thorough = true { // it may be HEAD alone that fails
-		info, err = s.source.Glance(ctx, s.exchange.Load(), thorough)
+		info, err = s.source.Restat(ctx, s.exchange.Load(), thorough)
 		if !fault.IsTransient(err) {
 			return info, err == nil, nil
 		}

@@ -29,7 +29,7 @@ func readAndConfirm(t *testing.T, always bool, replies ...scripted.Reply) (reque
 	if _, err := io.ReadAll(s); err != nil {
 		t.Fatal(err)
 	}
-	err = s.Confirm(t.Context(), false)
+	err = s.Revalidate(t.Context(), false)
 	return len(handler.Requests()), err
 }
 

@@ -26,7 +26,7 @@ func (e *UnjoinableError) Unwrap() []error { return []error{schemes.ErrChanged, 
 
 // request makes an exchange whose body starts at or before offset.
 func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
-	ask := dispatch.Ask{Admission: s.span.Admission, Exclusive: s.span.Exclusive}
+	ask := dispatch.RequestOptions{Admission: s.span.Admission, Exclusive: s.span.Exclusive}
 	ask.Joining = s.span.Pin != nil || s.exchange.Load() != nil
 	if !s.unranged {
 		ask.Offset = offset
@@ -38,7 +38,7 @@ func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 		}
 	}
 	ex, err := s.source.Transfer.Open(s.ctx, ask)
-	spare := s.span.Admission == hostlimit.Spare
+	spare := s.span.Admission == hostlimit.Extra
 	if err == nil {
 		if ex.Offset <= offset && (ex.Info.Ranges || !spare) {
 			s.exchange.Store(ex)
@@ -98,7 +98,7 @@ func (s *Stream) heal() error {
 	switch {
 	case s.ctx.Err() != nil:
 		return s.ctx.Err()
-	case !fault.IsTransient(cut), s.span.Admission == hostlimit.Spare:
+	case !fault.IsTransient(cut), s.span.Admission == hostlimit.Extra:
 		return cut
 	case !s.Joinable() && s.pos > s.span.Offset:
 		return &UnjoinableError{Cut: cut}

@@ -77,7 +77,7 @@ type Stream struct {
 	Shared bool
 	// Joined says that more than one response supplied the bytes.
 	Joined bool
-	// IsRevalidated may be set before [Stream.Confirm], if the stream's own request came after all else was read.
+	// IsRevalidated may be set before [Stream.Revalidate], if the stream's own request came after all else was read.
 	IsRevalidated bool
 
 	// Claim, if set, is asked before the stream reads up to an offset, and
@@ -172,14 +172,14 @@ func (s *Stream) Splittable() bool {
 	return s.Info.Ranges && s.Stamp.Size > 0 && s.Joinable() && s.Info.URL.Host() != ""
 }
 
-// Wanted reports that other transfers are waiting for this stream's host.
-func (s *Stream) Wanted() bool { return s.exchange.Load().Wanted() }
+// HasWaiters reports that other transfers are waiting for this stream's host.
+func (s *Stream) HasWaiters() bool { return s.exchange.Load().HasWaiters() }
 
 // Position returns the offset of the next byte.
 func (s *Stream) Position() int64 { return s.pos }
 
-// Lead turns a spare stream into one that heals.
-func (s *Stream) Lead() { s.span.Admission = hostlimit.Queue }
+// MakePrimary turns a spare stream into one that heals.
+func (s *Stream) MakePrimary() { s.span.Admission = hostlimit.Queue }
 
 // Rewind moves an unread stream to the start of the resource, if the server
 // ignored the range and is sending all of it anyway.

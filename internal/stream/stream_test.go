@@ -129,7 +129,7 @@ func TestWhenASecondLookFailsARead(t *testing.T) {
 			}
 			defer s.Close()
 			_, err = io.ReadAll(s)
-			err = errors.Join(err, s.Confirm(t.Context(), false))
+			err = errors.Join(err, s.Revalidate(t.Context(), false))
 			if !errors.Is(err, c.want) || len(handler.Requests()) != c.requests {
 				t.Errorf("%s: got %v, after %d requests", name, err, len(handler.Requests()))
 			}
@@ -165,7 +165,7 @@ func TestASecondLookGoesToTheResourceThatWasRead(t *testing.T) {
 		// Another connection is refused, and finds that the URL leads elsewhere by now.
 		_, spareErr := source.Open(t.Context(), stream.Span{Offset: 500, Pin: &s.Stamp})
 		_, err = io.ReadAll(s)
-		if spareErr == nil || err != nil || !errors.Is(s.Confirm(t.Context(), false), schemes.ErrChanged) {
+		if spareErr == nil || err != nil || !errors.Is(s.Revalidate(t.Context(), false), schemes.ErrChanged) {
 			t.Errorf("got %v and %v, and the rewrite went unseen", spareErr, err)
 		}
 	})

@@ -96,7 +96,7 @@ func (c *conduit) wrote(n int64) {
 // drain has the body write itself into the conduit.
 func (c *conduit) drain(body io.WriterTo) {
 	s := c.stream
-	err := s.exchange.Load().Drain(body, c)
+	err := s.exchange.Load().WriteBodyTo(body, c)
 	s.bodyErr = err
 	if err == nil {
 		s.bodyErr = io.EOF
@@ -129,8 +129,8 @@ func (c *conduit) took(n int64) {
 // Write takes bytes from a body that is writing itself.
 func (c *conduit) Write(p []byte) (int, error) {
 	ex := c.stream.exchange.Load()
-	ex.Unwatch()
-	defer ex.Watch()
+	ex.StopStallTimer()
+	defer ex.StartStallTimer()
 	for done := 0; done < len(p); {
 		n := int(c.accept(int64(len(p) - done)))
 		if n == 0 {
@@ -178,7 +178,7 @@ func (c *conduit) splice(file *os.File, r io.Reader) (int64, error) {
 		return 0, errStop
 	}
 	n, err := io.CopyN(file, r, want)
-	c.stream.exchange.Load().Watch()
+	c.stream.exchange.Load().StartStallTimer()
 	c.took(n)
 	c.wrote(n)
 	// The kernel gives one error for both ends, and os blames the file.

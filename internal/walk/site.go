@@ -94,7 +94,7 @@ func (s Site) read(ctx context.Context, u *uri.URL, expected checksum.Expected, 
 		return source.Failure("read", err)
 	}
 	defer opened.Close()
-	body := expected.Reader(opened, -1, func() error { return opened.Confirm(ctx, false) })
+	body := expected.Reader(opened, -1, func() error { return opened.Revalidate(ctx, false) })
 	if !s.Caller.Access.Decode {
 		body, err = coding.Decode(body, opened.Info.Header)
 	}

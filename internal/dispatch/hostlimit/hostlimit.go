@@ -36,8 +36,8 @@ type Admission int
 const (
 	// Queue waits for a slot.
 	Queue Admission = iota
-	// Spare fails with ErrFull. It suits work that only adds speed.
-	Spare
+	// Extra fails with ErrFull. It suits work that only adds speed.
+	Extra
 	// Paced goes ahead, and holds nobody up. It suits a transfer whose end the
 	// caller decides: a program that kept many open would wait for itself.
 	Paced
@@ -93,7 +93,7 @@ func (t *Table) Acquire(ctx context.Context, origin string, admission Admission,
 	t.regrow(h)
 	s := &Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
 	switch {
-	case admission == Spare && (t.held >= t.room || len(h.waiting) > 0 || h.used+h.paced+h.cost(s) > h.limit):
+	case admission == Extra && (t.held >= t.room || len(h.waiting) > 0 || h.used+h.paced+h.cost(s) > h.limit):
 		t.mu.Unlock()
 		return nil, ErrFull
 	case admission != Queue || len(h.waiting) == 0 && h.fits(s):
@@ -161,8 +161,8 @@ func (s *Slot) Refused() {
 	h.refused = time.Now()
 }
 
-// Wanted reports that other transfers are waiting for a slot.
-func (s *Slot) Wanted() bool {
+// HasWaiters reports that other transfers are waiting for a slot.
+func (s *Slot) HasWaiters() bool {
 	s.table.mu.Lock()
 	defer s.table.mu.Unlock()
 	return len(s.host.waiting) > 0

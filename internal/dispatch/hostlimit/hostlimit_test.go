@@ -31,11 +31,11 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 		want           error
 	}{
 		"a file waits":                     {Queue, Queue, origin, context.DeadlineExceeded},
-		"a spare is refused":               {Queue, Spare, origin, ErrFull},
+		"a spare is refused":               {Queue, Extra, origin, ErrFull},
 		"a paced one goes ahead":           {Queue, Paced, origin, nil},
 		"paced ones hold no file up":       {Paced, Queue, origin, nil},
-		"paced ones leave a spare no room": {Paced, Spare, origin, ErrFull},
-		"another host has its own budget":  {Queue, Spare, "https://example.com", nil},
+		"paced ones leave a spare no room": {Paced, Extra, origin, ErrFull},
+		"another host has its own budget":  {Queue, Extra, "https://example.com", nil},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			table := New(each(2), ample)
@@ -62,7 +62,7 @@ func TestWaitersAreServedInOrder(t *testing.T) {
 			}()
 			synctest.Wait()
 		}
-		if !holder.Wanted() || len(served) > 0 {
+		if !holder.HasWaiters() || len(served) > 0 {
 			t.Error("nobody is waiting")
 		}
 		holder.Release()
@@ -106,7 +106,7 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		"a long transfer wants a spare later": {func(s []*Slot) {
 			refuseTwice(s)
 			time.Sleep(quietPeriod + 1)
-			_, _ = s[0].table.Acquire(context.Background(), origin, Spare, false)
+			_, _ = s[0].table.Acquire(context.Background(), origin, Extra, false)
 		}, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -128,9 +128,9 @@ func refuseTwice(slots []*Slot) {
 func TestSparesFitTheRoomOfAllHosts(t *testing.T) {
 	table := New(each(4), 2)
 	held := take(t, table, Queue, 2)
-	_, full := table.Acquire(t.Context(), "https://example.com", Spare, false)
+	_, full := table.Acquire(t.Context(), "https://example.com", Extra, false)
 	held[0].Release()
-	_, free := table.Acquire(t.Context(), "https://example.com", Spare, false)
+	_, free := table.Acquire(t.Context(), "https://example.com", Extra, false)
 	if !errors.Is(full, ErrFull) || free != nil {
 		t.Errorf("got %v, and then %v", full, free)
 	}

@@ -143,7 +143,7 @@ func (c *copier) guardFor(f *file) *htmlpage.Guard {
 // checkStillThere comes before the last bytes of a file that is moved, for a target that checks
 // no condition. If another run has moved the file meanwhile, the target may have a newer one by now.
 func (c *copier) checkStillThere(source *stream.Source, opened schemes.Info) error {
-	now, err := source.Fork().StatAtOnce(c.ctx)
+	now, err := source.Fork().StatUnqueued(c.ctx)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (r *Reader) takeChunk() *chunk {
 }
 
 func (r *Reader) fetch(c *chunk) error {
-	span := stream.Span{Offset: c.offset, End: c.offset + int64(len(c.buffer)), Pin: &r.stamp, Admission: hostlimit.Spare, Exclusive: true}
+	span := stream.Span{Offset: c.offset, End: c.offset + int64(len(c.buffer)), Pin: &r.stamp, Admission: hostlimit.Extra, Exclusive: true}
 	s, err := r.source.Open(r.ctx, span)
 	if err != nil {
 		return err

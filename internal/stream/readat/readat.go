@@ -177,5 +177,5 @@ func (r *Reader) fill(run []*block) error {
 		return err
 	}
 	s.Close() // revalidating may need the connection
-	return s.Confirm(r.ctx, false)
+	return s.Revalidate(r.ctx, false)
 }

@@ -93,7 +93,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	r.confirm = sync.OnceValue(func() error {
 		defer endReading(nil)
 		// A change explains a mismatch, so it is the one to report.
-		return cmp.Or(s.Confirm(ctx, split), stored.Verify())
+		return cmp.Or(s.Revalidate(ctx, split), stored.Verify())
 	})
 	r.verified = o.Verify(body, r.Length, r.confirm)
 	return r, nil
