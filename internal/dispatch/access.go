@@ -10,7 +10,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Access is what a caller brings to a transfer.
+// Access is the caller's side of a transfer: its logins, its hooks and its options.
 type Access struct {
 	// Home is the URL that the caller named. Its login, Credential and Header
 	// go to its origin alone.
@@ -19,14 +19,14 @@ type Access struct {
 	Header     http.Header
 	// PublicHeader goes to every server.
 	PublicHeader http.Header
-	// Of the Authorizers for one origin, the last is asked.
+	// Authorizers give login fields on demand. If several are for one origin, the last is used.
 	Authorizers []Authorizer
-	// Jar, if not nil, takes the place of the client's.
+	// Jar, if not nil, replaces the client's cookie jar.
 	Jar http.CookieJar
 
-	// Known, if not nil, is a version that is not worth reading.
+	// Known, if not nil, is the version that the caller has. Reading it fails with ErrNotModified.
 	Known *version.Known
-	// Replied, if not nil, is told of each reply, with this Index.
+	// Replied, if not nil, is called with each reply, with this Index.
 	Replied func(schemes.Reply)
 	Index   int
 
@@ -34,20 +34,22 @@ type Access struct {
 	Health *health.Tracker
 	// Pins is shared by the transfers of a call, or of a batch.
 	Pins *pins.Map
-	// Checksums may be nil.
+	// Checksums will verify the bytes. It may be nil.
 	Checksums Checksums
 	// Decode asks for a compressed body, and decodes it.
 	Decode bool
-	// Ranged asks a web server for a range even if that is the whole.
+	// Ranged asks a web server for a range even if that is the whole file.
 	Ranged bool
 	// Paced says that the caller decides when, and whether, a body is read.
 	Paced bool
 	// MarkLinks is as in [schemes.Request].
 	MarkLinks bool
-	// Queues makes even a paced exchange wait its turn at the host.
+	// Queues makes even a Paced request wait for a connection slot.
 	Queues bool
-	// Screen, if set, may refuse each response. With ScreenAdvises a checksum has
-	// the last word, and the refusal only explains a mismatch.
+	// Screen, if set, may refuse each response. With ScreenAdvises the transfer goes on
+	// and a checksum decides: the refusal is then only used to explain a mismatch.
 	Screen        ContentCheck
 	ScreenAdvises bool
 }
+
+func (a *Access) isHomeOrigin(u *uri.URL) bool { return u == a.Home || u.Origin() == a.Home.Origin() }

@@ -10,21 +10,21 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// mistake reports that u's handler broke the contract of package schemes.
-func mistake(u *uri.URL, what string) error {
+// handlerError reports that u's handler broke the contract of package schemes.
+func handlerError(u *uri.URL, what string) error {
 	return fault.New(fault.ErrHandler, "the %s handler %s", u.Scheme(), what)
 }
 
-// survive turns a handler's panic into *err. On a goroutine of a batch, the
+// recoverPanic turns a handler's panic into *err. On a goroutine of a batch, the
 // caller could not recover from it.
-func survive(u *uri.URL, err *error) {
+func recoverPanic(u *uri.URL, err *error) {
 	cause := recover()
 	if cause != nil {
-		*err = mistake(u, fmt.Sprint("panicked: ", cause))
+		*err = handlerError(u, fmt.Sprint("panicked: ", cause))
 	}
 }
 
-// NewHandler runs a factory, and holds it to its contract.
+// NewHandler runs a factory, and returns an error if that panics or gives no handler.
 func NewHandler(factory schemes.Factory, env *schemes.Env) (handler schemes.Handler, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -44,12 +44,12 @@ func NewHandler(factory schemes.Factory, env *schemes.Env) (handler schemes.Hand
 func checkResponse(u *uri.URL, resp *schemes.Response) error {
 	switch {
 	case resp == nil:
-		return mistake(u, "returned neither a Response nor an error")
+		return handlerError(u, "returned neither a Response nor an error")
 	case resp.Body == nil:
-		return mistake(u, "returned a Response with no Body")
+		return handlerError(u, "returned a Response with no Body")
 	case resp.Offset < 0:
 		resp.Body.Close()
-		return mistake(u, "returned a Response with a negative Offset")
+		return handlerError(u, "returned a Response with a negative Offset")
 	}
 	_, err := checkDigest(u, resp.Info)
 	if err != nil {
@@ -58,12 +58,12 @@ func checkResponse(u *uri.URL, resp *schemes.Response) error {
 	return err
 }
 
-// checkInfo judges a description that comes with no body.
+// checkInfo checks an Info that comes with no body.
 func checkInfo(u *uri.URL, info schemes.Info) error {
 	stored, err := checkDigest(u, info)
 	saidEmpty := info.Size == 0 && info.Mode.IsRegular() && !info.Approximate
 	if saidEmpty && !stored.FitsEmpty() {
-		return mistake(u, "left Info.Size at 0 for a file whose Digest shows that it has bytes; a size that is unknown is -1")
+		return handlerError(u, "left Info.Size at 0 for a file whose Digest shows that it has bytes; a size that is unknown is -1")
 	}
 	return err
 }
@@ -71,21 +71,18 @@ func checkInfo(u *uri.URL, info schemes.Info) error {
 func checkDigest(u *uri.URL, info schemes.Info) (digest.Digest, error) {
 	stored, err := digest.Parse(info.Digest)
 	if err != nil {
-		return "", mistake(u, fmt.Sprintf("gave the malformed Info.Digest %.150q: %v", info.Digest, err))
+		return "", handlerError(u, fmt.Sprintf("gave the malformed Info.Digest %.150q: %v", info.Digest, err))
 	}
 	return stored, nil
 }
 
-func checkListing(u *uri.URL, listing *schemes.Listing) error {
-	if listing == nil {
-		return mistake(u, "returned neither a Listing nor an error")
-	}
-	for _, entry := range listing.Entries {
+func checkEntries(u *uri.URL, entries []schemes.Info) error {
+	for _, entry := range entries {
 		if entry.URL == nil {
-			return mistake(u, fmt.Sprintf("listed %.80q with no URL", entry.Name))
+			return handlerError(u, fmt.Sprintf("listed %.80q with no URL", entry.Name))
 		}
 		if entry.Name == "" {
-			return mistake(u, "listed an entry with no Name")
+			return handlerError(u, "listed an entry with no Name")
 		}
 		if err := checkInfo(u, entry); err != nil {
 			return fmt.Errorf("listing %.80q, %w", entry.Name, err)
@@ -94,20 +91,20 @@ func checkListing(u *uri.URL, listing *schemes.Listing) error {
 	return nil
 }
 
-// checkError finds the errors that could not even be printed.
+// checkError returns a handler's error, or reports one that is malformed and might panic when it is printed.
 func checkError(u *uri.URL, err error) error {
 	redirect, ok := errors.AsType[*schemes.RedirectError](err)
 	if ok && redirect.Location == nil {
-		return mistake(u, "returned a RedirectError with no Location")
+		return handlerError(u, "returned a RedirectError with no Location")
 	}
 	if ok {
 		if _, err := digest.Parse(redirect.Digest); err != nil {
-			return mistake(u, fmt.Sprintf("gave the malformed RedirectError.Digest %.150q: %v", redirect.Digest, err))
+			return handlerError(u, fmt.Sprintf("gave the malformed RedirectError.Digest %.150q: %v", redirect.Digest, err))
 		}
 	}
 	transient, ok := errors.AsType[*schemes.TransientError](err)
 	if ok && transient.Err == nil {
-		return mistake(u, "returned a TransientError with no Err")
+		return handlerError(u, "returned a TransientError with no Err")
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/fetch/fetch/internal/base/coding"
@@ -10,7 +9,7 @@ import (
 )
 
 // decode undoes a response's content coding. Sizes, ranges, strong versions and
-// digests describe the encoded bytes, so they are dropped. The digest gives its verdict at the end.
+// digests describe the encoded bytes, so they are dropped. The digest is checked at the end of the body.
 func decode(resp *schemes.Response) error {
 	resp.Info.Ranges = false
 	if resp.Info.Size == 0 || len(coding.Applied(resp.Info.Header)) == 0 {
@@ -26,7 +25,7 @@ func decode(resp *schemes.Response) error {
 		return err
 	}
 	if verifier != nil {
-		decoded = io.MultiReader(decoded, verdict{coded, verifier})
+		decoded = io.MultiReader(decoded, digestCheck{coded, verifier})
 	}
 	resp.Info.Size, resp.Info.Version, resp.Info.Digest = -1, "", ""
 	resp.Body = struct {
@@ -36,15 +35,18 @@ func decode(resp *schemes.Response) error {
 	return nil
 }
 
-// verdict has no bytes. It reads whatever the decoder left, and fails unless all matched.
-type verdict struct {
+// digestCheck is a reader with no bytes. It hashes whatever the decoder left unread, and fails unless the digest matches.
+type digestCheck struct {
 	rest     io.Reader
 	verifier *digest.Verifier
 }
 
-func (v verdict) Read([]byte) (int, error) {
+func (v digestCheck) Read([]byte) (int, error) {
 	if _, err := io.Copy(io.Discard, v.rest); err != nil {
 		return 0, err
 	}
-	return 0, cmp.Or(v.verifier.Verify(), io.EOF)
+	if err := v.verifier.Verify(); err != nil {
+		return 0, err
+	}
+	return 0, io.EOF
 }

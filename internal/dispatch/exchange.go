@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 const maxEmptyReads = 1000
@@ -19,67 +19,75 @@ const maxEmptyReads = 1000
 // errStalled is the cause with which an exchange's context ends, for a handler to see.
 var errStalled = fault.New(fault.ErrNetwork, "stalled")
 
-// Exchange is one request to one server. It holds a share of the host's
-// connections, and a stall timer, until it is closed.
+// Exchange is one request to one server. It holds a connection slot,
+// and a stall timer, until it is closed.
 type Exchange struct {
 	schemes.Response
 
-	url      *uri.URL
-	referral referral
-	slot     *hostlimit.Slot
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	stall    *stallTimer
-	secrets  func() secret.Set
-	// hasReserve says that a login is withheld until the server refuses.
-	hasReserve bool
+	location
+	// login is what the request was sent with, and logins where that came from.
+	login  login
+	logins *loginFinder
+	slot   *hostlimit.Slot
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	stall  stallTimer
+	// handlerRetried says that the handler has asked to retry a request that a redirect led to.
+	handlerRetried atomic.Bool
 	// closer is the body as the handler gave it.
 	closer  io.Closer
 	closing sync.Once
 }
 
-func newExchange(ctx context.Context, u *uri.URL, slot *hostlimit.Slot, patience time.Duration) *Exchange {
-	ex := &Exchange{url: u, slot: slot}
+// begin gives the exchange its context, and starts the stall timer that cancels it.
+func (ex *Exchange) begin(ctx context.Context, timeout time.Duration) {
 	ex.ctx, ex.cancel = context.WithCancelCause(ctx)
-	ex.stall = newStallTimer(patience, func() { ex.cancel(errStalled) })
-	return ex
+	ex.stall.timeout, ex.stall.timer = timeout, time.AfterFunc(timeout, func() { ex.cancel(errStalled) })
 }
 
-// StartStallTimer restarts the stall timer. It should run only while the server is the
-// one who is awaited.
+// call runs op, and turns a panic or a malformed error of the handler's into [fault.ErrHandler].
+func (ex *Exchange) call(op operation, handler schemes.Handler, req *schemes.Request) (err error) {
+	defer recoverPanic(ex.url, &err)
+	return checkError(ex.url, op(ex.ctx, handler, req, ex))
+}
+
+// secrets returns the secrets that the server could echo.
+func (ex *Exchange) secrets() secret.Set { return ex.logins.secrets(ex.url, ex.login) }
+
+// StartStallTimer restarts the stall timer. That should run only while the client is waiting for the server.
 func (ex *Exchange) StartStallTimer() { ex.stall.start(0) }
 
 // StopStallTimer stops the stall timer.
 func (ex *Exchange) StopStallTimer() { ex.stall.stop() }
 
-// HasWaiters reports that other transfers are waiting for this host.
+// HasWaiters reports that other transfers are waiting for a connection slot at this host.
 func (ex *Exchange) HasWaiters() bool { return ex.slot.HasWaiters() }
 
 // Read reads the body, under the stall timer. It gives bytes or an error.
 func (ex *Exchange) Read(p []byte) (n int, err error) {
-	defer survive(ex.url, &err)
+	defer recoverPanic(ex.url, &err)
 	ex.StartStallTimer()
 	defer ex.StopStallTimer()
 	for range maxEmptyReads {
 		n, err = ex.Body.Read(p)
 		if n < 0 || n > len(p) {
-			return 0, mistake(ex.url, "has a Body that miscounts what it reads")
+			return 0, handlerError(ex.url, "has a Body that miscounts what it reads")
 		}
 		if n > 0 || err != nil {
 			return n, err
 		}
 	}
-	return 0, mistake(ex.url, "has a Body that gives neither bytes nor an error")
+	return 0, handlerError(ex.url, "has a Body that gives neither bytes nor an error")
 }
 
-// Explain replaces an error that was only the echo of a stall or of the
-// caller's cancellation, that could pass for a clean end, or that shows a secret.
+// Explain returns the error to report for err. That is the stall or the cancellation, if one
+// caused it. Otherwise it is err, with secrets hidden and never matching [io.EOF].
 func (ex *Exchange) Explain(err error) error {
 	switch cause := context.Cause(ex.ctx); {
 	case cause == nil:
 		return ex.secrets().Hide(fault.Unexpected(err))
 	case errors.Is(cause, errStalled):
-		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.stall.patience)
+		return fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", ex.stall.timeout)
 	}
 	return ex.ctx.Err()
 }
@@ -90,7 +98,7 @@ func (ex *Exchange) Close() {
 		// The body goes first, so that a finished connection can be kept.
 		if ex.closer != nil {
 			ex.StartStallTimer()
-			_ = ex.closeBody() // how a body ends is told by its last read
+			_ = ex.closeBody() // the last Read has reported any failure
 		}
 		ex.StopStallTimer()
 		ex.cancel(nil)
@@ -99,13 +107,13 @@ func (ex *Exchange) Close() {
 }
 
 func (ex *Exchange) closeBody() (err error) {
-	defer survive(ex.url, &err)
+	defer recoverPanic(ex.url, &err)
 	return ex.closer.Close()
 }
 
-// WriteBodyTo has a body that can do so write itself to w, under the stall timer.
+// WriteBodyTo calls the body's own WriteTo, under the stall timer.
 func (ex *Exchange) WriteBodyTo(body io.WriterTo, w io.Writer) (err error) {
-	defer survive(ex.url, &err)
+	defer recoverPanic(ex.url, &err)
 	ex.StartStallTimer()
 	defer ex.StopStallTimer()
 	_, err = body.WriteTo(w)

@@ -10,7 +10,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 )
 
-// withField returns header with one more field, and leaves the caller's alone.
+// withField returns header with one more field, and does not change it.
 func withField(header http.Header, name, value string) http.Header {
 	return Overlaid(header, http.Header{name: {value}})
 }
@@ -27,10 +27,10 @@ func Overlaid(below, above http.Header) http.Header {
 
 // Header returns the fields that the caller and the settings give for the transfer's URL.
 func (t *Transfer) Header() http.Header {
-	return Overlaid(t.access.PublicHeader, t.given(t.URL).header)
+	return Overlaid(t.access.PublicHeader, t.logins.configured(t.URL).header)
 }
 
-// CheckField refuses what a caller cannot send.
+// CheckField returns an error for a header field that a caller may not set.
 func CheckField(name, value string) error {
 	switch {
 	case !httpguts.ValidHeaderFieldName(name), !httpguts.ValidHeaderFieldValue(value):
@@ -41,7 +41,7 @@ func CheckField(name, value string) error {
 	return nil
 }
 
-// CheckedHeader returns a copy of fields with their names in the canonical form.
+// CheckedHeader applies [CheckField] to fields, and returns a copy with the names in canonical form.
 func CheckedHeader(fields http.Header) (http.Header, error) {
 	header := http.Header{}
 	for name, values := range fields {

@@ -1,8 +1,6 @@
 package dispatch
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -16,35 +14,86 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// This file tells who a transfer is to its servers, so that a cache can keep logins apart.
+// This file works out who a transfer is to its servers, so that a cache can keep the files of different logins apart.
 
-// These stand for logins that cannot be compared, and that do not choose the file. Only a
-// transfer that has been to the server has one, so the server judges each caller.
+// These stand for logins that cannot be compared, and that do not choose the file. A
+// transfer gets one only by asking the server, so the server checks each caller.
 const (
 	bySignature = "a signed URL"
 	bySSH       = "an SSH login"
 )
 
-// shown is what a transfer and its forks have shown to servers. It is safe for concurrent use, and nil keeps nothing.
-type shown struct {
+// maxOwnCookies is as many cookies as a site may have. Forgetting one only costs a cache hit.
+const maxOwnCookies = 300
+
+// identityRecorder collects the logins and cookies that a transfer and its forks have sent. It is safe for concurrent use.
+type identityRecorder struct {
 	// mu guards the rest.
 	mu       sync.Mutex
 	identity identity.Identity
-	// won has the cookies that the transfer's own replies set. Anyone who asked as it did would get their like.
-	won map[string]bool
+	// ownCookies were set by the transfer's own replies. They are no part of the
+	// identity, since anyone who made the same requests would get such cookies.
+	ownCookies map[string]bool
 }
 
-func (s *shown) add(logins ...string) {
-	if s == nil {
-		return
+// record adds the logins of req to the identity, and hooks req so that its cookies, and any login that the handler finds, are added too.
+func (r *identityRecorder) record(req *schemes.Request, ex *Exchange) {
+	finder := ex.logins
+	logins := finder.describe(ex.url, ex.login)
+	if len(logins) > 0 {
+		finder.dispatcher.hasLoggedIn.Store(true)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.identity.AddLogins(logins...)
+	r.addLogins(append(logins, finder.describeOpaque(ex.url)...)...)
+	req.LoggedIn = func(login string) {
+		finder.dispatcher.hasLoggedIn.Store(true)
+		r.addLogins("handler " + login)
+	}
+	if req.Jar != nil {
+		req.Jar = recordingJar{ex.logins, r}
+	}
 }
 
-// loginsAt returns all in l, and in the client's settings, that could tell u's server who is asking.
-func (t *Transfer) loginsAt(u *uri.URL, l login) (logins []string) {
+func (r *identityRecorder) addLogins(logins ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.identity.AddLogins(logins...)
+}
+
+// recordingJar is a transfer's cookie jar, which records the cookies that it gives out.
+type recordingJar struct {
+	logins   *loginFinder
+	recorder *identityRecorder
+}
+
+func (j recordingJar) Cookies(u *url.URL) []*http.Cookie {
+	sent, r := j.logins.jar.Cookies(u), j.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, cookie := range sent {
+		if !r.ownCookies[cookieKey(cookie)] {
+			j.logins.addCookie(&r.identity, u, cookie)
+		}
+	}
+	return sent
+}
+
+func (j recordingJar) SetCookies(u *url.URL, received []*http.Cookie) {
+	j.logins.jar.SetCookies(u, received)
+	r := j.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ownCookies == nil || len(r.ownCookies) > maxOwnCookies {
+		r.ownCookies = map[string]bool{}
+	}
+	for _, cookie := range received {
+		r.ownCookies[cookieKey(cookie)] = true
+	}
+}
+
+func cookieKey(cookie *http.Cookie) string { return identity.Cookie(cookie.Name, cookie.Value) }
+
+// describe returns a text for each thing in l, or in the client's TLS settings, that could identify the caller to u's server.
+func (f *loginFinder) describe(u *uri.URL, l login) (logins []string) {
 	if l.credential != (schemes.Credential{}) {
 		logins = append(logins, fmt.Sprintf("password %q %q", l.credential.User, l.credential.Password))
 	}
@@ -54,123 +103,64 @@ func (t *Transfer) loginsAt(u *uri.URL, l login) (logins []string) {
 			logins = append(logins, fmt.Sprintf("field %s %q", name, values))
 		}
 	}
-	if certificate := t.dispatcher.certificateFor(u); certificate != "" {
+	if certificate := f.dispatcher.certificateFor(u); certificate != "" {
 		logins = append(logins, "certificate "+certificate)
 	}
 	return logins
 }
 
-// unnamedLoginsAt returns those of a request for u that are not known before it is made.
-func (t *Transfer) unnamedLoginsAt(u *uri.URL) []string {
+// describeOpaque is describe for the logins that only u's server can check.
+func (f *loginFinder) describeOpaque(u *uri.URL) []string {
 	switch {
 	case u.Scheme() == "sftp":
 		return []string{bySSH}
-	case u == t.URL && t.isSigned():
+	case u == f.URL && isSigned(u):
 		return []string{bySignature}
 	}
 	return nil
 }
 
-// watch has the transfer note all that req, which is for u, will show.
-func (t *Transfer) watch(req *schemes.Request, u *uri.URL, l login) {
-	if t.shown == nil {
-		return
-	}
-	logins := t.loginsAt(u, l)
-	if len(logins) > 0 {
-		t.dispatcher.hasLoggedIn.Store(true)
-	}
-	t.shown.add(append(logins, t.unnamedLoginsAt(u)...)...)
-	req.LoggedIn = func(login string) {
-		t.dispatcher.hasLoggedIn.Store(true)
-		t.shown.add("handler " + login)
-	}
-	if req.Jar != nil {
-		req.Jar = watchedJar{t}
-	}
-}
+func isSigned(u *uri.URL) bool { return version.Unsigned(u) != u }
 
-// watchedJar is a transfer's jar, which notes the cookies that it gives.
-type watchedJar struct{ *Transfer }
-
-func (j watchedJar) Cookies(u *url.URL) []*http.Cookie {
-	cookies := j.jar.Cookies(u)
-	j.shown.mu.Lock()
-	defer j.shown.mu.Unlock()
-	for _, cookie := range cookies {
-		if !j.shown.won[pairOf(cookie)] {
-			j.addCookie(&j.shown.identity, u, cookie)
-		}
-	}
-	return cookies
-}
-
-func (j watchedJar) SetCookies(u *url.URL, cookies []*http.Cookie) {
-	j.jar.SetCookies(u, cookies)
-	j.shown.mu.Lock()
-	defer j.shown.mu.Unlock()
-	if j.shown.won == nil || len(j.shown.won) > maxWon {
-		j.shown.won = map[string]bool{}
-	}
-	for _, cookie := range cookies {
-		j.shown.won[pairOf(cookie)] = true
-	}
-}
-
-// maxWon is as many cookies as a site may have. One that is forgotten costs a hit in the cache.
-const maxWon = 300
-
-func pairOf(cookie *http.Cookie) string { return identity.Cookie(cookie.Name, cookie.Value) }
-
-// addCookie tells a cookie that the caller may have supplied from one that an earlier transfer won.
-func (t *Transfer) addCookie(id *identity.Identity, u *url.URL, cookie *http.Cookie) {
-	if t.access.Jar != nil || t.dispatcher.Jars.MayHaveSupplied(u, cookie) {
-		id.AddCookie(pairOf(cookie))
+// addCookie adds a cookie to id: as the caller's own if the caller may have supplied it, and otherwise as a session's.
+func (f *loginFinder) addCookie(id *identity.Identity, u *url.URL, cookie *http.Cookie) {
+	if f.access.Jar != nil || f.dispatcher.Jars.MayHaveSupplied(u, cookie) {
+		id.AddCookie(cookieKey(cookie))
 	} else {
-		id.AddSession(pairOf(cookie))
+		id.AddSession(cookieKey(cookie))
 	}
 }
 
-// IdentityBefore returns who the transfer is, as far as that is known without asking a server.
-// isWhole is false if a request is known to show more, or may well do so.
+// IdentityBefore returns the transfer's identity, as far as that is known before any request.
+// isWhole is false if a request will, or may well, send further logins.
 func (t *Transfer) IdentityBefore() (id identity.Identity, isWhole bool) {
-	id.AddLogins(t.loginsAt(t.URL, t.login(t.URL))...)
-	if t.jar != nil && t.Traits().HTTPSemantics {
+	d, logins := t.dispatcher, &t.logins
+	id.AddLogins(logins.describe(t.URL, logins.find(t.URL))...)
+	if logins.jar != nil && t.Traits().HTTPSemantics {
 		u := t.URL.StdURL()
-		for _, cookie := range cookies.For(t.jar, u) {
-			t.addCookie(&id, u, cookie)
+		for _, cookie := range cookies.For(logins.jar, u) {
+			logins.addCookie(&id, u, cookie)
 		}
 	}
-	d := t.dispatcher
-	id = id.Settled(d.hasLoggedIn.Load())
+	id = id.ResolveSessions(d.hasLoggedIn.Load())
 	mayLogInLater := id.IsAnonymous() && (d.Credentials != nil || d.hasOriginLogins())
-	logsInUnseen := len(t.access.Authorizers) > 0 || t.unnamedLoginsAt(t.URL) != nil || t.Traits().NoPassword
-	return id, !mayLogInLater && !logsInUnseen
+	hasUnknownLogin := len(t.access.Authorizers) > 0 || logins.describeOpaque(t.URL) != nil || t.Traits().NoPassword
+	return id, !mayLogInLater && !hasUnknownLogin
 }
 
-// Identity returns who the transfer has been, on all its hops so far. The dispatcher must note identities.
+// Identity returns the logins and cookies of all the transfer's hops so far. [Dispatcher.NotesIdentities] must be set.
 func (t *Transfer) Identity() identity.Identity {
-	t.shown.mu.Lock()
-	defer t.shown.mu.Unlock()
-	return t.shown.identity.Settled(t.dispatcher.hasLoggedIn.Load())
+	sent := t.sender.sent
+	sent.mu.Lock()
+	defer sent.mu.Unlock()
+	return sent.identity.ResolveSessions(t.dispatcher.hasLoggedIn.Load())
 }
-
-// ProbeAccess fails unless the server describes the resource at the first asking. [Transfer.Identity]
-// then has what that took. A URL that is signed for GET is asked by GET.
-func (t *Transfer) ProbeAccess(ctx context.Context) error {
-	_, err := t.Probe(ctx)
-	if errors.Is(err, errors.ErrUnsupported) && t.isSigned() {
-		_, err = t.statByOpening(ctx, RequestOptions{once: true})
-	}
-	return err
-}
-
-func (t *Transfer) isSigned() bool { return version.Unsigned(t.URL) != t.URL }
 
 // BringsLogin reports that the call or its URL has a login of its own, whatever the client has.
 func (t *Transfer) BringsLogin() bool {
 	a := t.access
-	hasCredential := a.Credential != schemes.Credential{} || userinfo(t.URL).Password != "" || t.Traits().HTTPSemantics && t.URL.User() != ""
+	userIsToken := t.Traits().HTTPSemantics && t.URL.User() != ""
+	hasCredential := a.Credential != schemes.Credential{} || t.URL.Password() != "" || userIsToken
 	hasFields := len(a.Header) > len(secret.Portable(a.Header)) || len(a.Authorizers) > 0
 	hasCookies := a.Jar != nil && len(cookies.For(a.Jar, t.URL.StdURL())) > 0
 	return hasCredential || hasFields || hasCookies

@@ -2,12 +2,10 @@ package dispatch
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/cookies"
@@ -17,28 +15,71 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// login is what may be sent to one URL.
+// login is the credential and the header fields that may be sent to one URL.
 type login struct {
 	credential schemes.Credential
-	// isStored says that the credential is the client's, and neither the call's nor the URL's.
+	// isStored says that the credential comes from the client's settings, and not from the call or the URL.
 	isStored bool
 	header   http.Header
-	// granted is the part of header that an authorizer gave.
-	granted http.Header
-	// reserve, if not zero, is to be sent only once the server has refused.
-	reserve schemes.Credential
+	// authorized is the part of header that an [Authorizer] gave.
+	authorized http.Header
+	// fallback, if not zero, is sent only after the server has refused an anonymous request.
+	fallback schemes.Credential
 }
 
-// login is worked out afresh for each hop, so no secret is carried from one
-// origin to another.
-func (t *Transfer) login(u *uri.URL) login {
-	l := t.given(u)
-	l.header = Overlaid(t.access.PublicHeader, l.header)
-	if t.access.Decode {
+// awaitsChallenge reports that the credential is sent only once the server has asked for it. Sent
+// unasked over plain HTTP, it could cross the network for nothing, or by Basic where Digest would do.
+func (l login) awaitsChallenge(traits schemes.Traits) bool {
+	return l.isStored && traits.HTTPSemantics && !traits.Encrypted
+}
+
+func (l login) hasUnusedFallback() bool {
+	return l.fallback != schemes.Credential{} && l.credential != l.fallback
+}
+
+// withDefaults returns l, with the parts of defaults that do not conflict with it.
+// An Authorization field conflicts with a credential.
+func (l login) withDefaults(defaults login) login {
+	lacksOnlyPassword := l.credential.Password == "" && l.credential.User == defaults.credential.User
+	switch {
+	case l.header["Authorization"] != nil:
+		defaults.credential = schemes.Credential{}
+	case lacksOnlyPassword:
+		l.credential = defaults.credential
+	case l.credential != schemes.Credential{} && defaults.header["Authorization"] != nil:
+		defaults.header = maps.Clone(defaults.header)
+		delete(defaults.header, "Authorization")
+	}
+	return login{credential: cmp.Or(l.credential, defaults.credential), header: Overlaid(defaults.header, l.header)}
+}
+
+func userinfo(u *uri.URL) schemes.Credential {
+	return schemes.Credential{User: u.User(), Password: u.Password()}
+}
+
+// loginFinder decides which login and cookies each hop of a transfer gets. It does so
+// afresh for each hop, so no secret is carried from one origin to another.
+type loginFinder struct {
+	*scope
+	// jar holds the transfer's cookies. It may be nil.
+	jar http.CookieJar
+	// lastAuthorized has the fields that an authorizer last gave. A server may pass
+	// them on in a redirect, so they are hidden in the errors of later hops too.
+	lastAuthorized atomic.Pointer[http.Header]
+}
+
+// find returns the login for u: the configured one, with a stored password if it has none.
+func (f *loginFinder) find(u *uri.URL) login {
+	l := f.configured(u)
+	l.header = Overlaid(f.access.PublicHeader, l.header)
+	if f.access.Decode {
 		l.header = withField(l.header, "Accept-Encoding", coding.Offer)
 	}
-	lookup := t.dispatcher.Credentials
-	if lookup == nil || l.credential.Password != "" || u.Host() == "" || t.dispatcher.Traits(u.Scheme()).NoPassword {
+	lookup := f.dispatcher.Credentials
+	if lookup == nil || l.credential.Password != "" {
+		return l
+	}
+	if u.Host() == "" || f.traitsAt(u).NoPassword {
 		return l
 	}
 	stored, ok := lookup(u.WithUser(l.credential.User, ""))
@@ -47,80 +88,46 @@ func (t *Transfer) login(u *uri.URL) login {
 	}
 	credential := schemes.Credential{User: stored.User, Password: stored.Password}
 	l.isStored = true
-	triesAnonymous := stored.Fallback || t.strayedToPlainFTP(u)
-	if triesAnonymous && l.credential.User == "" && !t.dispatcher.demanding.Get(u.Origin()) {
-		l.reserve = credential
+	triesAnonymous := l.credential.User == "" && (stored.Fallback || f.isOtherPlainFTP(u))
+	if triesAnonymous && !f.dispatcher.needsLogin.Get(u.Origin()) {
+		l.fallback = credential
 	} else {
 		l.credential = credential
 	}
 	return l
 }
 
-// strayedToPlainFTP reports a plain FTP server other than the one that the caller named.
-// Its host's stored password may be meant for https, and FTP would show it to the network.
-func (t *Transfer) strayedToPlainFTP(u *uri.URL) bool {
-	return u.Scheme() == "ftp" && !t.dispatcher.encrypts(u) && !t.isAtHome(u)
-}
-
-func (t *Transfer) isAtHome(u *uri.URL) bool {
-	return u == t.access.Home || u.Origin() == t.access.Home.Origin()
-}
-
-// awaitsChallenge reports that the credential goes to u only once the server has asked. Sent
-// unasked over plain http, it could cross the network for nothing, or by Basic where Digest would do.
-func (l login) awaitsChallenge(traits schemes.Traits) bool {
-	return l.isStored && traits.HTTPSemantics && !traits.Encrypted
-}
-
-// isInReserve reports that a refusal would be answered with the reserve.
-func (l login) isInReserve() bool {
-	return l.reserve != schemes.Credential{} && l.credential != l.reserve
-}
-
-// given returns what is supplied for u: by the call and the URL itself, or else by the client.
-func (t *Transfer) given(u *uri.URL) login {
-	a, d := t.access, t.dispatcher
-	own, usual := userinfo(u), d.Origins[AtHome].login()
-	call := login{credential: cmp.Or(a.Credential, own, userinfo(a.Home)), header: a.Header}
-	if !t.isAtHome(u) {
-		call = login{credential: own, header: secret.Portable(a.Header)}
-		usual = login{header: secret.Portable(usual.header)}
+// configured returns the login that the call and the URL itself give for u, or else the client's Origins.
+func (f *loginFinder) configured(u *uri.URL) login {
+	a, origins := f.access, f.dispatcher.Origins
+	inURL, defaults := userinfo(u), origins[AtHome].login()
+	call := login{credential: cmp.Or(a.Credential, inURL, userinfo(a.Home)), header: a.Header}
+	if !a.isHomeOrigin(u) {
+		call = login{credential: inURL, header: secret.Portable(a.Header)}
+		defaults = login{header: secret.Portable(defaults.header)}
 	}
-	if d.Traits(u.Scheme()).NoPassword {
-		usual.credential = schemes.Credential{}
+	if f.traitsAt(u).NoPassword {
+		defaults.credential = schemes.Credential{}
 	}
-	l := call.over(d.Origins[u.Origin()].login().over(usual))
+	l := call.withDefaults(origins[u.Origin()].login().withDefaults(defaults))
 	l.isStored = l.credential != call.credential
 	return l
 }
 
-// over returns l, with as much of below as does not compete with it.
-func (l login) over(below login) login {
-	lacksOnlyPassword := l.credential.Password == "" && l.credential.User == below.credential.User
-	switch {
-	case l.header["Authorization"] != nil:
-		below.credential = schemes.Credential{}
-	case lacksOnlyPassword:
-		l.credential = below.credential
-	case l.credential != schemes.Credential{} && below.header["Authorization"] != nil:
-		below.header = maps.Clone(below.header)
-		delete(below.header, "Authorization")
-	}
-	return login{credential: cmp.Or(l.credential, below.credential), header: Overlaid(below.header, l.header)}
+// isOtherPlainFTP reports a plain FTP server other than the one that the caller named.
+// Its host's stored password may be meant for https, and FTP would show it to the network.
+func (f *loginFinder) isOtherPlainFTP(u *uri.URL) bool {
+	return u.Scheme() == "ftp" && !f.dispatcher.encrypts(u) && !f.access.isHomeOrigin(u)
 }
 
-func userinfo(u *uri.URL) schemes.Credential {
-	return schemes.Credential{User: u.User(), Password: u.Password()}
-}
-
-// accounts returns the logins that a request for u puts to the test, in the order
-// in which they are judged. Only a batch cares.
-func (t *Transfer) accounts(u *uri.URL, l login) []health.Account {
-	if t.access.Health == nil || u.Host() == "" {
+// accounts returns the accounts that a request for u logs in to: the proxy's, if any, and then
+// the server's. Only a batch tracks them, so outside one it returns none.
+func (f *loginFinder) accounts(u *uri.URL, l login) []health.Account {
+	if f.access.Health == nil || u.Host() == "" {
 		return nil
 	}
 	server := health.Account{Origin: u.Origin(), Credential: l.credential}
-	proxy := t.dispatcher.proxyFor(u)
+	proxy := f.dispatcher.proxyFor(u)
 	if proxy == nil || proxy.User == nil {
 		return []health.Account{server}
 	}
@@ -129,43 +136,25 @@ func (t *Transfer) accounts(u *uri.URL, l login) []health.Account {
 	return []health.Account{{Origin: proxy.Host, Credential: credential, AtProxy: true}, server}
 }
 
-// visit makes an exchange with u's server, and another if that demands a login
-// which was held in reserve.
-func (t *Transfer) visit(ctx context.Context, u *uri.URL, l login, opts RequestOptions, op operation) (*Exchange, error) {
-	ex, err := t.hop(ctx, u, l, opts, op)
-	if !l.isInReserve() || !errors.Is(err, fs.ErrPermission) {
-		return ex, err
-	}
-	if l.awaitsChallenge(t.dispatcher.Traits(u.Scheme())) && !isUnauthorized(err) {
-		return ex, err
-	}
-	l.credential = l.reserve
-	ex, err = t.hop(ctx, u, l, opts, op)
-	if err == nil {
-		t.dispatcher.demanding.Set(u.Origin(), true)
-	}
-	return ex, err
-}
-
-// secrets returns what a server at u could echo.
-func (t *Transfer) secrets(u *uri.URL, l login) secret.Set {
+// secrets returns the secrets that the server at u, which was sent l, could echo in a reply.
+func (f *loginFinder) secrets(u *uri.URL, l login) secret.Set {
 	header := http.Header{}
-	maps.Copy(header, t.access.Header)
-	add := func(granted http.Header) {
-		for name, values := range granted {
+	maps.Copy(header, f.access.Header)
+	add := func(fields http.Header) {
+		for name, values := range fields {
 			header[name] = slices.Concat(header[name], values)
 		}
 	}
-	first := t.given(t.URL)
+	first := f.configured(f.URL)
 	add(first.header)
 	add(l.header)
-	if last := t.granted.Load(); last != nil {
+	if last := f.lastAuthorized.Load(); last != nil {
 		add(*last)
 	}
-	if t.jar != nil && u.Host() != "" {
-		for _, cookie := range cookies.For(t.jar, u.StdURL()) {
+	if f.jar != nil && u.Host() != "" {
+		for _, cookie := range cookies.For(f.jar, u.StdURL()) {
 			header["Cookie"] = append(slices.Clip(header["Cookie"]), cookie.Value)
 		}
 	}
-	return slices.Concat(secret.Of(u, l.credential, header), secret.Of(t.URL, cmp.Or(t.access.Credential, first.credential), nil))
+	return slices.Concat(secret.Of(u, l.credential, header), secret.Of(f.URL, cmp.Or(f.access.Credential, first.credential), nil))
 }

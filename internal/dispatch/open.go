@@ -2,11 +2,11 @@ package dispatch
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"io"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 // Open starts reading. The caller closes the exchange.
@@ -15,60 +15,80 @@ func (t *Transfer) Open(ctx context.Context, opts RequestOptions) (*Exchange, er
 		// A range would count encoded bytes.
 		opts.Offset, opts.Length, opts.Version = 0, 0, ""
 	}
-	if t.isKnownAtAGlance(ctx, opts) {
-		return nil, fault.ErrNotModified
+	if t.condition.needsStat() {
+		_, err := stat(ctx, t, RequestOptions{once: true, Admission: opts.Admission})
+		if errors.Is(err, fault.ErrNotModified) {
+			return nil, fault.ErrNotModified
+		}
 	}
-	ex, err := t.runOnFile(ctx, opts, t.unlessKnown(func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
-		if t.access.Ranged && !t.access.Decode {
-			req.Header = withField(req.Header, "Range", "bytes=0-")
-		}
-		resp, err := handler.Open(ctx, req)
-		if err == nil {
-			err = checkResponse(req.URL, resp)
-		}
-		if err != nil {
+	ex, err := runOnFile(ctx, t, opts, t.condition.wrap(func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+		if err := openBody(ctx, handler, req, ex, t.access); err != nil {
 			return err
 		}
-		ex.Response = *resp
-		ex.slot.Served(resp.Shared)
-		ex.completeInfo()
-		// Closing the body also interrupts a handler that ignores its context.
-		ex.closer = resp.Body
-		context.AfterFunc(ctx, ex.Close)
-		err = checkEmpty(ex)
-		if err == nil && t.access.Decode {
-			err = decode(&ex.Response)
-		}
-		if err != nil {
-			return err
-		}
-		return t.screen(ex)
+		return t.checker.check(ex)
 	}))
 	if err != nil {
 		return nil, err
 	}
-	t.known.Store(nil)
+	t.condition.known.Store(nil)
 	if ex.url != t.URL {
-		t.resolved.Store(&waypoint{ex.url, ex.referral})
+		t.router.resolved.Store(new(ex.location))
 	}
 	return ex, nil
 }
 
-// locate fills in what a handler may leave to the client.
-func locate(info *schemes.Info, found *uri.URL) {
-	info.URL = found.WithoutUser()
-	info.Size = max(info.Size, -1)
-	if info.Name == "" && !found.Opaque() {
-		info.Name = BaseName(found)
+// openBody calls the handler's Open, checks the response, and leaves it in ex.
+func openBody(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange, access *Access) error {
+	if access.Ranged && !access.Decode {
+		req.Header = withField(req.Header, "Range", "bytes=0-")
 	}
+	resp, err := handler.Open(ctx, req)
+	if err != nil {
+		return err
+	}
+	if err := checkResponse(req.URL, resp); err != nil {
+		return err
+	}
+	ex.Response = *resp
+	ex.slot.NoteServed(resp.Shared)
+	ex.completeInfo()
+	// Closing the body also interrupts a handler that ignores its context.
+	ex.closer = resp.Body
+	context.AfterFunc(ctx, ex.Close)
+	if err := checkEmpty(ex); err != nil {
+		return err
+	}
+	if access.Decode {
+		return decode(&ex.Response)
+	}
+	return nil
 }
 
-// BaseName returns the last segment of u's path that is not empty, decoded.
-func BaseName(u *uri.URL) string {
-	for _, segment := range slices.Backward(u.Segments()) {
-		if segment != "" {
-			return segment
-		}
+// checkEmpty reads from a body whose Size is 0, to catch a handler that forgot to set the size.
+func checkEmpty(ex *Exchange) error {
+	if ex.Info.Size != 0 {
+		return nil
 	}
-	return ""
+	n, err := ex.Read(make([]byte, 1))
+	ex.StartStallTimer()
+	switch {
+	case n > 0:
+		return handlerError(ex.url, "left Info.Size at 0 for a Body that has bytes; a size that is unknown is -1")
+	case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+		ex.Body = endedBody{ex.Body}
+	default:
+		ex.Body = &peekedBody{ReadCloser: ex.Body, err: err}
+	}
+	return nil
+}
+
+// endedBody is a body that has returned io.EOF already. It does so again, unless the resource has changed since.
+type endedBody struct{ io.ReadCloser }
+
+func (b endedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if n == 0 && !errors.Is(err, schemes.ErrChanged) {
+		return 0, io.EOF
+	}
+	return n, err
 }

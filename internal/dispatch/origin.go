@@ -9,24 +9,25 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// AtHome is the key of the origin that stands for each access's Home.
+// AtHome is the key in [Dispatcher.Origins] of the settings for whichever origin the caller named, that of [Access.Home].
 const AtHome = ""
 
-// Origin is what a client does for one server alone. Any field may be zero.
+// Origin is a client's settings for one server. Any field may be zero.
 type Origin struct {
 	Header      http.Header
 	Credential  schemes.Credential
 	Connections int
-	// Handler, Proxy and Certificate take the place of the dispatcher's, if Handler is set.
+	// Handler, Proxy and Certificate replace the dispatcher's, if Handler is set.
 	Certificate string
 	Handler     schemes.Handler
 	Proxy       func(*uri.URL) *url.URL
-	Err         error
+	// Err, if not nil, fails every request to the server.
+	Err error
 }
 
 func (o Origin) login() login { return login{credential: o.Credential, header: o.Header} }
 
-// AllHandlers yields those of the schemes, and those of the origins.
+// AllHandlers yields the handlers of the schemes and of the origins.
 func (d *Dispatcher) AllHandlers() iter.Seq[schemes.Handler] {
 	return func(yield func(schemes.Handler) bool) {
 		for _, handler := range d.Handlers {
@@ -42,7 +43,7 @@ func (d *Dispatcher) AllHandlers() iter.Seq[schemes.Handler] {
 	}
 }
 
-// certificateFor returns nothing if u's server is shown no TLS certificate.
+// certificateFor identifies the client certificate that u's server gets, or returns "" if it gets none.
 func (d *Dispatcher) certificateFor(u *uri.URL) string {
 	if !d.encrypts(u) || u.Scheme() == "sftp" {
 		return ""
@@ -64,7 +65,7 @@ func (d *Dispatcher) hasOriginLogins() bool {
 	return false
 }
 
-// proxyFor returns nil if there is none.
+// proxyFor returns the proxy for u, or nil.
 func (d *Dispatcher) proxyFor(u *uri.URL) *url.URL {
 	if own := d.Origins[u.Origin()].Proxy; own != nil {
 		return own(u)
@@ -75,10 +76,10 @@ func (d *Dispatcher) proxyFor(u *uri.URL) *url.URL {
 	return d.Proxy(u)
 }
 
-// OwnConnections returns the budget that is set for the server to which the transfer has led, or 0.
+// OwnConnections returns the [Origin.Connections] of the server that the transfer's redirects led to, or 0.
 func (t *Transfer) OwnConnections() int {
 	u := t.URL
-	if at := t.resolved.Load(); at != nil {
+	if at := t.router.resolved.Load(); at != nil {
 		u = at.url
 	}
 	return t.dispatcher.Origins[u.Origin()].Connections

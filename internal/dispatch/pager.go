@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// maxPages holds a billion keys, in the usual pages.
+	// maxPages allows a billion keys, at the usual thousand to a page.
 	maxPages = 1_000_000
 	// maxEmptyPages is how many pages in a row may be empty.
 	maxEmptyPages = 10_000
 )
 
-// Pager is how far one listing has come. The zero value is before the first page.
+// Pager is the position in one listing. The zero value is before the first page.
 type Pager struct {
 	// Deep is as in [schemes.Request].
 	Deep bool
@@ -26,9 +26,9 @@ type Pager struct {
 	// at is where the last page was found, and isDeep whether it was deep.
 	at     *uri.URL
 	isDeep bool
-	// hasShown says that a page has shown the folder to exist.
-	hasShown   bool
-	emptyPages int
+	// folderExists says that a page has shown the folder to exist.
+	folderExists bool
+	emptyPages   int
 	// followed has the hash of each cursor so far.
 	followed map[uint64]bool
 	seed     maphash.Seed
@@ -37,18 +37,18 @@ type Pager struct {
 func (p *Pager) checkDeep(u *uri.URL, page *schemes.Listing) error {
 	switch {
 	case page.Deep && !p.Deep:
-		return mistake(u, "set Listing.Deep, though Request.Deep was not set")
+		return handlerError(u, "set Listing.Deep, though Request.Deep was not set")
 	case p.at != nil && page.Deep != p.isDeep:
-		return mistake(u, "set Listing.Deep on only some pages")
+		return handlerError(u, "set Listing.Deep on only some pages")
 	}
 	return nil
 }
 
-// turn goes past a page. If the listing would never end, it makes that page the
+// advance moves past a page. If the listing would never end, it makes that page the
 // last, and incomplete.
-func (p *Pager) turn(at *uri.URL, page *schemes.Listing, isMarked bool) {
+func (p *Pager) advance(at *uri.URL, page *schemes.Listing, hasOwnMarker bool) {
 	p.at, p.isDeep, p.cursor = at, page.Deep, page.Next
-	p.hasShown = p.hasShown || isMarked || len(page.Entries) > 0
+	p.folderExists = p.folderExists || hasOwnMarker || len(page.Entries) > 0
 	p.emptyPages++
 	if len(page.Entries) > 0 {
 		p.emptyPages = 0
@@ -56,13 +56,14 @@ func (p *Pager) turn(at *uri.URL, page *schemes.Listing, isMarked bool) {
 	if page.Next == "" {
 		return
 	}
-	err := p.follow(page.Next)
+	err := p.checkCursor(page.Next)
 	if err != nil {
 		page.Next, page.Incomplete = "", errors.Join(page.Incomplete, err)
 	}
 }
 
-func (p *Pager) follow(cursor string) error {
+// checkCursor records the cursor of the next page, and returns an error if that should not be followed.
+func (p *Pager) checkCursor(cursor string) error {
 	if p.followed == nil {
 		p.followed, p.seed = map[uint64]bool{}, maphash.MakeSeed()
 	}
@@ -79,10 +80,10 @@ func (p *Pager) follow(cursor string) error {
 	return nil
 }
 
-// foundNothing reports that the listing has ended, with this page or error, and was of nothing.
+// foundNothing reports that the listing has ended, with this page or error, and shown no sign of the folder.
 func (p *Pager) foundNothing(page *schemes.Listing, err error) bool {
 	if err != nil {
-		return !p.hasShown && errors.Is(err, fs.ErrNotExist)
+		return !p.folderExists && errors.Is(err, fs.ErrNotExist)
 	}
-	return !p.hasShown && page.Next == "" && page.Incomplete == nil
+	return !p.folderExists && page.Next == "" && page.Incomplete == nil
 }

@@ -11,8 +11,9 @@ import (
 )
 
 var (
+	// webSchemes are those to which any server may redirect or link.
 	webSchemes = []string{"http", "https", "ftp", "ftps"}
-	// These name nothing on a server, so no redirect may lead to one, whichever handler serves them.
+	// localSchemes name nothing on a server, so no redirect may lead to one, whichever handler serves it.
 	localSchemes = []string{"file", "data", "mailto"}
 )
 
@@ -32,7 +33,25 @@ func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
 	return handler, nil
 }
 
-// ErrOffline is what a client that may open no connection says of any server.
+// handlerToCall is Handler for a request that is about to be sent with that credential.
+func (d *Dispatcher) handlerToCall(u *uri.URL, credential schemes.Credential) (schemes.Handler, error) {
+	handler, err := d.Handler(u)
+	if err != nil {
+		return nil, err
+	}
+	if d.IsBlockedOffline(u) {
+		return nil, ErrOffline
+	}
+	if err := d.Origins[u.Origin()].Err; err != nil {
+		return nil, err
+	}
+	if credential != (schemes.Credential{}) && d.Traits(u.Scheme()).NoPassword {
+		return nil, fault.Invalid("%s URLs take no user or password; set up the store's own credentials", u.Scheme())
+	}
+	return handler, nil
+}
+
+// ErrOffline is the error of a request to any server while the client is offline.
 var ErrOffline = fault.New(fault.Mark(fault.GoOnline, fault.ErrBlocked), "it cannot be had offline")
 
 // IsBlockedOffline reports that u is on a server, and the client offline.
@@ -41,7 +60,7 @@ func (d *Dispatcher) IsBlockedOffline(u *uri.URL) bool { return d.Offline && IsR
 // IsRemote reports whether u names something on a server.
 func IsRemote(u *uri.URL) bool { return u.Host() != "" && !slices.Contains(localSchemes, u.Scheme()) }
 
-// Step is a move that a server chose: a redirect, a link, or a line of a list.
+// Step is a move from one URL to another that a server chose: a redirect, a link, or a line of a list.
 type Step struct {
 	From, To *uri.URL
 	// InList marks a line of a list. A list is published to name other servers,
@@ -50,24 +69,25 @@ type Step struct {
 }
 
 // staysInStore reports a handler's redirect to its own scheme, as for another
-// region. A list is only a file in the store, and does not speak for it.
+// region. A list is only a file in the store, so its lines are not trusted like that.
 func (s Step) staysInStore() bool {
 	return s.From.Scheme() == s.To.Scheme() && !s.InList && !slices.Contains(localSchemes, s.To.Scheme())
 }
 
-// Checksums is the checksums that will judge what a step leads to.
+// Checksums is the checksums that will verify what a step leads to.
 type Checksums interface {
 	// MayDowngrade reports that the bytes are safe to fetch in plain text.
 	MayDowngrade() bool
 }
 
-// CheckStep is the one judge of a server's step. voucher may be nil.
-func (d *Dispatcher) CheckStep(step Step, voucher Checksums) error {
+// CheckStep returns an error if the policy forbids a step. Every step is checked here. checksums may be nil.
+func (d *Dispatcher) CheckStep(step Step, checksums Checksums) error {
 	if !IsWeb(step.To) && !step.staysInStore() {
 		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", step.To.Scheme())
 	}
 	downgrades := d.encrypts(step.From) && !d.encrypts(step.To)
-	permitted := d.AllowDowngrade || step.InList || voucher != nil && voucher.MayDowngrade()
+	isVerified := checksums != nil && checksums.MayDowngrade()
+	permitted := d.AllowDowngrade || step.InList || isVerified
 	if downgrades && !permitted {
 		return fault.Mark(fault.AllowDowngrade,
 			fault.New(fault.ErrBlocked, "refused to follow the server from TLS to plain text (%s)", step.To.Redacted()))
@@ -83,7 +103,7 @@ func (d *Dispatcher) IsSecure(u *uri.URL) bool { return u.Host() == "" || d.encr
 
 func (d *Dispatcher) encrypts(u *uri.URL) bool { return d.Traits(u.Scheme()).Encrypted }
 
-// IsAllowed reports that the policy has nothing against the transfer's scheme.
+// IsAllowed reports that the policy allows the transfer's scheme.
 func (t *Transfer) IsAllowed() bool {
 	_, err := t.dispatcher.Handler(t.URL)
 	return err == nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -13,60 +12,66 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// This file finds the folders of a store that has none, but only keys that start alike.
-
 var (
 	errIsPrefix = fault.New(schemes.ErrIsDir, "is a folder")
 	errNoPrefix = fault.New(fs.ErrNotExist, "no such folder: no key starts with its name")
 )
 
-// IsUnusedPrefix reports a folder that is missing from a store which answered for it.
+// IsUnusedPrefix reports that an object store was listed, and has no key in the folder. A missing bucket is another error.
 func IsUnusedPrefix(err error) bool { return errors.Is(err, errNoPrefix) }
 
-func (t *Transfer) hasPrefixes() bool {
-	_, lists := t.dispatcher.Handlers[t.URL.Scheme()].(schemes.Lister)
-	return lists && t.dispatcher.Traits(t.URL.Scheme()).NoFolders
+// foldersArePrefixes reports an object store, whose folders are only the prefixes that its keys share.
+func (s *scope) foldersArePrefixes() bool {
+	_, lists := s.dispatcher.Handlers[s.URL.Scheme()].(schemes.Lister)
+	return lists && s.Traits().NoFolders
 }
 
 func isRoot(u *uri.URL) bool { return u.Path() == "" || u.Path() == "/" }
 
+// namesFolder reports a URL whose spelling alone makes it a folder.
 func namesFolder(u *uri.URL) bool { return isRoot(u) || strings.HasSuffix(u.Path(), "/") }
 
-// runOnFile is run for an operation on a file. It fails with errIsPrefix if the name is a folder's.
-func (t *Transfer) runOnFile(ctx context.Context, opts RequestOptions, op operation) (*Exchange, error) {
-	wasFile := opts.Version != "" || opts.at != nil
-	if wasFile || !t.hasPrefixes() {
+// runOnFile is Transfer.run for an operation on a file. In an object store, it fails with errIsPrefix if the name is a folder's.
+func runOnFile(ctx context.Context, t *Transfer, opts RequestOptions, op operation) (*Exchange, error) {
+	isKnownFile := opts.Version != "" || opts.start.url != nil
+	if isKnownFile || !t.foldersArePrefixes() {
 		return t.run(ctx, opts, op)
 	}
-	if namesFolder(t.URL) { // the store would give a marker, or the bucket
-		return nil, cmp.Or(t.findFolder(ctx, opts), errIsPrefix)
+	if namesFolder(t.URL) { // op would get a folder marker, or the bucket
+		err := prefixFinder{t}.find(ctx, opts)
+		return nil, cmp.Or(err, errIsPrefix)
 	}
-	ex, missing := t.run(ctx, opts, op)
-	if !errors.Is(missing, fs.ErrNotExist) {
-		return ex, missing
+	ex, opErr := t.run(ctx, opts, op)
+	if !errors.Is(opErr, fs.ErrNotExist) {
+		return ex, opErr
 	}
-	err := t.findFolder(ctx, opts)
-	// The right to read keys does not bring the right to list them.
-	if isAny(err, fs.ErrNotExist, schemes.ErrNotDir, fs.ErrPermission, errors.ErrUnsupported) && !errors.Is(err, schemes.ErrLogin) {
-		return nil, missing
+	err := prefixFinder{t}.find(ctx, opts)
+	// A login that may read keys need not be allowed to list them.
+	foundNoFolder := fault.IsAny(err, fs.ErrNotExist, schemes.ErrNotDir, fs.ErrPermission, errors.ErrUnsupported)
+	if foundNoFolder && !errors.Is(err, schemes.ErrLogin) {
+		return nil, opErr
 	}
 	return nil, cmp.Or(err, errIsPrefix)
 }
 
-func isAny(err error, kinds ...error) bool {
-	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+// prefixFinder works out whether a transfer's URL is a folder of an object store.
+type prefixFinder struct{ t *Transfer }
+
+// isFolder reports that the store is an object store, and has shown the folder to exist.
+func (f prefixFinder) isFolder(ctx context.Context) bool {
+	return f.t.foldersArePrefixes() && f.find(ctx, RequestOptions{}) == nil
 }
 
-// findFolder lists the transfer's URL until that proves to be a folder.
-func (t *Transfer) findFolder(ctx context.Context, opts RequestOptions) error {
+// find returns nil if the folder exists. It lists only as many pages as it takes to see that.
+func (f prefixFinder) find(ctx context.Context, opts RequestOptions) error {
 	opts = RequestOptions{Admission: opts.Admission, once: opts.once}
 	var pager Pager
 	for {
-		page, err := t.Fork().readPage(ctx, opts, &pager)
+		page, err := pager.read(ctx, f.t.Fork(), opts)
 		switch {
 		case pager.foundNothing(page, err):
-			return t.findEmptyFolder(ctx, opts, err)
-		case err != nil || pager.hasShown:
+			return f.findEmpty(ctx, opts, err)
+		case err != nil || pager.folderExists:
 			return err
 		case page.Next == "":
 			return page.Incomplete
@@ -74,47 +79,39 @@ func (t *Transfer) findFolder(ctx context.Context, opts RequestOptions) error {
 	}
 }
 
-// findEmptyFolder takes a listing of nothing, which may have ended in listErr.
-// Only the root, and a folder with a marker that the handler left out, can be empty.
-func (t *Transfer) findEmptyFolder(ctx context.Context, opts RequestOptions, listErr error) error {
-	if isRoot(t.URL) {
+// findEmpty returns nil if a folder exists although its listing had no entries, or failed with listErr.
+// Only the root, and a folder with a marker that the handler did not list, can exist and be empty.
+func (f prefixFinder) findEmpty(ctx context.Context, opts RequestOptions, listErr error) error {
+	if isRoot(f.t.URL) {
 		return listErr
 	}
-	_, err := t.describeKey(ctx, opts, t.URL.Join(""))
-	if isAny(err, fs.ErrNotExist, fs.ErrInvalid, fs.ErrPermission) {
+	_, err := f.statKey(ctx, opts, f.t.URL.Join(""))
+	if fault.IsAny(err, fs.ErrNotExist, fs.ErrInvalid, fs.ErrPermission) {
 		return cmp.Or(listErr, errNoPrefix)
 	}
 	return err
 }
 
-// listUnusedPrefix is List for a name that no key is below: an empty folder, a file or nothing.
-func (t *Transfer) listUnusedPrefix(ctx context.Context, pager *Pager, listErr error) (*schemes.Listing, *uri.URL, error) {
-	err := t.findEmptyFolder(ctx, RequestOptions{}, listErr)
-	if errors.Is(err, fs.ErrNotExist) && !namesFolder(t.URL) {
-		err = t.explainNoFolder(ctx, err)
+// explainEmptyListing is findEmpty, but fails with [schemes.ErrNotDir] if the name is a file's.
+func (f prefixFinder) explainEmptyListing(ctx context.Context, listErr error) error {
+	folderErr := f.findEmpty(ctx, RequestOptions{}, listErr)
+	if !errors.Is(folderErr, fs.ErrNotExist) || namesFolder(f.t.URL) {
+		return folderErr
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return &schemes.Listing{Deep: pager.isDeep}, cmp.Or(pager.at, t.URL).WithoutUser(), nil
-}
-
-// explainNoFolder returns missing, unless the name is a key.
-func (t *Transfer) explainNoFolder(ctx context.Context, missing error) error {
-	info, err := t.describeKey(ctx, RequestOptions{}, t.URL)
+	info, err := f.statKey(ctx, RequestOptions{}, f.t.URL)
 	switch {
-	case isAny(err, fs.ErrNotExist, fs.ErrPermission):
-		return missing
+	case fault.IsAny(err, fs.ErrNotExist, fs.ErrPermission):
+		return folderErr
 	case err != nil || info.Mode.IsDir():
 		return err
 	}
 	return schemes.ErrNotDir
 }
 
-// describeKey asks the handler about u, and takes its word.
-func (t *Transfer) describeKey(ctx context.Context, opts RequestOptions, u *uri.URL) (schemes.Info, error) {
-	opts.at = u
-	info, err := t.dispatcher.Transfer(u, t.access).statOrOpen(ctx, opts)
+// statKey describes exactly the key u, and does not look for a folder of that name.
+func (f prefixFinder) statKey(ctx context.Context, opts RequestOptions, u *uri.URL) (schemes.Info, error) {
+	opts.start = location{url: u}
+	info, err := statOrOpen(ctx, f.t.At(u), opts)
 	if errors.Is(err, schemes.ErrIsDir) {
 		return folderInfo(), nil
 	}

@@ -3,80 +3,94 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"io/fs"
 
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
 )
 
-// Stat describes the resource, opening it if the server will not say otherwise.
+// Stat describes the resource, opening it if the server has no other way.
 func (t *Transfer) Stat(ctx context.Context) (schemes.Info, error) {
-	info, err := t.statOrOpen(ctx, RequestOptions{})
-	if errors.Is(err, errIsPrefix) || t.Traits().IndexPages && errors.Is(err, schemes.ErrIsDir) {
+	info, err := statOrOpen(ctx, t, RequestOptions{})
+	isIndexPage := errors.Is(err, schemes.ErrIsDir) && t.Traits().IndexPages
+	if isIndexPage || errors.Is(err, errIsPrefix) {
 		info, err = folderInfo(), nil
-		locate(&info, t.URL)
+		setURL(&info, t.URL)
 	}
 	return info, err
 }
 
-// StatKey is Stat, but spares a store the listing that tells whether other keys start with a missing one.
+// StatKey is Stat, but in an object store it looks only for the exact key. That
+// saves the listing by which Stat learns whether a missing key is a folder.
 func (t *Transfer) StatKey(ctx context.Context) (schemes.Info, error) {
-	if !t.hasPrefixes() {
+	if !t.foldersArePrefixes() {
 		return t.Stat(ctx)
 	}
-	return t.describeKey(ctx, RequestOptions{}, t.URL)
+	return prefixFinder{t}.statKey(ctx, RequestOptions{}, t.URL)
 }
 
 // StatUnopened is StatKey for a resource that must not be opened. It fails with [errors.ErrUnsupported] instead.
 func (t *Transfer) StatUnopened(ctx context.Context) (schemes.Info, error) {
-	return t.stat(ctx, RequestOptions{at: t.URL})
+	return stat(ctx, t, RequestOptions{start: location{url: t.URL}})
 }
 
-// StatUnqueued is Stat for the middle of an upload, whose own connection it must not wait for.
+// StatUnqueued is StatKey without the wait for a connection slot. It is for use during an upload, which may hold the last one.
 func (t *Transfer) StatUnqueued(ctx context.Context) (schemes.Info, error) {
-	return t.statOrOpen(ctx, RequestOptions{Admission: hostlimit.Paced, at: t.URL})
+	return statOrOpen(ctx, t, RequestOptions{Admission: hostlimit.Paced, start: location{url: t.URL}})
 }
 
-// Probe describes the resource if the server will say so at the first asking.
-// Its failure costs no attempt.
+// Probe describes the resource if one attempt can do so without opening it. A failure is not charged to the budget.
 func (t *Transfer) Probe(ctx context.Context) (schemes.Info, error) {
-	return t.stat(ctx, RequestOptions{once: true})
+	return stat(ctx, t, RequestOptions{once: true})
 }
 
-// Restat describes the resource that an exchange read, wherever the transfer's URL
-// leads by now, and does not try again. A thorough one asks a web server as the reading did.
-func (t *Transfer) Restat(ctx context.Context, read *Exchange, thorough bool) (schemes.Info, error) {
-	opts := RequestOptions{once: true, at: read.url, referral: read.referral}
+// ProbeAccess checks, in one attempt, that the server lets the caller see the resource.
+// [Transfer.Identity] then has the logins that this took. A signed URL may allow only GET, so it is opened if need be.
+func (t *Transfer) ProbeAccess(ctx context.Context) error {
+	_, err := t.Probe(ctx)
+	if errors.Is(err, errors.ErrUnsupported) && isSigned(t.URL) {
+		_, err = statByOpening(ctx, t, RequestOptions{once: true})
+	}
+	return err
+}
+
+// Restat describes again, in one attempt, the resource that an exchange read, even if the transfer's
+// URL now redirects elsewhere. With byGET, an HTTP server is asked by GET, since it may answer HEAD differently.
+func (t *Transfer) Restat(ctx context.Context, read *Exchange, byGET bool) (schemes.Info, error) {
+	opts := RequestOptions{once: true, start: read.location}
 	if t.access.Paced {
 		opts.Admission = hostlimit.Paced
 	}
-	if t.access.Decode || thorough && t.Traits().HTTPSemantics {
-		return t.statByOpening(ctx, opts)
+	if t.access.Decode || byGET && t.Traits().HTTPSemantics {
+		return statByOpening(ctx, t, opts)
 	}
-	return t.statOrOpen(ctx, opts)
+	return statOrOpen(ctx, t, opts)
 }
 
-func (t *Transfer) statOrOpen(ctx context.Context, opts RequestOptions) (schemes.Info, error) {
-	info, err := t.stat(ctx, opts)
+func statOrOpen(ctx context.Context, t *Transfer, opts RequestOptions) (schemes.Info, error) {
+	info, err := stat(ctx, t, opts)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return t.statByOpening(ctx, opts)
+		return statByOpening(ctx, t, opts)
 	}
 	return info, err
 }
 
-func (t *Transfer) stat(ctx context.Context, opts RequestOptions) (schemes.Info, error) {
-	ex, err := t.runOnFile(ctx, opts, t.unlessKnown(describe))
+// stat describes the resource by the handler's Stat, or fails with [errors.ErrUnsupported].
+func stat(ctx context.Context, t *Transfer, opts RequestOptions) (schemes.Info, error) {
+	ex, err := runOnFile(ctx, t, opts, t.condition.wrap(callStat))
 	if err != nil {
 		return schemes.Info{}, err
 	}
 	ex.Close()
-	// A transfer asks about what it reads, and a web folder may have a page.
-	if opts.once && t.Traits().IndexPages && ex.Info.Mode.IsDir() {
+	// A probe is about the bytes that Open gives. Here those are an index page, which Stat did not describe.
+	isIndexPage := ex.Info.Mode.IsDir() && t.Traits().IndexPages
+	if opts.once && isIndexPage {
 		return schemes.Info{}, errors.ErrUnsupported
 	}
 	return ex.Info, nil
 }
 
-func describe(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
+func callStat(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) (err error) {
 	stater, ok := handler.(schemes.Stater)
 	if !ok {
 		return errors.ErrUnsupported
@@ -89,7 +103,8 @@ func describe(ctx context.Context, handler schemes.Handler, req *schemes.Request
 	return checkInfo(req.URL, ex.Info)
 }
 
-func (t *Transfer) statByOpening(ctx context.Context, opts RequestOptions) (schemes.Info, error) {
+// statByOpening describes the resource by opening its first byte, or the whole if the server refuses a range.
+func statByOpening(ctx context.Context, t *Transfer, opts RequestOptions) (schemes.Info, error) {
 	oneByte := opts
 	oneByte.Length = 1
 	ex, err := t.Open(ctx, oneByte)
@@ -102,3 +117,5 @@ func (t *Transfer) statByOpening(ctx context.Context, opts RequestOptions) (sche
 	ex.Close()
 	return ex.Info, nil
 }
+
+func folderInfo() schemes.Info { return schemes.Info{Size: -1, Mode: fs.ModeDir} }

@@ -1,6 +1,9 @@
 package dispatch
 
-import "github.com/fetch/fetch/schemes"
+import (
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
 
 // Traits returns the traits of a scheme: those that its handler reports, and those that the
 // standards give its name. A program may register any handler under such a name, and one that
@@ -21,4 +24,6 @@ func (d *Dispatcher) Traits(scheme string) (traits schemes.Traits) {
 }
 
 // Traits returns the traits of the transfer's scheme.
-func (t *Transfer) Traits() schemes.Traits { return t.dispatcher.Traits(t.URL.Scheme()) }
+func (s *scope) Traits() schemes.Traits { return s.traitsAt(s.URL) }
+
+func (s *scope) traitsAt(u *uri.URL) schemes.Traits { return s.dispatcher.Traits(u.Scheme()) }

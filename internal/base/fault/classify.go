@@ -24,11 +24,11 @@ func IsTLS(err error) bool {
 
 // IsNetwork reports that a server could not be reached, or was lost.
 func IsNetwork(err error) bool {
-	if isAny(err, ErrLocal, ErrBlocked, context.Canceled) || has[*schemes.StatusError](err) || IsTLS(err) {
+	if IsAny(err, ErrLocal, ErrBlocked, context.Canceled) || has[*schemes.StatusError](err) || IsTLS(err) {
 		return false
 	}
 	return has[*schemes.TransientError](err) || has[*net.OpError](err) || has[*net.DNSError](err) ||
-		isAny(err, ErrNetwork, io.EOF, io.ErrUnexpectedEOF, schemes.ErrUnconfirmed,
+		IsAny(err, ErrNetwork, io.EOF, io.ErrUnexpectedEOF, schemes.ErrUnconfirmed,
 			os.ErrDeadlineExceeded, net.ErrClosed, syscall.ECONNRESET)
 }
 
@@ -50,7 +50,7 @@ func IsBusy(err error) bool {
 // failure that is not a verdict is worth another attempt.
 func Cut(err error) error {
 	verdict := has[*schemes.StatusError](err) || has[*fs.PathError](err) ||
-		isAny(err, ErrLocal, ErrChecksum, ErrBlocked, ErrHandler, schemes.ErrChanged, schemes.ErrTooLarge, fs.ErrNotExist, fs.ErrPermission)
+		IsAny(err, ErrLocal, ErrChecksum, ErrBlocked, ErrHandler, schemes.ErrChanged, schemes.ErrTooLarge, fs.ErrNotExist, fs.ErrPermission)
 	if verdict || IsTransient(err) {
 		return err
 	}
@@ -62,7 +62,8 @@ func has[E error](err error) bool {
 	return ok
 }
 
-func isAny(err error, targets ...error) bool {
+// IsAny reports whether err matches one of the targets.
+func IsAny(err error, targets ...error) bool {
 	for _, target := range targets {
 		if errors.Is(err, target) {
 			return true

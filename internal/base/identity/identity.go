@@ -45,10 +45,10 @@ func (id *Identity) AddCookie(cookie string) { id.cookies = id.cookies.with(cook
 // AddSession takes a [Cookie] that the client won in an earlier transfer.
 func (id *Identity) AddSession(cookie string) { id.sessions = id.sessions.with(cookie) }
 
-// Settled decides what the sessions stand for. Beside a login they add nothing, since each
+// ResolveSessions decides what the sessions stand for. Beside a login they add nothing, since each
 // login has its own jar. Alone, they count as one if the client has logged in anywhere,
 // as after a single sign-on. Otherwise they were won anonymously.
-func (id Identity) Settled(hasLoggedIn bool) Identity {
+func (id Identity) ResolveSessions(hasLoggedIn bool) Identity {
 	switch {
 	case !id.IsAnonymous():
 		id.sessions = nil

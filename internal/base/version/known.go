@@ -45,9 +45,9 @@ func (k *Known) Validators() http.Header {
 	return fields
 }
 
-// Accepts judges a web server's word that nothing has changed. One that goes by the
+// TrustsNotModified judges a web server's word that nothing has changed. One that goes by the
 // time says so too of another file, or of an older one that was put in the place of this.
-func (k *Known) Accepts(at *uri.URL, reply http.Header) bool {
+func (k *Known) TrustsNotModified(at *uri.URL, reply http.Header) bool {
 	modified := reply.Get("Last-Modified")
 	byTimeAlone := k.etag == "" && k.modified != "" && modified != ""
 	return k.isAt(at) && (!byTimeAlone || modified == k.modified)

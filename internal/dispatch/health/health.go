@@ -1,5 +1,5 @@
-// Package health keeps what the transfers of one batch find out about their
-// servers, so that a dead host or a wrong password is found out once.
+// Package health shares among the transfers of one batch which hosts are down and which
+// logins are wrong, so that each is discovered only once.
 //
 // It assumes that the errors it is given hold no secret, since it shows them to other transfers.
 package health
@@ -18,26 +18,26 @@ import (
 // ErrNotTried marks the error of an exchange that an earlier one's failure ruled out.
 var ErrNotTried = errors.New("not tried")
 
-// Tracker is safe for concurrent use. The zero value is empty, and nil keeps nothing.
+// Tracker holds the health of hosts and logins. It is safe for concurrent use. The zero value is empty, and nil keeps nothing.
 type Tracker struct {
 	hosts  recent.Map[string, *Host]
 	logins recent.Map[Account, *Login]
 }
 
-// Host returns the page of an origin.
-func (b *Tracker) Host(origin string) *Host {
-	if b == nil {
+// Host returns the state of an origin.
+func (t *Tracker) Host(origin string) *Host {
+	if t == nil {
 		return new(Host)
 	}
-	return b.hosts.Ensure(origin, func() *Host { return new(Host) })
+	return t.hosts.Ensure(origin, func() *Host { return new(Host) })
 }
 
-// Login returns the page of an account.
-func (b *Tracker) Login(account Account) *Login {
-	if b == nil {
+// Login returns the state of an account.
+func (t *Tracker) Login(account Account) *Login {
+	if t == nil {
 		return &Login{works: true}
 	}
-	return b.logins.Ensure(account, func() *Login { return newLogin(account) })
+	return t.logins.Ensure(account, func() *Login { return newLogin(account) })
 }
 
 // IsOutage reports the failure of a request to which no working server replied.
@@ -54,6 +54,8 @@ func IsOutage(err error) bool {
 func isReply(err error) bool {
 	_, refused := errors.AsType[*schemes.StatusError](err)
 	_, redirected := errors.AsType[*schemes.RedirectError](err)
-	aboutPath := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, schemes.ErrIsDir) || errors.Is(err, schemes.ErrNotDir)
-	return err == nil || redirected || aboutPath || refused && !IsOutage(err)
+	if refused && !IsOutage(err) {
+		return true
+	}
+	return err == nil || redirected || fault.IsAny(err, fs.ErrNotExist, fs.ErrPermission, schemes.ErrIsDir, schemes.ErrNotDir)
 }

@@ -14,8 +14,8 @@ import (
 const (
 	// maxTries stays below the three failures after which strict servers lock an account.
 	maxTries = 2
-	// A proxy that has not refused within this time is waiting for the server.
-	proxyPatience = 3 * time.Second
+	// A proxy that has not refused a login within proxyTimeout has accepted it, and is waiting for the server.
+	proxyTimeout = 3 * time.Second
 )
 
 // Account is one login at one server or proxy.
@@ -25,26 +25,26 @@ type Account struct {
 	AtProxy    bool
 }
 
-// Login is whether one account is accepted. It is safe for concurrent use.
+// Login tracks whether one account is accepted. Until that is known, it lets one request at a time try it. It is safe for concurrent use.
 type Login struct {
 	account Account
-	// turn is held by the try that is under way. It is nil for a visitor, who has
-	// no account to lock, and so need not wait.
-	turn chan struct{}
-	// known is closed once works or verdict is set.
+	// trying is a semaphore, held by the request that is trying the login. It is nil for
+	// an anonymous one, which has no account that could be locked, and so need not wait.
+	trying chan struct{}
+	// known is closed once works or refusedErr is set.
 	known chan struct{}
 
 	// mu guards the rest.
-	mu       sync.Mutex
-	works    bool
-	refusals int
-	verdict  error
+	mu         sync.Mutex
+	works      bool
+	refusals   int
+	refusedErr error
 }
 
 func newLogin(account Account) *Login {
 	l := &Login{account: account, known: make(chan struct{})}
 	if account.Credential != (schemes.Credential{}) {
-		l.turn = make(chan struct{}, 1)
+		l.trying = make(chan struct{}, 1)
 	}
 	return l
 }
@@ -52,16 +52,16 @@ func newLogin(account Account) *Login {
 // Try waits until the login may be sent, or is known to be wrong. Unless it
 // fails, done must be given the outcome of the exchange.
 func (l *Login) Try(ctx context.Context) (done func(error), err error) {
-	works, verdict := l.state()
+	works, refusedErr := l.state()
 	switch {
-	case works || verdict != nil:
-		return func(error) {}, verdict
-	case l.turn == nil:
+	case works || refusedErr != nil:
+		return func(error) {}, refusedErr
+	case l.trying == nil:
 		return l.note, nil
 	}
 	select {
-	case l.turn <- struct{}{}:
-		return l.beginTurn(), nil
+	case l.trying <- struct{}{}:
+		return l.beginTry(), nil
 	case <-l.known:
 		return l.Try(ctx)
 	case <-ctx.Done():
@@ -69,33 +69,35 @@ func (l *Login) Try(ctx context.Context) (done func(error), err error) {
 	}
 }
 
-// beginTurn keeps the turn for good once the login is known, so that none is left to take.
-func (l *Login) beginTurn() (done func(error)) {
+// beginTry returns the function that ends a try. Once the result is known, that
+// keeps the semaphore, so that the waiters all wake through known instead.
+func (l *Login) beginTry() (done func(error)) {
 	stop := func() bool { return false }
 	if l.account.AtProxy {
-		stop = time.AfterFunc(proxyPatience, func() { l.note(nil) }).Stop
+		stop = time.AfterFunc(proxyTimeout, func() { l.note(nil) }).Stop
 	}
 	return func(err error) {
 		stop()
 		l.note(err)
-		if works, verdict := l.state(); !works && verdict == nil {
-			<-l.turn
+		if works, refusedErr := l.state(); !works && refusedErr == nil {
+			<-l.trying
 		}
 	}
 }
 
-func (l *Login) state() (works bool, verdict error) {
+func (l *Login) state() (works bool, refusedErr error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.works, l.verdict
+	return l.works, l.refusedErr
 }
 
+// note records the result of an exchange that used the login.
 func (l *Login) note(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	byProxy := errors.Is(err, fault.ErrProxyLogin)
 	switch {
-	case l.works, l.verdict != nil:
+	case l.works, l.refusedErr != nil:
 	case fault.IsTransient(err), errors.Is(err, fault.ErrAskAgain), errors.Is(err, ErrNotTried):
 	case errors.Is(err, schemes.ErrLogin) && byProxy == l.account.AtProxy:
 		l.refuse(err)
@@ -105,8 +107,8 @@ func (l *Login) note(err error) {
 	}
 }
 
-// isProvenBy leaves out a missing file and a redirect within the server, which
-// it may answer before it looks at the login.
+// isProvenBy reports an outcome which shows that the login works. A missing file, or a redirect
+// within the server, does not: a server may give those before it looks at the login.
 func (l *Login) isProvenBy(outcome error) bool {
 	if l.account.AtProxy {
 		return isReply(outcome)
@@ -118,7 +120,7 @@ func (l *Login) isProvenBy(outcome error) bool {
 func (l *Login) refuse(err error) {
 	l.refusals++
 	if l.refusals == maxTries {
-		l.verdict = fault.Mark(ErrNotTried, fmt.Errorf("not tried, since the login was refused twice: %w", err))
+		l.refusedErr = fault.Mark(ErrNotTried, fmt.Errorf("not tried, since the login was refused twice: %w", err))
 		close(l.known)
 	}
 }

@@ -14,20 +14,20 @@ import (
 )
 
 const (
-	// A connection is worth this many transfers on a host that multiplexes.
+	// perConnection is how many transfers one connection counts for, on a host that multiplexes.
 	// Servers commonly allow 100 or more.
-	connection = 64
+	perConnection = 64
 
 	// A shrunk budget grows again after each quiet period.
 	quietPeriod = 3 * time.Second
-	// A refusal is put down to chance unless another came within this time.
-	grudgeTime = 30 * time.Second
+	// A "busy" reply shrinks the budget only if another came within busyWindow.
+	busyWindow = 30 * time.Second
 
 	// Past this many hosts, idle ones are forgotten.
 	maxHosts = 4096
 )
 
-// ErrFull reports that a spare slot was wanted and none was free.
+// ErrFull reports that an Extra slot was wanted and none was free.
 var ErrFull = errors.New("the host's connections are all in use")
 
 // Admission says what to do when a host's budget is spent.
@@ -38,7 +38,7 @@ const (
 	Queue Admission = iota
 	// Extra fails with ErrFull. It suits work that only adds speed.
 	Extra
-	// Paced goes ahead, and holds nobody up. It suits a transfer whose end the
+	// Paced takes a slot at once, and no Queue request waits for it. It suits a transfer whose end the
 	// caller decides: a program that kept many open would wait for itself.
 	Paced
 )
@@ -46,7 +46,7 @@ const (
 // Table holds the budgets. It is safe for concurrent use.
 type Table struct {
 	connections func(origin string) int
-	room        int
+	maxHeld     int
 	seed        maphash.Seed
 
 	// mu guards the rest, and every host and slot.
@@ -54,14 +54,18 @@ type Table struct {
 	held int // slots, on all hosts
 	// hosts is by a hash of the origin, since that is a part of a URL that may be long.
 	hosts map[uint64]*host
+	// sweep is the number of hosts at which the idle ones are next forgotten.
 	sweep int
 }
 
-// host counts in units of one multiplexed transfer.
+// host is the budget of one origin. It counts in units of one multiplexed transfer.
 type host struct {
-	limit, ceiling    int
-	used, paced       int
-	multiplexes       bool
+	// limit is the budget now, and ceiling the configured one.
+	limit, ceiling int
+	// paced is what Paced slots hold, and used what all others do.
+	used, paced int
+	multiplexes bool
+	// adjusted is when limit last changed, and refused when the server last said that it was busy.
 	adjusted, refused time.Time
 	waiting           []*Slot
 }
@@ -80,9 +84,9 @@ type Slot struct {
 }
 
 // New returns a table that allows each host that many connections. It gives no
-// spare slot while room slots are held in all.
-func New(connections func(origin string) int, room int) *Table {
-	return &Table{connections: connections, room: room, seed: maphash.MakeSeed(), hosts: map[uint64]*host{}, sweep: maxHosts}
+// Extra slot while maxHeld slots are held in all.
+func New(connections func(origin string) int, maxHeld int) *Table {
+	return &Table{connections: connections, maxHeld: maxHeld, seed: maphash.MakeSeed(), hosts: map[uint64]*host{}, sweep: maxHosts}
 }
 
 // Acquire takes a slot. An exclusive one costs a whole connection even where
@@ -92,11 +96,13 @@ func (t *Table) Acquire(ctx context.Context, origin string, admission Admission,
 	h := t.host(origin)
 	t.regrow(h)
 	s := &Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
+	hasSurplus := t.held < t.maxHeld && len(h.waiting) == 0 && h.used+h.paced+h.cost(s) <= h.limit
+	needsToWait := len(h.waiting) > 0 || !h.fits(s)
 	switch {
-	case admission == Extra && (t.held >= t.room || len(h.waiting) > 0 || h.used+h.paced+h.cost(s) > h.limit):
+	case admission == Extra && !hasSurplus:
 		t.mu.Unlock()
 		return nil, ErrFull
-	case admission != Queue || len(h.waiting) == 0 && h.fits(s):
+	case admission != Queue || !needsToWait:
 		t.grant(s)
 		t.mu.Unlock()
 		return s, nil
@@ -125,19 +131,20 @@ func (t *Table) Capacity(origin string) int {
 	return max(1, h.limit/h.cost(&Slot{}))
 }
 
-// Served notes a good reply, and whether its connection can be shared.
-func (s *Slot) Served(shared bool) {
+// NoteServed records a good reply, and whether its connection can be shared.
+func (s *Slot) NoteServed(shared bool) {
 	t, h := s.table, s.host
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !s.Exclusive {
 		h.multiplexes = shared
-		s.reweigh(h.cost(s))
+		s.setWeight(h.cost(s))
 	}
 	t.regrow(h)
 	t.wake(h)
 }
 
+// regrow raises a shrunk budget by a step, if the host has been quiet.
 func (t *Table) regrow(h *host) {
 	if h.limit < h.ceiling && time.Since(h.adjusted) > quietPeriod {
 		h.limit = min(h.ceiling, h.limit+max(h.cost(&Slot{}), h.limit/4))
@@ -146,15 +153,15 @@ func (t *Table) regrow(h *host) {
 	}
 }
 
-// Refused notes that the server had no room for this slot's transfer. If it has said
+// NoteBusy records that the server had no room for this slot's transfer. If it has said
 // so before, what the other slots hold is as much as it will take. If they hold
 // nothing, the number of connections is not the trouble.
-func (s *Slot) Refused() {
+func (s *Slot) NoteBusy() {
 	t, h := s.table, s.host
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	others := h.used + h.paced - s.weight
-	if others > 0 && time.Since(h.refused) < grudgeTime {
+	if others > 0 && time.Since(h.refused) < busyWindow {
 		h.limit = min(h.limit, others)
 		h.adjusted = time.Now()
 	}
@@ -178,11 +185,12 @@ func (s *Slot) Release() {
 	} else {
 		t.held--
 	}
-	s.reweigh(0)
+	s.setWeight(0)
 	t.wake(h)
 }
 
-func (s *Slot) reweigh(weight int) {
+// setWeight changes how much of the host's budget the slot holds.
+func (s *Slot) setWeight(weight int) {
 	count := &s.host.used
 	if s.admission == Paced {
 		count = &s.host.paced
@@ -196,10 +204,11 @@ func (t *Table) grant(s *Slot) {
 	// Paced transfers can overdraw the budget, and a handler's rationed pool
 	// would then keep this one waiting for them.
 	s.Exclusive = s.Exclusive || h.used+h.paced+h.cost(s) > h.ceiling
-	s.reweigh(h.cost(s))
+	s.setWeight(h.cost(s))
 	t.held++
 }
 
+// wake grants the waiting slots in order, as far as they fit.
 func (t *Table) wake(h *host) {
 	for len(h.waiting) > 0 && h.fits(h.waiting[0]) {
 		next := h.waiting[0]
@@ -222,7 +231,7 @@ func (t *Table) host(origin string) *host {
 		}
 		t.sweep = len(t.hosts) + maxHosts
 	}
-	ceiling := t.connections(origin) * connection
+	ceiling := t.connections(origin) * perConnection
 	h := &host{limit: ceiling, ceiling: ceiling}
 	t.hosts[key] = h
 	return h
@@ -232,7 +241,7 @@ func (h *host) cost(s *Slot) int {
 	if h.multiplexes && !s.Exclusive {
 		return 1
 	}
-	return connection
+	return perConnection
 }
 
 func (h *host) fits(s *Slot) bool { return h.used == 0 || h.used+h.cost(s) <= h.limit }

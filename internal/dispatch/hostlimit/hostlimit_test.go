@@ -81,13 +81,13 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		want  int
 	}{
 		"at first":         {func([]*Slot) {}, 4},
-		"it multiplexes":   {func(s []*Slot) { s[0].Served(true) }, 4 * connection},
-		"it refuses one":   {func(s []*Slot) { s[2].Refused() }, 4},
+		"it multiplexes":   {func(s []*Slot) { s[0].NoteServed(true) }, 4 * perConnection},
+		"it refuses one":   {func(s []*Slot) { s[2].NoteBusy() }, 4},
 		"it refuses twice": {refuseTwice, 2},
 		"it refuses now and then": {func(s []*Slot) {
-			s[2].Refused()
-			time.Sleep(grudgeTime)
-			s[2].Refused()
+			s[2].NoteBusy()
+			time.Sleep(busyWindow)
+			s[2].NoteBusy()
 		}, 4},
 		"it refuses a lone transfer": {func(s []*Slot) {
 			s[0].Release()
@@ -96,12 +96,12 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		}, 4},
 		"it serves again at once": {func(s []*Slot) {
 			refuseTwice(s)
-			s[0].Served(false)
+			s[0].NoteServed(false)
 		}, 2},
 		"it serves again later": {func(s []*Slot) {
 			refuseTwice(s)
 			time.Sleep(quietPeriod + 1)
-			s[0].Served(false)
+			s[0].NoteServed(false)
 		}, 3},
 		"a long transfer wants a spare later": {func(s []*Slot) {
 			refuseTwice(s)
@@ -121,8 +121,8 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 }
 
 func refuseTwice(slots []*Slot) {
-	slots[2].Refused()
-	slots[2].Refused()
+	slots[2].NoteBusy()
+	slots[2].NoteBusy()
 }
 
 func TestSparesFitTheRoomOfAllHosts(t *testing.T) {

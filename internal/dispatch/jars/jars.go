@@ -1,5 +1,5 @@
 // Package jars keeps the cookies of each login apart, since a session cookie
-// stands for the login that won it. Each jar that it makes is bounded.
+// stands for the login that obtained it. Each jar that it makes is bounded.
 //
 // It may assume that a jar keeps each cookie to its own site.
 package jars
@@ -43,7 +43,7 @@ type Set struct {
 	logins map[[sha256.Size]byte]http.CookieJar
 }
 
-// NewSet returns a shelf around the caller's jar, which may be nil.
+// NewSet returns a set around the caller's jar, which may be nil.
 func NewSet(supplied http.CookieJar) *Set {
 	s := &Set{Anonymous: supplied, supplied: supplied, logins: map[[sha256.Size]byte]http.CookieJar{}}
 	if supplied == nil {
@@ -69,26 +69,28 @@ func (s *Set) For(home *uri.URL, credential schemes.Credential, header http.Head
 		return s.Anonymous
 	}
 	slices.Sort(fields)
-	return s.over(s.own(sha256.Sum256(fmt.Appendf(nil, "%q%q%q", credential.User, credential.Password, fields))))
+	return s.withSupplied(s.jarOf(sha256.Sum256(fmt.Appendf(nil, "%q%q%q", credential.User, credential.Password, fields))))
 }
 
 // Apart returns a new jar, for a call whose cookies no other may get.
-func (s *Set) Apart() http.CookieJar { return s.over(newBounded(loginLimit)) }
+func (s *Set) Apart() http.CookieJar { return s.withSupplied(newBounded(loginLimit)) }
 
-// MayHaveSupplied reports that a cookie for u is one of the caller's jar, and not of a jar that the shelf made.
+// MayHaveSupplied reports that a cookie for u is one of the caller's jar, and not of a jar that the set made.
 func (s *Set) MayHaveSupplied(u *url.URL, cookie *http.Cookie) bool {
 	isSame := func(other *http.Cookie) bool { return other.Name == cookie.Name && other.Value == cookie.Value }
 	return s.supplied != nil && slices.ContainsFunc(cookies.For(s.supplied, u), isSame)
 }
 
-func (s *Set) over(own http.CookieJar) http.CookieJar {
+// withSupplied returns a jar that also sends the caller's cookies, if there are any.
+func (s *Set) withSupplied(own http.CookieJar) http.CookieJar {
 	if s.supplied == nil {
 		return own
 	}
 	return layered{CookieJar: own, below: s.supplied}
 }
 
-func (s *Set) own(login [sha256.Size]byte) http.CookieJar {
+// jarOf returns the jar of the login with that hash, and makes it if need be.
+func (s *Set) jarOf(login [sha256.Size]byte) http.CookieJar {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logins[login] == nil {

@@ -5,7 +5,7 @@ package pins
 
 import "sync"
 
-// Map is safe for concurrent use. The zero value is empty, and nil keeps nothing.
+// Map holds the pinned value of each name. It is safe for concurrent use. The zero value is empty, and nil keeps nothing.
 type Map struct {
 	// mu guards values.
 	mu     sync.Mutex
@@ -13,19 +13,19 @@ type Map struct {
 }
 
 // Pin is [schemes.Request.Pin].
-func (b *Map) Pin(name, value string) string {
-	if b == nil {
+func (m *Map) Pin(name, value string) string {
+	if m == nil {
 		return value
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	first := b.values[name]
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first := m.values[name]
 	if first != "" || value == "" {
 		return first
 	}
-	if b.values == nil {
-		b.values = map[string]string{}
+	if m.values == nil {
+		m.values = map[string]string{}
 	}
-	b.values[name] = value
+	m.values[name] = value
 	return value
 }

@@ -18,9 +18,9 @@ import (
 
 const (
 	// MaxRetryAfter is the longest wait that a server may ask for.
-	MaxRetryAfter = 5 * time.Minute
-	maxBackoff    = 30 * time.Second
-	maxAwait      = 45 * time.Second
+	MaxRetryAfter  = 5 * time.Minute
+	maxBackoff     = 30 * time.Second
+	maxSlowBackoff = 45 * time.Second
 )
 
 // Policy says how hard to try.
@@ -37,7 +37,7 @@ type Budget struct {
 
 	// mu guards the rest.
 	mu sync.Mutex
-	// held is the bytes that the transfer has now, and most is all that it ever had.
+	// held is how many bytes the transfer has now, and most is the furthest that it has ever come.
 	held, most int64
 	// advanced says that a new furthest byte came after the last failure.
 	advanced bool
@@ -47,7 +47,7 @@ type Budget struct {
 	retries          int // in all
 }
 
-// Gain notes n more bytes. They refill the budget unless they only make up for a restart.
+// Gain records n more bytes. The count of failures resets when the transfer passes its furthest point so far.
 func (b *Budget) Gain(n int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -60,12 +60,14 @@ func (b *Budget) Gain(n int64) {
 }
 
 // Next charges a failed attempt, and says whether and when to try again.
-// A refusal stands until the budget is refilled, so each layer may ask in turn.
+// Once it has said no, it does so until there is progress, so each layer may ask in turn.
 func (b *Budget) Next(err error) (wait time.Duration, ok bool) { return b.next(err, b.Backoff) }
 
-// Await is Next for a server that may be restarting. It allows no more attempts,
+// NextSlowly is Next for a server that may be restarting. It allows no more attempts,
 // but spreads them over a longer time.
-func (b *Budget) Await(err error) (wait time.Duration, ok bool) { return b.next(err, b.steepBackoff) }
+func (b *Budget) NextSlowly(err error) (wait time.Duration, ok bool) {
+	return b.next(err, b.steepBackoff)
+}
 
 // HasGained reports that the transfer has ever had a byte.
 func (b *Budget) HasGained() bool {
@@ -140,6 +142,6 @@ func (p Policy) Backoff(n int) time.Duration {
 // steepBackoff grows with the cube of n. By default the first pause is still under
 // a second, and four of them last 72 seconds.
 func (p Policy) steepBackoff(n int) time.Duration {
-	wait := time.Duration(min(1.5*math.Pow(float64(n), 3)*float64(p.Wait), float64(maxAwait)))
+	wait := time.Duration(min(1.5*math.Pow(float64(n), 3)*float64(p.Wait), float64(maxSlowBackoff)))
 	return wait + rand.N(wait/10+1)
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-type turnsKey struct{}
+type slotsKey struct{}
 
-// holdsTurns reports work that must not wait at a host, since it could be waiting for itself.
-func holdsTurns(ctx context.Context) bool { return ctx.Value(turnsKey{}) != nil }
+// holdsSlots reports a context from AcquireSlots. Its work must not wait for another slot, since it could be waiting for itself.
+func holdsSlots(ctx context.Context) bool { return ctx.Value(slotsKey{}) != nil }
 
-// AcquireSlots waits for a turn at the host of each URL. Work under the context that it
-// returns, an authorizer's calls included, then goes ahead without waiting. The turns are
-// taken in one order, so that no two callers each hold what the other awaits.
+// AcquireSlots waits for a connection slot at the host of each URL. Work under the context that it
+// returns, an authorizer's calls included, then goes ahead without waiting. The slots are
+// taken in sorted order, so that two callers cannot deadlock.
 func (d *Dispatcher) AcquireSlots(ctx context.Context, urls ...*uri.URL) (held context.Context, release func(), err error) {
 	origins := map[string]bool{}
 	for _, u := range urls {
@@ -38,5 +38,5 @@ func (d *Dispatcher) AcquireSlots(ctx context.Context, urls ...*uri.URL) (held c
 		}
 		slots = append(slots, slot)
 	}
-	return context.WithValue(ctx, turnsKey{}, true), release, nil
+	return context.WithValue(ctx, slotsKey{}, true), release, nil
 }

@@ -12,8 +12,8 @@ const (
 	maxOnDisk = 4 << 30
 )
 
-// backlog holds what has been read of a source that cannot be rewound. The zero value is empty.
-type backlog struct {
+// replayBuffer holds what has been read of a source that cannot be rewound. The zero value is empty.
+type replayBuffer struct {
 	// usesDisk lets it grow past maxInMemory.
 	usesDisk bool
 	size     int64
@@ -22,8 +22,8 @@ type backlog struct {
 	file   *spool.File
 }
 
-// add reports whether there was room. If not, the backlog is incomplete.
-func (b *backlog) add(p []byte) bool {
+// add appends p, and reports whether there was room. If not, the buffer is incomplete.
+func (b *replayBuffer) add(p []byte) bool {
 	b.size += int64(len(p))
 	switch {
 	case len(p) == 0:
@@ -45,8 +45,8 @@ func (b *backlog) add(p []byte) bool {
 	return err == nil
 }
 
-// readAt takes an offset below the size. It may fill only a part of p.
-func (b *backlog) readAt(p []byte, offset int64) (int, error) {
+// readAt reads from an offset, which must be below the size. It may fill only a part of p.
+func (b *replayBuffer) readAt(p []byte, offset int64) (int, error) {
 	inMemory := int64(len(b.memory))
 	if offset < inMemory {
 		return copy(p, b.memory[offset:]), nil
@@ -55,9 +55,9 @@ func (b *backlog) readAt(p []byte, offset int64) (int, error) {
 	return n, fault.Unexpected(err)
 }
 
-func (b *backlog) discard() {
+func (b *replayBuffer) discard() {
 	if b.file != nil {
 		b.file.Close()
 	}
-	*b = backlog{}
+	*b = replayBuffer{}
 }

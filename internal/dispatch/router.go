@@ -1,0 +1,98 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/schemes"
+)
+
+// MaxRedirects is the most redirects that one attempt follows.
+const MaxRedirects = 20
+
+// router follows a transfer's redirects, and remembers where they led.
+type router struct {
+	*scope
+	sender *sender
+
+	// resolved is where the redirects last led, if that is known. Later requests go straight there.
+	resolved atomic.Pointer[location]
+	// abandoned is a location that was left after a transient failure, if any.
+	abandoned atomic.Pointer[location]
+}
+
+// attempt runs op where the redirects last led or, if that no longer works, at the transfer's URL.
+// It also returns the last location that it asked.
+func (r *router) attempt(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *location, err error) {
+	shortcut := r.resolved.Load()
+	if opts.start.url != nil {
+		shortcut = new(opts.start)
+	}
+	if shortcut == nil || shortcut.url == r.URL {
+		return r.attemptOriginal(ctx, opts, op)
+	}
+	ex, reached, err = r.follow(ctx, shortcut, opts, op)
+	failedHere := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || isAuthorizerError(err)
+	probeUnsupported := opts.once && errors.Is(err, errors.ErrUnsupported)
+	if err == nil || failedHere || probeUnsupported {
+		return ex, reached, err
+	}
+	// The location may have expired, or its server died. The original URL gives a new one.
+	if resolved := r.resolved.Load(); resolved != nil && resolved.url == shortcut.url {
+		r.resolved.CompareAndSwap(resolved, nil)
+	}
+	if fault.IsTransient(err) {
+		r.abandoned.Store(reached)
+		return nil, reached, err
+	}
+	return r.follow(ctx, &location{url: r.URL}, opts, op)
+}
+
+// attemptOriginal runs op at the transfer's URL. If that is now refused, as a one-time
+// link would be, it goes back to the location that was abandoned.
+func (r *router) attemptOriginal(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *location, err error) {
+	ex, reached, err = r.follow(ctx, &location{url: r.URL}, opts, op)
+	_, hasStatus := errors.AsType[*schemes.StatusError](err)
+	refusedForGood := hasStatus && !fault.IsTransient(err) && !errors.Is(err, fault.ErrAskAgain)
+	switch abandoned := r.abandoned.Load(); {
+	case err == nil:
+		r.abandoned.Store(nil)
+	case fault.IsTransient(err) && reached.url != r.URL:
+		r.abandoned.Store(reached)
+	case refusedForGood && abandoned != nil:
+		return r.follow(ctx, abandoned, opts, op)
+	}
+	return ex, reached, err
+}
+
+// follow runs op at a location, and again wherever a redirect leads. It also returns the last location that it asked.
+func (r *router) follow(ctx context.Context, at *location, opts RequestOptions, op operation) (*Exchange, *location, error) {
+	d, logins := r.dispatcher, r.sender.logins
+	for range MaxRedirects + 1 {
+		u := at.url
+		ex, sent, err := r.sender.send(ctx, hop{*at, opts, op})
+		redirect, ok := errors.AsType[*schemes.RedirectError](err)
+		if !ok {
+			return ex, at, err
+		}
+		next, err := d.asLiteral(u, redirect.Location)
+		if err != nil {
+			return nil, at, err
+		}
+		if err := d.CheckStep(Step{From: u, To: next}, r.access.Checksums); err != nil {
+			return nil, at, logins.secrets(u, sent).Hide(err)
+		}
+		if !next.HasFragment() && u.HasFragment() {
+			next = next.WithFragment(u.Fragment())
+		}
+		if d.Logger.Enabled(ctx, slog.LevelInfo) {
+			d.Logger.InfoContext(ctx, "redirected", "to", logins.secrets(u, sent).Mask(next.Redacted()))
+		}
+		at = &location{next, at.stated.with(u, redirect)}
+	}
+	return nil, at, fault.New(schemes.ErrTooLarge, "more than %d redirects; the server is probably in a loop", MaxRedirects)
+}

@@ -1,0 +1,140 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/pause"
+	"github.com/fetch/fetch/internal/dispatch/hostlimit"
+	"github.com/fetch/fetch/internal/dispatch/retry"
+	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
+)
+
+// scope is what every part of a transfer needs to know. It never changes.
+type scope struct {
+	// URL names the transfer's resource.
+	URL        *uri.URL
+	dispatcher *Dispatcher
+	access     *Access
+}
+
+// Transfer is all the requests about one resource. It is safe for concurrent use.
+type Transfer struct {
+	scope
+	// Budget counts the attempts of all those requests.
+	Budget retry.Budget
+
+	retrier   retrier
+	router    router
+	sender    sender
+	logins    loginFinder
+	condition condition
+	checker   contentChecker
+}
+
+// Transfer starts a transfer of u. It does no I/O.
+func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
+	t := &Transfer{scope: scope{u, d, access}, Budget: retry.Budget{Policy: d.Retry}}
+	t.logins = loginFinder{scope: &t.scope, jar: access.Jar}
+	if access.Jar == nil && d.Jars != nil {
+		t.logins.jar = d.Jars.For(access.Home, cmp.Or(access.Credential, userinfo(access.Home)), access.Header)
+	}
+	t.retrier = retrier{scope: &t.scope, budget: &t.Budget}
+	t.sender = sender{scope: &t.scope, logins: &t.logins, retrier: &t.retrier}
+	if d.NotesIdentities {
+		t.sender.sent = new(identityRecorder)
+	}
+	t.router = router{scope: &t.scope, sender: &t.sender}
+	t.condition.scope, t.checker.scope = &t.scope, &t.scope
+	t.condition.known.Store(access.Known)
+	return t
+}
+
+// Fork returns another transfer of the same resource, with a budget of its own.
+func (t *Transfer) Fork() *Transfer {
+	fork := t.At(t.URL)
+	fork.sender.sent = t.sender.sent
+	fork.router.resolved.Store(t.router.resolved.Load())
+	fork.condition.known.Store(t.condition.known.Load())
+	return fork
+}
+
+// At returns a transfer of another URL, with the same access.
+func (t *Transfer) At(u *uri.URL) *Transfer { return t.dispatcher.Transfer(u, t.access) }
+
+// RequestOptions says which bytes a request wants, and how it waits and retries.
+type RequestOptions struct {
+	// These are as in [schemes.Request].
+	Offset, Length     int64
+	Version            string
+	Joining, Exclusive bool
+	// Admission says what to do if the host has no free connection slot.
+	Admission hostlimit.Admission
+
+	// once makes a single attempt, which is not charged to the budget.
+	once bool
+	// start, if it has a URL, is asked first, in place of the transfer's URL.
+	start location
+}
+
+// mayRetry reports whether a failure is retried. An extra connection only adds speed, so its failure is not.
+func (o RequestOptions) mayRetry() bool { return !o.once && o.Admission != hostlimit.Extra }
+
+// operation is one call on a handler. It leaves its result in ex.
+type operation func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error
+
+// run does op, with redirects and retries. The caller closes the exchange.
+func (t *Transfer) run(ctx context.Context, opts RequestOptions, op operation) (*Exchange, error) {
+	return t.retrier.run(ctx, opts.mayRetry(), func() (*Exchange, *location, error) { return t.router.attempt(ctx, opts, op) })
+}
+
+// do is run for an operation that has no body to read.
+func (t *Transfer) do(ctx context.Context, opts RequestOptions, op operation) error {
+	ex, err := t.run(ctx, opts, op)
+	if err == nil {
+		ex.Close()
+	}
+	return err
+}
+
+// Retry charges the failure of a body to the budget, and waits until the next attempt is due.
+// If there is to be none, it returns the error to report.
+func (t *Transfer) Retry(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	wait, ok := t.retrier.charge(ctx, cause, t.Budget.Next)
+	if !ok {
+		return cause
+	}
+	return pause.For(ctx, wait)
+}
+
+// Restart is Retry for a transfer that starts again from its first byte. charged says that this costs an attempt.
+func (t *Transfer) Restart(ctx context.Context, cause error, charged bool) error {
+	wait, ok := t.Budget.Restart(charged)
+	if !ok {
+		return cause
+	}
+	t.dispatcher.Logger.InfoContext(ctx, "starting again", "url", t.URL.Redacted(), "cause", cause.Error())
+	t.router.resolved.Store(nil)
+	return pause.For(ctx, wait)
+}
+
+// Explain adds the likely cause to an error: to a deadline, the failure that was being
+// retried, and to a checksum mismatch, what the content check found.
+func (t *Transfer) Explain(err error) error {
+	pending, warning := t.retrier.pending.Load(), t.checker.warning.Load()
+	timedOutRetrying := pending != nil && errors.Is(err, context.DeadlineExceeded)
+	switch {
+	case timedOutRetrying && !errors.Is(err, pending.cause):
+		return fmt.Errorf("%w while retrying after: %w", err, pending.cause)
+	case warning != nil && errors.Is(err, fault.ErrChecksum):
+		return fmt.Errorf("%w; %s", err, (*warning).Error())
+	}
+	return err
+}
