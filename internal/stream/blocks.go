@@ -22,7 +22,7 @@ var (
 	largeBlocks = sync.Pool{New: func() any { return new([largeBlock]byte) }}
 )
 
-// Blocks rations large buffers among a client's streams. The zero value works.
+// Blocks limits how many large buffers a client's streams hold. The zero value works.
 type Blocks struct{ lent atomic.Int32 }
 
 // borrow returns a large buffer, or nil if all are in use.
@@ -41,15 +41,16 @@ func (b *Blocks) giveBack(block *[largeBlock]byte) {
 	}
 }
 
-// pace chooses how many bytes to gather for each write. Large writes are much
+// batchSizer chooses how many bytes to gather for each write. Large writes are much
 // cheaper, but gathered bytes are neither saved nor seen while a connection
 // hangs, so it gathers only what has lately been arriving quickly.
-type pace struct {
+type batchSizer struct {
 	batch, total int64
 	since        time.Time
 }
 
-func (p *pace) moved(n, limit int64) {
+// update takes the n bytes that have just been moved, and sets the next batch, of at most limit.
+func (p *batchSizer) update(n, limit int64) {
 	now := time.Now()
 	p.total += n
 	if now.Sub(p.since) < batchTime {

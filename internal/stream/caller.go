@@ -23,7 +23,7 @@ type Caller struct {
 	AlwaysRevalidate bool
 }
 
-// Checksums is the checksums that will judge a source's bytes.
+// Checksums is the checksums that will verify a source's bytes.
 type Checksums interface {
 	dispatch.Checksums
 	IsZero() bool
@@ -32,7 +32,7 @@ type Checksums interface {
 // Use says how a source's bytes will be used. The zero value suits one that gives the caller none.
 type Use struct {
 	Checksums Checksums
-	// Screen, if not nil, refuses what comes in the place of the file.
+	// Screen, if not nil, refuses a response that is not the file.
 	Screen dispatch.ContentCheck
 	// Paced says that the caller decides when the bytes are read.
 	Paced bool
@@ -42,17 +42,17 @@ type Use struct {
 
 // Source returns the source at u. It does no I/O.
 func (c Caller) Source(u *uri.URL, use Use) *Source {
-	judged := use.Checksums != nil && !use.Checksums.IsZero()
+	hasChecksum := use.Checksums != nil && !use.Checksums.IsZero()
 	access := c.Access
 	access.Checksums, access.Paced = use.Checksums, use.Paced
-	access.Screen, access.ScreenAdvises = use.Screen, judged
+	access.Screen, access.ScreenAdvises = use.Screen, hasChecksum
 	if access.Decode { // the listing describes other bytes
 		use.Listed = nil
 	}
 	return &Source{
 		Transfer: c.Dispatcher.Transfer(u, &access),
 		MaxSize:  tighter(c.MaxSize, c.PolicyMaxSize),
-		Rate:     c.Rate, HasChecksum: judged, Blocks: c.Blocks, listed: use.Listed,
+		Rate:     c.Rate, HasChecksum: hasChecksum, Blocks: c.Blocks, listed: use.Listed,
 		AlwaysRevalidate: c.AlwaysRevalidate,
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -21,7 +20,7 @@ const maxRelistings = 3
 type Listed struct {
 	// Info is the latest entry.
 	Info schemes.Info
-	// Relist returns the file's entry in a newer listing, given the answer that contradicts Info.
+	// Relist returns the file's entry in a newer listing, given the response that contradicts Info.
 	Relist func(ctx context.Context, found schemes.Info) (schemes.Info, error)
 }
 
@@ -30,17 +29,17 @@ func (src *Source) MatchesListing(info schemes.Info) bool {
 	return src.listed == nil || version.MatchesListing(src.listed.Info, info)
 }
 
-// acceptListed reports that info describes the listed file, or a later version from a server that no cache speaks for.
+// acceptListed reports that info describes the listed file, or a later version from a server that cannot be behind a cache.
 func (src *Source) acceptListed(info schemes.Info) bool {
 	if src.MatchesListing(info) {
 		return true
 	}
 	isLater := info.ModTime.After(src.listed.Info.ModTime) && !src.listed.Info.ModTime.IsZero()
-	isFirstHand := info.Header == nil || src.URL.Literal()
-	if isLater && isFirstHand {
+	isUncached := info.Header == nil || src.URL.Literal()
+	if isLater && isUncached {
 		src.listed.Info = info
 	}
-	return isLater && isFirstHand
+	return isLater && isUncached
 }
 
 // relist fails unless the file has changed since it was listed, which would explain why found differs.
@@ -51,7 +50,8 @@ func (src *Source) relist(ctx context.Context, found schemes.Info) error {
 		return fault.Cause(err)
 	}
 	src.listed.Info = now
-	if src.MatchesListing(found) || version.Changed(before, now) || before.Size != now.Size {
+	entryChanged := version.Changed(before, now) || before.Size != now.Size
+	if src.MatchesListing(found) || entryChanged {
 		return nil
 	}
 	return errNotAsListed(now, found)
@@ -59,27 +59,10 @@ func (src *Source) relist(ctx context.Context, found schemes.Info) error {
 
 func errNotAsListed(listed, found schemes.Info) error {
 	const cause = "a cache may hold an old copy, or the server may run the file"
-	if listed.Size >= 0 && found.Size >= 0 && listed.Size != found.Size {
+	if hasSizes := listed.Size >= 0 && found.Size >= 0; hasSizes && listed.Size != found.Size {
 		return fault.New(fault.ErrChecksum, "the server lists %d bytes but sends %d; %s", listed.Size, found.Size, cause)
 	}
 	return fault.New(fault.ErrChecksum, "the server sends another version than it lists; %s", cause)
-}
-
-// awaitListed returns ex, or a later exchange, once that agrees with the listing.
-func (s *Stream) awaitListed(ex *dispatch.Exchange) (_ *dispatch.Exchange, err error) {
-	for relistings := 0; !s.source.acceptListed(ex.Info); relistings++ {
-		ex.Close() // the listing may need its connection
-		if relistings == maxRelistings {
-			return nil, errRewritten
-		}
-		if err := s.source.relist(s.ctx, ex.Info); err != nil {
-			return nil, err
-		}
-		if ex, err = s.request(s.pos); err != nil {
-			return nil, err
-		}
-	}
-	return ex, nil
 }
 
 // digestOf returns the digest that a whole read must match. The listing's comes first, since
@@ -96,7 +79,8 @@ func (src *Source) digestOf(info schemes.Info) digest.Digest {
 func (s *Stream) checkListedLength(ctx context.Context) error {
 	found := s.Info
 	found.Size = s.pos
-	if s.Stamp.Size >= 0 || !s.IsWhole() || s.source.acceptListed(found) {
+	needsCheck := s.Stamp.Size < 0 && s.IsWhole()
+	if !needsCheck || s.source.acceptListed(found) {
 		return nil
 	}
 	if err := s.source.relist(ctx, found); err != nil || s.source.MatchesListing(found) {

@@ -1,4 +1,4 @@
-// Package stream reads one version of a resource, and heals when a connection
+// Package stream reads one version of a resource, and reconnects when a connection
 // is cut or stalls. Its reader sees only correct bytes, or an error.
 //
 // It may assume that a response says truly where its body starts, and nothing about
@@ -6,7 +6,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,45 +14,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
 )
 
 // Unbounded is the end of a span that runs to the end of its resource.
 const Unbounded = math.MaxInt64
-
-// Source is a resource, with the limits on reading it.
-type Source struct {
-	*dispatch.Transfer
-	// MaxSize caps the bytes of one stream; 0 is no cap.
-	MaxSize int64
-	// Rate, if not nil, is shared by all the streams that it limits.
-	Rate *rate.Limiter
-	// HasChecksum says that a checksum will judge the whole, so parts may be
-	// joined unless they are known to differ.
-	HasChecksum bool
-	// AlwaysRevalidate leaves out the exception for a small, old file.
-	AlwaysRevalidate bool
-	Blocks           *Blocks
-
-	// listed is nil unless the source must agree with a listing.
-	listed *Listed
-	// changing says that the source was caught changing.
-	changing atomic.Bool
-}
-
-// Fork returns the same source, with a retry budget of its own.
-func (src *Source) Fork() *Source {
-	return &Source{
-		Transfer: src.Transfer.Fork(), MaxSize: src.MaxSize, Rate: src.Rate,
-		HasChecksum: src.HasChecksum, AlwaysRevalidate: src.AlwaysRevalidate, Blocks: src.Blocks,
-	}
-}
 
 // Span is the part of a resource that a stream reads.
 type Span struct {
@@ -65,7 +32,7 @@ type Span struct {
 	Exclusive bool
 }
 
-// IsWhole reports that the span is all of its resource, and so what a digest speaks of.
+// IsWhole reports that the span is all of its resource, so that a digest applies to it.
 func (s Span) IsWhole() bool { return s.Offset == 0 && s.End == 0 }
 
 // Stream is an open span. Only Close may be called concurrently.
@@ -83,7 +50,7 @@ type Stream struct {
 	// Claim, if set, is asked before the stream reads up to an offset, and
 	// returns how far it may go. The stream ends where the claims do.
 	Claim func(upTo int64) int64
-	// Delivered, if set, is told of bytes once they are read or written out.
+	// Delivered, if set, is called with the count of bytes once they are read or written out.
 	Delivered func(n int64)
 
 	source *Source
@@ -91,66 +58,13 @@ type Stream struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	exchange atomic.Pointer[dispatch.Exchange]
-	closed   atomic.Bool
-	bodyAt   int64 // the offset of the exchange's next byte, at or before pos
-	pos, end int64
-	healedAt int64 // pos when the previous exchange ended
-	unranged bool  // asking for a range has not worked
-	bodyErr  error // how the exchange ended, yet to be dealt with
-	err      error // how the stream ended
-
-	// These decide whether the stream was exposed to a change.
-	steady               bool
-	pieces               int
-	openedAt, lastByteAt time.Time
-}
-
-// Open starts reading a span.
-func (src *Source) Open(ctx context.Context, span Span) (*Stream, error) {
-	s := &Stream{source: src, span: span, pos: span.Offset, healedAt: span.Offset, end: span.End}
-	if s.end == 0 {
-		s.end = Unbounded
-	}
-	if span.Pin != nil {
-		s.Stamp = *span.Pin
-	}
-	s.ctx, s.cancel = context.WithCancel(ctx)
-	if err := s.open(); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *Stream) open() error {
-	ex, err := s.request(s.pos)
-	if err == nil && s.span.Pin == nil {
-		ex, err = s.awaitCalm(ex)
-	}
-	if err == nil && s.span.Pin == nil {
-		ex, err = s.awaitListed(ex)
-	}
-	if err != nil {
-		return err
-	}
-	s.Info, s.Shared = ex.Info, ex.Shared
-	s.steady, s.openedAt = ex.Steady, time.Now()
-	if s.span.Pin == nil {
-		s.Stamp = s.source.StampOf(ex.Info)
-		s.Stamp.Digest = s.source.digestOf(ex.Info)
-	} else if err := s.checkVersion(ex.Info); err != nil {
-		return err
-	}
-	// A range often comes with no digest, so that of the pin stays.
-	s.Stamp.Digest = cmp.Or(s.Stamp.Digest, s.source.digestOf(ex.Info))
-	if size := s.Stamp.Size; size >= 0 {
-		if s.pos > 0 && s.pos >= size {
-			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, size)
-		}
-		s.end = min(s.end, size)
-	}
-	return s.source.CheckSize(s.Length())
+	body          responseBody // its offset is at or before pos
+	timing        readTiming
+	closed        atomic.Bool
+	pos, end      int64
+	reconnectedAt int64 // pos when the previous response ended
+	noRanges      bool  // asking for a range has not worked
+	err           error // how the stream ended
 }
 
 // Length returns how many bytes the stream has in all, or -1 if that is unknown.
@@ -169,22 +83,23 @@ func (s *Stream) Joinable() bool { return s.source.HasChecksum || s.Stamp.Provab
 
 // Splittable reports whether the rest could be fetched in segments.
 func (s *Stream) Splittable() bool {
-	return s.Info.Ranges && s.Stamp.Size > 0 && s.Joinable() && s.Info.URL.Host() != ""
+	hasRanges, isRemote := s.Info.Ranges && s.Stamp.Size > 0, s.Info.URL.Host() != ""
+	return hasRanges && isRemote && s.Joinable()
 }
 
-// HasWaiters reports that other transfers are waiting for this stream's host.
-func (s *Stream) HasWaiters() bool { return s.exchange.Load().HasWaiters() }
+// HasWaiters reports that other transfers are waiting for a connection slot at this stream's host.
+func (s *Stream) HasWaiters() bool { return s.body.exchange.Load().HasWaiters() }
 
 // Position returns the offset of the next byte.
 func (s *Stream) Position() int64 { return s.pos }
 
-// MakePrimary turns a spare stream into one that heals.
+// MakePrimary makes a stream that was opened as [hostlimit.Extra] reconnect and retry, as any other does.
 func (s *Stream) MakePrimary() { s.span.Admission = hostlimit.Queue }
 
 // Rewind moves an unread stream to the start of the resource, if the server
 // ignored the range and is sending all of it anyway.
 func (s *Stream) Rewind() bool {
-	if s.bodyAt > 0 || s.Info.Ranges {
+	if s.body.offset > 0 || s.Info.Ranges {
 		return false
 	}
 	s.pos, s.span.Offset, s.span.End = 0, 0, 0
@@ -209,7 +124,7 @@ func (s *Stream) read(p []byte) (int, error) {
 		if want == 0 {
 			continue
 		}
-		n := s.readBody(p[:want])
+		n := s.body.read(s.ctx, s.source.Rate, p[:want])
 		s.err = s.advance(int64(n))
 		if s.err == nil && n > 0 {
 			return n, nil
@@ -218,7 +133,7 @@ func (s *Stream) read(p []byte) (int, error) {
 	return 0, s.err
 }
 
-// ready brings the exchange to the stream's position, healing it if need be,
+// ready brings the response to the stream's position, reconnecting if need be,
 // and reports whether there are bytes to read.
 func (s *Stream) ready() bool {
 	for s.err == nil {
@@ -227,12 +142,15 @@ func (s *Stream) ready() bool {
 			s.err = s.ctx.Err()
 		case s.spanIsDone():
 			s.err = io.EOF
-		case s.bodyErr != nil:
-			s.err = s.heal()
-		case s.bodyAt < s.pos:
-			s.skip()
+		case s.body.err != nil:
+			s.err = s.reconnect()
+		case s.body.offset < s.pos:
+			s.body.discard(s.ctx, s.source.Rate, s.pos-s.body.offset)
 		case s.pos == s.end:
-			s.confirmEnd()
+			// Only a read past the last byte shows how the protocol ended the transfer.
+			if s.body.read(s.ctx, s.source.Rate, make([]byte, 1)) > 0 {
+				s.err = errOverrun(s.Stamp.Size)
+			}
 		default:
 			return true
 		}
@@ -240,24 +158,20 @@ func (s *Stream) ready() bool {
 	if s.closed.Load() && errors.Is(s.err, context.Canceled) {
 		s.err = fs.ErrClosed
 	}
-	if ex := s.exchange.Load(); ex != nil {
-		ex.Close()
-	}
+	s.body.close()
 	return false
 }
 
-// spanIsDone reports the end of a span that stops short of the resource's own,
-// and so has no verdict to wait for.
+// spanIsDone reports the end of a span that stops short of the resource's end,
+// and so need not wait for the protocol to confirm the transfer.
 func (s *Stream) spanIsDone() bool {
-	return s.pos == s.end && s.end != s.Stamp.Size && !errors.Is(s.bodyErr, schemes.ErrChanged)
+	endsEarly := s.end != s.Stamp.Size
+	return s.pos == s.end && endsEarly && !errors.Is(s.body.err, schemes.ErrChanged)
 }
 
 // allow returns how many of n bytes may be read now. Zero ends the stream.
 func (s *Stream) allow(n int64) int64 {
-	n = min(n, s.end-s.pos)
-	if s.source.Rate != nil {
-		n = min(n, int64(s.source.Rate.Burst()))
-	}
+	n = capToBurst(s.source.Rate, min(n, s.end-s.pos))
 	if s.Claim != nil {
 		n = s.Claim(s.pos+n) - s.pos
 	}
@@ -267,22 +181,12 @@ func (s *Stream) allow(n int64) int64 {
 	return n
 }
 
-func (s *Stream) readBody(p []byte) int {
-	n, err := s.exchange.Load().Read(p)
-	s.bodyAt += int64(n)
-	s.bodyErr = err
-	if limitErr := Throttle(s.ctx, s.source.Rate, n); limitErr != nil {
-		s.bodyErr = limitErr
-	}
-	return n
-}
-
 // advance accounts for n new bytes.
 func (s *Stream) advance(n int64) error {
 	if n > 0 {
 		s.pos += n
-		s.pieces++
-		s.lastByteAt = time.Now()
+		s.timing.reads++
+		s.timing.lastByteAt = time.Now()
 		s.source.Budget.Gain(n)
 	}
 	return s.source.CheckSize(s.pos - s.span.Offset)
@@ -298,9 +202,7 @@ func (s *Stream) deliver(n int64) {
 func (s *Stream) Close() error {
 	s.closed.Store(true)
 	s.cancel()
-	if ex := s.exchange.Load(); ex != nil {
-		ex.Close()
-	}
+	s.body.close()
 	return nil
 }
 

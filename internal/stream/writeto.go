@@ -19,15 +19,16 @@ var errStop = errors.New("the stream needs no more of this body")
 // that can do better, such as a file or a bare socket, do the copying. Errors
 // from w match [fault.ErrLocal].
 func (s *Stream) WriteTo(w io.Writer) (int64, error) {
-	c := &conduit{stream: s, w: w, small: smallBlocks.Get().(*[smallBlock]byte)}
+	c := &copier{stream: s, w: w, small: smallBlocks.Get().(*[smallBlock]byte)}
 	defer func() {
 		smallBlocks.Put(c.small)
 		s.source.Blocks.giveBack(c.large)
 	}()
 	for s.ready() {
-		body, direct := s.exchange.Load().Body.(io.WriterTo)
-		if direct && s.source.Rate == nil && s.source.MaxSize == 0 {
-			c.drain(body)
+		body, canWrite := s.body.exchange.Load().Body.(io.WriterTo)
+		isUnlimited := s.source.Rate == nil && s.source.MaxSize == 0
+		if canWrite && isUnlimited {
+			c.copyDirect(body)
 		} else {
 			c.copyBatch()
 		}
@@ -35,25 +36,25 @@ func (s *Stream) WriteTo(w io.Writer) (int64, error) {
 	return c.written, s.Err()
 }
 
-// conduit carries a stream's bytes to a writer, and keeps the stream's books.
-type conduit struct {
+// copier copies a stream's bytes to a writer, and keeps the stream's position up to date.
+type copier struct {
 	stream  *Stream
 	w       io.Writer
 	written int64
-	pace    pace
+	sizer   batchSizer
 	small   *[smallBlock]byte
 	large   *[largeBlock]byte
 }
 
-// lender is a writer that may have memory of its own for the bytes that it gets next.
-type lender interface{ Room() []byte }
+// bufferProvider is a writer that may have memory of its own for the bytes that it gets next.
+type bufferProvider interface{ Room() []byte }
 
-// room returns where to gather the next bytes.
-func (c *conduit) room() []byte {
-	if w, ok := c.w.(lender); ok && len(w.Room()) > 0 {
+// buffer returns where to gather the next bytes.
+func (c *copier) buffer() []byte {
+	if w, ok := c.w.(bufferProvider); ok && len(w.Room()) > 0 {
 		return w.Room()
 	}
-	if c.large == nil && c.pace.batch >= smallBlock {
+	if c.large == nil && c.sizer.batch >= smallBlock {
 		c.large = c.stream.source.Blocks.borrow()
 	}
 	if c.large != nil {
@@ -63,21 +64,23 @@ func (c *conduit) room() []byte {
 }
 
 // copyBatch gathers one batch and writes it.
-func (c *conduit) copyBatch() {
-	s, room := c.stream, c.room()
+func (c *copier) copyBatch() {
+	s, buffer := c.stream, c.buffer()
 	var n int
 	for {
-		more, err := s.read(room[n:])
+		more, err := s.read(buffer[n:])
 		n += more
-		if err != nil || s.bodyErr != nil || int64(n) >= min(c.pace.batch, int64(len(room))) {
+		isFull := int64(n) >= min(c.sizer.batch, int64(len(buffer)))
+		if ended := err != nil || s.body.err != nil; ended || isFull {
 			break
 		}
 	}
-	c.pace.moved(int64(n), largeBlock)
-	c.emit(room[:n])
+	c.sizer.update(int64(n), largeBlock)
+	c.emit(buffer[:n])
 }
 
-func (c *conduit) emit(p []byte) {
+// emit writes p out. A failure ends the stream.
+func (c *copier) emit(p []byte) {
 	if len(p) == 0 {
 		return
 	}
@@ -88,23 +91,23 @@ func (c *conduit) emit(p []byte) {
 	}
 }
 
-func (c *conduit) wrote(n int64) {
+func (c *copier) wrote(n int64) {
 	c.written += n
 	c.stream.deliver(n)
 }
 
-// drain has the body write itself into the conduit.
-func (c *conduit) drain(body io.WriterTo) {
+// copyDirect has the body write itself into the copier.
+func (c *copier) copyDirect(body io.WriterTo) {
 	s := c.stream
-	err := s.exchange.Load().WriteBodyTo(body, c)
-	s.bodyErr = err
+	err := s.body.exchange.Load().WriteBodyTo(body, c)
+	s.body.err = err
 	if err == nil {
-		s.bodyErr = io.EOF
+		s.body.err = io.EOF
 	}
 }
 
 // accept returns how many of n bytes from the body the stream can take.
-func (c *conduit) accept(n int64) int64 {
+func (c *copier) accept(n int64) int64 {
 	s := c.stream
 	switch {
 	case s.err != nil:
@@ -113,22 +116,23 @@ func (c *conduit) accept(n int64) int64 {
 		s.err = s.ctx.Err()
 		return 0
 	case s.pos == s.Stamp.Size:
-		s.err = s.overrun()
+		s.err = errOverrun(s.Stamp.Size)
 		return 0
 	}
 	return s.allow(n)
 }
 
-func (c *conduit) took(n int64) {
-	c.stream.bodyAt += n
+// advance accounts for n bytes that came from the body.
+func (c *copier) advance(n int64) {
+	c.stream.body.offset += n
 	if err := c.stream.advance(n); err != nil {
 		c.stream.err = err
 	}
 }
 
 // Write takes bytes from a body that is writing itself.
-func (c *conduit) Write(p []byte) (int, error) {
-	ex := c.stream.exchange.Load()
+func (c *copier) Write(p []byte) (int, error) {
+	ex := c.stream.body.exchange.Load()
 	ex.StopStallTimer()
 	defer ex.StartStallTimer()
 	for done := 0; done < len(p); {
@@ -136,7 +140,7 @@ func (c *conduit) Write(p []byte) (int, error) {
 		if n == 0 {
 			return done, errStop
 		}
-		c.took(int64(n))
+		c.advance(int64(n))
 		c.emit(p[done : done+n])
 		done += n
 	}
@@ -145,17 +149,18 @@ func (c *conduit) Write(p []byte) (int, error) {
 
 // ReadFrom takes bytes from a body's own file or socket. Into a regular file,
 // and while they come quickly, they go by copy_file_range or splice.
-func (c *conduit) ReadFrom(r io.Reader) (total int64, err error) {
+func (c *copier) ReadFrom(r io.Reader) (total int64, err error) {
 	s, file := c.stream, regularFile(c.w)
 	for err == nil {
 		var n int64
-		if file != nil && c.pace.batch >= smallBlock && s.pos < s.end {
+		worthSplicing := c.sizer.batch >= smallBlock && s.pos < s.end
+		if file != nil && worthSplicing {
 			n, err = c.splice(file, r)
 		} else {
-			n, err = c.relay(r)
+			n, err = c.copyOnce(r)
 		}
 		total += n
-		c.pace.moved(n, maxSplice)
+		c.sizer.update(n, maxSplice)
 	}
 	if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return total, nil
@@ -163,23 +168,24 @@ func (c *conduit) ReadFrom(r io.Reader) (total int64, err error) {
 	return total, err
 }
 
-func (c *conduit) relay(r io.Reader) (int64, error) {
-	room := c.room()
-	n, err := r.Read(room)
-	if n, err := c.Write(room[:n]); err != nil {
+// copyOnce reads once from r, and writes that out.
+func (c *copier) copyOnce(r io.Reader) (int64, error) {
+	buffer := c.buffer()
+	n, err := r.Read(buffer)
+	if n, err := c.Write(buffer[:n]); err != nil {
 		return int64(n), err
 	}
 	return int64(n), err
 }
 
-func (c *conduit) splice(file *os.File, r io.Reader) (int64, error) {
-	want := c.accept(c.pace.batch)
+func (c *copier) splice(file *os.File, r io.Reader) (int64, error) {
+	want := c.accept(c.sizer.batch)
 	if want == 0 {
 		return 0, errStop
 	}
 	n, err := io.CopyN(file, r, want)
-	c.stream.exchange.Load().StartStallTimer()
-	c.took(n)
+	c.stream.body.exchange.Load().StartStallTimer()
+	c.advance(n)
 	c.wrote(n)
 	// The kernel gives one error for both ends, and os blames the file.
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
@@ -192,8 +198,7 @@ func (c *conduit) splice(file *os.File, r io.Reader) (int64, error) {
 }
 
 func isDiskFailure(err error) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return errno == syscall.ENOSPC || errno == syscall.EDQUOT || errno == syscall.EFBIG || errno == syscall.EIO || errno == syscall.EROFS
+	return fault.IsAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EROFS)
 }
 
 func regularFile(w io.Writer) *os.File {

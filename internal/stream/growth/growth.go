@@ -11,13 +11,13 @@ const (
 	// More connections must bring this much more throughput.
 	worthwhileGain = 1.25
 	// Below this share of the best rate, it is the server that holds a connection back.
-	lull = 0.25
+	idleShare = 0.25
 	// A transfer that will end sooner than this is left alone.
 	worthwhileTime = time.Second
 )
 
 // Growth doubles the number of connections for as long as that raises throughput,
-// and when the link lies idle between a server's bursts.
+// and when the network is idle between a server's bursts.
 type Growth struct {
 	// Want is the number of connections to have, from 1 up to Max.
 	Want, Max int
@@ -25,7 +25,7 @@ type Growth struct {
 	since    time.Time
 	doneThen int64
 	best     float64
-	inLull   bool
+	isIdle   bool
 }
 
 // New starts with one connection, at a time when done bytes are at hand.
@@ -41,11 +41,12 @@ func (g *Growth) Observe(now time.Time, done, missing int64) bool {
 	}
 	rate := float64(done-g.doneThen) / elapsed.Seconds()
 	g.since, g.doneThen = now, done
-	// A lull that a new connection does not end is an outage, or a slower link.
-	wasInLull := g.inLull
-	g.inLull = rate < g.best*lull
-	promising := rate > g.best*worthwhileGain || g.inLull && !wasInLull
-	if g.Want >= g.Max || !promising || float64(missing) < rate*worthwhileTime.Seconds() {
+	// If a new connection does not end an idle spell, that is an outage or a slower network.
+	wasIdle := g.isIdle
+	g.isIdle = rate < g.best*idleShare
+	promising := rate > g.best*worthwhileGain || g.isIdle && !wasIdle
+	endsSoon := float64(missing) < rate*worthwhileTime.Seconds()
+	if g.Want >= g.Max || !promising || endsSoon {
 		return false
 	}
 	g.Want, g.best = min(2*g.Want, g.Max), max(g.best, rate)

@@ -23,15 +23,15 @@ const (
 	// window is the most that is held ahead of the reader.
 	window             = 24 << 20
 	minChunk, maxChunk = 256 << 10, 2 << 20
-	// After a helper is refused, none is added for this long.
-	rest = 2 * time.Second
+	// After a worker is refused, none is added for this long.
+	refusalPause = 2 * time.Second
 )
 
 // Worthwhile reports whether an unread stream could gain by a Reader.
 func Worthwhile(s *stream.Stream) bool { return s.Splittable() && s.Length() >= 4*minChunk }
 
-// Reader reads a span. Helpers only add speed: whatever they fail to fetch, the
-// reader gets by a stream of its own, which heals and spends the retry budget.
+// Reader reads a span. Workers only add speed: whatever they fail to fetch, the
+// reader gets by a stream of its own, which reconnects and spends the retry budget.
 // Only Close may be called concurrently.
 type Reader struct {
 	source *stream.Source
@@ -39,6 +39,7 @@ type Reader struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
+	// own is the reader's own stream. It is nil while the workers' chunks supply the bytes.
 	own      *stream.Stream
 	pos, end int64
 	err      error
@@ -49,16 +50,17 @@ type Reader struct {
 	started int64
 
 	// mu guards the rest, and the filled, done and err of every chunk.
-	mu        sync.Mutex
-	changed   sync.Cond
-	queue     []*chunk
-	spare     [][]byte
-	next      int64 // the first byte that nobody is fetching
-	chunkSize int64
-	helpers   int
-	restUntil time.Time
+	mu          sync.Mutex
+	changed     sync.Cond
+	queue       []*chunk
+	freeBuffers [][]byte
+	next        int64 // the first byte that nobody is fetching
+	chunkSize   int64
+	workers     int
+	pausedUntil time.Time
 }
 
+// chunk is a range that one worker fetches.
 type chunk struct {
 	offset int64
 	buffer []byte
@@ -127,15 +129,15 @@ func (r *Reader) read(p []byte) (int, error) {
 func (r *Reader) readAhead(p []byte) (n int, limit int64, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hire()
-	for len(r.queue) > 0 && r.queue[0].offset <= r.pos && r.ctx.Err() == nil {
+	r.startWorkers()
+	for r.hasChunkHere() && r.ctx.Err() == nil {
 		switch c := r.queue[0]; {
 		case errors.Is(c.err, schemes.ErrChanged):
 			return 0, 0, c.err
 		case r.pos < c.offset+int64(c.filled):
 			return copy(p, c.buffer[r.pos-c.offset:c.filled]), 0, nil
 		case c.done:
-			r.queue, r.spare = r.queue[1:], append(r.spare, c.buffer)
+			r.queue, r.freeBuffers = r.queue[1:], append(r.freeBuffers, c.buffer)
 			r.changed.Broadcast()
 		default:
 			r.changed.Wait()
@@ -147,6 +149,8 @@ func (r *Reader) readAhead(p []byte) (n int, limit int64, err error) {
 	r.next = max(r.next, min(r.pos+r.chunkSize, r.end))
 	return 0, r.next, r.ctx.Err()
 }
+
+func (r *Reader) hasChunkHere() bool { return len(r.queue) > 0 && r.queue[0].offset <= r.pos }
 
 // Close ends every connection.
 func (r *Reader) Close() error {

@@ -13,9 +13,9 @@ type block struct {
 	err   error
 	ready chan struct{}
 
-	// place is nil until it has arrived, and placed is when it last went to the front.
-	place  *list.Element
-	placed moment
+	// element is nil until the block has arrived, and refreshed is when it last went to the front.
+	element   *list.Element
+	refreshed moment
 }
 
 // moment orders events. A later one is greater.
@@ -34,7 +34,7 @@ func newCache(bytes int64) *cache {
 	return &cache{capacity: max(bytes/blockSize, 1), blocks: map[int64]*block{}}
 }
 
-func (c *cache) tick() moment {
+func (c *cache) nextMoment() moment {
 	c.now++
 	return c.now
 }
@@ -45,7 +45,7 @@ func (c *cache) has(index int64) bool { return c.blocks[index] != nil }
 func (c *cache) find(first, last int64) (found []*block) {
 	for index := first; index <= last && c.has(index); index++ {
 		b := c.blocks[index]
-		if b.place != nil {
+		if b.element != nil {
 			c.refresh(b)
 		}
 		found = append(found, b)
@@ -64,8 +64,8 @@ func (c *cache) reserve(first, last int64, p *position) (run []*block) {
 	return run
 }
 
-// settle ends the wait for reserved blocks, and keeps them unless they failed.
-func (c *cache) settle(run []*block, err error) {
+// complete ends the wait for reserved blocks, and keeps them unless they failed.
+func (c *cache) complete(run []*block, err error) {
 	for _, b := range run {
 		b.position.inFlight--
 		b.err = err
@@ -74,17 +74,17 @@ func (c *cache) settle(run []*block, err error) {
 			delete(c.blocks, b.index)
 			continue
 		}
-		b.place, b.placed = c.recent.PushFront(b), c.tick()
+		b.element, b.refreshed = c.recent.PushFront(b), c.nextMoment()
 	}
 	c.trim()
 }
 
 func (c *cache) refresh(b *block) {
-	c.recent.MoveToFront(b.place)
-	b.placed = c.tick()
+	c.recent.MoveToFront(b.element)
+	b.refreshed = c.nextMoment()
 }
 
-// trim drops the oldest blocks. It spares those that a reader is on its way to,
+// trim drops the oldest blocks. It keeps those that a reader is on its way to,
 // since read-ahead is always older than the blocks just read.
 func (c *cache) trim() {
 	for int64(c.recent.Len()) > c.capacity {
@@ -93,7 +93,7 @@ func (c *cache) trim() {
 			c.refresh(b)
 			continue
 		}
-		c.recent.Remove(b.place)
+		c.recent.Remove(b.element)
 		delete(c.blocks, b.index)
 	}
 }

@@ -10,15 +10,15 @@ const (
 	leastAhead, growth = 2, 4
 
 	// A read of largeRead bytes is worth a request of its own. Its read-ahead may
-	// waste only one part in thrift of what was read in order before it.
-	largeRead, thrift = 128 << 10, 5
+	// waste only one part in wasteRatio of what was read in order before it.
+	largeRead, wasteRatio = 128 << 10, 5
 	// A read of hugeRead bytes fills most of a request by itself.
 	hugeRead = longestRun * blockSize * 3 / 4
 
 	maxPositions = 1024
 )
 
-// position is a place from which reads go on in order, as in one column of a table.
+// position is an offset from which reads go on in order, as in one column of a table.
 type position struct {
 	// at is the block that was read last, and next the first that is not yet asked for.
 	at, next int64
@@ -38,8 +38,8 @@ func (p *position) extend(run []*block, now moment) {
 	p.extended = now
 }
 
-// approaches reports that b lies ahead of p, and that p has been read since b was placed.
-func (p *position) approaches(b *block) bool { return b.index >= p.at && p.visited > b.placed }
+// approaches reports that b lies ahead of p, and that p has been read since b last went to the front of the cache.
+func (p *position) approaches(b *block) bool { return b.index >= p.at && p.visited > b.refreshed }
 
 // stride returns how many blocks are worth fetching for a read of length bytes,
 // if p has share blocks of the cache.
@@ -50,7 +50,7 @@ func (p *position) stride(length, share int64) int64 {
 	case length >= hugeRead:
 		return 1
 	case length >= largeRead:
-		return min(p.ahead, room, p.fetched/thrift)
+		return min(p.ahead, room, p.fetched/wasteRatio)
 	case length >= blockSize && p.fetched == 0:
 		return 1
 	}
@@ -60,8 +60,8 @@ func (p *position) stride(length, share int64) int64 {
 // positions are those that were read last.
 type positions []*position
 
-// leadingTo returns the position that a miss at index continues, or else a new one.
-func (all *positions) leadingTo(index int64) *position {
+// continuedBy returns the position that a miss at index continues, or else a new one.
+func (all *positions) continuedBy(index int64) *position {
 	for _, p := range *all {
 		if p.next == index {
 			p.ahead = min(growth*p.ahead, longestRun)
@@ -83,7 +83,7 @@ func (all positions) share(p *position, capacity int64) int64 {
 	sharers := int64(1)
 	for _, other := range all {
 		isLive := other.inFlight > 0 || p.fetched > 0 && other.visited > p.extended
-		if other != p && other.ahead > leastAhead && isLive {
+		if readsInOrder := other.ahead > leastAhead && isLive; readsInOrder && other != p {
 			sharers++
 		}
 	}

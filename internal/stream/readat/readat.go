@@ -50,12 +50,13 @@ type Reader struct {
 func Open(ctx context.Context, source *stream.Source, cacheSize int64) (*Reader, error) {
 	r := &Reader{ctx: ctx, source: source, cache: newCache(cmp.Or(cacheSize, defaultCache))}
 	err := r.probe()
-	if wait := version.Unsettled(r.Info); err == nil && !r.pinned() && wait > 0 {
+	isUnproven := err == nil && !r.isOneVersion()
+	if wait := version.Unsettled(r.Info); isUnproven && wait > 0 {
 		if err = pause.For(ctx, wait); err == nil {
 			err = r.probe()
 		}
 	}
-	if err == nil && !r.pinned() {
+	if err == nil && !r.isOneVersion() {
 		err = fault.New(errors.ErrUnsupported, "the server names no version, so parts cannot be shown to belong together")
 	}
 	if err != nil {
@@ -71,20 +72,20 @@ func (r *Reader) probe() error {
 	}
 	defer s.Close()
 	r.Info, r.stamp = s.Info, s.Stamp
-	if s.Info.Size < 0 || !s.Info.Ranges && s.Info.Size > 0 {
+	if lacksRanges := !s.Info.Ranges && s.Info.Size > 0; lacksRanges || s.Info.Size < 0 {
 		return fault.New(errors.ErrUnsupported, "the server does not offer ranges")
 	}
-	if !r.pinned() {
+	if !r.isOneVersion() {
 		return nil
 	}
 	first := r.cache.reserve(0, 0, new(position))
 	first[0].data, err = io.ReadAll(s)
-	r.cache.settle(first, err)
+	r.cache.complete(first, err)
 	return err
 }
 
-// pinned reports that every block is sure to be of one version.
-func (r *Reader) pinned() bool { return r.stamp.Provable() || r.Info.Size <= blockSize }
+// isOneVersion reports that every block is sure to be of one version.
+func (r *Reader) isOneVersion() bool { return r.stamp.Provable() || r.Info.Size <= blockSize }
 
 // ReadAt implements [io.ReaderAt].
 func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -128,14 +129,14 @@ func (r *Reader) hold(first, last, length int64) (held, run []*block) {
 		held = held[:min(int64(len(held)), last-first+1)]
 	}
 	for _, b := range held {
-		b.position.visit(b.index, r.cache.tick())
+		b.position.visit(b.index, r.cache.nextMoment())
 	}
 	return held, run
 }
 
 // plan reserves the blocks in a row that one request will fill, first among them.
 func (r *Reader) plan(first, last, length int64) []*block {
-	p := r.positions.leadingTo(first)
+	p := r.positions.continuedBy(first)
 	last = max(last, first+p.stride(length, r.positions.share(p, r.cache.capacity))-1)
 	final := (r.Info.Size - 1) / blockSize
 	tailStart := max(final+1-min(tail, r.cache.capacity), 0)
@@ -146,7 +147,7 @@ func (r *Reader) plan(first, last, length int64) []*block {
 		}
 	}
 	run := r.cache.reserve(first, min(last, final), p)
-	p.extend(run, r.cache.tick())
+	p.extend(run, r.cache.nextMoment())
 	return run
 }
 
@@ -156,7 +157,7 @@ func (r *Reader) fetch(run []*block) {
 	err := r.fill(run)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.cache.settle(run, err)
+	r.cache.complete(run, err)
 }
 
 func (r *Reader) fill(run []*block) error {

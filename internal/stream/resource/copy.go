@@ -12,17 +12,18 @@ import (
 
 // OfCopy reads a verified, local copy of source, which has that length. Close calls release.
 func OfCopy(ctx context.Context, source *stream.Source, info schemes.Info, content io.Reader, length int64, release func()) *Reader {
-	return &Reader{Info: info, Length: length, ctx: ctx, source: source, verified: pause.UntilDone(ctx, content), held: []func(){release}}
+	return &Reader{Info: info, Length: length, ctx: ctx, source: source, verified: pause.UntilDone(ctx, content), cleanups: []func(){release}}
 }
 
-// Tap has w see all that r gives, and calls whole once that has proved to be the
-// whole and right version. Close calls release. It must come before the first read.
+// Tap copies to w all that is read from r, and calls whole once every byte has been
+// read and verified. Close calls release. It must come before the first read.
 func (r *Reader) Tap(w io.Writer, whole func(version.Stamp), release func()) {
 	r.verified = &tap{source: io.TeeReader(r.verified, w), left: r.Length, whole: func() { whole(r.first.Stamp) }}
-	r.direct, r.held = false, append(r.held, release)
+	r.direct, r.cleanups = false, append(r.cleanups, release)
 }
 
-// tap need not wait for the end of a known length, since the last bytes come only after the verdict.
+// tap calls whole at the end of its source. With a known length that is at the
+// last byte, since the source releases that only once the whole is verified.
 type tap struct {
 	source io.Reader
 	left   int64
@@ -32,8 +33,9 @@ type tap struct {
 func (t *tap) Read(p []byte) (int, error) {
 	n, err := t.source.Read(p)
 	t.left -= int64(n)
-	isEnd := err == io.EOF
-	if t.whole != nil && (isEnd || err == nil && n > 0 && t.left == 0) {
+	gotLastByte := err == nil && n > 0 && t.left == 0
+	isEnd := err == io.EOF || gotLastByte
+	if isEnd && t.whole != nil {
 		t.whole()
 		t.whole = nil
 	}

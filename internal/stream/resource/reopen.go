@@ -2,7 +2,7 @@ package resource
 
 import "context"
 
-// HasChecksum reports that a checksum gives its verdict at the end.
+// HasChecksum reports that a checksum is verified at the end.
 func (r *Reader) HasChecksum() bool { return r.source.HasChecksum }
 
 // CanReopen reports that r reads a whole resource of known size, whose version
@@ -11,8 +11,8 @@ func (r *Reader) CanReopen() bool {
 	if r.first == nil {
 		return false
 	}
-	isWhole := r.options.Offset == 0 && r.options.End == 0
-	return isWhole && r.Length >= 0 && r.first.Stamp.Provable() && !r.HasChecksum()
+	isWhole := r.options.Offset == 0 && r.options.End == 0 && r.Length >= 0
+	return isWhole && r.first.Stamp.Provable() && !r.HasChecksum()
 }
 
 // Reopen reads the same version from offset, or fails. r may have been closed.

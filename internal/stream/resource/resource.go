@@ -1,10 +1,9 @@
 // Package resource reads a source for a caller who takes the bytes in order. It
-// adds speed, progress and the verdict at the end to a stream, which it may
-// assume heals by itself.
+// adds prefetching, progress and the final checks to a stream, which it may
+// assume reconnects by itself.
 package resource
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -29,8 +28,8 @@ type Options struct {
 	// Segments is how many connections to use, up to MaxSegments. With 0, they
 	// are added while they help.
 	Segments, MaxSegments int
-	// Verify returns a reader of body that ends in the verdict of any checksums, and of confirm.
-	Verify func(body io.Reader, length int64, confirm func() error) io.Reader
+	// Verify returns a reader of body that fails at its end unless any checksums match, and finalCheck returns nil.
+	Verify func(body io.Reader, length int64, finalCheck func() error) io.Reader
 	// Progress may be nil.
 	Progress func(done, length int64)
 
@@ -53,12 +52,12 @@ type Reader struct {
 	// first is nil if the bytes come from a local copy.
 	first    *stream.Stream
 	verified io.Reader
-	// held is released by Close.
-	held []func()
+	// cleanups are called by Close.
+	cleanups []func()
 	// direct says that first gives all the bytes, and none needs hashing.
 	direct bool
-	// confirm revalidates the source once it has been read, and checks its digest.
-	confirm func() error
+	// finalCheck revalidates the source once it has been read, and checks its digest.
+	finalCheck func() error
 
 	progress func(done, length int64)
 	done     int64
@@ -76,9 +75,10 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 		return nil, source.Failure("open", err)
 	}
 	r := &Reader{Info: s.Info, Length: s.Length(), ctx: ctx, options: o, source: source, first: s, progress: o.Progress}
-	r.held = []func(){func() { s.Close() }, func() { cancel(fs.ErrClosed) }}
+	r.cleanups = []func(){func() { s.Close() }, func() { cancel(fs.ErrClosed) }}
 	var body io.Reader = s
-	split := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil && prefetch.Worthwhile(s)
+	maySplit := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil
+	split := maySplit && prefetch.Worthwhile(s)
 	if split {
 		body = prefetch.New(readCtx, endReading, source, s, o.Segments, o.MaxSegments)
 	}
@@ -90,12 +90,15 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 		body = io.TeeReader(body, stored)
 	}
 	r.direct = !split && !source.HasChecksum && stored == nil
-	r.confirm = sync.OnceValue(func() error {
+	r.finalCheck = sync.OnceValue(func() error {
 		defer endReading(nil)
 		// A change explains a mismatch, so it is the one to report.
-		return cmp.Or(s.Revalidate(ctx, split), stored.Verify())
+		if err := s.Revalidate(ctx, split); err != nil {
+			return err
+		}
+		return stored.Verify()
 	})
-	r.verified = o.Verify(body, r.Length, r.confirm)
+	r.verified = o.Verify(body, r.Length, r.finalCheck)
 	return r, nil
 }
 
@@ -116,11 +119,11 @@ func (r *Reader) report(n int64) {
 	}
 }
 
-// WriteTo implements [io.WriterTo]. It holds back what a checksum has yet to judge.
+// WriteTo implements [io.WriterTo]. It holds back what a checksum has yet to verify.
 func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
 	switch {
 	case r.direct:
-		n, err = r.handOver(w)
+		n, err = r.writeDirect(w)
 	case r.source.HasChecksum && !r.Verified:
 		n, err = holdback.Copy(r.ctx, w, func(held io.Writer) error {
 			_, err := r.copyTo(held)
@@ -132,15 +135,15 @@ func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
 	return n, r.source.Failure("read", err)
 }
 
-// handOver lets the stream write itself, so that the kernel can do the copying.
-func (r *Reader) handOver(w io.Writer) (int64, error) {
+// writeDirect lets the stream write itself, so that the kernel can do the copying.
+func (r *Reader) writeDirect(w io.Writer) (int64, error) {
 	r.first.Delivered = r.report
 	n, err := r.first.WriteTo(w)
 	r.first.Delivered = nil
 	if err != nil {
 		return n, err
 	}
-	return n, r.confirm()
+	return n, r.finalCheck()
 }
 
 func (r *Reader) copyTo(w io.Writer) (int64, error) {
@@ -149,7 +152,7 @@ func (r *Reader) copyTo(w io.Writer) (int64, error) {
 
 // Close releases the connections, and interrupts a read.
 func (r *Reader) Close() error {
-	for _, release := range r.held {
+	for _, release := range r.cleanups {
 		release()
 	}
 	return nil

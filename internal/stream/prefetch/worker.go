@@ -9,27 +9,29 @@ import (
 	"github.com/fetch/fetch/internal/stream"
 )
 
-// hire starts the helpers that are wanted. The lock is held.
-func (r *Reader) hire() {
+// startWorkers starts the workers that are wanted. The lock is held.
+func (r *Reader) startWorkers() {
 	want := r.growth.Want
 	if r.own != nil {
 		want--
 	}
-	if r.helpers >= want || r.next >= r.end || time.Now().Before(r.restUntil) {
+	needsMore := r.workers < want && r.next < r.end
+	if !needsMore || time.Now().Before(r.pausedUntil) {
 		return
 	}
 	if len(r.queue) == 0 && r.own != nil {
 		r.next = max(r.next, min(r.pos+r.chunkSize, r.end))
 	}
-	for ; r.helpers < want; r.helpers++ {
-		go r.help()
+	for ; r.workers < want; r.workers++ {
+		go r.work()
 	}
 }
 
-func (r *Reader) help() {
+// work fetches chunks until none is left, or one fails.
+func (r *Reader) work() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer func() { r.helpers-- }()
+	defer func() { r.workers-- }()
 	for c := r.takeChunk(); c != nil; c = r.takeChunk() {
 		r.mu.Unlock()
 		err := r.fetch(c)
@@ -41,13 +43,13 @@ func (r *Reader) help() {
 		}
 		// A chunk that nobody has begun goes back, unless it would leave a gap.
 		last := len(r.queue) - 1
-		unbegun := c.filled == 0 && errors.Is(err, hostlimit.ErrFull)
-		if unbegun && last >= 0 && r.queue[last] == c {
+		neverStarted := c.filled == 0 && errors.Is(err, hostlimit.ErrFull)
+		if isLast := last >= 0 && r.queue[last] == c; neverStarted && isLast {
 			r.queue = r.queue[:last]
-			r.spare = append(r.spare, c.buffer)
+			r.freeBuffers = append(r.freeBuffers, c.buffer)
 			r.next = c.offset
 		}
-		r.restUntil = time.Now().Add(rest)
+		r.pausedUntil = time.Now().Add(refusalPause)
 		if errors.Is(err, stream.ErrNoRanges) {
 			r.next = r.end
 		}
@@ -64,8 +66,8 @@ func (r *Reader) takeChunk() *chunk {
 		return nil
 	}
 	c := &chunk{offset: r.next}
-	if last := len(r.spare) - 1; last >= 0 {
-		c.buffer, r.spare = r.spare[last], r.spare[:last]
+	if last := len(r.freeBuffers) - 1; last >= 0 {
+		c.buffer, r.freeBuffers = r.freeBuffers[last], r.freeBuffers[:last]
 	} else {
 		c.buffer = make([]byte, r.chunkSize)
 	}
@@ -84,7 +86,7 @@ func (r *Reader) fetch(c *chunk) error {
 	for filled := 0; err == nil; {
 		room := c.buffer[filled:]
 		if len(room) == 0 {
-			room = make([]byte, 1) // to hear the stream's verdict
+			room = make([]byte, 1) // to learn how the stream ends
 		}
 		var n int
 		n, err = s.Read(room)

@@ -10,10 +10,10 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// ErrNoRanges is how a spare stream declines to read from an earlier offset.
+// ErrNoRanges is the error of an extra stream whose server does not serve ranges.
 var ErrNoRanges = errors.New("the server does not honour ranges")
 
-// UnjoinableError is a cut that cannot be healed, since nothing could prove
+// UnjoinableError is a cut that cannot be resumed, since nothing could prove
 // that more bytes would belong to the same version.
 type UnjoinableError struct{ Cut error }
 
@@ -26,24 +26,24 @@ func (e *UnjoinableError) Unwrap() []error { return []error{schemes.ErrChanged, 
 
 // request makes an exchange whose body starts at or before offset.
 func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
-	ask := dispatch.RequestOptions{Admission: s.span.Admission, Exclusive: s.span.Exclusive}
-	ask.Joining = s.span.Pin != nil || s.exchange.Load() != nil
-	if !s.unranged {
-		ask.Offset = offset
+	opts := dispatch.RequestOptions{Admission: s.span.Admission, Exclusive: s.span.Exclusive}
+	opts.Joining = s.span.Pin != nil || s.body.exchange.Load() != nil
+	if !s.noRanges {
+		opts.Offset = offset
 		if s.Stamp.Strong {
-			ask.Version = s.Stamp.Tag
+			opts.Version = s.Stamp.Tag
 		}
 		if s.span.End > 0 {
-			ask.Length = s.end - offset
+			opts.Length = s.end - offset
 		}
 	}
-	ex, err := s.source.Transfer.Open(s.ctx, ask)
-	spare := s.span.Admission == hostlimit.Extra
+	ex, err := s.source.Transfer.Open(s.ctx, opts)
+	isExtra := s.span.Admission == hostlimit.Extra
 	if err == nil {
-		if ex.Offset <= offset && (ex.Info.Ranges || !spare) {
-			s.exchange.Store(ex)
-			s.bodyAt, s.bodyErr = ex.Offset, nil
-			ex.Info.Ranges = ex.Info.Ranges && !s.unranged
+		isUseful := ex.Info.Ranges || !isExtra
+		if ex.Offset <= offset && isUseful {
+			s.body.reset(ex)
+			ex.Info.Ranges = ex.Info.Ranges && !s.noRanges
 			return ex, nil
 		}
 		ex.Close()
@@ -52,16 +52,18 @@ func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 		}
 		err = &schemes.StatusError{Message: "the server sent another part than was asked for", Kind: errors.ErrUnsupported}
 	}
+	askedForRange := opts.Offset != 0 || opts.Length != 0
 	switch {
-	case !errors.Is(err, errors.ErrUnsupported) || ask.Offset == 0 && ask.Length == 0:
+	case !errors.Is(err, errors.ErrUnsupported) || !askedForRange:
 		return nil, err
-	case spare:
+	case isExtra:
 		return nil, ErrNoRanges
 	}
-	s.unranged = true
+	s.noRanges = true
 	return s.request(offset)
 }
 
+// checkVersion returns an error unless the bytes of a response with that info may be joined to the stream's.
 func (s *Stream) checkVersion(info schemes.Info) error {
 	switch now := s.source.StampOf(info); {
 	case s.Stamp.Contradicts(now):
@@ -82,11 +84,11 @@ func (s *Stream) checkVersion(info schemes.Info) error {
 // holdsNothing reports that there is no byte yet to which others would be joined.
 func (s *Stream) holdsNothing() bool { return s.span.Pin == nil && s.pos == s.span.Offset }
 
-// heal deals with the end of an exchange. It returns io.EOF if the stream is
+// reconnect deals with the end of an exchange. It returns io.EOF if the stream is
 // complete, and nil once another exchange has taken over.
-func (s *Stream) heal() error {
-	ex := s.exchange.Load()
-	cut := s.shortfall(s.bodyErr)
+func (s *Stream) reconnect() error {
+	ex := s.body.exchange.Load()
+	cut := s.checkComplete(s.body.err)
 	if cut == nil {
 		return io.EOF
 	}
@@ -103,8 +105,7 @@ func (s *Stream) heal() error {
 	case !s.Joinable() && s.pos > s.span.Offset:
 		return &UnjoinableError{Cut: cut}
 	}
-	// A server that ends a range early by choice has not failed.
-	if !s.endedEarlyByChoice(ex) {
+	if !s.isShortRange(ex) {
 		if err := s.source.Retry(s.ctx, cut); err != nil {
 			return err
 		}
@@ -115,59 +116,45 @@ func (s *Stream) heal() error {
 		return err
 	}
 	s.Joined = s.Joined || s.pos > s.span.Offset
-	s.steady = ex.Steady
 	return s.checkVersion(ex.Info)
 }
 
-// shortfall returns why a body that ended with err is not the whole, or nil.
-func (s *Stream) shortfall(err error) error {
+// checkComplete returns why a body that ended with err is not the whole, or nil.
+func (s *Stream) checkComplete(err error) error {
 	size := s.Stamp.Size
 	ended, unconfirmed := err == io.EOF, errors.Is(err, schemes.ErrUnconfirmed) //nolint:errorlint // only a bare EOF is a clean end
+	// Without a size, the end must be confirmed by the protocol or by a checksum.
+	endIsTrusted := ended || unconfirmed && s.source.HasChecksum
+	hasAllAnnounced := s.body.offset >= s.body.exchange.Load().Info.Size
 	switch {
-	case (ended || unconfirmed) && s.bodyAt == size:
+	case (ended || unconfirmed) && s.body.offset == size:
 		return nil
-	case size < 0 && (ended || unconfirmed && s.source.HasChecksum) && s.bodyAt >= s.exchange.Load().Info.Size:
-		if s.bodyAt >= s.pos {
+	case size < 0 && endIsTrusted && hasAllAnnounced:
+		if s.body.offset >= s.pos {
 			return nil
 		}
 		if s.holdsNothing() {
-			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, s.bodyAt)
+			return fault.Invalid("the range starts at byte %d, but there are only %d", s.pos, s.body.offset)
 		}
 	case unconfirmed && size < 0:
-		return fault.New(io.ErrUnexpectedEOF, "the transfer may have been cut after %d bytes: %v", s.bodyAt, err)
+		return fault.New(io.ErrUnexpectedEOF, "the transfer may have been cut after %d bytes: %v", s.body.offset, err)
 	case !ended && !errors.Is(err, io.ErrUnexpectedEOF):
 		return fault.Cut(err)
 	}
 	if size < 0 {
-		return fault.New(io.ErrUnexpectedEOF, "the transfer was cut after %d bytes", s.bodyAt)
+		return fault.New(io.ErrUnexpectedEOF, "the transfer was cut after %d bytes", s.body.offset)
 	}
-	return fault.New(io.ErrUnexpectedEOF, "the transfer was cut after %d of %d bytes", s.bodyAt, size)
+	return fault.New(io.ErrUnexpectedEOF, "the transfer was cut after %d of %d bytes", s.body.offset, size)
 }
 
-func (s *Stream) endedEarlyByChoice(ex *dispatch.Exchange) bool {
-	advanced := s.pos > s.healedAt
-	s.healedAt = s.pos
-	return advanced && s.bodyErr == io.EOF && ex.Info.Ranges && ex.Info.Header.Get("Content-Range") != "" //nolint:errorlint // as above
+// isShortRange reports that the server chose to send only a part of the range, which is no failure.
+func (s *Stream) isShortRange(ex *dispatch.Exchange) bool {
+	advanced := s.pos > s.reconnectedAt
+	s.reconnectedAt = s.pos
+	isRange := ex.Info.Ranges && ex.Info.Header.Get("Content-Range") != ""
+	return advanced && isRange && s.body.err == io.EOF //nolint:errorlint // as above
 }
 
-// skip drops bytes that the server sent from before the stream's position.
-func (s *Stream) skip() {
-	buffer := smallBlocks.Get().(*[smallBlock]byte)
-	defer smallBlocks.Put(buffer)
-	n := min(smallBlock, s.pos-s.bodyAt)
-	if s.source.Rate != nil {
-		n = min(n, int64(s.source.Rate.Burst()))
-	}
-	s.readBody(buffer[:n])
-}
-
-// confirmEnd reads past the last byte, where a protocol gives its verdict.
-func (s *Stream) confirmEnd() {
-	if s.readBody(make([]byte, 1)) > 0 {
-		s.err = s.overrun()
-	}
-}
-
-func (s *Stream) overrun() error {
-	return fault.New(schemes.ErrChanged, "more than the announced %d bytes arrived: the source changed, or its size was given wrongly", s.Stamp.Size)
+func errOverrun(size int64) error {
+	return fault.New(schemes.ErrChanged, "more than the announced %d bytes arrived: the source changed, or its size was given wrongly", size)
 }

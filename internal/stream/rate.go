@@ -6,18 +6,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/pause"
-	"github.com/fetch/fetch/schemes"
 )
-
-// CheckSize refuses a count of bytes that is over the source's cap.
-func (src *Source) CheckSize(n int64) error {
-	if src.MaxSize > 0 && n > src.MaxSize {
-		return fault.New(schemes.ErrTooLarge, "larger than the limit of %d bytes", src.MaxSize)
-	}
-	return nil
-}
 
 // NewRate returns a limiter that lets bytes through in steps of a twentieth of
 // a second, or nil for no limit.
@@ -26,6 +16,14 @@ func NewRate(bytesPerSecond int64) *rate.Limiter {
 		return nil
 	}
 	return rate.NewLimiter(rate.Limit(bytesPerSecond), int(min(max(bytesPerSecond/20, 1), largeBlock)))
+}
+
+// capToBurst returns n, or less if the limiter allows fewer bytes in one step.
+func capToBurst(limiter *rate.Limiter, n int64) int64 {
+	if limiter == nil {
+		return n
+	}
+	return min(n, int64(limiter.Burst()))
 }
 
 // Throttle waits until the limiter, if there is one, has allowed n bytes.
