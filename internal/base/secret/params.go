@@ -8,6 +8,8 @@ import (
 var (
 	// A parameter whose name holds one of these words says who is asking.
 	loginWords = []string{"token", "auth", "apikey", "api_key", "api-key", "accesskey", "access_key", "password", "secret", "session", "jwt", "ticket"}
+	// dropLookalikes removes the ordinary words that start like a login word, such as "author" and "tokenizer".
+	dropLookalikes = strings.NewReplacer("authoris", "auth", "authoriz", "auth", "author", " ", "tokenis", " ", "tokeniz", " ")
 
 	// These sign a link or limit its life, on CDNs and object stores.
 	signingWords    = []string{"signature", "expire", "hmac", "policy", "credential", "nonce", "accessid", "key-pair-id"}
@@ -16,13 +18,18 @@ var (
 )
 
 // IsLoginParam reports a query parameter that serves as a login.
-func IsLoginParam(name string) bool { return holdsAny(strings.ToLower(name), loginWords) }
+func IsLoginParam(name string) bool {
+	name = strings.ToLower(name)
+	return holdsAny(name, loginWords) && holdsAny(dropLookalikes.Replace(name), loginWords)
+}
 
-// IsAccessParam reports a query parameter that grants access, and does not say to what.
+// IsAccessParam reports a query parameter that grants access, and does not choose the file. It errs on the
+// side of false, since two URLs that differ only in such parameters are taken for one resource.
 func IsAccessParam(name string) bool {
 	name = strings.ToLower(name)
 	prefixed := slices.ContainsFunc(signingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	return prefixed || slices.Contains(signingNames, name) || holdsAny(name, signingWords) || holdsAny(name, loginWords)
+	isSigning := prefixed || slices.Contains(signingNames, name) || holdsAny(name, signingWords)
+	return isSigning || IsLoginParam(name)
 }
 
 func holdsAny(name string, words []string) bool {

@@ -34,6 +34,7 @@ func CredentialParams(u *uri.URL) (names []string) {
 
 // paramPatterns match a parameter's name, in lower case and without punctuation.
 type paramPatterns struct {
+	// credential adds to [IsLoginParam] the names that are too doubtful to be left out when URLs are compared.
 	// A name that matches likely is a credential unless its value is very short, as in sort_key=name.
 	credential, likely, selector *regexp.Regexp
 	// token matches the values that well-known services hand out.
@@ -42,8 +43,8 @@ type paramPatterns struct {
 
 var params = sync.OnceValue(func() paramPatterns {
 	return paramPatterns{
-		credential: regexp.MustCompile(`token($|[^i]|id)|secret|passw|passphrase|passcode|credential|session|jwt|ticket|bearer|signature|hmac|` +
-			`auth($|[^o]|ori[sz])|apikey|accesskey|pwd|psw|^(key|pass|sig|pw|sid|otp|sas|appid|phpsessid|expires|expiry)\d*$`),
+		credential: regexp.MustCompile(`passw|passphrase|passcode|credential|bearer|signature|hmac|pwd|psw|` +
+			`^(key|pass|sig|pw|sid|otp|sas|appid|phpsessid|expires|expiry)\d*$`),
 		likely: regexp.MustCompile(`(key|keyid|pass|sig)\d*$`),
 		token:  regexp.MustCompile(`^(eyJ[\w-]{8,}\.|gh[pousr]_|github_pat_|glpat-|hf_[A-Za-z]{20}|xox[abprs]-|sk-\w{16}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{20}|ya29\.)`),
 		// These choose a file, often by a hash or another random name.
@@ -75,7 +76,7 @@ func mayBeCredential(name, value string) bool {
 	switch {
 	case value == "":
 		return false
-	case params().credential.MatchString(name), params().token.MatchString(value):
+	case IsLoginParam(name), params().credential.MatchString(name), params().token.MatchString(value):
 		return true
 	case params().likely.MatchString(name) && len(value) >= minLikely:
 		return true

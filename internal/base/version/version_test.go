@@ -80,3 +80,17 @@ func TestWhichRedirectsLeadToAnotherPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichParametersChooseAnotherLocation(t *testing.T) {
+	asked, _ := uri.Parse("https://h/latest")
+	for name, chooses := range map[string]bool{
+		"id": true, "author": true, "tokenizer": true, "authority": true,
+		"access_token": false, "Authorization": false, "auth": false, "X-Amz-Date": false, "author_token": false,
+	} {
+		a, _ := asked.Resolve("/f?" + name + "=a")
+		b, _ := asked.Resolve("/f?" + name + "=b")
+		if got := Location(asked, a) != Location(asked, b); got != chooses {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
