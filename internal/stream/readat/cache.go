@@ -53,11 +53,22 @@ func (c *cache) find(first, last int64) (found []*block) {
 	return found
 }
 
-// reserve adds empty blocks from first to last, up to one that is there.
-func (c *cache) reserve(first, last int64, p *position) (run []*block) {
-	for index := first; index <= last && !c.has(index); index++ {
+// lastMissing returns the highest index up to last that has no block.
+func (c *cache) lastMissing(last int64) int64 {
+	for c.has(last) {
+		last--
+	}
+	return last
+}
+
+// reserve returns empty blocks from first to atLeast, and on towards last until it meets one
+// that is there. It adds them to the cache, except where that has a block already.
+func (c *cache) reserve(first, atLeast, last int64, p *position) (run []*block) {
+	for index := first; index <= atLeast || index <= last && !c.has(index); index++ {
 		b := &block{index: index, position: p, ready: make(chan struct{})}
-		c.blocks[index] = b
+		if !c.has(index) {
+			c.blocks[index] = b
+		}
 		run = append(run, b)
 	}
 	p.inFlight += len(run)
@@ -70,11 +81,13 @@ func (c *cache) complete(run []*block, err error) {
 		b.position.inFlight--
 		b.err = err
 		close(b.ready)
-		if err != nil {
+		switch {
+		case c.blocks[b.index] != b: // it only filled the space between two gaps
+		case err != nil:
 			delete(c.blocks, b.index)
-			continue
+		default:
+			b.element, b.refreshed = c.recent.PushFront(b), c.nextMoment()
 		}
-		b.element, b.refreshed = c.recent.PushFront(b), c.nextMoment()
 	}
 	c.trim()
 }

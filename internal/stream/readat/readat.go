@@ -78,7 +78,7 @@ func (r *Reader) probe() error {
 	if !r.isOneVersion() {
 		return nil
 	}
-	first := r.cache.reserve(0, 0, new(position))
+	first := r.cache.reserve(0, 0, 0, new(position))
 	first[0].data, err = io.ReadAll(s)
 	r.cache.complete(first, err)
 	return err
@@ -93,13 +93,14 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 		return 0, fault.Invalid("the offset is negative")
 	}
 	length := min(int64(len(p)), r.Info.Size-offset)
-	for int64(n) < length {
+	for hasFetched := false; int64(n) < length; {
 		if err := context.Cause(r.ctx); err != nil {
 			return n, err
 		}
-		held, run := r.hold((offset+int64(n))/blockSize, (offset+length-1)/blockSize, length)
+		held, run := r.hold((offset+int64(n))/blockSize, (offset+length-1)/blockSize, length, hasFetched)
 		if len(run) > 0 {
 			r.fetch(run)
+			hasFetched = true
 		}
 		for _, b := range held {
 			<-b.ready
@@ -118,15 +119,23 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 // hold returns one or more of the blocks from first to last, for a read of that
 // length. They stay whole even if the cache drops them. If nobody has asked for
 // them yet, they are part of a run that the caller must fetch.
-func (r *Reader) hold(first, last, length int64) (held, run []*block) {
+//
+// A run ends at the next cached block, unless spanGaps is set. It then covers all the
+// missing blocks up to last, so that a fragmented cache does not cost a request for each gap.
+func (r *Reader) hold(first, last, length int64, spanGaps bool) (held, run []*block) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last = min(last, first+longestRun-1)
 	held = r.cache.find(first, last)
 	if len(held) == 0 {
-		run = r.plan(first, last, length)
+		atLeast, cachedTail := first, []*block(nil)
+		if spanGaps {
+			atLeast = r.cache.lastMissing(last)
+			cachedTail = r.cache.find(atLeast+1, last) // held now, or it might be dropped during the fetch
+		}
+		run = r.plan(first, atLeast, last, length)
 		held = run[first-run[0].index:]
-		held = held[:min(int64(len(held)), last-first+1)]
+		held = append(held[:min(int64(len(held)), last-first+1)], cachedTail...)
 	}
 	for _, b := range held {
 		b.position.visit(b.index, r.cache.nextMoment())
@@ -134,8 +143,8 @@ func (r *Reader) hold(first, last, length int64) (held, run []*block) {
 	return held, run
 }
 
-// plan reserves the blocks in a row that one request will fill, first among them.
-func (r *Reader) plan(first, last, length int64) []*block {
+// plan reserves the blocks in a row that one request will fill. They include those from first to atLeast.
+func (r *Reader) plan(first, atLeast, last, length int64) []*block {
 	p := r.positions.continuedBy(first)
 	last = max(last, first+p.stride(length, r.positions.share(p, r.cache.capacity))-1)
 	final := (r.Info.Size - 1) / blockSize
@@ -146,7 +155,7 @@ func (r *Reader) plan(first, last, length int64) []*block {
 			first--
 		}
 	}
-	run := r.cache.reserve(first, min(last, final), p)
+	run := r.cache.reserve(first, atLeast, min(last, final), p)
 	p.extend(run, r.cache.nextMoment())
 	return run
 }

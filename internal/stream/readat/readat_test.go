@@ -112,6 +112,20 @@ func TestLargeReadsAtOnceMoveLittleMoreThanTheyAskFor(t *testing.T) {
 	}
 }
 
+// Overlapping readers leave such a cache behind, in a pattern that depends on the scheduler.
+func TestALargeReadMakesNoRequestForEachGapInTheCache(t *testing.T) {
+	const pieces = 12
+	run(t, "with small reads before it", 0, func(f fixture) {
+		for i := range pieces {
+			f.read(mib+100*kib+i*500*kib, 10)
+		}
+		f.read(mib, 6*mib)
+		f.costsAtMost(pieces+3, pieces*32*kib+6*mib)
+		f.read(mib, 6*mib)
+		f.costsAtMost(pieces+3, pieces*32*kib+6*mib)
+	}, v1)
+}
+
 func TestReadsOfTheSameBytesShareARequest(t *testing.T) {
 	run(t, "with the least cache", 1, func(f fixture) {
 		var readers sync.WaitGroup
