@@ -35,9 +35,9 @@ var (
 	// ErrTooLarge reports that a stated limit was passed.
 	ErrTooLarge = errors.New("too large")
 
-	// ErrUnconfirmed takes the place of io.EOF when a body has ended but the
+	// ErrUnconfirmed is returned in place of io.EOF when a body has ended but the
 	// confirmation that the protocol promises never came. The client accepts
-	// such a body only if its size or a checksum vouches for it.
+	// such a body only if its size or a checksum proves it whole.
 	ErrUnconfirmed = errors.New("completion is unconfirmed")
 )
 
@@ -59,7 +59,7 @@ func (e *StatusError) Error() string { return e.Message }
 // Unwrap returns the kind.
 func (e *StatusError) Unwrap() error { return e.Kind }
 
-// TransientError marks a failure that another attempt may not meet.
+// TransientError marks a failure that another attempt may not get.
 type TransientError struct {
 	Err error
 

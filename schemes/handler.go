@@ -40,7 +40,7 @@ func (f HandlerFunc) Open(ctx context.Context, req *Request) (*Response, error) 
 
 // Stater is a handler that can describe a resource without reading it.
 type Stater interface {
-	// Stat describes req.URL, following links. A folder is no error: its mode
+	// Stat describes req.URL, following symlinks. A folder is no error: its mode
 	// has [io/fs.ModeDir]. When the server will not say, Stat returns
 	// [errors.ErrUnsupported] and the client opens the resource instead.
 	Stat(ctx context.Context, req *Request) (Info, error)
@@ -63,8 +63,8 @@ type Uploader interface {
 
 // Remover is a handler that can delete.
 type Remover interface {
-	// Remove deletes the file, link or empty folder at req.URL, and never what a
-	// link leads to or a folder holds. It returns [io/fs.ErrNotExist] if it can
+	// Remove deletes the file, symlink or empty folder at req.URL, and never what a
+	// symlink leads to or a folder holds. It returns [io/fs.ErrNotExist] if it can
 	// tell that there is none. A URL that ends in a slash never stands for a file
 	// whose name lacks the slash: that is [ErrNotDir].
 	Remove(ctx context.Context, req *Request) error
@@ -93,7 +93,7 @@ type Dater interface {
 
 // Flusher is a handler whose server may hold a stored file only in memory.
 type Flusher interface {
-	// Flush makes the file at req.URL outlast a power cut, if the server has a way to ask for that.
+	// Flush makes the file at req.URL survive a power cut, if the server has a way to ask for that.
 	Flush(ctx context.Context, req *Request) error
 }
 
@@ -104,7 +104,7 @@ type Permalinker interface {
 	Permalink(ctx context.Context, req *Request) (*uri.URL, error)
 }
 
-// Describer is a handler whose store differs from a tree of files in plain text.
+// Describer is a handler that reports its [Traits]. Any other is taken to serve a tree of files, unencrypted.
 type Describer interface {
 	// Traits gives the same answer every time, and does no I/O.
 	Traits() Traits
@@ -123,7 +123,7 @@ type Traits struct {
 	// to learn whether it is a folder.
 	NoFolders bool
 
-	// ManyConnections says that the store is built for crowds, so that the client opens
+	// ManyConnections says that the store is built for many requests at once, so that the client opens
 	// up to [Env.StoreConnections] to it.
 	ManyConnections bool
 
@@ -169,7 +169,7 @@ type Pooler interface {
 // connections of a lax one.
 type Factory func(env *Env) (Handler, error)
 
-// Env is what a client lends to its handlers. Every field is set, and a
+// Env is what a client provides to its handlers. Every field is set, and a
 // handler must change none of them.
 type Env struct {
 	// Connect opens a TCP connection to address on behalf of u, through the
@@ -205,13 +205,13 @@ type Env struct {
 	// Connections is how many connections the client's downloads open to one
 	// host, and so how many are worth keeping idle.
 	Connections int
-	// StoreConnections takes its place for a handler with [Traits.ManyConnections].
+	// StoreConnections replaces Connections for a handler with [Traits.ManyConnections].
 	StoreConnections int
 
 	// ConnectTimeout bounds a connection's set-up.
 	ConnectTimeout time.Duration
 
-	// StallTimeout is how long the client waits for a sign of life before it
+	// StallTimeout is how long the client waits for any progress before it
 	// ends a call's context.
 	StallTimeout time.Duration
 }

@@ -52,8 +52,8 @@ type Request struct {
 	// Exclusive is a hint that the transfer wants a connection of its own.
 	Exclusive bool
 
-	// Paced is a hint that the body may lie unread for long, so it must hold up
-	// no other transfer.
+	// Paced is a hint that the body may lie unread for long, so no other transfer
+	// may have to wait for it.
 	Paced bool
 
 	// Cursor is the [Listing.Next] of the page before, or empty for the first page.
@@ -63,7 +63,7 @@ type Request struct {
 	Deep bool
 
 	// MarkLinks is a hint that what is listed may be removed, so it is worth a
-	// further request to tell a link from the folder that it leads to.
+	// further request to distinguish a symlink from the folder that it leads to.
 	MarkLinks bool
 
 	// FolderMode, if not 0, is the permissions that MakeFolder should give a new
@@ -72,17 +72,17 @@ type Request struct {
 
 	// IfUnchanged, if not nil, is the file that an upload may replace or a removal remove,
 	// as Stat described it. If another is there, the handler fails with [ErrChanged]. It
-	// has the server check that where the protocol can, and otherwise looks as late as it can.
+	// has the server check that where the protocol can, and otherwise checks as late as it can.
 	IfUnchanged *Info
 
-	// Retry serves handlers that retry by themselves. It charges err to the
+	// Retry is for handlers that retry by themselves. It charges err to the
 	// transfer's one budget, and says whether and when to try again.
 	// A client always sets it.
 	Retry func(err error) (wait time.Duration, ok bool)
 
 	// Alive restarts the stall timer, if that is running. A handler calls it while
-	// a long exchange, such as a listing, advances, or while a transfer waits its
-	// turn on a connection that does. Any goroutine may call it, at any time.
+	// a long exchange, such as a listing, advances, or while a transfer is
+	// queued on a connection that does. Any goroutine may call it, at any time.
 	// A client always sets it.
 	Alive func()
 
@@ -92,12 +92,12 @@ type Request struct {
 	// Any goroutine may call it. A client always sets it.
 	Pin func(name, value string) string
 
-	// Replied is told of each reply that the server gives, if the caller wants to
+	// Replied is called with each reply that the server gives, if the caller wants to
 	// know. Otherwise it is nil. It may be called until the method returns, or its Body is closed.
 	Replied func(Reply)
 
 	// LoggedIn is nil unless the client has a cache. A handler that finds its own credentials
-	// calls it with a text that tells them from any others, such as a key's ID or a token,
+	// calls it with a text that is unique to them, such as a key's ID or a token,
 	// before each request that has them. Only a salted, slow hash of the text is stored.
 	LoggedIn func(login string)
 }

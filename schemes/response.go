@@ -32,7 +32,7 @@ type Info struct {
 	// Zoneless marks a listed entry whose ModTime may be in the server's own time zone, though it is given as UTC.
 	Zoneless bool
 
-	// Mode marks a folder or a link, and holds permissions where known.
+	// Mode marks a folder or a symlink, and holds permissions where known.
 	Mode fs.FileMode
 
 	// MediaType is a MIME type with its parameters, or empty.
@@ -57,7 +57,7 @@ type Info struct {
 	Header http.Header
 
 	// Metadata is an object's user metadata, by names in lower case and without the store's
-	// prefix. It is nil if the answer does not tell, as that to a listing need not.
+	// prefix. It is nil if the reply does not include it, as a listing need not.
 	Metadata map[string]string
 }
 
@@ -78,7 +78,7 @@ type Response struct {
 
 	// Steady reports that Body cannot mix two versions: the resource is never
 	// rewritten in place, or Body then ends in [ErrChanged]. Otherwise the client
-	// asks again after a long read.
+	// revalidates the version after a long read.
 	Steady bool
 }
 
@@ -87,10 +87,10 @@ const MaxListing = 256 << 20
 
 // Listing is the content of one folder, or a page of it.
 type Listing struct {
-	// Entries have a URL and a Name, and exclude "." and "..". A link has
+	// Entries have a URL and a Name, and exclude "." and "..". A symlink has
 	// [fs.ModeSymlink] and a Size of -1. With [fs.ModeIrregular] as well, it
-	// leads out of the folder, and a mirror does not follow it. In a store of
-	// keys any name may occur, and a folder's marker is listed like any key.
+	// leads out of the folder, and a recursive download does not follow it. In an object
+	// store any name may occur, and a folder's marker is listed like any key.
 	Entries []Info
 
 	// Incomplete, if not nil, says why entries may be missing: lines that

@@ -35,7 +35,7 @@ func open(ctx context.Context, transfer *dispatch.Transfer) error {
 }
 
 func TestHowOpeningEnds(t *testing.T) {
-	patient := scripted.Fail(&schemes.TransientError{Err: errors.New("later"), RetryAfter: time.Minute})
+	retryLater := scripted.Fail(&schemes.TransientError{Err: errors.New("later"), RetryAfter: time.Minute})
 	for name, c := range map[string]struct {
 		script   script
 		want     error
@@ -45,9 +45,9 @@ func TestHowOpeningEnds(t *testing.T) {
 		"at once":              {script{served}, nil, 1, 0},
 		"after failures":       {script{overloaded, overloaded, served}, nil, 3, 2 * time.Second},
 		"with the budget gone": {script{overloaded}, scripted.ErrOverloaded, scripted.Attempts, 11 * time.Second},
-		"after a wait":         {script{patient, served}, nil, 2, time.Minute},
+		"after a wait":         {script{retryLater, served}, nil, 2, time.Minute},
 		"after a silence":      {script{scripted.Hang, served}, nil, 2, scripted.Stall},
-		"in a verdict":         {script{refused, served}, fs.ErrPermission, 1, 0},
+		"in a refusal":         {script{refused, served}, fs.ErrPermission, 1, 0},
 		"elsewhere":            {script{scripted.Redirect("https://other/"), served}, nil, 2, 0},
 		"in a circle":          {script{scripted.Redirect("https://home/f")}, schemes.ErrTooLarge, dispatch.MaxRedirects + 1, 0},
 		"in plain text":        {script{scripted.Redirect("http://home/f"), served}, fault.ErrBlocked, 1, 0},
@@ -150,9 +150,9 @@ type encrypting struct{ schemes.Handler }
 
 func (encrypting) Traits() schemes.Traits { return schemes.Traits{Encrypted: true} }
 
-type vouching bool
+type verified bool
 
-func (v vouching) MayDowngrade() bool { return bool(v) }
+func (v verified) MayDowngrade() bool { return bool(v) }
 
 func TestWhichStepsAServerMayChoose(t *testing.T) {
 	dispatcher := scripted.Dispatcher(served)
@@ -160,23 +160,23 @@ func TestWhichStepsAServerMayChoose(t *testing.T) {
 	for name, c := range map[string]struct {
 		from, to     string
 		inList       bool
-		voucher      dispatch.Checksums
+		checksums    dispatch.Checksums
 		policy, want bool
 	}{
 		"up":                        {from: "http", to: "https", want: true},
-		"down":                      {from: "https", to: "ftp", voucher: vouching(false)},
+		"down":                      {from: "https", to: "ftp", checksums: verified(false)},
 		"within a store":            {from: "store", to: "store", want: true},
 		"within a store, in a list": {from: "store", to: "store", inList: true},
 		"from file to file":         {from: "file", to: "file"},
 		"from mail to mail":         {from: "mailto", to: "mailto"},
 		"down from a store":         {from: "store", to: "http"},
-		"down, with a checksum":     {from: "https", to: "http", voucher: vouching(true), want: true},
+		"down, with a checksum":     {from: "https", to: "http", checksums: verified(true), want: true},
 		"down, by the policy":       {from: "https", to: "http", policy: true, want: true},
 		"down, in a list":           {from: "https", to: "http", inList: true, want: true},
-		"off the web, in any case":  {from: "http", to: "store", inList: true, voucher: vouching(true), policy: true},
+		"off the web, in any case":  {from: "http", to: "store", inList: true, checksums: verified(true), policy: true},
 	} {
 		dispatcher.AllowDowngrade = c.policy
-		err := dispatcher.CheckStep(dispatch.Step{From: scripted.URL(c.from + "://a/"), To: scripted.URL(c.to + "://b/"), InList: c.inList}, c.voucher)
+		err := dispatcher.CheckStep(dispatch.Step{From: scripted.URL(c.from + "://a/"), To: scripted.URL(c.to + "://b/"), InList: c.inList}, c.checksums)
 		if (err == nil) != c.want {
 			t.Errorf("%s: got %v", name, err)
 		}

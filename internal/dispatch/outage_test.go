@@ -44,7 +44,7 @@ func downFor(outage time.Duration, failure scripted.Reply) scripted.Reply {
 // batch has a client's default pauses.
 type batch struct {
 	dispatcher *dispatch.Dispatcher
-	book       health.Tracker
+	tracker    health.Tracker
 }
 
 func newBatch(handler schemes.Handler) *batch {
@@ -55,7 +55,7 @@ func newBatch(handler schemes.Handler) *batch {
 
 func (b *batch) transfer(url string) *dispatch.Transfer {
 	u := scripted.URL(url)
-	return b.dispatcher.Transfer(u, &dispatch.Access{Home: u, Health: &b.book})
+	return b.dispatcher.Transfer(u, &dispatch.Access{Home: u, Health: &b.tracker})
 }
 
 // openMany opens url 100 times, a few at once, and counts the failures.
@@ -118,7 +118,7 @@ func TestWhatABatchFindsOut(t *testing.T) {
 		"a password behind a redirect": {"https://ann:x@home/", func() script { return script{gone, scripted.Redirect("https://home/g"), wrongLogin} }, 100, 4},
 		"one that restarts":            {"https://home/", func() script { return script{served, downFor(time.Minute, unreachable)} }, 0, 300},
 		"a wrong password":             {"ftp://ann:x@home/", func() script { return script{wrongLogin} }, 100, 2},
-		"no visitors":                  {"ftp://home/", func() script { return script{wrongLogin} }, 100, 1 + scripted.Connections},
+		"no anonymous logins":          {"ftp://home/", func() script { return script{wrongLogin} }, 100, 1 + scripted.Connections},
 		"one private file":             {"https://ann:x@home/", func() script { return script{wrongLogin, served} }, 1, 100},
 		"forbidden files":              {"ftp://ann:x@home/", func() script { return script{refused, refused, refused, served} }, 3, 100},
 		"a login after a blip":         {"ftp://ann:x@home/", func() script { return script{hungUp, hungUp, hungUp, served} }, 0, 103},

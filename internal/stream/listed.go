@@ -11,7 +11,7 @@ import (
 )
 
 // This file checks a file against the listing that named it. A cache may answer with
-// an old version, and a server with what a script prints, while the listing tells the truth.
+// an old version, and a server with what a script prints, while the listing is right.
 
 // maxRelistings is how often one read follows a file that keeps changing.
 const maxRelistings = 3

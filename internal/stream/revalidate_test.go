@@ -16,8 +16,8 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// readAndConfirm returns the verdict on one whole read, and how many requests it took.
-func readAndConfirm(t *testing.T, always bool, replies ...scripted.Reply) (requests int, err error) {
+// readAndRevalidate returns the result of one whole read, and how many requests it took.
+func readAndRevalidate(t *testing.T, always bool, replies ...scripted.Reply) (requests int, err error) {
 	handler := scripted.New(replies...)
 	source := newSource(handler)
 	source.AlwaysRevalidate = always
@@ -65,7 +65,7 @@ func TestWhichSmallFilesAreRevalidated(t *testing.T) {
 			if c.tellsDate {
 				reply = withHeader(http.Header{"Date": {serverNow.Format(http.TimeFormat)}}, reply)
 			}
-			if requests, err := readAndConfirm(t, c.always, reply); err != nil || requests != c.requests {
+			if requests, err := readAndRevalidate(t, c.always, reply); err != nil || requests != c.requests {
 				t.Errorf("%s: got %v, after %d requests", name, err, requests)
 			}
 		})
@@ -94,7 +94,7 @@ func TestARevalidationThatFailsIsRetried(t *testing.T) {
 		"a server that has exited": {script{v1, gone}, nil, all},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			requests, err := readAndConfirm(t, true, c.script...)
+			requests, err := readAndRevalidate(t, true, c.script...)
 			if !errors.Is(err, c.want) || requests != c.requests {
 				t.Errorf("%s: got %v, after %d requests", name, err, requests)
 			}
@@ -102,7 +102,7 @@ func TestARevalidationThatFailsIsRetried(t *testing.T) {
 	}
 }
 
-func TestANoticeThatALinkIsSpentIsNoNewVersion(t *testing.T) {
+func TestAnErrorPageForAUsedLinkIsNoNewVersion(t *testing.T) {
 	then := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
 	file := func(size int, tag string, modified time.Time) scripted.Reply {
 		return withHeader(http.Header{}, scripted.File{Content: make([]byte, size), Version: tag, ModTime: modified}.Serve)
@@ -118,7 +118,7 @@ func TestANoticeThatALinkIsSpentIsNoNewVersion(t *testing.T) {
 		"and keeps its size":        {file(20, "1", time.Time{}), file(20, "2", time.Time{}), schemes.ErrChanged},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			if _, err := readAndConfirm(t, true, c.first, c.later); !errors.Is(err, c.want) {
+			if _, err := readAndRevalidate(t, true, c.first, c.later); !errors.Is(err, c.want) {
 				t.Errorf("%s: got %v", name, err)
 			}
 		})
@@ -133,7 +133,7 @@ func TestAPageThatIsMadeForEachRequestIsNoRewrite(t *testing.T) {
 			size++
 			return scripted.File{Content: content[:size], ModTime: time.Now().Truncate(time.Second)}.Serve(ctx, req)
 		}
-		if _, err := readAndConfirm(t, true, withHeader(http.Header{}, generated)); err != nil {
+		if _, err := readAndRevalidate(t, true, withHeader(http.Header{}, generated)); err != nil {
 			t.Error(err)
 		}
 	})

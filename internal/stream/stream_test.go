@@ -46,41 +46,41 @@ var ways = map[string]func(*stream.Stream) ([]byte, error){
 
 func TestAStreamGivesRightBytesOrAnError(t *testing.T) {
 	for name, c := range map[string]struct {
-		script   script
-		span     stream.Span
-		judged   bool
-		maxSize  int64
-		length   int
-		want     error
-		requests int
+		script      script
+		span        stream.Span
+		hasChecksum bool
+		maxSize     int64
+		length      int
+		want        error
+		requests    int
 	}{
-		"whole":                    {script: script{v1}, length: 1000, requests: 1},
-		"cut again and again":      {script: script{scripted.Cut(90, v1)}, length: 1000, requests: 12},
-		"stalled":                  {script: script{scripted.Silent(400, v1), v1}, length: 1000, requests: 2},
-		"slow":                     {script: script{scripted.Slow(20, v1)}, length: 1000, requests: 1},
-		"ended early":              {script: script{scripted.End(400, io.EOF, v1), v1}, length: 1000, requests: 2},
-		"cut, with no ranges":      {script: script{scripted.Cut(400, v1), rangeless}, length: 1000, requests: 2},
-		"cut at one place":         {script: script{scripted.Cut(400, rangeless)}, length: 400, want: io.ErrUnexpectedEOF, requests: 1 + scripted.Attempts},
-		"cut, and changed":         {script: script{scripted.Cut(400, v1), v2}, length: 400, want: schemes.ErrChanged, requests: 2},
-		"cut, and led elsewhere":   {script: script{scripted.Cut(400, v1), scripted.Redirect("ftp://host/g"), v1}, length: 400, want: schemes.ErrChanged, requests: 3},
-		"cut, with no version":     {script: script{scripted.Cut(400, nameless), nameless}, length: 400, want: schemes.ErrChanged, requests: 1},
-		"the same, but judged":     {script: script{scripted.Cut(400, nameless), nameless}, judged: true, length: 1000, requests: 2},
-		"unconfirmed, with a size": {script: script{scripted.End(1000, schemes.ErrUnconfirmed, v1)}, length: 1000, requests: 1},
-		"unconfirmed, with none":   {script: script{scripted.End(1000, schemes.ErrUnconfirmed, sizeless)}, length: 1000, want: io.ErrUnexpectedEOF, requests: 1},
-		"longer than announced":    {script: script{scripted.File{Content: content, Size: 600}.Serve}, length: 600, want: schemes.ErrChanged, requests: 1},
-		"a handler's verdict":      {script: script{scripted.End(1000, fault.ErrChecksum, v1), v1}, length: 1000, want: fault.ErrChecksum, requests: 1},
-		"a range":                  {script: script{v1}, span: stream.Span{Offset: 100, End: 300}, length: 200, requests: 1},
-		"a range, ignored":         {script: script{rangeless}, span: stream.Span{Offset: 100, End: 300}, length: 200, requests: 1},
-		"a range, refused":         {script: script{scripted.Fail(errors.ErrUnsupported), v1}, span: stream.Span{Offset: 100}, length: 900, requests: 2},
-		"a range past the end":     {script: script{v1}, span: stream.Span{Offset: 1000}, want: fs.ErrInvalid, requests: 1},
-		"at the cap":               {script: script{sizeless}, maxSize: 1000, length: 1000, requests: 1},
-		"over the cap":             {script: script{v1}, maxSize: 999, want: schemes.ErrTooLarge, requests: 1},
+		"whole":                     {script: script{v1}, length: 1000, requests: 1},
+		"cut again and again":       {script: script{scripted.Cut(90, v1)}, length: 1000, requests: 12},
+		"stalled":                   {script: script{scripted.Silent(400, v1), v1}, length: 1000, requests: 2},
+		"slow":                      {script: script{scripted.Slow(20, v1)}, length: 1000, requests: 1},
+		"ended early":               {script: script{scripted.End(400, io.EOF, v1), v1}, length: 1000, requests: 2},
+		"cut, with no ranges":       {script: script{scripted.Cut(400, v1), rangeless}, length: 1000, requests: 2},
+		"cut at one offset":         {script: script{scripted.Cut(400, rangeless)}, length: 400, want: io.ErrUnexpectedEOF, requests: 1 + scripted.Attempts},
+		"cut, and changed":          {script: script{scripted.Cut(400, v1), v2}, length: 400, want: schemes.ErrChanged, requests: 2},
+		"cut, and led elsewhere":    {script: script{scripted.Cut(400, v1), scripted.Redirect("ftp://host/g"), v1}, length: 400, want: schemes.ErrChanged, requests: 3},
+		"cut, with no version":      {script: script{scripted.Cut(400, nameless), nameless}, length: 400, want: schemes.ErrChanged, requests: 1},
+		"the same, with a checksum": {script: script{scripted.Cut(400, nameless), nameless}, hasChecksum: true, length: 1000, requests: 2},
+		"unconfirmed, with a size":  {script: script{scripted.End(1000, schemes.ErrUnconfirmed, v1)}, length: 1000, requests: 1},
+		"unconfirmed, with none":    {script: script{scripted.End(1000, schemes.ErrUnconfirmed, sizeless)}, length: 1000, want: io.ErrUnexpectedEOF, requests: 1},
+		"longer than announced":     {script: script{scripted.File{Content: content, Size: 600}.Serve}, length: 600, want: schemes.ErrChanged, requests: 1},
+		"a handler's refusal":       {script: script{scripted.End(1000, fault.ErrChecksum, v1), v1}, length: 1000, want: fault.ErrChecksum, requests: 1},
+		"a range":                   {script: script{v1}, span: stream.Span{Offset: 100, End: 300}, length: 200, requests: 1},
+		"a range, ignored":          {script: script{rangeless}, span: stream.Span{Offset: 100, End: 300}, length: 200, requests: 1},
+		"a range, refused":          {script: script{scripted.Fail(errors.ErrUnsupported), v1}, span: stream.Span{Offset: 100}, length: 900, requests: 2},
+		"a range past the end":      {script: script{v1}, span: stream.Span{Offset: 1000}, want: fs.ErrInvalid, requests: 1},
+		"at the cap":                {script: script{sizeless}, maxSize: 1000, length: 1000, requests: 1},
+		"over the cap":              {script: script{v1}, maxSize: 999, want: schemes.ErrTooLarge, requests: 1},
 	} {
 		for way, read := range ways {
 			synctest.Test(t, func(t *testing.T) {
 				handler := scripted.New(c.script...)
 				source := newSource(handler)
-				source.HasChecksum, source.MaxSize = c.judged, c.maxSize
+				source.HasChecksum, source.MaxSize = c.hasChecksum, c.maxSize
 				var got []byte
 				s, err := source.Open(t.Context(), c.span)
 				if err == nil {
@@ -95,7 +95,7 @@ func TestAStreamGivesRightBytesOrAnError(t *testing.T) {
 	}
 }
 
-func TestWhenASecondLookFailsARead(t *testing.T) {
+func TestWhenARevalidationFailsARead(t *testing.T) {
 	slow := scripted.Slow(1000, v1)
 	web := func(reply scripted.Reply) scripted.Reply {
 		return func(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
@@ -153,7 +153,7 @@ func TestARateLimitIsNoStall(t *testing.T) {
 	})
 }
 
-func TestASecondLookGoesToTheResourceThatWasRead(t *testing.T) {
+func TestARevalidationGoesToTheResourceThatWasRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		handler := scripted.New(scripted.Redirect("ftp://host/v1"), scripted.Slow(1000, v1), scripted.Fail(fs.ErrPermission), scripted.Redirect("ftp://host/v2"), v2)
 		source := newSource(handler)
@@ -163,10 +163,10 @@ func TestASecondLookGoesToTheResourceThatWasRead(t *testing.T) {
 		}
 		defer s.Close()
 		// Another connection is refused, and finds that the URL leads elsewhere by now.
-		_, spareErr := source.Open(t.Context(), stream.Span{Offset: 500, Pin: &s.Stamp})
+		_, extraErr := source.Open(t.Context(), stream.Span{Offset: 500, Pin: &s.Stamp})
 		_, err = io.ReadAll(s)
-		if spareErr == nil || err != nil || !errors.Is(s.Revalidate(t.Context(), false), schemes.ErrChanged) {
-			t.Errorf("got %v and %v, and the rewrite went unseen", spareErr, err)
+		if extraErr == nil || err != nil || !errors.Is(s.Revalidate(t.Context(), false), schemes.ErrChanged) {
+			t.Errorf("got %v and %v, and the rewrite went unseen", extraErr, err)
 		}
 	})
 }

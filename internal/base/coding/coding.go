@@ -25,8 +25,8 @@ const Offer = "gzip, deflate"
 const maxCodings = 4
 
 var (
-	decodable = []string{"gzip", "x-gzip", "deflate"}
-	lacking   = []string{"br", "zstd", "compress", "x-compress", "bzip2", "xz", "lzma", "dcb", "dcz"}
+	decodable   = []string{"gzip", "x-gzip", "deflate"}
+	unsupported = []string{"br", "zstd", "compress", "x-compress", "bzip2", "xz", "lzma", "dcb", "dcz"}
 )
 
 // Applied returns the compressions that a reply names, in the order of their use.
@@ -34,7 +34,7 @@ var (
 func Applied(header http.Header) (codings []string) {
 	for word := range strings.SplitSeq(strings.Join(header["Content-Encoding"], ","), ",") {
 		word = strings.ToLower(strings.TrimSpace(word))
-		if slices.Contains(decodable, word) || slices.Contains(lacking, word) {
+		if slices.Contains(decodable, word) || slices.Contains(unsupported, word) {
 			codings = append(codings, word)
 		}
 	}

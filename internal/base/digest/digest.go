@@ -1,4 +1,4 @@
-// Package digest checks bytes by a store's own checksum. That is a server's word,
+// Package digest checks bytes by a store's own checksum. That is untrusted input,
 // so it is kept apart from a caller's checksums, which also permit things.
 package digest
 
@@ -68,7 +68,7 @@ func Parse(text string) (Digest, error) {
 	return Digest(name + ":" + value), nil
 }
 
-// FromBase64 reads a sum as servers write one. What is no sum of that algorithm gives no digest.
+// FromBase64 reads a sum as servers write one. Text that is not a sum of that algorithm gives no digest.
 func FromBase64(algorithm, text string) Digest {
 	sum, err := base64.StdEncoding.DecodeString(text)
 	if err != nil || len(sum) == 0 {
@@ -78,7 +78,7 @@ func FromBase64(algorithm, text string) Digest {
 	return parsed
 }
 
-// Algorithm is empty if d is.
+// Algorithm returns the part before the colon. It is empty if d is.
 func (d Digest) Algorithm() string {
 	name, _, _ := strings.Cut(string(d), ":")
 	return name
@@ -101,7 +101,7 @@ func (d Digest) NeedsSize() bool { return d.Algorithm() == GitBlob }
 // FitsEmpty reports that d could be that of a file with no bytes.
 func (d Digest) FitsEmpty() bool { return d.NewVerifier(0).Verify() == nil }
 
-// Algorithms returns the names of those that are known, in order.
+// Algorithms returns the names of the known algorithms, in order.
 func Algorithms() []string { return slices.Sorted(maps.Keys(algorithms)) }
 
 // NewHasher is [Digest.NewVerifier] for bytes whose digest is yet to be learnt.
@@ -109,7 +109,7 @@ func NewHasher(algorithm string, size int64) *Verifier {
 	return Digest(algorithm + ":").NewVerifier(size)
 }
 
-// NewVerifier takes the size of the whole, or -1. It returns nil if there is nothing to verify by.
+// NewVerifier returns a verifier for content of that size, or -1. It returns nil if d is empty, or needs a size that is unknown.
 func (d Digest) NewVerifier(size int64) *Verifier {
 	newHash, known := algorithms[d.Algorithm()]
 	if !known || d.NeedsSize() && size < 0 {
@@ -122,7 +122,7 @@ func (d Digest) NewVerifier(size int64) *Verifier {
 	return v
 }
 
-// Write never fails.
+// Write adds p to the hash. It never fails.
 func (v *Verifier) Write(p []byte) (int, error) { return v.hash.Write(p) }
 
 // Sum returns the digest of the bytes so far.
@@ -130,7 +130,7 @@ func (v *Verifier) Sum() Digest {
 	return Digest(fmt.Sprintf("%s:%x", v.want.Algorithm(), v.hash.Sum(nil)))
 }
 
-// Verify judges the bytes so far. A nil verifier passes any.
+// Verify returns an error unless the bytes so far match. A nil verifier passes any.
 func (v *Verifier) Verify() error {
 	if v == nil {
 		return nil

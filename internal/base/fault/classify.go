@@ -16,20 +16,21 @@ import (
 // IsTLS reports a failure to set up a secure connection.
 func IsTLS(err error) bool {
 	// crypto/tls reports alerts as operations with these names.
-	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Op == "local error") {
-		return true
-	}
-	return errors.Is(err, schemes.ErrTLS) || has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err)
+	op, ok := errors.AsType[*net.OpError](err)
+	isAlert := ok && (op.Op == "remote error" || op.Op == "local error")
+	isFromCryptoTLS := isAlert || has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err)
+	return isFromCryptoTLS || errors.Is(err, schemes.ErrTLS)
 }
 
 // IsNetwork reports that a server could not be reached, or was lost.
 func IsNetwork(err error) bool {
-	if IsAny(err, ErrLocal, ErrBlocked, context.Canceled) || has[*schemes.StatusError](err) || IsTLS(err) {
+	hasOtherCause := IsAny(err, ErrLocal, ErrBlocked, context.Canceled) || has[*schemes.StatusError](err) || IsTLS(err)
+	if hasOtherCause {
 		return false
 	}
-	return has[*schemes.TransientError](err) || has[*net.OpError](err) || has[*net.DNSError](err) ||
-		IsAny(err, ErrNetwork, io.EOF, io.ErrUnexpectedEOF, schemes.ErrUnconfirmed,
-			os.ErrDeadlineExceeded, net.ErrClosed, syscall.ECONNRESET)
+	hasNetworkType := has[*schemes.TransientError](err) || has[*net.OpError](err) || has[*net.DNSError](err)
+	return hasNetworkType || IsAny(err, ErrNetwork, io.EOF, io.ErrUnexpectedEOF, schemes.ErrUnconfirmed,
+		os.ErrDeadlineExceeded, net.ErrClosed, syscall.ECONNRESET)
 }
 
 // IsTransient reports whether another attempt could end differently.
@@ -46,12 +47,12 @@ func IsBusy(err error) bool {
 	return ok && transient.Busy
 }
 
-// Cut classifies an error met in mid-body. The request was good, so any
-// failure that is not a verdict is worth another attempt.
+// Cut marks an error from the middle of a body as transient, unless it is of a kind that is
+// known to be permanent. The request was good, so another attempt may well succeed.
 func Cut(err error) error {
-	verdict := has[*schemes.StatusError](err) || has[*fs.PathError](err) ||
+	isPermanent := has[*schemes.StatusError](err) || has[*fs.PathError](err) ||
 		IsAny(err, ErrLocal, ErrChecksum, ErrBlocked, ErrHandler, schemes.ErrChanged, schemes.ErrTooLarge, fs.ErrNotExist, fs.ErrPermission)
-	if verdict || IsTransient(err) {
+	if isPermanent || IsTransient(err) {
 		return err
 	}
 	return &schemes.TransientError{Err: err}

@@ -6,7 +6,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Failure is an error that says which operation on which URL met it. The root
+// Failure is an error that says which operation on which URL failed. The root
 // package hands it out as its own Error, which has the same fields.
 type Failure struct {
 	Op, URL  string
@@ -20,7 +20,7 @@ func (f *Failure) Unwrap() error { return f.Err }
 // At returns err as a failure of op on u, unless it is a failure already. u is
 // nil if it did not parse.
 func At(op string, u *uri.URL, attempts int, err error) error {
-	if _, located := errors.AsType[*Failure](err); located || err == nil {
+	if _, wrapped := errors.AsType[*Failure](err); wrapped || err == nil {
 		return err
 	}
 	failure := &Failure{Op: op, Attempts: attempts, Err: err}
@@ -32,7 +32,7 @@ func At(op string, u *uri.URL, attempts int, err error) error {
 
 // Cause returns err without the operation and the URL, for a caller that words them itself.
 func Cause(err error) error {
-	if failure, located := errors.AsType[*Failure](err); located {
+	if failure, wrapped := errors.AsType[*Failure](err); wrapped {
 		return failure.Err
 	}
 	return err

@@ -1,5 +1,5 @@
 // Package fault names the kinds of failure that arise above the handlers, and
-// tells one kind from another.
+// classifies errors.
 package fault
 
 import (
@@ -28,10 +28,10 @@ var (
 	ErrUnreachable = errors.New("the server cannot be reached")
 	// ErrProxyLogin is a proxy's refusal of its own login.
 	ErrProxyLogin = fmt.Errorf("at the proxy, %w", schemes.ErrLogin)
-	// ErrCredentials marks a store's refusal, which no user or password would mend.
+	// ErrCredentials marks a store's refusal, which no user or password would fix.
 	ErrCredentials = errors.New("the store wants other credentials")
-	// ErrAskAgain marks a refusal from which the handler has learnt how to ask. It
-	// costs no attempt, so a handler gives it only a few times in a row.
+	// ErrAskAgain marks a refusal that has shown the handler how to repeat the request, as a
+	// login challenge does. It costs no attempt, so a handler gives it only a few times in a row.
 	ErrAskAgain = errors.New("the request must be made again")
 	// ErrLoginWithheld marks a refusal of a request that went without its stored login.
 	ErrLoginWithheld = errors.New("the stored login was not sent: over plain http, the server must ask for it")
@@ -45,10 +45,10 @@ var (
 	ErrReplaced = New(schemes.ErrChanged, "the file has changed meanwhile, and is left alone")
 )
 
-// ErrNotStored reports a server that contradicts its own word.
+// ErrNotStored reports that a server accepted an upload, and then lacked the file.
 var ErrNotStored = New(ErrChecksum, "the server accepted the upload, but does not have the file")
 
-// NotModified is a web server's word that a validator matched. It is [ErrNotModified].
+// NotModified is a web server's 304 reply. It matches [ErrNotModified].
 type NotModified struct{ Header http.Header }
 
 func (*NotModified) Error() string { return ErrNotModified.Error() }
@@ -65,7 +65,7 @@ func New(kind error, format string, args ...any) error {
 // Invalid reports a mistake of the caller's.
 func Invalid(format string, args ...any) error { return New(fs.ErrInvalid, format, args...) }
 
-// Local marks a failure on the receiving side, which no retry can mend.
+// Local marks a failure on the receiving side, which no retry can fix.
 func Local(err error) error { return Mark(ErrLocal, err) }
 
 // Mark makes err match kind, and leaves its text alone. Nil stays nil.

@@ -1,4 +1,4 @@
-// Package filekind tells what a local file is: an ordinary file, a folder, or a stream.
+// Package filekind reports what a local file is: an ordinary file, a folder, or a stream.
 //
 // On Windows, Go marks every reparse point but a symlink as [fs.ModeIrregular]. That
 // covers the ordinary files and folders of OneDrive and other cloud drives, so

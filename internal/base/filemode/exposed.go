@@ -19,7 +19,7 @@ const (
 	NoOverwriting Obstacle = "allows neither overwriting a file nor a private temporary folder"
 )
 
-// ReplacementError refuses to replace a private file, which has the mode old.
+// ReplacementError returns the error for refusing to replace a private file, which has the mode old.
 func ReplacementError(old fs.FileMode, obstacle Obstacle) error {
 	return &schemes.StatusError{
 		Kind: fs.ErrPermission,
@@ -28,7 +28,7 @@ func ReplacementError(old fs.FileMode, obstacle Obstacle) error {
 	}
 }
 
-// WarnExposed says that others can read the new file or folder at u, and not its source.
+// WarnExposed logs that others can read the new file or folder at u, though they cannot read its source.
 func WarnExposed(ctx context.Context, logger *slog.Logger, u *uri.URL) {
 	logger.WarnContext(ctx, "the source is private, but the server "+string(NoModes), "url", u.Redacted())
 }

@@ -41,7 +41,8 @@ func OfCopy(u *uri.URL, opened fs.FileMode, listed *schemes.Info) fs.FileMode {
 	case isKnown(opened):
 		mode &= limit(u, opened)
 	}
-	if listed != nil && isKnown(listed.Mode) && IsPrivate(listed.Mode) {
+	listedAsPrivate := listed != nil && isKnown(listed.Mode) && IsPrivate(listed.Mode)
+	if listedAsPrivate {
 		mode &= limit(u, listed.Mode)
 	}
 	return mode
@@ -55,7 +56,7 @@ func limit(u *uri.URL, source fs.FileMode) fs.FileMode {
 	return Owner | (source&readByAll>>2)*Others // all permissions for each class that may read
 }
 
-// isKnown is false for a pipe or a device, whose mode says nothing about its data.
+// isKnown reports a regular file's mode that has permissions. That of a pipe or a device says nothing about its data.
 func isKnown(mode fs.FileMode) bool { return mode.IsRegular() && mode.Perm() != 0 }
 
 // OfFolder returns the mode for a new copy of the folder at u. Its owner can always fill it.

@@ -43,7 +43,7 @@ func cutParameter(text string) (name, value, rest string) {
 	var quoted []byte
 	i := 1
 	for ; i < len(text) && text[i] != '"'; i++ {
-		// Before anything else, a backslash is a Windows server's separator.
+		// A backslash before any other character is a Windows server's separator.
 		if strings.HasPrefix(text[i:], `\"`) || strings.HasPrefix(text[i:], `\\`) {
 			i++
 		}

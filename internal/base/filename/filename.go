@@ -47,11 +47,13 @@ func safe(name string, system rules) string {
 	var b strings.Builder
 	for rest := name; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
-		switch last := size == len(rest); {
+		isBadByte := r == utf8.RuneError && size == 1 && !system.anyBytes
+		isControl := unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+		isBadEnding := size == len(rest) && (r == '.' || r == ' ')
+		switch {
 		case r == '/':
 			b.WriteByte('_')
-		case r == utf8.RuneError && size == 1 && !system.anyBytes, unicode.IsControl(r), r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r),
-			system.windows && (strings.ContainsRune(`<>:"\|?*`, r) || last && (r == '.' || r == ' ')):
+		case isBadByte, isControl, system.windows && (isBadEnding || strings.ContainsRune(`<>:"\|?*`, r)):
 			for _, c := range []byte(rest[:size]) {
 				fmt.Fprintf(&b, "%%%02X", c)
 			}
@@ -66,6 +68,7 @@ func safe(name string, system rules) string {
 	return Shorten(b.String(), MaxLength)
 }
 
+// isDevice reports a name that Windows reserves for a device, such as NUL or COM1.txt.
 func isDevice(name string) bool {
 	stem, _, _ := strings.Cut(strings.ToUpper(name), ".")
 	stem = strings.TrimRight(stem, " ")

@@ -2,7 +2,7 @@
 // whatever reads it, such as a shell, may act on them at once.
 //
 // It assumes that its source reports a failed check as an error, at the latest
-// in the place of its end.
+// in place of io.EOF.
 package holdback
 
 import (

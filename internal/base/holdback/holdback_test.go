@@ -19,7 +19,7 @@ func TestOnlyVerifiedContentPasses(t *testing.T) {
 	content, mismatch := testfile.Random(1, long), errors.New("mismatch")
 	for name, c := range map[string]struct {
 		length, want int
-		verdict      error
+		checkErr     error
 	}{
 		"verified":           {1000, 1000, nil},
 		"refused":            {1000, 0, mismatch},
@@ -29,9 +29,9 @@ func TestOnlyVerifiedContentPasses(t *testing.T) {
 		var got bytes.Buffer
 		n, err := Copy(t.Context(), &got, func(w io.Writer) error {
 			_, err := io.Copy(w, io.LimitReader(bytes.NewReader(content), int64(c.length)))
-			return errors.Join(err, c.verdict)
+			return errors.Join(err, c.checkErr)
 		})
-		if !errors.Is(err, c.verdict) || n != int64(c.want) || !bytes.Equal(got.Bytes(), content[:c.want]) {
+		if !errors.Is(err, c.checkErr) || n != int64(c.want) || !bytes.Equal(got.Bytes(), content[:c.want]) {
 			t.Errorf("%s: got %d bytes, %v", name, got.Len(), err)
 		}
 	}
@@ -64,8 +64,8 @@ func TestOnlyLongContentThatIsWantedNeedsATemporaryFolder(t *testing.T) {
 func TestReaderWithholdsTheLastBytesFromAnyDoubt(t *testing.T) {
 	mismatch := errors.New("mismatch")
 	for name, c := range map[string]struct {
-		source        io.Reader
-		verdict, want error
+		source         io.Reader
+		checkErr, want error
 	}{
 		"verified":     {strings.NewReader("content"), nil, nil},
 		"refused":      {strings.NewReader("content"), mismatch, mismatch},
@@ -73,7 +73,7 @@ func TestReaderWithholdsTheLastBytesFromAnyDoubt(t *testing.T) {
 		"shorter":      {strings.NewReader("cont"), nil, schemes.ErrChanged},
 		"a late error": {io.MultiReader(strings.NewReader("content"), iotest.ErrReader(mismatch)), nil, mismatch},
 	} {
-		_, err := io.ReadFull(NewReader(c.source, 7, func() error { return c.verdict }), make([]byte, 7))
+		_, err := io.ReadFull(NewReader(c.source, 7, func() error { return c.checkErr }), make([]byte, 7))
 		if !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v; want %v", name, err, c.want)
 		}

@@ -1,26 +1,25 @@
 package holdback
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
 
-// Reader gives a verdict on its source before the last of the bytes, since many
-// callers, and servers that were told a length, stop once they have enough.
+// Reader verifies its source before it returns the last bytes, since many
+// callers, and servers that were given a length, stop once they have enough.
 type Reader struct {
 	source       io.Reader
 	length, read int64
-	verdict      func() error
+	verify       func() error
 	err          error
 }
 
 // NewReader returns a reader of source, which has that length or -1. It ends in
-// io.EOF only if source ends there, and verdict then returns nil.
-func NewReader(source io.Reader, length int64, verdict func() error) *Reader {
-	return &Reader{source: source, length: length, verdict: verdict}
+// io.EOF only if source ends there, and verify then returns nil.
+func NewReader(source io.Reader, length int64, verify func() error) *Reader {
+	return &Reader{source: source, length: length, verify: verify}
 }
 
 func (r *Reader) Read(p []byte) (int, error) {
@@ -34,11 +33,11 @@ func (r *Reader) Read(p []byte) (int, error) {
 	}
 	overran := r.length >= 0 && r.read > r.length
 	if err == io.EOF || overran { //nolint:errorlint // only a bare EOF is a clean end
-		err = r.judge()
+		err = r.finish()
 	}
 	r.err = err
 	hasLastBytes := r.length >= 0 && r.read >= r.length
-	if hasLastBytes && err != nil && err != io.EOF { //nolint:errorlint // as above
+	if failed := err != nil && err != io.EOF; failed && hasLastBytes { //nolint:errorlint // as above
 		return 0, err
 	}
 	return n, err
@@ -50,9 +49,13 @@ func (r *Reader) readEnd() error {
 	return err
 }
 
-func (r *Reader) judge() error {
+// finish returns the error in which the reader ends: io.EOF if all is well.
+func (r *Reader) finish() error {
 	if r.length >= 0 && r.read != r.length {
 		return fault.New(schemes.ErrChanged, "the source changed: it was %d bytes long at first", r.length)
 	}
-	return cmp.Or(r.verdict(), io.EOF)
+	if err := r.verify(); err != nil {
+		return err
+	}
+	return io.EOF
 }

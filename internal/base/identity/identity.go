@@ -1,6 +1,6 @@
 // Package identity describes who a client was to its servers.
 //
-// It assumes that two callers who showed the same logins and cookies get the same files.
+// It assumes that two callers who sent the same logins and cookies get the same files.
 package identity
 
 import (
@@ -12,7 +12,7 @@ import (
 // Identity holds hashes that are quick to test a guess against, so it must not be stored.
 // The zero value is anonymous.
 type Identity struct {
-	// sessions are the cookies that the client won in earlier transfers, and cookies those that its caller gave.
+	// sessions are the cookies that servers set in earlier transfers, and cookies those that its caller gave.
 	logins, cookies, sessions set
 }
 
@@ -32,22 +32,22 @@ func hash(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(te
 // Cookie returns what stands for a cookie in an identity.
 func Cookie(name, value string) string { return hash(name + "=" + value) }
 
-// AddLogins takes passwords, tokens and the like, each as a text that tells it from any other.
+// AddLogins adds passwords, tokens and the like, each as a text that is unique to it.
 func (id *Identity) AddLogins(logins ...string) {
 	for _, login := range logins {
 		id.logins = id.logins.with(hash(login))
 	}
 }
 
-// AddCookie takes a [Cookie] that the caller supplied.
+// AddCookie adds a [Cookie] that the caller supplied.
 func (id *Identity) AddCookie(cookie string) { id.cookies = id.cookies.with(cookie) }
 
-// AddSession takes a [Cookie] that the client won in an earlier transfer.
+// AddSession adds a [Cookie] that a server set in an earlier transfer.
 func (id *Identity) AddSession(cookie string) { id.sessions = id.sessions.with(cookie) }
 
-// ResolveSessions decides what the sessions stand for. Beside a login they add nothing, since each
+// ResolveSessions decides whether the session cookies identify the caller. Beside a login they add nothing, since each
 // login has its own jar. Alone, they count as one if the client has logged in anywhere,
-// as after a single sign-on. Otherwise they were won anonymously.
+// as after a single sign-on. Otherwise they are anonymous.
 func (id Identity) ResolveSessions(hasLoggedIn bool) Identity {
 	switch {
 	case !id.IsAnonymous():
@@ -58,7 +58,7 @@ func (id Identity) ResolveSessions(hasLoggedIn bool) Identity {
 	return id
 }
 
-// IsAnonymous reports that nothing was shown that any other caller could not get.
+// IsAnonymous reports that nothing was sent that any other caller could not get.
 func (id Identity) IsAnonymous() bool { return len(id.logins)+len(id.cookies) == 0 }
 
 // HasSession reports an anonymous session, which may still choose what a URL gives.

@@ -1,4 +1,4 @@
-// Package localpath tells a local path from a URL.
+// Package localpath distinguishes a local path from a URL.
 //
 // It assumes that a path which looks like a URL can be written with "./" before it.
 package localpath

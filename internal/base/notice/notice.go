@@ -1,6 +1,6 @@
-// Package notice words the log records that say why nothing is moving, and how much is to come.
+// Package notice has the log messages that explain a wait, or say how many files are to come.
 //
-// It assumes a logger whose reader tells records apart by their messages.
+// It assumes a logger whose reader recognises records by their messages.
 package notice
 
 import (

@@ -9,13 +9,13 @@ const (
 	// A transfer holds a socket or two, a part, its record, its folder and a pipe
 	// for the kernel's copy. Its share also covers an idle connection and a kept folder.
 	perTransfer = 8
-	// ample is more transfers than anything here asks for.
-	ample = 1 << 16
+	// maxTransfers is more than anything here asks for.
+	maxTransfers = 1 << 16
 )
 
 // Room returns how many transfers may run at once.
 func Room() int { return roomWithin(limit()) }
 
 func roomWithin(limit uint64) int {
-	return max(1, (int(min(limit, ample*perTransfer))-reserved)/perTransfer)
+	return max(1, (int(min(limit, maxTransfers*perTransfer))-reserved)/perTransfer)
 }

@@ -11,7 +11,7 @@ import (
 // maxEntries is far more servers than one client uses at a time.
 const maxEntries = 4096
 
-// Map starts again when it is full. It is safe for concurrent use, and the zero value is empty.
+// Map is a map that forgets everything when it is full. It is safe for concurrent use, and the zero value is empty.
 type Map[K, V comparable] struct {
 	// mu guards entries.
 	mu      sync.Mutex

@@ -11,7 +11,7 @@ import (
 )
 
 // CredentialParams returns the names of u's parameters that may hold a credential,
-// judged by their names or else by their values. It errs on the side of naming one.
+// going by their names or else by their values. It errs on the side of naming one.
 func CredentialParams(u *uri.URL) (names []string) {
 	pairs := strings.Split(u.Query(), "&")
 	if strings.HasPrefix(u.Scheme(), "http") { // as in /a.zip;jsessionid=1F2E
@@ -109,7 +109,7 @@ func looksRandom(value string) bool {
 	})
 }
 
-// countChanges counts the places where a letter meets a digit, or a capital follows lower case.
+// countChanges counts how often a letter meets a digit, or a capital follows lower case.
 func countChanges(run string) (changes int) {
 	for i := 1; i < len(run); i++ {
 		before, r := rune(run[i-1]), rune(run[i])

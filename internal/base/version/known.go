@@ -15,7 +15,8 @@ type Known struct {
 	etag, modified string
 }
 
-// Know returns nil if info was seen so soon after a change that another could be hidden behind it.
+// Know returns the version that info describes. It returns nil if info was seen so soon after a
+// change that a second change could have left the same time.
 func Know(info schemes.Info) *Known {
 	k := &Known{info: info, etag: info.Header.Get("Etag"), modified: info.Header.Get("Last-Modified")}
 	if k.etag == "" && strings.HasSuffix(info.Version, `"`) {
@@ -45,8 +46,8 @@ func (k *Known) Validators() http.Header {
 	return fields
 }
 
-// TrustsNotModified judges a web server's word that nothing has changed. One that goes by the
-// time says so too of another file, or of an older one that was put in the place of this.
+// TrustsNotModified reports whether a 304 reply from at proves that nothing has changed. A server that goes
+// by the time also gives one for another file, or for an older file that has replaced this one.
 func (k *Known) TrustsNotModified(at *uri.URL, reply http.Header) bool {
 	modified := reply.Get("Last-Modified")
 	byTimeAlone := k.etag == "" && k.modified != "" && modified != ""
@@ -66,4 +67,5 @@ func (k *Known) Is(info schemes.Info) bool {
 	return k.info.Version != "" && k.info.Version == Of(info).String()
 }
 
+// isAt reports that u names the resource that k is a version of.
 func (k *Known) isAt(u *uri.URL) bool { return k.info.URL == nil || Location(k.info.URL, u) == "" }

@@ -10,7 +10,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// This file compares descriptions of one file that were had in different ways, as from
+// This file compares descriptions of one file that were obtained in different ways, as from
 // a listing and from a response. Unlike two responses, these may differ in form.
 
 // MaxZone is more than any time zone differs from UTC.

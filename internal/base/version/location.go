@@ -9,7 +9,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// LocationSize is the length of a place's digest, in bytes.
+// LocationSize is the length of the hash that [Location] returns, in bytes.
 const LocationSize = 8
 
 // Location identifies the resource that answered a request for asked. It is empty

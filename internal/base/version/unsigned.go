@@ -36,7 +36,7 @@ var signings = []signing{
 // and with the rest spelled as it was. Names such as "sig" and "st" can choose
 // the content elsewhere, so they go only if they make up such a signature.
 func Unsigned(u *uri.URL) *uri.URL {
-	if !u.HasQuery() || u.Scheme() != "http" && u.Scheme() != "https" {
+	if !u.HasQuery() || !isHTTP(u) {
 		return u
 	}
 	pairs := strings.Split(u.Query(), "&")
@@ -71,6 +71,8 @@ func (s signing) isTerm(pair string) bool {
 	return slices.Contains(s.terms, name) || s.prefix != "" && strings.HasPrefix(name, s.prefix)
 }
 
+func isHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
+
 func nameIn(pair string) string {
 	name, _, _ := strings.Cut(pair, "=")
 	return strings.ToLower(uri.Unescape(name))
@@ -79,7 +81,7 @@ func nameIn(pair string) string {
 // Shareable returns u without its password, signature and fragment. On the web, the user name goes too, since it may be a token.
 func Shareable(u *uri.URL) *uri.URL {
 	u = Unsigned(u).WithUser(u.User(), "").WithoutFragment()
-	if u.Scheme() == "http" || u.Scheme() == "https" {
+	if isHTTP(u) {
 		return u.WithoutUser()
 	}
 	return u

@@ -1,4 +1,4 @@
-// Package version decides whether two sightings of a resource are the same.
+// Package version decides whether two descriptions of a resource are of the same version.
 //
 // It assumes that a handler reports what the server said, and makes no request.
 package version
@@ -16,7 +16,7 @@ import (
 
 // A time says nothing of a change within its own resolution, so it proves a
 // version only once that much has passed. FAT keeps times to 2 s; times with
-// a fraction come from a kernel's clock tick.
+// a fraction come from a kernel's clock, which advances in small steps.
 const (
 	coarseResolution = 2 * time.Second
 	fineResolution   = 20 * time.Millisecond
@@ -30,7 +30,7 @@ type Stamp struct {
 	Strong  bool      `json:"strong,omitempty"`
 	Size    int64     `json:"size"`
 	ModTime time.Time `json:"modified,omitzero"`
-	// Settled says that ModTime was old enough to go by.
+	// Settled says that ModTime was old enough that any later change would give another time.
 	Settled bool `json:"settled,omitempty"`
 	// Location is where redirects led, as the function [Location] gives it.
 	Location string `json:"place,omitempty"`
@@ -82,7 +82,7 @@ func IsRecent(info schemes.Info, received time.Time) bool {
 	return age < recentWindow && age > -MaxZone
 }
 
-// ageOf goes by the server's own clock, if the reply tells it.
+// ageOf goes by the server's own clock, if the reply has a Date.
 func ageOf(info schemes.Info, received time.Time) time.Duration {
 	if serverNow, err := http.ParseTime(info.Header.Get("Date")); err == nil {
 		return serverNow.Sub(info.ModTime)
@@ -94,7 +94,7 @@ func ageOf(info schemes.Info, received time.Time) time.Duration {
 // again and keep its stamp.
 func (s Stamp) Fresh() bool { return !s.ModTime.IsZero() && !s.Settled }
 
-// Provable reports whether a later sighting could be proved the same.
+// Provable reports whether a later stamp could be proved to be of the same version.
 func (s Stamp) Provable() bool { return !s.Fresh() && (s.Strong || s.Settled && s.Size >= 0) }
 
 // Proves reports that later is certainly the version that s describes.
@@ -102,10 +102,11 @@ func (s Stamp) Proves(later Stamp) bool {
 	if !s.Provable() || !s.ProvesSame(later) {
 		return false
 	}
-	return s.Strong && later.Strong || s.Size >= 0 && s.Size == later.Size && s.sameTime(later)
+	sameSize := s.Size >= 0 && s.Size == later.Size
+	return s.Strong && later.Strong || sameSize && s.sameTime(later)
 }
 
-// ProvesSame reports that later resembles s, and that this counts. That is enough
+// ProvesSame reports that later resembles s at the same location, and that s is not [Stamp.Fresh]. That is enough
 // to leave a whole file alone, though not to join parts.
 func (s Stamp) ProvesSame(later Stamp) bool {
 	return s.Resembles(later) && !s.Fresh() && s.Location == later.Location
@@ -113,8 +114,12 @@ func (s Stamp) ProvesSame(later Stamp) bool {
 
 // Resembles reports that later looks like the same version.
 func (s Stamp) Resembles(later Stamp) bool {
-	return !s.Contradicts(later) && (s.Tag != "" && later.Tag != "" || s.sameTime(later))
+	return !s.Contradicts(later) && (s.bothHaveTags(later) || s.sameTime(later))
 }
+
+func (s Stamp) bothHaveTags(later Stamp) bool { return s.Tag != "" && later.Tag != "" }
+
+func (s Stamp) bothHaveTimes(later Stamp) bool { return !s.ModTime.IsZero() && !later.ModTime.IsZero() }
 
 func (s Stamp) sameTime(later Stamp) bool {
 	return !s.ModTime.IsZero() && s.ModTime.Equal(later.ModTime)
@@ -122,26 +127,24 @@ func (s Stamp) sameTime(later Stamp) bool {
 
 // Superseded reports that later describes the same resource, and another version of it.
 func (s Stamp) Superseded(later Stamp) bool {
-	described := s.Tag != "" && later.Tag != "" || !s.ModTime.IsZero() && !later.ModTime.IsZero()
-	return described && s.Location == later.Location && s.Contradicts(later)
+	haveValidators := s.bothHaveTags(later) || s.bothHaveTimes(later)
+	return haveValidators && s.Location == later.Location && s.Contradicts(later)
 }
 
 // Contradicts reports evidence that later is another version.
 func (s Stamp) Contradicts(later Stamp) bool {
 	switch {
-	case s.Size >= 0 && later.Size >= 0 && s.Size != later.Size, s.hasOtherTag(later):
-		return true
-	case s.Digest.Contradicts(later.Digest):
+	case differInSize(s.Size, later.Size), s.hasOtherTag(later), s.Digest.Contradicts(later.Digest):
 		return true
 	case s.Strong && later.Strong:
 		return false // servers behind one name often disagree on the time alone
 	}
-	return !s.ModTime.IsZero() && !later.ModTime.IsZero() && !s.ModTime.Equal(later.ModTime)
+	return s.bothHaveTimes(later) && !s.ModTime.Equal(later.ModTime)
 }
 
-// hasOtherTag allows for Apache, whose ETag is weak until the file is a second old.
+// hasOtherTag reports that the tags differ. It allows for Apache, whose ETag is weak until the file is a second old.
 func (s Stamp) hasOtherTag(later Stamp) bool {
-	return s.Tag != "" && later.Tag != "" && s.Tag != later.Tag && s.Tag != "W/"+later.Tag
+	return s.bothHaveTags(later) && s.Tag != later.Tag && s.Tag != "W/"+later.Tag
 }
 
 // String names the version, or is empty if nothing could prove it.

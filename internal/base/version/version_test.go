@@ -10,7 +10,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-func TestWhatTwoSightingsShow(t *testing.T) {
+func TestWhatTwoStampsShow(t *testing.T) {
 	then := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
 	tagged := Stamp{Tag: "a", Strong: true, Size: 9, ModTime: then, Settled: true}
 	timed := Stamp{Size: 9, ModTime: then, Settled: true}
@@ -19,24 +19,24 @@ func TestWhatTwoSightingsShow(t *testing.T) {
 		return s
 	}
 	later := func(s *Stamp) { s.ModTime = then.Add(time.Second) }
-	type shown struct{ proves, vouches, contradicts bool }
+	type shown struct{ proves, provesSame, contradicts bool }
 	for name, c := range map[string]struct {
 		first, second Stamp
 		want          shown
 	}{
-		"one tag":                {tagged, tagged, shown{proves: true, vouches: true}},
-		"one tag, two times":     {tagged, with(tagged, later), shown{proves: true, vouches: true}},
-		"one size and time":      {timed, timed, shown{proves: true, vouches: true}},
-		"a tag that is dropped":  {tagged, timed, shown{proves: true, vouches: true}},
-		"a weak tag alone":       {Stamp{Tag: "w", Size: 9}, Stamp{Tag: "w", Size: 9}, shown{vouches: true}},
-		"a time and no size":     {with(timed, func(s *Stamp) { s.Size = -1 }), timed, shown{vouches: true}},
-		"a size alone":           {Stamp{Size: 9}, Stamp{Size: 9}, shown{}},
-		"a tag seen when fresh":  {with(tagged, func(s *Stamp) { s.Settled = false }), tagged, shown{}},
-		"one tag, another place": {tagged, with(tagged, func(s *Stamp) { s.Location = "p" }), shown{}},
-		"a weak tag made strong": {Stamp{Tag: "W/a", Size: 9, ModTime: then}, tagged, shown{}},
-		"two tags":               {tagged, with(tagged, func(s *Stamp) { s.Tag = "b" }), shown{contradicts: true}},
-		"two sizes":              {tagged, with(tagged, func(s *Stamp) { s.Size = 8 }), shown{contradicts: true}},
-		"two times":              {timed, with(timed, later), shown{contradicts: true}},
+		"one tag":                   {tagged, tagged, shown{proves: true, provesSame: true}},
+		"one tag, two times":        {tagged, with(tagged, later), shown{proves: true, provesSame: true}},
+		"one size and time":         {timed, timed, shown{proves: true, provesSame: true}},
+		"a tag that is dropped":     {tagged, timed, shown{proves: true, provesSame: true}},
+		"a weak tag alone":          {Stamp{Tag: "w", Size: 9}, Stamp{Tag: "w", Size: 9}, shown{provesSame: true}},
+		"a time and no size":        {with(timed, func(s *Stamp) { s.Size = -1 }), timed, shown{provesSame: true}},
+		"a size alone":              {Stamp{Size: 9}, Stamp{Size: 9}, shown{}},
+		"a tag seen when fresh":     {with(tagged, func(s *Stamp) { s.Settled = false }), tagged, shown{}},
+		"one tag, another location": {tagged, with(tagged, func(s *Stamp) { s.Location = "p" }), shown{}},
+		"a weak tag made strong":    {Stamp{Tag: "W/a", Size: 9, ModTime: then}, tagged, shown{}},
+		"two tags":                  {tagged, with(tagged, func(s *Stamp) { s.Tag = "b" }), shown{contradicts: true}},
+		"two sizes":                 {tagged, with(tagged, func(s *Stamp) { s.Size = 8 }), shown{contradicts: true}},
+		"two times":                 {timed, with(timed, later), shown{contradicts: true}},
 	} {
 		got := shown{c.first.Proves(c.second), c.first.ProvesSame(c.second), c.first.Contradicts(c.second)}
 		if got != c.want {

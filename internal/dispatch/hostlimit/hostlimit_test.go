@@ -30,12 +30,12 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 		origin         string
 		want           error
 	}{
-		"a file waits":                     {Queue, Queue, origin, context.DeadlineExceeded},
-		"a spare is refused":               {Queue, Extra, origin, ErrFull},
-		"a paced one goes ahead":           {Queue, Paced, origin, nil},
-		"paced ones hold no file up":       {Paced, Queue, origin, nil},
-		"paced ones leave a spare no room": {Paced, Extra, origin, ErrFull},
-		"another host has its own budget":  {Queue, Extra, "https://example.com", nil},
+		"a file waits":                      {Queue, Queue, origin, context.DeadlineExceeded},
+		"an extra is refused":               {Queue, Extra, origin, ErrFull},
+		"a paced one goes ahead":            {Queue, Paced, origin, nil},
+		"paced ones hold no file up":        {Paced, Queue, origin, nil},
+		"paced ones leave an extra no room": {Paced, Extra, origin, ErrFull},
+		"another host has its own budget":   {Queue, Extra, "https://example.com", nil},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			table := New(each(2), ample)
@@ -69,7 +69,7 @@ func TestWaitersAreServedInOrder(t *testing.T) {
 		for want := range cap(served) {
 			got := <-served
 			if got != want {
-				t.Errorf("waiter %d came in the place of %d", got, want)
+				t.Errorf("waiter %d came in place of %d", got, want)
 			}
 		}
 	})
@@ -103,7 +103,7 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 			time.Sleep(quietPeriod + 1)
 			s[0].NoteServed(false)
 		}, 3},
-		"a long transfer wants a spare later": {func(s []*Slot) {
+		"a long transfer wants an extra later": {func(s []*Slot) {
 			refuseTwice(s)
 			time.Sleep(quietPeriod + 1)
 			_, _ = s[0].table.Acquire(context.Background(), origin, Extra, false)
@@ -125,7 +125,7 @@ func refuseTwice(slots []*Slot) {
 	slots[2].NoteBusy()
 }
 
-func TestSparesFitTheRoomOfAllHosts(t *testing.T) {
+func TestExtraSlotsFitTheLimitOfAllHosts(t *testing.T) {
 	table := New(each(4), 2)
 	held := take(t, table, Queue, 2)
 	_, full := table.Acquire(t.Context(), "https://example.com", Extra, false)

@@ -44,7 +44,7 @@ func TestAJarStaysWithinItsLimits(t *testing.T) {
 	}
 }
 
-func TestAFloodSparesASessionAndOtherSitesAndTheUsersFile(t *testing.T) {
+func TestAFloodKeepsASessionAndOtherSitesAndTheUsersFile(t *testing.T) {
 	jar, err := Loaded(func(jar http.CookieJar) error {
 		for i := range 2 * siteLimit.count {
 			jar.SetCookies(at("mine.org", "/"), []*http.Cookie{{Name: fmt.Sprint("c", i), Value: "v"}})
@@ -69,12 +69,12 @@ func TestAFloodSparesASessionAndOtherSitesAndTheUsersFile(t *testing.T) {
 }
 
 func TestTheJarsOfLoginsAreCounted(t *testing.T) {
-	shelf := NewSet(nil)
+	set := NewSet(nil)
 	home, _ := uri.Parse("https://example.org")
 	for i := range 2 * maxLogins {
-		shelf.For(home, schemes.Credential{User: fmt.Sprint(i)}, nil)
+		set.For(home, schemes.Credential{User: fmt.Sprint(i)}, nil)
 	}
-	if len(shelf.logins) != maxLogins {
-		t.Errorf("got %d jars", len(shelf.logins))
+	if len(set.logins) != maxLogins {
+		t.Errorf("got %d jars", len(set.logins))
 	}
 }
