@@ -31,6 +31,7 @@ func (c *Client) FS(ctx context.Context, url string, opts ...Option) (fs.FS, err
 		return nil, err
 	}
 	return remotefs.New(ctx, remotefs.Remote{
+		Traits: h.Traits,
 		Stat: func(ctx context.Context, u *uri.URL) (Info, error) {
 			info, err := h.Stat(ctx, u)
 			return withVersion(info), public(err)

@@ -107,7 +107,7 @@ func (a *attempt) finish(ctx context.Context, w *work, first *stream.Stream) err
 // The source comes first, since a change would explain a mismatch.
 func (a *attempt) verify(ctx context.Context, w *work, first *stream.Stream) error {
 	file, size := a.source.file, w.plan.Done()
-	if err := first.Confirm(ctx, a.joined); err != nil {
+	if err := first.Revalidate(ctx, a.joined); err != nil {
 		return err
 	}
 	if w.length < 0 && w.stamp.Digest.NeedsSize() {

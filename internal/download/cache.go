@@ -39,7 +39,7 @@ func (s *Source) cache() *cacheView {
 
 // CheckReachable fails if the client is offline and the cache lacks the file. A dry run would not find that out otherwise.
 func (s *Source) CheckReachable(ctx context.Context) error {
-	if s.Stream.IsOutOfReach() && len(s.cache().hits(ctx)) == 0 {
+	if s.Stream.IsBlockedOffline() && len(s.cache().hits(ctx)) == 0 {
 		return dispatch.ErrOffline
 	}
 	return nil

@@ -72,7 +72,7 @@ func (c *cacheView) byChecksumAt(ctx context.Context, source *stream.Source) []h
 func (c *cacheView) privateAt(ctx context.Context, source *stream.Source, mayAsk bool) []hit {
 	private := c.notesOf(cache.Someone, source)
 	// An offline build has the lock file and the cache, and no login.
-	isOfflineWithoutLogin := source.IsOutOfReach() && !source.BringsLogin()
+	isOfflineWithoutLogin := source.IsBlockedOffline() && !source.BringsLogin()
 	if len(private) == 0 || isOfflineWithoutLogin {
 		return private
 	}

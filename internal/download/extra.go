@@ -81,7 +81,7 @@ func (w *work) sourceFor(extra int) *stream.Source {
 // runExtra fetches segments on an extra connection. If a mirror fails, it continues at the main source.
 func (ws *workers) runExtra(ctx context.Context, source *stream.Source) error {
 	for {
-		found, err := ws.fetchSegment(ctx, source, hostlimit.Spare)
+		found, err := ws.fetchSegment(ctx, source, hostlimit.Extra)
 		signal(ws.changed)
 		if err != nil && source != ws.work.source {
 			source = ws.work.source
@@ -95,7 +95,7 @@ func (ws *workers) runExtra(ctx context.Context, source *stream.Source) error {
 func (ws *workers) fetchSegment(ctx context.Context, source *stream.Source, admission hostlimit.Admission) (found bool, err error) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	plan, isExtra := ws.work.plan, admission == hostlimit.Spare
+	plan, isExtra := ws.work.plan, admission == hostlimit.Extra
 	seg := plan.Take(ws.extras.isSplitting(), abort)
 	if seg == nil {
 		return false, nil
@@ -137,7 +137,7 @@ func (ws *workers) write(seg *segment.Segment, s *stream.Stream, isExtra bool) e
 	var yielded bool
 	if !ws.work.altered {
 		s.Claim = func(upTo int64) int64 {
-			yielded = isExtra && s.Wanted()
+			yielded = isExtra && s.HasWaiters()
 			if yielded {
 				return s.Position()
 			}

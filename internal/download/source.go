@@ -215,13 +215,13 @@ func (s *Source) unshare(ctx context.Context, first *stream.Stream, span stream.
 	if !isHugeAndShared || !canMove {
 		return first
 	}
-	span.Pin, span.Admission, span.Exclusive = &first.Stamp, hostlimit.Spare, true
+	span.Pin, span.Admission, span.Exclusive = &first.Stamp, hostlimit.Extra, true
 	own, err := s.Stream.Open(ctx, span)
 	if err != nil {
 		return first
 	}
 	first.Close()
-	own.Lead()
+	own.MakePrimary()
 	return own
 }
 

@@ -74,7 +74,7 @@ func (h Handle) NewGuard(names ...string) *htmlpage.Guard {
 func (f *File) Sources() []*stream.Source {
 	use := stream.Use{Checksums: f.Expected, Paced: f.Paced, Listed: f.Entry}
 	if f.Guard != nil {
-		use.Screen = f.Guard.Check
+		use.ContentCheck = f.Guard.Check
 	}
 	sources := []*stream.Source{f.Source(f.URL, use)}
 	for _, mirror := range f.Mirrors {

@@ -40,6 +40,9 @@ func (h Handle) nextPage(ctx context.Context, u *uri.URL, pager *dispatch.Pager)
 	return page, nil
 }
 
+// Traits implements [walk.Remote].
+func (h Handle) Traits(u *uri.URL) schemes.Traits { return h.Dispatcher.Traits(u.Scheme()) }
+
 // Stat implements [walk.Remote].
 func (h Handle) Stat(ctx context.Context, u *uri.URL) (schemes.Info, error) {
 	source := h.Transfer(u)
@@ -92,7 +95,7 @@ func (h Handle) readIndex(ctx context.Context, u *uri.URL, expected checksum.Exp
 		return source.Failure("read", err)
 	}
 	defer opened.Close()
-	body := expected.Reader(opened, -1, func() error { return opened.Confirm(ctx, false) })
+	body := expected.Reader(opened, -1, func() error { return opened.Revalidate(ctx, false) })
 	if !h.Options.Decode {
 		body, err = coding.Decode(body, opened.Info.Header)
 	}

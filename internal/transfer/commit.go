@@ -81,7 +81,7 @@ func (s *save) checkNotPage(size int64) error {
 	if !s.isNamedByResponse || s.source.Stream.HasChecksum {
 		return nil
 	}
-	return s.source.Stream.Screen(s.opened, io.NewSectionReader(s.part.Draft(), 0, size))
+	return s.source.Stream.CheckContent(s.opened, io.NewSectionReader(s.part.Draft(), 0, size))
 }
 
 // publish gives the draft its name or, under Rename, the next free one if that has just been taken.

@@ -41,7 +41,7 @@ func (c *comparison) compare(ctx context.Context) (Answer, error) {
 		return Different, nil
 	case !c.file.Expected.IsZero():
 		return c.byHash(ctx, local, "")
-	case c.isOurs && c.source.Stream.IsOutOfReach():
+	case c.isOurs && c.source.Stream.IsBlockedOffline():
 		c.file.Logger.WarnContext(ctx, "offline and without a checksum, it is not known to be up to date", "path", c.target.path())
 		return Same, nil
 	case isOfOtherSource && c.mayReplace():
@@ -176,7 +176,7 @@ func (c *comparison) describeSource(ctx context.Context) (schemes.Info, error) {
 		return source.Stream.Stat(ctx)
 	}
 	workedBefore := c.isOurs || c.file.Listed != nil || source.CanResume(c.draft)
-	isNeededNext := c.mayReplace() && source.Stream.ProbeMaySpend()
+	isNeededNext := c.mayReplace() && source.Stream.Traits().OneTimeLinks
 	if workedBefore || !isNeededNext {
 		if info, err := source.Stream.Probe(ctx); err == nil || c.file.IsNotModified(err) {
 			return info, err

@@ -152,7 +152,7 @@ func (s *uploadSource) body(ctx context.Context, size int64) io.Reader {
 	// This check comes before the last bytes, for a target that checks no condition.
 	// If another run has moved the file meanwhile, the target may have a newer one by now.
 	return s.expected.Reader(body, size, func() error {
-		now, err := r.Source().Fork().StatAtOnce(ctx)
+		now, err := r.Source().Fork().StatUnqueued(ctx)
 		if err == nil && version.Changed(r.Info, now) {
 			err = errSourceChanged
 		}
@@ -192,7 +192,7 @@ func (s *uploadSource) describe(ctx context.Context) (schemes.Info, error) {
 		info.Digest, info.Version, info.Header, info.Metadata = "", "", nil, nil
 		return info, nil
 	}
-	isBetweenStores := r.Source().Traits().NoFolders && s.item.Target.Remote.Dispatcher.Traits(s.item.Target.URL.Scheme()).NoFolders
+	isBetweenStores := r.Source().Traits().NoFolders && file.Traits(s.item.Target.URL).NoFolders
 	lacksMetadata := info.Metadata == nil && r.ServedBy == "" && !s.skipsMetadata
 	if !isBetweenStores || !lacksMetadata {
 		return info, nil

@@ -47,7 +47,7 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 		return
 	}
 	page, err := w.Remote.List(ctx, f.URL, w.wantsAllBelow(f))
-	f.Err = f.checkListing(page, err)
+	f.Err = f.checkListing(page, err, w.Remote.Traits(f.URL).IndexPages)
 	if f.Err != nil {
 		return
 	}
@@ -90,8 +90,8 @@ func (f *folder) cost() int {
 
 // checkListing returns the error of listing f. It also rejects a web server's
 // redirect to something other than the folder.
-func (f *folder) checkListing(page *Page, err error) error {
-	isWebFolder := IsHTTP(f.URL) && strings.HasSuffix(f.URL.Path(), "/")
+func (f *folder) checkListing(page *Page, err error, indexPages bool) error {
+	isWebFolder := indexPages && strings.HasSuffix(f.URL.Path(), "/")
 
 	isUnreadSubfolder := err == nil && f.parent != nil && page.Incomplete != nil
 	switch {
@@ -100,7 +100,7 @@ func (f *folder) checkListing(page *Page, err error) error {
 		return &schemes.StatusError{Message: "the folder redirects to a file, or to a page that is no index"}
 	case err != nil:
 		return err
-	case f.parent == nil && IsHTTP(f.URL) && f.redirectedToAncestor(page.Found):
+	case f.parent == nil && indexPages && f.redirectedToAncestor(page.Found):
 		return &schemes.StatusError{Message: "the folder redirects to one above it, " + page.Found.Redacted()}
 	case isUnreadSubfolder && f.redirectedElsewhere(page.Found):
 		// A redirected subfolder is skipped as a symlink, so its target must certainly be a folder.
@@ -108,9 +108,6 @@ func (f *folder) checkListing(page *Page, err error) error {
 	}
 	return nil
 }
-
-// IsHTTP reports a URL of a web server.
-func IsHTTP(u *uri.URL) bool { return u.Scheme() == "http" || u.Scheme() == "https" }
 
 // fingerprint sorts the listing, and returns a hash of its names. It leaves out
 // sizes, since a file may grow between two listings of one folder.

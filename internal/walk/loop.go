@@ -172,7 +172,7 @@ func (w *Walker) followCycle(ctx context.Context, start *folder, cycle []step) (
 			return followed, levels > minLoopDepth && w.isBrokenSymlink(ctx, entry, err)
 		case fingerprint(listing) != cycle[phase].fingerprint:
 			// Apache leaves out the symlinks that it can no longer follow.
-			atLimit := IsHTTP(u) && levels >= minLinuxLoopDepth && levels/period <= maxLinuxSymlinks
+			atLimit := w.Remote.Traits(u).IndexPages && levels >= minLinuxLoopDepth && levels/period <= maxLinuxSymlinks
 			return followed, atLimit && hasNoNewNames(listing.Entries, lastCycle[phase])
 		}
 		lastCycle[phase] = listing.Entries

@@ -30,12 +30,12 @@ func TestWhoIsAdmittedToAFullHost(t *testing.T) {
 		origin         string
 		want           error
 	}{
-		"a file waits":                     {Queue, Queue, origin, context.DeadlineExceeded},
-		"a spare is refused":               {Queue, Spare, origin, ErrFull},
-		"a paced one goes ahead":           {Queue, Paced, origin, nil},
-		"paced ones hold no file up":       {Paced, Queue, origin, nil},
-		"paced ones leave a spare no room": {Paced, Spare, origin, ErrFull},
-		"another host has its own budget":  {Queue, Spare, "https://example.com", nil},
+		"a file waits":                      {Queue, Queue, origin, context.DeadlineExceeded},
+		"an extra is refused":               {Queue, Extra, origin, ErrFull},
+		"a paced one goes ahead":            {Queue, Paced, origin, nil},
+		"paced ones hold no file up":        {Paced, Queue, origin, nil},
+		"paced ones leave an extra no room": {Paced, Extra, origin, ErrFull},
+		"another host has its own budget":   {Queue, Extra, "https://example.com", nil},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			table := New(each(2), ample)
@@ -62,14 +62,14 @@ func TestWaitersAreServedInOrder(t *testing.T) {
 			}()
 			synctest.Wait()
 		}
-		if !holder.Wanted() || len(served) > 0 {
+		if !holder.HasWaiters() || len(served) > 0 {
 			t.Error("nobody is waiting")
 		}
 		holder.Release()
 		for want := range cap(served) {
 			got := <-served
 			if got != want {
-				t.Errorf("waiter %d came in the place of %d", got, want)
+				t.Errorf("waiter %d came in place of %d", got, want)
 			}
 		}
 	})
@@ -81,13 +81,13 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		want  int
 	}{
 		"at first":         {func([]*Slot) {}, 4},
-		"it multiplexes":   {func(s []*Slot) { s[0].Served(true) }, 4 * connection},
-		"it refuses one":   {func(s []*Slot) { s[2].Refused() }, 4},
+		"it multiplexes":   {func(s []*Slot) { s[0].NoteServed(true) }, 4 * perConnection},
+		"it refuses one":   {func(s []*Slot) { s[2].NoteBusy() }, 4},
 		"it refuses twice": {refuseTwice, 2},
 		"it refuses now and then": {func(s []*Slot) {
-			s[2].Refused()
-			time.Sleep(grudgeTime)
-			s[2].Refused()
+			s[2].NoteBusy()
+			time.Sleep(busyWindow)
+			s[2].NoteBusy()
 		}, 4},
 		"it refuses a lone transfer": {func(s []*Slot) {
 			s[0].Release()
@@ -96,17 +96,17 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 		}, 4},
 		"it serves again at once": {func(s []*Slot) {
 			refuseTwice(s)
-			s[0].Served(false)
+			s[0].NoteServed(false)
 		}, 2},
 		"it serves again later": {func(s []*Slot) {
 			refuseTwice(s)
 			time.Sleep(quietPeriod + 1)
-			s[0].Served(false)
+			s[0].NoteServed(false)
 		}, 3},
-		"a long transfer wants a spare later": {func(s []*Slot) {
+		"a long transfer wants an extra later": {func(s []*Slot) {
 			refuseTwice(s)
 			time.Sleep(quietPeriod + 1)
-			_, _ = s[0].table.Acquire(context.Background(), origin, Spare, false)
+			_, _ = s[0].table.Acquire(context.Background(), origin, Extra, false)
 		}, 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -121,16 +121,16 @@ func TestCapacityFollowsTheServer(t *testing.T) {
 }
 
 func refuseTwice(slots []*Slot) {
-	slots[2].Refused()
-	slots[2].Refused()
+	slots[2].NoteBusy()
+	slots[2].NoteBusy()
 }
 
-func TestSparesFitTheRoomOfAllHosts(t *testing.T) {
+func TestExtraSlotsFitTheLimitOfAllHosts(t *testing.T) {
 	table := New(each(4), 2)
 	held := take(t, table, Queue, 2)
-	_, full := table.Acquire(t.Context(), "https://example.com", Spare, false)
+	_, full := table.Acquire(t.Context(), "https://example.com", Extra, false)
 	held[0].Release()
-	_, free := table.Acquire(t.Context(), "https://example.com", Spare, false)
+	_, free := table.Acquire(t.Context(), "https://example.com", Extra, false)
 	if !errors.Is(full, ErrFull) || free != nil {
 		t.Errorf("got %v, and then %v", full, free)
 	}

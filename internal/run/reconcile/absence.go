@@ -89,7 +89,7 @@ func (a *absenceCheck) noteFile(f *file) {
 		return
 	}
 	isFromWebDAV := f.info.Version != "" && f.info.Header == nil
-	if walk.IsHTTP(a.source.URL) && !isFromWebDAV {
+	if a.source.Remote.Traits(a.source.URL).IndexPages && !isFromWebDAV {
 		a.isPage = true
 	}
 	for _, folder := range a.foldersAbove(f.path) {

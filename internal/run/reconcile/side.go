@@ -48,7 +48,7 @@ func checkAbilities(ctx context.Context, source, target *transfer.Folder) error 
 
 // isIndexPage reports a web folder that is listed for people, and so not by WebDAV.
 func isIndexPage(ctx context.Context, side *transfer.Folder) bool {
-	if !walk.IsHTTP(side.URL) {
+	if !side.Remote.Traits(side.URL).IndexPages {
 		return false
 	}
 	page, err := side.Remote.List(ctx, side.URL, false)

@@ -50,12 +50,13 @@ type Reader struct {
 func Open(ctx context.Context, source *stream.Source, cacheSize int64) (*Reader, error) {
 	r := &Reader{ctx: ctx, source: source, cache: newCache(cmp.Or(cacheSize, defaultCache))}
 	err := r.probe()
-	if wait := version.Unsettled(r.Info); err == nil && !r.pinned() && wait > 0 {
+	isUnproven := err == nil && !r.isOneVersion()
+	if wait := version.Unsettled(r.Info); isUnproven && wait > 0 {
 		if err = pause.For(ctx, wait); err == nil {
 			err = r.probe()
 		}
 	}
-	if err == nil && !r.pinned() {
+	if err == nil && !r.isOneVersion() {
 		err = fault.New(errors.ErrUnsupported, "the server names no version, so parts cannot be shown to belong together")
 	}
 	if err != nil {
@@ -71,20 +72,20 @@ func (r *Reader) probe() error {
 	}
 	defer s.Close()
 	r.Info, r.stamp = s.Info, s.Stamp
-	if s.Info.Size < 0 || !s.Info.Ranges && s.Info.Size > 0 {
+	if lacksRanges := !s.Info.Ranges && s.Info.Size > 0; lacksRanges || s.Info.Size < 0 {
 		return fault.New(errors.ErrUnsupported, "the server does not offer ranges")
 	}
-	if !r.pinned() {
+	if !r.isOneVersion() {
 		return nil
 	}
-	first := r.cache.reserve(0, 0, new(position))
+	first := r.cache.reserve(0, 0, 0, new(position))
 	first[0].data, err = io.ReadAll(s)
-	r.cache.settle(first, err)
+	r.cache.complete(first, err)
 	return err
 }
 
-// pinned reports that every block is sure to be of one version.
-func (r *Reader) pinned() bool { return r.stamp.Provable() || r.Info.Size <= blockSize }
+// isOneVersion reports that every block is sure to be of one version.
+func (r *Reader) isOneVersion() bool { return r.stamp.Provable() || r.Info.Size <= blockSize }
 
 // ReadAt implements [io.ReaderAt].
 func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -92,13 +93,14 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 		return 0, fault.Invalid("the offset is negative")
 	}
 	length := min(int64(len(p)), r.Info.Size-offset)
-	for int64(n) < length {
+	for hasFetched := false; int64(n) < length; {
 		if err := context.Cause(r.ctx); err != nil {
 			return n, err
 		}
-		held, run := r.hold((offset+int64(n))/blockSize, (offset+length-1)/blockSize, length)
+		held, run := r.hold((offset+int64(n))/blockSize, (offset+length-1)/blockSize, length, hasFetched)
 		if len(run) > 0 {
 			r.fetch(run)
+			hasFetched = true
 		}
 		for _, b := range held {
 			<-b.ready
@@ -117,25 +119,33 @@ func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 // hold returns one or more of the blocks from first to last, for a read of that
 // length. They stay whole even if the cache drops them. If nobody has asked for
 // them yet, they are part of a run that the caller must fetch.
-func (r *Reader) hold(first, last, length int64) (held, run []*block) {
+//
+// A run ends at the next cached block, unless spanGaps is set. It then covers all the
+// missing blocks up to last, so that a fragmented cache does not cost a request for each gap.
+func (r *Reader) hold(first, last, length int64, spanGaps bool) (held, run []*block) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last = min(last, first+longestRun-1)
 	held = r.cache.find(first, last)
 	if len(held) == 0 {
-		run = r.plan(first, last, length)
+		atLeast, cachedTail := first, []*block(nil)
+		if spanGaps {
+			atLeast = r.cache.lastMissing(last)
+			cachedTail = r.cache.find(atLeast+1, last) // held now, or it might be dropped during the fetch
+		}
+		run = r.plan(first, atLeast, last, length)
 		held = run[first-run[0].index:]
-		held = held[:min(int64(len(held)), last-first+1)]
+		held = append(held[:min(int64(len(held)), last-first+1)], cachedTail...)
 	}
 	for _, b := range held {
-		b.position.visit(b.index, r.cache.tick())
+		b.position.visit(b.index, r.cache.nextMoment())
 	}
 	return held, run
 }
 
-// plan reserves the blocks in a row that one request will fill, first among them.
-func (r *Reader) plan(first, last, length int64) []*block {
-	p := r.positions.leadingTo(first)
+// plan reserves the blocks in a row that one request will fill. They include those from first to atLeast.
+func (r *Reader) plan(first, atLeast, last, length int64) []*block {
+	p := r.positions.continuedBy(first)
 	last = max(last, first+p.stride(length, r.positions.share(p, r.cache.capacity))-1)
 	final := (r.Info.Size - 1) / blockSize
 	tailStart := max(final+1-min(tail, r.cache.capacity), 0)
@@ -145,8 +155,8 @@ func (r *Reader) plan(first, last, length int64) []*block {
 			first--
 		}
 	}
-	run := r.cache.reserve(first, min(last, final), p)
-	p.extend(run, r.cache.tick())
+	run := r.cache.reserve(first, atLeast, min(last, final), p)
+	p.extend(run, r.cache.nextMoment())
 	return run
 }
 
@@ -156,7 +166,7 @@ func (r *Reader) fetch(run []*block) {
 	err := r.fill(run)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.cache.settle(run, err)
+	r.cache.complete(run, err)
 }
 
 func (r *Reader) fill(run []*block) error {
@@ -177,5 +187,5 @@ func (r *Reader) fill(run []*block) error {
 		return err
 	}
 	s.Close() // revalidating may need the connection
-	return s.Confirm(r.ctx, false)
+	return s.Revalidate(r.ctx, false)
 }
