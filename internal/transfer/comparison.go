@@ -46,7 +46,7 @@ func (c *comparison) compare(ctx context.Context) (Answer, error) {
 		return Same, nil
 	case isOfOtherSource && c.mayReplace():
 		return LikelyDifferent, nil
-	case c.listingSuffices() && Compare(c.facts(*c.file.Listed)) == Same:
+	case c.listingSuffices() && c.mayBeSame(*c.file.Listed):
 		return c.withDigest(ctx, local, *c.file.Listed)
 	}
 	return c.byAsking(ctx, local)
@@ -70,17 +70,20 @@ func (c *comparison) byAsking(ctx context.Context, local *os.File) (Answer, erro
 	}
 	// On a disk with no attributes, an empty file with the source's time is all that a power cut leaves of a new file.
 	c.isOlder = c.isEmptyWithTimeOf(info)
-
-	answer := Compare(c.facts(info))
-	hasOnlyDigest := info.ModTime.IsZero() && c.digestOf(info) != ""
-	digestDecides := answer == Unknown && !c.hasOrigin && hasOnlyDigest
 	switch {
-	case answer != Same && !digestDecides:
-		return answer, nil
+	case !c.mayBeSame(info):
+		return Compare(c.facts(info)), nil
 	case !c.source.Stream.MatchesListing(info): // the description may be a cache's
 		return Unknown, nil
 	}
 	return c.withDigest(ctx, local, info)
+}
+
+// mayBeSame reports that info shows the file to be the source, or has a digest where it has nothing else to go by.
+func (c *comparison) mayBeSame(info schemes.Info) bool {
+	answer := Compare(c.facts(info))
+	hasOnlyDigest := !c.hasOrigin && info.ModTime.IsZero() && c.digestOf(info) != ""
+	return answer == Same || answer == Unknown && hasOnlyDigest
 }
 
 // isEmptyWithTimeOf reports an empty file with no origin that has the source's time.
