@@ -135,7 +135,7 @@ func (a *absenceCheck) check(extra entry) (lacks bool, err error) {
 	case a.isPage && errors.Is(err, fs.ErrPermission):
 		a.warnOfUnlisted(path)
 		return false, nil
-	case err != nil:
+	case err != nil && !a.isBelowFile(path):
 		return false, err
 	case found != nil && !found.Mode.IsDir():
 		if lacks, err = a.hasOnlyOtherSpelling(path, *found); !lacks {
@@ -143,6 +143,19 @@ func (a *absenceCheck) check(extra entry) (lacks bool, err error) {
 		}
 	}
 	return a.checkSource(extra)
+}
+
+// isBelowFile reports that the source has a file where path needs a folder. Servers have many ways to refuse such a path.
+func (a *absenceCheck) isBelowFile(path []string) bool {
+	if a.source.IsStore() { // it has room for both
+		return false
+	}
+	for depth := 1; depth < len(path); depth++ {
+		if above, _ := a.source.LookUp(a.ctx, path[:depth]); above == nil || !above.Mode.IsDir() {
+			return above != nil && above.Mode.IsRegular() && above.Header == nil // a web folder may answer with a page
+		}
+	}
+	return false
 }
 
 // checkSource is check for an entry whose name the source is known to use for another kind.

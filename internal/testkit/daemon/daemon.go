@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -208,11 +209,15 @@ func python(module string, configure func(s *Server) (args []string)) (*Server, 
 	return launch(program, func(s *Server) ([]string, error) { return append([]string{"-m", module}, configure(s)...), nil })
 }
 
-func freePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
+// freePort returns a port below those that the system hands out, so that no other test's listener gets it while a server starts.
+func freePort() (port int, err error) {
+	const lowest, count = 12_000, 20_000
+	for range 100 {
+		port = lowest + rand.IntN(count)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			return port, listener.Close()
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port, nil
+	return 0, err
 }
