@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -87,6 +88,20 @@ func TestRenameOutlivesALostReplyAtAnyStepOfASwap(t *testing.T) {
 			client, url := serve(t, root)
 			must(t, client.Rename(t.Context(), url+"a", url+"b"))
 			testfile.Tree{"b": "new"}.Check(t, root)
+		})
+	}
+}
+
+func TestFTPUploadThatIsCutInASwapPutsTheOldFileBack(t *testing.T) {
+	t.Parallel()
+	for name, serve := range map[string]changeServer{"after moving aside": cutFTP("RNTO", 2, true), "before the rename": cutFTP("RNTO", 3, false)} {
+		t.Run(name, func(t *testing.T) {
+			root := twoFiles().Write(t, t.TempDir())
+			client, url := serve(t, root)
+			if _, err := client.Upload(t.Context(), url+"b", io.MultiReader(strings.NewReader("sent only once"))); err == nil {
+				t.Error("the upload succeeded")
+			}
+			twoFiles().Check(t, root)
 		})
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-func (handler) Remove(_ context.Context, req *schemes.Request) error {
+func (*handler) Remove(_ context.Context, req *schemes.Request) error {
 	path, err := Path(req.URL)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func checkUnchanged(path string, req *schemes.Request) error {
 }
 
 // Rename never copies, so that the new name appears in one step or not at all.
-func (handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) error {
+func (*handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) error {
 	from, source, err := findFile(req.URL)
 	if err != nil {
 		return err

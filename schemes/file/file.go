@@ -15,6 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -22,13 +23,16 @@ import (
 type Config struct{}
 
 // New is the [schemes.Factory] for file URLs.
-func (Config) New(*schemes.Env) (schemes.Handler, error) { return handler{}, nil }
+func (Config) New(env *schemes.Env) (schemes.Handler, error) { return &handler{env: env}, nil }
 
-type handler struct{}
+type handler struct {
+	env     *schemes.Env
+	uploads replace.History
+}
 
-func (handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
 
-func (handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+func (*handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	path, err := Path(req.URL)
 	if err != nil {
 		return nil, err
@@ -90,7 +94,7 @@ func open(ctx context.Context, path string) (*os.File, error) {
 	}
 }
 
-func (handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, error) {
+func (*handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, error) {
 	path, err := Path(req.URL)
 	if err != nil {
 		return schemes.Info{}, err
@@ -102,7 +106,7 @@ func (handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, erro
 	return describeAt(path, stat), nil
 }
 
-func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	if info, err := h.Stat(ctx, req); err != nil {
 		return nil, err
 	} else if !info.Mode.IsDir() {

@@ -49,11 +49,8 @@ func (s *session) providePrivateFolder(folder string, mode fs.FileMode) error {
 
 // listedMode returns the mode that the listing of the session's folder shows for name, or 0.
 func (s *session) listedMode(name string) fs.FileMode {
-	listing, err := s.readPlainListing()
-	if err != nil {
-		return 0 // a lost connection shows at the next command
-	}
-	for _, entry := range listing.Entries {
+	entries, _, _ := s.tryList("") // a lost connection shows at the next command
+	for _, entry := range entries {
 		if path.Base(entry.Name) == path.Base(name) {
 			return entry.Mode
 		}
@@ -67,7 +64,7 @@ func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime 
 		return err
 	}
 	return h.route(req, func() error {
-		return change{&h.pool, req}.at(ctx, target.path, func(s *session, name string) error { return s.date(name, modTime) })
+		return change{pool: &h.pool, req: req}.at(ctx, target.path, func(s *session, name string) error { return s.date(name, modTime) })
 	}, errChangeByProxy)
 }
 

@@ -20,6 +20,8 @@ import (
 type change struct {
 	pool *pool
 	req  *schemes.Request
+	// byPath says that the folder is already known to refuse CWD.
+	byPath bool
 }
 
 // kind is what a name holds, as far as the server tells.
@@ -55,17 +57,17 @@ func errChangeByProxy() error {
 // at does work with the name by which a session is to ask for file. That is a bare
 // one, since some servers ignore the folder in a path. A drop box may take only paths.
 func (c change) at(ctx context.Context, file string, work func(s *session, name string) error) error {
-	var barred bool
-	err := c.pool.run(ctx, c.req, func(s *session) error {
-		_, err := s.enterFolderOf(file, false)
-		if err != nil {
-			barred = barsEntry(err)
+	if !c.byPath {
+		err := c.pool.run(ctx, c.req, func(s *session) error {
+			if _, err := s.enterFolderOf(file, false); err != nil {
+				c.byPath = barsEntry(err)
+				return err
+			}
+			return work(s, bareName(path.Base(file)))
+		})
+		if !c.byPath {
 			return err
 		}
-		return work(s, bareName(path.Base(file)))
-	})
-	if !barred {
-		return err
 	}
 	return c.pool.run(ctx, c.req, func(s *session) error { return work(s, file) })
 }
@@ -128,24 +130,29 @@ func (c change) lookInListing(ctx context.Context, file string) (kind, error) {
 	return aFile, nil
 }
 
-// entries uses LIST, since MLSD may describe what a link leads to.
 func (c change) entries(ctx context.Context, folder string) (entries []ftplist.Entry, shown bool, err error) {
-	err = c.pool.run(ctx, c.req, func(s *session) error {
-		var listing *ftplist.Listing
-		err := s.enter(folder)
-		if err == nil {
-			listing, err = s.readPlainListing()
-		}
-		if err == nil {
-			entries, shown = listing.Entries, true
-		}
-		if isRefusal(err) || errors.Is(err, schemes.ErrTooLarge) {
-			return nil // a drop box will not list
-		}
+	err = c.pool.run(ctx, c.req, func(s *session) (err error) {
+		entries, shown, err = s.tryList(folder)
 		return err
 	})
+	return entries, shown, err
+}
+
+// tryList enters a folder and lists it. A refusal is no error, since a drop box will not
+// list: shown is then false. It uses LIST, since MLSD may describe a symlink's target.
+func (s *session) tryList(folder string) (entries []ftplist.Entry, shown bool, err error) {
+	var listing *ftplist.Listing
+	if err = s.enter(folder); err == nil {
+		listing, err = s.readPlainListing()
+	}
+	switch {
+	case isRefusal(err), errors.Is(err, schemes.ErrTooLarge):
+		return nil, false, nil
+	case err != nil:
+		return nil, false, err
+	}
 	isDots := func(e ftplist.Entry) bool { return e.Name == "." || e.Name == ".." }
-	return slices.DeleteFunc(entries, isDots), shown, err
+	return slices.DeleteFunc(listing.Entries, isDots), true, nil
 }
 
 // commit runs a command that changes something. If its reply is lost, the pool

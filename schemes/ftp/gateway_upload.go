@@ -18,7 +18,7 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 	case err == nil && old.Mode.IsDir():
 		return schemes.ErrIsDir
 	case err == nil:
-		return &schemes.StatusError{Kind: fs.ErrPermission, Message: "a proxy cannot rename, so " + cannotReplace}
+		return &schemes.StatusError{Kind: fs.ErrPermission, Message: "a proxy cannot rename, so the file that is there cannot be replaced safely; remove it first, or use another name"}
 	case !sure && !isFirmRefusal(err):
 		return err
 	}
@@ -34,13 +34,13 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 			err = errShort(stored.Size, sent)
 		}
 	}
-	if !sure && (err == nil || sent > 0) {
-		g.env.Logger.WarnContext(ctx, mayOverwrite, "url", req.URL.Redacted())
+	attempt := newAttempt(g.env, &req.Request)
+	mayHaveWritten := err == nil || sent > 0
+	attempt.MayOverwrite = mayHaveWritten && !sure
+	if mayHaveWritten && err != nil {
+		attempt.NoteUnfinished(t.path)
 	}
-	if err != nil && sent > 0 {
-		return leftBehind(ctx, g.env, &req.Request, t.path, err)
-	}
-	return err
+	return attempt.Finish(ctx, err, nil)
 }
 
 // talliedReader is read on a goroutine of net/http's.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -25,7 +26,7 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	if name := target.name(); strings.Trim(name, " ") != name { // pure-ftpd writes "_" there
 		return fault.Invalid("the new name cannot start or end in a space, for which some FTP servers would choose another")
 	}
-	m := move{change{&h.pool, req}, source.path, target.path}
+	m := move{change{pool: &h.pool, req: req}, source.path, target.path}
 	return h.route(req, func() error { return m.run(ctx) }, errChangeByProxy)
 }
 
@@ -56,8 +57,8 @@ func (m move) run(ctx context.Context) error {
 		return fault.New(schemes.ErrIsDir, "the new name is that of a folder")
 	}
 	var nameRefused bool
-	err = m.together(ctx, func(s *session, from, to string) error {
-		err := s.rename(from, to)
+	err = m.together(ctx, func(s *session) error {
+		err := s.Rename(m.from, m.to)
 		nameRefused = s.refusedNewName(err)
 		return err
 	})
@@ -70,25 +71,12 @@ func (m move) run(ctx context.Context) error {
 	return err
 }
 
-// together does work with the names by which one session can ask for both files.
-func (m move) together(ctx context.Context, work func(s *session, from, to string) error) error {
-	if sibling(m.from, "") == sibling(m.to, "") {
-		return m.at(ctx, m.from, func(s *session, from string) error {
-			if hasFolder(from) {
-				return work(s, m.from, m.to)
-			}
-			return work(s, from, bareName(path.Base(m.to)))
-		})
+// together does work on one session that can name both files.
+func (m move) together(ctx context.Context, work func(*session) error) error {
+	if sibling(m.from, "") != sibling(m.to, "") {
+		return m.pool.run(ctx, m.req, work)
 	}
-	return m.pool.run(ctx, m.req, func(s *session) error { return work(s, noHome(m.from), noHome(m.to)) })
-}
-
-// noHome keeps a file such as "~ann" from being taken for a home folder.
-func noHome(file string) string {
-	if hasFolder(file) {
-		return file
-	}
-	return bareName(file)
+	return m.at(ctx, m.from, func(s *session, _ string) error { return work(s) })
 }
 
 // prepareFolder makes the folders that the new name needs.
@@ -135,38 +123,8 @@ func (m move) displace(ctx context.Context, refusal error) error {
 	if err != nil || old != aFile {
 		return cmp.Or(err, refusal)
 	}
-	aside := temporaryName(".old")
-	var left bool
-	err = m.together(ctx, func(s *session, from, to string) (err error) {
-		left, err = s.swap(from, to, sibling(to, aside))
-		return err
-	})
-	if !left {
-		return err
-	}
-	aside = sibling(m.to, aside)
-	if m.settle(ctx, aside) {
-		return err
-	}
-	return mislaid(ctx, m.pool.env, m.req, aside, err)
-}
-
-// settle puts the old file back or, if it has been replaced, removes it. It goes on
-// after the caller has cancelled, and reports whether nothing is left aside.
-func (m move) settle(ctx context.Context, aside string) bool {
-	ctx, cancel := m.pool.account(m.req).cleanUpContext(ctx)
-	defer cancel()
-	old, oldErr := m.search(ctx, aside)
-	source, sourceErr := m.search(ctx, m.from)
-	target, targetErr := m.search(ctx, m.to)
-	switch {
-	case cmp.Or(oldErr, sourceErr, targetErr) != nil:
-		return false
-	case old != aFile:
-		return target == aFile
-	case target == unlisted || target == unseen:
-		back := move{m.change, aside, m.to}
-		return back.together(ctx, (*session).rename) == nil
-	}
-	return source != aFile && m.at(ctx, aside, (*session).remove) == nil
+	attempt := newAttempt(m.pool.env, m.req)
+	aside := sibling(m.to, tempname.New()+".old")
+	err = m.together(ctx, func(s *session) error { return attempt.Swap(s, m.from, m.to, aside) })
+	return attempt.Finish(ctx, err, cleaner{ctx: ctx, change: m.change}.connect)
 }

@@ -12,12 +12,11 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/format/ftplist"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 )
-
-// maxLinks is the longest chain of links that Linux follows.
-const maxLinks = 40
 
 // place is where an upload goes, and what is there.
 type place struct {
@@ -35,32 +34,39 @@ type place struct {
 	byPath bool
 }
 
-// findPlace follows the links whose targets the server shows. Each step has a
-// lease of its own, as it may leave the login folder.
-func (u *upload) findPlace(ctx context.Context, name string) (place, error) {
-	var leadsToFile bool
+// Lookup follows only the symlinks whose targets the server shows. Each call has a lease of its own, as it may leave the login folder.
+func (u *upload) Lookup(file string) (_ replace.State, next string, err error) {
 	// A loop must end at once: pure-ftpd answers ever more slowly after failures.
-	visited := map[string]bool{}
-	for len(visited) <= maxLinks && !visited[path.Clean(name)] {
-		visited[path.Clean(name)] = true
-		if err := u.pool.checkTilde(ctx, &u.req.Request, name); err != nil {
-			return place{}, err
-		}
-		p := place{path: name, linked: len(visited) > 1}
-		err := u.survey(ctx, &p)
-		switch next := p.entry.Target; {
-		case err != nil:
-			return place{}, err
-		case next == "" && leadsToFile && !p.exists:
-			return place{}, fault.New(fs.ErrPermission, "the target is a link to a file that this login cannot name")
-		case next == "":
-			return p, nil
-		case hasControl(next), strings.Contains(next, iac+iac): // a server may or may not double that byte in a reply
-			return place{}, fault.New(fault.ErrBlocked, "the target is a link to an unsafe name")
-		}
-		name, leadsToFile = p.linkTarget(), leadsToFile || p.exists
+	if slices.Contains(u.visited, path.Clean(file)) {
+		return replace.Unknown, "", replace.ErrSymlinkLoop
 	}
-	return place{}, fault.Invalid("the target leads through too many symbolic links")
+	u.place = place{path: file, linked: len(u.visited) > 0}
+	u.visited = append(u.visited, path.Clean(file))
+	if err := u.pool.checkTilde(u.ctx, &u.req.Request, file); err != nil {
+		return replace.Unknown, "", err
+	}
+	err = u.survey(u.ctx, &u.place)
+	u.leadsToFile = u.leadsToFile || u.place.exists
+	switch shown := u.place.entry.Target; {
+	case err != nil:
+	case hasControl(shown), strings.Contains(shown, iac+iac): // a server may or may not double that byte in a reply
+		err = fault.New(fault.ErrBlocked, "the target is a link to an unsafe name")
+	case shown != "":
+		next = u.place.linkTarget()
+	case u.leadsToFile && !u.place.exists:
+		err = fault.New(fs.ErrPermission, "the target is a link to a file that this login cannot name")
+	}
+	return u.state(), next, err
+}
+
+func (u *upload) state() replace.State {
+	switch {
+	case u.place.exists:
+		return replace.Exists
+	case u.place.vacant && !u.account.quirks.hidesFiles.Load():
+		return replace.Missing
+	}
+	return replace.Unknown
 }
 
 // survey enters the folder if it can, since some servers refuse the folder in a
@@ -109,7 +115,7 @@ func (p place) linkTarget() string {
 // listed only if neither will say.
 func (s *session) inspect(p *place, name string) error {
 	commands := s.inspecting(name)
-	absent := sibling(name, temporaryName("-"+path.Base(name)))
+	absent := sibling(name, tempname.New()+"-"+path.Base(name))
 	info, err := s.describe(target{path: name}, append(commands, "RNFR "+absent)...)
 	if err != nil {
 		return err
@@ -164,18 +170,8 @@ func (s *session) askAbout(p *place, commands []string) (shown bool, err error) 
 func mayBeLink(e ftplist.Entry) bool { return e.Mode == fs.ModePerm }
 
 func (s *session) inspectFolder(p *place, name string) error {
-	folder, _ := path.Split(name)
-	err := s.enter(folder)
-	if err == nil {
-		var listing *ftplist.Listing
-		listing, err = s.readPlainListing()
-		if err == nil {
-			p.learn(listing.Entries)
-		}
-	}
-	if isRefusal(err) || errors.Is(err, schemes.ErrTooLarge) {
-		return nil // a drop box takes files that it will not list
-	}
+	entries, _, err := s.tryList(sibling(name, ""))
+	p.learn(entries)
 	return err
 }
 

@@ -1,8 +1,6 @@
 package ftp
 
 import (
-	"cmp"
-	"context"
 	"path"
 
 	"github.com/fetch/fetch/internal/base/filemode"
@@ -63,20 +61,13 @@ func (u *upload) removePrivateFolder(s *session, temporary string) {
 	}
 }
 
-// cleanUpPrivateFolder removes what an upload that failed with err has stored, or else names it.
-func (u *upload) cleanUpPrivateFolder(ctx context.Context, temporary string, err error) error {
-	ctx, cancel := u.account.cleanUpContext(ctx)
+// cleanUpPrivateFolder removes the private folder and the temporary file of a failed upload, even if that was cancelled.
+func (u *upload) cleanUpPrivateFolder(c cleaner) {
+	cancel := c.detach()
 	defer cancel()
-	_ = u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		name, err := u.place.nameFor(s)
-		if err == nil {
-			_ = s.remove(sibling(name, temporary)) // it is there only if it never moved in, or has moved out
-			u.removePrivateFolder(s, sibling(name, temporary))
-		}
-		return cmp.Or(err, s.control.err)
+	_ = c.at(c.ctx, sibling(u.place.path, u.tempName), func(s *session, temp string) error {
+		_ = s.remove(temp) // it is there only if it never moved in, or has moved out
+		u.removePrivateFolder(s, temp)
+		return s.control.err
 	})
-	if u.privateFolder != "" {
-		return leftBehind(ctx, u.pool.env, &u.req.Request, sibling(u.place.path, u.privateFolder), err)
-	}
-	return err
 }

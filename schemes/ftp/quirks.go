@@ -4,6 +4,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/fetch/fetch/internal/wire/replace"
 )
 
 // What is known of EPSV on a server.
@@ -41,9 +43,8 @@ type quirks struct {
 
 	// hidesFiles says that SIZE denied a file that had just been stored.
 	hidesFiles atomic.Bool
-	// noRename holds the folders where a stored file could not be renamed, and
-	// unfinished the paths where a failed upload may have left a part of its file.
-	noRename, unfinished set
+	// uploads holds what failed uploads have learned.
+	uploads replace.History
 }
 
 // set is safe for concurrent use.

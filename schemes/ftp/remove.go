@@ -14,7 +14,7 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	if err != nil {
 		return err
 	}
-	c := change{&h.pool, req}
+	c := change{pool: &h.pool, req: req}
 	return h.route(req, func() error { return c.remove(ctx, target) }, errChangeByProxy)
 }
 

@@ -2,234 +2,157 @@ package ftp
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/tempname"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 )
 
-// cleanUpPatience bounds the removal of a failed upload, which goes on after
-// the caller has cancelled. The time for a new login is added to it.
-const cleanUpPatience = 2 * time.Second
-
-const (
-	cannotReplace = "the file that is there cannot be replaced safely; remove it first, or use another name"
-	mayOverwrite  = "stored in place: the server allows no safer way, and does not say whether it had a file of that name"
-)
-
-// upload is one attempt to store a file. It takes the safest way that the server
-// allows: under a temporary name, under one that ends as the file's own does,
-// or, with no file to lose, under its own name.
+// upload does the steps of one attempt to store a file. It is a [replace.Writer].
 type upload struct {
 	pool    *pool
 	account *account
 	req     *schemes.UploadRequest
 	path    string
 
+	ctx   context.Context
 	place place
+	// visited holds the paths that were looked up, and leadsToFile says that SIZE found a file through one of them.
+	visited     []string
+	leadsToFile bool
+	// session is the one that stored the temporary file, and that goes on to rename it.
+	session *session
+	// name is the target as the latest session had to spell it, and tempName the base name of the temporary file.
+	name, tempName string
 	// triedFolders says that any missing folders have been made, if they can be.
 	triedFolders bool
-	// accepted says that the server has taken a file, so there is no other way left.
-	accepted bool
-	// stored says that it has confirmed one, too.
-	stored bool
-	// privateFolder is the name of a temporary folder beside the place, while there is one.
+	// accepted says that the server has accepted a transfer, and stored that it has confirmed one.
+	accepted, stored bool
+	// privateFolder is the name of a temporary folder beside the target, while there is one.
 	privateFolder string
 }
 
-// errDeclined marks a way that the server refused before any byte was sent.
-var errDeclined = errors.New("declined")
-
-func (u *upload) run(ctx context.Context) (err error) {
-	if u.place, err = u.findPlace(ctx, u.path); err != nil {
-		return err
-	}
-	if u.req.IfAbsent && u.hasOldFile() {
-		return fault.ErrTaken
-	}
-	if u.place.noRename || u.account.quirks.noRename.has(u.folder()) && !u.hasOldFile() {
-		return u.inPlace(ctx, nil)
-	}
-	for _, ending := range []string{".part", "-" + path.Base(u.place.path)} {
-		if err = u.byRenaming(ctx, temporaryName(ending)); !errors.Is(err, errDeclined) {
-			return err
+func (u *upload) run(ctx context.Context) error {
+	u.ctx = ctx
+	attempt := newAttempt(u.pool.env, &u.req.Request)
+	err := attempt.Upload(u, &u.account.quirks.uploads, u.path, u.req.IfAbsent)
+	if s := u.session; s != nil {
+		s.control.reporter.reportFailure(err)
+		s.release()
+		if err != nil && ctx.Err() != nil {
+			err = ctx.Err()
 		}
 	}
-	return u.inPlace(ctx, err)
+	c := cleaner{ctx, change{u.pool, &u.req.Request, u.place.byPath}, u.stored}
+	if u.privateFolder != "" && err != nil {
+		u.cleanUpPrivateFolder(c)
+	}
+	if u.privateFolder != "" {
+		attempt.NoteUnfinished(sibling(u.place.path, u.privateFolder))
+	}
+	return attempt.Finish(ctx, err, c.connect)
 }
 
-func temporaryName(ending string) string { return tempname.New() + ending }
+func (u *upload) Rename(from, to string) error { return u.session.Rename(from, to) }
+func (u *upload) Remove(file string) error     { return u.session.Remove(file) }
 
-func (u *upload) folder() string { return sibling(u.place.path, "") }
+// ForbidsRename returns what Lookup found, which asked in the same round trip.
+func (u *upload) ForbidsRename(bool) bool { return u.place.noRename }
 
-// hasOldFile does not count what an earlier attempt has left.
-func (u *upload) hasOldFile() bool {
-	return u.place.exists && !u.account.quirks.unfinished.has(u.place.path)
+// TempPaths offers a second name that ends as the target does, since a drop box may take only certain extensions.
+func (u *upload) TempPaths() (paths []replace.TempPath) {
+	for _, ending := range []string{".part", "-" + path.Base(u.place.path)} {
+		name := tempname.New() + ending
+		paths = append(paths, replace.TempPath{New: sibling(u.place.path, name), Old: sibling(u.place.path, "old-"+name)})
+	}
+	return paths
 }
 
-func (u *upload) byRenaming(ctx context.Context, temporary string) error {
-	var left, sent bool
-	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		name, err := u.send(s, func(name string) error {
-			err := u.storeTemporary(s, sibling(name, temporary))
+// WriteTemp keeps its session for Commit, since another one would have to enter the folder again.
+func (u *upload) WriteTemp(temp string) (mayExist bool, err error) {
+	u.tempName = path.Base(temp)
+	u.session, err = u.pool.begin(u.ctx, &u.req.Request, func(s *session) error {
+		return u.send(s, func() error {
+			name := sibling(u.name, u.tempName)
+			err := u.storeTemporary(s, name)
 			unanswered := strings.HasPrefix(s.control.command, "STOR") && s.control.err != nil
-			left = left || s.transferred || unanswered
+			mayExist = mayExist || s.transferred || unanswered
+			if err == nil {
+				s.dateUpload(name, u.req.ModTime)
+			}
 			return err
 		})
-		sent = err == nil
-		if !sent {
-			return err
-		}
-		s.dateUpload(sibling(name, temporary), u.req.ModTime)
-		if err := s.checkCondition(name, u.req.IfAbsent, u.req.IfUnchanged); err != nil {
-			return err
-		}
-		return u.replace(s, sibling(name, temporary), name)
 	})
-	if sent && isFirmRefusal(err) {
-		err = u.explainRename(err)
+	if err != nil && u.privateFolder != "" {
+		return false, err // cleanUpPrivateFolder removes the file too
 	}
-	switch {
-	case err != nil && u.privateFolder != "":
-		return u.cleanUpPrivateFolder(ctx, temporary, err)
-	case err != nil && left:
-		return u.cleanUp(ctx, sibling(u.place.path, temporary), err)
-	case u.privateFolder != "":
-		u.pool.env.Logger.WarnContext(ctx, "a temporary folder could not be removed", "url", u.req.URL.Redacted(), "name", u.privateFolder)
-	}
-	return err
+	return mayExist, err
 }
 
-func (u *upload) explainRename(refusal error) error {
-	if u.hasOldFile() {
-		return fmt.Errorf("%w, so %s", refusal, cannotReplace)
+func (u *upload) Commit(temp string) error {
+	s := u.session
+	if err := s.checkCondition(u.name, u.req.IfAbsent, u.req.IfUnchanged); err != nil {
+		return err
 	}
-	// With no file to lose, the next attempt does without.
-	u.account.quirks.noRename.add(u.folder())
-	return &schemes.TransientError{Err: fault.Mark(fs.ErrPermission, refusal)}
+	err := s.rename(sibling(u.name, path.Base(temp)), u.name)
+	// A retry is safer than a swap, which leaves the name without a file for a moment.
+	isWorthRetrying := fault.IsTransient(err) && !s.control.last.mentions("exist")
+	isOccupied := u.place.exists && s.refusedNewName(err)
+	if isOccupied && !isWorthRetrying {
+		return replace.ErrOccupied
+	}
+	return markRefusal(err)
 }
 
-// inPlace stores the file under its own name. The cause is the server's refusal
-// of a temporary name, if any.
-func (u *upload) inPlace(ctx context.Context, cause error) error {
-	quirks := &u.account.quirks
-	sure := u.place.exists || u.place.vacant && !quirks.hidesFiles.Load()
-	if !sure {
-		if err := u.searchFolder(ctx); err != nil {
-			return err
+// WriteInPlace first looks in the folder's listing for a file that SIZE may have hidden.
+func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
+	if !overwrite && u.state() == replace.Unknown {
+		err := u.pool.run(u.ctx, &u.req.Request, func(s *session) error { return s.inspectFolder(&u.place, u.place.path) })
+		if err != nil {
+			return replace.NotOpened, err
+		}
+		if u.place.entry.Name != "" {
+			return replace.NotOpened, replace.ErrOccupied
 		}
 	}
-	switch {
-	case u.hasOldFile() && cause != nil:
-		return fmt.Errorf("%w, so %s", cause, cannotReplace)
-	case u.hasOldFile():
-		return fault.Mark(errDeclined, &schemes.StatusError{Kind: fs.ErrPermission, Message: "the server forbids renaming, so " + cannotReplace})
-	}
-	err := u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		name, err := u.send(s, func(name string) error { return s.store(name, &allOrReset{Reader: u.req.Body, session: s}) })
+	err := u.pool.run(u.ctx, &u.req.Request, func(s *session) error {
+		err := u.send(s, func() error { return s.store(u.name, &allOrReset{Reader: u.req.Body, session: s}) })
 		if err == nil {
-			s.dateUpload(name, u.req.ModTime)
-			u.restrict(s, name)
+			s.dateUpload(u.name, u.req.ModTime)
+			u.restrict(s, u.name)
 		}
 		return err
 	})
-	if u.accepted && !sure {
-		u.pool.env.Logger.WarnContext(ctx, mayOverwrite, "url", u.req.URL.Redacted())
+	if !u.accepted {
+		return replace.NotOpened, err
 	}
-	switch {
-	case err == nil:
-		quirks.unfinished.remove(u.place.path)
-	case !u.accepted && errors.Is(err, errDeclined):
-		quirks.noRename.remove(u.folder()) // it was the name that the server refused
-	case u.accepted && sure:
-		quirks.unfinished.add(u.place.path)
-		return u.cleanUp(ctx, u.place.path, err)
-	case u.accepted:
-		// A server that stores only whole files still has the old one.
-		quirks.unfinished.add(u.place.path)
-		return leftBehind(ctx, u.pool.env, &u.req.Request, u.place.path, err)
-	}
-	return err
+	return replace.OpenedAny, err
 }
 
-// searchFolder looks for a file that SIZE does not tell of.
-func (u *upload) searchFolder(ctx context.Context) error {
-	return u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		err := s.inspectFolder(&u.place, u.place.path)
-		u.place.exists = u.place.entry.Name != ""
-		return err
-	})
-}
-
-// send runs store with the name by which the session knows the place, and returns that name.
-func (u *upload) send(s *session, store func(name string) error) (string, error) {
-	s.stored = false
-	name, err := u.sendMakingFolders(s, store)
+// send enters the target's folder, sets u.name, and calls store. It marks a refusal that came before any byte was sent.
+func (u *upload) send(s *session, store func() error) error {
+	name, err := u.place.nameFor(s)
+	if err == nil {
+		u.name = name
+		err = store()
+		// Folders that can be entered were made on the way. None is made for a symlink's target.
+		mayLackFolders := u.place.byPath && !u.place.linked && !u.triedFolders
+		wasRefused := isRefusal(err) && !s.transferred
+		if wasRefused && mayLackFolders && s.makeFolders(path.Dir(u.name)) {
+			err = store()
+		}
+	}
 	u.stored = u.stored || s.stored
 	u.triedFolders = u.triedFolders || isRefusal(err)
 	u.accepted = u.accepted || s.transferred
 	switch {
 	case s.transferred || !isFirmRefusal(err):
-		return name, err
-	case tildeFolder(name) != "" && strings.Contains(strings.ToLower(err.Error()), "no such"):
-		return name, errTilde(name) // pure-ftpd knows "~" in CWD alone
-	}
-	return name, fault.Mark(errDeclined, err)
-}
-
-// sendMakingFolders makes those that could not be entered, unless a link led there.
-func (u *upload) sendMakingFolders(s *session, store func(name string) error) (string, error) {
-	mayMakeFolders := u.place.byPath && !u.place.linked && !u.triedFolders
-	name, err := u.place.nameFor(s)
-	if err != nil {
-		return "", err
-	}
-	err = store(name)
-	if isRefusal(err) && !s.transferred && mayMakeFolders && s.makeFolders(path.Dir(name)) {
-		err = store(name)
-	}
-	return name, err
-}
-
-// cleanUp removes what an upload that failed with err has stored, or else names it.
-func (u *upload) cleanUp(ctx context.Context, file string, err error) error {
-	ctx, cancel := u.account.cleanUpContext(ctx)
-	defer cancel()
-	var gone bool
-	_ = u.pool.run(ctx, &u.req.Request, func(s *session) error {
-		name, err := u.place.nameFor(s)
-		if err != nil {
-			return err
-		}
-		if file != u.place.path {
-			name = sibling(name, path.Base(file))
-		}
-		err = s.remove(name)
-		// Some servers call a file missing when they will not remove it.
-		gone = err == nil || !u.stored && isRefusal(err) && s.control.last.saysMissing()
 		return err
-	})
-	if !gone {
-		return leftBehind(ctx, u.pool.env, &u.req.Request, file, err)
+	case tildeFolder(u.name) != "" && strings.Contains(strings.ToLower(err.Error()), "no such"):
+		return errTilde(u.name) // pure-ftpd knows "~" in CWD alone
 	}
-	u.account.quirks.unfinished.remove(file)
-	return err
-}
-
-func (a *account) cleanUpContext(caller context.Context) (context.Context, context.CancelFunc) {
-	patience := cleanUpPatience + 2*time.Duration(a.loginTime.Load())
-	return context.WithTimeout(context.WithoutCancel(caller), patience)
-}
-
-// leftBehind warns too, since the error of a call that is cancelled or repeated is not shown.
-func leftBehind(ctx context.Context, env *schemes.Env, req *schemes.Request, file string, err error) error {
-	notice := "an unfinished upload may be left on the server as " + hidePassword(file, req.Credential.Password)
-	env.Logger.WarnContext(ctx, notice, "url", req.URL.Redacted())
-	return fmt.Errorf("%w; %s", err, notice)
+	return markRefusal(err)
 }

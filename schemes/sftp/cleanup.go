@@ -1,14 +1,13 @@
 package sftp
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -19,87 +18,62 @@ const (
 	cleanUpGrace = 2 * time.Second
 )
 
-// traces are the files that an upload or a renaming may have left on the server.
-type traces struct {
-	// unfinished holds some or all of the new bytes.
-	unfinished string
-	// aside is the old file, which belongs at home unless its successor has got there.
-	aside, home, successor string
-	// replaced is the old file, once the new one has its name.
-	replaced string
-}
-
-// cleanUp undoes the traces, and returns those that remain.
-func (p *pool) cleanUp(caller context.Context, req *schemes.Request, t traces) traces {
-	if t.isEmpty() {
-		return t
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), cleanUpPatience)
-	defer cancel()
-	stop := context.AfterFunc(caller, func() {
-		select {
-		case <-time.After(cleanUpGrace):
-			cancel()
-		case <-ctx.Done():
+// attempt runs one try at an upload or a rename, and cleans up after it.
+func (h *handler) attempt(ctx context.Context, req *schemes.Request, do func(a *replace.Attempt, s *session, name string) error) error {
+	a := &replace.Attempt{Request: req, Logger: h.pool.env.Logger}
+	err := h.pool.run(ctx, req, func(s *session, name string) error {
+		err := do(a, s, name)
+		for _, kind := range []error{replace.ErrRefused, replace.ErrSymlinkLoop, fault.ErrTaken} {
+			if errors.Is(err, kind) {
+				return reject(err, err.Error()) // or the pool would take it for a lost connection
+			}
 		}
+		return err
 	})
-	defer stop()
-	_ = p.run(ctx, req, func(s *session, _ string) error { // t says what failed
-		if err := s.checkSuccessor(&t); err != nil {
-			return err
-		}
-		return cmp.Or(
-			undo(&t.aside, func(name string) error { return s.client.Rename(name, t.home) }),
-			undo(&t.unfinished, s.remove),
-			undo(&t.replaced, s.remove),
-		)
+	return a.Finish(ctx, err, func(work func(replace.Cleaner) error) {
+		cleanUpCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpPatience)
+		defer cancel()
+		stop := context.AfterFunc(ctx, func() {
+			select {
+			case <-time.After(cleanUpGrace):
+				cancel()
+			case <-cleanUpCtx.Done():
+			}
+		})
+		defer stop()
+		_ = h.pool.run(cleanUpCtx, req, func(s *session, _ string) error { return work(s) }) // Finish reports what is left
 	})
-	return t
 }
 
-// checkSuccessor finds out a swap of which only the last reply was lost. To put the
-// old file back might then destroy the new one. It fails only if the connection does.
-func (s *session) checkSuccessor(t *traces) error {
-	if t.aside == "" {
-		return nil
-	}
-	_, successorErr := s.lookUp(t.successor)
-	_, homeErr := s.lookUp(t.home)
-	switch {
-	case homeErr != nil && !isRefusal(homeErr):
-		return homeErr
-	case homeErr == nil && errors.Is(successorErr, fs.ErrNotExist):
-		t.aside, t.replaced = "", t.aside
-	}
-	return nil
-}
-
-// admit adds the traces that remain to err. It warns too, since the error of an
-// attempt is not shown if another follows, or after an interruption.
-func (p *pool) admit(ctx context.Context, req *schemes.Request, left traces, err error) error {
-	if left.isEmpty() {
+// markRefusal marks an error that is the server's answer, and not the loss of the connection.
+func markRefusal(err error) error {
+	if !isRefusal(err) {
 		return err
 	}
-	p.env.Logger.WarnContext(ctx, req.URL.Redacted()+": "+left.String())
-	if err != nil {
-		return fmt.Errorf("%w; %s", err, left)
-	}
-	return nil
+	_, err = explain(err)
+	return fault.Mark(replace.ErrRefused, err)
 }
 
-// undo forgets a trace once it is gone. It fails only if the connection does.
-func undo(name *string, do func(name string) error) error {
-	if *name == "" {
-		return nil
+// Lstat, Rename and Remove make a session a [replace.Cleaner].
+func (s *session) Lstat(name string) (replace.State, error) {
+	switch _, err := s.lookUp(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return replace.Missing, nil
+	case isRefusal(err):
+		return replace.Unknown, nil
+	default:
+		return replace.Exists, err
 	}
-	err := do(*name)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		*name = ""
+}
+
+// Rename uses plain SFTP's request, which replaces no file.
+func (s *session) Rename(from, to string) error { return markRefusal(s.client.Rename(from, to)) }
+
+func (s *session) Remove(name string) error {
+	if err := s.remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return markRefusal(err)
 	}
-	if isRefusal(err) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // remove reports a file as missing only on the word of the removal itself. The
@@ -110,20 +84,4 @@ func (s *session) remove(name string) error {
 		return fs.ErrPermission
 	}
 	return err
-}
-
-func (t traces) isEmpty() bool { return t.String() == "" }
-
-func (t traces) String() string {
-	var facts []string
-	if t.aside != "" {
-		facts = append(facts, fmt.Sprintf("the old file may now be named %q", t.aside))
-	}
-	if t.unfinished != "" {
-		facts = append(facts, fmt.Sprintf("the unfinished upload %q could not be removed", t.unfinished))
-	}
-	if t.replaced != "" {
-		facts = append(facts, fmt.Sprintf("the old file, now named %q, could not be removed", t.replaced))
-	}
-	return strings.Join(facts, ", and ")
 }

@@ -88,7 +88,7 @@ func TestDropBoxes(t *testing.T) {
 		"no exclusive opening":       {Gateway: refusingIf(failure, func(p sftptest.Packet) bool { return p.Exclusive }), exists: true},
 		"posix-rename is refused":    {Gateway: sftptest.Gateway{Request: answering(unsupported, sftptest.Extended)}, exists: true},
 		"no STAT, and a new folder":  {Gateway: refusing(map[byte]int{sftptest.Stat: unsupported, sftptest.Lstat: unsupported})},
-		"everything is hidden":       {Gateway: blind, piped: true, warning: "overwritten in place"},
+		"everything is hidden":       {Gateway: blind, piped: true, warning: "stored in place"},
 		"no rename onto a file":      {Gateway: refusingRenames(map[int32]int{2: failure}), exists: true},
 		"a cut between renamings":    {Gateway: refusingRenames(map[int32]int{2: failure, 4: sftptest.Hangup}), exists: true, piped: true, problem: "lost"},
 		"no way back":                {Gateway: refusingRenames(map[int32]int{2: failure, 4: sftptest.Hangup, 5: denied}), exists: true, strays: 1, warning: "old file"},

@@ -7,17 +7,12 @@ type fact int
 const (
 	passwordWorks fact = iota
 	breaksAtPassword
-	// refusesRenaming holds for one folder.
-	refusesRenaming
-	// isOwnPart holds for a file that an attempt left unfinished under its final name.
-	isOwnPart
 )
 
 // lesson is what one attempt has found out, and a later one needs.
 type lesson struct {
 	account account
 	fact    fact
-	path    string
 }
 
 type lessons struct{ known sync.Map }
@@ -26,12 +21,6 @@ type lessons struct{ known sync.Map }
 func (l *lessons) learn(what lesson) bool {
 	_, known := l.known.LoadOrStore(what, true)
 	return !known
-}
-
-// forget reports whether the lesson was known.
-func (l *lessons) forget(what lesson) bool {
-	_, known := l.known.LoadAndDelete(what)
-	return known
 }
 
 func (l *lessons) knows(what lesson) bool {

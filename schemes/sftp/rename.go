@@ -10,15 +10,13 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/tempname"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
 // move is one attempt to rename a caller's file.
-type move struct {
-	from, to string
-	traces   traces
-}
+type move struct{ from, to string }
 
 func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL) error {
 	from, fromErr := remotePath(req.URL)
@@ -29,12 +27,10 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	if !isEntry(from) || !isEntry(name) {
 		return schemes.ErrIsDir
 	}
-	m := &move{from: from, to: name}
-	err := h.pool.run(ctx, req, func(s *session, _ string) error { return m.run(s) })
-	return h.pool.admit(ctx, req, h.pool.cleanUp(ctx, req, m.traces), err)
+	return h.attempt(ctx, req, func(a *replace.Attempt, s *session, _ string) error { return move{from, name}.run(a, s) })
 }
 
-func (m *move) run(s *session) error {
+func (m move) run(a *replace.Attempt, s *session) error {
 	source, err := s.lookUp(m.from)
 	switch {
 	case err != nil && !willNotSay(err):
@@ -60,7 +56,7 @@ func (m *move) run(s *session) error {
 	case !isRefusal(err):
 		return err
 	case !errors.Is(err, fs.ErrNotExist) && s.isInTheWay(m.to):
-		return s.swap(m.from, m.to, beside(m.to, tempname.Hidden()+".old"), &m.traces)
+		return a.Swap(s, m.from, m.to, beside(m.to, tempname.Hidden()+".old"))
 	}
 	return m.renameIntoNewFolder(s, err)
 }
@@ -75,7 +71,7 @@ func (s *session) isInTheWay(name string) bool {
 }
 
 // renameIntoNewFolder answers a refusal by making the folders that the new name lacks, if any.
-func (m *move) renameIntoNewFolder(s *session, refusal error) error {
+func (m move) renameIntoNewFolder(s *session, refusal error) error {
 	folder := beside(m.to, "")
 	if folder == beside(m.from, "") {
 		return refusal
@@ -103,22 +99,4 @@ func (s *session) rename(from, to string) error {
 		}
 	}
 	return s.client.Rename(from, to)
-}
-
-// swap moves the old file aside, since plain SFTP will not rename onto one. It
-// notes in t what is then to be put back, or removed.
-func (s *session) swap(from, to, aside string, t *traces) error {
-	t.aside, t.home, t.successor = aside, to, from
-	err := s.client.Rename(to, aside)
-	if isRefusal(err) {
-		t.aside = ""
-	}
-	if err != nil {
-		return err
-	}
-	err = s.client.Rename(from, to)
-	if err == nil {
-		t.aside, t.replaced = "", aside
-	}
-	return err
 }

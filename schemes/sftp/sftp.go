@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -38,10 +39,13 @@ type Config struct {
 
 // New is the [schemes.Factory] for sftp URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool{config: c, env: env}}, nil
+	return &handler{pool: pool{config: c, env: env}}, nil
 }
 
-type handler struct{ pool pool }
+type handler struct {
+	pool    pool
+	uploads replace.History
+}
 
 func (h *handler) CloseIdle() { h.pool.closeIdle() }
 

@@ -10,47 +10,35 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// maxLinks is the longest chain of links that Linux follows.
-const maxLinks = 40
-
 // target is the name that an upload must take.
 type target struct {
 	name string
 	// old is the file that is there, if any is known to be.
 	old fs.FileInfo
 	// hidden says that the server will not tell whether there is one.
-	hidden bool
+	hidden    bool
+	isSymlink bool
 }
 
-// findTarget follows links from name.
+// findTarget describes what is at name, and fails if no upload can go there.
 func (s *session) findTarget(name string) (target, error) {
-	for range maxLinks + 1 {
-		if strings.HasSuffix(name, "/") {
-			return target{}, schemes.ErrIsDir
-		}
-		old, err := s.lookUp(name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return target{name: name}, nil
-		case err != nil && !isRefusal(err):
-			return target{}, err
-		case s.isFolder(name, old):
-			return target{}, schemes.ErrIsDir
-		case err != nil, old.Mode().IsRegular():
-			return target{name: name, old: old, hidden: err != nil}, nil
-		case old.Mode()&fs.ModeSymlink == 0:
-			return target{}, reject(fs.ErrInvalid, "the target is not a regular file")
-		}
-		next, err := s.client.ReadLink(name)
-		if err != nil {
-			return target{}, err
-		}
-		if !path.IsAbs(next) {
-			next = beside(name, next)
-		}
-		name = next
+	if strings.HasSuffix(name, "/") {
+		return target{}, schemes.ErrIsDir
 	}
-	return target{}, reject(fs.ErrInvalid, "the target leads through too many symbolic links")
+	old, err := s.lookUp(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return target{name: name}, nil
+	case err != nil && !isRefusal(err):
+		return target{}, err
+	case s.isFolder(name, old):
+		return target{}, schemes.ErrIsDir
+	case err != nil, old.Mode().IsRegular():
+		return target{name: name, old: old, hidden: err != nil}, nil
+	case old.Mode()&fs.ModeSymlink == 0:
+		return target{}, reject(fs.ErrInvalid, "the target is not a regular file")
+	}
+	return target{name: name, isSymlink: true}, nil
 }
 
 // isFolder may read, as what it finds to be a file is about to be replaced.

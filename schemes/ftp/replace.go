@@ -1,0 +1,89 @@
+package ftp
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/replace"
+	"github.com/fetch/fetch/schemes"
+)
+
+// cleanUpTimeout bounds the clean-up after a failed upload or rename. The time for a new login is added to it.
+const cleanUpTimeout = 2 * time.Second
+
+func newAttempt(env *schemes.Env, req *schemes.Request) *replace.Attempt {
+	redact := func(file string) string { return hidePassword(file, req.Credential.Password) }
+	return &replace.Attempt{Request: req, Logger: env.Logger, Redact: redact}
+}
+
+// markRefusal marks an error that is the server's answer, and not the loss of the session.
+func markRefusal(err error) error {
+	if isRefusal(err) {
+		return fault.Mark(replace.ErrRefused, err)
+	}
+	return err
+}
+
+// spell returns the argument that names file, on a session that is in the file's folder or in the login folder.
+func (s *session) spell(file string) string {
+	if hasFolder(file) && !s.away {
+		return file
+	}
+	return bareName(path.Base(file))
+}
+
+// Rename and Remove make a session a [replace.Renamer].
+func (s *session) Rename(from, to string) error {
+	return markRefusal(s.rename(s.spell(from), s.spell(to)))
+}
+func (s *session) Remove(file string) error { return markRefusal(s.remove(s.spell(file))) }
+
+// cleaner is a [replace.Cleaner] that takes a session from the pool for each step.
+type cleaner struct {
+	ctx context.Context
+	change
+	// wasStored says that the server confirmed the file to remove. "No such file"
+	// is then not believed, since some servers say that of a file which they will not remove.
+	wasStored bool
+}
+
+func (c cleaner) connect(work func(replace.Cleaner) error) {
+	cancel := c.detach()
+	defer cancel()
+	_ = work(c) // Finish reports what is left
+}
+
+// detach makes c.ctx outlive its cancelling, for a limited time.
+func (c *cleaner) detach() (cancel context.CancelFunc) {
+	timeout := cleanUpTimeout + 2*time.Duration(c.pool.account(c.req).loginTime.Load())
+	c.ctx, cancel = context.WithTimeout(context.WithoutCancel(c.ctx), timeout)
+	return cancel
+}
+
+func (c cleaner) Lstat(file string) (replace.State, error) {
+	switch k, err := c.search(c.ctx, file); k {
+	case unlisted:
+		return replace.Missing, nil
+	case unseen:
+		return replace.Unknown, err
+	default:
+		return replace.Exists, err
+	}
+}
+
+func (c cleaner) Rename(from, to string) error {
+	return c.at(c.ctx, from, func(s *session, _ string) error { return s.Rename(from, to) })
+}
+
+func (c cleaner) Remove(file string) error {
+	return c.at(c.ctx, file, func(s *session, _ string) error {
+		err := s.Remove(file)
+		isMissing := isRefusal(err) && s.control.last.saysMissing()
+		if isMissing && !c.wasStored {
+			return nil
+		}
+		return err
+	})
+}
