@@ -22,12 +22,12 @@ func (*handler) Remove(_ context.Context, req *schemes.Request) error {
 	if err != nil {
 		return err
 	}
-	// With a separator at its end, a link would stand for its target.
+	// With a separator at its end, a symlink would stand for its target.
 	bare := strings.TrimRight(path, string(filepath.Separator))
 	if bare == filepath.VolumeName(path) {
 		return fault.Invalid("the root cannot be removed")
 	}
-	entry, err := lookUp(bare)
+	entry, err := lstat(bare)
 	switch {
 	case err != nil:
 		return err
@@ -55,7 +55,7 @@ func checkUnchanged(path string, req *schemes.Request) error {
 	return version.CheckCondition(false, req.IfUnchanged, describe(stat))
 }
 
-// Rename never copies, so that the new name appears in one step or not at all.
+// Rename renames a file or symlink. It never copies, so that the new name appears in one step or not at all.
 func (*handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) error {
 	from, source, err := findFile(req.URL)
 	if err != nil {
@@ -65,7 +65,7 @@ func (*handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) err
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if source.Mode()&fs.ModeSymlink != 0 && leadsTo(from, old) {
+	if source.Mode()&fs.ModeSymlink != 0 && pointsTo(from, old) {
 		return fault.Invalid("the link leads to the new name, and would replace its own target")
 	}
 	folder, _ := filepath.Split(path)
@@ -76,23 +76,24 @@ func (*handler) Rename(_ context.Context, req *schemes.Request, to *uri.URL) err
 	if err == nil {
 		err = os.Rename(from, path)
 	}
+	isHardLink := from != path && os.SameFile(source, old)
 	switch {
 	case errors.Is(err, syscall.EXDEV):
 		return fault.New(errors.ErrUnsupported, "the new name is on another file system; copy the file, and then remove it")
-	case err == nil && old != nil && from != path && os.SameFile(source, old):
-		return dropSecondName(from, path)
+	case err == nil && isHardLink:
+		return removeHardLink(from, path)
 	}
 	return err
 }
 
-func leadsTo(link string, file fs.FileInfo) bool {
-	target, err := os.Stat(link)
+func pointsTo(symlink string, file fs.FileInfo) bool {
+	target, err := os.Stat(symlink)
 	return err == nil && os.SameFile(target, file)
 }
 
-// dropSecondName finishes the renaming of one hard link to another, which Unix
+// removeHardLink finishes the renaming of one hard link to another, which Unix
 // leaves undone. The two paths may instead be spellings of one name.
-func dropSecondName(from, to string) error {
+func removeHardLink(from, to string) error {
 	folder, _ := filepath.Split(from)
 	aside := folder + tempname.Hidden()
 	err := os.Rename(from, aside)
@@ -108,21 +109,22 @@ func dropSecondName(from, to string) error {
 	return os.Remove(aside)
 }
 
-// findFile returns the path of a file or link, even if there is none.
+// findFile returns the path of a file or symlink and its description. The path is returned even if nothing is there.
 func findFile(u *uri.URL) (string, fs.FileInfo, error) {
 	path, err := Path(u)
 	if err != nil {
 		return "", nil, err
 	}
-	entry, err := lookUp(path)
-	if _, name := filepath.Split(path); name == "" || err == nil && entry.IsDir() {
+	entry, err := lstat(path)
+	isFolder := err == nil && entry.IsDir()
+	if _, name := filepath.Split(path); name == "" || isFolder {
 		return "", nil, schemes.ErrIsDir
 	}
 	return path, entry, err
 }
 
-// lookUp describes a link itself. It refuses a device, such as /dev/null.
-func lookUp(path string) (fs.FileInfo, error) {
+// lstat describes path without following a symlink. It refuses a device, such as /dev/null.
+func lstat(path string) (fs.FileInfo, error) {
 	entry, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, syscall.ENOTDIR):

@@ -65,13 +65,13 @@ func respond(f *os.File, req *schemes.Request) (*schemes.Response, error) {
 		resp.Info.Size, resp.Info.Ranges = -1, false
 	}
 	if resp.Info.Ranges {
-		resp.Body, resp.Steady = newSteadyFile(f, stat, req), true
+		resp.Body, resp.Steady = newUnchangedFile(f, stat, req), true
 		resp.Offset, err = f.Seek(req.Offset, 0)
 	}
 	return resp, err
 }
 
-// open gives up when ctx ends, since opening a pipe waits for its writer.
+// open opens path, and gives up when ctx ends, since opening a pipe waits for its writer.
 func open(ctx context.Context, path string) (*os.File, error) {
 	type result struct {
 		file *os.File
@@ -140,7 +140,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 	return listing, nil
 }
 
-// describeAt gives a folder the mode that its copy may have. A file gets that when it is opened.
+// describeAt is describe, with the mode that a folder's copy may have. A file gets that mode when it is opened.
 func describeAt(path string, stat fs.FileInfo) schemes.Info {
 	info := describe(stat)
 	if stat.IsDir() {

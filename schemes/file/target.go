@@ -28,8 +28,8 @@ func statTarget(path string) (fs.FileInfo, error) {
 	return old, nil
 }
 
-// makeFolder makes none called "~", since the obvious way to remove one removes
-// the home folder.
+// makeFolder makes a folder and its parents, but none called "~", since the obvious way
+// to remove one removes the home folder.
 func makeFolder(folder string) error {
 	slashed := filepath.ToSlash(folder)
 	if at := strings.LastIndex(slashed, "/~/"); at >= 0 {

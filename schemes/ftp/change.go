@@ -15,8 +15,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// change is one attempt to remove or rename. Each of its steps has a lease of its
-// own, as it may leave the login folder.
+// change is one attempt to remove, rename or update a file. Each of its steps takes
+// a session anew, since it may leave the login folder.
 type change struct {
 	pool *pool
 	req  *schemes.Request
@@ -24,26 +24,28 @@ type change struct {
 	byPath bool
 }
 
-// kind is what a name holds, as far as the server tells.
+// kind is what a name holds, as far as the server shows.
 type kind int
 
 const (
-	// unseen may be missing, hidden, or a link to nothing.
-	unseen kind = iota
-	// unlisted is unseen, and the listing of its folder lacks it too.
-	unlisted
-	// aFile may be a link, to a file or to a folder.
+	// unknown may be missing, hidden, or a dangling symlink.
+	unknown kind = iota
+	// missing is absent from the listing of its folder too.
+	missing
+	// aFile may be a symlink, to a file or to a folder.
 	aFile
 	aFolder
 )
 
-// locateEntry is locate for a name that is to be changed, so a server must not take it for another.
+func (k kind) exists() bool { return k == aFile || k == aFolder }
+
+// locateEntry is locate for a file or folder that is to be changed. It refuses names such as "..", which stand for another one.
 func locateEntry(u *uri.URL) (target, error) {
 	t, err := locate(u)
 	switch name := t.name(); {
 	case err != nil:
 		return t, err
-	case name == "." || name == ".." || name == "/" || t.path == "~":
+	case name == ".", name == "..", name == "/", t.path == "~":
 		return t, fault.Invalid("the URL must end in the name of a file, or of a folder other than the login folder or the root")
 	}
 	t.path = strings.TrimRight(t.path, "/")
@@ -54,13 +56,13 @@ func errChangeByProxy() error {
 	return fmt.Errorf("%w: a proxy that gives no tunnel cannot remove or rename", errors.ErrUnsupported)
 }
 
-// at does work with the name by which a session is to ask for file. That is a bare
-// one, since some servers ignore the folder in a path. A drop box may take only paths.
-func (c change) at(ctx context.Context, file string, work func(s *session, name string) error) error {
+// inFolderOf enters the file's folder, and calls work with the file's base name, since some servers ignore
+// the folder in a path. If the folder may not be entered, as in some drop boxes, work gets the whole path.
+func (c change) inFolderOf(ctx context.Context, file string, work func(s *session, name string) error) error {
 	if !c.byPath {
 		err := c.pool.run(ctx, c.req, func(s *session) error {
 			if _, err := s.enterFolderOf(file, false); err != nil {
-				c.byPath = barsEntry(err)
+				c.byPath = isFolderForbidden(err)
 				return err
 			}
 			return work(s, bareName(path.Base(file)))
@@ -72,14 +74,14 @@ func (c change) at(ctx context.Context, file string, work func(s *session, name 
 	return c.pool.run(ctx, c.req, func(s *session) error { return work(s, file) })
 }
 
-// barsEntry reports a refusal of CWD that does not say that the folder is missing.
-func barsEntry(err error) bool {
+// isFolderForbidden reports a refusal of CWD that does not say that the folder is missing.
+func isFolderForbidden(err error) bool {
 	return isFirmRefusal(err) && !errors.Is(err, fs.ErrNotExist)
 }
 
-// look lists a folder only to tell a folder in it from a link.
-func (c change) look(ctx context.Context, file string) (k kind, err error) {
-	err = c.at(ctx, file, func(s *session, name string) error {
+// stat finds a name's kind by SIZE and CWD. It lists the parent only to tell a folder from a symlink to one.
+func (c change) stat(ctx context.Context, file string) (k kind, err error) {
+	err = c.inFolderOf(ctx, file, func(s *session, name string) error {
 		info, err := s.describe(target{path: name})
 		switch {
 		case err != nil:
@@ -93,37 +95,37 @@ func (c change) look(ctx context.Context, file string) (k kind, err error) {
 	if err != nil || k != aFolder {
 		return k, err
 	}
-	listed, err := c.lookInListing(ctx, file)
+	listed, err := c.findInListing(ctx, file)
 	if listed == aFile {
 		return aFile, err
 	}
 	return aFolder, err
 }
 
-// search is look, for a name that is expected to exist.
-func (c change) search(ctx context.Context, file string) (kind, error) {
+// statOrList is stat, but looks in the parent's listing if that finds nothing.
+func (c change) statOrList(ctx context.Context, file string) (kind, error) {
 	if strings.HasSuffix(file, " ") { // Windows would drop the space, and answer for another file
-		k, err := c.lookInListing(ctx, file)
-		if err == nil && k != aFile && k != aFolder {
+		k, err := c.findInListing(ctx, file)
+		if err == nil && !k.exists() {
 			err = fault.New(fs.ErrNotExist, "no such name is listed")
 		}
 		return k, err
 	}
-	k, err := c.look(ctx, file)
-	if err != nil || k != unseen {
+	k, err := c.stat(ctx, file)
+	if err != nil || k != unknown {
 		return k, err
 	}
-	return c.lookInListing(ctx, file)
+	return c.findInListing(ctx, file)
 }
 
-func (c change) lookInListing(ctx context.Context, file string) (kind, error) {
+func (c change) findInListing(ctx context.Context, file string) (kind, error) {
 	entries, shown, err := c.entries(ctx, sibling(file, ""))
 	at := slices.IndexFunc(entries, func(e ftplist.Entry) bool { return path.Base(e.Name) == path.Base(file) })
 	switch {
 	case !shown:
-		return unseen, err
+		return unknown, err
 	case at < 0:
-		return unlisted, nil
+		return missing, nil
 	case entries[at].Mode.IsDir():
 		return aFolder, nil
 	}
@@ -155,23 +157,23 @@ func (s *session) tryList(folder string) (entries []ftplist.Entry, shown bool, e
 	return slices.DeleteFunc(listing.Entries, isDots), true, nil
 }
 
-// commit runs a command that changes something. If its reply is lost, the pool
-// must not take the session for one that died while idle, and repeat the work.
-func (s *session) commit(command func() error) error {
+// mutate runs a command that changes something. If its reply is lost, the pool must
+// not take the session for one that died while idle, and repeat the work.
+func (s *session) mutate(command func() error) error {
 	s.transferred = true
 	return s.call(command)
 }
 
-// forbidden corrects a refusal about a name that exists, since 550 stands for any failure.
-func forbidden(err error) error {
+// asForbidden turns "missing" into "forbidden" for a name that is known to exist, since 550 stands for any failure.
+func asForbidden(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return meaning(fs.ErrPermission, err)
+		return withKind(fs.ErrPermission, err)
 	}
 	return err
 }
 
-// meaning gives a server's refusal another kind, and makes it final.
-func meaning(kind, err error) error {
+// withKind gives a server's refusal another kind, and makes it final.
+func withKind(kind, err error) error {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	if !ok {
 		return err

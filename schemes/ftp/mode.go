@@ -9,17 +9,17 @@ import (
 	"github.com/fetch/fetch/internal/base/filemode"
 )
 
-// usualUmask stands in for the server's, which FTP does not tell.
+// usualUmask stands in for the server's, which FTP does not show.
 const usualUmask = 0o022
 
-// storeTemporary stores the file that is to take the upload's place. It gets the mode of the
-// file that is there or, with none, that of a private source.
+// storeTemporary stores the upload under its temporary name. It gets the mode of the
+// old file or, with none, that of a private source.
 func (u *upload) storeTemporary(s *session, name string) error {
-	old := u.place.mode()
+	old := u.target.mode()
 	switch {
 	case old != 0 && filemode.IsPrivate(old):
 		return u.storePrivateReplacement(s, name)
-	case !u.place.exists && isPrivate(u.req.Source.Mode):
+	case !u.target.exists && isPrivate(u.req.Source.Mode):
 		return u.storePrivateCopy(s, name)
 	}
 	err := s.store(name, u.req.Body)
@@ -29,11 +29,11 @@ func (u *upload) storeTemporary(s *session, name string) error {
 	return err
 }
 
-// isPrivate is false for permissions that are unknown.
+// isPrivate reports that the permissions are known, and keep the group or the others from reading.
 func isPrivate(mode fs.FileMode) bool { return mode.Perm() != 0 && filemode.IsPrivate(mode) }
 
-// storePrivateReplacement sends nothing unless the new file is as private as the old one. It sets
-// the mode on an empty file and then overwrites that, since no command can be given during a transfer.
+// storePrivateReplacement stores the replacement of a private file, and sends nothing unless that is as private. It
+// sets the mode on an empty file and then overwrites that, since no command can be given during a transfer.
 func (u *upload) storePrivateReplacement(s *session, name string) error {
 	if err := s.store(name, strings.NewReader("")); err != nil {
 		return err
@@ -43,8 +43,8 @@ func (u *upload) storePrivateReplacement(s *session, name string) error {
 		return err
 	}
 	mode := u.replacementMode(created)
-	isPrivateByDefault := created.isWithin(mode)
-	if !isPrivateByDefault && !s.shield(name, mode) {
+	isPrivateByDefault := created.isAsPrivateAs(mode)
+	if !isPrivateByDefault && !s.makePrivate(name, mode) {
 		return u.errExposed(s, filemode.NoModes)
 	}
 	refused, err := s.overwrite(name, u.req.Body)
@@ -60,14 +60,15 @@ func (u *upload) storePrivateReplacement(s *session, name string) error {
 	return err
 }
 
-func (u *upload) replacementMode(created place) fs.FileMode {
-	if created.differsInGroup(u.place) {
-		return filemode.ForOtherGroup(u.place.mode())
+// replacementMode returns the old file's mode, reduced if the new file has another group.
+func (u *upload) replacementMode(created remoteFile) fs.FileMode {
+	if created.differsInGroup(u.target) {
+		return filemode.ForOtherGroup(u.target.mode())
 	}
-	return u.place.mode()
+	return u.target.mode()
 }
 
-// storeReplacementByFolder asks for the group again, since a file may get another one there.
+// storeReplacementByFolder stores the replacement through a private folder. It reads the group again, since a file may get another one there.
 func (u *upload) storeReplacementByFolder(s *session, name string) error {
 	refused, err := u.storeByPrivateFolder(s, name)
 	if refused {
@@ -83,57 +84,64 @@ func (u *upload) storeReplacementByFolder(s *session, name string) error {
 	return err
 }
 
-// shield makes a file private, and reports that it is now no more readable than allowed.
-func (s *session) shield(name string, allowed fs.FileMode) bool {
+// makePrivate makes a file private, and reports that it is now no more readable than allowed.
+func (s *session) makePrivate(name string, allowed fs.FileMode) bool {
 	if !s.chmod(name, filemode.Private) {
 		return false
 	}
 	now, err := s.inspectCreated(name) // some servers report success, and change nothing
-	return err == nil && (now.mode() == 0 || now.isWithin(allowed))
+	return err == nil && !filemode.Exposes(now.mode(), allowed)
 }
 
-// inspectCreated learns the mode and group of a file in the session's reach, and stays in the same folder.
-func (s *session) inspectCreated(name string) (p place, err error) {
+// inspectCreated reads the mode and group of a file that was just stored, without changing folder.
+func (s *session) inspectCreated(name string) (p remoteFile, err error) {
 	p.path = name
-	_, err = s.askAbout(&p, s.inspecting(name))
-	if err == nil && !p.isKnown() && !hasFolder(name) {
+	_, err = s.readEntry(&p, s.entryCommands(name))
+	needsListing := err == nil && !p.isKnown()
+	if needsListing && !hasFolder(name) {
 		err = s.inspectFolder(&p, strings.TrimPrefix(name, "./"))
 	}
 	return p, err
 }
 
-// isWithin reports that the file is known to be no more readable than allowed.
-func (p place) isWithin(allowed fs.FileMode) bool {
+// isAsPrivateAs reports that the file is known to be no more readable than allowed.
+func (p remoteFile) isAsPrivateAs(allowed fs.FileMode) bool {
 	return p.mode() != 0 && !filemode.Exposes(p.mode(), allowed)
 }
 
+// errExposed returns the error for a replacement that could not be made private, or that of a lost connection.
 func (u *upload) errExposed(s *session, obstacle filemode.Obstacle) error {
 	if s.control.err != nil {
 		return s.control.err
 	}
-	return filemode.ReplacementError(u.place.mode(), obstacle)
+	return filemode.ReplacementError(u.target.mode(), obstacle)
 }
 
 // storePrivateCopy makes a new file private as early as the server allows.
 func (u *upload) storePrivateCopy(s *session, name string) error {
 	var err error
 	if s.mayChmod(name) {
-		err = u.storeShielded(s, name)
+		err = u.storePrivately(s, name)
 	} else {
 		err = s.store(name, u.req.Body)
 	}
 	if err == nil {
-		u.restrict(s, name)
+		u.applySourceMode(s, name)
 	}
 	return err
 }
 
-// mayChmod asks about a file that does not exist yet, so that a drop box is sent no empty one in vain.
+// mayChmod reports whether the server may allow SITE CHMOD. It asks about a file that
+// does not exist yet, so that a drop box is not sent an empty one in vain.
 func (s *session) mayChmod(absent string) bool {
-	return s.chmod(absent, filemode.Private) || s.control.last.code/100 != 2 && !s.control.last.forbids("SITE")
+	if s.chmod(absent, filemode.Private) {
+		return true
+	}
+	return s.control.last.code/100 != 2 && !s.control.last.forbids("SITE")
 }
 
-func (u *upload) storeShielded(s *session, name string) error {
+// storePrivately makes an empty file private and overwrites it, or else uses a private folder, or else stores it plainly.
+func (u *upload) storePrivately(s *session, name string) error {
 	if err := s.store(name, strings.NewReader("")); err != nil {
 		return err
 	}
@@ -149,8 +157,8 @@ func (u *upload) storeShielded(s *session, name string) error {
 	return err
 }
 
-// restrict gives a new file that has been stored the mode of its source, if that is private.
-func (u *upload) restrict(s *session, name string) {
+// applySourceMode gives a new file that has been stored the mode of its source, if that is private.
+func (u *upload) applySourceMode(s *session, name string) {
 	mode := u.req.Source.Mode.Perm()
 	if !isPrivate(mode) || s.chmod(name, mode&^usualUmask) {
 		return

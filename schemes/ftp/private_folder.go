@@ -23,12 +23,13 @@ func (u *upload) storeByPrivateFolder(s *session, name string) (refused bool, er
 	}
 	u.privateFolder = path.Base(folder)
 	isPrivate := s.chmod(folder, setgid|filemode.Owner) || s.chmod(folder, filemode.Owner)
-	refused = !isPrivate || !s.movesAway(name, inside) || s.remove(inside) != nil
+	isUsable := isPrivate && s.moveIntoFolder(name, inside)
+	refused = !isUsable || s.remove(inside) != nil
 	if !refused {
 		refused, err = s.overwrite(inside, u.req.Body)
 	}
 	if !refused && err == nil {
-		err = u.moveOut(s, inside, name)
+		err = u.moveOutOfFolder(s, inside, name)
 	}
 	if refused || err == nil { // after a failure, the session may be of no use
 		u.removePrivateFolder(s, name)
@@ -36,8 +37,8 @@ func (u *upload) storeByPrivateFolder(s *session, name string) (refused bool, er
 	return refused, err
 }
 
-// movesAway renames a file into a folder, and checks that, since some servers ignore the folder in a path.
-func (s *session) movesAway(name, inside string) bool {
+// moveIntoFolder renames a file into a folder, and reports that it has left its old name. Some servers ignore the folder in a path.
+func (s *session) moveIntoFolder(name, inside string) bool {
 	if s.rename(name, inside) != nil {
 		return false
 	}
@@ -45,18 +46,19 @@ func (s *session) movesAway(name, inside string) bool {
 	return err == nil && left.Size < 0
 }
 
-func (u *upload) moveOut(s *session, inside, name string) error {
+func (u *upload) moveOutOfFolder(s *session, inside, name string) error {
 	if !s.chmod(inside, filemode.Private) {
 		return u.errExposed(s, filemode.NoModes)
 	}
 	return s.rename(inside, name)
 }
 
-// removePrivateFolder also removes the file in it, which is named as temporary is.
+// removePrivateFolder removes the private folder beside temporary, and any file of that name in it.
 func (u *upload) removePrivateFolder(s *session, temporary string) {
 	folder := sibling(temporary, u.privateFolder)
 	remove := func() bool { return s.call(func() error { return s.conn.RemoveDir(folder) }) == nil }
-	if remove() || s.remove(folder+"/"+path.Base(temporary)) == nil && remove() {
+	emptyAndRemove := func() bool { return s.remove(folder+"/"+path.Base(temporary)) == nil && remove() }
+	if remove() || emptyAndRemove() {
 		u.privateFolder = ""
 	}
 }
@@ -65,7 +67,7 @@ func (u *upload) removePrivateFolder(s *session, temporary string) {
 func (u *upload) cleanUpPrivateFolder(c cleaner) {
 	cancel := c.detach()
 	defer cancel()
-	_ = c.at(c.ctx, sibling(u.place.path, u.tempName), func(s *session, temp string) error {
+	_ = c.inFolderOf(c.ctx, sibling(u.target.path, u.tempName), func(s *session, temp string) error {
 		_ = s.remove(temp) // it is there only if it never moved in, or has moved out
 		u.removePrivateFolder(s, temp)
 		return s.control.err

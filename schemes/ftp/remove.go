@@ -19,7 +19,7 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 }
 
 func (c change) remove(ctx context.Context, t target) error {
-	k, err := c.search(ctx, t.path)
+	k, err := c.statOrList(ctx, t.path)
 	switch {
 	case err != nil:
 		return err
@@ -28,23 +28,23 @@ func (c change) remove(ctx context.Context, t target) error {
 	case k == aFolder || t.folder:
 		err = c.removeFolder(ctx, t.path)
 	default:
-		err = c.at(ctx, t.path, func(s *session, name string) error {
+		err = c.inFolderOf(ctx, t.path, func(s *session, name string) error {
 			if err := s.checkCondition(name, false, c.req.IfUnchanged); err != nil {
 				return err
 			}
-			return s.commit(func() error { return s.conn.Delete(name) })
+			return s.mutate(func() error { return s.conn.Delete(name) })
 		})
 	}
-	if wasThere := k == aFile || k == aFolder; !wasThere || !errors.Is(err, fs.ErrNotExist) {
+	if !k.exists() || !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if now, _ := c.search(ctx, t.path); now == unlisted { // another client was first
+	if now, _ := c.statOrList(ctx, t.path); now == missing { // another client was first
 		return err
 	}
-	return forbidden(err)
+	return asForbidden(err)
 }
 
-// removeFolder looks inside first: few servers say why they refuse, and some would remove it all.
+// removeFolder removes an empty folder. It lists it first: few servers say why they refuse, and some would remove its content too.
 func (c change) removeFolder(ctx context.Context, folder string) error {
 	entries, _, err := c.entries(ctx, folder)
 	if err != nil {
@@ -53,10 +53,10 @@ func (c change) removeFolder(ctx context.Context, folder string) error {
 	if len(entries) > 0 {
 		return fault.New(fs.ErrExist, "the folder is not empty")
 	}
-	return c.at(ctx, folder, func(s *session, name string) error {
-		err := s.commit(func() error { return s.conn.RemoveDir(name) })
+	return c.inFolderOf(ctx, folder, func(s *session, name string) error {
+		err := s.mutate(func() error { return s.conn.RemoveDir(name) })
 		if isRefusal(err) && s.control.last.mentions("not empty") {
-			return meaning(fs.ErrExist, err)
+			return withKind(fs.ErrExist, err)
 		}
 		return err
 	})

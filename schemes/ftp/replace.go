@@ -26,8 +26,8 @@ func markRefusal(err error) error {
 	return err
 }
 
-// spell returns the argument that names file, on a session that is in the file's folder or in the login folder.
-func (s *session) spell(file string) string {
+// argumentFor returns the argument that names file, on a session that is in the file's folder or in the login folder.
+func (s *session) argumentFor(file string) string {
 	if hasFolder(file) && !s.away {
 		return file
 	}
@@ -36,9 +36,10 @@ func (s *session) spell(file string) string {
 
 // Rename and Remove make a session a [replace.Renamer].
 func (s *session) Rename(from, to string) error {
-	return markRefusal(s.rename(s.spell(from), s.spell(to)))
+	return markRefusal(s.rename(s.argumentFor(from), s.argumentFor(to)))
 }
-func (s *session) Remove(file string) error { return markRefusal(s.remove(s.spell(file))) }
+
+func (s *session) Remove(file string) error { return markRefusal(s.remove(s.argumentFor(file))) }
 
 // cleaner is a [replace.Cleaner] that takes a session from the pool for each step.
 type cleaner struct {
@@ -49,13 +50,14 @@ type cleaner struct {
 	wasStored bool
 }
 
+// connect is the callback of [replace.Attempt.Finish].
 func (c cleaner) connect(work func(replace.Cleaner) error) {
 	cancel := c.detach()
 	defer cancel()
 	_ = work(c) // Finish reports what is left
 }
 
-// detach makes c.ctx outlive its cancelling, for a limited time.
+// detach replaces c.ctx with one that has a timeout of its own, and is not cancelled with the caller's.
 func (c *cleaner) detach() (cancel context.CancelFunc) {
 	timeout := cleanUpTimeout + 2*time.Duration(c.pool.account(c.req).loginTime.Load())
 	c.ctx, cancel = context.WithTimeout(context.WithoutCancel(c.ctx), timeout)
@@ -63,10 +65,10 @@ func (c *cleaner) detach() (cancel context.CancelFunc) {
 }
 
 func (c cleaner) Lstat(file string) (replace.State, error) {
-	switch k, err := c.search(c.ctx, file); k {
-	case unlisted:
+	switch k, err := c.statOrList(c.ctx, file); k {
+	case missing:
 		return replace.Missing, nil
-	case unseen:
+	case unknown:
 		return replace.Unknown, err
 	default:
 		return replace.Exists, err
@@ -74,11 +76,11 @@ func (c cleaner) Lstat(file string) (replace.State, error) {
 }
 
 func (c cleaner) Rename(from, to string) error {
-	return c.at(c.ctx, from, func(s *session, _ string) error { return s.Rename(from, to) })
+	return c.inFolderOf(c.ctx, from, func(s *session, _ string) error { return s.Rename(from, to) })
 }
 
 func (c cleaner) Remove(file string) error {
-	return c.at(c.ctx, file, func(s *session, _ string) error {
+	return c.inFolderOf(c.ctx, file, func(s *session, _ string) error {
 		err := s.Remove(file)
 		isMissing := isRefusal(err) && s.control.last.saysMissing()
 		if isMissing && !c.wasStored {

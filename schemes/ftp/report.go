@@ -8,20 +8,20 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// maxReported bounds the text of a refusal that a caller is told.
+// maxReported bounds the text of a refusal that is reported to a caller.
 const maxReported = 4 << 10
 
-// reporter tells a session's owner of the replies that decide its request. The many
-// probes, whose refusal is expected, would only mislead. The zero value tells nobody.
+// reporter passes to [schemes.Request.Replied] the replies that decide a request. It leaves out those to
+// probes, whose refusal is expected and would mislead. The zero value reports nothing.
 type reporter struct {
 	replied func(schemes.Reply)
-	// describing says that the request is for a description alone.
+	// describing says that the request is a Stat.
 	describing bool
-	// withheld holds the refusals of other commands, in case one ends the request.
-	withheld map[*schemes.StatusError]reply
+	// unreported holds the refusals of other commands, in case one ends the request.
+	unreported map[*schemes.StatusError]reply
 }
 
-func (r *reporter) decides(command string) bool {
+func (r *reporter) isReported(command string) bool {
 	verb, _, _ := strings.Cut(command, " ")
 	if r.describing {
 		return verb == "SIZE" || verb == "CWD"
@@ -29,29 +29,29 @@ func (r *reporter) decides(command string) bool {
 	return isTransfer(verb) || slices.Contains([]string{"DELE", "RMD", "RNTO"}, verb)
 }
 
-// reportReply reports the latest reply, if its command is one that decides.
+// reportReply reports the latest reply, if its command decides the request.
 func (c *control) reportReply() {
-	if c.reporter.replied != nil && c.reporter.decides(c.command) {
+	if c.reporter.replied != nil && c.reporter.isReported(c.command) {
 		c.reporter.report(c.shown())
 	}
 }
 
-// withhold keeps the latest reply, which status stands for, unless it has been reported.
+// withhold saves the latest reply for reportFailure, under the error made from it, unless it has been reported.
 func (c *control) withhold(status *schemes.StatusError) {
 	r := &c.reporter
-	if r.replied == nil || r.decides(c.command) {
+	if r.replied == nil || r.isReported(c.command) {
 		return
 	}
-	if r.withheld == nil {
-		r.withheld = map[*schemes.StatusError]reply{}
+	if r.unreported == nil {
+		r.unreported = map[*schemes.StatusError]reply{}
 	}
-	r.withheld[status] = c.shown()
+	r.unreported[status] = c.shown()
 }
 
-// reportFailure reports the refusal behind err, if that was withheld.
+// reportFailure reports the refusal behind err, if withhold has saved it.
 func (r *reporter) reportFailure(err error) {
 	status, _ := errors.AsType[*schemes.StatusError](err)
-	if refusal, ok := r.withheld[status]; ok {
+	if refusal, ok := r.unreported[status]; ok {
 		r.report(refusal)
 	}
 }

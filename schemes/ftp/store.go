@@ -32,6 +32,7 @@ func errShort(stored, sent int64) error {
 	return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", stored, sent)}
 }
 
+// explainStore returns the error for a failed STOR. began says that the transfer had started.
 func (s *session) explainStore(began bool, err error) error {
 	s.spent = s.spent || began
 	switch {
@@ -43,7 +44,7 @@ func (s *session) explainStore(began bool, err error) error {
 	return err
 }
 
-// countingReader also notes that the server has accepted the transfer.
+// countingReader counts the bytes of an upload. Its first read shows that the server has accepted the transfer.
 type countingReader struct {
 	io.Reader
 	session *session
@@ -58,29 +59,29 @@ func (r *countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// allOrReset has the data connection reset unless its source is read to the end.
+// resetOnFailure resets the data connection unless its source is read to the end.
 // An orderly close would tell the server that the file is complete.
-type allOrReset struct {
+type resetOnFailure struct {
 	io.Reader
 	session *session
-	armed   bool
+	started bool
 }
 
-func (r *allOrReset) Read(p []byte) (int, error) {
-	if !r.armed {
-		r.armed = true
+func (r *resetOnFailure) Read(p []byte) (int, error) {
+	if !r.started {
+		r.started = true
 		r.linger(0)
 	}
 	n, err := r.Reader.Read(p)
 	if err == io.EOF {
 		r.linger(-1)
 	} else if err != nil {
-		r.session.dataSocket.Close() // before TLS can say goodbye
+		r.session.dataSocket.Close() // before TLS can send close_notify
 	}
 	return n, err
 }
 
-func (r *allOrReset) linger(seconds int) {
+func (r *resetOnFailure) linger(seconds int) {
 	if socket, ok := r.session.dataSocket.(*net.TCPConn); ok {
 		_ = socket.SetLinger(seconds) // the next write reports a closed connection
 	}

@@ -18,14 +18,14 @@ type upload struct {
 	req     *schemes.UploadRequest
 	path    string
 
-	ctx   context.Context
-	place place
+	ctx    context.Context
+	target remoteFile
 	// visited holds the paths that were looked up, and leadsToFile says that SIZE found a file through one of them.
 	visited     []string
 	leadsToFile bool
 	// session is the one that stored the temporary file, and that goes on to rename it.
 	session *session
-	// name is the target as the latest session had to spell it, and tempName the base name of the temporary file.
+	// name is the target as the latest session names it, and tempName the base name of the temporary file.
 	name, tempName string
 	// triedFolders says that any missing folders have been made, if they can be.
 	triedFolders bool
@@ -46,12 +46,12 @@ func (u *upload) run(ctx context.Context) error {
 			err = ctx.Err()
 		}
 	}
-	c := cleaner{ctx, change{u.pool, &u.req.Request, u.place.byPath}, u.stored}
+	c := cleaner{ctx, change{u.pool, &u.req.Request, u.target.byPath}, u.stored}
 	if u.privateFolder != "" && err != nil {
 		u.cleanUpPrivateFolder(c)
 	}
 	if u.privateFolder != "" {
-		attempt.NoteUnfinished(sibling(u.place.path, u.privateFolder))
+		attempt.NoteUnfinished(sibling(u.target.path, u.privateFolder))
 	}
 	return attempt.Finish(ctx, err, c.connect)
 }
@@ -59,14 +59,14 @@ func (u *upload) run(ctx context.Context) error {
 func (u *upload) Rename(from, to string) error { return u.session.Rename(from, to) }
 func (u *upload) Remove(file string) error     { return u.session.Remove(file) }
 
-// ForbidsRename returns what Lookup found, which asked in the same round trip.
-func (u *upload) ForbidsRename(bool) bool { return u.place.noRename }
+// ForbidsRename returns what Lookup found, which asked in the same round trip as its other commands.
+func (u *upload) ForbidsRename(bool) bool { return u.target.noRename }
 
 // TempPaths offers a second name that ends as the target does, since a drop box may take only certain extensions.
 func (u *upload) TempPaths() (paths []replace.TempPath) {
-	for _, ending := range []string{".part", "-" + path.Base(u.place.path)} {
+	for _, ending := range []string{".part", "-" + path.Base(u.target.path)} {
 		name := tempname.New() + ending
-		paths = append(paths, replace.TempPath{New: sibling(u.place.path, name), Old: sibling(u.place.path, "old-"+name)})
+		paths = append(paths, replace.TempPath{New: sibling(u.target.path, name), Old: sibling(u.target.path, "old-"+name)})
 	}
 	return paths
 }
@@ -81,7 +81,7 @@ func (u *upload) WriteTemp(temp string) (mayExist bool, err error) {
 			unanswered := strings.HasPrefix(s.control.command, "STOR") && s.control.err != nil
 			mayExist = mayExist || s.transferred || unanswered
 			if err == nil {
-				s.dateUpload(name, u.req.ModTime)
+				s.trySetModTime(name, u.req.ModTime)
 			}
 			return err
 		})
@@ -92,6 +92,7 @@ func (u *upload) WriteTemp(temp string) (mayExist bool, err error) {
 	return mayExist, err
 }
 
+// Commit checks the request's conditions just before the rename, since FTP has no conditional commands.
 func (u *upload) Commit(temp string) error {
 	s := u.session
 	if err := s.checkCondition(u.name, u.req.IfAbsent, u.req.IfUnchanged); err != nil {
@@ -100,7 +101,7 @@ func (u *upload) Commit(temp string) error {
 	err := s.rename(sibling(u.name, path.Base(temp)), u.name)
 	// A retry is safer than a swap, which leaves the name without a file for a moment.
 	isWorthRetrying := fault.IsTransient(err) && !s.control.last.mentions("exist")
-	isOccupied := u.place.exists && s.refusedNewName(err)
+	isOccupied := u.target.exists && s.refusedNewName(err)
 	if isOccupied && !isWorthRetrying {
 		return replace.ErrOccupied
 	}
@@ -110,19 +111,19 @@ func (u *upload) Commit(temp string) error {
 // WriteInPlace first looks in the folder's listing for a file that SIZE may have hidden.
 func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 	if !overwrite && u.state() == replace.Unknown {
-		err := u.pool.run(u.ctx, &u.req.Request, func(s *session) error { return s.inspectFolder(&u.place, u.place.path) })
+		err := u.pool.run(u.ctx, &u.req.Request, func(s *session) error { return s.inspectFolder(&u.target, u.target.path) })
 		if err != nil {
 			return replace.NotOpened, err
 		}
-		if u.place.entry.Name != "" {
+		if u.target.entry.Name != "" {
 			return replace.NotOpened, replace.ErrOccupied
 		}
 	}
 	err := u.pool.run(u.ctx, &u.req.Request, func(s *session) error {
-		err := u.send(s, func() error { return s.store(u.name, &allOrReset{Reader: u.req.Body, session: s}) })
+		err := u.send(s, func() error { return s.store(u.name, &resetOnFailure{Reader: u.req.Body, session: s}) })
 		if err == nil {
-			s.dateUpload(u.name, u.req.ModTime)
-			u.restrict(s, u.name)
+			s.trySetModTime(u.name, u.req.ModTime)
+			u.applySourceMode(s, u.name)
 		}
 		return err
 	})
@@ -134,12 +135,12 @@ func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 
 // send enters the target's folder, sets u.name, and calls store. It marks a refusal that came before any byte was sent.
 func (u *upload) send(s *session, store func() error) error {
-	name, err := u.place.nameFor(s)
+	name, err := u.target.enterFolder(s)
 	if err == nil {
 		u.name = name
 		err = store()
 		// Folders that can be entered were made on the way. None is made for a symlink's target.
-		mayLackFolders := u.place.byPath && !u.place.linked && !u.triedFolders
+		mayLackFolders := u.target.byPath && !u.target.viaSymlink && !u.triedFolders
 		wasRefused := isRefusal(err) && !s.transferred
 		if wasRefused && mayLackFolders && s.makeFolders(path.Dir(u.name)) {
 			err = store()

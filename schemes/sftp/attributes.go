@@ -21,17 +21,19 @@ func hasType(stat fs.FileInfo) bool { return attributes(stat).Mode&typeBits != 0
 
 func hasTime(stat fs.FileInfo) bool { return attributes(stat).Mtime != 0 }
 
-// claimsEmpty reports a size that needs proof. An absent size reads as 0, and
+// claimsEmpty reports a file whose size is given as 0, which may be wrong. An absent size reads as 0, and
 // gateways and /proc give 0 for files that have content.
 func claimsEmpty(stat fs.FileInfo) bool { return stat.Mode().IsRegular() && stat.Size() <= 0 }
 
-// differs reports evidence that a file has changed between two looks.
+// differs reports evidence that a file has changed between two stats.
 func differs(before, now fs.FileInfo) bool {
 	if !before.Mode().IsRegular() {
 		return false
 	}
-	resized := before.Size() > 0 && now.Size() > 0 && before.Size() != now.Size()
-	return resized || hasTime(before) && hasTime(now) && !before.ModTime().Equal(now.ModTime())
+	hasSizes, hasTimes := before.Size() > 0 && now.Size() > 0, hasTime(before) && hasTime(now)
+	resized := hasSizes && before.Size() != now.Size()
+	modified := hasTimes && !before.ModTime().Equal(now.ModTime())
+	return resized || modified
 }
 
 func describe(stat fs.FileInfo) schemes.Info {
@@ -46,7 +48,7 @@ func describe(stat fs.FileInfo) schemes.Info {
 	return info
 }
 
-// unmeasured drops a size that cannot be believed. The time goes with it, since
+// unmeasured returns info without its size, for one that cannot be trusted. The time goes with it, since
 // a time alone would let a stale or empty copy pass for this file.
 func unmeasured(info schemes.Info) schemes.Info {
 	info.Size, info.Ranges, info.ModTime = -1, false, time.Time{}

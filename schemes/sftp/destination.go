@@ -26,7 +26,7 @@ func endpointOf(req *schemes.Request) endpoint {
 	return endpoint{alias: req.URL.Host(), port: req.URL.StdURL().Port(), user: req.Credential.User}
 }
 
-// destination is a server, after the SSH config has had its say.
+// destination is a server with its settings from the SSH config.
 type destination struct {
 	*settings
 	// dir is the user's SSH folder.
@@ -95,6 +95,7 @@ func localUser() string {
 	return me.Username[strings.LastIndex(me.Username, `\`)+1:] // Windows puts the domain first
 }
 
+// succeeds runs the command of a "Match exec" line, and reports whether it exited with 0.
 func succeeds(ctx context.Context, line string) (bool, error) {
 	err := shellCommand(ctx, line).Run()
 	if exit, ran := errors.AsType[*exec.ExitError](err); ran && exit.Exited() {

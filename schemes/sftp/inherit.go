@@ -8,12 +8,12 @@ import (
 	"github.com/fetch/fetch/internal/base/filemode"
 )
 
-// hasMode reports whether there is an old file, and its server told its mode.
+// hasMode reports whether there is an old file, and the server showed its mode.
 func hasMode(old fs.FileInfo) bool { return old != nil && attributes(old).Mode != 0 }
 
-// shield makes the successor of old private, before it has any content. Where
+// makeReplacementPrivate makes the replacement of old private, before it has any content. Where
 // modes cannot be set, it must be as private as old already.
-func (s *session) shield(file *sftp.File, old fs.FileInfo) error {
+func (s *session) makeReplacementPrivate(file *sftp.File, old fs.FileInfo) error {
 	if !hasMode(old) {
 		return nil
 	}
@@ -53,15 +53,16 @@ func (s *session) inherit(file *sftp.File, old fs.FileInfo) {
 	_ = s.chmod(file, mode)
 }
 
-// takeOwner reports whether file is known to have old's group.
-// It goes by the handle alone, as whoever owns the folder could swap the name.
+// takeOwner gives file the owner and group of old if it can, and reports whether it has that group.
+// It uses only the handle, as whoever owns the folder could swap the name.
 func (s *session) takeOwner(file *sftp.File, old *sftp.FileStat) bool {
 	stat, err := s.look(file)
 	if err != nil {
 		return file.Chown(int(old.UID), int(old.GID)) == nil
 	}
 	now := attributes(stat)
-	if now.UID == old.UID && now.GID == old.GID || file.Chown(int(old.UID), int(old.GID)) == nil {
+	isSame := now.UID == old.UID && now.GID == old.GID
+	if isSame || file.Chown(int(old.UID), int(old.GID)) == nil {
 		return true
 	}
 	return now.GID == old.GID || file.Chown(int(now.UID), int(old.GID)) == nil

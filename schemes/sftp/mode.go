@@ -9,9 +9,9 @@ import (
 )
 
 // This file gives a new file or folder the mode of its source. The request that makes
-// it asks for that mode, so that the server applies its umask, but some servers take no notice.
+// it asks for that mode, so that the server applies its umask, but some servers ignore it.
 
-// sourceMode is 0 if the mode is left to the server.
+// sourceMode returns the source's permissions, or 0 if the mode is left to the server.
 func (u *upload) sourceMode() fs.FileMode {
 	if mode := u.request.Source.Mode.Perm(); mode != filemode.File {
 		return mode
@@ -19,8 +19,8 @@ func (u *upload) sourceMode() fs.FileMode {
 	return 0
 }
 
-// creationMode is 0 if the mode is left to the server. A replacement gets one
-// that is safe in any group, and is of use even if the server allows no chmod.
+// creationMode returns the mode to create the file with, or 0 to leave it to the server. A replacement
+// gets one that is safe in any group, and is of use even if the server allows no chmod.
 func (u *upload) creationMode() fs.FileMode {
 	switch old := u.target.old; {
 	case hasMode(old):
@@ -31,8 +31,8 @@ func (u *upload) creationMode() fs.FileMode {
 	return 0
 }
 
-// shieldNew sees to it that the copy of a private source is private, before it has any content.
-func (u *upload) shieldNew(file *sftp.File) {
+// makeCopyPrivate makes the copy of a private source private, before it has any content.
+func (u *upload) makeCopyPrivate(file *sftp.File) {
 	mode := u.sourceMode()
 	if mode == 0 || !filemode.IsPrivate(mode) {
 		return

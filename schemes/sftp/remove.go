@@ -15,18 +15,19 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 }
 
 func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
-	// With a slash at its end, a link would stand for its target.
+	// With a slash at its end, a symlink would stand for its target.
 	bare := strings.TrimRight(name, "/")
-	if !isEntry(bare) {
+	if !hasBaseName(bare) {
 		return reject(fs.ErrInvalid, "the URL must end in the name of a file, or of a folder other than the home folder or the root")
 	}
 	stat, err := s.lookUp(bare)
-	if err != nil && !willNotSay(err) {
+	if err != nil && !isRefusalToAnswer(err) {
 		return err
 	}
 	k, wantsFolder := s.kindOf(bare, stat), bare != name
+	mayBeFolder := k == unclear || stat == nil
 	switch {
-	case k == aFolder, wantsFolder && (k == unclear || stat == nil):
+	case k == aFolder, wantsFolder && mayBeFolder:
 		return s.removeFolder(bare)
 	case wantsFolder:
 		return schemes.ErrNotDir
@@ -40,7 +41,7 @@ func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 	return s.remove(bare)
 }
 
-// removeFolder looks inside first: a server does not say why it refuses, and a gateway may remove it all.
+// removeFolder removes an empty folder. It lists it first: a server does not say why it refuses, and a gateway may remove its content too.
 func (s *session) removeFolder(name string) error {
 	entries, err := s.readDir(name)
 	if err != nil && !isRefusal(err) {
@@ -53,11 +54,11 @@ func (s *session) removeFolder(name string) error {
 	return s.client.RemoveDirectory(name)
 }
 
-// isEntry reports that a path ends in a name of its own.
-func isEntry(name string) bool {
+// hasBaseName reports that a path ends in a name, and not in "/", "." or "..".
+func hasBaseName(name string) bool {
 	_, last := path.Split(name)
 	return last != "" && last != "." && last != ".."
 }
 
-// willNotSay reports a refusal to say whether a name exists, as a drop box gives.
-func willNotSay(err error) bool { return isRefusal(err) && !errors.Is(err, fs.ErrNotExist) }
+// isRefusalToAnswer reports a refusal to say whether a name exists, as a drop box gives.
+func isRefusalToAnswer(err error) bool { return isRefusal(err) && !errors.Is(err, fs.ErrNotExist) }

@@ -24,7 +24,7 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
-	if !isEntry(from) || !isEntry(name) {
+	if !hasBaseName(from) || !hasBaseName(name) {
 		return schemes.ErrIsDir
 	}
 	return h.attempt(ctx, req, func(a *replace.Attempt, s *session, _ string) error { return move{from, name}.run(a, s) })
@@ -33,7 +33,7 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 func (m move) run(a *replace.Attempt, s *session) error {
 	source, err := s.lookUp(m.from)
 	switch {
-	case err != nil && !willNotSay(err):
+	case err != nil && !isRefusalToAnswer(err):
 		return err
 	case s.kindOf(m.from, source) == aFolder:
 		return schemes.ErrIsDir
@@ -55,41 +55,42 @@ func (m move) run(a *replace.Attempt, s *session) error {
 	switch {
 	case !isRefusal(err):
 		return err
-	case !errors.Is(err, fs.ErrNotExist) && s.isInTheWay(m.to):
+	case !errors.Is(err, fs.ErrNotExist) && s.isOccupied(m.to):
 		return a.Swap(s, m.from, m.to, beside(m.to, tempname.Hidden()+".old"))
 	}
 	return m.renameIntoNewFolder(s, err)
 }
 
-// isInTheWay reports a file or link. What is hidden must read as a file, so that no folder is ever moved aside.
-func (s *session) isInTheWay(name string) bool {
+// isOccupied reports a file or symlink at name. If the server will not say, it must be readable as a file, so that no folder is ever moved aside.
+func (s *session) isOccupied(name string) bool {
 	stat, err := s.lookUp(name)
 	if err != nil {
-		return willNotSay(err) && s.readsAsFile(name)
+		return isRefusalToAnswer(err) && s.readsAsFile(name)
 	}
 	return !s.isFolder(name, stat)
 }
 
-// renameIntoNewFolder answers a refusal by making the folders that the new name lacks, if any.
+// renameIntoNewFolder handles a refused rename: it makes any folders that the new name lacks, and tries again.
 func (m move) renameIntoNewFolder(s *session, refusal error) error {
 	folder := beside(m.to, "")
 	if folder == beside(m.from, "") {
 		return refusal
 	}
-	for above := strings.TrimRight(folder, "/"); isEntry(above); above = path.Dir(above) {
-		if stat, _ := s.client.Stat(above); stat != nil && hasType(stat) && !stat.IsDir() {
+	for above := strings.TrimRight(folder, "/"); hasBaseName(above); above = path.Dir(above) {
+		stat, _ := s.client.Stat(above)
+		if isKnown := stat != nil && hasType(stat); isKnown && !stat.IsDir() {
 			return reject(schemes.ErrNotDir, fmt.Sprintf("%q is not a folder", above))
 		}
 	}
-	unmade := s.makeFolder(folder, 0) // another call may have been first
+	mkdirErr := s.makeFolder(folder, 0) // another call may have been first
 	err := s.rename(m.from, m.to)
-	if errors.Is(err, fs.ErrNotExist) && errors.Is(unmade, fs.ErrPermission) {
-		return unmade
+	if errors.Is(err, fs.ErrNotExist) && errors.Is(mkdirErr, fs.ErrPermission) {
+		return mkdirErr
 	}
 	return err
 }
 
-// rename prefers OpenSSH's extension, which replaces a file in one step. A server
+// rename renames a file, by OpenSSH's extension if possible, which replaces a file in one step. A server
 // may announce it and still refuse it.
 func (s *session) rename(from, to string) error {
 	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); ok {

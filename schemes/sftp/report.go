@@ -20,12 +20,12 @@ const (
 	textAt      = textSizeAt + 4
 	// maxStatus is how much of one is looked at.
 	maxStatus = 1 << 10
-	// maxRefusals is more than the probes that may follow the refusal that counts.
+	// maxRefusals is more than the probes that may follow the refusal behind an error.
 	maxRefusals = 16
 )
 
-// refusals keeps a session's latest ones for its present owner. pkg/sftp drops the
-// code and text of the commonest, and most answer probes, so the error says which counted.
+// refusals keeps a session's latest error replies, for [schemes.Request.Replied]. pkg/sftp drops the code
+// and text of the commonest. Most answer probes, so only the one behind the request's error is reported.
 type refusals struct {
 	// mu guards the rest, since pkg/sftp reads on a goroutine of its own.
 	mu      sync.Mutex
@@ -39,7 +39,7 @@ func (r *refusals) reportTo(replied func(schemes.Reply)) {
 	r.replied, r.latest = replied, nil
 }
 
-// note takes the start of a status reply.
+// note records a status reply if it is an error. packet may be only its start.
 func (r *refusals) note(packet []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -59,7 +59,7 @@ func (r *refusals) note(packet []byte) {
 	r.latest = append(r.latest[max(len(r.latest)-maxRefusals, 0):], refusal)
 }
 
-// report tells the owner of the refusal behind err, if there is one.
+// report reports the refusal behind err, if there is one.
 func (r *refusals) report(err error) {
 	r.mu.Lock()
 	replied, latest := r.replied, r.latest
@@ -83,5 +83,6 @@ func mayCause(code int, err error) bool {
 	}
 	_, raw := errors.AsType[*sftp.StatusError](err)
 	explained, ok := errors.AsType[*schemes.StatusError](err)
-	return raw || ok && explained.Kind == nil
+	isGeneric := ok && explained.Kind == nil
+	return raw || isGeneric
 }

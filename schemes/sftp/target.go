@@ -10,12 +10,12 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// target is the name that an upload must take.
+// target is the path of an upload, and what is there.
 type target struct {
 	name string
 	// old is the file that is there, if any is known to be.
 	old fs.FileInfo
-	// hidden says that the server will not tell whether there is one.
+	// hidden says that the server will not say whether there is one.
 	hidden    bool
 	isSymlink bool
 }
@@ -41,13 +41,16 @@ func (s *session) findTarget(name string) (target, error) {
 	return target{name: name, isSymlink: true}, nil
 }
 
-// isFolder may read, as what it finds to be a file is about to be replaced.
+// isFolder reports whether name is a folder. If in doubt it reads, which is harmless for a file that is about to be replaced.
 func (s *session) isFolder(name string, stat fs.FileInfo) bool {
 	k := s.kindOf(name, stat)
-	return k == aFolder || k == unclear && !s.readsAsFile(name)
+	if k == unclear {
+		return !s.readsAsFile(name)
+	}
+	return k == aFolder
 }
 
-// readsAsFile reads, since many servers open a folder as they would a file.
+// readsAsFile reports whether name can be read. Opening is no proof, since many servers open a folder as they would a file.
 func (s *session) readsAsFile(name string) bool {
 	_, err := s.endsAt(name, 0)
 	return err == nil
@@ -76,7 +79,7 @@ func (s *session) findInListing(name string) (fs.FileInfo, error) {
 	return entries[at], nil
 }
 
-// beside does not clean the path: after a link, ".." is for the server to resolve.
+// beside returns the path of sibling in name's folder. It is not cleaned: after a symlink, ".." is for the server to resolve.
 func beside(name, sibling string) string {
 	folder, _ := path.Split(name)
 	return folder + sibling

@@ -68,7 +68,7 @@ func (u *upload) TempPaths() []replace.TempPath {
 	return []replace.TempPath{{New: u.tempPath(), Old: u.tempPath() + ".old"}}
 }
 
-// ForbidsRename lets a replacement be tried anyway, unless the temporary file could not be removed afterwards.
+// ForbidsRename probes the server. If there is an old file, a rename is tried anyway, unless the temporary file could not be removed afterwards.
 func (u *upload) ForbidsRename(refusedBefore bool) bool {
 	if !refusedBefore && !u.deniesRenaming() {
 		return false
@@ -76,22 +76,22 @@ func (u *upload) ForbidsRename(refusedBefore bool) bool {
 	return u.target.old == nil || errors.Is(u.remove(u.tempPath()), fs.ErrPermission)
 }
 
-// deniesRenaming asks to rename a file that does not exist. That leaves nothing
-// behind and spends no byte of a source that can be read only once.
+// deniesRenaming probes with a file that does not exist. That leaves nothing
+// behind and reads no byte of a source that can be read only once.
 func (u *upload) deniesRenaming() bool {
 	if u.renames {
 		return false
 	}
 	err := u.rename(u.tempPath(), u.tempPath()+".new")
 	if errors.Is(err, fs.ErrPermission) {
-		return !u.deniesOnlyTheMissing()
+		return !u.deniesMissingFiles()
 	}
 	return isUnsupported(err)
 }
 
-// deniesOnlyTheMissing reports a server that describes what exists, and denies
-// whatever is asked of the rest. Its denial says nothing of a real file.
-func (u *upload) deniesOnlyTheMissing() bool {
+// deniesMissingFiles reports a server that answers "permission denied" for any missing
+// file, but describes those that exist. Its denial of the probe says nothing about a real file.
+func (u *upload) deniesMissingFiles() bool {
 	if _, err := u.lookUp(u.tempPath()); !errors.Is(err, fs.ErrPermission) {
 		return false
 	}
@@ -118,7 +118,7 @@ func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 		return replace.OpenedNew, err
 	}
 	file, err := u.create(u.target.name, u.creationMode(), false)
-	if willNotSay(err) && !errors.Is(err, fs.ErrPermission) {
+	if isRefusalToAnswer(err) && !errors.Is(err, fs.ErrPermission) {
 		return replace.NotOpened, fmt.Errorf("%w; the file may exist already, and the server allows no temporary name by which to replace it", markRefusal(err))
 	}
 	if err != nil {
@@ -143,7 +143,8 @@ func checkCondition(ifAbsent bool, ifUnchanged *schemes.Info, stat fs.FileInfo) 
 func (u *upload) Commit(temp string) error {
 	hadOld := u.target.old != nil
 	isConditional := u.request.IfAbsent || u.request.IfUnchanged != nil
-	if isConditional && u.findsFileInTheWay() && u.target.old != nil {
+	isOccupied := isConditional && u.recheckTarget()
+	if isOccupied && u.target.old != nil {
 		if err := checkCondition(u.request.IfAbsent, u.request.IfUnchanged, u.target.old); err != nil {
 			return err
 		}
@@ -152,7 +153,7 @@ func (u *upload) Commit(temp string) error {
 		if err := u.client.Rename(temp, u.target.name); !isRefusal(err) {
 			return err
 		}
-		if u.findsFileInTheWay() {
+		if u.recheckTarget() {
 			return replace.ErrOccupied
 		}
 		// OpenSSH does that rename by a hard link, which the disk may lack.
@@ -160,7 +161,7 @@ func (u *upload) Commit(temp string) error {
 	switch err := u.rename(temp, u.target.name); {
 	case !isRefusal(err):
 		return err
-	case u.findsFileInTheWay():
+	case u.recheckTarget():
 		return replace.ErrOccupied
 	case hadOld && u.target.old == nil: // another upload may be in the middle of a swap
 		return &schemes.TransientError{Err: markRefusal(err)}
@@ -169,13 +170,16 @@ func (u *upload) Commit(temp string) error {
 	}
 }
 
-// findsFileInTheWay looks again, since another upload may have taken the name. What
-// is hidden must read as a file, so that no folder is ever moved aside.
-func (u *upload) findsFileInTheWay() bool {
+// recheckTarget looks at the target again, since another upload may have taken the name, and reports whether
+// a file is there. If the server will not say, it must be readable as a file, so that no folder is ever moved aside.
+func (u *upload) recheckTarget() bool {
 	now, err := u.findTarget(u.target.name)
 	if err != nil || now.isSymlink {
 		return false
 	}
 	u.target = now
-	return now.old != nil || now.hidden && u.readsAsFile(now.name)
+	if now.hidden {
+		return u.readsAsFile(now.name)
+	}
+	return now.old != nil
 }

@@ -22,9 +22,8 @@ const (
 	newFile = anyFile | os.O_EXCL
 )
 
-// create makes a new file, and any folders that it needs. Some gateways refuse to
-// be asked for a new one. A refusal that could mean "it exists" stands, unless
-// the name is unique.
+// create makes a new file, and any folders that it needs. Some gateways refuse O_EXCL, so it
+// tries without, but not if the refusal could mean "it exists" and the name is not unique.
 func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File, error) {
 	file, err := s.openFile(name, newFile, mode)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -34,13 +33,14 @@ func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File
 			return nil, cmp.Or(refusal, err)
 		}
 	}
-	if isUnsupported(err) || isRefusal(err) && unique {
+	isSafeToRetry := isRefusal(err) && unique
+	if isUnsupported(err) || isSafeToRetry {
 		return s.openFile(name, anyFile, mode)
 	}
 	return file, err
 }
 
-// openFile leaves the mode to the server if it is 0, or if the server supports none there.
+// openFile opens name with a creation mode. It sends none if mode is 0, or if the server supports none.
 func (s *session) openFile(name string, flags int, mode fs.FileMode) (file *sftp.File, err error) {
 	s.requests.withMode(mode, func() { file, err = s.client.OpenFile(name, flags) })
 	if mode != 0 && isUnsupported(err) {
@@ -57,7 +57,7 @@ func (s *session) mkdir(name string, mode fs.FileMode) (err error) {
 	return err
 }
 
-// makeFolder differs from the library's MkdirAll in needing no STAT or type bits.
+// makeFolder makes a folder and its parents. Unlike the library's MkdirAll, it needs no STAT or type bits.
 func (s *session) makeFolder(name string, mode fs.FileMode) error {
 	name = strings.TrimRight(name, "/")
 	err := s.mkdir(name, mode)
@@ -72,14 +72,15 @@ func (s *session) makeFolder(name string, mode fs.FileMode) error {
 	return err
 }
 
-// store writes and closes the successor of old, which is nil if there is no such file.
+// store writes the body to file, closes it, and checks its size. old is the file that it will replace, or nil.
 func (u *upload) store(file *sftp.File, old fs.FileInfo) error {
 	size, err := u.fill(file, old)
-	if err := cmp.Or(err, file.Close()); err != nil {
+	closeErr := file.Close()
+	if err := cmp.Or(err, closeErr); err != nil {
 		return err
 	}
 	if modTime := u.request.ModTime; !modTime.IsZero() {
-		_ = u.date(file.Name(), modTime) // not every server lets it be set
+		_ = u.setModTime(file.Name(), modTime) // not every server lets it be set
 	}
 	stored, _ := u.client.Stat(file.Name()) // every write, and the closing, has been acknowledged
 	if stored == nil {
@@ -88,13 +89,14 @@ func (u *upload) store(file *sftp.File, old fs.FileInfo) error {
 	if old == nil {
 		u.correctMode(file.Name(), stored, u.sourceMode())
 	}
-	return u.confirm(file.Name(), stored, size, u.request.Stored)
+	return u.verifySize(file.Name(), stored, size, u.request.Stored)
 }
 
+// fill writes the body, and keeps the file private meanwhile if it has to be.
 func (u *upload) fill(file *sftp.File, old fs.FileInfo) (size int64, err error) {
 	if old == nil {
-		u.shieldNew(file)
-	} else if err := u.shield(file, old); err != nil {
+		u.makeCopyPrivate(file)
+	} else if err := u.makeReplacementPrivate(file, old); err != nil {
 		return 0, err
 	}
 	size, err = u.write(file, u.request.Body)
@@ -104,9 +106,9 @@ func (u *upload) fill(file *sftp.File, old fs.FileInfo) (size int64, err error) 
 	return size, err
 }
 
-// confirm checks that the server holds as much as it acknowledged. Servers
-// misreport sizes, so before one counts against the file, its end is read.
-func (s *session) confirm(name string, stored fs.FileInfo, size int64, report func(schemes.Info)) error {
+// verifySize checks that the server holds as much as it acknowledged. Servers
+// misreport sizes, so if the size differs, it reads the end of the file before it fails.
+func (s *session) verifySize(name string, stored fs.FileInfo, size int64, report func(schemes.Info)) error {
 	if stored.Size() == size {
 		if report != nil {
 			report(describe(stored))
@@ -114,16 +116,17 @@ func (s *session) confirm(name string, stored fs.FileInfo, size int64, report fu
 		return nil
 	}
 	whole, err := s.endsAt(name, size)
-	if whole || isRefusal(err) && claimsEmpty(stored) {
+	isUncheckable := isRefusal(err) && claimsEmpty(stored)
+	if whole || isUncheckable {
 		return nil
 	}
 	return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", stored.Size(), size)}
 }
 
-// write keeps many writes in flight, in order. The library's ReadFrom would size
+// write copies source to file, with many writes in flight. The library's ReadFrom would size
 // them as it does reads, and take a source's io.ErrUnexpectedEOF for its end.
 func (s *session) write(file *sftp.File, source io.Reader) (size int64, err error) {
-	answers := make([]chan error, 0, maxWrites)
+	results := make([]chan error, 0, maxWrites)
 	pace := writePace{start: time.Now(), earlier: s.writeRate}
 	var readErr error
 	for readErr == nil && err == nil {
@@ -132,15 +135,16 @@ func (s *session) write(file *sftp.File, source io.Reader) (size int64, err erro
 		var n int
 		n, readErr = source.Read(buffer)
 		if n > 0 {
-			answers = append(answers, s.startWrite(file, buffer[:n], size, &pace))
+			results = append(results, s.startWrite(file, buffer[:n], size, &pace))
 			size += int64(n)
 		}
-		for err == nil && len(answers) > 0 && (len(answers) >= window || len(answers[0]) > 0) {
-			err, answers = <-answers[0], answers[1:]
+		for err == nil && shouldCollect(results, window) {
+			err, results = <-results[0], results[1:]
 		}
 	}
-	for _, answer := range answers {
-		err = cmp.Or(err, <-answer)
+	for _, result := range results {
+		writeErr := <-result
+		err = cmp.Or(err, writeErr)
 	}
 	s.writeRate = pace.perSecond()
 	if isEnd(readErr) {
@@ -149,12 +153,20 @@ func (s *session) write(file *sftp.File, source io.Reader) (size int64, err erro
 	return size, cmp.Or(err, readErr)
 }
 
+// shouldCollect reports that the oldest write has ended, or must be waited for because the window is full.
+func shouldCollect(results []chan error, window int) bool {
+	if len(results) == 0 {
+		return false
+	}
+	return len(results) >= window || len(results[0]) > 0
+}
+
 func (s *session) startWrite(file *sftp.File, data []byte, offset int64, pace *writePace) chan error {
-	answer := make(chan error, 1)
+	result := make(chan error, 1)
 	s.requests.inTurn(func() {
 		n, err := file.WriteAt(data, offset)
 		pace.acknowledged.Add(int64(n))
-		answer <- err
+		result <- err
 	})
-	return answer
+	return result
 }

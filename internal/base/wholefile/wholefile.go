@@ -1,10 +1,11 @@
 // Package wholefile writes a small file in one step.
 //
-// It assumes that the caller chose the path, so a link there is followed.
+// It assumes that the caller chose the path, so a symlink there is followed.
 package wholefile
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,13 +15,13 @@ import (
 	"github.com/fetch/fetch/internal/base/tempname"
 )
 
-// Check returns the error that Write would meet at its start.
+// Check returns the error that Write would get at its start.
 func Check(path string) error {
 	file, err := createBeside(Resolve(path), 0o600)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(file.Close(), os.Remove(file.Name()))
+	return errors.Join(file.Close(), os.Remove(file.Name()))
 }
 
 // Resolve returns the path of the file that Write would replace.
@@ -39,7 +40,8 @@ func createBeside(path string, mode fs.FileMode) (*os.File, error) {
 	return os.OpenFile(filepath.Join(filepath.Dir(path), tempname.Hidden()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 }
 
-// Write gives a new file the usual mode. One that replaces another is given to inherit while it is still empty.
+// Write writes content to a temporary file, and renames that to path. A new file gets the usual mode.
+// If it replaces another, inherit is called while it is still empty, to give it the old one's permissions.
 func Write(path string, content []byte, inherit func(old fs.FileInfo, file *os.File)) error {
 	old, err := os.Stat(path)
 	if err != nil {
@@ -48,7 +50,7 @@ func Write(path string, content []byte, inherit func(old fs.FileInfo, file *os.F
 	return write(path, content, 0o600, func(file *os.File) { inherit(old, file) })
 }
 
-// WritePrivate lets only the owner read the file, whatever an old one allowed.
+// WritePrivate is Write for a file that only its owner may read, whatever an old one allowed.
 func WritePrivate(path string, content []byte) error {
 	return write(path, content, 0o600, func(*os.File) {})
 }
@@ -61,8 +63,10 @@ func write(path string, content []byte, mode fs.FileMode, prepare func(*os.File)
 	}
 	defer os.Remove(file.Name())
 	prepare(file)
-	_, err = file.Write(content)
-	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
+	if _, err = file.Write(content); err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

@@ -24,9 +24,9 @@ func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
 		if err := h.pool.checkTilde(ctx, req, inside); err != nil {
 			return err
 		}
-		return forbidden(h.pool.run(ctx, req, func(s *session) error {
+		return asForbidden(h.pool.run(ctx, req, func(s *session) error {
 			if isPrivate(req.FolderMode) {
-				return s.providePrivateFolder(target.path, req.FolderMode)
+				return s.ensurePrivateFolder(target.path, req.FolderMode)
 			}
 			_, err := s.enterFolderOf(inside, true)
 			return err
@@ -34,14 +34,15 @@ func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
 	}, errChangeByProxy)
 }
 
-// providePrivateFolder sets the mode only of a folder that it has made.
-func (s *session) providePrivateFolder(folder string, mode fs.FileMode) error {
+// ensurePrivateFolder makes a folder with the given mode. One that exists keeps its own.
+func (s *session) ensurePrivateFolder(folder string, mode fs.FileMode) error {
 	name, err := s.enterFolderOf(folder, true)
 	if err != nil {
 		return err
 	}
 	isNew := mayMake(name) && s.makeFolder(name)
-	if isNew && !s.chmod(name, mode&^usualUmask) && filemode.Exposes(s.listedMode(name), mode) {
+	chmodFailed := isNew && !s.chmod(name, mode&^usualUmask)
+	if chmodFailed && filemode.Exposes(s.listedMode(name), mode) {
 		filemode.WarnExposed(s.ctx, s.pool.env.Logger, s.url)
 	}
 	return s.changeFolder(cmp.Or(name, "."))
@@ -64,13 +65,13 @@ func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime 
 		return err
 	}
 	return h.route(req, func() error {
-		return change{pool: &h.pool, req: req}.at(ctx, target.path, func(s *session, name string) error { return s.date(name, modTime) })
+		return change{pool: &h.pool, req: req}.inFolderOf(ctx, target.path, func(s *session, name string) error { return s.setModTime(name, modTime) })
 	}, errChangeByProxy)
 }
 
-// date uses MFMT, or else vsftpd's form of MDTM, which other servers take for a
-// question about a missing file.
-func (s *session) date(name string, modTime time.Time) error {
+// setModTime sets a file's time by MFMT, or else by vsftpd's form of MDTM, which other
+// servers take for a question about a missing file.
+func (s *session) setModTime(name string, modTime time.Time) error {
 	hasMFMT := s.account.quirks.mfmt.Load()
 	verb := "MDTM "
 	if hasMFMT {
@@ -86,10 +87,10 @@ func (s *session) date(name string, modTime time.Time) error {
 	return fault.New(errors.ErrUnsupported, "the server does not set times")
 }
 
-// dateUpload does without where it must. A lost connection shows at the next command.
-func (s *session) dateUpload(name string, modTime time.Time) {
+// trySetModTime sets an upload's time if the server can. A lost connection shows at the next command.
+func (s *session) trySetModTime(name string, modTime time.Time) {
 	quirks := &s.account.quirks
 	if !modTime.IsZero() && !quirks.noDating.Load() {
-		quirks.noDating.Store(errors.Is(s.date(name, modTime), errors.ErrUnsupported))
+		quirks.noDating.Store(errors.Is(s.setModTime(name, modTime), errors.ErrUnsupported))
 	}
 }

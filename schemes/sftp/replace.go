@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// cleanUpPatience bounds the clean-up after an upload, which may need a new login.
-	cleanUpPatience = 10 * time.Second
+	// cleanUpTimeout bounds the clean-up after an upload, which may need a new login.
+	cleanUpTimeout = 10 * time.Second
 	// cleanUpGrace is how long it may go on once the caller has cancelled.
 	cleanUpGrace = 2 * time.Second
 )
@@ -31,7 +31,7 @@ func (h *handler) attempt(ctx context.Context, req *schemes.Request, do func(a *
 		return err
 	})
 	return a.Finish(ctx, err, func(work func(replace.Cleaner) error) {
-		cleanUpCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpPatience)
+		cleanUpCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 		defer cancel()
 		stop := context.AfterFunc(ctx, func() {
 			select {
@@ -76,8 +76,8 @@ func (s *session) Remove(name string) error {
 	return nil
 }
 
-// remove reports a file as missing only on the word of the removal itself. The
-// library goes on to ask STAT, to which a drop box may deny every file.
+// remove removes a file, and reports it as missing only if the removal itself said so. After
+// a refusal the library goes on to send STAT, for which a drop box may call every file missing.
 func (s *session) remove(name string) error {
 	err := s.client.Remove(name)
 	if _, ofRemoval := errors.AsType[*fs.PathError](err); isRefusal(err) && !ofRemoval {

@@ -13,11 +13,11 @@ import (
 )
 
 func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error { return s.provideFolder(ctx, req, name) })
+	return h.pool.run(ctx, req, func(s *session, name string) error { return s.ensureFolder(ctx, req, name) })
 }
 
-// provideFolder looks again after a refusal, since another call may have been first.
-func (s *session) provideFolder(ctx context.Context, req *schemes.Request, name string) error {
+// ensureFolder makes a folder unless it exists. It looks again after a refusal, since another call may have been first.
+func (s *session) ensureFolder(ctx context.Context, req *schemes.Request, name string) error {
 	if s.hasFolder(name) {
 		return nil
 	}
@@ -26,7 +26,8 @@ func (s *session) provideFolder(ctx context.Context, req *schemes.Request, name 
 	}
 	mode := req.FolderMode
 	err := s.makeFolder(name, mode)
-	if err == nil && mode != 0 && s.correctFolderMode(name, mode) {
+	needsMode := err == nil && mode != 0
+	if needsMode && s.correctFolderMode(name, mode) {
 		filemode.WarnExposed(ctx, s.pool.env.Logger, req.URL)
 	}
 	if isRefusal(err) && s.hasFolder(name) {
@@ -37,10 +38,13 @@ func (s *session) provideFolder(ctx context.Context, req *schemes.Request, name 
 
 func (s *session) hasFolder(name string) bool {
 	stat, err := s.client.Stat(cmp.Or(name, "."))
-	return err == nil && (stat.IsDir() || !hasType(stat))
+	if err != nil {
+		return false
+	}
+	return stat.IsDir() || !hasType(stat)
 }
 
-// Flush uses OpenSSH's extension, for the file and then for its folder.
+// Flush syncs a file and then its folder to disk, if the server has OpenSSH's fsync extension.
 func (h *handler) Flush(ctx context.Context, req *schemes.Request) error {
 	return h.pool.run(ctx, req, func(s *session, name string) error {
 		if _, ok := s.client.HasExtension("fsync@openssh.com"); !ok {
@@ -67,10 +71,10 @@ func (s *session) flush(name string) error {
 }
 
 func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error { return s.date(name, modTime) })
+	return h.pool.run(ctx, req, func(s *session, name string) error { return s.setModTime(name, modTime) })
 }
 
-func (s *session) date(name string, modTime time.Time) error {
+func (s *session) setModTime(name string, modTime time.Time) error {
 	if seconds := modTime.Unix(); seconds < 0 || seconds > math.MaxUint32 {
 		return reject(fs.ErrInvalid, "SFTP has times only from 1970 to 2106")
 	}

@@ -17,6 +17,7 @@ type target struct {
 	folder, ascii bool
 }
 
+// locate parses an FTP URL.
 func locate(u *uri.URL) (target, error) {
 	if u.HasQuery() {
 		return target{}, fault.Invalid(`an FTP URL has no query; write a "?" in a name as %%3F`)
@@ -51,11 +52,13 @@ func locate(u *uri.URL) (target, error) {
 	return t, nil
 }
 
-// argument guards a path that servers would misread. They drop a leading space,
-// and vsftpd takes "MDTM 20240101000000 name" as an order to set a time.
+// argument puts "./" before a path that servers would misread. They drop a leading
+// space, and vsftpd takes "MDTM 20240101000000 name" as an order to set a time.
 func argument(path string) string {
 	first, _, spaced := strings.Cut(path, " ")
-	if spaced && (first == "" || len(first) >= len("20060102") && strings.Trim(first, "0123456789.") == "") {
+	looksLikeTime := len(first) >= len("20060102") && strings.Trim(first, "0123456789.") == ""
+	isMisread := first == "" || looksLikeTime
+	if spaced && isMisread {
 		return "./" + path
 	}
 	return path
@@ -63,7 +66,7 @@ func argument(path string) string {
 
 func (t target) name() string { return path.Base(t.path) }
 
-// hasControl finds what would end a command or, as NUL does on proftpd, cut it short.
+// hasControl reports a control character, which would end a command or, as NUL does on ProFTPD, cut it short.
 func hasControl(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f })
 }
