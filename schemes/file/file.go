@@ -15,6 +15,7 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -22,13 +23,16 @@ import (
 type Config struct{}
 
 // New is the [schemes.Factory] for file URLs.
-func (Config) New(*schemes.Env) (schemes.Handler, error) { return handler{}, nil }
+func (Config) New(env *schemes.Env) (schemes.Handler, error) { return &handler{env: env}, nil }
 
-type handler struct{}
+type handler struct {
+	env     *schemes.Env
+	uploads replace.History
+}
 
-func (handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
 
-func (handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+func (*handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	path, err := Path(req.URL)
 	if err != nil {
 		return nil, err
@@ -61,13 +65,13 @@ func respond(f *os.File, req *schemes.Request) (*schemes.Response, error) {
 		resp.Info.Size, resp.Info.Ranges = -1, false
 	}
 	if resp.Info.Ranges {
-		resp.Body, resp.Steady = newSteadyFile(f, stat, req), true
+		resp.Body, resp.Steady = newUnchangedFile(f, stat, req), true
 		resp.Offset, err = f.Seek(req.Offset, 0)
 	}
 	return resp, err
 }
 
-// open gives up when ctx ends, since opening a pipe waits for its writer.
+// open opens path, and gives up when ctx ends, since opening a pipe waits for its writer.
 func open(ctx context.Context, path string) (*os.File, error) {
 	type result struct {
 		file *os.File
@@ -90,7 +94,7 @@ func open(ctx context.Context, path string) (*os.File, error) {
 	}
 }
 
-func (handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, error) {
+func (*handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, error) {
 	path, err := Path(req.URL)
 	if err != nil {
 		return schemes.Info{}, err
@@ -102,7 +106,7 @@ func (handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, erro
 	return describeAt(path, stat), nil
 }
 
-func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
+func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	if info, err := h.Stat(ctx, req); err != nil {
 		return nil, err
 	} else if !info.Mode.IsDir() {
@@ -136,7 +140,7 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listi
 	return listing, nil
 }
 
-// describeAt gives a folder the mode that its copy may have. A file gets that when it is opened.
+// describeAt is describe, with the mode that a folder's copy may have. A file gets that mode when it is opened.
 func describeAt(path string, stat fs.FileInfo) schemes.Info {
 	info := describe(stat)
 	if stat.IsDir() {

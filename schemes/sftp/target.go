@@ -10,56 +10,47 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// maxLinks is the longest chain of links that Linux follows.
-const maxLinks = 40
-
-// target is the name that an upload must take.
+// target is the path of an upload, and what is there.
 type target struct {
 	name string
 	// old is the file that is there, if any is known to be.
 	old fs.FileInfo
-	// hidden says that the server will not tell whether there is one.
-	hidden bool
+	// hidden says that the server will not say whether there is one.
+	hidden    bool
+	isSymlink bool
 }
 
-// findTarget follows links from name.
+// findTarget describes what is at name, and fails if no upload can go there.
 func (s *session) findTarget(name string) (target, error) {
-	for range maxLinks + 1 {
-		if strings.HasSuffix(name, "/") {
-			return target{}, schemes.ErrIsDir
-		}
-		old, err := s.lookUp(name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return target{name: name}, nil
-		case err != nil && !isRefusal(err):
-			return target{}, err
-		case s.isFolder(name, old):
-			return target{}, schemes.ErrIsDir
-		case err != nil, old.Mode().IsRegular():
-			return target{name: name, old: old, hidden: err != nil}, nil
-		case old.Mode()&fs.ModeSymlink == 0:
-			return target{}, reject(fs.ErrInvalid, "the target is not a regular file")
-		}
-		next, err := s.client.ReadLink(name)
-		if err != nil {
-			return target{}, err
-		}
-		if !path.IsAbs(next) {
-			next = beside(name, next)
-		}
-		name = next
+	if strings.HasSuffix(name, "/") {
+		return target{}, schemes.ErrIsDir
 	}
-	return target{}, reject(fs.ErrInvalid, "the target leads through too many symbolic links")
+	old, err := s.lookUp(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return target{name: name}, nil
+	case err != nil && !isRefusal(err):
+		return target{}, err
+	case s.isFolder(name, old):
+		return target{}, schemes.ErrIsDir
+	case err != nil, old.Mode().IsRegular():
+		return target{name: name, old: old, hidden: err != nil}, nil
+	case old.Mode()&fs.ModeSymlink == 0:
+		return target{}, reject(fs.ErrInvalid, "the target is not a regular file")
+	}
+	return target{name: name, isSymlink: true}, nil
 }
 
-// isFolder may read, as what it finds to be a file is about to be replaced.
+// isFolder reports whether name is a folder. If in doubt it reads, which is harmless for a file that is about to be replaced.
 func (s *session) isFolder(name string, stat fs.FileInfo) bool {
 	k := s.kindOf(name, stat)
-	return k == aFolder || k == unclear && !s.readsAsFile(name)
+	if k == unclear {
+		return !s.readsAsFile(name)
+	}
+	return k == aFolder
 }
 
-// readsAsFile reads, since many servers open a folder as they would a file.
+// readsAsFile reports whether name can be read. Opening is no proof, since many servers open a folder as they would a file.
 func (s *session) readsAsFile(name string) bool {
 	_, err := s.endsAt(name, 0)
 	return err == nil
@@ -88,7 +79,7 @@ func (s *session) findInListing(name string) (fs.FileInfo, error) {
 	return entries[at], nil
 }
 
-// beside does not clean the path: after a link, ".." is for the server to resolve.
+// beside returns the path of sibling in name's folder. It is not cleaned: after a symlink, ".." is for the server to resolve.
 func beside(name, sibling string) string {
 	folder, _ := path.Split(name)
 	return folder + sibling
