@@ -27,7 +27,7 @@ type Config struct {
 
 // New is the [schemes.Factory] for ftp, ftps and ftpes URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool: pool{env: env, requireTLS: c.RequireTLS}, gateway: newGateway(env)}, nil
+	return &handler{pool: newPool(env, c.RequireTLS), gateway: newGateway(env)}, nil
 }
 
 type handler struct {
@@ -116,12 +116,12 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 }
 
 func (h *handler) CloseIdle() {
-	h.pool.closeIdle()
+	h.pool.idle.CloseIdle()
 	h.gateway.web.Close()
 }
 
 func (h *handler) Close() error {
-	h.pool.close()
+	h.pool.idle.Close()
 	h.gateway.web.Close()
 	return nil
 }

@@ -3,17 +3,15 @@ package ftp
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/schemes"
 )
 
 const (
-	idleTimeout = 30 * time.Second
 	maxIdle     = 64
 	maxAccounts = 4096
 )
@@ -40,12 +38,15 @@ type accountKey struct {
 type pool struct {
 	env        *schemes.Env
 	requireTLS bool
+	idle       *wirepool.Pool[*account, *session]
 
-	// mu guards the fields below. A session that is not idle belongs to one call.
+	// mu guards accounts.
 	mu       sync.Mutex
 	accounts map[accountKey]*account
-	idle     []*session
-	closed   bool
+}
+
+func newPool(env *schemes.Env, requireTLS bool) pool {
+	return pool{env: env, requireTLS: requireTLS, idle: wirepool.New[*account](max(maxIdle, env.Connections), (*session).quit)}
 }
 
 // run does work on a session.
@@ -65,8 +66,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 	}
 	a := p.account(req)
 	for {
-		s := p.takeIdle(a)
-		reused := s != nil
+		s, reused := p.idle.Get(a)
 		var err error
 		if reused {
 			s.bind(ctx, req)
@@ -105,49 +105,4 @@ func (p *pool) account(req *schemes.Request) *account {
 		p.accounts[key] = &account{turn: make(chan struct{}, 1)}
 	}
 	return p.accounts[key]
-}
-
-func (p *pool) takeIdle(a *account) *session {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, s := range slices.Backward(p.idle) {
-		if s.account == a && s.expiry.Stop() {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			return s
-		}
-	}
-	return nil
-}
-
-func (p *pool) keep(s *session) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed || len(p.idle) >= max(maxIdle, p.env.Connections) {
-		s.quit()
-		return
-	}
-	p.idle = append(p.idle, s)
-	s.expiry = time.AfterFunc(idleTimeout, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.idle = slices.DeleteFunc(p.idle, func(other *session) bool { return other == s })
-		s.quit()
-	})
-}
-
-func (p *pool) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.closeIdle()
-}
-
-func (p *pool) closeIdle() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.idle {
-		s.expiry.Stop()
-		s.quit()
-	}
-	p.idle = nil
 }

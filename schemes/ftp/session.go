@@ -27,7 +27,6 @@ type session struct {
 	control *control
 	conn    *ftp.ServerConn
 	tls     *tls.Config
-	expiry  *time.Timer
 
 	// home is the login folder, once it is needed, and away says that the
 	// session has left it.
@@ -76,7 +75,7 @@ func (s *session) release() {
 	s.lease, s.control.reporter = lease{}, reporter{}
 	s.control.ctx = context.Background()
 	if intact && !s.spent && s.control.err == nil {
-		s.pool.keep(s)
+		s.pool.idle.Put(s.account, s)
 	} else {
 		s.socket.Close()
 	}

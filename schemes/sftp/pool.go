@@ -3,16 +3,12 @@ package sftp
 import (
 	"context"
 	"net"
-	"slices"
-	"sync"
-	"time"
 
 	"github.com/pkg/sftp"
 
+	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/schemes"
 )
-
-const idleTimeout = 30 * time.Second
 
 type account struct {
 	origin     string
@@ -31,7 +27,6 @@ type session struct {
 	requests *requestStream
 	replies  *replyStream
 	unbind   func() bool
-	expiry   *time.Timer
 	// touched says that the present work cannot simply be repeated.
 	touched bool
 	// renames says that the server has been seen to rename a file.
@@ -45,11 +40,11 @@ type pool struct {
 	config  Config
 	env     *schemes.Env
 	lessons lessons
+	idle    *wirepool.Pool[account, *session]
+}
 
-	// mu guards the fields below.
-	mu     sync.Mutex
-	idle   []*session
-	closed bool
+func newPool(config Config, env *schemes.Env) pool {
+	return pool{config: config, env: env, idle: wirepool.New[account](4*env.Connections, (*session).close)}
 }
 
 type work func(s *session, name string) error
@@ -66,14 +61,13 @@ func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
 func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*session, error) {
 	name, err := remotePath(req.URL)
 	for err == nil {
-		s := p.takeIdle(account{req.URL.Origin(), req.Credential})
-		reused := s != nil
+		s, reused := p.idle.Get(account{req.URL.Origin(), req.Credential})
 		if !reused {
 			if s, err = p.login(ctx, req); err != nil {
 				break
 			}
 		}
-		s.touched, s.unbind = false, context.AfterFunc(ctx, func() { s.socket.Close() })
+		s.touched, s.unbind = false, context.AfterFunc(ctx, s.close)
 		s.pulse.reportTo(req.Alive)
 		s.refusals.reportTo(req.Replied)
 		if err = do(s, name); err == nil {
@@ -90,50 +84,14 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*sessi
 	return nil, err
 }
 
-func (p *pool) takeIdle(a account) *session {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, s := range slices.Backward(p.idle) {
-		if s.account == a && s.expiry.Stop() {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			return s
-		}
-	}
-	return nil
-}
-
 func (s *session) release(lost bool) {
 	s.pulse.reportTo(nil)
 	s.refusals.reportTo(nil)
-	p := s.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !s.unbind() || lost || p.closed || len(p.idle) >= 4*p.env.Connections {
-		s.socket.Close()
+	if cancelled := !s.unbind(); cancelled || lost {
+		s.close()
 		return
 	}
-	p.idle = append(p.idle, s)
-	s.expiry = time.AfterFunc(idleTimeout, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.idle = slices.DeleteFunc(p.idle, func(other *session) bool { return other == s })
-		s.socket.Close()
-	})
+	s.pool.idle.Put(s.account, s)
 }
 
-func (p *pool) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.closeIdle()
-}
-
-func (p *pool) closeIdle() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.idle {
-		s.expiry.Stop()
-		s.socket.Close()
-	}
-	p.idle = nil
-}
+func (s *session) close() { s.socket.Close() }

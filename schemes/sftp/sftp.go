@@ -38,15 +38,15 @@ type Config struct {
 
 // New is the [schemes.Factory] for sftp URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool{config: c, env: env}}, nil
+	return &handler{newPool(c, env)}, nil
 }
 
 type handler struct{ pool pool }
 
-func (h *handler) CloseIdle() { h.pool.closeIdle() }
+func (h *handler) CloseIdle() { h.pool.idle.CloseIdle() }
 
 func (h *handler) Close() error {
-	h.pool.close()
+	h.pool.idle.Close()
 	return nil
 }
 
