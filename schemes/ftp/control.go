@@ -15,9 +15,8 @@ import (
 
 var errNoPipelining = errors.New("the server drops commands that arrive together")
 
-// control is the control connection as jlaffaye/ftp sees it. It gives the
-// library what it lacks: bounded and normalised replies, raw commands, a trace
-// without passwords, and pipelining.
+// control is the control connection. It sends commands, both the library's and raw
+// ones, reads replies of bounded size, and logs both without the password.
 //
 // Commands may be sent ahead in one write. When the library then issues one of
 // them, nothing is written and its reply is already on the way.
@@ -43,10 +42,6 @@ type control struct {
 	// command is the one being answered, and last is its latest reply.
 	command string
 	last    reply
-	// instead, if set, replaces the library's next RETR.
-	instead string
-	// unread is what the library is still to read.
-	unread string
 	// err is why the connection can no longer be used.
 	err error
 }
@@ -142,53 +137,18 @@ func (c *control) receive() (reply, error) {
 	return c.last, c.err
 }
 
-// Write takes one command from the library.
-func (c *control) Write(p []byte) (int, error) {
-	command := strings.TrimSuffix(string(p), "\r\n")
-	if command == "EPSV" && c.quirks.epsv.Load() == epsvDead {
-		c.unread = "502 -\r\n"
-		return len(p), nil
-	}
-	if c.instead != "" && strings.HasPrefix(command, "RETR ") {
-		command, c.instead = c.instead, ""
-	}
-	c.issue(command)
-	return len(p), c.err
+// receiveFinal reads replies until one is not preliminary (1xx).
+func (c *control) receiveFinal() (reply, error) {
+	return c.receiveUntil(func(r reply) bool { return r.code/100 != 1 })
 }
 
-// Read gives the library one reply.
-func (c *control) Read(p []byte) (int, error) {
-	if c.unread == "" {
-		if err := c.fill(); err != nil {
-			return 0, err
+// receiveUntil reads replies, and returns the first that is wanted.
+func (c *control) receiveUntil(isWanted func(reply) bool) (reply, error) {
+	for range 1 + maxExtraReplies {
+		if r, err := c.receive(); err != nil || isWanted(r) {
+			return r, err
 		}
 	}
-	line, _, _ := strings.Cut(c.unread, "\n")
-	n := copy(p, c.unread[:len(line)+1])
-	c.unread = c.unread[n:]
-	return n, nil
+	c.err = errGarbled
+	return reply{}, c.err
 }
-
-func (c *control) fill() error {
-	verb, _, _ := strings.Cut(c.command, " ")
-	transfer := isTransfer(verb)
-	started := transfer && c.last.code/100 == 1
-	r, err := c.receive()
-	for marks := 0; err == nil && r.code/100 == 1 && (started || !transfer); marks++ {
-		r, err = c.receive()
-		if marks == maxExtraReplies {
-			c.err, err = errGarbled, errGarbled
-		}
-	}
-	if err != nil {
-		return err
-	}
-	c.unread = r.forLibrary(verb)
-	if transfer && !started && r.code/100 == 2 { // with nothing to send, some servers skip the 150
-		c.unread = "150 -\r\n" + c.unread
-	}
-	return nil
-}
-
-// RemoteAddr satisfies the library, which panics on any but a TCP address.
-func (c *control) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero} }

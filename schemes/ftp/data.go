@@ -102,42 +102,39 @@ func (s *session) passive(command string) []string {
 
 // start opens a transfer through the library. Where EPSV gives a dead port, it
 // tries PASV, and remembers which of them works.
-func (s *session) start(command string, open func() error) error {
+func (s *session) start(_ string, open func() error) error {
 	c, epsv := s.control, &s.account.quirks.epsv
-	attempt := func() error {
-		if s.account.quirks.pret.Load() {
-			_, _ = c.ask("PRET " + command) // c.err keeps any failure
-		}
-		return s.call(open)
-	}
 	s.transfer = transfer{}
-	err := attempt()
+	err := s.call(open)
 	unprovenEPSVFailed := s.dataErr != nil && c.command == "EPSV" && epsv.Load() != epsvWorks
 	switch {
 	case unprovenEPSVFailed && s.ctx.Err() == nil && !errors.Is(err, fault.ErrBlocked):
 		epsv.Store(epsvDead)
-		retried := attempt()
+		retried := s.call(open)
 		if c.command != "PASV" {
 			return retried
 		}
 		epsv.Store(epsvWorks) // PASV is no better, so the next attempt gives EPSV more time
-	case c.command == "PASV" && isRefusal(err):
-		return &schemes.StatusError{Message: "the server offers no passive mode: " + err.Error()}
+	case c.command == "PASV" && err != nil && c.err == nil && s.dataErr == nil:
+		return &schemes.StatusError{Message: "the server offers no passive mode: " + c.shown().message(c.command)}
 	}
 	return err
 }
 
 // startReading starts a transfer from the server.
-func (s *session) startReading(command, path string, offset int64) error {
+func (s *session) startReading(open func() (*ftp.Response, error)) error {
 	var response *ftp.Response
-	err := s.start(command, func() (err error) {
-		s.control.instead = command
-		response, err = s.conn.RetrFrom(path, uint64(offset))
-		s.control.instead = ""
+	err := s.start("", func() (err error) {
+		response, err = open()
 		return err
 	})
 	s.response, s.transferred = response, err == nil
 	return err
+}
+
+// startRETR starts the download of a file, from offset.
+func (s *session) startRETR(path string, offset int64) error {
+	return s.startReading(func() (*ftp.Response, error) { return s.conn.RetrFrom(path, uint64(offset)) })
 }
 
 // finishReading returns the verdict on a transfer whose data ended with readErr.

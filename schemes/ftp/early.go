@@ -36,7 +36,7 @@ func (s *session) startOnEarlyPort(t target) (info description, err error) {
 	info.Size = -1
 	s.control.sendAhead(describing(t)...)
 	s.dialled = func() { info, _ = s.readDescription(t) } // RETR meets any failure
-	err = s.startReading("RETR "+t.path, t.path, 0)
+	err = s.startRETR(t.path, 0)
 	s.dialled = nil
 	s.spent = s.spent || len(s.control.ahead) > 0 // a later call would take those replies for new
 	refusesFile := isRefusal(err) && s.control.command == "RETR "+t.path

@@ -149,16 +149,17 @@ func (s *session) changeFolder(folder string) (err error) {
 
 // currentFolder returns "" if the server will not say.
 func (s *session) currentFolder() (string, error) {
-	r, err := s.control.ask("PWD")
-	first, last := strings.Index(r.text, `"`), strings.LastIndex(r.text, `"`)
-	if err != nil || r.code != 257 || first >= last {
-		return "", err
-	}
+	var quoted string
+	err := s.call(func() (err error) {
+		quoted, err = s.conn.CurrentDir()
+		return err
+	})
 	// A server may or may not double the byte 255 in a reply.
-	if hasControl(r.text[first:last]) || strings.Contains(r.text[first:last], iac+iac) {
-		return "", nil
+	isAmbiguous := hasControl(quoted) || strings.Contains(quoted, iac+iac)
+	if err != nil || isAmbiguous {
+		return "", s.control.err
 	}
-	return strings.ReplaceAll(r.text[first+1:last], `""`, `"`), nil
+	return strings.ReplaceAll(quoted, `""`, `"`), nil // the library leaves quotes doubled
 }
 
 // goHome returns to the login folder, or else ends the session with that error.

@@ -3,16 +3,18 @@ package ftp
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jlaffaye/ftp"
+
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/internal/format/rowlimit"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -131,13 +133,14 @@ func (s *session) readPlainListing() (*ftplist.Listing, error) {
 }
 
 func (s *session) parseListing(command string) (*ftplist.Listing, error) {
-	if err := s.startReading(command, "", 0); err != nil {
+	err := s.startReading(func() (*ftp.Response, error) { return s.openListing(command) })
+	if err != nil {
 		if isRefusal(err) && s.control.last.mentions("no files") { // how some servers say that it is empty
 			return &ftplist.Listing{}, nil
 		}
 		return nil, err
 	}
-	raw, err := ftplist.Parse(livelyReader{s.data, s.control.alive}, time.Now())
+	raw, err := ftplist.Parse(web.Lively(s.response, s.control.alive), time.Now())
 	if errors.Is(err, schemes.ErrTooLarge) {
 		s.spent = true
 		return nil, err
@@ -146,16 +149,6 @@ func (s *session) parseListing(command string) (*ftplist.Listing, error) {
 		return nil, fault.Cut(err)
 	}
 	return raw, nil
-}
-
-type livelyReader struct {
-	io.Reader
-	alive func()
-}
-
-func (r livelyReader) Read(p []byte) (int, error) {
-	r.alive()
-	return r.Reader.Read(p)
 }
 
 // shorten turns whole paths into names, where they lead into the folder that
@@ -216,12 +209,12 @@ func (s *session) fetchTimes(entries []ftplist.Entry) error {
 		}
 		s.control.sendAhead(commands...)
 		answered := len(batch) == 0
-		for i, e := range batch {
-			r, err := s.control.ask(commands[i])
+		for _, e := range batch {
+			modTime, err := s.modTime(argument(e.Name))
 			if err != nil {
 				return err
 			}
-			if modTime, ok := ftplist.ParseTime(r.lastLine()); ok && r.code == 213 {
+			if !modTime.IsZero() {
 				e.ModTime, e.ExactTime, answered = modTime, true, true
 			}
 		}

@@ -41,6 +41,7 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 	s := &session{pool: p, account: a, socket: socket, spent: true}
 	s.control = &control{Conn: socket, reader: bufio.NewReader(socket), logger: p.env.Logger, quirks: &a.quirks,
 		password: req.Credential.Password, pipelinePatience: min(pipelinePatience, p.env.StallTimeout/2)}
+	s.adapter = &adapter{Conn: socket, control: s.control}
 	s.bind(ctx, req)
 	s.control.reporter.replied = req.Replied
 	if err = s.greet(); err == nil {
@@ -69,13 +70,12 @@ func (s *session) greet() error {
 			return err
 		}
 	}
-	if err := c.fill(); err != nil {
+	if err := s.adapter.fill(); err != nil { // the library reads it later
 		return err
 	}
 	if c.last.code/100 != 2 {
 		return c.refusal()
 	}
-	c.unread = "220 -\r\n"
 	if scheme == "ftps" || scheme == "ftp" && !s.pool.requireTLS {
 		return nil
 	}
@@ -111,12 +111,11 @@ func (s *session) authenticate(credential schemes.Credential) error {
 	if anonymous {
 		password = "anonymous@"
 	}
-	options := []ftp.DialOption{ftp.DialWithDisabledUTF8(true), ftp.DialWithDialFunc(func(_, address string) (net.Conn, error) {
-		if s.conn == nil {
-			return c, nil
-		}
-		return s.dialData(address)
-	})}
+	options := []ftp.DialOption{
+		ftp.DialWithDialFunc(s.dial),
+		ftp.DialWithDisabledEPSV(s.account.quirks.epsv.Load() == epsvDead),
+		ftp.DialWithDisabledUTF8(true),
+	}
 	commands := []string{"USER " + user, "PASS " + password, "FEAT", "TYPE I"}
 	if s.tls != nil {
 		options = append(options, ftp.DialWithTLS(s.tls))
@@ -140,4 +139,13 @@ func (s *session) authenticate(credential schemes.Credential) error {
 		c.tell("OPTS UTF8 ON") // servers that list UTF8 may still refuse this
 	}
 	return err
+}
+
+// dial is the library's dial function. Its first call is for the control
+// connection, which is open already, and each later one is for a data connection.
+func (s *session) dial(_, address string) (net.Conn, error) {
+	if s.conn == nil {
+		return s.adapter, nil
+	}
+	return s.dialData(address)
 }

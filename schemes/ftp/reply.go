@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
@@ -70,31 +68,6 @@ func readReply(r *bufio.Reader) (reply, error) {
 	}
 }
 
-// forLibrary returns the reply as one line, in the only form that jlaffaye/ftp
-// accepts for that command. Servers vary within each class of code, and a
-// malformed address makes the library panic.
-func (r reply) forLibrary(verb string) string {
-	switch expected := successCode(verb); {
-	case isTransfer(verb) && r.confirmsTransfer():
-		return "226 ok\r\n"
-	case r.code/100 == 2 && expected != 0:
-		return fmt.Sprintf("%d ok\r\n", expected)
-	case r.code == 227:
-		if numbers := passiveAddress().FindString(r.text); numbers != "" {
-			return "227 (" + strings.ReplaceAll(numbers, " ", "") + ")\r\n"
-		}
-		return "502 no address\r\n"
-	case r.code == 213:
-		size, _, _ := strings.Cut(r.lastLine(), " ")
-		return "213 " + size + "\r\n"
-	case r.code == 229:
-		return "229 " + r.lastLine() + "\r\n"
-	}
-	// The text is left out, which also hides FEAT's: the library's commands
-	// then depend on nothing that it could misread, and can be sent ahead.
-	return fmt.Sprintf("%d -\r\n", r.code)
-}
-
 func isTransfer(verb string) bool {
 	return slices.Contains([]string{"RETR", "STOR", "LIST", "MLSD"}, verb)
 }
@@ -102,22 +75,6 @@ func isTransfer(verb string) bool {
 // confirmsTransfer goes by RFC 959. Other replies of the class, such as the
 // goodbye of a server that is shutting down, say nothing of the data.
 func (r reply) confirmsTransfer() bool { return r.code == 226 || r.code == 250 }
-
-func successCode(verb string) int {
-	switch verb {
-	case "USER", "PASS":
-		return 230
-	case "CWD", "RNTO", "DELE", "RMD":
-		return 250
-	case "MKD":
-		return 257
-	case "TYPE", "PBSZ", "PROT":
-		return 200
-	}
-	return 0
-}
-
-var passiveAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d{1,3}(, ?\d{1,3}){5}`) })
 
 func (r reply) lastLine() string { return r.text[strings.LastIndexByte(r.text, '\n')+1:] }
 

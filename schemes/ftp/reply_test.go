@@ -36,19 +36,3 @@ func TestReadReply(t *testing.T) {
 		}
 	}
 }
-
-func FuzzReply(f *testing.F) {
-	for text := range replies {
-		f.Add(text, "RETR")
-	}
-	f.Fuzz(func(t *testing.T, text, verb string) {
-		r, err := parseReply(text)
-		if err != nil {
-			return
-		}
-		line := r.forLibrary(verb)
-		if _, err := parseReply(line); err != nil || strings.Count(line, "\n") != 1 || r.refusal(verb) == nil {
-			t.Errorf("the library would get %q: %v", line, err)
-		}
-	})
-}

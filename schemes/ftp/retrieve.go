@@ -4,6 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+	"time"
+
+	"github.com/jlaffaye/ftp"
 
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/format/ftplist"
@@ -49,16 +52,23 @@ func (s *session) readDescription(t target) (description, error) {
 		info.Size, err = s.conn.FileSize(t.path)
 		return err
 	})
-	// The library asks for a time only if FEAT lists MDTM, which many omit.
-	r, err := s.control.ask("MDTM " + t.path)
-	if r.code == 213 {
-		info.ModTime, _ = ftplist.ParseTime(r.lastLine())
-	}
+	var err error
+	info.ModTime, err = s.modTime(t.path)
 	if info.sizeErr != nil || info.Size < 0 || t.ascii {
 		info.Size = -1
 	}
 	info.Ranges = !t.ascii && !s.account.quirks.noREST.Load()
 	return info, err
+}
+
+// modTime asks for a file's time by MDTM. It returns the zero time if the server
+// gives none, and an error only if the connection is lost.
+func (s *session) modTime(name string) (modTime time.Time, err error) {
+	r, err := s.control.ask("MDTM " + name)
+	if r.code == 213 {
+		modTime, _ = ftplist.ParseTime(r.lastLine())
+	}
+	return modTime, err
 }
 
 // find describes a file by whichever name the server takes, and returns that
@@ -123,11 +133,10 @@ func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
 		info, err := s.startOnEarlyPort(t)
 		return schemes.Response{Info: info.Info}, err
 	}
-	command := "RETR " + t.path
-	info, err := s.describe(t, s.passive(command)...)
+	info, err := s.describe(t, s.passive("RETR "+t.path)...)
 	if err == nil && t.ascii {
 		s.spent = true
-		err = s.call(func() error { return s.conn.Type("A") })
+		err = s.call(func() error { return s.conn.Type(ftp.TransferTypeASCII) })
 	}
 	if err != nil {
 		return schemes.Response{}, err
@@ -136,14 +145,14 @@ func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
 	if !info.Ranges || info.Size >= 0 && offset > info.Size {
 		offset = 0
 	}
-	err = s.startReading(command, t.path, offset)
+	err = s.startRETR(t.path, offset)
 	switch {
 	case offset == 0 || err == nil:
 	case !strings.HasPrefix(s.control.command, "REST"):
 		s.spent = true // a REST that RETR did not use up would shift the next file
 	case isFirmRefusal(err):
 		info.Ranges, offset = false, 0
-		err = s.startReading(command, t.path, 0)
+		err = s.startRETR(t.path, 0)
 	}
 	return schemes.Response{Info: info.Info, Offset: offset}, err
 }

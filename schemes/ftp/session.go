@@ -1,12 +1,10 @@
 package ftp
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"net"
-	"net/textproto"
 	"time"
 
 	"github.com/jlaffaye/ftp"
@@ -25,6 +23,7 @@ type session struct {
 	account *account
 	socket  net.Conn
 	control *control
+	adapter *adapter
 	conn    *ftp.ServerConn
 	tls     *tls.Config
 
@@ -83,8 +82,8 @@ func (s *session) release() {
 
 func (s *session) quit() {
 	_ = s.socket.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
-	s.control.write("QUIT")
-	s.socket.Close()
+	s.control.ahead = nil // so that QUIT waits for no earlier reply
+	_ = s.conn.Quit()     // it closes the socket, whatever fails
 }
 
 // refresh puts a pooled session back as it was after login.
@@ -104,34 +103,7 @@ func (s *session) resync() {
 	c := s.control
 	_ = c.SetReadDeadline(time.Now().Add(min(resyncPatience, c.pipelinePatience)))
 	_, _ = c.receive() // c.err keeps any failure
-	r, err := c.ask("NOOP")
-	for extra := 0; err == nil && r.code != 200; extra++ {
-		r, err = c.receive()
-		if extra == maxExtraReplies {
-			c.err, err = errGarbled, errGarbled
-		}
-	}
+	c.issue("NOOP")
+	_, _ = c.receiveUntil(func(r reply) bool { return r.code == 200 })
 	_ = c.SetReadDeadline(time.Time{})
-}
-
-// call runs a function of the library. Its errors lose the reply's code or hold
-// none of its text, and a reply can make it panic, so they are worked out here.
-func (s *session) call(f func() error) (err error) {
-	c := s.control
-	defer func() {
-		if recover() != nil {
-			c.err, err = errGarbled, errGarbled
-		}
-	}()
-	s.dataErr = nil
-	if err = f(); err == nil {
-		return nil
-	}
-	if lost := cmp.Or(c.err, s.dataErr); lost != nil {
-		return lost
-	}
-	if _, refused := errors.AsType[*textproto.Error](err); refused || c.last.code >= 400 || c.last.code == 332 {
-		return c.refusal()
-	}
-	return errGarbled
 }
