@@ -107,16 +107,22 @@ func (s *session) start(_ string, open func() error) error {
 	s.transfer = transfer{}
 	err := s.call(open)
 	unprovenEPSVFailed := s.dataErr != nil && c.command == "EPSV" && epsv.Load() != epsvWorks
+	mayRedial := s.ctx.Err() == nil && !errors.Is(err, fault.ErrBlocked)
+	gotNoPort := c.err == nil && s.dataErr == nil
 	switch {
-	case unprovenEPSVFailed && s.ctx.Err() == nil && !errors.Is(err, fault.ErrBlocked):
+	case unprovenEPSVFailed && mayRedial:
 		epsv.Store(epsvDead)
 		retried := s.call(open)
 		if c.command != "PASV" {
 			return retried
 		}
 		epsv.Store(epsvWorks) // PASV is no better, so the next attempt gives EPSV more time
-	case c.command == "PASV" && err != nil && c.err == nil && s.dataErr == nil:
-		return &schemes.StatusError{Message: "the server offers no passive mode: " + c.shown().message(c.command)}
+	case c.command == "PASV" && gotNoPort:
+		err = &schemes.StatusError{Message: "the server offers no passive mode: " + c.shown().message(c.command)}
+	}
+	// Once the library has used PASV, it never tries EPSV again on that session.
+	if c.command == "PASV" && epsv.Load() != epsvDead {
+		s.spent = true
 	}
 	return err
 }
