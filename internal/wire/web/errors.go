@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/digestfield"
@@ -40,18 +43,30 @@ func statusError(resp *http.Response, u *uri.URL) error {
 		if ranged {
 			err.Kind = errors.ErrUnsupported
 		}
-	case http.StatusHTTPVersionNotSupported, http.StatusNetworkAuthenticationRequired, http.StatusInsufficientStorage:
-	default:
-		if code/100 == 5 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
-			return later(err, askedWait(resp))
-		}
 	}
-	// GitHub and others answer 403 once a quota is used up.
-	if code == http.StatusForbidden && askedWait(resp) > 0 {
+	if isTransientStatus(resp) {
 		return later(err, askedWait(resp))
 	}
 	return err
 }
+
+// isTransientStatus reports whether another attempt may get a better status.
+// It follows go-retryablehttp's policy, with the exceptions listed here.
+func isTransientStatus(resp *http.Response) bool {
+	switch code := resp.StatusCode; {
+	case code == http.StatusRequestTimeout:
+		return true
+	case code == http.StatusForbidden: // GitHub and others answer so once a quota is used up
+		return askedWait(resp) > 0
+	case slices.Contains(permanentServerErrors, code), code < 100, code >= 600:
+		return false
+	}
+	retry, _ := retryablehttp.DefaultRetryPolicy(context.Background(), resp, nil) // only a context makes it fail
+	return retry
+}
+
+// permanentServerErrors are the statuses that go-retryablehttp would retry in vain.
+var permanentServerErrors = []int{http.StatusHTTPVersionNotSupported, http.StatusInsufficientStorage, http.StatusNetworkAuthenticationRequired}
 
 func isConditional(r *http.Request) bool {
 	return r.Header.Get("If-None-Match") != "" || r.Header.Get("If-Modified-Since") != ""

@@ -43,16 +43,23 @@ func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http
 	if err != nil {
 		return nil, err
 	}
-	client := retryablehttp.Client{
-		// Having no CloseIdleConnections, x keeps retryablehttp from calling it
-		// whenever a request gives up.
-		HTTPClient:   &http.Client{Transport: x},
-		RetryMax:     math.MaxInt,
-		ErrorHandler: retryablehttp.PassthroughErrorHandler,
-		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait },
-		CheckRetry:   x.checkRetry,
+	return x.retryingClient(ctx).Do(&retryablehttp.Request{Request: first})
+}
+
+// retryingClient returns the go-retryablehttp client that runs the exchange's attempts
+// and waits between them. Each field replaces a default that would be wrong here.
+func (x *exchange) retryingClient(ctx context.Context) *retryablehttp.Client {
+	return &retryablehttp.Client{
+		// The library closes every idle connection when a request gives up, unless
+		// the transport has no CloseIdleConnections. x has none.
+		HTTPClient: &http.Client{Transport: x},
+		// A transfer has one retry budget, which failures of the body spend too. So
+		// that budget ends the attempts and sets the waits, not a count kept here.
+		RetryMax:   math.MaxInt,
+		CheckRetry: x.checkRetry,
+		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait },
 		// A request that was sent holds its signature and the jar's cookies, so
-		// each attempt starts anew.
+		// each attempt builds a new one.
 		PrepareRetry: func(r *http.Request) error {
 			next, err := x.newRequest(ctx)
 			if err == nil {
@@ -60,12 +67,9 @@ func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http
 			}
 			return err
 		},
+		// The default error would show the URL's query, which may be a secret.
+		ErrorHandler: func(_ *http.Response, err error, _ int) (*http.Response, error) { return nil, err },
 	}
-	resp, err := client.Do(&retryablehttp.Request{Request: first})
-	if err != nil {
-		return nil, err
-	}
-	return resp, nil
 }
 
 // hiddenLocation is no canonical name, so [http.Header.Get] does not find it.
@@ -116,7 +120,10 @@ func (x *exchange) judge(resp *http.Response) error {
 		x.report(resp, nil)
 		return nil
 	}
-	standard := cmp.Or(x.challenged(resp), statusError(resp, target))
+	standard := x.challenged(resp)
+	if standard == nil {
+		standard = statusError(resp, target)
+	}
 	explains := readError != nil && !errors.Is(standard, fault.ErrAskAgain)
 	isRefusal := resp.StatusCode >= http.StatusBadRequest
 	var body []byte

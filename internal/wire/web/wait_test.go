@@ -51,3 +51,16 @@ func TestForbiddenIsFinalUnlessAQuotaIsUsedUp(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichStatusesAreRetried(t *testing.T) {
+	for want, codes := range map[bool][]int{
+		true:  {408, 429, 500, 502, 503, 504, 599},
+		false: {0, 304, 400, 403, 404, 501, 505, 507, 511, 600, 999},
+	} {
+		for _, code := range codes {
+			if err := statusError(&http.Response{StatusCode: code, Request: new(http.Request)}, nil); fault.IsTransient(err) != want {
+				t.Errorf("%d: got %#v", code, err)
+			}
+		}
+	}
+}
