@@ -39,9 +39,7 @@ func newBody(s *session, t target, size int64) io.ReadCloser {
 
 func (b *body) Read(p []byte) (n int, err error) {
 	if b.err == nil {
-		if n, err = b.data.Read(p); err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
-			b.err = cmp.Or(b.finish(nil), io.EOF)
-		} else if err != nil {
+		if n, err = b.data.Read(p); err != nil {
 			b.err = b.finish(err)
 		}
 	}
@@ -54,9 +52,9 @@ func (b *body) WriteTo(w io.Writer) (n int64, err error) {
 		if n, err = io.Copy(w, b.data); err != nil {
 			return n, err
 		}
-		b.err = cmp.Or(b.finish(nil), io.EOF)
+		b.err = b.finish(io.EOF)
 	}
-	if b.err == io.EOF { //nolint:errorlint // as above
+	if b.err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return n, nil
 	}
 	return n, b.err
@@ -68,14 +66,12 @@ func (b *body) finish(readErr error) error {
 	}
 	s := b.session
 	defer s.release()
-	if readErr == nil {
+	if readErr == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+		readErr = nil
 		s.askPortEarly()
 	}
 	err := s.finishReading(readErr)
-	if s.ctx.Err() != nil {
-		return s.ctx.Err()
-	}
-	return err
+	return cmp.Or(s.ctx.Err(), err, io.EOF)
 }
 
 // Close never waits for the server. After an early close over TLS, pure-ftpd

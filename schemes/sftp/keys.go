@@ -112,14 +112,18 @@ func (r *keyring) addFile(file string) error {
 		r.addHeld(key.PublicKey())
 		return nil
 	}
-	public := cmp.Or(readPublicKey(file), readPublicKey(file+".pub"))
+	public := readPublicKey(file)
+	isPublicHalf := public != nil
+	if !isPublicHalf {
+		public = readPublicKey(file + ".pub")
+	}
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
 		public = cmp.Or(locked.PublicKey, public)
 	}
 	switch {
 	case public != nil && r.addHeld(public):
 		return nil
-	case readPublicKey(file) != nil:
+	case isPublicHalf:
 		return errors.New("it is a public key, and the agent does not hold its private half")
 	}
 	return err

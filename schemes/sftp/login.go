@@ -74,10 +74,16 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	if err != nil {
 		return nil, err
 	}
-	transport, transportErr := d.transport()
-	algorithms, algorithmsErr := host.algorithms()
-	keys, advice, keysErr := s.pool.keys(ctx, d)
-	if err := cmp.Or(transportErr, algorithmsErr, keysErr); err != nil {
+	transport, err := d.transport()
+	if err != nil {
+		return nil, err
+	}
+	algorithms, err := host.algorithms()
+	if err != nil {
+		return nil, err
+	}
+	keys, advice, err := s.pool.keys(ctx, d)
+	if err != nil {
 		return nil, err
 	}
 	auth := &authenticator{user: d.User(), password: password, methods: d.methods(), keys: keys, advice: advice}
@@ -96,8 +102,11 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	}
 	logger.DebugContext(ctx, "> SSH login as "+d.User()+" at "+d.address())
 	secure, channels, requests, err := ssh.NewClientConn(conn, d.address(), config)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), s.explainLogin(err, d, auth))
+		return nil, s.explainLogin(err, d, auth)
 	}
 	if auth.sent {
 		s.pool.lessons.learn(lesson{account: s.account, fact: passwordWorks})
