@@ -11,18 +11,18 @@ import (
 	"sync/atomic"
 )
 
-// body is a file on its way. The library reports a failed transfer only when
-// it is closed, so the body closes it at the end, and gives that verdict in
-// place of io.EOF.
+// body reads a download. The library reports a failed transfer only when its response is closed, so body closes
+// that at the end of the data, and returns any failure in place of io.EOF.
 type body struct {
 	session      *session
 	data, socket net.Conn
 	interrupt    context.CancelFunc
-	// ended says that the session has been handed back, or is about to be.
+	// ended says that the session has been released, or is about to be.
 	ended atomic.Bool
 	err   error
 }
 
+// newBody returns the body of the download that s has started. Its end or its Close releases s.
 func newBody(s *session, t target, size int64) io.ReadCloser {
 	b := &body{session: s, data: s.data, socket: s.dataSocket, interrupt: s.interrupt}
 	if t.ascii {
@@ -60,6 +60,8 @@ func (b *body) WriteTo(w io.Writer) (n int64, err error) {
 	return n, b.err
 }
 
+// finish ends a transfer whose data ended with readErr, and releases the session. It returns io.EOF if the
+// transfer succeeded.
 func (b *body) finish(readErr error) error {
 	if b.ended.Swap(true) {
 		return fs.ErrClosed
@@ -74,8 +76,8 @@ func (b *body) finish(readErr error) error {
 	return cmp.Or(s.ctx.Err(), err, io.EOF)
 }
 
-// Close never waits for the server. After an early close over TLS, pure-ftpd
-// sends no reply and proftpd may drop the session, so it is not kept.
+// Close aborts an unfinished transfer, without waiting for the server. A session with TLS is then discarded, since
+// pure-ftpd sends no reply and proftpd may drop it.
 func (b *body) Close() error {
 	if b.ended.Swap(true) {
 		b.interrupt()
@@ -88,7 +90,7 @@ func (b *body) Close() error {
 	return nil
 }
 
-// asText gives an ASCII transfer the line ends of this system.
+// asText converts an ASCII transfer to the line ends of this system.
 func asText(body io.ReadCloser) io.ReadCloser {
 	if runtime.GOOS == "windows" {
 		return body

@@ -18,27 +18,29 @@ var errNoPipelining = errors.New("the server drops commands that arrive together
 // control is the control connection. It sends commands, both the library's and raw
 // ones, reads replies of bounded size, and logs both without the password.
 //
-// Commands may be sent ahead in one write. When the library then issues one of
-// them, nothing is written and its reply is already on the way.
+// Commands may be pipelined: [control.sendAhead] sends several in one write. When one
+// of them is issued later, nothing is written, and its reply is already on the way.
 type control struct {
 	net.Conn
 	reader *bufio.Reader
 	logger *slog.Logger
-	// ctx is the owner's, for the log alone.
+	// ctx is the current call's context. It is used only for logging.
 	ctx    context.Context
 	quirks *quirks
-	// password is hidden wherever the server echoes it.
+	// password is masked wherever the server echoes it.
 	password string
-	// pipelinePatience is how long a reply may lag the one before it, until
-	// the server has shown that it takes several commands at once.
-	pipelinePatience time.Duration
-	// alive is told of each reply.
+	// pipelineTimeout bounds the wait between two replies to pipelined commands, until the server has shown that it
+	// supports pipelining.
+	pipelineTimeout time.Duration
+	// alive is called for each reply, to reset the stall timer.
 	alive    func()
 	reporter reporter
 
-	ahead   []string // sent, and not yet asked for
-	lagging bool     // the next reply follows another of the same write
-	testing bool     // testTelnet is under way
+	// ahead holds the commands that have been sent, and not yet issued.
+	ahead []string
+	// nextIsPipelined says that the next reply is to a command that was sent behind another.
+	nextIsPipelined bool
+	probingTelnet   bool
 	// command is the one being answered, and last is its latest reply.
 	command string
 	last    reply
@@ -46,18 +48,18 @@ type control struct {
 	err error
 }
 
-// sendAhead writes commands whose replies will be wanted, in this order. The
-// reply to one that nobody asks for is dropped.
+// sendAhead pipelines commands that will be issued in this order. If one is never issued, its reply is discarded.
+// It does nothing on a server that cannot pipeline.
 func (c *control) sendAhead(commands ...string) {
 	if c.quirks.serial.Load() || len(commands) == 0 {
 		return
 	}
-	c.prepareFor(commands...)
+	c.probeTelnetFor(commands...)
 	c.write(commands...)
 	c.ahead = append(c.ahead, commands...)
 }
 
-// tell sends a command whose reply does not matter.
+// tell sends a command and ignores its reply. It waits for that only on a server that cannot pipeline.
 func (c *control) tell(command string) {
 	if c.quirks.serial.Load() {
 		_, _ = c.ask(command) // a lost connection shows at the next command
@@ -65,15 +67,16 @@ func (c *control) tell(command string) {
 	c.sendAhead(command)
 }
 
-// ask makes a command's whole exchange.
+// ask sends a command, unless it was sent ahead, and returns its reply.
 func (c *control) ask(command string) (reply, error) {
 	c.issue(command)
 	return c.receive()
 }
 
-// issue makes command the one whose reply comes next.
+// issue makes command the one whose reply is read next. It sends the command unless that was sent ahead, and
+// discards the replies to earlier ones.
 func (c *control) issue(command string) {
-	c.prepareFor(command)
+	c.probeTelnetFor(command)
 	sent := slices.Contains(c.ahead, command)
 	for len(c.ahead) > 0 {
 		c.command, c.ahead = c.ahead[0], c.ahead[1:]
@@ -88,6 +91,7 @@ func (c *control) issue(command string) {
 	}
 }
 
+// write sends commands in one write, and logs them. A failure is kept in c.err.
 func (c *control) write(commands ...string) {
 	var lines strings.Builder
 	for _, command := range commands {
@@ -107,13 +111,15 @@ func (c *control) write(commands ...string) {
 	}
 }
 
+// receive reads, logs and reports one reply. The first pipelined reply also shows whether the server supports
+// pipelining.
 func (c *control) receive() (reply, error) {
 	if c.err != nil {
 		return reply{}, c.err
 	}
-	probing := c.lagging && !c.quirks.pipelines.Load()
+	probing := c.nextIsPipelined && !c.quirks.pipelines.Load()
 	if probing {
-		_ = c.SetReadDeadline(time.Now().Add(c.pipelinePatience))
+		_ = c.SetReadDeadline(time.Now().Add(c.pipelineTimeout))
 		defer c.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read reports a closed connection
 	}
 	c.last, c.err = readReply(c.reader)
@@ -125,7 +131,7 @@ func (c *control) receive() (reply, error) {
 		if probing {
 			c.quirks.pipelines.Store(true)
 		}
-		c.lagging = len(c.ahead) > 0
+		c.nextIsPipelined = len(c.ahead) > 0
 		c.alive()
 		c.traceReply()
 		c.reportReply()

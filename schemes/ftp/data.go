@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// epsvPatience is how long an untried EPSV port may take to answer.
-	epsvPatience = 3 * time.Second
-	// lastReplyPatience bounds the wait for a transfer's verdict. Firewalls
-	// drop a control connection that was idle during a long transfer.
-	lastReplyPatience = 10 * time.Second
+	// epsvTimeout bounds the first connection to an EPSV port, after which PASV is tried.
+	epsvTimeout = 3 * time.Second
+	// finalReplyTimeout bounds the wait for the reply that ends a transfer. Firewalls drop a control connection that
+	// was idle during a long transfer.
+	finalReplyTimeout = 10 * time.Second
 )
 
 // transfer is a session's open data connection.
@@ -29,8 +29,10 @@ type transfer struct {
 	// data is the bare socket unless it has TLS, so the kernel can copy from it.
 	data       net.Conn
 	dataSocket net.Conn
-	dataErr    error
-	response   *ftp.Response
+	// dataErr is why the data connection could not be opened.
+	dataErr error
+	// response is nil for an upload.
+	response *ftp.Response
 }
 
 // dialData connects to the port of address on the control connection's host.
@@ -46,7 +48,7 @@ func (s *session) dialData(address string) (net.Conn, error) {
 	ctx, extended := s.ctx, s.control.command == "EPSV"
 	if extended && quirks.epsv.Load() == epsvUntried {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, min(epsvPatience, env.StallTimeout/2))
+		ctx, cancel = context.WithTimeout(ctx, min(epsvTimeout, env.StallTimeout/2))
 		defer cancel()
 	}
 	socket, err := s.pool.connect(ctx, s.url, net.JoinHostPort(host, port))
@@ -63,8 +65,8 @@ func (s *session) dialData(address string) (net.Conn, error) {
 		// The handshake waits for first use, since servers begin it only after the command.
 		s.data = secureData{tls.Client(socket, s.tls), s}
 	}
-	if s.dialled != nil {
-		s.dialled()
+	if s.afterDataDial != nil {
+		s.afterDataDial()
 	}
 	return s.data, nil
 }
@@ -75,8 +77,8 @@ type secureData struct {
 	session *session
 }
 
-// Close lets an upload drain. Closing with the server's session tickets unread
-// would reset the connection, and lose the last bytes.
+// Close ends the transfer. After an upload it first reads what the server sent: closing with its session tickets
+// unread would reset the connection, and lose the last bytes.
 func (d secureData) Close() error {
 	if d.session.response == nil && d.CloseWrite() == nil {
 		if socket, ok := d.NetConn().(*net.TCPConn); ok {
@@ -84,11 +86,11 @@ func (d secureData) Close() error {
 		}
 		_, _ = io.Copy(io.Discard, io.LimitReader(d.Conn, maxReply))
 	}
-	_ = d.Conn.Close() // the server may have closed first, and its reply is the verdict
+	_ = d.Conn.Close() // the server may have closed first, and its reply gives the result
 	return nil
 }
 
-// passive returns the commands that come before a transfer's own.
+// passive returns the commands that the library will send before a transfer's own, so that they can be pipelined.
 func (s *session) passive(command string) []string {
 	commands := []string{"EPSV"}
 	if s.account.quirks.epsv.Load() == epsvDead {
@@ -100,8 +102,8 @@ func (s *session) passive(command string) []string {
 	return commands
 }
 
-// start opens a transfer through the library. Where EPSV gives a dead port, it
-// tries PASV, and remembers which of them works.
+// start runs open, a call of the library that starts a transfer. If the EPSV port is unreachable it tries again by
+// PASV, and remembers which of them works.
 func (s *session) start(_ string, open func() error) error {
 	c, epsv := s.control, &s.account.quirks.epsv
 	s.transfer = transfer{}
@@ -127,7 +129,7 @@ func (s *session) start(_ string, open func() error) error {
 	return err
 }
 
-// startReading starts a transfer from the server.
+// startReading starts a transfer from the server, which [session.finishReading] must end.
 func (s *session) startReading(open func() (*ftp.Response, error)) error {
 	var response *ftp.Response
 	err := s.start("", func() (err error) {
@@ -143,27 +145,30 @@ func (s *session) startRETR(path string, offset int64) error {
 	return s.startReading(func() (*ftp.Response, error) { return s.conn.RetrFrom(path, uint64(offset)) })
 }
 
-// finishReading returns the verdict on a transfer whose data ended with readErr.
+// finishReading reads the final reply to a transfer, and returns nil if that succeeded. readErr is nil if the data
+// ended cleanly.
 func (s *session) finishReading(readErr error) error {
 	c := s.control
-	patience := min(lastReplyPatience, s.pool.env.StallTimeout/2)
+	timeout := min(finalReplyTimeout, s.pool.env.StallTimeout/2)
 	if readErr != nil {
-		s.spent, patience = true, min(patience, 250*time.Millisecond)
+		s.spent, timeout = true, min(timeout, 250*time.Millisecond)
 	}
 	c.alive()
-	_ = c.SetReadDeadline(time.Now().Add(patience))
+	_ = c.SetReadDeadline(time.Now().Add(timeout))
 	err := s.call(s.response.Close)
 	_ = c.SetReadDeadline(time.Time{})
 	s.spent = s.spent || isRefusal(err) // a second reply may follow
+	// A server that drops the final reply would make the answer to an early EPSV look like it.
 	mayAnswerEPSV := s.hasEarlyPort() && (c.evaded() || isRefusal(err))
 	if mayAnswerEPSV {
 		s.spent = true
 		s.account.quirks.noEarlyPort.Store(true)
 	}
+	hasFailed := isRefusal(err) && !c.evaded()
 	switch {
-	case mayAnswerEPSV && isRefusal(err) && !c.evaded(): // the next attempt will have a verdict beyond doubt
+	case hasFailed && mayAnswerEPSV: // the next attempt sends no early EPSV, so its result is clear
 		return &schemes.TransientError{Err: err}
-	case isRefusal(err) && !c.evaded():
+	case hasFailed:
 		return err
 	case readErr != nil:
 		return readErr
@@ -175,12 +180,13 @@ func (s *session) finishReading(readErr error) error {
 	return nil
 }
 
-// evaded reports a transfer whose last reply neither confirms nor refuses it.
+// evaded reports whether a transfer ended in a 2xx reply that does not confirm it, such as "221 Goodbye".
 func (c *control) evaded() bool {
 	verb, _, _ := strings.Cut(c.command, " ")
 	return isTransfer(verb) && c.last.code/100 == 2 && !c.last.confirmsTransfer()
 }
 
+// unconfirmed returns the error for such a transfer.
 func (c *control) unconfirmed() error {
 	return fmt.Errorf("%w: the last reply was %s", schemes.ErrUnconfirmed, c.shown().message(c.command))
 }

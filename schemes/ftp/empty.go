@@ -7,8 +7,8 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// emptyBody is a file whose SIZE was 0. It may have grown before RETR, and the
-// client would take its bytes for a size that the handler forgot.
+// emptyBody is the body of a file whose SIZE was 0. It fails if the file has grown since. The client cannot check
+// that, since it takes a size of 0 with data for a size that the handler did not set.
 type emptyBody struct{ io.ReadCloser }
 
 func (b emptyBody) Read(p []byte) (int, error) {

@@ -10,31 +10,32 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// reach runs a command that reads a file, by its path or by its bare name within
-// its folder. Paths save round trips, so the folder is entered only once a server
-// has refused a path, and has never taken one with that verb.
-func (s *session) reach(verb, path string, command func(name string) error) error {
+// withPathFallback runs a command that reads a file. It passes the file's path, which saves round trips. If the
+// server refuses that, and has never accepted a path with this verb, it enters the folder and passes the bare
+// name.
+func (s *session) withPathFallback(verb, path string, command func(name string) error) error {
 	quirks := &s.account.quirks
-	name, err := s.approach(path, quirks.bareNames.Load())
+	name, err := s.prepareName(path, quirks.bareNames.Load())
 	if err != nil {
 		return err
 	}
-	if hasFolder(name) && quirks.putOff.has(path) {
-		quirks.putOff.remove(path)
-		if bare, err := s.approach(path, true); err == nil {
+	if hasFolder(name) && quirks.refusedForNow.has(path) {
+		quirks.refusedForNow.remove(path)
+		if bare, err := s.prepareName(path, true); err == nil {
 			return command(bare)
 		}
 	}
 	refusal := command(name)
-	if !hasFolder(name) || !mayBeAboutPath(refusal) || quirks.tookPath.has(verb) {
+	mayNeedBareName := hasFolder(name) && mayBeCausedByPath(refusal) && !quirks.acceptsPath.has(verb)
+	if !mayNeedBareName {
 		return refusal
 	}
-	if fault.IsTransient(refusal) && !quirks.putsOffSize.Load() {
+	if fault.IsTransient(refusal) && !quirks.sizeRefusedForNow.Load() {
 		// The file may just be busy, so the bare name waits for the next attempt.
-		quirks.putOff.add(path)
+		quirks.refusedForNow.add(path)
 		return refusal
 	}
-	name, err = s.approach(path, true)
+	name, err = s.prepareName(path, true)
 	if isRefusal(err) {
 		return refusal
 	} else if err != nil {
@@ -46,16 +47,19 @@ func (s *session) reach(verb, path string, command func(name string) error) erro
 	return err
 }
 
-// mayBeAboutPath leaves out the replies that are about a connection.
-func mayBeAboutPath(err error) bool {
+// mayBeCausedByPath reports whether err is a refusal that a different form of the name might avoid. One about the
+// connection is not.
+func mayBeCausedByPath(err error) bool {
 	status, _ := errors.AsType[*schemes.StatusError](err)
-	return isFirmRefusal(err) || isRefusal(err) && putsOffFile(status.Code)
+	return isFirmRefusal(err) || isRefusal(err) && isFileBusyCode(status.Code)
 }
 
-func putsOffFile(code int) bool { return code == 450 || code == 451 }
+// isFileBusyCode reports whether a code says that a file is unavailable for now.
+func isFileBusyCode(code int) bool { return code == 450 || code == 451 }
 
-// approach returns the name by which to ask for a file. For a bare one it enters the folder.
-func (s *session) approach(file string, bare bool) (name string, err error) {
+// prepareName returns the name by which to ask for a file. With bare, it enters the file's folder and returns the
+// last element.
+func (s *session) prepareName(file string, bare bool) (name string, err error) {
 	if !bare || !hasFolder(file) {
 		return file, nil
 	}
@@ -66,10 +70,11 @@ func (s *session) approach(file string, bare bool) (name string, err error) {
 	return bareName(name), nil
 }
 
-// hasFolder does not count the "./" that guards a name.
+// hasFolder reports whether a path has a folder in it. A leading "./" does not count.
 func hasFolder(path string) bool { return strings.Contains(strings.TrimPrefix(path, "./"), "/") }
 
-// bareName guards a name from within a path, where "~" is no home folder.
+// bareName returns the last element of a path as a command's argument. It prefixes "./" where a server would
+// misread it, such as a leading "~" for a home folder.
 func bareName(name string) string {
 	if strings.HasPrefix(name, "~") {
 		return "./" + name
@@ -90,13 +95,16 @@ func (s *session) enter(folder string) error {
 		return nil
 	}
 	if quirks.bareFolders.Load() {
-		return s.walk(steps)
+		return s.enterStepwise(steps)
 	}
 	refusal := s.changeFolder(folder)
-	if len(steps) == 1 || s.away || !mayBeAboutPath(refusal) || quirks.tookPath.has("CWD") || quirks.tookPath.has("RETR") {
+	canGoStepwise := len(steps) > 1 && !s.leftHome
+	acceptsPaths := quirks.acceptsPath.has("CWD") || quirks.acceptsPath.has("RETR")
+	mayNeedSteps := mayBeCausedByPath(refusal) && !acceptsPaths
+	if !canGoStepwise || !mayNeedSteps {
 		return refusal
 	}
-	err := s.walk(steps)
+	err := s.enterStepwise(steps)
 	if err == nil {
 		quirks.bareFolders.Store(true)
 	}
@@ -120,8 +128,9 @@ func stepsTo(folder string) (steps []string) {
 	return steps
 }
 
-// walk takes several steps only from the login folder, and returns there if one fails.
-func (s *session) walk(steps []string) error {
+// enterStepwise sends one CWD for each step. With several steps it must start in the login folder, to which it
+// returns if one fails.
+func (s *session) enterStepwise(steps []string) error {
 	for i, step := range steps {
 		if err := s.changeFolder(step); err != nil {
 			if i > 0 {
@@ -133,8 +142,10 @@ func (s *session) walk(steps []string) error {
 	return nil
 }
 
+// changeFolder sends one CWD. Before the first, it asks for the login folder, so that the session can return
+// there.
 func (s *session) changeFolder(folder string) (err error) {
-	if s.home == "" && !s.away {
+	if s.home == "" && !s.leftHome {
 		s.control.sendAhead("PWD", "CWD "+folder)
 		if s.home, err = s.currentFolder(); err != nil {
 			return err
@@ -142,12 +153,12 @@ func (s *session) changeFolder(folder string) (err error) {
 	}
 	err = s.call(func() error { return s.conn.ChangeDir(folder) })
 	if err == nil {
-		s.away, s.spent = true, s.spent || s.home == ""
+		s.leftHome, s.spent = true, s.spent || s.home == ""
 	}
 	return err
 }
 
-// currentFolder returns "" if the server will not say.
+// currentFolder asks for the current folder by PWD. It returns "" if the server gives no usable answer.
 func (s *session) currentFolder() (string, error) {
 	var quoted string
 	err := s.call(func() (err error) {
@@ -162,18 +173,18 @@ func (s *session) currentFolder() (string, error) {
 	return strings.ReplaceAll(quoted, `""`, `"`), nil // the library leaves quotes doubled
 }
 
-// goHome returns to the login folder, or else ends the session with that error.
+// goHome returns to the login folder. If it cannot, it marks the connection as lost, with the error otherwise.
 func (s *session) goHome(otherwise error) {
-	if !s.away || s.control.err != nil {
+	if !s.leftHome || s.control.err != nil {
 		return
 	}
-	s.away = false
+	s.leftHome = false
 	if s.home == "" || s.call(func() error { return s.conn.ChangeDir(s.home) }) != nil {
 		s.control.err = cmp.Or(s.control.err, otherwise)
 	}
 }
 
-// makeFolders reports whether it made any. It never makes one named "~".
+// makeFolders makes a folder and its parents, and reports whether it made any. It never makes one named "~".
 func (s *session) makeFolders(folder string) (made bool) {
 	var end int
 	for name := range strings.SplitAfterSeq(folder, "/") {
@@ -185,8 +196,8 @@ func (s *session) makeFolders(folder string) (made bool) {
 	return made
 }
 
-// enterFolderOf returns a file's bare name. With create, it makes the missing
-// folders on the way. If it fails, the session may be anywhere.
+// enterFolderOf enters a file's folder, and returns the file's bare name. With create, it makes the missing
+// folders on the way. If it fails, the session may be in any folder.
 func (s *session) enterFolderOf(file string, create bool) (string, error) {
 	if !hasFolder(file) {
 		return file, nil
@@ -198,7 +209,8 @@ func (s *session) enterFolderOf(file string, create bool) (string, error) {
 	}
 	for _, step := range stepsTo(folder) {
 		err = s.changeFolder(step)
-		if isRefusal(err) && create && mayMake(step) {
+		mayCreate := create && mayMake(step)
+		if isRefusal(err) && mayCreate {
 			s.makeFolder(step) // another upload may have been first
 			err = s.changeFolder(step)
 		}
@@ -209,8 +221,10 @@ func (s *session) enterFolderOf(file string, create bool) (string, error) {
 	return bareName(name), err
 }
 
+// mayMake reports whether a folder of that name may be made. "~", the root and names of only dots may not.
 func mayMake(name string) bool { return strings.Trim(name, "./") != "" && path.Base(name) != "~" }
 
+// makeFolder sends one MKD, and reports whether it succeeded.
 func (s *session) makeFolder(name string) bool {
 	return s.call(func() error { return s.conn.MakeDir(name) }) == nil
 }

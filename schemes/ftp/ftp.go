@@ -3,7 +3,7 @@
 //
 // A path is relative to the login folder; one that starts with %2F or a second
 // slash is absolute. Without a login the user is anonymous. Logins are pooled.
-// An HTTP proxy that gives no tunnel is asked for plain ftp URLs by GET.
+// If an HTTP proxy refuses CONNECT, it is asked for plain ftp URLs by GET.
 //
 // It leaves retries, stall timers and the policy on addresses to the client.
 package ftp
@@ -30,6 +30,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	return &handler{pool: newPool(env, c.RequireTLS), gateway: newGateway(env)}, nil
 }
 
+// handler serves FTP URLs from pooled sessions, or through an HTTP proxy that refuses CONNECT.
 type handler struct {
 	pool    pool
 	gateway *gateway

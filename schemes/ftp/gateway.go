@@ -17,7 +17,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// gateway asks an HTTP proxy for ftp URLs, and the proxy speaks FTP.
+// gateway fetches ftp URLs through an HTTP proxy that refuses CONNECT. It sends the proxy HTTP requests, and the
+// proxy speaks FTP.
 type gateway struct {
 	env *schemes.Env
 	web *web.Client
@@ -28,20 +29,21 @@ type gateway struct {
 
 func newGateway(env *schemes.Env) *gateway { return &gateway{env: env, web: web.New(env, "fetch")} }
 
+// message returns the HTTP message that asks the proxy for req's URL.
 func (g *gateway) message(req *schemes.Request) web.Message {
 	return web.Message{
 		Method: http.MethodGet, Repeat: true,
 		Sign: func(r *http.Request) error { return addressToProxy(r, req) },
 		ReadError: func(resp *http.Response, _ []byte, _ error) error {
-			g.recognise(resp.Header)
+			g.detectSquid(resp.Header)
 			return nil
 		},
 	}
 }
 
-// addressToProxy makes an http request, which net/http will send, whose target
-// is the ftp URL. Proxies differ in where they look for a login, and one that
-// found none would fetch another file as anonymous.
+// addressToProxy rewrites r as an http request, which net/http will send, whose target is the ftp URL. It puts the
+// login in both the URL and the header: proxies differ in where they look, and one that found none would fetch
+// another file as anonymous.
 func addressToProxy(r *http.Request, req *schemes.Request) error {
 	whole := *r.URL
 	if login := req.Credential; login.User != "" {
@@ -54,15 +56,16 @@ func addressToProxy(r *http.Request, req *schemes.Request) error {
 	return nil
 }
 
-func (g *gateway) recognise(header http.Header) {
+// detectSquid notes whether a response came from Squid.
+func (g *gateway) detectSquid(header http.Header) {
 	if strings.Contains(strings.ToLower(header.Get("Server")+header.Get("Via")), "squid") {
 		g.squid.Store(true)
 	}
 }
 
-// forProxy returns a request for u, with a suffix such as ";type=i".
+// forProxy returns a copy of req for the URL u, with a suffix such as ";type=i".
 func forProxy(req *schemes.Request, u *uri.URL, suffix string) (_ *schemes.Request, err error) {
-	if strings.Contains(uri.Unescape(u.Path()), iac) { // the server cannot be tested
+	if strings.Contains(uri.Unescape(u.Path()), iac) { // probeTelnet cannot work through a proxy
 		return nil, errAmbiguousName
 	}
 	proxied := *req
@@ -71,7 +74,7 @@ func forProxy(req *schemes.Request, u *uri.URL, suffix string) (_ *schemes.Reque
 	return &proxied, err
 }
 
-// noCookies keeps those of a web site from the FTP server of the same name.
+// noCookies is an empty cookie jar. It keeps a web site's cookies from the FTP server of the same name.
 type noCookies struct{}
 
 func (noCookies) SetCookies(*url.URL, []*http.Cookie) {}
@@ -82,7 +85,7 @@ const (
 	typeText   = ";type=a"
 )
 
-// binarySuffix is empty for a proxy that might take it for part of the name.
+// binarySuffix returns ";type=i" for Squid, and "" for other proxies, which might take it for part of the name.
 func (g *gateway) binarySuffix() string {
 	if g.squid.Load() {
 		return typeBinary
@@ -90,6 +93,7 @@ func (g *gateway) binarySuffix() string {
 	return ""
 }
 
+// open downloads a file. It asks again with ";type=i" if the proxy may have converted its line ends.
 func (g *gateway) open(ctx context.Context, req *schemes.Request, t target) (*schemes.Response, error) {
 	if t.ascii {
 		resp, err := g.get(ctx, req, t, typeText)
@@ -103,8 +107,9 @@ func (g *gateway) open(ctx context.Context, req *schemes.Request, t target) (*sc
 	if err != nil || suffix == typeBinary {
 		return resp, err
 	}
-	// A proxy that chose a text transfer cannot know its length.
-	if doubtful := resp.Info.Size < 0 || resp.Offset > 0 && g.squid.Load(); !doubtful {
+	mayBeConverted := resp.Info.Size < 0 // a proxy that chose a text transfer cannot know its length
+	mayBeMisplaced := resp.Offset > 0 && g.squid.Load()
+	if !mayBeConverted && !mayBeMisplaced {
 		return resp, nil
 	}
 	resp.Body.Close()
@@ -115,6 +120,7 @@ func (g *gateway) open(ctx context.Context, req *schemes.Request, t target) (*sc
 	return resp, err
 }
 
+// get sends one GET for a file, with the suffix added to its URL.
 func (g *gateway) get(ctx context.Context, req *schemes.Request, t target, suffix string) (*schemes.Response, error) {
 	proxied, err := forProxy(req, t.url, suffix)
 	if err != nil {
@@ -128,7 +134,7 @@ func (g *gateway) get(ctx context.Context, req *schemes.Request, t target, suffi
 		return nil, err
 	}
 	info := &resp.Info
-	g.recognise(info.Header)
+	g.detectSquid(info.Header)
 	if showsFolder(*info, t.name()) {
 		resp.Body.Close()
 		return nil, schemes.ErrIsDir
@@ -139,14 +145,14 @@ func (g *gateway) get(ctx context.Context, req *schemes.Request, t target, suffi
 	return resp, nil
 }
 
-// showsFolder reports a page of the proxy's own. FTP has no media types, so a
-// file is called HTML only for its name.
+// showsFolder reports whether a response is the proxy's own page for a folder. FTP has no media types, so a proxy
+// calls a real file HTML only because of its name.
 func showsFolder(info schemes.Info, name string) bool {
 	isPage := strings.Contains(info.MediaType, "html") && info.ModTime.IsZero() && info.Version == ""
 	return isPage && !htmlpage.IsPageName(name) || strings.HasPrefix(info.Header.Get("X-Squid-Error"), "ERR_DIR_LISTING")
 }
 
-// stat uses GET, since the reply to HEAD does not tell a folder from a file.
+// stat describes a file or a folder. It uses GET, since the reply to HEAD is the same for both.
 func (g *gateway) stat(ctx context.Context, req *schemes.Request, t target) (schemes.Info, error) {
 	folder := schemes.Info{Size: -1, Mode: fs.ModeDir}
 	if t.folder {
@@ -179,14 +185,15 @@ func (g *gateway) list(ctx context.Context, req *schemes.Request, t target) (*sc
 		return nil, err
 	}
 	defer resp.Body.Close()
-	g.recognise(resp.Header)
+	g.detectSquid(resp.Header)
 	listing, err := indexpage.Read(proxied.URL, resp.Header, resp.Body, req.Alive)
 	if err != nil {
 		return nil, err
 	}
-	listing.Entries = slices.DeleteFunc(listing.Entries, repeatsWithType)
+	listing.Entries = slices.DeleteFunc(listing.Entries, hasTypeSuffix)
 	return listing, nil
 }
 
-// repeatsWithType reports a second link to a file, which chooses how it is sent.
-func repeatsWithType(entry schemes.Info) bool { return strings.Contains(entry.URL.Path(), ";type=") }
+// hasTypeSuffix reports whether an entry's URL has ";type=". Proxies add such links beside the plain one to each
+// file.
+func hasTypeSuffix(entry schemes.Info) bool { return strings.Contains(entry.URL.Path(), ";type=") }

@@ -18,14 +18,14 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// timesBatch is how many bytes of MDTM commands go in one write. Their replies
-// must fit in the sockets' buffers, or both ends would wait to write.
-const timesBatch = 16 << 10
+// maxMDTMBatch is how many bytes of MDTM commands go in one write. Their replies must fit in the sockets' buffers,
+// or both ends would wait to write.
+const maxMDTMBatch = 16 << 10
 
 // list reads a folder. It enters the folder and lists it with no argument,
 // since servers read an argument as a pattern or as options, and list a
 // missing folder as an empty one.
-func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
+func (s *session) list(t target, markSymlinks bool) (*schemes.Listing, error) {
 	if err := s.enter(t.path); err != nil {
 		if isRefusal(err) {
 			if info, _, _ := s.find(t); info.Size >= 0 {
@@ -51,10 +51,10 @@ func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
 		message := fmt.Sprintf("this login may not read %d of the folder's entries, such as %.120q", len(raw.Withheld), s.control.hide(raw.Withheld[0]))
 		listing.Incomplete = &schemes.StatusError{Message: message, Kind: fs.ErrPermission}
 	}
-	s.shorten(raw.Entries, t.path)
-	entries := s.usable(raw.Entries, listing)
-	if markLinks {
-		if err := s.markLinks(entries); err != nil {
+	s.stripFolder(raw.Entries, t.path)
+	entries := s.dropUnusable(raw.Entries, listing)
+	if markSymlinks {
+		if err := s.markSymlinks(entries); err != nil {
 			return nil, err
 		}
 	}
@@ -77,11 +77,10 @@ func (s *session) list(t target, markLinks bool) (*schemes.Listing, error) {
 	return listing, nil
 }
 
-// readListing tries MLSD, then LIST with the -a that vsftpd needs to show dot
-// files, then plain LIST.
+// readListing lists the current folder, by MLSD if the server has it, and otherwise by LIST.
 func (s *session) readListing() (*ftplist.Listing, error) {
 	quirks := &s.account.quirks
-	if quirks.mlsd.Load() && !quirks.noMLSD.Load() {
+	if quirks.listsByMLSD() {
 		if raw, err := s.parseListing("MLSD"); !errors.Is(err, errors.ErrUnsupported) {
 			return raw, err
 		}
@@ -90,22 +89,23 @@ func (s *session) readListing() (*ftplist.Listing, error) {
 	return s.readPlainListing()
 }
 
-// markLinks corrects MLSD by LIST, since some servers describe what a link leads to.
-func (s *session) markLinks(entries []ftplist.Entry) error {
+// markSymlinks marks the entries that LIST shows as symlinks. In MLSD, some servers describe a symlink's target
+// instead.
+func (s *session) markSymlinks(entries []ftplist.Entry) error {
 	quirks := &s.account.quirks
-	if !quirks.mlsd.Load() || quirks.noMLSD.Load() || len(entries) == 0 {
+	if !quirks.listsByMLSD() || len(entries) == 0 {
 		return nil
 	}
 	plain, err := s.readPlainListing()
 	if isFirmRefusal(err) {
-		return nil // MLSD is all that the server tells
+		return nil // the server offers only MLSD
 	}
 	if err != nil {
 		return err
 	}
-	links := slices.DeleteFunc(plain.Entries, func(e ftplist.Entry) bool { return e.Mode&fs.ModeSymlink == 0 })
-	byName := rowlimit.NewIndex(func(i int) string { return path.Base(links[i].Name) })
-	for range links {
+	symlinks := slices.DeleteFunc(plain.Entries, func(e ftplist.Entry) bool { return e.Mode&fs.ModeSymlink == 0 })
+	byName := rowlimit.NewIndex(func(i int) string { return path.Base(symlinks[i].Name) })
+	for range symlinks {
 		byName.Extend()
 	}
 	for i, e := range entries {
@@ -116,6 +116,7 @@ func (s *session) markLinks(entries []ftplist.Entry) error {
 	return nil
 }
 
+// readPlainListing lists the current folder by "LIST -a", which vsftpd needs to show dot files, or else by LIST.
 func (s *session) readPlainListing() (*ftplist.Listing, error) {
 	quirks := &s.account.quirks
 	if quirks.noHidden.Load() {
@@ -123,7 +124,10 @@ func (s *session) readPlainListing() (*ftplist.Listing, error) {
 	}
 	// A server without options takes -a for a name, and finds nothing.
 	raw, err := s.parseListing("LIST -a")
-	if err == nil && len(raw.Entries) > 0 || err != nil && (!isRefusal(err) || s.spent && s.transferred) {
+	isEmpty := err == nil && len(raw.Entries) == 0
+	failedMidway := s.spent && s.transferred
+	wasRefused := isRefusal(err) && !failedMidway
+	if !isEmpty && !wasRefused {
 		return raw, err
 	}
 	if raw, err = s.parseListing("LIST"); err == nil && len(raw.Entries) > 0 {
@@ -132,6 +136,7 @@ func (s *session) readPlainListing() (*ftplist.Listing, error) {
 	return raw, err
 }
 
+// parseListing sends one listing command, and parses its data.
 func (s *session) parseListing(command string) (*ftplist.Listing, error) {
 	err := s.startReading(func() (*ftp.Response, error) { return s.openListing(command) })
 	if err != nil {
@@ -140,7 +145,7 @@ func (s *session) parseListing(command string) (*ftplist.Listing, error) {
 		}
 		return nil, err
 	}
-	raw, err := ftplist.Parse(web.Lively(s.response, s.control.alive), time.Now())
+	raw, err := ftplist.Parse(web.NewProgressReader(s.response, s.control.alive), time.Now())
 	if errors.Is(err, schemes.ErrTooLarge) {
 		s.spent = true
 		return nil, err
@@ -151,33 +156,36 @@ func (s *session) parseListing(command string) (*ftplist.Listing, error) {
 	return raw, nil
 }
 
-// shorten turns whole paths into names, where they lead into the folder that
-// was listed, which is the current one.
-func (s *session) shorten(entries []ftplist.Entry, folder string) {
+// stripFolder reduces the entries that a server lists as whole paths to their names, if they are in the listed
+// folder. That must be the current folder.
+func (s *session) stripFolder(entries []ftplist.Entry, folder string) {
 	if !slices.ContainsFunc(entries, func(e ftplist.Entry) bool { return strings.Contains(e.Name, "/") }) {
 		return
 	}
 	current, _ := s.currentFolder() // a lost connection shows at the next command
 	spellings := []string{".", path.Clean(folder), path.Clean(current)}
 	if !path.IsAbs(folder) {
-		spellings = append(spellings, path.Join(s.home, folder)) // not the current one, if a link led here
+		spellings = append(spellings, path.Join(s.home, folder)) // differs from current if a symlink led here
 	}
 	for i, e := range entries {
 		if e.Mode.IsDir() {
 			e.Name = strings.TrimSuffix(e.Name, "/")
 		}
 		parent, name := path.Split(e.Name)
+		isFolderItself := e.Mode.IsDir() && path.IsAbs(e.Name) && slices.Contains(spellings, e.Name)
+		isInFolder := !strings.Contains("/"+parent, "/../") && slices.Contains(spellings, path.Clean(parent))
 		switch {
-		case e.Mode.IsDir() && path.IsAbs(e.Name) && slices.Contains(spellings, e.Name):
+		case isFolderItself:
 			entries[i].Name = "."
-		case name != "" && !strings.Contains("/"+parent, "/../") && slices.Contains(spellings, path.Clean(parent)):
+		case isInFolder && name != "":
 			entries[i].Name = name
 		}
 	}
 }
 
-// usable leaves out repeats, and reports the names that no command could ask for.
-func (s *session) usable(entries []ftplist.Entry, listing *schemes.Listing) []ftplist.Entry {
+// dropUnusable removes duplicates, "." and "..". It also removes blank and unsafe names, for which it marks the
+// listing as incomplete.
+func (s *session) dropUnusable(entries []ftplist.Entry, listing *schemes.Listing) []ftplist.Entry {
 	kept := entries[:0]
 	seen := rowlimit.NewIndex(func(i int) string { return kept[i].Name })
 	for _, e := range entries {
@@ -196,13 +204,16 @@ func (s *session) usable(entries []ftplist.Entry, listing *schemes.Listing) []ft
 	return kept
 }
 
-// fetchTimes replaces LIST's rough times by MDTM's, many to a round trip.
+// fetchTimes replaces LIST's rough times by MDTM's exact ones. It pipelines the commands, and gives up if a whole
+// batch gets no time.
 func (s *session) fetchTimes(entries []ftplist.Entry) error {
 	for len(entries) > 0 && !s.account.quirks.serial.Load() {
 		var batch []*ftplist.Entry
 		var commands []string
-		for size := 0; len(entries) > 0 && size < timesBatch; entries = entries[1:] {
-			if e := &entries[0]; e.Mode.IsRegular() && !e.ExactTime && !e.RoughSize {
+		for size := 0; len(entries) > 0 && size < maxMDTMBatch; entries = entries[1:] {
+			e := &entries[0]
+			lacksOnlyTime := e.Mode.IsRegular() && !e.ExactTime && !e.RoughSize
+			if lacksOnlyTime {
 				batch, commands = append(batch, e), append(commands, "MDTM "+argument(e.Name))
 				size += len("MDTM \r\n") + len(e.Name)
 			}

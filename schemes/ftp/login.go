@@ -16,21 +16,24 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-const pipelinePatience = 3 * time.Second
+// pipelineTimeout is how long a server may take to answer a pipelined command before it is taken to have dropped
+// it.
+const pipelineTimeout = 3 * time.Second
 
-// login opens a session. With an error it may return one too, to be released.
+// login connects and logs in. It may return a session along with an error, and the caller must then release that
+// too.
 func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*session, error) {
-	if !a.proven.Load() {
+	if !a.hasLoggedIn.Load() {
 		select {
-		case a.turn <- struct{}{}:
+		case a.loginSlot <- struct{}{}:
 			req.Alive()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if a.proven.Load() {
-			<-a.turn
+		if a.hasLoggedIn.Load() {
+			<-a.loginSlot
 		} else {
-			defer func() { <-a.turn }()
+			defer func() { <-a.loginSlot }()
 		}
 	}
 	start := time.Now()
@@ -40,18 +43,20 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 	}
 	s := &session{pool: p, account: a, socket: socket, spent: true}
 	s.control = &control{Conn: socket, reader: bufio.NewReader(socket), logger: p.env.Logger, quirks: &a.quirks,
-		password: req.Credential.Password, pipelinePatience: min(pipelinePatience, p.env.StallTimeout/2)}
+		password: req.Credential.Password, pipelineTimeout: min(pipelineTimeout, p.env.StallTimeout/2)}
 	s.adapter = &adapter{Conn: socket, control: s.control}
 	s.bind(ctx, req)
 	s.control.reporter.replied = req.Replied
 	if err = s.greet(); err == nil {
 		err = s.authenticate(req.Credential)
 	}
-	if status, ok := errors.AsType[*schemes.StatusError](err); ok && status.Code == 530 && a.proven.Load() {
+	status, isStatus := errors.AsType[*schemes.StatusError](err)
+	isServerFull := isStatus && status.Code == 530 && a.hasLoggedIn.Load() // the password has worked before
+	if isServerFull {
 		return s, &schemes.TransientError{Err: status, Busy: true}
 	}
 	if err == nil {
-		if !a.proven.Swap(true) {
+		if !a.hasLoggedIn.Swap(true) {
 			s.control.tell(restProbe)
 		}
 		s.spent = false
@@ -60,9 +65,8 @@ func (p *pool) login(ctx context.Context, req *schemes.Request, a *account) (*se
 	return s, err
 }
 
-// greet reads the greeting and sets up TLS. The library cannot: given a dial
-// function, it adds TLS to neither an implicit control connection nor any data
-// connection.
+// greet reads the greeting, and starts TLS where it is wanted: before the greeting for ftps, and after AUTH TLS
+// otherwise.
 func (s *session) greet() error {
 	c, scheme := s.control, s.url.Scheme()
 	if scheme == "ftps" {
@@ -76,7 +80,8 @@ func (s *session) greet() error {
 	if c.last.code/100 != 2 {
 		return c.refusal()
 	}
-	if scheme == "ftps" || scheme == "ftp" && !s.pool.requireTLS {
+	staysPlain := scheme == "ftp" && !s.pool.requireTLS
+	if scheme == "ftps" || staysPlain {
 		return nil
 	}
 	r, err := c.ask("AUTH TLS")
@@ -89,11 +94,12 @@ func (s *session) greet() error {
 	return s.secure()
 }
 
+// secure makes the TLS handshake on the control connection.
 func (s *session) secure() error {
 	settings := secure.Of(s.pool.env)
 	s.tls = settings.Config(s.url.Host())
 	// vsftpd and proftpd want each data connection to resume the control
-	// connection's TLS session. That takes a cache of its own.
+	// connection's TLS session. That needs a cache for each session.
 	s.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	conn, err := settings.Handshake(s.ctx, s.socket, s.tls)
 	// Whatever was buffered before the handshake is not to be trusted.
@@ -104,6 +110,8 @@ func (s *session) secure() error {
 	return err
 }
 
+// authenticate hands the connection to the library, and has it log in. The commands that the library will send are
+// pipelined where that is safe.
 func (s *session) authenticate(credential schemes.Credential) error {
 	c := s.control
 	user, password := cmp.Or(credential.User, "anonymous"), credential.Password
@@ -121,9 +129,10 @@ func (s *session) authenticate(credential schemes.Credential) error {
 		options = append(options, ftp.DialWithTLS(s.tls))
 		commands = append(commands, "PBSZ 0", "PROT P")
 	}
-	// A real password waits for USER's reply, which may demand TLS. Checking it
-	// can take any time, so it cannot show whether the server takes commands ahead.
-	if anonymous || s.tls != nil && s.account.quirks.pipelines.Load() {
+	// Without TLS, a real password waits for the reply to USER, which may demand TLS. And
+	// checking one can take any time, so it cannot serve as the test of pipelining.
+	mayPipelinePassword := s.tls != nil && s.account.quirks.pipelines.Load()
+	if anonymous || mayPipelinePassword {
 		c.sendAhead(commands...)
 	}
 	err := s.call(func() (err error) {
@@ -132,8 +141,9 @@ func (s *session) authenticate(credential schemes.Credential) error {
 		}
 		return s.conn.Login(user, password)
 	})
+	wasSecuringData := c.command == "PBSZ 0" || c.command == "PROT P"
 	switch {
-	case isRefusal(err) && (c.command == "PBSZ 0" || c.command == "PROT P"):
+	case isRefusal(err) && wasSecuringData:
 		return fault.New(schemes.ErrTLS, "the server refused to encrypt transfers: %v", err)
 	case err == nil && s.account.quirks.utf8.Load():
 		c.tell("OPTS UTF8 ON") // servers that list UTF8 may still refuse this

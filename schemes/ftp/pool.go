@@ -16,15 +16,15 @@ const (
 	maxAccounts = 4096
 )
 
-// account is one login on one server.
+// account is what the sessions of one user on one server share.
 type account struct {
 	quirks quirks
-	// Until a login has worked, logins take turns. So a wrong password is not
-	// tried many times at once, and a later 530 can only mean a full server.
-	turn   chan struct{}
-	proven atomic.Bool
-	// byGateway says that the proxy gives no tunnel there, but serves its URLs.
-	byGateway atomic.Bool
+	// loginSlot allows one login at a time until hasLoggedIn is set. So a wrong password
+	// is not tried many times at once, and a later 530 can only mean a full server.
+	loginSlot   chan struct{}
+	hasLoggedIn atomic.Bool
+	// usesGateway says that the HTTP proxy refuses CONNECT to this server, but fetches its URLs.
+	usesGateway atomic.Bool
 	// loginTime is the duration of the latest login.
 	loginTime atomic.Int64
 }
@@ -49,7 +49,7 @@ func newPool(env *schemes.Env, requireTLS bool) pool {
 	return pool{env: env, requireTLS: requireTLS, idle: wirepool.New[*account](max(maxIdle, env.Connections), (*session).quit)}
 }
 
-// run does work on a session.
+// run calls work with a session, and then releases that.
 func (p *pool) run(ctx context.Context, req *schemes.Request, work func(*session) error) error {
 	s, err := p.begin(ctx, req, work)
 	if err == nil {
@@ -58,8 +58,8 @@ func (p *pool) run(ctx context.Context, req *schemes.Request, work func(*session
 	return err
 }
 
-// begin starts work on a session, which the caller then releases. Finding that
-// an idle session has died, or that a server has a quirk, costs no attempt.
+// begin calls work with a session, which the caller must release if there is no error. If an idle session turns
+// out to be dead, or the server cannot pipeline, it starts again on another session without spending a retry.
 func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*session) error) (*session, error) {
 	if hasControl(req.Credential.User + req.Credential.Password) {
 		return nil, fault.Invalid("an FTP user or password cannot hold a control character")
@@ -71,7 +71,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 		if reused {
 			s.bind(ctx, req)
 			err = s.refresh()
-			s.control.reporter.replied = req.Replied // what refresh reads is the last owner's
+			s.control.reporter.replied = req.Replied // the replies that refresh reads belong to the previous call
 		} else {
 			s, err = p.login(ctx, req, a)
 		}
@@ -80,7 +80,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 				return s, nil
 			}
 		}
-		stale := reused && s.control.err != nil && !s.transferred
+		diedWhileIdle := reused && s.control.err != nil && !s.transferred
 		if s != nil {
 			s.control.reporter.reportFailure(err)
 			s.release()
@@ -88,12 +88,13 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if !stale && !errors.Is(err, errNoPipelining) {
+		if !diedWhileIdle && !errors.Is(err, errNoPipelining) {
 			return nil, err
 		}
 	}
 }
 
+// account returns the account for a request's server and credential, and creates it if need be.
 func (p *pool) account(req *schemes.Request) *account {
 	key := accountKey{req.URL.Origin(), req.Credential}
 	p.mu.Lock()
@@ -102,7 +103,7 @@ func (p *pool) account(req *schemes.Request) *account {
 		if p.accounts == nil || len(p.accounts) >= maxAccounts {
 			p.accounts = map[accountKey]*account{}
 		}
-		p.accounts[key] = &account{turn: make(chan struct{}, 1)}
+		p.accounts[key] = &account{loginSlot: make(chan struct{}, 1)}
 	}
 	return p.accounts[key]
 }

@@ -13,31 +13,32 @@ const (
 	epsvDead
 )
 
-// quirks is what a server has shown of itself, shared by all its sessions.
+// quirks is what has been learned about a server from its replies. All sessions of an account share it.
 type quirks struct {
-	// From FEAT.
+	// These are the features that FEAT lists.
 	mlsd, mfmt, utf8, pret atomic.Bool
 
-	// Some firewalls and embedded servers read one command from each packet.
+	// serial says that the server drops pipelined commands, as some firewalls and embedded servers do. pipelines says
+	// that it has answered them.
 	serial, pipelines atomic.Bool
-	// Behind some NATs, EPSV is answered but its port is never forwarded.
+	// epsv is one of the constants above. Behind some NATs, EPSV is answered but its port is never forwarded.
 	epsv atomic.Int32
-	// noEarlyPort says that an early EPSV may have upset the server.
+	// noEarlyPort says that a transfer failed after [session.askPortEarly], which may have caused that.
 	noEarlyPort atomic.Bool
-	// telnet is how the server reads the byte 255, as telnet.go has found.
+	// telnet is how the server reads the byte 255, as [control.probeTelnet] has found.
 	telnet atomic.Int32
-	// Commands that were refused.
+	// These commands were refused: REST, MLSD, "LIST -a", and those that set a file's time.
 	noREST, noMLSD, noHidden, noDating atomic.Bool
 
 	// Some servers take only the names in the current folder: bareNames in
 	// commands about files, and bareFolders in CWD.
 	bareNames, bareFolders atomic.Bool
-	// tookPath holds the verbs that have worked with a path.
-	tookPath set
-	// putOff holds the paths whose last attempt was refused for now, and
-	// putsOffSize says that even SIZE was refused so.
-	putOff      set
-	putsOffSize atomic.Bool
+	// acceptsPath holds the verbs that have worked with a path that has a folder in it.
+	acceptsPath set
+	// refusedForNow holds the paths whose last attempt got a 450 or 451. sizeRefusedForNow says that SIZE got one too,
+	// which a file that is merely busy would not cause.
+	refusedForNow     set
+	sizeRefusedForNow atomic.Bool
 
 	// hidesFiles says that SIZE denied a file that had just been stored.
 	hidesFiles atomic.Bool
@@ -46,7 +47,7 @@ type quirks struct {
 	noRename, unfinished set
 }
 
-// set is safe for concurrent use.
+// set is a set of strings that is safe for concurrent use.
 type set struct{ members sync.Map }
 
 func (s *set) add(member string)    { s.members.Store(member, true) }
@@ -57,27 +58,34 @@ func (s *set) has(member string) bool {
 	return found
 }
 
-// restProbe shows whether a server has ranges, which FEAT often does not say.
+// restProbe shows whether a server can resume, which FEAT often does not say. It also resets the offset.
 const restProbe = "REST 0"
 
+// listsByMLSD reports whether the server offers MLSD, and has not refused it.
+func (q *quirks) listsByMLSD() bool { return q.mlsd.Load() && !q.noMLSD.Load() }
+
+// learn records what the reply to a command shows about the server.
 func (q *quirks) learn(command string, r reply) {
-	switch refused := r.code/100 == 5; {
+	refused := r.code/100 == 5
+	switch {
 	case command == "FEAT":
 		q.learnFeatures(r)
 	case command == "EPSV" && refused:
 		q.epsv.CompareAndSwap(epsvUntried, epsvDead)
-	case strings.HasPrefix(command, "REST ") && refused && r.code != 554: // 554 is about the offset
-		q.noREST.Store(true)
-	case strings.HasPrefix(command, "SIZE ") && putsOffFile(r.code):
-		q.putsOffSize.Store(true)
+	case strings.HasPrefix(command, "REST ") && refused:
+		if r.code != 554 { // that refuses only the offset
+			q.noREST.Store(true)
+		}
+	case strings.HasPrefix(command, "SIZE ") && isFileBusyCode(r.code):
+		q.sizeRefusedForNow.Store(true)
 	case r.code < 400:
 		if verb, path, _ := strings.Cut(command, " "); hasFolder(path) && path != "/" {
-			q.tookPath.add(verb)
+			q.acceptsPath.add(verb)
 		}
 	}
 }
 
-// learnFeatures reads FEAT's reply in any case, with or without "211-" prefixes.
+// learnFeatures records the features that FEAT lists, in upper or lower case, indented or not.
 func (q *quirks) learnFeatures(feat reply) {
 	for line := range strings.Lines(strings.ToUpper(feat.text)) {
 		switch name, _, _ := strings.Cut(strings.TrimSpace(line), " "); name {

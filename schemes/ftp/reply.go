@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	maxReply = 1 << 20
-	maxShown = 200
-	// maxExtraReplies bounds the replies that are passed over in one exchange.
+	// maxReply bounds a whole reply, and maxMessage the part of it that an error shows.
+	maxReply   = 1 << 20
+	maxMessage = 200
+	// maxExtraReplies bounds the replies that are skipped in one exchange.
 	maxExtraReplies = 16
 )
 
 var errGarbled = &schemes.StatusError{Message: "the reply is not valid FTP"}
 
-// reply is a server's answer. Its text has a line for each of the answer's.
+// reply is a server's answer to a command. Its text has the answer's lines, without their codes.
 type reply struct {
 	code int
 	text string
@@ -50,14 +51,15 @@ func readReply(r *bufio.Reader) (reply, error) {
 		}
 		line := string(text[start:]) + " "
 		if code == "" {
-			if n, err := strconv.Atoi(line[:min(3, len(line))]); err == nil && n >= 100 && (line[3] == ' ' || line[3] == '-') {
+			if startsWithCode(line) {
 				code = line[:3]
 			} else if strings.TrimSpace(line) != "" {
 				return reply{}, errGarbled
 			}
 		}
 		last := strings.HasPrefix(line, code+" ")
-		if code != "" && (last || strings.HasPrefix(line, code+"-")) {
+		hasCode := last || strings.HasPrefix(line, code+"-")
+		if code != "" && hasCode {
 			text = append(text[:start], line[4:]...)
 			if last {
 				n, _ := strconv.Atoi(code)
@@ -68,31 +70,43 @@ func readReply(r *bufio.Reader) (reply, error) {
 	}
 }
 
+// startsWithCode reports whether line starts with a reply code, and then a space or a hyphen.
+func startsWithCode(line string) bool {
+	if len(line) < len("200 ") {
+		return false
+	}
+	code, err := strconv.Atoi(line[:3])
+	return err == nil && code >= 100 && (line[3] == ' ' || line[3] == '-')
+}
+
+// isTransfer reports whether a command uses a data connection.
 func isTransfer(verb string) bool {
 	return slices.Contains([]string{"RETR", "STOR", "LIST", "MLSD"}, verb)
 }
 
-// confirmsTransfer goes by RFC 959. Other replies of the class, such as the
-// goodbye of a server that is shutting down, say nothing of the data.
+// confirmsTransfer reports whether the reply says that a transfer is complete, by RFC 959. Other 2xx replies, such
+// as the goodbye of a server that is shutting down, say nothing about the data.
 func (r reply) confirmsTransfer() bool { return r.code == 226 || r.code == 250 }
 
 func (r reply) lastLine() string { return r.text[strings.LastIndexByte(r.text, '\n')+1:] }
 
+// mentions reports whether the text has any of the phrases, which must be in lower case.
 func (r reply) mentions(phrases ...string) bool {
 	text := strings.ToLower(r.text)
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
-// refusal says what a failing reply to a command means.
+// refusal converts a failing reply to command into an error of the right kind.
 func (r reply) refusal(command string) error {
 	err := &schemes.StatusError{Code: r.code, Message: r.message(command)}
 	login := isLogin(command)
+	wantsLogin := r.code == 332 || r.code == 430
 	switch {
 	case r.code == 421, login && r.mentions("too many", "maximum", "limit", "try again later", "already connected"):
 		return &schemes.TransientError{Err: err, Busy: login}
-	case login && (r.code/100 == 5 || r.code == 332 || r.code == 430):
+	case login && (r.code/100 == 5 || wantsLogin):
 		err.Kind = schemes.ErrLogin
-	case r.code == 530, r.code == 532, r.code == 332, r.code == 430,
+	case r.code == 530, r.code == 532, wantsLogin,
 		r.code >= 450 && r.mentions("denied", "permission", "not permitted", "not allowed"):
 		err.Kind = fs.ErrPermission
 	case r.code == 550, r.code == 450 && r.mentions("no such", "not found"), r.code == 551 && r.mentions("not available"):
@@ -107,31 +121,33 @@ func (r reply) refusal(command string) error {
 	return err
 }
 
-// message names the command too, unless that is part of the login.
+// message returns the reply as an error shows it. It adds the command, unless that is part of the login.
 func (r reply) message(command string) string {
 	text := r.String()
-	text = text[:min(len(text), maxShown)]
+	text = text[:min(len(text), maxMessage)]
 	if isLogin(command) {
 		return text
 	}
 	return text + " (" + command + ")"
 }
 
+// isLogin reports whether a command is part of the login. The empty one stands for the greeting.
 func isLogin(command string) bool {
 	verb, _, _ := strings.Cut(command, " ")
 	return verb == "" || verb == "USER" || verb == "PASS"
 }
 
-// isRefusal reports a server's answer, as opposed to the loss of the session.
+// isRefusal reports whether err is a failing reply from the server, and not the loss of the session.
 func isRefusal(err error) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	return ok && status.Code != 0 && status.Code != 421 && !errors.Is(err, errNoTunnel)
 }
 
-// isFirmRefusal reports one that the same command would meet again.
+// isFirmRefusal reports whether err is a permanent refusal, which the same command would get again.
 func isFirmRefusal(err error) bool { return isRefusal(err) && !fault.IsTransient(err) }
 
-// saysMissing goes by the words, since 550 alone stands for any failure.
+// saysMissing reports whether the text says that a file does not exist. The code cannot, since 550 stands for any
+// failure.
 func (r reply) saysMissing() bool {
 	return r.mentions("no such", "not found", "not exist", "cannot find")
 }

@@ -20,11 +20,11 @@ type description struct {
 	sizeErr error
 }
 
-// describe asks for a file's size and time, and sends the next commands in the
-// same write. A server may refuse either, or answer with nonsense.
+// describe asks for a file's size and time, and pipelines the next commands behind that. The size is -1 and the
+// time zero if the server refuses, or sends an invalid answer.
 func (s *session) describe(t target, next ...string) (description, error) {
 	hadEarlyPort := s.hasEarlyPort()
-	s.control.sendAhead(append(describing(t), next...)...)
+	s.control.sendAhead(append(describeCommands(t), next...)...)
 	info, err := s.readDescription(t)
 	if hadEarlyPort && s.control.err != nil { // the server may never have answered that EPSV
 		s.account.quirks.noEarlyPort.Store(true)
@@ -32,7 +32,8 @@ func (s *session) describe(t target, next ...string) (description, error) {
 	return info, err
 }
 
-// checkCondition looks at a name just before it is replaced or removed, since FTP has no conditional commands.
+// checkCondition checks a request's condition just before a file is replaced or removed. FTP has no conditional
+// commands.
 func (s *session) checkCondition(name string, ifAbsent bool, ifUnchanged *schemes.Info) error {
 	if !ifAbsent && ifUnchanged == nil {
 		return nil
@@ -44,8 +45,9 @@ func (s *session) checkCondition(name string, ifAbsent bool, ifUnchanged *scheme
 	return version.CheckCondition(ifAbsent, ifUnchanged, now.Info)
 }
 
-func describing(t target) []string { return []string{"SIZE " + t.path, "MDTM " + t.path} }
+func describeCommands(t target) []string { return []string{"SIZE " + t.path, "MDTM " + t.path} }
 
+// readDescription gets the replies to SIZE and MDTM, which are usually on their way already.
 func (s *session) readDescription(t target) (description, error) {
 	info := description{Info: schemes.Info{Name: t.name(), MediaType: mediaType(t.path)}}
 	info.sizeErr = s.call(func() (err error) {
@@ -54,7 +56,8 @@ func (s *session) readDescription(t target) (description, error) {
 	})
 	var err error
 	info.ModTime, err = s.modTime(t.path)
-	if info.sizeErr != nil || info.Size < 0 || t.ascii {
+	hasSize := info.sizeErr == nil && info.Size >= 0
+	if !hasSize || t.ascii { // converting line ends changes the size
 		info.Size = -1
 	}
 	info.Ranges = !t.ascii && !s.account.quirks.noREST.Load()
@@ -71,11 +74,11 @@ func (s *session) modTime(name string) (modTime time.Time, err error) {
 	return modTime, err
 }
 
-// find describes a file by whichever name the server takes, and returns that
-// name. The size is -1 if there is no such file, or the server will not say.
+// find describes a file by its path or its bare name, whichever the server accepts, and returns that name. The
+// size is -1 if there is no such file, or the server does not give it.
 func (s *session) find(t target) (info description, name string, err error) {
 	info.Size = -1
-	err = s.reach("SIZE", t.path, func(tried string) (err error) {
+	err = s.withPathFallback("SIZE", t.path, func(tried string) (err error) {
 		t.path, name = tried, tried
 		info, err = s.describe(t)
 		if err == nil && isRefusal(info.sizeErr) {
@@ -89,6 +92,7 @@ func (s *session) find(t target) (info description, name string, err error) {
 	return info, name, err
 }
 
+// stat describes a file or a folder. A name that has no size is a folder if it can be entered.
 func (s *session) stat(t target) (schemes.Info, error) {
 	name := t.path
 	if !t.folder {
@@ -105,16 +109,16 @@ func (s *session) stat(t target) (schemes.Info, error) {
 	return schemes.Info{Size: -1, Mode: fs.ModeDir}, err
 }
 
-// retrieve starts sending a file, from offset if the server can.
+// retrieve starts a download, from offset if the server can resume.
 func (s *session) retrieve(t target, offset int64) (*schemes.Response, error) {
 	var resp schemes.Response
 	var refused bool
-	err := s.reach("RETR", t.path, func(name string) (err error) {
+	err := s.withPathFallback("RETR", t.path, func(name string) (err error) {
 		t.path = name
 		resp, err = s.startFile(t, offset)
 		refused = err != nil && s.control.command == "RETR "+name
 		if refused && resp.Offset > 0 {
-			s.control.tell(restProbe) // the offset is not to outlast its RETR
+			s.control.tell(restProbe) // reset the offset, or it would apply to the next RETR
 		}
 		return err
 	})
@@ -127,9 +131,11 @@ func (s *session) retrieve(t target, offset int64) (*schemes.Response, error) {
 	return &resp, nil
 }
 
-// startFile says what it asked for, even with an error.
+// startFile describes a file and starts its transfer. Even with an error, it returns the size and the offset that
+// it tried.
 func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
-	if s.hasEarlyPort() && offset == 0 && !t.ascii {
+	isWholeBinary := offset == 0 && !t.ascii
+	if isWholeBinary && s.hasEarlyPort() {
 		info, err := s.startOnEarlyPort(t)
 		return schemes.Response{Info: info.Info}, err
 	}
@@ -141,8 +147,8 @@ func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
 	if err != nil {
 		return schemes.Response{}, err
 	}
-	// Past the end, vsftpd reports an empty success.
-	if !info.Ranges || info.Size >= 0 && offset > info.Size {
+	isPastEnd := info.Size >= 0 && offset > info.Size // vsftpd would report an empty success
+	if !info.Ranges || isPastEnd {
 		offset = 0
 	}
 	err = s.startRETR(t.path, offset)
@@ -157,7 +163,8 @@ func (s *session) startFile(t target, offset int64) (schemes.Response, error) {
 	return schemes.Response{Info: info.Info, Offset: offset}, err
 }
 
-// explainRefusal tells apart the failures of RETR that servers all answer with 550.
+// explainRefusal finds out why RETR was refused. Servers answer 550 for a missing file, a folder and a forbidden
+// file alike.
 func (s *session) explainRefusal(t target, asked schemes.Response, err error) error {
 	refusal, ok := err.(*schemes.StatusError) //nolint:errorlint // a wrapped one is transient
 	switch {
@@ -166,8 +173,13 @@ func (s *session) explainRefusal(t target, asked schemes.Response, err error) er
 		return &schemes.StatusError{Code: refusal.Code, Message: refusal.Message, Kind: errors.ErrUnsupported}
 	case s.enter(t.path) == nil:
 		return schemes.ErrIsDir
-	case asked.Info.Size >= 0 && refusal.Code == 550 && !strings.Contains(strings.ToLower(refusal.Message), "no such"):
+	case asked.Info.Size >= 0 && isBare550(refusal): // SIZE found the file
 		refusal.Kind = fs.ErrPermission
 	}
 	return err
+}
+
+// isBare550 reports whether a refusal has the code 550, and does not say that the file is missing.
+func isBare550(refusal *schemes.StatusError) bool {
+	return refusal.Code == 550 && !strings.Contains(strings.ToLower(refusal.Message), "no such")
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-const resyncPatience = 2 * time.Second
+// resyncTimeout bounds the wait for the replies to an aborted transfer.
+const resyncTimeout = 2 * time.Second
 
-var errAstray = errors.New("the server gives no way back to the login folder")
+var errCannotGoHome = errors.New("the server gives no way back to the login folder")
 
-// session is one login. It has one owner at a time.
+// session is one control connection, logged in. One call uses it at a time.
 type session struct {
 	pool    *pool
 	account *account
@@ -27,24 +28,24 @@ type session struct {
 	conn    *ftp.ServerConn
 	tls     *tls.Config
 
-	// home is the login folder, once it is needed, and away says that the
-	// session has left it.
-	home string
-	away bool
-	// aborted says that a transfer was given up, and its replies are unread.
+	// home is the login folder, or "" until it is needed. leftHome says that the current folder is another.
+	home     string
+	leftHome bool
+	// aborted says that a transfer was closed early, and that its replies are unread.
 	aborted bool
-	// spent says that the session must not be used again.
+	// spent says that the session's state is in doubt, so it must not go back to the pool.
 	spent bool
 
+	// filesRead and portAskedAt serve [session.askPortEarly].
 	filesRead   int
 	portAskedAt time.Time
-	// dialled, if set, is called between a data connection and its command.
-	dialled func()
+	// afterDataDial, if set, is called once a data connection is open, before the command that uses it.
+	afterDataDial func()
 
 	lease
 }
 
-// lease is a session's state for its present owner.
+// lease is the part of a session's state that lasts for one call. It is reset when the session is released.
 type lease struct {
 	ctx context.Context
 	url *uri.URL
@@ -52,14 +53,14 @@ type lease struct {
 	interrupt context.CancelFunc
 	unbind    func() bool
 	transfer
-	// transferred says that the server accepted a transfer, or was asked for a
-	// change, so work on the session cannot simply be repeated.
+	// transferred says that the server accepted a transfer, or was asked to change something. From then on, the call
+	// cannot safely be repeated on another session.
 	transferred bool
 	// stored says that the server confirmed a STOR.
 	stored bool
 }
 
-// bind ties the sockets to ctx. The library's own context covers dialling alone.
+// bind starts a lease, and makes the end of ctx close the sockets. The library's own context covers only dialling.
 func (s *session) bind(ctx context.Context, req *schemes.Request) {
 	s.lease = lease{url: req.URL}
 	s.ctx, s.interrupt = context.WithCancel(ctx)
@@ -67,41 +68,43 @@ func (s *session) bind(ctx context.Context, req *schemes.Request) {
 	s.control.alive, s.control.ctx = req.Alive, ctx
 }
 
-// release ends the lease, and keeps the session if it is sound.
+// release ends the lease. It returns the session to the pool if it can be reused, and otherwise closes it.
 func (s *session) release() {
-	intact := s.unbind()
+	notCancelled := s.unbind()
 	s.interrupt()
 	s.lease, s.control.reporter = lease{}, reporter{}
 	s.control.ctx = context.Background()
-	if intact && !s.spent && s.control.err == nil {
+	isReusable := notCancelled && !s.spent && s.control.err == nil
+	if isReusable {
 		s.pool.idle.Put(s.account, s)
 	} else {
 		s.socket.Close()
 	}
 }
 
+// quit logs out and closes the connection, without waiting for the server.
 func (s *session) quit() {
 	_ = s.socket.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
 	s.control.ahead = nil // so that QUIT waits for no earlier reply
 	_ = s.conn.Quit()     // it closes the socket, whatever fails
 }
 
-// refresh puts a pooled session back as it was after login.
+// refresh restores a pooled session to its state just after login.
 func (s *session) refresh() error {
 	if s.aborted {
 		s.aborted = false
 		s.resync()
 	}
 	s.dropStalePort()
-	s.goHome(errAstray)
+	s.goHome(errCannotGoHome)
 	return s.control.err
 }
 
-// resync reads up to a NOOP's reply, since an aborted transfer gets one reply
-// from some servers, two from others, and none from pure-ftpd over TLS.
+// resync discards the replies to an aborted transfer, by reading up to the reply to a NOOP. Some servers send one
+// reply, others two, and pure-ftpd over TLS sends none.
 func (s *session) resync() {
 	c := s.control
-	_ = c.SetReadDeadline(time.Now().Add(min(resyncPatience, c.pipelinePatience)))
+	_ = c.SetReadDeadline(time.Now().Add(min(resyncTimeout, c.pipelineTimeout)))
 	_, _ = c.receive() // c.err keeps any failure
 	c.issue("NOOP")
 	_, _ = c.receiveUntil(func(r reply) bool { return r.code == 200 })

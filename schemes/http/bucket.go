@@ -15,25 +15,30 @@ import (
 
 var errNoBucket = errors.New("no bucket is listed here")
 
-// noticeStore returns a [web.Message.ReadError] that notes a store which lacks a key.
-func noticeStore(seen *bool) func(*http.Response, []byte, error) error {
+// detectObjectStore returns a [web.Message.ReadError] that sets *seen if the response is the 404 of object
+// storage, such as S3.
+func detectObjectStore(seen *bool) func(*http.Response, []byte, error) error {
 	return func(resp *http.Response, body []byte, _ error) error {
 		*seen = resp.StatusCode == http.StatusNotFound && bucketindex.IsStore(resp.Header, body)
 		return nil
 	}
 }
 
-// readBucket reads the listing that the caller's own URL gave. If that is only a part of
-// all the keys below the folder, it asks again for one level of them.
+// readBucket reads a bucket listing that the caller's own URL gave. If that has only some of all the keys below
+// the folder, it asks again for one level of them.
 func (h *handler) readBucket(ctx context.Context, req *schemes.Request, folder bucketindex.Folder, body io.Reader) (*schemes.Listing, error) {
-	h.learn(req, (*ways).noteBucket)
-	page, err := folder.Read(bucketindex.Cursor{}, web.Lively(body, req.Alive))
-	if err != nil || folder.IsByLevel() || page.Next == "" && page.Incomplete == nil {
+	h.learn(req, (*capabilities).noteBucket)
+	page, err := folder.Read(bucketindex.Cursor{}, web.NewProgressReader(body, req.Alive))
+	if err != nil {
 		return page, err
+	}
+	if isWhole := page.Next == "" && page.Incomplete == nil; isWhole || folder.IsByLevel() {
+		return page, nil
 	}
 	return h.getBucketPage(ctx, req, folder, bucketindex.Cursor{})
 }
 
+// nextBucketPage continues a bucket's listing from the request's cursor.
 func (h *handler) nextBucketPage(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	folder, at, err := bucketindex.Resume(req.URL, req.Cursor)
 	if err != nil {
@@ -42,10 +47,11 @@ func (h *handler) nextBucketPage(ctx context.Context, req *schemes.Request) (*sc
 	return h.getBucketPage(ctx, req, folder, at)
 }
 
+// getBucketPage requests and reads one page of a bucket's listing.
 func (h *handler) getBucketPage(ctx context.Context, req *schemes.Request, folder bucketindex.Folder, at bucketindex.Cursor) (*schemes.Listing, error) {
 	req.Alive()
 	// As the request's own URL, its query is kept secret.
-	page := aside(req, folder.URL(at))
+	page := sideRequest(req, folder.URL(at))
 	resp, err := h.web.Do(ctx, page, web.Message{Method: http.MethodGet})
 	if isRedirect(err) { // to follow it would start another listing
 		return nil, errNoBucketPage("a redirect")
@@ -62,15 +68,16 @@ func (h *handler) getBucketPage(ctx context.Context, req *schemes.Request, folde
 	if !isListing {
 		return nil, errNoBucketPage("something else")
 	}
-	return folder.Read(at, web.Lively(body, req.Alive))
+	return folder.Read(at, web.NewProgressReader(body, req.Alive))
 }
 
 func errNoBucketPage(sent string) error {
 	return &schemes.StatusError{Message: "the server sent " + sent + " in the place of the bucket's listing"}
 }
 
-// listPrefix lists a path that a store took for a key. Failing that, the store's answer stands.
-func (h *handler) listPrefix(ctx context.Context, req *schemes.Request, asKey index) (*schemes.Listing, error) {
+// listPrefix lists the keys below a path that object storage took for a key itself. If it finds no bucket, it
+// returns asKey, the result of the first GET.
+func (h *handler) listPrefix(ctx context.Context, req *schemes.Request, asKey indexResult) (*schemes.Listing, error) {
 	page, err := h.findPrefix(ctx, req)
 	if errors.Is(err, errNoBucket) {
 		return asKey.listing, asKey.err
@@ -81,7 +88,7 @@ func (h *handler) listPrefix(ctx context.Context, req *schemes.Request, asKey in
 // findPrefix looks for the bucket that holds req.URL, and returns the first page of the keys below that.
 func (h *handler) findPrefix(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	known := h.known(req)
-	if !known.isBucket && !known.isWorthAskingAgain() {
+	if !known.isBucket && !known.mayProbeAfterFailure() {
 		return nil, errNoBucket
 	}
 	for _, folder := range bucketindex.Candidates(req.URL) {
@@ -89,12 +96,12 @@ func (h *handler) findPrefix(ctx context.Context, req *schemes.Request) (*scheme
 		lacksKeys := errors.Is(err, fs.ErrNotExist) && !web.HasStatus(err, http.StatusNotFound, http.StatusGone)
 		switch {
 		case err == nil, lacksKeys:
-			h.learn(req, (*ways).noteBucket)
+			h.learn(req, (*capabilities).noteBucket)
 			return page, err
-		case isSetback(err), errors.Is(err, schemes.ErrTooLarge):
+		case isGeneralFailure(err), errors.Is(err, schemes.ErrTooLarge):
 			return nil, err
 		}
 	}
-	h.learn(req, (*ways).noteMiss)
+	h.learn(req, (*capabilities).noteMiss)
 	return nil, errNoBucket
 }

@@ -27,7 +27,7 @@ const (
 	maxLockTries, lockPause = 40, 50 * time.Millisecond
 )
 
-// canMove reports that the server offers MOVE in the folder of req's URL. It asks once.
+// canMove reports whether the server offers MOVE in the folder of req's URL. It remembers the answer.
 func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
 	if req.URL.HasQuery() || hasSlash(req.URL) { // a signed URL allows only its own name
 		return false
@@ -35,17 +35,17 @@ func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
 	if known := h.known(req); known.knowsMove {
 		return known.canMove
 	}
-	resp, err := h.web.Do(ctx, aside(req, folderOf(req.URL)), web.Message{Method: http.MethodOptions})
+	resp, err := h.web.Do(ctx, sideRequest(req, folderOf(req.URL)), web.Message{Method: http.MethodOptions})
 	if err != nil {
 		return false
 	}
 	web.Discard(resp)
 	speaksDAV, allowed := resp.Header.Get("Dav") != "", strings.Join(resp.Header["Allow"], ",")
 	canMove := speaksDAV && strings.Contains(allowed, "MOVE")
-	if isMissing := !canMove && strings.Contains(allowed, "MKCOL"); isMissing { // it may be there by the time of the upload
+	if lacksFolder := !canMove && strings.Contains(allowed, "MKCOL"); lacksFolder { // it may be made before the upload
 		return speaksDAV
 	}
-	h.learn(req, func(w *ways) { w.knowsMove, w.canMove = true, canMove })
+	h.learn(req, func(c *capabilities) { c.knowsMove, c.canMove = true, canMove })
 	return canMove
 }
 
@@ -57,27 +57,30 @@ func (h *handler) createByMoving(ctx context.Context, req *schemes.UploadRequest
 	isStored := err == nil
 	if isStored {
 		release := h.lockName(ctx, &req.Request)
-		err = h.moveToFreeName(ctx, aside(&req.Request, temporary.URL), req.URL)
+		err = h.moveToFreeName(ctx, sideRequest(&req.Request, temporary.URL), req.URL)
 		release()
 	}
 	if err == nil {
 		return nil
 	}
-	h.discard(ctx, aside(&req.Request, temporary.URL))
-	if web.HasStatus(err, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented) || isStored && web.HasStatus(err, http.StatusBadGateway) {
-		h.learn(&req.Request, func(w *ways) { w.canMove = false })
+	h.deleteTemporary(ctx, sideRequest(&req.Request, temporary.URL))
+	isRefused := web.HasStatus(err, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented)
+	rejectsDestination := isStored && web.HasStatus(err, http.StatusBadGateway)
+	if isRefused || rejectsDestination {
+		h.learn(&req.Request, func(c *capabilities) { c.canMove = false })
 		return fault.Mark(fault.ErrAskAgain, err)
 	}
 	return err
 }
 
-// lockName keeps other runs from moving a file to req's URL, since Apache looks for one and then renames.
-// The lock is a folder, which only one request can make. One that stays is taken for that of a run that was killed.
+// lockName keeps other runs from moving a file to req's URL until release is called. Apache needs that, since it
+// checks for a file and renames in two steps. The lock is a folder, which only one request can make. One that is
+// never released is taken to be from a run that was killed.
 func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release func()) {
 	sum := sha256.Sum256([]byte(req.URL.Path()))
-	lock := aside(req, folderOf(req.URL).Join(hex.EncodeToString(sum[:8])+tempname.StageSuffix, ""))
+	lock := sideRequest(req, folderOf(req.URL).Join(hex.EncodeToString(sum[:8])+tempname.StageSuffix, ""))
 	lock.Replied = nil
-	release = func() { h.discard(ctx, lock) }
+	release = func() { h.deleteTemporary(ctx, lock) }
 	for try := range maxLockTries {
 		lock.Alive()
 		resp, err := h.web.Do(ctx, lock, web.Message{Method: "MKCOL"})
@@ -94,6 +97,7 @@ func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release f
 	return release
 }
 
+// moveToFreeName sends a MOVE that must not overwrite.
 func (h *handler) moveToFreeName(ctx context.Context, from *schemes.Request, to *uri.URL) error {
 	from.Alive()
 	resp, err := h.web.Do(ctx, from, web.Message{Method: "MOVE", Header: http.Header{"Destination": {to.String()}, "Overwrite": {"F"}}})
@@ -108,7 +112,7 @@ func (h *handler) moveToFreeName(ctx context.Context, from *schemes.Request, to 
 }
 
 // discard removes a temporary file, which may not exist.
-func (h *handler) discard(ctx context.Context, temporary *schemes.Request) {
+func (h *handler) deleteTemporary(ctx context.Context, temporary *schemes.Request) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
 	if resp, err := h.web.Do(ctx, temporary, web.Message{Method: http.MethodDelete}); err == nil {

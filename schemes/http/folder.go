@@ -12,8 +12,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// This file finds the folders that GET and HEAD do not show to be folders. It asks
-// only on some sign of one, so that a plain download costs no other request.
+// This file detects the folders that GET and HEAD do not show to be folders. It probes
+// only when something suggests one, so that a plain download costs no other request.
 
 // get is [web.Client.Get], but fails with [schemes.ErrIsDir] for a folder that has no page.
 func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
@@ -21,75 +21,82 @@ func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Respo
 	isLikely := known.speaksDAV || known.isBucket
 	namesFolder := hasSlash(req.URL) && !req.URL.HasQuery()
 	var message web.Message
-	var fromStore bool
+	var fromObjectStore bool
 	if isLikely || namesFolder {
-		message.ReadError = noticeStore(&fromStore)
+		message.ReadError = detectObjectStore(&fromObjectStore)
 	}
 	resp, err := h.web.Get(ctx, req, message)
-	isLikely = isLikely || web.HasStatus(err, http.StatusMethodNotAllowed) || namesFolder && (fromStore || web.HasStatus(err, http.StatusForbidden))
+	isUnlistedFolder := namesFolder && (fromObjectStore || web.HasStatus(err, http.StatusForbidden))
+	isLikely = isLikely || isUnlistedFolder || web.HasStatus(err, http.StatusMethodNotAllowed)
+	mayBeHidden := isLikely && mayHideFolder(err)
 	switch {
-	case req.Version != "": // it was a file
+	case req.Version != "": // an earlier response showed it to be a file
 	case err == nil && h.isPlaceholder(ctx, req, resp.Info.Header):
 		resp.Body.Close()
 		return nil, schemes.ErrIsDir
-	case isLikely && mayHideFolder(err) && h.isHiddenFolder(ctx, req, fromStore):
+	case mayBeHidden && h.isHiddenFolder(ctx, req, fromObjectStore):
 		return nil, schemes.ErrIsDir
 	}
 	return resp, err
 }
 
-// isPlaceholder reports a page that stands for a folder, and is no index of it.
-// An index needs the slash, or its links would lead astray.
+// isPlaceholder reports whether a response is a page that a WebDAV server shows for a folder, and not an index of
+// it. A real index has a URL with a slash, or its relative links would be wrong.
 func (h *handler) isPlaceholder(ctx context.Context, req *schemes.Request, header http.Header) bool {
 	known := h.known(req)
 	isLikely := isNextcloud(req.URL) || known.speaksDAV && !hasSlash(req.URL)
-	return isLikely && isMadeUp(header) && known.isWorthAskingAgain() && h.isDAVFolder(ctx, req)
+	isWorthProbing := isLikely && isGenerated(header) && known.mayProbeAfterFailure()
+	return isWorthProbing && h.isDAVFolder(ctx, req)
 }
 
-// isNextcloud reports the WebDAV paths of Nextcloud and ownCloud.
+// isNextcloud reports whether u has a WebDAV path of Nextcloud or ownCloud.
 func isNextcloud(u *uri.URL) bool {
 	return strings.Contains(u.Path(), "/remote.php/") || strings.Contains(u.Path(), "/public.php/")
 }
 
-// isHiddenFolder asks about a URL that the server has refused.
-func (h *handler) isHiddenFolder(ctx context.Context, req *schemes.Request, fromStore bool) bool {
-	if fromStore {
+// isHiddenFolder probes whether a URL that the server has refused is a folder.
+func (h *handler) isHiddenFolder(ctx context.Context, req *schemes.Request, fromObjectStore bool) bool {
+	if fromObjectStore {
 		_, err := h.findPrefix(ctx, req)
 		return err == nil
 	}
-	return h.known(req).isWorthAskingAgain() && h.isDAVFolder(ctx, req)
+	return h.known(req).mayProbeAfterFailure() && h.isDAVFolder(ctx, req)
 }
 
-// isFolderPage asks about a URL that has answered HEAD with header.
+// isFolderPage probes whether a URL is a folder, if the header that it gave to HEAD suggests that.
 func (h *handler) isFolderPage(ctx context.Context, req *schemes.Request, header http.Header) bool {
 	known := h.known(req)
 	if known.speaksDAV {
-		return (hasSlash(req.URL) || isMadeUp(header)) && h.isDAVFolder(ctx, req)
+		isLikely := hasSlash(req.URL) || isGenerated(header)
+		return isLikely && h.isDAVFolder(ctx, req)
 	}
-	isLikely := isMadeUp(header) && (looksLikeFolder(req.URL) || isNextcloud(req.URL))
-	return isLikely && known.isWorthAsking() && h.isDAVFolder(ctx, req)
+	isLikely := isGenerated(header) && (looksLikeFolder(req.URL) || isNextcloud(req.URL))
+	isWorthProbing := isLikely && known.mayProbe()
+	return isWorthProbing && h.isDAVFolder(ctx, req)
 }
 
 func (h *handler) isDAVFolder(ctx context.Context, req *schemes.Request) bool {
-	found, err := h.tryPropfind(ctx, req, itselfOnly)
+	found, err := h.probeDAV(ctx, req, itselfOnly)
 	return err == nil && found.IsFolder
 }
 
-// looksLikeFolder is false with a query, since such a link may work only once.
+// looksLikeFolder reports whether u has no extension and no query. A URL with a query may work only once, so it is
+// not probed.
 func looksLikeFolder(u *uri.URL) bool { return !u.HasQuery() && path.Ext(u.Path()) == "" }
 
-// isPage reports a reply that could stand for a folder.
+// isPage reports whether a response could be a server's page for a folder.
 func isPage(header http.Header) bool {
-	return htmlpage.Is(header.Get("Content-Type")) || isMadeUp(header)
+	return htmlpage.Is(header.Get("Content-Type")) || isGenerated(header)
 }
 
-// isMadeUp reports a page or a notice that is no stored file.
-func isMadeUp(header http.Header) bool {
+// isGenerated reports whether a response is a page or a notice that the server made, and not a stored file.
+func isGenerated(header http.Header) bool {
 	mediaType := header.Get("Content-Type")
 	isText := htmlpage.Is(mediaType) || strings.HasPrefix(mediaType, "text/plain")
-	return isText && !isStored(header) && header.Get("Content-Disposition") == ""
+	return isText && !hasValidator(header) && header.Get("Content-Disposition") == ""
 }
 
-func isStored(header http.Header) bool {
+// hasValidator reports whether a response has an ETag or a Last-Modified, as that of a stored file does.
+func hasValidator(header http.Header) bool {
 	return header.Get("Etag") != "" || header.Get("Last-Modified") != ""
 }

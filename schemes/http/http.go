@@ -30,11 +30,10 @@ type Config struct {
 // New is the [schemes.Factory] for http and https URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) { return c.Wrap(nil)(env) }
 
-// Wrap returns a factory like [Config.New], whose requests pass through what wrap
-// makes of its transport, as for tracing. That sees each request as it is sent,
-// with its login and the call's context: every retry, redirect, HEAD and PUT. wrap
-// is called once for each handler, and may be nil. Its own errors are retried, as a
-// lost connection is.
+// Wrap returns a factory like [Config.New], whose requests pass through the transport that wrap returns, for
+// example to trace them. That transport sees each request as it is sent, with its login and the call's context:
+// every retry, redirect, HEAD and PUT. wrap is called once for each handler, and may be nil. The transport's own
+// errors are retried, as a lost connection is.
 func (c Config) Wrap(wrap func(http.RoundTripper) http.RoundTripper) schemes.Factory {
 	return func(env *schemes.Env) (schemes.Handler, error) {
 		client := web.New(env, cmp.Or(c.UserAgent, "fetch"))
@@ -51,16 +50,16 @@ type handler struct {
 	web          *web.Client
 	logger       *slog.Logger
 	stallTimeout time.Duration
-	servers      recent.Map[account, ways]
-	// mended marks the uploads whose folders have just been made, so that each is repeated only once.
-	mended recent.Map[string, bool]
+	servers      recent.Map[account, capabilities]
+	// awaitingRetry marks the URLs of uploads whose folders have just been made, so that each is repeated only once.
+	awaitingRetry recent.Map[string, bool]
 }
 
 func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	resp, err := h.get(ctx, req)
-	if err == nil && isUnpackedInTransit(resp.Info.Header, req) {
+	if err == nil && isDecompressedByServer(resp.Info.Header, req) {
 		resp.Body.Close()
 		return h.web.Get(ctx, acceptingGzip(req), web.Message{})
 	}
@@ -69,24 +68,24 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 
 var folderInfo = schemes.Info{Size: -1, Mode: fs.ModeDir}
 
-// Stat tries HEAD, which many servers refuse or get wrong while GET works, as
-// with a URL that is signed for GET.
+// Stat describes a resource by HEAD. Many servers refuse that or get it wrong while GET works, as with a URL that
+// is signed for GET. Stat then returns [errors.ErrUnsupported], and the client uses GET.
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
-	var fromStore bool
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead, ReadError: noticeStore(&fromStore)})
+	var fromObjectStore bool
+	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead, ReadError: detectObjectStore(&fromObjectStore)})
 	if err != nil {
 		mayBeFolder := web.HasStatus(err, http.StatusForbidden, http.StatusNotFound) && !fault.IsBusy(err) && looksLikeFolder(req.URL)
-		if mayBeFolder && h.isHiddenFolder(ctx, req, fromStore) {
+		if mayBeFolder && h.isHiddenFolder(ctx, req, fromObjectStore) {
 			return folderInfo, nil
 		}
-		if isAboutHead(err) {
+		if mayAffectOnlyHEAD(err) {
 			req.Retry(err) // it was an attempt, though GET needs no wait
 			return schemes.Info{}, errors.ErrUnsupported
 		}
 		return schemes.Info{}, err
 	}
 	resp.Body.Close()
-	if isUnpackedInTransit(resp.Header, req) {
+	if isDecompressedByServer(resp.Header, req) {
 		return h.Stat(ctx, acceptingGzip(req))
 	}
 	if h.isFolderPage(ctx, req, resp.Header) {
@@ -99,9 +98,8 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	return web.Describe(resp), nil
 }
 
-// isAboutHead reports whether a HEAD request's failure could be one that GET
-// would not meet.
-func isAboutHead(err error) bool {
+// mayAffectOnlyHEAD reports whether a GET might succeed where a HEAD failed with err.
+func mayAffectOnlyHEAD(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op != "read" {
 		return false
 	}
@@ -112,7 +110,8 @@ func isAboutHead(err error) bool {
 		return false
 	}
 	_, refused := errors.AsType[*schemes.StatusError](err)
-	return refused && !fault.IsBusy(err) || fault.IsNetwork(err) && !errors.Is(err, fault.ErrNetwork)
+	wasDropped := fault.IsNetwork(err) && !errors.Is(err, fault.ErrNetwork) // by the server, and not for a timeout
+	return wasDropped || refused && !fault.IsBusy(err)
 }
 
 func (h *handler) CloseIdle() { h.web.Close() }

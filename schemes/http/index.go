@@ -18,21 +18,22 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// formatBytes is how much of a reply is looked at to name its format.
+// formatBytes is how much of a response is read to detect its format.
 const formatBytes = 512
 
-// index is what came of a folder's GET.
-type index struct {
+// indexResult is the outcome of a GET of a folder.
+type indexResult struct {
 	listing *schemes.Listing
 	err     error
-	// isFinal says that no other way of asking would tell more.
+	// isFinal says that neither WebDAV nor a bucket's listing could give a better result.
 	isFinal bool
-	// fromStore says that a store answered as if the folder were a key.
-	fromStore bool
+	// fromObjectStore says that object storage answered as if the folder were a key.
+	fromObjectStore bool
 }
 
-func (h *handler) getIndex(ctx context.Context, req *schemes.Request) (x index) {
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodGet, Repeat: true, ReadError: noticeStore(&x.fromStore)})
+// getIndex sends a GET for a folder, and reads the response as an index or a bucket's listing.
+func (h *handler) getIndex(ctx context.Context, req *schemes.Request) (x indexResult) {
+	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodGet, Repeat: true, ReadError: detectObjectStore(&x.fromObjectStore)})
 	if err != nil {
 		x.err = err
 		x.isFinal = !mayHideFolder(err)
@@ -40,11 +41,11 @@ func (h *handler) getIndex(ctx context.Context, req *schemes.Request) (x index) 
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusNonAuthoritativeInfo {
-		return index{err: indexpage.NoIndex(req.URL, web.Refusal(resp.StatusCode).Message)}
+		return indexResult{err: indexpage.NoIndex(req.URL, web.Refusal(resp.StatusCode).Message)}
 	}
 	start, body, err := peek(resp)
 	if err != nil {
-		return index{err: fault.Cut(err), isFinal: true}
+		return indexResult{err: fault.Cut(err), isFinal: true}
 	}
 	folder, isBucket := bucketindex.At(req.URL, resp.Header, start)
 	if isBucket {
@@ -55,11 +56,11 @@ func (h *handler) getIndex(ctx context.Context, req *schemes.Request) (x index) 
 	x.listing, x.err = readIndex(req, resp.Header, start, body)
 	isFile := errors.Is(x.err, schemes.ErrNotDir) && !isPage(resp.Header)
 	x.isFinal = isFile || fault.IsTransient(x.err) || errors.Is(x.err, schemes.ErrTooLarge)
-	x.fromStore = len(start) == 0 && hasSlash(req.URL) && bucketindex.IsStore(resp.Header, nil) // a folder's marker
+	x.fromObjectStore = len(start) == 0 && hasSlash(req.URL) && bucketindex.IsStore(resp.Header, nil) // the empty object that marks a folder
 	return x
 }
 
-// peek returns the start of a reply's decoded body, and all of it.
+// peek returns the first bytes of a response's decoded body, and a reader for the whole of it.
 func peek(resp *http.Response) (start []byte, body io.Reader, err error) {
 	decoded, err := coding.Decode(resp.Body, resp.Header)
 	if err != nil {
@@ -69,6 +70,7 @@ func peek(resp *http.Response) (start []byte, body io.Reader, err error) {
 	return start, io.MultiReader(bytes.NewReader(start), decoded), err
 }
 
+// readIndex parses an index in HTML, or in the JSON or XML of nginx.
 func readIndex(req *schemes.Request, header http.Header, start []byte, body io.Reader) (*schemes.Listing, error) {
 	mediaType := header.Get("Content-Type")
 	isData := strings.Contains(mediaType, "json") || strings.Contains(mediaType, "xml")

@@ -12,22 +12,25 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// List warns if the stored login was not sent, since a server may then show fewer files and never ask for it.
+// List lists a folder. It warns once if the stored login was not sent, since a server may then show fewer files
+// and never ask for it.
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	listing, err := h.list(ctx, req)
-	if err != nil || !req.AwaitChallenge || !h.web.WithholdsLogin(req) {
+	wasAnonymous := err == nil && req.AwaitChallenge && h.web.WithholdsLogin(req)
+	if !wasAnonymous {
 		return listing, err
 	}
 	var isFirst bool
-	h.learn(req, func(w *ways) { isFirst, w.wasListedAnonymously = !w.wasListedAnonymously, true })
+	h.learn(req, func(c *capabilities) { isFirst, c.wasListedAnonymously = !c.wasListedAnonymously, true })
 	if isFirst {
 		h.logger.WarnContext(ctx, "listed without the stored login, since this plain-http server did not ask for it", "url", req.URL.Redacted(), "remedy", fault.ChooseLogin)
 	}
 	return listing, nil
 }
 
-// list starts with GET, unless the server is known to speak WebDAV. So an ordinary
-// server, or a link that works once, first sees the request that it expects.
+// list chooses between an index page, WebDAV and a bucket's listing. It starts with GET, unless the server is
+// known to speak WebDAV. So an ordinary server, or a URL that works only once, first sees the request that it
+// expects.
 func (h *handler) list(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	switch {
 	case req.Cursor != "":
@@ -39,26 +42,26 @@ func (h *handler) list(ctx context.Context, req *schemes.Request) (*schemes.List
 	switch {
 	case x.isFinal:
 		return x.listing, x.err
-	case x.fromStore:
+	case x.fromObjectStore:
 		return h.listPrefix(ctx, req, x)
 	case x.err == nil:
-		return h.improveByDAV(ctx, req, x.listing)
+		return h.preferDAVListing(ctx, req, x.listing)
 	}
-	return h.listDespite(ctx, req, x.err)
+	return h.listAfterRefusal(ctx, req, x.err)
 }
 
-// listByDAVFirst falls back on GET, since WebDAV may serve only a part of a site.
+// listByDAVFirst lists by PROPFIND, and falls back to GET, since WebDAV may serve only a part of a site.
 func (h *handler) listByDAVFirst(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	found, err := h.propfind(ctx, req, withEntries)
 	if err == nil {
 		return listingOf(found)
 	}
-	if isSetback(err) || errors.Is(err, schemes.ErrTooLarge) {
+	if isGeneralFailure(err) || errors.Is(err, schemes.ErrTooLarge) {
 		return nil, err
 	}
 	x := h.getIndex(ctx, req)
 	switch {
-	case x.err == nil && castsDoubt(err, x.listing):
+	case x.err == nil && makesPageDoubtful(err, x.listing):
 		return nil, err
 	case x.err == nil, x.isFinal, errors.Is(err, errors.ErrUnsupported):
 		return x.listing, x.err
@@ -68,44 +71,48 @@ func (h *handler) listByDAVFirst(ctx context.Context, req *schemes.Request) (*sc
 	return nil, err
 }
 
-// improveByDAV prefers WebDAV's listing to a page's, which is rough and may hide names.
-func (h *handler) improveByDAV(ctx context.Context, req *schemes.Request, page *schemes.Listing) (*schemes.Listing, error) {
-	if req.URL.HasQuery() || !h.known(req).isWorthAsking() { // a query may choose among the entries
+// preferDAVListing returns WebDAV's listing if there is one, and otherwise page, that of an index page. A page has
+// rough sizes and times, and may hide names.
+func (h *handler) preferDAVListing(ctx context.Context, req *schemes.Request, page *schemes.Listing) (*schemes.Listing, error) {
+	if req.URL.HasQuery() || !h.known(req).mayProbe() { // a query may choose among the entries
 		return page, nil
 	}
-	found, err := h.tryPropfind(ctx, req, withEntries)
+	found, err := h.probeDAV(ctx, req, withEntries)
 	switch {
 	case err == nil && found.IsFolder:
 		return &found.Listing, nil
-	case h.known(req).speaksDAV && fault.IsTransient(err), castsDoubt(err, page):
+	case h.known(req).speaksDAV && fault.IsTransient(err), makesPageDoubtful(err, page):
 		return nil, err
 	}
 	return page, ctx.Err()
 }
 
-// listDespite asks by WebDAV for a folder of which GET gave no index. An ordinary
-// server may answer that in any way, so as a rule the first refusal stands.
-func (h *handler) listDespite(ctx context.Context, req *schemes.Request, refusal error) (*schemes.Listing, error) {
+// listAfterRefusal tries PROPFIND on a folder whose GET gave no index. An ordinary server may answer that in any
+// way, so if it fails too, GET's refusal is usually the error to return.
+func (h *handler) listAfterRefusal(ctx context.Context, req *schemes.Request, refusal error) (*schemes.Listing, error) {
 	refusesGet := web.HasStatus(refusal, http.StatusMethodNotAllowed)
-	if !h.known(req).isWorthAskingAgain() {
+	if !h.known(req).mayProbeAfterFailure() {
 		return nil, refusal
 	}
-	found, err := h.tryPropfind(ctx, req, withEntries)
+	found, err := h.probeDAV(ctx, req, withEntries)
+	isConclusive := err == nil && (found.IsFolder || !hasSlash(req.URL))
+	isActionable := isRedirect(err) || errors.Is(err, fs.ErrPermission)
 	switch {
-	case err == nil && (found.IsFolder || !hasSlash(req.URL)):
+	case isConclusive:
 		return listingOf(found)
 	case err == nil, errors.Is(err, errors.ErrUnsupported):
 		return nil, refusal
 	case fault.IsBusy(err), h.known(req).speaksDAV && !isRedirect(err):
 		return nil, err
-	case refusesGet && (isRedirect(err) || errors.Is(err, fs.ErrPermission)):
+	case refusesGet && isActionable:
 		return nil, err
 	}
 	return nil, refusal
 }
 
-// castsDoubt reports a multistatus that could not be read, beside a page that may be only a blank.
-func castsDoubt(err error, page *schemes.Listing) bool {
+// makesPageDoubtful reports whether PROPFIND's failure means that an index page cannot be trusted: its listing was
+// too large, or it was unreadable and the page is empty.
+func makesPageDoubtful(err error, page *schemes.Listing) bool {
 	return errors.Is(err, schemes.ErrTooLarge) || errors.Is(err, davlist.ErrNoListing) && len(page.Entries) == 0
 }
 

@@ -17,7 +17,7 @@ func folderOf(u *uri.URL) *uri.URL {
 	return withPath(u, cmp.Or(path[:strings.LastIndexByte(path, '/')+1], "/"))
 }
 
-// parentOf is folderOf for a folder that may have to be made. It returns nil for the root.
+// parentOf is folderOf for a folder that may have to be made, so it returns nil in place of the root.
 func parentOf(u *uri.URL) *uri.URL {
 	folder := folderOf(u)
 	if strings.Trim(folder.Path(), "/") == "" {
@@ -26,7 +26,7 @@ func parentOf(u *uri.URL) *uri.URL {
 	return folder
 }
 
-// withPath keeps the query, which may be a login. path is a part of u's own.
+// withPath returns u with a part of its own path. It keeps the query, which may be a login.
 func withPath(u *uri.URL, path string) *uri.URL {
 	text := u.Origin() + path
 	if u.HasQuery() {

@@ -24,8 +24,8 @@ const (
 	withEntries depth = "1"
 )
 
-// maxTryWait bounds the wait for a server that may never answer a method that it does not know.
-const maxTryWait = 10 * time.Second
+// probeTimeout bounds a request that the server may never answer, such as one with a method that it does not know.
+const probeTimeout = 10 * time.Second
 
 var errNoDAV = fault.New(errors.ErrUnsupported, "the server does not speak WebDAV here")
 
@@ -38,31 +38,33 @@ func (h *handler) propfind(ctx context.Context, req *schemes.Request, d depth) (
 	return readMultistatus(req, resp)
 }
 
-// tryPropfind is propfind for a server that may be an ordinary one, and notes if it is.
-func (h *handler) tryPropfind(ctx context.Context, req *schemes.Request, d depth) (*davlist.Resource, error) {
+// probeDAV is propfind for a server that may not speak WebDAV. It gives up after probeTimeout, and records what it
+// finds out.
+func (h *handler) probeDAV(ctx context.Context, req *schemes.Request, d depth) (*davlist.Resource, error) {
 	if h.known(req).speaksDAV {
 		return h.propfind(ctx, req, d)
 	}
-	trying, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	patience := time.AfterFunc(min(maxTryWait, h.stallTimeout/2), giveUp)
-	defer patience.Stop()
-	resp, err := h.sendPropfind(trying, req, d)
+	probeCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	timer := time.AfterFunc(min(probeTimeout, h.stallTimeout/2), cancel)
+	defer timer.Stop()
+	resp, err := h.sendPropfind(probeCtx, req, d)
 	switch {
 	case err == nil:
-		patience.Stop()
+		timer.Stop()
 		return readMultistatus(req, resp)
-	case web.HasStatus(err, http.StatusNotFound) && h.offersDAV(trying, req):
-		h.learn(req, (*ways).noteDAV)
+	case web.HasStatus(err, http.StatusNotFound) && h.offersDAV(probeCtx, req):
+		h.learn(req, (*capabilities).noteDAV)
 	case ctx.Err() == nil:
-		h.learn(req, (*ways).noteMiss)
+		h.learn(req, (*capabilities).noteMiss)
 	}
 	return nil, err
 }
 
+// sendPropfind sends a PROPFIND, and returns the response only if it is a 207.
 func (h *handler) sendPropfind(ctx context.Context, req *schemes.Request, d depth) (*http.Response, error) {
 	req.Alive()
-	resp, err := h.web.Do(ctx, aside(req, req.URL), web.Message{
+	resp, err := h.web.Do(ctx, sideRequest(req, req.URL), web.Message{
 		Method: "PROPFIND",
 		Header: http.Header{"Depth": {string(d)}, "Content-Type": {"application/xml; charset=utf-8"}},
 		Body:   []byte(davlist.Query),
@@ -76,7 +78,7 @@ func (h *handler) sendPropfind(ctx context.Context, req *schemes.Request, d dept
 		web.Discard(resp)
 		return nil, errNoDAV
 	}
-	h.learn(req, (*ways).noteDAV)
+	h.learn(req, (*capabilities).noteDAV)
 	return resp, nil
 }
 
@@ -93,9 +95,9 @@ func readMultistatus(req *schemes.Request, resp *http.Response) (*davlist.Resour
 	return found, err
 }
 
-// offersDAV tells a WebDAV server that lacks the URL from an ordinary one that does.
+// offersDAV asks by OPTIONS whether the server speaks WebDAV. A 404 to PROPFIND does not show that.
 func (h *handler) offersDAV(ctx context.Context, req *schemes.Request) bool {
-	resp, err := h.web.Do(ctx, aside(req, req.URL), web.Message{Method: http.MethodOptions})
+	resp, err := h.web.Do(ctx, sideRequest(req, req.URL), web.Message{Method: http.MethodOptions})
 	if err != nil {
 		return false
 	}
@@ -103,9 +105,9 @@ func (h *handler) offersDAV(ctx context.Context, req *schemes.Request) bool {
 	return resp.Header.Get("Dav") != ""
 }
 
-// aside returns a request for u with the login of req, but without the fields
-// that are about its own content, range or conditions.
-func aside(req *schemes.Request, u *uri.URL) *schemes.Request {
+// sideRequest returns a request for u that is made on behalf of req. It has req's login, but not the fields about
+// req's own content, range or conditions.
+func sideRequest(req *schemes.Request, u *uri.URL) *schemes.Request {
 	other := *req
 	other.URL = u
 	other.Header = maps.Clone(req.Header)
@@ -115,13 +117,13 @@ func aside(req *schemes.Request, u *uri.URL) *schemes.Request {
 	return &other
 }
 
-// examine is propfind for a name that may be a file's or a folder's. Servers
-// differ on a file with a slash, so it adds one only if told to.
-func (h *handler) examine(ctx context.Context, req *schemes.Request, d depth) (*davlist.Resource, error) {
-	asked := aside(req, withoutSlash(req.URL))
+// propfindFileOrFolder is propfind for a name that may be a file's or a folder's. Servers differ on a file with a
+// slash, so it adds one only if it is redirected there.
+func (h *handler) propfindFileOrFolder(ctx context.Context, req *schemes.Request, d depth) (*davlist.Resource, error) {
+	asked := sideRequest(req, withoutSlash(req.URL))
 	found, err := h.propfind(ctx, asked, d)
 	if addsSlash(err, asked.URL) {
-		return h.propfind(ctx, aside(req, asked.URL.Join("")), d)
+		return h.propfind(ctx, sideRequest(req, asked.URL.Join("")), d)
 	}
 	return found, err
 }

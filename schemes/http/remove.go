@@ -20,7 +20,8 @@ var (
 	errMayBeFolder = fault.New(fs.ErrExist, "it may be a folder with something in it: the server does not show that it is a file, or empty")
 )
 
-// Remove looks before it deletes, since DELETE takes a folder with all that it holds.
+// Remove deletes a file or an empty folder. It first checks that the URL is one of those, since DELETE removes a
+// folder with all that it holds.
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	if !endsInName(req.URL) {
 		return fault.Invalid("the URL does not end in the name of a file or folder")
@@ -41,10 +42,11 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	if resp.StatusCode == http.StatusNoContent {
 		return nil
 	}
-	return h.confirmRemoval(ctx, req, resp.StatusCode)
+	return h.checkRemoved(ctx, req, resp.StatusCode)
 }
 
-// endsInName is false where a server could take the URL for that of an enclosing folder.
+// endsInName reports whether u's last segment is a plain name. Otherwise a server could take the URL for that of
+// an enclosing folder.
 func endsInName(u *uri.URL) bool {
 	_, last := path.Split(strings.TrimSuffix(u.Path(), "/"))
 	name := uri.Unescape(last)
@@ -53,7 +55,7 @@ func endsInName(u *uri.URL) bool {
 
 // findRemovable returns the URL to delete, if req's is shown to be a file's or an empty folder's.
 func (h *handler) findRemovable(ctx context.Context, req *schemes.Request) (*uri.URL, error) {
-	found, err := h.examine(ctx, req, withEntries)
+	found, err := h.propfindFileOrFolder(ctx, req, withEntries)
 	switch {
 	case refusesPropfind(err):
 		return req.URL, h.checkIsFile(ctx, req)
@@ -75,29 +77,30 @@ func (h *handler) findRemovable(ctx context.Context, req *schemes.Request) (*uri
 	return req.URL, nil
 }
 
-// refusesPropfind includes 404, which some servers give for a method that they lack.
+// refusesPropfind reports whether err may mean that the server lacks PROPFIND. Some give 404 for that.
 func refusesPropfind(err error) bool {
 	return errors.Is(err, errNoDAV) || mayHideFolder(err) || web.HasStatus(err, http.StatusBadRequest)
 }
 
-// checkIsFile does without WebDAV. No folder passes, since an index may hide names.
+// checkIsFile uses HEAD to check that a URL is a file's, on a server without WebDAV. No folder passes, even one
+// that looks empty, since an index may hide names.
 func (h *handler) checkIsFile(ctx context.Context, req *schemes.Request) error {
 	bare := withoutSlash(req.URL)
-	header, err := h.head(ctx, aside(req, bare))
+	header, err := h.head(ctx, sideRequest(req, bare))
 	switch {
 	case addsSlash(err, bare):
 		return errMayBeFolder
 	case err != nil:
 		return err
-	case !isStored(header):
+	case !hasValidator(header):
 		return errMayBeFolder
 	}
 	// Where a folder answers as a file does, it answers with a slash too.
-	_, err = h.head(ctx, aside(req, bare.Join("")))
+	_, err = h.head(ctx, sideRequest(req, bare.Join("")))
 	switch {
 	case err == nil:
 		return errMayBeFolder
-	case isSetback(err):
+	case isGeneralFailure(err):
 		return err
 	case hasSlash(req.URL):
 		return schemes.ErrNotDir
@@ -115,15 +118,15 @@ func (h *handler) head(ctx context.Context, req *schemes.Request) (http.Header, 
 	return resp.Header, nil
 }
 
-// confirmRemoval looks again after a status that proves nothing: 207 lists failures,
+// checkRemoved checks that a name is gone, after a DELETE whose status does not prove that: 207 lists failures,
 // 202 only promises, and some servers answer any method with 200.
-func (h *handler) confirmRemoval(ctx context.Context, req *schemes.Request, code int) error {
+func (h *handler) checkRemoved(ctx context.Context, req *schemes.Request, code int) error {
 	_, err := h.findRemovable(ctx, req)
 	answer := web.Refusal(code).Message
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	case isSetback(err):
+	case isGeneralFailure(err):
 		return err
 	case err != nil, code == http.StatusAccepted:
 		return &schemes.StatusError{Code: code, Kind: schemes.ErrUnconfirmed, Message: "the server answered " + answer + ", but does not show the name to be gone"}

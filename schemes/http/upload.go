@@ -16,12 +16,13 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Upload makes the folders that a WebDAV server lacks, and then has the client send the file again.
+// Upload stores a file. If a WebDAV server lacks its folders, Upload makes them, and has the client send the file
+// again.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	target := req.URL.String()
-	isSecondTry := h.mended.Get(target)
+	isSecondTry := h.awaitingRetry.Get(target)
 	if isSecondTry {
-		h.mended.Set(target, false)
+		h.awaitingRetry.Set(target, false)
 	}
 	refusal := h.put(ctx, req)
 	if refusal == nil {
@@ -31,16 +32,17 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		return refusal
 	}
 	err := h.makeFolder(ctx, &req.Request, parentOf(req.URL))
+	isBlocked := errors.Is(err, fs.ErrPermission) || isGeneralFailure(err)
 	switch {
 	case err == nil:
-		h.mended.Set(target, true)
+		h.awaitingRetry.Set(target, true)
 		return fault.Mark(fault.ErrAskAgain, fmt.Errorf("%w, for want of a folder that is there now", refusal))
 	case errors.Is(err, schemes.ErrNotDir), fault.IsBusy(err):
 		return err
-	case h.known(&req.Request).speaksDAV && (errors.Is(err, fs.ErrPermission) || isSetback(err)):
+	case h.known(&req.Request).speaksDAV && isBlocked:
 		return fmt.Errorf("making the folder: %w", err)
 	}
-	h.learn(&req.Request, (*ways).noteMiss)
+	h.learn(&req.Request, (*capabilities).noteMiss)
 	return refusal
 }
 
@@ -55,7 +57,7 @@ func (h *handler) put(ctx context.Context, req *schemes.UploadRequest) error {
 	return condition.Explain(h.web.Put(ctx, req, web.Message{Header: header}))
 }
 
-// timeField is how Nextcloud, ownCloud and rclone are told a file's time. Other servers ignore it.
+// timeField returns the field that sets a file's time on Nextcloud, ownCloud and rclone. Other servers ignore it.
 func timeField(modTime time.Time) http.Header {
 	if modTime.IsZero() {
 		return nil
@@ -63,37 +65,40 @@ func timeField(modTime time.Time) http.Header {
 	return http.Header{"X-Oc-Mtime": {strconv.FormatInt(modTime.Unix(), 10)}}
 }
 
-// MakeFolder looks first, so that a server without WebDAV is told apart from one that refuses.
+// MakeFolder makes a folder and its parents. It sends a PROPFIND first, to distinguish a server without WebDAV
+// from one that refuses.
 func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
-	folder := aside(req, req.URL.Join(""))
+	folder := sideRequest(req, req.URL.Join(""))
 	found, err := h.propfind(ctx, folder, itselfOnly)
 	switch {
 	case err == nil && found.IsFile:
 		return schemes.ErrNotDir
-	case err == nil, isSetback(err), isRedirect(err), web.HasStatus(err, http.StatusUnauthorized):
+	case err == nil, isGeneralFailure(err), isRedirect(err), web.HasStatus(err, http.StatusUnauthorized):
 		return err
 	case !errors.Is(err, fs.ErrNotExist):
 		return errNoDAV
 	}
 	err = h.makeFolder(ctx, req, folder.URL)
-	if err != nil && !isSetback(err) && !h.known(req).speaksDAV && !h.offersDAV(ctx, folder) {
+	mayLackDAV := err != nil && !isGeneralFailure(err) && !h.known(req).speaksDAV
+	if mayLackDAV && !h.offersDAV(ctx, folder) {
 		return errNoDAV
 	}
 	return err
 }
 
-// mayLackFolder knows that some servers say 404, where the standard has 409.
+// mayLackFolder reports whether an upload may have been refused because its folder is missing. The standard has
+// 409 for that, and some servers say 404.
 func (h *handler) mayLackFolder(req *schemes.Request, refusal error) bool {
 	if hasSlash(req.URL) || parentOf(req.URL) == nil {
 		return false
 	}
-	isWorthTrying := !req.URL.HasQuery() && h.known(req).isWorthAskingAgain()
+	isWorthTrying := !req.URL.HasQuery() && h.known(req).mayProbeAfterFailure()
 	return web.HasStatus(refusal, http.StatusConflict) || web.HasStatus(refusal, http.StatusNotFound) && isWorthTrying
 }
 
-// makeFolder sees to it that folder, and those above it, are there.
+// makeFolder makes folder, and any missing folders above it.
 func (h *handler) makeFolder(ctx context.Context, req *schemes.Request, folder *uri.URL) error {
-	err := h.mkcol(ctx, aside(req, folder))
+	err := h.mkcol(ctx, sideRequest(req, folder))
 	parent := parentOf(folder)
 	if parent == nil || !web.HasStatus(err, http.StatusConflict) {
 		return err
@@ -102,10 +107,10 @@ func (h *handler) makeFolder(ctx context.Context, req *schemes.Request, folder *
 	if err != nil {
 		return err
 	}
-	return h.mkcol(ctx, aside(req, folder))
+	return h.mkcol(ctx, sideRequest(req, folder))
 }
 
-// mkcol takes a folder that is there already, as another upload may have just made it.
+// mkcol makes one folder. One that exists is no error, since another upload may have just made it.
 func (h *handler) mkcol(ctx context.Context, req *schemes.Request) error {
 	req.Alive()
 	resp, err := h.web.Do(ctx, req, web.Message{Method: "MKCOL"})
@@ -116,20 +121,20 @@ func (h *handler) mkcol(ctx context.Context, req *schemes.Request) error {
 	case err == nil:
 		web.Discard(resp)
 		err = errNoDAV
-	case isSetback(err), web.HasStatus(err, http.StatusConflict):
+	case isGeneralFailure(err), web.HasStatus(err, http.StatusConflict):
 		return err
 	}
-	found, lookErr := h.examine(ctx, req, itselfOnly)
+	found, lookErr := h.propfindFileOrFolder(ctx, req, itselfOnly)
 	switch {
 	case lookErr == nil && found.IsFolder:
 		return nil
 	case lookErr == nil && found.IsFile:
 		return fault.New(schemes.ErrNotDir, "a file is in the way of the folder %s", req.URL.Path())
 	case web.HasStatus(err, http.StatusLocked): // a server may lock the name while it makes the folder for another
-		h.learn(req, (*ways).noteDAV)
+		h.learn(req, (*capabilities).noteDAV)
 		return &schemes.TransientError{Err: err}
 	case errors.Is(err, fs.ErrPermission) && h.offersDAV(ctx, req):
-		h.learn(req, (*ways).noteDAV)
+		h.learn(req, (*capabilities).noteDAV)
 	}
 	return err
 }

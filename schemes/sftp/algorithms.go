@@ -10,36 +10,37 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// family is one kind of algorithm.
+// family is one kind of SSH algorithm, such as the ciphers, with its keyword in the config.
 type family struct {
 	keyword string
-	// sound ones are offered first. Then come the dated ones, which curl still
+	// strong ones are offered first. Then come the legacy ones, which curl still
 	// takes and old servers need. Weak ones are offered only if the config says so.
-	sound, dated, weak []string
+	strong, legacy, weak []string
 }
 
 var (
-	sound, weak = ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
+	strong, weak = ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
 
 	keyExchanges = family{
 		keyword: "KexAlgorithms",
-		sound:   slices.Insert(sound.KeyExchanges, 2, "curve25519-sha256@libssh.org"),
-		dated:   []string{ssh.InsecureKeyExchangeDH14SHA1},
+		strong:  slices.Insert(strong.KeyExchanges, 2, "curve25519-sha256@libssh.org"),
+		legacy:  []string{ssh.InsecureKeyExchangeDH14SHA1},
 		weak:    slices.DeleteFunc(weak.KeyExchanges, func(name string) bool { return name == ssh.InsecureKeyExchangeDH14SHA1 }),
 	}
-	ciphers  = family{keyword: "Ciphers", sound: sound.Ciphers, weak: weak.Ciphers}
-	macs     = family{keyword: "MACs", sound: sound.MACs, dated: weak.MACs}
-	hostKeys = family{keyword: "HostKeyAlgorithms", sound: sound.HostKeys, dated: weak.HostKeys}
-	userKeys = family{keyword: "PubkeyAcceptedAlgorithms", sound: withCertified(sound.PublicKeyAuths), dated: withCertified(weak.PublicKeyAuths)}
+	ciphers  = family{keyword: "Ciphers", strong: strong.Ciphers, weak: weak.Ciphers}
+	macs     = family{keyword: "MACs", strong: strong.MACs, legacy: weak.MACs}
+	hostKeys = family{keyword: "HostKeyAlgorithms", strong: strong.HostKeys, legacy: weak.HostKeys}
+	userKeys = family{keyword: "PubkeyAcceptedAlgorithms", strong: withCertified(strong.PublicKeyAuths), legacy: withCertified(weak.PublicKeyAuths)}
 )
 
-func (f family) available() []string { return slices.Concat(f.sound, f.dated, f.weak) }
+func (f family) available() []string { return slices.Concat(f.strong, f.legacy, f.weak) }
 
+// allowed returns the algorithms of a family that the config allows, in order.
 func (d destination) allowed(f family) []string {
-	return d.Algorithms(f.keyword, slices.Concat(f.sound, f.dated), f.available())
+	return d.Algorithms(f.keyword, slices.Concat(f.strong, f.legacy), f.available())
 }
 
-// offer refuses an empty list, which package ssh would fill with its defaults.
+// offer is allowed, but fails if there is none. Package ssh would replace an empty list by its defaults.
 func (d destination) offer(f family) ([]string, error) {
 	allowed := d.allowed(f)
 	if len(allowed) == 0 {
@@ -48,6 +49,7 @@ func (d destination) offer(f family) ([]string, error) {
 	return allowed, nil
 }
 
+// transport returns the key exchanges, ciphers and MACs to offer.
 func (d destination) transport() (config ssh.Config, err error) {
 	config.KeyExchanges, err = d.offer(keyExchanges)
 	if err != nil {
@@ -71,7 +73,8 @@ func (d destination) transport() (config ssh.Config, err error) {
 	return config, err
 }
 
-// explainMismatch says which line of the config, if any, would reach the server.
+// explainMismatch returns the error for a server with no algorithm in common. It says which line of the config, if
+// any, would allow one.
 func (d destination) explainMismatch(mismatch *ssh.AlgorithmNegotiationError) error {
 	theirs := slices.DeleteFunc(slices.Clone(mismatch.RequestedAlgorithms), func(name string) bool {
 		return strings.HasPrefix(name, "kex-strict-") || strings.HasPrefix(name, "ext-info-")
@@ -95,6 +98,7 @@ func certified(algorithm string) string {
 	return strings.TrimSuffix(algorithm, "@openssh.com") + "-cert-v01@openssh.com"
 }
 
+// withCertified returns the algorithms, followed by their forms for certificates.
 func withCertified(algorithms []string) []string {
 	all := slices.Clone(algorithms)
 	for _, algorithm := range algorithms {
@@ -111,6 +115,7 @@ func signatures(keyType string) []string {
 	return []string{keyType}
 }
 
+// untrusted returns the error for a server whose identity or encryption is not acceptable.
 func untrusted(format string, args ...any) error {
 	return &schemes.StatusError{Kind: schemes.ErrTLS, Message: fmt.Sprintf(format, args...)}
 }

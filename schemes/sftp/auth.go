@@ -33,8 +33,8 @@ var (
 	errUnanswered = errors.New("unable to authenticate")
 )
 
-// authenticator leads one login. It never sends a refused password again, by
-// any method, since servers lock accounts.
+// authenticator chooses the methods of one login. It never sends a refused password again, by any method, since
+// servers lock accounts.
 type authenticator struct {
 	user, password string
 	// methods and keys are those yet to be tried, in order.
@@ -47,11 +47,13 @@ type authenticator struct {
 	// steps counts the parts of the login that have been accepted.
 	steps   int
 	prompts int
-	last    string
+	// last is the method that was tried last.
+	last string
 }
 
-// methods puts the password first, since refused keys use up the server's tries.
-// As in ssh, prompts come before it: they can fail without spending it.
+// methods returns the login methods that the config allows, in order. By default the password comes before keys,
+// since refused keys use up the server's tries. As in ssh, prompts come before both: they can fail without the
+// password being sent.
 func (d destination) methods() []string {
 	switches := map[string]string{byKey: "PubkeyAuthentication", byPrompt: "KbdInteractiveAuthentication", byPassword: "PasswordAuthentication"}
 	order := cmp.Or(d.Value("PreferredAuthentications"), byPrompt+","+byPassword+","+byKey)
@@ -75,7 +77,7 @@ func (a *authenticator) next(state *ssh.ClientAuthContext) (ssh.AuthMethod, erro
 	}
 	a.last = a.methods[at]
 	if a.last == byKey {
-		// One at a time, so that a key that fails to sign does not end the turn of the rest.
+		// One at a time, so that the rest are still tried if one fails to sign.
 		key := a.keys[0]
 		a.keys = a.keys[1:]
 		return ssh.PublicKeys(key), nil
@@ -85,9 +87,9 @@ func (a *authenticator) next(state *ssh.ClientAuthContext) (ssh.AuthMethod, erro
 		a.sent = true
 		return ssh.Password(a.password), nil
 	}
-	hasOtherWay := slices.Contains(state.AllowedMethods, byPassword) && slices.Contains(a.methods, byPassword)
+	canSendPassword := slices.Contains(state.AllowedMethods, byPassword) && slices.Contains(a.methods, byPassword)
 	return ssh.KeyboardInteractive(func(_, _ string, questions []string, echoed []bool) ([]string, error) {
-		return a.answer(questions, echoed, hasOtherWay)
+		return a.answer(questions, echoed, canSendPassword)
 	}), nil
 }
 
@@ -98,29 +100,32 @@ func (a *authenticator) canTry(method string) bool {
 	return a.password != "" && !a.sent
 }
 
-// hasKeysLeft reports that the login ended in the midst of trying keys.
+// hasKeysLeft reports whether the login ended while some keys were still to be tried.
 func (a *authenticator) hasKeysLeft() bool { return a.last == byKey && len(a.keys) > 0 }
 
+// adviseOn records which further methods the server wants, if it accepted a first step.
 func (a *authenticator) adviseOn(wanted []string) {
 	if a.steps > 0 && !a.sent {
 		a.advice = fmt.Sprintf("it accepted a first step, and also wants %.100q", strings.Join(wanted, " or "))
 	}
 }
 
-// answer gives the password to one question. It keeps it from a question about a
-// one-time code, if there is another way to send it.
-func (a *authenticator) answer(questions []string, echoed []bool, hasOtherWay bool) ([]string, error) {
+// answer replies to keyboard-interactive prompts. It gives the password to one question only, and not to one about
+// a one-time code if the password method can send it instead.
+func (a *authenticator) answer(questions []string, echoed []bool, canSendPassword bool) ([]string, error) {
 	a.prompts++
 	if a.prompts > maxPrompts {
 		return nil, errUnanswered
 	}
 	answers, sent := make([]string, len(questions)), a.sent
 	for i, question := range questions {
+		wantsUser := echoed[i] && asksForUser().MatchString(question) && !asksForPassword().MatchString(question)
+		savesPassword := !sent && canSendPassword
 		switch {
-		case echoed[i] && asksForUser().MatchString(question) && !asksForPassword().MatchString(question):
+		case wantsUser:
 			answers[i] = a.user
-		case !sent && hasOtherWay && asksForCode().MatchString(question):
-			// A blank ends the method in good order, which not every server does if it is dropped.
+		case savesPassword && asksForCode().MatchString(question):
+			// A blank answer makes the method fail cleanly. Not every server copes if it is abandoned.
 		case sent:
 			a.advice = fmt.Sprintf("it went on to ask %.100q", strings.ReplaceAll(question, a.password, "***"))
 			return nil, errUnanswered

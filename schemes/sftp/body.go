@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// A server may answer a read with less, and ReadAt then asks for the rest.
+	// chunkSize is the length of a read. A server may answer with less, and ReadAt then asks for the rest.
 	chunkSize = 128 << 10
-	// This many chunks fill SSH's window.
-	maxAhead = 16
-	// Every server takes a read or a write of this size.
+	// maxReadAhead is how many chunks fill SSH's window.
+	maxReadAhead = 16
+	// safeSize is the length of a read or a write that every server accepts.
 	safeSize = 32 << 10
 )
 
@@ -33,8 +33,8 @@ type chunk struct {
 	done   chan struct{}
 }
 
-// body reads ahead, since each read takes a round trip. The library's own
-// WriteTo does so too, but cannot stop at an offset.
+// body reads a file with several reads in flight, since each takes a round trip. The library's own WriteTo does so
+// too, but cannot stop at an offset.
 type body struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -43,26 +43,27 @@ type body struct {
 	file    *sftp.File
 	opened  fs.FileInfo // nil if the server would not describe the file
 	size    int64       // as announced, or -1
-	// mayBeFolder says that only reading can tell.
+	// mayBeFolder says that only a read can show whether it is a file.
 	mayBeFolder bool
 
-	next, end int64 // of what is yet to be asked for
-	queue     []*chunk
-	window    int
-	// careful reads are small and go one at a time, for a server that refused others.
-	careful bool
+	next, end int64    // the range that is yet to be requested
+	queue     []*chunk // the reads in flight, in order
+	window    int      // how many those may be
+	// serial says that reads are small and go one at a time, since the server refused others.
+	serial  bool
 	current *chunk // the one being handed out
 	err     error  // what follows it
 
-	reading atomic.Int32
+	reading atomic.Int32 // counts the reads under way
 	closing sync.Once
 }
 
-// newBody reads a file of unknown size from its start, to the server's EOF.
+// newBody returns the body of an open file. One of unknown size is read from its start, up to the server's EOF.
 func newBody(ctx context.Context, s *session, file *sftp.File, opened fs.FileInfo, req *schemes.Request) *body {
 	b := &body{request: req, session: s, file: file, opened: opened, size: -1, end: math.MaxInt64, window: 1}
 	b.ctx, b.cancel = context.WithCancel(ctx)
-	if opened != nil && opened.Mode().IsRegular() && opened.Size() > 0 {
+	hasSize := opened != nil && opened.Mode().IsRegular() && opened.Size() > 0
+	if hasSize {
 		b.size, b.next, b.end, b.window = opened.Size(), req.Offset, opened.Size(), 2
 	}
 	if req.Length > 0 && req.Length < b.end-req.Offset {
@@ -95,23 +96,24 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// advance waits for the next chunk. The last is judged before it is handed out,
-// since a reader that has all the bytes it wants does not ask again.
+// advance waits for the next chunk. It checks the end of the file before it hands out the last one, since a reader
+// that has all the bytes it wants does not read again.
 func (b *body) advance() {
-	b.askAhead()
+	b.readAhead()
 	if len(b.queue) == 0 { // it starts at or past the end
-		b.err = b.verdict(&chunk{})
+		b.err = b.finalError(&chunk{})
 		return
 	}
 	c := b.queue[0]
 	<-c.done
-	b.queue, b.window = b.queue[1:], min(b.window+1, maxAhead)
-	if isRefusal(c.err) && !b.careful {
-		b.takeCare(c)
+	b.queue, b.window = b.queue[1:], min(b.window+1, maxReadAhead)
+	if isRefusal(c.err) && !b.serial {
+		b.restartSerially(c)
 		return
 	}
-	if c.err != nil || len(b.queue) == 0 && b.next >= b.end {
-		b.err = b.verdict(c)
+	isLast := len(b.queue) == 0 && b.next >= b.end
+	if c.err != nil || isLast {
+		b.err = b.finalError(c)
 	}
 	unproven := c.err == nil && b.err != nil && !isEnd(b.err)
 	if unproven || errors.Is(b.err, schemes.ErrChanged) {
@@ -120,29 +122,31 @@ func (b *body) advance() {
 	b.current = c
 }
 
-// takeCare starts again where a read was refused. A gateway that streams from
-// another store may take only the next bytes, and only a few.
-func (b *body) takeCare(refused *chunk) {
+// restartSerially continues from a refused read, with small reads that go one at a time. A gateway that streams
+// from object storage may serve only the next bytes, and only a few.
+func (b *body) restartSerially(refused *chunk) {
 	for _, c := range b.queue {
 		<-c.done
 	}
-	b.careful, b.queue, b.current = true, nil, refused
+	b.serial, b.queue, b.current = true, nil, refused
 	b.next = refused.offset + int64(len(refused.unread))
 }
 
-func (b *body) askAhead() {
+// readAhead starts reads until the window is full.
+func (b *body) readAhead() {
 	window, size := b.window, int64(chunkSize)
-	if b.careful {
+	if b.serial {
 		window, size = 1, safeSize
 	}
 	for len(b.queue) < window && b.next < b.end {
 		length := min(size, b.end-b.next)
-		b.queue = append(b.queue, b.ask(b.next, length))
+		b.queue = append(b.queue, b.startRead(b.next, length))
 		b.next += length
 	}
 }
 
-func (b *body) ask(offset, length int64) *chunk {
+// startRead sends a read, and returns the chunk that will get its bytes.
+func (b *body) startRead(offset, length int64) *chunk {
 	c := &chunk{offset: offset, buffer: buffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
 	b.reading.Add(1)
 	b.session.requests.inTurn(func() {
@@ -154,7 +158,7 @@ func (b *body) ask(offset, length int64) *chunk {
 	return c
 }
 
-// Close keeps the session only if no read is under way on it.
+// Close closes the file and releases the session. That is reused only if no read is under way on it.
 func (b *body) Close() error {
 	b.cancel()
 	b.closing.Do(func() { b.session.release(b.reading.Load() > 0 || b.file.Close() != nil) })

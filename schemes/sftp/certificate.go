@@ -8,8 +8,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// checkCertificate judges what a trusted authority has signed. [ssh.CertChecker]
-// refuses two kinds that ssh takes: one with wildcards, and one for every host.
+// checkCertificate verifies a host certificate whose authority is trusted. [ssh.CertChecker] is not used, since it
+// refuses two kinds that ssh accepts: one with wildcards, and one for every host.
 func checkCertificate(c *ssh.Certificate, host string) error {
 	switch now := uint64(time.Now().Unix()); {
 	case c.SignatureKey.Verify(signedPart(c), c.Signature) != nil:
@@ -28,7 +28,8 @@ func checkCertificate(c *ssh.Certificate, host string) error {
 	return nil
 }
 
-// signedPart is all that precedes the signature and its length.
+// signedPart returns the bytes that a certificate's signature covers: all that precedes the signature and its
+// length.
 func signedPart(c *ssh.Certificate) []byte {
 	unsigned := *c
 	unsigned.Signature = nil

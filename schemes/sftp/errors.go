@@ -9,7 +9,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// rejection is this package's own refusal to go on. The session is still sound.
+// rejection is an error that this package raises itself, and not the server. The session can still be used.
 type rejection struct {
 	kind    error
 	message string
@@ -21,7 +21,7 @@ func (r *rejection) Error() string { return r.message }
 
 func (r *rejection) Unwrap() error { return r.kind }
 
-// isRefusal reports a server's answer, as opposed to the loss of the connection.
+// isRefusal reports whether err is a failing reply from the server, and not the loss of the connection.
 func isRefusal(err error) bool {
 	_, status := errors.AsType[*sftp.StatusError](err)
 	return status || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
@@ -32,7 +32,7 @@ func isUnsupported(err error) bool {
 	return ok && status.FxCode() == sftp.ErrSSHFxOpUnsupported
 }
 
-// explain tells a server's refusal from the loss of the connection.
+// explain converts an error of pkg/sftp for the caller, and reports whether the connection is lost.
 func explain(err error) (lost bool, _ error) {
 	_, status := errors.AsType[*sftp.StatusError](err)
 	_, transient := errors.AsType[*schemes.TransientError](err)

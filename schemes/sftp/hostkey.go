@@ -16,21 +16,21 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// hostCheck judges the key of one server.
+// hostCheck verifies the host key of one server.
 type hostCheck struct {
 	destination
 	logger *slog.Logger
 	// host is the server's name in a certificate, and name in known_hosts.
 	host, name       string
 	userFiles, files []string
-	// portless is the record of the host alone, which vouches for any of its ports.
+	// own is what known_hosts says of name. portless is what it says of the host alone, which holds for any port.
 	own, portless   record
 	revoked         keySet
 	revocationLists []string
-	// accepted spares a second judgement when the session's keys are renewed.
+	// accepted is the key that passed at login. It need not be verified again when the session's keys are renewed.
 	accepted ssh.PublicKey
-	// suspect says that the config let a changed key pass, so no password may follow.
-	suspect bool
+	// keyChanged says that the config allowed a changed key, so no password may be sent.
+	keyChanged bool
 }
 
 func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
@@ -51,6 +51,7 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	return c, c.readRecords()
 }
 
+// readRecords reads what the known_hosts files say of the server.
 func (c *hostCheck) readRecords() (err error) {
 	c.own, err = readRecord(c.files, c.name)
 	if err == nil && c.name != c.host {
@@ -60,7 +61,7 @@ func (c *hostCheck) readRecords() (err error) {
 	return err
 }
 
-// checkRevocation also looks at the key within a certificate, and at its authority.
+// checkRevocation fails if a key is revoked. For a certificate, it also checks the key within and the authority.
 func (c *hostCheck) checkRevocation(ctx context.Context, key ssh.PublicKey) error {
 	keys := keySet{key}
 	if certificate, ok := key.(*ssh.Certificate); ok {
@@ -81,7 +82,7 @@ func (c *hostCheck) checkRevocation(ctx context.Context, key ssh.PublicKey) erro
 	return nil
 }
 
-// record returns the keys and authorities that may vouch for the server.
+// record returns the keys and certificate authorities that are trusted for the server.
 func (c *hostCheck) record() record {
 	if len(c.own.keys) > 0 {
 		return c.own
@@ -89,7 +90,7 @@ func (c *hostCheck) record() record {
 	return record{keys: c.portless.keys, authorities: slices.Concat(c.own.authorities, c.portless.authorities)}
 }
 
-// algorithms asks first for the kinds of key that can be judged.
+// algorithms returns the host key algorithms to offer. Those that known_hosts can verify come first.
 func (c *hostCheck) algorithms() ([]string, error) {
 	allowed, err := c.offer(hostKeys)
 	known := c.record()
@@ -112,7 +113,7 @@ func (c *hostCheck) algorithms() ([]string, error) {
 	return allowed, err
 }
 
-// check judges the key at the login, and each time that the session's keys are renewed.
+// check is the host key callback. It runs at the login, and each time that the session's keys are renewed.
 func (c *hostCheck) check(ctx context.Context, key ssh.PublicKey) error {
 	if c.accepted != nil && sameKey(c.accepted, key) {
 		return nil
@@ -122,7 +123,7 @@ func (c *hostCheck) check(ctx context.Context, key ssh.PublicKey) error {
 	}
 	err := c.checkRevocation(ctx, key)
 	if err == nil {
-		err = c.judge(ctx, key)
+		err = c.verify(ctx, key)
 	}
 	if err == nil {
 		c.accepted = key
@@ -130,13 +131,15 @@ func (c *hostCheck) check(ctx context.Context, key ssh.PublicKey) error {
 	return err
 }
 
-func (c *hostCheck) judge(ctx context.Context, key ssh.PublicKey) error {
+// verify checks a key or a certificate against known_hosts.
+func (c *hostCheck) verify(ctx context.Context, key ssh.PublicKey) error {
 	known := c.record()
 	certificate, isCertified := key.(*ssh.Certificate)
 	if isCertified {
 		key = certificate.Key
 	}
-	if known.keys.has(key) || c.Is("NoHostAuthenticationForLocalhost", "yes") && isLoopback(c.HostName()) {
+	isExempt := c.Is("NoHostAuthenticationForLocalhost", "yes") && isLoopback(c.HostName())
+	if known.keys.has(key) || isExempt {
 		return nil
 	}
 	if isCertified && known.authorities.has(certificate.SignatureKey) {
@@ -147,60 +150,63 @@ func (c *hostCheck) judge(ctx context.Context, key ssh.PublicKey) error {
 		return nil
 	}
 	if len(c.own.keys) > 0 {
-		return c.judgeChanged(ctx, key)
+		return c.handleChangedKey(ctx, key)
 	}
-	return c.judgeNew(ctx, key)
+	return c.handleNewKey(ctx, key)
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-func (c *hostCheck) judgeChanged(ctx context.Context, key ssh.PublicKey) error {
+// handleChangedKey refuses a key that differs from the recorded one, unless StrictHostKeyChecking is off.
+func (c *hostCheck) handleChangedKey(ctx context.Context, key ssh.PublicKey) error {
 	fact := fmt.Sprintf("the host key has changed to %s, which may be an attack", ssh.FingerprintSHA256(key))
 	if !c.Is("StrictHostKeyChecking", "no", "off") {
 		return untrusted("%s; if the change is expected, run: ssh-keygen -R '%s'", fact, c.name)
 	}
-	c.suspect = true
+	c.keyChanged = true
 	c.logger.WarnContext(ctx, c.name+": "+fact+"; StrictHostKeyChecking is off, so the login goes on, by keys alone")
 	return nil
 }
 
-// learning keeps connections that start together from each adding a key.
-var learning sync.Mutex
+// knownHostsMu keeps connections that start together from each adding the same key.
+var knownHostsMu sync.Mutex
 
-func (c *hostCheck) judgeNew(ctx context.Context, key ssh.PublicKey) error {
+// handleNewKey refuses the key of an unknown server or, if StrictHostKeyChecking allows, accepts and records it.
+func (c *hostCheck) handleNewKey(ctx context.Context, key ssh.PublicKey) error {
 	fingerprint := ssh.FingerprintSHA256(key)
 	file := cmp.Or(cmp.Or(c.userFiles...), "known_hosts")
 	if !c.Is("StrictHostKeyChecking", "no", "off", "accept-new") {
 		return untrusted("the host key %s is not in %s; check it and add it by connecting once with: ssh -p %s %s", fingerprint, file, c.Port(), c.Alias())
 	}
-	learning.Lock()
-	defer learning.Unlock()
+	knownHostsMu.Lock()
+	defer knownHostsMu.Unlock()
 	now, err := readRecord(c.files, c.name)
 	switch {
 	case err != nil, now.keys.has(key):
 		return err
 	case len(now.keys) > 0:
-		return c.judgeChanged(ctx, key)
+		return c.handleChangedKey(ctx, key)
 	}
 	c.logger.WarnContext(ctx, fmt.Sprintf("%s: the new host key %s is accepted unchecked, as StrictHostKeyChecking allows", c.name, fingerprint))
-	if err := c.learn(key); err != nil {
+	if err := c.saveKey(key); err != nil {
 		c.logger.WarnContext(ctx, "the host key could not be recorded: "+err.Error())
 	}
 	return nil
 }
 
-func (c *hostCheck) learn(key ssh.PublicKey) error {
+// saveKey adds a key to the user's known_hosts.
+func (c *hostCheck) saveKey(key ssh.PublicKey) error {
 	name := c.name
 	switch {
 	case len(c.userFiles) == 0:
 		return nil
-	case c.Is("HashKnownHosts", "yes"), strings.ContainsAny(name, "*?,!"): // a link's host must not become a pattern
+	case c.Is("HashKnownHosts", "yes"), strings.ContainsAny(name, "*?,!"): // an untrusted URL's host must not become a pattern
 		name = knownhosts.HashHostname(name)
 	}
 	return appendKey(c.userFiles[0], name, key)
 }
 
-// readable leaves out the system's files that are closed to this user, as ssh does.
+// readable returns the files that this user can read. Like ssh, fetch ignores the system's other files.
 func readable(files ...string) []string {
 	return slices.DeleteFunc(files, func(file string) bool {
 		_, err := os.ReadFile(file)

@@ -18,10 +18,10 @@ import (
 // keyring gathers the keys to offer to one server. Their order matters, since a
 // server allows only a few tries: those that are named come before the agent's others.
 type keyring struct {
-	held         []ssh.Signer
+	fromAgent    []ssh.Signer
 	certificates []*ssh.Certificate
 	keys         []ssh.Signer
-	// advice is about a key that could not be used.
+	// advice tells the user about a key that could not be used.
 	advice string
 }
 
@@ -38,7 +38,7 @@ func (p *pool) keys(ctx context.Context, d destination) (keys []ssh.Signer, advi
 		files, socket = nil, ""
 	}
 	if !p.config.NoAgent {
-		r.held = agentKeys(ctx, socket)
+		r.fromAgent = agentKeys(ctx, socket)
 	}
 	for _, file := range certificates {
 		r.addCertificate(file)
@@ -51,15 +51,16 @@ func (p *pool) keys(ctx context.Context, d destination) (keys []ssh.Signer, advi
 			r.advise(file, err)
 		}
 	}
-	for _, key := range r.held {
+	for _, key := range r.fromAgent {
 		r.addCertified(key)
 	}
 	if !d.Is("IdentitiesOnly", "yes") {
-		r.add(r.held...)
+		r.add(r.fromAgent...)
 	}
 	return restrict(r.keys, d.allowed(userKeys)), r.advice, nil
 }
 
+// agentSocket returns the path of the agent's socket, or "" if there is none.
 func (d destination) agentSocket() (string, error) {
 	switch name := cmp.Or(d.Value("IdentityAgent"), "SSH_AUTH_SOCK"); {
 	case name == "none":
@@ -72,7 +73,7 @@ func (d destination) agentSocket() (string, error) {
 	}
 }
 
-// agentKeys takes a broken agent for none.
+// agentKeys returns the keys that the agent holds. It returns none if the agent cannot be reached.
 func agentKeys(ctx context.Context, socket string) []ssh.Signer {
 	if socket == "" {
 		return nil
@@ -86,6 +87,7 @@ func agentKeys(ctx context.Context, socket string) []ssh.Signer {
 	return keys
 }
 
+// advise records why a key file could not be used, if err is not nil.
 func (r *keyring) advise(file string, err error) {
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
 		r.advice = file + " has a passphrase, so add it to the agent with ssh-add"
@@ -94,14 +96,15 @@ func (r *keyring) advise(file string, err error) {
 	}
 }
 
+// addCertificate remembers the certificate in a file, if it has one.
 func (r *keyring) addCertificate(file string) {
 	if certificate, ok := readPublicKey(file).(*ssh.Certificate); ok {
 		r.certificates = append(r.certificates, certificate)
 	}
 }
 
-// addFile adds a file's key, after its certificates. If the file is locked, or is
-// only the public half, the agent signs for it.
+// addFile adds a file's key, after its certificates. If the file has a passphrase, or is only the public half, the
+// agent signs for it.
 func (r *keyring) addFile(file string) error {
 	r.addCertificate(file)
 	r.addCertificate(strings.TrimSuffix(file, ".pub") + "-cert.pub")
@@ -109,7 +112,7 @@ func (r *keyring) addFile(file string) error {
 	if err == nil {
 		r.addCertified(key)
 		r.add(key)
-		r.addHeld(key.PublicKey())
+		r.addFromAgent(key.PublicKey())
 		return nil
 	}
 	public := readPublicKey(file)
@@ -121,7 +124,7 @@ func (r *keyring) addFile(file string) error {
 		public = cmp.Or(locked.PublicKey, public)
 	}
 	switch {
-	case public != nil && r.addHeld(public):
+	case public != nil && r.addFromAgent(public):
 		return nil
 	case isPublicHalf:
 		return errors.New("it is a public key, and the agent does not hold its private half")
@@ -129,9 +132,9 @@ func (r *keyring) addFile(file string) error {
 	return err
 }
 
-// addHeld adds what the agent has of a key: itself, and any certificates for it.
-func (r *keyring) addHeld(public ssh.PublicKey) (found bool) {
-	for _, key := range r.held {
+// addFromAgent adds the agent's copy of a key, and any certificates for it. It reports whether the agent has one.
+func (r *keyring) addFromAgent(public ssh.PublicKey) (found bool) {
+	for _, key := range r.fromAgent {
 		if sameKey(plainKey(key.PublicKey()), plainKey(public)) {
 			r.addCertified(key)
 			r.add(key)
@@ -159,7 +162,7 @@ func (r *keyring) add(keys ...ssh.Signer) {
 	}
 }
 
-// restrict leaves each key the allowed algorithms, and drops one that has none.
+// restrict limits each key to the allowed signature algorithms, and drops a key that is left with none.
 func restrict(keys []ssh.Signer, allowed []string) (usable []ssh.Signer) {
 	for _, key := range keys {
 		plainType := plainKey(key.PublicKey()).Type()
@@ -197,7 +200,7 @@ func readPrivateKey(file string) (ssh.Signer, error) {
 	return ssh.ParsePrivateKey(content)
 }
 
-// readPublicKey returns nil if the file holds none.
+// readPublicKey returns the first public key in a file, or nil if it has none.
 func readPublicKey(file string) ssh.PublicKey {
 	keys, _ := readKeyList(file)
 	return cmp.Or(keys...)

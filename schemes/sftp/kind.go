@@ -6,21 +6,21 @@ import (
 	"path"
 )
 
-// kind is what can be told of a name without reading it, which would use up a
-// file on a gateway that hands it out once.
+// kind is whether a name is a file or a folder, as far as that can be known without reading it. A read would use
+// up a file on a gateway that hands it out only once.
 type kind int
 
 const (
 	aFile kind = iota
 	aFolder
-	// unlistable is a file, known by the server's word that it is no folder.
+	// unlistable is a file, known as one because the server refused to list it.
 	unlistable
-	// unclear is taken for a file, since some gateways list one as an empty folder
-	// or as itself. If that is wrong its reading fails, and nothing is passed over.
+	// unclear may be either, since some gateways list a file as an empty folder or as itself. It is treated as a file.
+	// If that is wrong, reading it fails, so nothing is silently skipped.
 	unclear
 )
 
-// probe goes by stat, which may be nil, or else tries to list name.
+// probe finds a name's kind from stat, which may be nil, or else by trying to list it.
 func (s *session) probe(name string, stat fs.FileInfo) (kind, error) {
 	if stat != nil && hasType(stat) {
 		return kindOfListed(name, stat, nil), nil
@@ -37,26 +37,28 @@ func (s *session) probe(name string, stat fs.FileInfo) (kind, error) {
 	return kindOfListed(name, stat, entries), nil
 }
 
-// kindOf leaves a lost connection to show at the next request.
+// kindOf is probe without the error. A lost connection shows at the next request.
 func (s *session) kindOf(name string, stat fs.FileInfo) kind {
 	k, _ := s.probe(name, stat)
 	return k
 }
 
+// kindOfListed decides a name's kind from its attributes, which may be nil, and the entries that listing it gave.
 func kindOfListed(name string, stat fs.FileInfo, entries []fs.FileInfo) kind {
 	switch {
 	case stat != nil && stat.IsDir():
 		return aFolder
 	case stat != nil && hasType(stat):
 		return aFile
-	case stat == nil && len(entries) == 0: // a gateway to an object store lists so any name that it lacks
+	case stat == nil && len(entries) == 0: // a gateway to object storage lists any missing name as empty
 		return aFile
 	case len(entries) == 0:
 		return unclear
 	}
 	first := entries[0]
-	isItself := len(entries) == 1 && first.Name() == path.Base(name) && !first.IsDir() && (stat == nil || stat.Size() == first.Size())
-	if isItself {
+	hasOnlyNamesake := len(entries) == 1 && first.Name() == path.Base(name) && !first.IsDir()
+	sizeAgrees := stat == nil || stat.Size() == first.Size()
+	if hasOnlyNamesake && sizeAgrees {
 		return unclear
 	}
 	return aFolder

@@ -25,11 +25,12 @@ func (s keySet) has(key ssh.PublicKey) bool {
 
 func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
 
-// record is what known_hosts files say of one name. Package knownhosts matches
+// record is what known_hosts files say of one name. Package knownhosts is not used to read them: it matches
 // wildcards on port 22 alone, and takes an authority's key for the host's own.
 type record struct{ keys, authorities, revoked keySet }
 
-// readRecord skips the lines that it cannot read, as ssh does.
+// readRecord collects the keys that known_hosts files have for name. It skips the lines that it cannot parse, as
+// ssh does.
 func readRecord(files []string, name string) (r record, err error) {
 	for _, file := range files {
 		content, err := os.ReadFile(file)
@@ -46,6 +47,7 @@ func readRecord(files []string, name string) (r record, err error) {
 	return r, nil
 }
 
+// add records the key in one line's fields, if the line is about name.
 func (r *record) add(fields []string, name string) {
 	set := &r.keys
 	if len(fields) > 0 && fields[0] == "@cert-authority" {
@@ -53,7 +55,8 @@ func (r *record) add(fields []string, name string) {
 	} else if len(fields) > 0 && fields[0] == "@revoked" {
 		set, fields = &r.revoked, fields[1:]
 	}
-	if len(fields) < 3 || strings.HasPrefix(fields[0], "#") || !namesHost(fields[0], name) {
+	isEntry := len(fields) >= 3 && !strings.HasPrefix(fields[0], "#")
+	if !isEntry || !namesHost(fields[0], name) {
 		return
 	}
 	blob, _ := base64.StdEncoding.DecodeString(fields[2]) // a cut key does not parse
@@ -62,7 +65,8 @@ func (r *record) add(fields []string, name string) {
 	}
 }
 
-// namesHost reads a list of patterns, or a hashed name: |1|salt|hash.
+// namesHost reports whether a line's host field matches name. The field is a list of patterns, or a hashed name:
+// |1|salt|hash.
 func namesHost(field, name string) bool {
 	hashed, isHashed := strings.CutPrefix(field, "|1|")
 	if !isHashed {

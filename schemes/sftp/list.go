@@ -41,12 +41,14 @@ func (s *session) list(name string) ([]fs.FileInfo, error) {
 	if err != nil && !isRefusal(err) {
 		return nil, err
 	}
-	if folder != nil && hasType(folder) && !folder.IsDir() {
+	isTyped := folder != nil && hasType(folder)
+	if isTyped && !folder.IsDir() {
 		return nil, schemes.ErrNotDir
 	}
 	entries, err := s.readDir(name)
-	doubted := isRefusal(err) || err == nil && !strings.HasSuffix(name, "/") && kindOfListed(name, folder, entries) != aFolder
-	if doubted && s.isFileAfterAll(name, folder, entries) {
+	isListedAsFile := err == nil && !strings.HasSuffix(name, "/") && kindOfListed(name, folder, entries) != aFolder
+	mayBeFile := isRefusal(err) || isListedAsFile
+	if mayBeFile && s.isFile(name, folder, entries) {
 		return nil, schemes.ErrNotDir
 	}
 	if err != nil {
@@ -70,15 +72,16 @@ func (s *session) checkEnterable(name string) error {
 	return err
 }
 
-// isFileAfterAll judges a name whose listing was refused, or could be a file's.
-func (s *session) isFileAfterAll(name string, stat fs.FileInfo, entries []fs.FileInfo) bool {
+// isFile decides whether a name is a file's, when its listing was refused or is ambiguous. stat may be nil.
+func (s *session) isFile(name string, stat fs.FileInfo, entries []fs.FileInfo) bool {
 	if stat == nil {
-		stat, _ = s.findInListing(name) // with no word on it, the listing stands
+		stat, _ = s.findInListing(name) // if its parent does not list it either, it counts as a folder
 	}
 	return stat != nil && kindOfListed(name, stat, entries) != aFolder
 }
 
-// markFolders tries each entry that has no type, unless the server marks folders itself.
+// markFolders finds the folders among entries that have no type, by trying to list each. It does nothing if the
+// server marks folders itself.
 func (s *session) markFolders(name string, entries []fs.FileInfo) (_ []fs.FileInfo, err error) {
 	if slices.ContainsFunc(entries, fs.FileInfo.IsDir) {
 		return entries, nil
@@ -109,10 +112,11 @@ func entriesCost(start []byte) int64 {
 	return perEntry * int64(binary.BigEndian.Uint32(start[emptySize-4:]))
 }
 
+// readDir lists a folder, and fails if the listing would take too much memory.
 func (s *session) readDir(name string) ([]fs.FileInfo, error) {
-	s.replies.allowance.Store(rowlimit.MaxMemory)
+	s.replies.memoryLeft.Store(rowlimit.MaxMemory)
 	entries, err := s.client.ReadDir(name)
-	if s.replies.allowance.Swap(unlimited) < 0 {
+	if s.replies.memoryLeft.Swap(unlimited) < 0 {
 		return nil, fmt.Errorf("%w: the listing is over the limit of %d MiB in memory", schemes.ErrTooLarge, rowlimit.MaxMemory>>20)
 	}
 	return entries, err

@@ -14,19 +14,21 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// These go by the text, as package ssh has no types for such errors.
+// These match an error's text, since package ssh has no types for such errors.
 var (
-	// refusesLogin matches the failure of the last method, and a server's parting
-	// word on it. Reasons 14 and 15 are "no more methods" and "illegal user name".
-	refusesLogin = sync.OnceValue(func() *regexp.Regexp {
+	// saysLoginRefused matches the failure of the last login method, and a server's disconnect message about it.
+	// Reasons 14 and 15 are "no more methods" and "illegal user name".
+	saysLoginRefused = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)unable to authenticate|too many authentication|unexpected message type (51|60)|no common public key|agent: |` +
 			`disconnect, reason 1[45]:|disconnect, .*(password|denied|auth\w* fail)`)
 	})
-	isCrowded = sync.OnceValue(func() *regexp.Regexp {
+	// saysServerFull matches a disconnect message about too many connections.
+	saysServerFull = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
 	})
 )
 
+// login connects to req's server, through any jump hosts, and starts an SFTP session.
 func (p *pool) login(ctx context.Context, req *schemes.Request) (*session, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -34,20 +36,21 @@ func (p *pool) login(ctx context.Context, req *schemes.Request) (*session, error
 	if err != nil {
 		return nil, err
 	}
-	carrier, err := p.connectFirst(ctx, req.URL, route[0])
+	socket, err := p.connectFirst(ctx, req.URL, route[0])
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { carrier.Close() })()
-	s := &session{pool: p, account: account{req.URL.Origin(), req.Credential}, socket: carrier}
-	s.pulse.reportTo(req.Alive)
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	s := &session{pool: p, account: account{req.URL.Origin(), req.Credential}, socket: socket}
+	s.progress.reportTo(req.Alive)
 	if err := s.start(ctx, route); err != nil {
-		carrier.Close()
-		return nil, withComplaint(err, carrier)
+		socket.Close()
+		return nil, withStderr(err, socket)
 	}
 	return s, nil
 }
 
+// start logs in along a route, over the session's socket, and starts SFTP on its last server.
 func (s *session) start(ctx context.Context, route []destination) error {
 	conn, err := s.tunnel(ctx, route)
 	if err != nil {
@@ -64,7 +67,7 @@ func (s *session) start(ctx context.Context, route []destination) error {
 	case strings.Contains(err.Error(), "subsystem request failed"):
 		return &schemes.StatusError{Message: "the server offers no SFTP"}
 	}
-	return busy(err)
+	return asBusy(err)
 }
 
 // authenticate checks the host key of the server on conn, and logs in.
@@ -93,8 +96,8 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return host.check(ctx, key) },
 		HostKeyAlgorithms: algorithms,
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-			s.pulse.beat()
-			if host.suspect {
+			s.progress.report()
+			if host.keyChanged {
 				auth.password = ""
 			}
 			return auth.next(state)
@@ -111,10 +114,11 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	if auth.sent {
 		s.pool.lessons.learn(lesson{account: s.account, fact: passwordWorks})
 	}
-	s.pulse.beat()
+	s.progress.report()
 	return ssh.NewClient(secure, channels, requests), nil
 }
 
+// explainLogin converts a failed SSH handshake into an error of the right kind, with advice for the user.
 func (s *session) explainLogin(err error, d destination, auth *authenticator) error {
 	if refusal, ok := errors.AsType[*schemes.StatusError](err); ok {
 		return refusal
@@ -123,23 +127,28 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 		return d.explainMismatch(mismatch)
 	}
 	advice := cmp.Or(auth.advice, "check the user, and the key or password")
+	endedAtPassword := auth.sent && !saysServerFull().MatchString(err.Error())
 	switch {
-	case auth.hasKeysLeft() && refusesLogin().MatchString(err.Error()):
+	case auth.hasKeysLeft() && saysLoginRefused().MatchString(err.Error()):
 		advice = cmp.Or(auth.advice, "it stopped before every key was tried, so name the right one with IdentityFile in the SSH config")
-	case refusesLogin().MatchString(err.Error()):
-	case auth.sent && !isCrowded().MatchString(err.Error()) && s.breaksAtPasswordAgain():
+	case saysLoginRefused().MatchString(err.Error()):
+	case endedAtPassword && s.hungUpAtPasswordAgain():
 		advice = "it hung up twice at the password"
 	default:
-		return busy(err)
+		return asBusy(err)
 	}
 	return &schemes.StatusError{Kind: schemes.ErrLogin, Message: "the server refused the login as " + d.User() + "; " + advice}
 }
 
-// breaksAtPasswordAgain notes a hang-up, which is how some servers refuse a password.
-func (s *session) breaksAtPasswordAgain() bool {
+// hungUpAtPasswordAgain records that the server hung up on a password that has never worked, and reports whether
+// it had done so before. That is how some servers refuse one.
+func (s *session) hungUpAtPasswordAgain() bool {
 	lessons := &s.pool.lessons
-	return !lessons.knows(lesson{account: s.account, fact: passwordWorks}) && !lessons.learn(lesson{account: s.account, fact: breaksAtPassword})
+	return !lessons.knows(lesson{account: s.account, fact: passwordWorks}) && !lessons.learn(lesson{account: s.account, fact: hungUpAtPassword})
 }
 
-// busy allows for sshd, which drops connections while too many are logging in.
-func busy(err error) error { return &schemes.TransientError{Err: errors.New(err.Error()), Busy: true} }
+// asBusy marks a failure as that of a busy server, to be retried. sshd drops connections while too many are
+// logging in.
+func asBusy(err error) error {
+	return &schemes.TransientError{Err: errors.New(err.Error()), Busy: true}
+}

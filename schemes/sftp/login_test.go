@@ -95,7 +95,7 @@ func TestPasswordIsSentOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var sent atomic.Int32
-			judge := func(password string) error {
+			checkPassword := func(password string) error {
 				sent.Add(1)
 				return map[bool]error{false: errors.New("wrong")}[password == "secret"]
 			}
@@ -103,21 +103,21 @@ func TestPasswordIsSentOnce(t *testing.T) {
 				server.PasswordCallback = nil
 				if c.plain {
 					server.PasswordCallback = func(_ ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
-						return nil, judge(string(password))
+						return nil, checkPassword(string(password))
 					}
 				}
 				server.KeyboardInteractiveCallback = func(_ ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
-					verdict := errors.New("nothing was asked")
+					result := errors.New("nothing was asked")
 					for _, prompt := range c.prompts {
 						answers, err := ask("", "", []string{prompt}, []bool{prompt == "User:"})
 						if err != nil {
 							return nil, err
 						}
 						if answers[0] != "ann" && answers[0] != "" {
-							verdict = judge(answers[0])
+							result = checkPassword(answers[0])
 						}
 					}
-					return nil, verdict
+					return nil, result
 				}
 			}, "ann:"+c.password, testfile.Tree{"config": c.config})
 			expect(t, err, schemes.ErrLogin, c.problem)

@@ -26,13 +26,15 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 		}
 		b := newBody(ctx, s, file, stat, req)
 		b.mayBeFolder = kind == unclear
-		// Where there is no STAT, a file is described by asking for a byte that nobody reads.
+		// Without STAT, the client describes a file by opening one byte of it. A read
+		// could then use up a file that a gateway hands out only once.
 		mayRead := req.Length != 1 || s.servesDisk()
 		resp = &schemes.Response{Info: schemes.Info{Name: path.Base(name), Size: -1}, Body: b}
 		if stat != nil {
 			resp.Info, resp.Steady = describe(stat), stat.Mode().IsRegular()
-			if hasType(stat) && stat.Mode() == 0 && s.servesDisk() {
-				resp.Info.Mode = 0o400 // no permissions at all would pass for unknown ones
+			hasNoPermissions := hasType(stat) && stat.Mode() == 0
+			if hasNoPermissions && s.servesDisk() {
+				resp.Info.Mode = 0o400 // no permissions at all would be taken for unknown ones
 			}
 		}
 		if resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek())) {
@@ -46,7 +48,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 	return resp, err
 }
 
-// open returns no attributes if the server tells none. They are asked for
+// open opens a file for reading, and returns its attributes, or nil if the server gives none. It asks for them
 // first, since a gateway may forget a file once it is opened.
 func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, err error) {
 	stat, err = s.client.Stat(name)
@@ -64,10 +66,12 @@ func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, 
 	if err == nil && !described {
 		stat, _ = file.Stat() // a lost connection shows at the first read
 	}
-	if !described && (err == nil || isRefusal(err)) {
+	wasAnswered := err == nil || isRefusal(err)
+	if !described && wasAnswered {
 		k = s.kindOf(name, stat)
 	}
-	if k != aFolder && (k != unclear || !deniesFile(err)) {
+	isFolder := k == aFolder || k == unclear && deniesFile(err)
+	if !isFolder {
 		return file, stat, k, err
 	}
 	if err == nil {
@@ -76,14 +80,13 @@ func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, 
 	return nil, nil, k, schemes.ErrIsDir
 }
 
-// deniesFile reports a refusal that a folder would get, if opened or read as a file.
+// deniesFile reports whether err is a refusal that a folder would get, if opened or read as a file.
 func deniesFile(err error) bool {
 	return isRefusal(err) && !errors.Is(err, fs.ErrPermission)
 }
 
-// wasSwapped reports that the file just opened may not be the one described. The
-// verdict at its end would be too late for a part that continues a stream.
-// It goes by the name, since some gateways hang up at FSTAT.
+// wasSwapped reports whether the file just opened may not be the one described. The check at the end of its body
+// would come too late for bytes that continue a stream. It asks by name, since some gateways hang up at FSTAT.
 func (s *session) wasSwapped(name string, described fs.FileInfo) bool {
 	if described == nil {
 		return false
@@ -113,6 +116,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 	return info, err
 }
 
+// provesEmpty reads a file whose size is given as 0, and reports whether it is really empty.
 func (s *session) provesEmpty(name string) bool {
 	if !s.servesDisk() {
 		return false
@@ -121,7 +125,7 @@ func (s *session) provesEmpty(name string) bool {
 	return ends
 }
 
-// endsAt reads around an offset to see whether the file ends just there.
+// endsAt reports whether a file ends exactly at size, by reading around that offset.
 func (s *session) endsAt(name string, size int64) (bool, error) {
 	file, err := s.client.Open(name)
 	if err != nil {
@@ -136,6 +140,5 @@ func (s *session) endsAt(name string, size int64) (bool, error) {
 	return false, err
 }
 
-// isEnd reports the server's own word that a file has ended. A lost connection
-// may wrap io.EOF too.
-func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // as it says
+// isEnd reports whether the server itself said that a file has ended. A lost connection may wrap io.EOF too.
+func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped one is no end

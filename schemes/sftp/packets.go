@@ -30,7 +30,8 @@ const (
 
 func packetSize(start []byte) int64 { return lengthSize + int64(binary.BigEndian.Uint32(start)) }
 
-// startSFTP stands between pkg/sftp and its channel, to see packets come and go.
+// startSFTP starts the SFTP subsystem. It puts a requestStream and a replyStream between pkg/sftp and the channel,
+// to see each packet.
 func (s *session) startSFTP(secure *ssh.Client) error {
 	channel, err := secure.NewSession()
 	if err != nil {
@@ -38,26 +39,27 @@ func (s *session) startSFTP(secure *ssh.Client) error {
 	}
 	in, inErr := channel.StdinPipe()
 	out, outErr := channel.StdoutPipe()
-	complaints, complaintsErr := channel.StderrPipe()
-	if err := cmp.Or(inErr, outErr, complaintsErr); err != nil {
+	stderr, stderrErr := channel.StderrPipe()
+	if err := cmp.Or(inErr, outErr, stderrErr); err != nil {
 		return err
 	}
-	go func() { _, _ = io.Copy(io.Discard, complaints) }() // unread, they would fill SSH's window
+	go func() { _, _ = io.Copy(io.Discard, stderr) }() // unread, it would fill SSH's window
 	if err := channel.RequestSubsystem("sftp"); err != nil {
 		return err
 	}
 	s.requests = &requestStream{WriteCloser: in, began: make(chan struct{}, 1)}
-	s.replies = &replyStream{source: bufio.NewReader(out), pulse: &s.pulse, refusals: &s.refusals}
-	s.replies.allowance.Store(unlimited)
+	s.replies = &replyStream{source: bufio.NewReader(out), progress: &s.progress, refusals: &s.refusals}
+	s.replies.memoryLeft.Store(unlimited)
 	s.client, err = sftp.NewClientPipe(s.replies, s.requests, sftp.MaxPacketUnchecked(chunkSize))
 	return err
 }
 
-// requestStream lets requests overlap and yet go out in order, as gateways need.
+// requestStream carries the requests of pkg/sftp. It lets them overlap and yet go out in order, as gateways need.
 type requestStream struct {
 	io.WriteCloser
 	// left is what remains of the present packet. pkg/sftp writes one at a time.
-	left  int64
+	left int64
+	// began is signalled when a packet starts.
 	began chan struct{}
 	// mode, if not 0, is the permissions to ask for in a request that makes a file or a folder.
 	mode atomic.Uint32
@@ -71,7 +73,8 @@ func (r *requestStream) withMode(mode fs.FileMode, create func()) {
 	create()
 }
 
-// addMode returns a whole packet that ends in no attributes with the mode in their place, or else p.
+// addMode puts the mode into p, if p is a whole OPEN or MKDIR request with no attributes. Otherwise it returns p
+// unchanged.
 func (r *requestStream) addMode(p []byte) []byte {
 	const flagsSize, hasPermissions = 4, 4
 	mode := r.mode.Load()
@@ -79,7 +82,8 @@ func (r *requestStream) addMode(p []byte) []byte {
 		return p
 	}
 	body, hasNoAttributes := bytes.CutSuffix(p, make([]byte, flagsSize))
-	if kind := p[lengthSize]; !hasNoAttributes || kind != openRequest && kind != mkdirRequest {
+	creates := p[lengthSize] == openRequest || p[lengthSize] == mkdirRequest
+	if !hasNoAttributes || !creates {
 		return p
 	}
 	p = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(slices.Clone(body), hasPermissions), mode)
@@ -102,7 +106,8 @@ func (r *requestStream) Write(p []byte) (int, error) {
 	return min(n, given), err
 }
 
-// inTurn starts a call, and returns once no later one can overtake its request.
+// inTurn runs call on a new goroutine, and returns once its request has begun to go out. So no later request can
+// overtake it.
 func (r *requestStream) inTurn(call func()) {
 	select {
 	case <-r.began: // an earlier request's
@@ -121,15 +126,17 @@ func (r *requestStream) inTurn(call func()) {
 
 const unlimited = math.MaxInt64
 
-// replyStream reports each reply that holds something as progress.
+// replyStream carries the replies to pkg/sftp. It reports each one that is not empty as progress, notes refusals,
+// and limits listings.
 type replyStream struct {
 	source   *bufio.Reader
-	pulse    *pulse
+	progress *progress
 	refusals *refusals
-	// allowance bounds a listing, which pkg/sftp reads in one call and without a limit.
-	allowance atomic.Int64
-	left      int64
-	empty     bool
+	// memoryLeft bounds a listing, which pkg/sftp reads in one call and without a limit.
+	memoryLeft atomic.Int64
+	// left is what remains of the present packet, and empty says that it has no data and no names.
+	left  int64
+	empty bool
 }
 
 func (r *replyStream) Read(p []byte) (int, error) {
@@ -141,19 +148,19 @@ func (r *replyStream) Read(p []byte) (int, error) {
 		kind := start[lengthSize]
 		r.left = packetSize(start)
 		r.empty = r.left <= emptySize && (kind == dataReply || kind == nameReply)
-		head, _ := r.source.Peek(int(min(r.left, emptySize))) // the read below meets the same error
-		if r.allowance.Add(-r.left-entriesCost(head)) < 0 {
+		head, _ := r.source.Peek(int(min(r.left, emptySize))) // the read below gets the same error
+		if r.memoryLeft.Add(-r.left-entriesCost(head)) < 0 {
 			return 0, schemes.ErrTooLarge
 		}
 		if kind == statusReply {
-			status, _ := r.source.Peek(int(min(r.left, maxStatus))) // the read below meets the same error
+			status, _ := r.source.Peek(int(min(r.left, maxStatus))) // the read below gets the same error
 			r.refusals.note(status)
 		}
 	}
 	n, err := r.source.Read(p[:min(int64(len(p)), r.left)])
 	r.left -= int64(n)
 	if n > 0 && !r.empty {
-		r.pulse.beat()
+		r.progress.report()
 	}
 	return n, err
 }

@@ -10,32 +10,35 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
+// account identifies one user on one server.
 type account struct {
 	origin     string
 	credential schemes.Credential
 }
 
-// session is one SSH connection, with one owner at a time. pkg/sftp takes no
-// context, so a call is interrupted by closing the socket.
+// session is one SSH connection. One call uses it at a time. pkg/sftp takes no context, so a call is interrupted
+// by closing the socket.
 type session struct {
 	pool     *pool
 	account  account
 	socket   net.Conn
 	client   *sftp.Client
-	pulse    pulse
+	progress progress
 	refusals refusals
 	requests *requestStream
 	replies  *replyStream
-	unbind   func() bool
-	// touched says that the present work cannot simply be repeated.
+	// unbind stops the call's context from closing the socket. It reports false if that has happened.
+	unbind func() bool
+	// touched says that the current call has asked the server to change something, so it cannot safely be repeated on
+	// another session.
 	touched bool
 	// renames says that the server has been seen to rename a file.
 	renames bool
-	// writeRate is the bytes a second of its last upload.
+	// writeRate is the speed of its last upload, in bytes a second.
 	writeRate int64
 }
 
-// pool keeps sessions for reuse.
+// pool opens sessions, and keeps them for reuse.
 type pool struct {
 	config  Config
 	env     *schemes.Env
@@ -47,8 +50,10 @@ func newPool(config Config, env *schemes.Env) pool {
 	return pool{config: config, env: env, idle: wirepool.New[account](4*env.Connections, (*session).close)}
 }
 
+// work is what a call does with a session. name is the path on the server.
 type work func(s *session, name string) error
 
+// run calls do with a session, and then releases that.
 func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
 	s, err := p.begin(ctx, req, do)
 	if err == nil {
@@ -57,7 +62,8 @@ func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
 	return err
 }
 
-// begin starts work on a session, which the caller then releases.
+// begin calls do with a session, which the caller must release if there is no error. If an idle session turns out
+// to be dead, it starts again on another without spending a retry.
 func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*session, error) {
 	name, err := remotePath(req.URL)
 	for err == nil {
@@ -68,7 +74,7 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*sessi
 			}
 		}
 		s.touched, s.unbind = false, context.AfterFunc(ctx, s.close)
-		s.pulse.reportTo(req.Alive)
+		s.progress.reportTo(req.Alive)
 		s.refusals.reportTo(req.Replied)
 		if err = do(s, name); err == nil {
 			return s, nil
@@ -76,16 +82,18 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*sessi
 		s.refusals.report(err)
 		var lost bool
 		lost, err = explain(err)
-		if reused && lost && !s.touched {
-			err = ctx.Err() // it had died while it was idle
+		diedWhileIdle := reused && lost && !s.touched
+		if diedWhileIdle {
+			err = ctx.Err() // nil, so the loop goes on, unless the call is cancelled
 		}
 		s.release(lost)
 	}
 	return nil, err
 }
 
+// release returns the session to the pool, or closes it if its connection is lost or its call was cancelled.
 func (s *session) release(lost bool) {
-	s.pulse.reportTo(nil)
+	s.progress.reportTo(nil)
 	s.refusals.reportTo(nil)
 	if cancelled := !s.unbind(); cancelled || lost {
 		s.close()

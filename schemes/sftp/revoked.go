@@ -18,13 +18,13 @@ import (
 func revokes(ctx context.Context, file string, keys keySet) (bool, error) {
 	listed, err := readKeyList(file)
 	if errors.Is(err, errBinaryList) {
-		return askKeygen(ctx, file, keys)
+		return queryKeygen(ctx, file, keys)
 	}
 	return slices.ContainsFunc(keys, listed.has), err
 }
 
-// askKeygen leaves OpenSSH's binary format to OpenSSH.
-func askKeygen(ctx context.Context, file string, keys keySet) (revoked bool, err error) {
+// queryKeygen runs ssh-keygen to look the keys up in a revocation list of OpenSSH's binary format.
+func queryKeygen(ctx context.Context, file string, keys keySet) (revoked bool, err error) {
 	dir, err := os.MkdirTemp("", "fetch-keys-")
 	if err != nil {
 		return false, err

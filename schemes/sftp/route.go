@@ -39,6 +39,7 @@ func (p *pool) route(ctx context.Context, req *schemes.Request) ([]destination, 
 	}
 }
 
+// jumpHosts returns the hosts in d's ProxyJump, in order.
 func (p *pool) jumpHosts(ctx context.Context, d destination) ([]destination, error) {
 	list, _ := d.Proxy()
 	list, err := d.ExpandCommand(list)
@@ -61,6 +62,7 @@ func (p *pool) jumpHosts(ctx context.Context, d destination) ([]destination, err
 	return hops, nil
 }
 
+// connectFirst connects to the first server of a route, directly or through its ProxyCommand.
 func (p *pool) connectFirst(ctx context.Context, u *uri.URL, d destination) (net.Conn, error) {
 	_, command := d.Proxy()
 	if command == "" {
@@ -77,9 +79,10 @@ func (p *pool) connectFirst(ctx context.Context, u *uri.URL, d destination) (net
 	return startCommand(context.WithoutCancel(ctx), command)
 }
 
-// tunnel leads from the session's socket to the last server of a route.
+// tunnel returns a connection to the last server of a route. It logs in at each jump host, starting on the
+// session's socket.
 func (s *session) tunnel(ctx context.Context, route []destination) (net.Conn, error) {
-	var conn net.Conn = &watchedSocket{Conn: s.socket, pulse: &s.pulse}
+	var conn net.Conn = &watchedSocket{Conn: s.socket, progress: &s.progress}
 	for i, hop := range route[:len(route)-1] {
 		channel, err := s.jump(ctx, conn, hop, route[i+1].address())
 		if err != nil {
@@ -107,11 +110,11 @@ func (s *session) jump(ctx context.Context, conn net.Conn, hop destination, addr
 	return nil, &schemes.TransientError{Err: errors.New(message)}
 }
 
-// tunnel is a connection by way of jump hosts.
+// tunnel is a connection through jump hosts.
 type tunnel struct {
 	net.Conn
-	carrier net.Conn
+	socket net.Conn
 }
 
 // Close ends every hop at once. Closing the channel would wait for the peer.
-func (t tunnel) Close() error { return t.carrier.Close() }
+func (t tunnel) Close() error { return t.socket.Close() }

@@ -6,7 +6,7 @@
 //
 // A path is absolute, unless it starts with /~/ for the home folder. The login
 // is by the agent, by key files, by certificates or by a password. The SSH config
-// is read as ssh reads it, and known_hosts must vouch for the server's key unless
+// is read as ssh reads it, and known_hosts must list the server's key unless
 // that config says otherwise.
 package sftp
 
@@ -50,6 +50,7 @@ func (h *handler) Close() error {
 	return nil
 }
 
+// remotePath returns the path that a URL names on the server. One under /~/ becomes relative to the home folder.
 func remotePath(u *uri.URL) (string, error) {
 	name := uri.Unescape(u.Path())
 	if u.HasQuery() || strings.Contains(name, "\x00") {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// configQuery names a server, and the world in which the files are read.
+// configQuery names the server to look up in the SSH config, and supplies what reading that needs from the system.
 type configQuery struct {
 	// Host is in lower case if a URL gave it. Port and User, if set, overrule the files.
 	Host, Port, User string
@@ -23,7 +23,7 @@ type configQuery struct {
 }
 
 // settings are the lines of the SSH config that apply to one server, in order.
-// Any keyword is kept for whoever asks, so one that a newer ssh knows is no error.
+// Every keyword is kept, so one that only a newer ssh knows is no error.
 type settings struct {
 	query configQuery
 	lines []configLine
@@ -59,10 +59,12 @@ func readSettings(query configQuery) (*settings, error) {
 	return s, err
 }
 
-// spelling gives the alias the capitals that a URL has lost, if no Host line has it without.
+// spelling returns the alias as the config spells it. A URL's host is in lower case, so if every Host line for it
+// has capitals, the first of those is used.
 func (s *settings) spelling() string {
 	hasCapitals := s.query.Host != strings.ToLower(s.query.Host)
-	if hasCapitals || len(s.spellings) == 0 || slices.Contains(s.spellings, s.query.Host) {
+	isSpeltOtherwise := len(s.spellings) > 0 && !slices.Contains(s.spellings, s.query.Host)
+	if hasCapitals || !isSpeltOtherwise {
 		return s.query.Host
 	}
 	return s.spellings[0]
@@ -149,7 +151,8 @@ func (s *settings) canonicalizes() bool { return s.Is("CanonicalizeHostname", "y
 func (s *settings) canonicalName(host string) (string, error) {
 	jump, command := s.Proxy()
 	leftToProxy := jump+command != "" && !s.Is("CanonicalizeHostname", "always")
-	if !s.canonicalizes() || leftToProxy || isAddress(host) {
+	needsNoLookup := leftToProxy || isAddress(host)
+	if !s.canonicalizes() || needsNoLookup {
 		return host, nil
 	}
 	if name, complete := strings.CutSuffix(host, "."); complete {
@@ -170,6 +173,7 @@ func (s *settings) canonicalName(host string) (string, error) {
 	return host, nil
 }
 
+// number returns the argument of a keyword as a number, or otherwise if it is none.
 func (s *settings) number(keyword string, otherwise int) int {
 	n, err := strconv.Atoi(s.Value(keyword))
 	if err != nil {

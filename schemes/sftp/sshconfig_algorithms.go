@@ -9,9 +9,9 @@ import (
 // its order. Its list replaces the defaults, unless it starts with "+" to follow
 // them, "^" to precede them, or "-" to be taken out of them.
 func (s *settings) Algorithms(keyword string, defaults, available []string) (allowed []string) {
-	for _, pattern := range amend(defaults, s.Value(keyword)) {
+	for _, pattern := range applyList(defaults, s.Value(keyword)) {
 		for _, name := range available {
-			if fits(pattern, name) && !slices.Contains(allowed, name) {
+			if matchesWildcard(pattern, name) && !slices.Contains(allowed, name) {
 				allowed = append(allowed, name)
 			}
 		}
@@ -19,7 +19,8 @@ func (s *settings) Algorithms(keyword string, defaults, available []string) (all
 	return allowed
 }
 
-func amend(defaults []string, list string) []string {
+// applyList returns the patterns that result from applying a keyword's list to the defaults.
+func applyList(defaults []string, list string) []string {
 	if list == "" {
 		return defaults
 	}

@@ -19,8 +19,9 @@ type scope struct {
 	// folder is where a relative Include starts.
 	folder string
 	depth  int
-	// dormant files are read only to learn whether they want a second pass.
-	dormant bool
+	// inactive says that the Include is in a block that does not apply. Its files are read only to learn whether they
+	// ask for a second pass.
+	inactive bool
 }
 
 func (s *settings) readConfig() error {
@@ -30,27 +31,28 @@ func (s *settings) readConfig() error {
 	return s.readFile(s.query.File, scope{folder: filepath.Dir(s.query.File)})
 }
 
+// readFile adds the lines of one file that apply to the server.
 func (s *settings) readFile(path string, in scope) error {
 	content, err := readText(path)
 	if err != nil {
 		return err
 	}
-	active := !in.dormant
+	active := !in.inactive
 	for i, text := range strings.Split(content, "\n") {
 		l, err := parseLine(text)
 		l.origin = fmt.Sprintf("%s line %d", path, i+1)
 		switch {
 		case err != nil, l.keyword == "":
 		case l.is("Host"):
-			active = !in.dormant && s.matchHostLine(l.words)
+			active = !in.inactive && s.matchHostLine(l.words)
 		case l.is("Match"):
-			active, err = s.match(l.words, !in.dormant)
+			active, err = s.match(l.words, !in.inactive)
 		case l.is("Include"):
 			err = s.include(l.words, scope{in.folder, in.depth + 1, !active})
 		case active:
 			s.lines = append(s.lines, l)
 		}
-		if _, placed := errors.AsType[*configLineError](err); placed {
+		if _, hasOrigin := errors.AsType[*configLineError](err); hasOrigin {
 			return err
 		}
 		if err != nil {
@@ -60,8 +62,8 @@ func (s *settings) readFile(path string, in scope) error {
 	return nil
 }
 
-// matchHostLine ignores case, except in a negation: to leave a host out by mistake
-// could be to bypass its proxy.
+// matchHostLine reports whether a Host line applies. It ignores case, except in a negation: to leave a host out by
+// mistake could bypass its proxy.
 func (s *settings) matchHostLine(patterns []string) (found bool) {
 	name, excluded := s.nameForHostLines(), false
 	for _, pattern := range patterns {
@@ -69,7 +71,7 @@ func (s *settings) matchHostLine(patterns []string) (found bool) {
 			s.spellings = append(s.spellings, pattern)
 		}
 		if exception, negated := strings.CutPrefix(pattern, "!"); negated {
-			excluded = excluded || fits(exception, name)
+			excluded = excluded || matchesWildcard(exception, name)
 			continue
 		}
 		found = found || matchesHost([]string{pattern}, name)
@@ -77,7 +79,8 @@ func (s *settings) matchHostLine(patterns []string) (found bool) {
 	return found && !excluded
 }
 
-// nameForHostLines is the alias in the first pass, and the HostName in the second.
+// nameForHostLines returns the name that Host lines are matched against: the alias in the first pass, and the
+// HostName in the second.
 func (s *settings) nameForHostLines() string {
 	if s.host != "" {
 		return s.host
@@ -85,10 +88,11 @@ func (s *settings) nameForHostLines() string {
 	return s.Alias()
 }
 
-// readText takes a folder or a missing file for an empty one.
+// readText returns a file's text, or "" for a folder or a missing file.
 func readText(path string) (string, error) {
 	info, err := os.Stat(path)
-	if isAbsent(err) || err == nil && info.IsDir() {
+	isFolder := err == nil && info.IsDir()
+	if isAbsent(err) || isFolder {
 		return "", nil
 	}
 	content, err := os.ReadFile(path)
@@ -99,6 +103,7 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
+// include reads the files that an Include line names.
 func (s *settings) include(patterns []string, in scope) error {
 	if in.depth > maxIncludeDepth {
 		return fmt.Errorf("files include each other over %d deep", maxIncludeDepth)
@@ -113,6 +118,7 @@ func (s *settings) include(patterns []string, in scope) error {
 	return nil
 }
 
+// glob returns the files that match a pattern of an Include line. A relative one starts in folder.
 func (s *settings) glob(pattern, folder string) []string {
 	// An older ssh knows no tokens here, so what is not one stands for itself.
 	if expanded, err := s.ExpandPath(pattern); err == nil {

@@ -48,7 +48,7 @@ func parseLine(text string) (l configLine, err error) {
 	return l, err
 }
 
-// splitWords reads quotes and backslashes. A word that starts with "#" ends the line.
+// splitWords splits a line's arguments, heeding quotes and backslashes. A word that starts with "#" ends the line.
 func splitWords(text string) (words []string, err error) {
 	for {
 		text = strings.TrimLeft(text, " \t")
@@ -64,12 +64,15 @@ func splitWords(text string) (words []string, err error) {
 	}
 }
 
+// cutWord returns the first word of text, unquoted, and what follows it.
 func cutWord(text string) (word, rest string, err error) {
 	var plain strings.Builder
 	var quote byte
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text) && canBeEscaped(text[i+1], quote != 0):
+		c := text[i]
+		isEscape := c == '\\' && i+1 < len(text) && canBeEscaped(text[i+1], quote != 0)
+		switch {
+		case isEscape:
 			i++
 			plain.WriteByte(text[i])
 		case quote == 0 && (c == ' ' || c == '\t'):
@@ -88,7 +91,8 @@ func cutWord(text string) (word, rest string, err error) {
 	return plain.String(), "", nil
 }
 
-// canBeEscaped is false for the rest, so that a Windows path keeps its backslashes.
+// canBeEscaped reports whether a backslash before c is an escape. Before other characters it is kept, as a Windows
+// path needs.
 func canBeEscaped(c byte, quoted bool) bool {
 	return c == '"' || c == '\'' || c == '\\' || c == ' ' && !quoted
 }

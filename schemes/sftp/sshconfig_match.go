@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// match judges a Match line. Once it cannot hold, no more commands are run.
+// match evaluates a Match line. With possible false, or once a criterion has failed, it runs no more commands.
 func (s *settings) match(words []string, possible bool) (bool, error) {
 	if len(words) == 0 {
 		return false, errors.New("a Match has no criteria")
@@ -29,16 +29,19 @@ func (s *settings) match(words []string, possible bool) (bool, error) {
 	return possible, nil
 }
 
+// criterion is one condition of a Match line, such as "host *.example.org".
 type criterion struct {
 	name, argument string
 	negated        bool
 }
 
+// cutCriterion parses the first criterion in words, and returns the words after it.
 func cutCriterion(words []string) (c criterion, rest []string) {
 	c.name, c.argument, _ = strings.Cut(words[0], "=")
 	c.name, c.negated = strings.CutPrefix(strings.ToLower(c.name), "!")
 	rest = words[1:]
-	if c.name == "all" || c.name == "canonical" || c.name == "final" {
+	takesNoArgument := c.name == "all" || c.name == "canonical" || c.name == "final"
+	if takesNoArgument {
 		return c, rest
 	}
 	for c.argument == "" && len(rest) > 0 {
@@ -51,6 +54,7 @@ func cutCriterion(words []string) (c criterion, rest []string) {
 	return c, rest
 }
 
+// holds evaluates one criterion, without its negation.
 func (s *settings) holds(c criterion) (bool, error) {
 	patterns := strings.Split(c.argument, ",")
 	switch c.name {

@@ -12,10 +12,11 @@ func matchesHost(patterns []string, host string) bool {
 	return matches(lower, strings.ToLower(host))
 }
 
+// matches is matchesHost, but heeds case.
 func matches(patterns []string, text string) (found bool) {
 	for _, pattern := range patterns {
 		pattern, negated := strings.CutPrefix(pattern, "!")
-		if !fits(pattern, text) {
+		if !matchesWildcard(pattern, text) {
 			continue
 		}
 		if negated {
@@ -26,16 +27,18 @@ func matches(patterns []string, text string) (found bool) {
 	return found
 }
 
-// fits knows the wildcards "*" and "?". Brackets and slashes are plain text.
-func fits(pattern, text string) bool {
+// matchesWildcard reports whether text matches one pattern. Only "*" and "?" are special; brackets and slashes are
+// plain text.
+func matchesWildcard(pattern, text string) bool {
 	// After a mismatch, the last star takes one more byte.
 	afterStar, takenByStar := -1, 0
 	for p, t := 0, 0; p < len(pattern) || t < len(text); {
+		bothRemain := p < len(pattern) && t < len(text)
 		switch {
 		case p < len(pattern) && pattern[p] == '*':
 			p++
 			afterStar, takenByStar = p, t
-		case p < len(pattern) && t < len(text) && (pattern[p] == '?' || pattern[p] == text[t]):
+		case bothRemain && (pattern[p] == '?' || pattern[p] == text[t]):
 			p, t = p+1, t+1
 		case afterStar >= 0 && takenByStar < len(text):
 			takenByStar++

@@ -165,7 +165,7 @@ func FuzzConfigLine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		l, _ := parseLine(text)
 		for words := l.words; len(words) > 0; {
-			if !fits(words[0], words[0]) || !fits("*", words[0]) {
+			if !matchesWildcard(words[0], words[0]) || !matchesWildcard("*", words[0]) {
 				t.Errorf("%q does not fit itself", words[0])
 			}
 			_, words = cutCriterion(words)

@@ -14,7 +14,7 @@ import (
 	"unicode"
 )
 
-// remoteTokens may come from a stranger's link.
+// remoteTokens are the letters of the tokens whose values may come from an untrusted URL.
 const remoteTokens = "hknpr"
 
 var (
@@ -26,20 +26,22 @@ var (
 	})
 )
 
-// ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting suits
-// every place where a token can stand, so what a URL gave must be a plain word.
+// ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting is safe
+// in every position of a command, so a value from a URL must be a plain word.
 func (s *settings) ExpandCommand(text string) (string, error) {
 	return substitute(inCommands(), text, func(token string) (string, error) {
 		value, err := s.token(token)
-		if err == nil && strings.ContainsAny(token, remoteTokens) && !s.isOwn(token) && !isPlainWord(value) {
+		isUntrusted := err == nil && strings.ContainsAny(token, remoteTokens) && !s.isTrusted(token)
+		if isUntrusted && !isPlainWord(value) {
 			return "", fmt.Errorf("the host or user for %s has a character that is not safe to give to a command", token)
 		}
 		return value, err
 	})
 }
 
-// isOwn reports that whatever is odd in a token's value comes from the user's own set-up.
-func (s *settings) isOwn(token string) bool {
+// isTrusted reports whether any special character in a token's value must come from the user's own config, and not
+// from the URL.
+func (s *settings) isTrusted(token string) bool {
 	if token == "%r" {
 		return s.query.User == ""
 	}
@@ -53,7 +55,8 @@ func (s *settings) ExpandPath(text string) (string, error) {
 			return variable(strings.Trim(token, "${}"))
 		}
 		value, err := s.token(token)
-		if strings.ContainsAny(token, remoteTokens) && (value == ".." || strings.Contains(value, "/") || strings.Contains(value, `..\`)) {
+		leavesFolder := value == ".." || strings.Contains(value, "/") || strings.Contains(value, `..\`)
+		if strings.ContainsAny(token, remoteTokens) && leavesFolder {
 			return "", fmt.Errorf("the host or user for %s is not safe to put in a path", token)
 		}
 		return value, err
@@ -64,6 +67,7 @@ func (s *settings) ExpandPath(text string) (string, error) {
 	return path, err
 }
 
+// substitute replaces each token in text by what lookUp gives, and returns the first error.
 func substitute(tokens *regexp.Regexp, text string, lookUp func(token string) (string, error)) (_ string, failure error) {
 	expanded := tokens.ReplaceAllStringFunc(text, func(token string) string {
 		value, err := lookUp(token)
@@ -81,6 +85,7 @@ func variable(name string) (string, error) {
 	return value, nil
 }
 
+// expandHome replaces a leading "~" or "~user" by that home folder.
 func (s *settings) expandHome(path string) string {
 	first, rest, _ := strings.Cut(filepath.ToSlash(path), "/")
 	name, isHome := strings.CutPrefix(first, "~")
@@ -97,6 +102,7 @@ func (s *settings) expandHome(path string) string {
 	return filepath.Join(owner.HomeDir, rest)
 }
 
+// token returns the value of a token such as "%h".
 func (s *settings) token(token string) (string, error) {
 	local, _ := os.Hostname()
 	shortLocal, _, _ := strings.Cut(local, ".")
@@ -122,7 +128,7 @@ func (s *settings) token(token string) (string, error) {
 	return value, nil
 }
 
-// isPlainWord reports text that neither a shell nor an option parser would act on.
+// isPlainWord reports whether text has nothing that a shell or an option parser would act on.
 func isPlainWord(text string) bool {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-+@:", r)

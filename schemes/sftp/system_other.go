@@ -9,8 +9,8 @@ import (
 	"os/exec"
 )
 
-// giveWay makes the shell give way to a command, so that ending one ends the other.
-const giveWay = "exec "
+// execPrefix makes the command replace the shell, so that killing the process ends the command.
+const execPrefix = "exec "
 
 func systemDir() string { return "/etc/ssh" }
 

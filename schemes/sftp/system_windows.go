@@ -9,14 +9,14 @@ import (
 	"syscall"
 )
 
-// giveWay is empty, as cmd.exe cannot give way to a command.
-const giveWay = ""
+// execPrefix is empty, since cmd.exe has no exec.
+const execPrefix = ""
 
 func systemDir() string {
 	return filepath.Join(cmp.Or(os.Getenv("ProgramData"), `C:\ProgramData`), "ssh")
 }
 
-// shellCommand passes the line whole, as cmd.exe does not read Go's quoting.
+// shellCommand runs a line in cmd.exe. It passes the line whole, since cmd.exe does not read Go's quoting.
 func shellCommand(ctx context.Context, line string) *exec.Cmd {
 	command := exec.CommandContext(ctx, cmp.Or(os.Getenv("ComSpec"), "cmd.exe"))
 	command.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /d /s /c "` + line + `"`}

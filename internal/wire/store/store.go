@@ -135,7 +135,7 @@ func (c *Client) Call(ctx context.Context, req *schemes.Request, compose Compose
 		return Reply{}, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(web.Lively(resp.Body, req.Alive), maxReply+1))
+	body, err := io.ReadAll(io.LimitReader(web.NewProgressReader(resp.Body, req.Alive), maxReply+1))
 	if len(body) > maxReply {
 		err = fault.New(schemes.ErrTooLarge, "the store's reply is over the limit of %d MiB", maxReply>>20)
 	}

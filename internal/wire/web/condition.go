@@ -43,7 +43,7 @@ func (c Condition) Header() http.Header {
 	return http.Header{}
 }
 
-// Explain words the refusal of a request whose condition did not hold, and leaves any other error alone.
+// Explain converts a 412 into the error for a condition that did not hold, and leaves any other error alone.
 func (c Condition) Explain(err error) error {
 	if c == (Condition{}) || !HasStatus(err, http.StatusPreconditionFailed) {
 		return err

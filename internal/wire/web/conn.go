@@ -15,15 +15,15 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// connector opens a transport's connections. It does the tunnels and the TLS, since
-// net/http knows only Basic for the one, and hides the bytes within the other.
+// connector opens a transport's connections. It makes the proxy tunnels, since net/http logs in to a proxy only by
+// Basic. It also does the TLS, since [http1Conn] must see the decrypted bytes.
 type connector struct {
 	env *schemes.Env
 	// protocols are those to offer in a TLS handshake.
 	protocols []string
 }
 
-// connectError carries a failure through net/http, and says that its kind is known.
+// connectError carries a failure to connect through net/http, and says that it needs no further classifying.
 type connectError struct{ error }
 
 func (c connector) plain(ctx context.Context, _, address string) (net.Conn, error) {
@@ -39,7 +39,7 @@ func (c connector) secured(ctx context.Context, _, address string) (net.Conn, er
 	if err != nil {
 		return nil, connectError{err}
 	}
-	sender := &gatheringConn{Conn: opened}
+	sender := &coalescingConn{Conn: opened}
 	socket := &watchedConn{Conn: sender}
 	conn, err := c.handshake(ctx, socket, address)
 	if err != nil {
@@ -47,7 +47,7 @@ func (c connector) secured(ctx context.Context, _, address string) (net.Conn, er
 		return nil, connectError{err}
 	}
 	if conn.ConnectionState().NegotiatedProtocol == "h2" {
-		sender.gathers = true
+		sender.coalesces = true
 		return conn, nil
 	}
 	return &http1Conn{Conn: conn, beneathTLS: socket}, nil
@@ -81,22 +81,22 @@ func (c connector) handshake(ctx context.Context, socket net.Conn, address strin
 	return conn, err
 }
 
-// http1Conn is a connection that speaks HTTP/1.
+// http1Conn is a connection that speaks HTTP/1. It repairs the header of each response that it reads.
 type http1Conn struct {
 	net.Conn
-	// beneathTLS is nil if there is no TLS.
+	// beneathTLS is the socket under the TLS connection, or nil if there is no TLS.
 	beneathTLS *watchedConn
 	// replyIsNext is set before each request is written.
 	replyIsNext atomic.Bool
-	head        headMender
+	head        headerRepairer
 }
 
 func (c *http1Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 && c.replyIsNext.Swap(false) {
-		c.head = headMender{at: inVersion, name: c.head.name}
+		c.head = headerRepairer{at: inVersion, name: c.head.name}
 	}
-	c.head.mend(p[:n])
+	c.head.repair(p[:n])
 	return n, err
 }
 
@@ -114,8 +114,8 @@ func (c *watchedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// guard gives resp a body that says truly why it ended.
-func (c *http1Conn) guard(resp *http.Response) {
+// wrapBody gives resp a body whose errors distinguish a clean end, a lost connection and invalid chunks.
+func (c *http1Conn) wrapBody(resp *http.Response) {
 	switch {
 	case len(resp.TransferEncoding) > 0:
 		resp.Body = chunkedBody{resp.Body}
@@ -124,9 +124,9 @@ func (c *http1Conn) guard(resp *http.Response) {
 	}
 }
 
-// unframedBody has neither a length nor chunks, and ends where its connection
-// does. TLS tells that from a cut by a closing alert, but crypto/tls gives io.EOF
-// for both. It reads no further after the alert, so a socket that met its own end was cut.
+// unframedBody has neither a length nor chunks, and ends where its connection does. A clean end has a TLS
+// close_notify and a lost connection has none, but crypto/tls gives io.EOF for both. It reads no further after
+// close_notify, so if the socket itself reached its end, the connection was lost.
 type unframedBody struct {
 	io.ReadCloser
 	socket *watchedConn

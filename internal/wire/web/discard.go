@@ -16,11 +16,12 @@ const (
 	errorBodyTime  = 2 * time.Second
 )
 
-func readErrorBody(resp *http.Response, patience time.Duration) []byte {
+// readErrorBody returns the start of a refusal's body, as far as it comes within the timeout, and closes that.
+func readErrorBody(resp *http.Response, timeout time.Duration) []byte {
 	defer resp.Body.Close()
-	timer := time.AfterFunc(patience, func() { resp.Body.Close() })
+	timer := time.AfterFunc(timeout, func() { resp.Body.Close() })
 	defer timer.Stop()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, errorBodyLimit)) // the status stands without it
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, errorBodyLimit)) // the status is enough without it
 	return body
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// statusError says what a status other than success means.
+// statusError returns the error for a status other than success.
 func statusError(resp *http.Response, u *uri.URL) error {
 	code := resp.StatusCode
 	err := Refusal(code)
@@ -45,7 +45,7 @@ func statusError(resp *http.Response, u *uri.URL) error {
 		}
 	}
 	if isTransientStatus(resp) {
-		return later(err, askedWait(resp))
+		return asTransient(err, requestedWait(resp))
 	}
 	return err
 }
@@ -57,7 +57,7 @@ func isTransientStatus(resp *http.Response) bool {
 	case code == http.StatusRequestTimeout:
 		return true
 	case code == http.StatusForbidden: // GitHub and others answer so once a quota is used up
-		return askedWait(resp) > 0
+		return requestedWait(resp) > 0
 	case slices.Contains(permanentServerErrors, code), code < 100, code >= 600:
 		return false
 	}
@@ -72,8 +72,8 @@ func isConditional(r *http.Request) bool {
 	return r.Header.Get("If-None-Match") != "" || r.Header.Get("If-Modified-Since") != ""
 }
 
-// later makes a refusal one that another attempt may not meet.
-func later(refusal *schemes.StatusError, wait time.Duration) error {
+// asTransient marks a refusal as worth another attempt, after at least wait.
+func asTransient(refusal *schemes.StatusError, wait time.Duration) error {
 	if wait > 0 {
 		refusal.Message += fmt.Sprintf("; the server asks for a wait of %s", wait)
 	}
@@ -81,11 +81,12 @@ func later(refusal *schemes.StatusError, wait time.Duration) error {
 	return &schemes.TransientError{Err: refusal, RetryAfter: wait, Busy: busy}
 }
 
-// Refusal words a status in the standard way.
+// Refusal returns the error for a status code, with its standard text.
 func Refusal(code int) *schemes.StatusError {
 	return &schemes.StatusError{Code: code, Message: strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))}
 }
 
+// redirect returns the [schemes.RedirectError] for a response, or a refusal if it cannot be followed.
 func redirect(resp *http.Response, u *uri.URL) error {
 	err := Refusal(resp.StatusCode)
 	locations := resp.Header[hiddenLocation] //nolint:staticcheck // not canonical on purpose
@@ -105,8 +106,8 @@ func redirect(resp *http.Response, u *uri.URL) error {
 	return err
 }
 
-// transportError says what a failure to get any response means. net/http
-// tells several apart by their text alone.
+// transportError returns the error for an attempt that got no response. It goes by the text where net/http has no
+// error type.
 func transportError(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err // its text has the whole URL
@@ -128,7 +129,7 @@ func transportError(err error) error {
 	return &schemes.TransientError{Err: err}
 }
 
-// HasStatus reports that err is a refusal with one of the codes.
+// HasStatus reports whether err is a refusal with one of the codes.
 func HasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	return ok && slices.Contains(codes, status.Code)

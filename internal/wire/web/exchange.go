@@ -18,17 +18,17 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// exchange is the attempts to send one message. One goroutine makes them all.
+// exchange is the state of one message over all its attempts. One goroutine makes them all.
 type exchange struct {
 	client  *Client
 	req     *schemes.Request
 	message Message
 	jar     http.CookieJar
 
-	// proxy is nil unless the route has a forwarder.
-	route         route
+	route route
+	// server and proxy are the logins to send. Either may be nil.
 	server, proxy *auth.Login
-	// hasBody says that the attempt has one that can be read only once.
+	// hasBody says that the attempt has a body that can be read only once.
 	hasBody bool
 	// wait is the pause before the next attempt.
 	wait time.Duration
@@ -38,7 +38,7 @@ type exchange struct {
 // The caller closes its body.
 func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http.Response, error) {
 	x := &exchange{client: c, req: req, message: m, jar: cmp.Or(req.Jar, c.env.Jar)}
-	x.aim()
+	x.chooseRoute()
 	first, err := x.newRequest(ctx)
 	if err != nil {
 		return nil, err
@@ -72,11 +72,12 @@ func (x *exchange) retryingClient(ctx context.Context) *retryablehttp.Client {
 	}
 }
 
-// hiddenLocation is no canonical name, so [http.Header.Get] does not find it.
+// hiddenLocation is the key under which Location is kept. It is not canonical, so [http.Header.Get] does not find
+// it.
 const hiddenLocation = "location"
 
-// RoundTrip hides Location from [http.Client], which would parse it, and fail on
-// real ones, before it asked whether to follow.
+// RoundTrip sends one attempt, and stores its cookies. It hides Location from [http.Client], which would parse
+// that before asking whether to follow, and fails on some that real servers send.
 func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := x.client.send(r, x.req, x.route)
 	if err != nil {
@@ -91,36 +92,39 @@ func (x *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+// checkRetry is the [retryablehttp.CheckRetry]. It converts a failed attempt into an error, and asks the
+// transfer's budget whether to try again, and after how long.
 func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, err error) (again bool, failure error) {
 	if err != nil {
 		failure = transportError(err)
 	} else {
-		failure = x.judge(resp)
+		failure = x.classify(resp)
 	}
 	x.wait = 0
 	switch {
 	case failure == nil, ctx.Err() != nil:
 	case errors.Is(failure, fault.ErrAskAgain):
-		again = !x.hasBody // only the client can read one again
+		again = !x.hasBody // only the fetch client can rewind a body
 	case x.message.Repeat:
 		x.wait, again = x.req.Retry(failure)
 	}
 	// A remembered nonce may be stale, so with it a wrong password would be tried twice.
-	if !again && (x.hasBody || !errors.Is(failure, schemes.ErrLogin)) {
+	mayRemember := x.hasBody || !errors.Is(failure, schemes.ErrLogin)
+	if !again && mayRemember {
 		x.rememberLogins()
 	}
 	return again, failure
 }
 
-// judge returns nil for a success. Otherwise it closes the body.
-func (x *exchange) judge(resp *http.Response) error {
+// classify returns the error that a response stands for, or nil for a success. With an error, it closes the body.
+func (x *exchange) classify(resp *http.Response) error {
 	target, readError := x.route.target, x.message.ReadError
 	x.client.trace(resp, x.req, target)
 	if resp.StatusCode/100 == 2 {
 		x.report(resp, nil)
 		return nil
 	}
-	standard := x.challenged(resp)
+	standard := x.handleChallenge(resp)
 	if standard == nil {
 		standard = statusError(resp, target)
 	}
@@ -152,6 +156,7 @@ func (x *exchange) judge(resp *http.Response) error {
 	return standard
 }
 
+// report passes a response and the start of its body to the request's Replied, with secrets masked.
 func (x *exchange) report(resp *http.Response, body []byte) {
 	if x.req.Replied == nil {
 		return
@@ -162,13 +167,14 @@ func (x *exchange) report(resp *http.Response, body []byte) {
 	}
 	delete(header, hiddenLocation)
 	reply := schemes.Reply{Code: resp.StatusCode, URL: x.message.URL, Header: header}
-	// The client cannot know what signing added.
+	// The fetch client cannot mask what signing added.
 	reply.Body = []byte(secretsOf(resp.Request, x.req, x.route.target).Mask(string(body)))
 	x.req.Replied(reply)
 }
 
-// challenged returns nil unless the reply demands a login.
-func (x *exchange) challenged(resp *http.Response) error {
+// handleChallenge passes a 401 or 407 to the login that it is for, and returns its error. That is marked with
+// [fault.ErrAskAgain] if the login can now answer. For any other response it returns nil.
+func (x *exchange) handleChallenge(resp *http.Response) error {
 	var login *auth.Login
 	var challenges []string
 	switch resp.StatusCode {
@@ -187,6 +193,7 @@ func (x *exchange) challenged(resp *http.Response) error {
 	return refusal
 }
 
+// rememberLogins keeps the servers' challenges, so that later requests can log in at once.
 func (x *exchange) rememberLogins() {
 	for _, login := range []*auth.Login{x.server, x.proxy} {
 		if login != nil {

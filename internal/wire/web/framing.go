@@ -7,9 +7,9 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// framingFaults words the replies that net/http refuses because their end is in
-// doubt. Its own text quotes the reply, which may echo a secret.
-var framingFaults = []struct{ sign, cause string }{
+// framingErrors lists the responses that net/http refuses because their end is in doubt: a part of its error's
+// text, and the cause to show instead. Its own text quotes the response, which may echo a secret.
+var framingErrors = []struct{ sign, cause string }{
 	{"too many transfer encodings", "it has Transfer-Encoding twice, as a proxy that adds its own chunked does"},
 	{"unsupported transfer encoding", "its Transfer-Encoding is not just chunked"},
 	{"multiple Content-Length", "it has several Content-Length fields that differ"},
@@ -23,10 +23,10 @@ var framingFaults = []struct{ sign, cause string }{
 	{"malformed HTTP", "it does not start with a status line"},
 }
 
-// framingError returns nil unless err is such a refusal. The server would frame
-// its reply in the same way again, so it is not worth another attempt.
+// framingError returns a permanent error if err is one of framingErrors, and otherwise nil. The server would frame
+// its response in the same way again.
 func framingError(err error) error {
-	for _, known := range framingFaults {
+	for _, known := range framingErrors {
 		if strings.Contains(err.Error(), known.sign) {
 			return &schemes.StatusError{Message: "the reply is not valid HTTP: " + known.cause}
 		}
@@ -34,7 +34,7 @@ func framingError(err error) error {
 	return nil
 }
 
-// chunkedBody tells bad framing from a cut.
+// chunkedBody makes invalid chunks a permanent error, so that they are not retried as a lost connection is.
 type chunkedBody struct{ io.ReadCloser }
 
 func (b chunkedBody) Read(p []byte) (int, error) {

@@ -19,7 +19,7 @@ func (c *Client) Get(ctx context.Context, req *schemes.Request, get Message) (*s
 		get.Amend = func(r *http.Request) { askForRange(r, req) }
 	}
 	resp, err := c.Do(ctx, req, get)
-	if err == nil && missedOwnTag(resp, req) {
+	if err == nil && ignoresIfRange(resp, req) {
 		resp.Body.Close()
 		get.Amend = func(r *http.Request) {
 			if ranged {
@@ -29,25 +29,26 @@ func (c *Client) Get(ctx context.Context, req *schemes.Request, get Message) (*s
 		}
 		resp, err = c.Do(ctx, req, get)
 	}
-	if !ranged && mayMindRange(err, req) {
+	if !ranged && mayDependOnRange(err, req) {
 		get.Amend = toggleRange
 		resp, err = c.Do(ctx, req, get)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return respond(resp, ranged)
+	return toResponse(resp, ranged)
 }
 
-// mayMindRange reports that a request for the whole was refused for having a Range
-// field, as is one for an empty file, or for lacking one, as some media servers do.
-func mayMindRange(err error, req *schemes.Request) bool {
+// mayDependOnRange reports whether a request for a whole file may have been refused because of its Range field, as
+// happens with an empty file, or for lacking one, as happens with some media servers.
+func mayDependOnRange(err error, req *schemes.Request) bool {
 	if req.Header.Get("Range") != "" {
 		return errors.Is(err, errors.ErrUnsupported)
 	}
 	return HasStatus(err, http.StatusRequestedRangeNotSatisfiable)
 }
 
+// toggleRange removes the Range field or, if there is none, adds one for the whole file.
 func toggleRange(r *http.Request) {
 	if r.Header.Get("Range") != "" {
 		r.Header.Del("Range")
@@ -64,9 +65,9 @@ func askForRange(r *http.Request, req *schemes.Request) {
 	}
 }
 
-// missedOwnTag reports a server that never matches an ETag in If-Range, not even
-// the one that it sends.
-func missedOwnTag(resp *http.Response, req *schemes.Request) bool {
+// ignoresIfRange reports whether the server sent the whole file although If-Range had its current ETag. Some never
+// match one.
+func ignoresIfRange(resp *http.Response, req *schemes.Request) bool {
 	sentWhole := resp.StatusCode == http.StatusOK && resp.Request.Header.Get("If-Range") != ""
 	return sentWhole && resp.Header.Get("Etag") == req.Version && acceptsRanges(resp)
 }

@@ -25,36 +25,37 @@ const (
 
 var errKeepsResetting = errors.New("the server keeps refusing the HTTP/2 stream")
 
-// secureHost is what is known of one https server. It is safe for concurrent use.
-type secureHost struct {
-	line line
-	// failures counts by the hash of a URL's path, which may be long.
+// httpsHost is what is known of one https server. It is safe for concurrent use.
+type httpsHost struct {
+	streams streamGroup
+	// failures counts the HTTP/2 failures of each resource. The key is a hash of its path, which may be long.
 	failures recent.Map[uint64, int]
 	seed     maphash.Seed
 	// fallbackEnds is nil while HTTP/2 has not been given up.
 	fallbackEnds atomic.Pointer[time.Time]
 }
 
-func (c *Client) secureHost(target *uri.URL) *secureHost {
-	return c.hosts.Ensure(target.Origin(), func() *secureHost {
-		return &secureHost{line: line{patience: c.env.StallTimeout}, seed: maphash.MakeSeed()}
+func (c *Client) httpsHost(target *uri.URL) *httpsHost {
+	return c.hosts.Ensure(target.Origin(), func() *httpsHost {
+		return &httpsHost{streams: streamGroup{stallTimeout: c.env.StallTimeout}, seed: maphash.MakeSeed()}
 	})
 }
 
-func (h *secureHost) http2Works() bool {
+func (h *httpsHost) http2Works() bool {
 	ends := h.fallbackEnds.Load()
 	return ends == nil || time.Now().After(*ends)
 }
 
-// blame notes that a stream for target ended in err, and returns what that means.
-func (h *secureHost) blame(ctx context.Context, target *uri.URL, err error) error {
+// noteFailure records that an HTTP/2 stream for target ended in err, and falls back to HTTP/1.1 if that is due. It
+// returns the error to report.
+func (h *httpsHost) noteFailure(ctx context.Context, target *uri.URL, err error) error {
 	cause := context.Cause(ctx)
 	demandsHTTP1 := strings.Contains(err.Error(), "HTTP_1_1_REQUIRED") // net/http exports no type for it
 	switch {
 	case errors.Is(cause, errKeepsResetting):
 		h.fallBack()
 		return &schemes.TransientError{Err: cause}
-	case cause != nil && !errors.Is(cause, fault.ErrNetwork): // the caller left, and it was no stall
+	case cause != nil && !errors.Is(cause, fault.ErrNetwork): // the caller cancelled, and not for a stall
 		return err
 	case demandsHTTP1:
 		h.fallBack()
@@ -67,23 +68,25 @@ func (h *secureHost) blame(ctx context.Context, target *uri.URL, err error) erro
 	return err
 }
 
-func (h *secureHost) fallBack() { h.fallbackEnds.Store(new(time.Now().Add(fallbackTime))) }
+func (h *httpsHost) fallBack() { h.fallbackEnds.Store(new(time.Now().Add(fallbackTime))) }
 
-// sharedBody is read from a pool whose transfers take turns.
+// sharedBody is the body of a response on a shared connection. It reports progress to its stream group, and
+// failures to its host.
 type sharedBody struct {
 	io.ReadCloser
 	trip *trip
-	// closed says that the reader has left, so that a later error is only the echo of that.
+	// closed says that Close was called, so a later read error is not the server's fault.
 	closed atomic.Bool
 }
 
 func (b *sharedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if n > 0 {
-		b.trip.ticket.advance()
+		b.trip.member.noteProgress()
 	}
-	left := b.closed.Load() && b.trip.parent.Err() == nil
-	if err != nil && err != io.EOF && !left { //nolint:errorlint // only a bare EOF is a clean end
+	closedByReader := b.closed.Load() && b.trip.parent.Err() == nil
+	hasFailed := err != nil && err != io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	if hasFailed && !closedByReader {
 		err = b.trip.failed(err)
 	}
 	return n, err

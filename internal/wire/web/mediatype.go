@@ -15,11 +15,12 @@ import (
 const maxMediaType = 1 << 10
 
 // InheritedType returns the Content-Type that a copy takes from its source, or "".
-// It is another server's word, so it must not be able to spoil the request.
+// That is untrusted input from another server, so an invalid one is left out.
 func InheritedType(req *schemes.UploadRequest) string {
 	text := req.Source.MediaType
 	_, callerChose := req.Header["Content-Type"]
-	if callerChose || signsType(req.URL) || len(text) > maxMediaType {
+	isFixed := callerChose || signsType(req.URL)
+	if isFixed || len(text) > maxMediaType {
 		return ""
 	}
 	bare, _, err := mime.ParseMediaType(text)
@@ -32,8 +33,8 @@ func InheritedType(req *schemes.UploadRequest) string {
 	return text
 }
 
-// signsType reports a URL signed in the older way of S3 and Google Cloud Storage,
-// which covers the Content-Type, or that there is none.
+// signsType reports whether u is signed in the older way of S3 and Google Cloud Storage. That signature covers the
+// Content-Type, or its absence.
 func signsType(u *uri.URL) bool {
 	has := func(name string) bool {
 		return slices.ContainsFunc(u.Params(), func(p uri.Param) bool { return p.Name == name })

@@ -17,14 +17,14 @@ const (
 
 // pools hold a client's connections.
 type pools struct {
-	// shared speaks HTTP/2 where it can. It is rationed, or each request that
-	// found the connections full would dial another.
+	// shared speaks HTTP/2 where it can. Its connections to a host are limited, or each request that found them full
+	// would dial another.
 	shared *http.Transport
-	// paced is the like for bodies that may lie unread. Those would use up the
-	// window that a connection's streams share, so here each has only its own.
+	// paced is like shared, for bodies that may stay unread for a while. Those would use up the window that a
+	// connection's streams share, so here only each stream's own window applies.
 	paced *http.Transport
-	// fallback is shared without HTTP/2. Its ration holds back the many transfers
-	// that were let in while the server seemed to multiplex.
+	// fallback replaces shared for a server whose HTTP/2 has been given up. Its limit on connections holds back the
+	// many transfers that were started while the server seemed to multiplex.
 	fallback *http.Transport
 	// exclusive speaks HTTP/1.1, so each transfer has a connection of its own.
 	exclusive *http.Transport
@@ -59,7 +59,7 @@ func newTransport(c connector) *http.Transport {
 	return t
 }
 
-// forwardingProxy hides the proxy's login, which net/http would send by Basic.
+// forwardingProxy returns the request's proxy without its login, which net/http would send by Basic.
 func forwardingProxy(r *http.Request) (*url.URL, error) {
 	proxy := routeOf(r.Context()).forwarder
 	if proxy == nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// quoteReason puts the server's own words after the standard ones in a refusal.
+// quoteReason adds the server's own explanation to a refusal, after the standard text of its status.
 func quoteReason(refusal error, resp *http.Response, body []byte, secrets secret.Set) {
 	status, ok := errors.AsType[*schemes.StatusError](refusal)
 	if !ok {
@@ -24,7 +24,7 @@ func quoteReason(refusal error, resp *http.Response, body []byte, secrets secret
 	if text == "" {
 		text = withoutStatus(resp.Status, resp.StatusCode)
 	}
-	// Decoding may have brought a secret to light, and cutting would hide it from the mask.
+	// Mask again, since decoding may have exposed a secret, and do so before shortening cuts one in two.
 	text = printable.Line(reason.Shorten(secrets.Mask(text)))
 	if text != "" {
 		standard := Refusal(resp.StatusCode).Message
@@ -40,7 +40,9 @@ func withoutStatus(text string, code int) string {
 			continue
 		}
 		rest := text[len(opening):]
-		if rest == "" || strings.ContainsAny(rest[:1], ":.\r\n") || opening == strconv.Itoa(code) && rest[0] == ' ' {
+		endsClause := rest == "" || strings.ContainsAny(rest[:1], ":.\r\n")
+		isCodeAlone := opening == strconv.Itoa(code) && strings.HasPrefix(rest, " ")
+		if endsClause || isCodeAlone {
 			text = strings.TrimLeft(rest, ":.-\r\n ")
 		}
 	}

@@ -28,7 +28,7 @@ type Message struct {
 	// Body is sent with each attempt.
 	Body []byte
 
-	// Amend adds to each attempt, before it is signed. It may set a body that can be read only once.
+	// Amend changes each attempt, before it is signed. It may set a body that can be read only once.
 	Amend func(r *http.Request)
 
 	// Sign adds a login to the header or the query of one attempt, or ends the exchange
@@ -50,7 +50,8 @@ type Message struct {
 	onWithheldLogin func()
 }
 
-// newRequest builds one attempt. It builds from the URL's parts, so that they are sent as written.
+// newRequest builds the request for one attempt. It builds that from the URL's parts, so that they are sent as
+// written.
 func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
 	m, req := x.message, x.req
 	header := make(http.Header, len(req.Header)+4)
@@ -85,30 +86,31 @@ func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
 	return r, nil
 }
 
+// setBody gives r a body that net/http can send again by itself.
 func setBody(r *http.Request, body []byte, alive func()) {
-	open := func() io.ReadCloser { return io.NopCloser(Lively(bytes.NewReader(body), alive)) }
+	open := func() io.ReadCloser { return io.NopCloser(NewProgressReader(bytes.NewReader(body), alive)) }
 	r.Body, r.ContentLength = open(), int64(len(body))
 	r.GetBody = func() (io.ReadCloser, error) { return open(), nil }
 }
 
-// Lively returns a reader that calls alive whenever r gives bytes.
-func Lively(r io.Reader, alive func()) io.Reader { return lively{r, alive} }
+// NewProgressReader returns a reader that calls alive whenever r gives bytes.
+func NewProgressReader(r io.Reader, alive func()) io.Reader { return progressReader{r, alive} }
 
-type lively struct {
+type progressReader struct {
 	reader io.Reader
 	alive  func()
 }
 
-func (l lively) Read(p []byte) (int, error) {
-	n, err := l.reader.Read(p)
+func (r progressReader) Read(p []byte) (int, error) {
+	n, err := r.reader.Read(p)
 	if n > 0 {
-		l.alive()
+		r.alive()
 	}
 	return n, err
 }
 
-// aim sets the route, and starts the logins along it.
-func (x *exchange) aim() {
+// chooseRoute sets the route, and prepares the logins for the proxy and the server.
+func (x *exchange) chooseRoute() {
 	c, target := x.client, cmp.Or(x.message.URL, x.req.URL)
 	x.route = c.routeTo(target)
 	if x.route.forwarder != nil {
@@ -123,14 +125,14 @@ func (x *exchange) aim() {
 	}
 }
 
-// WithholdsLogin reports that req would go without its credential, since its server has not asked for one.
+// WithholdsLogin reports whether req would go without its credential, since its server has not asked for one.
 func (c *Client) WithholdsLogin(req *schemes.Request) bool {
 	x := &exchange{client: c, req: req}
-	x.aim()
+	x.chooseRoute()
 	return x.withholdsLogin()
 }
 
-// withholdsLogin reports that the attempt goes without its credential, since the server has not asked.
+// withholdsLogin reports whether the attempt goes without its credential, since the server has not asked for one.
 func (x *exchange) withholdsLogin() bool { return x.server != nil && x.server.IsWithheld() }
 
 func setLogin(header http.Header, name string, login *auth.Login, method, target string) {
@@ -142,7 +144,7 @@ func setLogin(header http.Header, name string, login *auth.Login, method, target
 	}
 }
 
-// cookieURL is the request's URL, with the host that the server is told.
+// cookieURL returns the URL by which cookies are chosen: the request's, with the host from its Host field.
 func cookieURL(r *http.Request) *url.URL {
 	if r.Host == "" {
 		return r.URL

@@ -13,9 +13,9 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// respond places a successful response's bytes by what it says, not by what
-// was asked.
-func respond(resp *http.Response, ranged bool) (*schemes.Response, error) {
+// toResponse converts a successful response to a GET. It takes the offset from Content-Range, and not from the
+// range that was requested.
+func toResponse(resp *http.Response, ranged bool) (*schemes.Response, error) {
 	result := &schemes.Response{Info: Describe(resp), Body: resp.Body, Shared: resp.ProtoMajor > 1}
 	part, isPart := parseContentRange(resp.Header.Get("Content-Range"))
 	isPart = isPart && (resp.ContentLength < 0 || resp.ContentLength == part.length)
@@ -57,10 +57,10 @@ func Describe(resp *http.Response) schemes.Info {
 	return info
 }
 
-// digestOf returns that of the whole resource, if the server states one.
+// digestOf returns the digest of the whole resource, if the server states one.
 func digestOf(resp *http.Response) digest.Digest {
-	isOrigins := resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent
-	if !isOrigins || resp.Uncompressed {
+	isFromOrigin := resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent
+	if !isFromOrigin || resp.Uncompressed {
 		return ""
 	}
 	reply := digestfield.Reply{Header: resp.Header, Size: resp.ContentLength, IsRange: resp.StatusCode == http.StatusPartialContent}
@@ -75,11 +75,12 @@ func digestOf(resp *http.Response) digest.Digest {
 	return stated
 }
 
-// versionOf returns the ETag if that vouches for every byte, and otherwise "".
+// versionOf returns the ETag if it is a strong one, which identifies the exact bytes, and otherwise "".
 func versionOf(header http.Header) string {
 	tag := header.Get("Etag")
 	isWeak := strings.HasPrefix(tag, "W/") || strings.HasPrefix(tag, "w/")
-	if tag == "" || tag == `""` || isWeak {
+	isEmpty := tag == "" || tag == `""`
+	if isEmpty || isWeak {
 		return ""
 	}
 	// Some servers give one tag to a file and to its compressed form.
@@ -118,7 +119,7 @@ func parseContentRange(value string) (contentRange, bool) {
 	return r, true
 }
 
-// partBody holds a body to the range that it announced.
+// partBody is the body of a range. It fails if it is longer or shorter than its Content-Range.
 type partBody struct {
 	io.ReadCloser
 	left  int64

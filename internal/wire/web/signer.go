@@ -9,7 +9,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// reportSigner tells the client of a login that signing or a wrapper has added to a request for target.
+// reportSigner calls req.LoggedIn for a login that signing or a wrapper has added to a request for target.
 func reportSigner(sent *http.Request, req *schemes.Request, target *uri.URL) {
 	if req.LoggedIn == nil {
 		return
@@ -18,7 +18,8 @@ func reportSigner(sent *http.Request, req *schemes.Request, target *uri.URL) {
 		req.LoggedIn(target.Origin() + " " + added)
 	}
 	field := sent.Header.Get("Authorization")
-	if field != "" && field != req.Header.Get("Authorization") && !isOf(req.Credential, sent) {
+	wasAdded := field != "" && field != req.Header.Get("Authorization")
+	if wasAdded && !usesCredential(req.Credential, sent) {
 		req.LoggedIn(target.Origin() + " " + signerOf(field))
 	}
 }
@@ -33,8 +34,8 @@ func addedQuery(sent *http.Request, target *uri.URL) string {
 	return strings.Join(added, "&")
 }
 
-// isOf reports that the request logs in with credential, by Basic or Digest.
-func isOf(credential schemes.Credential, sent *http.Request) bool {
+// usesCredential reports whether the request logs in with credential, by Basic or Digest.
+func usesCredential(credential schemes.Credential, sent *http.Request) bool {
 	if credential == (schemes.Credential{}) {
 		return false
 	}
@@ -44,7 +45,8 @@ func isOf(credential schemes.Credential, sent *http.Request) bool {
 	return strings.HasPrefix(sent.Header.Get("Authorization"), "Digest ")
 }
 
-// signerOf drops the part of an Authorization field that differs with each request.
+// signerOf returns the part of an Authorization field that says who logs in, without the part that differs with
+// each request.
 func signerOf(field string) string {
 	scheme, _, _ := strings.Cut(field, " ")
 	switch scheme {

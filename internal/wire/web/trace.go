@@ -17,6 +17,7 @@ import (
 const harmless = " Accept Accept-Encoding Accept-Ranges Age Cache-Control Connection Content-Encoding Content-Length" +
 	" Content-Range Content-Type Date Etag Expect Expires If-Range Last-Modified Range Retry-After Server User-Agent Vary "
 
+// trace logs a request and its response at debug level, with secrets masked.
 func (c *Client) trace(resp *http.Response, req *schemes.Request, target *uri.URL) {
 	ctx, logger := resp.Request.Context(), c.env.Logger
 	if !logger.Enabled(ctx, slog.LevelDebug) {

@@ -13,9 +13,9 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// Put stores a file with one PUT. It asks whether the body is welcome before it
-// sends any. Otherwise a small one would vanish into the socket, and a server
-// that never read it could pass for one that stored it. It sets the
+// Put stores a file with one PUT. It sends "Expect: 100-continue" and waits before the
+// body. Otherwise a small body would fit in the socket's buffer, and a server
+// that never read it could be taken for one that stored it. It sets the
 // message's Method, Amend and Repeat.
 func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message) error {
 	if req.Size == 0 {
@@ -46,6 +46,9 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 		}
 	}
 	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
+	hasNoLength := req.Size < 0
+	// If a server hangs up with bytes unread, its refusal is lost.
+	hungUp := body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil
 	switch {
 	case asks && HasStatus(err, http.StatusExpectationFailed):
 		c.expectRefused.Store(true)
@@ -53,25 +56,27 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 	case err == nil:
 		Discard(resp)
 		return c.checkStored(ctx, req, body, head)
-	case req.Size < 0 && HasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
+	case hasNoLength && HasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
 		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
-	case req.Size < 0 && body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil: // the refusal is lost when a server hangs up on unread bytes
+	case hasNoLength && hungUp:
 		return fault.Mark(fault.ErrNeedsLength, err)
 	}
 	return err
 }
 
-// replayable is the body that a client gives. A server may read all of it before it asks for a login.
+// replayable is a body that can keep its bytes, to be sent again. A server may read all of it before it asks for a
+// login.
 type replayable interface{ KeepForReplay() }
 
-// checkStored finds out a server that reported success, and did not read the body.
+// checkStored returns an error if the server reported success without having read the body.
 func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, body *countedBody, head Message) error {
 	var err error
+	mayBeLost := (req.Size < 0 || c.storedEmptyFile.Load()) && body.count.Load() > 0
 	switch {
 	case req.Size != 0 && body.answeredUnread.Load():
 		err = &schemes.StatusError{Message: "the server reported success before any byte was sent, so it has not stored the file"}
-	case (req.Size < 0 || c.emptied.Load()) && body.count.Load() > 0 && c.isEmptyFile(ctx, &req.Request, head):
-		c.emptied.Store(true)
+	case mayBeLost && c.isEmptyFile(ctx, &req.Request, head):
+		c.storedEmptyFile.Store(true)
 		err = &schemes.StatusError{Message: "the server stored an empty file; it may take no upload of unknown length"}
 	}
 	if req.Size < 0 {
@@ -80,7 +85,8 @@ func (c *Client) checkStored(ctx context.Context, req *schemes.UploadRequest, bo
 	return err
 }
 
-// isEmptyFile reports what is left by a server that takes a body in chunks for none.
+// isEmptyFile asks by HEAD whether the URL is an empty file. A server that takes a chunked body for none leaves
+// such a file.
 func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request, head Message) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.env.StallTimeout/4)
 	defer cancel()
@@ -94,7 +100,8 @@ func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request, head Mes
 	return resp.StatusCode == http.StatusOK && isFile && resp.ContentLength == 0
 }
 
-// countedBody is read on a goroutine of the transport's.
+// countedBody is an upload's body, which records how much was read and when. The transport reads it on another
+// goroutine.
 type countedBody struct {
 	io.Reader
 	count atomic.Int64

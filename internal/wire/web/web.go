@@ -1,6 +1,6 @@
-// Package web makes the HTTP exchanges of a handler, on go-retryablehttp, and
-// reports them in the terms of package schemes. A scheme that is spoken over
-// HTTP says in each [Message] what it does in its own way.
+// Package web sends a handler's HTTP requests through go-retryablehttp, and converts
+// the responses to the types of package schemes. A scheme that runs over HTTP, such
+// as s3, sets its own URL, signing and error parsing in each [Message].
 //
 // It assumes a [schemes.Env] and requests as a fetch client fills them in. It
 // follows no redirect and sets no stall timer, since the client does both.
@@ -19,16 +19,16 @@ import (
 type Client struct {
 	env       *schemes.Env
 	userAgent string
-	// wrapper, if not nil, stands before the pools.
+	// wrapper, if not nil, gets each request before the pools do. See [Client.Wrap].
 	wrapper http.RoundTripper
 	pools   pools
 	logins  auth.Memory
 	// hosts holds the https servers, by origin.
-	hosts recent.Map[string, *secureHost]
-	// expectRefused says that a server would not be asked before an upload.
+	hosts recent.Map[string, *httpsHost]
+	// expectRefused says that a server refused "Expect: 100-continue", so uploads go without it.
 	expectRefused atomic.Bool
-	// emptied says that a server made an empty file of an upload, so that all are checked.
-	emptied atomic.Bool
+	// storedEmptyFile says that a server stored an upload as an empty file, so all later ones are checked.
+	storedEmptyFile atomic.Bool
 }
 
 // New returns a client that reaches the network through env. It does no I/O.

@@ -10,8 +10,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// Wrap passes each request, as it goes on the wire, through what wrap makes of the
-// client's transport. It must be called before the client is used.
+// Wrap makes every request pass through the transport that wrap returns. wrap is given the client's own transport.
+// Wrap must be called before the client is used.
 func (c *Client) Wrap(wrap func(http.RoundTripper) http.RoundTripper) error {
 	c.wrapper = wrap(transport{c})
 	if c.wrapper == nil {
@@ -20,21 +20,23 @@ func (c *Client) Wrap(wrap func(http.RoundTripper) http.RoundTripper) error {
 	return nil
 }
 
-// sending is what the transport must know of a request, and a wrapper passes on in its context.
-type sending struct {
+// requestInfo is what the client's transport must know of a request. It passes through a wrapper in the request's
+// context.
+type requestInfo struct {
 	req   *schemes.Request
 	route route
 	// url is that of the request before the wrapper had it.
 	url url.URL
 }
 
-type sendingKey struct{}
+type requestInfoKey struct{}
 
-func (c *Client) send(r *http.Request, req *schemes.Request, way route) (*http.Response, error) {
+// send sends one request, through the wrapper if there is one.
+func (c *Client) send(r *http.Request, req *schemes.Request, via route) (*http.Response, error) {
 	if c.wrapper == nil {
-		return c.roundTrip(r, req, way)
+		return c.roundTrip(r, req, via)
 	}
-	ctx := context.WithValue(r.Context(), sendingKey{}, sending{req: req, route: way, url: *r.URL})
+	ctx := context.WithValue(r.Context(), requestInfoKey{}, requestInfo{req: req, route: via, url: *r.URL})
 	resp, err := c.wrapper.RoundTrip(r.WithContext(ctx))
 	switch {
 	case err != nil:
@@ -42,13 +44,13 @@ func (c *Client) send(r *http.Request, req *schemes.Request, way route) (*http.R
 	case resp == nil:
 		return nil, fault.New(fault.ErrHandler, "the wrapped transport returned neither a response nor an error")
 	case resp.Request == nil:
-		completeOwn(resp, r)
+		fillInResponse(resp, r)
 	}
 	return resp, nil
 }
 
-// completeOwn fills in what a wrapper leaves out of a response that it made itself.
-func completeOwn(resp *http.Response, r *http.Request) {
+// fillInResponse fills in what a wrapper leaves out of a response that it made itself.
+func fillInResponse(resp *http.Response, r *http.Request) {
 	resp.Request = r
 	if resp.Header == nil {
 		resp.Header = http.Header{}
@@ -61,10 +63,12 @@ func completeOwn(resp *http.Response, r *http.Request) {
 // transport is what a wrapper wraps.
 type transport struct{ client *Client }
 
-// RoundTrip also takes a request that the wrapper made itself, or turned to another server.
+// RoundTrip sends a request from the wrapper. That may also be one that the wrapper made itself, or directed to
+// another server.
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	s, ok := r.Context().Value(sendingKey{}).(sending)
-	if ok && s.url.Scheme == r.URL.Scheme && s.url.Host == r.URL.Host {
+	s, ok := r.Context().Value(requestInfoKey{}).(requestInfo)
+	isSameServer := s.url.Scheme == r.URL.Scheme && s.url.Host == r.URL.Host
+	if ok && isSameServer {
 		return t.client.roundTrip(r, s.req, s.route)
 	}
 	target, err := uri.Parse(r.URL.String())

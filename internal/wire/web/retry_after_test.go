@@ -28,7 +28,7 @@ func TestHowLongARefusalAsksToWait(t *testing.T) {
 			name, value, _ := strings.Cut(field, ": ")
 			header.Add(name, value)
 		}
-		got := askedWait(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header})
+		got := requestedWait(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header})
 		if got != want {
 			t.Errorf("%s: got %s; want %s", fields, got, want)
 		}

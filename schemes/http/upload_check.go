@@ -11,12 +11,12 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// describeUpload tells the client what the server has at req.URL, now that it has accepted an upload. PROPFIND
-// has the last word, since a cache may answer HEAD. A server that only receives says nothing, which is no error.
+// describeUpload passes to req.Stored what the server has at req.URL after an upload. PROPFIND overrules HEAD,
+// which a cache may answer. A server that only accepts uploads describes nothing, which is no error.
 func (h *handler) describeUpload(ctx context.Context, req *schemes.UploadRequest) error {
-	ctx, cancel := context.WithTimeout(ctx, min(maxTryWait, h.stallTimeout/2))
+	ctx, cancel := context.WithTimeout(ctx, min(probeTimeout, h.stallTimeout/2))
 	defer cancel()
-	asked := aside(&req.Request, req.URL)
+	asked := sideRequest(&req.Request, req.URL)
 	asked.Replied = nil // so that the last reply that the caller sees is the upload's
 	var info *schemes.Info
 	var headErr error
@@ -24,10 +24,12 @@ func (h *handler) describeUpload(ctx context.Context, req *schemes.UploadRequest
 		info, headErr = h.describeByHead(ctx, asked)
 	}
 	isInDoubt := info != nil && info.Size != req.Size || errors.Is(headErr, fs.ErrNotExist)
-	if !req.URL.HasQuery() && (isInDoubt || h.known(asked).speaksDAV) {
+	wantsPropfind := isInDoubt || h.known(asked).speaksDAV
+	if wantsPropfind && !req.URL.HasQuery() {
 		found, err := h.propfind(ctx, asked, itselfOnly)
+		isSizedFile := err == nil && found.IsFile && found.Self.Size >= 0
 		switch {
-		case err == nil && found.IsFile && found.Self.Size >= 0:
+		case isSizedFile:
 			info = &found.Self
 		case errors.Is(err, fs.ErrNotExist) && h.isInDAVFolder(ctx, asked):
 			return fault.ErrNotStored
@@ -41,7 +43,8 @@ func (h *handler) describeUpload(ctx context.Context, req *schemes.UploadRequest
 	return nil
 }
 
-// describeByHead returns nil for an answer that is made on demand, or is about other bytes than are stored.
+// describeByHead describes a stored file by HEAD. It returns nil if the response is generated, or describes a
+// compressed form.
 func (h *handler) describeByHead(ctx context.Context, req *schemes.Request) (*schemes.Info, error) {
 	req.Alive()
 	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead})
@@ -49,7 +52,7 @@ func (h *handler) describeByHead(ctx context.Context, req *schemes.Request) (*sc
 		return nil, err
 	}
 	resp.Body.Close()
-	describesFile := resp.StatusCode == http.StatusOK && resp.ContentLength >= 0 && isStored(resp.Header)
+	describesFile := resp.StatusCode == http.StatusOK && resp.ContentLength >= 0 && hasValidator(resp.Header)
 	if !describesFile || resp.Header.Get("Content-Encoding") != "" {
 		return nil, nil
 	}
@@ -57,6 +60,6 @@ func (h *handler) describeByHead(ctx context.Context, req *schemes.Request) (*sc
 }
 
 func (h *handler) isInDAVFolder(ctx context.Context, req *schemes.Request) bool {
-	found, err := h.propfind(ctx, aside(req, folderOf(req.URL)), itselfOnly)
+	found, err := h.propfind(ctx, sideRequest(req, folderOf(req.URL)), itselfOnly)
 	return err == nil && found.IsFolder
 }

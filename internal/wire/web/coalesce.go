@@ -6,17 +6,15 @@ import (
 	"sync"
 )
 
-const (
-	// maxGathered is the most that waits to be sent. It holds some dozens of requests.
-	maxGathered = 8 << 10
-)
+// maxCoalesced is the most bytes that wait to be sent. It is enough for some dozens of requests.
+const maxCoalesced = 8 << 10
 
-// gatheringConn sends the small writes of many goroutines as one. net/http would spend
+// coalescingConn sends the small writes of many goroutines as one. net/http would spend
 // a system call and a packet on each request of an HTTP/2 connection.
-type gatheringConn struct {
+type coalescingConn struct {
 	net.Conn
-	// gathers is set once, before the connection is shared.
-	gathers bool
+	// coalesces is set once, before the connection is shared.
+	coalesces bool
 
 	// mu guards the rest, and is held while the socket is written to.
 	mu      sync.Mutex
@@ -24,10 +22,11 @@ type gatheringConn struct {
 	err     error
 }
 
-func (c *gatheringConn) Write(p []byte) (int, error) {
+func (c *coalescingConn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.gathers && c.err == nil && len(c.waiting)+len(p) <= maxGathered {
+	mayWait := c.coalesces && c.err == nil && len(c.waiting)+len(p) <= maxCoalesced
+	if mayWait {
 		if len(c.waiting) == 0 {
 			go c.sendSoon()
 		}
@@ -40,8 +39,8 @@ func (c *gatheringConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// sendSoon lets every goroutine that is ready add its bytes first.
-func (c *gatheringConn) sendSoon() {
+// sendSoon sends the waiting bytes, once every goroutine that is ready has had a chance to add its own.
+func (c *coalescingConn) sendSoon() {
 	runtime.Gosched()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -50,7 +49,7 @@ func (c *gatheringConn) sendSoon() {
 	}
 }
 
-func (c *gatheringConn) send() error {
+func (c *coalescingConn) send() error {
 	if c.err == nil && len(c.waiting) > 0 {
 		_, c.err = c.Conn.Write(c.waiting)
 		c.waiting = c.waiting[:0]

@@ -8,10 +8,10 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// hide takes the password out of text that is to be shown. Servers drop the
-// spaces around it.
+// hide masks the session's password in text that is to be shown.
 func (c *control) hide(text string) string { return hidePassword(text, c.password) }
 
+// hidePassword masks a password in text. It ignores the spaces around the password, which servers drop.
 func hidePassword(text, password string) string {
 	password = strings.TrimSpace(password)
 	if password == "" {
@@ -20,11 +20,11 @@ func hidePassword(text, password string) string {
 	return strings.ReplaceAll(text, password, "***")
 }
 
-// shown returns the latest reply, fit for a trace or an error. Its meaning must
-// be read from c.last, since a short password may match any part of it.
+// shown returns the latest reply with the password masked, for a log or an error. Read its meaning from c.last
+// instead, since a short password may match any part of it.
 func (c *control) shown() reply { return reply{c.last.code, c.hide(c.last.text)} }
 
-// refusal says what the latest reply means.
+// refusal converts the latest reply into an error, with the password masked.
 func (c *control) refusal() error {
 	err := c.last.refusal(c.command)
 	if status, ok := errors.AsType[*schemes.StatusError](err); ok {
@@ -34,7 +34,7 @@ func (c *control) refusal() error {
 	return err
 }
 
-// hideArgument serves a command, which may repeat a path that the server gave.
+// hideArgument masks the password in a command's argument, which may repeat a path that the server gave.
 func (c *control) hideArgument(command string) string {
 	verb, argument, found := strings.Cut(command, " ")
 	if !found {
@@ -43,6 +43,7 @@ func (c *control) hideArgument(command string) string {
 	return verb + " " + c.hide(argument)
 }
 
+// traceReply logs the latest reply.
 func (c *control) traceReply() {
 	if c.logger.Enabled(c.ctx, slog.LevelDebug) {
 		c.logger.DebugContext(c.ctx, "< "+c.shown().String())

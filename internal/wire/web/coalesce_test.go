@@ -9,13 +9,13 @@ import (
 	"testing/synctest"
 )
 
-func TestGatheredWritesKeepTheirOrderAndNeverLinger(t *testing.T) {
+func TestCoalescedWritesKeepTheirOrderAndNeverLinger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		conn := &gatheringConn{Conn: &absorbing{Conn: near}, gathers: true}
+		conn := &coalescingConn{Conn: &absorbing{Conn: near}, coalesces: true}
 		defer far.Close()
 		var want []byte
-		for i, size := range []int{1, 100, maxGathered, 3, 3 * maxGathered, 7} {
+		for i, size := range []int{1, 100, maxCoalesced, 3, 3 * maxCoalesced, 7} {
 			p := bytes.Repeat([]byte{byte(i)}, size)
 			want = append(want, p...)
 			if n, err := conn.Write(p); n != size || err != nil {
@@ -29,10 +29,10 @@ func TestGatheredWritesKeepTheirOrderAndNeverLinger(t *testing.T) {
 	})
 }
 
-func TestAGatheredWriteThatFailsEndsTheConnection(t *testing.T) {
+func TestACoalescedWriteThatFailsEndsTheConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, _ := net.Pipe()
-		conn := &gatheringConn{Conn: &absorbing{Conn: near, err: io.ErrShortWrite}, gathers: true}
+		conn := &coalescingConn{Conn: &absorbing{Conn: near, err: io.ErrShortWrite}, coalesces: true}
 		_, _ = conn.Write([]byte("lost"))
 		if _, err := conn.Read(make([]byte, 1)); err == nil {
 			t.Error("the reader goes on")

@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-// A reset that is past these is a time since 1970, and not a count of seconds.
+// A reset value above these is a Unix time, in seconds or milliseconds, and not a duration.
 const (
 	epochSeconds      = 1e9
 	epochMilliseconds = 1e12
 )
 
-// askedWait returns how long a refusal asks a client to wait, or 0.
-func askedWait(resp *http.Response) time.Duration {
+// requestedWait returns how long a response asks the client to wait, by Retry-After or a rate limit, or 0.
+func requestedWait(resp *http.Response) time.Duration {
 	wait := retryAfter(resp.Header)
 	if wait > 0 {
 		return wait
@@ -24,9 +24,11 @@ func askedWait(resp *http.Response) time.Duration {
 	return rateLimitWait(resp)
 }
 
+// retryAfter parses Retry-After. go-retryablehttp's backoff is not used for that: it reads the field only on 429
+// and 503, knows one form of date, trusts the local clock, and overflows.
 func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
-	// On overflow this gives the largest value, which is the meaning too.
+	// On overflow ParseUint gives the largest value, which is too long to wait in any case.
 	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}
@@ -34,11 +36,11 @@ func retryAfter(header http.Header) time.Duration {
 	if err != nil {
 		return 0
 	}
-	return until(at, header)
+	return timeUntil(at, header)
 }
 
-// until goes by the server's clock, if it tells that.
-func until(at time.Time, header http.Header) time.Duration {
+// timeUntil returns the time that is left until at, by the server's clock if the header has a Date.
+func timeUntil(at time.Time, header http.Header) time.Duration {
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()
@@ -46,7 +48,7 @@ func until(at time.Time, header http.Header) time.Duration {
 	return max(at.Sub(now).Round(time.Millisecond), 0)
 }
 
-// quota is one limit on requests, in the server's words.
+// quota is one rate limit, as the text of the server's fields.
 type quota struct{ remaining, reset string }
 
 // rateLimitWait returns the time until every quota that is used up has been renewed.
@@ -60,7 +62,7 @@ func rateLimitWait(resp *http.Response) (wait time.Duration) {
 	return wait
 }
 
-// quotas reads the fields of each IETF draft, and those that services had before.
+// quotas returns the rate limits in a header, in the forms of each IETF draft and the older X- fields.
 func quotas(header http.Header) (all []quota) {
 	for _, prefix := range []string{"RateLimit-", "X-RateLimit-", "X-Rate-Limit-"} {
 		all = append(all, quota{header.Get(prefix + "Remaining"), cmp.Or(header.Get(prefix+"Reset-After"), header.Get(prefix+"Reset"))})
@@ -79,6 +81,7 @@ func quotas(header http.Header) (all []quota) {
 	return append(all, single)
 }
 
+// untilReset converts a quota's reset value into a wait.
 func untilReset(text string, header http.Header) time.Duration {
 	number, err := strconv.ParseFloat(text, 64)
 	switch {
@@ -89,5 +92,5 @@ func untilReset(text string, header http.Header) time.Duration {
 	case number < epochMilliseconds:
 		number *= 1000
 	}
-	return until(time.UnixMilli(int64(min(number, 1000*epochMilliseconds))), header)
+	return timeUntil(time.UnixMilli(int64(min(number, 1000*epochMilliseconds))), header)
 }

@@ -6,20 +6,22 @@ import (
 )
 
 const (
+	// minWrite is the shortest write, however slow the link.
 	minWrite = 4 << 10
-	// Few small writes are in flight, so that larger ones can soon take over.
+	// maxSmallWrites and maxWrites bound the writes in flight. Few are small, so that larger ones can soon take over.
 	maxSmallWrites, maxWrites = 8, 64
 )
 
-// writePace keeps writes small on a slow link, since their acknowledgements are
-// the only sign that an upload is moving.
+// writePace chooses the length of an upload's writes. They stay small on a slow link, since their acknowledgements
+// are the only sign that the upload is moving.
 type writePace struct {
 	start        time.Time
 	acknowledged atomic.Int64
-	// earlier is the rate of the session's last upload, which holds until this one has its own.
+	// earlier is the speed of the session's last upload. It is used until this one has an acknowledgement.
 	earlier int64
 }
 
+// perSecond returns the upload's speed so far, in bytes a second.
 func (p *writePace) perSecond() int64 {
 	acknowledged := p.acknowledged.Load()
 	if acknowledged == 0 {

@@ -17,11 +17,11 @@ import (
 
 var errNoTunnel = errors.New("the proxy gives no tunnel")
 
-// route speaks FTP if it can, and otherwise leaves that to the proxy. A proxy
-// sees all that it fetches, so it never gets a URL that asks for TLS.
+// route calls byFTP or, if an HTTP proxy refuses CONNECT, byGateway. The proxy then sees all that it fetches, so a
+// URL that asks for TLS fails instead.
 func (h *handler) route(req *schemes.Request, byFTP, byGateway func() error) error {
 	account := h.pool.account(req)
-	if !account.byGateway.Load() {
+	if !account.usesGateway.Load() {
 		err := byFTP()
 		if !errors.Is(err, errNoTunnel) {
 			return err
@@ -32,30 +32,34 @@ func (h *handler) route(req *schemes.Request, byFTP, byGateway func() error) err
 	}
 	err := byGateway()
 	if err == nil {
-		account.byGateway.Store(true)
+		account.usesGateway.Store(true)
 	} else if isRefusal(err) {
 		return fmt.Errorf("proxy %s, which gives no tunnel: %w", h.pool.env.Proxy(req.URL).Host, err)
 	}
 	return err
 }
 
-// connect marks a failure that is an HTTP proxy's refusal to give a tunnel.
+// connect opens a TCP connection. It marks an HTTP proxy's refusal of CONNECT with errNoTunnel.
 func (p *pool) connect(ctx context.Context, u *uri.URL, address string) (net.Conn, error) {
 	conn, err := p.env.Connect(ctx, u, address)
-	if err != nil && dial.SpeaksHTTP(p.env.Proxy(u)) && deniesTunnel(err) {
+	if err != nil && p.isRefusedTunnel(u, err) {
 		return nil, fault.Mark(errNoTunnel, err)
 	}
 	return conn, err
 }
 
-func deniesTunnel(err error) bool {
+// isRefusedTunnel reports whether err says that u's HTTP proxy does not allow CONNECT, so that a GET might work.
+func (p *pool) isRefusedTunnel(u *uri.URL, err error) bool {
+	if !dial.SpeaksHTTP(p.env.Proxy(u)) {
+		return false
+	}
 	status, answered := errors.AsType[*schemes.StatusError](err)
 	if !answered { // some hang up
 		return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 	}
 	switch status.Code {
 	case http.StatusProxyAuthRequired, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return false // a GET would meet the same
+		return false // a GET would fail in the same way
 	}
 	return true
 }

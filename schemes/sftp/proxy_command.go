@@ -13,23 +13,25 @@ import (
 )
 
 const (
-	maxComplaint = 400
-	// exitPatience bounds the wait for a child that outlives its command.
-	exitPatience = 100 * time.Millisecond
+	// maxStderr is how much of the end of a command's error output is kept.
+	maxStderr = 400
+	// exitTimeout bounds the wait for a child that outlives its command.
+	exitTimeout = 100 * time.Millisecond
 )
 
 // commandConn is a connection over a ProxyCommand's input and output.
 type commandConn struct {
 	io.Reader
 	io.WriteCloser
-	command   *exec.Cmd
-	complaint tail
-	closing   sync.Once
+	command *exec.Cmd
+	stderr  tail
+	closing sync.Once
 }
 
+// startCommand starts a ProxyCommand, and returns the connection to it.
 func startCommand(ctx context.Context, line string) (net.Conn, error) {
-	c := &commandConn{command: shellCommand(ctx, giveWay+line)}
-	c.command.Stderr, c.command.WaitDelay = &c.complaint, exitPatience
+	c := &commandConn{command: shellCommand(ctx, execPrefix+line)}
+	c.command.Stderr, c.command.WaitDelay = &c.stderr, exitTimeout
 	var err error
 	c.WriteCloser, err = c.command.StdinPipe()
 	if err == nil {
@@ -60,14 +62,13 @@ func (*commandConn) SetDeadline(time.Time) error      { return errors.ErrUnsuppo
 func (*commandConn) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
 func (*commandConn) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
 
-// withComplaint adds what a ProxyCommand said to the failure of a login over
-// conn, which must be closed.
-func withComplaint(err error, conn net.Conn) error {
+// withStderr adds a ProxyCommand's error output to the failure of a login over conn, which must be closed.
+func withStderr(err error, conn net.Conn) error {
 	c, ok := conn.(*commandConn)
 	if !ok {
 		return err
 	}
-	if said := strings.TrimSpace(string(c.complaint)); said != "" {
+	if said := strings.TrimSpace(string(c.stderr)); said != "" {
 		return fmt.Errorf("%w (the ProxyCommand said %q)", err, said)
 	}
 	return fmt.Errorf("%w (by way of the ProxyCommand)", err)
@@ -78,6 +79,6 @@ type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
 	*t = append(*t, p...)
-	*t = (*t)[max(len(*t)-maxComplaint, 0):]
+	*t = (*t)[max(len(*t)-maxStderr, 0):]
 	return len(p), nil
 }

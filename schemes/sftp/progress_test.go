@@ -14,16 +14,16 @@ func (trickle) Write(p []byte) (int, error) { return len(p), nil }
 
 func TestPartOfAPacketIsProgressAndKeepAlivesAreNot(t *testing.T) {
 	for _, answered := range []bool{false, true} {
-		var beats int
-		socket := &watchedSocket{Conn: trickle{}, pulse: &pulse{alive: func() { beats++ }}}
+		var reports int
+		socket := &watchedSocket{Conn: trickle{}, progress: &progress{alive: func() { reports++ }}}
 		for range 100 {
 			_, _ = socket.Read(make([]byte, 100))
 			if answered {
 				_, _ = socket.Write(nil)
 			}
 		}
-		if (beats == 0) != answered {
-			t.Errorf("answered %t: got %d beats", answered, beats)
+		if (reports == 0) != answered {
+			t.Errorf("answered %t: got %d reports", answered, reports)
 		}
 	}
 }

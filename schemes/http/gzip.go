@@ -8,9 +8,9 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// isUnpackedInTransit reports a store that holds gzip bytes, and gives them as
-// they are only to a client that accepts gzip.
-func isUnpackedInTransit(header http.Header, req *schemes.Request) bool {
+// isDecompressedByServer reports whether Google Cloud Storage has decompressed an object that it stores as gzip.
+// It sends the stored bytes only to a client that accepts gzip.
+func isDecompressedByServer(header http.Header, req *schemes.Request) bool {
 	stored := strings.EqualFold(header.Get("X-Goog-Stored-Content-Encoding"), "gzip")
 	sent := strings.EqualFold(header.Get("Content-Encoding"), "gzip")
 	return stored && !sent && req.Header.Get("Accept-Encoding") == ""
