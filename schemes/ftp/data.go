@@ -186,7 +186,7 @@ func (c *control) evaded() bool {
 	return isTransfer(verb) && c.last.code/100 == 2 && !c.last.confirmsTransfer()
 }
 
-// unconfirmed returns the error for such a transfer.
+// unconfirmed returns the error for a transfer whose final reply does not confirm it.
 func (c *control) unconfirmed() error {
 	return fmt.Errorf("%w: the last reply was %s", schemes.ErrUnconfirmed, c.shown().message(c.command))
 }

@@ -101,10 +101,11 @@ func (r reply) refusal(command string) error {
 	err := &schemes.StatusError{Code: r.code, Message: r.message(command)}
 	login := isLogin(command)
 	wantsLogin := r.code == 332 || r.code == 430
+	refusesLogin := login && (r.code/100 == 5 || wantsLogin)
 	switch {
 	case r.code == 421, login && r.mentions("too many", "maximum", "limit", "try again later", "already connected"):
 		return &schemes.TransientError{Err: err, Busy: login}
-	case login && (r.code/100 == 5 || wantsLogin):
+	case refusesLogin:
 		err.Kind = schemes.ErrLogin
 	case r.code == 530, r.code == 532, wantsLogin,
 		r.code >= 450 && r.mentions("denied", "permission", "not permitted", "not allowed"):

@@ -95,7 +95,8 @@ func (s *session) markFolders(name string, entries []fs.FileInfo) (_ []fs.FileIn
 	}
 	listsOnlyFolders := slices.Contains(kinds, unlistable)
 	for i, k := range kinds {
-		if k == aFolder || k == unclear && listsOnlyFolders {
+		isFolder := k == aFolder || k == unclear && listsOnlyFolders
+		if isFolder {
 			entries[i] = asFolder{entries[i]}
 		}
 	}

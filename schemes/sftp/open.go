@@ -37,7 +37,8 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 				resp.Info.Mode = 0o400 // no permissions at all would be taken for unknown ones
 			}
 		}
-		if resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek())) {
+		isUnprovenEmpty := resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek()))
+		if isUnprovenEmpty {
 			resp.Info = unmeasured(resp.Info)
 		}
 		if resp.Info.Size > 0 {

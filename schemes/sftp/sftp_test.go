@@ -84,7 +84,7 @@ func TestLogins(t *testing.T) {
 	}
 }
 
-func TestStreamHealsUnlessTheFileChanged(t *testing.T) {
+func TestStreamResumesUnlessTheFileChanged(t *testing.T) {
 	content := testfile.Random(1, 8<<20)
 	for _, want := range []error{nil, fetch.ErrChanged} {
 		home := testfile.Tree{"a": string(content)}.Write(t, t.TempDir())
