@@ -107,7 +107,7 @@ func (c *control) write(commands ...string) {
 		c.logger.DebugContext(c.ctx, "> "+c.hideArgument(command))
 	}
 	if c.err == nil {
-		_, c.err = c.Conn.Write([]byte(lines.String()))
+		_, c.err = c.Write([]byte(lines.String()))
 	}
 }
 

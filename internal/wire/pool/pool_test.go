@@ -116,7 +116,7 @@ func TestAConnectionThatExpiresAsItIsTakenIsEitherUsedOrClosed(t *testing.T) {
 }
 
 func TestASlowCloseDoesNotBlockThePool(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		var p *Pool[string, int]
 		p = New[string](1, func(int) { p.Get("bob") }) // deadlocks if the lock is held
 		p.Put("ann", 1)
