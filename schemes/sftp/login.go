@@ -112,7 +112,7 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 		return nil, s.explainLogin(err, d, auth)
 	}
 	if auth.sent {
-		s.pool.lessons.learn(lesson{account: s.account, fact: passwordWorks})
+		s.pool.passwordWorked.Store(s.account, true)
 	}
 	s.progress.report()
 	return ssh.NewClient(secure, channels, requests), nil
@@ -143,8 +143,8 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 // hungUpAtPasswordAgain records that the server hung up on a password that has never worked, and reports whether
 // it had done so before. That is how some servers refuse one.
 func (s *session) hungUpAtPasswordAgain() bool {
-	lessons := &s.pool.lessons
-	return !lessons.knows(lesson{account: s.account, fact: passwordWorks}) && !lessons.learn(lesson{account: s.account, fact: hungUpAtPassword})
+	worked, isKnown := s.pool.passwordWorked.LoadOrStore(s.account, false)
+	return isKnown && !worked.(bool)
 }
 
 // asBusy marks a failure as that of a busy server, to be retried. sshd drops connections while too many are

@@ -3,6 +3,7 @@ package sftp
 import (
 	"context"
 	"net"
+	"sync"
 
 	"github.com/pkg/sftp"
 
@@ -44,6 +45,9 @@ type pool struct {
 	env     *schemes.Env
 	lessons lessons
 	idle    *wirepool.Pool[account, *session]
+	// passwordWorked maps an account to true once its password has been accepted, or
+	// to false if so far the server has only hung up on it.
+	passwordWorked sync.Map
 }
 
 func newPool(config Config, env *schemes.Env) pool {
