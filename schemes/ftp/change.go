@@ -76,7 +76,7 @@ func (c change) inFolderOf(ctx context.Context, file string, work func(s *sessio
 
 // isFolderForbidden reports a refusal of CWD that does not say that the folder is missing.
 func isFolderForbidden(err error) bool {
-	return isFirmRefusal(err) && !errors.Is(err, fs.ErrNotExist)
+	return isPermanentRefusal(err) && !errors.Is(err, fs.ErrNotExist)
 }
 
 // stat finds a name's kind by SIZE and CWD. It lists the parent only to tell a folder from a symlink to one.

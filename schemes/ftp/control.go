@@ -15,70 +15,68 @@ import (
 
 var errNoPipelining = errors.New("the server drops commands that arrive together")
 
-// control is the control connection as jlaffaye/ftp sees it. It gives the
-// library what it lacks: bounded and normalised replies, raw commands, a trace
-// without passwords, and pipelining.
+// control is the control connection. It sends commands, both the library's and raw
+// ones, reads replies of bounded size, and logs both without the password.
 //
-// Commands may be sent ahead in one write. When the library then issues one of
-// them, nothing is written and its reply is already on the way.
+// Commands may be pipelined: [control.sendAhead] sends several in one write. When one
+// of them is issued later, nothing is written, and its reply is already on the way.
 type control struct {
 	net.Conn
 	reader *bufio.Reader
 	logger *slog.Logger
-	// ctx is the owner's, for the log alone.
+	// ctx is the current call's context. It is used only for logging.
 	ctx    context.Context
 	quirks *quirks
-	// password is hidden wherever the server echoes it.
+	// password is masked wherever the server echoes it.
 	password string
-	// pipelinePatience is how long a reply may lag the one before it, until
-	// the server has shown that it takes several commands at once.
-	pipelinePatience time.Duration
-	// alive is told of each reply.
+	// pipelineTimeout bounds the wait between two replies to pipelined commands, until the server has shown that it
+	// supports pipelining.
+	pipelineTimeout time.Duration
+	// alive is called for each reply, to reset the stall timer.
 	alive    func()
 	reporter reporter
 
-	ahead   []string // sent, and not yet asked for
-	lagging bool     // the next reply follows another of the same write
-	testing bool     // testTelnet is under way
+	// ahead holds the commands that have been sent, and not yet issued.
+	ahead []string
+	// nextIsPipelined says that the next reply is to a command that was sent behind another.
+	nextIsPipelined bool
+	probingTelnet   bool
 	// command is the one being answered, and last is its latest reply.
 	command string
 	last    reply
-	// instead, if set, replaces the library's next RETR.
-	instead string
-	// unread is what the library is still to read.
-	unread string
 	// err is why the connection can no longer be used.
 	err error
 }
 
-// sendAhead writes commands whose replies will be wanted, in this order. The
-// reply to one that nobody asks for is dropped.
+// sendAhead pipelines commands that will be issued in this order. If one is never issued, its reply is discarded.
+// It does nothing on a server that cannot pipeline.
 func (c *control) sendAhead(commands ...string) {
 	if c.quirks.serial.Load() || len(commands) == 0 {
 		return
 	}
-	c.prepareFor(commands...)
+	c.probeTelnetFor(commands...)
 	c.write(commands...)
 	c.ahead = append(c.ahead, commands...)
 }
 
-// tell sends a command whose reply does not matter.
-func (c *control) tell(command string) {
+// sendAndIgnore sends a command and ignores its reply. It waits for that only on a server that cannot pipeline.
+func (c *control) sendAndIgnore(command string) {
 	if c.quirks.serial.Load() {
 		_, _ = c.ask(command) // a lost connection shows at the next command
 	}
 	c.sendAhead(command)
 }
 
-// ask makes a command's whole exchange.
+// ask sends a command, unless it was sent ahead, and returns its reply.
 func (c *control) ask(command string) (reply, error) {
 	c.issue(command)
 	return c.receive()
 }
 
-// issue makes command the one whose reply comes next.
+// issue makes command the one whose reply is read next. It sends the command unless that was sent ahead, and
+// discards the replies to earlier ones.
 func (c *control) issue(command string) {
-	c.prepareFor(command)
+	c.probeTelnetFor(command)
 	sent := slices.Contains(c.ahead, command)
 	for len(c.ahead) > 0 {
 		c.command, c.ahead = c.ahead[0], c.ahead[1:]
@@ -93,6 +91,7 @@ func (c *control) issue(command string) {
 	}
 }
 
+// write sends commands in one write, and logs them. A failure is kept in c.err.
 func (c *control) write(commands ...string) {
 	var lines strings.Builder
 	for _, command := range commands {
@@ -108,17 +107,19 @@ func (c *control) write(commands ...string) {
 		c.logger.DebugContext(c.ctx, "> "+c.hideArgument(command))
 	}
 	if c.err == nil {
-		_, c.err = c.Conn.Write([]byte(lines.String()))
+		_, c.err = c.Write([]byte(lines.String()))
 	}
 }
 
+// receive reads, logs and reports one reply. The first pipelined reply also shows whether the server supports
+// pipelining.
 func (c *control) receive() (reply, error) {
 	if c.err != nil {
 		return reply{}, c.err
 	}
-	probing := c.lagging && !c.quirks.pipelines.Load()
+	probing := c.nextIsPipelined && !c.quirks.pipelines.Load()
 	if probing {
-		_ = c.SetReadDeadline(time.Now().Add(c.pipelinePatience))
+		_ = c.SetReadDeadline(time.Now().Add(c.pipelineTimeout))
 		defer c.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read reports a closed connection
 	}
 	c.last, c.err = readReply(c.reader)
@@ -130,7 +131,7 @@ func (c *control) receive() (reply, error) {
 		if probing {
 			c.quirks.pipelines.Store(true)
 		}
-		c.lagging = len(c.ahead) > 0
+		c.nextIsPipelined = len(c.ahead) > 0
 		c.alive()
 		c.traceReply()
 		c.reportReply()
@@ -142,53 +143,18 @@ func (c *control) receive() (reply, error) {
 	return c.last, c.err
 }
 
-// Write takes one command from the library.
-func (c *control) Write(p []byte) (int, error) {
-	command := strings.TrimSuffix(string(p), "\r\n")
-	if command == "EPSV" && c.quirks.epsv.Load() == epsvDead {
-		c.unread = "502 -\r\n"
-		return len(p), nil
-	}
-	if c.instead != "" && strings.HasPrefix(command, "RETR ") {
-		command, c.instead = c.instead, ""
-	}
-	c.issue(command)
-	return len(p), c.err
+// receiveFinal reads replies until one is not preliminary (1xx).
+func (c *control) receiveFinal() (reply, error) {
+	return c.receiveUntil(func(r reply) bool { return r.code/100 != 1 })
 }
 
-// Read gives the library one reply.
-func (c *control) Read(p []byte) (int, error) {
-	if c.unread == "" {
-		if err := c.fill(); err != nil {
-			return 0, err
+// receiveUntil reads replies, and returns the first that is wanted.
+func (c *control) receiveUntil(isWanted func(reply) bool) (reply, error) {
+	for range 1 + maxExtraReplies {
+		if r, err := c.receive(); err != nil || isWanted(r) {
+			return r, err
 		}
 	}
-	line, _, _ := strings.Cut(c.unread, "\n")
-	n := copy(p, c.unread[:len(line)+1])
-	c.unread = c.unread[n:]
-	return n, nil
+	c.err = errInvalidReply
+	return reply{}, c.err
 }
-
-func (c *control) fill() error {
-	verb, _, _ := strings.Cut(c.command, " ")
-	transfer := isTransfer(verb)
-	started := transfer && c.last.code/100 == 1
-	r, err := c.receive()
-	for marks := 0; err == nil && r.code/100 == 1 && (started || !transfer); marks++ {
-		r, err = c.receive()
-		if marks == maxExtraReplies {
-			c.err, err = errGarbled, errGarbled
-		}
-	}
-	if err != nil {
-		return err
-	}
-	c.unread = r.forLibrary(verb)
-	if transfer && !started && r.code/100 == 2 { // with nothing to send, some servers skip the 150
-		c.unread = "150 -\r\n" + c.unread
-	}
-	return nil
-}
-
-// RemoteAddr satisfies the library, which panics on any but a TCP address.
-func (c *control) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero} }

@@ -3,7 +3,7 @@
 //
 // A path is relative to the login folder; one that starts with %2F or a second
 // slash is absolute. Without a login the user is anonymous. Logins are pooled.
-// An HTTP proxy that gives no tunnel is asked for plain ftp URLs by GET.
+// If an HTTP proxy refuses CONNECT, it is asked for plain ftp URLs by GET.
 //
 // It leaves retries, stall timers and the policy on addresses to the client.
 package ftp
@@ -27,9 +27,10 @@ type Config struct {
 
 // New is the [schemes.Factory] for ftp, ftps and ftpes URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool: pool{env: env, requireTLS: c.RequireTLS}, gateway: newGateway(env)}, nil
+	return &handler{pool: newPool(env, c.RequireTLS), gateway: newGateway(env)}, nil
 }
 
+// handler serves FTP URLs from pooled sessions, or through an HTTP proxy that refuses CONNECT.
 type handler struct {
 	pool    pool
 	gateway *gateway
@@ -116,12 +117,12 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 }
 
 func (h *handler) CloseIdle() {
-	h.pool.closeIdle()
+	h.pool.idle.CloseIdle()
 	h.gateway.web.Close()
 }
 
 func (h *handler) Close() error {
-	h.pool.close()
+	h.pool.idle.Close()
 	h.gateway.web.Close()
 	return nil
 }

@@ -19,7 +19,7 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 		return schemes.ErrIsDir
 	case err == nil:
 		return &schemes.StatusError{Kind: fs.ErrPermission, Message: "a proxy cannot rename, so the file that is there cannot be replaced safely; remove it first, or use another name"}
-	case !isKnownMissing && !isFirmRefusal(err):
+	case !isKnownMissing && !isPermanentRefusal(err):
 		return err
 	}
 	proxied, err := forProxy(&req.Request, t.url, g.binarySuffix())

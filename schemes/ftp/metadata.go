@@ -90,7 +90,7 @@ func (s *session) setModTime(name string, modTime time.Time) error {
 // trySetModTime sets an upload's time if the server can. A lost connection shows at the next command.
 func (s *session) trySetModTime(name string, modTime time.Time) {
 	quirks := &s.account.quirks
-	if !modTime.IsZero() && !quirks.noDating.Load() {
-		quirks.noDating.Store(errors.Is(s.setModTime(name, modTime), errors.ErrUnsupported))
+	if !modTime.IsZero() && !quirks.noSetTime.Load() {
+		quirks.noSetTime.Store(errors.Is(s.setModTime(name, modTime), errors.ErrUnsupported))
 	}
 }

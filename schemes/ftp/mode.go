@@ -172,7 +172,7 @@ func (u *upload) applySourceMode(s *session, name string) {
 func (s *session) overwrite(name string, source io.Reader) (refused bool, err error) {
 	body := &countingReader{Reader: source, session: s}
 	err = s.store(name, body)
-	return !body.began && isFirmRefusal(err), err
+	return !body.began && isPermanentRefusal(err), err
 }
 
 func (s *session) chmod(name string, mode fs.FileMode) bool {

@@ -135,7 +135,7 @@ func (m move) swapIfOccupied(ctx context.Context, refusal error) error {
 func (s *session) deniesRenaming(name string) bool {
 	r, err := s.control.ask("RNFR " + name)
 	if r.code/100 == 3 {
-		s.control.tell("NOOP") // any other command cancels the rename
+		s.control.sendAndIgnore("NOOP") // any other command cancels the rename
 	}
 	return err == nil && r.forbids("RNFR")
 }

@@ -28,7 +28,7 @@ func markRefusal(err error) error {
 
 // argumentFor returns the argument that names file, on a session that is in the file's folder or in the login folder.
 func (s *session) argumentFor(file string) string {
-	if hasFolder(file) && !s.away {
+	if hasFolder(file) && !s.leftHome {
 		return file
 	}
 	return bareName(path.Base(file))

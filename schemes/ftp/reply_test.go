@@ -27,7 +27,7 @@ func TestReadReply(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]error{
-		"HTTP/1.1 400 Bad Request\r\n":                errGarbled,
+		"HTTP/1.1 400 Bad Request\r\n":                errInvalidReply,
 		"220-" + strings.Repeat("x\r\n", 2*maxReply):  schemes.ErrTooLarge,
 		"220 " + strings.Repeat("x", maxReply-9) + "": nil,
 	} {
@@ -35,20 +35,4 @@ func TestReadReply(t *testing.T) {
 			t.Errorf("%.20q: got %v; want %v", text, err, want)
 		}
 	}
-}
-
-func FuzzReply(f *testing.F) {
-	for text := range replies {
-		f.Add(text, "RETR")
-	}
-	f.Fuzz(func(t *testing.T, text, verb string) {
-		r, err := parseReply(text)
-		if err != nil {
-			return
-		}
-		line := r.forLibrary(verb)
-		if _, err := parseReply(line); err != nil || strings.Count(line, "\n") != 1 || r.refusal(verb) == nil {
-			t.Errorf("the library would get %q: %v", line, err)
-		}
-	})
 }

@@ -32,7 +32,7 @@ func (r *reporter) isReported(command string) bool {
 // reportReply reports the latest reply, if its command decides the request.
 func (c *control) reportReply() {
 	if c.reporter.replied != nil && c.reporter.isReported(c.command) {
-		c.reporter.report(c.shown())
+		c.reporter.report(c.maskedReply())
 	}
 }
 
@@ -45,7 +45,7 @@ func (c *control) withhold(status *schemes.StatusError) {
 	if r.unreported == nil {
 		r.unreported = map[*schemes.StatusError]reply{}
 	}
-	r.unreported[status] = c.shown()
+	r.unreported[status] = c.maskedReply()
 }
 
 // reportFailure reports the refusal behind err, if withhold has saved it.

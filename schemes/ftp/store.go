@@ -12,7 +12,7 @@ import (
 // store sends one file, and checks the size that the server has for it.
 func (s *session) store(name string, source io.Reader) error {
 	body := &countingReader{Reader: source, session: s}
-	err := s.start("STOR "+name, func() error { return s.conn.Stor(name, body) })
+	err := s.start(func() error { return s.conn.Stor(name, body) })
 	if err != nil {
 		return s.explainStore(body.began, err)
 	}
@@ -34,11 +34,11 @@ func errShort(stored, sent int64) error {
 
 // explainStore returns the error for a failed STOR. began says that the transfer had started.
 func (s *session) explainStore(began bool, err error) error {
-	s.spent = s.spent || began
+	s.unusable = s.unusable || began
 	switch {
-	case began && s.control.evaded():
+	case began && s.control.endedUnconfirmed():
 		return s.control.unconfirmed()
-	case began && errors.Is(err, errGarbled):
+	case began && errors.Is(err, errInvalidReply):
 		return &schemes.TransientError{Err: errors.New("the data connection was cut")}
 	}
 	return err

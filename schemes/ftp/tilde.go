@@ -22,7 +22,7 @@ func (p *pool) checkTilde(ctx context.Context, req *schemes.Request, name string
 		switch {
 		case errors.Is(err, errors.ErrUnsupported):
 			return nil
-		case isFirmRefusal(err):
+		case isPermanentRefusal(err):
 			return errTilde(name)
 		}
 		return err

@@ -150,7 +150,7 @@ func (u *upload) send(s *session, store func() error) error {
 	u.triedFolders = u.triedFolders || isRefusal(err)
 	u.accepted = u.accepted || s.transferred
 	switch {
-	case s.transferred || !isFirmRefusal(err):
+	case s.transferred || !isPermanentRefusal(err):
 		return err
 	case tildeFolder(u.name) != "" && strings.Contains(strings.ToLower(err.Error()), "no such"):
 		return errTilde(u.name) // pure-ftpd knows "~" in CWD alone

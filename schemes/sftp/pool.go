@@ -3,57 +3,60 @@ package sftp
 import (
 	"context"
 	"net"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/pkg/sftp"
 
+	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/schemes"
 )
 
-const idleTimeout = 30 * time.Second
-
+// account identifies one user on one server.
 type account struct {
 	origin     string
 	credential schemes.Credential
 }
 
-// session is one SSH connection, with one owner at a time. pkg/sftp takes no
-// context, so a call is interrupted by closing the socket.
+// session is one SSH connection. One call uses it at a time. pkg/sftp takes no context, so a call is interrupted
+// by closing the socket.
 type session struct {
 	pool     *pool
 	account  account
 	socket   net.Conn
 	client   *sftp.Client
-	pulse    pulse
+	progress progress
 	refusals refusals
 	requests *requestStream
 	replies  *replyStream
-	unbind   func() bool
-	expiry   *time.Timer
-	// touched says that the present work cannot simply be repeated.
-	touched bool
+	// unbind stops the call's context from closing the socket. It reports false if that has happened.
+	unbind func() bool
+	// changedServer says that the current call has asked the server to change something, so it cannot safely be repeated on
+	// another session.
+	changedServer bool
 	// renames says that the server has been seen to rename a file.
 	renames bool
-	// writeRate is the bytes a second of its last upload.
+	// writeRate is the speed of its last upload, in bytes a second.
 	writeRate int64
 }
 
-// pool keeps sessions for reuse.
+// pool opens sessions, and keeps them for reuse.
 type pool struct {
-	config  Config
-	env     *schemes.Env
-	lessons lessons
-
-	// mu guards the fields below.
-	mu     sync.Mutex
-	idle   []*session
-	closed bool
+	config Config
+	env    *schemes.Env
+	idle   *wirepool.Pool[account, *session]
+	// passwordWorked maps an account to true once its password has been accepted, or
+	// to false if so far the server has only hung up on it.
+	passwordWorked sync.Map
 }
 
+func newPool(config Config, env *schemes.Env) pool {
+	return pool{config: config, env: env, idle: wirepool.New[account](4*env.Connections, (*session).close)}
+}
+
+// work is what a call does with a session. name is the path on the server.
 type work func(s *session, name string) error
 
+// run calls do with a session, and then releases that.
 func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
 	s, err := p.begin(ctx, req, do)
 	if err == nil {
@@ -62,19 +65,19 @@ func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
 	return err
 }
 
-// begin starts work on a session, which the caller then releases.
+// begin calls do with a session, which the caller must release if there is no error. If an idle session turns out
+// to be dead, it starts again on another without spending a retry.
 func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*session, error) {
 	name, err := remotePath(req.URL)
 	for err == nil {
-		s := p.takeIdle(account{req.URL.Origin(), req.Credential})
-		reused := s != nil
+		s, reused := p.idle.Get(account{req.URL.Origin(), req.Credential})
 		if !reused {
 			if s, err = p.login(ctx, req); err != nil {
 				break
 			}
 		}
-		s.touched, s.unbind = false, context.AfterFunc(ctx, func() { s.socket.Close() })
-		s.pulse.reportTo(req.Alive)
+		s.changedServer, s.unbind = false, context.AfterFunc(ctx, s.close)
+		s.progress.reportTo(req.Alive)
 		s.refusals.reportTo(req.Replied)
 		if err = do(s, name); err == nil {
 			return s, nil
@@ -82,58 +85,24 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*sessi
 		s.refusals.report(err)
 		var lost bool
 		lost, err = explain(err)
-		if reused && lost && !s.touched {
-			err = ctx.Err() // it had died while it was idle
+		diedWhileIdle := reused && lost && !s.changedServer
+		if diedWhileIdle {
+			err = ctx.Err() // nil, so the loop goes on, unless the call is cancelled
 		}
 		s.release(lost)
 	}
 	return nil, err
 }
 
-func (p *pool) takeIdle(a account) *session {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, s := range slices.Backward(p.idle) {
-		if s.account == a && s.expiry.Stop() {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			return s
-		}
-	}
-	return nil
-}
-
+// release returns the session to the pool, or closes it if its connection is lost or its call was cancelled.
 func (s *session) release(lost bool) {
-	s.pulse.reportTo(nil)
+	s.progress.reportTo(nil)
 	s.refusals.reportTo(nil)
-	p := s.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !s.unbind() || lost || p.closed || len(p.idle) >= 4*p.env.Connections {
-		s.socket.Close()
+	if cancelled := !s.unbind(); cancelled || lost {
+		s.close()
 		return
 	}
-	p.idle = append(p.idle, s)
-	s.expiry = time.AfterFunc(idleTimeout, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.idle = slices.DeleteFunc(p.idle, func(other *session) bool { return other == s })
-		s.socket.Close()
-	})
+	s.pool.idle.Put(s.account, s)
 }
 
-func (p *pool) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.closeIdle()
-}
-
-func (p *pool) closeIdle() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.idle {
-		s.expiry.Stop()
-		s.socket.Close()
-	}
-	p.idle = nil
-}
+func (s *session) close() { s.socket.Close() }

@@ -37,7 +37,7 @@ func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 			return err
 		}
 	}
-	s.touched = true
+	s.changedServer = true
 	return s.remove(bare)
 }
 
@@ -50,7 +50,7 @@ func (s *session) removeFolder(name string) error {
 	if len(entries) > 0 {
 		return reject(fs.ErrExist, "the folder is not empty")
 	}
-	s.touched = true
+	s.changedServer = true
 	return s.client.RemoveDirectory(name)
 }
 

@@ -50,7 +50,7 @@ func (m move) run(a *replace.Attempt, s *session) error {
 	case old != nil && old.Mode()&fs.ModeDevice != 0:
 		return reject(fs.ErrInvalid, "the target is not a regular file")
 	}
-	s.touched = true
+	s.changedServer = true
 	err = s.rename(m.from, m.to)
 	switch {
 	case !isRefusal(err):

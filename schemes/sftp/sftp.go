@@ -6,7 +6,7 @@
 //
 // A path is absolute, unless it starts with /~/ for the home folder. The login
 // is by the agent, by key files, by certificates or by a password. The SSH config
-// is read as ssh reads it, and known_hosts must vouch for the server's key unless
+// is read as ssh reads it, and known_hosts must list the server's key unless
 // that config says otherwise.
 package sftp
 
@@ -39,7 +39,7 @@ type Config struct {
 
 // New is the [schemes.Factory] for sftp URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool: pool{config: c, env: env}}, nil
+	return &handler{pool: newPool(c, env)}, nil
 }
 
 type handler struct {
@@ -47,13 +47,14 @@ type handler struct {
 	uploads replace.History
 }
 
-func (h *handler) CloseIdle() { h.pool.closeIdle() }
+func (h *handler) CloseIdle() { h.pool.idle.CloseIdle() }
 
 func (h *handler) Close() error {
-	h.pool.close()
+	h.pool.idle.Close()
 	return nil
 }
 
+// remotePath returns the path that a URL names on the server. One under /~/ becomes relative to the home folder.
 func remotePath(u *uri.URL) (string, error) {
 	name := uri.Unescape(u.Path())
 	if u.HasQuery() || strings.Contains(name, "\x00") {

@@ -104,13 +104,13 @@ func (u *upload) WriteTemp(temp string) (mayExist bool, err error) {
 	if err != nil {
 		return !isRefusal(err), markRefusal(err)
 	}
-	u.touched, u.usedTemp = true, true
+	u.changedServer, u.usedTemp = true, true
 	return true, u.store(file, u.target.old)
 }
 
 func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 	if overwrite { // the file is an earlier attempt's, so it may be removed whatever happens
-		u.touched = true
+		u.changedServer = true
 		file, err := u.openFile(u.target.name, anyFile, u.creationMode())
 		if err == nil {
 			err = u.store(file, nil)
@@ -124,7 +124,7 @@ func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 	if err != nil {
 		return replace.NotOpened, markRefusal(err)
 	}
-	u.touched = true
+	u.changedServer = true
 	return replace.OpenedNew, u.store(file, nil)
 }
 

@@ -163,7 +163,7 @@ func shouldCollect(results []chan error, window int) bool {
 
 func (s *session) startWrite(file *sftp.File, data []byte, offset int64, pace *writePace) chan error {
 	result := make(chan error, 1)
-	s.requests.inTurn(func() {
+	s.requests.startInOrder(func() {
 		n, err := file.WriteAt(data, offset)
 		pace.acknowledged.Add(int64(n))
 		result <- err

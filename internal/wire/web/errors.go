@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,13 +13,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
+
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/digestfield"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-// statusError says what a status other than success means.
+// statusError returns the error for a status other than success.
 func statusError(resp *http.Response, u *uri.URL) error {
 	code := resp.StatusCode
 	err := Refusal(code)
@@ -40,25 +43,37 @@ func statusError(resp *http.Response, u *uri.URL) error {
 		if ranged {
 			err.Kind = errors.ErrUnsupported
 		}
-	case http.StatusHTTPVersionNotSupported, http.StatusNetworkAuthenticationRequired, http.StatusInsufficientStorage:
-	default:
-		if code/100 == 5 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
-			return later(err, askedWait(resp))
-		}
 	}
-	// GitHub and others answer 403 once a quota is used up.
-	if code == http.StatusForbidden && askedWait(resp) > 0 {
-		return later(err, askedWait(resp))
+	if isTransientStatus(resp) {
+		return asTransient(err, requestedWait(resp))
 	}
 	return err
 }
+
+// isTransientStatus reports whether another attempt may get a better status.
+// It follows go-retryablehttp's policy, with the exceptions listed here.
+func isTransientStatus(resp *http.Response) bool {
+	switch code := resp.StatusCode; {
+	case code == http.StatusRequestTimeout:
+		return true
+	case code == http.StatusForbidden: // GitHub and others answer so once a quota is used up
+		return requestedWait(resp) > 0
+	case slices.Contains(permanentServerErrors, code), code < 100, code >= 600:
+		return false
+	}
+	retry, _ := retryablehttp.DefaultRetryPolicy(context.Background(), resp, nil) // only a context makes it fail
+	return retry
+}
+
+// permanentServerErrors are the statuses that go-retryablehttp would retry in vain.
+var permanentServerErrors = []int{http.StatusHTTPVersionNotSupported, http.StatusInsufficientStorage, http.StatusNetworkAuthenticationRequired}
 
 func isConditional(r *http.Request) bool {
 	return r.Header.Get("If-None-Match") != "" || r.Header.Get("If-Modified-Since") != ""
 }
 
-// later makes a refusal one that another attempt may not meet.
-func later(refusal *schemes.StatusError, wait time.Duration) error {
+// asTransient marks a refusal as worth another attempt, after at least wait.
+func asTransient(refusal *schemes.StatusError, wait time.Duration) error {
 	if wait > 0 {
 		refusal.Message += fmt.Sprintf("; the server asks for a wait of %s", wait)
 	}
@@ -66,11 +81,12 @@ func later(refusal *schemes.StatusError, wait time.Duration) error {
 	return &schemes.TransientError{Err: refusal, RetryAfter: wait, Busy: busy}
 }
 
-// Refusal words a status in the standard way.
+// Refusal returns the error for a status code, with its standard text.
 func Refusal(code int) *schemes.StatusError {
 	return &schemes.StatusError{Code: code, Message: strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))}
 }
 
+// redirect returns the [schemes.RedirectError] for a response, or a refusal if it cannot be followed.
 func redirect(resp *http.Response, u *uri.URL) error {
 	err := Refusal(resp.StatusCode)
 	locations := resp.Header[hiddenLocation] //nolint:staticcheck // not canonical on purpose
@@ -90,8 +106,8 @@ func redirect(resp *http.Response, u *uri.URL) error {
 	return err
 }
 
-// transportError says what a failure to get any response means. net/http
-// tells several apart by their text alone.
+// transportError returns the error for an attempt that got no response. It goes by the text where net/http has no
+// error type.
 func transportError(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err // its text has the whole URL
@@ -113,7 +129,7 @@ func transportError(err error) error {
 	return &schemes.TransientError{Err: err}
 }
 
-// HasStatus reports that err is a refusal with one of the codes.
+// HasStatus reports whether err is a refusal with one of the codes.
 func HasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	return ok && slices.Contains(codes, status.Code)

@@ -28,7 +28,7 @@ func TestHowLongARefusalAsksToWait(t *testing.T) {
 			name, value, _ := strings.Cut(field, ": ")
 			header.Add(name, value)
 		}
-		got := askedWait(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header})
+		got := requestedWait(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header})
 		if got != want {
 			t.Errorf("%s: got %s; want %s", fields, got, want)
 		}
@@ -48,6 +48,19 @@ func TestForbiddenIsFinalUnlessAQuotaIsUsedUp(t *testing.T) {
 		err := statusError(&http.Response{StatusCode: http.StatusForbidden, Header: header, Request: new(http.Request)}, nil)
 		if fault.IsTransient(err) != want {
 			t.Errorf("with %q left: got %v", remaining, err)
+		}
+	}
+}
+
+func TestWhichStatusesAreRetried(t *testing.T) {
+	for want, codes := range map[bool][]int{
+		true:  {408, 429, 500, 502, 503, 504, 599},
+		false: {0, 304, 400, 403, 404, 501, 505, 507, 511, 600, 999},
+	} {
+		for _, code := range codes {
+			if err := statusError(&http.Response{StatusCode: code, Request: new(http.Request)}, nil); fault.IsTransient(err) != want {
+				t.Errorf("%d: got %#v", code, err)
+			}
 		}
 	}
 }
