@@ -111,7 +111,9 @@ func TestTheTraitsOfHTTPWorkUnderAnyName(t *testing.T) {
 			if err := registry.Register(c.scheme, func(*schemes.Env) (schemes.Handler, error) { return site, nil }); err != nil {
 				t.Fatal(err)
 			}
-			stored := func(*uri.URL) (schemes.Credential, bool) { return schemes.Credential{User: "ann", Password: "pw"}, true }
+			stored := func(*uri.URL) (schemes.Credential, bool) {
+				return schemes.Credential{User: "ann", Password: "pw"}, true
+			}
 			client, err := fetch.New(fetch.Config{Registry: registry, Credentials: stored})
 			if err != nil {
 				t.Fatal(err)
