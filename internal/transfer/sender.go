@@ -1,15 +1,18 @@
 package transfer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 
 	"golang.org/x/time/rate"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/spool"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
@@ -139,4 +142,83 @@ func (s *sender) checkDigest(stored schemes.Info, payload dispatch.Payload) erro
 		return err
 	}
 	return verifier.Verify()
+}
+
+// maxReplayed is how much of a pipe is kept in memory, so that it can be sent again under another name.
+const maxReplayed = 32 << 20
+
+// replayer reads a source that cannot seek, and remembers what it has read up to maxReplayed.
+type replayer struct {
+	source     io.Reader
+	seen       []byte
+	overflowed bool
+}
+
+func (r *replayer) Read(p []byte) (int, error) {
+	n, err := r.source.Read(p)
+	r.overflowed = r.overflowed || len(r.seen)+n > maxReplayed
+	if r.overflowed {
+		r.seen = nil
+	} else {
+		r.seen = append(r.seen, p[:n]...)
+	}
+	return n, err
+}
+
+// replay returns the source from its start, or nil if too much has been read.
+func (r *replayer) replay() io.Reader {
+	if r.overflowed {
+		return nil
+	}
+	return io.MultiReader(bytes.NewReader(r.seen), r)
+}
+
+// maxSpool ends a source that has no end. Object stores take 5 GiB in one request.
+const maxSpool = 64 << 30
+
+// measurer holds a source in a temporary file, for a server that must be told its length first.
+type measurer struct {
+	// check may refuse a size.
+	check func(size int64) error
+	file  *spool.File
+	size  int64
+}
+
+func (s *measurer) fill(body io.Reader) (payload dispatch.Payload, err error) {
+	s.file, err = spool.New()
+	if err != nil {
+		return payload, cannotSpool(err)
+	}
+	if _, err := io.Copy(s, body); err != nil {
+		return payload, err
+	}
+	whole := func() (io.Reader, error) { return io.NewSectionReader(s.file, 0, s.size), nil }
+	payload = dispatch.Payload{Size: s.size, Rewind: whole}
+	payload.Body, err = whole()
+	return payload, err
+}
+
+func (s *measurer) Write(p []byte) (int, error) {
+	s.size += int64(len(p))
+	if s.size > maxSpool {
+		return 0, fault.New(schemes.ErrTooLarge, "the server needs the length first, and at most %d GiB is held to find it", maxSpool>>30)
+	}
+	if err := s.check(s.size); err != nil {
+		return 0, err
+	}
+	n, err := s.file.Write(p)
+	if err != nil {
+		return n, cannotSpool(err)
+	}
+	return n, nil
+}
+
+func (s *measurer) discard() {
+	if s.file != nil {
+		s.file.Close()
+	}
+}
+
+func cannotSpool(err error) error {
+	return fault.Local(fmt.Errorf("the server needs the length first, and the source cannot be held to find it: %w", err))
 }
