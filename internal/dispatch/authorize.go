@@ -28,11 +28,6 @@ type authorizerError struct{ err error }
 func (e *authorizerError) Error() string { return "the authorizer failed: " + e.err.Error() }
 func (e *authorizerError) Unwrap() error { return e.err }
 
-func isAuthorizerError(err error) bool {
-	_, ok := errors.AsType[*authorizerError](err)
-	return ok
-}
-
 // authorizer returns the last of the Authorizers that is for u's origin.
 func (a *Access) authorizer(u *uri.URL) (Authorizer, bool) {
 	for _, authorizer := range slices.Backward(a.Authorizers) {

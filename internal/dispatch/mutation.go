@@ -55,7 +55,7 @@ func (m *mutation) attempt(ctx context.Context, handler schemes.Handler, req *sc
 	req.Alive()
 	req.IfUnchanged = m.ifUnchanged
 	err = m.apply(ctx, req)
-	if _, redirected := errors.AsType[*schemes.RedirectError](err); redirected {
+	if fault.Has[*schemes.RedirectError](err) {
 		return fault.New(fault.ErrBlocked, "refused to follow a redirect: only the caller chooses what is %s", m.verb)
 	}
 	replyLost := fault.IsTransient(err) && !fault.IsBusy(err) && !errors.Is(err, fault.ErrUnreachable)

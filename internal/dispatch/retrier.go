@@ -54,7 +54,7 @@ func (r *retrier) run(ctx context.Context, mayRetry bool, attempt func() (*Excha
 		case errors.Is(err, fault.ErrAskAgain) && freeRetries < maxFreeRetries:
 			freeRetries++
 			continue
-		case !mayRetry, isAuthorizerError(err):
+		case !mayRetry, fault.Has[*authorizerError](err):
 			return nil, err
 		case ctx.Err() != nil:
 			return nil, ctx.Err()

@@ -36,7 +36,7 @@ func (r *router) attempt(ctx context.Context, opts RequestOptions, op operation)
 		return r.attemptOriginal(ctx, opts, op)
 	}
 	ex, reached, err = r.follow(ctx, shortcut, opts, op)
-	failedHere := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || isAuthorizerError(err)
+	failedHere := ctx.Err() != nil || errors.Is(err, hostlimit.ErrFull) || fault.Has[*authorizerError](err)
 	probeUnsupported := opts.once && errors.Is(err, errors.ErrUnsupported)
 	if err == nil || failedHere || probeUnsupported {
 		return ex, reached, err
@@ -56,8 +56,7 @@ func (r *router) attempt(ctx context.Context, opts RequestOptions, op operation)
 // link would be, it goes back to the location that was abandoned.
 func (r *router) attemptOriginal(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *location, err error) {
 	ex, reached, err = r.follow(ctx, &location{url: r.URL}, opts, op)
-	_, hasStatus := errors.AsType[*schemes.StatusError](err)
-	refusedForGood := hasStatus && !fault.IsTransient(err) && !errors.Is(err, fault.ErrAskAgain)
+	refusedForGood := fault.Has[*schemes.StatusError](err) && !fault.IsTransient(err) && !errors.Is(err, fault.ErrAskAgain)
 	switch abandoned := r.abandoned.Load(); {
 	case err == nil:
 		r.abandoned.Store(nil)

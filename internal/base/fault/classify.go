@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/fetch/fetch/schemes"
@@ -18,17 +19,17 @@ func IsTLS(err error) bool {
 	// crypto/tls reports alerts as operations with these names.
 	op, ok := errors.AsType[*net.OpError](err)
 	isAlert := ok && (op.Op == "remote error" || op.Op == "local error")
-	isFromCryptoTLS := isAlert || has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err)
+	isFromCryptoTLS := isAlert || Has[*tls.CertificateVerificationError](err) || Has[tls.RecordHeaderError](err)
 	return isFromCryptoTLS || errors.Is(err, schemes.ErrTLS)
 }
 
 // IsNetwork reports that a server could not be reached, or was lost.
 func IsNetwork(err error) bool {
-	hasOtherCause := IsAny(err, ErrLocal, ErrBlocked, context.Canceled) || has[*schemes.StatusError](err) || IsTLS(err)
+	hasOtherCause := IsAny(err, ErrLocal, ErrBlocked, context.Canceled) || Has[*schemes.StatusError](err) || IsTLS(err)
 	if hasOtherCause {
 		return false
 	}
-	hasNetworkType := has[*schemes.TransientError](err) || has[*net.OpError](err) || has[*net.DNSError](err)
+	hasNetworkType := Has[*schemes.TransientError](err) || Has[*net.OpError](err) || Has[*net.DNSError](err)
 	return hasNetworkType || IsAny(err, ErrNetwork, io.EOF, io.ErrUnexpectedEOF, schemes.ErrUnconfirmed,
 		os.ErrDeadlineExceeded, net.ErrClosed, syscall.ECONNRESET)
 }
@@ -38,7 +39,7 @@ func IsTransient(err error) bool {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return false
 	}
-	return has[*schemes.TransientError](err) || IsNetwork(err)
+	return Has[*schemes.TransientError](err) || IsNetwork(err)
 }
 
 // IsBusy reports that a server asked for less load.
@@ -50,7 +51,7 @@ func IsBusy(err error) bool {
 // Cut marks an error from the middle of a body as transient, unless it is of a kind that is
 // known to be permanent. The request was good, so another attempt may well succeed.
 func Cut(err error) error {
-	isPermanent := has[*schemes.StatusError](err) || has[*fs.PathError](err) ||
+	isPermanent := Has[*schemes.StatusError](err) || Has[*fs.PathError](err) ||
 		IsAny(err, ErrLocal, ErrChecksum, ErrBlocked, ErrHandler, schemes.ErrChanged, schemes.ErrTooLarge, fs.ErrNotExist, fs.ErrPermission)
 	if isPermanent || IsTransient(err) {
 		return err
@@ -58,17 +59,13 @@ func Cut(err error) error {
 	return &schemes.TransientError{Err: err}
 }
 
-func has[E error](err error) bool {
+// Has reports whether err is, or wraps, an error of type E.
+func Has[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
 }
 
 // IsAny reports whether err matches one of the targets.
 func IsAny(err error, targets ...error) bool {
-	for _, target := range targets {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

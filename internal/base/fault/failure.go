@@ -33,7 +33,7 @@ func (f *Failure) Unwrap() error { return f.Err }
 // At returns err as a failure of op on u, unless it is a failure already. u is
 // nil if it did not parse.
 func At(op string, u *uri.URL, attempts int, err error) error {
-	if _, wrapped := errors.AsType[*Failure](err); wrapped || err == nil {
+	if err == nil || Has[*Failure](err) {
 		return err
 	}
 	failure := &Failure{Op: op, Attempts: attempts, Err: err}

@@ -1,11 +1,12 @@
 package inherit
 
 import (
-	"errors"
 	"os"
 
 	"github.com/pkg/xattr"
 	"golang.org/x/sys/unix"
+
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 const aclAttribute = "system.posix_acl_access"
@@ -15,8 +16,11 @@ func readACL(path string) (acl, error) { return asACL(xattr.LGet(path, aclAttrib
 func readOpenACL(file *os.File) (acl, error) { return asACL(xattr.FGet(file, aclAttribute)) }
 
 func asACL(value []byte, err error) (acl, error) {
+	if hasNoACL := fault.IsAny(err, unix.ENODATA, unix.ENOTSUP, unix.ENOSYS); hasNoACL {
+		return nil, nil
+	}
 	if err != nil || len(value) == 0 {
-		return nil, ignoreAbsence(err)
+		return nil, err
 	}
 	return value, nil
 }
@@ -30,11 +34,4 @@ func writeACL(file *os.File, list acl) error {
 		return nil
 	}
 	return xattr.FRemove(file, aclAttribute)
-}
-
-func ignoreAbsence(err error) error {
-	if hasNoACL := errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOSYS); hasNoACL {
-		return nil
-	}
-	return err
 }

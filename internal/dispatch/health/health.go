@@ -52,10 +52,7 @@ func IsOutage(err error) bool {
 
 // isReply reports an outcome that only a working server can have caused.
 func isReply(err error) bool {
-	_, refused := errors.AsType[*schemes.StatusError](err)
-	_, redirected := errors.AsType[*schemes.RedirectError](err)
-	if refused && !IsOutage(err) {
-		return true
-	}
-	return err == nil || redirected || fault.IsAny(err, fs.ErrNotExist, fs.ErrPermission, schemes.ErrIsDir, schemes.ErrNotDir)
+	isRefusal := fault.Has[*schemes.StatusError](err) && !IsOutage(err)
+	isAboutFile := fault.IsAny(err, fs.ErrNotExist, fs.ErrPermission, schemes.ErrIsDir, schemes.ErrNotDir)
+	return err == nil || isRefusal || isAboutFile || fault.Has[*schemes.RedirectError](err)
 }
