@@ -46,10 +46,12 @@ type Access struct {
 	MarkLinks bool
 	// Queues makes even a Paced request wait for a connection slot.
 	Queues bool
-	// ContentCheck, if set, may refuse each response. With ContentCheckAdvises the transfer goes on
-	// and a checksum decides: the refusal is then only used to explain a mismatch.
-	ContentCheck        ContentCheck
-	ContentCheckAdvises bool
+	// ContentCheck, if set, may refuse each response. With a checksum the transfer goes on
+	// and that decides: the refusal is then only used to explain a mismatch.
+	ContentCheck ContentCheck
 }
+
+// HasChecksum reports that a checksum will verify the bytes.
+func (a *Access) HasChecksum() bool { return a.Checksums != nil && !a.Checksums.IsZero() }
 
 func (a *Access) isHomeOrigin(u *uri.URL) bool { return u == a.Home || u.Origin() == a.Home.Origin() }

@@ -23,7 +23,7 @@ func (t *Transfer) CheckContent(info schemes.Info, body io.Reader) error {
 // contentChecker applies [Access.ContentCheck] to the responses of a transfer.
 type contentChecker struct {
 	*scope
-	// warning is the check's error, where [Access.ContentCheckAdvises] let the transfer go on.
+	// warning is the check's error, where a checksum let the transfer go on.
 	warning atomic.Pointer[error]
 }
 
@@ -46,7 +46,7 @@ func (c *contentChecker) check(ex *Exchange) error {
 	switch {
 	case err == nil:
 		return nil
-	case c.access.ContentCheckAdvises:
+	case c.access.HasChecksum():
 		c.warning.Store(new(ex.secrets().Hide(err)))
 		return nil
 	case LedToFolder(c.URL, ex.Info):

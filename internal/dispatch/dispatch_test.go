@@ -153,6 +153,7 @@ func (encrypting) Traits() schemes.Traits { return schemes.Traits{Encrypted: tru
 type verified bool
 
 func (v verified) MayDowngrade() bool { return bool(v) }
+func (verified) IsZero() bool         { return false }
 
 func TestWhichStepsAServerMayChoose(t *testing.T) {
 	dispatcher := scripted.Dispatcher(served)

@@ -78,6 +78,7 @@ func (s Step) staysInStore() bool {
 type Checksums interface {
 	// MayDowngrade reports that the bytes are safe to fetch in plain text.
 	MayDowngrade() bool
+	IsZero() bool
 }
 
 // CheckStep returns an error if the policy forbids a step. Every step is checked here. checksums may be nil.

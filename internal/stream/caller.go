@@ -23,15 +23,9 @@ type Caller struct {
 	AlwaysRevalidate bool
 }
 
-// Checksums is the checksums that will verify a source's bytes.
-type Checksums interface {
-	dispatch.Checksums
-	IsZero() bool
-}
-
 // Use says how a source's bytes will be used. The zero value suits one that gives the caller none.
 type Use struct {
-	Checksums Checksums
+	Checksums dispatch.Checksums
 	// ContentCheck, if not nil, refuses a response that is not the file.
 	ContentCheck dispatch.ContentCheck
 	// Paced says that the caller decides when the bytes are read.
@@ -42,17 +36,15 @@ type Use struct {
 
 // Source returns the source at u. It does no I/O.
 func (c Caller) Source(u *uri.URL, use Use) *Source {
-	hasChecksum := use.Checksums != nil && !use.Checksums.IsZero()
 	access := c.Access
-	access.Checksums, access.Paced = use.Checksums, use.Paced
-	access.ContentCheck, access.ContentCheckAdvises = use.ContentCheck, hasChecksum
+	access.Checksums, access.ContentCheck, access.Paced = use.Checksums, use.ContentCheck, use.Paced
 	if access.Decode { // the listing describes other bytes
 		use.Listed = nil
 	}
 	return &Source{
 		Transfer: c.Dispatcher.Transfer(u, &access),
 		MaxSize:  tighter(c.MaxSize, c.PolicyMaxSize),
-		Rate:     c.Rate, HasChecksum: hasChecksum, Blocks: c.Blocks, listed: use.Listed,
+		Rate:     c.Rate, HasChecksum: access.HasChecksum(), Blocks: c.Blocks, listed: use.Listed,
 		AlwaysRevalidate: c.AlwaysRevalidate,
 	}
 }
