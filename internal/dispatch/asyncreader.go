@@ -79,19 +79,15 @@ func (p *asyncReader) take(buffer []byte) (int, error) {
 		return n, err
 	}
 	n := copy(buffer, p.unread)
-	p.record(buffer[:n])
+	if p.recording && !p.recorded.add(buffer[:n]) {
+		p.recording = false
+		p.recorded.discard()
+	}
 	p.unread = p.unread[n:]
 	if len(p.unread) > 0 {
 		return n, nil
 	}
 	return n, p.err
-}
-
-func (p *asyncReader) record(taken []byte) {
-	if p.recording && !p.recorded.add(taken) {
-		p.recording = false
-		p.recorded.discard()
-	}
 }
 
 // replay makes take start again from the first byte. It needs recording to be still set.

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -65,7 +66,7 @@ func (d *Dispatcher) markersToFolders(folder *uri.URL, listed []schemes.Info) (e
 			return nil, false, handlerError(folder, fmt.Sprintf("listed %.80q with the URL of another key; add the Name to Request.URL with Join", entry.Name))
 		}
 		if strings.HasSuffix(entry.Name, "/") && entry.Mode.IsRegular() {
-			entry = folderOfMarker(entry)
+			entry = schemes.Info{URL: entry.URL, Name: entry.Name, Size: -1, Mode: fs.ModeDir}
 		}
 		entries = append(entries, entry)
 	}
@@ -84,12 +85,6 @@ func checkMarkers(listed []schemes.Info) error {
 		}
 	}
 	return nil
-}
-
-func folderOfMarker(marker schemes.Info) schemes.Info {
-	folder := folderInfo()
-	folder.URL, folder.Name = marker.URL, marker.Name
-	return folder
 }
 
 // trimNames removes the slash from the end of each folder's name.

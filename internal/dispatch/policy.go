@@ -39,7 +39,7 @@ func (d *Dispatcher) handlerToCall(u *uri.URL, credential schemes.Credential) (s
 	if err != nil {
 		return nil, err
 	}
-	if d.IsBlockedOffline(u) {
+	if d.Offline && IsRemote(u) {
 		return nil, ErrOffline
 	}
 	if err := d.Origins[u.Origin()].Err; err != nil {
@@ -53,9 +53,6 @@ func (d *Dispatcher) handlerToCall(u *uri.URL, credential schemes.Credential) (s
 
 // ErrOffline is the error of a request to any server while the client is offline.
 var ErrOffline = fault.New(fault.Mark(fault.GoOnline, fault.ErrBlocked), "it cannot be had offline")
-
-// IsBlockedOffline reports that u is on a server, and the client offline.
-func (d *Dispatcher) IsBlockedOffline(u *uri.URL) bool { return d.Offline && IsRemote(u) }
 
 // IsRemote reports whether u names something on a server.
 func IsRemote(u *uri.URL) bool { return u.Host() != "" && !slices.Contains(localSchemes, u.Scheme()) }
@@ -110,5 +107,5 @@ func (t *Transfer) IsAllowed() bool {
 	return err == nil
 }
 
-// IsBlockedOffline is [Dispatcher.IsBlockedOffline] for the transfer's URL.
-func (t *Transfer) IsBlockedOffline() bool { return t.dispatcher.IsBlockedOffline(t.URL) }
+// IsBlockedOffline reports that the transfer's URL is on a server, and the client offline.
+func (t *Transfer) IsBlockedOffline() bool { return t.dispatcher.Offline && IsRemote(t.URL) }

@@ -111,7 +111,7 @@ func (f prefixFinder) explainEmptyListing(ctx context.Context, listErr error) er
 // statKey describes exactly the key u, and does not look for a folder of that name.
 func (f prefixFinder) statKey(ctx context.Context, opts RequestOptions, u *uri.URL) (schemes.Info, error) {
 	opts.start = location{url: u}
-	info, err := statOrOpen(ctx, f.t.At(u), opts)
+	info, err := statOrOpen(ctx, f.t.at(u), opts)
 	if errors.Is(err, schemes.ErrIsDir) {
 		return folderInfo(), nil
 	}

@@ -62,7 +62,7 @@ func (t *Transfer) Rename(ctx context.Context, to *uri.URL, dryRun bool) error {
 	err = t.do(ctx, RequestOptions{}, m.attempt)
 	switch {
 	case m.mayHaveCaused(err):
-		return checkRenamed(ctx, t.At(to), m.before)
+		return checkRenamed(ctx, t.at(to), m.before)
 	case errors.Is(err, fs.ErrNotExist) && (prefixFinder{t}).isFolder(ctx):
 		return errIsPrefix
 	}

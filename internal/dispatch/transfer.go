@@ -56,15 +56,15 @@ func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
 
 // Fork returns another transfer of the same resource, with a budget of its own.
 func (t *Transfer) Fork() *Transfer {
-	fork := t.At(t.URL)
+	fork := t.at(t.URL)
 	fork.sender.sent = t.sender.sent
 	fork.router.resolved.Store(t.router.resolved.Load())
 	fork.condition.known.Store(t.condition.known.Load())
 	return fork
 }
 
-// At returns a transfer of another URL, with the same access.
-func (t *Transfer) At(u *uri.URL) *Transfer { return t.dispatcher.Transfer(u, t.access) }
+// at returns a transfer of another URL, with the same access.
+func (t *Transfer) at(u *uri.URL) *Transfer { return t.dispatcher.Transfer(u, t.access) }
 
 // RequestOptions says which bytes a request wants, and how it waits and retries.
 type RequestOptions struct {

@@ -112,7 +112,8 @@ func (u *upload) attempt(ctx context.Context, handler schemes.Handler, req *sche
 	}
 	ex.StartStallTimer()
 	u.source.recorded.usesDisk = ex.login.hasUnusedFallback() && u.transfer.traitsAt(req.URL).HTTPSemantics
-	body := newUploadBody(ctx, u, ex)
+	body := &uploadBody{upload: u, ex: ex}
+	body.ctx, body.cancel = context.WithCancel(ctx)
 	request := &schemes.UploadRequest{Request: *req, Body: body, Size: u.payload.Size, IfAbsent: u.payload.IfAbsent, Stored: u.payload.Stored}
 	request.IfUnchanged, request.Retry = u.payload.IfUnchanged, u.partRetries(ex)
 	if u.payload.Source != nil {

@@ -22,12 +22,6 @@ type uploadBody struct {
 	sourceErr       error
 }
 
-func newUploadBody(ctx context.Context, u *upload, ex *Exchange) *uploadBody {
-	f := &uploadBody{upload: u, ex: ex}
-	f.ctx, f.cancel = context.WithCancel(ctx)
-	return f
-}
-
 func (f *uploadBody) Read(p []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
