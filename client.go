@@ -182,7 +182,7 @@ func (c *Client) newEnv(config *Config, storeConnections int) (*schemes.Env, err
 // Close closes the connections that the client keeps. Calls under way go on.
 func (c *Client) Close() error {
 	var errs []error
-	for handler := range c.dispatcher.AllHandlers() {
+	for _, handler := range c.dispatcher.AllHandlers() {
 		if closer, ok := handler.(io.Closer); ok {
 			errs = append(errs, closer.Close())
 		}

@@ -60,7 +60,7 @@ type Dispatcher struct {
 
 // CloseIdle has the handlers close the connections that they keep for reuse.
 func (d *Dispatcher) CloseIdle() {
-	for handler := range d.AllHandlers() {
+	for _, handler := range d.AllHandlers() {
 		if pooler, ok := handler.(schemes.Pooler); ok {
 			pooler.CloseIdle()
 		}

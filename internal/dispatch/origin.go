@@ -1,9 +1,10 @@
 package dispatch
 
 import (
-	"iter"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -27,20 +28,15 @@ type Origin struct {
 
 func (o Origin) login() login { return login{credential: o.Credential, header: o.Header} }
 
-// AllHandlers yields the handlers of the schemes and of the origins.
-func (d *Dispatcher) AllHandlers() iter.Seq[schemes.Handler] {
-	return func(yield func(schemes.Handler) bool) {
-		for _, handler := range d.Handlers {
-			if !yield(handler) {
-				return
-			}
-		}
-		for _, origin := range d.Origins {
-			if origin.Handler != nil && !yield(origin.Handler) {
-				return
-			}
+// AllHandlers returns the handlers of the schemes and of the origins.
+func (d *Dispatcher) AllHandlers() []schemes.Handler {
+	handlers := slices.Collect(maps.Values(d.Handlers))
+	for _, origin := range d.Origins {
+		if origin.Handler != nil {
+			handlers = append(handlers, origin.Handler)
 		}
 	}
+	return handlers
 }
 
 // certificateFor identifies the client certificate that u's server gets, or returns "" if it gets none.

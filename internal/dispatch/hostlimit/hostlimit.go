@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -224,11 +225,7 @@ func (t *Table) host(origin string) *host {
 		return h
 	}
 	if len(t.hosts) >= t.sweep {
-		for name, h := range t.hosts {
-			if h.used+h.paced == 0 {
-				delete(t.hosts, name)
-			}
-		}
+		maps.DeleteFunc(t.hosts, func(_ uint64, h *host) bool { return h.used+h.paced == 0 })
 		t.sweep = len(t.hosts) + maxHosts
 	}
 	ceiling := t.connections(origin) * perConnection
