@@ -14,10 +14,7 @@ import (
 
 // Open starts reading a span.
 func (src *Source) Open(ctx context.Context, span Span) (*Stream, error) {
-	s := &Stream{source: src, span: span, pos: span.Offset, reconnectedAt: span.Offset, end: span.End}
-	if s.end == 0 {
-		s.end = Unbounded
-	}
+	s := &Stream{source: src, span: span, pos: span.Offset, reconnectedAt: span.Offset, end: cmp.Or(span.End, Unbounded)}
 	if span.Pin != nil {
 		s.Stamp = *span.Pin
 	}

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -25,10 +26,11 @@ func (s *Stream) WriteTo(w io.Writer) (int64, error) {
 		s.source.Blocks.giveBack(c.large)
 	}()
 	for s.ready() {
-		body, canWrite := s.body.exchange.Load().Body.(io.WriterTo)
+		ex := s.body.exchange.Load()
+		body, canWrite := ex.Body.(io.WriterTo)
 		isUnlimited := s.source.Rate == nil && s.source.MaxSize == 0
 		if canWrite && isUnlimited {
-			c.copyDirect(body)
+			s.body.err = cmp.Or(ex.WriteBodyTo(body, c), io.EOF)
 		} else {
 			c.copyBatch()
 		}
@@ -94,16 +96,6 @@ func (c *copier) emit(p []byte) {
 func (c *copier) wrote(n int64) {
 	c.written += n
 	c.stream.deliver(n)
-}
-
-// copyDirect has the body write itself into the copier.
-func (c *copier) copyDirect(body io.WriterTo) {
-	s := c.stream
-	err := s.body.exchange.Load().WriteBodyTo(body, c)
-	s.body.err = err
-	if err == nil {
-		s.body.err = io.EOF
-	}
 }
 
 // accept returns how many of n bytes from the body the stream can take.
@@ -189,16 +181,13 @@ func (c *copier) splice(file *os.File, r io.Reader) (int64, error) {
 	c.wrote(n)
 	// The kernel gives one error for both ends, and os blames the file.
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		if isDiskFailure(err) {
+		isDiskFailure := fault.IsAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EROFS)
+		if isDiskFailure {
 			c.stream.err = fault.Local(err)
 		}
 		err = pathErr.Err
 	}
 	return n, err
-}
-
-func isDiskFailure(err error) bool {
-	return fault.IsAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EROFS)
 }
 
 func regularFile(w io.Writer) *os.File {

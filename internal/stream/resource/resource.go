@@ -58,9 +58,8 @@ type Reader struct {
 	direct bool
 	// finalCheck revalidates the source once it has been read, and checks its digest.
 	finalCheck func() error
-
-	progress func(done, length int64)
-	done     int64
+	// done counts the bytes that have been reported as progress.
+	done int64
 }
 
 // Open starts reading. The context covers the reading too.
@@ -74,7 +73,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 		cancel(nil)
 		return nil, source.Failure("open", err)
 	}
-	r := &Reader{Info: s.Info, Length: s.Length(), ctx: ctx, options: o, source: source, first: s, progress: o.Progress}
+	r := &Reader{Info: s.Info, Length: s.Length(), ctx: ctx, options: o, source: source, first: s}
 	r.cleanups = []func(){func() { s.Close() }, func() { cancel(fs.ErrClosed) }}
 	var body io.Reader = s
 	maySplit := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil
@@ -113,9 +112,9 @@ func (r *Reader) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) report(n int64) {
-	if n > 0 && r.progress != nil {
+	if n > 0 && r.options.Progress != nil {
 		r.done += n
-		r.progress(r.done, r.Length)
+		r.options.Progress(r.done, r.Length)
 	}
 }
 
