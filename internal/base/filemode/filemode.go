@@ -15,10 +15,9 @@ const (
 	Folder fs.FileMode = 0o777
 )
 
-// The permissions of each class of users.
+// The permissions of the owner, and of the users outside the group.
 const (
 	Owner  fs.FileMode = 0o700
-	Group  fs.FileMode = 0o070
 	Others fs.FileMode = 0o007
 )
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/provenance"
@@ -119,7 +120,7 @@ func (d *Draft) rename(replaces bool) error {
 	}
 	// Without locks another process may replace the part at any moment, so it is moved
 	// to a random name and checked there.
-	tempName := filepath.Join(filepath.Dir(d.target), rand.Text()+partSuffix)
+	tempName := filepath.Join(filepath.Dir(d.target), rand.Text()+tempname.PartSuffix)
 	err := root.Rename(d.name(), tempName)
 	if err != nil {
 		return err

@@ -21,11 +21,6 @@ import (
 	"github.com/fetch/fetch/internal/disk/inherit"
 )
 
-const (
-	partSuffix   = tempname.PartSuffix
-	recordSuffix = tempname.RecordSuffix
-)
-
 var (
 	// ErrRaced reports that another process got to the part or the target first.
 	// The caller should look at the target again.
@@ -58,12 +53,12 @@ type Draft struct {
 
 // IsSideFile reports whether name could be another download's part or record.
 func IsSideFile(name string) bool {
-	return strings.HasSuffix(name, partSuffix) || strings.HasSuffix(name, recordSuffix)
+	return strings.HasSuffix(name, tempname.PartSuffix) || strings.HasSuffix(name, tempname.RecordSuffix)
 }
 
 func newDraft(folder *disk.Folder, target string) *Draft {
 	dir, base := filepath.Split(target)
-	return &Draft{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(recordSuffix))}
+	return &Draft{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(tempname.RecordSuffix))}
 }
 
 // Create makes target's part file with that mode, and the folders above it.
@@ -92,7 +87,8 @@ func Create(folder *disk.Folder, target string, mode fs.FileMode) (*Draft, error
 	return d, nil
 }
 
-func (d *Draft) name() string { return d.stem + partSuffix }
+func (d *Draft) name() string       { return d.stem + tempname.PartSuffix }
+func (d *Draft) recordName() string { return d.stem + tempname.RecordSuffix }
 
 // Path says where the part file is.
 func (d *Draft) Path() string { return d.folder.Join(d.name()) }

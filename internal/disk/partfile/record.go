@@ -49,7 +49,7 @@ type Record struct {
 // Record returns the part's record, unless it is missing, damaged, or claims
 // more than the file holds.
 func (d *Draft) Record() (Record, bool) {
-	file, err := d.folder.Open(d.stem + recordSuffix)
+	file, err := d.folder.Open(d.recordName())
 	if err != nil {
 		return Record{}, false
 	}
@@ -78,7 +78,7 @@ func (d *Draft) Checkpoint(record Record) (err error) {
 		return ErrRaced
 	}
 	if d.recordFile == nil {
-		if d.recordFile, err = d.folder.OpenFile(d.stem+recordSuffix, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		if d.recordFile, err = d.folder.OpenFile(d.recordName(), os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
 			return d.fail(err)
 		}
 		d.recorded = true
@@ -100,7 +100,7 @@ func (d *Draft) dropRecord(durably bool) error {
 		d.recordFile.Close()
 	}
 	d.recorded, d.recordFile = false, nil
-	err := d.folder.Root().Remove(d.stem + recordSuffix)
+	err := d.folder.Root().Remove(d.recordName())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

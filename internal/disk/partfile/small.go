@@ -124,7 +124,7 @@ func (s *Small) Commit(origin provenance.Origin, finish Finish) error {
 
 // hasStrayRecord reports whether a record has outlived its part file. Creating a part removes it, under the lock.
 func (s *Small) hasStrayRecord() bool {
-	record, _ := s.folder.Lstat(newDraft(s.folder, s.target).stem + recordSuffix)
+	record, _ := s.folder.Lstat(newDraft(s.folder, s.target).recordName())
 	return record != nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/provenance"
@@ -91,7 +92,7 @@ func TestASmallFileThatNeedsARecordBecomesAPart(t *testing.T) {
 		if err := s.Checkpoint(Record{Version: version.Stamp{Size: 6}, Have: []Range{{0, 3}}}); err != nil {
 			t.Fatal(err)
 		}
-		if _, recorded := s.Record(); !recorded || testfile.Read(t, folder.Path)["f"+partSuffix] != "one" {
+		if _, recorded := s.Record(); !recorded || testfile.Read(t, folder.Path)["f"+tempname.PartSuffix] != "one" {
 			t.Error("a later run could not resume")
 		}
 		_, err := s.Fill(3, strings.NewReader("two"))
