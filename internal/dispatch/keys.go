@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -35,6 +36,27 @@ func (d *Dispatcher) asLiteral(from, u *uri.URL) (*uri.URL, error) {
 		return nil, handlerError(from, "has literal paths, but gave a URL with no host")
 	}
 	return literal, nil
+}
+
+// normalizePage checks a handler's page against the contract, and returns a copy in which folder
+// markers have become folders. hasOwnMarker says that it had the marker of the listed folder itself.
+func (d *Dispatcher) normalizePage(folder *uri.URL, raw *schemes.Listing) (page *schemes.Listing, hasOwnMarker bool, err error) {
+	if raw == nil {
+		return nil, false, handlerError(folder, "returned neither a Listing nor an error")
+	}
+	page = new(*raw)
+	if !page.Deep && !d.HasKeys(folder) {
+		return page, false, checkEntries(folder, page.Entries)
+	}
+	page.Incomplete = cmp.Or(page.Incomplete, checkMarkers(raw.Entries))
+	page.Entries, hasOwnMarker, err = d.markersToFolders(folder, raw.Entries)
+	if err != nil {
+		return nil, false, err
+	}
+	if err := checkEntries(folder, page.Entries); err != nil {
+		return nil, false, err
+	}
+	return page, hasOwnMarker, trimNames(folder, page)
 }
 
 // markersToFolders turns the keys that end in a slash into folders, whose names then
