@@ -12,6 +12,7 @@ import (
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/stream"
@@ -162,4 +163,56 @@ type localWriter struct{ io.Writer }
 func (w localWriter) Write(p []byte) (int, error) {
 	n, err := w.Writer.Write(p)
 	return n, fault.Local(err)
+}
+
+// HasChecksum reports that a checksum is verified at the end.
+func (r *Reader) HasChecksum() bool { return r.source.HasChecksum }
+
+// CanReopen reports that r reads a whole resource of known size, whose version
+// can be proved, and that no checksum needs all its bytes.
+func (r *Reader) CanReopen() bool {
+	if r.first == nil {
+		return false
+	}
+	isWhole := r.options.Offset == 0 && r.options.End == 0 && r.Length >= 0
+	return isWhole && r.first.Stamp.Provable() && !r.HasChecksum()
+}
+
+// Reopen reads the same version from offset, or fails. r may have been closed.
+func (r *Reader) Reopen(ctx context.Context, offset int64) (*Reader, error) {
+	options := r.options
+	options.Offset, options.pin = offset, &r.first.Stamp
+	return Open(ctx, r.source.Fork(), options)
+}
+
+// OfCopy reads a verified, local copy of source, which has that length. Close calls release.
+func OfCopy(ctx context.Context, source *stream.Source, info schemes.Info, content io.Reader, length int64, release func()) *Reader {
+	return &Reader{Info: info, Length: length, ctx: ctx, source: source, verified: pause.UntilDone(ctx, content), cleanups: []func(){release}}
+}
+
+// Tap copies to w all that is read from r, and calls whole once every byte has been
+// read and verified. Close calls release. It must come before the first read.
+func (r *Reader) Tap(w io.Writer, whole func(version.Stamp), release func()) {
+	r.verified = &tap{source: io.TeeReader(r.verified, w), left: r.Length, whole: func() { whole(r.first.Stamp) }}
+	r.direct, r.cleanups = false, append(r.cleanups, release)
+}
+
+// tap calls whole at the end of its source. With a known length that is at the
+// last byte, since the source releases that only once the whole is verified.
+type tap struct {
+	source io.Reader
+	left   int64
+	whole  func()
+}
+
+func (t *tap) Read(p []byte) (int, error) {
+	n, err := t.source.Read(p)
+	t.left -= int64(n)
+	gotLastByte := err == nil && n > 0 && t.left == 0
+	isEnd := err == io.EOF || gotLastByte
+	if isEnd && t.whole != nil {
+		t.whole()
+		t.whole = nil
+	}
+	return n, err
 }
