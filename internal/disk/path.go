@@ -1,8 +1,10 @@
 package disk
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -69,4 +71,52 @@ func fromPath(absolute string, windows bool) (*uri.URL, error) {
 
 func isDrive(s string) bool {
 	return len(s) == 2 && s[1] == ':' && 'a' <= s[0]|0x20 && s[0]|0x20 <= 'z'
+}
+
+// IsSameFile reports that u is a file URL for the very file at path.
+func IsSameFile(u *uri.URL, path string) bool {
+	source := statURL(u)
+	return source != nil && isAt(source, path)
+}
+
+// IsWithin reports that u is a file URL for dir, or for a folder above it.
+func IsWithin(dir string, u *uri.URL) bool {
+	source := statURL(u)
+	dir, err := filepath.Abs(dir)
+	if source == nil || err != nil {
+		return false
+	}
+	dir = resolveExisting(dir)
+	for !isAt(source, dir) {
+		above := filepath.Dir(dir)
+		if above == dir {
+			return false
+		}
+		dir = above
+	}
+	return true
+}
+
+// resolveExisting follows the symlinks in as much of an absolute path as exists.
+func resolveExisting(path string) string {
+	found, err := filepath.EvalSymlinks(path)
+	if above := filepath.Dir(path); err != nil && above != path {
+		return filepath.Join(resolveExisting(above), filepath.Base(path))
+	}
+	return cmp.Or(found, path)
+}
+
+// statURL returns nil unless u names a local file.
+func statURL(u *uri.URL) fs.FileInfo {
+	if u.Scheme() != "file" {
+		return nil
+	}
+	path, _ := Path(u)
+	info, _ := os.Stat(path)
+	return info
+}
+
+func isAt(file fs.FileInfo, path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(file, info)
 }

@@ -1,9 +1,0 @@
-//go:build !linux
-
-package disk
-
-import (
-	"errors"
-)
-
-func renameNoReplace(fileSystem, string, string) error { return errors.ErrUnsupported }
