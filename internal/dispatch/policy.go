@@ -39,7 +39,7 @@ func (d *Dispatcher) handlerToCall(u *uri.URL, credential schemes.Credential) (s
 	if err != nil {
 		return nil, err
 	}
-	if d.Offline && IsRemote(u) {
+	if d.isBlockedOffline(u) {
 		return nil, ErrOffline
 	}
 	if err := d.Origins[u.Origin()].Err; err != nil {
@@ -53,6 +53,8 @@ func (d *Dispatcher) handlerToCall(u *uri.URL, credential schemes.Credential) (s
 
 // ErrOffline is the error of a request to any server while the client is offline.
 var ErrOffline = fault.New(fault.Mark(fault.GoOnline, fault.ErrBlocked), "it cannot be had offline")
+
+func (d *Dispatcher) isBlockedOffline(u *uri.URL) bool { return d.Offline && IsRemote(u) }
 
 // IsRemote reports whether u names something on a server.
 func IsRemote(u *uri.URL) bool { return u.Host() != "" && !slices.Contains(localSchemes, u.Scheme()) }
@@ -75,6 +77,7 @@ func (s Step) staysInStore() bool {
 type Checksums interface {
 	// MayDowngrade reports that the bytes are safe to fetch in plain text.
 	MayDowngrade() bool
+	// IsZero reports that there are none.
 	IsZero() bool
 }
 
@@ -108,4 +111,4 @@ func (t *Transfer) IsAllowed() bool {
 }
 
 // IsBlockedOffline reports that the transfer's URL is on a server, and the client offline.
-func (t *Transfer) IsBlockedOffline() bool { return t.dispatcher.Offline && IsRemote(t.URL) }
+func (t *Transfer) IsBlockedOffline() bool { return t.dispatcher.isBlockedOffline(t.URL) }
