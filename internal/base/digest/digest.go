@@ -14,8 +14,6 @@ import (
 	"hash"
 	"hash/crc32"
 	"hash/crc64"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -100,9 +98,6 @@ func (d Digest) NeedsSize() bool { return d.Algorithm() == GitBlob }
 
 // FitsEmpty reports that d could be that of a file with no bytes.
 func (d Digest) FitsEmpty() bool { return d.NewVerifier(0).Verify() == nil }
-
-// Algorithms returns the names of the known algorithms, in order.
-func Algorithms() []string { return slices.Sorted(maps.Keys(algorithms)) }
 
 // NewHasher is [Digest.NewVerifier] for bytes whose digest is yet to be learnt.
 func NewHasher(algorithm string, size int64) *Verifier {
