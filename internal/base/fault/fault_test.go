@@ -40,7 +40,7 @@ func TestHowErrorsAreClassified(t *testing.T) {
 func TestAFailureNeverPassesForACleanEnd(t *testing.T) {
 	for _, err := range []error{io.EOF, &net.OpError{Op: "read", Err: io.EOF}} {
 		got := Unexpected(err)
-		if errors.Is(got, io.EOF) || !errors.Is(got, io.ErrUnexpectedEOF) || has[*net.OpError](got) != has[*net.OpError](err) {
+		if errors.Is(got, io.EOF) || !errors.Is(got, io.ErrUnexpectedEOF) || Has[*net.OpError](got) != Has[*net.OpError](err) {
 			t.Errorf("%v: got %#v", err, got)
 		}
 	}
