@@ -1,7 +1,9 @@
 package dispatch
 
 import (
+	"cmp"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -36,6 +38,27 @@ func (d *Dispatcher) asLiteral(from, u *uri.URL) (*uri.URL, error) {
 	return literal, nil
 }
 
+// normalizePage checks a handler's page against the contract, and returns a copy in which folder
+// markers have become folders. hasOwnMarker says that it had the marker of the listed folder itself.
+func (d *Dispatcher) normalizePage(folder *uri.URL, raw *schemes.Listing) (page *schemes.Listing, hasOwnMarker bool, err error) {
+	if raw == nil {
+		return nil, false, handlerError(folder, "returned neither a Listing nor an error")
+	}
+	page = new(*raw)
+	if !page.Deep && !d.HasKeys(folder) {
+		return page, false, checkEntries(folder, page.Entries)
+	}
+	page.Incomplete = cmp.Or(page.Incomplete, checkMarkers(raw.Entries))
+	page.Entries, hasOwnMarker, err = d.markersToFolders(folder, raw.Entries)
+	if err != nil {
+		return nil, false, err
+	}
+	if err := checkEntries(folder, page.Entries); err != nil {
+		return nil, false, err
+	}
+	return page, hasOwnMarker, trimNames(folder, page)
+}
+
 // markersToFolders turns the keys that end in a slash into folders, whose names then
 // end in one too. It drops the marker of the listed folder itself, and reports that as hasOwnMarker.
 func (d *Dispatcher) markersToFolders(folder *uri.URL, listed []schemes.Info) (entries []schemes.Info, hasOwnMarker bool, err error) {
@@ -65,7 +88,7 @@ func (d *Dispatcher) markersToFolders(folder *uri.URL, listed []schemes.Info) (e
 			return nil, false, handlerError(folder, fmt.Sprintf("listed %.80q with the URL of another key; add the Name to Request.URL with Join", entry.Name))
 		}
 		if strings.HasSuffix(entry.Name, "/") && entry.Mode.IsRegular() {
-			entry = folderOfMarker(entry)
+			entry = schemes.Info{URL: entry.URL, Name: entry.Name, Size: -1, Mode: fs.ModeDir}
 		}
 		entries = append(entries, entry)
 	}
@@ -84,12 +107,6 @@ func checkMarkers(listed []schemes.Info) error {
 		}
 	}
 	return nil
-}
-
-func folderOfMarker(marker schemes.Info) schemes.Info {
-	folder := folderInfo()
-	folder.URL, folder.Name = marker.URL, marker.Name
-	return folder
 }
 
 // trimNames removes the slash from the end of each folder's name.

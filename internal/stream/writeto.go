@@ -1,10 +1,14 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
+	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filekind"
@@ -25,10 +29,11 @@ func (s *Stream) WriteTo(w io.Writer) (int64, error) {
 		s.source.Blocks.giveBack(c.large)
 	}()
 	for s.ready() {
-		body, canWrite := s.body.exchange.Load().Body.(io.WriterTo)
+		ex := s.body.exchange.Load()
+		body, canWrite := ex.Body.(io.WriterTo)
 		isUnlimited := s.source.Rate == nil && s.source.MaxSize == 0
 		if canWrite && isUnlimited {
-			c.copyDirect(body)
+			s.body.err = cmp.Or(ex.WriteBodyTo(body, c), io.EOF)
 		} else {
 			c.copyBatch()
 		}
@@ -94,16 +99,6 @@ func (c *copier) emit(p []byte) {
 func (c *copier) wrote(n int64) {
 	c.written += n
 	c.stream.deliver(n)
-}
-
-// copyDirect has the body write itself into the copier.
-func (c *copier) copyDirect(body io.WriterTo) {
-	s := c.stream
-	err := s.body.exchange.Load().WriteBodyTo(body, c)
-	s.body.err = err
-	if err == nil {
-		s.body.err = io.EOF
-	}
 }
 
 // accept returns how many of n bytes from the body the stream can take.
@@ -189,16 +184,13 @@ func (c *copier) splice(file *os.File, r io.Reader) (int64, error) {
 	c.wrote(n)
 	// The kernel gives one error for both ends, and os blames the file.
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		if isDiskFailure(err) {
+		isDiskFailure := fault.IsAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EROFS)
+		if isDiskFailure {
 			c.stream.err = fault.Local(err)
 		}
 		err = pathErr.Err
 	}
 	return n, err
-}
-
-func isDiskFailure(err error) bool {
-	return fault.IsAny(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EIO, syscall.EROFS)
 }
 
 func regularFile(w io.Writer) *os.File {
@@ -208,4 +200,59 @@ func regularFile(w io.Writer) *os.File {
 		}
 	}
 	return nil
+}
+
+const (
+	smallBlock = 32 << 10
+	largeBlock = 512 << 10
+
+	// maxLargeBlocks bounds a client's memory, however many streams are open.
+	maxLargeBlocks = 24
+
+	// batchTime is how long bytes may wait to be written.
+	batchTime = 50 * time.Millisecond
+)
+
+var (
+	smallBlocks = sync.Pool{New: func() any { return new([smallBlock]byte) }}
+	largeBlocks = sync.Pool{New: func() any { return new([largeBlock]byte) }}
+)
+
+// Blocks limits how many large buffers a client's streams hold. The zero value works.
+type Blocks struct{ lent atomic.Int32 }
+
+// borrow returns a large buffer, or nil if all are in use.
+func (b *Blocks) borrow() *[largeBlock]byte {
+	if b.lent.Add(1) > maxLargeBlocks {
+		b.lent.Add(-1)
+		return nil
+	}
+	return largeBlocks.Get().(*[largeBlock]byte)
+}
+
+func (b *Blocks) giveBack(block *[largeBlock]byte) {
+	if block != nil {
+		largeBlocks.Put(block)
+		b.lent.Add(-1)
+	}
+}
+
+// batchSizer chooses how many bytes to gather for each write. Large writes are much
+// cheaper, but gathered bytes are neither saved nor seen while a connection
+// hangs, so it gathers only what has lately been arriving quickly.
+type batchSizer struct {
+	batch, total int64
+	since        time.Time
+}
+
+// update takes the n bytes that have just been moved, and sets the next batch, of at most limit.
+func (p *batchSizer) update(n, limit int64) {
+	now := time.Now()
+	p.total += n
+	if now.Sub(p.since) < batchTime {
+		p.batch = min(2*max(n, p.batch), p.total/16, limit)
+	} else {
+		p.batch /= 4
+	}
+	p.since = now
 }

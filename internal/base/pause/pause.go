@@ -5,6 +5,7 @@ package pause
 
 import (
 	"context"
+	"io"
 	"time"
 )
 
@@ -14,11 +15,24 @@ func For(ctx context.Context, d time.Duration) error {
 	if d <= 0 {
 		return ctx.Err()
 	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 	case <-ctx.Done():
 	}
 	return ctx.Err()
+}
+
+// UntilDone returns a reader of source that fails once ctx has ended.
+func UntilDone(ctx context.Context, source io.Reader) io.Reader { return untilDone{ctx, source} }
+
+type untilDone struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (r untilDone) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.source.Read(p)
 }

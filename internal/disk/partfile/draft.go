@@ -5,7 +5,9 @@
 package partfile
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,11 +21,6 @@ import (
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/bypass"
 	"github.com/fetch/fetch/internal/disk/inherit"
-)
-
-const (
-	partSuffix   = tempname.PartSuffix
-	recordSuffix = tempname.RecordSuffix
 )
 
 var (
@@ -58,12 +55,12 @@ type Draft struct {
 
 // IsSideFile reports whether name could be another download's part or record.
 func IsSideFile(name string) bool {
-	return strings.HasSuffix(name, partSuffix) || strings.HasSuffix(name, recordSuffix)
+	return strings.HasSuffix(name, tempname.PartSuffix) || strings.HasSuffix(name, tempname.RecordSuffix)
 }
 
 func newDraft(folder *disk.Folder, target string) *Draft {
 	dir, base := filepath.Split(target)
-	return &Draft{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(recordSuffix))}
+	return &Draft{folder: folder, target: target, stem: dir + filename.Shorten(base, filename.MaxLength-len(tempname.RecordSuffix))}
 }
 
 // Create makes target's part file with that mode, and the folders above it.
@@ -92,7 +89,8 @@ func Create(folder *disk.Folder, target string, mode fs.FileMode) (*Draft, error
 	return d, nil
 }
 
-func (d *Draft) name() string { return d.stem + partSuffix }
+func (d *Draft) name() string       { return d.stem + tempname.PartSuffix }
+func (d *Draft) recordName() string { return d.stem + tempname.RecordSuffix }
 
 // Path says where the part file is.
 func (d *Draft) Path() string { return d.folder.Join(d.name()) }
@@ -163,4 +161,91 @@ func (d *Draft) closeFiles() {
 			*file = nil
 		}
 	}
+}
+
+// isBlockedByLock is a variable so that tests can simulate a file system with mandatory locks.
+var isBlockedByLock = lockBlocksWrites
+
+// BypassCache lets fast streams write a file of that size with direct I/O, where that
+// is possible and faster. Call it before any Fill, and after any Reset or Truncate.
+func (d *Draft) BypassCache(size int64) {
+	if size < bypass.MinSize {
+		return
+	}
+	flag, ok := bypass.Flag(d.file)
+	if !ok {
+		return
+	}
+	file, err := d.reopen(flag, 0)
+	if err == nil {
+		d.directFile, d.bypass = file, bypass.New(d.file, file)
+	}
+}
+
+// Fill writes content at offset. Where it can, it hands content an *os.File, so that
+// the kernel can do the copying. content should mark the writer's errors as local.
+func (d *Draft) Fill(offset int64, content io.WriterTo) (int64, error) {
+	file, release, err := d.writer(offset)
+	if err != nil {
+		return 0, d.fail(err)
+	}
+	n, err := content.WriteTo(file)
+	releaseErr := release()
+	if errors.Is(err, fault.ErrLocal) {
+		return n, d.fail(err)
+	}
+	return n, cmp.Or(err, d.fail(releaseErr))
+}
+
+// writer returns the file with a position of its own, which the kernel's copying calls need.
+func (d *Draft) writer(offset int64) (w io.Writer, release func() error, err error) {
+	if d.bypass != nil && d.bypass.Enabled() {
+		direct := d.bypass.Writer(offset)
+		return direct, direct.Close, nil
+	}
+	if d.inUse.Swap(true) {
+		return d.extraWriter(offset)
+	}
+	if d.moved || offset > 0 {
+		_, err = d.file.Seek(offset, io.SeekStart)
+	}
+	d.moved = true
+	return d.file, func() error {
+		d.inUse.Store(false)
+		return nil
+	}, err
+}
+
+// extraWriter opens the file again, unless only the descriptor that holds the lock may write.
+func (d *Draft) extraWriter(offset int64) (w io.Writer, release func() error, err error) {
+	file, err := d.reopen(0, offset)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !isBlockedByLock(file) {
+		return file, file.Close, nil
+	}
+	return io.NewOffsetWriter(d.file, offset), func() error { return nil }, file.Close()
+}
+
+func (d *Draft) reopen(flag int, offset int64) (*os.File, error) {
+	file, err := d.folder.OpenFile(d.name(), os.O_RDWR|flag, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrRaced
+	}
+	if err != nil {
+		return nil, err
+	}
+	opened, err := file.Stat()
+	if err == nil && !os.SameFile(opened, d.lockedInfo) {
+		err = ErrRaced
+	}
+	if err == nil {
+		_, err = file.Seek(offset, io.SeekStart)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }
