@@ -12,11 +12,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -123,9 +122,7 @@ func checkReply(reader *bufio.Reader) error {
 	return refusal
 }
 
-var gophernicusError = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^(?:<!DOCTYPE HTML.*<TITLE>)?Error: (File or directory not found|Access denied)![^\r\n<]*(?:</TITLE>|\r\n(?:_{20}|$))`)
-})
+var gophernicusError = lazyregexp.New(`(?s)^(?:<!DOCTYPE HTML.*<TITLE>)?Error: (File or directory not found|Access denied)![^\r\n<]*(?:</TITLE>|\r\n(?:_{20}|$))`)
 
 func (h handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	resp, err := h.Open(ctx, req)

@@ -8,13 +8,12 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -94,7 +93,7 @@ func parseItem(line string, menu item, menuURL *uri.URL) (schemes.Info, bool) {
 	return info, info.Name != ""
 }
 
-var octalEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`#[0-3][0-7]{2}`) })
+var octalEscape = lazyregexp.New(`#[0-3][0-7]{2}`)
 
 // unescapeName undoes Gophernicus's escapes, such as #040 for a space. One
 // that the title has too is part of the name.

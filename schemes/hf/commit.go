@@ -4,18 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
-var commitID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[0-9a-f]{40}$`)
-})
+var commitID = lazyregexp.New(`^[0-9a-f]{40}$`)
 
 // Permalink returns req.URL with this run's commit as its revision.
 func (h *handler) Permalink(ctx context.Context, req *schemes.Request) (*uri.URL, error) {

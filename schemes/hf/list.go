@@ -4,11 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/bucketlist"
 	"github.com/fetch/fetch/internal/format/digestfield"
 	"github.com/fetch/fetch/internal/wire/store"
@@ -16,9 +15,7 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-var nextLink = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)<([^>]*)>[^<]*;\s*rel\s*=\s*"?next\b`)
-})
+var nextLink = lazyregexp.New(`(?i)<([^>]*)>[^<]*;\s*rel\s*=\s*"?next\b`)
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	n, err := parseName(h.endpoint, req.URL)

@@ -2,12 +2,11 @@ package hf
 
 import (
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/uri"
 )
@@ -17,9 +16,7 @@ const models = "models"
 var (
 	kinds = []string{models, "datasets", "spaces"}
 	// plainWord is the form of an owner's name, and of a repository's.
-	plainWord = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^\w[\w.-]*$`)
-	})
+	plainWord = lazyregexp.New(`^\w[\w.-]*$`)
 
 	errForm       = fault.Invalid("write hf://[datasets/|spaces/]OWNER/REPO[@REVISION]/PATH")
 	errNoSuchPath = fault.New(fs.ErrNotExist, `no path in a repository has a part that is empty, "." or ".."`)

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"net"
 	"net/textproto"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -97,4 +96,4 @@ func wantsPassword(prompt string, due bool) bool {
 }
 
 // passwordWord matches "passwd" and "mot de passe", but not "passport".
-var passwordWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`pass(w|phrase|code|e?\b)`) })
+var passwordWord = lazyregexp.New(`pass(w|phrase|code|e?\b)`)

@@ -10,15 +10,14 @@ import (
 	"io"
 	"net"
 	"net/textproto"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/emersion/go-smtp"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // maxReply bounds a reply that is read without go-smtp.
@@ -44,7 +43,7 @@ func markIfBadName(reply, err error) error {
 	return err
 }
 
-var greetingVerb = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(helo|ehlo)\b`) })
+var greetingVerb = lazyregexp.New(`(?i)\b(helo|ehlo)\b`)
 
 // ownAddress stands for the address literal that RFC 5321 asks of a client with
 // no public name. It does not reveal the machine's own name.

@@ -1,9 +1,9 @@
 package checksum
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // framing recognises the lines that signing and hashing tools write around the entries.
@@ -19,15 +19,11 @@ const (
 )
 
 var (
-	armourHeader = lazyPattern(`^(Hash|Version|Comment|Charset|MessageID|NotDashEscaped):`)
-	base64Line   = lazyPattern(`^[[:alnum:]+/=]+$`)
+	armourHeader = lazyregexp.New(`^(Hash|Version|Comment|Charset|MessageID|NotDashEscaped):`)
+	base64Line   = lazyregexp.New(`^[[:alnum:]+/=]+$`)
 	// toolLine matches certutil's last line, and the head of PowerShell's table or CSV.
-	toolLine = lazyPattern(`^(CertUtil:\s+-hashfile\b.*|[-=\s]+|"?Algorithm\W+Hash\W+Path"?)$`)
+	toolLine = lazyregexp.New(`^(CertUtil:\s+-hashfile\b.*|[-=\s]+|"?Algorithm\W+Hash\W+Path"?)$`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // skips reports whether the next line that is not blank belongs to the framing. Even
 // within a signature other lines do not, so that a lost end hides no entry.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/textfile"
 )
 
@@ -111,7 +112,7 @@ func splitNameFirst(line string) (f fields, ok bool) {
 	return f, true
 }
 
-var registryURL = lazyPattern(`^([[:alpha:]][[:alnum:]+.-]*://|doi:)`)
+var registryURL = lazyregexp.New(`^([[:alpha:]][[:alnum:]+.-]*://|doi:)`)
 
 func unquote(name string) string {
 	last := len(name) - 1

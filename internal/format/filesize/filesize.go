@@ -7,12 +7,11 @@ package filesize
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // Size is the lengths that a text stands for: one if it is exact, and otherwise all
@@ -54,9 +53,7 @@ type interval struct{ min, max int64 }
 const maxText = 60
 
 // sizePattern matches a number, an exponent, a unit's prefix, and the "i" of a binary unit.
-var sizePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^([\d.,][\d.,'’_ ]*?)(?:e([+-]?\d{1,2}))? ?(?:([kmgtp])(i?))?(?:b|o|bytes?)?$`)
-})
+var sizePattern = lazyregexp.New(`(?i)^([\d.,][\d.,'’_ ]*?)(?:e([+-]?\d{1,2}))? ?(?:([kmgtp])(i?))?(?:b|o|bytes?)?$`)
 
 // intervalsOf returns an interval for each way to read text. "1.234 MB" has four, since
 // the point may mark thousands, and a megabyte may have 1,048,576 bytes.
@@ -114,8 +111,8 @@ type number struct{ whole, fraction string }
 
 var (
 	// groupedPattern matches digits in groups of three, or in India's groups of two and three.
-	groupedPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[1-9]\d{0,2}(?:\D\d{2,3})*\D\d{3}$`) })
-	nonDigit       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\D`) })
+	groupedPattern = lazyregexp.New(`^[1-9]\d{0,2}(?:\D\d{2,3})*\D\d{3}$`)
+	nonDigit       = lazyregexp.New(`\D`)
 )
 
 // readNumber returns text as a whole number and as one with a decimal point or comma, where it can be either.

@@ -2,16 +2,14 @@ package ftplist
 
 import (
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
-var dosLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\s*(\d{1,4}[-/.]\d\d?[-/.]\d{2,4})\s+(\d\d?:\d\d)(?::\d\d)?(?: ?([AP]M)\s*|\s+)(?:<(\w+)> {1,10}|(\d[\d,.]*) )(.+)$`)
-})
+var dosLine = lazyregexp.New(`(?i)^\s*(\d{1,4}[-/.]\d\d?[-/.]\d{2,4})\s+(\d\d?:\d\d)(?::\d\d)?(?: ?([AP]M)\s*|\s+)(?:<(\w+)> {1,10}|(\d[\d,.]*) )(.+)$`)
 
 // parseDOS reads the listings of IIS and its imitators.
 func parseDOS(line string) (Entry, bool) {

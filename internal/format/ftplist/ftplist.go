@@ -9,12 +9,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
 )
@@ -165,12 +164,8 @@ func (p *parser) unread(text string) {
 }
 
 // headingLine matches the headings and totals around the entries.
-var headingLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\s*(|(total|insgesamt|итого):? -?[\d.,]+[kmgt]?|(grand )?total of \d.*|\.:|(directory )?\S+:\[\S+\]` +
-		`|\d+ (file|dir)\(s\).*|.*%RMS-[EW]-(FNF|NMF).*|%DIRECT-W-NOFILES.*)\s*$`)
-})
+var headingLine = lazyregexp.New(`(?i)^\s*(|(total|insgesamt|итого):? -?[\d.,]+[kmgt]?|(grand )?total of \d.*|\.:|(directory )?\S+:\[\S+\]` +
+	`|\d+ (file|dir)\(s\).*|.*%RMS-[EW]-(FNF|NMF).*|%DIRECT-W-NOFILES.*)\s*$`)
 
 // anyTotal matches the shape that the total of ls has in any language and encoding.
-var anyTotal = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*[^\d\s:]+( [^\d\s:]+)?( ?[:：] *| +)\d+([.,]\d+)* ?[^\d\s.]{0,3}\s*$`)
-})
+var anyTotal = lazyregexp.New(`^\s*[^\d\s:]+( [^\d\s:]+)?( ?[:：] *| +)\d+([.,]\d+)* ?[^\d\s.]{0,3}\s*$`)

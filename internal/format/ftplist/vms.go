@@ -2,11 +2,11 @@ package ftplist
 
 import (
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 const vmsBlock = 512
@@ -48,9 +48,7 @@ func vmsName(text string) (name string, isFolder bool) {
 }
 
 // vmsDenial matches a name that has an error message in place of its columns.
-var vmsDenial = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\s*[^\s;*]+;\d+\s.*(%\w+-[EFW]-(NO)?PRI?V|privilege|protection violation|(access|permission) denied)`)
-})
+var vmsDenial = lazyregexp.New(`(?i)^\s*[^\s;*]+;\d+\s.*(%\w+-[EFW]-(NO)?PRI?V|privilege|protection violation|(access|permission) denied)`)
 
 func isVMSName(text string) bool {
 	name, version, _ := strings.Cut(text, ";")

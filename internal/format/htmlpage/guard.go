@@ -8,15 +8,14 @@ import (
 	"errors"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/schemes"
 )
@@ -206,9 +205,7 @@ func skipToDocument(r *bufio.Reader) bool {
 	return err == nil
 }
 
-var documentStart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)<!doctype html|<html[^>]*>\s*<(head|body|title)`)
-})
+var documentStart = lazyregexp.New(`(?i)<!doctype html|<html[^>]*>\s*<(head|body|title)`)
 
 func readStart(body io.Reader, labelled bool) (start pageStart) {
 	r := bufio.NewReader(io.LimitReader(body, maxSniffed))

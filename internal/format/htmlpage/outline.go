@@ -3,12 +3,11 @@ package htmlpage
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/html/atom"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -75,19 +74,13 @@ func (o *Outline) noteScript(code []byte) {
 	o.WritesRows = o.WritesRows || rowWriters().Match(code)
 }
 
-var requestCalls = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\bfetch\(|XMLHttpRequest|\$\.(ajax|get|getJSON|post)\(|\baxios\b`)
-})
+var requestCalls = lazyregexp.New(`\bfetch\(|XMLHttpRequest|\$\.(ajax|get|getJSON|post)\(|\baxios\b`)
 
 // rowWriters leaves out innerHTML and appendChild, with which the scripts of
 // rclone and lighttpd format and sort the rows that are there.
-var rowWriters = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`document\.write|insertRow|insertAdjacentHTML|innerHTML\s*\+=|createElement\(.(tr|li)\b|<(a href|tr|td|li)[\s=>]`)
-})
+var rowWriters = lazyregexp.New(`document\.write|insertRow|insertAdjacentHTML|innerHTML\s*\+=|createElement\(.(tr|li)\b|<(a href|tr|td|li)[\s=>]`)
 
-var moreWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^((load|show) more\b|next( page)?\W*$)`)
-})
+var moreWords = lazyregexp.New(`(?i)^((load|show) more\b|next( page)?\W*$)`)
 
 // attributes are those of a tag that show what a page is.
 type attributes struct {

@@ -7,14 +7,15 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
 var (
-	indexTitle = lazyPattern(`(?i)\b(index of|directory listing (for|of)|listing (of|directory)|files within)(\s|$)|^directory(: /| listing$)`)
-	loginWords = lazyPattern(`(?i)\b((log|sign)[ _-]?(in|on)|sso|oauth2?)\b`)
+	indexTitle = lazyregexp.New(`(?i)\b(index of|directory listing (for|of)|listing (of|directory)|files within)(\s|$)|^directory(: /| listing$)`)
+	loginWords = lazyregexp.New(`(?i)\b((log|sign)[ _-]?(in|on)|sso|oauth2?)\b`)
 )
 
 // listing returns the folder's entries, or an error if the page is no index.

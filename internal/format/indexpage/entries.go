@@ -5,13 +5,12 @@ import (
 	"io/fs"
 	"iter"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 	"unsafe"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
@@ -282,9 +281,7 @@ func newEntry(link htmlpage.Link, name string, isFolder bool) schemes.Info {
 }
 
 // indexColumns matches the time and size that nginx and Apache print after a link.
-var indexColumns = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*(\S{10,11} \d\d:\d\d)(?::\d\d)?\s+(\S+)`)
-})
+var indexColumns = lazyregexp.New(`^\s*(\S{10,11} \d\d:\d\d)(?::\d\d)?\s+(\S+)`)
 
 // splitPath returns the names in u's path, and whether a slash ends it.
 func splitPath(u *uri.URL) (names []string, isFolder bool) {

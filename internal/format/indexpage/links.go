@@ -2,34 +2,29 @@ package indexpage
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/uri"
 )
 
 // No standard says what an index's links mean, so these go by custom.
 var (
-	parentWords  = lazyPattern(`(?i)^\W*(\.\./?|(go )?up|up one level|(to )?parent( directory| folder)?)\W*$`)
-	nextWords    = lazyPattern(`(?i)^((next|older|(load|show) more)( page| \d+)?\W*|[>»›→]+)$`)
-	pageNumber   = lazyPattern(`(?i)^[/_-](p(age)?[/_-]?)?\d+(/|\.html?)?$`)
-	nextRelation = lazyPattern(`(?i);\s*rel="?next\b`)
+	parentWords  = lazyregexp.New(`(?i)^\W*(\.\./?|(go )?up|up one level|(to )?parent( directory| folder)?)\W*$`)
+	nextWords    = lazyregexp.New(`(?i)^((next|older|(load|show) more)( page| \d+)?\W*|[>»›→]+)$`)
+	pageNumber   = lazyregexp.New(`(?i)^[/_-](p(age)?[/_-]?)?\d+(/|\.html?)?$`)
+	nextRelation = lazyregexp.New(`(?i);\s*rel="?next\b`)
 
-	sortKeys = lazyPattern(`^([CNMSD]|(?i:sort.*|order.*))$`)
-	viewKeys = lazyPattern(`^([CNMSDO]|(?i:sort.*|order.*|by|view|layout|lang.*|locale|hl|theme|format|download|archive|limit|size|per.?page|page.?size))$`)
-	pageKeys = lazyPattern(`(?i)^(page|paged|pg|page.?(no|num|number|token)|offset|start|skip|after|cursor|marker|continuation.?token)$`)
-	pathKeys = lazyPattern(`(?i)^((sub)?dir|directory|folder|path|prefix|file|filename)$`)
+	sortKeys = lazyregexp.New(`^([CNMSD]|(?i:sort.*|order.*))$`)
+	viewKeys = lazyregexp.New(`^([CNMSDO]|(?i:sort.*|order.*|by|view|layout|lang.*|locale|hl|theme|format|download|archive|limit|size|per.?page|page.?size))$`)
+	pageKeys = lazyregexp.New(`(?i)^(page|paged|pg|page.?(no|num|number|token)|offset|start|skip|after|cursor|marker|continuation.?token)$`)
+	pathKeys = lazyregexp.New(`(?i)^((sub)?dir|directory|folder|path|prefix|file|filename)$`)
 
-	fileName      = lazyPattern(`^[^\s/@]+\.([[:alpha:]][[:alnum:]]{0,7}|7z)$`)
-	pageExtension = lazyPattern(`(?i)\.([sx]?html?|php|aspx?|jsp|cgi)$`)
+	fileName      = lazyregexp.New(`^[^\s/@]+\.([[:alpha:]][[:alnum:]]{0,7}|7z)$`)
+	pageExtension = lazyregexp.New(`(?i)\.([sx]?html?|php|aspx?|jsp|cgi)$`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // showsName reports that a link's text is the name or path of its target, or the
 // start to which nginx and Apache cut a long one.

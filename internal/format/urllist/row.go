@@ -3,14 +3,13 @@ package urllist
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/format/textfile"
@@ -214,7 +213,7 @@ func readChecksum(text, algorithm string) (checksum.Sum, error) {
 	return checksum.Parse(algorithm + ":" + text)
 }
 
-var urlSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[;|,\s]+`) })
+var urlSeparator = lazyregexp.New(`[;|,\s]+`)
 
 // splitURLs splits a cell wherever a separator is followed by a scheme, or by the host that
 // the cell starts with. A URL may have those separators too, and other URLs in its query.
@@ -241,11 +240,10 @@ func splitURLs(text string) (urls []string) {
 	return append(urls, text[start:])
 }
 
+const hostLabel = `[a-z0-9-]+`
+
 // hostPattern matches a host that cannot well be a folder's name, and the slash after it.
-var hostPattern = sync.OnceValue(func() *regexp.Regexp {
-	const label = `[a-z0-9-]+`
-	return regexp.MustCompile(`(?i)^(?:localhost|\d+\.\d+\.\d+\.\d+|(?:www|ftp)(?:\.` + label + `){2,}|(?:` + label + `\.)+(?:` + address.SiteDomains + `|(?:ac|co|gov|org|edu)\.[a-z]{2}))(?::\d+)?/`)
-})
+var hostPattern = lazyregexp.New(`(?i)^(?:localhost|\d+\.\d+\.\d+\.\d+|(?:www|ftp)(?:\.` + hostLabel + `){2,}|(?:` + hostLabel + `\.)+(?:` + address.SiteDomains + `|(?:ac|co|gov|org|edu)\.[a-z]{2}))(?::\d+)?/`)
 
 func startsWithHost(text string) bool { return hostPattern().MatchString(text) }
 
