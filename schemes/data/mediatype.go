@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/fetch/fetch/internal/base/quoted"
 )
 
 // normaliseMediaType parses and writes a type by the MIME Sniffing standard.
@@ -22,7 +24,7 @@ func normaliseMediaType(text string) string {
 		if isNewParameter := ok && isToken(name) && !seen[name]; isNewParameter {
 			seen[name] = true
 			if !isToken(value) {
-				value = `"` + strings.ReplaceAll(strings.ReplaceAll(value, `\`, `\\`), `"`, `\"`) + `"`
+				value = quoted.String(value)
 			}
 			parts = append(parts, name+"="+value)
 		}
@@ -44,16 +46,9 @@ func cutParameter(text string) (name, value, rest string, ok bool) {
 		value = strings.TrimRight(value, " ")
 		return name, value, rest, value != ""
 	}
-	var quoted []byte
-	i := 1
-	for ; i < len(rest) && rest[i] != '"'; i++ {
-		if rest[i] == '\\' && i+1 < len(rest) {
-			i++
-		}
-		quoted = append(quoted, rest[i])
-	}
-	_, rest, _ = strings.Cut(rest[i:], ";")
-	return name, string(quoted), rest, true
+	value, rest, _ = quoted.Cut(rest)
+	_, rest, _ = strings.Cut(rest, ";")
+	return name, value, rest, true
 }
 
 func isToken(text string) bool { return httpguts.ValidHeaderFieldName(text) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/quoted"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -22,11 +23,7 @@ func (a address) String() string {
 	if a.name == "" {
 		return a.spec()
 	}
-	return quote(a.name) + " <" + a.spec() + ">"
-}
-
-func quote(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
+	return quoted.String(a.name) + " <" + a.spec() + ">"
 }
 
 func appendAddresses(list []string, field, text string) ([]string, error) {

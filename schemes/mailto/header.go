@@ -11,6 +11,7 @@ import (
 	"github.com/emersion/go-message"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/quoted"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -78,7 +79,7 @@ func addressWords(list []address) (words []string) {
 	for i, a := range list {
 		spec := a.spec()
 		if a.name != "" {
-			name, ok := plainWords(quote(a.name))
+			name, ok := plainWords(quoted.String(a.name))
 			if !ok {
 				name = encodedWords(a.name)
 			}
@@ -107,7 +108,7 @@ func idWords(field, ids string) ([]string, error) {
 func dispositionWords(name string) []string {
 	const partLength = 54
 	if isPlain(name) && len(name) <= partLength {
-		return []string{"attachment;", "filename=" + quote(name)}
+		return []string{"attachment;", "filename=" + quoted.String(name)}
 	}
 	words, part := []string{"attachment;"}, "utf-8''"
 	for _, r := range name {

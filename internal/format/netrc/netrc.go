@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/quoted"
 	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -151,21 +152,11 @@ func (p *parser) addMachine(name string) {
 
 // cutToken reads a word, or a quoted string in which a backslash escapes.
 func cutToken(text string) (token, rest string, closed bool) {
-	if text[0] != '"' {
-		if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
-			return text[:end], text[end:], true
-		}
-		return text, "", true
+	if text[0] == '"' {
+		return quoted.Cut(text)
 	}
-	var value []byte
-	for i := 1; i < len(text); i++ {
-		if text[i] == '"' {
-			return string(value), text[i+1:], true
-		}
-		if text[i] == '\\' && i+1 < len(text) {
-			i++
-		}
-		value = append(value, text[i])
+	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+		return text[:end], text[end:], true
 	}
-	return "", "", false
+	return text, "", true
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/fetch/fetch/internal/base/quoted"
 )
 
 // challenge is one way to log in that a server offers.
@@ -62,15 +64,6 @@ func cutValue(text string) (value, rest string) {
 		value, rest, _ = strings.Cut(text, ",")
 		return strings.TrimSpace(value), rest
 	}
-	var unquoted strings.Builder
-	for i := 1; i < len(text); i++ {
-		if text[i] == '"' {
-			return unquoted.String(), text[i+1:]
-		}
-		if text[i] == '\\' && i+1 < len(text) {
-			i++
-		}
-		unquoted.WriteByte(text[i])
-	}
-	return unquoted.String(), ""
+	value, rest, _ = quoted.Cut(text)
+	return value, rest
 }

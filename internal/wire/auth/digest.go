@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/quoted"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -80,20 +81,20 @@ func (d *digest) field(login schemes.Credential, method, target string, count ui
 		request = d.sum(method, target, d.sum()) // right for all but an upload, which is then refused
 	}
 
-	params := []string{"username=" + quote(login.User)}
+	params := []string{"username=" + quoted.String(login.User)}
 	if strings.EqualFold(d.params["userhash"], "true") {
-		params = []string{"username=" + quote(d.sum(login.User, realm)), "userhash=true"}
+		params = []string{"username=" + quoted.String(d.sum(login.User, realm)), "userhash=true"}
 	}
-	params = append(params, "realm="+quote(realm), "nonce="+quote(nonce), "uri="+quote(target))
+	params = append(params, "realm="+quoted.String(realm), "nonce="+quoted.String(nonce), "uri="+quoted.String(target))
 	response := d.sum(secret, nonce, request)
 	if d.protection != "" {
 		number := fmt.Sprintf("%08x", count)
 		response = d.sum(secret, nonce, number, ownNonce, d.protection, request)
-		params = append(params, "cnonce="+quote(ownNonce), "nc="+number, "qop="+d.protection)
+		params = append(params, "cnonce="+quoted.String(ownNonce), "nc="+number, "qop="+d.protection)
 	}
-	params = append(params, "response="+quote(response))
+	params = append(params, "response="+quoted.String(response))
 	if opaque, ok := d.params["opaque"]; ok {
-		params = append(params, "opaque="+quote(opaque))
+		params = append(params, "opaque="+quoted.String(opaque))
 	}
 	if algorithm := d.params["algorithm"]; algorithm != "" {
 		params = append(params, "algorithm="+algorithm)
@@ -105,8 +106,4 @@ func (d *digest) sum(parts ...string) string {
 	h := d.newHash()
 	_, _ = io.WriteString(h, strings.Join(parts, ":")) // a hash never fails
 	return hex.EncodeToString(h.Sum(nil))
-}
-
-func quote(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }
