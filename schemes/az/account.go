@@ -3,7 +3,6 @@ package az
 import (
 	"cmp"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -19,13 +18,6 @@ const (
 	developmentName = "devstoreaccount1"
 	developmentKey  = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 )
-
-// account is where requests go, and how they are signed.
-type account struct {
-	endpoint *uri.URL
-	login    store.Login
-	sign     func(*http.Request) error
-}
 
 // settings are the parts of a connection string that matter to blobs.
 type settings struct{ name, key, sas, endpoint, protocol, suffix string }
@@ -82,30 +74,25 @@ func (s settings) address() (*uri.URL, error) {
 	return store.ParseEndpoint("the account's address", cmp.Or(s.protocol, "https")+"://"+s.name+".blob."+cmp.Or(s.suffix, "core.windows.net"))
 }
 
-func (c Config) account(env *schemes.Env) (a account, err error) {
-	s, login := c.settings()
-	a.endpoint, err = s.address()
-	if err != nil {
-		return a, err
-	}
+// credentials returns those that s holds, which came from login, unless c has a token.
+func (c Config) credentials(env *schemes.Env, s settings, login store.Login) (found store.Credentials, err error) {
 	switch {
 	case c.Token != nil:
-		a.login, a.sign = store.FromConfig, store.FromConfig.Bearer(c.Token)
+		found = store.FromConfig.Bearer(c.Token)
 	case login.Ambient && env.NoAmbientCredentials:
-		a.sign = store.Unsigned
 	case s.sas != "":
-		a.login = login
-		a.sign, err = withSAS(s.sas)
+		found.Login = login
+		found.Sign, err = withSAS(s.sas)
 	case s.key != "":
-		a.login = login
-		a.sign, err = withSharedKey(s.name, s.key)
+		found.Login = login
+		found.Sign, err = withSharedKey(s.name, s.key)
 	case login.Ambient:
-		a.login.Searched, a.sign = "AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_KEY", store.Unsigned
+		found.Login.Searched = "AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_KEY"
 	default:
-		a.login.Searched, a.sign = login.Source, store.Unsigned
+		found.Login.Searched = login.Source
 	}
 	if err != nil {
-		return a, login.Unusable(err)
+		return found, login.Unusable(err)
 	}
-	return a, nil
+	return found, nil
 }

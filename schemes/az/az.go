@@ -33,22 +33,28 @@ type Config struct {
 
 // New is the [schemes.Factory] for az URLs. A mistake in the settings fails only those.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	h := &handler{Client: store.New(env), traits: store.Traits("")}
-	h.account, h.settingsErr = c.account(env)
+	h := &handler{Client: store.New(env)}
+	s, login := c.settings()
+	h.endpoint, h.settingsErr = s.address()
 	if h.settingsErr == nil {
-		h.traits = store.Traits(h.account.endpoint.String())
+		h.credentials, h.settingsErr = c.credentials(env, s, login)
 	}
 	return h, nil
 }
 
 type handler struct {
 	*store.Client
-	account     account
+	endpoint    *uri.URL
+	credentials store.Credentials
 	settingsErr error
-	traits      schemes.Traits
 }
 
-func (h *handler) Traits() schemes.Traits { return h.traits }
+func (h *handler) Traits() schemes.Traits {
+	if h.settingsErr != nil {
+		return store.Traits("")
+	}
+	return store.Traits(h.endpoint.String())
+}
 
 // isFolder reports the empty blob by which a hierarchical account keeps a folder.
 func isFolder(info schemes.Info) bool {

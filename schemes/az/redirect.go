@@ -11,7 +11,7 @@ import (
 // blobAt returns the az URL for where a request was redirected, if that is a blob of the account, and
 // otherwise location. As an http URL it would lose the credentials, or show a SAS that was echoed.
 func (h *handler) blobAt(location *uri.URL, sent *http.Request, scheme string) *uri.URL {
-	root := h.account.endpoint.Join("")
+	root := h.endpoint.Join("")
 	path, isBelow := strings.CutPrefix(location.Path(), root.Path())
 	container, key, _ := strings.Cut(path, "/")
 	isNew := func(p uri.Param) bool { return sent.URL.Query().Get(p.Name) != p.Value }

@@ -36,16 +36,13 @@ func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store
 func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 	return func() (web.Message, error) {
 		u, err := h.locate(req.URL, c)
-		login, sign := h.account.login, h.account.sign
-		if store.CallerLogsIn(req) {
-			login, sign = store.FromHeader, store.Unsigned
-		}
+		credentials := h.credentials.For(req)
 		return web.Message{
 			Method: c.method, URL: u, Header: c.header, Body: c.body,
 			Sign: func(r *http.Request) error {
 				r.Header.Set("X-Ms-Version", cmp.Or(r.Header.Get("X-Ms-Version"), apiVersion))
 				r.Header.Set("X-Ms-Date", time.Now().UTC().Format(http.TimeFormat))
-				err := sign(r)
+				err := credentials.Sign(r)
 				lowerMetadata(r.Header)
 				return err
 			},
@@ -53,7 +50,7 @@ func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 				if redirect, ok := errors.AsType[*schemes.RedirectError](standard); ok && c.follows {
 					return &schemes.RedirectError{Location: h.blobAt(redirect.Location, resp.Request, req.URL.Scheme())}
 				}
-				return c.refusal(resp, body, standard, login)
+				return c.refusal(resp, body, standard, credentials.Login)
 			},
 		}, err
 	}
@@ -80,7 +77,7 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 	if err = cmp.Or(err, h.settingsErr); err != nil {
 		return nil, err
 	}
-	located := h.account.endpoint.Join(name.Bucket)
+	located := h.endpoint.Join(name.Bucket)
 	switch {
 	case strings.Contains(name.Key, `\`):
 		return nil, fault.Invalid("no blob has a backslash in its name; Azure would take it for a slash")

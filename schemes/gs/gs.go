@@ -40,7 +40,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	}
 	return &handler{
 		Client: store.New(env), endpoint: cmp.Or(endpoint, "https://storage.googleapis.com"),
-		keys: sync.OnceValue(func() keys { return c.keys(env, isEmulated) }),
+		credentials: sync.OnceValue(func() store.Credentials { return c.credentials(env, isEmulated) }),
 	}, nil
 }
 
@@ -55,8 +55,8 @@ func emulatorEndpoint(host string) string {
 
 type handler struct {
 	*store.Client
-	endpoint string
-	keys     func() keys
+	endpoint    string
+	credentials func() store.Credentials
 }
 
 func (h *handler) Traits() schemes.Traits { return store.Traits(h.endpoint) }

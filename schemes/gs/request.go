@@ -74,13 +74,12 @@ func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store
 
 func (h *handler) compose(ctx context.Context, req *schemes.Request, c call) store.Compose {
 	return func() (web.Message, error) {
-		keys := h.keys()
-		login, sign := keys.forRequest(req)
+		credentials := h.credentials().For(req)
 		return web.Message{
-			Method: c.method, URL: c.url, Header: c.header, Body: c.body, Sign: sign,
+			Method: c.method, URL: c.url, Header: c.header, Body: c.body, Sign: credentials.Sign,
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
-				err := refusal(resp, body, standard, login)
-				if keys.machine.MayHelp(ctx, resp, login) {
+				err := refusal(resp, body, standard, credentials.Login)
+				if credentials.MachineMayHelp(ctx, resp) {
 					return fault.Mark(store.ErrResend, err)
 				}
 				return err

@@ -27,11 +27,6 @@ const (
 	maxShownPath = 512
 )
 
-func machineToken() func(context.Context) (string, error) {
-	source := google.ComputeTokenSource("", scope)
-	return awaitToken(source.Token)
-}
-
 func fileToken(env *schemes.Env, path string) func(context.Context) (string, error) {
 	issuer := &issuerTransport{transport: new(http.Transport)}
 	store.ConfigureTransport(env, issuer.transport)

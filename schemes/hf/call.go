@@ -23,9 +23,9 @@ var errMoved = fault.Mark(store.ErrResend, &schemes.StatusError{Message: "the hu
 // call is one request, and the redirects within the hub that follow from it. It
 // leaves any other redirect to the client, so the token goes to no other origin.
 type call struct {
-	method string
-	url    *uri.URL
-	token  token
+	method      string
+	url         *uri.URL
+	credentials store.Credentials
 	// commit is that of the file, or empty for any other request.
 	commit string
 
@@ -35,20 +35,17 @@ type call struct {
 }
 
 func (h *handler) newCall(req *schemes.Request, method string, u *uri.URL) *call {
-	if store.CallerLogsIn(req) {
-		return &call{method: method, url: u, token: token{login: store.FromHeader}}
-	}
-	return &call{method: method, url: u, token: h.token()}
+	return &call{method: method, url: u, credentials: h.credentials().For(req)}
 }
 
 func (c *call) compose() (web.Message, error) {
-	return web.Message{Method: c.method, URL: c.url, Sign: c.token.signer(), ReadError: c.readError}, nil
+	return web.Message{Method: c.method, URL: c.url, Sign: c.credentials.Sign, ReadError: c.readError}, nil
 }
 
 func (c *call) readError(resp *http.Response, body []byte, standard error) error {
 	redirect, isRedirect := errors.AsType[*schemes.RedirectError](standard)
 	if !isRedirect {
-		return refusal(resp, body, standard, c.token.login)
+		return refusal(resp, body, standard, c.credentials.Login)
 	}
 	if err := c.checkCommit(resp.Header); err != nil {
 		return err

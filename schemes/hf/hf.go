@@ -34,16 +34,16 @@ type Config struct {
 // New is the [schemes.Factory] for hf URLs. The token is read at the first request.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	return &handler{
-		Client:   store.New(env),
-		endpoint: cmp.Or(c.Endpoint, os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
-		token:    sync.OnceValue(func() token { return c.findToken(env) }),
+		Client:      store.New(env),
+		endpoint:    cmp.Or(c.Endpoint, os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
+		credentials: sync.OnceValue(func() store.Credentials { return c.credentials(env) }),
 	}, nil
 }
 
 type handler struct {
 	*store.Client
-	endpoint string
-	token    func() token
+	endpoint    string
+	credentials func() store.Credentials
 }
 
 func (h *handler) Traits() schemes.Traits {

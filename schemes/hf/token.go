@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,43 +16,37 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// token is the outcome of a search for one. With no value and no err, nothing is sent.
-type token struct {
-	value string
-	login store.Login
-	err   error
-}
-
-func (t token) signer() func(*http.Request) error {
-	if t.value == "" && t.err == nil {
-		return store.Unsigned
-	}
-	return t.login.Bearer(func(context.Context) (string, error) { return t.value, t.err })
-}
-
-func (c Config) findToken(env *schemes.Env) token {
+func (c Config) credentials(env *schemes.Env) store.Credentials {
 	switch {
 	case c.Token != "":
-		return token{value: textfile.Trim(c.Token), login: store.FromConfig}
+		return bearer(store.FromConfig, textfile.Trim(c.Token), nil)
 	case env.NoAmbientCredentials:
-		return token{}
+		return store.Credentials{}
 	case slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN"))):
-		return token{login: store.Login{Searched: "HF_TOKEN or the token file, which HF_HUB_DISABLE_IMPLICIT_TOKEN turns off"}}
+		return store.Credentials{Login: store.Login{Searched: "HF_TOKEN or the token file, which HF_HUB_DISABLE_IMPLICIT_TOKEN turns off"}}
 	}
 	for _, variable := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} {
-		if value := textfile.Trim(os.Getenv(variable)); value != "" {
-			return token{value: value, login: store.Login{Source: variable, Ambient: true}}
+		if token := textfile.Trim(os.Getenv(variable)); token != "" {
+			return bearer(store.Login{Source: variable, Ambient: true}, token, nil)
 		}
 	}
 	path, err := tokenPath()
 	if err != nil {
-		return token{login: store.Login{Searched: "HF_TOKEN"}}
+		return store.Credentials{Login: store.Login{Searched: "HF_TOKEN"}}
 	}
-	value, err := readFirstLine(path)
-	if value == "" && err == nil {
-		return token{login: store.Login{Searched: "HF_TOKEN or " + path}}
+	token, err := readFirstLine(path)
+	if token == "" && err == nil {
+		return store.Credentials{Login: store.Login{Searched: "HF_TOKEN or " + path}}
 	}
-	return token{value: value, login: store.Login{Source: path, Ambient: true}, err: err}
+	return bearer(store.Login{Source: path, Ambient: true}, token, err)
+}
+
+// bearer returns credentials that send token, or fail with err. With neither, they send nothing.
+func bearer(login store.Login, token string, err error) store.Credentials {
+	if token == "" && err == nil {
+		return store.Credentials{Login: login}
+	}
+	return login.Bearer(func(context.Context) (string, error) { return token, err })
 }
 
 // tokenPath fails if it would be in the home folder, and there is none.

@@ -25,28 +25,28 @@ const unsignedPayload = "UNSIGNED-PAYLOAD"
 
 // keys is where a service's credentials come from.
 type keys struct {
+	// Credentials lacks its Sign, which depends on the region.
+	store.Credentials
 	// provider is nil if there are none.
 	provider aws.CredentialsProvider
-	login    store.Login
-	// machine is nil unless the provider is the instance's role, which may not exist.
-	machine *store.Machine
-	signer  *v4.Signer
+	signer   *v4.Signer
 }
 
 func (c Config) keys(env *schemes.Env, loaded aws.Config) keys {
+	const searched = "AWS_ACCESS_KEY_ID, the AWS profile, or the container's or instance's role"
 	k := keys{signer: v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })}
 	switch {
 	case c.Credentials != nil:
-		k.provider, k.login = aws.CredentialsProviderFunc(c.retrieve), store.FromConfig
+		k.provider, k.Login = aws.CredentialsProviderFunc(c.retrieve), store.FromConfig
 	case env.NoAmbientCredentials:
 	case aws.IsCredentialsProvider(loaded.Credentials, new(ec2rolecreds.Provider)):
-		k.provider, k.login = loaded.Credentials, store.Login{Source: "the instance's role", Ambient: true}
-		k.machine = store.NewMachine(func(ctx context.Context) error {
+		k.provider, k.Login = loaded.Credentials, store.Login{Source: "the instance's role", Searched: searched, Ambient: true}
+		k.Machine = store.NewMachine(func(ctx context.Context) error {
 			_, err := loaded.Credentials.Retrieve(ctx)
 			return err
 		})
 	default:
-		k.provider, k.login = loaded.Credentials, store.Login{Source: sourceOf(loaded), Ambient: true}
+		k.provider, k.Login = loaded.Credentials, store.Login{Source: sourceOf(loaded), Ambient: true}
 	}
 	return k
 }
@@ -79,17 +79,13 @@ func sourceOf(loaded aws.Config) string {
 	return fmt.Sprintf("the AWS profile %q", profile)
 }
 
-// forRequest returns what a request is to be signed with, and how.
-func (k keys) forRequest(req *schemes.Request, region string) (store.Login, func(*http.Request) error) {
-	switch {
-	case store.CallerLogsIn(req):
-		return store.FromHeader, store.Unsigned
-	case k.provider == nil:
-		return store.Login{}, store.Unsigned
-	case k.machine != nil && !k.machine.HasIdentity():
-		return store.Login{Searched: "AWS_ACCESS_KEY_ID, the AWS profile, or the container's or instance's role"}, store.Unsigned
+// in returns the credentials for a request to that region.
+func (k keys) in(region string) store.Credentials {
+	credentials := k.Credentials
+	if k.provider != nil {
+		credentials.Sign = func(r *http.Request) error { return k.sign(r, region) }
 	}
-	return k.login, func(r *http.Request) error { return k.sign(r, region) }
+	return credentials
 }
 
 func checkForm(credentials aws.Credentials) error {
@@ -111,7 +107,7 @@ func (k keys) sign(r *http.Request, region string) error {
 		err = checkForm(credentials)
 	}
 	if err != nil {
-		return k.login.Unusable(err)
+		return k.Login.Unusable(err)
 	}
 	r.Header.Set("X-Amz-Content-Sha256", unsignedPayload)
 	// Proxies rewrite this field, so it is not signed.

@@ -74,16 +74,16 @@ func (o object) compose(ctx context.Context, req *schemes.Request, c call) store
 		if len(c.query) > 0 {
 			u = u.WithParams(c.query...)
 		}
-		login, sign := o.keys.forRequest(req, region)
+		credentials := o.keys.in(region).For(req)
 		return web.Message{
 			Method: c.method, URL: u, Header: c.header, Body: c.body,
 			Sign: func(r *http.Request) error {
 				r.URL.RawPath = strings.ReplaceAll(uri.Escape(r.URL.Path), "%2F", "/") // the one spelling that S3 signs
-				return sign(r)
+				return credentials.Sign(r)
 			},
 			ReadError: func(resp *http.Response, body []byte, standard error) error {
-				err := refusal(resp, body, standard, login)
-				if o.learnRegion(resp, body, region) || o.keys.machine.MayHelp(ctx, resp, login) {
+				err := refusal(resp, body, standard, credentials.Login)
+				if o.learnRegion(resp, body, region) || credentials.MachineMayHelp(ctx, resp) {
 					return fault.Mark(store.ErrResend, err)
 				}
 				return err

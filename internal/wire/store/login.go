@@ -22,23 +22,14 @@ import (
 type Login struct {
 	// Source is where they came from. It is empty if there were none.
 	Source string
-	// Searched is where none were found. It is empty if the policy forbade looking.
+	// Searched is where they were looked for, and is shown if there were none. It is empty if the policy forbade looking.
 	Searched string
 	// Ambient says that the caller did not name them.
 	Ambient bool
 }
 
-// These are the logins that a program names.
-var (
-	FromConfig = Login{Source: "the scheme's Config"}
-	FromHeader = Login{Source: "the Authorization header"}
-)
-
-// CallerLogsIn reports that req brings a login, which overrides any other.
-func CallerLogsIn(req *schemes.Request) bool { return req.Header.Get("Authorization") != "" }
-
-// Unsigned is the [web.Message.Sign] that adds nothing.
-func Unsigned(*http.Request) error { return nil }
+// FromConfig is the login that a program gives a handler.
+var FromConfig = Login{Source: "the scheme's Config"}
 
 func (l Login) describe() string {
 	switch {
@@ -67,9 +58,9 @@ func (l Login) Unusable(cause error) error {
 	return l.mark(fault.Mark(schemes.ErrLogin, err))
 }
 
-// Bearer returns a [web.Message.Sign] that asks for a token on each attempt.
-func (l Login) Bearer(token func(context.Context) (string, error)) func(*http.Request) error {
-	return func(r *http.Request) error {
+// Bearer returns credentials that ask for a token on each attempt.
+func (l Login) Bearer(token func(context.Context) (string, error)) Credentials {
+	return Credentials{Login: l, Sign: func(r *http.Request) error {
 		value, err := token(r.Context())
 		if err == nil && !httpguts.ValidHeaderFieldValue(value) {
 			err = errors.New("the token has a line break or a control character")
@@ -79,7 +70,37 @@ func (l Login) Bearer(token func(context.Context) (string, error)) func(*http.Re
 		}
 		r.Header.Set("Authorization", "Bearer "+value)
 		return nil
+	}}
+}
+
+// Credentials are what a handler has found to log in with.
+type Credentials struct {
+	Login Login
+	// Sign is a [web.Message.Sign]. It is nil if none were found.
+	Sign func(*http.Request) error
+	// Machine is nil unless they are the machine's own, which may not exist.
+	Machine *Machine
+}
+
+// For returns the credentials that req is sent with. Their Sign is never nil.
+func (c Credentials) For(req *schemes.Request) Credentials {
+	switch {
+	case req.Header.Get("Authorization") != "": // the caller's login overrides any other
+		return Credentials{Login: Login{Source: "the Authorization header"}, Sign: unsigned}
+	case c.Machine != nil && !c.Machine.HasIdentity():
+		c.Login, c.Sign = Login{Searched: c.Login.Searched}, unsigned
+	case c.Sign == nil:
+		c.Sign = unsigned
 	}
+	return c
+}
+
+func unsigned(*http.Request) error { return nil }
+
+// MachineMayHelp reports whether a request that went without credentials was denied, and the machine has some.
+func (c Credentials) MachineMayHelp(ctx context.Context, resp *http.Response) bool {
+	isDenied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	return c.Machine != nil && isDenied && c.Login.Source == "" && c.Machine.Ask(ctx)
 }
 
 // Machine is the cloud instance that the program may be running on, whose credentials
@@ -119,12 +140,6 @@ func (m *Machine) Ask(ctx context.Context) bool {
 	case <-ctx.Done():
 	}
 	return m.HasIdentity()
-}
-
-// MayHelp reports whether a request without credentials was denied, and the machine has some. m may be nil.
-func (m *Machine) MayHelp(ctx context.Context, resp *http.Response, sent Login) bool {
-	isDenied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
-	return m != nil && isDenied && sent.Source == "" && m.Ask(ctx)
 }
 
 // Await runs work, which takes no context, and returns its result. If ctx ends
