@@ -106,15 +106,8 @@ func (h *handler) describe(ctx context.Context, req *schemes.Request) (schemes.I
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	query := []uri.Param{{Name: "restype", Value: "container"}, {Name: "comp", Value: "list"}, {Name: "include", Value: "metadata"}}
-	reply, err := h.send(ctx, req, call{method: http.MethodGet, toContainer: true, query: append(query, store.PageQuery(req)...)})
-	if err != nil {
-		return nil, err
-	}
-	page, err := bucketlist.ReadAzure(reply.Body)
-	if err != nil {
-		return nil, err
-	}
-	return store.Listing(req, page), nil
+	list := call{method: http.MethodGet, toContainer: true, query: append(query, store.PageQuery(req)...)}
+	return h.Client.List(ctx, req, h.compose(req, list), bucketlist.ReadAzure)
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {

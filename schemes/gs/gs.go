@@ -110,15 +110,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 		return nil, err
 	}
 	query := append(store.PageQuery(req), uri.Param{Name: "fields", Value: pageFields})
-	reply, err := h.send(ctx, req, call{method: http.MethodGet, url: objects.WithParams(query...)})
-	if err != nil {
-		return nil, err
-	}
-	page, err := readPage(reply.Body)
-	if err != nil {
-		return nil, err
-	}
-	return store.Listing(req, page), nil
+	return h.Client.List(ctx, req, h.compose(ctx, req, call{method: http.MethodGet, url: objects.WithParams(query...)}), readPage)
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {

@@ -109,15 +109,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 	}
 	bucket.Key = ""
 	query := append(store.PageQuery(req), uri.Param{Name: "encoding-type", Value: "url"}, uri.Param{Name: "list-type", Value: "2"})
-	reply, err := bucket.send(ctx, req, call{method: http.MethodGet, query: query})
-	if err != nil {
-		return nil, err
-	}
-	page, err := bucketlist.ReadS3(reply.Body)
-	if err != nil {
-		return nil, err
-	}
-	return store.Listing(req, page), nil
+	return bucket.client.List(ctx, req, bucket.compose(ctx, req, call{method: http.MethodGet, query: query}), bucketlist.ReadS3)
 }
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/format/bucketlist"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -143,6 +144,19 @@ func (c *Client) Call(ctx context.Context, req *schemes.Request, compose Compose
 		err = fault.New(schemes.ErrTooLarge, "the store's reply is over the limit of %d MiB", maxReply>>20)
 	}
 	return Reply{Code: resp.StatusCode, Header: resp.Header, Body: body}, err
+}
+
+// List asks for the page of a listing that req wants, and converts what read makes of the reply.
+func (c *Client) List(ctx context.Context, req *schemes.Request, compose Compose, read func([]byte) (bucketlist.Page, error)) (*schemes.Listing, error) {
+	reply, err := c.Call(ctx, req, compose)
+	if err != nil {
+		return nil, err
+	}
+	page, err := read(reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return Listing(req, page), nil
 }
 
 // maxReply holds a page of 5,000 keys, each of the greatest length and with the most metadata.
