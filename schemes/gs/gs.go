@@ -72,11 +72,11 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 		query = append(query, uri.Param{Name: pinName, Value: generation})
 	}
 	// An object that is stored in gzip is unpacked for those who do not accept it.
-	get := call{url: u.WithParams(query...), header: http.Header{"Accept-Encoding": {"gzip"}}}
+	get := web.Message{URL: u.WithParams(query...), Header: http.Header{"Accept-Encoding": {"gzip"}}}
 	resp, err := h.Get(ctx, req, h.compose(ctx, req, get))
 	if err == nil && isPackedInTransit(resp.Info.Header) {
 		resp.Body.Close()
-		get.header.Set("Accept-Encoding", "identity")
+		get.Header.Set("Accept-Encoding", "identity")
 		resp, err = h.Get(ctx, req, h.compose(ctx, req, get))
 	}
 	if err != nil {
@@ -96,7 +96,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if err != nil {
 		return schemes.Info{}, err
 	}
-	reply, err := h.send(ctx, req, call{method: http.MethodGet, url: u})
+	reply, err := h.send(ctx, req, web.Message{Method: http.MethodGet, URL: u})
 	if err != nil {
 		return schemes.Info{}, err
 	}
@@ -110,7 +110,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 		return nil, err
 	}
 	query := append(store.PageQuery(req), uri.Param{Name: "fields", Value: pageFields})
-	return h.Client.List(ctx, req, h.compose(ctx, req, call{method: http.MethodGet, url: objects.WithParams(query...)}), readPage)
+	return h.Client.List(ctx, req, h.compose(ctx, req, web.Message{Method: http.MethodGet, URL: objects.WithParams(query...)}), readPage)
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
@@ -122,6 +122,6 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	if params := paramsOf(condition); params != nil {
 		u = u.WithParams(params...)
 	}
-	_, err = h.send(ctx, req, call{method: http.MethodDelete, url: u})
+	_, err = h.send(ctx, req, web.Message{Method: http.MethodDelete, URL: u})
 	return condition.Explain(err)
 }

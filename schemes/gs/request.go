@@ -29,14 +29,6 @@ func paramsOf(condition web.Condition) []uri.Param {
 	return nil
 }
 
-// call is one request of the API.
-type call struct {
-	method string
-	url    *uri.URL
-	header http.Header
-	body   []byte
-}
-
 // objectsURL returns that of the objects in u's bucket, below the path of an API, and u's key.
 func (h *handler) objectsURL(u *uri.URL, api ...string) (objects *uri.URL, key string, err error) {
 	name, err := store.Name(u)
@@ -68,23 +60,23 @@ func checkKey(key string) error {
 	return nil
 }
 
-func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store.Reply, error) {
-	return h.Call(ctx, req, h.compose(ctx, req, c))
+func (h *handler) send(ctx context.Context, req *schemes.Request, m web.Message) (store.Reply, error) {
+	return h.Call(ctx, req, h.compose(ctx, req, m))
 }
 
-func (h *handler) compose(ctx context.Context, req *schemes.Request, c call) store.Compose {
+// compose adds to m the credentials, and the reading of a refusal.
+func (h *handler) compose(ctx context.Context, req *schemes.Request, m web.Message) store.Compose {
 	return func() (web.Message, error) {
 		credentials := h.credentials().For(req)
-		return web.Message{
-			Method: c.method, URL: c.url, Header: c.header, Body: c.body, Sign: credentials.Sign,
-			ReadError: func(resp *http.Response, body []byte, standard error) error {
-				err := refusal(resp, body, standard, credentials.Login)
-				if credentials.MachineMayHelp(ctx, resp) {
-					return fault.Mark(store.ErrResend, err)
-				}
-				return err
-			},
-		}, nil
+		m.Sign = credentials.Sign
+		m.ReadError = func(resp *http.Response, body []byte, standard error) error {
+			err := refusal(resp, body, standard, credentials.Login)
+			if credentials.MachineMayHelp(ctx, resp) {
+				return fault.Mark(store.ErrResend, err)
+			}
+			return err
+		}
+		return m, nil
 	}
 }
 

@@ -19,14 +19,24 @@ const pageFields = "kind,nextPageToken,prefixes,items(name,size,updated,generati
 // storageClassField is the name that Google's XML API has for it.
 const storageClassField = "X-Goog-Storage-Class"
 
-// resource describes an object.
-type resource struct {
-	Name, ContentType, CRC32C string
-	Size, Generation          json.Number
-	Updated                   time.Time
-	Metadata                  map[string]string
+// attributes are what an upload says of its object.
+type attributes struct {
+	Name               string            `json:"name"`
+	ContentType        string            `json:"contentType,omitempty"`
+	ContentEncoding    string            `json:"contentEncoding,omitempty"`
+	ContentLanguage    string            `json:"contentLanguage,omitempty"`
+	ContentDisposition string            `json:"contentDisposition,omitempty"`
+	CacheControl       string            `json:"cacheControl,omitempty"`
+	StorageClass       string            `json:"storageClass,omitempty"`
+	Metadata           map[string]string `json:"metadata,omitempty"`
+}
 
-	ContentEncoding, ContentLanguage, ContentDisposition, CacheControl, StorageClass string
+// resource describes a stored object.
+type resource struct {
+	attributes
+	CRC32C           string
+	Size, Generation json.Number
+	Updated          time.Time
 }
 
 // info describes the object, with the headers that it is stored with. A reply with its bytes may have others.

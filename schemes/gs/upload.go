@@ -95,30 +95,13 @@ func (u *upload) PutWhole(ctx context.Context, req *schemes.Request, data []byte
 	return u.PutPart(ctx, req, store.Part{Data: data, IsLast: true})
 }
 
-type newObject struct {
-	Name               string            `json:"name"`
-	ContentType        string            `json:"contentType,omitempty"`
-	ContentEncoding    string            `json:"contentEncoding,omitempty"`
-	ContentLanguage    string            `json:"contentLanguage,omitempty"`
-	ContentDisposition string            `json:"contentDisposition,omitempty"`
-	CacheControl       string            `json:"cacheControl,omitempty"`
-	StorageClass       string            `json:"storageClass,omitempty"`
-	Metadata           map[string]string `json:"metadata,omitempty"`
-}
-
-func (u *upload) describe(header http.Header) newObject {
+func (u *upload) describe(header http.Header) attributes {
 	p := u.properties
-	object := newObject{
+	return attributes{
 		Name: u.key, ContentType: p.Get("Content-Type"), ContentEncoding: p.Get("Content-Encoding"), ContentLanguage: p.Get("Content-Language"),
 		ContentDisposition: p.Get("Content-Disposition"), CacheControl: p.Get("Cache-Control"), StorageClass: u.storageClass,
-		Metadata: map[string]string{},
+		Metadata: metadata.In(header),
 	}
-	for name, values := range header {
-		if key, found := strings.CutPrefix(name, metadataPrefix); found {
-			object.Metadata[strings.ToLower(key)] = strings.Join(values, ",")
-		}
-	}
-	return object
 }
 
 func (u *upload) Begin(ctx context.Context, req *schemes.Request) error {
@@ -129,9 +112,9 @@ func (u *upload) Begin(ctx context.Context, req *schemes.Request) error {
 	if err != nil {
 		return err
 	}
-	reply, err := u.handler.send(ctx, store.Without(req, isMetadata), call{
-		method: http.MethodPost, header: http.Header{"Content-Type": {"application/json"}}, body: body,
-		url: u.objects.WithParams(append(paramsOf(u.condition), uri.Param{Name: "uploadType", Value: "resumable"}, uri.Param{Name: "name", Value: u.key})...),
+	reply, err := u.handler.send(ctx, store.Without(req, isMetadata), web.Message{
+		Method: http.MethodPost, Header: http.Header{"Content-Type": {"application/json"}}, Body: body,
+		URL: u.objects.WithParams(append(paramsOf(u.condition), uri.Param{Name: "uploadType", Value: "resumable"}, uri.Param{Name: "name", Value: u.key})...),
 	})
 	if err != nil {
 		return err

@@ -31,14 +31,20 @@ func FitsHeader(name, value string) bool {
 	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value)
 }
 
-// Read fills in info's Metadata and KeptTime from its Header.
-func (f MetadataFormat) Read(info *schemes.Info) {
-	info.Metadata = map[string]string{}
-	for field, values := range info.Header {
+// In returns the metadata in header, with its names in lower case.
+func (f MetadataFormat) In(header http.Header) map[string]string {
+	metadata := map[string]string{}
+	for field, values := range header {
 		if name, found := strings.CutPrefix(field, f.Prefix); found {
-			info.Metadata[strings.ToLower(name)] = strings.Join(values, ",")
+			metadata[strings.ToLower(name)] = strings.Join(values, ",")
 		}
 	}
+	return metadata
+}
+
+// Read fills in info's Metadata and KeptTime from its Header.
+func (f MetadataFormat) Read(info *schemes.Info) {
+	info.Metadata = f.In(info.Header)
 	info.KeptTime = KeptTime(info.Metadata[TimeKey])
 }
 
