@@ -11,7 +11,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"golang.org/x/net/http/httpguts"
@@ -70,13 +69,8 @@ func sourceOf(loaded aws.Config) string {
 	case slices.Equal(chain, []aws.CredentialSource{aws.CredentialSourceHTTP}):
 		return "the container's role"
 	}
-	profile := "default"
-	for _, source := range loaded.ConfigSources {
-		if shared, ok := source.(config.SharedConfig); ok {
-			profile = cmp.Or(shared.Profile, profile)
-		}
-	}
-	return fmt.Sprintf("the AWS profile %q", profile)
+	_, profile := sourcesOf(loaded)
+	return fmt.Sprintf("the AWS profile %q", cmp.Or(profile.Profile, "default"))
 }
 
 // in returns the credentials for a request to that region.

@@ -34,7 +34,10 @@ func (s section) endpointSetting() string {
 // profileEndpoint returns the endpoint for S3 in the profile or its services, or "". It fails
 // where those seem meant to name one and do not, since the data would then go to Amazon.
 func profileEndpoint(loaded aws.Config) (string, error) {
-	name, configFile, credentialsFile := profileOf(loaded)
+	variables, shared := sourcesOf(loaded)
+	name := cmp.Or(shared.Profile, "default")
+	configFile := cmp.Or(variables.SharedConfigFile, config.DefaultSharedConfigFilename())
+	credentialsFile := cmp.Or(variables.SharedCredentialsFile, config.DefaultSharedCredentialsFilename())
 	sections, configErr := readSections(configFile)
 	keySections, credentialsErr := readSections(credentialsFile)
 	if err := cmp.Or(configErr, credentialsErr); err != nil {
@@ -92,31 +95,11 @@ func errSettings(cause error) error {
 
 // checkProfileExists is for AWS_DEFAULT_PROFILE, whose profile the SDK does without.
 func checkProfileExists(loaded aws.Config) error {
-	var named, found string
-	for _, source := range loaded.ConfigSources {
-		switch source := source.(type) {
-		case config.EnvConfig:
-			named = source.SharedConfigProfile
-		case config.SharedConfig:
-			found = source.Profile
-		}
-	}
-	if named != "" && found == "" {
-		return fmt.Errorf("there is no profile %q", named)
+	variables, profile := sourcesOf(loaded)
+	if variables.SharedConfigProfile != "" && profile.Profile == "" {
+		return fmt.Errorf("there is no profile %q", variables.SharedConfigProfile)
 	}
 	return nil
-}
-
-func profileOf(loaded aws.Config) (name, configFile, credentialsFile string) {
-	for _, source := range loaded.ConfigSources {
-		switch source := source.(type) {
-		case config.EnvConfig:
-			configFile, credentialsFile = source.SharedConfigFile, source.SharedCredentialsFile
-		case config.SharedConfig:
-			name = source.Profile
-		}
-	}
-	return cmp.Or(name, "default"), cmp.Or(configFile, config.DefaultSharedConfigFilename()), cmp.Or(credentialsFile, config.DefaultSharedCredentialsFilename())
 }
 
 // readSections returns none for a file that does not exist. It takes that for granted if

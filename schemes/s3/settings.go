@@ -74,22 +74,17 @@ func withBundle(env *schemes.Env, loaded aws.Config) *schemes.Env {
 	return &trusting
 }
 
-// source is what the variables and the profile can each say. The variables come first.
-type source interface {
-	GetUseFIPSEndpoint(ctx context.Context) (aws.FIPSEndpointState, bool, error)
-	GetUseDualStackEndpoint(ctx context.Context) (aws.DualStackEndpointState, bool, error)
-}
-
-// setting returns the first value that a source has. These sources have no failure.
-func setting[T any](loaded aws.Config, get func(source, context.Context) (T, bool, error)) (none T) {
-	for _, candidate := range loaded.ConfigSources {
-		if s, ok := candidate.(source); ok {
-			if value, found, _ := get(s, context.Background()); found {
-				return value
-			}
+// sourcesOf returns what the variables say, and what the profile does. The variables come first.
+func sourcesOf(loaded aws.Config) (variables config.EnvConfig, profile config.SharedConfig) {
+	for _, source := range loaded.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			variables = source
+		case config.SharedConfig:
+			profile = source
 		}
 	}
-	return none
+	return variables, profile
 }
 
 // findEndpoint returns "" for Amazon's.
@@ -112,11 +107,12 @@ func endpointVariable() string {
 }
 
 func amazonLabel(loaded aws.Config) string {
+	variables, profile := sourcesOf(loaded)
 	label := "s3"
-	if setting(loaded, source.GetUseFIPSEndpoint) == aws.FIPSEndpointStateEnabled {
+	if cmp.Or(variables.UseFIPSEndpoint, profile.UseFIPSEndpoint) == aws.FIPSEndpointStateEnabled {
 		label += "-fips"
 	}
-	if setting(loaded, source.GetUseDualStackEndpoint) == aws.DualStackEndpointStateEnabled {
+	if cmp.Or(variables.UseDualStackEndpoint, profile.UseDualStackEndpoint) == aws.DualStackEndpointStateEnabled {
 		label += ".dualstack"
 	}
 	return label
