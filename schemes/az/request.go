@@ -87,8 +87,5 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 	default:
 		located = located.Join(name.Key)
 	}
-	if len(c.query) > 0 {
-		located = located.WithParams(c.query...)
-	}
-	return located, nil
+	return located.WithParams(c.query...), nil
 }

@@ -119,9 +119,6 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 		return err
 	}
 	condition := web.ConditionOf(req)
-	if params := paramsOf(condition); params != nil {
-		u = u.WithParams(params...)
-	}
-	_, err = h.send(ctx, req, web.Message{Method: http.MethodDelete, URL: u})
+	_, err = h.send(ctx, req, web.Message{Method: http.MethodDelete, URL: u.WithParams(paramsOf(condition)...)})
 	return condition.Explain(err)
 }

@@ -71,12 +71,9 @@ func (o object) compose(ctx context.Context, req *schemes.Request, c call) store
 		if err != nil {
 			return web.Message{}, err
 		}
-		if len(c.query) > 0 {
-			u = u.WithParams(c.query...)
-		}
 		credentials := o.keys.in(region).For(req)
 		return web.Message{
-			Method: c.method, URL: u, Header: c.header, Body: c.body,
+			Method: c.method, URL: u.WithParams(c.query...), Header: c.header, Body: c.body,
 			Sign: func(r *http.Request) error {
 				r.URL.RawPath = strings.ReplaceAll(uri.Escape(r.URL.Path), "%2F", "/") // the one spelling that S3 signs
 				return credentials.Sign(r)

@@ -90,7 +90,7 @@ func below(u *uri.URL, depth int) (folder Folder, ok bool) {
 		return Folder{}, false
 	}
 	prefix := uri.Unescape(strings.Join(names[depth:], "/")) + "/"
-	return Folder{bucket: withParams(bucket, u.Params()), prefix: prefix, depth: depth}, true
+	return Folder{bucket: bucket.WithParams(u.Params()...), prefix: prefix, depth: depth}, true
 }
 
 // IsStore reports a reply from a store of S3's kind, given its header and the start of its body.
@@ -143,18 +143,11 @@ func (f Folder) keyURL(key string) *uri.URL {
 	if err != nil {
 		return nil
 	}
-	return withParams(u, f.loginParams())
+	return u.WithParams(f.loginParams()...)
 }
 
 func (f Folder) loginParams() []uri.Param {
 	return slices.DeleteFunc(f.bucket.Params(), func(p uri.Param) bool { return slices.Contains(listingParams, p.Name) })
-}
-
-func withParams(u *uri.URL, params []uri.Param) *uri.URL {
-	if len(params) == 0 {
-		return u
-	}
-	return u.WithParams(params...)
 }
 
 func param(u *uri.URL, name string) string {
