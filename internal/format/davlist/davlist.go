@@ -39,14 +39,9 @@ func Read(u *uri.URL, body io.Reader, alive func()) (*Resource, error) {
 	reply := &multistatus{url: u, requestURL: newRequestURL(u)}
 	reply.named = rowlimit.NewIndex(func(i int) string { return reply.entries.All[i].Name })
 	rows := rowlimit.New(body)
-	err := rows.EachElement(davName("multistatus"), func(decoder *xml.Decoder, start *xml.StartElement) error {
-		if start.Name != davName("response") {
-			return decoder.Skip()
-		}
-		var row response
-		err := decoder.DecodeElement(&row, start)
-		if err != nil {
-			return err
+	err := rowlimit.EachElement(rows, davName("multistatus"), func(name xml.Name, row response) error {
+		if name != davName("response") {
+			return nil
 		}
 		alive()
 		return reply.add(row)

@@ -90,12 +90,8 @@ func (x *index) readJSON() error {
 
 func (x *index) readXML() error {
 	x.timeLayout = time.RFC3339
-	return x.rows.EachElement(xml.Name{Local: "list"}, func(decoder *xml.Decoder, start *xml.StartElement) error {
-		r := row{Type: start.Name.Local}
-		err := decoder.DecodeElement(&r, start)
-		if err != nil {
-			return err
-		}
+	return rowlimit.EachElement(x.rows, xml.Name{Local: "list"}, func(name xml.Name, r row) error {
+		r.Type = name.Local
 		return x.add(r)
 	})
 }

@@ -6,9 +6,9 @@ import (
 	"io"
 )
 
-// EachElement gives use each child of an XML document's root, which use must read
-// to its end. It fails unless the root has that name, and is closed.
-func (r *Reader) EachElement(root xml.Name, use func(*xml.Decoder, *xml.StartElement) error) error {
+// EachElement decodes each child of an XML document's root, and gives it to use with
+// its name. It fails unless the root has that name, and is closed.
+func EachElement[T any](r *Reader, root xml.Name, use func(name xml.Name, row T) error) error {
 	decoder := xml.NewDecoder(r)
 	// Whatever is declared, ASCII passes, and what is no UTF-8 fails.
 	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
@@ -24,8 +24,11 @@ func (r *Reader) EachElement(root xml.Name, use func(*xml.Decoder, *xml.StartEle
 		if err != nil || child == nil {
 			return err
 		}
-		err = use(decoder, child)
-		if err != nil {
+		var row T
+		if err := decoder.DecodeElement(&row, child); err != nil {
+			return err
+		}
+		if err := use(child.Name, row); err != nil {
 			return err
 		}
 		r.EndRow()
