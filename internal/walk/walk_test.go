@@ -48,7 +48,7 @@ func (folders) Peek(_ context.Context, u *uri.URL, _ int64) ([]byte, schemes.Inf
 // Sums lists "a" and "x/c", each by a checksum that starts with the length of the file's own path.
 func (folders) Sums(_ context.Context, u *uri.URL) (*checksum.File, error) {
 	sum := string(rune('0'+len(u.Segments()))) + strings.Repeat("0", 31)
-	return checksum.ParseFile(strings.NewReader(sum + "  a\n" + sum + "  x/c\n"))
+	return checksum.ParseNamedFile(strings.NewReader(sum+"  a\n"+sum+"  x/c\n"), "")
 }
 
 // walk returns the entries' paths, with "!" after a failure and "@" after a loop.

@@ -39,7 +39,7 @@ func TestParse(t *testing.T) {
 }
 
 func lookup(r io.Reader, path string) (checksum.Sum, error) {
-	file, err := checksum.ParseFile(r)
+	file, err := checksum.ParseNamedFile(r, "")
 	if err != nil {
 		return checksum.Sum{}, err
 	}
@@ -145,7 +145,7 @@ func TestOnlyAFileWithOneEntryTakesAnotherName(t *testing.T) {
 		x + "  f-2.1.iso\n" + x + "  g.iso":                       "f-2.1.iso g.iso",
 		x + "\n" + other:                                          "",
 	} {
-		file, err := checksum.ParseFile(strings.NewReader(text))
+		file, err := checksum.ParseNamedFile(strings.NewReader(text), "")
 		if err != nil {
 			t.Fatal(err)
 		}

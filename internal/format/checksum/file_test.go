@@ -22,7 +22,7 @@ import (
 
 func parse(t *testing.T, text string) *checksum.File {
 	t.Helper()
-	file, err := checksum.ParseFile(strings.NewReader(text))
+	file, err := checksum.ParseNamedFile(strings.NewReader(text), "")
 	if err != nil {
 		t.Fatalf("%q: %v", text, err)
 	}
@@ -139,7 +139,7 @@ func TestALineThatCannotBeUsedIsNamed(t *testing.T) {
 
 func TestZerosAfterACrashHideNoLine(t *testing.T) {
 	for _, text := range []string{x + "  a\n" + x + "  b\x00", x + "  a\n\x00\x00"} {
-		if file, err := checksum.ParseFile(strings.NewReader(text)); err == nil && file.CheckAllUsable() == nil {
+		if file, err := checksum.ParseNamedFile(strings.NewReader(text), ""); err == nil && file.CheckAllUsable() == nil {
 			t.Errorf("%q passed", text)
 		}
 	}
@@ -152,7 +152,7 @@ func TestWhatToolsWriteAroundEntriesIsHarmless(t *testing.T) {
 	}
 	for _, text := range texts {
 		for form, r := range testfile.Saved(text) {
-			file, err := checksum.ParseFile(r)
+			file, err := checksum.ParseNamedFile(r, "")
 			if err == nil {
 				err = file.CheckAllUsable()
 			}
@@ -165,7 +165,7 @@ func TestWhatToolsWriteAroundEntriesIsHarmless(t *testing.T) {
 
 func TestAnEndlessFileIsRefusedByItsLimit(t *testing.T) {
 	testenv.Long(t)
-	_, err := checksum.ParseFile(&endless{text: "# " + strings.Repeat("x", 1<<20) + "\n"})
+	_, err := checksum.ParseNamedFile(&endless{text: "# " + strings.Repeat("x", 1<<20) + "\n"}, "")
 	if !errors.Is(err, schemes.ErrTooLarge) || !strings.Contains(err.Error(), "limit of 256 MiB") {
 		t.Errorf("got %v", err)
 	}

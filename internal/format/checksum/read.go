@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -23,41 +24,26 @@ const (
 	maxBadLines = 100
 )
 
-// ParseFile reads the GNU, BSD, OpenSSL, PowerShell, gpg and certutil layouts,
+// ParseNamedFile reads the GNU, BSD, OpenSSL, PowerShell, gpg and certutil layouts,
 // and lines with the name first. It ignores comments, headings and signatures,
 // and keeps note of any other line. A file with no checksum is an error.
-func ParseFile(r io.Reader) (*File, error) { return ParseNamedFile(r, "") }
-
-// ParseNamedFile is [ParseFile] for a file whose own name, such as B2SUMS, may give its algorithm.
+// The file's own name, such as B2SUMS, may give its algorithm.
 func ParseNamedFile(r io.Reader, name string) (*File, error) {
-	limited := &limitedReader{source: r}
+	limited := http.MaxBytesReader(nil, io.NopCloser(r), MaxFile)
 	text := bufio.NewReaderSize(textfile.Decode(limited), 16<<10)
 	p := parser{section: algorithmInName(name)}
 	read := p.readLines
 	if start, _ := text.Peek(text.Size()); isZeroTerminated(start) { // an error comes again, after start
 		read = p.readZeroTerminated
 	}
-	if err := read(text); err != nil {
+	err := read(text)
+	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
+		return nil, fault.New(schemes.ErrTooLarge, "it is over the limit of %d MiB", MaxFile>>20)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return p.file()
-}
-
-// limitedReader fails past [MaxFile], and repeats any error.
-type limitedReader struct {
-	source io.Reader
-	bytes  int
-	err    error
-}
-
-func (r *limitedReader) Read(p []byte) (n int, _ error) {
-	if r.err == nil {
-		n, r.err = r.source.Read(p)
-	}
-	if r.bytes += n; r.bytes > MaxFile {
-		r.err = fault.New(schemes.ErrTooLarge, "it is over the limit of %d MiB", MaxFile>>20)
-	}
-	return n, r.err
 }
 
 func (p *parser) readLines(r io.Reader) error {
