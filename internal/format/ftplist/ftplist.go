@@ -61,8 +61,8 @@ func Parse(r io.Reader, now time.Time) (*Listing, error) {
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
 		return nil, fault.New(schemes.ErrTooLarge, "a line of the listing is over the limit of 1 MiB")
 	}
-	p.dropWrapped()
-	p.dropHeading()
+	p.drop(&p.wrapped)
+	p.drop(&p.heading)
 	return new(p.Listing), lines.Err()
 }
 
@@ -97,11 +97,11 @@ func (p *parser) line(text string) {
 	if p.wrapped != "" && strings.IndexAny(text, " \t") == 0 {
 		text, p.wrapped = p.wrapped+text, ""
 	}
-	p.dropWrapped()
+	p.drop(&p.wrapped)
 	if _, isUnix := parseMode(text); isUnix {
 		p.heading = ""
 	}
-	p.dropHeading()
+	p.drop(&p.heading)
 
 	isFirstLine := len(p.Entries) == 0 && p.Unread == 0
 	switch entry, ok := p.entry(text); {
@@ -142,17 +142,11 @@ func (p *parser) entry(text string) (entry Entry, ok bool) {
 	return Entry{}, false
 }
 
-func (p *parser) dropWrapped() {
-	if p.wrapped != "" {
-		p.unread(p.wrapped)
-		p.wrapped = ""
-	}
-}
-
-func (p *parser) dropHeading() {
-	if p.heading != "" {
-		p.unread(p.heading)
-		p.heading = ""
+// drop counts a line that was held back, if there is one, as unread.
+func (p *parser) drop(held *string) {
+	if *held != "" {
+		p.unread(*held)
+		*held = ""
 	}
 }
 
