@@ -96,13 +96,12 @@ func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	if labelled || !named(packedExtensions) {
 		body = decodeIfPacked(body, info.Header.Get("Content-Encoding"))
 	}
-	start := readStart(textfile.Decode(body), labelled)
-	kind := start.kind(labelled)
+	kind, title := readStart(textfile.Decode(body), labelled)
 	switch {
-	case kind == plainData:
+	case kind == plainData, kind == markup && !labelled: // mere markup counts only if its media type is HTML
 		return nil
 	case strict, promisesData && kind == document, replaces && g.replacedKind() < kind:
-		return errPage(info, start.title)
+		return errPage(info, title)
 	}
 	return nil
 }
@@ -131,7 +130,8 @@ func (g *Guard) replacedKind() contentKind {
 	}
 	// A page that its server compressed unasked was saved so.
 	unpacked := decodeIfPacked(content, "gzip")
-	return readStart(textfile.Decode(unpacked), true).kind(true)
+	kind, _ := readStart(textfile.Decode(unpacked), true)
+	return kind
 }
 
 // decodeIfPacked decompresses body if it has a coding. It checks the magic too, as
@@ -175,25 +175,6 @@ func skipToTag(r *bufio.Reader) bool {
 	return false
 }
 
-// pageStart is what the first bytes of a body show.
-type pageStart struct {
-	// isDocument says that it opens as only a page does, and isMarkup that it
-	// opens with an element of HTML.
-	isDocument, isMarkup bool
-	title                string
-}
-
-// kind classifies the content. Mere markup counts only if its media type is HTML.
-func (s pageStart) kind(labelled bool) contentKind {
-	switch {
-	case s.isDocument:
-		return document
-	case s.isMarkup && labelled:
-		return markup
-	}
-	return plainData
-}
-
 // skipToDocument skips text, such as a script's warning, that comes before a whole page.
 func skipToDocument(r *bufio.Reader) bool {
 	start, _ := r.Peek(maxPreamble)
@@ -207,37 +188,46 @@ func skipToDocument(r *bufio.Reader) bool {
 
 var documentStart = lazyregexp.New(`(?i)<!doctype html|<html[^>]*>\s*<(head|body|title)`)
 
-func readStart(body io.Reader, labelled bool) (start pageStart) {
+// readStart classifies a body by its first bytes, and finds its title if it has one.
+func readStart(body io.Reader, labelled bool) (kind contentKind, title string) {
 	r := bufio.NewReader(io.LimitReader(body, maxSniffed))
 	if foundMarkup := skipToTag(r) || labelled && skipToDocument(r); !foundMarkup {
-		return start
+		return plainData, ""
 	}
 	tokens := html.NewTokenizer(r)
 	for {
 		switch tokens.Next() {
 		case html.ErrorToken:
-			return start
+			return kind, ""
 		case html.DoctypeToken:
-			start.isDocument = start.isDocument || bytes.HasPrefix(bytes.ToLower(tokens.Text()), []byte("html"))
+			if bytes.HasPrefix(bytes.ToLower(tokens.Text()), []byte("html")) {
+				kind = document
+			}
 		case html.StartTagToken, html.SelfClosingTagToken:
 			name, _ := tokens.TagName()
 			tag := atom.Lookup(name)
-			if !start.isMarkup {
-				start.isMarkup = start.isDocument || tag != 0 && tag != atom.Svg
-				start.isDocument = start.isDocument || opensDocument(tag)
+			if kind == plainData {
+				kind = kindOpenedBy(tag)
 			}
 			if tag == atom.Title && tokens.Next() == html.TextToken {
-				start.title = shortTitle(string(tokens.Text()))
+				title = shortTitle(string(tokens.Text()))
 			}
-			if hasSeenEnough := !start.isMarkup || start.title != "" || tag == atom.Body; hasSeenEnough {
-				return start
+			if hasSeenEnough := kind == plainData || title != "" || tag == atom.Body; hasSeenEnough {
+				return kind, title
 			}
 		}
 	}
 }
 
-func opensDocument(tag atom.Atom) bool {
-	return slices.Contains([]atom.Atom{atom.Html, atom.Head, atom.Body, atom.Title, atom.Meta, atom.Script}, tag)
+// kindOpenedBy classifies content by its first element, which is 0 if HTML has none of that name.
+func kindOpenedBy(tag atom.Atom) contentKind {
+	switch tag {
+	case atom.Html, atom.Head, atom.Body, atom.Title, atom.Meta, atom.Script:
+		return document
+	case 0, atom.Svg:
+		return plainData
+	}
+	return markup
 }
 
 // shortTitle shortens a title between words, so that no part of a secret escapes masking.
