@@ -11,6 +11,7 @@ import (
 	"github.com/fetch/fetch/internal/format/bucketlist"
 	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // maxPageBytes holds the 5,000 keys of the longest pages several times.
@@ -27,10 +28,9 @@ func (f Folder) Read(at Cursor, body io.Reader) (*schemes.Listing, error) {
 	for _, item := range page.Items {
 		if strings.HasPrefix(item.Key, f.prefix) {
 			at.hasShown = true
-			level.add(item)
-		}
-		if level.tooLarge != nil {
-			return nil, level.tooLarge
+			if err := level.add(item); err != nil {
+				return nil, err
+			}
 		}
 	}
 	level.Entries = level.entries.All
@@ -64,53 +64,44 @@ type level struct {
 	schemes.Listing
 	folder     Folder
 	subfolders map[string]bool
-	// tooLarge is set once entries can take no more.
-	entries  rowlimit.Entries
-	tooLarge error
+	entries    rowlimit.Entries
 }
 
-func (l *level) add(item bucketlist.Item) {
+// add fails only if the listing grows too large.
+func (l *level) add(item bucketlist.Item) error {
 	// A prefix may end within a name.
 	parent := l.folder.prefix[:strings.LastIndexByte(l.folder.prefix, '/')+1]
 	name, _, isFolder := strings.Cut(item.Key[len(parent):], "/")
 	isName := name != "" && name != "." && name != ".."
 	switch {
 	case item.Key == parent: // the folder's own marker
-	case !isName:
-		l.leaveOutKey(item.Key)
-	case isFolder:
-		l.addFolder(name, parent+name+"/")
-	case item.IsFolder:
-		l.leaveOutKey(item.Key)
-	default:
-		l.addFile(name, item)
+		return nil
+	case isName && isFolder:
+		return l.addFolder(name, parent+name+"/")
+	case isName && !item.IsFolder:
+		if u := l.folder.keyURL(item.Key); u != nil {
+			return l.entries.Add(describeFile(u, name, item))
+		}
 	}
+	l.leaveOut(fmt.Sprintf("no path can name the key %.200q", item.Key))
+	return nil
 }
 
-func (l *level) addFolder(name, prefix string) {
+func (l *level) addFolder(name, prefix string) error {
 	if l.subfolders[name] {
-		return
+		return nil
 	}
 	l.subfolders[name] = true
-	l.tooLarge = l.entries.Add(schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
+	return l.entries.Add(schemes.Info{URL: l.folder.folderURL(prefix), Name: name, Size: -1, Mode: fs.ModeDir})
 }
 
-// addFile adds an object, with its time and version in the form that a download's headers will have.
-func (l *level) addFile(name string, item bucketlist.Item) {
-	u := l.folder.keyURL(item.Key)
-	if u == nil {
-		l.leaveOutKey(item.Key)
-		return
-	}
-	file := schemes.Info{URL: u, Name: name, Size: max(item.Size, -1), ModTime: item.ModTime.Truncate(time.Second), MediaType: item.MediaType}
+// describeFile gives an object's time and version in the form that a download's headers will have.
+func describeFile(u *uri.URL, name string, item bucketlist.Item) schemes.Info {
+	file := schemes.Info{URL: u, Name: name, Size: item.Size, ModTime: item.ModTime.Truncate(time.Second), MediaType: item.MediaType}
 	if item.Version != "" {
 		file.Version = `"` + item.Version + `"`
 	}
-	l.tooLarge = l.entries.Add(file)
-}
-
-func (l *level) leaveOutKey(key string) {
-	l.leaveOut(fmt.Sprintf("no path can name the key %.200q", key))
+	return file
 }
 
 func (l *level) leaveOut(why string) {

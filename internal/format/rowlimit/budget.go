@@ -1,6 +1,7 @@
 package rowlimit
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
@@ -34,10 +35,7 @@ type Budget struct {
 
 // Spend counts bytes that are about to be held, or gives them back if negative.
 func (b *Budget) Spend(bytes int) error {
-	limit := b.Limit
-	if limit == 0 {
-		limit = MaxMemory
-	}
+	limit := cmp.Or(b.Limit, MaxMemory)
 	if b.spent += bytes; b.spent > limit {
 		return fault.New(schemes.ErrTooLarge, "the listing is over the limit of %d MiB in memory", limit>>20)
 	}
