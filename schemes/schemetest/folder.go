@@ -37,13 +37,10 @@ func (f *fixture) list(t *testing.T) {
 			}
 		}
 		slices.Sort(names)
-		if !slices.Equal(names, f.tree()) {
-			t.Errorf("got %q; want %q", names, f.tree())
-		}
+		sameNames(t, "the files below "+folder, names, f.tree())
 	}
-	for name, want := range map[string]error{"missing/": fs.ErrNotExist, "tree/a.txt": fetch.ErrNotDir} {
-		f.failsToList(t, name, want)
-	}
+	f.failsToList(t, "missing/", fs.ErrNotExist)
+	f.failsToList(t, "tree/a.txt", fetch.ErrNotDir)
 }
 
 func (f *fixture) failsToList(t *testing.T, name string, want error) {

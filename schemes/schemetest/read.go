@@ -41,8 +41,7 @@ func (f *fixture) open(t *testing.T) {
 }
 
 func (f *fixture) stat(t *testing.T) {
-	info, err := f.client.Stat(t.Context(), f.url(large))
-	must(t, err)
+	info := f.described(t, large)
 	isRight := info.Name == large && info.Size == int64(len(f.files[large])) && info.Mode.IsRegular() && info.Ranges != f.NoRanges
 	if !isRight {
 		t.Errorf("got %+v", info)
