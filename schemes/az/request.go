@@ -3,8 +3,11 @@ package az
 import (
 	"cmp"
 	"context"
+	"encoding/xml"
 	"errors"
+	"io/fs"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,4 +91,61 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 		located = located.Join(name.Key)
 	}
 	return located.WithParams(c.query...), nil
+}
+
+// blobAt returns the az URL for where a request was redirected, if that is a blob of the account, and
+// otherwise location. As an http URL it would lose the credentials, or show a SAS that was echoed.
+func (h *handler) blobAt(location *uri.URL, sent *http.Request, scheme string) *uri.URL {
+	root := h.endpoint.Join("")
+	path, isBelow := strings.CutPrefix(location.Path(), root.Path())
+	container, key, _ := strings.Cut(path, "/")
+	isNew := func(p uri.Param) bool { return sent.URL.Query().Get(p.Name) != p.Value }
+	isOwnBlob := location.Origin() == root.Origin() && isBelow && key != "" && !slices.ContainsFunc(location.Params(), isNew)
+	if !isOwnBlob {
+		return location
+	}
+	blob, err := blobURL(scheme, container, uri.Unescape(key))
+	if err != nil || blob.Host() != container {
+		return location
+	}
+	return blob
+}
+
+var meanings = map[string]store.Meaning{
+	"AuthenticationFailed":      {Kind: schemes.ErrLogin},
+	"InvalidAuthenticationInfo": {Kind: schemes.ErrLogin},
+	"PublicAccessNotPermitted":  {Kind: fs.ErrPermission},
+	"BlobArchived":              {Kind: store.ErrUnavailable, Advice: "the blob is archived, and must be rehydrated first"},
+	"BlobAlreadyExists":         {Kind: fs.ErrExist},
+	"DirectoryIsNotEmpty":       {Kind: fs.ErrExist},
+	"InvalidBlobOrBlock":        {Advice: "another tool's unfinished upload may be in the way; putting a small file there clears it"},
+	"Md5Mismatch":               {Transient: true},
+}
+
+func (c call) refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
+	reason := store.ReadXMLReason(body)
+	reason.Code = cmp.Or(reason.Code, resp.Header.Get("X-Ms-Error-Code"))
+	meaning := meanings[reason.Code]
+	switch {
+	case reason.Code == "AuthenticationFailed":
+		meaning.Advice = explainLogin(body)
+	case reason.Code == "ResourceNotFound" && login.Source == "":
+		meaning.Advice = "Azure says so too of a private container, to those who send no credentials"
+	}
+	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: c.follows && c.header.Get("If-Match") != ""}.Err()
+}
+
+// explainLogin returns advice for a failed login. It does not quote Azure's
+// detail, since that may contain what was signed.
+func explainLogin(body []byte) string {
+	var stated struct{ AuthenticationErrorDetail string }
+	_ = xml.Unmarshal(body, &stated) // the code stands without it
+	detail := stated.AuthenticationErrorDetail
+	switch {
+	case strings.Contains(detail, "Request date header too"):
+		return "this machine's clock is wrong"
+	case strings.Contains(detail, "specified time frame"), strings.Contains(detail, "Signed expiry time"):
+		return "the SAS has expired, or is not valid yet"
+	}
+	return ""
 }

@@ -1,16 +1,25 @@
 package gs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 
 	"golang.org/x/oauth2/google"
 
+	"golang.org/x/oauth2"
+
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 )
@@ -72,4 +81,85 @@ func usualGcloudFolder() string {
 		return ""
 	}
 	return filepath.Join(home, below, "gcloud")
+}
+
+const (
+	scope = "https://www.googleapis.com/auth/devstorage.read_write"
+	// maxIssuerReply is as much as package oauth2 reads.
+	maxIssuerReply = 1 << 20
+	// maxShownPath is less than a key takes, in any coding.
+	maxShownPath = 512
+)
+
+func fileToken(env *schemes.Env, path string) func(context.Context) (string, error) {
+	issuer := &issuerTransport{transport: new(http.Transport)}
+	store.ConfigureTransport(env, issuer.transport)
+	client := &http.Client{Transport: issuer, Timeout: env.StallTimeout}
+	load := sync.OnceValues(func() (*google.Credentials, error) { return readCredentials(client, path) })
+	return awaitToken(func() (*oauth2.Token, error) {
+		credentials, err := load()
+		if err != nil {
+			return nil, err
+		}
+		return issuer.ask(credentials.TokenSource)
+	})
+}
+
+func readCredentials(client *http.Client, path string) (*google.Credentials, error) {
+	text, err := os.ReadFile(path)
+	mayBeSecret := strings.Contains(path, "{") || len(path) > maxShownPath
+	switch {
+	case err != nil && mayBeSecret:
+		return nil, errors.New("it must hold the path of a file, and seems to hold its content")
+	case err != nil:
+		return nil, err
+	}
+	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, client)
+	return google.CredentialsFromJSON(ctx, text, scope) //nolint:staticcheck // the file is the user's own, and may be of any type
+}
+
+func awaitToken(next func() (*oauth2.Token, error)) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		token, err := store.Await(ctx, next)
+		if err != nil {
+			return "", err
+		}
+		return token.AccessToken, nil
+	}
+}
+
+// issuerTransport carries token requests, and records whether one failed by an
+// outage or by a refused login. Package oauth2 keeps only the text of most failures.
+type issuerTransport struct {
+	transport *http.Transport
+	// asking is held for the whole of ask, and so for each round trip.
+	asking sync.Mutex
+	isDown bool
+}
+
+func (t *issuerTransport) ask(source oauth2.TokenSource) (*oauth2.Token, error) {
+	t.asking.Lock()
+	defer t.asking.Unlock()
+	t.isDown = false
+	token, err := source.Token()
+	if err != nil && t.isDown {
+		return nil, fault.Mark(fault.ErrNetwork, err)
+	}
+	return token, err
+}
+
+func (t *issuerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	resp, err := t.transport.RoundTrip(r)
+	if err != nil {
+		t.isDown = fault.IsNetwork(err) || r.Context().Err() != nil
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxIssuerReply))
+	t.isDown = err != nil || resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests
+	if err != nil {
+		return nil, fmt.Errorf("the reply was cut: %w", err)
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, nil
 }

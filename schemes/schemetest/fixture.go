@@ -3,6 +3,7 @@ package schemetest
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -154,4 +155,29 @@ func sameFile(t *testing.T, path string, want []byte) {
 	t.Helper()
 	got, err := os.ReadFile(path)
 	same(t, path, got, want, err)
+}
+
+// stubHandler replaces the handler in a second client. It gets the requests that the
+// handler would, with their logins, and its responses are checked as the handler's are.
+type stubHandler struct {
+	schemes.HandlerFunc
+	traits schemes.Traits
+}
+
+func (s stubHandler) Traits() schemes.Traits { return s.traits }
+
+// readFrom reads name to its end, with open in place of the handler.
+func (f *fixture) readFrom(t *testing.T, open schemes.HandlerFunc, name string) error {
+	config := f.Config
+	config.Registry = fetch.NewRegistry()
+	must(t, config.Registry.Register(f.scheme.Name, func(*schemes.Env) (schemes.Handler, error) {
+		return stubHandler{open, f.traits}, nil
+	}))
+	r, err := newClient(t, config).Open(t.Context(), f.url(name))
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = r.WriteTo(io.Discard)
+	return err
 }

@@ -7,6 +7,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -76,4 +78,19 @@ func explainChain(err error) error {
 	}
 	issuer := cmp.Or(last.Issuer.CommonName, strings.Join(last.Issuer.Organization, " "))
 	return fmt.Errorf("%w: the server's chain stops short of %.100q, which is a missing intermediate certificate or a private authority", err, issuer)
+}
+
+// Identity returns a text that identifies config's client certificates, or "" if it has
+// none. Those from a callback are unknown, so the text is then a new one each time.
+func Identity(config *tls.Config) string {
+	if config.GetClientCertificate != nil {
+		return rand.Text()
+	}
+	var text []byte
+	for _, chain := range config.Certificates {
+		if len(chain.Certificate) > 0 {
+			text = fmt.Appendf(text, "%x", sha256.Sum256(chain.Certificate[0]))
+		}
+	}
+	return string(text)
 }
