@@ -3,8 +3,11 @@ package az
 import (
 	"cmp"
 	"context"
+	"encoding/xml"
 	"errors"
+	"io/fs"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,16 +39,13 @@ func (h *handler) send(ctx context.Context, req *schemes.Request, c call) (store
 func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 	return func() (web.Message, error) {
 		u, err := h.locate(req.URL, c)
-		login, sign := h.account.login, h.account.sign
-		if store.CallerLogsIn(req) {
-			login, sign = store.FromHeader, store.Unsigned
-		}
+		credentials := h.credentials.For(req)
 		return web.Message{
 			Method: c.method, URL: u, Header: c.header, Body: c.body,
 			Sign: func(r *http.Request) error {
 				r.Header.Set("X-Ms-Version", cmp.Or(r.Header.Get("X-Ms-Version"), apiVersion))
 				r.Header.Set("X-Ms-Date", time.Now().UTC().Format(http.TimeFormat))
-				err := sign(r)
+				err := credentials.Sign(r)
 				lowerMetadata(r.Header)
 				return err
 			},
@@ -53,7 +53,7 @@ func (h *handler) compose(req *schemes.Request, c call) store.Compose {
 				if redirect, ok := errors.AsType[*schemes.RedirectError](standard); ok && c.follows {
 					return &schemes.RedirectError{Location: h.blobAt(redirect.Location, resp.Request, req.URL.Scheme())}
 				}
-				return c.refusal(resp, body, standard, login)
+				return c.refusal(resp, body, standard, credentials.Login)
 			},
 		}, err
 	}
@@ -80,7 +80,7 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 	if err = cmp.Or(err, h.settingsErr); err != nil {
 		return nil, err
 	}
-	located := h.account.endpoint.Join(name.Bucket)
+	located := h.endpoint.Join(name.Bucket)
 	switch {
 	case strings.Contains(name.Key, `\`):
 		return nil, fault.Invalid("no blob has a backslash in its name; Azure would take it for a slash")
@@ -90,8 +90,62 @@ func (h *handler) locate(u *uri.URL, c call) (*uri.URL, error) {
 	default:
 		located = located.Join(name.Key)
 	}
-	if len(c.query) > 0 {
-		located = located.WithParams(c.query...)
+	return located.WithParams(c.query...), nil
+}
+
+// blobAt returns the az URL for where a request was redirected, if that is a blob of the account, and
+// otherwise location. As an http URL it would lose the credentials, or show a SAS that was echoed.
+func (h *handler) blobAt(location *uri.URL, sent *http.Request, scheme string) *uri.URL {
+	root := h.endpoint.Join("")
+	path, isBelow := strings.CutPrefix(location.Path(), root.Path())
+	container, key, _ := strings.Cut(path, "/")
+	isNew := func(p uri.Param) bool { return sent.URL.Query().Get(p.Name) != p.Value }
+	isOwnBlob := location.Origin() == root.Origin() && isBelow && key != "" && !slices.ContainsFunc(location.Params(), isNew)
+	if !isOwnBlob {
+		return location
 	}
-	return located, nil
+	blob, err := blobURL(scheme, container, uri.Unescape(key))
+	if err != nil || blob.Host() != container {
+		return location
+	}
+	return blob
+}
+
+var meanings = map[string]store.Meaning{
+	"AuthenticationFailed":      {Kind: schemes.ErrLogin},
+	"InvalidAuthenticationInfo": {Kind: schemes.ErrLogin},
+	"PublicAccessNotPermitted":  {Kind: fs.ErrPermission},
+	"BlobArchived":              {Kind: store.ErrUnavailable, Advice: "the blob is archived, and must be rehydrated first"},
+	"BlobAlreadyExists":         {Kind: fs.ErrExist},
+	"DirectoryIsNotEmpty":       {Kind: fs.ErrExist},
+	"InvalidBlobOrBlock":        {Advice: "another tool's unfinished upload may be in the way; putting a small file there clears it"},
+	"Md5Mismatch":               {Transient: true},
+}
+
+func (c call) refusal(resp *http.Response, body []byte, standard error, login store.Login) error {
+	reason := store.ReadXMLReason(body)
+	reason.Code = cmp.Or(reason.Code, resp.Header.Get("X-Ms-Error-Code"))
+	meaning := meanings[reason.Code]
+	switch {
+	case reason.Code == "AuthenticationFailed":
+		meaning.Advice = explainLogin(body)
+	case reason.Code == "ResourceNotFound" && login.Source == "":
+		meaning.Advice = "Azure says so too of a private container, to those who send no credentials"
+	}
+	return store.Refusal{Standard: standard, Reason: reason, Meaning: meaning, Login: login, Pinned: c.follows && c.header.Get("If-Match") != ""}.Err()
+}
+
+// explainLogin returns advice for a failed login. It does not quote Azure's
+// detail, since that may contain what was signed.
+func explainLogin(body []byte) string {
+	var stated struct{ AuthenticationErrorDetail string }
+	_ = xml.Unmarshal(body, &stated) // the code stands without it
+	detail := stated.AuthenticationErrorDetail
+	switch {
+	case strings.Contains(detail, "Request date header too"):
+		return "this machine's clock is wrong"
+	case strings.Contains(detail, "specified time frame"), strings.Contains(detail, "Signed expiry time"):
+		return "the SAS has expired, or is not valid yet"
+	}
+	return ""
 }

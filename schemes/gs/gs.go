@@ -40,7 +40,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	}
 	return &handler{
 		Client: store.New(env), endpoint: cmp.Or(endpoint, "https://storage.googleapis.com"),
-		keys: sync.OnceValue(func() keys { return c.keys(env, isEmulated) }),
+		credentials: sync.OnceValue(func() store.Credentials { return c.credentials(env, isEmulated) }),
 	}, nil
 }
 
@@ -55,8 +55,8 @@ func emulatorEndpoint(host string) string {
 
 type handler struct {
 	*store.Client
-	endpoint string
-	keys     func() keys
+	endpoint    string
+	credentials func() store.Credentials
 }
 
 func (h *handler) Traits() schemes.Traits { return store.Traits(h.endpoint) }
@@ -72,11 +72,11 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Resp
 		query = append(query, uri.Param{Name: pinName, Value: generation})
 	}
 	// An object that is stored in gzip is unpacked for those who do not accept it.
-	get := call{url: u.WithParams(query...), header: http.Header{"Accept-Encoding": {"gzip"}}}
+	get := web.Message{URL: u.WithParams(query...), Header: http.Header{"Accept-Encoding": {"gzip"}}}
 	resp, err := h.Get(ctx, req, h.compose(ctx, req, get))
 	if err == nil && isPackedInTransit(resp.Info.Header) {
 		resp.Body.Close()
-		get.header.Set("Accept-Encoding", "identity")
+		get.Header.Set("Accept-Encoding", "identity")
 		resp, err = h.Get(ctx, req, h.compose(ctx, req, get))
 	}
 	if err != nil {
@@ -96,7 +96,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if err != nil {
 		return schemes.Info{}, err
 	}
-	reply, err := h.send(ctx, req, call{method: http.MethodGet, url: u})
+	reply, err := h.send(ctx, req, web.Message{Method: http.MethodGet, URL: u})
 	if err != nil {
 		return schemes.Info{}, err
 	}
@@ -110,15 +110,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.List
 		return nil, err
 	}
 	query := append(store.PageQuery(req), uri.Param{Name: "fields", Value: pageFields})
-	reply, err := h.send(ctx, req, call{method: http.MethodGet, url: objects.WithParams(query...)})
-	if err != nil {
-		return nil, err
-	}
-	page, err := readPage(reply.Body)
-	if err != nil {
-		return nil, err
-	}
-	return store.Listing(req, page), nil
+	return h.Client.List(ctx, req, h.compose(ctx, req, web.Message{Method: http.MethodGet, URL: objects.WithParams(query...)}), readPage)
 }
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
@@ -127,9 +119,6 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 		return err
 	}
 	condition := web.ConditionOf(req)
-	if params := paramsOf(condition); params != nil {
-		u = u.WithParams(params...)
-	}
-	_, err = h.send(ctx, req, call{method: http.MethodDelete, url: u})
+	_, err = h.send(ctx, req, web.Message{Method: http.MethodDelete, URL: u.WithParams(paramsOf(condition)...)})
 	return condition.Explain(err)
 }

@@ -1,58 +1,60 @@
 package gs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 
+	"golang.org/x/oauth2/google"
+
+	"golang.org/x/oauth2"
+
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
 )
 
-var notFound = store.Login{Searched: "GOOGLE_APPLICATION_CREDENTIALS, the file that `gcloud auth application-default login` writes, or the machine's account"}
+const searched = "GOOGLE_APPLICATION_CREDENTIALS, the file that `gcloud auth application-default login` writes, or the machine's account"
 
-// keys is where the handler's tokens come from.
-type keys struct {
-	// token is nil if there are none.
-	token func(context.Context) (string, error)
-	login store.Login
-	// machine is nil unless the tokens are those of the machine's account, which may not exist.
-	machine *store.Machine
-}
-
-func (c Config) keys(env *schemes.Env, isEmulated bool) keys {
+func (c Config) credentials(env *schemes.Env, isEmulated bool) store.Credentials {
 	switch {
 	case c.Token != nil:
-		return keys{token: c.Token, login: store.FromConfig}
+		return store.FromConfig.Bearer(c.Token)
 	case env.NoAmbientCredentials:
-		return keys{}
+		return store.Credentials{}
 	case isEmulated:
-		return keys{login: store.Login{Searched: "the scheme's Config, and STORAGE_EMULATOR_HOST turns all others off"}}
+		return store.Credentials{Login: store.Login{Searched: "the scheme's Config, and STORAGE_EMULATOR_HOST turns all others off"}}
 	}
-	return ambientKeys(env)
+	return ambientCredentials(env)
 }
 
-func ambientKeys(env *schemes.Env) keys {
+func ambientCredentials(env *schemes.Env) store.Credentials {
 	named, gcloud := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"), gcloudFile()
 	switch {
 	case named != "":
-		return keys{token: fileToken(env, named), login: store.Login{Source: "GOOGLE_APPLICATION_CREDENTIALS", Ambient: true}}
+		return store.Login{Source: "GOOGLE_APPLICATION_CREDENTIALS", Ambient: true}.Bearer(fileToken(env, named))
 	case gcloud != "":
-		return keys{token: fileToken(env, gcloud), login: store.Login{Source: "gcloud's application default login", Ambient: true}}
+		return store.Login{Source: "gcloud's application default login", Ambient: true}.Bearer(fileToken(env, gcloud))
 	case strings.EqualFold(os.Getenv("NO_GCE_CHECK"), "true"): // as in Google's other libraries
-		return keys{login: notFound}
+		return store.Credentials{Login: store.Login{Searched: searched}}
 	}
-	token := machineToken()
-	machine := store.NewMachine(func(ctx context.Context) error {
+	token := awaitToken(google.ComputeTokenSource("", scope).Token)
+	credentials := store.Login{Source: "the machine's account", Searched: searched, Ambient: true}.Bearer(token)
+	credentials.Machine = store.NewMachine(func(ctx context.Context) error {
 		_, err := token(ctx)
 		return err
 	})
-	return keys{token: token, login: store.Login{Source: "the machine's account", Ambient: true}, machine: machine}
+	return credentials
 }
 
 // gcloudFile returns the path of gcloud's application default login, or "" if there is none.
@@ -71,7 +73,9 @@ func usualGcloudFolder() string {
 	if runtime.GOOS == "windows" {
 		home, below = os.Getenv("APPDATA"), ""
 	} else if home == "" {
-		home = homeOfAccount()
+		if account, err := user.Current(); err == nil {
+			home = account.HomeDir
+		}
 	}
 	if home == "" {
 		return ""
@@ -79,23 +83,83 @@ func usualGcloudFolder() string {
 	return filepath.Join(home, below, "gcloud")
 }
 
-func homeOfAccount() string {
-	account, err := user.Current()
-	if err != nil {
-		return ""
-	}
-	return account.HomeDir
+const (
+	scope = "https://www.googleapis.com/auth/devstorage.read_write"
+	// maxIssuerReply is as much as package oauth2 reads.
+	maxIssuerReply = 1 << 20
+	// maxShownPath is less than a key takes, in any coding.
+	maxShownPath = 512
+)
+
+func fileToken(env *schemes.Env, path string) func(context.Context) (string, error) {
+	issuer := &issuerTransport{transport: new(http.Transport)}
+	store.ConfigureTransport(env, issuer.transport)
+	client := &http.Client{Transport: issuer, Timeout: env.StallTimeout}
+	load := sync.OnceValues(func() (*google.Credentials, error) { return readCredentials(client, path) })
+	return awaitToken(func() (*oauth2.Token, error) {
+		credentials, err := load()
+		if err != nil {
+			return nil, err
+		}
+		return issuer.ask(credentials.TokenSource)
+	})
 }
 
-// forRequest returns what a request is to be signed with, and how.
-func (k keys) forRequest(req *schemes.Request) (store.Login, func(*http.Request) error) {
+func readCredentials(client *http.Client, path string) (*google.Credentials, error) {
+	text, err := os.ReadFile(path)
+	mayBeSecret := strings.Contains(path, "{") || len(path) > maxShownPath
 	switch {
-	case store.CallerLogsIn(req):
-		return store.FromHeader, store.Unsigned
-	case k.token == nil:
-		return k.login, store.Unsigned
-	case k.machine != nil && !k.machine.HasIdentity():
-		return notFound, store.Unsigned
+	case err != nil && mayBeSecret:
+		return nil, errors.New("it must hold the path of a file, and seems to hold its content")
+	case err != nil:
+		return nil, err
 	}
-	return k.login, k.login.Bearer(k.token)
+	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, client)
+	return google.CredentialsFromJSON(ctx, text, scope) //nolint:staticcheck // the file is the user's own, and may be of any type
+}
+
+func awaitToken(next func() (*oauth2.Token, error)) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		token, err := store.Await(ctx, next)
+		if err != nil {
+			return "", err
+		}
+		return token.AccessToken, nil
+	}
+}
+
+// issuerTransport carries token requests, and records whether one failed by an
+// outage or by a refused login. Package oauth2 keeps only the text of most failures.
+type issuerTransport struct {
+	transport *http.Transport
+	// asking is held for the whole of ask, and so for each round trip.
+	asking sync.Mutex
+	isDown bool
+}
+
+func (t *issuerTransport) ask(source oauth2.TokenSource) (*oauth2.Token, error) {
+	t.asking.Lock()
+	defer t.asking.Unlock()
+	t.isDown = false
+	token, err := source.Token()
+	if err != nil && t.isDown {
+		return nil, fault.Mark(fault.ErrNetwork, err)
+	}
+	return token, err
+}
+
+func (t *issuerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	resp, err := t.transport.RoundTrip(r)
+	if err != nil {
+		t.isDown = fault.IsNetwork(err) || r.Context().Err() != nil
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxIssuerReply))
+	t.isDown = err != nil || resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests
+	if err != nil {
+		return nil, fmt.Errorf("the reply was cut: %w", err)
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, nil
 }

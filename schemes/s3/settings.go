@@ -3,14 +3,21 @@ package s3
 import (
 	"cmp"
 	"context"
+	"net"
+	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
+
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/recent"
@@ -74,22 +81,17 @@ func withBundle(env *schemes.Env, loaded aws.Config) *schemes.Env {
 	return &trusting
 }
 
-// source is what the variables and the profile can each say. The variables come first.
-type source interface {
-	GetUseFIPSEndpoint(ctx context.Context) (aws.FIPSEndpointState, bool, error)
-	GetUseDualStackEndpoint(ctx context.Context) (aws.DualStackEndpointState, bool, error)
-}
-
-// setting returns the first value that a source has. These sources have no failure.
-func setting[T any](loaded aws.Config, get func(source, context.Context) (T, bool, error)) (none T) {
-	for _, candidate := range loaded.ConfigSources {
-		if s, ok := candidate.(source); ok {
-			if value, found, _ := get(s, context.Background()); found {
-				return value
-			}
+// sourcesOf returns what the variables say, and what the profile does. The variables come first.
+func sourcesOf(loaded aws.Config) (variables config.EnvConfig, profile config.SharedConfig) {
+	for _, source := range loaded.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			variables = source
+		case config.SharedConfig:
+			profile = source
 		}
 	}
-	return none
+	return variables, profile
 }
 
 // findEndpoint returns "" for Amazon's.
@@ -112,11 +114,12 @@ func endpointVariable() string {
 }
 
 func amazonLabel(loaded aws.Config) string {
+	variables, profile := sourcesOf(loaded)
 	label := "s3"
-	if setting(loaded, source.GetUseFIPSEndpoint) == aws.FIPSEndpointStateEnabled {
+	if cmp.Or(variables.UseFIPSEndpoint, profile.UseFIPSEndpoint) == aws.FIPSEndpointStateEnabled {
 		label += "-fips"
 	}
-	if setting(loaded, source.GetUseDualStackEndpoint) == aws.DualStackEndpointStateEnabled {
+	if cmp.Or(variables.UseDualStackEndpoint, profile.UseDualStackEndpoint) == aws.DualStackEndpointStateEnabled {
 		label += ".dualstack"
 	}
 	return label
@@ -130,3 +133,35 @@ func isRegion(name string) bool {
 const labelBytes = "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 func consistsOf(text, bytes string) bool { return strings.Trim(text, bytes) == "" }
+
+// These are the SDK's own. The second lets a container, which gets no token, go on without one.
+const instanceDialTimeout, instanceReplyTimeout = 250 * time.Millisecond, 500 * time.Millisecond
+
+// loadChain loads the AWS settings, and makes each credential provider use the client's network settings. By
+// default the container's provider would ignore the HTTP client, and the instance's would replace its dialer.
+func loadChain(env *schemes.Env, options []func(*config.LoadOptions) error) (aws.Config, error) {
+	client := awshttp.NewBuildableClient().WithTimeout(env.StallTimeout).WithTransportOptions(func(t *http.Transport) { store.ConfigureTransport(env, t) })
+	var instance struct{ *imds.Client } // its address is among the settings, so it is made after them
+	options = append(options,
+		config.WithHTTPClient(client),
+		config.WithEndpointCredentialOptions(func(o *endpointcreds.Options) { o.HTTPClient = client.Freeze() }),
+		config.WithEC2RoleCredentialOptions(func(o *ec2rolecreds.Options) { o.Client = &instance }),
+	)
+	loaded, err := config.LoadDefaultConfig(context.Background(), options...)
+	if err != nil {
+		return loaded, err
+	}
+	instance.Client = imds.NewFromConfig(loaded, func(o *imds.Options) { o.HTTPClient = client.WithTransportOptions(useShortTimeouts).Freeze() })
+	return loaded, nil
+}
+
+// useShortTimeouts gives up soon on the instance's metadata service, which is either near or absent.
+func useShortTimeouts(t *http.Transport) {
+	dial := t.DialContext
+	t.ResponseHeaderTimeout = instanceReplyTimeout
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, instanceDialTimeout)
+		defer cancel()
+		return dial(ctx, network, address)
+	}
+}

@@ -7,11 +7,13 @@ package bucketindex
 import (
 	"bytes"
 	"encoding/xml"
+	"fmt"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -90,7 +92,7 @@ func below(u *uri.URL, depth int) (folder Folder, ok bool) {
 		return Folder{}, false
 	}
 	prefix := uri.Unescape(strings.Join(names[depth:], "/")) + "/"
-	return Folder{bucket: withParams(bucket, u.Params()), prefix: prefix, depth: depth}, true
+	return Folder{bucket: bucket.WithParams(u.Params()...), prefix: prefix, depth: depth}, true
 }
 
 // IsStore reports a reply from a store of S3's kind, given its header and the start of its body.
@@ -143,18 +145,11 @@ func (f Folder) keyURL(key string) *uri.URL {
 	if err != nil {
 		return nil
 	}
-	return withParams(u, f.loginParams())
+	return u.WithParams(f.loginParams()...)
 }
 
 func (f Folder) loginParams() []uri.Param {
 	return slices.DeleteFunc(f.bucket.Params(), func(p uri.Param) bool { return slices.Contains(listingParams, p.Name) })
-}
-
-func withParams(u *uri.URL, params []uri.Param) *uri.URL {
-	if len(params) == 0 {
-		return u
-	}
-	return u.WithParams(params...)
 }
 
 func param(u *uri.URL, name string) string {
@@ -164,4 +159,32 @@ func param(u *uri.URL, name string) string {
 		}
 	}
 	return ""
+}
+
+// Cursor is how far a listing has come. The zero value is before its first page.
+type Cursor struct {
+	next uri.Param
+	// hasShown says that an earlier page had a key of the folder.
+	hasShown bool
+}
+
+const cursorFormat = "%d %t %q %q"
+
+func (f Folder) format(at Cursor) string {
+	return fmt.Sprintf(cursorFormat, f.depth, at.hasShown, at.next.Name, at.next.Value)
+}
+
+// Resume reads the Next of a page of u.
+func Resume(u *uri.URL, next string) (Folder, Cursor, error) {
+	var at Cursor
+	var depth int
+	_, err := fmt.Sscanf(next, cursorFormat, &depth, &at.hasShown, &at.next.Name, &at.next.Value)
+	if err == nil && depth == inQuery {
+		return inQueryOf(u), at, nil
+	}
+	folder, ok := below(u, depth)
+	if err != nil || !ok {
+		return Folder{}, Cursor{}, fault.Invalid("the next page of the listing is not at this URL")
+	}
+	return folder, at, nil
 }
