@@ -25,7 +25,7 @@ type cacheJSON struct {
 }
 
 func (a *app) cacheCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cache [flags]", Short: "Show the cache's place and size, or prune it", Example: `  fetch cache --cache ~/.cache/fetch
+	cmd := &cobra.Command{Use: "cache [flags]", Short: "Show the cache's folder and size, or prune it", Example: `  fetch cache --cache ~/.cache/fetch
   fetch cache prune --older-than 30d
   fetch cache prune --max-size 10G`}
 	prune := &cobra.Command{Use: "prune [flags]", Short: "Remove the files not used since --older-than, and the least recently used beyond --max-size"}

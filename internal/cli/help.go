@@ -20,7 +20,7 @@ const examples = `  fetch https://example.org/a.iso           save a.iso; run it
 
 const commandExamples = `  fetch cat URL/a.tar | tar x               stream to a pipe
   fetch put report.pdf URL/reports/         upload
-  fetch sync results s3://bucket/results    make one folder equal to another
+  fetch sync results s3://bucket/results    copy what is new or changed
   fetch lock -i urls.txt                    pin their bytes in a lock file`
 
 const furtherHelp = `More help:
