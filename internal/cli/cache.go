@@ -34,7 +34,7 @@ func (a *app) cacheCommand() *cobra.Command {
 			return usage("say what to prune: --older-than AGE, --max-size SIZE, or both")
 		}
 		return a.withCache(func(client *fetch.Client) (fetch.CacheUsage, error) {
-			return client.PruneCache(a.flags.olderThan.Time, cmp.Or(a.flags.maxSize, -1))
+			return client.PruneCache(a.flags.olderThan, cmp.Or(a.flags.maxSize, -1))
 		})
 	}))
 	return a.command(cmd, func(_ context.Context, args []string) error {

@@ -151,8 +151,9 @@ func texts(field *[]string) binding {
 	return func(set *pflag.FlagSet, name string) { set.StringArrayVar(field, name, *field, "") }
 }
 
-func parsed(value pflag.Value) binding {
-	return func(set *pflag.FlagSet, name string) { set.Var(value, name, "") }
+// parsed binds a field whose value parse converts from text. kind is the name of its type, for the help.
+func parsed[T comparable](kind string, field *T, parse func(string) (T, error)) binding {
+	return func(set *pflag.FlagSet, name string) { set.Var(parsedValue[T]{kind, field, parse}, name, "") }
 }
 
 func encoded(field interface {

@@ -36,7 +36,7 @@ type flags struct {
 	acceptHTML      bool
 	maxSize         int64
 
-	columns                        columns
+	columns                        fetch.Columns
 	keepQuery                      []string
 	fallbacks, signers, signatures []string
 	cache                          string
@@ -45,7 +45,7 @@ type flags struct {
 	recursive, glob, links bool
 	depth                  int
 	include, exclude       []string
-	newerThan, olderThan   pointInTime
+	newerThan, olderThan   time.Time
 
 	extract, archive bool
 	outsideLinks     bool

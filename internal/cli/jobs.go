@@ -128,7 +128,7 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 		}
 	}
 	for _, l := range j.lists {
-		for job := range j.session.client.ReadManifest(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.base, j.session.flags.columns.Columns) {
+		for job := range j.session.client.ReadManifest(io.NewSectionReader(l.file, 0, math.MaxInt64), j.session.base, j.session.flags.columns) {
 			job.From = cmp.Or(l.from, job.From)
 			if job.Err != nil {
 				job.Err = fmt.Errorf("%s: %w", l.name, job.Err)

@@ -7,22 +7,16 @@ import (
 	"strings"
 )
 
-// mode is the value of --chmod, in octal or in letters as chmod takes them. Letters modify the permissions that a new file would get.
-type mode fs.FileMode
-
-func (m *mode) Type() string   { return "mode" }
-func (m *mode) String() string { return "" }
-
-func (m *mode) Set(text string) error {
+// parseChmod takes a mode in octal, or in letters as chmod does. Letters modify the permissions that a new file would get.
+func parseChmod(text string) (fs.FileMode, error) {
 	bits, ok := parseMode(text, umask())
 	switch {
 	case !ok:
-		return errors.New("write a mode such as 755, 600, +x or u+x,go-r, without setuid or the like")
+		return 0, errors.New("write a mode such as 755, 600, +x or u+x,go-r, without setuid or the like")
 	case bits&0o400 == 0:
-		return errors.New("the owner must be able to read the file, or no later run could check it")
+		return 0, errors.New("the owner must be able to read the file, or no later run could check it")
 	}
-	*m = mode(bits)
-	return nil
+	return bits, nil
 }
 
 func parseMode(text string, umask fs.FileMode) (bits fs.FileMode, ok bool) {

@@ -17,74 +17,71 @@ import (
 	"github.com/fetch/fetch"
 )
 
-// size is a flag's value in bytes. As in curl and wget, a bare K, M or G counts in 1024s.
-type size int64
+// parsedValue is a flag's value that parse converts from text, and that is stored in field.
+type parsedValue[T comparable] struct {
+	kind  string
+	field *T
+	parse func(text string) (T, error)
+}
 
-func (s *size) Type() string   { return "size" }
-func (s *size) String() string { return strconv.FormatInt(int64(*s), 10) }
+func (v parsedValue[T]) Type() string { return v.kind }
 
-func (s *size) Set(text string) error {
+// String returns the value as the help shows a default, which is not at all if it is zero.
+func (v parsedValue[T]) String() string {
+	if orNull(*v.field) == nil {
+		return ""
+	}
+	return fmt.Sprint(*v.field)
+}
+
+func (v parsedValue[T]) Set(text string) (err error) {
+	*v.field, err = v.parse(text)
+	return err
+}
+
+// parseSize returns a number of bytes. As in curl and wget, a bare K, M or G counts in 1024s.
+func parseSize(text string) (int64, error) {
 	if strings.ContainsAny(text[max(len(text)-1, 0):], "kKmMgGtT") {
 		text += "iB"
 	}
 	n, err := humanize.ParseBytes(text)
 	// The parser would drop a decimal comma, and read 1,5M as 15M.
 	if isInRange := n > 0 && n <= math.MaxInt64; err != nil || !isInRange || strings.Contains(text, ",") {
-		return errors.New("write a size above 0, such as 800, 64K or 1.5G")
+		return 0, errors.New("write a size above 0, such as 800, 64K or 1.5G")
 	}
-	*s = size(n)
-	return nil
+	return int64(n), nil
 }
 
-// duration is a flag's value in seconds, unless it has a unit.
-type duration time.Duration
-
-func (d *duration) Type() string { return "time" }
-
-func (d *duration) String() string {
-	if *d == 0 {
-		return ""
-	}
-	return time.Duration(*d).String()
-}
-
-func (d *duration) Set(text string) error {
+// parseDuration takes a number without a unit for seconds.
+func parseDuration(text string) (time.Duration, error) {
 	if strings.Trim(text, "0123456789.") == "" {
 		text += "s"
 	}
 	parsed, err := time.ParseDuration(text)
 	if err != nil || parsed <= 0 {
-		return errors.New("write a time above 0, such as 30, 500ms or 5m")
+		return 0, errors.New("write a time above 0, such as 30, 500ms or 5m")
 	}
-	*d = duration(parsed)
-	return nil
+	return parsed, nil
 }
-
-// pointInTime is a flag's value that is an age, counted back from now, or a date. A date without a zone is local time.
-type pointInTime struct{ time.Time }
 
 var (
 	longAge     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`) })
 	dateLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 )
 
-func (m *pointInTime) Type() string   { return "when" }
-func (m *pointInTime) String() string { return formatTime(m.Time) }
-
-func (m *pointInTime) Set(text string) error {
+// parseWhen takes an age, which it counts back from now, or a date. A date without a zone is local time.
+func parseWhen(text string) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	if age, ok := parseAge(text); ok {
-		m.Time = time.Now().Add(-age)
-		return nil
+		return time.Now().Add(-age), nil
 	}
 	for _, layout := range dateLayouts {
 		date, err := time.ParseInLocation(layout, strings.ToUpper(strings.Replace(text, " ", "T", 1)), time.Local)
 		if err == nil && !date.IsZero() {
-			m.Time = date
-			return nil
+			return date, nil
 		}
 	}
-	return errors.New("write an age with its unit, such as 90m, 1h, 7d or 2w, or a date, such as 2026-01-31 or 2026-01-31T18:00")
+	return time.Time{}, errors.New("write an age with its unit, such as 90m, 1h, 7d or 2w, or a date, such as 2026-01-31 or 2026-01-31T18:00")
 }
 
 // parseAge adds days and weeks to Go's durations. A capital M is refused, since other tools take it for months.
@@ -102,43 +99,33 @@ func parseAge(text string) (age time.Duration, ok bool) {
 	return age, err == nil && age >= 0
 }
 
-// count is a flag's value that is a whole number, no smaller than least.
-type count struct {
-	value *int
-	least int
-}
-
-func (c count) Type() string   { return "count" }
-func (c count) String() string { return strconv.Itoa(*c.value) }
-
-func (c count) Set(text string) error {
-	n, err := strconv.ParseInt(text, 10, 31)
-	if err != nil || int(n) < c.least {
-		return fmt.Errorf("write a whole number, %d or more", c.least)
+// atLeast returns a parser of whole numbers that are no smaller than least.
+func atLeast(least int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := strconv.ParseInt(text, 10, 31)
+		if err != nil || int(n) < least {
+			return 0, fmt.Errorf("write a whole number, %d or more", least)
+		}
+		return int(n), nil
 	}
-	*c.value = int(n)
-	return nil
 }
 
 // byteRange is the value of --range. A length of 0 means the rest of the file.
 type byteRange struct{ offset, length int64 }
 
-func (s *byteRange) Type() string   { return "range" }
-func (s *byteRange) String() string { return "" }
-
-func (s *byteRange) Set(text string) error {
+func parseRange(text string) (r byteRange, err error) {
 	from, to, found := strings.Cut(text, "-")
 	first, firstErr := strconv.ParseUint(from, 10, 62)
 	last, lastErr := strconv.ParseUint(to, 10, 62)
 	hasValidEnd := to == "" || lastErr == nil && last >= first
 	if !found || firstErr != nil || !hasValidEnd {
-		return errors.New("write the first and last byte, as in 0-99, or 100- for the rest")
+		return r, errors.New("write the first and last byte, as in 0-99, or 100- for the rest")
 	}
-	*s = byteRange{offset: int64(first)}
+	r.offset = int64(first)
 	if to != "" {
-		s.length = int64(last - first + 1)
+		r.length = int64(last - first + 1)
 	}
-	return nil
+	return r, nil
 }
 
 func (s *byteRange) option() fetch.Option { return fetch.WithRange(s.offset, s.length) }
@@ -146,41 +133,33 @@ func (s *byteRange) option() fetch.Option { return fetch.WithRange(s.offset, s.l
 // shard is the value of --shard.
 type shard struct{ index, count int }
 
-func (s *shard) Type() string   { return "shard" }
-func (s *shard) String() string { return "" }
-
-func (s *shard) Set(text string) error {
+func parseShard(text string) (shard, error) {
 	before, after, _ := strings.Cut(text, "/")
 	index, indexErr := strconv.Atoi(before)
 	count, countErr := strconv.Atoi(after)
 	isInRange := index >= 0 && index < count
 	if indexErr != nil || countErr != nil || !isInRange {
-		return errors.New("write I/N with I counting from 0, as in 0/4 to 3/4")
+		return shard{}, errors.New("write I/N with I counting from 0, as in 0/4 to 3/4")
 	}
-	*s = shard{index, count}
-	return nil
+	return shard{index, count}, nil
 }
 
 func (s *shard) option() fetch.Option { return fetch.WithShard(s.index, s.count) }
 
-// columns is the value of --column, which is written ROLE=HEADING.
-type columns struct{ fetch.Columns }
-
-func (c *columns) Type() string   { return "column" }
-func (c *columns) String() string { return "" }
-
-func (c *columns) Set(text string) error {
+// withColumn returns the columns that were chosen so far, and the one that text names as ROLE=HEADING.
+func (f *flags) withColumn(text string) (fetch.Columns, error) {
+	c := f.columns
 	role, heading, found := strings.Cut(text, "=")
 	column := map[string]*string{"url": &c.URL, "name": &c.Name, "size": &c.Size, "checksum": &c.Checksum}[strings.ToLower(role)]
 	if !found || column == nil {
-		return errors.New("write url, name, size or checksum, then = and a heading, or nothing to leave it unread")
+		return c, errors.New("write url, name, size or checksum, then = and a heading, or nothing to leave it unread")
 	}
 	heading = cmp.Or(heading, "-")
 	if *column != "" && *column != heading {
-		return fmt.Errorf("the %s can be taken from only one column", strings.ToLower(role))
+		return c, fmt.Errorf("the %s can be taken from only one column", strings.ToLower(role))
 	}
 	*column = heading
-	return nil
+	return c, nil
 }
 
 // once wraps a flag's value, and refuses a second value that differs from the first.
