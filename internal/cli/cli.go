@@ -146,7 +146,7 @@ func (a *app) addVersionFlag(root *cobra.Command) {
 // command gives cmd its flags from the table, and makes it call run with the deadline of --max-time.
 func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	command := commandsByName[cmd.Name()]
-	for row := range a.flags.rows() {
+	for _, row := range a.flags.rows {
 		if row.commands.has(command) {
 			cmd.Flags().AddFlag(row.flag)
 		}

@@ -6,7 +6,7 @@ import "github.com/spf13/cobra"
 func (s *flagSet) registerCompletions(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		// These calls fail only for a flag that cmd lacks, or that another command has registered.
-		for row := range s.rows() {
+		for _, row := range s.rows {
 			if row.choices != nil {
 				_ = cmd.RegisterFlagCompletionFunc(row.name, cobra.FixedCompletions(row.choices, cobra.ShellCompDirectiveNoFileComp))
 			}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 // flagSet applies the table of flags: it finds rows, checks which flags go together, and collects their options.
 type flagSet struct {
 	groups []flagGroup
+	rows   []*flagRow // of all the groups
 	byName map[string]*flagRow
 	// command is the one that runs. It is set once the command line is parsed.
 	command commandSet
@@ -20,8 +20,13 @@ type flagSet struct {
 
 func newFlagSet(groups []flagGroup) flagSet {
 	s := flagSet{groups: groups, byName: map[string]*flagRow{}}
+	for _, group := range groups {
+		for i := range group.rows {
+			s.rows = append(s.rows, &group.rows[i])
+		}
+	}
 	parser := pflag.NewFlagSet("", pflag.ContinueOnError)
-	for row := range s.rows() {
+	for _, row := range s.rows {
 		row.bind(parser, row.name)
 		row.flag = parser.Lookup(row.name)
 		row.flag.Shorthand, row.flag.Usage = row.letter, row.help
@@ -36,21 +41,9 @@ func newFlagSet(groups []flagGroup) flagSet {
 	return s
 }
 
-func (s *flagSet) rows() iter.Seq[*flagRow] {
-	return func(yield func(*flagRow) bool) {
-		for _, group := range s.groups {
-			for i := range group.rows {
-				if !yield(&group.rows[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // namesWhere returns the names of the rows that match.
 func (s *flagSet) namesWhere(matches func(*flagRow) bool) (found names) {
-	for row := range s.rows() {
+	for _, row := range s.rows {
 		if matches(row) {
 			found = append(found, row.name)
 		}
@@ -64,7 +57,7 @@ func (s *flagSet) describe(typed string) (name string, takesValue bool) {
 		return "help", false
 	}
 	long, isLong := strings.CutPrefix(typed, "--")
-	for row := range s.rows() {
+	for _, row := range s.rows {
 		if isLong && row.name == long || !isLong && row.letter == typed[1:] {
 			return row.name, row.flag.NoOptDefVal == ""
 		}
@@ -95,7 +88,7 @@ func (s *flagSet) lacksNeeded(row *flagRow) bool {
 // overrides reports whether the command line cancels any setting of row: it has
 // the flag itself, one that the flag yields to, or one that conflicts with it.
 func (s *flagSet) overrides(row *flagRow) bool {
-	for other := range s.rows() {
+	for _, other := range s.rows {
 		if other.isGiven() && slices.Contains(other.conflicts, row.name) {
 			return true
 		}
@@ -111,7 +104,7 @@ func (s *flagSet) takesDefault(row *flagRow) bool {
 
 // checkNotEmpty refuses an empty value. That catches an unset shell variable, so that --checksum "$SUM" cannot verify nothing.
 func (s *flagSet) checkNotEmpty() error {
-	for row := range s.rows() {
+	for _, row := range s.rows {
 		if row.flag.Changed && row.hasEmptyValue() {
 			return usage("--%s is empty", row.name)
 		}
@@ -129,7 +122,7 @@ func (r *flagRow) hasEmptyValue() bool {
 
 // checkCombination refuses flags that conflict, and a flag that lacks one that it needs.
 func (s *flagSet) checkCombination() error {
-	for row := range s.rows() {
+	for _, row := range s.rows {
 		if !row.isOn() {
 			continue
 		}
@@ -145,7 +138,7 @@ func (s *flagSet) checkCombination() error {
 
 // options returns the library options of the flags that are on. A flag that the command does not take is never on.
 func (s *flagSet) options() (options []fetch.Option) {
-	for row := range s.rows() {
+	for _, row := range s.rows {
 		if row.option != nil && row.isOn() {
 			options = append(options, row.option())
 		}

@@ -25,7 +25,7 @@ func commandsOf(parent *cobra.Command) (all []*cobra.Command) {
 func TestEachRowIsTakenByItsCommands(t *testing.T) {
 	a := newApp(Config{})
 	commands := commandsOf(a.root())
-	for row := range a.flags.rows() {
+	for _, row := range a.flags.rows {
 		var takers commandSet
 		for _, cmd := range commands {
 			if cmd.Flags().Lookup(row.name) == row.flag {
@@ -50,7 +50,7 @@ func TestEachRowIsTakenByItsCommands(t *testing.T) {
 
 func TestRulesNameRowsOfTheSameCommand(t *testing.T) {
 	f := newFlags()
-	for row := range f.rows() {
+	for _, row := range f.rows {
 		for _, name := range slices.Concat(row.conflicts, row.needs, row.yieldsTo) {
 			switch other := f.byName[name]; {
 			case other == nil, other == row:
@@ -67,7 +67,7 @@ func TestRulesNameRowsOfTheSameCommand(t *testing.T) {
 
 func TestHelpNamesEachKeyOfAHost(t *testing.T) {
 	_, keys, _ := strings.Cut(configTopic, "It takes")
-	for row := range newFlags().rows() {
+	for _, row := range newFlags().rows {
 		if row.setting == perHost && !strings.Contains(keys, row.name) {
 			t.Errorf("fetch help config lacks %s", row.name)
 		}
@@ -168,7 +168,7 @@ func TestNoCommandIgnoresAFlag(t *testing.T) {
 			}
 		}
 		visit(strings.Replace(name, "prune", "cache", 1) + "Command")
-		for row := range newFlags().rows() {
+		for _, row := range newFlags().rows {
 			isRead := reached["flags."+fields[row.name]]
 			isPassed := row.option != nil && reached["flags.options"]
 			if row.commands.has(command) && !isRead && !isPassed {
