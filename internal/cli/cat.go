@@ -20,14 +20,9 @@ func (a *app) catCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cat [flags] URL...", Short: "Write each URL to stdout", Example: `  fetch cat https://example.org/a.tar | tar x
   fetch cat --range 0-511 ftp://example.org/disk.img
   fetch cat --member docs/README https://example.org/big.zip`}
-	return a.command(cmd, a.cat)
-}
-
-func (a *app) cat(ctx context.Context, args []string) error {
-	if err := a.flags.checkOneChecksum(len(args)); err != nil {
-		return err
-	}
-	return a.withSession(ctx, args, (*session).cat)
+	return a.command(cmd, func(ctx context.Context, args []string) error {
+		return a.withSession(ctx, args, (*session).cat)
+	})
 }
 
 func (s *session) cat(ctx context.Context) error {

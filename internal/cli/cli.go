@@ -171,7 +171,7 @@ func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []s
 	return cmd
 }
 
-// prepare checks the parsed flags, adds the defaults from the settings file, and builds the registry.
+// prepare checks the parsed flags, adds the defaults from the settings file, builds the registry, and expands -d and -o.
 func (a *app) prepare(command commandSet, args []string) (err error) {
 	f := a.flags
 	err = a.curlLine.Check(curlflags.Run{Saves: command == cmdGet, Named: f.output != "", Recursive: f.recursive, Sources: len(args) + len(f.inputs)})
@@ -196,6 +196,20 @@ func (a *app) prepare(command commandSet, args []string) (err error) {
 	if err := f.checkCombination(); err != nil {
 		return err
 	}
-	a.registry, err = a.build.newRegistry(f)
-	return err
+	if a.registry, err = a.build.newRegistry(f); err != nil {
+		return err
+	}
+	return a.expandLocalPaths()
+}
+
+// expandLocalPaths refuses a URL in -d or -o, and expands the "~" that a shell leaves in --dir=~/x.
+func (a *app) expandLocalPaths() error {
+	f := a.flags
+	for flag, path := range map[string]*string{"-d": &f.dir, "-o": &f.output} {
+		if isURL(*path, a.registry) {
+			return usage("%s takes a local path, not a URL; to upload, use %s put SOURCE URL", flag, a.build.name())
+		}
+		*path = expandHome(*path)
+	}
+	return nil
 }

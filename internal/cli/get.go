@@ -17,7 +17,7 @@ func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "get [flags] URL...", Short: "Save each URL as a file (the default command)", Example: examples}
 	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if a.flags.command == cmdCat {
-			return a.cat(ctx, args)
+			return a.withSession(ctx, args, (*session).cat)
 		}
 		if len(args)+len(a.flags.inputs) == 0 {
 			return usage("no URL was given; try %[1]s https://example.org/file, or %[1]s --help", a.build.name())
@@ -26,9 +26,6 @@ func (a *app) getCommand() *cobra.Command {
 			return err
 		}
 		if err := a.checkUnusedStdout(); err != nil {
-			return err
-		}
-		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).get)
@@ -46,14 +43,6 @@ func (f *flags) checkGet(urls int) error {
 		return usage("-o names one file, but there are %d members; use -d DIR", len(f.members))
 	case named && f.mayNameMany():
 		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given(expanding("input")...))
-	}
-	return f.checkOneChecksum(urls)
-}
-
-// checkOneChecksum refuses --checksum with several URLs.
-func (f *flags) checkOneChecksum(urls int) error {
-	if urls > 1 && len(f.checksums) > 0 {
-		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
 	}
 	return nil
 }
@@ -111,18 +100,6 @@ func (s *session) getAll(ctx context.Context, r *report) error {
 		r.add(result)
 	}
 	return s.writeFailedList(ctx, failed.Bytes())
-}
-
-// expandLocalPaths refuses a URL in -d or -o, and expands the "~" that a shell leaves in --dir=~/x.
-func (a *app) expandLocalPaths() error {
-	f := a.flags
-	for flag, path := range map[string]*string{"-d": &f.dir, "-o": &f.output} {
-		if isURL(*path, a.registry) {
-			return usage("%s takes a local path, not a URL; to upload, use %s put SOURCE URL", flag, a.build.name())
-		}
-		*path = expandHome(*path)
-	}
-	return nil
 }
 
 // outputPath puts -o below -d. It keeps a trailing separator, which means a folder.

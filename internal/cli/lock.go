@@ -21,15 +21,9 @@ func (a *app) lockCommand() *cobra.Command {
 		needsURL := !f.update || f.given(expanding("checksum")...) != ""
 		switch {
 		case len(args)+len(f.inputs) == 0 && needsURL:
-			return usage("no URL was given")
+			return errNoURL
 		case f.output == "-":
 			return usage("a lock file is read before it is written, so -o takes a path")
-		}
-		if err := f.checkOneChecksum(len(args)); err != nil {
-			return err
-		}
-		if err := a.expandLocalPaths(); err != nil {
-			return err
 		}
 		if f.update { // as an input, the lock's old checksums would refuse every file that has changed
 			f.inputs = slices.DeleteFunc(f.inputs, func(list string) bool { return isSamePath(list, f.lockPath()) })

@@ -21,19 +21,7 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "ls [flags] URL...", Short: "List a folder, an index page or an archive", Example: `  fetch ls ftp://example.org/pub/
   fetch ls -r --include '*.iso' --json https://example.org/releases/
   fetch ls --archive https://example.org/big.zip`}
-	return a.command(cmd, func(ctx context.Context, args []string) error {
-		if err := needURL(args); err != nil {
-			return err
-		}
-		return a.withSession(ctx, args, (*session).ls)
-	})
-}
-
-func needURL(args []string) error {
-	if len(args) == 0 {
-		return usage("no URL was given")
-	}
-	return nil
+	return a.command(cmd, a.withURLs((*session).ls))
 }
 
 func (s *session) ls(ctx context.Context) error {

@@ -30,9 +30,6 @@ func (a *app) mailCommand() *cobra.Command {
 		if a.flags.send && a.flags.from == "" {
 			return usage("--send needs --from")
 		}
-		if err := a.expandLocalPaths(); err != nil {
-			return err
-		}
 		return a.mail(ctx, args[0])
 	})
 }

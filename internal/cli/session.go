@@ -32,6 +32,9 @@ type session struct {
 
 // withSession builds a session for the URLs in args, calls work with it, and closes it.
 func (a *app) withSession(ctx context.Context, args []string, work func(*session, context.Context) error) (err error) {
+	if urls := len(args) + len(a.localFiles); urls > 1 && len(a.flags.checksums) > 0 {
+		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
+	}
 	s := &session{app: a, batch: fetch.WithBatch()}
 	if s.header, err = a.flags.header(ctx); err != nil {
 		return err
@@ -74,6 +77,18 @@ func (a *app) withSession(ctx context.Context, args []string, work func(*session
 		s.options = append(s.options, s.segmentOption())
 	}
 	return work(s, ctx)
+}
+
+var errNoURL = usage("no URL was given")
+
+// withURLs returns the body of a command that needs at least one URL, and only calls work with their session.
+func (a *app) withURLs(work func(*session, context.Context) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		if len(args) == 0 {
+			return errNoURL
+		}
+		return a.withSession(ctx, args, work)
+	}
 }
 
 func (s *session) locateFallbacks() (urls []string, err error) {

@@ -21,12 +21,7 @@ import (
 
 func (a *app) statCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stat [flags] URL...", Short: "Show a URL's size, time, type and version", Example: "  fetch stat --json https://example.org/a.iso"}
-	return a.command(cmd, func(ctx context.Context, args []string) error {
-		if err := needURL(args); err != nil {
-			return err
-		}
-		return a.withSession(ctx, args, (*session).stat)
-	})
+	return a.command(cmd, a.withURLs((*session).stat))
 }
 
 func (s *session) stat(ctx context.Context) error {

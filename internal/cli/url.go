@@ -19,15 +19,13 @@ func (a *app) urlCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "url [flags] URL...", Short: "Explain a URL without opening it", Example: `  fetch url 'https://ann@bücher.example/a%20b?q=1#top'
   fetch url --json --base http://example.org/index/pagina1 pagina2
   fetch url --relative-to http://example.org/a/b http://example.org/a/c`}
-	return a.command(cmd, func(_ context.Context, args []string) error {
-		if err := needURL(args); err != nil {
-			return err
-		}
-		return a.explainURLs(args)
-	})
+	return a.command(cmd, a.explainURLs)
 }
 
-func (a *app) explainURLs(args []string) error {
+func (a *app) explainURLs(_ context.Context, args []string) error {
+	if len(args) == 0 {
+		return errNoURL
+	}
 	f, e := a.flags, urlExplainer{a.flags}
 	client, err := fetch.New(fetch.Config{Registry: a.registry, Charset: f.charset, Proxy: "direct"})
 	if err != nil {

@@ -21,12 +21,6 @@ func (a *app) verifyCommand() *cobra.Command {
 		case slices.ContainsFunc(args, func(arg string) bool { return isURL(arg, a.registry) }):
 			return usage("verify takes local files, not URLs")
 		}
-		if err := f.checkOneChecksum(len(args)); err != nil {
-			return err
-		}
-		if err := a.expandLocalPaths(); err != nil {
-			return err
-		}
 		a.localFiles = args
 		return a.withSession(ctx, nil, (*session).verify)
 	})
