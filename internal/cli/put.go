@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
-	"github.com/fetch/fetch/uri"
 )
 
 // signalDelay is how long the end of a pipe waits for a signal. Ctrl-C stops the program that
@@ -67,24 +66,26 @@ func (s *session) put(ctx context.Context, args []string, target string) error {
 	case !isChosen && mayBeSource:
 		s.options = append(s.options, fetch.WithIfExists(fetch.Fail), fetch.WithKeepEqual())
 	}
-	if len(sources) > 1 {
-		s.putAll(ctx, sources, to.URL)
-		return nil
-	}
-	r := s.newReport(false)
+	r := s.newReport(len(sources) > 1)
 	defer r.close()
-	var result fetch.Result
-	if len(sources) == 0 {
-		result, _ = s.client.Upload(ctx, to.String(), stdin(ctx, signalDelay), s.options...)
-	} else {
-		result, _ = s.client.Copy(ctx, sources[0].String(), to.String(), s.options...)
+	switch len(sources) {
+	case 0:
+		result, _ := s.client.Upload(ctx, to.String(), stdin(ctx, signalDelay), s.options...)
+		r.add(result)
+	case 1:
+		result, _ := s.client.Copy(ctx, sources[0], to.String(), s.options...)
+		r.add(result)
+	default:
+		s.screen.expect(len(sources))
+		for result := range s.client.CopyAll(ctx, sources, to.String(), s.options...) {
+			r.add(result)
+		}
 	}
-	r.add(result)
 	return nil
 }
 
-// locateSources returns none for stdin.
-func (s *session) locateSources(args []string) (sources []*uri.URL, err error) {
+// locateSources returns the URLs of the sources, or none for stdin.
+func (s *session) locateSources(args []string) (sources []string, err error) {
 	if args[0] == "-" {
 		return nil, nil
 	}
@@ -96,20 +97,7 @@ func (s *session) locateSources(args []string) (sources []*uri.URL, err error) {
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, source)
+		sources = append(sources, source.String())
 	}
 	return sources, nil
-}
-
-func (s *session) putAll(ctx context.Context, sources []*uri.URL, folder *uri.URL) {
-	urls := make([]string, len(sources))
-	for i, source := range sources {
-		urls[i] = source.String()
-	}
-	r := s.newReport(true)
-	defer r.close()
-	s.screen.expect(len(sources))
-	for result := range s.client.CopyAll(ctx, urls, folder.String(), s.options...) {
-		r.add(result)
-	}
 }
