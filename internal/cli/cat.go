@@ -35,7 +35,7 @@ func (s *session) cat(ctx context.Context) error {
 		out = &binaryWarner{Writer: out, warn: s.screen.alwaysWarn}
 	}
 	defer r.close()
-	s.oneByOne(ctx, s.jobs.all, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
+	s.oneByOne(ctx, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
 		return fetch.Result{Err: s.copyTo(ctx, job.URL, out, options)}
 	})
 	return nil

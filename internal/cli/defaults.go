@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/cli/config"
 	"github.com/fetch/fetch/internal/cli/curlflags"
@@ -40,7 +41,7 @@ func (a *app) readSettings() (settings, error) {
 			a.screen.print("* settings from " + path)
 		}
 		return settings{path, *file}, nil
-	case !isNamed && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
+	case !isNamed && fault.IsAny(err, fs.ErrNotExist, syscall.ENOTDIR):
 		return settings{}, nil
 	case !isNamed && errors.Is(err, fs.ErrPermission): // as under sudo -u, with another's HOME
 		a.screen.warn("ignored " + err.Error())

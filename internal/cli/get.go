@@ -54,15 +54,14 @@ func (s *session) isBatch() bool {
 
 func (s *session) get(ctx context.Context) (err error) {
 	f := s.flags
-	jobs := s.jobs
 	r := s.newReport(s.isBatch())
 	defer r.close()
 	if r.progress != nil && f.given(expanding("shard")...) == "" {
-		jobs.counted = r.progress.Expect
+		s.jobs.counted = r.progress.Expect
 	}
 	switch {
 	case f.extract || len(f.members) > 0:
-		s.unpackAll(ctx, jobs.all, r)
+		s.unpackAll(ctx, r)
 	case f.output != "":
 		if err := s.targets[0].err; err != nil {
 			r.add(fetch.Result{Status: fetch.Failed, Size: -1, Err: err})

@@ -46,13 +46,9 @@ func (s *session) readJobs(ctx context.Context) (*jobs, error) {
 		}
 		j.lists = append(j.lists, l)
 	}
-	if len(s.targets) > 0 || len(j.lists) == 0 {
-		return j, nil
+	if hasOnlyLists := len(s.targets) == 0 && len(j.lists) > 0; hasOnlyLists && j.countUpTo(1) == 0 {
+		s.screen.warn("the list has no URLs")
 	}
-	for range j.all {
-		return j, nil
-	}
-	s.screen.warn("the list has no URLs")
 	return j, nil
 }
 
@@ -103,7 +99,7 @@ func spoolList(name string, r io.Reader) (list, error) {
 		err = fault.New(fetch.ErrTooLarge, "%s is over the limit of 4 GiB for a list", name)
 	}
 	if err != nil {
-		l.close()
+		l.file.Close()
 	}
 	return l, err
 }
@@ -156,21 +152,18 @@ func (j *jobs) isNone() bool {
 	return len(j.session.localFiles)+len(j.session.targets)+len(j.lists) == 0
 }
 
-// isOne reports whether the jobs stand for exactly one file.
-func (j *jobs) isOne() bool {
-	count := 0
+// countUpTo returns the number of jobs, but reads no more than limit.
+func (j *jobs) countUpTo(limit int) (count int) {
 	for range j.all {
-		if count++; count > 1 {
+		if count++; count == limit {
 			break
 		}
 	}
-	return count == 1 && !j.session.flags.expands()
+	return count
 }
 
 func (j *jobs) close() {
 	for _, l := range j.lists {
-		l.close()
+		l.file.Close()
 	}
 }
-
-func (l list) close() { l.file.Close() }

@@ -157,11 +157,11 @@ func (r *report) verb(status fetch.Status) string {
 
 func (r *report) throughput() string {
 	elapsed := time.Since(r.began)
-	text := fmt.Sprintf("%s in %.1fs", humanize.IBytes(uint64(r.bytes)), elapsed.Seconds())
+	size := humanize.IBytes(uint64(r.bytes))
 	if elapsed < 50*time.Millisecond {
-		return humanize.IBytes(uint64(r.bytes))
+		return size
 	}
-	return text + " (" + progress.Rate(float64(r.bytes)/elapsed.Seconds()) + ")"
+	return fmt.Sprintf("%s in %.1fs (%s)", size, elapsed.Seconds(), progress.Rate(float64(r.bytes)/elapsed.Seconds()))
 }
 
 var summaryOrder = []fetch.Status{

@@ -38,7 +38,8 @@ func (c *checks) readSigners() (*signature.Keys, error) {
 
 // signatureOption returns the option that verifies the download itself, and not a checksum file, by a signature.
 func (c *checks) signatureOption(ctx context.Context) (fetch.Option, error) {
-	if len(c.flags.signatures) > 0 && !c.session.jobs.isOne() {
+	isOneFile := func() bool { return c.session.jobs.countUpTo(2) == 1 && !c.flags.expands() }
+	if len(c.flags.signatures) > 0 && !isOneFile() {
 		return nil, usage("without --sums, --signature is that of one file")
 	}
 	detached, err := c.readSignature(ctx, 0)
@@ -51,13 +52,13 @@ func (c *checks) readSignedSums(ctx context.Context, i int) (*fetch.Sums, error)
 	if err != nil {
 		return nil, err
 	}
-	content, shown, err := c.readWhole(ctx, c.flags.sums[i])
+	content, err := c.readWhole(ctx, c.flags.sums[i])
 	if err != nil {
 		return nil, err
 	}
 	sums, err := c.signers.ReadSums(bytes.NewBuffer(content), detached)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", shown, err)
+		return nil, fmt.Errorf("%s: %w", c.redactedSumsName(i), err)
 	}
 	return sums, nil
 }
@@ -67,29 +68,27 @@ func (c *checks) readSignature(ctx context.Context, i int) ([]byte, error) {
 	if len(c.flags.signatures) == 0 {
 		return nil, nil
 	}
-	content, _, err := c.readWhole(ctx, c.flags.signatures[i])
+	content, err := c.readWhole(ctx, c.flags.signatures[i])
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fetch.ErrChecksum, "the signature is missing: %v", err)
 	}
 	return content, err
 }
 
-// readWhole reads a path, a URL or "-". It also returns a name for messages, which has no secret.
-func (c *checks) readWhole(ctx context.Context, name string) (content []byte, shown string, err error) {
+// readWhole reads a path, a URL or "-".
+func (c *checks) readWhole(ctx context.Context, name string) ([]byte, error) {
 	u, err := c.session.remoteFile(name)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if u == nil {
-		content, err = readInput(ctx, name, readBytes)
-		return content, name, err
+		return readInput(ctx, name, readBytes)
 	}
 	options := append(slices.Clip(c.session.accessToSums(u)), c.session.batch, fetch.WithCompression(), fetch.WithAcceptHTML())
 	r, err := c.session.client.Open(ctx, u.String(), options...)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	defer r.Close()
-	content, err = readBytes(r)
-	return content, u.Redacted(), err
+	return readBytes(r)
 }

@@ -18,13 +18,12 @@ func (a *app) flagError(cmd *cobra.Command, err error) error {
 	if cmd.HasParent() {
 		help = cmd.CommandPath() + " --help"
 	}
-	if unknown.GetSpecifiedShortnames() != "" {
+	switch {
+	case unknown.GetSpecifiedShortnames() != "":
 		return usage("there is no flag -%s, and no equal of it; see %s", name, help)
-	}
-	if name == "version" {
+	case name == "version":
 		return usage("write %s --version alone", a.build.name())
-	}
-	if a.flags.byName[name] != nil {
+	case a.flags.byName[name] != nil:
 		return a.wrongCommandError(cmd, name)
 	}
 	var known []string

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -27,8 +26,8 @@ func (s *session) unpacker() archive.Unpacker {
 }
 
 // unpackAll takes the archives one by one, since a later one may share folders with an earlier.
-func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) {
-	s.oneByOne(ctx, jobs, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
+func (s *session) unpackAll(ctx context.Context, r *report) {
+	s.oneByOne(ctx, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
 		f := s.flags
 		dir := job.Dir
 		if !filepath.IsAbs(dir) {
@@ -53,13 +52,13 @@ func (s *session) unpackAll(ctx context.Context, jobs iter.Seq[fetch.Job], r *re
 	})
 }
 
-// oneByOne does jobs one after another.
-func (s *session) oneByOne(ctx context.Context, jobs iter.Seq[fetch.Job], r *report, do func(job fetch.Job, options []fetch.Option) fetch.Result) {
-	if s.flags.locked && !s.arePinned(ctx, jobs, r) {
+// oneByOne does the jobs one after another.
+func (s *session) oneByOne(ctx context.Context, r *report, do func(job fetch.Job, options []fetch.Option) fetch.Result) {
+	if s.flags.locked && !s.arePinned(ctx, r) {
 		return
 	}
 	var index int
-	for job := range jobs {
+	for job := range s.jobs.all {
 		options := slices.Concat(s.options, job.Options())
 		if job.From != "" {
 			job.Err = usage("a server's list can only be downloaded; save it, look at it, and give the file to -i")
@@ -78,9 +77,9 @@ func (s *session) oneByOne(ctx context.Context, jobs iter.Seq[fetch.Job], r *rep
 }
 
 // arePinned reports what --locked refuses, by a dry run that looks at no file.
-func (s *session) arePinned(ctx context.Context, jobs iter.Seq[fetch.Job], r *report) (ok bool) {
+func (s *session) arePinned(ctx context.Context, r *report) (ok bool) {
 	ok = true
-	for result := range s.client.DownloadAll(ctx, jobs, append(slices.Clip(s.options), fetch.WithDryRun(), fetch.WithIfExists(fetch.Rename))...) {
+	for result := range s.client.DownloadAll(ctx, s.jobs.all, append(slices.Clip(s.options), fetch.WithDryRun(), fetch.WithIfExists(fetch.Rename))...) {
 		if result.Err != nil && !errors.Is(result.Err, fault.GoOnline) {
 			ok = false
 			r.add(result)

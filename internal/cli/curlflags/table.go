@@ -42,7 +42,7 @@ func table() []row {
 			" --ftp-skip-pasv-ip --retr-symlinks --no-glob --ignore-case"},
 		{names: "-R", withRecursion: "for wget's -R, use --exclude PATTERN"},
 		{names: "--progress", takesValue: true},
-		{names: "-C --continue-at", takesValue: true, convert: only("-", "fetch resumes by itself, as with -C -; for the bytes from an offset, use --range N-")},
+		{names: "-C --continue-at", takesValue: true, convert: continueAt},
 		{names: "-X --request --method", takesValue: true, convert: method},
 		{names: "-f --fail --fail-with-body -S --show-error -# --progress-bar --no-buffer -g --globoff", streams: true},
 		{names: "-s --silent --no-progress-meter", streams: true, convert: flag("--quiet")},
@@ -169,14 +169,12 @@ func refuse(advice string) converter {
 	return func(string) ([]string, error) { return nil, errors.New(advice) }
 }
 
-// only returns a converter that ignores one accepted value, and refuses any other.
-func only(accepted, advice string) converter {
-	return func(value string) ([]string, error) {
-		if value != accepted {
-			return nil, errors.New(advice)
-		}
-		return nil, nil
+// continueAt ignores curl's -C -, and refuses an offset.
+func continueAt(value string) ([]string, error) {
+	if value != "-" {
+		return nil, errors.New("fetch resumes by itself, as with -C -; for the bytes from an offset, use --range N-")
 	}
+	return nil, nil
 }
 
 func method(name string) ([]string, error) {

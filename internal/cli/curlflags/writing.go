@@ -1,6 +1,7 @@
 package curlflags
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -46,10 +47,7 @@ func (t *translator) checkOwnLetter(name, rest string) error {
 	if !t.writes {
 		return nil
 	}
-	value := rest
-	if value == "" {
-		value = t.next()
-	}
+	value := cmp.Or(rest, t.next())
 	_, pathErr := os.Lstat(value)
 	isFlagOrOperand := strings.HasPrefix(value, "-") || strings.Contains(value, "://") || pathErr == nil
 	isMoreLetters := rest != "" && !strings.Contains(rest, ":")
