@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
@@ -46,9 +44,7 @@ func (w Walk) Entries(ctx context.Context, wantsInfo bool) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		needsStat := wantsInfo || !w.expansion.hasRanges || w.recursive || !w.Walker.Period.IsZero()
 		for page := range w.expandedPages(ctx) {
-			if needsStat {
-				w.statAll(ctx, page)
-			}
+			updateEach(page, w.Walker.Parallel, func(Entry) bool { return needsStat }, func(e *Entry) { w.stat(ctx, e) })
 			for _, e := range page {
 				if ctx.Err() != nil || !w.offerExpanded(ctx, e, yield) {
 					return
@@ -94,28 +90,19 @@ func (w Walk) mayBeWanted(path []string) bool {
 	return depth == 0 || len(path) <= depth
 }
 
-// statAll stats the entries in parallel, and fills in their Info or Err.
-func (w Walk) statAll(ctx context.Context, page []Entry) {
-	var stats errgroup.Group
-	stats.SetLimit(max(w.Walker.Parallel, 1))
-	for i := range page {
-		e := &page[i]
-		stats.Go(func() error {
-			info, err := w.Walker.Remote.Stat(ctx, e.URL)
-			switch {
-			case err != nil:
-				e.Err = err
-			case info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info):
-				e.Info = schemes.Info{URL: e.URL.Join(""), Name: e.Name, Size: -1, Mode: fs.ModeDir}
-			default:
-				info.Approximate = info.URL.Path() != e.URL.Path() // a version belongs to where a redirect led
-				info.URL, info.Name = e.URL, e.Name
-				e.Info = info
-			}
-			return nil
-		})
+// stat fills in the Info or the Err of an expanded path.
+func (w Walk) stat(ctx context.Context, e *Entry) {
+	info, err := w.Walker.Remote.Stat(ctx, e.URL)
+	switch {
+	case err != nil:
+		e.Err = err
+	case info.Mode.IsDir() || dispatch.LedToFolder(e.URL, info):
+		e.Info = schemes.Info{URL: e.URL.Join(""), Name: e.Name, Size: -1, Mode: fs.ModeDir}
+	default:
+		info.Approximate = info.URL.Path() != e.URL.Path() // a version belongs to where a redirect led
+		info.URL, info.Name = e.URL, e.Name
+		e.Info = info
 	}
-	_ = stats.Wait()
 }
 
 func (w Walk) offerExpanded(ctx context.Context, e Entry, yield func(Entry) bool) (ok bool) {

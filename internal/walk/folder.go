@@ -139,19 +139,26 @@ func (f *folder) redirectedToAncestor(found *uri.URL) bool {
 
 // findFolders stats each entry of an index page that could be a folder linked without its trailing slash.
 func (w *Walker) findFolders(ctx context.Context, entries []schemes.Info) {
-	var stats errgroup.Group
-	stats.SetLimit(w.Parallel)
-	for i := range entries {
-		e := &entries[i]
+	needsStat := func(e schemes.Info) bool {
 		hasExtension := strings.Trim(path.Ext(e.Name), ".0123456789") != ""
-		if needsStat := MayBeFolder(*e) && (w.Thorough || !hasExtension); needsStat {
-			stats.Go(func() error {
-				w.statEntry(ctx, e)
+		return MayBeFolder(e) && (w.Thorough || !hasExtension)
+	}
+	updateEach(entries, w.Parallel, needsStat, func(e *schemes.Info) { w.statEntry(ctx, e) })
+}
+
+// updateEach calls update for each item that needs it, on up to parallel goroutines, and waits for them all.
+func updateEach[T any](items []T, parallel int, needsUpdate func(T) bool, update func(*T)) {
+	var updates errgroup.Group
+	updates.SetLimit(max(parallel, 1))
+	for i := range items {
+		if needsUpdate(items[i]) {
+			updates.Go(func() error {
+				update(&items[i])
 				return nil
 			})
 		}
 	}
-	_ = stats.Wait()
+	_ = updates.Wait()
 }
 
 // statEntry stats e, and fills in what its listing left out. It ignores errors, since fetching the entry reports them.

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
 )
@@ -77,17 +75,9 @@ func (w *Walker) findTimes(ctx context.Context, f *folder, entries []schemes.Inf
 	if w.Period.IsZero() {
 		return
 	}
-	var stats errgroup.Group
-	stats.SetLimit(w.Parallel)
-	for i := range entries {
-		e := &entries[i]
-		if w.Period.needsStat(*e) && !w.entryOf(f, *e).Filtered {
-			stats.Go(func() error {
-				e.ModTime = time.Time{} // if Stat gives no time, the rough one must not decide
-				w.statEntry(ctx, e)
-				return nil
-			})
-		}
-	}
-	_ = stats.Wait()
+	needsStat := func(e schemes.Info) bool { return w.Period.needsStat(e) && !w.entryOf(f, e).Filtered }
+	updateEach(entries, w.Parallel, needsStat, func(e *schemes.Info) {
+		e.ModTime = time.Time{} // if Stat gives no time, the rough one must not decide
+		w.statEntry(ctx, e)
+	})
 }
