@@ -10,20 +10,16 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// alternatives tracks the values in braces that no entry has matched yet. With
+// alternative is a pattern with one of the values in its braces. Each must match: with
 // "{train,test}/*.csv", a missing test is an error, though train has matches.
-type alternatives struct {
-	unmatched []alternative
-}
-
 type alternative struct {
 	pattern Pattern
 	// start is the text before its first wildcard, which rules most paths out cheaply.
 	start string
 }
 
-// alternativesOf returns a tracker with one pattern for each value in braces, or nil if there is only one.
-func alternativesOf(pattern Pattern) (*alternatives, error) {
+// alternativesOf returns one alternative for each value in braces, or nil if there is only one.
+func alternativesOf(pattern Pattern) (alternatives []alternative, _ error) {
 	var all braceExpr
 	var afterWildcard bool
 	for i, glob := range pattern {
@@ -40,8 +36,7 @@ func alternativesOf(pattern Pattern) (*alternatives, error) {
 	case size > maxAlternatives:
 		return nil, fault.New(schemes.ErrTooLarge, "the braces stand for more than the limit of %d values, for a pattern that needs a listing", maxAlternatives)
 	}
-	w := new(alternatives)
-	for text := range all.texts() {
+	for text := range all.texts {
 		text, err := expandRanges(text)
 		if err != nil {
 			return nil, err
@@ -49,16 +44,16 @@ func alternativesOf(pattern Pattern) (*alternatives, error) {
 		start := text[:strings.IndexAny(text+"*", `*?[{\`)]
 		// No listing has an empty name, so "{,old}/*" has no use for its first value.
 		if globs := strings.Split(text, "\x00"); !slices.Contains(globs, "") {
-			w.unmatched = append(w.unmatched, alternative{globs, start})
+			alternatives = append(alternatives, alternative{globs, start})
 		}
 	}
-	return w, nil
+	return alternatives, nil
 }
 
 // noteEntry drops the alternatives that a listed path matches. isCutOff says that the walk
 // does not go below that path, so any alternative that could match there is dropped too.
-func (w *alternatives) noteEntry(path []string, isCutOff bool) {
-	if w == nil || len(w.unmatched) == 0 {
+func (w *Walker) noteEntry(path []string, isCutOff bool) {
+	if len(w.unmatched) == 0 {
 		return
 	}
 	joined := strings.Join(path, "\x00")
@@ -78,10 +73,7 @@ func (w *alternatives) noteEntry(path []string, isCutOff bool) {
 // Missing yields an error for each alternative in braces that the walk, which has ended, found no match for.
 func (w Walk) Missing() iter.Seq[error] {
 	return func(yield func(error) bool) {
-		if w.Walker.alternatives == nil {
-			return
-		}
-		for _, a := range w.Walker.alternatives.unmatched {
+		for _, a := range w.Walker.unmatched {
 			if !yield(fault.New(fs.ErrNotExist, "no file matches %.200s", strings.Join(a.pattern, "/"))) {
 				return
 			}

@@ -2,7 +2,6 @@ package walk
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"regexp"
 	"strconv"
@@ -202,17 +201,15 @@ func (w braceExpr) size() int64 {
 }
 
 // texts yields each text that w expands to.
-func (w braceExpr) texts() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if len(w) == 0 {
-			yield("")
-			return
-		}
-		for head := range w[0].texts {
-			for tail := range w[1:].texts() {
-				if !yield(head + tail) {
-					return
-				}
+func (w braceExpr) texts(yield func(string) bool) {
+	if len(w) == 0 {
+		yield("")
+		return
+	}
+	for head := range w[0].texts {
+		for tail := range w[1:].texts {
+			if !yield(head + tail) {
+				return
 			}
 		}
 	}
@@ -228,7 +225,7 @@ func (p bracePart) texts(yield func(string) bool) {
 		}
 	}
 	for _, choice := range p.choices {
-		for text := range choice.texts() {
+		for text := range choice.texts {
 			if !yield(text) {
 				return
 			}

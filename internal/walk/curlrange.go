@@ -19,13 +19,9 @@ func refuseCurlRange(glob string) error {
 	for _, match := range curlRanges().FindAllStringSubmatch(glob, -1) {
 		first, last, step := match[1], match[2], match[3]
 		if isCurlOnly := len(first) > 1 || len(last) > 1 || step != ""; isCurlOnly {
-			return fault.Invalid("%s is a range as curl writes it, but in a pattern brackets match one character; write %s", match[0], inBraces(first, last, step))
+			inBraces := "{" + strings.TrimSuffix(first+".."+last+".."+step, "..") + "}"
+			return fault.Invalid("%s is a range as curl writes it, but in a pattern brackets match one character; write %s", match[0], inBraces)
 		}
 	}
 	return nil
-}
-
-// inBraces writes a range in brace syntax, as in {1..10..2}.
-func inBraces(first, last, step string) string {
-	return "{" + strings.TrimSuffix(first+".."+last+".."+step, "..") + "}"
 }

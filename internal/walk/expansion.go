@@ -57,7 +57,7 @@ func (w Walk) Entries(ctx context.Context, wantsInfo bool) iter.Seq[Entry] {
 func (w Walk) expandedPages(ctx context.Context) iter.Seq[[]Entry] {
 	return func(yield func([]Entry) bool) {
 		var page []Entry
-		for text := range w.expansion.paths.texts() {
+		for text := range w.expansion.paths.texts {
 			if ctx.Err() != nil {
 				return
 			}

@@ -123,7 +123,7 @@ func (v *pagedVisit) readSums(ctx context.Context, f *folder) {
 }
 
 func (v *pagedVisit) fail(f *folder, err error) (ok bool) {
-	v.walker.alternatives.noteEntry(f.Path, true)
+	v.walker.noteEntry(f.Path, true)
 	failure := f.Entry
 	failure.Err = err
 	return v.yield(failure)
@@ -184,8 +184,8 @@ func (v *pagedVisit) enterFolder(ctx context.Context, parent *folder, info schem
 	w := v.walker
 	e := w.entryOf(parent, info)
 	f := &folder{Entry: e}
-	alternatives, tooDeep := w.descends(e), len(e.Path) >= MaxDepth
-	entered := v.deep && alternatives && !tooDeep
+	isWanted, tooDeep := w.descends(e), len(e.Path) >= MaxDepth
+	entered := v.deep && isWanted && !tooDeep
 	v.ancestors = append(v.ancestors, ancestor{f, entered})
 	if entered {
 		v.readSums(ctx, f)
@@ -195,13 +195,13 @@ func (v *pagedVisit) enterFolder(ctx context.Context, parent *folder, info schem
 		return true
 	case !w.offer(e, v.yield):
 		return false
-	case alternatives && !v.deep:
+	case isWanted && !v.deep:
 		if err := v.memory.Spend(f.cost()); err != nil {
 			v.overLimit = err
 			break
 		}
 		v.top.below = append(v.top.below, f)
-	case alternatives && tooDeep:
+	case isWanted && tooDeep:
 		return v.fail(f, errTooDeep)
 	}
 	return true

@@ -58,7 +58,7 @@ func (s Selection) WalkOf(remote Remote, u *uri.URL) (walk Walk, err error) {
 	if !walk.HasPattern || walk.expansion != nil {
 		w.Pattern = Children()
 	} else if err == nil {
-		w.alternatives, err = alternativesOf(w.Pattern)
+		w.unmatched, err = alternativesOf(w.Pattern)
 	}
 	for i := 0; i < len(w.Pattern) && err == nil; i++ {
 		w.Pattern[i], err = expandRanges(w.Pattern[i])

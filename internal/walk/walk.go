@@ -51,7 +51,8 @@ type Walker struct {
 	// FoundSums is set once a checksum file has been read.
 	FoundSums bool
 
-	alternatives *alternatives
+	// unmatched are the alternatives that no entry has matched yet.
+	unmatched []alternative
 }
 
 // Entry is a file, folder or symlink, or else a failure to list the folder at URL.
@@ -104,7 +105,7 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 			}
 			if recurrences > maxRecurrences {
 				// The failure is the start's, so that nothing below it counts as fully listed.
-				w.alternatives.noteEntry(start.Path, true)
+				w.noteEntry(start.Path, true)
 				start.Err = errTooManyRecurrences(f)
 				yield(start)
 				return
@@ -126,7 +127,7 @@ func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (
 	}
 	w.FoundSums = w.FoundSums || f.sums != nil
 	if f.Err != nil { // which is reported, and may hide a match
-		w.alternatives.noteEntry(f.Path, true)
+		w.noteEntry(f.Path, true)
 	}
 	if mustReport := f.Err != nil || f.Again; mustReport && !yield(f.Entry) {
 		return false
@@ -150,7 +151,7 @@ func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
 
 // offer yields e if it matches the pattern and the filter. It returns false if the walk must stop.
 func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
-	w.alternatives.noteEntry(e.Path, e.Mode.IsDir() && !w.descends(e))
+	w.noteEntry(e.Path, e.Mode.IsDir() && !w.descends(e))
 	if isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.state); !isShown {
 		return true
 	}
