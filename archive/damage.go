@@ -29,12 +29,9 @@ func damaged(err error) error {
 	if _, fetching := errors.AsType[*fetch.Error](err); fetching || err == nil {
 		return err
 	}
-	for _, cause := range []error{errors.ErrUnsupported, fetch.ErrTooLarge, fetch.ErrLocal, context.Canceled, context.DeadlineExceeded} {
-		if errors.Is(err, cause) {
-			return err
-		}
-	}
 	switch {
+	case fault.IsAny(err, errors.ErrUnsupported, fetch.ErrTooLarge, fetch.ErrLocal, context.Canceled, context.DeadlineExceeded):
+		return err
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fault.New(fetch.ErrTooLarge, "a zstd window is over the limit of %d bytes, or %d in a zip", maxWindow, maxZipWindow)
 	case errors.Is(err, zstd.ErrUnknownDictionary):

@@ -14,5 +14,5 @@ func (u Unpacker) checkLocal(dir, path string) error {
 			known = append(known, scheme.Name)
 		}
 	}
-	return cmp.Or(localpath.Check("the folder to save in", dir, known), localpath.Check("the place to unpack to", path, known))
+	return cmp.Or(localpath.Check("the folder to save in", dir, known), localpath.Check("the path to unpack to", path, known))
 }

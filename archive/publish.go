@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -92,7 +93,8 @@ func (p *publication) commit() error {
 	// Folders come last and deepest first, since their modes may forbid the rest.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.folders))) {
 		if m := p.folders[name]; m != nil {
-			p.setAttributes(filepath.FromSlash(name), m)
+			_ = p.root.Chtimes(filepath.FromSlash(name), time.Time{}, m.modTime) // some file systems keep no times
+			p.narrow(filepath.FromSlash(name), m.permissions())
 		}
 	}
 	return nil

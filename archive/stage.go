@@ -129,15 +129,10 @@ func (s *stage) addAll() error {
 	if err := s.src.walk(s.add); err != nil {
 		return err
 	}
-	if allStripped := len(s.folders) == 1 && s.StripComponents > 0 && s.isEmpty(); allStripped {
+	if allStripped := len(s.folders) == 1 && s.StripComponents > 0 && len(s.claims) == 0; allStripped {
 		return fault.New(fs.ErrNotExist, "no member is left once %d names are stripped from its path", s.StripComponents)
 	}
 	return s.makeSymlinks()
-}
-
-func (s *stage) isEmpty() bool {
-	entries, _ := s.list(".")
-	return len(entries)+len(s.links) == 0
 }
 
 func (s *stage) add(m *member) error {
@@ -231,7 +226,7 @@ func (s *stage) addFile(name string, m *member) error {
 	if err != nil {
 		return fault.Local(err)
 	}
-	_ = s.current.Chtimes(base, time.Time{}, m.modTime) // as in setAttributes
+	_ = s.current.Chtimes(base, time.Time{}, m.modTime) // some file systems keep no times
 	if s.saving.Mode == 0 && m.permissions()&fillFile != fillFile {
 		s.narrow(s.path(name), m.permissions())
 	}
@@ -253,10 +248,4 @@ func (s *stage) leaveFolder() {
 		s.current.Close()
 		s.current = nil
 	}
-}
-
-// setAttributes sets a folder's time and mode. It ignores errors, since some file systems keep neither.
-func (s *stage) setAttributes(path string, m *member) {
-	_ = s.root.Chtimes(path, time.Time{}, m.modTime)
-	s.narrow(path, m.permissions())
 }

@@ -115,13 +115,9 @@ func (x *xzStream) endBlock() error {
 		slices.Reverse(sum) // a CRC is stored with its low byte first
 	}
 	size := x.in.count - x.blockStart
-	want := append(alignment(size), sum...)
-	got, err := take(x.in, len(want))
+	err := x.expect(append(alignment(size), sum...), errXZCheck)
 	if err != nil {
 		return err
-	}
-	if !bytes.Equal(got, want) {
-		return errXZCheck
 	}
 	x.records.Write(binary.AppendUvarint(nil, uint64(size)+uint64(len(sum))))
 	x.records.Write(binary.AppendUvarint(nil, uint64(x.plainSize)))
@@ -136,9 +132,9 @@ func (x *xzStream) endStream() error {
 		return err
 	}
 	indexWords := uint32((x.in.count-x.blockStart)/4 - 1)
-	fields := append(binary.LittleEndian.AppendUint32(nil, indexWords), x.flags...)
-	sum := binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(fields))
-	err = x.expect(slices.Concat(sum, fields, []byte(xzFooterMagic)))
+	fields := append(little.AppendUint32(nil, indexWords), x.flags...)
+	sum := little.AppendUint32(nil, crc32.ChecksumIEEE(fields))
+	err = x.expect(slices.Concat(sum, fields, []byte(xzFooterMagic)), errXZFrame)
 	if err != nil {
 		return err
 	}
@@ -148,7 +144,7 @@ func (x *xzStream) endStream() error {
 // checkIndex reads on from the zero that starts the index.
 func (x *xzStream) checkIndex() error {
 	count := binary.AppendUvarint(nil, x.blocks)
-	err := x.expect(count)
+	err := x.expect(count, errXZFrame)
 	if err != nil {
 		return err
 	}
@@ -170,13 +166,14 @@ func (x *xzStream) checkIndex() error {
 	}
 	padding := alignment(x.in.count - x.blockStart)
 	crc.Write(padding)
-	return x.expect(binary.LittleEndian.AppendUint32(padding, crc.Sum32()))
+	return x.expect(little.AppendUint32(padding, crc.Sum32()), errXZFrame)
 }
 
-func (x *xzStream) expect(want []byte) error {
+// expect reads the next bytes, and returns mismatch unless they are want.
+func (x *xzStream) expect(want []byte, mismatch error) error {
 	got, err := take(x.in, len(want))
 	if err == nil && !bytes.Equal(got, want) {
-		return errXZFrame
+		return mismatch
 	}
 	return err
 }
@@ -186,5 +183,5 @@ func alignment(size int64) []byte { return make([]byte, -size&3) }
 
 func endsInCRC(data []byte) bool {
 	end := len(data) - crc32.Size
-	return crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:])
+	return crc32.ChecksumIEEE(data[:end]) == little.Uint32(data[end:])
 }

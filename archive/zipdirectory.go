@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
@@ -96,7 +95,7 @@ func (d *directoryLimiter) measure(data []byte, offset int64) error {
 	d.records += uint64(bytes.Count(data, []byte(recordMagic)))
 	records := max(d.records, extraRecords) - extraRecords
 	if len(data) >= zip64CountAt+8 && bytes.HasPrefix(data, []byte(zip64EndMagic)) {
-		records = max(records, binary.LittleEndian.Uint64(data[zip64CountAt:]))
+		records = max(records, little.Uint64(data[zip64CountAt:]))
 	}
 	switch {
 	case records > uint64(d.src.maxMembers):

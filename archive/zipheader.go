@@ -2,7 +2,6 @@ package archive
 
 import (
 	"archive/zip"
-	"encoding/binary"
 	"hash/crc32"
 	"strings"
 	"time"
@@ -42,7 +41,7 @@ func fromLegacy(text string) string {
 // shows whether a program that ignores the field has renamed the member since.
 func unicodePath(file *zip.File) string {
 	const version = 1
-	start := binary.LittleEndian.AppendUint32([]byte{version}, crc32.ChecksumIEEE([]byte(file.Name)))
+	start := little.AppendUint32([]byte{version}, crc32.ChecksumIEEE([]byte(file.Name)))
 	name, current := strings.CutPrefix(string(extraField(file.Extra, fieldUnicodePath)), string(start))
 	if !current || !utf8.ValidString(name) {
 		return ""
@@ -52,7 +51,7 @@ func unicodePath(file *zip.File) string {
 
 func extraField(extra []byte, want uint16) []byte {
 	for len(extra) >= 4 {
-		id, size := binary.LittleEndian.Uint16(extra), int(binary.LittleEndian.Uint16(extra[2:]))
+		id, size := little.Uint16(extra), int(little.Uint16(extra[2:]))
 		extra = extra[4:]
 		if size > len(extra) {
 			break

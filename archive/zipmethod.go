@@ -3,6 +3,7 @@ package archive
 import (
 	"archive/zip"
 	"bufio"
+	"cmp"
 	"compress/bzip2"
 	"errors"
 	"fmt"
@@ -59,16 +60,10 @@ func (z *zipOpener) open(file *zip.File) (io.ReadCloser, error) {
 	z.window.ahead = int64(min(file.CompressedSize64, maxFetch)) + int64(len(file.Name)) + headerRoom
 	content, err := file.Open()
 	if errors.Is(err, zip.ErrAlgorithm) {
-		return nil, fault.New(errors.ErrUnsupported, "%s is compressed by %s, which is not supported", zipName(file), methodName(file.Method))
+		method := cmp.Or(unsupportedMethods[file.Method], fmt.Sprintf("method %d", file.Method))
+		return nil, fault.New(errors.ErrUnsupported, "%s is compressed by %s, which is not supported", zipName(file), method)
 	}
 	return content, err
-}
-
-func methodName(method uint16) string {
-	if name, known := unsupportedMethods[method]; known {
-		return name
-	}
-	return fmt.Sprintf("method %d", method)
 }
 
 func (z *zipOpener) decompressor(packed io.Reader) io.ReadCloser {
