@@ -23,13 +23,13 @@ func (u Unpacker) openForPart(ctx context.Context, url string, options []fetch.O
 		return nil, err
 	}
 	if isWorthRanges := src.isZip() && src.info.Size > smallZip && src.info.Version != ""; isWorthRanges {
-		src.ranges = u.probe(ctx, url, src.info, options)
+		src.ranges = u.probe(ctx, url, src, options)
 	}
 	return src, nil
 }
 
-// probe returns nil unless it gets random access to the version that first describes.
-func (u Unpacker) probe(ctx context.Context, url string, first fetch.Info, options []fetch.Option) *ranges {
+// probe returns nil unless it gets random access to the version that src has opened.
+func (u Unpacker) probe(ctx context.Context, url string, src *source, options []fetch.Option) *ranges {
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(probeTimeout, cancel)
 	reader, err := u.Client.OpenReaderAt(ctx, url, options...)
@@ -38,8 +38,8 @@ func (u Unpacker) probe(ctx context.Context, url string, first fetch.Info, optio
 		cancel()
 		return nil
 	}
-	r := &ranges{reader: reader, cancel: cancel}
-	if !sameVersion(first, reader.Info()) {
+	r := &ranges{src: src, reader: reader, cancel: cancel}
+	if !sameVersion(src.info, reader.Info()) {
 		r.close()
 		return nil
 	}
@@ -52,29 +52,21 @@ func sameVersion(a, b fetch.Info) bool {
 	return a.Version == b.Version && a.Size == b.Size && a.URL.Host() == b.URL.Host() && a.URL.Path() == b.URL.Path()
 }
 
-// ranges is random access to the version that the whole download holds.
+// ranges is random access to the version that the whole download holds. It reads by
+// ranges until one fails, and from then on from the whole download.
 type ranges struct {
-	reader   *fetch.ReaderAt
-	cancel   context.CancelFunc
-	received int64
-}
+	src    *source
+	reader *fetch.ReaderAt
+	cancel context.CancelFunc
 
-func (r *ranges) close() {
-	r.reader.Close()
-	r.cancel()
-}
-
-// rangesOrWhole reads by ranges until one fails, and from then on from the whole download.
-type rangesOrWhole struct {
-	src   *source
 	whole io.ReaderAt
 	err   error
 }
 
-func (r *rangesOrWhole) ReadAt(p []byte, offset int64) (int, error) {
+func (r *ranges) ReadAt(p []byte, offset int64) (int, error) {
 	if r.whole == nil && r.err == nil {
-		n, err := r.src.ranges.reader.ReadAt(p, offset)
-		r.src.ranges.received += int64(n)
+		n, err := r.reader.ReadAt(p, offset)
+		r.src.rangeBytes += int64(n)
 		if err == nil {
 			return n, nil
 		}
@@ -84,4 +76,9 @@ func (r *rangesOrWhole) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, r.err
 	}
 	return r.whole.ReadAt(p, offset)
+}
+
+func (r *ranges) close() {
+	r.reader.Close()
+	r.cancel()
 }

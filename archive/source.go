@@ -32,10 +32,11 @@ type source struct {
 	lone   singleFileName
 	format format
 
-	resource *fetch.Resource
-	counter  *counter
-	stream   *bufio.Reader
-	ranges   *ranges
+	resource   *fetch.Resource
+	counter    *counter
+	stream     *bufio.Reader
+	ranges     *ranges
+	rangeBytes int64 // received through ranges
 	// scratch takes a streamed zip, whose directory is at its end. Unless a stage
 	// provides one, it is temporary.
 	scratch   scratch
@@ -84,10 +85,7 @@ func (src *source) received() int64 {
 	if src.resource.ServedBy() == fetch.FromCache && src.ranges == nil {
 		return 0
 	}
-	if src.ranges == nil {
-		return src.counter.count
-	}
-	return src.counter.count + src.ranges.received
+	return src.counter.count + src.rangeBytes
 }
 
 // walk visits each member. It succeeds only if the archive has arrived whole.

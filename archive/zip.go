@@ -48,7 +48,7 @@ func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
 
 func (src *source) zipWindow() (*window, error) {
 	if src.ranges != nil {
-		return &window{source: &rangesOrWhole{src: src}, size: src.info.Size}, nil
+		return &window{source: src.ranges, size: src.info.Size}, nil
 	}
 	whole, size, err := src.keepWhole()
 	return &window{source: whole, size: size}, err
