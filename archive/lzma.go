@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"math"
 	"math/bits"
@@ -64,21 +65,10 @@ func newLZMA(r *bufio.Reader, properties []byte, size uint64) (io.Reader, error)
 		return nil, err
 	}
 	header := little.AppendUint32([]byte{properties[0]}, uint32(dictionary))
-	plain, err := lzma.NewReader(&prefixedReader{header: little.AppendUint64(header, size), Reader: r})
+	// Package lzma takes the header by Read, and the rest by ReadByte.
+	plain, err := lzma.NewReader(struct {
+		io.Reader
+		io.ByteReader
+	}{io.MultiReader(bytes.NewReader(little.AppendUint64(header, size)), r), r})
 	return plain, unexpectedEOF(err)
-}
-
-// prefixedReader puts a header before a stream. Package lzma takes that by Read, and the rest by ReadByte.
-type prefixedReader struct {
-	header []byte
-	*bufio.Reader
-}
-
-func (h *prefixedReader) Read(p []byte) (int, error) {
-	if len(h.header) == 0 {
-		return h.Reader.Read(p)
-	}
-	n := copy(p, h.header)
-	h.header = h.header[n:]
-	return n, nil
 }

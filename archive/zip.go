@@ -46,17 +46,11 @@ func (src *source) keepWhole() (whole io.ReaderAt, size int64, err error) {
 	return src.scratch, size, err
 }
 
-func (src *source) zipWindow() (*window, error) {
+func (src *source) walkZip(visit func(*member) error) (err error) {
+	w := new(window)
 	if src.ranges != nil {
-		return &window{source: src.ranges, size: src.info.Size}, nil
-	}
-	whole, size, err := src.keepWhole()
-	return &window{source: whole, size: size}, err
-}
-
-func (src *source) walkZip(visit func(*member) error) error {
-	w, err := src.zipWindow()
-	if err != nil {
+		w.source, w.size = src.ranges, src.info.Size
+	} else if w.source, w.size, err = src.keepWhole(); err != nil {
 		return err
 	}
 	reader, err := src.readDirectory(w)

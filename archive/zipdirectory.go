@@ -26,10 +26,9 @@ func (src *source) readDirectory(w *window) (*zip.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	meter := &directoryLimiter{ReaderAt: part, size: part.Size(), src: src}
-	probe := &headerProbe{ReaderAt: meter}
+	probe := &headerProbe{ReaderAt: &directoryLimiter{ReaderAt: part, size: part.Size(), src: src}}
 	reader, err := zip.NewReader(probe, part.Size())
-	meter.done = true
+	probe.ReaderAt = part                                   // the limits are for the directory, and not for the members
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the stage checks names
 		return nil, damaged(err)
 	}
@@ -77,14 +76,10 @@ type directoryLimiter struct {
 	src  *source
 
 	records uint64
-	done    bool
 }
 
 func (d *directoryLimiter) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := d.ReaderAt.ReadAt(p, offset)
-	if d.done {
-		return n, err
-	}
 	if refusal := d.measure(p[:n], offset); refusal != nil {
 		return 0, refusal
 	}
