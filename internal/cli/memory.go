@@ -8,6 +8,8 @@ import (
 	"runtime/metrics"
 	"slices"
 	"time"
+
+	"github.com/fetch/fetch/internal/base/pause"
 )
 
 const (
@@ -54,12 +56,7 @@ func limitMemory(ctx context.Context) {
 func liveHeap(ctx context.Context) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		for ticks := time.Tick(100 * time.Millisecond); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
+		for pause.For(ctx, 100*time.Millisecond) == nil {
 			metrics.Read(live)
 			if !yield(int64(live[0].Value.Uint64())) {
 				return

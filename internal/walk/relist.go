@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"sync"
@@ -109,9 +110,7 @@ func EachEntry(ctx context.Context, remote Remote, folder *uri.URL, visit func(s
 		for _, entry := range page.Entries {
 			visit(entry)
 		}
-		if page.Incomplete != nil {
-			incomplete = page.Incomplete
-		}
+		incomplete = cmp.Or(page.Incomplete, incomplete)
 	}
 	return incomplete
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -39,7 +40,7 @@ func (f *FS) openRoot() (fs.File, error) {
 // though it were no folder, it tries again as [FS.openUnknown] does.
 func (f *FS) openKnownFolder(name string, u *uri.URL) (fs.File, error) {
 	dir, err := f.openFolder(name, u)
-	if inDoubt := errors.Is(err, fs.ErrNotExist) || errors.Is(err, schemes.ErrNotDir) || isNotListing(err); !inDoubt {
+	if inDoubt := fault.IsAny(err, fs.ErrNotExist, schemes.ErrNotDir) || isNotListing(err); !inDoubt {
 		return dir, err
 	}
 	f.forget(name)
