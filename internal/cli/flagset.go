@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fetch/fetch"
@@ -144,4 +145,19 @@ func (s *flagSet) options() (options []fetch.Option) {
 		}
 	}
 	return options
+}
+
+// registerCompletions registers the values that a shell offers after each flag.
+func (s *flagSet) registerCompletions(root *cobra.Command) {
+	for _, cmd := range root.Commands() {
+		// These calls fail only for a flag that cmd lacks, or that another command has registered.
+		for _, row := range s.rows {
+			if row.choices != nil {
+				_ = cmd.RegisterFlagCompletionFunc(row.name, cobra.FixedCompletions(row.choices, cobra.ShellCompDirectiveNoFileComp))
+			}
+			if row.is(namesDir) {
+				_ = cmd.MarkFlagDirname(row.name)
+			}
+		}
+	}
 }
