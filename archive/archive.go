@@ -23,6 +23,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/uri"
@@ -292,4 +293,15 @@ func (u Unpacker) check() error {
 		return fault.Invalid("an Unpacker needs a client, and its numbers cannot be negative")
 	}
 	return nil
+}
+
+// checkLocal refuses a URL as the folder of [fetch.WithDir], or as the path within it.
+func (u Unpacker) checkLocal(dir, path string) error {
+	var known []string
+	if u.Client != nil {
+		for _, scheme := range u.Client.Schemes() {
+			known = append(known, scheme.Name)
+		}
+	}
+	return cmp.Or(localpath.Check("the folder to save in", dir, known), localpath.Check("the path to unpack to", path, known))
 }

@@ -1,17 +1,24 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/partfile"
+	"github.com/fetch/fetch/internal/disk/provenance"
+	"github.com/fetch/fetch/internal/transfer"
 )
 
 // publication is the list of renames that move the staged files into the target.
@@ -129,4 +136,164 @@ func isUntouched(before, now fs.FileInfo) bool {
 
 func (p *publication) errEdited(name string) error {
 	return fault.New(fs.ErrExist, "%s was changed while the archive was being unpacked, and is kept", p.target.Join(name))
+}
+
+// plan plans the moves for all that is staged below folder, which exists in the target.
+func (p *publication) plan(folder string) error {
+	delete(p.folders, folder) // it exists, and keeps its own mode
+	entries, err := p.list(folder)
+	if err != nil {
+		return err
+	}
+	realDir, err := filepath.EvalSymlinks(p.target.Join(folder))
+	if err != nil {
+		realDir = p.target.Join(folder) // some volumes on Windows cannot be resolved
+	}
+	for _, entry := range entries {
+		if err := p.planEntry(path.Join(folder, entry.Name()), entry.IsDir(), realDir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// planEntry plans for name, whose folder is really at realDir.
+func (p *publication) planEntry(name string, isFolder bool, realDir string) error {
+	old, err := p.target.Lstat(filepath.FromSlash(name))
+	if err != nil {
+		return err
+	}
+	if isFolder && old != nil {
+		return p.planFolder(name, old)
+	}
+	// Symlinks in the target can make two of the archive's folders one.
+	landing := filepath.Join(realDir, path.Base(name))
+	if other, taken := p.landings[landing]; taken {
+		return errCollision(other, name, landing)
+	}
+	p.landings[landing] = name
+	if old == nil {
+		p.moves = append(p.moves, move{from: name, to: name})
+		return nil
+	}
+	return p.planFile(name, old)
+}
+
+func (p *publication) planFolder(name string, old fs.FileInfo) error {
+	if old.Mode().Type() == fs.ModeSymlink {
+		// This looks through the symlink, and fails if that leaves the target.
+		inside, err := p.target.Lstat(filepath.FromSlash(name) + string(filepath.Separator) + ".")
+		if err != nil && !errors.Is(err, fetch.ErrLocal) {
+			return err
+		}
+		if err := p.dropMovedLinks(name); err != nil {
+			return err
+		}
+		old = inside
+	}
+	if old == nil || !old.IsDir() {
+		return fault.New(fs.ErrExist, "%s is in the way of a folder", p.target.Join(name))
+	}
+	return p.plan(name)
+}
+
+// planFile plans for a file or symlink whose name old has.
+func (p *publication) planFile(name string, old fs.FileInfo) error {
+	existing := transfer.Existing{Name: p.target.Join(name), IsDir: old.IsDir(), Answer: p.compare(name, old), KeepsEqual: true}
+	if existing.Answer != transfer.Same {
+		existing.Protection = p.protection(name, old)
+	}
+	action, err := transfer.Decide(p.saving.IfExists, existing)
+	switch action {
+	case transfer.Keep:
+		if hasOtherMode := p.saving.Mode != 0 && filekind.Mode(old) != p.saving.Mode; hasOtherMode && filekind.IsFile(old) {
+			p.otherModes = append(p.otherModes, name)
+		}
+	case transfer.Leave:
+		p.skipped = true
+	case transfer.UseFreeName:
+		return p.planRename(name)
+	case transfer.Replace:
+		p.moves = append(p.moves, move{from: name, to: name, replaces: old})
+	}
+	return err
+}
+
+// protection returns why Update may not replace old, or nil if it may.
+func (p *publication) protection(name string, old fs.FileInfo) error {
+	switch {
+	case isUntouched(p.named, old), p.isOurs(name, old):
+		return nil
+	case p.named != nil:
+		return p.errEdited(name)
+	}
+	return transfer.ErrExists(p.target.Join(name), "exists and differs")
+}
+
+// planRename plans a numbered name that neither the target nor the archive has.
+func (p *publication) planRename(name string) error {
+	for n := 1; ; n++ {
+		other := path.Join(path.Dir(name), filename.Numbered(path.Base(name), n))
+		taken, err := p.target.Lstat(filepath.FromSlash(other))
+		if _, stagedErr := p.root.Lstat(p.path(other)); taken == nil && stagedErr != nil {
+			p.moves = append(p.moves, move{from: name, to: other})
+			return err
+		}
+	}
+}
+
+// compare returns Same or Different for the staged file and old, which has its name in the target.
+func (p *publication) compare(name string, old fs.FileInfo) transfer.Answer {
+	staged, err := p.root.Lstat(p.path(name))
+	if err != nil || filekind.Mode(staged).Type() != filekind.Mode(old).Type() {
+		return transfer.Different
+	}
+	if !filekind.IsFile(old) {
+		oldTarget, _ := p.root.Readlink(filepath.FromSlash(name))
+		if target, err := p.root.Readlink(p.path(name)); err == nil && target == oldTarget {
+			return transfer.Same
+		}
+		return transfer.Different
+	}
+	answer := transfer.Compare(transfer.Facts{Source: fetch.Info{Size: staged.Size()}, Target: fetch.Info{Size: old.Size()}, Proof: transfer.ByContent})
+	if answer == transfer.Unknown {
+		answer = p.compareStart(name, old.Size())
+	}
+	return answer
+}
+
+// compareStart compares the first size bytes of the staged file with the target's file. One that cannot be read is Different.
+func (p *publication) compareStart(name string, size int64) transfer.Answer {
+	staged, err := p.target.Open(p.path(name))
+	if err != nil {
+		return transfer.Different
+	}
+	defer staged.Close()
+	old, err := p.target.Open(filepath.FromSlash(name))
+	if err != nil {
+		return transfer.Different
+	}
+	defer old.Close()
+	answer, _ := transfer.CompareBytes(p.src.ctx, io.LimitReader(staged, size), old) // Unknown, if it fails
+	return cmp.Or(answer, transfer.Different)
+}
+
+// isOurs reports an untouched file from the same URL. A symlink holds no content
+// and can have no attribute, so one may always replace another.
+func (p *publication) isOurs(name string, old fs.FileInfo) bool {
+	if !filekind.IsFile(old) {
+		_, isLink := p.links[name]
+		return isLink && old.Mode().Type() == fs.ModeSymlink
+	}
+	file, err := p.target.Open(filepath.FromSlash(name))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	origin, known := provenance.Read(file)
+	if !known || origin.Source != p.key {
+		return false
+	}
+	wasCutShort := origin.IsTruncated(old) && p.compareStart(name, old.Size()) == transfer.Same
+	return wasCutShort || origin.Untouched(old)
 }
