@@ -6,6 +6,7 @@ package remotefs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"iter"
@@ -205,3 +206,98 @@ func errLeftOut(folder, prefix string) error {
 }
 
 func pathError(op, name string, err error) error { return &fs.PathError{Op: op, Path: name, Err: err} }
+
+// Open implements [fs.FS].
+func (f *FS) Open(name string) (fs.File, error) {
+	u, isFolder, err := f.locate(name)
+	switch {
+	case err != nil:
+		return nil, pathError("open", name, err)
+	case name == ".":
+		return f.openRoot()
+	case isFolder:
+		return f.openKnownFolder(name, u)
+	case f.indexed.Get(name):
+		return f.openKnownFolder(name, u.Join(""))
+	}
+	return f.openUnknown(name, u)
+}
+
+// openRoot opens ".". It also accepts a folder that answers with an ordinary page,
+// so that a file server can go on to its index.html.
+func (f *FS) openRoot() (fs.File, error) {
+	dir, err := f.openFolder(".", f.base)
+	if isNotListing(err) {
+		return &folder{fs: f, path: ".", url: f.base, listed: true, err: err}, nil
+	}
+	return dir, err
+}
+
+// openKnownFolder opens name as a folder, which saves a request. If that fails as
+// though it were no folder, it tries again as [FS.openUnknown] does.
+func (f *FS) openKnownFolder(name string, u *uri.URL) (fs.File, error) {
+	dir, err := f.openFolder(name, u)
+	if inDoubt := fault.IsAny(err, fs.ErrNotExist, schemes.ErrNotDir) || isNotListing(err); !inDoubt {
+		return dir, err
+	}
+	f.forget(name)
+	if f.isByListing {
+		return nil, err
+	}
+	return f.openUnknown(name, f.usualURL(name))
+}
+
+func (f *FS) openUnknown(name string, u *uri.URL) (fs.File, error) {
+	opened, err := f.openFile(name, u)
+	switch {
+	case errors.Is(err, schemes.ErrIsDir):
+		return f.openFolder(name, u)
+	case err != nil:
+		return nil, pathError("open", name, err)
+	case dispatch.LedToFolder(u, opened.info):
+		opened.Close()
+		return &folder{fs: f, path: name, url: u.Join(""), redirected: true}, nil
+	}
+	return opened, nil
+}
+
+// openFolder lists at once, to learn whether the folder is there and can be read.
+func (f *FS) openFolder(name string, u *uri.URL) (fs.File, error) {
+	dir := &folder{fs: f, path: name, url: u}
+	dir.list()
+	if dir.err != nil && len(dir.entries) == 0 {
+		return nil, dir.err
+	}
+	return dir, nil
+}
+
+// isNotListing reports whether the server answered with success, but sent no listing.
+func isNotListing(err error) bool {
+	status, ok := errors.AsType[*schemes.StatusError](err)
+	return ok && status.Code == 0 && status.Kind == nil
+}
+
+// maxMeasured is the most that is read to learn a size. An [fs.FileInfo] cannot
+// say "unknown", and its users take 0 for an empty file.
+const maxMeasured = 64 << 20
+
+var errUnmeasured = fault.New(schemes.ErrTooLarge, "the server gives no size, and the file is over the limit of 64 MiB for learning it by reading")
+
+func lacksSize(info schemes.Info) bool { return info.Mode.IsRegular() && info.Size < 0 }
+
+// measure returns a file's size. It reads the whole file, unless opening it gives the size.
+func (f *FS) measure(u *uri.URL) (int64, error) {
+	body, err := f.remote.Open(f.ctx, u)
+	if err != nil {
+		return 0, err
+	}
+	defer body.Close()
+	if body.Info.Size >= 0 {
+		return body.Info.Size, nil
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(body, maxMeasured+1))
+	if size > maxMeasured {
+		return 0, errUnmeasured
+	}
+	return size, err
+}
