@@ -13,10 +13,15 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
+func noTraits(*uri.URL) schemes.Traits { return schemes.Traits{} }
+
 // openOne opens a file whose server calls open for each request.
 func openOne(t *testing.T, open func() *Body) io.ReadSeeker {
 	base, _ := uri.Parse("ftp://host/")
-	remote := Remote{Open: func(context.Context, *uri.URL) (*Body, error) { return open(), nil }}
+	remote := Remote{
+		Open:   func(context.Context, *uri.URL) (*Body, error) { return open(), nil },
+		Traits: noTraits,
+	}
 	file, err := New(t.Context(), remote, base).Open("a")
 	if err != nil {
 		t.Fatal(err)
@@ -82,7 +87,7 @@ func TestAReadAfterASeekWaitsForTheChecksum(t *testing.T) {
 func TestAPathCannotLeaveTheBase(t *testing.T) {
 	base, _ := uri.Parse("ftp://host/d/")
 	for _, name := range []string{"../a", "/a", "a//b", ""} {
-		if _, err := New(t.Context(), Remote{}, base).Open(name); !errors.Is(err, fs.ErrInvalid) {
+		if _, err := New(t.Context(), Remote{Traits: noTraits}, base).Open(name); !errors.Is(err, fs.ErrInvalid) {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
