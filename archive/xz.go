@@ -11,6 +11,8 @@ import (
 	"hash/crc64"
 	"io"
 	"slices"
+
+	"github.com/ulikunitz/xz/lzma"
 )
 
 const (
@@ -115,13 +117,9 @@ func (x *xzStream) endBlock() error {
 		slices.Reverse(sum) // a CRC is stored with its low byte first
 	}
 	size := x.in.count - x.blockStart
-	want := append(alignment(size), sum...)
-	got, err := take(x.in, len(want))
+	err := x.expect(append(alignment(size), sum...), errXZCheck)
 	if err != nil {
 		return err
-	}
-	if !bytes.Equal(got, want) {
-		return errXZCheck
 	}
 	x.records.Write(binary.AppendUvarint(nil, uint64(size)+uint64(len(sum))))
 	x.records.Write(binary.AppendUvarint(nil, uint64(x.plainSize)))
@@ -136,9 +134,9 @@ func (x *xzStream) endStream() error {
 		return err
 	}
 	indexWords := uint32((x.in.count-x.blockStart)/4 - 1)
-	fields := append(binary.LittleEndian.AppendUint32(nil, indexWords), x.flags...)
-	sum := binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(fields))
-	err = x.expect(slices.Concat(sum, fields, []byte(xzFooterMagic)))
+	fields := append(little.AppendUint32(nil, indexWords), x.flags...)
+	sum := little.AppendUint32(nil, crc32.ChecksumIEEE(fields))
+	err = x.expect(slices.Concat(sum, fields, []byte(xzFooterMagic)), errXZFrame)
 	if err != nil {
 		return err
 	}
@@ -148,7 +146,7 @@ func (x *xzStream) endStream() error {
 // checkIndex reads on from the zero that starts the index.
 func (x *xzStream) checkIndex() error {
 	count := binary.AppendUvarint(nil, x.blocks)
-	err := x.expect(count)
+	err := x.expect(count, errXZFrame)
 	if err != nil {
 		return err
 	}
@@ -170,13 +168,14 @@ func (x *xzStream) checkIndex() error {
 	}
 	padding := alignment(x.in.count - x.blockStart)
 	crc.Write(padding)
-	return x.expect(binary.LittleEndian.AppendUint32(padding, crc.Sum32()))
+	return x.expect(little.AppendUint32(padding, crc.Sum32()), errXZFrame)
 }
 
-func (x *xzStream) expect(want []byte) error {
+// expect reads the next bytes, and returns mismatch unless they are want.
+func (x *xzStream) expect(want []byte, mismatch error) error {
 	got, err := take(x.in, len(want))
 	if err == nil && !bytes.Equal(got, want) {
-		return errXZFrame
+		return mismatch
 	}
 	return err
 }
@@ -186,5 +185,70 @@ func alignment(size int64) []byte { return make([]byte, -size&3) }
 
 func endsInCRC(data []byte) bool {
 	end := len(data) - crc32.Size
-	return crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:])
+	return crc32.ChecksumIEEE(data[:end]) == little.Uint32(data[end:])
+}
+
+// A block's flags. The other bits are reserved.
+const moreFilters, hasPackedSize, hasPlainSize = 0x03, 0x40, 0x80
+
+// xzFilters reads a block's header, without its size and CRC. It skips the
+// block's sizes, which the index repeats.
+func xzFilters(header []byte) ([]xzFilter, error) {
+	flags, fields := header[0], header[1:]
+	if flags&^(moreFilters|hasPackedSize|hasPlainSize) != 0 {
+		return nil, errUnsupported("an xz block with the flags %#x", flags)
+	}
+	wellFormed := true
+	number := func() uint64 {
+		value, n := binary.Uvarint(fields)
+		wellFormed = wellFormed && n > 0
+		fields = fields[max(n, 0):]
+		return value
+	}
+	for _, flag := range []byte{hasPackedSize, hasPlainSize} {
+		if flags&flag != 0 {
+			number()
+		}
+	}
+	var filters []xzFilter
+	for range 1 + flags&moreFilters {
+		id, size := number(), number()
+		if !wellFormed || size > uint64(len(fields)) {
+			return nil, errXZFrame
+		}
+		filters = append(filters, xzFilter{id, fields[:size]})
+		fields = fields[size:]
+	}
+	return filters, nil
+}
+
+// openXZBlock undoes a block's filters, of which the last is the compression.
+func openXZBlock(packed io.Reader, header []byte, maxPlain uint64) (io.Reader, error) {
+	filters, err := xzFilters(header)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(filters)
+	plain, err := openLZMA2(packed, filters[0], maxPlain)
+	for _, filter := range filters[1:] {
+		if err == nil {
+			plain, err = filter.undo(plain)
+		}
+	}
+	return plain, err
+}
+
+func openLZMA2(packed io.Reader, filter xzFilter, maxPlain uint64) (io.Reader, error) {
+	if filter.id != filterLZMA2 || len(filter.properties) != 1 {
+		return nil, errUnsupported("the xz filter %#x", filter.id)
+	}
+	stated, err := lzma.DecodeDictCap(filter.properties[0])
+	if err != nil {
+		return nil, err
+	}
+	size, err := dictionarySize(uint64(stated), maxPlain)
+	if err != nil {
+		return nil, err
+	}
+	return lzma.Reader2Config{DictCap: size}.NewReader2(packed)
 }

@@ -25,7 +25,7 @@ type cacheJSON struct {
 }
 
 func (a *app) cacheCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cache [flags]", Short: "Show the cache's place and size, or prune it", Example: `  fetch cache --cache ~/.cache/fetch
+	cmd := &cobra.Command{Use: "cache [flags]", Short: "Show the cache's folder and size, or prune it", Example: `  fetch cache --cache ~/.cache/fetch
   fetch cache prune --older-than 30d
   fetch cache prune --max-size 10G`}
 	prune := &cobra.Command{Use: "prune [flags]", Short: "Remove the files not used since --older-than, and the least recently used beyond --max-size"}
@@ -34,7 +34,7 @@ func (a *app) cacheCommand() *cobra.Command {
 			return usage("say what to prune: --older-than AGE, --max-size SIZE, or both")
 		}
 		return a.withCache(func(client *fetch.Client) (fetch.CacheUsage, error) {
-			return client.PruneCache(a.flags.olderThan.Time, cmp.Or(a.flags.maxSize, -1))
+			return client.PruneCache(a.flags.olderThan, cmp.Or(a.flags.maxSize, -1))
 		})
 	}))
 	return a.command(cmd, func(_ context.Context, args []string) error {

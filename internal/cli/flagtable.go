@@ -1,8 +1,108 @@
 package cli
 
 import (
+	"io/fs"
+	"time"
+
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/uri"
 )
+
+// flags holds the value of every flag. A value that may be a secret is a plain
+// string, since pflag's errors quote a value that it cannot parse.
+type flags struct {
+	flagSet
+
+	config   string
+	noConfig bool
+
+	output, dir                         string
+	keepPath, serverName, fsync, dryRun bool
+	ifExists                            fetch.IfExists
+	mode                                fs.FileMode
+
+	delete, move, check bool
+	maxDelete           int
+
+	inputs     []string
+	base       string
+	charset    uri.Charset
+	byteRange  byteRange
+	compressed bool
+	shard      shard
+
+	checksums, sums []string
+	treeSums        string
+	acceptHTML      bool
+	maxSize         int64
+
+	columns                        fetch.Columns
+	keepQuery                      []string
+	fallbacks, signers, signatures []string
+	cache                          string
+	locked, offline, update        bool
+
+	recursive, glob, links bool
+	depth                  int
+	include, exclude       []string
+	newerThan, olderThan   time.Time
+
+	extract, archive bool
+	outsideLinks     bool
+	strip            int
+	members          []string
+
+	connections, jobs, retries            int
+	connectTimeout, stallTimeout, maxTime time.Duration
+	retryDelay                            time.Duration
+	limitRate                             int64
+	proxy, protocols                      string
+	resolve                               []string
+	ipv4, ipv6                            bool
+
+	headers                                                                    []string
+	user, userAgent, netrcFile, cookies, cacert, cert, key                     string
+	noNetrc, anonymous, insecure, legacyTLS, ftpTLS, allowDowngrade, untrusted bool
+
+	quiet, verbose, json bool
+	log, failed          string
+	showHeaders          bool
+
+	relativeTo string
+	strict     bool
+
+	from, bodyFile, smtp string
+	attachments          []string
+	open, send           bool
+}
+
+func newFlags() *flags {
+	f := &flags{retries: 4, connectTimeout: 30 * time.Second, stallTimeout: 30 * time.Second}
+	f.flagSet = newFlagSet(f.table())
+	return f
+}
+
+// expands reports whether a flag makes one URL stand for many files.
+func (f *flags) expands() bool { return f.given(expanding()...) != "" }
+
+// mayNameMany reports whether there is a list, or a flag that makes one URL stand for many files.
+func (f *flags) mayNameMany() bool { return len(f.inputs) > 0 || f.expands() }
+
+// setCommand records the command that runs. "get -o -" runs as cat, so it refuses the flags that cat lacks.
+func (f *flags) setCommand(command commandSet) error {
+	f.command = command
+	if command == cmdGet && f.output == "-" {
+		f.command = cmdCat
+	}
+	if f.command != cmdCat {
+		return nil
+	}
+	refused := f.namesWhere(func(row *flagRow) bool { return row.name != "output" && !row.commands.has(cmdCat) })
+	if flag := f.given(append(refused, "json")...); flag != "" {
+		return usage("%s does not go with writing to stdout", flag)
+	}
+	return nil
+}
 
 // table returns every flag, bound to the fields of f, in the order of the help.
 // To add a flag, add a row here and a field to [flags].
@@ -21,7 +121,7 @@ func (f *flags) table() []flagGroup {
 	}}, {"Sync", []flagRow{
 		{name: "delete", bind: boolean(&f.delete), commands: cmdSync, setting: irreversible, option: fetch.WithDelete,
 			help: "remove from the target what the source lacks, if all else succeeds"},
-		{name: "max-delete", bind: parsed(count{&f.maxDelete, 0}), commands: cmdSync, setting: global, option: with(fetch.WithMaxDelete, &f.maxDelete),
+		{name: "max-delete", bind: parsed("count", &f.maxDelete, atLeast(0)), commands: cmdSync, setting: global, option: with(fetch.WithMaxDelete, &f.maxDelete),
 			needs: names{"delete"}, help: "remove nothing if more than `N` files would go (default: if under a tenth would be left)"},
 		{name: "move", bind: boolean(&f.move), commands: cmdSync, setting: irreversible, option: fetch.WithMove,
 			conflicts: names{"delete", "check"}, help: "remove each source file once its copy is verified"},
@@ -39,24 +139,24 @@ func (f *flags) table() []flagGroup {
 			option: with(fetch.WithIfExists, &f.ifExists), choices: []string{"update", "skip", "overwrite", "rename", "fail"},
 			help:   "`MODE`: update, skip, overwrite, rename or fail (default update)",
 			helpIn: helps{cmdPut: "`MODE`: overwrite, update, skip, rename or fail (default overwrite)"}},
-		{name: "chmod", bind: parsed((*mode)(&f.mode)), commands: cmdGet, setting: global, traits: impliesSaving, option: with(fetch.WithMode, &f.mode),
+		{name: "chmod", bind: parsed("mode", &f.mode, parseChmod), commands: cmdGet, setting: global, traits: impliesSaving, option: with(fetch.WithMode, &f.mode),
 			help: "give each file this `MODE`, such as 755 or +x"},
 		{name: "fsync", bind: boolean(&f.fsync), commands: cmdGet | cmdSync, setting: global, option: fetch.WithFsync, help: "flush each file to the disk"},
 		{name: "dry-run", bind: boolean(&f.dryRun), commands: cmdGet | cmdPut | cmdSync | cmdLock, traits: impliesSaving, option: fetch.WithDryRun,
 			help: "show what would be done, and write nothing", helpIn: helps{cmdPut | cmdSync: "show what would be done, and write nothing (also -n)"}},
 	}}, {"Input", []flagRow{
 		{name: "input", letter: "i", bind: texts(&f.inputs), commands: listReaders, traits: impliesSaving, help: "read URLs from a `LIST` or a CSV table: a file, a URL or -"},
-		{name: "column", bind: parsed(&f.columns), commands: listReaders, needs: names{"input"},
+		{name: "column", bind: parsed("column", &f.columns, f.withColumn), commands: listReaders, needs: names{"input"},
 			help: "take a table's url, name, size or checksum from `ROLE=HEADING` (repeatable)"},
 		{name: "fallback", bind: texts(&f.fallbacks), commands: downloaders, traits: noEmptyItem, help: "try this `URL` too, for the same file (repeatable)"},
 		{name: "base", bind: text(&f.base), commands: networked&^cmdSync | cmdVerify | cmdURL, help: "resolve relative references against this `URL`"},
 		{name: "url-charset", bind: encoded(&f.charset), commands: networked | cmdVerify | cmdURL, setting: global,
 			choices: []string{"utf-8", "latin1", "windows-1252"}, help: "`NAME`: utf-8, latin1 or windows-1252"},
-		{name: "range", bind: parsed(&f.byteRange), commands: cmdGet | cmdCat, traits: onlyOnce, option: f.byteRange.option, conflicts: expanding(),
+		{name: "range", bind: parsed("range", &f.byteRange, parseRange), commands: cmdGet | cmdCat, traits: onlyOnce, option: f.byteRange.option, conflicts: expanding(),
 			help: "get bytes `A-B`, counting from 0, or A- for the rest"},
 		{name: "compressed", bind: boolean(&f.compressed), commands: cmdGet | cmdCat, setting: global, option: fetch.WithCompression, yieldsTo: names{"range"},
 			help: "ask for compression in transit, and decode it"},
-		{name: "shard", bind: parsed(&f.shard), commands: cmdGet | cmdSync, option: f.shard.option, help: "do part `I/N` of a list or tree; I counts from 0"},
+		{name: "shard", bind: parsed("shard", &f.shard, parseShard), commands: cmdGet | cmdSync, option: f.shard.option, help: "do part `I/N` of a list or tree; I counts from 0"},
 	}}, {"Checks", []flagRow{
 		{name: "checksum", bind: texts(&f.checksums), commands: listReaders | cmdPut, traits: noEmptyItem, conflicts: expanding("input", "sums"),
 			help: "verify by `ALGO:HEX` (sha256, sha512, sha1, md5; repeatable)"},
@@ -70,7 +170,7 @@ func (f *flags) table() []flagGroup {
 			help:   "verify --sums, or else the download, by the signature in `FILE` or URL",
 			helpIn: helps{cmdVerify: "verify --sums, or else the file, by the signature in `FILE` or URL"}},
 		{name: "locked", bind: boolean(&f.locked), commands: cmdGet | cmdCat, setting: global, option: fetch.WithLocked, help: "transfer nothing unless every file has a checksum"},
-		{name: "max-size", bind: parsed((*size)(&f.maxSize)), commands: transferrers | cmdPrune, setting: global, noDefaultIn: cmdPrune, option: with(fetch.WithMaxSize, &f.maxSize),
+		{name: "max-size", bind: parsed("size", &f.maxSize, parseSize), commands: transferrers | cmdPrune, setting: global, noDefaultIn: cmdPrune, option: with(fetch.WithMaxSize, &f.maxSize),
 			help: "refuse more than `SIZE`, such as 500M", helpIn: helps{cmdPrune: "remove the least recently used until at most `SIZE` is left"}},
 		{name: "accept-html", bind: boolean(&f.acceptHTML), commands: transferrers, setting: global, option: fetch.WithAcceptHTML,
 			help: "take an HTML page even if the name promises data"},
@@ -87,7 +187,7 @@ func (f *flags) table() []flagGroup {
 	}}, {"Folders", []flagRow{
 		{name: "recursive", letter: "r", bind: boolean(&f.recursive), commands: walkers, traits: impliesSaving, option: fetch.WithRecursion, help: "take a folder and all below it",
 			helpIn: helps{cmdLs: "list all below the folder too"}},
-		{name: "depth", bind: parsed(count{&f.depth, 1}), commands: walkers | cmdSync, option: with(fetch.WithDepth, &f.depth),
+		{name: "depth", bind: parsed("count", &f.depth, atLeast(1)), commands: walkers | cmdSync, option: with(fetch.WithDepth, &f.depth),
 			needs: names{"recursive", "glob"}, worksAloneIn: cmdLs, help: "go at most `N` levels down"},
 		{name: "glob", bind: boolean(&f.glob), commands: walkers, traits: impliesSaving, option: fetch.WithGlob, help: "read *, **, [a-z] and {a,b} in the path as patterns"},
 		{name: "links", bind: boolean(&f.links), commands: walkers, traits: impliesSaving, option: fetch.WithLinks, conflicts: names{"recursive", "glob"},
@@ -96,32 +196,32 @@ func (f *flags) table() []flagGroup {
 			needs: expanding(), worksAloneIn: cmdLs, help: "take only files that match `PATTERN` (repeatable)"},
 		{name: "exclude", bind: texts(&f.exclude), commands: walkers | cmdSync, setting: global, option: withAll(fetch.WithExclude, &f.exclude),
 			needs: expanding(), worksAloneIn: cmdLs, help: "leave out what matches `PATTERN` (repeatable)"},
-		{name: "newer-than", bind: parsed(&f.newerThan), commands: walkers | cmdSync, option: with(fetch.WithNewerThan, &f.newerThan.Time),
+		{name: "newer-than", bind: parsed("when", &f.newerThan, parseWhen), commands: walkers | cmdSync, option: with(fetch.WithNewerThan, &f.newerThan),
 			needs: names{"recursive", "glob"}, worksAloneIn: cmdLs, help: "take only files changed since `WHEN`: an age (1h, 7d) or a date"},
-		{name: "older-than", bind: parsed(&f.olderThan), commands: walkers | cmdSync | cmdPrune, option: with(fetch.WithOlderThan, &f.olderThan.Time),
+		{name: "older-than", bind: parsed("when", &f.olderThan, parseWhen), commands: walkers | cmdSync | cmdPrune, option: with(fetch.WithOlderThan, &f.olderThan),
 			needs: names{"recursive", "glob"}, worksAloneIn: cmdLs, help: "take only files last changed before `WHEN`",
 			helpIn: helps{cmdPrune: "remove the files not used since `WHEN`: an age (30d) or a date"}},
 	}}, {"Archives", []flagRow{
 		{name: "extract", bind: boolean(&f.extract), commands: cmdGet, traits: impliesSaving, conflicts: expanding("member", "shard", "server-name", "keep-path"),
 			help: "unpack a zip, tar or compressed file, once verified"},
-		{name: "strip-components", bind: parsed(count{&f.strip, 0}), commands: cmdGet, needs: names{"extract"}, help: "drop `N` leading names from each unpacked path"},
+		{name: "strip-components", bind: parsed("count", &f.strip, atLeast(0)), commands: cmdGet, needs: names{"extract"}, help: "drop `N` leading names from each unpacked path"},
 		{name: "outside-links", bind: boolean(&f.outsideLinks), commands: cmdGet, setting: global, needs: names{"extract"}, help: "also unpack links that lead outside the folder"},
 		{name: "member", bind: texts(&f.members), commands: cmdGet | cmdCat, traits: noEmptyItem | impliesSaving, conflicts: expanding("shard", "server-name", "keep-path"),
 			help: "take only the member at `PATH` of a zip or tar (repeatable)"},
 		{name: "archive", bind: boolean(&f.archive), commands: cmdLs, conflicts: names{"glob", "links", "include", "exclude", "depth", "newer-than", "older-than"},
 			help: "list the members of a zip or tar"},
 	}}, {"Network", []flagRow{
-		{name: "connections", bind: parsed(count{&f.connections, 1}), commands: networked, setting: perHost, help: "open `N` connections to one host (default 8, and 160 to a bucket)"},
-		{name: "jobs", letter: "j", bind: parsed(count{&f.jobs, 1}), commands: networked | cmdVerify, setting: global, option: with(fetch.WithJobs, &f.jobs),
+		{name: "connections", bind: parsed("count", &f.connections, atLeast(1)), commands: networked, setting: perHost, help: "open `N` connections to one host (default 8, and 160 to a bucket)"},
+		{name: "jobs", letter: "j", bind: parsed("count", &f.jobs, atLeast(1)), commands: networked | cmdVerify, setting: global, option: with(fetch.WithJobs, &f.jobs),
 			help: "have `N` files in flight (default automatic)", helpIn: helps{cmdCat | cmdStat | cmdLs: "have at most `N` files in flight; this command takes one URL at a time"}},
-		{name: "retries", bind: parsed(count{&f.retries, 0}), commands: networked, setting: global, help: "retry `N` times without progress"},
-		{name: "retry-delay", bind: parsed((*duration)(&f.retryDelay)), commands: networked, setting: global,
+		{name: "retries", bind: parsed("count", &f.retries, atLeast(0)), commands: networked, setting: global, help: "retry `N` times without progress"},
+		{name: "retry-delay", bind: parsed("time", &f.retryDelay, parseDuration), commands: networked, setting: global,
 			help: "pause this `TIME` before the first retry, and longer later (default 0.5)"},
-		{name: "connect-timeout", bind: parsed((*duration)(&f.connectTimeout)), commands: networked, setting: global, help: "wait this `TIME` for a connection"},
-		{name: "stall-timeout", bind: parsed((*duration)(&f.stallTimeout)), commands: networked | cmdMail, setting: global,
+		{name: "connect-timeout", bind: parsed("time", &f.connectTimeout, parseDuration), commands: networked, setting: global, help: "wait this `TIME` for a connection"},
+		{name: "stall-timeout", bind: parsed("time", &f.stallTimeout, parseDuration), commands: networked | cmdMail, setting: global,
 			help: "reconnect after this `TIME` of silence", helpIn: helps{cmdMail: "give up after this `TIME` of silence"}},
-		{name: "max-time", bind: parsed((*duration)(&f.maxTime)), commands: networked | cmdMail, setting: global, help: "give up after this `TIME` in all, such as 90 or 5m"},
-		{name: "limit-rate", bind: parsed((*size)(&f.limitRate)), commands: networked, setting: global, help: "transfer at most `SIZE` a second, such as 2M"},
+		{name: "max-time", bind: parsed("time", &f.maxTime, parseDuration), commands: networked | cmdMail, setting: global, help: "give up after this `TIME` in all, such as 90 or 5m"},
+		{name: "limit-rate", bind: parsed("size", &f.limitRate, parseSize), commands: networked, setting: global, help: "transfer at most `SIZE` a second, such as 2M"},
 		{name: "proxy", bind: text(&f.proxy), commands: networked, setting: perHost, traits: mayBeEmpty, yieldsTo: names{"untrusted"},
 			help: "use an http, https or socks5 proxy's `URL`, or direct"},
 		{name: "resolve", bind: texts(&f.resolve), commands: networked, setting: global, conflicts: names{"untrusted"},

@@ -3,21 +3,26 @@ package cli
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/base/wholefile"
 )
 
 func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "get [flags] URL...", Short: "Save each URL as a file (the default command)", Example: examples}
 	return a.command(cmd, func(ctx context.Context, args []string) error {
 		if a.flags.command == cmdCat {
-			return a.cat(ctx, args)
+			return a.withSession(ctx, args, (*session).cat)
 		}
 		if len(args)+len(a.flags.inputs) == 0 {
 			return usage("no URL was given; try %[1]s https://example.org/file, or %[1]s --help", a.build.name())
@@ -26,9 +31,6 @@ func (a *app) getCommand() *cobra.Command {
 			return err
 		}
 		if err := a.checkUnusedStdout(); err != nil {
-			return err
-		}
-		if err := a.expandLocalPaths(); err != nil {
 			return err
 		}
 		return a.withSession(ctx, args, (*session).get)
@@ -47,14 +49,6 @@ func (f *flags) checkGet(urls int) error {
 	case named && f.mayNameMany():
 		return usage("-o names one file, so it does not go with %s; use -d DIR", f.given(expanding("input")...))
 	}
-	return f.checkOneChecksum(urls)
-}
-
-// checkOneChecksum refuses --checksum with several URLs.
-func (f *flags) checkOneChecksum(urls int) error {
-	if urls > 1 && len(f.checksums) > 0 {
-		return usage("--checksum is for one file, but there are %d URLs; use --sums FILE", urls)
-	}
 	return nil
 }
 
@@ -65,15 +59,14 @@ func (s *session) isBatch() bool {
 
 func (s *session) get(ctx context.Context) (err error) {
 	f := s.flags
-	jobs := s.jobs
 	r := s.newReport(s.isBatch())
 	defer r.close()
 	if r.progress != nil && f.given(expanding("shard")...) == "" {
-		jobs.counted = r.progress.Expect
+		s.jobs.counted = r.progress.Expect
 	}
 	switch {
 	case f.extract || len(f.members) > 0:
-		s.unpackAll(ctx, jobs.all, r)
+		s.unpackAll(ctx, r)
 	case f.output != "":
 		if err := s.targets[0].err; err != nil {
 			r.add(fetch.Result{Status: fetch.Failed, Size: -1, Err: err})
@@ -113,18 +106,6 @@ func (s *session) getAll(ctx context.Context, r *report) error {
 	return s.writeFailedList(ctx, failed.Bytes())
 }
 
-// expandLocalPaths refuses a URL in -d or -o, and expands the "~" that a shell leaves in --dir=~/x.
-func (a *app) expandLocalPaths() error {
-	f := a.flags
-	for flag, path := range map[string]*string{"-d": &f.dir, "-o": &f.output} {
-		if isURL(*path, a.registry) {
-			return usage("%s takes a local path, not a URL; to upload, use %s put SOURCE URL", flag, a.build.name())
-		}
-		*path = expandHome(*path)
-	}
-	return nil
-}
-
 // outputPath puts -o below -d. It keeps a trailing separator, which means a folder.
 func (f *flags) outputPath() string {
 	if f.dir == "" || filepath.IsAbs(f.output) {
@@ -135,4 +116,79 @@ func (f *flags) outputPath() string {
 		dir = "." + string(filepath.Separator) + dir
 	}
 	return dir + string(filepath.Separator) + f.output
+}
+
+// checkFailedList checks that the file of --failed can be written. It runs before any transfer, so that no failure goes unlisted.
+func (a *app) checkFailedList() error {
+	f := a.flags
+	f.failed = expandHome(f.failed)
+	info, err := os.Stat(f.failed)
+	isPath := f.failed != "-" && !isURL(f.failed, a.registry)
+	if isOtherKind := err == nil && !filekind.IsFile(info); !isPath || isOtherKind {
+		return usage("--failed takes the path of a file; for stdout, use --json")
+	}
+	if f.shard.count > 1 && a.failedIsInput() {
+		return usage("--failed would replace the list that the other shards have yet to run; give each shard a file of its own")
+	}
+	if err := wholefile.Check(f.failed); err != nil {
+		return fault.Local(fmt.Errorf("--failed: %w", err))
+	}
+	return nil
+}
+
+func (a *app) failedIsInput() bool {
+	return slices.ContainsFunc(a.flags.inputs, func(input string) bool { return isSamePath(input, a.flags.failed) })
+}
+
+// writeFailedList writes the file of --failed, readable only by the user, since a query may hold a token. If the run was interrupted
+// and that file was its input, the old file is kept, since only it lists the files that were never started.
+func (a *app) writeFailedList(ctx context.Context, list []byte) error {
+	path := a.flags.failed
+	switch {
+	case path == "":
+		return nil
+	case ctx.Err() != nil && a.failedIsInput():
+		a.screen.alwaysWarn(path + " was not written, since the run did not reach its end")
+		return nil
+	}
+	return fault.Local(wholefile.WritePrivate(path, list))
+}
+
+// checkUnusedStdout refuses a command line from curl whose stdout is captured, since its author expects the content there.
+func (a *app) checkUnusedStdout() error {
+	if err := a.curlLine.CheckRedirected(); err != nil && a.mayExpectContent() {
+		return usage("%s", a.build.insertName(err.Error()))
+	}
+	return nil
+}
+
+// warnUnusedStdout warns that nothing went to a captured stdout. It is no error,
+// since the command may be in a script whose output is kept.
+func (a *app) warnUnusedStdout() {
+	if a.mayExpectContent() {
+		a.screen.alwaysWarn(a.build.insertName("nothing went to stdout; fetch cat URL writes there, and -O says that a file is meant"))
+	}
+}
+
+// mayExpectContent reports whether stdout is captured, and no flag shows that the user means to save files.
+// The user may then expect the content there.
+func (a *app) mayExpectContent() bool {
+	f := a.flags
+	namesFolder := f.given("dir") != "" && a.curlLine.Warning() == ""
+	hasSavingFlag := f.given(f.namesWhere(func(row *flagRow) bool { return row.is(impliesSaving) })...) != ""
+	meansFiles := a.curlLine.Saves || namesFolder || f.json || hasSavingFlag
+	return !meansFiles && isStdoutCaptured()
+}
+
+// isStdoutCaptured reports whether stdout goes to a file or a program. One that also gets stderr is a log, and does not count.
+func isStdoutCaptured() bool {
+	out, err := os.Stdout.Stat()
+	if err != nil || out.Mode()&os.ModeDevice != 0 {
+		return false
+	}
+	messages, err := os.Stderr.Stat()
+	// Windows gives pipes no identity, so any two would pass for one.
+	canCompare := runtime.GOOS != "windows" || filekind.IsFile(out)
+	isLog := err == nil && canCompare && os.SameFile(out, messages)
+	return !isLog
 }

@@ -51,7 +51,8 @@ type Walker struct {
 	// FoundSums is set once a checksum file has been read.
 	FoundSums bool
 
-	alternatives *alternatives
+	// unmatched are the alternatives that no entry has matched yet.
+	unmatched []alternative
 }
 
 // Entry is a file, folder or symlink, or else a failure to list the folder at URL.
@@ -104,7 +105,7 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 			}
 			if recurrences > maxRecurrences {
 				// The failure is the start's, so that nothing below it counts as fully listed.
-				w.alternatives.noteEntry(start.Path, true)
+				w.noteEntry(start.Path, true)
 				start.Err = errTooManyRecurrences(f)
 				yield(start)
 				return
@@ -126,7 +127,7 @@ func (w *Walker) visit(ctx context.Context, f *folder, yield func(Entry) bool) (
 	}
 	w.FoundSums = w.FoundSums || f.sums != nil
 	if f.Err != nil { // which is reported, and may hide a match
-		w.alternatives.noteEntry(f.Path, true)
+		w.noteEntry(f.Path, true)
 	}
 	if mustReport := f.Err != nil || f.Again; mustReport && !yield(f.Entry) {
 		return false
@@ -150,7 +151,7 @@ func (w *Walker) entryOf(f *folder, info schemes.Info) Entry {
 
 // offer yields e if it matches the pattern and the filter. It returns false if the walk must stop.
 func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
-	w.alternatives.noteEntry(e.Path, e.Mode.IsDir() && !w.descends(e))
+	w.noteEntry(e.Path, e.Mode.IsDir() && !w.descends(e))
 	if isShown := (!e.Filtered || w.ShowsFiltered) && w.Pattern.matched(e.state); !isShown {
 		return true
 	}
@@ -181,4 +182,31 @@ func (w *Walker) descends(e Entry) bool {
 // for those that the filter leaves out.
 func (w *Walker) wantsAllBelow(f *folder) bool {
 	return w.Depth == 0 && w.Pattern.matchesAllDepths(f.state)
+}
+
+// Page is a listing, or a part of one.
+type Page struct {
+	*schemes.Listing
+	// Found is the URL at which the folder was found.
+	Found *uri.URL
+	// MarksLinks says that no symlink is listed as a folder, as in object storage, so there are no loops.
+	MarksLinks bool
+	// More reads the next page, and is nil on the last. It may be called once.
+	More func(ctx context.Context) (*Page, error)
+}
+
+// isComparable reports whether loop detection applies: p is the whole listing of one folder, which may be a symlink.
+func (p *Page) isComparable() bool { return p.More == nil && !p.Deep && !p.MarksLinks }
+
+// all yields p and each later page, which it reads on demand. It stops after an error.
+func (p *Page) all(ctx context.Context) iter.Seq2[*Page, error] {
+	return func(yield func(*Page, error) bool) {
+		page, err := p, error(nil)
+		for yield(page, err) {
+			if isLast := err != nil || page.More == nil; isLast {
+				return
+			}
+			page, err = page.More(ctx)
+		}
+	}
 }
