@@ -7,14 +7,13 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/fetch/fetch/internal/base/localpath"
+	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run/batch"
 	"github.com/fetch/fetch/internal/transfer"
-
-	"github.com/fetch/fetch/internal/base/localpath"
-	"github.com/fetch/fetch/internal/format/checksum"
-	"github.com/fetch/fetch/internal/format/filesize"
 )
 
 // Job is one URL of a batch.

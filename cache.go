@@ -3,10 +3,9 @@ package fetch
 import (
 	"time"
 
-	"github.com/fetch/fetch/internal/options"
-
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/options"
 )
 
 // FromCache is [Result.ServedBy] for a file that came from [Config.CacheDir].

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
-
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -7,11 +7,10 @@ import (
 	"iter"
 	"path/filepath"
 
+	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/run/batch"
 	"github.com/fetch/fetch/uri"
-
-	"github.com/fetch/fetch/internal/format/checksum"
 )
 
 // Checksum is an expected digest. The zero value is none.

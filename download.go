@@ -5,13 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run/batch"
 	"github.com/fetch/fetch/internal/transfer"
-
-	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/disk"
 )
 
 // Status is what became of a file.

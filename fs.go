@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/options"
-
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/internal/walk/remotefs"
 	"github.com/fetch/fetch/uri"

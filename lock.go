@@ -7,9 +7,8 @@ import (
 	"slices"
 
 	"github.com/fetch/fetch/internal/options"
-	"github.com/fetch/fetch/internal/transfer"
-
 	"github.com/fetch/fetch/internal/run/pin"
+	"github.com/fetch/fetch/internal/transfer"
 )
 
 // Lock reads each job's file, saves none, and writes their URLs, names and SHA-256s to the lock

@@ -5,12 +5,11 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/fetch/fetch/internal/options"
-
 	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/jars"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fetch/fetch/internal/options"
-
 	"github.com/fetch/fetch/internal/dispatch/health"
 	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/format/checksum"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/schemes"
 )
 

@@ -6,9 +6,8 @@ import (
 	"io/fs"
 	"sync/atomic"
 
-	"github.com/fetch/fetch/internal/options"
-
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/stream/readat"
 )

@@ -5,15 +5,14 @@ import (
 	"context"
 	"io"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
-	"github.com/fetch/fetch/uri"
-
-	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/stream/resource"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // Info describes a resource. Its URL is where redirects ended, with the query

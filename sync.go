@@ -8,14 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetch/fetch/internal/options"
-	"github.com/fetch/fetch/internal/remote"
-	"github.com/fetch/fetch/internal/transfer"
-
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
 	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run/reconcile"
+	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/uri"
 )
 

@@ -9,7 +9,6 @@ import (
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/run/put"
 	"github.com/fetch/fetch/internal/transfer"
-
 	"github.com/fetch/fetch/uri"
 )
 

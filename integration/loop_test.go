@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/fetch/fetch"
-
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/scripted"
 	"github.com/fetch/fetch/internal/testkit/testenv"

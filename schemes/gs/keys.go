@@ -15,9 +15,8 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/oauth2/google"
-
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
