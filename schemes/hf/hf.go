@@ -11,14 +11,22 @@ package hf
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
+	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/internal/wire/store"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // Config configures the handler. The zero value finds its settings as the hub's own tools do.
@@ -105,4 +113,112 @@ func (h *handler) callForFile(ctx context.Context, req *schemes.Request, method 
 	c := h.newCall(req, method, n.fileURL(commit))
 	c.commit = commit
 	return c, nil
+}
+
+var commitID = lazyregexp.New(`^[0-9a-f]{40}$`)
+
+// Permalink returns req.URL with this run's commit as its revision.
+func (h *handler) Permalink(ctx context.Context, req *schemes.Request) (*uri.URL, error) {
+	n, err := parseName(h.endpoint, req.URL)
+	if err != nil {
+		return nil, err
+	}
+	commit, err := h.pinCommit(ctx, req, n)
+	if err != nil {
+		return nil, err
+	}
+	repo, _, _ := strings.Cut(strings.TrimSuffix(n.root, "/"), "@")
+	path := strings.TrimPrefix(store.KeyOf(req.URL), strings.TrimSuffix(n.root, "/"))
+	return uri.Parser{Literal: true}.Resolve(nil, req.URL.Scheme()+"://"+req.URL.Host()+"/"+repo+"@"+commit+path)
+}
+
+// pinCommit returns the commit at which this run reads n's revision.
+func (h *handler) pinCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {
+	if commitID().MatchString(n.revision) {
+		return n.revision, nil
+	}
+	if pinned := req.Pin(n.revisionURL().String(), ""); pinned != "" {
+		return pinned, nil
+	}
+	return h.askCommit(ctx, req, n)
+}
+
+// askCommit is pinCommit, but always shows that the revision exists.
+func (h *handler) askCommit(ctx context.Context, req *schemes.Request, n name) (string, error) {
+	// By default the reply also names every file.
+	u := n.revisionURL().WithParams(uri.Param{Name: "expand", Value: "sha"})
+	reply, err := h.Call(ctx, req, h.newCall(req, http.MethodGet, u).compose)
+	if err != nil {
+		return "", err
+	}
+	var revision struct{ SHA string }
+	err = json.Unmarshal(reply.Body, &revision)
+	if err != nil || !commitID().MatchString(revision.SHA) {
+		return "", &schemes.StatusError{Message: "the reply from " + n.hub.Origin() + " names no commit, as a hub's would"}
+	}
+	return req.Pin(n.revisionURL().String(), revision.SHA), nil
+}
+
+func (c Config) credentials(env *schemes.Env) store.Credentials {
+	switch {
+	case c.Token != "":
+		return bearer(store.FromConfig, textfile.Trim(c.Token), nil)
+	case env.NoAmbientCredentials:
+		return store.Credentials{}
+	case slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN"))):
+		return store.Credentials{Login: store.Login{Searched: "HF_TOKEN or the token file, which HF_HUB_DISABLE_IMPLICIT_TOKEN turns off"}}
+	}
+	for _, variable := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} {
+		if token := textfile.Trim(os.Getenv(variable)); token != "" {
+			return bearer(store.Login{Source: variable, Ambient: true}, token, nil)
+		}
+	}
+	path, err := tokenPath()
+	if err != nil {
+		return store.Credentials{Login: store.Login{Searched: "HF_TOKEN"}}
+	}
+	token, err := readFirstLine(path)
+	if token == "" && err == nil {
+		return store.Credentials{Login: store.Login{Searched: "HF_TOKEN or " + path}}
+	}
+	return bearer(store.Login{Source: path, Ambient: true}, token, err)
+}
+
+// bearer returns credentials that send token, or fail with err. With neither, they send nothing.
+func bearer(login store.Login, token string, err error) store.Credentials {
+	if token == "" && err == nil {
+		return store.Credentials{Login: login}
+	}
+	return login.Bearer(func(context.Context) (string, error) { return token, err })
+}
+
+// tokenPath fails if it would be in the home folder, and there is none.
+func tokenPath() (string, error) {
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")
+	folder := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cache, "huggingface"))
+	path := cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(folder, "token"))
+	below, isInHome := strings.CutPrefix(filepath.ToSlash(path), "~/")
+	if !isInHome {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, below), err
+}
+
+// readFirstLine returns the first line that is not blank, or "" for a missing file.
+func readFirstLine(path string) (string, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	for line, err := range textfile.Lines(file) {
+		if text := textfile.Trim(line.Text); text != "" || err != nil {
+			return text, err
+		}
+	}
+	return "", nil
 }

@@ -1,16 +1,34 @@
 package pin
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"crypto"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/base/wholefile"
+	"github.com/fetch/fetch/internal/disk"
+	"github.com/fetch/fetch/internal/disk/inherit"
+	"github.com/fetch/fetch/internal/disk/partfile"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/urllist"
 	"github.com/fetch/fetch/internal/walk"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -88,4 +106,144 @@ func (l *lockFile) addFolder(u *uri.URL, selection walk.Selection) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.folders[strings.TrimSuffix(url, "/")+"/"] = true
+}
+
+// maxSize holds over a million pins.
+const maxSize = 256 << 20
+
+var errTooLarge = fault.New(schemes.ErrTooLarge, "over the limit of 256 MiB for a lock file; split it into several")
+
+// pins are by their paths.
+type pins map[string]*urllist.Entry
+
+func pathOf(entry urllist.Entry) string { return filepath.ToSlash(filepath.Join(entry.Dir, entry.Out)) }
+
+// at returns the zero entry if path has no pin.
+func (p pins) at(path string) urllist.Entry {
+	if pin := p[path]; pin != nil {
+		return *pin
+	}
+	return urllist.Entry{}
+}
+
+func (p pins) inOrder() []*urllist.Entry {
+	entries := make([]*urllist.Entry, 0, len(p))
+	for _, path := range slices.Sorted(maps.Keys(p)) {
+		entries = append(entries, p[path])
+	}
+	return entries
+}
+
+// contentHash tells one content of a lock file from another. It is zero for a missing file.
+type contentHash [sha256.Size]byte
+
+// readFile gives the file's content to read, unless the file is missing.
+func readFile(path string, read func(io.Reader) error) (contentHash, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return contentHash{}, nil
+	case err != nil:
+		return contentHash{}, fault.Local(err)
+	case !filekind.IsFile(info):
+		return contentHash{}, fault.New(fs.ErrExist, "%s exists, and is no lock file", path)
+	case info.Size() > maxSize:
+		return contentHash{}, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return contentHash{}, fault.Local(err)
+	}
+	defer file.Close()
+	hasher := sha256.New()
+	if err := read(io.TeeReader(file, hasher)); err != nil {
+		return contentHash{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return contentHash(hasher.Sum(nil)), nil
+}
+
+func hashFile(path string) (contentHash, error) {
+	return readFile(path, func(content io.Reader) error {
+		_, err := io.Copy(io.Discard, content)
+		return fault.Local(err)
+	})
+}
+
+func readPins(path string) (pins, contentHash, error) {
+	read := pins{}
+	hash, err := readFile(path, func(content io.Reader) error {
+		for entry := range urllist.ReadLock(content) {
+			if entry.Err != nil {
+				return entry.Err
+			}
+			if other := read[pathOf(entry)]; other != nil && !isSamePin(*other, entry) {
+				return fault.Invalid("lines %d and %d pin the same name", other.Line, entry.Line)
+			}
+			read[pathOf(entry)] = &entry
+		}
+		return nil
+	})
+	return read, hash, err
+}
+
+// lockTimeout is how long another process may take to write the file.
+const lockTimeout = time.Minute
+
+// write adds this run's pins to those that the file has by now, and replaces it in one step,
+// unless it would stay the same. Processes lock the file for that, so none loses another's pins.
+func (l *lockFile) write(ctx context.Context) error {
+	hash, err := hashFile(l.path)
+	if err != nil {
+		return err
+	}
+	content, err := l.merge(hash)
+	if content == nil { // so an idle run needs no right to write
+		return err
+	}
+	path := wholefile.Resolve(l.path)
+	folder := &disk.Folder{Path: filepath.Dir(path)}
+	defer folder.Close()
+	held, err := partfile.Lock(ctx, folder, filepath.Base(path), lockTimeout, func() {})
+	if err != nil {
+		return err
+	}
+	defer held.Discard()
+	now, err := hashFile(l.path)
+	if err == nil && now != hash {
+		content, err = l.merge(now)
+	}
+	if content == nil || err != nil {
+		return err
+	}
+	return fault.Local(wholefile.Write(path, content, func(old fs.FileInfo, file *os.File) {
+		_ = file.Chmod(inherit.From(old, path, file)) // not every disk has modes
+	}))
+}
+
+// merge returns what the file should hold, or nil if it holds that already. hash is that of its present content.
+func (l *lockFile) merge(hash contentHash) (content []byte, err error) {
+	merged := maps.Clone(l.stored)
+	if hash != l.storedHash {
+		if merged, hash, err = readPins(l.path); err != nil {
+			return nil, err
+		}
+	}
+	for path, own := range l.entries {
+		read, now := l.stored.at(path), merged.at(path)
+		switch {
+		case bytes.Equal(own.Append(nil), read.Append(nil)):
+		case isSamePin(now, read), isSamePin(now, *own):
+			merged[path] = own
+		default:
+			return nil, fault.New(fs.ErrExist, "another process has changed the pin of %s meanwhile, so %s is left as it is", path, l.path)
+		}
+	}
+	content = urllist.FormatLock(merged.inOrder())
+	switch {
+	case sha256.Sum256(content) == hash:
+		return nil, nil
+	case len(content) > maxSize:
+		return nil, fmt.Errorf("%s would be %w", l.path, errTooLarge)
+	}
+	return content, nil
 }
