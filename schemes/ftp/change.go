@@ -39,9 +39,9 @@ const (
 
 func (k kind) exists() bool { return k == aFile || k == aFolder }
 
-// locateEntry is locate for a file or folder that is to be changed. It refuses names such as "..", which stand for another one.
-func locateEntry(u *uri.URL) (target, error) {
-	t, err := locate(u)
+// parseEntryTarget is parseTarget for a file or folder that is to be changed. It refuses names such as "..", which stand for another one.
+func parseEntryTarget(u *uri.URL) (target, error) {
+	t, err := parseTarget(u)
 	switch name := t.name(); {
 	case err != nil:
 		return t, err

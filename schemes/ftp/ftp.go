@@ -37,7 +37,7 @@ type handler struct {
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil {
 		return info, err
 	}
@@ -79,7 +79,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 }
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *schemes.Listing, err error) {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 }
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	switch {
 	case err != nil:
 		return err

@@ -15,7 +15,7 @@ import (
 )
 
 func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil || target.path == "" {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s *session) listedMode(name string) fs.FileMode {
 }
 
 func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {
-	target, err := locateEntry(req.URL)
+	target, err := parseEntryTarget(req.URL)
 	if err != nil {
 		return err
 	}

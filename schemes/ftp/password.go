@@ -29,7 +29,7 @@ func (c *control) refusal() error {
 	err := c.last.refusal(c.command)
 	if status, ok := errors.AsType[*schemes.StatusError](err); ok {
 		status.Message = c.maskedReply().message(c.hideArgument(c.command))
-		c.withhold(status)
+		c.saveRefusal(status)
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
-	target, err := locateEntry(req.URL)
+	target, err := parseEntryTarget(req.URL)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 )
 
 func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL) error {
-	source, sourceErr := locateEntry(req.URL)
-	target, targetErr := locateEntry(to)
+	source, sourceErr := parseEntryTarget(req.URL)
+	target, targetErr := parseEntryTarget(to)
 	if err := cmp.Or(sourceErr, targetErr); err != nil {
 		return err
 	}

@@ -36,8 +36,8 @@ func (c *control) reportReply() {
 	}
 }
 
-// withhold saves the latest reply for reportFailure, under the error made from it, unless it has been reported.
-func (c *control) withhold(status *schemes.StatusError) {
+// saveRefusal saves the latest reply for reportFailure, under the error made from it, unless it has been reported.
+func (c *control) saveRefusal(status *schemes.StatusError) {
 	r := &c.reporter
 	if r.replied == nil || r.isReported(c.command) {
 		return
@@ -48,7 +48,7 @@ func (c *control) withhold(status *schemes.StatusError) {
 	r.unreported[status] = c.maskedReply()
 }
 
-// reportFailure reports the refusal behind err, if withhold has saved it.
+// reportFailure reports the refusal behind err, if saveRefusal has saved it.
 func (r *reporter) reportFailure(err error) {
 	status, _ := errors.AsType[*schemes.StatusError](err)
 	if refusal, ok := r.unreported[status]; ok {

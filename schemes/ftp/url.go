@@ -17,8 +17,8 @@ type target struct {
 	folder, ascii bool
 }
 
-// locate parses an FTP URL.
-func locate(u *uri.URL) (target, error) {
+// parseTarget parses an FTP URL.
+func parseTarget(u *uri.URL) (target, error) {
 	if u.HasQuery() {
 		return target{}, fault.Invalid(`an FTP URL has no query; write a "?" in a name as %%3F`)
 	}
