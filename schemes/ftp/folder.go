@@ -19,20 +19,19 @@ func (s *session) withPathFallback(verb, path string, command func(name string) 
 	if err != nil {
 		return err
 	}
-	if hasFolder(name) && quirks.refusedForNow.has(path) {
-		quirks.refusedForNow.remove(path)
+	if _, wasRefused := quirks.refusedForNow.LoadAndDelete(path); wasRefused && hasFolder(name) {
 		if bare, err := s.prepareName(path, true); err == nil {
 			return command(bare)
 		}
 	}
 	refusal := command(name)
-	mayNeedBareName := hasFolder(name) && mayBeCausedByPath(refusal) && !quirks.acceptsPath.has(verb)
+	mayNeedBareName := hasFolder(name) && mayBeCausedByPath(refusal) && !quirks.acceptsPath.Get(verb)
 	if !mayNeedBareName {
 		return refusal
 	}
 	if fault.IsTransient(refusal) && !quirks.sizeRefusedForNow.Load() {
 		// The file may just be busy, so the bare name waits for the next attempt.
-		quirks.refusedForNow.add(path)
+		quirks.refusedForNow.Store(path, true)
 		return refusal
 	}
 	name, err = s.prepareName(path, true)
@@ -99,7 +98,7 @@ func (s *session) enter(folder string) error {
 	}
 	refusal := s.changeFolder(folder)
 	canGoStepwise := len(steps) > 1 && !s.leftHome
-	acceptsPaths := quirks.acceptsPath.has("CWD") || quirks.acceptsPath.has("RETR")
+	acceptsPaths := quirks.acceptsPath.Get("CWD") || quirks.acceptsPath.Get("RETR")
 	mayNeedSteps := mayBeCausedByPath(refusal) && !acceptsPaths
 	if !canGoStepwise || !mayNeedSteps {
 		return refusal

@@ -3,18 +3,15 @@ package ftp
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/recent"
 	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/schemes"
 )
 
-const (
-	maxIdle     = 64
-	maxAccounts = 4096
-)
+const maxIdle = 64
 
 // account is what the sessions of one user on one server share.
 type account struct {
@@ -39,10 +36,7 @@ type pool struct {
 	env        *schemes.Env
 	requireTLS bool
 	idle       *wirepool.Pool[*account, *session]
-
-	// mu guards accounts.
-	mu       sync.Mutex
-	accounts map[accountKey]*account
+	accounts   recent.Map[accountKey, *account]
 }
 
 func newPool(env *schemes.Env, requireTLS bool) pool {
@@ -97,13 +91,5 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, work func(*sessi
 // account returns the account for a request's server and credential, and creates it if need be.
 func (p *pool) account(req *schemes.Request) *account {
 	key := accountKey{req.URL.Origin(), req.Credential}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.accounts[key] == nil {
-		if p.accounts == nil || len(p.accounts) >= maxAccounts {
-			p.accounts = map[accountKey]*account{}
-		}
-		p.accounts[key] = &account{loginSlot: make(chan struct{}, 1)}
-	}
-	return p.accounts[key]
+	return p.accounts.Ensure(key, func() *account { return &account{loginSlot: make(chan struct{}, 1)} })
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/wire/replace"
 )
 
@@ -36,27 +37,16 @@ type quirks struct {
 	// commands about files, and bareFolders in CWD.
 	bareNames, bareFolders atomic.Bool
 	// acceptsPath holds the verbs that have worked with a path that has a folder in it.
-	acceptsPath set
+	acceptsPath recent.Map[string, bool]
 	// refusedForNow holds the paths whose last attempt got a 450 or 451. sizeRefusedForNow says that SIZE got one too,
 	// which a file that is merely busy would not cause.
-	refusedForNow     set
+	refusedForNow     sync.Map
 	sizeRefusedForNow atomic.Bool
 
 	// hidesFiles says that SIZE denied a file that had just been stored.
 	hidesFiles atomic.Bool
 	// uploads holds what failed uploads have learned.
 	uploads replace.History
-}
-
-// set is a set of strings that is safe for concurrent use.
-type set struct{ members sync.Map }
-
-func (s *set) add(member string)    { s.members.Store(member, true) }
-func (s *set) remove(member string) { s.members.Delete(member) }
-
-func (s *set) has(member string) bool {
-	_, found := s.members.Load(member)
-	return found
 }
 
 // restProbe shows whether a server can resume, which FEAT often does not say. It also resets the offset.
@@ -81,7 +71,7 @@ func (q *quirks) learn(command string, r reply) {
 		q.sizeRefusedForNow.Store(true)
 	case r.code < 400:
 		if verb, path, _ := strings.Cut(command, " "); hasFolder(path) && path != "/" {
-			q.acceptsPath.add(verb)
+			q.acceptsPath.Set(verb, true)
 		}
 	}
 }
