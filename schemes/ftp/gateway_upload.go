@@ -3,9 +3,7 @@ package ftp
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
-	"sync/atomic"
 
 	"github.com/fetch/fetch/schemes"
 )
@@ -26,13 +24,12 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 	if err != nil {
 		return err
 	}
-	body := &atomicCountingReader{Reader: req.Body}
+	body := &countingReader{Reader: req.Body}
 	err = g.web.Put(ctx, &schemes.UploadRequest{Request: *proxied, Body: body, Size: req.Size}, g.message(proxied))
 	sent := body.count.Load()
 	if err == nil {
-		stored, statErr := g.stat(ctx, &req.Request, t)
-		if hasSize := statErr == nil && stored.Size >= 0; hasSize && stored.Size != sent {
-			err = errShort(stored.Size, sent)
+		if stored, statErr := g.stat(ctx, &req.Request, t); statErr == nil {
+			err = checkStoredSize(stored.Size, sent)
 		}
 	}
 	attempt := newAttempt(g.env, &req.Request)
@@ -42,16 +39,4 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 		attempt.NoteUnfinished(t.path)
 	}
 	return attempt.Finish(ctx, err, nil)
-}
-
-// atomicCountingReader counts the bytes that net/http reads, on a goroutine of its own.
-type atomicCountingReader struct {
-	io.Reader
-	count atomic.Int64
-}
-
-func (r *atomicCountingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.count.Add(int64(n))
-	return n, err
 }

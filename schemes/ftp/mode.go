@@ -170,7 +170,7 @@ func (u *upload) applySourceMode(s *session, name string) {
 
 // overwrite is store for a file that exists. refused says that the server would take no byte.
 func (s *session) overwrite(name string, source io.Reader) (refused bool, err error) {
-	body := &countingReader{Reader: source, session: s}
+	body := &countingReader{Reader: source}
 	err = s.store(name, body)
 	return !body.began && isPermanentRefusal(err), err
 }

@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 
 	"github.com/fetch/fetch/schemes"
 )
 
 // store sends one file, and checks the size that the server has for it.
 func (s *session) store(name string, source io.Reader) error {
-	body := &countingReader{Reader: source, session: s}
+	body := &countingReader{Reader: source}
 	err := s.start(func() error { return s.conn.Stor(name, body) })
+	s.transferred = s.transferred || body.began
 	if err != nil {
 		return s.explainStore(body.began, err)
 	}
@@ -22,13 +24,14 @@ func (s *session) store(name string, source io.Reader) error {
 	if isRefusal(info.sizeErr) {
 		s.account.quirks.hidesFiles.Store(true)
 	}
-	if info.Size >= 0 && info.Size != body.count {
-		return errShort(info.Size, body.count)
-	}
-	return nil
+	return checkStoredSize(info.Size, body.count.Load())
 }
 
-func errShort(stored, sent int64) error {
+// checkStoredSize fails if the server has another size than was sent. stored is -1 if the server does not give it.
+func checkStoredSize(stored, sent int64) error {
+	if stored < 0 || stored == sent {
+		return nil
+	}
 	return &schemes.TransientError{Err: fmt.Errorf("the server stored %d of %d bytes", stored, sent)}
 }
 
@@ -44,18 +47,18 @@ func (s *session) explainStore(began bool, err error) error {
 	return err
 }
 
-// countingReader counts the bytes of an upload. Its first read shows that the server has accepted the transfer.
+// countingReader counts the bytes of an upload. net/http may read it on a goroutine of its own.
 type countingReader struct {
 	io.Reader
-	session *session
-	began   bool
-	count   int64
+	// began says that it has been read, which shows that the server has accepted the transfer.
+	began bool
+	count atomic.Int64
 }
 
 func (r *countingReader) Read(p []byte) (int, error) {
-	r.began, r.session.transferred = true, true
+	r.began = true
 	n, err := r.Reader.Read(p)
-	r.count += int64(n)
+	r.count.Add(int64(n))
 	return n, err
 }
 
