@@ -133,7 +133,6 @@ func (c *control) receive() (reply, error) {
 		}
 		c.nextIsPipelined = len(c.ahead) > 0
 		c.alive()
-		c.traceReply()
 		c.reportReply()
 		c.quirks.learn(c.command, c.last)
 		if c.last.code == 421 {

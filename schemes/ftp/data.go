@@ -131,12 +131,11 @@ func (s *session) start(open func() error) error {
 
 // startReading starts a transfer from the server, which [session.finishReading] must end.
 func (s *session) startReading(open func() (*ftp.Response, error)) error {
-	var response *ftp.Response
 	err := s.start(func() (err error) {
-		response, err = open()
+		s.response, err = open()
 		return err
 	})
-	s.response, s.transferred = response, err == nil
+	s.transferred = err == nil
 	return err
 }
 

@@ -12,9 +12,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"mime"
-	"path"
 
+	wirepool "github.com/fetch/fetch/internal/wire/pool"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -27,13 +27,17 @@ type Config struct {
 
 // New is the [schemes.Factory] for ftp, ftps and ftpes URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool: newPool(env, c.RequireTLS), gateway: newGateway(env)}, nil
+	idle := wirepool.New[*account](max(maxIdle, env.Connections), (*session).quit)
+	return &handler{
+		pool:    pool{env: env, requireTLS: c.RequireTLS, idle: idle},
+		gateway: gateway{env: env, web: web.New(env, "fetch")},
+	}, nil
 }
 
 // handler serves FTP URLs from pooled sessions, or through an HTTP proxy that refuses CONNECT.
 type handler struct {
 	pool    pool
-	gateway *gateway
+	gateway gateway
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
@@ -126,5 +130,3 @@ func (h *handler) Close() error {
 	h.gateway.web.Close()
 	return nil
 }
-
-func mediaType(name string) string { return mime.TypeByExtension(path.Ext(name)) }

@@ -27,8 +27,6 @@ type gateway struct {
 	squid atomic.Bool
 }
 
-func newGateway(env *schemes.Env) *gateway { return &gateway{env: env, web: web.New(env, "fetch")} }
-
 // message returns the HTTP message that asks the proxy for req's URL.
 func (g *gateway) message(req *schemes.Request) web.Message {
 	return web.Message{

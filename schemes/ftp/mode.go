@@ -1,6 +1,7 @@
 package ftp
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -111,10 +112,7 @@ func (p remoteFile) isAsPrivateAs(allowed fs.FileMode) bool {
 
 // errExposed returns the error for a replacement that could not be made private, or that of a lost connection.
 func (u *upload) errExposed(s *session, obstacle filemode.Obstacle) error {
-	if s.control.err != nil {
-		return s.control.err
-	}
-	return filemode.ReplacementError(u.target.mode(), obstacle)
+	return cmp.Or(s.control.err, filemode.ReplacementError(u.target.mode(), obstacle))
 }
 
 // storePrivateCopy makes a new file private as early as the server allows.

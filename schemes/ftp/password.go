@@ -2,7 +2,6 @@ package ftp
 
 import (
 	"errors"
-	"log/slog"
 	"strings"
 
 	"github.com/fetch/fetch/schemes"
@@ -41,11 +40,4 @@ func (c *control) hideArgument(command string) string {
 		return command
 	}
 	return verb + " " + c.hide(argument)
-}
-
-// traceReply logs the latest reply.
-func (c *control) traceReply() {
-	if c.logger.Enabled(c.ctx, slog.LevelDebug) {
-		c.logger.DebugContext(c.ctx, "< "+c.maskedReply().String())
-	}
 }

@@ -39,10 +39,6 @@ type pool struct {
 	accounts   recent.Map[accountKey, *account]
 }
 
-func newPool(env *schemes.Env, requireTLS bool) pool {
-	return pool{env: env, requireTLS: requireTLS, idle: wirepool.New[*account](max(maxIdle, env.Connections), (*session).quit)}
-}
-
 // run calls work with a session, and then releases that.
 func (p *pool) run(ctx context.Context, req *schemes.Request, work func(*session) error) error {
 	s, err := p.begin(ctx, req, work)

@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -29,14 +30,17 @@ func (r *reporter) isReported(command string) bool {
 	return isTransfer(verb) || slices.Contains([]string{"DELE", "RMD", "RNTO"}, verb)
 }
 
-// reportReply reports the latest reply, if its command decides the request.
+// reportReply logs the latest reply, and reports it to the caller if its command decides the request.
 func (c *control) reportReply() {
+	if c.logger.Enabled(c.ctx, slog.LevelDebug) {
+		c.logger.DebugContext(c.ctx, "< "+c.maskedReply().String())
+	}
 	if c.reporter.replied != nil && c.reporter.isReported(c.command) {
 		c.reporter.report(c.maskedReply())
 	}
 }
 
-// saveRefusal saves the latest reply for reportFailure, under the error made from it, unless it has been reported.
+// saveRefusal keeps the latest reply for reportFailure, under the error made from it, unless it has been reported.
 func (c *control) saveRefusal(status *schemes.StatusError) {
 	r := &c.reporter
 	if r.replied == nil || r.isReported(c.command) {

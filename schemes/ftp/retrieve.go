@@ -3,6 +3,8 @@ package ftp
 import (
 	"errors"
 	"io/fs"
+	"mime"
+	"path"
 	"strings"
 	"time"
 
@@ -49,7 +51,7 @@ func describeCommands(t target) []string { return []string{"SIZE " + t.path, "MD
 
 // readDescription gets the replies to SIZE and MDTM, which are usually on their way already.
 func (s *session) readDescription(t target) (description, error) {
-	info := description{Info: schemes.Info{Name: t.name(), MediaType: mediaType(t.path)}}
+	info := description{Info: schemes.Info{Name: t.name(), MediaType: mime.TypeByExtension(path.Ext(t.path))}}
 	info.sizeErr = s.call(func() (err error) {
 		info.Size, err = s.conn.FileSize(t.path)
 		return err
