@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
 	"runtime"
 	"sync/atomic"
+
+	"github.com/fetch/fetch/schemes"
 )
 
 // body reads a download. The library reports a failed transfer only when its response is closed, so body closes
@@ -17,6 +20,9 @@ type body struct {
 	session      *session
 	data, socket net.Conn
 	interrupt    context.CancelFunc
+	// mustBeEmpty says that SIZE gave 0, so any byte shows that the file has grown. The client cannot check that,
+	// since it takes a size of 0 with data for a size that the handler did not set.
+	mustBeEmpty bool
 	// ended says that the session has been released, or is about to be.
 	ended atomic.Bool
 	err   error
@@ -28,10 +34,8 @@ func newBody(s *session, t target, size int64) io.ReadCloser {
 	if t.ascii {
 		return asText(b)
 	}
-	if size == 0 {
-		return emptyBody{b}
-	}
-	if s.tls != nil { // only a bare socket gains by WriteTo
+	b.mustBeEmpty = size == 0
+	if s.tls != nil || b.mustBeEmpty { // only a bare socket with data gains by WriteTo
 		return struct{ io.ReadCloser }{b}
 	}
 	return b
@@ -42,6 +46,9 @@ func (b *body) Read(p []byte) (n int, err error) {
 		if n, err = b.data.Read(p); err != nil {
 			b.err = b.finish(err)
 		}
+	}
+	if n > 0 && b.mustBeEmpty {
+		return 0, fmt.Errorf("%w: it has more than the 0 bytes that the server announced", schemes.ErrChanged)
 	}
 	return n, b.err
 }
