@@ -21,9 +21,9 @@ func hasType(stat fs.FileInfo) bool { return attributes(stat).Mode&typeBits != 0
 
 func hasTime(stat fs.FileInfo) bool { return attributes(stat).Mtime != 0 }
 
-// claimsEmpty reports a file whose size is given as 0, which may be wrong. An absent size reads as 0, and
+// hasZeroSize reports a file whose size is given as 0, which may be wrong. An absent size reads as 0, and
 // gateways and /proc give 0 for files that have content.
-func claimsEmpty(stat fs.FileInfo) bool { return stat.Mode().IsRegular() && stat.Size() <= 0 }
+func hasZeroSize(stat fs.FileInfo) bool { return stat.Mode().IsRegular() && stat.Size() <= 0 }
 
 // differs reports evidence that a file has changed between two stats.
 func differs(before, now fs.FileInfo) bool {
@@ -48,15 +48,15 @@ func describe(stat fs.FileInfo) schemes.Info {
 	return info
 }
 
-// unmeasured returns info without its size, for one that cannot be trusted. The time goes with it, since
+// withUnknownSize returns info without its size, for one that cannot be trusted. The time goes with it, since
 // a time alone would let a stale or empty copy pass for this file.
-func unmeasured(info schemes.Info) schemes.Info {
+func withUnknownSize(info schemes.Info) schemes.Info {
 	info.Size, info.Ranges, info.ModTime = -1, false, time.Time{}
 	return info
 }
 
-// look describes an open file, by its name if the server has no FSTAT.
-func (s *session) look(file *sftp.File) (fs.FileInfo, error) {
+// statOpenFile describes an open file, by its name if the server has no FSTAT.
+func (s *session) statOpenFile(file *sftp.File) (fs.FileInfo, error) {
 	stat, err := file.Stat()
 	if isRefusal(err) {
 		return s.client.Stat(file.Name())

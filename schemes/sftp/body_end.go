@@ -58,7 +58,7 @@ func (b *body) showsChange(now fs.FileInfo, last *chunk) bool {
 // statAgain returns the file's present attributes, from a new session if this one is lost. It returns nil if the
 // server no longer gives them, which does not make the bytes wrong.
 func (b *body) statAgain() fs.FileInfo {
-	now, err := b.session.look(b.file)
+	now, err := b.session.statOpenFile(b.file)
 	wasAnswered := err == nil || isRefusal(err)
 	if wasAnswered || b.ctx.Err() != nil {
 		return now

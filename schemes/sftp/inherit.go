@@ -25,7 +25,7 @@ func (s *session) makeReplacementPrivate(file *sftp.File, old fs.FileInfo) error
 		return nil
 	}
 	// Some servers report success, and change nothing. A lost connection shows at the first write.
-	created, _ := s.look(file)
+	created, _ := s.statOpenFile(file)
 	if created == nil {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (s *session) inherit(file *sftp.File, old fs.FileInfo) {
 // takeOwner gives file the owner and group of old if it can, and reports whether it has that group.
 // It uses only the handle, as whoever owns the folder could swap the name.
 func (s *session) takeOwner(file *sftp.File, old *sftp.FileStat) bool {
-	stat, err := s.look(file)
+	stat, err := s.statOpenFile(file)
 	if err != nil {
 		return file.Chown(int(old.UID), int(old.GID)) == nil
 	}

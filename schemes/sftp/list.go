@@ -24,7 +24,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 		listing = new(schemes.Listing)
 		listing.Entries, err = rowlimit.Convert(entries, func(stat fs.FileInfo) schemes.Info {
 			info := describe(stat)
-			info.URL, info.Approximate = req.URL.Join(info.Name), claimsEmpty(stat)
+			info.URL, info.Approximate = req.URL.Join(info.Name), hasZeroSize(stat)
 			if stat.IsDir() {
 				info.URL = info.URL.Join("")
 			}

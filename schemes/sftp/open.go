@@ -39,7 +39,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 		}
 		isUnprovenEmpty := resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek()))
 		if isUnprovenEmpty {
-			resp.Info = unmeasured(resp.Info)
+			resp.Info = withUnknownSize(resp.Info)
 		}
 		if resp.Info.Size > 0 {
 			resp.Offset = req.Offset
@@ -109,8 +109,8 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 			stat = asFolder{stat}
 		}
 		info = describe(stat)
-		if claimsEmpty(stat) && !s.provesEmpty(name) {
-			info = unmeasured(info)
+		if hasZeroSize(stat) && !s.provesEmpty(name) {
+			info = withUnknownSize(info)
 		}
 		return nil
 	})

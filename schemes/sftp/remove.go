@@ -20,7 +20,7 @@ func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 	if !hasBaseName(bare) {
 		return reject(fs.ErrInvalid, "the URL must end in the name of a file, or of a folder other than the home folder or the root")
 	}
-	stat, err := s.lookUp(bare)
+	stat, err := s.lstatWithFallback(bare)
 	if err != nil && !isRefusalToAnswer(err) {
 		return err
 	}

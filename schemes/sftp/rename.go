@@ -31,7 +31,7 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 }
 
 func (m move) run(a *replace.Attempt, s *session) error {
-	source, err := s.lookUp(m.from)
+	source, err := s.lstatWithFallback(m.from)
 	switch {
 	case err != nil && !isRefusalToAnswer(err):
 		return err
@@ -41,7 +41,7 @@ func (m move) run(a *replace.Attempt, s *session) error {
 	if err := s.checkTilde(m.to); err != nil {
 		return err
 	}
-	old, err := s.lookUp(m.to)
+	old, err := s.lstatWithFallback(m.to)
 	switch {
 	case err != nil && !isRefusal(err):
 		return err
@@ -63,7 +63,7 @@ func (m move) run(a *replace.Attempt, s *session) error {
 
 // isOccupied reports a file or symlink at name. If the server will not say, it must be readable as a file, so that no folder is ever moved aside.
 func (s *session) isOccupied(name string) bool {
-	stat, err := s.lookUp(name)
+	stat, err := s.lstatWithFallback(name)
 	if err != nil {
 		return isRefusalToAnswer(err) && s.readsAsFile(name)
 	}

@@ -56,7 +56,7 @@ func markRefusal(err error) error {
 
 // Lstat, Rename and Remove make a session a [replace.Cleaner].
 func (s *session) Lstat(name string) (replace.State, error) {
-	switch _, err := s.lookUp(name); {
+	switch _, err := s.lstatWithFallback(name); {
 	case errors.Is(err, fs.ErrNotExist):
 		return replace.Missing, nil
 	case isRefusal(err):

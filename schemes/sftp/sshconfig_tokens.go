@@ -67,10 +67,10 @@ func (s *settings) ExpandPath(text string) (string, error) {
 	return path, err
 }
 
-// substitute replaces each token in text by what lookUp gives, and returns the first error.
-func substitute(tokens *regexp.Regexp, text string, lookUp func(token string) (string, error)) (_ string, failure error) {
+// substitute replaces each token in text by what valueOf gives, and returns the first error.
+func substitute(tokens *regexp.Regexp, text string, valueOf func(token string) (string, error)) (_ string, failure error) {
 	expanded := tokens.ReplaceAllStringFunc(text, func(token string) string {
-		value, err := lookUp(token)
+		value, err := valueOf(token)
 		failure = cmp.Or(failure, err)
 		return value
 	})

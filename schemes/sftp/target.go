@@ -25,7 +25,7 @@ func (s *session) findTarget(name string) (target, error) {
 	if strings.HasSuffix(name, "/") {
 		return target{}, schemes.ErrIsDir
 	}
-	old, err := s.lookUp(name)
+	old, err := s.lstatWithFallback(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return target{name: name}, nil
@@ -56,10 +56,10 @@ func (s *session) readsAsFile(name string) bool {
 	return err == nil
 }
 
-// lookUp describes name in the first way that the server allows.
-func (s *session) lookUp(name string) (stat fs.FileInfo, err error) {
-	for _, look := range []func(string) (fs.FileInfo, error){s.client.Lstat, s.client.Stat, s.findInListing} {
-		stat, err = look(name)
+// lstatWithFallback describes name by LSTAT or, if the server refuses that, by STAT or from the listing of its folder.
+func (s *session) lstatWithFallback(name string) (stat fs.FileInfo, err error) {
+	for _, method := range []func(string) (fs.FileInfo, error){s.client.Lstat, s.client.Stat, s.findInListing} {
+		stat, err = method(name)
 		if !isRefusal(err) || errors.Is(err, fs.ErrNotExist) {
 			break
 		}

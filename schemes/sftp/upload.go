@@ -92,7 +92,7 @@ func (u *upload) deniesRenaming() bool {
 // deniesMissingFiles reports a server that answers "permission denied" for any missing
 // file, but describes those that exist. Its denial of the probe says nothing about a real file.
 func (u *upload) deniesMissingFiles() bool {
-	if _, err := u.lookUp(u.tempPath()); !errors.Is(err, fs.ErrPermission) {
+	if _, err := u.lstatWithFallback(u.tempPath()); !errors.Is(err, fs.ErrPermission) {
 		return false
 	}
 	folder, _ := u.client.Stat(beside(u.tempPath(), "."))
@@ -130,7 +130,7 @@ func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 
 func checkCondition(ifAbsent bool, ifUnchanged *schemes.Info, stat fs.FileInfo) error {
 	now := describe(stat)
-	if claimsEmpty(stat) {
+	if hasZeroSize(stat) {
 		now.Size = -1
 	}
 	if err := version.CheckCondition(ifAbsent, ifUnchanged, now); err != nil {

@@ -116,7 +116,7 @@ func (s *session) verifySize(name string, stored fs.FileInfo, size int64, report
 		return nil
 	}
 	whole, err := s.endsAt(name, size)
-	isUncheckable := isRefusal(err) && claimsEmpty(stored)
+	isUncheckable := isRefusal(err) && hasZeroSize(stored)
 	if whole || isUncheckable {
 		return nil
 	}
