@@ -59,8 +59,7 @@ func (b *body) showsChange(now fs.FileInfo, last *chunk) bool {
 // server no longer gives them, which does not make the bytes wrong.
 func (b *body) statAgain() fs.FileInfo {
 	now, err := b.session.statOpenFile(b.file)
-	wasAnswered := err == nil || isRefusal(err)
-	if wasAnswered || b.ctx.Err() != nil {
+	if !isLost(err) || b.ctx.Err() != nil {
 		return now
 	}
 	b.session.socket.Close()

@@ -6,26 +6,27 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 )
 
-// rejection is an error that this package raises itself, and not the server. The session can still be used.
-type rejection struct {
-	kind    error
-	message string
+// errRejected marks an error that this package raises itself, and not the server. The session can still be used.
+var errRejected = errors.New("rejected")
+
+// reject returns an error of the given kind, marked with errRejected.
+func reject(kind error, message string) error {
+	return fault.Mark(errRejected, fault.New(kind, "%s", message))
 }
-
-func reject(kind error, message string) error { return &rejection{kind, message} }
-
-func (r *rejection) Error() string { return r.message }
-
-func (r *rejection) Unwrap() error { return r.kind }
 
 // isRefusal reports whether err is a failing reply from the server, and not the loss of the connection.
 func isRefusal(err error) bool {
 	_, status := errors.AsType[*sftp.StatusError](err)
 	return status || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
+
+// isLost reports whether a request failed without an answer from the server.
+func isLost(err error) bool { return err != nil && !isRefusal(err) }
 
 func isUnsupported(err error) bool {
 	status, ok := errors.AsType[*sftp.StatusError](err)
@@ -36,11 +37,10 @@ func isUnsupported(err error) bool {
 func explain(err error) (lost bool, _ error) {
 	_, status := errors.AsType[*sftp.StatusError](err)
 	_, transient := errors.AsType[*schemes.TransientError](err)
-	_, rejected := errors.AsType[*rejection](err)
+	isOwn := fault.IsAny(err, errRejected, errors.ErrUnsupported, schemes.ErrIsDir, schemes.ErrNotDir, schemes.ErrChanged)
+	isFromReplace := fault.IsAny(err, replace.ErrRefused, replace.ErrSymlinkLoop, fault.ErrTaken)
 	switch {
-	case err == nil, rejected, errors.Is(err, errors.ErrUnsupported):
-		return false, err
-	case errors.Is(err, schemes.ErrIsDir), errors.Is(err, schemes.ErrNotDir), errors.Is(err, schemes.ErrChanged):
+	case err == nil, isOwn, isFromReplace:
 		return false, err
 	case errors.Is(err, fs.ErrNotExist):
 		return false, &schemes.StatusError{Message: "no such file or folder", Kind: fs.ErrNotExist}

@@ -18,7 +18,7 @@ func (s *session) makeReplacementPrivate(file *sftp.File, old fs.FileInfo) error
 		return nil
 	}
 	err := s.chmod(file, filemode.Private)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return err
 	}
 	if !filemode.IsPrivate(old.Mode()) {

@@ -38,7 +38,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 // list returns the entries of a folder, with the folders among them marked.
 func (s *session) list(name string) ([]fs.FileInfo, error) {
 	folder, err := s.client.Stat(name)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return nil, err
 	}
 	isTyped := folder != nil && hasType(folder)

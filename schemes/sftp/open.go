@@ -53,7 +53,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 // first, since a gateway may forget a file once it is opened.
 func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, err error) {
 	stat, err = s.client.Stat(name)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return nil, nil, k, err
 	}
 	described := stat != nil
@@ -67,8 +67,7 @@ func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, 
 	if err == nil && !described {
 		stat, _ = file.Stat() // a lost connection shows at the first read
 	}
-	wasAnswered := err == nil || isRefusal(err)
-	if !described && wasAnswered {
+	if !described && !isLost(err) {
 		k = s.kindOf(name, stat)
 	}
 	isFolder := k == aFolder || k == unclear && deniesFile(err)

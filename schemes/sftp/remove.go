@@ -44,7 +44,7 @@ func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 // removeFolder removes an empty folder. It lists it first: a server does not say why it refuses, and a gateway may remove its content too.
 func (s *session) removeFolder(name string) error {
 	entries, err := s.readDir(name)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return err
 	}
 	if len(entries) > 0 {

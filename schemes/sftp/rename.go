@@ -43,7 +43,7 @@ func (m move) run(a *replace.Attempt, s *session) error {
 	}
 	old, err := s.lstatWithFallback(m.to)
 	switch {
-	case err != nil && !isRefusal(err):
+	case isLost(err):
 		return err
 	case !errors.Is(err, fs.ErrNotExist) && s.kindOf(m.to, old) == aFolder:
 		return reject(schemes.ErrIsDir, "the new name is that of a folder")

@@ -21,15 +21,7 @@ const (
 // attempt runs one try at an upload or a rename, and cleans up after it.
 func (h *handler) attempt(ctx context.Context, req *schemes.Request, do func(a *replace.Attempt, s *session, name string) error) error {
 	a := &replace.Attempt{Request: req, Logger: h.pool.env.Logger}
-	err := h.pool.run(ctx, req, func(s *session, name string) error {
-		err := do(a, s, name)
-		for _, kind := range []error{replace.ErrRefused, replace.ErrSymlinkLoop, fault.ErrTaken} {
-			if errors.Is(err, kind) {
-				return reject(err, err.Error()) // or the pool would take it for a lost connection
-			}
-		}
-		return err
-	})
+	err := h.pool.run(ctx, req, func(s *session, name string) error { return do(a, s, name) })
 	return a.Finish(ctx, err, func(work func(replace.Cleaner) error) {
 		cleanUpCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 		defer cancel()

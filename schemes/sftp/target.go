@@ -29,7 +29,7 @@ func (s *session) findTarget(name string) (target, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return target{name: name}, nil
-	case err != nil && !isRefusal(err):
+	case isLost(err):
 		return target{}, err
 	case s.isFolder(name, old):
 		return target{}, schemes.ErrIsDir

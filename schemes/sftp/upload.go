@@ -133,10 +133,7 @@ func checkCondition(ifAbsent bool, ifUnchanged *schemes.Info, stat fs.FileInfo) 
 	if hasZeroSize(stat) {
 		now.Size = -1
 	}
-	if err := version.CheckCondition(ifAbsent, ifUnchanged, now); err != nil {
-		return reject(err, err.Error())
-	}
-	return nil
+	return version.CheckCondition(ifAbsent, ifUnchanged, now)
 }
 
 // Commit looks at the target again if the request has a condition. Plain SFTP's rename replaces no file, but some servers' does.
