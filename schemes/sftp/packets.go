@@ -65,12 +65,16 @@ type requestStream struct {
 	mode atomic.Uint32
 }
 
-// withMode has the file or folder that create makes get mode, within the server's umask.
-// pkg/sftp sends no attributes there, and a later chmod would come after others could open it.
-func (r *requestStream) withMode(mode fs.FileMode, create func()) {
+// withMode has the file or folder that create makes get mode, within the server's umask. It sends no mode if that is 0,
+// or if the server supports none. pkg/sftp sends no attributes there, and a later chmod would come after others could open it.
+func (r *requestStream) withMode(mode fs.FileMode, create func() error) error {
 	r.mode.Store(uint32(mode))
-	defer r.mode.Store(0)
-	create()
+	err := create()
+	r.mode.Store(0)
+	if mode != 0 && isUnsupported(err) {
+		return create()
+	}
+	return err
 }
 
 // addMode puts the mode into p, if p is a whole OPEN or MKDIR request with no attributes. Otherwise it returns p

@@ -40,31 +40,24 @@ func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File
 	return file, err
 }
 
-// openFile opens name with a creation mode. It sends none if mode is 0, or if the server supports none.
+// openFile opens name with a creation mode.
 func (s *session) openFile(name string, flags int, mode fs.FileMode) (file *sftp.File, err error) {
-	s.requests.withMode(mode, func() { file, err = s.client.OpenFile(name, flags) })
-	if mode != 0 && isUnsupported(err) {
-		return s.client.OpenFile(name, flags)
-	}
+	err = s.requests.withMode(mode, func() (err error) {
+		file, err = s.client.OpenFile(name, flags)
+		return err
+	})
 	return file, err
-}
-
-func (s *session) mkdir(name string, mode fs.FileMode) (err error) {
-	s.requests.withMode(mode, func() { err = s.client.Mkdir(name) })
-	if mode != 0 && isUnsupported(err) {
-		return s.client.Mkdir(name)
-	}
-	return err
 }
 
 // makeFolder makes a folder and its parents. Unlike the library's MkdirAll, it needs no STAT or type bits.
 func (s *session) makeFolder(name string, mode fs.FileMode) error {
 	name = strings.TrimRight(name, "/")
-	err := s.mkdir(name, mode)
+	mkdir := func() error { return s.client.Mkdir(name) }
+	err := s.requests.withMode(mode, mkdir)
 	parent, _ := path.Split(name)
 	if errors.Is(err, fs.ErrNotExist) && strings.Trim(parent, "/") != "" {
 		refusal := s.makeFolder(parent, 0) // another upload may have made it meanwhile
-		err = s.mkdir(name, mode)
+		err = s.requests.withMode(mode, mkdir)
 		if errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(refusal, err)
 		}
@@ -89,7 +82,7 @@ func (u *upload) store(file *sftp.File, old fs.FileInfo) error {
 	if old == nil {
 		u.correctMode(file.Name(), stored, u.sourceMode())
 	}
-	return u.verifySize(file.Name(), stored, size, u.request.Stored)
+	return u.verifySize(file.Name(), stored, size)
 }
 
 // fill writes the body, and keeps the file private meanwhile if it has to be.
@@ -108,14 +101,14 @@ func (u *upload) fill(file *sftp.File, old fs.FileInfo) (size int64, err error) 
 
 // verifySize checks that the server holds as much as it acknowledged. Servers
 // misreport sizes, so if the size differs, it reads the end of the file before it fails.
-func (s *session) verifySize(name string, stored fs.FileInfo, size int64, report func(schemes.Info)) error {
+func (u *upload) verifySize(name string, stored fs.FileInfo, size int64) error {
 	if stored.Size() == size {
-		if report != nil {
+		if report := u.request.Stored; report != nil {
 			report(describe(stored))
 		}
 		return nil
 	}
-	whole, err := s.endsAt(name, size)
+	whole, err := u.endsAt(name, size)
 	isUncheckable := isRefusal(err) && hasZeroSize(stored)
 	if whole || isUncheckable {
 		return nil
