@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -21,16 +19,10 @@ const (
 )
 
 var (
-	asksForUser = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)user|login|name`)
-	})
-	asksForCode = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)\b(code|token|otp)\b|one.time`)
-	})
-	asksForPassword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)password`)
-	})
-	errUnanswered = errors.New("unable to authenticate")
+	asksForUser     = lazyPattern(`(?i)user|login|name`)
+	asksForCode     = lazyPattern(`(?i)\b(code|token|otp)\b|one.time`)
+	asksForPassword = lazyPattern(`(?i)password`)
+	errUnanswered   = errors.New("unable to authenticate")
 )
 
 // authenticator chooses the methods of one login. It never sends a refused password again, by any method, since

@@ -12,19 +12,11 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
-
-	"github.com/fetch/fetch/schemes"
 )
-
-const defaultPort = 22
 
 // endpoint is a server as a URL or a ProxyJump names it. An empty port or user
 // is left to the SSH config.
 type endpoint struct{ alias, port, user string }
-
-func endpointOf(req *schemes.Request) endpoint {
-	return endpoint{alias: req.URL.Host(), port: req.URL.StdURL().Port(), user: req.Credential.User}
-}
 
 // destination is a server with its settings from the SSH config.
 type destination struct {

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -25,7 +24,6 @@ type hostCheck struct {
 	userFiles, files []string
 	// own is what known_hosts says of name. portless is what it says of the host alone, which holds for any port.
 	own, portless   record
-	revoked         keySet
 	revocationLists []string
 	// accepted is the key that passed at login. It need not be verified again when the session's keys are renewed.
 	accepted ssh.PublicKey
@@ -37,7 +35,7 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	alias := strings.ToLower(d.Value("HostKeyAlias"))
 	c := &hostCheck{destination: d, logger: logger, host: cmp.Or(alias, d.HostName())}
 	c.name = c.host
-	if alias == "" && d.Port() != strconv.Itoa(defaultPort) {
+	if alias == "" && d.Port() != defaultPort {
 		c.name = "[" + c.host + "]:" + d.Port()
 	}
 	userFiles, userErr := d.pathsOr(d.Words("UserKnownHostsFile"), d.dir, "known_hosts", "known_hosts2")
@@ -45,20 +43,15 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	c.userFiles, c.files = userFiles, slices.Concat(userFiles, readable(systemFiles...))
 	lists, listsErr := d.paths(d.Words("RevokedHostKeys"))
 	c.revocationLists = lists
-	if err := cmp.Or(userErr, systemErr, listsErr); err != nil {
+	err := cmp.Or(userErr, systemErr, listsErr)
+	if err != nil {
 		return nil, err
 	}
-	return c, c.readRecords()
-}
-
-// readRecords reads what the known_hosts files say of the server.
-func (c *hostCheck) readRecords() (err error) {
 	c.own, err = readRecord(c.files, c.name)
 	if err == nil && c.name != c.host {
 		c.portless, err = readRecord(c.files, c.host)
 	}
-	c.revoked = slices.Concat(c.own.revoked, c.portless.revoked)
-	return err
+	return c, err
 }
 
 // checkRevocation fails if a key is revoked. For a certificate, it also checks the key within and the authority.
@@ -68,7 +61,7 @@ func (c *hostCheck) checkRevocation(ctx context.Context, key ssh.PublicKey) erro
 		key = certificate.Key
 		keys = append(keys, key, certificate.SignatureKey)
 	}
-	revoked := slices.ContainsFunc(keys, c.revoked.has)
+	revoked := slices.ContainsFunc(keys, slices.Concat(c.own.revoked, c.portless.revoked).has)
 	for _, list := range c.revocationLists {
 		listed, err := revokes(ctx, list, keys)
 		if err != nil {

@@ -22,7 +22,7 @@ const maxHops = 16
 // route returns the servers on the way to the URL's, which is the last. As in
 // ssh, only the first of a list of jump hosts may have a proxy of its own.
 func (p *pool) route(ctx context.Context, req *schemes.Request) ([]destination, error) {
-	goal, err := p.destination(ctx, endpointOf(req))
+	goal, err := p.destination(ctx, endpoint{alias: req.URL.Host(), port: req.URL.StdURL().Port(), user: req.Credential.User})
 	if err != nil {
 		return nil, err
 	}

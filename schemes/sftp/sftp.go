@@ -13,7 +13,9 @@ package sftp
 import (
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
@@ -67,3 +69,8 @@ func remotePath(u *uri.URL) (string, error) {
 }
 
 func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+
+// lazyPattern compiles a regular expression at its first use, so that start-up does not pay for it.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}

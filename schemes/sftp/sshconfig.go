@@ -9,6 +9,8 @@ import (
 	"strings"
 )
 
+const defaultPort = "22"
+
 // configQuery names the server to look up in the SSH config, and supplies what reading that needs from the system.
 type configQuery struct {
 	// Host is in lower case if a URL gave it. Port and User, if set, overrule the files.
@@ -123,7 +125,7 @@ func (s *settings) HostName() string {
 }
 
 // Port returns the port to connect to.
-func (s *settings) Port() string { return cmp.Or(s.query.Port, s.Value("Port"), "22") }
+func (s *settings) Port() string { return cmp.Or(s.query.Port, s.Value("Port"), defaultPort) }
 
 // User returns the user to log in as.
 func (s *settings) User() string { return cmp.Or(s.query.User, s.Value("User"), s.query.LocalUser) }
@@ -158,7 +160,11 @@ func (s *settings) canonicalName(host string) (string, error) {
 	if name, complete := strings.CutSuffix(host, "."); complete {
 		return name, nil
 	}
-	if strings.Count(host, ".") > s.number("CanonicalizeMaxDots", 1) {
+	maxDots, err := strconv.Atoi(s.Value("CanonicalizeMaxDots"))
+	if err != nil {
+		maxDots = 1
+	}
+	if strings.Count(host, ".") > maxDots {
 		return host, nil
 	}
 	for _, domain := range s.Words("CanonicalDomains") {
@@ -171,15 +177,6 @@ func (s *settings) canonicalName(host string) (string, error) {
 		return "", fmt.Errorf("%s is in none of the CanonicalDomains", host)
 	}
 	return host, nil
-}
-
-// number returns the argument of a keyword as a number, or otherwise if it is none.
-func (s *settings) number(keyword string, otherwise int) int {
-	n, err := strconv.Atoi(s.Value(keyword))
-	if err != nil {
-		return otherwise
-	}
-	return n
 }
 
 func isAddress(host string) bool {

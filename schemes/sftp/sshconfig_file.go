@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,10 +10,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // maxIncludeDepth is ssh's own limit.
 const maxIncludeDepth = 16
+
+// errHasOrigin marks an error that says where a file is wrong. It leaves out the line's text, which may hold a secret.
+var errHasOrigin = errors.New("the error names its file and line")
 
 // scope is what a file inherits from the line that includes it.
 type scope struct {
@@ -52,11 +58,11 @@ func (s *settings) readFile(path string, in scope) error {
 		case active:
 			s.lines = append(s.lines, l)
 		}
-		if _, hasOrigin := errors.AsType[*configLineError](err); hasOrigin {
+		if errors.Is(err, errHasOrigin) {
 			return err
 		}
 		if err != nil {
-			return &configLineError{l.origin, err}
+			return fault.Mark(errHasOrigin, fmt.Errorf("%s: %w", l.origin, err))
 		}
 	}
 	return nil
@@ -65,7 +71,7 @@ func (s *settings) readFile(path string, in scope) error {
 // matchHostLine reports whether a Host line applies. It ignores case, except in a negation: to leave a host out by
 // mistake could bypass its proxy.
 func (s *settings) matchHostLine(patterns []string) (found bool) {
-	name, excluded := s.nameForHostLines(), false
+	name, excluded := cmp.Or(s.host, s.Alias()), false // the alias in the first pass, and the HostName in the second
 	for _, pattern := range patterns {
 		if strings.EqualFold(pattern, s.Alias()) {
 			s.spellings = append(s.spellings, pattern)
@@ -77,15 +83,6 @@ func (s *settings) matchHostLine(patterns []string) (found bool) {
 		found = found || matchesHost([]string{pattern}, name)
 	}
 	return found && !excluded
-}
-
-// nameForHostLines returns the name that Host lines are matched against: the alias in the first pass, and the
-// HostName in the second.
-func (s *settings) nameForHostLines() string {
-	if s.host != "" {
-		return s.host
-	}
-	return s.Alias()
 }
 
 // readText returns a file's text, or "" for a folder or a missing file.
@@ -134,13 +131,3 @@ func (s *settings) glob(pattern, folder string) []string {
 }
 
 func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
-
-// configLineError says where a file is wrong. It leaves out the line, which may hold a secret.
-type configLineError struct {
-	origin string
-	err    error
-}
-
-func (e *configLineError) Error() string { return e.origin + ": " + e.err.Error() }
-
-func (e *configLineError) Unwrap() error { return e.err }

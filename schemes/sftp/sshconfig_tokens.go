@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -18,12 +17,8 @@ import (
 const remoteTokens = "hknpr"
 
 var (
-	inCommands = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`%.?`)
-	})
-	inPaths = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`%.?|\$\{[^}]*\}`)
-	})
+	inCommands = lazyPattern(`%.?`)
+	inPaths    = lazyPattern(`%.?|\$\{[^}]*\}`)
 )
 
 // ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting is safe
