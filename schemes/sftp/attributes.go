@@ -19,6 +19,9 @@ func attributes(stat fs.FileInfo) *sftp.FileStat { return stat.Sys().(*sftp.File
 
 func hasType(stat fs.FileInfo) bool { return attributes(stat).Mode&typeBits != 0 }
 
+// hasMode reports whether there is a file, and the server showed its mode.
+func hasMode(stat fs.FileInfo) bool { return stat != nil && attributes(stat).Mode != 0 }
+
 func hasTime(stat fs.FileInfo) bool { return attributes(stat).Mtime != 0 }
 
 // hasZeroSize reports a file whose size is given as 0, which may be wrong. An absent size reads as 0, and

@@ -8,9 +8,6 @@ import (
 	"github.com/fetch/fetch/internal/base/filemode"
 )
 
-// hasMode reports whether there is an old file, and the server showed its mode.
-func hasMode(old fs.FileInfo) bool { return old != nil && attributes(old).Mode != 0 }
-
 // makeReplacementPrivate makes the replacement of old private, before it has any content. Where
 // modes cannot be set, it must be as private as old already.
 func (s *session) makeReplacementPrivate(file *sftp.File, old fs.FileInfo) error {

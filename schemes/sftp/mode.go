@@ -38,15 +38,15 @@ func (u *upload) makeCopyPrivate(file *sftp.File) {
 		return
 	}
 	created, _ := u.client.Stat(file.Name()) // a lost connection shows at the first write
-	if created == nil || !hasMode(created) {
+	if !hasMode(created) {
 		_ = u.chmod(file, filemode.Private)
 		return
 	}
 	if !filemode.Exposes(created.Mode(), mode) {
 		return
 	}
-	_ = u.chmod(file, created.Mode().Perm()&mode|filemode.Private) // some servers report success, and change nothing
-	if now, _ := u.client.Stat(file.Name()); now != nil && filemode.Exposes(now.Mode(), mode) {
+	_ = u.chmod(file, created.Mode().Perm()&mode|filemode.Private)
+	if u.stillExposes(file.Name(), mode) {
 		filemode.WarnExposed(u.ctx, u.pool.env.Logger, u.request.URL)
 	}
 }
@@ -58,11 +58,13 @@ func (s *session) correctFolderMode(name string, wanted fs.FileMode) (isExposed 
 		return false
 	}
 	s.correctMode(name, made, wanted)
-	if !filemode.Exposes(made.Mode(), wanted) {
-		return false
-	}
+	return filemode.Exposes(made.Mode(), wanted) && s.stillExposes(name, wanted)
+}
+
+// stillExposes reports that others can read more than allowed after a chmod. Some servers report success, and change nothing.
+func (s *session) stillExposes(name string, allowed fs.FileMode) bool {
 	now, _ := s.client.Stat(name)
-	return now != nil && filemode.Exposes(now.Mode(), wanted)
+	return now != nil && filemode.Exposes(now.Mode(), allowed)
 }
 
 // correctMode gives what was just made the wanted mode, unless that is 0. The

@@ -49,10 +49,6 @@ type pool struct {
 	passwordWorked sync.Map
 }
 
-func newPool(config Config, env *schemes.Env) pool {
-	return pool{config: config, env: env, idle: wirepool.New[account](4*env.Connections, (*session).close)}
-}
-
 // work is what a call does with a session. name is the path on the server.
 type work func(s *session, name string) error
 

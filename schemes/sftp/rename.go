@@ -15,9 +15,6 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// move is one attempt to rename a caller's file.
-type move struct{ from, to string }
-
 func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL) error {
 	from, fromErr := remotePath(req.URL)
 	name, toErr := remotePath(to)
@@ -27,38 +24,39 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	if !hasBaseName(from) || !hasBaseName(name) {
 		return schemes.ErrIsDir
 	}
-	return h.attempt(ctx, req, func(a *replace.Attempt, s *session, _ string) error { return move{from, name}.run(a, s) })
+	return h.attempt(ctx, req, func(a *replace.Attempt, s *session, _ string) error { return s.move(a, from, name) })
 }
 
-func (m move) run(a *replace.Attempt, s *session) error {
-	source, err := s.lstatWithFallback(m.from)
+// move is one attempt to rename a caller's file.
+func (s *session) move(a *replace.Attempt, from, to string) error {
+	source, err := s.lstatWithFallback(from)
 	switch {
 	case err != nil && !isRefusalToAnswer(err):
 		return err
-	case s.kindOf(m.from, source) == aFolder:
+	case s.kindOf(from, source) == aFolder:
 		return schemes.ErrIsDir
 	}
-	if err := s.checkTilde(m.to); err != nil {
+	if err := s.checkTilde(to); err != nil {
 		return err
 	}
-	old, err := s.lstatWithFallback(m.to)
+	old, err := s.lstatWithFallback(to)
 	switch {
 	case isLost(err):
 		return err
-	case !errors.Is(err, fs.ErrNotExist) && s.kindOf(m.to, old) == aFolder:
+	case !errors.Is(err, fs.ErrNotExist) && s.kindOf(to, old) == aFolder:
 		return reject(schemes.ErrIsDir, "the new name is that of a folder")
 	case old != nil && old.Mode()&fs.ModeDevice != 0:
 		return reject(fs.ErrInvalid, "the target is not a regular file")
 	}
 	s.changedServer = true
-	err = s.rename(m.from, m.to)
+	err = s.rename(from, to)
 	switch {
 	case !isRefusal(err):
 		return err
-	case !errors.Is(err, fs.ErrNotExist) && s.isOccupied(m.to):
-		return a.Swap(s, m.from, m.to, beside(m.to, tempname.Hidden()+".old"))
+	case !errors.Is(err, fs.ErrNotExist) && s.isOccupied(to):
+		return a.Swap(s, from, to, beside(to, tempname.Hidden()+".old"))
 	}
-	return m.renameIntoNewFolder(s, err)
+	return s.renameIntoNewFolder(from, to, err)
 }
 
 // isOccupied reports a file or symlink at name. If the server will not say, it must be readable as a file, so that no folder is ever moved aside.
@@ -71,9 +69,9 @@ func (s *session) isOccupied(name string) bool {
 }
 
 // renameIntoNewFolder handles a refused rename: it makes any folders that the new name lacks, and tries again.
-func (m move) renameIntoNewFolder(s *session, refusal error) error {
-	folder := beside(m.to, "")
-	if folder == beside(m.from, "") {
+func (s *session) renameIntoNewFolder(from, to string, refusal error) error {
+	folder := beside(to, "")
+	if folder == beside(from, "") {
 		return refusal
 	}
 	for above := strings.TrimRight(folder, "/"); hasBaseName(above); above = path.Dir(above) {
@@ -83,7 +81,7 @@ func (m move) renameIntoNewFolder(s *session, refusal error) error {
 		}
 	}
 	mkdirErr := s.makeFolder(folder, 0) // another call may have been first
-	err := s.rename(m.from, m.to)
+	err := s.rename(from, to)
 	if errors.Is(err, fs.ErrNotExist) && errors.Is(mkdirErr, fs.ErrPermission) {
 		return mkdirErr
 	}

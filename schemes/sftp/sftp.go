@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -41,7 +42,8 @@ type Config struct {
 
 // New is the [schemes.Factory] for sftp URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool: newPool(c, env)}, nil
+	idle := wirepool.New[account](4*env.Connections, (*session).close)
+	return &handler{pool: pool{config: c, env: env, idle: idle}}, nil
 }
 
 type handler struct {
