@@ -35,11 +35,10 @@ func (h *handler) canMove(ctx context.Context, req *schemes.Request) bool {
 	if known := h.known(req); known.knowsMove {
 		return known.canMove
 	}
-	resp, err := h.web.Do(ctx, sideRequest(req, folderOf(req.URL)), web.Message{Method: http.MethodOptions})
+	resp, err := h.web.Ask(ctx, sideRequest(req, folderOf(req.URL)), web.Message{Method: http.MethodOptions})
 	if err != nil {
 		return false
 	}
-	web.Discard(resp)
 	speaksDAV, allowed := resp.Header.Get("Dav") != "", strings.Join(resp.Header["Allow"], ",")
 	canMove := speaksDAV && strings.Contains(allowed, "MOVE")
 	if lacksFolder := !canMove && strings.Contains(allowed, "MKCOL"); lacksFolder { // it may be made before the upload
@@ -83,9 +82,8 @@ func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release f
 	release = func() { h.deleteTemporary(ctx, lock) }
 	for try := range maxLockTries {
 		lock.Alive()
-		resp, err := h.web.Do(ctx, lock, web.Message{Method: "MKCOL"})
+		_, err := h.web.Ask(ctx, lock, web.Message{Method: "MKCOL"})
 		if err == nil {
-			web.Discard(resp)
 			break
 		}
 		// Apache answers 403 to the loser of a close race.
@@ -100,22 +98,19 @@ func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release f
 // moveToFreeName sends a MOVE that must not overwrite.
 func (h *handler) moveToFreeName(ctx context.Context, from *schemes.Request, to *uri.URL) error {
 	from.Alive()
-	resp, err := h.web.Do(ctx, from, web.Message{Method: "MOVE", Header: http.Header{"Destination": {to.String()}, "Overwrite": {"F"}}})
+	resp, err := h.web.Ask(ctx, from, web.Message{Method: "MOVE", Header: http.Header{"Destination": {to.String()}, "Overwrite": {"F"}}})
 	if err != nil {
 		return web.Condition{Absent: true}.Explain(err)
 	}
-	web.Discard(resp)
 	if resp.StatusCode != http.StatusCreated && resp.StatusCode != http.StatusNoContent {
 		return &schemes.StatusError{Code: resp.StatusCode, Message: "the server answered MOVE with " + web.Refusal(resp.StatusCode).Message}
 	}
 	return nil
 }
 
-// discard removes a temporary file, which may not exist.
+// deleteTemporary removes a temporary file, which may not exist.
 func (h *handler) deleteTemporary(ctx context.Context, temporary *schemes.Request) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
-	if resp, err := h.web.Do(ctx, temporary, web.Message{Method: http.MethodDelete}); err == nil {
-		web.Discard(resp)
-	}
+	_, _ = h.web.Ask(ctx, temporary, web.Message{Method: http.MethodDelete})
 }

@@ -93,10 +93,5 @@ func isPage(header http.Header) bool {
 func isGenerated(header http.Header) bool {
 	mediaType := header.Get("Content-Type")
 	isText := htmlpage.Is(mediaType) || strings.HasPrefix(mediaType, "text/plain")
-	return isText && !hasValidator(header) && header.Get("Content-Disposition") == ""
-}
-
-// hasValidator reports whether a response has an ETag or a Last-Modified, as that of a stored file does.
-func hasValidator(header http.Header) bool {
-	return header.Get("Etag") != "" || header.Get("Last-Modified") != ""
+	return isText && !web.HasValidator(header) && header.Get("Content-Disposition") == ""
 }

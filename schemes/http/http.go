@@ -74,7 +74,7 @@ var folderInfo = schemes.Info{Size: -1, Mode: fs.ModeDir}
 // is signed for GET. Stat then returns [errors.ErrUnsupported], and the client uses GET.
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	var fromObjectStore bool
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead, ReadError: detectObjectStore(&fromObjectStore)})
+	resp, err := h.web.Ask(ctx, req, web.Message{Method: http.MethodHead, ReadError: detectObjectStore(&fromObjectStore)})
 	if err != nil {
 		mayBeFolder := web.HasStatus(err, http.StatusForbidden, http.StatusNotFound) && !fault.IsBusy(err) && looksLikeFolder(req.URL)
 		if mayBeFolder && h.isHiddenFolder(ctx, req, fromObjectStore) {
@@ -86,7 +86,6 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 		}
 		return schemes.Info{}, err
 	}
-	resp.Body.Close()
 	if isDecompressedByServer(resp.Header, req) {
 		return h.Stat(ctx, acceptingGzip(req))
 	}

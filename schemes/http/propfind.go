@@ -97,12 +97,8 @@ func readMultistatus(req *schemes.Request, resp *http.Response) (*davlist.Resour
 
 // offersDAV asks by OPTIONS whether the server speaks WebDAV. A 404 to PROPFIND does not show that.
 func (h *handler) offersDAV(ctx context.Context, req *schemes.Request) bool {
-	resp, err := h.web.Do(ctx, sideRequest(req, req.URL), web.Message{Method: http.MethodOptions})
-	if err != nil {
-		return false
-	}
-	web.Discard(resp)
-	return resp.Header.Get("Dav") != ""
+	resp, err := h.web.Ask(ctx, sideRequest(req, req.URL), web.Message{Method: http.MethodOptions})
+	return err == nil && resp.Header.Get("Dav") != ""
 }
 
 // sideRequest returns a request for u that is made on behalf of req. It has req's login, but not the fields about

@@ -34,11 +34,10 @@ func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
 	deletion := *req
 	deletion.URL = target
 	condition := web.ConditionOf(req)
-	resp, err := h.web.Do(ctx, &deletion, web.Message{Method: http.MethodDelete, Header: condition.Header()})
+	resp, err := h.web.Ask(ctx, &deletion, web.Message{Method: http.MethodDelete, Header: condition.Header()})
 	if err != nil {
 		return condition.Explain(err)
 	}
-	web.Discard(resp)
 	if resp.StatusCode == http.StatusNoContent {
 		return nil
 	}
@@ -86,13 +85,13 @@ func refusesPropfind(err error) bool {
 // that looks empty, since an index may hide names.
 func (h *handler) checkIsFile(ctx context.Context, req *schemes.Request) error {
 	bare := withoutSlash(req.URL)
-	header, err := h.head(ctx, sideRequest(req, bare))
+	resp, err := h.head(ctx, sideRequest(req, bare))
 	switch {
 	case addsSlash(err, bare):
 		return errMayBeFolder
 	case err != nil:
 		return err
-	case !hasValidator(header):
+	case !web.HasValidator(resp.Header):
 		return errMayBeFolder
 	}
 	// Where a folder answers as a file does, it answers with a slash too.
@@ -108,14 +107,9 @@ func (h *handler) checkIsFile(ctx context.Context, req *schemes.Request) error {
 	return nil
 }
 
-func (h *handler) head(ctx context.Context, req *schemes.Request) (http.Header, error) {
+func (h *handler) head(ctx context.Context, req *schemes.Request) (*http.Response, error) {
 	req.Alive()
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead})
-	if err != nil {
-		return nil, err
-	}
-	resp.Body.Close()
-	return resp.Header, nil
+	return h.web.Ask(ctx, req, web.Message{Method: http.MethodHead})
 }
 
 // checkRemoved checks that a name is gone, after a DELETE whose status does not prove that: 207 lists failures,

@@ -113,13 +113,11 @@ func (h *handler) makeFolder(ctx context.Context, req *schemes.Request, folder *
 // mkcol makes one folder. One that exists is no error, since another upload may have just made it.
 func (h *handler) mkcol(ctx context.Context, req *schemes.Request) error {
 	req.Alive()
-	resp, err := h.web.Do(ctx, req, web.Message{Method: "MKCOL"})
+	resp, err := h.web.Ask(ctx, req, web.Message{Method: "MKCOL"})
 	switch {
 	case err == nil && resp.StatusCode == http.StatusCreated:
-		web.Discard(resp)
 		return nil
 	case err == nil:
-		web.Discard(resp)
 		err = errNoDAV
 	case isGeneralFailure(err), web.HasStatus(err, http.StatusConflict):
 		return err

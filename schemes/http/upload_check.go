@@ -46,13 +46,11 @@ func (h *handler) describeUpload(ctx context.Context, req *schemes.UploadRequest
 // describeByHead describes a stored file by HEAD. It returns nil if the response is generated, or describes a
 // compressed form.
 func (h *handler) describeByHead(ctx context.Context, req *schemes.Request) (*schemes.Info, error) {
-	req.Alive()
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead})
+	resp, err := h.head(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	resp.Body.Close()
-	describesFile := resp.StatusCode == http.StatusOK && resp.ContentLength >= 0 && hasValidator(resp.Header)
+	describesFile := resp.StatusCode == http.StatusOK && resp.ContentLength >= 0 && web.HasValidator(resp.Header)
 	if !describesFile || resp.Header.Get("Content-Encoding") != "" {
 		return nil, nil
 	}

@@ -46,6 +46,15 @@ func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http
 	return x.retryingClient(ctx).Do(&retryablehttp.Request{Request: first})
 }
 
+// Ask is [Client.Do] for a message whose answer is in its status and header. It discards the response's body.
+func (c *Client) Ask(ctx context.Context, req *schemes.Request, m Message) (*http.Response, error) {
+	resp, err := c.Do(ctx, req, m)
+	if err == nil {
+		Discard(resp)
+	}
+	return resp, err
+}
+
 // retryingClient returns the go-retryablehttp client that runs the exchange's attempts
 // and waits between them. Each field replaces a default that would be wrong here.
 func (x *exchange) retryingClient(ctx context.Context) *retryablehttp.Client {

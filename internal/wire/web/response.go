@@ -90,6 +90,11 @@ func versionOf(header http.Header) string {
 	return tag
 }
 
+// HasValidator reports whether a response has an ETag or a Last-Modified, as that of a stored file does.
+func HasValidator(header http.Header) bool {
+	return header.Get("Etag") != "" || header.Get("Last-Modified") != ""
+}
+
 func acceptsRanges(resp *http.Response) bool {
 	return strings.EqualFold(resp.Header.Get("Accept-Ranges"), "bytes")
 }

@@ -45,7 +45,7 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 			r.Header.Set("Expect", "100-continue")
 		}
 	}
-	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
+	_, err := c.Ask(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
 	hasNoLength := req.Size < 0
 	// If a server hangs up with bytes unread, its refusal is lost.
 	hungUp := body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil
@@ -54,7 +54,6 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 		c.expectRefused.Store(true)
 		return fault.Mark(fault.ErrAskAgain, err)
 	case err == nil:
-		Discard(resp)
 		return c.checkStored(ctx, req, body, head)
 	case hasNoLength && HasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
 		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
@@ -91,13 +90,9 @@ func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request, head Mes
 	ctx, cancel := context.WithTimeout(ctx, c.env.StallTimeout/4)
 	defer cancel()
 	req.Alive()
-	resp, err := c.Do(ctx, req, head)
-	if err != nil {
-		return false
-	}
-	resp.Body.Close()
-	isFile := resp.Header.Get("Etag") != "" || resp.Header.Get("Last-Modified") != ""
-	return resp.StatusCode == http.StatusOK && isFile && resp.ContentLength == 0
+	resp, err := c.Ask(ctx, req, head)
+	isFile := err == nil && resp.StatusCode == http.StatusOK && HasValidator(resp.Header)
+	return isFile && resp.ContentLength == 0
 }
 
 // countedBody is an upload's body, which records how much was read and when. The transport reads it on another
