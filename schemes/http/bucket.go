@@ -75,16 +75,6 @@ func errNoBucketPage(sent string) error {
 	return &schemes.StatusError{Message: "the server sent " + sent + " in the place of the bucket's listing"}
 }
 
-// listPrefix lists the keys below a path that object storage took for a key itself. If it finds no bucket, it
-// returns asKey, the result of the first GET.
-func (h *handler) listPrefix(ctx context.Context, req *schemes.Request, asKey indexResult) (*schemes.Listing, error) {
-	page, err := h.findPrefix(ctx, req)
-	if errors.Is(err, errNoBucket) {
-		return asKey.listing, asKey.err
-	}
-	return page, err
-}
-
 // findPrefix looks for the bucket that holds req.URL, and returns the first page of the keys below that.
 func (h *handler) findPrefix(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {
 	known := h.known(req)

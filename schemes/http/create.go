@@ -79,7 +79,6 @@ func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release f
 	sum := sha256.Sum256([]byte(req.URL.Path()))
 	lock := sideRequest(req, folderOf(req.URL).Join(hex.EncodeToString(sum[:8])+tempname.StageSuffix, ""))
 	lock.Replied = nil
-	release = func() { h.deleteTemporary(ctx, lock) }
 	for try := range maxLockTries {
 		lock.Alive()
 		_, err := h.web.Ask(ctx, lock, web.Message{Method: "MKCOL"})
@@ -92,7 +91,7 @@ func (h *handler) lockName(ctx context.Context, req *schemes.Request) (release f
 			return func() {}
 		}
 	}
-	return release
+	return func() { h.deleteTemporary(ctx, lock) }
 }
 
 // moveToFreeName sends a MOVE that must not overwrite.

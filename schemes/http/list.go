@@ -43,7 +43,11 @@ func (h *handler) list(ctx context.Context, req *schemes.Request) (*schemes.List
 	case x.isFinal:
 		return x.listing, x.err
 	case x.fromObjectStore:
-		return h.listPrefix(ctx, req, x)
+		page, err := h.findPrefix(ctx, req)
+		if errors.Is(err, errNoBucket) {
+			return x.listing, x.err
+		}
+		return page, err
 	case x.err == nil:
 		return h.preferDAVListing(ctx, req, x.listing)
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"io"
 	"strings"
 
@@ -39,11 +40,8 @@ type chunkedBody struct{ io.ReadCloser }
 
 func (b chunkedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err == nil {
-		return n, nil
-	}
-	if refusal := framingError(err); refusal != nil {
-		return n, refusal
+	if err != nil {
+		err = cmp.Or(framingError(err), err)
 	}
 	return n, err
 }

@@ -94,9 +94,3 @@ func (p pools) pick(req *schemes.Request, http2Works bool) *http.Transport {
 	}
 	return p.shared
 }
-
-func (p pools) closeIdle() {
-	for _, pool := range []*http.Transport{p.shared, p.paced, p.fallback, p.exclusive} {
-		pool.CloseIdleConnections()
-	}
-}

@@ -37,4 +37,8 @@ func New(env *schemes.Env, userAgent string) *Client {
 }
 
 // Close closes the idle connections.
-func (c *Client) Close() { c.pools.closeIdle() }
+func (c *Client) Close() {
+	for _, pool := range []*http.Transport{c.pools.shared, c.pools.paced, c.pools.fallback, c.pools.exclusive} {
+		pool.CloseIdleConnections()
+	}
+}
