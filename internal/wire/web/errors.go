@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -15,8 +16,12 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/printable"
+	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/format/digestfield"
+	"github.com/fetch/fetch/internal/format/reason"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -133,4 +138,78 @@ func transportError(err error) error {
 func HasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*schemes.StatusError](err)
 	return ok && slices.Contains(codes, status.Code)
+}
+
+// framingErrors lists the responses that net/http refuses because their end is in doubt: a part of its error's
+// text, and the cause to show instead. Its own text quotes the response, which may echo a secret.
+var framingErrors = []struct{ sign, cause string }{
+	{"too many transfer encodings", "it has Transfer-Encoding twice, as a proxy that adds its own chunked does"},
+	{"unsupported transfer encoding", "its Transfer-Encoding is not just chunked"},
+	{"multiple Content-Length", "it has several Content-Length fields that differ"},
+	{"bad Content-Length", "its Content-Length is repeated, or is no number"},
+	{"empty Content-Length", "its Content-Length is empty"},
+	{"bare LF", "a line between its chunks ends in a bare LF, not in CRLF"},
+	{"invalid CR in chunked line", "a line between its chunks has a stray CR"},
+	{"malformed chunked encoding", "a chunk ends in a bare LF or runs on, where CRLF must follow it"},
+	{"invalid byte in chunk length", "a chunk's length is no number"},
+	{"malformed MIME header", "a line of its header is malformed"},
+	{"malformed HTTP", "it does not start with a status line"},
+}
+
+// framingError returns a permanent error if err is one of framingErrors, and otherwise nil. The server would frame
+// its response in the same way again.
+func framingError(err error) error {
+	for _, known := range framingErrors {
+		if strings.Contains(err.Error(), known.sign) {
+			return &schemes.StatusError{Message: "the reply is not valid HTTP: " + known.cause}
+		}
+	}
+	return nil
+}
+
+// chunkedBody makes invalid chunks a permanent error, so that they are not retried as a lost connection is.
+type chunkedBody struct{ io.ReadCloser }
+
+func (b chunkedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		err = cmp.Or(framingError(err), err)
+	}
+	return n, err
+}
+
+// quoteReason adds the server's own explanation to a refusal, after the standard text of its status.
+func quoteReason(refusal error, resp *http.Response, body []byte, secrets secret.Set) {
+	status, ok := errors.AsType[*schemes.StatusError](refusal)
+	if !ok {
+		return
+	}
+	page := secrets.Mask(coding.Text(body, resp.Header, errorBodyLimit))
+	text := withoutStatus(reason.Of([]byte(page), resp.Header.Get("Content-Type")), resp.StatusCode)
+	if text == "" {
+		text = withoutStatus(resp.Status, resp.StatusCode)
+	}
+	// Mask again, since decoding may have exposed a secret, and do so before shortening cuts one in two.
+	text = printable.Line(reason.Shorten(secrets.Mask(text)))
+	if text != "" {
+		standard := Refusal(resp.StatusCode).Message
+		status.Message = strings.Replace(status.Message, standard, standard+": "+text, 1)
+	}
+}
+
+// withoutStatus drops an opening that only repeats the code and its standard words.
+func withoutStatus(text string, code int) string {
+	text = strings.TrimSpace(text)
+	for _, opening := range []string{strconv.Itoa(code), http.StatusText(code)} {
+		if len(text) < len(opening) || !strings.EqualFold(text[:len(opening)], opening) {
+			continue
+		}
+		rest := text[len(opening):]
+		endsClause := rest == "" || strings.ContainsAny(rest[:1], ":.\r\n")
+		isCodeAlone := opening == strconv.Itoa(code) && strings.HasPrefix(rest, " ")
+		if endsClause || isCodeAlone {
+			text = strings.TrimLeft(rest, ":.-\r\n ")
+		}
+	}
+	return text
 }
