@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/textproto"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/jlaffaye/ftp"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // adapter is the control connection that jlaffaye/ftp is given. It passes the
@@ -101,7 +101,7 @@ var successCodes = map[string]int{
 	"CWD": 250, "RNTO": 250, "DELE": 250, "RMD": 250, "MKD": 257,
 }
 
-var passiveAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d{1,3}(, ?\d{1,3}){5}`) })
+var passiveAddress = lazyregexp.New(`\d{1,3}(, ?\d{1,3}){5}`)
 
 // forLibrary rewrites a valid reply that the library would reject or misread
 // into the usual form, with the same meaning. It leaves other replies alone.

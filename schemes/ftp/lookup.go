@@ -5,13 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/format/ftplist"
 	"github.com/fetch/fetch/internal/wire/replace"
@@ -229,9 +228,7 @@ func (r reply) entries() []ftplist.Entry {
 }
 
 // groupField finds the group in a line as ls writes it, or among the facts of MLST.
-var groupField = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?im)^\s*-[-rwxst]{9}\S?\s+\d+\s+\S+\s+(\S+)\s+\d+\s|unix\.(?:group|gid)=([^;]+);`)
-})
+var groupField = lazyregexp.New(`(?im)^\s*-[-rwxst]{9}\S?\s+\d+\s+\S+\s+(\S+)\s+\d+\s|unix\.(?:group|gid)=([^;]+);`)
 
 // group reads the group of the one file that a reply to STAT or MLST shows, or returns "".
 func (r reply) group() string {

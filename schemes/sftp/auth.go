@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 const (
@@ -19,9 +21,9 @@ const (
 )
 
 var (
-	asksForUser     = lazyPattern(`(?i)user|login|name`)
-	asksForCode     = lazyPattern(`(?i)\b(code|token|otp)\b|one.time`)
-	asksForPassword = lazyPattern(`(?i)password`)
+	asksForUser     = lazyregexp.New(`(?i)user|login|name`)
+	asksForCode     = lazyregexp.New(`(?i)\b(code|token|otp)\b|one.time`)
+	asksForPassword = lazyregexp.New(`(?i)password`)
 	errUnanswered   = errors.New("unable to authenticate")
 )
 

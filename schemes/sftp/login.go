@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -16,10 +17,10 @@ import (
 var (
 	// saysLoginRefused matches the failure of the last login method, and a server's disconnect message about it.
 	// Reasons 14 and 15 are "no more methods" and "illegal user name".
-	saysLoginRefused = lazyPattern(`(?i)unable to authenticate|too many authentication|unexpected message type (51|60)|no common public key|agent: |` +
+	saysLoginRefused = lazyregexp.New(`(?i)unable to authenticate|too many authentication|unexpected message type (51|60)|no common public key|agent: |` +
 		`disconnect, reason 1[45]:|disconnect, .*(password|denied|auth\w* fail)`)
 	// saysServerFull matches a disconnect message about too many connections.
-	saysServerFull = lazyPattern(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
+	saysServerFull = lazyregexp.New(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
 )
 
 // login connects to req's server, through any jump hosts, and starts an SFTP session.

@@ -13,9 +13,7 @@ package sftp
 import (
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
-	"sync"
 
 	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/internal/wire/replace"
@@ -71,8 +69,3 @@ func remotePath(u *uri.URL) (string, error) {
 }
 
 func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
-
-// lazyPattern compiles a regular expression at its first use, so that start-up does not pay for it.
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}

@@ -11,14 +11,16 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // remoteTokens are the letters of the tokens whose values may come from an untrusted URL.
 const remoteTokens = "hknpr"
 
 var (
-	inCommands = lazyPattern(`%.?`)
-	inPaths    = lazyPattern(`%.?|\$\{[^}]*\}`)
+	inCommands = lazyregexp.New(`%.?`)
+	inPaths    = lazyregexp.New(`%.?|\$\{[^}]*\}`)
 )
 
 // ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting is safe
