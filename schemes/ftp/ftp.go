@@ -12,9 +12,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"mime"
-	"path"
 
+	wirepool "github.com/fetch/fetch/internal/wire/pool"
+	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -27,17 +27,21 @@ type Config struct {
 
 // New is the [schemes.Factory] for ftp, ftps and ftpes URLs.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	return &handler{pool: newPool(env, c.RequireTLS), gateway: newGateway(env)}, nil
+	idle := wirepool.New[*account](max(maxIdle, env.Connections), (*session).quit)
+	return &handler{
+		pool:    pool{env: env, requireTLS: c.RequireTLS, idle: idle},
+		gateway: gateway{env: env, web: web.New(env, "fetch")},
+	}, nil
 }
 
 // handler serves FTP URLs from pooled sessions, or through an HTTP proxy that refuses CONNECT.
 type handler struct {
 	pool    pool
-	gateway *gateway
+	gateway gateway
 }
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +65,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil {
 		return info, err
 	}
@@ -79,7 +83,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 }
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *schemes.Listing, err error) {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +100,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 }
 
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	target, err := locate(req.URL)
+	target, err := parseTarget(req.URL)
 	switch {
 	case err != nil:
 		return err
@@ -127,4 +131,8 @@ func (h *handler) Close() error {
 	return nil
 }
 
-func mediaType(name string) string { return mime.TypeByExtension(path.Ext(name)) }
+// Traits reports whether plain ftp URLs are encrypted. The client knows by their names that ftps and ftpes URLs
+// are.
+func (h *handler) Traits() schemes.Traits {
+	return schemes.Traits{Encrypted: h.pool.requireTLS, ChecksUploads: true}
+}

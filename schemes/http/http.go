@@ -11,8 +11,10 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -74,7 +76,7 @@ var folderInfo = schemes.Info{Size: -1, Mode: fs.ModeDir}
 // is signed for GET. Stat then returns [errors.ErrUnsupported], and the client uses GET.
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info, error) {
 	var fromObjectStore bool
-	resp, err := h.web.Do(ctx, req, web.Message{Method: http.MethodHead, ReadError: detectObjectStore(&fromObjectStore)})
+	resp, err := h.web.Ask(ctx, req, web.Message{Method: http.MethodHead, ReadError: detectObjectStore(&fromObjectStore)})
 	if err != nil {
 		mayBeFolder := web.HasStatus(err, http.StatusForbidden, http.StatusNotFound) && !fault.IsBusy(err) && looksLikeFolder(req.URL)
 		if mayBeFolder && h.isHiddenFolder(ctx, req, fromObjectStore) {
@@ -86,7 +88,6 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 		}
 		return schemes.Info{}, err
 	}
-	resp.Body.Close()
 	if isDecompressedByServer(resp.Header, req) {
 		return h.Stat(ctx, acceptingGzip(req))
 	}
@@ -121,4 +122,20 @@ func (h *handler) CloseIdle() { h.web.Close() }
 func (h *handler) Close() error {
 	h.web.Close()
 	return nil
+}
+
+// isDecompressedByServer reports whether Google Cloud Storage has decompressed an object that it stores as gzip.
+// It sends the stored bytes only to a client that accepts gzip.
+func isDecompressedByServer(header http.Header, req *schemes.Request) bool {
+	stored := strings.EqualFold(header.Get("X-Goog-Stored-Content-Encoding"), "gzip")
+	sent := strings.EqualFold(header.Get("Content-Encoding"), "gzip")
+	return stored && !sent && req.Header.Get("Accept-Encoding") == ""
+}
+
+func acceptingGzip(req *schemes.Request) *schemes.Request {
+	again := *req
+	again.Header = http.Header{}
+	maps.Copy(again.Header, req.Header)
+	again.Header.Set("Accept-Encoding", "gzip")
+	return &again
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 const (
@@ -21,16 +21,10 @@ const (
 )
 
 var (
-	asksForUser = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)user|login|name`)
-	})
-	asksForCode = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)\b(code|token|otp)\b|one.time`)
-	})
-	asksForPassword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)password`)
-	})
-	errUnanswered = errors.New("unable to authenticate")
+	asksForUser     = lazyregexp.New(`(?i)user|login|name`)
+	asksForCode     = lazyregexp.New(`(?i)\b(code|token|otp)\b|one.time`)
+	asksForPassword = lazyregexp.New(`(?i)password`)
+	errUnanswered   = errors.New("unable to authenticate")
 )
 
 // authenticator chooses the methods of one login. It never sends a refused password again, by any method, since

@@ -3,14 +3,15 @@ package sftp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -25,7 +26,6 @@ type hostCheck struct {
 	userFiles, files []string
 	// own is what known_hosts says of name. portless is what it says of the host alone, which holds for any port.
 	own, portless   record
-	revoked         keySet
 	revocationLists []string
 	// accepted is the key that passed at login. It need not be verified again when the session's keys are renewed.
 	accepted ssh.PublicKey
@@ -37,7 +37,7 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	alias := strings.ToLower(d.Value("HostKeyAlias"))
 	c := &hostCheck{destination: d, logger: logger, host: cmp.Or(alias, d.HostName())}
 	c.name = c.host
-	if alias == "" && d.Port() != strconv.Itoa(defaultPort) {
+	if alias == "" && d.Port() != defaultPort {
 		c.name = "[" + c.host + "]:" + d.Port()
 	}
 	userFiles, userErr := d.pathsOr(d.Words("UserKnownHostsFile"), d.dir, "known_hosts", "known_hosts2")
@@ -45,20 +45,15 @@ func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	c.userFiles, c.files = userFiles, slices.Concat(userFiles, readable(systemFiles...))
 	lists, listsErr := d.paths(d.Words("RevokedHostKeys"))
 	c.revocationLists = lists
-	if err := cmp.Or(userErr, systemErr, listsErr); err != nil {
+	err := cmp.Or(userErr, systemErr, listsErr)
+	if err != nil {
 		return nil, err
 	}
-	return c, c.readRecords()
-}
-
-// readRecords reads what the known_hosts files say of the server.
-func (c *hostCheck) readRecords() (err error) {
 	c.own, err = readRecord(c.files, c.name)
 	if err == nil && c.name != c.host {
 		c.portless, err = readRecord(c.files, c.host)
 	}
-	c.revoked = slices.Concat(c.own.revoked, c.portless.revoked)
-	return err
+	return c, err
 }
 
 // checkRevocation fails if a key is revoked. For a certificate, it also checks the key within and the authority.
@@ -68,7 +63,7 @@ func (c *hostCheck) checkRevocation(ctx context.Context, key ssh.PublicKey) erro
 		key = certificate.Key
 		keys = append(keys, key, certificate.SignatureKey)
 	}
-	revoked := slices.ContainsFunc(keys, c.revoked.has)
+	revoked := slices.ContainsFunc(keys, slices.Concat(c.own.revoked, c.portless.revoked).has)
 	for _, list := range c.revocationLists {
 		listed, err := revokes(ctx, list, keys)
 		if err != nil {
@@ -212,4 +207,33 @@ func readable(files ...string) []string {
 		_, err := os.ReadFile(file)
 		return err != nil
 	})
+}
+
+// checkCertificate verifies a host certificate whose authority is trusted. [ssh.CertChecker] is not used, since it
+// refuses two kinds that ssh accepts: one with wildcards, and one for every host.
+func checkCertificate(c *ssh.Certificate, host string) error {
+	switch now := uint64(time.Now().Unix()); {
+	case c.SignatureKey.Verify(signedPart(c), c.Signature) != nil:
+		return errors.New("its signature is wrong")
+	case c.CertType != ssh.HostCert:
+		return errors.New("it is a user's")
+	case len(c.CriticalOptions) > 0:
+		return errors.New("it has a critical option that is unknown")
+	case len(c.ValidPrincipals) > 0 && !matchesHost(c.ValidPrincipals, host):
+		return fmt.Errorf("it is not for %s", host)
+	case now < c.ValidAfter:
+		return errors.New("its time has not begun")
+	case now >= c.ValidBefore:
+		return errors.New("it has expired")
+	}
+	return nil
+}
+
+// signedPart returns the bytes that a certificate's signature covers: all that precedes the signature and its
+// length.
+func signedPart(c *ssh.Certificate) []byte {
+	unsigned := *c
+	unsigned.Signature = nil
+	encoded := unsigned.Marshal()
+	return encoded[:len(encoded)-lengthSize]
 }

@@ -24,7 +24,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 		listing = new(schemes.Listing)
 		listing.Entries, err = rowlimit.Convert(entries, func(stat fs.FileInfo) schemes.Info {
 			info := describe(stat)
-			info.URL, info.Approximate = req.URL.Join(info.Name), claimsEmpty(stat)
+			info.URL, info.Approximate = req.URL.Join(info.Name), hasZeroSize(stat)
 			if stat.IsDir() {
 				info.URL = info.URL.Join("")
 			}
@@ -38,7 +38,7 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 // list returns the entries of a folder, with the folders among them marked.
 func (s *session) list(name string) ([]fs.FileInfo, error) {
 	folder, err := s.client.Stat(name)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return nil, err
 	}
 	isTyped := folder != nil && hasType(folder)

@@ -39,7 +39,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 		}
 		isUnprovenEmpty := resp.Info.Size == 0 && (!mayRead || !isEnd(b.peek()))
 		if isUnprovenEmpty {
-			resp.Info = unmeasured(resp.Info)
+			resp.Info = withUnknownSize(resp.Info)
 		}
 		if resp.Info.Size > 0 {
 			resp.Offset = req.Offset
@@ -53,7 +53,7 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 // first, since a gateway may forget a file once it is opened.
 func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, err error) {
 	stat, err = s.client.Stat(name)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return nil, nil, k, err
 	}
 	described := stat != nil
@@ -67,8 +67,7 @@ func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, 
 	if err == nil && !described {
 		stat, _ = file.Stat() // a lost connection shows at the first read
 	}
-	wasAnswered := err == nil || isRefusal(err)
-	if !described && wasAnswered {
+	if !described && !isLost(err) {
 		k = s.kindOf(name, stat)
 	}
 	isFolder := k == aFolder || k == unclear && deniesFile(err)
@@ -109,8 +108,8 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.
 			stat = asFolder{stat}
 		}
 		info = describe(stat)
-		if claimsEmpty(stat) && !s.provesEmpty(name) {
-			info = unmeasured(info)
+		if hasZeroSize(stat) && !s.provesEmpty(name) {
+			info = withUnknownSize(info)
 		}
 		return nil
 	})

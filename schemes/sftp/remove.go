@@ -20,7 +20,7 @@ func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 	if !hasBaseName(bare) {
 		return reject(fs.ErrInvalid, "the URL must end in the name of a file, or of a folder other than the home folder or the root")
 	}
-	stat, err := s.lookUp(bare)
+	stat, err := s.lstatWithFallback(bare)
 	if err != nil && !isRefusalToAnswer(err) {
 		return err
 	}
@@ -44,7 +44,7 @@ func (s *session) removeEntry(name string, ifUnchanged *schemes.Info) error {
 // removeFolder removes an empty folder. It lists it first: a server does not say why it refuses, and a gateway may remove its content too.
 func (s *session) removeFolder(name string) error {
 	entries, err := s.readDir(name)
-	if err != nil && !isRefusal(err) {
+	if isLost(err) {
 		return err
 	}
 	if len(entries) > 0 {

@@ -10,20 +10,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // remoteTokens are the letters of the tokens whose values may come from an untrusted URL.
 const remoteTokens = "hknpr"
 
 var (
-	inCommands = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`%.?`)
-	})
-	inPaths = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`%.?|\$\{[^}]*\}`)
-	})
+	inCommands = lazyregexp.New(`%.?`)
+	inPaths    = lazyregexp.New(`%.?|\$\{[^}]*\}`)
 )
 
 // ExpandCommand fills in the tokens of a command or a ProxyJump. No quoting is safe
@@ -67,10 +64,10 @@ func (s *settings) ExpandPath(text string) (string, error) {
 	return path, err
 }
 
-// substitute replaces each token in text by what lookUp gives, and returns the first error.
-func substitute(tokens *regexp.Regexp, text string, lookUp func(token string) (string, error)) (_ string, failure error) {
+// substitute replaces each token in text by what valueOf gives, and returns the first error.
+func substitute(tokens *regexp.Regexp, text string, valueOf func(token string) (string, error)) (_ string, failure error) {
 	expanded := tokens.ReplaceAllStringFunc(text, func(token string) string {
-		value, err := lookUp(token)
+		value, err := valueOf(token)
 		failure = cmp.Or(failure, err)
 		return value
 	})

@@ -4,13 +4,19 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"slices"
+	"strings"
 	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // Put stores a file with one PUT. It sends "Expect: 100-continue" and waits before the
@@ -45,7 +51,7 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 			r.Header.Set("Expect", "100-continue")
 		}
 	}
-	resp, err := c.Do(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
+	_, err := c.Ask(httptrace.WithClientTrace(ctx, body.trace()), &req.Request, put)
 	hasNoLength := req.Size < 0
 	// If a server hangs up with bytes unread, its refusal is lost.
 	hungUp := body.asked.Load() && fault.IsNetwork(err) && ctx.Err() == nil
@@ -54,7 +60,6 @@ func (c *Client) Put(ctx context.Context, req *schemes.UploadRequest, m Message)
 		c.expectRefused.Store(true)
 		return fault.Mark(fault.ErrAskAgain, err)
 	case err == nil:
-		Discard(resp)
 		return c.checkStored(ctx, req, body, head)
 	case hasNoLength && HasStatus(err, http.StatusLengthRequired, http.StatusNotImplemented, http.StatusBadRequest): // S3 says 501
 		return fault.Mark(fault.ErrNeedsLength, fmt.Errorf("%w; the server may take no upload of unknown length", err))
@@ -91,13 +96,9 @@ func (c *Client) isEmptyFile(ctx context.Context, req *schemes.Request, head Mes
 	ctx, cancel := context.WithTimeout(ctx, c.env.StallTimeout/4)
 	defer cancel()
 	req.Alive()
-	resp, err := c.Do(ctx, req, head)
-	if err != nil {
-		return false
-	}
-	resp.Body.Close()
-	isFile := resp.Header.Get("Etag") != "" || resp.Header.Get("Last-Modified") != ""
-	return resp.StatusCode == http.StatusOK && isFile && resp.ContentLength == 0
+	resp, err := c.Ask(ctx, req, head)
+	isFile := err == nil && resp.StatusCode == http.StatusOK && HasValidator(resp.Header)
+	return isFile && resp.ContentLength == 0
 }
 
 // countedBody is an upload's body, which records how much was read and when. The transport reads it on another
@@ -125,4 +126,35 @@ func (b *countedBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	b.count.Add(int64(n))
 	return n, err
+}
+
+// maxMediaType is far above any real type, and below what servers take for a field.
+const maxMediaType = 1 << 10
+
+// InheritedType returns the Content-Type that a copy takes from its source, or "".
+// That is untrusted input from another server, so an invalid one is left out.
+func InheritedType(req *schemes.UploadRequest) string {
+	text := req.Source.MediaType
+	_, callerChose := req.Header["Content-Type"]
+	isFixed := callerChose || signsType(req.URL)
+	if isFixed || len(text) > maxMediaType {
+		return ""
+	}
+	bare, _, err := mime.ParseMediaType(text)
+	switch {
+	case !strings.Contains(bare, "/"):
+		return ""
+	case err != nil || !httpguts.ValidHeaderFieldValue(text): // the fault is in a parameter
+		return bare
+	}
+	return text
+}
+
+// signsType reports whether u is signed in the older way of S3 and Google Cloud Storage. That signature covers the
+// Content-Type, or its absence.
+func signsType(u *uri.URL) bool {
+	has := func(name string) bool {
+		return slices.ContainsFunc(u.Params(), func(p uri.Param) bool { return p.Name == name })
+	}
+	return has("Signature") && has("Expires")
 }
