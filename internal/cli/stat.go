@@ -6,15 +6,14 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/uri"
 )
@@ -80,10 +79,8 @@ func (s *session) printInfo(asked *uri.URL, info fetch.Info, separate bool) erro
 }
 
 var (
-	secretField = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)token|secret|password|signature|authorization|key$`)
-	})
-	queryValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([?&][^=&\s]+=)[^&\s>"]+`) })
+	secretField = lazyregexp.New(`(?i)token|secret|password|signature|authorization|key$`)
+	queryValue  = lazyregexp.New(`([?&][^=&\s]+=)[^&\s>"]+`)
 )
 
 // withoutSecrets masks the cookies and tokens that a reply gives, and what it echoes of the request.

@@ -4,15 +4,14 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/base/address"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/schemes/file"
 )
 
@@ -40,9 +39,7 @@ func (a *app) syncCommand() *cobra.Command {
 }
 
 // hostLikePattern matches [user@]host:path, as scp, rsync and rclone take it, and a site's address without its scheme.
-var hostLikePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(` + address.SiteDomains + `)/`)
-})
+var hostLikePattern = lazyregexp.New(`^[^/\\]{2,}:|^www\.|^[^/\\.][^/\\]*\.(` + address.SiteDomains + `)/`)
 
 // checkSide refuses a source or target that looks like a server but has no scheme, so that no local folder is made under that name.
 func (a *app) checkSide(arg string) error {

@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // parsedValue is a flag's value that parse converts from text, and that is stored in field.
@@ -66,7 +65,7 @@ func parseDuration(text string) (time.Duration, error) {
 }
 
 var (
-	longAge     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`) })
+	longAge     = lazyregexp.New(`^([0-9]+(?:\.[0-9]+)?)([dw])(.*)$`)
 	dateLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 )
 

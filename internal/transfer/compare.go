@@ -1,11 +1,10 @@
 package transfer
 
 import (
-	"regexp"
-	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/schemes"
@@ -149,7 +148,7 @@ func statedDigest(info schemes.Info) digest.Digest {
 }
 
 // likeMD5 matches S3's ETags. One with a number is the MD5 of the parts' MD5s.
-var likeMD5 = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{32}(-[0-9]+)?$`) })
+var likeMD5 = lazyregexp.New(`^[0-9a-f]{32}(-[0-9]+)?$`)
 
 // LikelyDigest returns the stated digest, or else a tag that looks like an MD5. Bytes that match such
 // a tag are the file's. A mismatch proves nothing, since an encrypted object's tag looks the same.

@@ -3,12 +3,11 @@ package walk
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/schemes"
 )
 
@@ -19,9 +18,7 @@ const (
 	maxAlternatives = 10_000
 )
 
-var rangePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\{(?:(\d+)\.\.(\d+)|([a-z])\.\.([a-z])|([A-Z])\.\.([A-Z]))(?:\.\.(\d+))?\}`)
-})
+var rangePattern = lazyregexp.New(`^\{(?:(\d+)\.\.(\d+)|([a-z])\.\.([a-z])|([A-Z])\.\.([A-Z]))(?:\.\.(\d+))?\}`)
 
 // braceRange is a range such as {008..011}, {a..f} or {0..100..10}.
 type braceRange struct {

@@ -1,12 +1,13 @@
 package walk
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // Filter chooses entries by name, in any case. A glob with a slash is matched against
@@ -49,7 +50,7 @@ func (f Filter) Protects(path []string, isFolder bool) bool {
 }
 
 // innerStars matches a ** that is only part of a name.
-var innerStars = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^/]\*\*|\*\*[^/]`) })
+var innerStars = lazyregexp.New(`[^/]\*\*|\*\*[^/]`)
 
 // crossSlashes makes each ** within a name match across slashes.
 func crossSlashes(pattern string) string {

@@ -1,14 +1,13 @@
 package walk
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -109,9 +108,7 @@ func (p Pattern) matchesAllDepths(state matchState) bool {
 }
 
 // curlRanges matches a range as curl writes it. It also matches escapes and other classes, so that a search skips them.
-var curlRanges = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\\.|\[(\d+|[a-zA-Z])-(\d+|[a-zA-Z])(?::(\d+))?\]|\[(?:\\.|[^\]])*\]`)
-})
+var curlRanges = lazyregexp.New(`\\.|\[(\d+|[a-zA-Z])-(\d+|[a-zA-Z])(?::(\d+))?\]|\[(?:\\.|[^\]])*\]`)
 
 // refuseCurlRange rejects curl's [1-10], which as a character class matches only 0
 // and 1. It allows [0-9], which means the same to both.

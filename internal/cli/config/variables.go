@@ -3,16 +3,16 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 // ErrUnset reports a variable that has no value.
 var ErrUnset = errors.New("is empty or not set")
 
 // Without braces a name is in capitals, so that most dollars in a password stay as they are.
-var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$(\$|\{\w+\}|[{(]|[A-Z_][A-Z0-9_]*\b)`) })
+var reference = lazyregexp.New(`\$(\$|\{\w+\}|[{(]|[A-Z_][A-Z0-9_]*\b)`)
 
 var errShell = errors.New("a variable is $NAME or ${NAME}, with none of a shell's other forms; $$ is a dollar")
 

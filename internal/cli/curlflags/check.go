@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 )
 
 var (
@@ -58,7 +57,7 @@ func (l Line) Warning() string {
 	return ""
 }
 
-var field = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.\[\]-]+=`) })
+var field = lazyregexp.New(`^[\w.\[\]-]+=`)
 
 // looksLikePostData classifies the value of -d. A single field is ambiguous, since a folder may be named year=2026.
 func (l Line) looksLikePostData() (isData, mayBeData bool) {

@@ -15,7 +15,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/filekind"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/base/version"
 )
@@ -35,7 +35,7 @@ const (
 	filesFolder, notesFolder, draftsFolder = "files", "urls", "drafts"
 )
 
-var hashName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{64}$`) })
+var hashName = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 // Cache is a folder, which is made when there is something to keep. It is safe for concurrent use.
 type Cache struct {
