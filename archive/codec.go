@@ -6,9 +6,16 @@ import (
 	"compress/bzip2"
 	"errors"
 	"io"
+	"math"
+	"math/bits"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/ulikunitz/xz/lzma"
+
+	"github.com/fetch/fetch"
+	"github.com/fetch/fetch/internal/base/fault"
 )
 
 // maxWindow bounds the memory that a zstd frame can ask for, outside a zip.
@@ -194,4 +201,110 @@ func (e endsAt) Read(p []byte) (int, error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
+}
+
+
+const lz4Magic, legacyLZ4Magic = "\x04\x22\x4d\x18", "\x02\x21\x4c\x18"
+
+func openLZ4(r *bufio.Reader) (io.Reader, error) {
+	const flagsAt, needsDictionary = 4, 1
+	start, err := r.Peek(flagsAt + 1)
+	if err != nil {
+		return nil, unexpectedEOF(err)
+	}
+	if start[flagsAt]&needsDictionary != 0 {
+		return nil, errUnsupported("LZ4 with a separate dictionary")
+	}
+	return endsAt{lz4.NewReader(&lookahead{in: r, size: 4}), lz4.ErrInvalidFrame}, nil
+}
+
+func openLegacyLZ4(r *bufio.Reader) (io.Reader, error) {
+	return lz4.NewReader(&legacyBlocks{in: r, left: int64(len(legacyLZ4Magic))}), nil
+}
+
+// legacyBlocks reads a stream of the legacy format, which has no end marker. It
+// ends where zeros or another stream come in place of a block's size.
+type legacyBlocks struct {
+	in *bufio.Reader
+	// left counts the bytes up to the next size.
+	left int64
+}
+
+func (b *legacyBlocks) Read(p []byte) (int, error) {
+	if b.left == 0 {
+		size, err := b.in.Peek(4)
+		switch {
+		case err != nil && !isEnd(err):
+			return 0, err
+		case leadingZeros(size) == len(size), string(size) == lz4Magic, string(size) == legacyLZ4Magic, isSkippableFrame(size):
+			return 0, io.EOF
+		case err != nil:
+			return 0, unexpectedEOF(err)
+		}
+		b.left = int64(len(size)) + int64(little.Uint32(size))
+	}
+	n, err := b.in.Read(p[:min(int64(len(p)), b.left)])
+	b.left -= int64(n)
+	return n, err
+}
+
+
+const (
+	// maxDictionary is four times what xz -9 asks for.
+	maxDictionary = 256 << 20
+	unknownSize   = math.MaxUint64
+
+	// lzmaPropertiesSize covers a byte of parameters, and the dictionary's size.
+	lzmaPropertiesSize = 5
+)
+
+// dictionarySize returns the memory for a stream of at most maxPlain bytes, which cannot use more.
+func dictionarySize(stated, maxPlain uint64) (int, error) {
+	size := max(min(stated, maxPlain), lzma.MinDictCap)
+	if size > maxDictionary {
+		return 0, fault.New(fetch.ErrTooLarge, "an xz or LZMA dictionary of %d bytes is over the limit of %d", size, maxDictionary)
+	}
+	return int(size), nil
+}
+
+// isLZMA recognises a .lzma file, which has no magic, by the values that encoders write.
+func isLZMA(start []byte) bool {
+	const maxParameters, maxSize = 9*5*5 - 1, 1 << 40
+	if hasHeader := len(start) > lzma.HeaderLen && start[0] <= maxParameters && start[lzma.HeaderLen] == 0; !hasHeader {
+		return false
+	}
+	dictionary, size := little.Uint32(start[1:]), little.Uint64(start[lzmaPropertiesSize:])
+	isRound := dictionary>>bits.TrailingZeros32(dictionary) <= 3 || dictionary%(1<<20) == 0
+	return isRound && dictionary >= lzma.MinDictCap && (size == unknownSize || size > 0 && size < maxSize)
+}
+
+func openLZMA(r *bufio.Reader) (io.Reader, error) {
+	header, err := take(r, lzma.HeaderLen)
+	if err != nil {
+		return nil, err
+	}
+	return newLZMA(r, header[:lzmaPropertiesSize], little.Uint64(header[lzmaPropertiesSize:]))
+}
+
+// openZipLZMA reads the header of a zip's member: a version, and the properties after their size.
+func openZipLZMA(r *bufio.Reader, size uint64) (io.Reader, error) {
+	header, err := take(r, 4+lzmaPropertiesSize)
+	if err != nil {
+		return nil, err
+	}
+	return newLZMA(r, header[4:], size)
+}
+
+func newLZMA(r *bufio.Reader, properties []byte, size uint64) (io.Reader, error) {
+	dictionary, err := dictionarySize(uint64(little.Uint32(properties[1:])), size)
+	if err != nil {
+		return nil, err
+	}
+	header := little.AppendUint32([]byte{properties[0]}, uint32(dictionary))
+	// Package lzma takes the header by Read, and the rest by ReadByte.
+	plain, err := lzma.NewReader(struct {
+		io.Reader
+		io.ByteReader
+	}{io.MultiReader(bytes.NewReader(little.AppendUint64(header, size)), r), r})
+	return plain, unexpectedEOF(err)
 }

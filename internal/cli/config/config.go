@@ -16,6 +16,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/internal/format/textfile"
 	"github.com/fetch/fetch/schemes"
 )
@@ -203,4 +204,41 @@ func textOf(node *unstable.Node) (string, error) {
 		return strings.ReplaceAll(string(node.Data), "_", ""), nil
 	}
 	return "", errors.New("a value is text in quotes, a number, true, false, or a list of those")
+}
+
+
+// ErrUnset reports a variable that has no value.
+var ErrUnset = errors.New("is empty or not set")
+
+// Without braces a name is in capitals, so that most dollars in a password stay as they are.
+var reference = lazyregexp.New(`\$(\$|\{\w+\}|[{(]|[A-Z_][A-Z0-9_]*\b)`)
+
+var errShell = errors.New("a variable is $NAME or ${NAME}, with none of a shell's other forms; $$ is a dollar")
+
+// Expand replaces $NAME and ${NAME} by the variables' values, and $$ by a dollar.
+func Expand(value string, getenv func(string) string) (string, error) {
+	if !strings.Contains(value, "$") {
+		return value, nil
+	}
+	var expanded strings.Builder
+	var done int
+	for _, span := range reference().FindAllStringIndex(value, -1) {
+		before, match := value[done:span[0]], value[span[0]:span[1]]
+		name := strings.Trim(match, "${}")
+		content := getenv(name)
+		startsWord := before == "" || strings.ContainsAny(before[len(before)-1:], " :=/@")
+		switch {
+		case match == "$$":
+			content = "$"
+		case match == "${", match == "$(":
+			return "", errShell
+		case content == "" && !startsWord && match[1] != '{': // the name may be a piece of a password
+			return "", fmt.Errorf("a variable in it %w; $$ is a dollar", ErrUnset)
+		case content == "":
+			return "", fmt.Errorf("the variable %s %w", name, ErrUnset)
+		}
+		expanded.WriteString(before + content)
+		done = span[1]
+	}
+	return expanded.String() + value[done:], nil
 }

@@ -5,13 +5,16 @@ package bucketlist
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/format/rowlimit"
 	"github.com/fetch/fetch/schemes"
@@ -91,4 +94,137 @@ func sizeOf(stated string) int64 {
 		return -1
 	}
 	return size
+}
+
+
+type s3Result struct {
+	XMLName                                         xml.Name `xml:"ListBucketResult"`
+	EncodingType, NextContinuationToken, NextMarker string
+	IsTruncated                                     bool
+	// KeyCount is only in the second version of the API.
+	KeyCount       *int
+	Contents       []struct{ Key, LastModified, ETag, Size string }
+	CommonPrefixes []struct{ Prefix string }
+}
+
+// ReadS3 reads a page of either version of S3's listing, which many other stores speak too.
+func ReadS3(text []byte) (Page, error) {
+	result, err := decode[s3Result](text)
+	if err != nil {
+		return Page{}, err
+	}
+	var page Page
+	for _, object := range result.Contents {
+		modified, _ := time.Parse(time.RFC3339, object.LastModified) // it then stays unknown
+		page.Items = append(page.Items, Item{
+			Key: result.unescape(object.Key), Size: sizeOf(object.Size), ModTime: modified, Version: strings.Trim(object.ETag, `"`),
+		})
+	}
+	for _, folder := range result.CommonPrefixes {
+		page.Items = append(page.Items, Item{Key: result.unescape(folder.Prefix), IsFolder: true})
+	}
+	marker := cmp.Or(result.unescape(result.NextMarker), lastKey(page.Items))
+	pagesByMarker := result.IsTruncated && result.KeyCount == nil && marker != ""
+	switch {
+	case result.NextContinuationToken != "":
+		page.Next = uri.Param{Name: "continuation-token", Value: result.NextContinuationToken}
+	case pagesByMarker:
+		page.Next = uri.Param{Name: "marker", Value: marker}
+	default:
+		page.CutShort = result.IsTruncated
+	}
+	return page, nil
+}
+
+// unescape decodes a key if the reply says that it is encoded, since some stores send raw keys whatever was asked.
+func (r s3Result) unescape(key string) string {
+	if r.EncodingType != "url" {
+		return key
+	}
+	return uri.Unescape(strings.ReplaceAll(key, "+", " "))
+}
+
+func lastKey(items []Item) (last string) {
+	for _, item := range items {
+		last = max(last, item.Key)
+	}
+	return last
+}
+
+
+type azureResult struct {
+	XMLName    xml.Name                   `xml:"EnumerationResults"`
+	Blobs      []azureBlob                `xml:"Blobs>Blob"`
+	Prefixes   []struct{ Name azureName } `xml:"Blobs>BlobPrefix"`
+	NextMarker string
+}
+
+type azureBlob struct {
+	Name      azureName
+	Modified  string `xml:"Properties>Last-Modified"`
+	ETag      string `xml:"Properties>Etag"`
+	Size      string `xml:"Properties>Content-Length"`
+	MediaType string `xml:"Properties>Content-Type"`
+	MD5       string `xml:"Properties>Content-MD5"`
+	Type      string `xml:"Properties>BlobType"`
+	Metadata  struct {
+		Mark folderMark `xml:",any"`
+	}
+}
+
+// folderMark is true once a pair of the metadata has said that the blob is a folder.
+type folderMark bool
+
+func (m *folderMark) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) error {
+	var value string
+	err := decoder.DecodeElement(&value, &start)
+	if strings.EqualFold(start.Name.Local, "hdi_isfolder") && strings.EqualFold(value, "true") {
+		*m = true
+	}
+	return err
+}
+
+type azureName struct {
+	Text    string `xml:",chardata"`
+	Encoded bool   `xml:",attr"`
+}
+
+func (n azureName) key() string {
+	if n.Encoded {
+		return uri.Unescape(n.Text)
+	}
+	return n.Text
+}
+
+// ReadAzure reads a page of a container's listing.
+func ReadAzure(text []byte) (Page, error) {
+	result, err := decode[azureResult](text)
+	if err != nil {
+		return Page{}, err
+	}
+	var page Page
+	for _, blob := range result.Blobs {
+		page.Items = append(page.Items, blob.item())
+	}
+	for _, folder := range result.Prefixes {
+		page.Items = append(page.Items, Item{Key: folder.Name.key(), IsFolder: true})
+	}
+	if result.NextMarker != "" {
+		page.Next = uri.Param{Name: "marker", Value: result.NextMarker}
+	}
+	return page, nil
+}
+
+func (b azureBlob) item() Item {
+	if b.Metadata.Mark {
+		return Item{Key: strings.TrimSuffix(b.Name.key(), "/") + "/", IsFolder: true}
+	}
+	if b.Type != "" && b.Type != "BlockBlob" {
+		b.MD5 = "" // what is written in place keeps that of its first upload
+	}
+	modified, _ := http.ParseTime(b.Modified) // it then stays unknown
+	return Item{
+		Key: b.Name.key(), Size: sizeOf(b.Size), ModTime: modified, Version: strings.Trim(b.ETag, `"`),
+		MediaType: b.MediaType, Digest: string(digest.FromBase64("md5", b.MD5)),
+	}
 }

@@ -1,6 +1,7 @@
 package checksum
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -151,3 +152,96 @@ func isHexDigit(r rune) bool {
 }
 
 func withSlashes(name string) string { return strings.ReplaceAll(name, `\`, "/") }
+
+
+// framing recognises the lines that signing and hashing tools write around the entries.
+type framing uint8
+
+const (
+	inText framing = iota
+	// inHeader is after the first line of a clear-signed text.
+	inHeader
+	inSignature
+	// afterComment is after the comment of signify or minisign, where one line of signature follows.
+	afterComment
+)
+
+var (
+	armourHeader = lazyregexp.New(`^(Hash|Version|Comment|Charset|MessageID|NotDashEscaped):`)
+	base64Line   = lazyregexp.New(`^[[:alnum:]+/=]+$`)
+	// toolLine matches certutil's last line, and the head of PowerShell's table or CSV.
+	toolLine = lazyregexp.New(`^(CertUtil:\s+-hashfile\b.*|[-=\s]+|"?Algorithm\W+Hash\W+Path"?)$`)
+)
+
+// skips reports whether the next line that is not blank belongs to the framing. Even
+// within a signature other lines do not, so that a lost end hides no entry.
+func (f *framing) skips(line string) bool {
+	switch {
+	case line == "-----BEGIN PGP SIGNED MESSAGE-----":
+		*f = inHeader
+	case strings.HasPrefix(line, "-----BEGIN ") && strings.HasSuffix(line, "-----"):
+		*f = inSignature
+	case strings.HasPrefix(line, "-----END ") && strings.HasSuffix(line, "-----"):
+		*f = inText
+	case strings.HasPrefix(line, "untrusted comment: "), strings.HasPrefix(line, "trusted comment: "):
+		*f = afterComment
+	case *f == inText:
+		return strings.ContainsAny(line[:1], `C-="A`) && toolLine().MatchString(line) && !strings.Contains(line, "FAILED")
+	case *f == afterComment:
+		*f = inText
+		return base64Line().MatchString(line)
+	case armourHeader().MatchString(line), *f == inSignature && base64Line().MatchString(line):
+	default:
+		*f = inText
+		return f.skips(line)
+	}
+	return true
+}
+
+
+// The rest of this file reads a line such as "# BLAKE2B HASH" or "SHA3-256:", which says what the digests below it are.
+
+// wordsOf returns a line's words in lower case and without punctuation, or none if it is too long for a heading.
+func wordsOf(line string) (words []string) {
+	const maxHeading = 200
+	if len(line) > maxHeading {
+		return nil
+	}
+	for word := range strings.FieldsSeq(strings.ToLower(line)) {
+		if word = strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }); word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// headingIn returns the algorithm that a heading's words choose for the lines below,
+// if any. mentions says that they name some algorithm, which ends the section above.
+func headingIn(words []string) (algorithm string, mentions bool) {
+	for i, word := range words {
+		name := strings.TrimSuffix(strings.TrimSuffix(word, "sums"), "sum")
+		if !isAlgorithm(name) {
+			continue
+		}
+		if mentions {
+			return "", true
+		}
+		mentions = true
+		isTool, neighbours := name != word, words[max(i-1, 0):min(i+2, len(words))]
+		if isHeading := len(words) == 1 || isTool || slices.ContainsFunc(neighbours, meansChecksum); isHeading {
+			algorithm = name
+		}
+	}
+	return algorithm, mentions
+}
+
+func meansChecksum(word string) bool {
+	return slices.Contains([]string{"hash", "hashes", "checksum", "checksums", "sum", "sums", "digest", "digests", "algorithm"}, word)
+}
+
+// algorithmInName returns the algorithm in a file name such as "b2sums.txt" or "a.iso.sha3", or nothing.
+func algorithmInName(name string) string {
+	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".asc"), ".txt")
+	algorithm, _ := headingIn([]string{name[strings.LastIndexByte(name, '.')+1:]})
+	return algorithm
+}

@@ -21,7 +21,7 @@ import (
 
 // This file deals with a target that stores a file under another name than it was given: in another case
 // or Unicode form, or with a dot trimmed. It predicts none of that. A name is an alias if the target
-// answers for it and does not list it, and identify.go finds the listed file that it stands for.
+// answers for it and does not list it, and alias.go finds the listed file that it stands for.
 
 // addedFile is one that this run has stored on a server, and that a listing is yet to show.
 type addedFile struct {
