@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -133,14 +134,36 @@ func gzipped(text string) string {
 	return packed.String()
 }
 
-func TestACopyToADiskKeepsTheSourcesTime(t *testing.T) {
-	dir := testfile.Tree{"a": "text"}.Write(t, t.TempDir())
-	if err := os.Chtimes(filepath.Join(dir, "a"), testfile.Old, testfile.Old); err != nil {
-		t.Fatal(err)
+// With its source's time and no origin, a copy would pass for any other version of that size and time.
+func TestACopyIsNotTakenForAnotherVersion(t *testing.T) {
+	dir, client := testfile.Tree{"v1": "1", "v2": "2"}.Write(t, t.TempDir()), webClient(t, fetch.Config{})
+	_, copyErr := client.Copy(t.Context(), fileURL(t, dir)+"/v1", fileURL(t, dir)+"/tool")
+	_, err := client.Download(t.Context(), fileURL(t, dir)+"/v2", filepath.Join(dir, "tool"))
+	if copyErr != nil || err != nil {
+		t.Errorf("got %v and %v", copyErr, err)
 	}
-	_, err := webClient(t, fetch.Config{}).Copy(t.Context(), fileURL(t, dir)+"/a", fileURL(t, dir)+"/b")
-	if info, statErr := os.Stat(filepath.Join(dir, "b")); err != nil || statErr != nil || !info.ModTime().Equal(testfile.Old) {
-		t.Errorf("got %v, %v, %v", info, err, statErr)
+	testfile.Tree{"v1": "1", "v2": "2", "tool": "2"}.Check(t, dir)
+}
+
+func TestASourceThatIsEmptiedDuringItsCopyReplacesNothing(t *testing.T) {
+	dir := testfile.Tree{"log": strings.Repeat("x", 4<<20), "copy": "old"}.Write(t, t.TempDir())
+	var once sync.Once
+	empty := func(fetch.Progress) { once.Do(func() { _ = os.Truncate(filepath.Join(dir, "log"), 0) }) }
+	_, err := webClient(t, fetch.Config{RetryWait: time.Millisecond}).Copy(t.Context(), fileURL(t, dir)+"/log", fileURL(t, dir)+"/copy", fetch.WithProgress(empty))
+	if !errors.Is(err, fetch.ErrChanged) {
+		t.Errorf("got %v", err)
+	}
+	testfile.Tree{"log": "", "copy": "old"}.Check(t, dir)
+}
+
+func TestADryRunThroughASymlinkReportsNoSize(t *testing.T) {
+	dir := testfile.Tree{"source": "text"}.Write(t, t.TempDir())
+	if err := os.Symlink("t", filepath.Join(dir, "link")); err != nil {
+		t.Skip(err)
+	}
+	result, err := webClient(t, fetch.Config{}).Download(t.Context(), fileURL(t, dir)+"/source", filepath.Join(dir, "link"), fetch.WithDryRun())
+	if err != nil || result.Size != -1 {
+		t.Errorf("got %+v", result)
 	}
 }
 
@@ -159,16 +182,17 @@ func TestAMirrorAndASyncBothKeepEmptyFoldersUnderAnExclude(t *testing.T) {
 	}
 }
 
-func TestAFileThatItsServerNamesIsSavedFromAMirror(t *testing.T) {
-	const right = "right"
+func TestTheSourceThatGivesAFileNamesIt(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Disposition", `attachment; filename="named"`)
+		w.Header().Set("Content-Disposition", "attachment; filename="+r.URL.RawQuery)
 		_, _ = io.WriteString(w, strings.TrimPrefix(r.URL.Path, "/"))
 	}))
 	defer server.Close()
-	job := fetch.Job{URL: server.URL + "/wrong"}.With(fetch.WithFallback(server.URL+"/"+right), checksumOf(t, []byte(right)))
-	results, files := runJobs(t, []fetch.Job{job}, fetch.WithServerName())
-	if len(results) != 1 || results[0].Status != fetch.Saved || files["named"] != right {
-		t.Errorf("got %+v and %v", results, files)
+	for _, firstName := range []string{"named", "other"} {
+		job := fetch.Job{URL: server.URL + "/wrong?" + firstName}.With(fetch.WithFallback(server.URL+"/right?named"), checksumOf(t, []byte("right")))
+		results, files := runJobs(t, []fetch.Job{job}, fetch.WithServerName())
+		if len(results) != 1 || results[0].Status != fetch.Saved || len(files) != 1 || files["named"] != "right" {
+			t.Errorf("after %s: got %+v and %v", firstName, results, files)
+		}
 	}
 }

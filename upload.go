@@ -38,7 +38,7 @@ func (c *Client) Upload(ctx context.Context, url string, r io.Reader, opts ...Op
 // name. A login and headers are for the target, and checks are of the source.
 // The target gets the source's media type, unless a Content-Type header is given.
 // A new local or SFTP file gets the permissions of a local or SFTP source, within its umask.
-// A local file gets the source's time too. A source that changes while it is read is sent again.
+// Its time is that of the copy.
 func (c *Client) Copy(ctx context.Context, source, target string, opts ...Option) (Result, error) {
 	h, err := c.handleAt(options.OpCopy, "upload", target, opts)
 	from, sourceErr := c.Resolve(nil, source)

@@ -118,6 +118,7 @@ const (
 	namesDir                              // a shell completes the value as a folder
 	defaultInHelp                         // the help text states the default, so pflag must not add it
 	impliesSaving                         // a user who types it expects no content on stdout
+	ignoredForStdout                      // it says only how a file is saved, and "-o -" accepts it as wget does
 	relativeToSettings                    // in the settings file, a relative path starts at that file's folder
 	partOfLogin                           // its default goes to Config.Origins, where a host's table can override it
 	partOfTLS                             // a host's table that sets it gets a TLS configuration of its own

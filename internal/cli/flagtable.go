@@ -88,7 +88,7 @@ func (f *flags) expands() bool { return f.given(expanding()...) != "" }
 // mayNameMany reports whether there is a list, or a flag that makes one URL stand for many files.
 func (f *flags) mayNameMany() bool { return len(f.inputs) > 0 || f.expands() }
 
-// setCommand records the command that runs. "get -o -" runs as cat, so it refuses the flags that cat lacks.
+// setCommand records the command that runs. "get -o -" runs as cat, so it refuses the flags that cat lacks and that would matter.
 func (f *flags) setCommand(command commandSet) error {
 	f.command = command
 	if command == cmdGet && f.output == "-" {
@@ -97,7 +97,10 @@ func (f *flags) setCommand(command commandSet) error {
 	if f.command != cmdCat {
 		return nil
 	}
-	refused := f.namesWhere(func(row *flagRow) bool { return row.name != "output" && !row.commands.has(cmdCat) })
+	refused := f.namesWhere(func(row *flagRow) bool {
+		isTaken := row.name == "output" || row.commands.has(cmdCat)
+		return !isTaken && row.traits&ignoredForStdout == 0
+	})
 	if flag := f.given(append(refused, "json")...); flag != "" {
 		return usage("%s does not go with writing to stdout", flag)
 	}
@@ -129,19 +132,19 @@ func (f *flags) table() []flagGroup {
 	}}, {"Output", []flagRow{
 		{name: "output", letter: "o", bind: text(&f.output), commands: cmdGet | cmdLock | cmdMail, traits: impliesSaving, conflicts: names{"extract", "shard"},
 			help: "save as `FILE`, or write to stdout for -", helpIn: helps{cmdLock: "write the lock to `FILE`, and not to fetch.lock"}},
-		{name: "dir", letter: "d", bind: text(&f.dir), commands: cmdGet | cmdVerify, setting: global, traits: namesDir, yieldsTo: names{"output"},
+		{name: "dir", letter: "d", bind: text(&f.dir), commands: cmdGet | cmdVerify, setting: global, traits: namesDir | ignoredForStdout, yieldsTo: names{"output"},
 			help: "save in `DIR`, which is made if need be", helpIn: helps{cmdVerify: "look for the files in `DIR`"}},
-		{name: "keep-path", bind: boolean(&f.keepPath), commands: cmdGet | cmdLock | cmdVerify, setting: global, traits: impliesSaving, option: fetch.WithKeepPath,
+		{name: "keep-path", bind: boolean(&f.keepPath), commands: cmdGet | cmdLock | cmdVerify, setting: global, traits: impliesSaving | ignoredForStdout, option: fetch.WithKeepPath,
 			help: "keep the URL's folders", helpIn: helps{cmdVerify: "look for each file below its URL's folders"}},
-		{name: "server-name", letter: "J", bind: boolean(&f.serverName), commands: cmdGet, setting: global, traits: impliesSaving, option: fetch.WithServerName,
+		{name: "server-name", letter: "J", bind: boolean(&f.serverName), commands: cmdGet, setting: global, traits: impliesSaving | ignoredForStdout, option: fetch.WithServerName,
 			help: "take the name from the server"},
-		{name: "if-exists", bind: encoded(&f.ifExists), commands: cmdGet | cmdPut, setting: global, noDefaultIn: cmdPut, traits: impliesSaving | defaultInHelp,
+		{name: "if-exists", bind: encoded(&f.ifExists), commands: cmdGet | cmdPut, setting: global, noDefaultIn: cmdPut, traits: impliesSaving | ignoredForStdout | defaultInHelp,
 			option: with(fetch.WithIfExists, &f.ifExists), choices: []string{"update", "skip", "overwrite", "rename", "fail"},
 			help:   "`MODE`: update, skip, overwrite, rename or fail (default update)",
 			helpIn: helps{cmdPut: "`MODE`: overwrite, update, skip, rename or fail (default overwrite)"}},
 		{name: "chmod", bind: parsed("mode", &f.mode, parseChmod), commands: cmdGet, setting: global, traits: impliesSaving, option: with(fetch.WithMode, &f.mode),
 			help: "give each file this `MODE`, such as 755 or +x"},
-		{name: "fsync", bind: boolean(&f.fsync), commands: cmdGet | cmdSync, setting: global, option: fetch.WithFsync, help: "flush each file to the disk"},
+		{name: "fsync", bind: boolean(&f.fsync), commands: cmdGet | cmdSync, setting: global, traits: ignoredForStdout, option: fetch.WithFsync, help: "flush each file to the disk"},
 		{name: "dry-run", bind: boolean(&f.dryRun), commands: cmdGet | cmdPut | cmdSync | cmdLock, traits: impliesSaving, option: fetch.WithDryRun,
 			help: "show what would be done, and write nothing", helpIn: helps{cmdPut | cmdSync: "show what would be done, and write nothing (also -n)"}},
 	}}, {"Input", []flagRow{

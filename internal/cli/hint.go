@@ -36,6 +36,7 @@ var remedyHints = []struct {
 	{fault.OneFile, "for one file, use fetch get or fetch put"},
 	{fault.OtherFolder, "choose another folder with -d"},
 	{fault.OtherNames, "use --keep-path, --if-exists rename, or out= lines in a list"},
+	{fault.SendApart, "send them apart, or use --if-exists rename"},
 	{fault.OtherTarget, "choose another name with -o, or a folder with -d"},
 	{fault.OutsideLinks, "to make it, use --outside-links"},
 	{fault.Pin, "fetch lock adds one"},

@@ -150,7 +150,6 @@ func causeOf(err error) string {
 	return fmt.Sprintf("%s (%d)", kind, status.Code)
 }
 
-
 const (
 	exitOther = iota + 1
 	exitUsage

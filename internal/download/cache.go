@@ -252,7 +252,6 @@ func (c *cacheView) warn(ctx context.Context, err error) {
 	c.file.Warn(ctx, "not kept in the cache: "+err.Error(), c.source.Stream.URL)
 }
 
-
 // The rest of this file decides which of the cache's files a call may have. One that was
 // fetched with a login is for that login, even if another knows its checksum.
 

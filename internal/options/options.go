@@ -149,12 +149,15 @@ type Progress struct {
 // New applies a call's options in order, and checks that op takes them.
 func New[Option ~func(*Options)](op Op, given []Option) (*Options, error) {
 	o := apply(given)
-	return o, o.check(op, wholeCall)
+	if err := o.checkTaken(op, false); err != nil {
+		return o, err
+	}
+	return o, o.checkCombinations()
 }
 
 // NewForJob is [New] for a job of a batch, whose own options apply after those of the batch.
 func NewForJob[Option ~func(*Options)](op Op, batch, own []Option) (*Options, error) {
-	if err := apply(own).checkTaken(op, oneJob); err != nil {
+	if err := apply(own).checkTaken(op, true); err != nil {
 		return nil, err
 	}
 	o := apply(append(slices.Clip(batch), Overriding(own)))
@@ -223,7 +226,6 @@ func (o *Options) Variant() [sha256.Size]byte {
 	sent := fmt.Sprintf("%q %q %#v", o.Login.Header, o.PublicHeader, o.Login.Credential)
 	return sha256.Sum256(fmt.Append([]byte(sent), o.ids, o.MaxSize, o.Read, o.Save))
 }
-
 
 // Login is what a call sends only to the servers that it is meant for.
 type Login struct {

@@ -56,18 +56,16 @@ const (
 	walks   = OpList | OpDownloadAll | OpSync | OpLock
 	// checksURL take a choice of files as long as it chooses just their own URL. See [walk.Selection.CheckOne].
 	checksURL = OpOpen | OpOpenReaderAt | OpFS | OpDownload | OpVerify | uploads | changes | archives
+	// expandable are those of them that also take recursion, patterns and links, which a plain file's URL makes harmless.
+	expandable = checksURL &^ (changes | OpVerify)
 	// describes read no file that a choice of files is about.
 	describes = OpStat | OpFetchSums
 )
 
-// scope says whether an option may be given to a whole batch, to one of its jobs, or to either.
-type scope int
+// scope limits an option, in the operations that take jobs, to the whole batch or to one job.
+type scope struct{ batchOnlyIn, jobOnlyIn Op }
 
-const (
-	either scope = iota
-	wholeCall
-	oneJob
-)
+var either, wholeCall, oneJob = scope{}, scope{batchOnlyIn: jobLists}, scope{jobOnlyIn: jobLists}
 
 // row says what each operation does with one public option. An operation in
 // neither set refuses it. So a new operation refuses an option until it is added here.
@@ -78,8 +76,7 @@ type row struct {
 	isGiven func(*Options) bool
 	// ignoredBy has only the operations to which the option could make no difference.
 	obeyedBy, ignoredBy Op
-	// scope applies to the operations that take jobs.
-	scope scope
+	scope               scope
 }
 
 // table has a row for each public option. One has two rows if its values differ in where they apply.
@@ -96,9 +93,9 @@ var table = []row{
 
 	// Tuning and reports.
 	{"WithProgress", "", nil, all &^ (noBytes | OpFetchSums), all, either},
-	{"WithSegments", "", nil, reads &^ OpFetchSums, all, either},
+	{"WithSegments", "", nil, reads&^OpFetchSums | OpSync | OpLock, all, either},
 	{"WithCache", "", nil, OpOpenReaderAt | archives, all, either},
-	{"WithKeepInCache", "", nil, OpOpen | OpFS | copies | archives, all, either},
+	{"WithKeepInCache", "", nil, OpOpen | OpFS | OpLock | copies | archives, all, either},
 	{"WithRevalidation", "", nil, all &^ noBytes, all, either},
 
 	// What is read, and how it is verified.
@@ -110,30 +107,30 @@ var table = []row{
 	{"WithCompression", "decompression", func(o *Options) bool { return o.Decode }, reads | OpOpenReaderAt, noBytes | OpUpload, either},
 	{"WithMaxSize", "", nil, all &^ noBytes, noBytes, either},
 	{"WithAcceptHTML", "", nil, all &^ noBytes, noBytes, either},
-	{"WithIfChanged", "a condition on one file's version", func(o *Options) bool { return o.IfChanged != nil }, readsOne | OpOpenReaderAt | OpStat | jobLists, 0, oneJob},
-	{"WithFallback", "a fallback URL for one file", func(o *Options) bool { return len(o.Mirrors) > 0 }, readsOne | OpStat | jobLists, 0, oneJob},
+	{"WithIfChanged", "a condition on one file's version", func(o *Options) bool { return o.IfChanged != nil }, readsOne | OpOpenReaderAt | OpStat | OpDownloadAll, OpVerify, oneJob},
+	{"WithFallback", "a fallback URL for one file", func(o *Options) bool { return len(o.Mirrors) > 0 }, readsOne | OpStat | OpDownloadAll | OpLock, OpVerify, oneJob},
 
 	// Where and how files are written.
-	{"WithIfExists", "keeping an existing file", func(o *Options) bool { return o.IfExists.NeverReplaces() }, saves | uploads, readOnly | OpVerify, either},
+	{"WithIfExists", "keeping an existing file", func(o *Options) bool { return o.IfExists.NeverReplaces() }, saves | uploads, readOnly | OpLock | OpVerify, either},
 	{"WithIfExists", "overwriting files that are up to date", func(o *Options) bool { return o.IfExists == Overwrite }, saves | uploads | changes, readOnly | OpLock | OpVerify, either},
-	{"WithKeepEqual", "comparing before a choice other than Update", func(o *Options) bool { return o.KeepEqual && o.IfExists != Update }, uploads | OpExtract, all &^ saves, either},
+	{"WithKeepEqual", "keeping an equal file while overwriting, skipping, renaming or failing", func(o *Options) bool { return o.KeepEqual && o.IfExists != Update }, uploads | OpExtract, all &^ saves, either},
 	{"WithFsync", "", nil, saves | uploads | OpSync, all, either},
-	{"WithMode", "a file mode", func(o *Options) bool { return o.Mode != 0 }, saves, readOnly | changes | OpLock | OpVerify, either},
-	{"WithDir", "a folder to save in", func(o *Options) bool { return o.Dir != "" }, saves | OpSync | OpVerify, readOnly | uploads | changes, either},
+	{"WithMode", "a file mode", func(o *Options) bool { return o.Mode != 0 }, saves, readOnly | changes | OpVerify, either},
+	{"WithDir", "a folder to save in", func(o *Options) bool { return o.Dir != "" }, saves | OpSync | jobLists, readOnly | uploads | changes, scope{jobOnlyIn: OpLock}},
 	{"WithDryRun", "a dry run", func(o *Options) bool { return o.DryRun }, all &^ (readOnly | OpVerify), readOnly | OpVerify, wholeCall},
 	{"WithServerName", "a name from the server", func(o *Options) bool { return o.ServerName }, OpDownload | OpDownloadAll, all &^ (copies | OpLock | OpVerify), either},
 	{"WithKeepPath", "keeping the URL's folders", func(o *Options) bool { return o.KeepPath }, OpDownload | jobLists, all &^ copies, either},
 
 	// Which files are taken.
-	{"WithRecursion", "recursion", func(o *Options) bool { return o.Selection.Recursive }, walks | checksURL&^(changes|OpVerify), describes, either},
-	{"WithGlob", "a pattern", func(o *Options) bool { return o.Selection.Glob }, walks&^OpSync | checksURL&^(changes|OpVerify), describes, either},
-	{"WithLinks", "taking a page's links", func(o *Options) bool { return o.Selection.Links }, walks&^OpSync | checksURL&^(changes|OpVerify), describes, either},
+	{"WithRecursion", "recursion", func(o *Options) bool { return o.Selection.Recursive }, walks | expandable, describes, either},
+	{"WithGlob", "a pattern", func(o *Options) bool { return o.Selection.Glob }, OpList | OpDownloadAll | OpLock | expandable, describes, either},
+	{"WithLinks", "taking a page's links", func(o *Options) bool { return o.Selection.Links }, OpList | OpDownloadAll | OpLock | expandable, describes, either},
 	{"WithDepth", "", nil, walks, all, either},
 	{"WithInclude", "a pattern to include", func(o *Options) bool { return len(o.Selection.Filter.Include) > 0 }, walks | checksURL&^archives, describes, either},
 	{"WithExclude", "a pattern to exclude", func(o *Options) bool { return len(o.Selection.Filter.Exclude) > 0 }, walks | checksURL&^archives, describes, either},
 	{"WithNewerThan", "a choice by age", func(o *Options) bool { return !o.Selection.Period.After.IsZero() }, walks | checksURL&^OpFS, describes, either},
 	{"WithOlderThan", "a choice by age", func(o *Options) bool { return !o.Selection.Period.Before.IsZero() }, walks | checksURL&^OpFS, describes, either},
-	{"WithTreeSums", "a tree's checksum file", func(o *Options) bool { return o.Selection.SumsName != "" }, walks&^OpSync | checksURL, describes, either},
+	{"WithTreeSums", "a tree's checksum file", func(o *Options) bool { return o.Selection.SumsName != "" }, OpDownloadAll | OpLock | checksURL, describes | OpList, either},
 
 	// How a batch is run.
 	{"WithJobs", "the number of jobs", func(o *Options) bool { return o.Jobs > 0 }, batches, all, wholeCall},
@@ -158,16 +155,9 @@ var opNouns = map[Op]string{
 	OpRemove: "a removal", OpRename: "a rename", OpReadArchive: "an archive", OpExtract: "unpacking an archive",
 }
 
-// check returns why op cannot obey the options, or nil.
-func (o *Options) check(op Op, givenTo scope) error {
-	if err := o.checkTaken(op, givenTo); err != nil {
-		return err
-	}
-	return o.checkCombinations()
-}
-
 // checkTaken returns an error for the first option that is invalid, or that the table does not let op take.
-func (o *Options) checkTaken(op Op, givenTo scope) error {
+// isJobs says that they are the options of one job.
+func (o *Options) checkTaken(op Op, isJobs bool) error {
 	if o.err != nil {
 		return o.err
 	}
@@ -176,7 +166,7 @@ func (o *Options) checkTaken(op Op, givenTo scope) error {
 		if r.isGiven == nil || !r.isGiven(o) {
 			continue
 		}
-		if problem := r.problem(op, givenTo); problem != "" {
+		if problem := r.problem(op, isJobs); problem != "" {
 			return fault.Mark(errors.ErrUnsupported, fault.Invalid("%s %s", r.noun, problem))
 		}
 	}
@@ -184,16 +174,16 @@ func (o *Options) checkTaken(op Op, givenTo scope) error {
 }
 
 // problem returns why op refuses the row's option, as the end of a sentence. It is empty if op takes it.
-func (r *row) problem(op Op, givenTo scope) string {
+func (r *row) problem(op Op, isJobs bool) string {
 	switch {
 	case op&(r.obeyedBy|r.ignoredBy) == 0:
 		return "does not apply to " + opNouns[op]
-	case op&jobLists == 0, r.scope == either, r.scope == givenTo:
-		return ""
-	case givenTo == oneJob:
+	case isJobs && op&r.scope.batchOnlyIn != 0:
 		return "is for a whole batch, not for one job"
+	case !isJobs && op&r.scope.jobOnlyIn != 0:
+		return "is not for a whole batch; give it to that file's job"
 	}
-	return "is not for a whole batch; give it to that file's job"
+	return ""
 }
 
 // checkCombinations returns an error for options that contradict each other.

@@ -113,7 +113,6 @@ func (r *Runner) Abort(cause error) { r.cancel(cause) }
 // IsStopped reports that a file has failed or that the run is cancelled, so that nothing more may be removed.
 func (r *Runner) IsStopped() bool { return r.hasFailed.Load() || r.ctx.Err() != nil }
 
-
 // The rest of this file has the rules for choosing and naming files that the planners share.
 
 // InShard reports that the file at path, below the target, belongs to the call's shard.

@@ -53,7 +53,7 @@ func Decide(choice options.IfExists, e Existing) (Action, error) {
 	case choice == options.Rename:
 		return UseFreeName, nil
 	case e.IsDir:
-		return Refuse, fault.New(fault.Mark(fault.OtherTarget, fs.ErrExist), "%s is a folder", e.Name)
+		return Refuse, fault.New(fs.ErrExist, "%s is a folder", e.Name)
 	case mayReplace:
 		return Replace, nil
 	case choice == options.Update:

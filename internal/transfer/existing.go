@@ -66,7 +66,7 @@ func (e *existingFile) decide(ctx context.Context, draft download.Draft) (Action
 		e.readOrigin()
 		e.guardAgainstPage()
 	}
-	if e.isListedOld() || e.isTruncated && e.isStartOfSource(ctx) {
+	if e.isPlannedOld() || e.isTruncated && e.isStartOfSource(ctx) {
 		e.action = Replace
 		return Replace, nil
 	}
@@ -106,6 +106,9 @@ func (e *existingFile) decideByComparing(ctx context.Context, draft download.Dra
 // apply calls [Decide] with that answer, and keeps the action.
 func (e *existingFile) apply(answer Answer) (_ Action, err error) {
 	e.action, err = Decide(e.choice, Existing{Name: e.target.path(), IsDir: e.info.IsDir(), Answer: answer, Protection: e.protection()})
+	if e.info.IsDir() {
+		err = fault.Mark(fault.OtherTarget, err)
+	}
 	return e.action, err
 }
 
@@ -123,11 +126,11 @@ func (e *existingFile) usesContent() bool {
 	return isVerified || !e.choice.NeverReplaces()
 }
 
-// isListedOld reports that this is the very file that a planner has found to differ.
-func (e *existingFile) isListedOld() bool {
-	listed := e.item.Listed
-	hasOld := listed != nil && listed.Old != nil
-	return hasOld && filekind.IsFile(e.info) && disk.Version(e.info) == listed.Old.Version
+// isPlannedOld reports that this is the very file that a planner has found to differ.
+func (e *existingFile) isPlannedOld() bool {
+	planned := e.item.Planned
+	hasOld := planned != nil && planned.Old != nil
+	return hasOld && filekind.IsFile(e.info) && disk.Version(e.info) == planned.Old.Version
 }
 
 // checkName refuses a target that is the source itself, or that has the name only in another letter case.
@@ -187,7 +190,7 @@ func (e *existingFile) readOrigin() {
 // guardAgainstPage has an HTML page refused that would replace the file, if that holds data.
 // Its content decides, since a disk may have no attributes to say where the file came from.
 func (e *existingFile) guardAgainstPage() {
-	isForced := e.choice == options.Overwrite || e.isListedOld() || e.item.Mirrored
+	isForced := e.choice == options.Overwrite || e.isPlannedOld() || e.item.Mirrored
 	if isForced || e.mayReplace() {
 		folder, name := e.target.folder, e.target.file
 		e.item.Source.GuardReplacing(func() (io.ReadCloser, error) { return folder.Open(name) })

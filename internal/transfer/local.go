@@ -112,12 +112,12 @@ func (l local) receive(ctx context.Context, item *Item) Result {
 	folder, release := l.disk.folders.Get(l.Dir)
 	defer release()
 	file, path := item.Source, item.WritePath()
-	s := &save{item: item, name: filepath.Join(path...), result: Result{Index: file.Index, URL: file.URL.Redacted()}}
+	s := &save{item: item, result: Result{Index: file.Index, URL: file.URL.Redacted()}}
 	err := download.TrySources(ctx, "download", file, func(source *download.Source) error {
-		return s.from(ctx, source, newTarget(folder, s.name, &l.disk.numbers))
+		return s.from(ctx, source, newTarget(folder, filepath.Join(path...), &l.disk.numbers))
 	})
 	s.result.Path, s.result.Err = folder.Join(s.target.name), err
-	if err == nil && item.Listed != nil {
+	if err == nil && item.Planned != nil {
 		s.result.Stored, _ = l.LookUp(ctx, path) // without it, the next run compares the bytes
 	}
 	return s.result

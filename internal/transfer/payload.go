@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
@@ -108,7 +107,10 @@ func (s *uploadSource) payload(ctx context.Context) (payload dispatch.Payload, e
 		return payload, err
 	}
 	size := s.reader.Length
-	payload = dispatch.Payload{Body: s.body(ctx, size), Size: size, Source: func() schemes.Info { return s.info }, ModTime: s.modTime()}
+	payload = dispatch.Payload{Body: s.body(ctx, size), Size: size, Source: func() schemes.Info { return s.info }}
+	if s.item.Planned != nil { // only a sync sets the time, since only it records which version the copy is of
+		payload.ModTime = s.item.Planned.ModTime
+	}
 	if s.reader.Info.Mode.IsRegular() {
 		payload.Rewind = func() (io.Reader, error) {
 			s.close()
@@ -158,18 +160,6 @@ func (s *uploadSource) body(ctx context.Context, size int64) io.Reader {
 		}
 		return r.Source().Failure("read", err)
 	})
-}
-
-// modTime returns how the copy gets its time, or nil to leave it the time of the upload. A file on
-// this machine gets its source's, as a download does. On a server only a sync sets it, to compare by.
-func (s *uploadSource) modTime() func(schemes.Info) time.Time {
-	if s.item.Listed != nil {
-		return s.item.Listed.ModTime
-	}
-	if dispatch.IsRemote(s.item.Target.URL) || s.item.Source.Options.IsAltered() {
-		return nil
-	}
-	return func(source schemes.Info) time.Time { return source.ModTime }
 }
 
 // version returns that of the source as it was last opened.

@@ -24,11 +24,8 @@ const maxRaces = 100
 // save is the copy of one item to a local folder. It decides what becomes of an existing
 // file, and is the [download.Destination] that gives the new one its name.
 type save struct {
-	item *Item
-	// name is the item's path or, once isNamedByResponse, the one that a response gave.
-	name              string
-	isNamedByResponse bool
-	result            Result
+	item   *Item
+	result Result
 
 	// The rest start anew for each source.
 
@@ -45,7 +42,7 @@ func (s *save) options() *options.Options { return s.item.Source.Options }
 
 // choice returns what to do about an existing file. A planner that has listed the target has chosen the one file to replace.
 func (s *save) choice() options.IfExists {
-	if s.item.Listed != nil {
+	if s.item.Planned != nil {
 		return options.Fail
 	}
 	return s.options().IfExists
@@ -83,25 +80,20 @@ func (s *save) run(ctx context.Context) error {
 	return fault.New(fault.ErrBlocked, "other processes keep changing %s", s.target.path())
 }
 
-// nameByResponse lets the first response name the file. It asks with the download itself, since the URL may work only once.
+// nameByResponse lets this source's response name the file. It asks with the download itself, since the URL may work only once.
 func (s *save) nameByResponse(ctx context.Context) error {
-	file, describe := s.item.Source, s.source.Begin
+	describe := s.source.Begin
 	if s.options().DryRun {
 		describe = s.source.Stream.Stat
 	}
-	if !s.isNamedByResponse {
-		info, err := describe(ctx)
-		if err != nil {
-			return err
-		}
-		name, expected, err := s.item.FromResponse(info)
-		if s.target.rename(name); err != nil {
-			return err
-		}
-		s.name, s.isNamedByResponse, file.Expected = name, true, expected
+	info, err := describe(ctx)
+	if err != nil {
+		return err
 	}
-	s.source.Stream.HasChecksum = !file.Expected.IsZero()
-	return nil
+	name, expected, err := s.item.FromResponse(info)
+	s.target.rename(name)
+	s.item.Source.Expected, s.source.Stream.HasChecksum = expected, !expected.IsZero()
+	return err
 }
 
 // try goes from the target as it is now to the finished file. It returns [partfile.ErrRaced] to be called again.
@@ -169,6 +161,7 @@ func (s *save) decide(ctx context.Context) (action Action, err error) {
 	downloads := err == nil && (action == Replace || action == CompareFirst)
 	mustClaim := s.target.throughLink && s.item.ClaimSymlinked != nil
 	switch {
+	case errors.Is(err, partfile.ErrRaced):
 	case !downloads && info != nil:
 		s.result.Size = info.Size()
 	case downloads && mustClaim:
@@ -265,7 +258,7 @@ func (s *save) Commit(ctx context.Context, file download.Complete) error {
 
 // checkNotPage shows the guard a response again that named its own file, since the file that it would replace was not known the first time.
 func (s *save) checkNotPage(size int64) error {
-	if !s.isNamedByResponse || s.source.Stream.HasChecksum {
+	if s.item.FromResponse == nil || s.source.Stream.HasChecksum {
 		return nil
 	}
 	return s.source.Stream.CheckContent(s.opened, io.NewSectionReader(s.part.Draft(), 0, size))
@@ -304,8 +297,8 @@ func (s *save) publish(file download.Complete) error {
 
 // modTime returns the time for the new file: the response's, or else the listing's, or else now.
 func (s *save) modTime(t time.Time) time.Time {
-	if listed := s.item.Listed; t.IsZero() && listed != nil {
-		t = listed.ModTime(schemes.Info{})
+	if planned := s.item.Planned; t.IsZero() && planned != nil {
+		t = planned.ModTime(schemes.Info{})
 	}
 	if t.IsZero() {
 		return time.Now().UTC()

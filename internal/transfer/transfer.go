@@ -55,14 +55,14 @@ type Item struct {
 	// Path has the names below Target. It is empty if Target's URL is that of the file itself.
 	Path []string
 
-	// Listed is nil unless the planner has listed the target and compared the file itself.
-	Listed *Listed
+	// Planned is nil unless the planner has listed the target and compared the file itself.
+	Planned *Planned
 	// The rest apply to a local target.
 	Naming
 }
 
-// Listed is what a planner that has listed the target found there.
-type Listed struct {
+// Planned is what a planner that has listed the target found there.
+type Planned struct {
 	// Old is the file that differs and is to be replaced, or nil if there was none.
 	Old *schemes.Info
 	// LacksHeader, if not nil, describes an object that has the source's bytes, and lacks only the caller's headers.
@@ -89,8 +89,8 @@ type Naming struct {
 
 // WritePath returns the path that is written.
 func (it *Item) WritePath() []string {
-	if it.Listed != nil && it.Listed.TemporaryPath != nil {
-		return it.Listed.TemporaryPath
+	if it.Planned != nil && it.Planned.TemporaryPath != nil {
+		return it.Planned.TemporaryPath
 	}
 	return it.Path
 }
@@ -107,7 +107,7 @@ type Result struct {
 
 	// Version is that of the source's bytes that were read.
 	Version version.Stamp
-	// Stored describes the new copy of a [Listed] item. It is nil if the target gives no description.
+	// Stored describes the new copy of a [Planned] item. It is nil if the target gives no description.
 	Stored *schemes.Info
 	// Sent has the digests of the bytes that a move sent to a server.
 	Sent []digest.Digest

@@ -50,7 +50,7 @@ func newUpload(item *Item) *upload {
 	if item.Reader != nil && !item.ReaderIsThrottled {
 		u.sender.rate = to.Rate
 	}
-	if listed := item.Listed; listed != nil {
+	if listed := item.Planned; listed != nil {
 		u.rewrites, u.sender.mustStay = listed.LacksHeader, true
 		if u.options.Move { // a slow move could otherwise undo a later run's, whose source is gone
 			u.sender.ifAbsent, u.sender.ifUnchanged = listed.Old == nil, listed.Old
@@ -81,7 +81,7 @@ func (u *upload) run(ctx context.Context) Result {
 
 // reportedURL returns the URL that the file has in the end, which is never a temporary one.
 func (u *upload) reportedURL() *uri.URL {
-	if u.item.Listed != nil {
+	if u.item.Planned != nil {
 		return u.item.Target.URL.Join(u.item.Path...)
 	}
 	return u.sender.target.URL
@@ -110,12 +110,10 @@ func (u *upload) copy(ctx context.Context) error {
 		source.GuardReplacing(openReplaced(ctx, u.sender.target))
 	}
 	for {
-		mayRestart, err := u.sendSource(ctx, expected)
+		err := u.sendSource(ctx, expected)
+		// A sync wants whatever version is the latest. Any other caller meant the one that was opened, and not a log that has just been emptied.
 		hasSourceChanged := errors.Is(err, schemes.ErrChanged) && !errors.Is(err, fault.ErrReplaced)
-		if !mayRestart || !hasSourceChanged {
-			return err
-		}
-		if u.sender.target.Restart(ctx, err, true) != nil {
+		if mayRestart := hasSourceChanged && u.item.Planned != nil; !mayRestart || u.sender.target.Restart(ctx, err, true) != nil {
 			return err
 		}
 	}
@@ -123,15 +121,15 @@ func (u *upload) copy(ctx context.Context) error {
 
 // mayReplace reports that the upload could replace a file.
 func (u *upload) mayReplace() bool {
-	if listed := u.item.Listed; listed != nil {
-		return listed.Old != nil
+	if planned := u.item.Planned; planned != nil {
+		return planned.Old != nil
 	}
 	return !u.choice.NeverReplaces()
 }
 
 // lookAtTarget makes the first decision. It asks whether the file exists only if that would keep it.
 func (u *upload) lookAtTarget(ctx context.Context) error {
-	if u.item.Listed != nil {
+	if u.item.Planned != nil {
 		return nil
 	}
 	if u.choice.NeverReplaces() {
@@ -155,18 +153,18 @@ func (u *upload) decide(ctx context.Context, answer Answer) (err error) {
 	return err
 }
 
-// sendSource sends one version of the item's source. mayRestart is false for a source that can be read only once.
-func (u *upload) sendSource(ctx context.Context, expected checksum.Expected) (mayRestart bool, err error) {
+// sendSource sends one version of the item's source.
+func (u *upload) sendSource(ctx context.Context, expected checksum.Expected) error {
 	source := &uploadSource{item: u.item, expected: expected, skipsMetadata: u.rewrites != nil}
 	defer source.close()
 	payload, err := source.payload(ctx)
 	if err != nil {
-		return true, err
+		return err
 	}
 	if err = u.send(ctx, payload); err == nil {
 		u.result.Version, u.result.Sent = source.version(), source.digests()
 	}
-	return payload.Rewind != nil, err
+	return err
 }
 
 // send compares the payload with the target if that is yet to be done, and stores it unless that settles the matter.

@@ -102,7 +102,6 @@ type marked struct{ kind, err error }
 func (m *marked) Error() string   { return m.err.Error() }
 func (m *marked) Unwrap() []error { return []error{m.kind, m.err} }
 
-
 // Failure is an error that says which operation on which URL failed. The root
 // package hands it out as its own Error, which has the same fields.
 type Failure struct {

@@ -30,5 +30,6 @@ const (
 	Pin            Remedy = "give it a checksum"
 	Renew          Remedy = "renew the pin"
 	ChooseColumn   Remedy = "choose a column"
+	SendApart      Remedy = "copy the files apart, or under free names"
 	TakeLinks      Remedy = "take the page's links"
 )

@@ -55,6 +55,7 @@ func (n *nameClaims) announce(it *item) {
 }
 
 // claim gives the item its name, unless another has it. It must be followed by finish, whatever it returns.
+// An item whose response names it claims again for each of its sources.
 func (n *nameClaims) claim(it *item) error {
 	path, identity := it.path(), it.identity()
 	name := path
@@ -63,16 +64,23 @@ func (n *nameClaims) claim(it *item) error {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	ownsName := it.claimed != "" && !it.isRepeat
+	if ownsName && it.claimed == path+identity {
+		return nil
+	}
 	answer := n.claims.Take(name, identity)
-	if answer == naming.Contested {
+	if answer == naming.Contested || answer == naming.Repeated && ownsName {
 		return errContested(path)
 	}
-	it.claimed = path + identity
-	it.isRepeat = answer == naming.Repeated
-	if it.isRepeat {
+	var repeats []*item
+	if ownsName {
+		repeats = n.waiting[n.key(it)]
+		delete(n.waiting, n.key(it))
+	}
+	if it.claimed, it.isRepeat = path+identity, answer == naming.Repeated; it.isRepeat {
 		return errRepeated
 	}
-	n.waiting[n.key(it)] = nil
+	n.waiting[n.key(it)] = repeats
 	return nil
 }
 

@@ -82,6 +82,7 @@ func (e *executor) transferOf(it *item, expected checksum.Expected) *transfer.It
 	if it.nameIsOpen {
 		names = names[1:] // the name so far may be a made-up index.html
 		work.FromResponse = func(info schemes.Info) (string, checksum.Expected, error) {
+			it.name = work.Path[0] // and not the name that another of its sources gave
 			return e.nameByResponse(it, expected, info)
 		}
 	}

@@ -103,7 +103,7 @@ func (it *item) identity() string {
 }
 
 // renames reports that the item will find a free name of its own.
-func (it *item) renames() bool { return it.Options.IfExists == options.Rename }
+func (it *item) renames() bool { return it.op == Download.Op && it.Options.IfExists == options.Rename }
 
 func (it *item) skipped() transfer.Result {
 	return transfer.Result{Index: it.Index, URL: it.url.Redacted(), Path: it.path(), Status: transfer.Skipped, Size: -1}

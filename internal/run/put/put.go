@@ -82,7 +82,7 @@ func checkNamesDiffer(sources []*uri.URL) error {
 		name := nameOf(source)
 		other := named[name]
 		if isTaken := other != nil && name != ""; isTaken && other.String() != source.String() {
-			return fault.New(fault.Mark(fault.ChooseIfExists, fs.ErrExist), "%s and %s have the same name", other.Redacted(), source.Redacted())
+			return fault.New(fault.Mark(fault.SendApart, fs.ErrExist), "%s and %s have the same name", other.Redacted(), source.Redacted())
 		}
 		named[name] = source
 	}

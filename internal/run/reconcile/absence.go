@@ -147,12 +147,12 @@ func (a *absenceCheck) check(extra entry) (lacks bool, err error) {
 
 // isBelowFile reports that the source has a file where path needs a folder. Servers have many ways to refuse such a path.
 func (a *absenceCheck) isBelowFile(path []string) bool {
-	if a.source.IsStore() { // it has room for both
+	if a.source.IsStore() || a.source.Remote.Traits(a.source.URL).IndexPages { // a store has room for both, and a web folder may answer as a file
 		return false
 	}
 	for depth := 1; depth < len(path); depth++ {
 		if above, _ := a.source.LookUp(a.ctx, path[:depth]); above == nil || !above.Mode.IsDir() {
-			return above != nil && above.Mode.IsRegular() && above.Header == nil // a web folder may answer with a page
+			return above != nil && above.Mode.IsRegular()
 		}
 	}
 	return false

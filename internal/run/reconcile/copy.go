@@ -237,7 +237,7 @@ func (c *copier) itemFor(f *file, temporary []string) (*transfer.Item, error) {
 			Guard: from.NewGuard(f.path[len(f.path)-1], dispatch.BaseName(f.url)), Paced: !c.target.IsLocal(),
 		},
 		Target: c.target, Path: f.path,
-		Listed: &transfer.Listed{
+		Planned: &transfer.Planned{
 			Old: f.old, LacksHeader: f.lacksHeader, TemporaryPath: temporary,
 			ModTime: func(opened schemes.Info) time.Time { return timeFor(f, opened) },
 		},
