@@ -212,7 +212,6 @@ func (c *Client) Schemes() (all []Scheme) {
 	return all
 }
 
-
 // Resolve reads url as the client's calls do: in its charset, or as a key if the
 // scheme's handler has literal paths. The result's String names the same
 // resource to any call. url may be relative to base, unless that is nil.

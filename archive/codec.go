@@ -203,7 +203,6 @@ func (e endsAt) Read(p []byte) (int, error) {
 	return n, err
 }
 
-
 const lz4Magic, legacyLZ4Magic = "\x04\x22\x4d\x18", "\x02\x21\x4c\x18"
 
 func openLZ4(r *bufio.Reader) (io.Reader, error) {
@@ -247,7 +246,6 @@ func (b *legacyBlocks) Read(p []byte) (int, error) {
 	b.left -= int64(n)
 	return n, err
 }
-
 
 const (
 	// maxDictionary is four times what xz -9 asks for.

@@ -170,7 +170,6 @@ func asText(content []byte) []byte {
 	return bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r"), []byte("\n")))
 }
 
-
 const minisignComment = "untrusted comment:"
 
 func (k *Keys) verifyMinisign(content io.Reader, text []byte) error {
@@ -199,7 +198,6 @@ func matchesMinisign(content io.Reader, key minisign.PublicKey, signature minisi
 	_, err := io.Copy(io.Discard, hashing)
 	return err == nil && hashing.Verify(key, text), err
 }
-
 
 const (
 	sshArmour = "-----BEGIN SSH SIGNATURE-----"

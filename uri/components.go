@@ -138,7 +138,6 @@ func isVersion(text string) bool {
 	return notAddress != nil && (text == "" || isDigit(text[0]) || text == "latest")
 }
 
-
 // path adds text's segments to the path, and resolves "." and "..".
 func (b *builder) path(text string) error {
 	for last := false; !last; {

@@ -239,7 +239,6 @@ func completeEscapes(text, also string) string {
 	return out.String()
 }
 
-
 const (
 	mask        = "***"
 	maxRedacted = 2048

@@ -124,7 +124,6 @@ func trimNames(folder *uri.URL, page *schemes.Listing) error {
 	return nil
 }
 
-
 var (
 	errIsPrefix = fault.New(schemes.ErrIsDir, "is a folder")
 	errNoPrefix = fault.New(fs.ErrNotExist, "no such folder: no key starts with its name")

@@ -193,7 +193,6 @@ func (a *Access) HasChecksum() bool { return a.Checksums != nil && !a.Checksums.
 
 func (a *Access) isHomeOrigin(u *uri.URL) bool { return u == a.Home || u.Origin() == a.Home.Origin() }
 
-
 // withField returns header with one more field, and does not change it.
 func withField(header http.Header, name, value string) http.Header {
 	return Overlaid(header, http.Header{name: {value}})

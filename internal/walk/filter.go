@@ -127,7 +127,6 @@ func (f Filter) rulesOut(path []string) bool {
 	return len(f.Include) > 0 && !slices.ContainsFunc(f.Include, isPath) && !anyCovers(f.Include, path, false)
 }
 
-
 // RoughSlack is the most by which an approximate time in a listing can be wrong: it may give only the day, in any zone.
 const RoughSlack = 48 * time.Hour
 

@@ -157,7 +157,6 @@ func explainLogin(body []byte) string {
 	return ""
 }
 
-
 func withSAS(token string) (func(*http.Request) error, error) {
 	// The az command prints one in quotes, and the portal offers one at the end of a URL.
 	token = strings.Trim(token, `"'`)

@@ -75,7 +75,6 @@ func decodeBase64(text string) (string, error) {
 	return string(decoded), err
 }
 
-
 // normaliseMediaType parses and writes a type by the MIME Sniffing standard.
 // Unlike package mime, that keeps the parameters' order and drops bad ones.
 func normaliseMediaType(text string) string {

@@ -216,7 +216,6 @@ func readReason(resp *http.Response, body []byte) store.Reason {
 	return store.Reason{Message: html.UnescapeString(string(body))}
 }
 
-
 // pageFields leaves most of a listing's bytes out.
 const pageFields = "kind,nextPageToken,prefixes,items(name,size,updated,generation,contentType,crc32c)"
 

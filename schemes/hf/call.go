@@ -132,7 +132,6 @@ func meaningOf(status int, code string, login store.Login) store.Meaning {
 	return store.Meaning{}
 }
 
-
 var nextLink = lazyregexp.New(`(?i)<([^>]*)>[^<]*;\s*rel\s*=\s*"?next\b`)
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (*schemes.Listing, error) {

@@ -177,7 +177,6 @@ func describeEntry(folder *uri.URL, stat fs.FileInfo) schemes.Info {
 	return info
 }
 
-
 // body is an open file that gives up when its context ends.
 type body struct {
 	ctx   context.Context

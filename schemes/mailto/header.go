@@ -126,7 +126,6 @@ func isPlain(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-
 const maxAddress = 254 // RFC 5321
 
 // address is a checked mailbox. Its local part is quoted where it must be, and

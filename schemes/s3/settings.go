@@ -169,7 +169,6 @@ func useShortTimeouts(t *http.Transport) {
 	}
 }
 
-
 // The rest of this file finds the endpoints that the AWS files nest under "s3 =". In a profile the
 // SDK ignores those, and its parser is not exported.
 

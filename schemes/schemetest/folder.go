@@ -83,7 +83,6 @@ func (f *fixture) mirror(t *testing.T) {
 	}
 }
 
-
 // The rest of this file reads pages as the handler gives them, since a client hides some of their faults.
 
 // maxPages is far more than ten entries need, even with empty pages between them.

@@ -107,7 +107,6 @@ func WarnExposed(ctx context.Context, logger *slog.Logger, u *uri.URL) {
 	logger.WarnContext(ctx, "the source is private, but the server "+string(NoModes), "url", u.Redacted())
 }
 
-
 // Folders makes the folders of a copied tree with their own modes, each just before
 // it is first needed. A path is the names below the top. It is safe for concurrent use.
 type Folders struct {

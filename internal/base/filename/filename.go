@@ -115,7 +115,6 @@ func Numbered(name string, n int) string {
 	return Shorten(fmt.Sprintf("%s.%d%s", strings.TrimSuffix(name, extension), n, extension), MaxLength)
 }
 
-
 // FromDisposition returns the base name that a Content-Disposition value
 // suggests, or nothing. It accepts what browsers do and package mime does not:
 // no type, unquoted spaces and an unclosed quote.

@@ -81,7 +81,6 @@ func (h *holder) close() {
 	}
 }
 
-
 // Reader verifies its source before it returns the last bytes, since many
 // callers, and servers that were given a length, stop once they have enough.
 type Reader struct {

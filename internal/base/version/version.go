@@ -159,7 +159,6 @@ func (s Stamp) String() string {
 	return ""
 }
 
-
 // Known is a version that a caller has seen, and need not read again.
 type Known struct {
 	info schemes.Info

@@ -206,7 +206,6 @@ func textOf(node *unstable.Node) (string, error) {
 	return "", errors.New("a value is text in quotes, a number, true, false, or a list of those")
 }
 
-
 // ErrUnset reports a variable that has no value.
 var ErrUnset = errors.New("is empty or not set")
 

@@ -176,7 +176,6 @@ func (t *Tracker) Close() {
 	t.display.close()
 }
 
-
 // bars keeps a line of the terminal for each row.
 type bars struct {
 	out io.Writer

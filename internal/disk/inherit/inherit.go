@@ -82,7 +82,6 @@ func FolderMode(path string, mode fs.FileMode) fs.FileMode {
 	return list.withoutMask(mode)
 }
 
-
 // acl is a POSIX access control list as Linux stores it: a version, and then entries
 // of a tag, permissions and an id. It is nil for a file that has only its mode.
 type acl []byte

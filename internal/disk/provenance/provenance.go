@@ -80,7 +80,6 @@ func SameTime(stored, t time.Time) bool {
 	return false
 }
 
-
 // The value is binary because an ext4 inode has room for 60 bytes. A longer one
 // takes a block of its own, which slows a batch of small files.
 const (

@@ -133,7 +133,6 @@ func (None) SetCookies(*url.URL, []*http.Cookie) {}
 // Cookies returns none.
 func (None) Cookies(*url.URL) []*http.Cookie { return nil }
 
-
 // maxCookie is four times what browsers take. It counts the name, value, host, domain and path.
 const maxCookie = 16 << 10
 

@@ -195,7 +195,6 @@ func Resume(u *uri.URL, next string) (Folder, Cursor, error) {
 	return folder, at, nil
 }
 
-
 // maxPageBytes holds the 5,000 keys of the longest pages several times.
 const maxPageBytes = 64 << 20
 

@@ -96,7 +96,6 @@ func sizeOf(stated string) int64 {
 	return size
 }
 
-
 type s3Result struct {
 	XMLName                                         xml.Name `xml:"ListBucketResult"`
 	EncodingType, NextContinuationToken, NextMarker string
@@ -150,7 +149,6 @@ func lastKey(items []Item) (last string) {
 	}
 	return last
 }
-
 
 type azureResult struct {
 	XMLName    xml.Name                   `xml:"EnumerationResults"`

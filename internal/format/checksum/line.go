@@ -153,7 +153,6 @@ func isHexDigit(r rune) bool {
 
 func withSlashes(name string) string { return strings.ReplaceAll(name, `\`, "/") }
 
-
 // framing recognises the lines that signing and hashing tools write around the entries.
 type framing uint8
 
@@ -197,7 +196,6 @@ func (f *framing) skips(line string) bool {
 	}
 	return true
 }
-
 
 // The rest of this file reads a line such as "# BLAKE2B HASH" or "SHA3-256:", which says what the digests below it are.
 

@@ -146,7 +146,6 @@ func (m *multistatus) result() (*Resource, error) {
 	return new(m.Resource), nil
 }
 
-
 // response has either a status of its own, or properties grouped by theirs.
 type response struct {
 	Hrefs  []string `xml:"DAV: href"`

@@ -114,7 +114,6 @@ func nextElement(decoder *xml.Decoder) (*xml.StartElement, error) {
 	}
 }
 
-
 const (
 	// MaxEntries is the most entries of a listing that is held whole.
 	MaxEntries = 1_200_000

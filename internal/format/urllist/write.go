@@ -82,7 +82,6 @@ type Retry struct {
 	HasCredential bool
 }
 
-
 const (
 	lockTitle = "# fetch lock "
 	// lockHeading has the number of the format.

@@ -191,7 +191,6 @@ func (r *Reader) fill(run []*block) error {
 	return s.Revalidate(r.ctx, false)
 }
 
-
 const (
 	// Read-ahead starts at leastAhead blocks, and grows while reads follow on.
 	leastAhead, growth = 2, 4

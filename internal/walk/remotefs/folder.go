@@ -57,7 +57,6 @@ func (f *folder) ReadDir(n int) (entries []fs.DirEntry, err error) {
 	return entries, err
 }
 
-
 // fileInfo has only the facts on which a listing, a Stat and an Open agree for every scheme. The rest is in Sys.
 type fileInfo struct {
 	name    string

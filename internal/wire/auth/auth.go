@@ -168,7 +168,6 @@ func names(offered []challenge) string {
 	return strings.Join(slices.Compact(all), " or ")
 }
 
-
 // challenge is one way to log in that a server offers.
 type challenge struct {
 	scheme string

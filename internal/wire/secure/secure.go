@@ -97,7 +97,6 @@ func Identity(config *tls.Config) string {
 	return string(text)
 }
 
-
 // rsaExchange has no forward secrecy, so crypto/tls offers it only on request.
 var rsaExchange = []uint16{
 	tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,

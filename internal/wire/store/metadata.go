@@ -141,7 +141,6 @@ func ContentMD5(body []byte) http.Header {
 	return http.Header{"Content-Md5": {base64.StdEncoding.EncodeToString(sum[:])}}
 }
 
-
 // The rest of this file keeps an object's storage class and tags when it is uploaded again for
 // new headers. They are part of no copy to another key, and any upload resets them.
 

@@ -169,7 +169,6 @@ func (c *Client) do(ctx context.Context, req *schemes.Request, compose Compose) 
 	return sendWithResends(compose, func(m web.Message) (*http.Response, error) { return c.web.Do(ctx, req, m) })
 }
 
-
 // Reason is the error code and message in a store's response. Either may be empty.
 type Reason struct{ Code, Message string }
 
