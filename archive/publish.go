@@ -199,17 +199,17 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 
 // planFile plans for a file or symlink whose name old has.
 func (p *publication) planFile(name string, old fs.FileInfo) error {
-	existing := transfer.Existing{Name: p.target.Join(name), IsDir: old.IsDir(), Answer: p.compare(name, old), KeepsEqual: true}
-	if existing.Answer != transfer.Same {
-		existing.Protection = p.protection(name, old)
+	existing := transfer.Existing{Name: p.target.Join(name), IsDir: old.IsDir(), Comparison: p.compare(name, old), KeepIfEqual: true}
+	if existing.Comparison != transfer.Same {
+		existing.CannotReplace = p.whyNotReplace(name, old)
 	}
 	action, err := transfer.Decide(p.saving.IfExists, existing)
 	switch action {
-	case transfer.Keep:
+	case transfer.UpToDate:
 		if hasOtherMode := p.saving.Mode != 0 && filekind.Mode(old) != p.saving.Mode; hasOtherMode && filekind.IsFile(old) {
 			p.otherModes = append(p.otherModes, name)
 		}
-	case transfer.Leave:
+	case transfer.Skip:
 		p.skipped = true
 	case transfer.UseFreeName:
 		return p.planRename(name)
@@ -219,8 +219,8 @@ func (p *publication) planFile(name string, old fs.FileInfo) error {
 	return err
 }
 
-// protection returns why Update may not replace old, or nil if it may.
-func (p *publication) protection(name string, old fs.FileInfo) error {
+// whyNotReplace returns why Update may not replace old, or nil if it may.
+func (p *publication) whyNotReplace(name string, old fs.FileInfo) error {
 	switch {
 	case isUntouched(p.named, old), p.isOurs(name, old):
 		return nil
@@ -243,7 +243,7 @@ func (p *publication) planRename(name string) error {
 }
 
 // compare returns Same or Different for the staged file and old, which has its name in the target.
-func (p *publication) compare(name string, old fs.FileInfo) transfer.Answer {
+func (p *publication) compare(name string, old fs.FileInfo) transfer.Comparison {
 	staged, err := p.root.Lstat(p.path(name))
 	if err != nil || filekind.Mode(staged).Type() != filekind.Mode(old).Type() {
 		return transfer.Different
@@ -263,7 +263,7 @@ func (p *publication) compare(name string, old fs.FileInfo) transfer.Answer {
 }
 
 // compareStart compares the first size bytes of the staged file with the target's file. One that cannot be read is Different.
-func (p *publication) compareStart(name string, size int64) transfer.Answer {
+func (p *publication) compareStart(name string, size int64) transfer.Comparison {
 	staged, err := p.target.Open(p.path(name))
 	if err != nil {
 		return transfer.Different

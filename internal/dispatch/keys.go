@@ -22,9 +22,9 @@ func (d *Dispatcher) HasKeys(u *uri.URL) bool {
 	return traits.LiteralPaths || traits.NoFolders
 }
 
-// asLiteral returns u, which the handler of from gave, as a literal URL if its scheme has
+// redirectTarget returns u, which the handler of from gave, as a literal URL if its scheme has
 // literal paths. However the handler built u, the result's String then opens the same key.
-func (d *Dispatcher) asLiteral(from, u *uri.URL) (*uri.URL, error) {
+func (d *Dispatcher) redirectTarget(from, u *uri.URL) (*uri.URL, error) {
 	switch {
 	case !d.Traits(u.Scheme()).LiteralPaths || u.Scheme() != from.Scheme():
 		return u, nil
@@ -71,7 +71,7 @@ func (d *Dispatcher) markersToFolders(folder *uri.URL, listed []schemes.Info) (e
 			entries = append(entries, entry) // for checkEntries to report
 			continue
 		}
-		entry.URL, err = d.asLiteral(folder, entry.URL)
+		entry.URL, err = d.redirectTarget(folder, entry.URL)
 		if err != nil {
 			return nil, false, err
 		}

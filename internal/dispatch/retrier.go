@@ -43,7 +43,8 @@ type pendingRetry struct {
 	due   time.Time
 }
 
-// run calls attempt until that succeeds or may not be repeated. attempt also returns the last location that it asked.
+// run calls attempt until that succeeds or may not be repeated. attempt also returns the URL at which its redirects ended, whose
+// host is blamed for a failure. A request that only lacked a login or the like is repeated even without mayRetry, since the server did nothing.
 func (r *retrier) run(ctx context.Context, mayRetry bool, attempt func() (*Exchange, *location, error)) (*Exchange, error) {
 	for freeRetries := 0; ; {
 		ex, reached, err := attempt()
@@ -59,7 +60,7 @@ func (r *retrier) run(ctx context.Context, mayRetry bool, attempt func() (*Excha
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		}
-		wait, ok := r.chargeRequest(ctx, reached.url, err)
+		wait, ok := r.nextRetry(ctx, reached.url, err)
 		if !ok {
 			if !errors.Is(err, health.ErrNotTried) {
 				r.access.Health.Host(reached.url.Origin()).NoteFinalFailure(err)
@@ -72,8 +73,8 @@ func (r *retrier) run(ctx context.Context, mayRetry bool, attempt func() (*Excha
 	}
 }
 
-// chargeRequest records the failure of a request for u, and returns whether and when to try again.
-func (r *retrier) chargeRequest(ctx context.Context, u *uri.URL, cause error) (wait time.Duration, ok bool) {
+// nextRetry records the failure of a request for u, and returns whether and when to try again.
+func (r *retrier) nextRetry(ctx context.Context, u *uri.URL, cause error) (wait time.Duration, ok bool) {
 	if errors.Is(cause, health.ErrNotTried) {
 		return 0, r.mayFindAnotherMirror(u, cause)
 	}
@@ -98,9 +99,9 @@ func (r *retrier) chargeRequest(ctx context.Context, u *uri.URL, cause error) (w
 	return r.charge(ctx, cause, r.budget.NextSlowly)
 }
 
-// chargeHandler is chargeRequest for a failure that a handler will retry by itself. It extends the stall timer by the wait.
-func (r *retrier) chargeHandler(ex *Exchange, cause error) (wait time.Duration, ok bool) {
-	wait, ok = r.chargeRequest(ex.ctx, ex.url, ex.secrets().Hide(cause))
+// nextHandlerRetry is nextRetry for a failure that a handler will retry by itself. It extends the stall timer by the wait.
+func (r *retrier) nextHandlerRetry(ex *Exchange, cause error) (wait time.Duration, ok bool) {
+	wait, ok = r.nextRetry(ex.ctx, ex.url, ex.secrets().Hide(cause))
 	ex.stall.start(wait)
 	return wait, ok
 }

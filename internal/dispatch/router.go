@@ -31,7 +31,7 @@ type router struct {
 }
 
 // attempt runs op where the redirects last led or, if that no longer works, at the transfer's URL.
-// It also returns the last location that it asked.
+// It also returns where the redirects ended.
 func (r *router) attempt(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *location, err error) {
 	shortcut := r.resolved.Load()
 	if opts.start.url != nil {
@@ -73,28 +73,28 @@ func (r *router) attemptOriginal(ctx context.Context, opts RequestOptions, op op
 	return ex, reached, err
 }
 
-// follow runs op at a location, and again wherever a redirect leads. It also returns the last location that it asked.
+// follow runs op at a location, and again wherever a redirect leads, if the policy allows that. It also returns where the redirects ended.
 func (r *router) follow(ctx context.Context, at *location, opts RequestOptions, op operation) (*Exchange, *location, error) {
 	d, logins := r.dispatcher, r.sender.logins
 	for range MaxRedirects + 1 {
 		u := at.url
-		ex, sent, err := r.sender.send(ctx, hop{*at, opts, op})
+		ex, sentLogin, err := r.sender.send(ctx, hop{*at, opts, op})
 		redirect, ok := errors.AsType[*schemes.RedirectError](err)
 		if !ok {
 			return ex, at, err
 		}
-		next, err := d.asLiteral(u, redirect.Location)
+		next, err := d.redirectTarget(u, redirect.Location)
 		if err != nil {
 			return nil, at, err
 		}
-		if err := d.CheckStep(Step{From: u, To: next}, r.access.Checksums); err != nil {
-			return nil, at, logins.secrets(u, sent).Hide(err)
+		if err := d.CheckStep(Step{From: u, To: next}, r.access.Checksums); err != nil { // a checksum allows leaving TLS
+			return nil, at, logins.secrets(u, sentLogin).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {
 			next = next.WithFragment(u.Fragment())
 		}
 		if d.Logger.Enabled(ctx, slog.LevelInfo) {
-			d.Logger.InfoContext(ctx, "redirected", "to", logins.secrets(u, sent).Mask(next.Redacted()))
+			d.Logger.InfoContext(ctx, "redirected", "to", logins.secrets(u, sentLogin).Mask(next.Redacted()))
 		}
 		at = &location{next, at.stated.with(u, redirect)}
 	}

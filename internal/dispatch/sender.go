@@ -175,7 +175,7 @@ func (s *sender) retryFunc(ex *Exchange, mayRetry bool) func(error) (time.Durati
 		if !mayRetry || leavesMirror || needsNewExchange {
 			return 0, false
 		}
-		return s.retrier.chargeHandler(ex, err)
+		return s.retrier.nextHandlerRetry(ex, err)
 	}
 }
 

@@ -174,7 +174,7 @@ func (u *upload) partRetries(ex *Exchange) func(error) (time.Duration, bool) {
 			u.transfer.Budget.Gain(progress.Stored() - u.mostStored)
 			u.mostStored = progress.Stored()
 		}
-		return u.transfer.retrier.chargeHandler(ex, err)
+		return u.transfer.retrier.nextHandlerRetry(ex, err)
 	}
 }
 

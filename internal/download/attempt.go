@@ -29,7 +29,7 @@ type attempt struct {
 }
 
 func (a *attempt) run(ctx context.Context) error {
-	earlier := a.source.resumable(a.dest.Draft())
+	earlier := a.source.resumableRecord(a.dest.Draft())
 	a.resumed = earlier != nil
 	first, have, err := a.source.open(ctx, earlier)
 	if err != nil {
@@ -62,7 +62,7 @@ func (a *attempt) newWork(first *stream.Stream, have []partfile.Range) *work {
 	w := &work{
 		source: s.Stream, mirrors: s.laterMirrors(), key: s.Key, stamp: first.Stamp, length: first.Length(),
 		segments: s.segments(0), maxSegments: most, progress: s.file.OnProgress,
-		altered: o.IsAltered(), resumable: first.Joinable() && !o.IsAltered(),
+		rangeOrDecoded: o.IsRangeOrDecoded(), resumable: first.Joinable() && !o.IsRangeOrDecoded(),
 	}
 	if have != nil {
 		w.length = first.Stamp.Size
@@ -73,7 +73,7 @@ func (a *attempt) newWork(first *stream.Stream, have []partfile.Range) *work {
 	}
 	w.plan = segment.NewPlan(end, have)
 	wantsSeveral := !a.oneConnection && w.segments != 1 && most > 1
-	isAllowed := wantsSeveral && !w.altered && s.Stream.Rate == nil
+	isAllowed := wantsSeveral && !w.rangeOrDecoded && s.Stream.Rate == nil
 	w.splittable = isAllowed && first.Splittable() && w.length >= 2*segment.MinShare
 	return w
 }

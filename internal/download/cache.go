@@ -39,7 +39,7 @@ type cacheView struct {
 func (s *Source) cache() *cacheView {
 	file := s.file
 	hasCache := file.Cache != nil && !file.SkipsCache
-	wantsWhole := !file.Options.IsAltered() && file.Options.IfChanged == nil
+	wantsWhole := !file.Options.IsRangeOrDecoded() && file.Options.IfChanged == nil
 	if !hasCache || !wantsWhole {
 		return nil
 	}

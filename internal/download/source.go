@@ -74,7 +74,7 @@ func KeyOf(u *uri.URL) string { return keyOf(version.Unsigned(u), &options.Read{
 
 func keyOf(u *uri.URL, read *options.Read) string {
 	id := u.WithUser(u.User(), "").WithoutFragment().String()
-	if read.IsAltered() {
+	if read.IsRangeOrDecoded() {
 		id = fmt.Sprintf("%s %d-%d %t", id, read.Offset, read.End, read.Decode)
 	}
 	hash := sha256.Sum256([]byte(id))
@@ -140,11 +140,12 @@ func (s *Source) CloseOpened() {
 }
 
 // CanResume reports that draft, which may be nil, has bytes that this source could continue.
-func (s *Source) CanResume(draft Draft) bool { return s.resumable(draft) != nil }
+func (s *Source) CanResume(draft Draft) bool { return s.resumableRecord(draft) != nil }
 
-// resumable returns the draft's record, or nil if this source cannot continue it.
-func (s *Source) resumable(draft Draft) *partfile.Record {
-	if draft == nil || s.file.Options.IsAltered() {
+// resumableRecord returns the draft's record, trimmed to the byte ranges that need not be fetched again. It returns nil if this source cannot
+// continue the draft: that takes a checksum, or else the same URL and a stored version that a later response can be proved to match.
+func (s *Source) resumableRecord(draft Draft) *partfile.Record {
+	if draft == nil || s.file.Options.IsRangeOrDecoded() {
 		return nil
 	}
 	record, ok := draft.Record()
@@ -156,7 +157,8 @@ func (s *Source) resumable(draft Draft) *partfile.Record {
 	case !s.isOwnKey(record.Source), !hasChecksum && !record.Version.Provable():
 		return nil
 	}
-	// Even a complete part must be shown to be the present version, so its last byte is always asked for.
+	// Even a draft that is complete, or may be since its size is unknown, must be shown to be the present
+	// version, so its last byte is fetched again. A record always has at least one range.
 	last := &record.Have[len(record.Have)-1]
 	if last.End == record.Version.Size || record.Version.Size < 0 {
 		last.End--

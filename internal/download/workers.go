@@ -44,8 +44,8 @@ type work struct {
 
 	// segments is how many connections to open at once. With 0, up to maxSegments are added while they help.
 	segments, maxSegments int
-	// altered says that the draft's offsets are not the source's, and resumable that a later run could use the draft.
-	altered, splittable, resumable bool
+	// rangeOrDecoded says that the draft's offsets are not the source's, and resumable that a later run could use the draft.
+	rangeOrDecoded, splittable, resumable bool
 }
 
 // workers are the goroutines that fill a draft. The main connection spends the retry budget and
@@ -253,7 +253,7 @@ func (r *extraPool) isSplitting() bool {
 	return r.splitting
 }
 
-// sourceFor spreads the extra connections over the mirrors and the main source, round-robin.
+// sourceFor spreads the extra connections over the mirrors and the work's source, round-robin.
 func (w *work) sourceFor(extra int) *stream.Source {
 	if i := extra % (len(w.mirrors) + 1); i < len(w.mirrors) {
 		return w.mirrors[i]
@@ -261,7 +261,7 @@ func (w *work) sourceFor(extra int) *stream.Source {
 	return w.source
 }
 
-// runExtra fetches segments on an extra connection. If a mirror fails, it continues at the main source.
+// runExtra fetches segments on an extra connection. If a mirror fails, it continues at the work's source.
 func (ws *workers) runExtra(ctx context.Context, source *stream.Source) error {
 	for {
 		found, err := ws.fetchSegment(ctx, source, hostlimit.Extra)
@@ -274,7 +274,8 @@ func (ws *workers) runExtra(ctx context.Context, source *stream.Source) error {
 	}
 }
 
-// fetchSegment takes a segment, if there is one to take, and writes it.
+// fetchSegment downloads one missing byte range from source, and reports whether there was one. admission is Extra for an extra connection.
+// It is no error if a faster connection takes the range over, or if an extra connection is cut after it has received some bytes.
 func (ws *workers) fetchSegment(ctx context.Context, source *stream.Source, admission hostlimit.Admission) (found bool, err error) {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
@@ -284,11 +285,11 @@ func (ws *workers) fetchSegment(ctx context.Context, source *stream.Source, admi
 		return false, nil
 	}
 	var advanced bool
-	pin, isOwn := ws.work.stamp, source == ws.work.source
-	if !isOwn {
-		pin = version.Stamp{Size: pin.Size}
+	requiredVersion, isMirror := ws.work.stamp, source != ws.work.source
+	if isMirror { // it has its own ETag and time, and a checksum verifies the whole
+		requiredVersion = version.Stamp{Size: requiredVersion.Size}
 	}
-	s, err := source.Open(ctx, stream.Span{Offset: seg.Offset, End: seg.End, Pin: &pin, Admission: admission, Exclusive: true})
+	s, err := source.Open(ctx, stream.Span{Offset: seg.Offset, End: seg.End, Pin: &requiredVersion, Admission: admission, Exclusive: true})
 	if err == nil {
 		if plan.Start(seg, seg.End) {
 			ws.joined.Store(true)
@@ -298,7 +299,7 @@ func (ws *workers) fetchSegment(ctx context.Context, source *stream.Source, admi
 		s.Close()
 	}
 	// This comes before the release, after which the main connection may find nothing left to do.
-	if isExtraAtMain := isExtra && isOwn; isExtraAtMain && isFatal(err) {
+	if mayEndDownload := isExtra && !isMirror; mayEndDownload && isFatal(err) {
 		ws.fail(err)
 	}
 	takenOver := !plan.Release(seg)
@@ -318,7 +319,7 @@ func isFatal(err error) bool {
 // write copies a stream into its segment of the draft.
 func (ws *workers) write(seg *segment.Segment, s *stream.Stream, isExtra bool) error {
 	var yielded bool
-	if !ws.work.altered {
+	if !ws.work.rangeOrDecoded {
 		s.Claim = func(upTo int64) int64 {
 			yielded = isExtra && s.HasWaiters()
 			if yielded {

@@ -75,9 +75,9 @@ type Read struct {
 	Size    filesize.Size
 }
 
-// IsAltered reports that the bytes read are not the whole file as it is stored.
+// IsRangeOrDecoded reports that the bytes read are not the whole file as it is stored.
 // Such a download cannot be resumed, split or cached.
-func (r *Read) IsAltered() bool { return r.Checks.Partial || r.Decode }
+func (r *Read) IsRangeOrDecoded() bool { return r.Checks.Partial || r.Decode }
 
 // Save says where and how files are written.
 type Save struct {
@@ -170,7 +170,7 @@ func apply[Option ~func(*Options)](given []Option) *Options {
 		option(o)
 	}
 	o.Checks.Partial = o.Offset > 0 || o.End > 0
-	if o.IsAltered() {
+	if o.IsRangeOrDecoded() {
 		o.Size = filesize.Size{} // it is that of the whole file, as stored
 	}
 	return o

@@ -32,7 +32,7 @@ const (
 	OpReadArchive
 	OpExtract
 
-	all = OpExtract<<1 - 1
+	all Op = 1<<iota - 1
 )
 
 // These are the sets of operations that the table uses.
@@ -68,7 +68,7 @@ type scope struct{ batchOnlyIn, jobOnlyIn Op }
 var either, wholeCall, oneJob = scope{}, scope{batchOnlyIn: jobLists}, scope{jobOnlyIn: jobLists}
 
 // row says what each operation does with one public option. An operation in
-// neither set refuses it. So a new operation refuses an option until it is added here.
+// neither set refuses it. A new operation takes the rows that name all, and refuses the rest until it is added to them.
 type row struct {
 	// name is that of the public function, and noun is how an error calls it.
 	name, noun string

@@ -27,7 +27,7 @@ const (
 	// rechecks is how many times in a row a web server must show another version before the
 	// file counts as changed. Servers behind one name may each have their own ETag and time.
 	rechecks = 6
-	// maxSilence is how long a server is retried that no longer replies at all.
+	// maxSilence is how long to retry a server that no longer replies at all.
 	maxSilence = 10 * time.Second
 )
 
@@ -37,12 +37,12 @@ var errRewritten = fault.New(schemes.ErrChanged, "the source changed while it wa
 var ErrNotRevalidated = errors.New("cannot confirm that the source did not change while it was being read")
 
 // Revalidate asks for the source's version again once it has been read, and fails if that has changed. It asks only
-// if the read could have mixed two versions. othersJoined says that other streams gave some of the bytes.
-func (s *Stream) Revalidate(ctx context.Context, othersJoined bool) error {
+// if the read could have mixed two versions. usedOtherStreams says that other streams gave some of the bytes.
+func (s *Stream) Revalidate(ctx context.Context, usedOtherStreams bool) error {
 	if err := s.checkListedLength(ctx); err != nil {
 		return err
 	}
-	if !s.needsRevalidation(othersJoined) {
+	if !s.needsRevalidation(usedOtherStreams) {
 		return nil
 	}
 	r := revalidator{source: s.source, read: s.body.exchange.Load(), info: &s.Info, stamp: &s.Stamp, readTo: s.pos, openedAt: s.timing.openedAt}
@@ -54,12 +54,12 @@ func (s *Stream) Revalidate(ctx context.Context, othersJoined bool) error {
 	return errRewritten
 }
 
-func (s *Stream) needsRevalidation(othersJoined bool) bool {
+func (s *Stream) needsRevalidation(usedOtherStreams bool) bool {
 	hasValidator := s.Stamp.Tag != "" || !s.Stamp.ModTime.IsZero()
 	switch {
 	case s.source.HasChecksum, s.IsRevalidated, !hasValidator:
 		return false
-	case s.Joined, othersJoined:
+	case s.Joined, usedOtherStreams:
 		return true
 	case s.body.exchange.Load().Steady:
 		return false
@@ -107,13 +107,13 @@ func (r *revalidator) recheckByGET(ctx context.Context, suspect version.Stamp) (
 	moved, elapsed := suspect.ModTime.Sub(old.ModTime), time.Since(r.openedAt)
 	newTag := old.Strong && suspect.Strong && old.Tag != suspect.Tag
 	// If the file's time has advanced as far as the clock has, it may be the time of the reply.
-	mayBeClock := moved != 0 && !newTag && (moved-elapsed).Abs() < clockSlack
-	if mayBeClock {
+	mayBeReplyTime := moved != 0 && !newTag && (moved-elapsed).Abs() < clockSlack
+	if mayBeReplyTime {
 		if err := pause.For(ctx, clockSlack); err != nil {
 			return false, err
 		}
 	}
-	mayDateEachReply := old.Fresh() && !newTag
+	mayChangeWithEachReply := old.Fresh() && !newTag
 	var previous version.Stamp
 	for i := range rechecks {
 		now, answered, err := r.currentStamp(ctx, true)
@@ -121,8 +121,8 @@ func (r *revalidator) recheckByGET(ctx context.Context, suspect version.Stamp) (
 			hasEvidence := i > 0 || newTag || moved != 0 // a size alone is what HEAD often gets wrong
 			return hasEvidence, err
 		}
-		followsClock := mayBeClock && !now.ModTime.Equal(suspect.ModTime)
-		timeShowsNoChange := now.ModTime.Equal(old.ModTime) || mayDateEachReply
+		followsClock := mayBeReplyTime && !now.ModTime.Equal(suspect.ModTime)
+		timeShowsNoChange := now.ModTime.Equal(old.ModTime) || mayChangeWithEachReply
 		tagsEachReply := i > 0 && timeShowsNoChange && previous.Contradicts(now)
 		if !old.Superseded(now) || followsClock || tagsEachReply {
 			return false, nil
@@ -147,7 +147,7 @@ func (r *revalidator) currentStamp(ctx context.Context, byGET bool) (now version
 }
 
 // restat describes the source again. It retries a transient failure within the transfer's budget, and fails if
-// the server keeps giving one. A refusal is no answer but no error, since a one-time link gives
+// the server keeps giving one. On a refusal, answered is false and err is nil, since a one-time link gives
 // that. The same goes for lasting silence, since some servers exit after one download.
 func (r *revalidator) restat(ctx context.Context, byGET bool) (info schemes.Info, answered bool, err error) {
 	for lastReply := time.Now(); ; byGET = true { // it may be HEAD alone that fails

@@ -12,13 +12,13 @@ import (
 
 // This file decides whether the target has a file already. It does no I/O. docs/sync.md has the rules as a table.
 
-// Answer is what the evidence so far says of a source and its target.
-type Answer int
+// Comparison says whether a target has its source's bytes, as far as the evidence so far shows.
+type Comparison int
 
-// The answers.
+// The results of a comparison.
 const (
 	// Unknown means that only their content can tell. See [CompareContent].
-	Unknown Answer = iota
+	Unknown Comparison = iota
 	Same
 	Different
 	// LikelyDifferent means that copying costs no more than finding out. It is no reason to refuse a file.
@@ -69,15 +69,15 @@ type Facts struct {
 const recentTime = 24 * time.Hour
 
 // Compare says whether the target has the source's bytes.
-func Compare(f Facts) Answer {
+func Compare(f Facts) Comparison {
 	switch {
 	case DifferInSize(f.Source, f.Target):
 		return Different
 	case f.haveSameSize() && f.Source.Size == 0:
 		return Same
 	}
-	if answer := f.byDigests(); answer != Unknown || f.Proof == ByContent {
-		return answer
+	if comparison := f.byDigests(); comparison != Unknown || f.Proof == ByContent {
+		return comparison
 	}
 	timesDiffer := f.haveExactTimes() && !IsSameSecond(f.Source.ModTime, f.Target.ModTime)
 	switch {
@@ -91,7 +91,7 @@ func Compare(f Facts) Answer {
 	return Unknown
 }
 
-func (f Facts) byDigests() Answer {
+func (f Facts) byDigests() Comparison {
 	source, target := statedDigest(f.Source), statedDigest(f.Target)
 	switch {
 	case source != "" && source == target:

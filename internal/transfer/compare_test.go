@@ -14,7 +14,7 @@ func TestCompare(t *testing.T) {
 	tag := func(digit string) string { return strings.Repeat(digit, 32) }
 	for name, c := range map[string]struct {
 		change func(*Facts)
-		want   Answer
+		want   Comparison
 	}{
 		"one old time":          {func(*Facts) {}, Same},
 		"one recent time":       {func(f *Facts) { f.Source.ModTime, f.Target.ModTime = recent, recent }, Unknown},

@@ -37,7 +37,7 @@ func (e *TargetError) Unwrap() error { return e.Err }
 
 // CompareContent returns [Same] or [Different]. It reads only one of the files if the other has a digest.
 // A target that does not exist is different, and any other failure to read it is a [*TargetError].
-func CompareContent(ctx context.Context, source, target Content) (Answer, error) {
+func CompareContent(ctx context.Context, source, target Content) (Comparison, error) {
 	openTarget := target.Open
 	target.Open = func() (io.ReadCloser, int64, error) {
 		body, size, err := openTarget()
@@ -46,14 +46,14 @@ func CompareContent(ctx context.Context, source, target Content) (Answer, error)
 		}
 		return targetReader{body}, size, nil
 	}
-	answer, err := compareByDigest(ctx, source, target)
-	if answer == Unknown && err == nil {
-		answer, err = compareByReading(ctx, source, target)
+	comparison, err := compareByDigest(ctx, source, target)
+	if comparison == Unknown && err == nil {
+		comparison, err = compareByReading(ctx, source, target)
 	}
-	if _, isTargets := errors.AsType[*TargetError](err); isTargets && errors.Is(err, fs.ErrNotExist) {
+	if _, isTargetError := errors.AsType[*TargetError](err); isTargetError && errors.Is(err, fs.ErrNotExist) {
 		return Different, nil
 	}
-	return answer, err
+	return comparison, err
 }
 
 type targetReader struct{ io.ReadCloser }
@@ -68,7 +68,7 @@ func (r targetReader) Read(p []byte) (int, error) {
 
 // compareByDigest hashes one file, and compares that with the digest of the other.
 // It uses a tag that only looks like an MD5 if the file to hash is local.
-func compareByDigest(ctx context.Context, source, target Content) (Answer, error) {
+func compareByDigest(ctx context.Context, source, target Content) (Comparison, error) {
 	for _, pair := range [][2]*Content{{&source, &target}, {&target, &source}} {
 		hashed, described := pair[0], pair[1]
 		expected, isStated := LikelyDigest(described.Info)
@@ -106,7 +106,7 @@ func (c Content) digest(ctx context.Context, algorithm string) (digest.Digest, e
 	return hasher.Sum(), err
 }
 
-func compareByReading(ctx context.Context, source, target Content) (Answer, error) {
+func compareByReading(ctx context.Context, source, target Content) (Comparison, error) {
 	copied, _, err := target.Open()
 	if err != nil {
 		return Unknown, err
@@ -121,7 +121,7 @@ func compareByReading(ctx context.Context, source, target Content) (Answer, erro
 }
 
 // CompareBytes reads a and b up to their first difference, and returns [Same] or [Different].
-func CompareBytes(ctx context.Context, a, b io.Reader) (Answer, error) {
+func CompareBytes(ctx context.Context, a, b io.Reader) (Comparison, error) {
 	blockA, blockB := blocks.Get().(*[blockSize]byte), blocks.Get().(*[blockSize]byte)
 	defer blocks.Put(blockA)
 	defer blocks.Put(blockB)

@@ -16,11 +16,11 @@ type Action int
 const (
 	// Refuse comes with the reason, as an error.
 	Refuse Action = iota
-	// CompareFirst means: get a firmer [Answer], and decide again.
+	// CompareFirst asks the caller to compare the two files, or their bytes if it has done that, and to call [Decide] again.
 	CompareFirst
-	// Keep leaves the target because it is up to date, and Leave because the caller chose to skip it.
-	Keep
-	Leave
+	// UpToDate and Skip both keep the target: the first since it has the source's bytes, the second by the caller's choice.
+	UpToDate
+	Skip
 	Replace
 	// UseFreeName writes the file under a numbered name instead.
 	UseFreeName
@@ -29,27 +29,28 @@ const (
 // Existing is what is known of an existing target.
 type Existing struct {
 	// Name is how an error calls it.
-	Name   string
-	IsDir  bool
-	Answer Answer
-	// KeepsEqual keeps a target that has the source's bytes under every choice, and not only under Update.
-	KeepsEqual bool
-	// Protection, if not nil, is why Update may not replace the target.
-	Protection error
+	Name       string
+	IsDir      bool
+	Comparison Comparison
+	// KeepIfEqual keeps a target that has the source's bytes under every choice, and not only under Update.
+	KeepIfEqual bool
+	// CannotReplace is nil if Update may replace the target, and otherwise the error to report.
+	CannotReplace error
 }
 
 // Decide returns what to do about an existing target, given the caller's choice.
 func Decide(choice options.IfExists, e Existing) (Action, error) {
-	compares := !e.IsDir && (choice == options.Update || e.KeepsEqual)
-	mayReplace := choice == options.Overwrite || choice == options.Update && e.Protection == nil
-	isUndecided := e.Answer == Unknown || e.Answer == LikelyDifferent && !mayReplace
+	wantsComparison := !e.IsDir && (choice == options.Update || e.KeepIfEqual)
+	mayReplace := choice == options.Overwrite || choice == options.Update && e.CannotReplace == nil
+	// A likely difference is enough to replace a file, but not to refuse it.
+	isUndecided := e.Comparison == Unknown || e.Comparison == LikelyDifferent && !mayReplace
 	switch {
-	case compares && e.Answer == Same:
-		return Keep, nil
-	case compares && isUndecided:
+	case wantsComparison && e.Comparison == Same:
+		return UpToDate, nil
+	case wantsComparison && isUndecided:
 		return CompareFirst, nil
 	case choice == options.Skip:
-		return Leave, nil
+		return Skip, nil
 	case choice == options.Rename:
 		return UseFreeName, nil
 	case e.IsDir:
@@ -57,8 +58,8 @@ func Decide(choice options.IfExists, e Existing) (Action, error) {
 	case mayReplace:
 		return Replace, nil
 	case choice == options.Update:
-		return Refuse, e.Protection
-	case compares:
+		return Refuse, e.CannotReplace
+	case wantsComparison:
 		return Refuse, ErrExists(e.Name, "exists and differs")
 	}
 	return Refuse, ErrExists(e.Name, "exists")

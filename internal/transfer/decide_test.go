@@ -14,23 +14,23 @@ import (
 )
 
 func TestDecide(t *testing.T) {
-	protection := errors.New("protected")
-	words := map[Action]string{Refuse: "refuse", CompareFirst: "compare", Keep: "keep", Leave: "leave", Replace: "replace", UseFreeName: "rename"}
+	whyNotReplace := errors.New("protected")
+	words := map[Action]string{Refuse: "refuse", CompareFirst: "compare", UpToDate: "keep", Skip: "leave", Replace: "replace", UseFreeName: "rename"}
 	for name, c := range map[string]struct {
 		existing Existing
 		want     string // for Update, Skip, Overwrite, Rename and Fail
 	}{
 		"not compared":                {Existing{}, "compare leave replace rename refuse"},
-		"the same":                    {Existing{Answer: Same}, "keep leave replace rename refuse"},
-		"different":                   {Existing{Answer: Different}, "replace leave replace rename refuse"},
-		"likely different":            {Existing{Answer: LikelyDifferent}, "replace leave replace rename refuse"},
-		"protected":                   {Existing{Answer: Different, Protection: protection}, "refuse leave replace rename refuse"},
-		"protected, likely different": {Existing{Answer: LikelyDifferent, Protection: protection}, "compare leave replace rename refuse"},
-		"protected, the same":         {Existing{Answer: Same, Protection: protection}, "keep leave replace rename refuse"},
-		"a folder":                    {Existing{IsDir: true, KeepsEqual: true}, "refuse leave refuse rename refuse"},
-		"kept if equal, not compared": {Existing{KeepsEqual: true}, "compare compare compare compare compare"},
-		"kept if equal, the same":     {Existing{KeepsEqual: true, Answer: Same}, "keep keep keep keep keep"},
-		"kept if equal, different":    {Existing{KeepsEqual: true, Answer: Different}, "replace leave replace rename refuse"},
+		"the same":                    {Existing{Comparison: Same}, "keep leave replace rename refuse"},
+		"different":                   {Existing{Comparison: Different}, "replace leave replace rename refuse"},
+		"likely different":            {Existing{Comparison: LikelyDifferent}, "replace leave replace rename refuse"},
+		"protected":                   {Existing{Comparison: Different, CannotReplace: whyNotReplace}, "refuse leave replace rename refuse"},
+		"protected, likely different": {Existing{Comparison: LikelyDifferent, CannotReplace: whyNotReplace}, "compare leave replace rename refuse"},
+		"protected, the same":         {Existing{Comparison: Same, CannotReplace: whyNotReplace}, "keep leave replace rename refuse"},
+		"a folder":                    {Existing{IsDir: true, KeepIfEqual: true}, "refuse leave refuse rename refuse"},
+		"kept if equal, not compared": {Existing{KeepIfEqual: true}, "compare compare compare compare compare"},
+		"kept if equal, the same":     {Existing{KeepIfEqual: true, Comparison: Same}, "keep keep keep keep keep"},
+		"kept if equal, different":    {Existing{KeepIfEqual: true, Comparison: Different}, "replace leave replace rename refuse"},
 	} {
 		var got []string
 		for choice := options.Update; choice <= options.Fail; choice++ {
@@ -53,7 +53,7 @@ func TestCompareContentReadsNoMoreThanItMust(t *testing.T) {
 		source, target string
 		stated         schemes.Info // of the target
 		targetErr      error
-		want           Answer
+		want           Comparison
 		wantReads      string
 	}{
 		"equal":              {source: long + "a", target: long + "a", want: Same, wantReads: "ts"},
@@ -74,8 +74,8 @@ func TestCompareContentReadsNoMoreThanItMust(t *testing.T) {
 			}
 		}
 		got, err := CompareContent(t.Context(), Content{IsLocal: true, Open: opener("s", c.source, nil)}, Content{Info: c.stated, Open: opener("t", c.target, c.targetErr)})
-		_, isTargets := errors.AsType[*TargetError](err)
-		if got != c.want || reads != c.wantReads || isTargets != (c.want == Unknown) {
+		_, isTargetError := errors.AsType[*TargetError](err)
+		if got != c.want || reads != c.wantReads || isTargetError != (c.want == Unknown) {
 			t.Errorf("%s: got %d, %v, after the reads %q", name, got, err, reads)
 		}
 	}

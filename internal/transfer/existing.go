@@ -50,31 +50,32 @@ func (e *existingFile) fileInfo() fs.FileInfo {
 
 func (e *existingFile) open() (*os.File, error) { return e.target.folder.Open(e.target.file) }
 
-// decide returns what to do about the file, as far as that can be told without downloading. draft may be nil.
+// decide returns what to do about the file, before the source is downloaded. draft is an earlier run's part file, or nil.
+// If the target is a symlink, it follows that and returns [partfile.ErrRaced], on which the caller starts again.
 func (e *existingFile) decide(ctx context.Context, draft download.Draft) (Action, error) {
 	t, mode := e.target, filekind.Mode(e.info)
-	isUnfollowedSymlink := mode.Type() == fs.ModeSymlink && !t.throughLink
+	isUnfollowedSymlink := mode.Type() == fs.ModeSymlink && !t.viaSymlink
 	switch {
 	case e.choice == options.Rename: // a file has just taken the name that was free
 		return Refuse, partfile.ErrRaced
-	case isUnfollowedSymlink && e.usesContent():
-		if err := t.followLink(e.item.Trusted); err != nil {
+	case isUnfollowedSymlink && e.willReadOrReplace():
+		if err := t.followSymlink(e.item.Trusted); err != nil {
 			return Refuse, err
 		}
 		return Refuse, partfile.ErrRaced // to start again at the file that it leads to
 	case mode.IsRegular():
 		e.readOrigin()
-		e.guardAgainstPage()
+		e.rejectHTMLPage()
 	}
-	if e.isPlannedOld() || e.isTruncated && e.isStartOfSource(ctx) {
+	if e.isChosenByPlanner() || e.isTruncated && e.isStartOfSource(ctx) {
 		e.action = Replace
 		return Replace, nil
 	}
 	if err := e.checkName(); err != nil {
 		return Refuse, err
 	}
-	action, err := e.apply(Unknown)
-	isSpecial := t.throughLink && !mode.IsRegular()
+	action, err := e.decideGiven(Unknown)
+	isSpecial := t.viaSymlink && !mode.IsRegular()
 	switch {
 	case action != Replace && action != CompareFirst:
 		return action, err
@@ -87,47 +88,47 @@ func (e *existingFile) decide(ctx context.Context, draft download.Draft) (Action
 }
 
 func (e *existingFile) decideByComparing(ctx context.Context, draft download.Draft) (Action, error) {
-	c := &comparison{existingFile: e, file: e.item.Source, draft: draft}
-	answer, err := c.compare(ctx)
+	c := &comparer{existingFile: e, file: e.item.Source, draft: draft}
+	comparison, err := c.compare(ctx)
 	isForeign := !e.isOurs && !e.isEdited()
-	if needsAge := e.item.Mirrored && isForeign && answer != Same; err == nil && needsAge {
+	if needsAge := e.item.Mirrored && isForeign && comparison != Same; err == nil && needsAge {
 		err = c.compareAges(ctx)
 	}
 	if err != nil {
 		return Refuse, err
 	}
-	action, err := e.apply(answer)
+	action, err := e.decideGiven(comparison)
 	if isStuck := action == CompareFirst && !e.mayReplace(); isStuck && e.item.Source.Options.DryRun {
 		return Refuse, ErrExists(e.target.path(), "exists, and a dry run does not read the source to compare them")
 	}
 	return action, err
 }
 
-// apply calls [Decide] with that answer, and keeps the action.
-func (e *existingFile) apply(answer Answer) (_ Action, err error) {
-	e.action, err = Decide(e.choice, Existing{Name: e.target.path(), IsDir: e.info.IsDir(), Answer: answer, Protection: e.protection()})
+// decideGiven calls [Decide] with that comparison, and stores the action.
+func (e *existingFile) decideGiven(comparison Comparison) (_ Action, err error) {
+	e.action, err = Decide(e.choice, Existing{Name: e.target.path(), IsDir: e.info.IsDir(), Comparison: comparison, CannotReplace: e.whyNotReplace()})
 	if e.info.IsDir() {
 		err = fault.Mark(fault.OtherTarget, err)
 	}
 	return e.action, err
 }
 
-// decideAgain returns the action now that the download has given a firm answer. It changes only a decision to compare first.
-func (e *existingFile) decideAgain(answer Answer) (Action, error) {
+// decideAgain returns the action now that the download has shown whether the bytes are the same. It changes only a decision to compare first.
+func (e *existingFile) decideAgain(comparison Comparison) (Action, error) {
 	if e.action != CompareFirst {
 		return e.action, nil
 	}
-	return Decide(e.choice, Existing{Answer: answer, Protection: e.protection()})
+	return Decide(e.choice, Existing{Comparison: comparison, CannotReplace: e.whyNotReplace()})
 }
 
-// usesContent reports that the file would be read or replaced.
-func (e *existingFile) usesContent() bool {
+// willReadOrReplace reports that the caller's choice needs more of the file than its name.
+func (e *existingFile) willReadOrReplace() bool {
 	isVerified := e.choice == options.Skip && !e.item.Source.Expected.IsZero()
 	return isVerified || !e.choice.NeverReplaces()
 }
 
-// isPlannedOld reports that this is the very file that a planner has found to differ.
-func (e *existingFile) isPlannedOld() bool {
+// isChosenByPlanner reports that this is the very file that a planner has found to differ.
+func (e *existingFile) isChosenByPlanner() bool {
 	planned := e.item.Planned
 	hasOld := planned != nil && planned.Old != nil
 	return hasOld && filekind.IsFile(e.info) && disk.Version(e.info) == planned.Old.Version
@@ -157,8 +158,8 @@ func (e *existingFile) mayReplace() bool {
 	return e.isOurs || isAsked && !e.wasWrittenSince()
 }
 
-// protection returns why Update may not replace the file, or nil if it may.
-func (e *existingFile) protection() error {
+// whyNotReplace returns why Update may not replace the file, or nil if it may.
+func (e *existingFile) whyNotReplace() error {
 	switch {
 	case e.mayReplace():
 		return nil
@@ -187,10 +188,10 @@ func (e *existingFile) readOrigin() {
 	}
 }
 
-// guardAgainstPage has an HTML page refused that would replace the file, if that holds data.
-// Its content decides, since a disk may have no attributes to say where the file came from.
-func (e *existingFile) guardAgainstPage() {
-	isForced := e.choice == options.Overwrite || e.isPlannedOld() || e.item.Mirrored
+// rejectHTMLPage makes the download fail if the server sends an HTML page, such as a login form, and this
+// file is not one. The file's content shows that, since a disk may have no attributes to say where it came from.
+func (e *existingFile) rejectHTMLPage() {
+	isForced := e.choice == options.Overwrite || e.isChosenByPlanner() || e.item.Mirrored
 	if isForced || e.mayReplace() {
 		folder, name := e.target.folder, e.target.file
 		e.item.Source.GuardReplacing(func() (io.ReadCloser, error) { return folder.Open(name) })
@@ -208,22 +209,22 @@ func (e *existingFile) isStartOfSource(ctx context.Context) bool {
 		return false
 	}
 	defer start.Close()
-	answer, _ := e.compareWith(ctx, start)
-	return answer == Same
+	comparison, _ := e.compareWith(ctx, start)
+	return comparison == Same
 }
 
 // compareWith compares the file's bytes with content.
-func (e *existingFile) compareWith(ctx context.Context, content io.Reader) (Answer, error) {
+func (e *existingFile) compareWith(ctx context.Context, content io.Reader) (Comparison, error) {
 	local, err := e.open()
 	if err != nil {
 		return Unknown, err
 	}
 	defer local.Close()
-	answer, err := CompareBytes(ctx, content, local)
+	comparison, err := CompareBytes(ctx, content, local)
 	if err != nil && ctx.Err() == nil {
 		err = fault.New(fault.ErrLocal, "cannot read the file to compare it: %w", err)
 	}
-	return answer, err
+	return comparison, err
 }
 
 // recordEqual writes in the origin attribute that the file has the bytes of that download, so that the next run need not compare it.

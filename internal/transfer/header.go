@@ -43,8 +43,8 @@ func describesObject(name string) bool {
 	return isObjects && !isCustomerKey
 }
 
-// IsShownBy reports that an object's description has every field. No store shows some of them, such as an ACL.
-func (h ObjectHeader) IsShownBy(object schemes.Info) bool {
+// AreOn reports that an object has all these headers, going by its description. No store shows some of them, such as an ACL.
+func (h ObjectHeader) AreOn(object schemes.Info) bool {
 	for name, values := range h {
 		if shown := shownValue(object, name); shown != strings.Join(values, ",") && shown != strings.Join(values, ", ") {
 			return false
@@ -66,9 +66,9 @@ func shownValue(object schemes.Info, name string) string {
 	return strings.Join(object.Header[name], ",")
 }
 
-// asRewrite returns the payload's Source for an upload over object, which has the same bytes.
+// asReupload returns the payload's Source for an upload over object, which has the same bytes.
 // It is a copy of the object onto itself, by which a store knows to keep all that it has.
-func asRewrite(payload dispatch.Payload, target *uri.URL, object schemes.Info) func() schemes.Info {
+func asReupload(payload dispatch.Payload, target *uri.URL, object schemes.Info) func() schemes.Info {
 	return func() (source schemes.Info) {
 		if payload.Source != nil {
 			source = payload.Source()

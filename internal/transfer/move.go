@@ -133,8 +133,8 @@ func (m *Mover) checkUnchanged(ctx context.Context, f Moved, source, copied sche
 		return errSourceKept
 	}
 	target := m.Target.Content(ctx, m.Target.URL.Join(f.Path...), copied, Exactly(&copied))
-	answer, err := CompareContent(ctx, m.Source.Content(ctx, f.URL, source, nil), target)
-	if err == nil && answer != Same {
+	comparison, err := CompareContent(ctx, m.Source.Content(ctx, f.URL, source, nil), target)
+	if err == nil && comparison != Same {
 		return errSourceKept
 	}
 	return err

@@ -178,7 +178,7 @@ func (s *uploadSource) describe(ctx context.Context) (schemes.Info, error) {
 	r, file := s.reader, s.item.Source
 	info := r.Info
 	info.Size, info.Mode = r.Length, info.Mode.Type()|filemode.OfCopy(r.Source().URL, info.Mode, file.Listed)
-	if file.Options.IsAltered() {
+	if file.Options.IsRangeOrDecoded() {
 		info.Digest, info.Version, info.Header, info.Metadata = "", "", nil, nil
 		return info, nil
 	}

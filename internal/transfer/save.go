@@ -109,16 +109,16 @@ func (s *save) try(ctx context.Context) error {
 		return err
 	}
 	action, err := s.decide(ctx)
-	if action == Leave || errors.Is(err, fs.ErrExist) {
+	if action == Skip || errors.Is(err, fs.ErrExist) {
 		s.discardPartIfSaved(ctx)
 	}
 	switch {
 	case err != nil:
 		return err
-	case action == Leave:
+	case action == Skip:
 		s.result.Status = Skipped
 		return s.old.verify(ctx)
-	case action == Keep:
+	case action == UpToDate:
 		s.old.addToCache(ctx)
 		return s.keepOld()
 	case s.options().DryRun:
@@ -159,7 +159,7 @@ func (s *save) decide(ctx context.Context) (action Action, err error) {
 		action, err = s.old.decide(ctx, s.part.Draft())
 	}
 	downloads := err == nil && (action == Replace || action == CompareFirst)
-	mustClaim := s.target.throughLink && s.item.ClaimSymlinked != nil
+	mustClaim := s.target.viaSymlink && s.item.ClaimSymlinked != nil
 	switch {
 	case errors.Is(err, partfile.ErrRaced):
 	case !downloads && info != nil:
@@ -191,7 +191,7 @@ func (s *save) discardPartIfSaved(ctx context.Context) {
 	}
 	size := s.old.info.Size()
 	if record, ok := draft.Record(); ok && record.Version.Size == size {
-		if answer, _ := s.old.compareWith(ctx, io.NewSectionReader(draft, 0, size)); answer == Same {
+		if comparison, _ := s.old.compareWith(ctx, io.NewSectionReader(draft, 0, size)); comparison == Same {
 			s.part.Discard()
 		}
 	}
@@ -241,15 +241,15 @@ func (s *save) Commit(ctx context.Context, file download.Complete) error {
 	if s.old.action != CompareFirst {
 		return s.publish(file)
 	}
-	answer, err := s.old.compareWith(ctx, io.NewSectionReader(s.part.Draft(), 0, file.Size))
+	comparison, err := s.old.compareWith(ctx, io.NewSectionReader(s.part.Draft(), 0, file.Size))
 	if err != nil {
 		return err
 	}
-	switch action, err := s.old.decideAgain(answer); action {
+	switch action, err := s.old.decideAgain(comparison); action {
 	case Refuse:
 		s.result.Size = s.old.info.Size()
 		return fault.Mark(download.ErrRefused, err)
-	case Keep:
+	case UpToDate:
 		s.old.recordEqual(file)
 		return s.keepOld()
 	}

@@ -46,11 +46,11 @@ func (s server) HasFolder(ctx context.Context, path []string) bool {
 }
 
 func (s server) Open(ctx context.Context, u *uri.URL, listed *stream.Listed) (io.ReadCloser, schemes.Info, error) {
-	return openUnverified(ctx, s.Remote.Source(u, stream.Use{Paced: true, Listed: listed}))
+	return openPlain(ctx, s.Remote.Source(u, stream.Use{Paced: true, Listed: listed}))
 }
 
-// openUnverified reads a whole file, with no checksum of the caller's and no cache.
-func openUnverified(ctx context.Context, source *stream.Source) (io.ReadCloser, schemes.Info, error) {
+// openPlain reads a whole file, with no checksum of the caller's and no cache.
+func openPlain(ctx context.Context, source *stream.Source) (io.ReadCloser, schemes.Info, error) {
 	r, err := resource.Open(ctx, source, resource.Options{Segments: 1, Verify: checksum.Expected{}.Reader})
 	if err != nil {
 		return nil, schemes.Info{}, err

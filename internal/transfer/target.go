@@ -21,9 +21,9 @@ type target struct {
 	hasNumber bool
 
 	// file is where in folder the bytes go: at name, or where a symlink there leads.
-	folder      *disk.Folder
-	file        string
-	throughLink bool
+	folder     *disk.Folder
+	file       string
+	viaSymlink bool
 	// ownsFolder says that a symlink led out of the item's folder.
 	ownsFolder bool
 
@@ -76,8 +76,8 @@ func (t *target) takeFreeName() error {
 	}
 }
 
-// followLink makes the file that the symlink at the target leads to the one to replace.
-func (t *target) followLink(mayLeaveFolder bool) error {
+// followSymlink makes the file that the symlink at the target leads to the one to replace.
+func (t *target) followSymlink(mayLeaveFolder bool) error {
 	path, within, err := t.folder.Resolve(t.file)
 	switch {
 	case err != nil:
@@ -90,7 +90,7 @@ func (t *target) followLink(mayLeaveFolder bool) error {
 	default:
 		return fault.New(fault.ErrBlocked, "%s leads outside %s by a link", t.path(), t.folder.Join("."))
 	}
-	t.throughLink = true
+	t.viaSymlink = true
 	return nil
 }
 

@@ -29,9 +29,9 @@ type upload struct {
 	choice options.IfExists
 	// action is the decision so far. It is Replace if the name is free, or is not known to be.
 	action Action
-	// rewrites, if not nil, is the object at the target, which has the source's bytes and lacks only the caller's headers.
-	rewrites *schemes.Info
-	result   Result
+	// reuploaded, if not nil, describes the object that is uploaded again, since it has the source's bytes and lacks only the caller's headers.
+	reuploaded *schemes.Info
+	result     Result
 }
 
 func newUpload(item *Item) *upload {
@@ -51,7 +51,7 @@ func newUpload(item *Item) *upload {
 		u.sender.rate = to.Rate
 	}
 	if listed := item.Planned; listed != nil {
-		u.rewrites, u.sender.mustStay = listed.LacksHeader, true
+		u.reuploaded, u.sender.mustStay = listed.LacksHeader, true
 		if u.options.Move { // a slow move could otherwise undo a later run's, whose source is gone
 			u.sender.ifAbsent, u.sender.ifUnchanged = listed.Old == nil, listed.Old
 		}
@@ -68,9 +68,9 @@ func (u *upload) run(ctx context.Context) Result {
 	switch {
 	case isNotModified:
 		u.result.Status, err = Unchanged, nil
-	case u.action == Keep:
+	case u.action == UpToDate:
 		u.result.Status = Unchanged
-	case u.action == Leave:
+	case u.action == Skip:
 		u.result.Status, u.result.Bytes, u.result.Size = Skipped, 0, -1
 	default:
 		u.result.Status = Saved
@@ -100,7 +100,7 @@ func (u *upload) copy(ctx context.Context) error {
 		}
 		defer release()
 	}
-	if err := u.lookAtTarget(ctx); err != nil || u.action == Leave {
+	if err := u.lookAtTarget(ctx); err != nil || u.action == Skip {
 		return err
 	}
 	if source == nil {
@@ -140,9 +140,9 @@ func (u *upload) lookAtTarget(ctx context.Context) error {
 	return u.decide(ctx, Unknown)
 }
 
-// decide calls [Decide] with that answer, and moves on to a free name if it says so.
-func (u *upload) decide(ctx context.Context, answer Answer) (err error) {
-	u.action, err = Decide(u.choice, Existing{Name: "the file", Answer: answer, KeepsEqual: u.options.KeepEqual})
+// decide calls [Decide] with that comparison, and moves on to a free name if it says so.
+func (u *upload) decide(ctx context.Context, comparison Comparison) (err error) {
+	u.action, err = Decide(u.choice, Existing{Name: "the file", Comparison: comparison, KeepIfEqual: u.options.KeepEqual})
 	if u.action != UseFreeName {
 		return err
 	}
@@ -155,7 +155,7 @@ func (u *upload) decide(ctx context.Context, answer Answer) (err error) {
 
 // sendSource sends one version of the item's source.
 func (u *upload) sendSource(ctx context.Context, expected checksum.Expected) error {
-	source := &uploadSource{item: u.item, expected: expected, skipsMetadata: u.rewrites != nil}
+	source := &uploadSource{item: u.item, expected: expected, skipsMetadata: u.reuploaded != nil}
 	defer source.close()
 	payload, err := source.payload(ctx)
 	if err != nil {
@@ -174,19 +174,19 @@ func (u *upload) send(ctx context.Context, payload dispatch.Payload) error {
 		return err
 	}
 	if u.action == CompareFirst {
-		answer, err := u.compare(ctx, &payload)
+		comparison, err := u.compare(ctx, &payload)
 		if err == nil {
-			err = u.decide(ctx, answer)
+			err = u.decide(ctx, comparison)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if isSettled := u.action == Keep || u.action == Leave; isSettled || u.options.DryRun {
+	if isSettled := u.action == UpToDate || u.action == Skip; isSettled || u.options.DryRun {
 		return nil
 	}
-	if u.rewrites != nil {
-		payload.Source = asRewrite(payload, u.sender.target.URL, *u.rewrites)
+	if u.reuploaded != nil {
+		payload.Source = asReupload(payload, u.sender.target.URL, *u.reuploaded)
 	}
 	u.sender.progress = u.item.Target.Remote.Progress(u.reportedURL(), "")
 	sent, err := u.sender.send(ctx, payload)
@@ -198,9 +198,9 @@ func (u *upload) send(ctx context.Context, payload dispatch.Payload) error {
 	return err
 }
 
-// compare says whether the target has the payload's bytes and the caller's headers. Unless it has, the payload is at
-// its start again. A payload that can be read only once is different, and so is a target that cannot be read, since it may yet be written.
-func (u *upload) compare(ctx context.Context, payload *dispatch.Payload) (Answer, error) {
+// compare returns Same if the target has the payload's bytes and, if it may be replaced, the caller's headers. Otherwise it rewinds
+// the payload for sending. It returns Different without proof if the payload cannot be rewound, or if the login may write but not read the target.
+func (u *upload) compare(ctx context.Context, payload *dispatch.Payload) (Comparison, error) {
 	if payload.Rewind == nil || payload.Size < 0 {
 		return Different, nil
 	}
@@ -219,20 +219,20 @@ func (u *upload) compare(ctx context.Context, payload *dispatch.Payload) (Answer
 		isRead = true
 		return io.NopCloser(payload.Body), payload.Size, err
 	}
-	answer, err := CompareContent(ctx, source, Content{Info: stored, Open: func() (io.ReadCloser, int64, error) {
-		body, info, err := openUnverified(ctx, target.Fork())
+	comparison, err := CompareContent(ctx, source, Content{Info: stored, Open: func() (io.ReadCloser, int64, error) {
+		body, info, err := openPlain(ctx, target.Fork())
 		return body, info.Size, err
 	}})
-	if _, isTargets := errors.AsType[*TargetError](err); err != nil && !isTargets {
+	if _, isTargetError := errors.AsType[*TargetError](err); err != nil && !isTargetError {
 		return Unknown, err
 	}
-	if answer == Same {
-		if u.choice.NeverReplaces() || ObjectHeaderOf(target).IsShownBy(stored) {
+	if comparison == Same {
+		if u.choice.NeverReplaces() || ObjectHeaderOf(target).AreOn(stored) {
 			return Same, nil
 		}
-		u.rewrites = &stored
+		u.reuploaded = &stored
 	}
-	_, _, err = source.Open()
+	_, _, err = source.Open() // this rewinds the payload
 	return Different, err
 }
 
@@ -243,7 +243,7 @@ func openReplaced(ctx context.Context, target *stream.Source) func() (io.ReadClo
 		return nil
 	}
 	return func() (io.ReadCloser, error) {
-		old, _, err := openUnverified(ctx, target.Fork())
+		old, _, err := openPlain(ctx, target.Fork())
 		if err != nil {
 			return io.NopCloser(strings.NewReader("")), nil //nolint:nilerr // as said above
 		}

@@ -19,7 +19,7 @@ const (
 	// maxRelisted is how many folders' listings a Relister keeps.
 	maxRelisted = 16
 	// maxMismatches is how often a folder is listed again and still disagrees with a file, before its
-	// last listing is taken as final. Without a limit, a folder of scripts would be listed once for each.
+	// last listing is taken as final. Without a limit, a folder whose files are generated on request would be listed once for each.
 	maxMismatches = 3
 )
 

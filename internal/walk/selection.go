@@ -84,7 +84,7 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 		for entry := range walk.Entries(ctx, true) {
 			found = true
 			entry.Name = strings.Join(entry.Path, "/")
-			if isShown := !entry.Again && !entry.Untimely; isShown && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {
+			if isShown := !entry.Again && !entry.OutsidePeriod; isShown && !yield(entry.Info, fault.Before("list", entry.URL, entry.Err)) {
 				return
 			}
 		}
@@ -232,7 +232,7 @@ func (w Walk) offerExpanded(ctx context.Context, e Entry, yield func(Entry) bool
 	if !w.Walker.Filter.Allows(e.Path, e.Mode.IsDir()) {
 		return true
 	}
-	e.Untimely, e.Err = w.Walker.Period.excludes(e.Info)
+	e.OutsidePeriod, e.Err = w.Walker.Period.excludes(e.Info)
 	if !yield(e) {
 		return false
 	}

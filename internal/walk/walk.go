@@ -65,8 +65,8 @@ type Entry struct {
 	Err  error
 	// Again marks a folder that was yielded before, and has proved to be a symlink.
 	Again bool
-	// Filtered marks an entry that the filter excludes, and Untimely a file that is outside the period.
-	Filtered, Untimely bool
+	// Filtered marks an entry that the filter excludes, and OutsidePeriod a file that is outside the period.
+	Filtered, OutsidePeriod bool
 
 	parent *folder
 	state  matchState
@@ -158,7 +158,7 @@ func (w *Walker) offer(e Entry, yield func(Entry) bool) (ok bool) {
 		return true
 	}
 	if !e.Filtered {
-		e.Untimely, e.Err = w.Period.excludes(e.Info)
+		e.OutsidePeriod, e.Err = w.Period.excludes(e.Info)
 	}
 	return yield(e)
 }

@@ -28,7 +28,7 @@ func (Config) New(env *schemes.Env) (schemes.Handler, error) { return &handler{e
 
 type handler struct {
 	env     *schemes.Env
-	uploads replace.History
+	uploads replace.Quirks
 }
 
 func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }

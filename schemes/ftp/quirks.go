@@ -46,7 +46,7 @@ type quirks struct {
 	// hidesFiles says that SIZE denied a file that had just been stored.
 	hidesFiles atomic.Bool
 	// uploads holds what failed uploads have learned.
-	uploads replace.History
+	uploads replace.Quirks
 }
 
 // restProbe shows whether a server can resume, which FEAT often does not say. It also resets the offset.

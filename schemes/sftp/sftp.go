@@ -46,7 +46,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 
 type handler struct {
 	pool    pool
-	uploads replace.History
+	uploads replace.Quirks
 }
 
 func (h *handler) CloseIdle() { h.pool.idle.CloseIdle() }

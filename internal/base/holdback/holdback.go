@@ -1,4 +1,4 @@
-// Package holdback keeps bytes from a pipe until they are verified, since
+// Package holdback delays output to a pipe until it is verified, since
 // whatever reads it, such as a shell, may act on them at once.
 //
 // It assumes that its source reports a failed check as an error, at the latest
@@ -22,7 +22,7 @@ const (
 	copyBlock   = 256 << 10
 )
 
-// Copy has produce write content of any length, and passes it on to w only if
+// Copy calls produce, buffers all that it writes, and passes that on to w only if
 // produce succeeds. It returns the number of bytes that w took.
 func Copy(ctx context.Context, w io.Writer, produce func(io.Writer) error) (int64, error) {
 	h := &holder{discards: w == io.Discard}
@@ -33,17 +33,17 @@ func Copy(ctx context.Context, w io.Writer, produce func(io.Writer) error) (int6
 	if h.discards {
 		return h.size, nil
 	}
-	return h.release(ctx, w)
+	return h.writeTo(ctx, w)
 }
 
 type holder struct {
 	// discards says that nobody will read the bytes, so they are only counted.
 	discards bool
 	size     int64
-	// start is in pieces, so that growing it needs no second copy.
-	start net.Buffers
-	// rest is nil while all the bytes fit in start.
-	rest *spool.File
+	// inMemory is in pieces, so that growing it needs no second copy.
+	inMemory net.Buffers
+	// onDisk is nil while all the bytes fit in memory.
+	onDisk *spool.File
 }
 
 func (h *holder) Write(p []byte) (_ int, err error) {
@@ -52,22 +52,22 @@ func (h *holder) Write(p []byte) (_ int, err error) {
 	case h.discards:
 		return len(p), nil
 	case h.size <= maxInMemory:
-		h.start = append(h.start, append([]byte(nil), p...))
+		h.inMemory = append(h.inMemory, append([]byte(nil), p...))
 		return len(p), nil
-	case h.rest == nil:
-		if h.rest, err = spool.New(); err != nil {
+	case h.onDisk == nil:
+		if h.onDisk, err = spool.New(); err != nil {
 			return 0, err
 		}
 	}
-	return h.rest.Write(p)
+	return h.onDisk.Write(p)
 }
 
-func (h *holder) release(ctx context.Context, w io.Writer) (int64, error) {
-	first, err := h.start.WriteTo(w)
-	if err != nil || h.rest == nil {
+func (h *holder) writeTo(ctx context.Context, w io.Writer) (int64, error) {
+	first, err := h.inMemory.WriteTo(w)
+	if err != nil || h.onDisk == nil {
 		return first, fault.Local(err)
 	}
-	rest := pause.UntilDone(ctx, io.NewSectionReader(h.rest, 0, h.size-first))
+	rest := pause.UntilDone(ctx, io.NewSectionReader(h.onDisk, 0, h.size-first))
 	n, err := io.CopyBuffer(struct{ io.Writer }{w}, rest, make([]byte, copyBlock))
 	if err != nil && ctx.Err() != nil {
 		return first + n, ctx.Err()
@@ -76,8 +76,8 @@ func (h *holder) release(ctx context.Context, w io.Writer) (int64, error) {
 }
 
 func (h *holder) close() {
-	if h.rest != nil {
-		h.rest.Close()
+	if h.onDisk != nil {
+		h.onDisk.Close()
 	}
 }
 

@@ -18,10 +18,10 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// ErrNotTried marks the error of an exchange that an earlier one's failure ruled out.
+// ErrNotTried marks the error of a request that was skipped because an earlier one failed.
 var ErrNotTried = errors.New("not tried")
 
-// Tracker holds the health of hosts and logins. It is safe for concurrent use. The zero value is empty, and nil keeps nothing.
+// Tracker holds the health of hosts and logins. It is safe for concurrent use. The zero value is empty, and a nil Tracker records nothing.
 type Tracker struct {
 	hosts  recent.Map[string, *Host]
 	logins recent.Map[Account, *Login]
@@ -67,16 +67,16 @@ const (
 	deadTime = time.Minute
 	// minOutages is how many transfers must see an outage before the host is blamed, and not their files.
 	minOutages = 4
-	// lastChances is how many more files then get one attempt each, in case only the first few were broken.
-	lastChances = 32
+	// maxFailuresAfterOutage is how many more files then get one attempt each, in case only the first few were broken.
+	maxFailuresAfterOutage = 32
 )
 
 // Host tracks whether one server works. It is safe for concurrent use.
 type Host struct {
 	// mu guards the rest.
 	mu sync.Mutex
-	// replied is when the server last gave a reply, or zero.
-	replied time.Time
+	// lastReplyAt is when the server last gave a reply, or zero.
+	lastReplyAt time.Time
 	// outages counts the transfers that have seen an outage since the last reply.
 	outages int
 	// failures counts the transfers that have failed for good, through the host's fault, since the last reply.
@@ -103,7 +103,7 @@ func (h *Host) NoteResult(err error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.replied, h.outages, h.failures, h.deadErr = time.Now(), 0, 0, nil
+	h.lastReplyAt, h.outages, h.failures, h.deadErr = time.Now(), 0, 0, nil
 }
 
 // NoteOutage counts one more transfer that has seen an outage.
@@ -117,7 +117,7 @@ func (h *Host) NoteOutage() {
 func (h *Host) MayBeRestarting(outage error) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return !h.replied.IsZero() && (errors.Is(outage, fault.ErrUnreachable) || h.outages >= minOutages)
+	return !h.lastReplyAt.IsZero() && (errors.Is(outage, fault.ErrUnreachable) || h.outages >= minOutages)
 }
 
 // IsSuspect reports that the host is probably dead, so that an outage is not worth a retry.
@@ -134,12 +134,12 @@ func (h *Host) NoteFinalFailure(err error) {
 	certain := errors.Is(err, fault.ErrUnreachable) || fault.IsTLS(err)
 	likely := IsOutage(err) && h.outages >= minOutages
 	isHostsFault := certain || likely
-	if !isHostsFault || time.Since(h.replied) < restartTime {
+	if !isHostsFault || time.Since(h.lastReplyAt) < restartTime {
 		return
 	}
 	h.failures++
 	h.expires = time.Now().Add(deadTime)
-	if certain || h.failures > lastChances {
+	if certain || h.failures > maxFailuresAfterOutage {
 		h.deadErr = fault.Mark(ErrNotTried, fmt.Errorf("not tried, since the host has just failed: %w", err))
 	}
 }

@@ -46,7 +46,7 @@ func TestWhenAHostCountsAsDead(t *testing.T) {
 		"unreachable":             {func(h *Host) { fail(h, 1, errUnreachable) }, true, true},
 		"a few broken files":      {func(h *Host) { fail(h, minOutages-1, errBadGateway) }, false, false},
 		"more of them":            {func(h *Host) { fail(h, minOutages, errBadGateway) }, true, false},
-		"past their last chances": {func(h *Host) { fail(h, minOutages+lastChances, errBadGateway) }, true, true},
+		"past their last chances": {func(h *Host) { fail(h, minOutages+maxFailuresAfterOutage, errBadGateway) }, true, true},
 		"missing files":           {func(h *Host) { fail(h, 100, fs.ErrNotExist) }, false, false},
 		"it may be restarting":    {func(h *Host) { h.NoteResult(nil); fail(h, 1, errUnreachable) }, false, false},
 		"it replied long ago":     {func(h *Host) { h.NoteResult(nil); time.Sleep(restartTime); fail(h, 1, errUnreachable) }, true, true},

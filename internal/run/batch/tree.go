@@ -142,7 +142,7 @@ func (t *tree) take(entry walk.Entry) {
 		return
 	}
 	t.foundFile = true
-	if entry.Untimely && !t.mayBeInPeriod(entry) {
+	if entry.OutsidePeriod && !t.mayBeInPeriod(entry) {
 		return
 	}
 	err := entry.Err

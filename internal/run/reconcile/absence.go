@@ -25,9 +25,9 @@ import (
 const maxSamples = 3
 
 var (
-	errSourceGone = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
-	errAnonymous  = fault.New(fault.Mark(fault.ChooseLogin, fs.ErrPermission), "the source may hide this file, since it has not asked for the stored login")
-	errUnlisted   = fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
+	errSourceGone         = fault.New(schemes.ErrChanged, "the source is no longer the folder that was listed")
+	errListedWithoutLogin = fault.New(fault.Mark(fault.ChooseLogin, fs.ErrPermission), "the source may hide this file, since it has not asked for the stored login")
+	errUnlisted           = fault.New(schemes.ErrChanged, "the source has this file, but does not list it")
 )
 
 // absenceCheck is filled in by the walk, and is safe for concurrent use after it.
@@ -37,9 +37,9 @@ type absenceCheck struct {
 	folders map[*dirIndex]*sourceFolder
 	// movedFrom has the local folders of a move's source, by their paths.
 	movedFrom map[string]*sourceFolder
-	// isPage says that the source's listings may hide files by design, as an index page does.
-	isPage  bool
-	inDoubt atomic.Bool
+	// isIndexPage says that the source's listings may hide files by design, as an index page does.
+	isIndexPage bool
+	inDoubt     atomic.Bool
 
 	// relisted has those of the source's folders that were listed again.
 	relisted memo.Map[spellings]
@@ -90,7 +90,7 @@ func (a *absenceCheck) noteFile(f *file) {
 	}
 	isFromWebDAV := f.info.Version != "" && f.info.Header == nil
 	if a.source.Remote.Traits(a.source.URL).IndexPages && !isFromWebDAV {
-		a.isPage = true
+		a.isIndexPage = true
 	}
 	for _, folder := range a.foldersAbove(f.path) {
 		if len(folder.samples) < maxSamples {
@@ -120,19 +120,20 @@ func (a *absenceCheck) checkStart() error {
 	return nil
 }
 
-// check reports that the source, asked now, lacks the extra file and is still there.
+// check reports whether a file that only the target lists may be deleted: the source, asked now, lacks it, and the source's
+// folders still exist. With false and no error, only this file is kept. An error ends all deleting.
 func (a *absenceCheck) check(extra entry) (lacks bool, err error) {
-	if a.dryRun && !a.isPage { // only a page could show more than its listing did
+	if a.dryRun && !a.isIndexPage { // the listing will do, unless it is an index page, which may hide files
 		return true, nil
 	}
 	path := extra.path()
 	info, err := a.source.Stat(a.ctx, path)
 	if errors.Is(err, fault.ErrLoginWithheld) {
-		return false, errAnonymous
+		return false, errListedWithoutLogin
 	}
 	found, err := a.source.OrMissing(info, err)
 	switch {
-	case a.isPage && errors.Is(err, fs.ErrPermission):
+	case a.isIndexPage && errors.Is(err, fs.ErrPermission):
 		a.warnOfUnlisted(path)
 		return false, nil
 	case err != nil && !a.isBelowFile(path):
@@ -142,7 +143,7 @@ func (a *absenceCheck) check(extra entry) (lacks bool, err error) {
 			return false, err
 		}
 	}
-	return a.checkSource(extra)
+	return a.checkSourceFolders(extra)
 }
 
 // isBelowFile reports that the source has a file where path needs a folder. Servers have many ways to refuse such a path.
@@ -158,8 +159,9 @@ func (a *absenceCheck) isBelowFile(path []string) bool {
 	return false
 }
 
-// checkSource is check for an entry whose name the source is known to use for another kind.
-func (a *absenceCheck) checkSource(extra entry) (bool, error) {
+// checkSourceFolders is the last step of check: the source's folders above the entry still exist. It is the
+// only step for an entry whose name the source uses for another kind, such as a file for a folder.
+func (a *absenceCheck) checkSourceFolders(extra entry) (bool, error) {
 	err := a.checkFolders(a.foldersAbove(extra.path()))
 	return err == nil, err
 }
@@ -195,13 +197,13 @@ func (a *absenceCheck) hasOnlyOtherSpelling(path []string, found schemes.Info) (
 	var listed []string
 	for _, name := range path {
 		folder := a.spellingsIn(listed)
-		if folder.err != nil && !a.isPage {
+		if folder.err != nil && !a.isIndexPage {
 			return false, folder.err
 		}
 		switch alike := folder.names[naming.Fold(name)]; {
 		case slices.Contains(alike, name):
 			listed = append(listed, name)
-		case a.isPage:
+		case a.isIndexPage:
 			a.warnOfUnlisted(path)
 			return false, nil
 		case len(alike) == 0:

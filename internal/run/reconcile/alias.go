@@ -157,9 +157,9 @@ func (n *nameCheck) proceedAsAlias(a *alias, wasProtected bool) {
 		mayReplace = hasCopied || isSameText || couldBeDeleted
 	}
 	if !mayReplace && !n.options.Check {
-		f.protection = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
+		f.whyNotReplace = fault.New(fs.ErrExist, "the target takes %s for %s, which has other bytes", f.name(), stored)
 		if !n.options.Move && !wasProtected {
-			f.protection = fault.Mark(fault.Delete, f.protection)
+			f.whyNotReplace = fault.Mark(fault.Delete, f.whyNotReplace)
 		}
 	}
 	n.proceed(f, listed)

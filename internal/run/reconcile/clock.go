@@ -73,19 +73,20 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// isRoughTimeSettled reports that a change from now on would give a file another
+// isMinuteTimeSettled reports that a change from now on would give a file another
 // time, in a listing that gives minutes in a zone of its own.
-func isRoughTimeSettled(modTime, now time.Time) bool {
+func isMinuteTimeSettled(modTime, now time.Time) bool {
 	age := now.Sub(modTime)
-	intoStep := (age + version.MaxZone + time.Minute) % zoneStep
-	isOldInAnyZone := age.Abs() > version.MaxZone || intoStep > 3*time.Minute
+	// A time within about a minute of a multiple of zoneStep from now could be the present in some zone.
+	const margin = 3 * time.Minute
+	isOldInAnyZone := age.Abs() > version.MaxZone || (age+version.MaxZone+time.Minute)%zoneStep > margin
 	return !modTime.IsZero() && isOldInAnyZone
 }
 
-// timeFor returns the time for the copy of f, as it was opened. One that could yet
-// stand for another version is set 2 s back, so that no later run takes equal times for equal bytes.
+// timeFor returns the time for the copy of f, as it was opened. If the source could change again
+// within the same second, the time is set 2 s back, so that no later run takes equal times for equal bytes.
 func timeFor(f *file, opened schemes.Info) time.Time {
-	isListedTimeGood := !f.info.Approximate || isRoughTimeSettled(f.info.ModTime, f.readAt)
+	isListedTimeGood := !f.info.Approximate || isMinuteTimeSettled(f.info.ModTime, f.readAt)
 	wasWaitedFor := transfer.IsSameSecond(opened.ModTime, f.info.ModTime) && !f.info.Approximate
 	switch {
 	case opened.ModTime.IsZero() && isListedTimeGood:
@@ -113,22 +114,22 @@ func (c *sourceClock) isOutsidePeriod(e walk.Entry) bool {
 	needsClock := e.Zoneless || c.options.Move && hasOwnClock(c.source)
 	isNearLimit := !e.Mode.IsDir() && !e.Filtered && period.IsNear(e.ModTime, version.MaxZone)
 	if !needsClock || !isNearLimit {
-		return e.Untimely
+		return e.OutsidePeriod
 	}
 	c.measure(parentOf(e.Path))
 	switch {
 	case c.isKnown:
 		return !period.Holds(e.ModTime.Add(-c.offset))
 	case !e.Zoneless:
-		return e.Untimely
+		return e.OutsidePeriod
 	}
 	// With the zone unknown, no file may be missed as too old, or moved while it is too new.
-	// A dry run cannot find the zone, though a real one may, so it allows for no more than a copy does.
+	// A dry run cannot find the zone, though a real one may, so it uses the same rule as a copy.
 	isInPeriod := period.MayHold(e.ModTime)
 	if c.options.Move && !c.dryRun {
 		isInPeriod = period.Holds(e.ModTime.Add(walk.MaxBehind))
 	}
-	if isInDoubt := isInPeriod == e.Untimely || c.options.Move && c.dryRun; isInDoubt && !c.warned {
+	if isInDoubt := isInPeriod == e.OutsidePeriod || c.options.Move && c.dryRun; isInDoubt && !c.warned {
 		c.warned = true
 		c.warn(walk.UnknownZone, c.source.URL)
 	}
@@ -150,7 +151,7 @@ func (c *sourceClock) measure(folder []string) {
 	}
 	writtenAt := time.Now()
 	defer removeTemporary(c.ctx, c.source, path, false)
-	marker, _ := c.source.LookUp(c.ctx, path) // it stays unknown
+	marker, _ := c.source.LookUp(c.ctx, path) // on an error, the offset stays unknown
 	if c.isKnown = marker != nil && !marker.ModTime.IsZero(); !c.isKnown {
 		return
 	}

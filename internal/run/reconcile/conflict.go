@@ -168,7 +168,7 @@ func (cs *conflicts) replaceObstacles(p pruner) {
 		c.obstacle.eachExtra(protected, func(e entry) { *obstacles = append(*obstacles, e) })
 	}
 	p.removeAll(toAskFor, p.absence.check)
-	p.removeAll(underFiles, p.absence.checkSource)
+	p.removeAll(underFiles, p.absence.checkSourceFolders)
 	if cs.runner.IsStopped() { // the target has neither all of the old files nor the new, and a symlink may still be there
 		for _, s := range files {
 			cs.fail(s.url, s.errKept(fault.New(fs.ErrExist, "something is still in its way at the target")))

@@ -37,9 +37,9 @@ type copier struct {
 	buffers *semaphore.Weighted
 	// refused has the files for which a store has no room beside an entry of another kind.
 	refused collector[*file]
-	// deferred has the files that would replace another, until mayReplace is set.
-	deferred   collector[*file]
-	mayReplace atomic.Bool
+	// deferred has the files that would replace another, until canReplaceNow is set.
+	deferred      collector[*file]
+	canReplaceNow atomic.Bool
 }
 
 func newCopier(r *syncer) *copier {
@@ -109,23 +109,23 @@ func (c *copier) decide(f *file) (transfer.Action, error) {
 	if err := c.moves.checkOld(f); err != nil {
 		return transfer.Refuse, err
 	}
-	action, err := transfer.Decide(options.Update, transfer.Existing{Answer: f.answer, Protection: f.protection})
+	action, err := transfer.Decide(options.Update, transfer.Existing{Comparison: f.comparison, CannotReplace: f.whyNotReplace})
 	if action == transfer.CompareFirst {
 		if err := c.examiner.examineContent(f); err != nil {
 			return transfer.Refuse, err
 		}
 		return c.decide(f)
 	}
-	if action != transfer.Keep {
+	if action != transfer.UpToDate {
 		return action, err
 	}
 	if isLacking, err := c.headers.areLacking(f); err != nil || isLacking {
 		return transfer.Replace, err
 	}
-	return transfer.Keep, nil
+	return transfer.UpToDate, nil
 }
 
-// update acts on a file that has been examined.
+// update reports, defers or writes a file, once it has been compared with the target's.
 func (c *copier) update(f *file) {
 	action, err := c.decide(f)
 	if err != nil {
@@ -133,10 +133,10 @@ func (c *copier) update(f *file) {
 		return
 	}
 	if action == transfer.Replace && f.old != nil {
-		c.history.recordDiffers(f)
+		c.history.recordDiffers(f) // in a check too, so that the next sync replaces the file
 	}
 	switch {
-	case action == transfer.Keep:
+	case action == transfer.UpToDate:
 		c.finish(f, c.resultOf(f, transfer.Unchanged))
 	case c.options.Check && f.old == nil:
 		c.report(c.resultOf(f, transfer.Missing))
@@ -144,10 +144,10 @@ func (c *copier) update(f *file) {
 		c.report(c.resultOf(f, transfer.Differs))
 	case c.dryRun:
 		c.finish(f, c.resultOf(f, transfer.Saved))
-	case f.old != nil && !c.mayReplace.Load():
+	case f.old != nil && !c.canReplaceNow.Load():
 		c.deferred.add(f)
 	default:
-		c.replace(f)
+		c.writeAndFinish(f)
 	}
 }
 
@@ -155,14 +155,14 @@ func (c *copier) update(f *file) {
 // source's folders, the file that would be replaced could be one of the source's own.
 func (c *copier) allowReplacing() {
 	c.overlap.stopSampling()
-	c.mayReplace.Store(true)
+	c.canReplaceNow.Store(true)
 	for _, f := range c.deferred.take() {
-		c.submit(f.info.Size, func() { c.replace(f) })
+		c.submit(f.info.Size, func() { c.writeAndFinish(f) })
 	}
 }
 
-// replace writes f at its name. If another writer is first, it looks at what that one wrote.
-func (c *copier) replace(f *file) {
+// writeAndFinish writes f at its name. If another writer is first, it looks at what that one wrote.
+func (c *copier) writeAndFinish(f *file) {
 	result := c.write(f, nil)
 	if f.mayBeBlocked && isKindRefusal(result.Err) {
 		f.mayBeBlocked = false

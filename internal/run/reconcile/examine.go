@@ -21,9 +21,9 @@ const maxHashed = 1 << 20
 // examiner finds out whether the target has a file already. It gathers the facts for [transfer.Compare], the cheapest first.
 type examiner struct{ *syncer }
 
-// examine sets f.answer, to anything but Unknown. It leaves f ready to be read.
+// examine sets f.comparison, to anything but Unknown. It leaves f ready to be read.
 func (x examiner) examine(f *file) error {
-	f.answer, f.read, f.lacksHeader = transfer.Different, version.Stamp{}, nil
+	f.comparison, f.read, f.lacksHeader = transfer.Different, version.Stamp{}, nil
 	if err := x.describeSource(f); err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (x examiner) examine(f *file) error {
 		return err
 	}
 	if answer != transfer.Unknown {
-		f.answer = answer
+		f.comparison = answer
 	}
 	if f.isEqual() {
 		f.read, f.readAt = f.version(), time.Now()
@@ -54,9 +54,9 @@ func (x examiner) examine(f *file) error {
 	return nil
 }
 
-// examineContent sets f.answer to Same or Different, by the bytes.
+// examineContent sets f.comparison to Same or Different, by the bytes.
 func (x examiner) examineContent(f *file) (err error) {
-	if f.answer, err = x.compareContent(f); f.isEqual() {
+	if f.comparison, err = x.compareContent(f); f.isEqual() {
 		x.copyTime(f)
 		x.history.recordEqual(f)
 	}
@@ -65,7 +65,7 @@ func (x examiner) examineContent(f *file) (err error) {
 
 // describeSource asks about a file of which an index page, or another listing for people, says too little.
 func (x examiner) describeSource(f *file) error {
-	hasUsableTime := f.info.ModTime.IsZero() || isRoughTimeSettled(f.info.ModTime, time.Now())
+	hasUsableTime := f.info.ModTime.IsZero() || isMinuteTimeSettled(f.info.ModTime, time.Now())
 	if isEnoughToCopy := f.old == nil && hasUsableTime; isEnoughToCopy || transfer.HasExactSize(f.info) {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (x examiner) describeSource(f *file) error {
 }
 
 // compareUnread compares f with f.old without reading either. isRecorded says that an earlier run found these versions equal.
-func (x examiner) compareUnread(f *file) (answer transfer.Answer, isRecorded bool, err error) {
+func (x examiner) compareUnread(f *file) (answer transfer.Comparison, isRecorded bool, err error) {
 	if f.old == nil {
 		return transfer.Different, false, nil
 	}
@@ -136,7 +136,7 @@ func (x examiner) factsOf(f *file) transfer.Facts {
 }
 
 // compareContent compares f with f.old by their bytes, and records in f which version of the source that was.
-func (x examiner) compareContent(f *file) (transfer.Answer, error) {
+func (x examiner) compareContent(f *file) (transfer.Comparison, error) {
 	f.read, f.readAt = f.version(), time.Now() // which holds if the source's digest is used, and it is not read
 	source := transfer.Content{Info: f.info, IsLocal: x.source.IsLocal(), Open: func() (io.ReadCloser, int64, error) {
 		f.readAt = time.Now()
@@ -149,9 +149,9 @@ func (x examiner) compareContent(f *file) (transfer.Answer, error) {
 		return answer, nil
 	}
 	// A copy that cannot be read may yet be replaced. A check has to report it.
-	_, isTargets := errors.AsType[*transfer.TargetError](err)
+	_, isTargetError := errors.AsType[*transfer.TargetError](err)
 	isUnreadable := errors.Is(err, fs.ErrPermission) || errors.Is(err, fault.ErrChecksum) || errors.Is(err, schemes.ErrTooLarge)
-	isReplaceable := isTargets && isUnreadable && !x.options.Check
+	isReplaceable := isTargetError && isUnreadable && !x.options.Check
 	return transfer.Different, errorIf(!isReplaceable, err)
 }
 

@@ -35,12 +35,12 @@ type file struct {
 	lostRace bool
 	// isLeftOut says that it is not copied, and is looked up only so that its copy is protected.
 	isLeftOut bool
-	// answer says whether old has its bytes, once it has been examined.
-	answer transfer.Answer
+	// comparison says whether old has its bytes, once it has been examined.
+	comparison transfer.Comparison
 	// lacksHeader, if not nil, describes old, which has those bytes but not the caller's headers.
 	lacksHeader *schemes.Info
-	// protection, if not nil, is why old may not be replaced.
-	protection error
+	// whyNotReplace, if not nil, is why old may not be replaced.
+	whyNotReplace error
 
 	// read is the version whose bytes were read, or zero. readAt is when that began.
 	read   version.Stamp
@@ -55,7 +55,7 @@ func (f *file) name() string { return strings.Join(f.path, "/") }
 
 func (f *file) folderName() string { return strings.Join(parentOf(f.path), "/") }
 
-func (f *file) isEqual() bool { return f.answer == transfer.Same }
+func (f *file) isEqual() bool { return f.comparison == transfer.Same }
 
 // version returns the source's, as it is described so far.
 func (f *file) version() version.Stamp { return transfer.StampOf(f.url, f.info) }

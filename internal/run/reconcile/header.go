@@ -25,7 +25,7 @@ func (h headerSync) areLacking(f *file) (bool, error) {
 		return false, nil
 	}
 	object, err := h.target.LookUp(h.ctx, f.path)
-	if object != nil && h.header.IsShownBy(*object) {
+	if object != nil && h.header.AreOn(*object) {
 		h.history.state.Put(headerKey(f), h.entryFor(*f.old))
 		return false, nil
 	}

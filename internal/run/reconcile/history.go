@@ -113,7 +113,7 @@ func (h *history) entryFor(f *file, copied *schemes.Info) syncstate.Entry {
 	if !isKnown || copied == nil {
 		return syncstate.Entry{}
 	}
-	if hasRoughTime := copied.Approximate && copied.Size != 0; hasRoughTime && !isRoughTimeSettled(copied.ModTime, f.readAt) {
+	if hasRoughTime := copied.Approximate && copied.Size != 0; hasRoughTime && !isMinuteTimeSettled(copied.ModTime, f.readAt) {
 		return syncstate.Entry{}
 	}
 	entry := hashCopy(*copied)
@@ -129,7 +129,7 @@ func (h *history) versionRead(f *file) (_ version.Stamp, isKnown bool) {
 	case f.info.Approximate && transfer.IsVersioned(f.read):
 		return f.read, !f.read.Fresh()
 	case f.info.Approximate:
-		return listed, isRoughTimeSettled(f.info.ModTime, f.readAt)
+		return listed, isMinuteTimeSettled(f.info.ModTime, f.readAt)
 	}
 	wasListedRead := transfer.IsVersioned(listed) && !version.Changed(f.info, transfer.InfoOf(f.read))
 	return listed, wasListedRead && !f.readAt.Before(h.settledAt(f))

@@ -60,7 +60,7 @@ func (m *moves) checkOld(f *file) error {
 	source, sourceErr := m.source.LookUp(m.ctx, f.sourcePath)
 	copied, copyErr := m.target.LookUp(m.ctx, f.path)
 	if bothExist := source != nil && copied != nil; !bothExist || !transfer.HoldsAllOf(*source, *copied) {
-		f.answer = transfer.Different
+		f.comparison = transfer.Different
 	}
 	return errors.Join(sourceErr, copyErr)
 }

@@ -175,8 +175,8 @@ func (n *nameCheck) proceed(f *file, old *schemes.Info) {
 	if f.isUnlisted = false; !isCompared {
 		f.old = old
 	}
-	if isAnothersWrite := f.lostRace && !n.options.Move; isAnothersWrite && f.protection == nil {
-		f.protection = fault.New(fs.ErrExist, "%s was written to during the sync, so it is left as it is", f.name())
+	if isAnothersWrite := f.lostRace && !n.options.Move; isAnothersWrite && f.whyNotReplace == nil {
+		f.whyNotReplace = fault.New(fs.ErrExist, "%s was written to during the sync, so it is left as it is", f.name())
 	}
 	n.submit(f.info.Size, func() {
 		if isCompared {

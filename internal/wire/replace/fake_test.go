@@ -44,10 +44,10 @@ type server struct {
 	// before is called with the text of each step.
 	before func(step string)
 
-	history replace.History
-	log     strings.Builder
-	steps   []string
-	target  string
+	quirks replace.Quirks
+	log    strings.Builder
+	steps  []string
+	target string
 }
 
 func (s *server) attempt(do func(*replace.Attempt) error) error {
@@ -61,7 +61,7 @@ func (s *server) attempt(do func(*replace.Attempt) error) error {
 }
 
 func (s *server) upload(path string, ifAbsent bool) error {
-	return s.attempt(func(a *replace.Attempt) error { return a.Upload(s, &s.history, path, ifAbsent) })
+	return s.attempt(func(a *replace.Attempt) error { return a.Upload(s, &s.quirks, path, ifAbsent) })
 }
 
 func (s *server) step(text string, do func() error) error {

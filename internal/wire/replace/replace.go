@@ -57,7 +57,7 @@ type Attempt struct {
 	// target is the path of an upload once its symlinks have been followed, and state what was there.
 	target    string
 	state     State
-	history   *History
+	quirks    *Quirks
 	swap      swap
 	leftovers []leftover
 }
@@ -102,7 +102,7 @@ func (a *Attempt) Finish(ctx context.Context, err error, connect func(work func(
 	}
 	for _, l := range a.leftovers {
 		if l.path == a.target {
-			a.history.facts.Store(a.fact(isIncomplete, l.path), true)
+			a.quirks.known.Store(a.quirk(isIncomplete, l.path), true)
 		}
 		if a.Redact != nil {
 			l.path = a.Redact(l.path)

@@ -51,36 +51,36 @@ const (
 	OpenedNew
 )
 
-// History holds what failed uploads have learned for later ones. The zero value is ready, and safe for concurrent use.
-type History struct{ facts sync.Map }
+// Quirks holds what failed uploads have shown of each server, for later ones. The zero value is ready, and safe for concurrent use.
+type Quirks struct{ known sync.Map }
 
-// fact is a key in a History.
-type fact struct {
+// quirk is a key in a Quirks.
+type quirk struct {
 	origin     string
 	credential schemes.Credential
 	kind, path string
 }
 
-// The kinds of fact.
+// The kinds of quirk.
 const (
 	refusesRename = "an upload to this folder could not be renamed"
 	isIncomplete  = "this file was written in place, and could be neither finished nor removed"
 )
 
-func (a *Attempt) fact(kind, path string) fact {
-	return fact{a.Request.URL.Origin(), a.Request.Credential, kind, path}
+func (a *Attempt) quirk(kind, path string) quirk {
+	return quirk{a.Request.URL.Origin(), a.Request.Credential, kind, path}
 }
 
 // Upload stores a file at target, or where the symlinks there lead. It writes a temporary file and renames that.
-// If the server allows no such thing, it writes in place, but never over a file that is known to exist.
-func (a *Attempt) Upload(w Writer, history *History, target string, ifAbsent bool) error {
+// If the server allows no such thing, it writes in place, but never over an existing file, unless an earlier attempt left that unfinished.
+func (a *Attempt) Upload(w Writer, quirks *Quirks, target string, ifAbsent bool) error {
 	for range maxSymlinks + 1 {
 		state, next, err := w.Lookup(target)
 		if err != nil {
 			return err
 		}
 		if next == "" {
-			a.target, a.state, a.history = target, state, history
+			a.target, a.state, a.quirks = target, state, quirks
 			return a.write(w, ifAbsent)
 		}
 		target = next
@@ -89,14 +89,14 @@ func (a *Attempt) Upload(w Writer, history *History, target string, ifAbsent boo
 }
 
 func (a *Attempt) write(w Writer, ifAbsent bool) error {
-	if _, found := a.history.facts.LoadAndDelete(a.fact(isIncomplete, a.target)); found {
+	if _, found := a.quirks.known.LoadAndDelete(a.quirk(isIncomplete, a.target)); found {
 		a.NoteUnfinished(a.target)
-		return a.writeInPlace(w, nil)
+		return a.writeInPlace(w, nil) // with no reason to give, it overwrites
 	}
 	if ifAbsent && a.state == Exists {
 		return fault.ErrTaken
 	}
-	_, refusedBefore := a.history.facts.Load(a.renameFact())
+	_, refusedBefore := a.quirks.known.Load(a.renameQuirk())
 	skipsTemp := refusedBefore && a.state != Exists
 	if skipsTemp || w.ForbidsRename(refusedBefore) {
 		return a.writeInPlace(w, errRenameForbidden)
@@ -117,7 +117,7 @@ func (a *Attempt) write(w Writer, ifAbsent bool) error {
 	return a.writeInPlace(w, cannotReplace("a temporary file beside it", err))
 }
 
-func (a *Attempt) renameFact() fact { return a.fact(refusesRename, path.Dir(a.target)) }
+func (a *Attempt) renameQuirk() quirk { return a.quirk(refusesRename, path.Dir(a.target)) }
 
 func (a *Attempt) commit(w Writer, temp TempPath, ifAbsent bool) error {
 	err := w.Commit(temp.New)
@@ -138,7 +138,7 @@ func (a *Attempt) commit(w Writer, temp TempPath, ifAbsent bool) error {
 		return cannotReplace("a rename", err)
 	}
 	// There is no file to lose, so the next attempt writes in place.
-	a.history.facts.Store(a.renameFact(), true)
+	a.quirks.known.Store(a.renameQuirk(), true)
 	return &schemes.TransientError{Err: fault.New(fs.ErrPermission, "the server refused to rename the upload: %w", err)}
 }
 
@@ -159,7 +159,7 @@ func (a *Attempt) writeInPlace(w Writer, errExists error) error {
 	case errors.Is(err, ErrOccupied):
 		return cmp.Or(errExists, err)
 	case isFinalRefusal(err): // so an earlier refusal to rename may have been about the name, too
-		a.history.facts.Delete(a.renameFact())
+		a.quirks.known.Delete(a.renameQuirk())
 	}
 	isBlind := a.state == Unknown && !overwrite
 	a.MayOverwrite = isBlind && opened != NotOpened

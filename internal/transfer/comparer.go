@@ -17,8 +17,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// comparison gathers the facts for [Compare] about an existing local file and a download's source, the cheapest first.
-type comparison struct {
+// comparer gathers the facts for [Compare] about an existing local file and a download's source, the cheapest first.
+type comparer struct {
 	*existingFile
 	file *remote.File
 	// draft is an earlier run's, or nil.
@@ -26,7 +26,7 @@ type comparison struct {
 }
 
 // compare answers without downloading the source.
-func (c *comparison) compare(ctx context.Context) (Answer, error) {
+func (c *comparer) compare(ctx context.Context) (Comparison, error) {
 	if !filekind.IsFile(c.info) {
 		return Different, nil
 	}
@@ -53,14 +53,14 @@ func (c *comparison) compare(ctx context.Context) (Answer, error) {
 }
 
 // listingSuffices reports an exact listing that can show the version: it has a tag, or the saved version had none.
-func (c *comparison) listingSuffices() bool {
+func (c *comparer) listingSuffices() bool {
 	listed := c.file.Listed
 	isExact := listed != nil && !listed.Approximate
 	return isExact && (c.origin.Version.Tag == "" || listed.Version != "")
 }
 
 // byAsking compares the file with what the server says of the source now.
-func (c *comparison) byAsking(ctx context.Context, local *os.File) (Answer, error) {
+func (c *comparer) byAsking(ctx context.Context, local *os.File) (Comparison, error) {
 	info, err := c.describeSource(ctx)
 	if err == nil {
 		err = c.source.CheckIsFile(info)
@@ -80,19 +80,19 @@ func (c *comparison) byAsking(ctx context.Context, local *os.File) (Answer, erro
 }
 
 // mayBeSame reports that info shows the file to be the source, or has a digest where it has nothing else to go by.
-func (c *comparison) mayBeSame(info schemes.Info) bool {
-	answer := Compare(c.facts(info))
+func (c *comparer) mayBeSame(info schemes.Info) bool {
+	comparison := Compare(c.facts(info))
 	hasOnlyDigest := !c.hasOrigin && info.ModTime.IsZero() && c.digestOf(info) != ""
-	return answer == Same || answer == Unknown && hasOnlyDigest
+	return comparison == Same || comparison == Unknown && hasOnlyDigest
 }
 
 // isEmptyWithTimeOf reports an empty file with no origin that has the source's time.
-func (c *comparison) isEmptyWithTimeOf(source schemes.Info) bool {
+func (c *comparer) isEmptyWithTimeOf(source schemes.Info) bool {
 	return !c.hasOrigin && c.info.Size() == 0 && provenance.SameTime(c.info.ModTime(), source.ModTime)
 }
 
 // facts returns those of the file and of the source that info describes.
-func (c *comparison) facts(info schemes.Info) Facts {
+func (c *comparer) facts(info schemes.Info) Facts {
 	now := c.source.Stream.StampOf(info)
 	f := Facts{
 		Source: schemes.Info{Size: info.Size, ModTime: info.ModTime},
@@ -104,7 +104,7 @@ func (c *comparison) facts(info schemes.Info) Facts {
 	}
 	// Some servers describe every file as empty until they are asked for its bytes.
 	isEmptyCopy := c.isEmptyWithTimeOf(info) && f.Proof == ByTime
-	if isSizeDoubtful := info.Size == 0 && !isEmptyCopy; isSizeDoubtful || c.file.Options.IsAltered() {
+	if isSizeDoubtful := info.Size == 0 && !isEmptyCopy; isSizeDoubtful || c.file.Options.IsRangeOrDecoded() {
 		f.Source.Size = -1
 	}
 	switch {
@@ -140,15 +140,15 @@ func OriginProves(local *os.File, u *uri.URL, now version.Stamp) (hasOrigin, pro
 }
 
 // digestOf returns the digest that the server states for the bytes that would be saved, if any.
-func (c *comparison) digestOf(info schemes.Info) digest.Digest {
-	if c.file.Options.IsAltered() {
+func (c *comparer) digestOf(info schemes.Info) digest.Digest {
+	if c.file.Options.IsRangeOrDecoded() {
 		return ""
 	}
 	return statedDigest(info)
 }
 
 // withDigest checks a file that seems to be the source against its stated digest, unless a strong tag has proved it.
-func (c *comparison) withDigest(ctx context.Context, local *os.File, info schemes.Info) (Answer, error) {
+func (c *comparer) withDigest(ctx context.Context, local *os.File, info schemes.Info) (Comparison, error) {
 	isProvedByTag := c.isOurs && c.origin.Version.Strong && c.source.Stream.StampOf(info).Strong
 	stated := c.digestOf(info)
 	if stated == "" || isProvedByTag {
@@ -158,7 +158,7 @@ func (c *comparison) withDigest(ctx context.Context, local *os.File, info scheme
 }
 
 // byHash compares the file with the source's checksums and, unless it is empty, with stated.
-func (c *comparison) byHash(ctx context.Context, local *os.File, stated digest.Digest) (Answer, error) {
+func (c *comparer) byHash(ctx context.Context, local *os.File, stated digest.Digest) (Comparison, error) {
 	switch err := download.Verify(ctx, c.file, stated, local, c.info.Size()); {
 	case errors.Is(err, checksum.ErrMismatch):
 		return Different, nil
@@ -170,7 +170,7 @@ func (c *comparison) byHash(ctx context.Context, local *os.File, stated digest.D
 
 // describeSource returns the source's present description. Where asking could use up a
 // one-time URL that is needed next, or has failed, it begins the download itself to find out.
-func (c *comparison) describeSource(ctx context.Context) (schemes.Info, error) {
+func (c *comparer) describeSource(ctx context.Context) (schemes.Info, error) {
 	source := c.source
 	if source.HasBegun() {
 		return source.Begin(ctx)
@@ -190,7 +190,7 @@ func (c *comparison) describeSource(ctx context.Context) (schemes.Info, error) {
 
 // compareAges finds out whether a mirror may replace a file that it did not save itself. That must
 // look like another program's older copy. An editor that saves by renaming leaves no origin either.
-func (c *comparison) compareAges(ctx context.Context) (err error) {
+func (c *comparer) compareAges(ctx context.Context) (err error) {
 	source, local := *c.file.Listed, c.info.ModTime()
 	if !HasExactTime(source) {
 		if source, err = c.describeSource(ctx); err != nil {
