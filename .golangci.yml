@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  build-tags: [long]
 linters:
   default: standard
   enable:

@@ -17,6 +17,7 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/daemon"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -60,6 +61,7 @@ func TestAPrivateFileOnAnFTPServerThatOverwritesNothing(t *testing.T) {
 }
 
 func TestAPrivateFolderOnAServerThatSetsNoModesGetsAWarning(t *testing.T) {
+	testenv.Long(t)
 	useUsualUmask(t)
 	source := modes{".": 0o755, "shut": 0o700}.set(t, testfile.Tree{"shut/f": "f", "open/f": "f"}.Write(t, t.TempDir()))
 	modes{"shut/f": 0o644, "open/f": 0o644, "open": 0o755}.set(t, source)

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	testenv.NoCloud()
 	// Many parallel tests mostly wait for a file's time to settle, so by default run more of them than there are cores.
-	_ = flag.Set("test.parallel", strconv.Itoa(max(testenv.Scale(24, 4), runtime.GOMAXPROCS(0))))
+	_ = flag.Set("test.parallel", strconv.Itoa(max(testenv.Scale(64, 4), runtime.GOMAXPROCS(0))))
 	m.Run()
 }
 
@@ -134,6 +134,7 @@ func TestRacingProcessesLeaveOneWholeFile(t *testing.T) {
 
 // A limit on file size fails writes, splices and preallocation as a full disk does.
 func TestFullDisk(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, size := range []int{900_000, len(big)} {
 		files := testfile.Tree{"f": string(big[:size])}
@@ -165,6 +166,7 @@ func serveList(t *testing.T, count int, handler http.HandlerFunc) (dir string, w
 }
 
 func TestListKilledHalfWayIsFinishedByTheSameCommand(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	var served atomic.Int32
 	var killed atomic.Bool
@@ -208,6 +210,7 @@ func TestShardsUnderGNUParallelAreDisjointAndComplete(t *testing.T) {
 }
 
 func TestWorkFitsFewDescriptors(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	var list strings.Builder
 	want := testfile.Tree{}

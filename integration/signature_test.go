@@ -104,6 +104,7 @@ func TestOnlyTheSignedPartOfAClearSignedFileIsRead(t *testing.T) {
 }
 
 func TestAKeyThatIsNoLongerGood(t *testing.T) {
+	testenv.Long(t)
 	p := newPublisher(t, "gpg", "ssh-keygen")
 	const get = "; fetch --signature site/tool.sig $U/tool "
 	p.run(`gpg --faked-system-time 20200101T000000 --quick-gen-key old ed25519 sign 1y; gpg --export old > old.pub

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
 )
@@ -149,6 +150,7 @@ func TestAnUploadOutlastsTheChallenge(t *testing.T) {
 }
 
 func TestWebDAVTakesAStoredPasswordByDigest(t *testing.T) {
+	testenv.Long(t)
 	files, dir := testfile.Tree{"a": "1", "sub/b": "2"}, t.TempDir()
 	server := webtest.Start(t, (&digestAuth{algorithm: "MD5"}).guard(webtest.DAV(dir)))
 	config := storedLogins(t, server.URL)["a machine"]
