@@ -17,9 +17,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pkg/xattr"
+
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/archive"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
+	"github.com/fetch/fetch/internal/testkit/testenv"
 	"github.com/fetch/fetch/internal/testkit/testfile"
 )
 
@@ -195,4 +198,15 @@ func TestTheSourceThatGivesAFileNamesIt(t *testing.T) {
 			t.Errorf("after %s: got %+v and %v", firstName, results, files)
 		}
 	}
+}
+
+func TestAFileWithNoOriginIsNotTakenForItsSourceBySizeAndTime(t *testing.T) {
+	dir := testfile.Tree{"v2": "2", "tool": "1"}.Write(t, t.TempDir()) // both get the same time
+	if xattr.Set(dir, "user.test", []byte("1")) != nil {
+		testenv.Missing(t, "the temporary folder has no extended attributes")
+	}
+	if _, err := webClient(t, fetch.Config{}).Download(t.Context(), fileURL(t, dir)+"/v2", filepath.Join(dir, "tool")); err != nil {
+		t.Error(err)
+	}
+	testfile.Tree{"v2": "2", "tool": "2"}.Check(t, dir)
 }

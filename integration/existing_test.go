@@ -26,6 +26,7 @@ func needAttributes(t *testing.T) {
 }
 
 func TestForeignFileInTheWay(t *testing.T) {
+	needAttributes(t)
 	const mine = "mine"
 	theirs := string(data)
 	for name, c := range map[string]struct {
@@ -35,16 +36,16 @@ func TestForeignFileInTheWay(t *testing.T) {
 		want        testfile.Tree
 		requests    int
 	}{
-		"refused by default":     {mine, "", fetch.WithIfExists(fetch.Update), fetch.Failed, testfile.Tree{"f.bin": mine}, 1},
-		"equal in size and time": {theirs, "", fetch.WithIfExists(fetch.Update), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 1},
-		"named by the caller":    {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
-		"matching a checksum":    {theirs, "", fetch.WithChecksum(sha256Of(data)), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 0},
-		"failing a checksum":     {string(newer[:1000]), "", fetch.WithChecksum(sha256Of(data)), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
-		"skip":                   {mine, "", fetch.WithIfExists(fetch.Skip), fetch.Skipped, testfile.Tree{"f.bin": mine}, 0},
-		"overwrite":              {mine, "", fetch.WithIfExists(fetch.Overwrite), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
-		"rename":                 {mine, "", fetch.WithIfExists(fetch.Rename), fetch.Saved, testfile.Tree{"f.bin": mine, "f.1.bin": theirs}, 2},
-		"fail":                   {theirs, "", fetch.WithIfExists(fetch.Fail), fetch.Failed, testfile.Tree{"f.bin": theirs}, 0},
-		"a dry run":              {mine, "f.bin", fetch.WithDryRun(), fetch.Saved, testfile.Tree{"f.bin": mine}, 1},
+		"refused by default":  {mine, "", fetch.WithIfExists(fetch.Update), fetch.Failed, testfile.Tree{"f.bin": mine}, 1},
+		"equal, so compared":  {theirs, "", fetch.WithIfExists(fetch.Update), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 3},
+		"named by the caller": {mine, "f.bin", fetch.WithIfExists(fetch.Update), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
+		"matching a checksum": {theirs, "", fetch.WithChecksum(sha256Of(data)), fetch.Unchanged, testfile.Tree{"f.bin": theirs}, 0},
+		"failing a checksum":  {string(newer[:1000]), "", fetch.WithChecksum(sha256Of(data)), fetch.Saved, testfile.Tree{"f.bin": theirs}, 1},
+		"skip":                {mine, "", fetch.WithIfExists(fetch.Skip), fetch.Skipped, testfile.Tree{"f.bin": mine}, 0},
+		"overwrite":           {mine, "", fetch.WithIfExists(fetch.Overwrite), fetch.Saved, testfile.Tree{"f.bin": theirs}, 2},
+		"rename":              {mine, "", fetch.WithIfExists(fetch.Rename), fetch.Saved, testfile.Tree{"f.bin": mine, "f.1.bin": theirs}, 2},
+		"fail":                {theirs, "", fetch.WithIfExists(fetch.Fail), fetch.Failed, testfile.Tree{"f.bin": theirs}, 0},
+		"a dry run":           {mine, "f.bin", fetch.WithDryRun(), fetch.Saved, testfile.Tree{"f.bin": mine}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server, dir := webtest.Start(t, v1), testfile.Tree{"f.bin": c.local}.Write(t, t.TempDir())

@@ -34,7 +34,7 @@ const (
 	ByContent Proof = iota
 	// ByHistory also takes what an earlier run recorded or, on a server, the same size and an old time.
 	ByHistory
-	// ByTime also takes a local file that has the source's size and exact time.
+	// ByTime also takes a local file that has the source's size and exact time, for a disk that can record no history.
 	ByTime
 )
 

@@ -23,6 +23,8 @@ type comparer struct {
 	file *remote.File
 	// draft is an earlier run's, or nil.
 	draft download.Draft
+	// mayBeUnrecorded says that the file has no origin on a disk that stores none, so it may be an earlier download all the same.
+	mayBeUnrecorded bool
 }
 
 // compare answers without downloading the source.
@@ -35,6 +37,7 @@ func (c *comparer) compare(ctx context.Context) (Comparison, error) {
 		return Unknown, err
 	}
 	defer local.Close()
+	c.mayBeUnrecorded = !c.hasOrigin && !provenance.CanHave(local)
 	isOfOtherSource := c.hasOrigin && !c.isOurs
 	switch {
 	case c.file.CheckSize(c.info.Size()) != nil:
@@ -99,7 +102,7 @@ func (c *comparer) facts(info schemes.Info) Facts {
 		Target: schemes.Info{Size: c.info.Size(), ModTime: c.info.ModTime()},
 		Proof:  ByHistory, TargetIsLocal: true,
 	}
-	if now.Settled && now.Location == "" {
+	if isTimeReliable := now.Settled && now.Location == ""; isTimeReliable && c.mayBeUnrecorded {
 		f.Proof = ByTime
 	}
 	// Some servers describe every file as empty until they are asked for its bytes.

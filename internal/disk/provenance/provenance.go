@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"io/fs"
 	"os"
 	"time"
@@ -45,6 +46,12 @@ func Read(file *os.File) (Origin, bool) {
 		return Origin{}, false
 	}
 	return decode(value)
+}
+
+// CanHave reports, of a file that has no origin, that its disk could have stored one.
+func CanHave(file *os.File) bool {
+	_, err := xattr.FGet(file, attribute)
+	return errors.Is(err, xattr.ENOATTR)
 }
 
 // Resembles reports that later looks like the version of an origin that was read.
