@@ -21,6 +21,9 @@ func (c *Client) handleWith(o *options.Options, err error) (remote.Handle, error
 	if err == nil {
 		err = c.checkLocal("the folder to save in", o.Dir)
 	}
+	if err == nil {
+		err = o.Tenants.Begin(&c.dispatcher)
+	}
 	if err != nil {
 		return remote.Handle{}, err
 	}

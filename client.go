@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"net"
@@ -78,6 +76,7 @@ func New(config Config) (*Client, error) {
 	}
 	c.dispatcher = dispatch.Dispatcher{
 		Handlers:       map[string]schemes.Handler{},
+		Env:            env,
 		Allowed:        config.Policy.Schemes,
 		AllowDowngrade: config.Policy.AllowDowngrade,
 		Offline:        config.Offline,
@@ -107,8 +106,10 @@ func New(config Config) (*Client, error) {
 	return c, nil
 }
 
-func (c *Client) connectionsTo(origin string) int {
+// connectionsTo takes a name that [dispatch.Dispatcher.Server] gave.
+func (c *Client) connectionsTo(server string) int {
 	usual := c.config.Connections
+	origin, _, _ := strings.Cut(server, " ")
 	scheme, _, _ := strings.Cut(origin, ":")
 	if c.dispatcher.Traits(scheme).ManyConnections {
 		usual = c.storeConnections
@@ -181,16 +182,8 @@ func (c *Client) newEnv(config *Config, storeConnections int) (*schemes.Env, err
 	}, nil
 }
 
-// Close closes the connections that the client keeps. Calls under way go on.
-func (c *Client) Close() error {
-	var errs []error
-	for _, handler := range c.dispatcher.AllHandlers() {
-		if closer, ok := handler.(io.Closer); ok {
-			errs = append(errs, closer.Close())
-		}
-	}
-	return errors.Join(errs...)
-}
+// Close closes the connections that the client keeps. Calls under way go on, and theirs are closed as they end.
+func (c *Client) Close() error { return c.dispatcher.Close() }
 
 // Scheme says what a client can do with a scheme's URLs, besides open them.
 type Scheme struct {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/fetch/fetch/internal/base/address"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/jars"
 	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -86,6 +88,36 @@ func parseOrigin(text string) (string, error) {
 		return "", fault.Invalid("an origin is a scheme, a host and perhaps a port, as in https://example.org")
 	}
 	return origin, nil
+}
+
+// WithHandler gives the call a handler of its own, as for one tenant of a service, with that tenant's key or credentials and
+// endpoint: sftp.Config{Key: key, HostKey: hostKey}.New, say. where is a scheme, such as "s3", or one origin, such as
+// "s3://bucket". The handler serves all such URLs of the call, sources and targets alike, in place of the registry's and that of
+// [Config.Origins]. The scheme must be registered, with a handler of the same kind. Of several that fit a URL, the last is used.
+//
+// The handler gets none of the client's stored logins, and no ambient credentials. The client's policy, proxy and TLS settings hold.
+// Its connections, tokens and cached files are shared only by calls that are given this very Option, so make one for each tenant and
+// keep it. It needs no closing. An upload through it keeps no record on the disk, and so is not resumed after the process is killed.
+func WithHandler(where string, factory schemes.Factory) Option {
+	scheme, origin, err := parseSchemeOrOrigin(where)
+	tenant := dispatch.NewTenant(scheme, origin, factory)
+	return withID(func(o *options.Options) {
+		o.Refuse(err)
+		o.Require(factory != nil, "the handler's factory is nil")
+		o.Tenants = append(o.Tenants, tenant)
+	})
+}
+
+// parseSchemeOrOrigin returns a nil origin for a scheme alone.
+func parseSchemeOrOrigin(text string) (scheme string, origin *uri.URL, err error) {
+	if isSchemeName(text) {
+		return strings.ToLower(text), nil, nil
+	}
+	if _, ok := address.ParseOrigin(text); !ok {
+		return "", nil, fault.Invalid("a handler is for a scheme, such as s3, or for an origin, such as s3://bucket, with no user or path")
+	}
+	origin, err = uri.Parse(text)
+	return origin.Scheme(), origin, err
 }
 
 // WithJar makes the call send and keep cookies in jar alone, and not in any of the

@@ -120,10 +120,10 @@ func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origi
 	if err != nil {
 		return origin, err
 	}
-	origin.Proxy, origin.Certificate = env.Proxy, secure.Identity(config.TLS)
+	origin.Env, origin.Proxy, origin.Certificate = env, env.Proxy, secure.Identity(config.TLS)
 	origin.Handler, err = dispatch.NewHandler(factory, env)
-	if err == nil && !c.dispatcher.IsAlike(scheme, origin.Handler) {
-		err = fault.Invalid("its handler has other traits than the registry's for %s, which reads its URLs", scheme)
+	if err == nil {
+		err = c.dispatcher.CheckAlike(scheme, origin.Handler)
 	}
 	return origin, err
 }

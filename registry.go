@@ -41,8 +41,7 @@ func NewRegistry() *Registry {
 // Register adds a scheme, or replaces its handler. The name may be in any case.
 // It has two letters at least, since one would be a Windows drive.
 func (r *Registry) Register(scheme string, factory schemes.Factory) error {
-	u, err := uri.Parse(scheme + "://host")
-	if err != nil || len(scheme) < 2 || u.Scheme() != strings.ToLower(scheme) {
+	if !isSchemeName(scheme) {
 		return fault.Invalid("%q is no scheme name: a letter, then one or more letters, digits, +, - or .", scheme)
 	}
 	if factory == nil {
@@ -51,8 +50,13 @@ func (r *Registry) Register(scheme string, factory schemes.Factory) error {
 	if r.factories == nil {
 		r.factories = map[string]schemes.Factory{}
 	}
-	r.factories[u.Scheme()] = factory
+	r.factories[strings.ToLower(scheme)] = factory
 	return nil
+}
+
+func isSchemeName(text string) bool {
+	u, err := uri.Parse(text + "://host")
+	return err == nil && len(text) >= 2 && u.Scheme() == strings.ToLower(text)
 }
 
 // Unregister removes a scheme, if it is there.

@@ -65,7 +65,7 @@ func (c *Client) toRemove(text string) (arg remove.Argument, err error) {
 		err = checkWholeName(u)
 	}
 	if err == nil {
-		_, err = c.dispatcher.Handler(u)
+		err = c.dispatcher.CheckScheme(u)
 	}
 	switch {
 	case err != nil:

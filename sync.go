@@ -84,10 +84,10 @@ func (c *Client) syncJob(h remote.Handle, local *transfer.Disk, source, target s
 		return job, err
 	}
 	// A path to save in is no URL, so the policy has no say in it, as for a download.
-	if _, err := c.dispatcher.Handler(job.Source.URL); err != nil {
+	if err := c.dispatcher.CheckScheme(job.Source.URL); err != nil {
 		return job, err
 	}
-	if _, err := c.dispatcher.Handler(job.Target.URL); err != nil && c.isURL(target) {
+	if err := c.dispatcher.CheckScheme(job.Target.URL); err != nil && c.isURL(target) {
 		return job, err
 	}
 	atSource, atTarget := c.shareLogin(h.Options.Login, job)

@@ -69,13 +69,19 @@ func TestManyCallersOnOneClientLeakNothing(t *testing.T) {
 		}
 		// Stopping a server would end its client's connections too, and hide a leak.
 		client.Close()
-		for tries := 0; open.Load() > 0; tries++ {
-			time.Sleep(10 * time.Millisecond)
-			if tries == 1000 {
-				t.Fatalf("%d connections were left open", open.Load())
-			}
-		}
+		wantOpen(t, &open, 0)
 	})
+}
+
+// wantOpen waits until no more than so many connections are open, since some are closed on other goroutines.
+func wantOpen(t *testing.T, open *atomic.Int32, most int32) {
+	t.Helper()
+	for tries := 0; open.Load() > most; tries++ {
+		time.Sleep(10 * time.Millisecond)
+		if tries == 1000 {
+			t.Fatalf("%d connections were left open, want at most %d", open.Load(), most)
+		}
+	}
 }
 
 // call uses a client in one of five ways, and says whether that reads all of the file.

@@ -33,11 +33,15 @@ func (t *Transfer) CanCopyFrom(source *Transfer) bool {
 	return t.sharesHandler(source) && t.sharesLogin(source)
 }
 
-// sharesHandler reports one origin, or two buckets of which neither has a handler of its own, and so perhaps another provider.
+// sharesHandler reports one tenant or none, and one origin or two buckets of which neither has a handler of its own, and so perhaps another provider.
 func (t *Transfer) sharesHandler(other *Transfer) bool {
+	tenant := t.access.Tenants.For(t.URL)
+	if tenant != other.access.Tenants.For(other.URL) {
+		return false
+	}
 	usesUsual := func(t *Transfer) bool {
 		_, hasAuthorizer := t.access.authorizer(t.URL)
-		return t.dispatcher.Origins[t.URL.Origin()].Handler == nil && !hasAuthorizer
+		return (tenant != nil || t.dispatcher.Origins[t.URL.Origin()].Handler == nil) && !hasAuthorizer
 	}
 	return t.URL.Origin() == other.URL.Origin() || t.Traits().NoFolders && usesUsual(t) && usesUsual(other)
 }

@@ -11,6 +11,9 @@
 package dispatch
 
 import (
+	"cmp"
+	"errors"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -19,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/dispatch/jars"
@@ -31,6 +35,8 @@ import (
 type Dispatcher struct {
 	// Handlers has the handler of each scheme.
 	Handlers map[string]schemes.Handler
+	// Env is what a tenant's handler is made with.
+	Env *schemes.Env
 	// Origins has the settings of single servers, by origin or under [AtHome].
 	Origins map[string]Origin
 	// Allowed lists the schemes that the policy allows; nil allows all.
@@ -59,11 +65,24 @@ type Dispatcher struct {
 	hasLoggedIn atomic.Bool
 	// needsLogin marks the origins that refused an anonymous request, and accepted the fallback login.
 	needsLogin recent.Map[string, bool]
+	tenants    tenantList
+}
+
+// Close has the handlers close their connections, each as soon as it is idle.
+func (d *Dispatcher) Close() error {
+	d.tenants.closed.Store(true)
+	var errs []error
+	for _, handler := range d.allHandlers() {
+		if closer, ok := handler.(io.Closer); ok {
+			errs = append(errs, closer.Close())
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // CloseIdle has the handlers close the connections that they keep for reuse.
 func (d *Dispatcher) CloseIdle() {
-	for _, handler := range d.AllHandlers() {
+	for _, handler := range d.allHandlers() {
 		if pooler, ok := handler.(schemes.Pooler); ok {
 			pooler.CloseIdle()
 		}
@@ -78,19 +97,22 @@ type Origin struct {
 	Header      http.Header
 	Credential  schemes.Credential
 	Connections int
-	// Handler, Proxy and Certificate replace the dispatcher's, if Handler is set.
+	// Certificate, Handler, Proxy and Env replace the dispatcher's, if Handler is set.
 	Certificate string
 	Handler     schemes.Handler
 	Proxy       func(*uri.URL) *url.URL
+	Env         *schemes.Env
 	// Err, if not nil, fails every request to the server.
 	Err error
 }
 
 func (o Origin) login() login { return login{credential: o.Credential, header: o.Header} }
 
-// AllHandlers returns the handlers of the schemes and of the origins.
-func (d *Dispatcher) AllHandlers() []schemes.Handler {
-	handlers := slices.Collect(maps.Values(d.Handlers))
+func (d *Dispatcher) envFor(u *uri.URL) *schemes.Env { return cmp.Or(d.Origins[u.Origin()].Env, d.Env) }
+
+// allHandlers returns the handlers of the schemes, of the origins, and of the tenants that may hold connections.
+func (d *Dispatcher) allHandlers() []schemes.Handler {
+	handlers := slices.AppendSeq(d.tenants.all(), maps.Values(d.Handlers))
 	for _, origin := range d.Origins {
 		if origin.Handler != nil {
 			handlers = append(handlers, origin.Handler)
@@ -100,8 +122,8 @@ func (d *Dispatcher) AllHandlers() []schemes.Handler {
 }
 
 // certificateFor identifies the client certificate that u's server gets, or returns "" if it gets none.
-func (d *Dispatcher) certificateFor(u *uri.URL) string {
-	if !d.encrypts(u) || u.Scheme() == "sftp" {
+func (d *Dispatcher) certificateFor(u *uri.URL, tenants Tenants) string {
+	if !d.encrypts(u, tenants) || u.Scheme() == "sftp" {
 		return ""
 	}
 	if own := d.Origins[u.Origin()]; own.Handler != nil {
@@ -148,15 +170,22 @@ func (d *Dispatcher) Traits(scheme string) schemes.Traits {
 	return traitsOf(scheme, d.Handlers[scheme])
 }
 
-// IsAlike reports whether handler may serve one origin of a scheme. Only its encryption and its batches may differ, which are asked for each URL.
-func (d *Dispatcher) IsAlike(scheme string, handler schemes.Handler) bool {
+// CheckAlike fails unless handler may serve some URLs of a scheme. Only its encryption and its batches may differ, which are asked for each URL.
+func (d *Dispatcher) CheckAlike(scheme string, handler schemes.Handler) error {
 	usual, own := d.Traits(scheme), traitsOf(scheme, handler)
 	own.Encrypted, own.MaxRemovals = usual.Encrypted, usual.MaxRemovals
-	return own == usual
+	if own != usual {
+		return fault.Invalid("its handler has other traits than the registry's for %s, which reads its URLs", scheme)
+	}
+	return nil
 }
 
-// encrypts reports whether the handler of u's origin does.
-func (d *Dispatcher) encrypts(u *uri.URL) bool {
+// encrypts reports whether the handler that serves u does.
+func (d *Dispatcher) encrypts(u *uri.URL, tenants Tenants) bool {
+	if tenant := tenants.For(u); tenant != nil {
+		own, err := tenant.handler(d, u)
+		return err == nil && traitsOf(u.Scheme(), own.handler).Encrypted
+	}
 	if own := d.Origins[u.Origin()].Handler; own != nil {
 		return traitsOf(u.Scheme(), own).Encrypted
 	}

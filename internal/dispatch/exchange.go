@@ -29,6 +29,8 @@ type Exchange struct {
 	login  login
 	logins *loginFinder
 	slot   *hostlimit.Slot
+	// tenant is nil unless the handler is the call's own.
+	tenant *tenantHandler
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	stall  stallTimer
@@ -103,6 +105,9 @@ func (ex *Exchange) Close() {
 		ex.StopStallTimer()
 		ex.cancel(nil)
 		ex.slot.Release()
+		if ex.tenant != nil {
+			ex.tenant.list.noteUse(ex.tenant)
+		}
 	})
 }
 

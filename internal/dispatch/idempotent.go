@@ -38,9 +38,12 @@ func (t *Transfer) SetModTime(ctx context.Context, modTime time.Time) error {
 
 // Flush makes the resource survive a power cut. If the handler is no [schemes.Flusher], it does nothing.
 func (t *Transfer) Flush(ctx context.Context) error {
-	flusher, ok := t.dispatcher.Handlers[t.URL.Scheme()].(schemes.Flusher)
-	if !ok {
+	flusher, err := handlerAs[schemes.Flusher](t, "flushed")
+	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	return t.do(ctx, RequestOptions{}, func(ctx context.Context, _ schemes.Handler, req *schemes.Request, _ *Exchange) error {
 		return flusher.Flush(ctx, req)
@@ -50,9 +53,12 @@ func (t *Transfer) Flush(ctx context.Context) error {
 // Permalink returns a URL that will always name the resource's present version, or
 // the transfer's own URL if the handler has no such URLs.
 func (t *Transfer) Permalink(ctx context.Context) (permalink *uri.URL, err error) {
-	linker, ok := t.dispatcher.Handlers[t.URL.Scheme()].(schemes.Permalinker)
-	if !ok {
+	linker, err := handlerAs[schemes.Permalinker](t, "pinned")
+	if errors.Is(err, errors.ErrUnsupported) {
 		return t.URL, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	err = t.do(ctx, RequestOptions{}, func(ctx context.Context, _ schemes.Handler, req *schemes.Request, _ *Exchange) (err error) {
 		permalink, err = linker.Permalink(ctx, req)
@@ -70,7 +76,7 @@ func (t *Transfer) Permalink(ctx context.Context) (permalink *uri.URL, err error
 // handlerAs returns the transfer's handler, if the policy allows it and it implements H.
 // verb completes the error "these URLs cannot be ...".
 func handlerAs[H any](t *Transfer, verb string) (typed H, err error) {
-	handler, err := t.dispatcher.Handler(t.URL)
+	handler, err := t.handler(t.URL)
 	if err != nil {
 		return typed, err
 	}

@@ -103,7 +103,10 @@ func (f *loginFinder) describe(u *uri.URL, l login) (logins []string) {
 			logins = append(logins, fmt.Sprintf("field %s %q", name, values))
 		}
 	}
-	if certificate := f.dispatcher.certificateFor(u); certificate != "" {
+	if id := f.access.Tenants.id(u); id != "" {
+		logins = append(logins, "tenant "+id)
+	}
+	if certificate := f.dispatcher.certificateFor(u, f.access.Tenants); certificate != "" {
 		logins = append(logins, "certificate "+certificate)
 	}
 	return logins
@@ -163,5 +166,5 @@ func (t *Transfer) BringsLogin() bool {
 	hasCredential := a.Credential != schemes.Credential{} || t.URL.Password() != "" || userIsToken
 	hasFields := len(a.Header) > len(secret.Portable(a.Header)) || len(a.Authorizers) > 0
 	hasCookies := a.Jar != nil && len(cookies.For(a.Jar, t.URL.StdURL())) > 0
-	return hasCredential || hasFields || hasCookies
+	return hasCredential || hasFields || hasCookies || a.Tenants.For(t.URL) != nil
 }

@@ -82,7 +82,7 @@ func (f *loginFinder) find(u *uri.URL) login {
 	if lookup == nil || l.credential.Password != "" {
 		return l
 	}
-	if u.Host() == "" || f.traitsAt(u).NoPassword {
+	if u.Host() == "" || f.traitsAt(u).NoPassword || f.access.Tenants.For(u) != nil {
 		return l
 	}
 	stored, ok := lookup(u.WithUser(l.credential.User, ""))
@@ -112,7 +112,11 @@ func (f *loginFinder) configured(u *uri.URL) login {
 	if f.traitsAt(u).NoPassword {
 		defaults.credential = schemes.Credential{}
 	}
-	l := call.withDefaults(origins[u.Origin()].login().withDefaults(defaults))
+	defaults = origins[u.Origin()].login().withDefaults(defaults)
+	if a.Tenants.For(u) != nil {
+		defaults = login{header: secret.Portable(defaults.header)}
+	}
+	l := call.withDefaults(defaults)
 	l.isStored = l.credential != call.credential
 	return l
 }
@@ -120,7 +124,7 @@ func (f *loginFinder) configured(u *uri.URL) login {
 // isOtherPlainFTP reports a plain FTP server other than the one that the caller named.
 // Its host's stored password may be meant for https, and FTP would show it to the network.
 func (f *loginFinder) isOtherPlainFTP(u *uri.URL) bool {
-	return u.Scheme() == "ftp" && !f.dispatcher.encrypts(u) && !f.access.isHomeOrigin(u)
+	return u.Scheme() == "ftp" && !f.dispatcher.encrypts(u, f.access.Tenants) && !f.access.isHomeOrigin(u)
 }
 
 // accounts returns the accounts that a request for u logs in to: the proxy's, if any, and then
@@ -129,7 +133,7 @@ func (f *loginFinder) accounts(u *uri.URL, l login) []health.Account {
 	if f.access.Health == nil || u.Host() == "" {
 		return nil
 	}
-	server := health.Account{Origin: u.Origin(), Credential: l.credential}
+	server := health.Account{Origin: u.Origin(), Tenant: f.access.Tenants.id(u), Credential: l.credential}
 	proxy := f.dispatcher.proxyFor(u)
 	if proxy == nil || proxy.User == nil {
 		return []health.Account{server}

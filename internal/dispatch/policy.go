@@ -17,25 +17,57 @@ var (
 	localSchemes = []string{"file", "data", "mailto"}
 )
 
-// Handler returns the handler for u, if there is one and the policy allows it.
-func (d *Dispatcher) Handler(u *uri.URL) (schemes.Handler, error) {
-	handler, ok := d.Handlers[u.Scheme()]
+func (d *Dispatcher) schemeHandler(scheme string) (schemes.Handler, error) {
+	handler, ok := d.Handlers[scheme]
 	if !ok {
 		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
-		return nil, fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", u.Scheme(), known)
-	}
-	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
-		return nil, fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))
-	}
-	if own := d.Origins[u.Origin()].Handler; own != nil {
-		return own, nil
+		return nil, fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", scheme, known)
 	}
 	return handler, nil
 }
 
-// handlerToCall is Handler for a request that is about to be sent with that credential.
-func (d *Dispatcher) handlerToCall(u *uri.URL, credential schemes.Credential) (schemes.Handler, error) {
-	handler, err := d.Handler(u)
+// CheckScheme fails unless u's scheme has a handler, and the policy allows it.
+func (d *Dispatcher) CheckScheme(u *uri.URL) error {
+	if _, err := d.schemeHandler(u.Scheme()); err != nil {
+		return err
+	}
+	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
+		return fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))
+	}
+	return nil
+}
+
+// handler returns the handler for u, if the policy allows it: the call's own, or else that of the origin, or else the scheme's.
+func (s *scope) handler(u *uri.URL) (schemes.Handler, error) {
+	d := s.dispatcher
+	if err := d.CheckScheme(u); err != nil {
+		return nil, err
+	}
+	own, err := s.tenantHandler(u)
+	switch {
+	case err != nil:
+		return nil, err
+	case own != nil:
+		return own.handler, nil
+	}
+	if ofOrigin := d.Origins[u.Origin()].Handler; ofOrigin != nil {
+		return ofOrigin, nil
+	}
+	return d.Handlers[u.Scheme()], nil
+}
+
+// tenantHandler returns the call's own handler for u, or nil if it has none.
+func (s *scope) tenantHandler(u *uri.URL) (*tenantHandler, error) {
+	if tenant := s.access.Tenants.For(u); tenant != nil {
+		return tenant.handler(s.dispatcher, u)
+	}
+	return nil, nil
+}
+
+// handlerToCall is handler for a request that is about to be sent with that credential.
+func (s *scope) handlerToCall(u *uri.URL, credential schemes.Credential) (schemes.Handler, error) {
+	d := s.dispatcher
+	handler, err := s.handler(u)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +97,8 @@ type Step struct {
 	// InList marks a line of a list. A list is published to name other servers,
 	// and so may name plain ones.
 	InList bool
+	// Tenants are those of the call that takes the step.
+	Tenants Tenants
 }
 
 // staysInStore reports a handler's redirect to its own scheme, as for another
@@ -86,7 +120,7 @@ func (d *Dispatcher) CheckStep(step Step, checksums Checksums) error {
 	if !IsWeb(step.To) && !step.staysInStore() {
 		return fault.New(fault.ErrBlocked, "refused to follow the server to a %s: URL", step.To.Scheme())
 	}
-	downgrades := d.encrypts(step.From) && !d.encrypts(step.To)
+	downgrades := d.encrypts(step.From, step.Tenants) && !d.encrypts(step.To, step.Tenants)
 	isVerified := checksums != nil && checksums.MayDowngrade()
 	permitted := d.AllowDowngrade || step.InList || isVerified
 	if downgrades && !permitted {
@@ -100,13 +134,12 @@ func (d *Dispatcher) CheckStep(step Step, checksums Checksums) error {
 func IsWeb(u *uri.URL) bool { return slices.Contains(webSchemes, u.Scheme()) }
 
 // IsSecure reports that nobody on the network can change what u gives.
-func (d *Dispatcher) IsSecure(u *uri.URL) bool { return u.Host() == "" || d.encrypts(u) }
+func (d *Dispatcher) IsSecure(u *uri.URL, tenants Tenants) bool {
+	return u.Host() == "" || d.encrypts(u, tenants)
+}
 
 // IsAllowed reports that the policy allows the transfer's scheme.
-func (t *Transfer) IsAllowed() bool {
-	_, err := t.dispatcher.Handler(t.URL)
-	return err == nil
-}
+func (t *Transfer) IsAllowed() bool { return t.dispatcher.CheckScheme(t.URL) == nil }
 
 // IsBlockedOffline reports that the transfer's URL is on a server, and the client offline.
 func (t *Transfer) IsBlockedOffline() bool { return t.dispatcher.isBlockedOffline(t.URL) }

@@ -67,7 +67,7 @@ const defaultRemovals = 100
 
 // MaxRemovals returns how many files [Transfer.RemoveBatch] takes, or 0 if the handler has no batches.
 func (t *Transfer) MaxRemovals() int {
-	handler, _ := t.dispatcher.Handler(t.URL) // a removal reports the error
+	handler, _ := t.handler(t.URL) // a removal reports the error
 	if _, ok := handler.(schemes.BatchRemover); !ok {
 		return 0
 	}

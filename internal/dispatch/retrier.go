@@ -63,7 +63,7 @@ func (r *retrier) run(ctx context.Context, mayRetry bool, attempt func() (*Excha
 		wait, ok := r.nextRetry(ctx, reached.url, err)
 		if !ok {
 			if !errors.Is(err, health.ErrNotTried) {
-				r.access.Health.Host(reached.url.Origin()).NoteFinalFailure(err)
+				r.access.Health.Host(r.server(reached.url)).NoteFinalFailure(err)
 			}
 			return nil, err
 		}
@@ -81,7 +81,7 @@ func (r *retrier) nextRetry(ctx context.Context, u *uri.URL, cause error) (wait 
 	if !health.IsOutage(cause) {
 		return r.charge(ctx, cause, r.budget.Next)
 	}
-	host := r.access.Health.Host(u.Origin())
+	host := r.access.Health.Host(r.server(u))
 	if !r.sawOutage.Swap(true) {
 		host.NoteOutage()
 	}

@@ -87,7 +87,7 @@ func (r *router) follow(ctx context.Context, at *location, opts RequestOptions, 
 		if err != nil {
 			return nil, at, err
 		}
-		if err := d.CheckStep(Step{From: u, To: next}, r.access.Checksums); err != nil { // a checksum allows leaving TLS
+		if err := d.CheckStep(Step{From: u, To: next, Tenants: r.access.Tenants}, r.access.Checksums); err != nil { // a checksum allows leaving TLS
 			return nil, at, logins.secrets(u, sentLogin).Hide(err)
 		}
 		if !next.HasFragment() && u.HasFragment() {

@@ -93,7 +93,7 @@ func (s *sender) sendIfAllowed(ctx context.Context, h hop, l login) (ex *Exchang
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	handler, err := s.dispatcher.handlerToCall(h.url, l.credential)
+	handler, err := s.handlerToCall(h.url, l.credential)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (s *sender) sendIfAllowed(ctx context.Context, h hop, l login) (ex *Exchang
 		}
 		defer func() { done(err) }()
 	}
-	host := s.access.Health.Host(h.url.Origin())
+	host := s.access.Health.Host(s.server(h.url))
 	if err := host.Check(); err != nil && !s.retrier.budget.HasGained() {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (s *sender) exchange(ctx context.Context, handler schemes.Handler, h hop, l
 	if admission == hostlimit.Queue && holdsSlots(ctx) {
 		admission = hostlimit.Paced
 	}
-	slot, err := s.dispatcher.Hosts.Acquire(ctx, h.url.Origin(), admission, h.opts.Exclusive)
+	slot, err := s.dispatcher.Hosts.Acquire(ctx, s.server(h.url), admission, h.opts.Exclusive)
 	if err != nil {
 		return nil, err
 	}
@@ -131,6 +131,7 @@ func (s *sender) exchange(ctx context.Context, handler schemes.Handler, h hop, l
 		timeout = min(timeout, probeTimeout)
 	}
 	ex := &Exchange{location: h.location, login: l, logins: s.logins, slot: slot}
+	ex.tenant, _ = s.tenantHandler(h.url) // it has been made, as handler
 	ex.begin(ctx, timeout)
 	err = ex.call(h.op, handler, s.newRequest(ex, h.opts))
 	ex.StopStallTimer()
@@ -204,11 +205,11 @@ func holdsSlots(ctx context.Context) bool { return ctx.Value(slotsKey{}) != nil 
 // AcquireSlots waits for a connection slot at the host of each URL. Work under the context that it
 // returns, an authorizer's calls included, then goes ahead without waiting. The slots are
 // taken in sorted order, so that two callers cannot deadlock.
-func (d *Dispatcher) AcquireSlots(ctx context.Context, urls ...*uri.URL) (held context.Context, release func(), err error) {
+func (d *Dispatcher) AcquireSlots(ctx context.Context, tenants Tenants, urls ...*uri.URL) (held context.Context, release func(), err error) {
 	origins := map[string]bool{}
 	for _, u := range urls {
 		if u.Host() != "" {
-			origins[u.Origin()] = true
+			origins[d.Server(u, tenants)] = true
 		}
 	}
 	var slots []*hostlimit.Slot

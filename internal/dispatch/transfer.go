@@ -161,6 +161,8 @@ type Access struct {
 	PublicHeader http.Header
 	// Authorizers give login fields on demand. If several are for one origin, the last is used.
 	Authorizers []Authorizer
+	// Tenants replace the client's handlers, and its stored logins, for the URLs that they serve.
+	Tenants Tenants
 	// Jar, if not nil, replaces the client's cookie jar.
 	Jar http.CookieJar
 

@@ -33,6 +33,7 @@ import (
 type Options struct {
 	Login        Login
 	PublicHeader http.Header
+	Tenants      dispatch.Tenants
 	// Jar is nil unless the call has a cookie jar of its own.
 	Jar     http.CookieJar
 	MaxSize int64

@@ -89,6 +89,7 @@ var table = []row{
 	{"WithPublicHeader", "", nil, all &^ OpVerify, OpVerify, either},
 	{"WithCredential", "", nil, all &^ OpVerify, OpVerify, either},
 	{"WithAuthorizer", "", nil, all &^ OpVerify, OpVerify, either},
+	{"WithHandler", "", nil, all &^ OpVerify, OpVerify, either},
 	{"WithJar", "", nil, all &^ OpVerify, OpVerify, either},
 	{"WithBatch", "", nil, all &^ OpVerify, OpVerify, either},
 	{"WithReplies", "", nil, all &^ OpVerify, OpVerify, either},

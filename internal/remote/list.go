@@ -87,7 +87,7 @@ func (h Handle) ReadSums(ctx context.Context, u *uri.URL, expected checksum.Expe
 
 // TrustIn returns the trust in a checksum from the list, page or folder at u.
 func (h Handle) TrustIn(u *uri.URL) checksum.Trust {
-	return checksum.Trust{Secure: h.Dispatcher.IsSecure(u)}
+	return checksum.Trust{Secure: h.Dispatcher.IsSecure(u, h.Options.Tenants)}
 }
 
 // readIndex passes use the content of a file that describes others, such as a page or a checksum file.
@@ -136,7 +136,7 @@ func (h Handle) Links(ctx context.Context, page *uri.URL) iter.Seq2[schemes.Info
 			path := filename.Segments(u)
 			link := schemes.Info{URL: u, Name: path[len(path)-1], Size: -1, Approximate: true}
 			expected, _ := h.Options.Checks.For(link.URL, h.TrustIn(page)) // what is wrong here fails its download
-			err := h.Dispatcher.CheckStep(dispatch.Step{From: found, To: link.URL}, expected)
+			err := h.Dispatcher.CheckStep(dispatch.Step{From: found, To: link.URL, Tenants: h.Options.Tenants}, expected)
 			if !yield(link, fault.Before("download", link.URL, err)) {
 				return
 			}

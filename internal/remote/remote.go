@@ -59,18 +59,18 @@ type Handle struct {
 	MarkLinks bool
 	// SkipsCache keeps downloads from reading or filling the client's cache.
 	SkipsCache bool
-	// Uploads has the records of unfinished uploads, as this call sees them.
-	Uploads *journal.Folder
 
-	jar   http.CookieJar
-	known *version.Known
+	// uploads has the records of unfinished uploads, as this call sees them.
+	uploads *journal.Folder
+	jar     http.CookieJar
+	known   *version.Known
 }
 
 // NewHandle returns the handle of one call. Its Home is yet to be set.
 func (c *Client) NewHandle(o *options.Options) Handle {
-	h := Handle{Client: c, Options: o, jar: o.Jar, Uploads: journal.Open(c.UploadsDir)}
-	// What an authorizer will answer is not known, so its call shares no cookies with another.
-	sharesNoCookies := len(o.Login.Authorizers) > 0 || c.CookiesPerCall
+	h := Handle{Client: c, Options: o, jar: o.Jar, uploads: journal.Open(c.UploadsDir)}
+	// How an authorizer or a tenant will log in is not known, so its call shares no cookies with another.
+	sharesNoCookies := len(o.Login.Authorizers) > 0 || len(o.Tenants) > 0 || c.CookiesPerCall
 	if h.jar == nil && sharesNoCookies {
 		h.jar = c.Dispatcher.Jars.Apart()
 	}
@@ -111,12 +111,24 @@ func (h Handle) caller() stream.Caller {
 		Dispatcher: h.Dispatcher,
 		Access: dispatch.Access{
 			Home: h.Home, Credential: o.Login.Credential, Header: o.Login.Header, Authorizers: o.Login.Authorizers,
-			PublicHeader: o.PublicHeader, Jar: h.jar, Known: h.known, Replied: o.Replies, Index: h.Index,
+			Tenants: o.Tenants, PublicHeader: o.PublicHeader, Jar: h.jar, Known: h.known, Replied: o.Replies, Index: h.Index,
 			Health: o.Health, Pins: o.Pins, Queues: o.Queue, Decode: o.Decode, Ranged: o.WholeRange, MarkLinks: h.MarkLinks, Moves: o.Move,
 		},
 		MaxSize: o.MaxSize, PolicyMaxSize: h.MaxSize,
 		Rate: h.Rate, Blocks: &h.Blocks, AlwaysRevalidate: o.Revalidate,
 	}
+}
+
+// Server returns the name by which the scheduler and the connection limits know u's server.
+func (h Handle) Server(u *uri.URL) string { return h.Dispatcher.Server(u, h.Options.Tenants) }
+
+// Uploads returns the records of unfinished uploads to u. A tenant's are kept only in memory: a stored one is found
+// by its URL, which means another server to another tenant, and its token would let that server write here.
+func (h Handle) Uploads(u *uri.URL) *journal.Folder {
+	if h.Options.Tenants.For(u) != nil {
+		return journal.Open(nil)
+	}
+	return h.uploads
 }
 
 // Selection returns the call's choice of files, ready for a walk.

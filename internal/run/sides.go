@@ -19,7 +19,7 @@ import (
 // CapacityBetween returns how many files may be in flight, for [Results]. A copy takes a connection at each of its ends.
 func CapacityBetween(source, target *transfer.Folder) func(string) int {
 	capacity := source.Remote.Dispatcher.Hosts.Capacity
-	from, to := source.URL.Origin(), target.URL.Origin()
+	from, to := source.Remote.Server(source.URL), target.Remote.Server(target.URL)
 	return func(string) int {
 		switch {
 		case target.IsLocal():

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/journal"
 	"github.com/fetch/fetch/internal/dispatch"
-	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -47,7 +47,7 @@ func (f *Folder) records() *journal.Folder {
 	if o := f.Remote.Options; o.DryRun || o.Check {
 		return nil
 	}
-	return f.Remote.Uploads
+	return f.Remote.Uploads(f.URL)
 }
 
 // newJournal returns the journal of an upload of payload to the sender's target, or nil if it keeps none.
@@ -145,13 +145,14 @@ func (u *upload) discardLeftovers(ctx context.Context) {
 // discardBeside removes the wanted leftovers in the folder that holds u, or that u names with a slash. It then drops all expired records.
 func (f *Folder) discardBeside(ctx context.Context, u *uri.URL, wanted func(journal.Entry) bool) {
 	h := f.Remote
+	records := h.Uploads(u)
 	segments := u.Segments()
 	folder := recordKey(u, segments[:max(len(segments)-1, 0)]) + "/"
 	isWanted := func(e journal.Entry) bool { return strings.HasPrefix(e.Target, folder) && (e.IsExpired() || wanted(e)) }
 	for ctx.Err() == nil {
-		record := h.Uploads.Claim(isWanted)
+		record := records.Claim(isWanted)
 		if record == nil {
-			dropExpired(ctx, h)
+			dropExpired(ctx, records, h.Logger)
 			return
 		}
 		if target, ok := urlOfKey(u, record.Target); ok && h.Transfer(target).Discard(ctx, record.Notes()) == nil {
@@ -176,9 +177,9 @@ func urlOfKey(u *uri.URL, key string) (_ *uri.URL, ok bool) {
 }
 
 // dropExpired removes the records that no run has come back for. It cannot remove their uploads, since the call's login is for its own target.
-func dropExpired(ctx context.Context, h remote.Handle) {
-	for record := h.Uploads.Claim(journal.Entry.IsExpired); record != nil; record = h.Uploads.Claim(journal.Entry.IsExpired) {
-		h.Logger.WarnContext(ctx, "an upload that was interrupted long ago may have left a temporary file, or parts that the store bills for", "url", record.Target)
+func dropExpired(ctx context.Context, records *journal.Folder, logger *slog.Logger) {
+	for record := records.Claim(journal.Entry.IsExpired); record != nil; record = records.Claim(journal.Entry.IsExpired) {
+		logger.WarnContext(ctx, "an upload that was interrupted long ago may have left a temporary file, or parts that the store bills for", "url", record.Target)
 		record.Remove()
 	}
 }

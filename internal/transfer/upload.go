@@ -102,7 +102,7 @@ func (u *upload) copy(ctx context.Context) error {
 	}
 	if source != nil && source.Options.Queue {
 		var release func()
-		if ctx, release, err = to.Dispatcher.AcquireSlots(ctx, source.URL, u.sender.target.URL); err != nil {
+		if ctx, release, err = to.Dispatcher.AcquireSlots(ctx, to.Options.Tenants, source.URL, u.sender.target.URL); err != nil {
 			return err
 		}
 		defer release()

@@ -211,7 +211,7 @@ func TestNothingAmbientIsUsedForStrangers(t *testing.T) {
 		t.Setenv("AZURE_STORAGE_ACCOUNT", "account")
 		t.Setenv(name, value)
 		_, err := mockstore.NewClient(t, "az", az.Config{}.New, config).Read(key)
-		mockstore.WantError(t, err, fs.ErrPermission, "the policy allows no ambient ones")
+		mockstore.WantError(t, err, fs.ErrPermission, "and the machine are not allowed")
 	}
 	mockstore.NewClient(t, "az", m.withKey().New, mockstore.Untrusted("az")).WantContent(key, hello)
 }
@@ -223,4 +223,18 @@ func TestWithNoCredentials(t *testing.T) {
 	m.Inject(refusing(http.StatusNotFound, "ResourceNotFound", ""))
 	_, err := c.Read(key)
 	mockstore.WantError(t, err, fs.ErrNotExist, "private container")
+}
+
+func TestATenantUsesOnlyItsOwnConnectionString(t *testing.T) {
+	m, c := start(t)
+	m.put("key", []byte("the service's"))
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", m.withKey().ConnectionString)
+	theirs := newMock(t)
+	theirs.put("key", []byte("theirs"))
+	info, err := c.Stat(t.Context(), "az://data/key", fetch.WithHandler("az", theirs.withKey().New))
+	if err != nil || info.Size != 6 {
+		t.Errorf("got %d bytes, %v", info.Size, err)
+	}
+	_, err = c.Stat(t.Context(), "az://data/key", fetch.WithHandler("az", az.Config{}.New))
+	mockstore.WantError(t, err, fs.ErrPermission)
 }

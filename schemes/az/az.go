@@ -3,6 +3,8 @@
 // It is opt-in:
 //
 //	registry.Register("az", az.Config{}.New)
+//
+// To give one call other credentials or another endpoint, pass a [Config]'s New to fetch.WithHandler.
 package az
 
 import (

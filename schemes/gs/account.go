@@ -29,6 +29,8 @@ func (a account) readFile() (file accountFile, login store.Login, err error) {
 	switch {
 	case a.config.Token != nil:
 		return file, store.FromConfig, nil
+	case a.config.Key != "":
+		return parseAccount(a.config.keyText(), store.FromConfig)
 	case !a.usesAmbient:
 		return file, login, nil
 	case path == "":
@@ -39,11 +41,15 @@ func (a account) readFile() (file accountFile, login store.Login, err error) {
 	}
 	login.Source = source
 	text, err := secret.ReadFile(path)
-	if err == nil && json.Unmarshal(text, &file) != nil {
-		err = errors.New("the file is not valid JSON")
-	}
 	if err != nil {
-		return accountFile{}, login, login.Unusable(err)
+		return file, login, login.Unusable(err)
+	}
+	return parseAccount(text, login)
+}
+
+func parseAccount(text []byte, login store.Login) (file accountFile, _ store.Login, err error) {
+	if json.Unmarshal(text, &file) != nil {
+		return accountFile{}, login, login.Unusable(errors.New("the file is not valid JSON"))
 	}
 	return file, login, nil
 }

@@ -3,6 +3,8 @@
 // It is opt-in, since it links Google's credential chain:
 //
 //	registry.Register("gs", gs.Config{}.New)
+//
+// To give one call other credentials or another endpoint, pass a [Config]'s New to fetch.WithHandler.
 package gs
 
 import (
@@ -34,8 +36,12 @@ type Config struct {
 	Endpoint string
 
 	// CredentialsFile is the path of a key or login in JSON, in place of GOOGLE_APPLICATION_CREDENTIALS.
-	// With one, STORAGE_EMULATOR_HOST is ignored.
+	// With one, STORAGE_EMULATOR_HOST is ignored. Like all the user's files, it is not read where ambient credentials are forbidden.
 	CredentialsFile string
+
+	// Key is the text of a service account's key file, in place of any file. Other types of
+	// credentials are refused, since they can name files to read and programs to run.
+	Key string
 
 	// Project is the one whose buckets "gs://" lists, in place of GOOGLE_CLOUD_PROJECT or the credentials' own.
 	Project string
@@ -51,7 +57,7 @@ const googleEndpoint = "https://storage.googleapis.com"
 // New is the [schemes.Factory] for gs URLs. The credentials are read at the first request.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	endpoint, emulator := c.Endpoint, os.Getenv("STORAGE_EMULATOR_HOST")
-	isEmulated := endpoint == "" && c.CredentialsFile == "" && emulator != ""
+	isEmulated := endpoint == "" && c.CredentialsFile == "" && c.Key == "" && emulator != ""
 	if isEmulated {
 		endpoint = emulatorEndpoint(emulator)
 	}

@@ -29,6 +29,8 @@ func (c Config) credentials(env *schemes.Env, endpoint string, isEmulated bool) 
 	switch {
 	case c.Token != nil:
 		return store.FromConfig.Bearer(c.Token)
+	case c.Key != "":
+		return store.FromConfig.CachedBearer(tokensOf(env, c.readKey))
 	case env.NoAmbientCredentials:
 		return store.Credentials{}
 	case c.CredentialsFile != "":
@@ -86,15 +88,35 @@ const (
 
 // fileCredentials returns those in the file at path, which source names in errors.
 func fileCredentials(env *schemes.Env, source, path string) store.Credentials {
-	tokens := store.NewExpiring(func(context.Context) (string, time.Time, error) { return fileToken(env, path) })
-	return store.Login{Source: source, Ambient: true}.CachedBearer(tokens)
+	return store.Login{Source: source, Ambient: true}.CachedBearer(tokensOf(env, func(ctx context.Context) (*google.Credentials, error) {
+		text, err := secret.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		return google.CredentialsFromJSON(ctx, text, scope) //nolint:staticcheck // the file is the user's own, and may be of any type
+	}))
 }
 
-// fileToken reads the file for each token, since package oauth2 would keep one until it has all but expired.
-func fileToken(env *schemes.Env, path string) (value string, expiry time.Time, err error) {
+// keyText returns Key without the BOM that an editor may have added.
+func (c Config) keyText() []byte { return []byte(strings.TrimPrefix(c.Key, "\ufeff")) }
+
+func (c Config) readKey(ctx context.Context) (*google.Credentials, error) {
+	return google.CredentialsFromJSONWithType(ctx, c.keyText(), google.ServiceAccount, scope)
+}
+
+// reader reads credentials. Their requests go through the HTTP client in ctx.
+type reader func(ctx context.Context) (*google.Credentials, error)
+
+func tokensOf(env *schemes.Env, read reader) *store.Expiring[string] {
+	return store.NewExpiring(func(context.Context) (string, time.Time, error) { return newToken(env, read) })
+}
+
+// newToken reads the credentials for each token, since package oauth2 would keep one until it has all but expired.
+func newToken(env *schemes.Env, read reader) (value string, expiry time.Time, err error) {
 	issuer := &issuerTransport{transport: new(http.Transport)}
 	store.ConfigureTransport(env, issuer.transport)
-	credentials, err := readCredentials(&http.Client{Transport: issuer, Timeout: env.StallTimeout}, path)
+	client := &http.Client{Transport: issuer, Timeout: env.StallTimeout}
+	credentials, err := read(context.WithValue(context.Background(), oauth2.HTTPClient, client))
 	if err != nil {
 		return "", expiry, err
 	}
@@ -106,15 +128,6 @@ func fileToken(env *schemes.Env, path string) (value string, expiry time.Time, e
 		return "", expiry, err
 	}
 	return token.AccessToken, token.Expiry, nil
-}
-
-func readCredentials(client *http.Client, path string) (*google.Credentials, error) {
-	text, err := secret.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, client)
-	return google.CredentialsFromJSON(ctx, text, scope) //nolint:staticcheck // the file is the user's own, and may be of any type
 }
 
 // issuerTransport carries token requests, and records whether one failed by an

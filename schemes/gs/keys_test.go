@@ -227,7 +227,7 @@ func TestNothingAmbientIsUsedForStrangers(t *testing.T) {
 	for _, logIn := range []func(){func() {}, g.logInWithGcloud, g.logInAsService} {
 		logIn()
 		_, err := g.client(mockstore.Untrusted("gs")).Read(key)
-		mockstore.WantError(t, err, fs.ErrPermission, "the policy allows no ambient ones")
+		mockstore.WantError(t, err, fs.ErrPermission, "and the machine are not allowed")
 	}
 	named := gs.Config{Endpoint: g.URL, Token: fixed(accessToken)}
 	mockstore.NewClient(t, "gs", named.New, mockstore.Untrusted("gs")).WantContent(key, hello)
@@ -324,4 +324,29 @@ func TestNoAmbientTokenGoesOverPlainHTTP(t *testing.T) {
 	}
 	_, err := mockstore.NewClient(t, "gs", gs.Config{Endpoint: "http://store.example"}.New, fetch.Config{Dial: dial}).Read(key)
 	mockstore.WantError(t, err, fs.ErrPermission, "over plain http")
+}
+
+func TestEachTenantsKeyGivesItsOwnToken(t *testing.T) {
+	const format = "\ufeff" + `{"type": "service_account", "client_email": "me@example.org", "private_key": %q, "token_uri": %q}`
+	g := newCloud(t)
+	g.logInWithGcloud()
+	refuser := mockstore.Start(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) })
+	tenant := func(text string) fetch.Option {
+		return fetch.WithHandler("gs", gs.Config{Endpoint: g.URL, Key: text}.New)
+	}
+	c, good := g.client(fetch.Config{}), tenant(fmt.Sprintf(format, privateKey(), g.issuer.URL))
+	for range 3 {
+		_, err := c.Stat(t.Context(), key, good)
+		mockstore.Must(t, err)
+	}
+	_, err := c.Presign(t.Context(), http.MethodGet, key, 0, good)
+	mockstore.Must(t, err)
+	_, err = c.Stat(t.Context(), key, tenant(""))
+	mockstore.WantError(t, err, fs.ErrPermission, "no credentials were sent")
+	_, err = c.Stat(t.Context(), key, tenant(fmt.Sprintf(format, privateKey(), refuser.URL)))
+	mockstore.WantError(t, err, schemes.ErrLogin, "400")
+	_, err = c.Stat(t.Context(), key, tenant(fmt.Sprintf(`{"type": "authorized_user", "refresh_token": "r", "token_uri": %q}`, g.issuer.URL)))
+	mockstore.WantError(t, err, schemes.ErrLogin, "service_account")
+	g.issuer.WantRequests(t, "", 1)
+	g.machine.WantRequests(t, "", 0)
 }

@@ -86,7 +86,7 @@ func TestAmbientTokensCanBeTurnedOff(t *testing.T) {
 		}
 		gives(t, newClient(t, hf.Config{Token: hubtest.Token}, policy), root+"f", "content")
 	}
-	check(fetch.Policy{NoAmbientCredentials: true}, "the policy allows no ambient ones")
+	check(fetch.Policy{NoAmbientCredentials: true}, "and the machine are not allowed")
 	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "true")
 	check(fetch.Policy{}, "HF_HUB_DISABLE_IMPLICIT_TOKEN")
 }

@@ -147,7 +147,7 @@ func TestUntrustedUsesNoAmbientCredentials(t *testing.T) {
 			server := startBucket(t, s3test.Config{})
 			for _, call := range everyCall {
 				err := call(t, ambientClient(t, server, fetch.Config{Policy: policy}), "s3://data/key")
-				wantError(t, err, fs.ErrPermission, "the policy allows no ambient ones")
+				wantError(t, err, fs.ErrPermission, "and the machine are not allowed")
 			}
 			wantUnsigned(t, server)
 			if service != nil && len(service.Requests("")) > 0 {

@@ -3,6 +3,8 @@
 // It is opt-in, since it links the AWS signer and credential chain:
 //
 //	registry.Register("s3", s3.Config{}.New)
+//
+// To give one call other credentials or another endpoint, pass a [Config]'s New to fetch.WithHandler.
 package s3
 
 import (
@@ -29,7 +31,7 @@ type Config struct {
 	// Region is where to ask first. A bucket that is elsewhere is found by itself.
 	Region string
 
-	// Profile names a section of the AWS configuration files.
+	// Profile names a section of the AWS configuration files. Its credentials are not used where ambient ones are forbidden.
 	Profile string
 	// PreferProfile has the profile's endpoint and region beat the variables, which may be meant for another bucket.
 	PreferProfile bool

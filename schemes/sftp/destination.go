@@ -23,6 +23,8 @@ type destination struct {
 	*settings
 	// dir is the user's SSH folder.
 	dir string
+	// hostKeys, unless empty, are the only ones that the server may have, whatever the files and the settings say.
+	hostKeys keySet
 }
 
 func (d destination) address() string { return net.JoinHostPort(d.HostName(), d.Port()) }
@@ -43,7 +45,7 @@ func (p *pool) destination(ctx context.Context, e endpoint) (destination, error)
 			return err == nil
 		},
 	})
-	return destination{found, dir}, cmp.Or(ctx.Err(), configError(err))
+	return destination{settings: found, dir: dir}, cmp.Or(ctx.Err(), configError(err))
 }
 
 // paths expands the names of files, and leaves out "none".

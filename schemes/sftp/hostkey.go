@@ -36,6 +36,10 @@ type hostCheck struct {
 func newHostCheck(d destination, logger *slog.Logger) (*hostCheck, error) {
 	alias := strings.ToLower(d.Value("HostKeyAlias"))
 	c := &hostCheck{destination: d, logger: logger, host: cmp.Or(alias, d.HostName())}
+	if len(d.hostKeys) > 0 {
+		c.own.keys = d.hostKeys
+		return c, nil
+	}
 	c.name = c.host
 	if alias == "" && d.Port() != defaultPort {
 		c.name = "[" + c.host + "]:" + d.Port()
@@ -132,6 +136,9 @@ func (c *hostCheck) verify(ctx context.Context, key ssh.PublicKey) error {
 	certificate, isCertified := key.(*ssh.Certificate)
 	if isCertified {
 		key = certificate.Key
+	}
+	if len(c.hostKeys) > 0 && !c.hostKeys.has(key) {
+		return untrusted("the host key %s is not the one that was given, which may be an attack", ssh.FingerprintSHA256(key))
 	}
 	isExempt := c.Is("NoHostAuthenticationForLocalhost", "yes") && isLoopback(c.HostName())
 	if known.keys.has(key) || isExempt {

@@ -42,6 +42,10 @@ func (p *pool) keys(ctx context.Context, d destination) (keys []ssh.Signer, advi
 	for _, file := range certificates {
 		r.addCertificate(file)
 	}
+	if key := p.given.user; key != nil {
+		r.addCertified(key)
+		r.add(key)
+	}
 	for _, file := range p.config.KeyFiles {
 		r.advise(file, r.addFile(file))
 	}

@@ -47,6 +47,7 @@ type session struct {
 // pool opens sessions, and keeps them for reuse.
 type pool struct {
 	config Config
+	given  givenKeys
 	env    *schemes.Env
 	idle   *wirepool.Pool[account, *session]
 	// passwordWorked maps an account to true once its password has been accepted, or

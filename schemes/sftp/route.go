@@ -26,6 +26,7 @@ func (p *pool) route(ctx context.Context, req *schemes.Request) ([]destination, 
 	if err != nil {
 		return nil, err
 	}
+	goal.hostKeys = p.given.host
 	route := []destination{goal}
 	for {
 		hops, err := p.jumpHosts(ctx, route[0])

@@ -24,13 +24,25 @@ import (
 // Config configures the handler. The zero value uses the user's own SSH set-up.
 //
 // Under a policy with NoAmbientCredentials, the SSH config, the default keys and the
-// agent are not used, wherever Dir is. KeyFiles and known_hosts still are.
+// agent are not used, wherever Dir is. Key, KeyFiles and known_hosts still are. The same
+// holds for the handler of one tenant, which needs no file at all:
+//
+//	tenant := fetch.WithHandler("sftp", sftp.Config{Key: key, HostKey: hostKey}.New)
+//	r, err := client.Open(ctx, "sftp://ann@example.org/inbox/a.csv", tenant)
 type Config struct {
+	// Key is a private key to try before any other: the text of a file such as
+	// id_ed25519, with no passphrase. The URL or fetch.WithCredential names the user.
+	Key string
+
+	// HostKey is the public key that the server must have, as in "ssh-ed25519 AAAA...", or several,
+	// one on each line. Lines from ssh-keyscan will do. It replaces known_hosts, except for jump hosts.
+	HostKey string
+
 	// Dir holds the files "config" and "known_hosts", and the default keys.
 	// The default is ~/.ssh. The system's ssh_config is read only if "config" includes it.
 	Dir string
 
-	// KeyFiles are private keys to try before any others. A key that has a
+	// KeyFiles are private keys to try before those of the SSH config. A key that has a
 	// passphrase can be used only through the agent.
 	KeyFiles []string
 
@@ -39,10 +51,14 @@ type Config struct {
 	NoAgent bool
 }
 
-// New is the [schemes.Factory] for sftp URLs.
+// New is the [schemes.Factory] for sftp URLs. It fails if Key or HostKey cannot be read.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
+	given, err := c.givenKeys()
+	if err != nil {
+		return nil, err
+	}
 	idle := wirepool.New[account](4*env.Connections, (*session).close)
-	return &handler{pool: pool{config: c, env: env, idle: idle}}, nil
+	return &handler{pool: pool{config: c, given: given, env: env, idle: idle}}, nil
 }
 
 type handler struct {

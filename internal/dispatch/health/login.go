@@ -20,7 +20,9 @@ const (
 
 // Account is one login at one server or proxy.
 type Account struct {
-	Origin     string
+	Origin string
+	// Tenant tells apart the handlers that bring their own credentials. It is empty for the client's.
+	Tenant     string
 	Credential schemes.Credential
 	AtProxy    bool
 }

@@ -66,7 +66,7 @@ type batch struct {
 
 // All applies action to each file of the jobs, and yields the results as they come. Leaving the loop stops the work.
 func All(ctx context.Context, h remote.Handle, action Action, jobs iter.Seq[Job]) iter.Seq[transfer.Result] {
-	capacity := func(origin string) int { return filesPerConnection * h.Dispatcher.Hosts.Capacity(origin) }
+	capacity := func(server string) int { return filesPerConnection * h.Dispatcher.Hosts.Capacity(server) }
 	results := run.Results(ctx, h, capacity, func(ctx context.Context, runner *run.Runner) {
 		b := &batch{ctx: ctx, runner: runner, remote: h, executor: newExecutor(h, action)}
 		defer b.disk.Close()
@@ -143,7 +143,7 @@ func (b *batch) submit(it *item, do func(context.Context, *item) transfer.Result
 			return false
 		}
 	}
-	b.runner.Go(it.url.Origin(), func() int64 {
+	b.runner.Go(it.Server(it.url), func() int64 {
 		begun := b.ctx.Err() == nil
 		result := do(b.ctx, it)
 		if begun {
@@ -232,7 +232,7 @@ func (it *item) distrust(job Job) error {
 	}
 	it.Home, it.trust = list, it.TrustIn(list)
 	for _, u := range append([]*uri.URL{it.url}, it.mirrors...) {
-		if err := it.Dispatcher.CheckStep(dispatch.Step{From: list, To: u, InList: true}, nil); err != nil {
+		if err := it.Dispatcher.CheckStep(dispatch.Step{From: list, To: u, InList: true, Tenants: it.Options.Tenants}, nil); err != nil {
 			return err
 		}
 	}
@@ -303,12 +303,12 @@ func JobOf(client *remote.Client, entry urllist.Entry, base *uri.URL) Job {
 	}
 	if err == nil {
 		job.URL = u.String()
-		_, err = client.Dispatcher.Handler(u)
+		err = client.Dispatcher.CheckScheme(u)
 	}
 	for i := 0; i < len(entry.Fallbacks) && err == nil; i++ {
 		if u, err = client.Resolve(base, entry.Fallbacks[i]); err == nil {
 			job.Mirrors = append(job.Mirrors, u.String())
-			_, err = client.Dispatcher.Handler(u)
+			err = client.Dispatcher.CheckScheme(u)
 		}
 	}
 	if lacksBase := base == nil && !strings.Contains(entry.URL, ":"); lacksBase {

@@ -50,7 +50,7 @@ func Write(ctx context.Context, h remote.Handle, w walk.Walk, out io.Writer) (in
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	window := min(cmp.Or(h.Options.Jobs, maxAhead), h.Dispatcher.Hosts.Capacity(h.Home.Origin()), maxAhead)
+	window := min(cmp.Or(h.Options.Jobs, maxAhead), h.Dispatcher.Hosts.Capacity(h.Server(h.Home)), maxAhead)
 	counted := &progressWriter{Writer: out, size: totalSize(matches), report: h.Progress(h.Home, "")}
 	var ahead []chan content
 	var hasFile bool

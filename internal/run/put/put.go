@@ -113,7 +113,7 @@ func All(ctx context.Context, h remote.Handle, sources []*uri.URL, target *uri.U
 		if h.Options.IfExists == options.Rename { // or two could choose the same free name
 			return 1
 		}
-		return cmp.Or(h.Options.Jobs, h.Dispatcher.Hosts.Capacity(target.Origin()))
+		return cmp.Or(h.Options.Jobs, h.Dispatcher.Hosts.Capacity(h.Server(target)))
 	}
 	return run.Results(ctx, h, capacity, func(ctx context.Context, r *run.Runner) {
 		p := &plan{ctx: ctx, runner: r, handle: h, target: transfer.OnServer(h.ForTarget(folder), folder)}

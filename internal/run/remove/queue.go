@@ -63,7 +63,7 @@ func NewQueue(ctx context.Context, runner *run.Runner, folder *transfer.Folder) 
 	q := &Queue{ctx: ctx, runner: runner, folder: folder}
 	if h := folder.Remote; !folder.IsLocal() && !h.Options.DryRun {
 		q.batchSize, q.batches = h.Transfer(folder.URL).MaxRemovals(), make(chan struct{}, maxBatches)
-		q.requests = make(chan struct{}, cmp.Or(h.Options.Jobs, h.Dispatcher.Hosts.Capacity(folder.URL.Origin())))
+		q.requests = make(chan struct{}, cmp.Or(h.Options.Jobs, h.Dispatcher.Hosts.Capacity(h.Server(folder.URL))))
 	}
 	return q
 }
@@ -81,7 +81,7 @@ func (q *Queue) Add(f File) {
 }
 
 func (q *Queue) addAlone(f File) {
-	q.runner.Go(q.folder.URL.Origin(), func() int64 {
+	q.runner.Go(q.folder.Remote.Server(q.folder.URL), func() int64 {
 		if q.mayGo(f) {
 			f.Done(q.remove(f))
 		}
@@ -136,7 +136,7 @@ func (q *Queue) sendBatch() {
 		return
 	}
 	q.batches <- struct{}{}
-	q.runner.Go(q.folder.URL.Origin(), func() int64 {
+	q.runner.Go(q.folder.Remote.Server(q.folder.URL), func() int64 {
 		defer func() { <-q.batches }()
 		if files = q.confirmed(files); !q.isStopped() {
 			q.removeBatch(files)

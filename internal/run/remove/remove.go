@@ -67,7 +67,7 @@ func (r *remover) findAll(args []Argument) (targets []*target) {
 		}
 	}
 	for _, t := range targets {
-		r.runner.Go(t.folder.URL.Origin(), func() int64 {
+		r.runner.Go(t.folder.Remote.Server(t.folder.URL), func() int64 {
 			if t.findErr = t.find(); t.findErr != nil {
 				t.fail(t.url(), t.findErr)
 			}

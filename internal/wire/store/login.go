@@ -34,7 +34,7 @@ func (l Login) describe() string {
 	case l.Searched != "":
 		return "no credentials were found in " + l.Searched
 	}
-	return "no credentials were sent, since the policy allows no ambient ones"
+	return "no credentials were sent, since those of the environment, the user's files and the machine are not allowed"
 }
 
 func (l Login) mark(err error) error {
