@@ -106,7 +106,7 @@ func (j Job) Options() []Option {
 // With [WithRecursion], [WithGlob] or [WithLinks], each job stands for many
 // files, and its Name is that of their folder.
 func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], opts ...Option) iter.Seq[Result] {
-	return results("download", func() (iter.Seq[transfer.Result], error) {
+	return results(ctx, "download", func() (iter.Seq[transfer.Result], error) {
 		h, converted, err := c.startBatch(options.OpDownloadAll, jobs, opts)
 		if err != nil {
 			return nil, err
@@ -115,10 +115,13 @@ func (c *Client) DownloadAll(ctx context.Context, jobs iter.Seq[Job], opts ...Op
 	})
 }
 
-// startBatch returns the handle of a call that takes jobs, and the jobs converted. Those are nil if jobs is.
+// startBatch returns the handle of a call that takes jobs, and the jobs converted. Only a lock may have nil for those.
 func (c *Client) startBatch(op options.Op, jobs iter.Seq[Job], opts []Option) (remote.Handle, iter.Seq[batch.Job], error) {
 	opts = append([]Option{WithBatch()}, opts...)
 	h, err := c.handle(op, opts)
+	if jobs == nil && op != options.OpLock {
+		err = cmp.Or(err, fault.Invalid("the sequence of jobs is nil"))
+	}
 	if jobs == nil {
 		return h, nil, err
 	}
@@ -196,6 +199,10 @@ type Columns struct{ URL, Name, Size, Checksum string }
 func (c *Client) ReadManifest(r io.Reader, base *uri.URL, columns Columns) iter.Seq[Job] {
 	var isSpent atomic.Bool
 	return func(yield func(Job) bool) {
+		if r == nil {
+			yield(Job{Err: fault.Invalid("the reader of the list is nil")})
+			return
+		}
 		if isSpent.Swap(true) {
 			yield(Job{Err: fault.Invalid("the list of jobs has been read already; read it again, or keep its jobs with slices.Collect")})
 			return

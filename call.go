@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"cmp"
+	"context"
 	"iter"
 
 	"github.com/fetch/fetch/internal/base/localpath"
@@ -44,15 +45,15 @@ func (c *Client) handleAt(op options.Op, name, url string, opts []Option) (remot
 func (c *Client) checkLocal(role, path string) error { return localpath.Check(role, path, c.schemes) }
 
 // results converts the results of a run, which start starts once they are ranged over. Its error is the only result.
-func results(name string, start func() (iter.Seq[transfer.Result], error)) iter.Seq[Result] {
+func results(ctx context.Context, name string, start func() (iter.Seq[transfer.Result], error)) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		all, err := start()
 		if err != nil {
-			yield(resultOf(transfer.Failure(name, nil, err)))
+			yield(resultOf(ctx, transfer.Failure(name, nil, err)))
 			return
 		}
 		for result := range all {
-			if !yield(resultOf(result)) {
+			if !yield(resultOf(ctx, result)) {
 				return
 			}
 		}
@@ -60,20 +61,20 @@ func results(name string, start func() (iter.Seq[transfer.Result], error)) iter.
 }
 
 // single returns the result of a call about one file, and its error.
-func single(r transfer.Result) (Result, error) {
-	result := resultOf(r)
+func single(ctx context.Context, r transfer.Result) (Result, error) {
+	result := resultOf(ctx, r)
 	return result, result.Err
 }
 
 // failed is single for a call that was refused before it began.
 func failed(name string, u *uri.URL, err error) (Result, error) {
-	return single(transfer.Failure(name, u, err))
+	return single(context.Background(), transfer.Failure(name, u, err))
 }
 
-func resultOf(r transfer.Result) Result {
+func resultOf(ctx context.Context, r transfer.Result) Result {
 	result := Result{
 		Index: r.Index, URL: r.URL, Path: r.Path, Status: Status(r.Status), Bytes: r.Bytes, Size: r.Size,
-		ServedBy: r.ServedBy, Checksum: Checksum{r.Sum}, Err: public(r.Err),
+		ServedBy: r.ServedBy, Checksum: Checksum{r.Sum}, Err: public(ctx, r.Err),
 	}
 	if isFinding := result.Status == Missing || result.Status == Differs; r.Err != nil && !isFinding {
 		result.Status = Failed

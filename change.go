@@ -27,7 +27,7 @@ func (c *Client) Remove(ctx context.Context, url string, opts ...Option) error {
 		return refusal("remove", h.Home, err)
 	}
 	file := h.Transfer(h.Home)
-	return public(file.Failure("remove", file.Remove(ctx, h.Options.DryRun)))
+	return public(ctx, file.Failure("remove", file.Remove(ctx, h.Options.DryRun)))
 }
 
 // Rename gives a file or symlink another name on the same server, under the login of
@@ -50,7 +50,7 @@ func (c *Client) Rename(ctx context.Context, from, to string, opts ...Option) er
 	}
 	file := h.Transfer(h.Home)
 	journal := transfer.OnServer(h, h.Home).FreshJournal(ctx, target)
-	return public(file.Failure("rename", file.Rename(ctx, target, h.Options.DryRun, journal)))
+	return public(ctx, file.Failure("rename", file.Rename(ctx, target, h.Options.DryRun, journal)))
 }
 
 // checkOneName refuses a call whose URL is cut short, or is left out by its own options.

@@ -49,12 +49,15 @@ type Sums struct {
 	file checksum.TrustedFile
 }
 
+// orZero returns a copy of s. For nil that is the zero value, which every call refuses.
+func (s *Sums) orZero() Sums { return *cmp.Or(s, &Sums{}) }
+
 // For returns sums that apply to the file called name, if s was made for one
 // file under any name or none. Sums of several files are returned as they are.
 func (s *Sums) For(name string) *Sums {
-	named := *s
-	if s.file.File != nil {
-		named.file.File = s.file.File.For(name)
+	named := s.orZero()
+	if named.file.File != nil {
+		named.file.File = named.file.File.For(name)
 	}
 	return &named
 }
@@ -62,7 +65,7 @@ func (s *Sums) For(name string) *Sums {
 // Required returns sums that refuse a file which they do not list, even if it has another
 // checksum. Of several such sums, one must list it.
 func (s *Sums) Required() *Sums {
-	required := *s
+	required := s.orZero()
 	required.file.Required = true
 	return &required
 }
@@ -73,7 +76,7 @@ func (s *Sums) Required() *Sums {
 // A line that cannot be used gives a job whose Err names the line.
 func (s *Sums) Jobs() iter.Seq[Job] {
 	return func(yield func(Job) bool) {
-		if s.file.File == nil {
+		if s.orZero().file.File == nil {
 			return
 		}
 		for entry := range s.file.File.All() {
@@ -122,7 +125,7 @@ func (c *Client) FetchSums(ctx context.Context, url string, opts ...Option) (*Su
 		return err
 	})
 	if err != nil {
-		return nil, public(err)
+		return nil, public(ctx, err)
 	}
 	return &sums, nil
 }

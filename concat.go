@@ -27,19 +27,21 @@ func (c *Client) Concat(ctx context.Context, url string, w io.Writer, opts ...Op
 	switch {
 	case err != nil:
 		return 0, refusal("open", h.Home, err)
+	case w == nil:
+		return 0, refusal("open", h.Home, fault.Invalid("the writer is nil"))
 	case !walk.HasPattern:
 		r, err := open(ctx, h, h.Home)
 		if err != nil {
-			return 0, public(err)
+			return 0, public(ctx, err)
 		}
 		defer r.Close()
 		n, err := r.WriteTo(w)
-		return n, public(err)
+		return n, public(ctx, err)
 	case isForOneFile:
 		return 0, refusal("open", h.Home, fault.Invalid("a fallback, or a condition on the version, is for one file and not for a pattern"))
 	case selection.Links, selection.Recursive, selection.SumsName != "":
 		return 0, refusal("open", h.Home, fault.Invalid("links, recursion and a tree's checksum files do not apply to a concatenation"))
 	}
 	n, err := concat.Write(ctx, h, walk, w)
-	return n, public(err)
+	return n, public(ctx, err)
 }

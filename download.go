@@ -120,9 +120,9 @@ func (c *Client) Download(ctx context.Context, url, path string, opts ...Option)
 		return failed("download", h.Home, err)
 	}
 	if path = h.Options.Path(path); disk.IsStream(path) {
-		return single(downloadToStream(ctx, h, path))
+		return single(ctx, downloadToStream(ctx, h, path))
 	}
-	return single(batch.One(ctx, h, h.Home, path))
+	return single(ctx, batch.One(ctx, h, h.Home, path))
 }
 
 // downloadToStream writes the file at h's Home straight to a device or a pipe.

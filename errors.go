@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -58,7 +59,8 @@ var (
 )
 
 // Error is the failure of a call. Its text is one line, safe for a terminal,
-// and holds no password, token or query value.
+// and holds no password, token or query value. If the call's context has ended
+// it, it matches both the context's error and its [context.Cause].
 type Error struct {
 	// Op is the operation, such as "open" or "download".
 	Op string
@@ -80,16 +82,19 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Is matches [ErrNetwork] and [ErrTLS] to the errors of net and crypto/tls.
 func (e *Error) Is(target error) bool {
-	if target == ErrNetwork {
+	switch target {
+	case ErrNetwork:
 		return fault.IsNetwork(e.Err)
+	case ErrTLS:
+		return fault.IsTLS(e.Err)
 	}
-	return target == ErrTLS && fault.IsTLS(e.Err)
+	return target == fault.ErrOfCall
 }
 
 // Retryable reports whether the call that failed with err could succeed later, by
 // the rule that the client's own retries follow: a server was lost, busy or not yet
 // listening, or the source changed while it was read. A host that does not exist is
-// not retryable. after is the wait that the server asked for, or 0.
+// not retryable, nor is a failure of the reader given to [Client.Upload]. after is the wait that the server asked for, or 0.
 func Retryable(err error) (after time.Duration, ok bool) {
 	if transient, ok := errors.AsType[*schemes.TransientError](err); ok {
 		after = transient.RetryAfter
@@ -101,20 +106,27 @@ func Retryable(err error) (after time.Duration, ok bool) {
 	return after, true
 }
 
-// public returns an error of the layers below as the package's own.
-func public(err error) error {
-	failure, ok := errors.AsType[*fault.Failure](err)
-	if !ok {
+// public returns an error of the layers below as the package's own. If ctx has ended the call, that has its cause.
+func public(ctx context.Context, err error) error {
+	if err == nil || err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	}
-	if _, own := errors.AsType[*Error](failure.Err); own { // a job's, or that of an upload's source
-		return failure.Err
+	failure, ok := errors.AsType[*fault.Failure](err)
+	if !ok {
+		return fault.WithCause(ctx, err)
 	}
-	return (*Error)(failure)
+	own := Error(*failure)
+	own.Err = fault.WithCause(ctx, failure.Err)
+	if fault.Has[*Error](own.Err) { // a job's, or that of an upload's source
+		return own.Err
+	}
+	return &own
 }
 
 // refusal is an error that came before any attempt.
-func refusal(op string, u *uri.URL, err error) error { return public(fault.Before(op, u, err)) }
+func refusal(op string, u *uri.URL, err error) error {
+	return public(context.Background(), fault.Before(op, u, err))
+}
 
 // foreignError is a failure of the caller's own code. It may be about another
 // resource, such as a token's file, and must not pass for one about the call's.

@@ -33,15 +33,15 @@ func (c *Client) FS(ctx context.Context, url string, opts ...Option) (fs.FS, err
 		Traits: h.Traits,
 		Stat: func(ctx context.Context, u *uri.URL) (Info, error) {
 			info, err := h.Stat(ctx, u)
-			return withVersion(info), public(err)
+			return withVersion(info), public(ctx, err)
 		},
 		List: func(ctx context.Context, u *uri.URL) iter.Seq2[Info, error] {
-			return publicEntries(h.Selection().Entries(ctx, h, u))
+			return publicEntries(ctx, h.Selection().Entries(ctx, h, u))
 		},
 		Open: func(ctx context.Context, u *uri.URL) (*remotefs.Body, error) {
 			r, err := open(ctx, h, u)
 			if err != nil {
-				return nil, public(err)
+				return nil, public(ctx, err)
 			}
 			return fileBody(ctx, r), nil
 		},
@@ -49,14 +49,14 @@ func (c *Client) FS(ctx context.Context, url string, opts ...Option) (fs.FS, err
 }
 
 func fileBody(ctx context.Context, r *resource.Reader) *remotefs.Body {
-	body := &remotefs.Body{ReadCloser: &Resource{reader: r}, Info: withVersion(r.Info), Length: r.Length, HasChecksum: r.HasChecksum()}
+	body := &remotefs.Body{ReadCloser: &Resource{ctx: ctx, reader: r}, Info: withVersion(r.Info), Length: r.Length, HasChecksum: r.HasChecksum()}
 	if r.CanReopen() {
 		body.From = func(offset int64) (io.ReadCloser, error) {
 			rest, err := r.Reopen(ctx, offset)
 			if err != nil {
-				return nil, public(err)
+				return nil, public(ctx, err)
 			}
-			return &Resource{reader: rest}, nil
+			return &Resource{ctx: ctx, reader: rest}, nil
 		}
 	}
 	return body

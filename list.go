@@ -25,15 +25,15 @@ func (c *Client) List(ctx context.Context, url string, opts ...Option) iter.Seq2
 	case err != nil:
 		return func(yield func(Info, error) bool) { yield(Info{}, err) }
 	case h.Options.Selection.Links:
-		return publicEntries(h.Links(ctx, h.Home))
+		return publicEntries(ctx, h.Links(ctx, h.Home))
 	}
-	return publicEntries(h.Selection().Entries(ctx, remote.WithBuckets{Handle: h}, h.Home))
+	return publicEntries(ctx, h.Selection().Entries(ctx, remote.WithBuckets{Handle: h}, h.Home))
 }
 
-func publicEntries(entries iter.Seq2[Info, error]) iter.Seq2[Info, error] {
+func publicEntries(ctx context.Context, entries iter.Seq2[Info, error]) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		for info, err := range entries {
-			if !yield(info, public(err)) {
+			if !yield(info, public(ctx, err)) {
 				return
 			}
 		}

@@ -23,7 +23,7 @@ import (
 // [Unchanged], and one that [WithRenewal] changed [Differs]. The file is written after the last, and
 // only if all succeeded. Pins that another process has added meanwhile are kept. If jobs is nil, they are those of the lock file.
 func (c *Client) Lock(ctx context.Context, path string, jobs iter.Seq[Job], opts ...Option) iter.Seq[Result] {
-	return results("lock", func() (iter.Seq[transfer.Result], error) {
+	return results(ctx, "lock", func() (iter.Seq[transfer.Result], error) {
 		h, converted, err := c.startBatch(options.OpLock, jobs, append([]Option{WithKeepInCache()}, opts...))
 		if err = cmp.Or(c.checkLocal("the lock file", path), err); err != nil {
 			return nil, err
@@ -49,7 +49,7 @@ func WithLocked() Option { return func(o *options.Options) { o.Locked = true } }
 // or else has an Err: [Missing] with [io/fs.ErrNotExist], and [Differs] with [ErrChecksum]. A job without a checksum fails,
 // and so does a call with no jobs. A job that has a Name needs no URL.
 func (c *Client) Verify(ctx context.Context, jobs iter.Seq[Job], opts ...Option) iter.Seq[Result] {
-	return results("verify", func() (iter.Seq[transfer.Result], error) {
+	return results(ctx, "verify", func() (iter.Seq[transfer.Result], error) {
 		h, converted, err := c.startBatch(options.OpVerify, jobs, opts)
 		if err != nil {
 			return nil, err

@@ -29,7 +29,7 @@ func (c *Client) Move(ctx context.Context, sources []string, target string, opts
 	return func(yield func(Result) bool) {
 		var local transfer.Disk
 		defer local.Close()
-		results("move", func() (iter.Seq[transfer.Result], error) {
+		results(ctx, "move", func() (iter.Seq[transfer.Result], error) {
 			sources := sources
 			h, err := c.handle(options.OpMove, slices.Concat([]Option{WithBatch(), WithMove(), WithIfExists(Fail)}, opts))
 			if err == nil && len(sources) == 0 {

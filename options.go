@@ -15,7 +15,7 @@ import (
 )
 
 // Option sets up one call. A call ignores the options that could make no
-// difference to it. One that it cannot obey, or an invalid one, fails it with [io/fs.ErrInvalid].
+// difference to it. One that it cannot obey, or an invalid or nil one, fails it with [io/fs.ErrInvalid].
 type Option func(*options.Options)
 
 // withID is for an option whose value cannot be compared, such as a function or a jar. Two jobs are then repeats only if they share that very option.
@@ -29,20 +29,22 @@ func withID(option Option) Option {
 
 // WithChecksum makes the call fail with [ErrChecksum] unless the bytes match.
 // A fragment such as #sha256=HEX on the URL does the same. Of several
-// checksums, all must match.
+// checksums, all must match. The zero Checksum is refused, since it would check nothing.
 func WithChecksum(sum Checksum) Option {
-	return func(o *options.Options) { o.Checks.Given = o.Checks.Given.With(sum.sum, checksum.Given) }
+	return func(o *options.Options) {
+		o.Require(!sum.IsZero(), "the checksum is the zero value, which would check nothing")
+		o.Checks.Given = o.Checks.Given.With(sum.sum, checksum.Given)
+	}
 }
 
 // WithSums takes each file's checksum from sums: by its path, or else by a base
 // name that only one entry has. A missing or ambiguous entry is an error. Of
-// several, one at least must list the file, and all that do must match.
+// several, one at least must list the file, and all that do must match. Nil is refused.
 func WithSums(sums *Sums) Option {
 	return withID(func(o *options.Options) {
-		if sums != nil {
-			o.Require(sums.file.File != nil, "the Sums were not read from a checksum file")
-			o.Checks.Files = append(o.Checks.Files, sums.file)
-		}
+		file := sums.orZero().file
+		o.Require(file.File != nil, "the Sums were not read from a checksum file")
+		o.Checks.Files = append(o.Checks.Files, file)
 	})
 }
 
@@ -75,10 +77,10 @@ func WithLastBytes(n int64) Option {
 }
 
 // WithMaxSize makes a larger resource fail with [ErrTooLarge]. It cannot raise
-// the policy's cap.
+// the policy's cap. 0 is refused, so that a quota which is used up does not allow everything.
 func WithMaxSize(bytes int64) Option {
 	return func(o *options.Options) {
-		o.Require(bytes >= 0, "a size cap cannot be negative")
+		o.Require(bytes > 0, "a size cap must be above 0")
 		o.MaxSize = bytes
 	}
 }
@@ -235,10 +237,10 @@ func WithNamesFirst() Option { return func(o *options.Options) { o.NamesFirst = 
 func WithRecursion() Option { return func(o *options.Options) { o.Selection.Recursive = true } }
 
 // WithDepth stops recursion after that many levels. With 1, only the folder's
-// own files are taken.
+// own files are taken. 0 is refused.
 func WithDepth(levels int) Option {
 	return func(o *options.Options) {
-		o.Require(levels >= 0, "the depth cannot be negative")
+		o.Require(levels > 0, "the depth must be above 0")
 		o.Selection.Depth = levels
 	}
 }
@@ -253,9 +255,13 @@ func WithLinks() Option { return func(o *options.Options) { o.Selection.Links = 
 
 // WithInclude takes only the files of a folder or page that match a pattern, in
 // any case. A pattern with a slash matches the path, and any other a name. One
-// that matches a folder covers all below it.
+// that matches a folder covers all below it. With no pattern it chooses every
+// file, and so a call that removes files refuses it.
 func WithInclude(patterns ...string) Option {
-	return func(o *options.Options) { o.Selection.Filter.Include = append(o.Selection.Filter.Include, patterns...) }
+	return func(o *options.Options) {
+		o.HasInclude = true
+		o.Selection.Filter.Include = append(o.Selection.Filter.Include, patterns...)
+	}
 }
 
 // WithExclude leaves out the files and folders that match a pattern, written as
@@ -270,13 +276,19 @@ func WithNewerThan(t time.Time) Option {
 	return func(o *options.Options) { o.Selection.Period.After = t }
 }
 
-// WithOlderThan is [WithNewerThan] for the files that last changed before t.
+// WithOlderThan is [WithNewerThan] for the files that last changed before t. The zero time is refused.
 func WithOlderThan(t time.Time) Option {
-	return func(o *options.Options) { o.Selection.Period.Before = t }
+	return func(o *options.Options) {
+		o.Require(!t.IsZero(), "no file is older than the zero time")
+		o.Selection.Period.Before = t
+	}
 }
 
 // WithTreeSums verifies a tree by the checksum file of that name in each folder.
 // A local file that fails is fetched again, even if its size and time match.
 func WithTreeSums(name string) Option {
-	return func(o *options.Options) { o.Selection.SumsName = name }
+	return func(o *options.Options) {
+		o.Require(name != "", "the name of a tree's checksum file is empty")
+		o.Selection.SumsName = name
+	}
 }

@@ -40,5 +40,5 @@ func (c *Client) Presign(ctx context.Context, method, url string, lifetime time.
 	}
 	object := h.Transfer(h.Home)
 	link, err := object.Presign(ctx, method, lifetime.Truncate(time.Second))
-	return link, public(object.Failure("presign", err))
+	return link, public(ctx, object.Failure("presign", err))
 }

@@ -16,6 +16,7 @@ import (
 // read-ahead for each position that is read in order. If the resource changes,
 // reads fail with [ErrChanged]. It is safe for concurrent use.
 type ReaderAt struct {
+	ctx    context.Context
 	reader *readat.Reader
 	source *stream.Source
 	cancel context.CancelCauseFunc
@@ -52,13 +53,13 @@ func (c *Client) OpenReaderAt(ctx context.Context, url string, opts ...Option) (
 	}
 	file.Paced = false
 	source := file.Sources()[0]
-	ctx, cancel := context.WithCancelCause(ctx)
-	reader, err := readat.Open(ctx, source, h.Options.ReadAtCache)
+	reading, cancel := context.WithCancelCause(ctx)
+	reader, err := readat.Open(reading, source, h.Options.ReadAtCache)
 	if err != nil {
 		cancel(nil)
-		return nil, public(source.Failure("open", err))
+		return nil, public(ctx, source.Failure("open", err))
 	}
-	return &ReaderAt{reader: reader, source: source, cancel: cancel, progress: h.Progress(h.Home, "")}, nil
+	return &ReaderAt{ctx: ctx, reader: reader, source: source, cancel: cancel, progress: h.Progress(h.Home, "")}, nil
 }
 
 // Info describes the resource.
@@ -73,7 +74,7 @@ func (r *ReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 	if n > 0 && r.progress != nil {
 		r.progress(min(r.done.Add(int64(n)), r.Size()), r.Size())
 	}
-	return n, public(r.source.Failure("read", err))
+	return n, public(r.ctx, r.source.Failure("read", err))
 }
 
 // Close interrupts any reads, and makes later ones fail.

@@ -25,7 +25,7 @@ import (
 //
 // Each file that goes has a [Deleted] result, and folders have none. The results come as from [Client.DownloadAll].
 func (c *Client) RemoveAll(ctx context.Context, urls []string, opts ...Option) iter.Seq[Result] {
-	return results("remove", func() (iter.Seq[transfer.Result], error) {
+	return results(ctx, "remove", func() (iter.Seq[transfer.Result], error) {
 		h, err := c.handle(options.OpRemoveAll, slices.Concat([]Option{WithBatch()}, opts))
 		if err != nil {
 			return nil, err

@@ -23,6 +23,7 @@ type Info = schemes.Info
 // only correct bytes or an error: [io.EOF] means that all of them arrived. Only
 // Close may be called concurrently.
 type Resource struct {
+	ctx    context.Context
 	reader *resource.Reader
 	info   Info
 }
@@ -39,9 +40,9 @@ func (c *Client) Open(ctx context.Context, url string, opts ...Option) (*Resourc
 	}
 	reader, err := open(ctx, h, h.Home)
 	if err != nil {
-		return nil, public(err)
+		return nil, public(ctx, err)
 	}
-	return &Resource{reader, withVersion(reader.Info)}, nil
+	return &Resource{ctx, reader, withVersion(reader.Info)}, nil
 }
 
 // open reads u, which is h's Home or lies below it.
@@ -70,7 +71,7 @@ func (r *Resource) ServedBy() string { return r.reader.ServedBy }
 // last bytes. Use [Resource.WriteTo], as [io.Copy] does, to get none before that.
 func (r *Resource) Read(p []byte) (int, error) {
 	n, err := r.reader.Read(p)
-	return n, public(err)
+	return n, public(r.ctx, err)
 }
 
 // WriteTo implements [io.WriterTo]. Where it can, it has the kernel do the
@@ -79,7 +80,7 @@ func (r *Resource) Read(p []byte) (int, error) {
 // An error from that file or from w matches [ErrLocal].
 func (r *Resource) WriteTo(w io.Writer) (int64, error) {
 	n, err := r.reader.WriteTo(w)
-	return n, public(err)
+	return n, public(r.ctx, err)
 }
 
 // Close releases the connections, and interrupts a read.
@@ -96,7 +97,7 @@ func (c *Client) Stat(ctx context.Context, url string, opts ...Option) (Info, er
 		info, err = h.Stat(ctx, u)
 		return err
 	})
-	return withVersion(info), public(err)
+	return withVersion(info), public(ctx, err)
 }
 
 func withVersion(info Info) Info {

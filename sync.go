@@ -35,7 +35,7 @@ func (c *Client) Sync(ctx context.Context, source, target string, opts ...Option
 	return func(yield func(Result) bool) {
 		var local transfer.Disk
 		defer local.Close()
-		results("sync", func() (iter.Seq[transfer.Result], error) {
+		results(ctx, "sync", func() (iter.Seq[transfer.Result], error) {
 			h, err := c.handle(options.OpSync, slices.Concat([]Option{WithBatch(), WithRecursion()}, opts))
 			if err != nil {
 				return nil, err

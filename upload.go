@@ -6,13 +6,14 @@ import (
 	"io"
 	"iter"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/run/put"
 	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/uri"
 )
 
-// Upload stores what r holds at a URL. Wherever the protocol allows, a failure leaves
+// Upload stores what r holds at a URL. To write instead, use [Client.Create]. Wherever the protocol allows, a failure leaves
 // the old file intact. An object store is sent a failed part again. Elsewhere Upload
 // retries only if it can start again: r can seek, which also gives the length, or is
 // short or unread. If r is a file that is written to meanwhile, the error is [ErrChanged].
@@ -30,11 +31,14 @@ import (
 // The error is also the result's Err.
 func (c *Client) Upload(ctx context.Context, url string, r io.Reader, opts ...Option) (Result, error) {
 	h, err := c.handleAt(options.OpUpload, "upload", url, opts)
+	if err == nil && r == nil {
+		err = fault.Invalid("the reader is nil")
+	}
 	if err != nil {
 		return failed("upload", h.Home, err)
 	}
 	_, isThrottled := r.(*Resource)
-	return single(transfer.Copy(ctx, &transfer.Item{Reader: r, ReaderIsThrottled: isThrottled, Target: transfer.OnServer(h, h.Home)}))
+	return single(ctx, transfer.Copy(ctx, &transfer.Item{Reader: r, ReaderIsThrottled: isThrottled, Target: transfer.OnServer(h, h.Home)}))
 }
 
 // Copy streams one URL to another in constant memory, as [Client.Open] and
@@ -52,7 +56,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, opts ...Option
 	if err = cmp.Or(refusal("open", nil, sourceErr), err); err != nil {
 		return failed("upload", h.Home, err)
 	}
-	return single(put.One(ctx, h, from, h.Home))
+	return single(ctx, put.One(ctx, h, from, h.Home))
 }
 
 // CopyAll copies several URLs into one folder in parallel, each as [Client.Copy] does, and yields the results
@@ -62,7 +66,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, opts ...Option
 // With [WithRecursion], a source may be a folder, and the options that choose files apply. Unlike [Client.Sync], it sends every
 // file and does not list the target, so the right to write is enough. The arguments are then read as in [Client.Move].
 func (c *Client) CopyAll(ctx context.Context, sources []string, folder string, opts ...Option) iter.Seq[Result] {
-	return results("upload", func() (iter.Seq[transfer.Result], error) {
+	return results(ctx, "upload", func() (iter.Seq[transfer.Result], error) {
 		h, err := c.handleAt(options.OpCopyAll, "upload", folder, append([]Option{WithBatch()}, opts...))
 		urls := make([]*uri.URL, len(sources))
 		for i := 0; i < len(sources) && err == nil; i++ {

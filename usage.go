@@ -26,5 +26,5 @@ func (c *Client) DiskUsage(ctx context.Context, url string, opts ...Option) (Usa
 		return Usage{}, refusal("list", h.Home, fault.Invalid("a page's links have no total"))
 	}
 	total, err := measure.Count(ctx, h)
-	return Usage(total), refusal("list", h.Home, err)
+	return Usage(total), public(ctx, fault.Before("list", h.Home, err))
 }

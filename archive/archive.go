@@ -85,7 +85,7 @@ func (u Unpacker) List(ctx context.Context, url string, opts ...fetch.Option) it
 			})
 		}
 		if err != nil && !errors.Is(err, fs.SkipAll) {
-			yield(fetch.Info{}, u.failure("list", url, err))
+			yield(fetch.Info{}, u.failure(ctx, "list", url, err))
 		}
 	}
 }
@@ -109,14 +109,14 @@ func (u Unpacker) CopyMember(ctx context.Context, url, name string, w io.Writer,
 // once. They are held back together, so w gets nothing if one is missing.
 func (u Unpacker) CopyMembers(ctx context.Context, url string, names []string, w io.Writer, opts ...fetch.Option) (n int64, err error) {
 	if len(names) == 0 {
-		return 0, u.failure("read", url, errNoNames)
+		return 0, u.failure(ctx, "read", url, errNoNames)
 	}
 	src, err := u.openForPart(ctx, url, opts)
 	if err == nil {
 		defer src.close()
 		n, err = src.copyTo(distinct(names), w, "")
 	}
-	return n, u.failure("read", url, err)
+	return n, u.failure(ctx, "read", url, err)
 }
 
 // copyTo writes the members that names choose to w. If w is the one file at path, they may be only one.
@@ -163,7 +163,7 @@ func (u Unpacker) SaveMembers(ctx context.Context, url string, names []string, d
 func (u Unpacker) save(ctx context.Context, url string, names []string, path string, opts []fetch.Option) (fetch.Result, error) {
 	saving, err := u.savingOptions(url, opts)
 	if err := u.checkLocal(saving.Dir, path); err != nil {
-		return u.finish(fetch.Result{Size: -1}, url, err)
+		return u.finish(ctx, fetch.Result{Size: -1}, url, err)
 	}
 	path = saving.Path(path)
 	targets, pathErr := destinationsOf(path, names)
@@ -174,18 +174,18 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 	err = cmp.Or(err, pathErr)
 	if err != nil || saving.DryRun {
 		result.Status = dryRunStatus(targets, saving.IfExists)
-		return u.finish(result, url, err)
+		return u.finish(ctx, result, url, err)
 	}
 	src, err := u.openForPart(ctx, url, opts)
 	if err != nil {
-		return u.finish(result, url, err)
+		return u.finish(ctx, result, url, err)
 	}
 	defer src.close()
 	to := targets[0] // any others differ only in name
 	if to.isStream {
 		result.Size, err = disk.WriteStream(to.path, func(w io.Writer) (int64, error) { return src.copyTo(names, w, to.path) })
 		result.Status, result.Bytes, result.ServedBy = fetch.Saved, src.received(), src.resource.ServedBy()
-		return u.finish(result, url, err)
+		return u.finish(ctx, result, url, err)
 	}
 	saved := map[string]bool{}
 	err = u.unpack(ctx, saving, src, to.dir, &result, func(s *stage) error {
@@ -200,7 +200,7 @@ func (u Unpacker) save(ctx context.Context, url string, names []string, path str
 			return s.addFile(file.name, m)
 		})
 	})
-	return u.finish(result, url, err)
+	return u.finish(ctx, result, url, err)
 }
 
 // dryRunStatus returns the status of a dry run.
@@ -227,19 +227,19 @@ func dryRunStatus(targets []destination, choice options.IfExists) fetch.Status {
 func (u Unpacker) Extract(ctx context.Context, url, dir string, opts ...fetch.Option) (fetch.Result, error) {
 	saving, err := u.savingOptions(url, opts)
 	if err := u.checkLocal(saving.Dir, dir); err != nil {
-		return u.finish(fetch.Result{Size: -1}, url, err)
+		return u.finish(ctx, fetch.Result{Size: -1}, url, err)
 	}
 	result := fetch.Result{Path: cmp.Or(saving.Path(dir), "."), Size: -1}
 	if err != nil || saving.DryRun {
 		result.Status = fetch.Saved
-		return u.finish(result, url, err)
+		return u.finish(ctx, result, url, err)
 	}
 	src, err := u.openWhole(ctx, url, append(slices.Clip(opts), fetch.WithKeepInCache()))
 	if err == nil {
 		defer src.close()
 		err = u.unpack(ctx, saving, src, result.Path, &result, (*stage).addAll)
 	}
-	return u.finish(result, url, err)
+	return u.finish(ctx, result, url, err)
 }
 
 // savingOptions returns what a call's options say about saving. It also finds
@@ -268,22 +268,22 @@ func (u Unpacker) unpack(ctx context.Context, saving *options.Save, src *source,
 	return err
 }
 
-func (u Unpacker) finish(result fetch.Result, url string, err error) (fetch.Result, error) {
+func (u Unpacker) finish(ctx context.Context, result fetch.Result, url string, err error) (fetch.Result, error) {
 	result.URL = u.redacted(url)
-	result.Err = u.failure("extract", url, err)
+	result.Err = u.failure(ctx, "extract", url, err)
 	if err != nil {
 		result.Status = fetch.Failed
 	}
 	return result, result.Err
 }
 
-func (u Unpacker) failure(op, url string, err error) error {
+func (u Unpacker) failure(ctx context.Context, op, url string, err error) error {
 	if fetched, ok := errors.AsType[*fetch.Error](err); ok {
 		return fetched
 	} else if err == nil {
 		return nil
 	}
-	return &fetch.Error{Op: op, URL: u.redacted(url), Err: err}
+	return &fetch.Error{Op: op, URL: u.redacted(url), Err: fault.WithCause(ctx, err)}
 }
 
 func (u Unpacker) redacted(url string) string {

@@ -168,7 +168,7 @@ func TestRefusalPublishesNothing(t *testing.T) {
 				want["dir/up"] = "-> .."
 			}
 			u := newUnpacker(t, archive.Unpacker{MaxSize: 1000, MaxMembers: 5})
-			_, err := u.Extract(t.Context(), serve(t, c.content), filepath.Join(parent, "dir"), fetch.WithChecksum(c.sum))
+			_, err := u.Extract(t.Context(), serve(t, c.content), filepath.Join(parent, "dir"), fetch.Job{Checksum: c.sum}.Options()...)
 			if !errors.Is(err, cmp.Or(c.want, fetch.ErrBlocked)) {
 				t.Errorf("got %v", err)
 			}

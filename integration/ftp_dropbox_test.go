@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -125,7 +126,11 @@ func TestFTPFailedUploadInPlaceIsRemovedOrNamed(t *testing.T) {
 			})})
 		client, warnings := warnedClient(t)
 		broken := errors.New("broken")
-		_, err := client.Upload(t.Context(), server.URL+"r.csv", io.MultiReader(strings.NewReader("start"), iotest.ErrReader(broken)))
+		source := struct {
+			io.Reader
+			io.Seeker // gives a length, without which nothing is written in place before the source has ended
+		}{io.MultiReader(strings.NewReader("start"), iotest.ErrReader(broken)), bytes.NewReader(data)}
+		_, err := client.Upload(t.Context(), server.URL+"r.csv", source)
 		wantError(t, err, broken)
 		if <-ended == nil && testenv.Has(testenv.Resets) {
 			t.Error("the server saw a clean end")

@@ -3,7 +3,10 @@ package schemes
 import (
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch/uri"
@@ -68,6 +71,34 @@ type Info struct {
 	Metadata map[string]string
 }
 
+// LogValue makes package slog show the redacted URL, and leave out Header and Metadata, which may hold a cookie or a signed link.
+// JSON has every field, secrets included, and so does a logged slice or struct of Infos where the log is JSON.
+func (i Info) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.String("url", redacted(i.URL)), slog.String("name", i.Name), slog.Int64("size", i.Size), slog.Time("modTime", i.ModTime),
+		slog.String("mode", i.Mode.String()), slog.String("mediaType", i.MediaType), slog.String("version", i.Version), slog.String("digest", i.Digest),
+	)
+}
+
+// String makes package fmt show what [Info.LogValue] does.
+func (i Info) String() string { return printable(i.LogValue()) }
+
+func redacted(u *uri.URL) string {
+	if u == nil {
+		return ""
+	}
+	return u.Redacted()
+}
+
+// printable quotes the values of a group, which a server has chosen.
+func printable(group slog.Value) string {
+	var fields []string
+	for _, attr := range group.Group() {
+		fields = append(fields, attr.Key+"="+strconv.Quote(attr.Value.String()))
+	}
+	return "{" + strings.Join(fields, " ") + "}"
+}
+
 // Response is an opened resource.
 type Response struct {
 	Info Info
@@ -130,3 +161,11 @@ type Reply struct {
 	// Body is the start of a refusal's text, and otherwise empty.
 	Body []byte
 }
+
+// LogValue makes package slog show the redacted URL, and leave out Header, which may hold a cookie or a signed link.
+func (r Reply) LogValue() slog.Value {
+	return slog.GroupValue(slog.Int("index", r.Index), slog.Int("code", r.Code), slog.String("url", redacted(r.URL)), slog.String("body", string(r.Body)))
+}
+
+// String makes package fmt show what [Reply.LogValue] does.
+func (r Reply) String() string { return printable(r.LogValue()) }

@@ -159,18 +159,6 @@ func (u *URL) HasFragment() bool { return int(u.fragmentStart) < len(u.href) }
 // Fragment returns the fragment without its "#", still encoded.
 func (u *URL) Fragment() string { return strings.TrimPrefix(u.href[u.fragmentStart:], "#") }
 
-// MarshalText returns [URL.String], secrets included.
-func (u URL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
-
-// UnmarshalText sets u to what [Parse] makes of text.
-func (u *URL) UnmarshalText(text []byte) error {
-	parsed, err := Parse(string(text))
-	if err == nil {
-		*u = *parsed
-	}
-	return err
-}
-
 func (u *URL) authorityStart() int32 { return u.schemeEnd + int32(len("://")) }
 
 func (u *URL) hasUserinfo() bool { return u.hasHost && u.hostStart > u.authorityStart() }

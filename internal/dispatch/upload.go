@@ -29,6 +29,8 @@ type Payload struct {
 	// IfAbsent and IfUnchanged are as in [schemes.UploadRequest].
 	IfAbsent    bool
 	IfUnchanged *schemes.Info
+	// MayAbort has Measure hold the whole body before a web server gets any. Some write a PUT in place, as it arrives.
+	MayAbort bool
 	// Retargets says that the body is sent elsewhere if the name is taken, so no read of it may be left under way.
 	Retargets bool
 	// Rewind, if not nil, returns the body again from its start.
@@ -57,6 +59,9 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	if payload.Size < 0 && t.Traits().HTTPSemantics {
 		u.payload.Size = u.source.measureIfShort(ctx)
 		u.isShort = u.payload.Size >= 0
+		if payload.MayAbort && !u.isShort {
+			return u.sendMeasured(ctx, nil)
+		}
 	}
 	err := t.do(ctx, RequestOptions{Admission: hostlimit.Paced}, u.attemptResuming)
 	final, isFinal := errors.AsType[*finalError](err)
@@ -75,7 +80,7 @@ func (t *Transfer) Upload(ctx context.Context, payload Payload) error {
 	return err
 }
 
-// sendMeasured measures the body and uploads it again, for a server that refused one of unknown length.
+// sendMeasured measures the body and uploads it. refusal, if not nil, is the server's of one of unknown length.
 func (u *upload) sendMeasured(ctx context.Context, refusal error) error {
 	if fault.IsTransient(refusal) {
 		if err := u.transfer.Retry(ctx, refusal); err != nil {

@@ -126,6 +126,8 @@ type Batch struct {
 	Selection           walk.Selection
 	Jobs, Shard, Shards int
 	NamesFirst          bool
+	// HasInclude says that the caller has given patterns to include, though perhaps an empty list of them.
+	HasInclude bool
 	// FailedList is nil unless the failures are to be written as a list of jobs.
 	FailedList io.Writer
 }
@@ -166,6 +168,8 @@ func New[Option ~func(*Options)](op Op, given []Option) (*Options, error) {
 		return o, err
 	}
 	o.Require(o.MaxDelete == nil || o.Delete || op == OpRemoveAll, "a limit on deletions is for a sync that deletes")
+	removes, includesAll := o.Delete || o.Move || op == OpRemoveAll, o.HasInclude && len(o.Selection.Filter.Include) == 0
+	o.Require(!removes || !includesAll, "the list of patterns to include is empty, so any file could be removed")
 	return o, o.checkCombinations()
 }
 
@@ -180,9 +184,7 @@ func NewForJob[Option ~func(*Options)](op Op, batch, own []Option) (*Options, er
 
 func apply[Option ~func(*Options)](given []Option) *Options {
 	o := &Options{Pins: new(pins.Map)}
-	for _, option := range given {
-		option(o)
-	}
+	applyTo(o, given)
 	o.Checks.Partial = max(o.Offset, o.End, o.Last) > 0
 	if o.IsRangeOrDecoded() {
 		o.Size = filesize.Size{} // it is that of the whole file, as stored
@@ -190,14 +192,20 @@ func apply[Option ~func(*Options)](given []Option) *Options {
 	return o
 }
 
+func applyTo[Option ~func(*Options)](o *Options, given []Option) {
+	for _, option := range given {
+		if o.Require(option != nil, "an option is nil"); option != nil {
+			option(o)
+		}
+	}
+}
+
 // Overriding combines options into one whose headers and login replace earlier ones, and are not added to them.
 func Overriding[Option ~func(*Options)](given []Option) Option {
 	return func(o *Options) {
 		earlier, earlierPublic := o.Login, o.PublicHeader
 		o.Login, o.PublicHeader = Login{}, nil
-		for _, option := range given {
-			option(o)
-		}
+		applyTo(o, given)
 		for name := range o.PublicHeader {
 			earlier.Header.Del(name)
 		}

@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -32,7 +33,7 @@ func readerPayload(r io.Reader, expected checksum.Expected) dispatch.Payload {
 	length, rewind := measure(r)
 	body := func() io.Reader {
 		source, checkUnchanged := watched(length)
-		return expected.Reader(source, length, checkUnchanged)
+		return expected.Reader(callersReader{source}, length, checkUnchanged)
 	}
 	payload := dispatch.Payload{Body: body(), Size: length}
 	if rewind != nil {
@@ -45,6 +46,17 @@ func readerPayload(r io.Reader, expected checksum.Expected) dispatch.Payload {
 		}
 	}
 	return payload
+}
+
+// callersReader marks the errors of a caller's reader. A cut gzip file ends in the same error as a lost connection does.
+type callersReader struct{ io.Reader }
+
+func (r callersReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && err != io.EOF && !errors.Is(err, fault.ErrOfCall) { //nolint:errorlint // only a bare EOF is a clean end
+		err = fault.Mark(fault.ErrSource, fmt.Errorf("reading the source: %w", err))
+	}
+	return n, err
 }
 
 // measure returns how many bytes r has left, and how to go back to here. Those are -1 and nil unless r can seek.

@@ -50,6 +50,8 @@ type Item struct {
 	Reader io.Reader
 	// ReaderIsThrottled says that reading Reader obeys the client's rate limit already.
 	ReaderIsThrottled bool
+	// MayAbort says that Reader is as likely to be given up as to end, so no server may show its bytes before that.
+	MayAbort bool
 
 	Target *Folder
 	// Path has the names below Target. It is empty if Target's URL is that of the file itself.

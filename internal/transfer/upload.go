@@ -111,7 +111,9 @@ func (u *upload) copy(ctx context.Context) error {
 		return err
 	}
 	if source == nil {
-		return u.send(ctx, readerPayload(u.item.Reader, expected))
+		payload := readerPayload(u.item.Reader, expected)
+		payload.MayAbort = u.item.MayAbort
+		return u.send(ctx, payload)
 	}
 	if u.mayReplace() {
 		source.GuardReplacing(openReplaced(ctx, u.sender.target))

@@ -88,7 +88,7 @@ func TestTheMachinesTokenGoesOnlyWhereItIsSafe(t *testing.T) {
 	for says, c := range map[string]*mockstore.Client{
 		"the scheme's Config": connect(t, az.Config{ConnectionString: m.connection()}),
 		"over plain http":     mockstore.NewClient(t, "az", az.Config{Endpoint: "http://store.example/account"}.New, fetch.Config{Dial: m.dial}),
-		"the policy allows":   mockstore.NewClient(t, "az", az.Config{}.New, mockstore.Untrusted("az")),
+		"are not allowed":     mockstore.NewClient(t, "az", az.Config{}.New, mockstore.Untrusted("az")),
 	} {
 		mockstore.WantError(t, c.Put(key, hello), fs.ErrPermission, says)
 	}

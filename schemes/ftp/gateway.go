@@ -12,6 +12,7 @@ import (
 
 	"github.com/fetch/fetch/internal/format/htmlpage"
 	"github.com/fetch/fetch/internal/format/indexpage"
+	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -207,6 +208,8 @@ func (g *gateway) upload(ctx context.Context, req *schemes.UploadRequest, t targ
 		return &schemes.StatusError{Kind: fs.ErrPermission, Message: "a proxy cannot rename, so the file that is there cannot be replaced safely; remove it first, or use another name"}
 	case !isKnownMissing && !isPermanentRefusal(err):
 		return err
+	case req.Size < 0:
+		return replace.ErrStreamInPlace
 	}
 	proxied, err := forProxy(&req.Request, t.url, g.binarySuffix())
 	if err != nil {

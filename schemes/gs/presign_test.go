@@ -49,7 +49,7 @@ func TestOnlyAServiceAccountSigns(t *testing.T) {
 	mockstore.WantError(t, err, fs.ErrPermission, "a service account's key", "came from gcloud")
 	g.logInAsService()
 	_, err = g.client(fetch.Config{Policy: fetch.Policy{NoAmbientCredentials: true}}).Presign(t.Context(), http.MethodGet, key, 0)
-	mockstore.WantError(t, err, fs.ErrPermission, "the policy")
+	mockstore.WantError(t, err, fs.ErrPermission, "are not allowed")
 }
 
 func TestBucketsAreListedByProject(t *testing.T) {

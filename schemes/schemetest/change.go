@@ -129,6 +129,29 @@ func (f *fixture) failedUpload(t *testing.T) {
 	}
 }
 
+// create shows that a file which is being written, or is given up, does not get its name.
+func (f *fixture) create(t *testing.T) {
+	const name = "created/file.bin"
+	write := func(content []byte) *fetch.Writer {
+		w, err := f.client.Create(t.Context(), f.url(name))
+		must(t, err)
+		t.Cleanup(func() { w.Close() })
+		_, err = w.Write(content)
+		must(t, err)
+		return w
+	}
+	first := f.files[large][:300_000]
+	w := write(first)
+	f.lacks(t, name)
+	_, err := w.Commit()
+	must(t, err)
+	f.holds(t, name, first)
+	if err := write(f.files[large]).Close(); !errors.Is(err, fs.ErrClosed) {
+		t.Errorf("Close without Commit gave %v; want fs.ErrClosed", err)
+	}
+	f.holds(t, name, first)
+}
+
 // source checks a handler that keeps the media type of a copy's source.
 func (f *fixture) source(t *testing.T) {
 	const name, sources, callers = "copies/typed", "application/x-source", "application/x-caller"

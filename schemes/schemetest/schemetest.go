@@ -86,6 +86,7 @@ func (s Suite) Run(t *testing.T) {
 		{"Deep", showsPages, f.deep},
 		{"Upload", f.uploads(), f.upload},
 		{"FailedUpload", f.uploads(), f.failedUpload},
+		{"Create", f.uploads(), f.create},
 		{"StaleNotes", resumes && f.uploads(), f.staleNotes},
 		{"Source", f.uploads(), f.source},
 		{"Copy", copies && f.uploads(), f.copy},

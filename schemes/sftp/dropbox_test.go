@@ -142,12 +142,24 @@ func TestFailedUploadIsRemovedOrNamed(t *testing.T) {
 	for _, rename := range []int{sftptest.Pass, sftptest.Denied} {
 		for left, remove := range []int{sftptest.Pass, sftptest.Denied} {
 			g := refusing(map[byte]int{sftptest.Rename: rename, sftptest.Remove: remove})
-			broken := io.MultiReader(strings.NewReader("part"), iotest.ErrReader(errors.New("broken")))
+			broken := struct {
+				io.Reader
+				io.Seeker // gives a length, without which nothing is written in place before the source has ended
+			}{io.MultiReader(strings.NewReader("part"), iotest.ErrReader(errors.New("broken"))), strings.NewReader("part and more")}
 			after, warnings, err := put(t.Context(), t, g, nil, broken)
 			if err == nil || len(after) != left || strings.Count(warnings, "unfinished") != left {
 				t.Errorf("got %v and %q, and the server has %q", err, warnings, after)
 			}
 		}
+	}
+}
+
+func TestAStreamThatFailsNeverReachesADropBox(t *testing.T) {
+	g := refusing(map[byte]int{sftptest.Rename: sftptest.Denied, sftptest.Remove: sftptest.Denied})
+	broken := errors.New("broken")
+	after, _, err := put(t.Context(), t, g, nil, io.MultiReader(strings.NewReader("part"), iotest.ErrReader(broken)))
+	if !errors.Is(err, broken) || len(after) > 0 {
+		t.Errorf("got %v, and the server has %q", err, after)
 	}
 }
 

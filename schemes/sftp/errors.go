@@ -38,7 +38,7 @@ func explain(err error) (lost bool, _ error) {
 	_, status := errors.AsType[*sftp.StatusError](err)
 	_, transient := errors.AsType[*schemes.TransientError](err)
 	isOwn := fault.IsAny(err, errRejected, errors.ErrUnsupported, schemes.ErrIsDir, schemes.ErrNotDir, schemes.ErrChanged)
-	isFromReplace := fault.IsAny(err, replace.ErrRefused, replace.ErrSymlinkLoop, fault.ErrTaken, schemes.ErrCannotResume)
+	isFromReplace := fault.IsAny(err, replace.ErrRefused, replace.ErrSymlinkLoop, replace.ErrStreamInPlace, fault.ErrTaken, schemes.ErrCannotResume)
 	switch {
 	case err == nil, isOwn, isFromReplace:
 		return false, err

@@ -20,12 +20,12 @@ func IsTLS(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	isAlert := ok && (op.Op == "remote error" || op.Op == "local error")
 	isFromCryptoTLS := isAlert || Has[*tls.CertificateVerificationError](err) || Has[tls.RecordHeaderError](err)
-	return isFromCryptoTLS || errors.Is(err, schemes.ErrTLS)
+	return (isFromCryptoTLS || errors.Is(err, schemes.ErrTLS)) && !errors.Is(err, ErrSource)
 }
 
 // IsNetwork reports that a server could not be reached, or was lost.
 func IsNetwork(err error) bool {
-	hasOtherCause := IsAny(err, ErrLocal, ErrBlocked, context.Canceled) || Has[*schemes.StatusError](err) || IsTLS(err)
+	hasOtherCause := IsAny(err, ErrLocal, ErrSource, ErrBlocked, context.Canceled) || Has[*schemes.StatusError](err) || IsTLS(err)
 	if hasOtherCause {
 		return false
 	}

@@ -58,6 +58,12 @@ type NotModified struct{ Header http.Header }
 func (*NotModified) Error() string { return ErrNotModified.Error() }
 func (*NotModified) Unwrap() error { return ErrNotModified }
 
+// ErrOfCall matches the error that a public call returns, as when an upload's source is itself a resource.
+var ErrOfCall = errors.New("a call failed")
+
+// ErrSource marks the failure of a reader that the caller gave. It says nothing of the server, whatever it looks like.
+var ErrSource = errors.New("the source cannot be read")
+
 // ErrHandler reports a handler that broke its contract.
 var ErrHandler = errors.New("a handler's mistake")
 

@@ -18,6 +18,10 @@ const maxSymlinks = 40
 // ErrSymlinkLoop reports a chain of symlinks that is endless, or too long.
 var ErrSymlinkLoop = fault.Invalid("the target leads through too many symbolic links")
 
+// ErrStreamInPlace has the client read a source of unknown length to its end before it is written in place.
+// If that source failed halfway, the half would have the file's name, and a drop box lets nobody remove it.
+var ErrStreamInPlace = fault.New(fault.ErrNeedsLength, "the server allows no temporary file, so the source must be read to its end first")
+
 // Writer does the steps of one upload. Each step after Lookup is about the path that was looked up last.
 type Writer interface {
 	Renamer
@@ -154,6 +158,9 @@ func (a *Attempt) writeInPlace(w Writer, errExists error) error {
 	overwrite := errExists == nil
 	if a.state == Exists && !overwrite {
 		return errExists
+	}
+	if a.Storing != nil && a.Storing.Size < 0 {
+		return ErrStreamInPlace
 	}
 	opened, err := w.WriteInPlace(overwrite)
 	switch {

@@ -119,7 +119,7 @@ func (s *splitter) next(reuse []byte) (Part, error) {
 
 // read reads up to size bytes. It makes room for a whole part only once a source has proved not to be short.
 func (s *splitter) read(reuse []byte, size int64) (*bytes.Buffer, error) {
-	const shortSource = 256 << 10
+	shortSource := size / 4
 	buffer := bytes.NewBuffer(reuse[:0])
 	if s.length < 0 && s.count == 0 {
 		if n, err := buffer.ReadFrom(io.LimitReader(s.source, shortSource)); err != nil || n < shortSource {
