@@ -114,8 +114,8 @@ func (m *moves) takeQueued() []movedFile {
 	return slices.DeleteFunc(m.queued.take(), func(f movedFile) bool { return m.kept[strings.Join(f.Path, "/")] })
 }
 
-// removeSources removes the rest.
-func (m *moves) removeSources() {
+// removeSources removes the rest. hasRenamed says that some have gone already, by a rename.
+func (m *moves) removeSources(hasRenamed bool) {
 	files := m.takeQueued()
 	if m.target.IsStore() && !m.dryRun {
 		files = m.withoutHiddenCopies(files)
@@ -127,7 +127,7 @@ func (m *moves) removeSources() {
 	}
 	run.Each(m.runner, files, m.removeSource)
 	m.removeUnusedMarkers(m.source, others) // another shard may have taken the rest
-	if mayHaveEmptied := len(files) > 0 && !m.dryRun; mayHaveEmptied && m.source.IsStore() {
+	if mayHaveEmptied := len(files) > 0 && !m.dryRun || hasRenamed; mayHaveEmptied && m.source.IsStore() {
 		m.removeOwnMarker()
 	}
 }

@@ -88,7 +88,7 @@ func (p *plan) finish() (err error) {
 		c.renameAll(func(f *file) bool { return !f.info.Mode.IsRegular() })
 		c.moves.removeSymlinks()
 		c.renameAll(func(*file) bool { return true })
-		c.moves.removeSources()
+		c.moves.removeSources(c.renames.hasWorked.Load())
 		c.moves.reportVanished(p.absence)
 	case o.Delete && !o.Check:
 		err = pruner{p}.prune()
