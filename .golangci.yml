@@ -84,7 +84,7 @@ linters:
             - github.com/fetch/fetch/internal/format
         handlers:
           list-mode: lax
-          files: ["**/schemes/*/*.go", "!**/schemes/iofs/*.go", "!**/schemes/schemetest/*.go", "!$test"]
+          files: ["**/schemes/*/*.go", "!**/schemes/iofs/*.go", "!**/schemes/mem/*.go", "!**/schemes/schemetest/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
@@ -95,7 +95,7 @@ linters:
             - github.com/fetch/fetch/internal/disk
         contract-only:
           list-mode: lax
-          files: ["**/schemes/iofs/*.go", "!$test"]
+          files: ["**/schemes/iofs/*.go", "**/schemes/mem/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/fetch/fetch/uri
