@@ -270,3 +270,12 @@ func TestAnFSReportsTheKeysThatItCannotName(t *testing.T) {
 		}
 	}
 }
+
+func TestListingCutBeforeAnyKeyShowsNoFolder(t *testing.T) {
+	b, errCut := bucketOf(0, "a"), errors.New("cut short")
+	client := storeClient(t, edited(b, func(_ *schemes.Request, page *schemes.Listing) { page.Incomplete = errCut }))
+	results := slices.Collect(client.RemoveAll(t.Context(), []string{"store://b/a"}, fetch.WithRecursion()))
+	if _, isKept := b.Get("a"); !isKept || len(results) != 1 || !errors.Is(results[0].Err, errCut) {
+		t.Errorf("kept: %v, results: %+v", isKept, results)
+	}
+}

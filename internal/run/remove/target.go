@@ -253,7 +253,10 @@ func (t *target) describeKey() (schemes.Info, error) {
 	case err == nil && !mayBeMarker && !takesFolders:
 		return info, nil
 	}
-	_, listErr := t.folder.Remote.List(t.ctx, t.folder.URL, false)
+	page, listErr := t.folder.Remote.List(t.ctx, t.folder.URL, false)
+	if listErr == nil && len(page.Entries) == 0 { // a listing that was cut short before any key shows no folder
+		listErr = page.Incomplete
+	}
 	switch {
 	case listErr == nil && err == nil && info.Size > 0: // if the folder went, a second run would take the object
 		return info, errIsBoth
