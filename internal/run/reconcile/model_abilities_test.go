@@ -144,6 +144,8 @@ type ableWeb struct {
 func (s *server) ableFactory(r *syncer) schemes.Factory {
 	return func(*schemes.Env) (schemes.Handler, error) {
 		switch h := (handler{s, r}); {
+		case s.inMem != nil:
+			return memHandler{h}, nil
 		case s.isStore:
 			return ableStore{h, ableHandler{h}}, nil
 		case s.canRename:

@@ -109,6 +109,9 @@ func (w *world) drawCommand() command {
 
 func (w *world) urlOf(p place) string {
 	scheme := map[bool]string{true: "src", false: "dst"}[p.server == w.source]
+	if p.inMem != nil { // whose keys are literal
+		return scheme + "://host/" + p.name
+	}
 	return scheme + "://host/" + strings.ReplaceAll(p.name, `\`, "%5C")
 }
 

@@ -115,19 +115,24 @@ func (h handler) List(ctx context.Context, req *schemes.Request) (listing *schem
 			}
 			listing.Entries = append(listing.Entries, entry)
 		}
-		if oneIn(h.cutsListingOneIn, luck) {
-			listing.Entries, listing.Incomplete = listing.Entries[:len(listing.Entries)/2], errors.New("there is a next page")
-		}
-		if h.server == h.syncer.world.source && h.syncer.leavesAmidListing && len(listing.Entries) > 1 {
-			listing.Entries = listing.Entries[:len(listing.Entries)/2]
-			h.syncer.leave("", 0)
-		}
+		h.cutShort(listing, luck)
 		if h.server == h.syncer.world.source && slices.ContainsFunc(listing.Entries, func(e schemes.Info) bool { return !e.Mode.IsDir() && path.Ext(e.Name) != ".log" }) {
 			h.syncer.listed[name] = true
 		}
 		return nil
 	})
 	return listing, err
+}
+
+// cutShort drops half of a listing, if the server has that fault or leaves meanwhile.
+func (h handler) cutShort(listing *schemes.Listing, luck uint64) {
+	if oneIn(h.cutsListingOneIn, luck) {
+		listing.Entries, listing.Incomplete = listing.Entries[:len(listing.Entries)/2], errors.New("there is a next page")
+	}
+	if h.server == h.syncer.world.source && h.syncer.leavesAmidListing && len(listing.Entries) > 1 {
+		listing.Entries = listing.Entries[:len(listing.Entries)/2]
+		h.syncer.leave("", 0)
+	}
 }
 
 // checkCondition is what a server does with If-None-Match and If-Match.
@@ -146,6 +151,19 @@ func (h handler) checkCondition(name string, ifAbsent bool, ifUnchanged *schemes
 }
 
 func (h handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
+	return h.receive(ctx, req, func(name, content string) error {
+		if err := h.checkCondition(name, req.IfAbsent, req.IfUnchanged); err != nil {
+			return err
+		}
+		if h.isAway || h.write(h.full(name), content, h.timeFor(req.ModTime)) == nil {
+			return schemes.ErrNotDir
+		}
+		return nil
+	})
+}
+
+// receive reads the body of an upload, with the run's stalls and the server's faults, and gives it to store.
+func (h handler) receive(ctx context.Context, req *schemes.UploadRequest, store func(name, content string) error) error {
 	if h.isReadOnly {
 		return fs.ErrPermission
 	}
@@ -161,17 +179,14 @@ func (h handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 		time.Sleep(stall)
 	}
 	return h.do(ctx, "upload", req.URL, func(name string, luck uint64) error {
-		if err := h.checkCondition(name, req.IfAbsent, req.IfUnchanged); err != nil {
-			return err
-		}
 		if oneIn(h.storesLessOneIn, luck) {
 			content = content[:len(content)/2]
 			if h.syncer.world.moves && !isOwn && luck>>8%2 == 0 { // only a move reads its copies back, and can notice that
 				content = append(content, make([]byte, int(req.Size)-len(content))...)
 			}
 		}
-		if h.isAway || h.write(h.full(name), string(content), h.timeFor(req.ModTime)) == nil {
-			return schemes.ErrNotDir
+		if err := store(name, string(content)); err != nil {
+			return err
 		}
 		h.syncer.noteChange(name)
 		return nil
@@ -204,12 +219,17 @@ func (h handler) remove(u *uri.URL, ifUnchanged *schemes.Info) error {
 	if err := h.checkCondition(name, false, ifUnchanged); err != nil {
 		return err
 	}
+	h.drop(n)
+	h.syncer.noteChange(name)
+	return nil
+}
+
+// drop removes n and, in a store, the folders that it leaves empty.
+func (h handler) drop(n *node) {
 	h.removeAll(n.path)
 	for above := folderOf(n.path); h.isStore && above != "" && len(h.below(above)) == 0; above = folderOf(above) {
 		h.removeAll(above)
 	}
-	h.syncer.noteChange(name)
-	return nil
 }
 
 // folderHandler is like WebDAV.
@@ -267,6 +287,8 @@ func (h diskHandler) SetModTime(ctx context.Context, req *schemes.Request, modTi
 func (s *server) factory(r *syncer) schemes.Factory {
 	return func(*schemes.Env) (schemes.Handler, error) {
 		switch h := (handler{s, r}); {
+		case s.inMem != nil:
+			return memHandler{h}, nil
 		case s.isStore:
 			return h, nil
 		case s.canRename:

@@ -24,6 +24,8 @@ type volume struct {
 	// nodes are by the keys of their paths.
 	nodes  map[string]*node
 	writes int
+	// inMem is nil unless package mem serves the files. The nodes are then the oracle's copy of them.
+	inMem memStore
 }
 
 type node struct {
@@ -78,6 +80,7 @@ func (v *volume) write(name, content string, modTime time.Time) *node {
 	if n != nil {
 		v.writes++
 		n.content, n.written, n.modTime, n.serial = content, time.Now(), modTime.Truncate(time.Second), v.writes
+		v.storeInMem(n)
 	}
 	return n
 }
@@ -105,7 +108,9 @@ func (v *volume) hasTwin(name string) bool {
 func (v *volume) removeAll(name string) {
 	for _, n := range v.below(name) {
 		delete(v.nodes, v.keyOf(n.path))
+		v.removeFromMem(n.path)
 	}
+	v.removeFromMem(name)
 	delete(v.nodes, v.keyOf(name))
 }
 

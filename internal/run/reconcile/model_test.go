@@ -22,6 +22,8 @@ const (
 	// stall is how long a slow run's uploads take, which is time for two other runs.
 	stall  = 20 * time.Second
 	minAge = 10 * time.Minute
+	// memEvery says how rare the seeds are whose worlds are tried on package mem too.
+	memEvery = 3
 )
 
 // TestModel syncs and moves between two servers in memory, in a hostile world that each seed draws anew.
@@ -30,6 +32,8 @@ const (
 //
 // Each seed also draws a second world, in which rm, mv, put and sync --move run within one server and between two. Those servers
 // rename, copy, remove in batches and resume uploads. Every file must stay where it is, unless the command is to change it.
+//
+// For some seeds, both worlds are then drawn again, with package mem as the source, the target or both.
 func TestModel(t *testing.T) {
 	var mu sync.Mutex
 	seen := map[string]int{}
@@ -53,6 +57,11 @@ func TestModel(t *testing.T) {
 						syncs, commands := newWorld(seed, cacheDir), newCommandWorld(seed, cacheDir)
 						try(syncs, syncs.live)
 						try(commands, commands.runCommands)
+						if seed%memEvery == 0 {
+							syncs, commands = newWorld(seed, cacheDir).withMem(), newCommandWorld(seed, cacheDir).withMem()
+							try(syncs, syncs.live)
+							try(commands, commands.runCommands)
+						}
 					})
 				}
 			})
@@ -62,6 +71,7 @@ func TestModel(t *testing.T) {
 	for _, event := range []string{
 		"crash", "deleted", "failed", "idle", "leaves", "moved", "overlap", "respelled", "rival", "succeeded",
 		"rm", "mv", "put", "sync", "renamed", "renamed a folder", "copied", "batch", "resumed", "restarted", "interfered",
+		"mem listed deep", "mem stored", "mem copied", "mem renamed", "mem removed", "mem refused",
 	} {
 		if *trials >= 500 && seen[event] == 0 && !t.Failed() {
 			t.Errorf("no trial had the event %q", event)

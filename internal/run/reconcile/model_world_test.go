@@ -161,6 +161,9 @@ func (w *world) put(s *server) {
 	if s == w.source && s.tags != noTags && !w.target.keepsTimes && w.oneIn(3) {
 		modTime = longAgo
 	}
+	if s.inMem != nil { // which dates each object itself
+		modTime = s.now()
+	}
 	w.fresh[content] = modTime.Year() > longAgo.Year()
 	for at := name; at != "" && s.write(s.full(name), content, modTime) == nil; at = folderOf(at) {
 		if s.full(at) != "sub" { // it is a side's root
