@@ -141,7 +141,8 @@ return nil
 
 var fragmentImports = []string{
 	"archive/zip", "errors", "fmt", "io", "net/http", "os", "slices", "strings", "testing/fstest",
-	"github.com/fetch/fetch/schemes/iofs", "github.com/fetch/fetch/schemes/sftp",
+	"github.com/fetch/fetch/schemes/iofs", "github.com/fetch/fetch/schemes/mem",
+	"github.com/fetch/fetch/schemes/sftp",
 	"github.com/fetch/fetch/schemes/s3", "github.com/fetch/fetch/uri",
 }
 
