@@ -31,7 +31,9 @@ type memStore interface {
 
 // withMem puts mem in the place of one or both servers of a world that has no files yet.
 func (w *world) withMem() *world {
-	w.overlaps, w.source.root, w.target.root = false, "", ""
+	if w.overlaps { // the target took some of its ways from the source, and may be a store with no tags
+		w.overlaps, w.source.root, w.target = false, "", w.newServer(nil)
+	}
 	sides := pick(w, "source", "target", "source and target")
 	w.logf("mem is the %s, with no overlap", sides)
 	for _, s := range []*server{w.source, w.target} {
