@@ -62,9 +62,6 @@ func (s *session) get(ctx context.Context) (err error) {
 	f := s.flags
 	r := s.newReport(s.isBatch())
 	defer r.close()
-	if r.progress != nil && f.given(expanding("shard")...) == "" {
-		s.jobs.counted = r.progress.Expect
-	}
 	switch {
 	case f.extract || len(f.members) > 0:
 		s.unpackAll(ctx, r)

@@ -22,8 +22,6 @@ import (
 type jobs struct {
 	session *session
 	lists   []list
-	// counted, if set, is called with the number of jobs each time that all have been read.
-	counted func(int)
 }
 
 // list is an open file of -i.
@@ -108,7 +106,6 @@ func spoolList(name string, r io.Reader) (list, error) {
 }
 
 func (j *jobs) all(yield func(fetch.Job) bool) {
-	count := len(j.session.targets)
 	for _, path := range j.session.localFiles {
 		if !yield(jobForFile(path)) {
 			return
@@ -132,14 +129,10 @@ func (j *jobs) all(yield func(fetch.Job) bool) {
 			if job.Err != nil {
 				job.Err = fmt.Errorf("%s: %w", l.name, job.Err)
 			}
-			count++
 			if !yield(job) {
 				return
 			}
 		}
-	}
-	if j.counted != nil {
-		j.counted(count)
 	}
 }
 

@@ -61,6 +61,13 @@ func (s *session) startProgress(batch, sharesTerminal bool) *progress.Tracker {
 	return p
 }
 
+// countResults has the progress display count the results, where the library reports no totals for the whole command.
+func (r *report) countResults() {
+	if r.progress != nil {
+		r.progress.CountResults()
+	}
+}
+
 type resultJSON struct {
 	Index  int          `json:"index"`
 	URL    *string      `json:"url"`
@@ -79,7 +86,7 @@ type resultJSON struct {
 // add counts, logs and prints one result.
 func (r *report) add(result fetch.Result) {
 	if r.progress != nil {
-		r.progress.Finish(result, result.Status != fetch.Deleted || r.flags.command == cmdRm)
+		r.progress.Finish(result)
 	}
 	r.outcome.fail(result.Index, result.Err)
 	if r.log.isOpen() {

@@ -58,6 +58,7 @@ func (s *session) remove(ctx context.Context, args []string) {
 	s.protectLog()
 	r := s.newReport(len(args) > 1 || f.expands())
 	defer r.close()
+	r.countResults()
 	s.reportWhileLogging(r, s.client.RemoveAll(ctx, args, s.options...))
 	s.outcome.advice = "; run the same command to continue"
 }

@@ -70,15 +70,6 @@ func (s *screen) startProgress(batch, sharesTerminal bool) *progress.Tracker {
 	return s.progress
 }
 
-// expect gives the progress display, if there is one, the number of files.
-func (s *screen) expect(files int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.progress != nil {
-		s.progress.Expect(files)
-	}
-}
-
 // waitNoteInterval is the least time between two notes of one kind, so that a batch's retries do not flood the screen.
 const waitNoteInterval = 2 * time.Second
 
@@ -129,9 +120,6 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 		if remedy, ok := attr.Value.Any().(fault.Remedy); ok {
 			hint = "; " + h.build.insertName(remedyHint(remedy))
 			return true
-		}
-		if record.Message == notice.Counted {
-			h.screen.expect(int(attr.Value.Int64()))
 		}
 		details = append(details, attr.Key+": "+attr.Value.Resolve().String())
 		return true

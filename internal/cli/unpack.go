@@ -28,6 +28,7 @@ func (s *session) unpacker() archive.Unpacker {
 
 // unpackAll takes the archives one by one, since a later one may share folders with an earlier.
 func (s *session) unpackAll(ctx context.Context, r *report) {
+	r.countResults()
 	s.oneByOne(ctx, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
 		f := s.flags
 		dir := job.Dir
@@ -80,7 +81,8 @@ func (s *session) oneByOne(ctx context.Context, r *report, do func(job fetch.Job
 // arePinned reports what --locked refuses, by a dry run that looks at no file.
 func (s *session) arePinned(ctx context.Context, r *report) (ok bool) {
 	ok = true
-	for result := range s.client.DownloadAll(ctx, s.jobs.all, append(slices.Clip(s.options), fetch.WithDryRun(), fetch.WithIfExists(fetch.Rename))...) {
+	options := append(slices.Clip(s.options), fetch.WithDryRun(), fetch.WithIfExists(fetch.Rename), fetch.WithProgress(nil))
+	for result := range s.client.DownloadAll(ctx, s.jobs.all, options...) {
 		if result.Err != nil && !errors.Is(result.Err, fault.GoOnline) {
 			ok = false
 			r.add(result)

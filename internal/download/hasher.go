@@ -29,6 +29,8 @@ type hasher struct {
 	file     io.ReaderAt
 	buffer   []byte
 	at       atomic.Int64
+	// hashed, if not nil, is told how far the hashing has come.
+	hashed func(done int64)
 }
 
 func newHasher(expected checksum.Expected, stored *digest.Verifier, file io.ReaderAt) *hasher {
@@ -49,7 +51,9 @@ func (h *hasher) catchUp(ctx context.Context, end int64) error {
 		if h.stored != nil {
 			_, _ = h.stored.Write(h.buffer[:n])
 		}
-		h.at.Add(n)
+		if done := h.at.Add(n); h.hashed != nil {
+			h.hashed(done)
+		}
 	}
 	return ctx.Err()
 }
@@ -92,4 +96,14 @@ func (h *hasher) verifyWithNotice(ctx context.Context, size int64, logger *slog.
 // Verify checks a local file of that size against the checksums of file, and against stated unless that is empty.
 func Verify(ctx context.Context, file *remote.File, stated digest.Digest, local *os.File, size int64) error {
 	return newHasher(file.Expected, stated.NewVerifier(size), local).verifyWithNotice(ctx, size, file.Logger, local.Name)
+}
+
+// VerifyWithProgress is [Verify] for a call whose work is the hashing itself. It reports that as the progress of the file at path.
+func VerifyWithProgress(ctx context.Context, file *remote.File, path string, local *os.File, size int64) error {
+	h := newHasher(file.Expected, nil, local)
+	if report := file.Progress(file.URL, path); report != nil {
+		report(0, size)
+		h.hashed = func(done int64) { report(done, size) }
+	}
+	return h.verifyWithNotice(ctx, size, file.Logger, local.Name)
 }

@@ -55,6 +55,8 @@ type Options struct {
 	Queue, KeepInCache bool
 	Progress           func(Progress)
 	Replies            func(schemes.Reply)
+	// IsJobsProgress says that Progress is a job's own, and not that of its batch.
+	IsJobsProgress bool
 
 	// ids stand for the options whose values cannot be compared, such as functions.
 	ids []ID
@@ -159,6 +161,9 @@ type Progress struct {
 	Index      int
 	URL, Path  string
 	Done, Size int64
+
+	FilesDone, Files int
+	BytesDone, Bytes int64
 }
 
 // New applies a call's options in order, and checks that op takes them.
@@ -175,10 +180,12 @@ func New[Option ~func(*Options)](op Op, given []Option) (*Options, error) {
 
 // NewForJob is [New] for a job of a batch, whose own options apply after those of the batch.
 func NewForJob[Option ~func(*Options)](op Op, batch, own []Option) (*Options, error) {
-	if err := apply(own).checkTaken(op, true); err != nil {
+	alone := apply(own)
+	if err := alone.checkTaken(op, true); err != nil {
 		return nil, err
 	}
 	o := apply(append(slices.Clip(batch), Overriding(own)))
+	o.IsJobsProgress = alone.Progress != nil
 	return o, o.checkCombinations()
 }
 

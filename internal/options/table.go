@@ -96,7 +96,7 @@ var table = []row{
 	{"WithQueue", "", nil, all &^ OpVerify, OpVerify, either},
 
 	// Tuning and reports.
-	{"WithProgress", "", nil, all &^ (noBytes | OpFetchSums), all, either},
+	{"WithProgress", "", nil, all&^(noBytes|OpFetchSums) | OpVerify, all, either},
 	{"WithSegments", "", nil, reads&^OpFetchSums | OpSync | OpMove | OpLock, all, either},
 	{"WithCache", "", nil, OpOpenReaderAt | archives, all, either},
 	{"WithKeepInCache", "", nil, OpOpen | OpFS | OpLock | copies | archives, all, either},

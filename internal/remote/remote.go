@@ -141,6 +141,7 @@ func (h Handle) Selection() walk.Selection {
 }
 
 // Progress returns the function that reports the progress of one file, or nil if the call wants no reports.
+// The totals are those of a call about that file alone. In a call on many, run.Counter replaces them.
 func (h Handle) Progress(u *uri.URL, path string) func(done, size int64) {
 	report := h.Options.Progress
 	if report == nil {
@@ -148,7 +149,11 @@ func (h Handle) Progress(u *uri.URL, path string) func(done, size int64) {
 	}
 	url := u.Redacted()
 	return func(done, size int64) {
-		report(options.Progress{Index: h.Index, URL: url, Path: path, Done: done, Size: size})
+		p := options.Progress{Index: h.Index, URL: url, Path: path, Done: done, Size: size, Files: 1, BytesDone: done, Bytes: size}
+		if size >= 0 && done >= size {
+			p.FilesDone, p.Bytes = 1, done
+		}
+		report(p)
 	}
 }
 

@@ -220,7 +220,7 @@ func (c *serverCopy) request() dispatch.ServerCopy {
 	if planned := c.item.Planned; planned != nil && planned.ModTime != nil {
 		request.ModTime = planned.ModTime(request.Source)
 	}
-	if report := c.item.Target.Remote.Progress(c.reportedURL(), ""); report != nil {
+	if report := c.progress(); report != nil {
 		request.Progress = func(done int64) { report(done, c.info.Size) }
 	}
 	return request

@@ -94,6 +94,14 @@ func (u *upload) reportedURL() *uri.URL {
 	return u.sender.target.URL
 }
 
+// progress returns the function for the upload's reports, or nil. It prefers the source's handle, since many files share the target's.
+func (u *upload) progress() func(done, size int64) {
+	if source := u.item.Source; source != nil {
+		return source.Progress(u.reportedURL(), "")
+	}
+	return u.item.Target.Remote.Progress(u.reportedURL(), "")
+}
+
 func (u *upload) copy(ctx context.Context) error {
 	to, source := u.item.Target.Remote, u.item.Source
 	expected, err := to.ChecksumsOfOne(u.sender.target.URL)
@@ -208,7 +216,7 @@ func (u *upload) send(ctx context.Context, payload dispatch.Payload) error {
 	if u.reuploaded != nil {
 		payload.Source = asReupload(payload, u.sender.target.URL, *u.reuploaded)
 	}
-	u.sender.progress = u.item.Target.Remote.Progress(u.reportedURL(), "")
+	u.sender.progress = u.progress()
 	sent, err := u.sender.send(ctx, payload)
 	u.result.Bytes, u.result.Size, u.result.Stored = u.result.Bytes+sent.bytes-sent.inherited, sent.bytes, sent.stored
 	if err != nil {

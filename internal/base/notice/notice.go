@@ -1,4 +1,4 @@
-// Package notice has the log messages that explain a wait, or say how many files are to come.
+// Package notice has the log messages that explain a wait.
 //
 // It assumes a logger whose reader recognises records by their messages.
 package notice
@@ -14,8 +14,6 @@ const (
 	Retrying = "retrying"
 	Hashing  = "hashing"
 	Listing  = "listing"
-	// Counted has one attribute, the number of files in the batch.
-	Counted = "found all the files"
 )
 
 // noticeable is how long a person waits before wondering.

@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
@@ -48,9 +47,13 @@ type Tracker struct {
 	mu      sync.Mutex
 	display Display
 	active  map[string]*meter
-	// total counts the bytes of this run.
-	total          meter
-	files, planned int
+	// totals is the latest report, and finished follows its BytesDone.
+	totals   fetch.Progress
+	finished meter
+	// moved counts the bytes that this run has transferred or hashed, for the speed.
+	moved meter
+	// countsResults says that the totals of the reports are not those of the batch.
+	countsResults bool
 	// idleSince is when the last transfer ended.
 	idleSince time.Time
 }
@@ -58,7 +61,10 @@ type Tracker struct {
 // Start returns a tracker that draws until it is closed.
 func Start(display Display, batch bool) *Tracker {
 	now := time.Now()
-	t := &Tracker{display: display, batch: batch, stop: make(chan struct{}), active: map[string]*meter{}, total: newMeter("", 0, now), idleSince: now}
+	t := &Tracker{
+		display: display, batch: batch, stop: make(chan struct{}), active: map[string]*meter{}, idleSince: now,
+		totals: fetch.Progress{Files: -1, Bytes: -1}, finished: newMeter("", 0, now), moved: newMeter("", 0, now),
+	}
 	t.drawn.Go(func() {
 		ticker := time.NewTicker(frameInterval)
 		defer ticker.Stop()
@@ -74,38 +80,46 @@ func Start(display Display, batch bool) *Tracker {
 	return t
 }
 
-// Expect sets the number of files in the batch. A later call can only raise it.
-func (t *Tracker) Expect(files int) {
+// CountResults makes the total a count of the results. It is for a batch that makes no reports, or is many calls about one file each.
+func (t *Tracker) CountResults() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.planned = max(t.planned, files)
+	t.countsResults = true
 }
 
-// Update records a transfer's progress. Pass it to [fetch.WithProgress].
+// Update records a report. Pass it to [fetch.WithProgress].
 func (t *Tracker) Update(event fetch.Progress) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := cmp.Or(event.Path, event.URL)
+	if t.batch && !t.countsResults {
+		// The second case is a last report that is repeated with the final totals.
+		hasEnded := event.FilesDone > t.totals.FilesDone || event.FilesDone == event.Files
+		if t.totals = event; hasEnded {
+			delete(t.active, key)
+			return
+		}
+	}
 	m := t.active[key]
 	if m == nil {
 		// An earlier run's bytes come with the first event, and are no part of the rate.
 		m = new(newMeter(key, event.Done, time.Now()))
 		t.active[key] = m
 	}
-	t.total.done += max(event.Done-m.done, 0)
+	t.moved.done += max(event.Done-m.done, 0)
 	m.done, m.size = event.Done, event.Size
 }
 
-// Finish removes a transfer's row. isCounted says that the result is about one of the batch's files, and not a removal that follows them.
-func (t *Tracker) Finish(result fetch.Result, isCounted bool) {
+// Finish removes a transfer's row, if no last report has.
+func (t *Tracker) Finish(result fetch.Result) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if isCounted {
-		t.files++
+	if t.countsResults {
+		t.totals.FilesDone++
 	}
 	delete(t.active, result.Path)
 	delete(t.active, result.URL)
-	if !t.batch {
+	if !t.batch || t.countsResults {
 		clear(t.active)
 		t.idleSince = time.Now()
 	}
@@ -114,7 +128,7 @@ func (t *Tracker) Finish(result fetch.Result, isCounted bool) {
 func (t *Tracker) draw(now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	elapsed := now.Sub(t.total.began)
+	elapsed := now.Sub(t.moved.began)
 	var rows []row
 	switch idle := now.Sub(t.idleSince); {
 	case t.batch && elapsed >= rowDelay:
@@ -129,37 +143,6 @@ func (t *Tracker) draw(now time.Time) {
 		rows = append(rows, m.row(now, oldest))
 	}
 	t.display.show(rows, elapsed)
-}
-
-func (t *Tracker) totalRow(now time.Time) row {
-	files, fraction := fmt.Sprint(t.files), unknown
-	if t.planned > 0 {
-		planned := max(t.planned, t.files)
-		files, fraction = fmt.Sprintf("%d/%d", t.files, planned), float64(t.files)/float64(planned)
-	}
-	rate := t.total.rate(now)
-	bytes, left := humanize.IBytes(uint64(t.total.done)), timeLeft(t.secondsLeft(now, rate))
-	return row{name: "total", fraction: fraction, captions: []string{
-		caption(wide, files+" files", bytes, Rate(rate), left), caption(0, files, bytes, Rate(rate), left), caption(0, files, left), files,
-	}}
-}
-
-// secondsLeft estimates the time left, assuming that the remaining files are like those so far. It is negative if that is unknown.
-func (t *Tracker) secondsLeft(now time.Time, rate float64) float64 {
-	begun := float64(t.files + len(t.active))
-	if t.planned == 0 || begun == 0 {
-		return unknown
-	}
-	waiting := max(float64(t.planned)-begun, 0)
-	if t.total.done == 0 && len(t.active) == 0 { // as when every file is up to date
-		return waiting / begun * now.Sub(t.total.began).Seconds()
-	}
-	var rest float64
-	for _, m := range t.active {
-		rest += float64(max(m.size-m.done, 0))
-	}
-	meanSize := (float64(t.total.done) + rest) / begun
-	return (rest + waiting*meanSize) / rate
 }
 
 // PrintAbove prints line above the bars. If there are none, it prints nothing and returns false.

@@ -31,20 +31,60 @@ func rowsOf(t *testing.T, batch bool, work func(*Tracker)) []row {
 	return last.rows
 }
 
-// feed sends each file 1 MiB a second.
-func feed(tracker *Tracker, seconds, size int64, paths ...string) {
+// feed sends each file 1 MiB a second, in a call with those totals.
+func feed(tracker *Tracker, totals fetch.Progress, seconds, size int64, paths ...string) {
 	for tenth := range 10*seconds + 1 {
 		for _, path := range paths {
-			tracker.Update(fetch.Progress{Path: path, Done: tenth << 20 / 10, Size: size << 20})
+			p := totals
+			p.Path, p.Done, p.Size = path, tenth<<20/10, size<<20
+			p.BytesDone += p.Done * int64(len(paths))
+			tracker.Update(p)
 		}
 		time.Sleep(time.Second / 10)
 	}
 }
 
+func TestTheTotalGoesByBytesIfThoseAreKnown(t *testing.T) {
+	rows := rowsOf(t, true, func(tracker *Tracker) {
+		feed(tracker, fetch.Progress{Files: 1000, BytesDone: 40 << 20, Bytes: 100 << 20}, 10, 20, "a")
+	})
+	var rate string
+	var seconds int
+	_, err := fmt.Sscanf(rows[0].captions[0], "0/1000 files 50 MiB/100 MiB %s %s %ds left", &rate, &rate, &seconds)
+	if err != nil || rows[0].fraction < 0.49 || rows[0].fraction > 0.5 || seconds < 48 || seconds > 54 {
+		t.Errorf("the total is %+v (%v)", rows[0], err)
+	}
+}
+
+func TestALastReportRemovesTheRowAndAddsNoSpeed(t *testing.T) {
+	rows := rowsOf(t, true, func(tracker *Tracker) {
+		tracker.Update(fetch.Progress{Path: "a", Size: 5, Files: -1, Bytes: -1})
+		tracker.Update(fetch.Progress{Path: "a", Done: 5, Size: 5, FilesDone: 1, Files: -1, BytesDone: 5, Bytes: -1})
+		tracker.Update(fetch.Progress{Path: "a", Done: 5, Size: 5, FilesDone: 1, Files: 1, BytesDone: 5, Bytes: 5})
+		time.Sleep(time.Second)
+	})
+	if len(rows) != 1 || strings.TrimSpace(rows[0].captions[0]) != "1/1 files  5 B/5 B  0 B/s" {
+		t.Errorf("got %+v", rows)
+	}
+}
+
+func TestCallsAboutOneFileEachAreCountedByTheirResults(t *testing.T) {
+	rows := rowsOf(t, true, func(tracker *Tracker) {
+		tracker.CountResults()
+		for _, path := range []string{"a", "b"} {
+			feed(tracker, fetch.Progress{Files: 1, Bytes: 1 << 20}, 1, 1, path)
+			tracker.Finish(fetch.Result{})
+		}
+		time.Sleep(time.Second)
+	})
+	if len(rows) != 1 || !strings.HasPrefix(rows[0].captions[0], "2 files  2.0 MiB  ") {
+		t.Errorf("got %+v", rows)
+	}
+}
+
 func TestTheTotalHasFilesBytesSpeedAndTimeLeft(t *testing.T) {
 	rows := rowsOf(t, true, func(tracker *Tracker) {
-		tracker.Expect(10)
-		feed(tracker, 6, 20, "a", "b")
+		feed(tracker, fetch.Progress{Files: 10, Bytes: -1}, 6, 20, "a", "b")
 	})
 	var files, planned, seconds int
 	var bytes, rate float64
@@ -61,8 +101,7 @@ func TestRowsFitAndStayDistinctAtAnyWidth(t *testing.T) {
 		"a-long-head-that-all-the-files-share-%d.bin", "dataset/with/folders/year=202%d/a-long-folder-name/part.parquet", "日本語の長い名前がここにあります%d日本語の長い名前がここに.zip",
 	} {
 		rows := rowsOf(t, true, func(tracker *Tracker) {
-			tracker.Expect(1000)
-			feed(tracker, 1, 100, fmt.Sprintf(pattern, 1), fmt.Sprintf(pattern, 2), fmt.Sprintf(pattern, 3))
+			feed(tracker, fetch.Progress{Files: 1000, Bytes: -1}, 1, 100, fmt.Sprintf(pattern, 1), fmt.Sprintf(pattern, 2), fmt.Sprintf(pattern, 3))
 		})
 		for width := range 200 {
 			seen := map[string]bool{}
@@ -92,7 +131,7 @@ func TestALogGetsALineNowAndThen(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var log strings.Builder
 			tracker := Start(Lines(&log), false)
-			feed(tracker, seconds, 1000, "dir/a\x1b.iso")
+			feed(tracker, fetch.Progress{Files: 1}, seconds, 1000, "dir/a\x1b.iso")
 			tracker.Close()
 			if got := log.String(); strings.Count(got, `a\x1b.iso: `) != want || strings.Count(got, " left\n") != want {
 				t.Errorf("in %d seconds:\n%s", seconds, got)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/localpath"
-	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
@@ -47,6 +46,8 @@ type Action struct {
 	Do func(context.Context, *transfer.Item) transfer.Result
 	// Writes says that Do saves files. Otherwise the batch makes no folder either.
 	Writes bool
+	// Size, if not nil, returns how many bytes Do will read for the local file at path. Otherwise they are the source's.
+	Size func(path string) int64
 }
 
 // Download saves each file.
@@ -58,8 +59,10 @@ type batch struct {
 	runner *run.Runner
 	remote remote.Handle
 	*executor
-	// read counts the jobs so far, and found the files that they stand for.
-	read, found int
+	// counter is never nil, since a job that is yet to be read may want reports of its own.
+	counter *run.Counter
+	// read counts the jobs so far.
+	read int
 	// undone is the index of a job that the end of ctx kept from being done.
 	undone atomic.Pointer[int]
 }
@@ -68,7 +71,7 @@ type batch struct {
 func All(ctx context.Context, h remote.Handle, action Action, jobs iter.Seq[Job]) iter.Seq[transfer.Result] {
 	capacity := func(server string) int { return filesPerConnection * h.Dispatcher.Hosts.Capacity(server) }
 	results := run.Results(ctx, h, capacity, func(ctx context.Context, runner *run.Runner) {
-		b := &batch{ctx: ctx, runner: runner, remote: h, executor: newExecutor(h, action)}
+		b := &batch{ctx: ctx, runner: runner, remote: h, executor: newExecutor(h, action), counter: new(run.Counter)}
 		defer b.disk.Close()
 		b.plan(jobs)
 		runner.Wait()
@@ -95,16 +98,22 @@ func (b *batch) plan(jobs iter.Seq[Job]) {
 		b.leaveUndone(max(b.read-1, 0)) // whether there is a next one is not known
 		return
 	}
-	b.remote.Logger.InfoContext(b.ctx, notice.Counted, "files", b.found)
+	if b.ctx.Err() == nil { // otherwise a listing may have been cut short
+		b.counter.Complete()
+	}
 }
 
 // preview reads all the jobs before any is begun, and reports whether the batch may go on.
 func (b *batch) preview(jobs iter.Seq[Job]) (buffered *jobBuffer, ok bool) {
 	o := b.remote.Options
 	buffered, ok = &jobBuffer{errs: map[int]error{}, own: map[int]*remote.Handle{}}, true
+	ahead := forecast{isPartial: o.Progress == nil}
 	exhausted := pull(b.ctx, jobs, func(job Job) {
 		it, err := b.itemFor(job, buffered.count)
 		buffered.add(job)
+		if !ahead.isPartial {
+			ahead.add(b, it, err)
+		}
 		if err == nil && o.Locked {
 			err = it.checkPinned()
 		}
@@ -119,6 +128,8 @@ func (b *batch) preview(jobs iter.Seq[Job]) (buffered *jobBuffer, ok bool) {
 	})
 	if !exhausted {
 		b.leaveUndone(0)
+	} else if !ahead.isPartial {
+		b.counter.Expect(ahead.total)
 	}
 	return buffered, ok && exhausted
 }
@@ -136,7 +147,7 @@ func (b *batch) submit(it *item, do func(context.Context, *item) transfer.Result
 	if !run.InShard(b.remote.Options, it.portable(it.name)) {
 		return false
 	}
-	b.found++
+	b.count(it)
 	if !it.nameIsOpen {
 		if err := b.names.claim(it); err != nil {
 			b.report(it, it.failed(err))
@@ -159,8 +170,9 @@ func (b *batch) submit(it *item, do func(context.Context, *item) transfer.Result
 // report reports an item that has claimed its name, and any that repeat it.
 func (b *batch) report(it *item, result transfer.Result) {
 	for _, known := range b.names.finish(it, result) {
-		if known.Status != wasFolder {
-			b.runner.Report(known)
+		if known.result.Status != wasFolder {
+			known.item.counted.End(known.result)
+			b.runner.Report(known.result)
 		}
 	}
 }
@@ -174,8 +186,10 @@ func (b *batch) expand(job Job) {
 	b.read++
 	selection := &it.Options.Selection
 	switch {
-	case err != nil:
+	case err != nil && (it.url == nil || selection.Expands()):
 		b.fail(it, err)
+	case err != nil:
+		b.failFile(it, err)
 	case !selection.Expands():
 		b.submitOne(it)
 	case len(it.mirrors) > 0:
@@ -242,7 +256,7 @@ func (it *item) distrust(job Job) error {
 // submitOne submits a job that stands for one file.
 func (b *batch) submitOne(it *item) {
 	if err := it.Options.Selection.CheckOne(it.url); err != nil {
-		b.fail(it, err)
+		b.failFile(it, err)
 		return
 	}
 	b.submit(it, b.execute)
@@ -283,7 +297,7 @@ func (b *batch) expandLinks(page *item) {
 		case link.URL == nil:
 			b.fail(page, err)
 		case err != nil:
-			b.fail(itemOf(link.URL), err)
+			b.failFile(itemOf(link.URL), err)
 		default:
 			b.announce(itemOf(link.URL))
 			links = append(links, link.URL)

@@ -100,11 +100,17 @@ func errContested(path string) error {
 
 func (n *nameClaims) key(it *item) uint64 { return maphash.String(n.seed, it.claimed) }
 
+// outcome is an item and its result.
+type outcome struct {
+	item   *item
+	result transfer.Result
+}
+
 // finish returns the results that are known once an item has this one: its
 // own, unless it is a repeat that has to wait, and those of its repeats.
-func (n *nameClaims) finish(it *item, result transfer.Result) []transfer.Result {
+func (n *nameClaims) finish(it *item, result transfer.Result) []outcome {
 	if it.claimed == "" {
-		return []transfer.Result{result}
+		return []outcome{{it, result}}
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -115,13 +121,13 @@ func (n *nameClaims) finish(it *item, result transfer.Result) []transfer.Result 
 		n.waiting[key] = append(repeats, it)
 		return nil
 	case it.isRepeat:
-		return []transfer.Result{repeated(it, n.failed[key])}
+		return []outcome{{it, repeated(it, n.failed[key])}}
 	}
 	delete(n.waiting, key)
 	n.noteFailure(key, result.Err)
-	results := []transfer.Result{result}
+	results := []outcome{{it, result}}
 	for _, repeat := range repeats {
-		results = append(results, repeated(repeat, result.Err))
+		results = append(results, outcome{repeat, repeated(repeat, result.Err)})
 	}
 	return results
 }

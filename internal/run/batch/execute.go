@@ -71,7 +71,7 @@ func (e *executor) execute(ctx context.Context, it *item) transfer.Result {
 func (e *executor) transferOf(it *item, expected checksum.Expected) *transfer.Item {
 	names := []string{it.name, dispatch.BaseName(it.url)}
 	work := &transfer.Item{
-		Source: &remote.File{Handle: it.Handle, URL: it.url, Mirrors: it.mirrors, Expected: expected, Size: it.size, Listed: it.listed, Entry: it.entry},
+		Source: &remote.File{Handle: it.counted.Watch(it.Handle), URL: it.url, Mirrors: it.mirrors, Expected: expected, Size: it.size, Listed: it.listed, Entry: it.entry},
 		Target: e.disk.Folder(it.Handle, it.dir, nil), Path: names[:1:1], Portable: it.portable,
 		Naming: transfer.Naming{
 			Named: it.named && it.listed == nil, Mirrored: it.listed != nil && it.Options.Selection.Recursive,

@@ -48,6 +48,8 @@ type item struct {
 	// claimed is the key under which it was given its name, or found to repeat another item.
 	claimed  string
 	isRepeat bool
+
+	counted run.CountedFile
 }
 
 // newItem returns the item of a URL that the caller chose. The URL gives the name, if that is empty.

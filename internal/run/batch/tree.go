@@ -157,8 +157,10 @@ func (t *tree) take(entry walk.Entry) {
 		b.fail(t.job, walk.ErrAgeOfOne)
 	case isFile:
 		b.submit(t.job, b.execute)
-	case err != nil:
+	case entry.Err != nil: // it may be a folder
 		b.fail(it, err)
+	case err != nil:
+		b.failFile(it, err)
 	case walk.MayBeFolder(entry.Info):
 		t.takeUnsure(it, entry)
 	case entry.Mode.IsRegular():
@@ -235,6 +237,7 @@ func (t *tree) takeUnsure(it *item, entry walk.Entry) {
 		if !errors.Is(result.Err, schemes.ErrIsDir) {
 			return result
 		}
+		it.counted.Remove()
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.lateFolders = append(t.lateFolders, entry)

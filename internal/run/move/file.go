@@ -33,6 +33,14 @@ type file struct {
 	copied *transfer.Moved
 	// remove is nil until that copy is verified.
 	remove func() error
+
+	counted run.CountedFile
+}
+
+// finish reports a result. The first, which is about the target, also ends the file's progress.
+func (f *file) finish(result transfer.Result) {
+	f.counted.End(result)
+	f.report(f.index, result)
 }
 
 func (f *file) url() *uri.URL  { return f.mover.Source.URL.Join(f.name) }
@@ -64,7 +72,7 @@ func (f *file) move() {
 	if err := f.tryNames(); err != nil {
 		result := f.resultOfTarget("")
 		result.Err = fault.Before("move", f.url(), err)
-		f.report(f.index, result)
+		f.finish(result)
 	}
 }
 
@@ -91,7 +99,7 @@ func (f *file) tryNames() error {
 		}
 		switch f.options.IfExists {
 		case options.Skip:
-			f.report(f.index, f.resultOfTarget(transfer.Skipped))
+			f.finish(f.resultOfTarget(transfer.Skipped))
 			return nil
 		case options.Rename:
 			f.newName = filename.Numbered(wanted, number)
@@ -134,7 +142,7 @@ func (f *file) tryName() error {
 	}
 	switch action {
 	case transfer.UpToDate:
-		f.report(f.index, f.resultOfTarget(transfer.Unchanged))
+		f.finish(f.resultOfTarget(transfer.Unchanged))
 		f.copied = &transfer.Moved{Read: transfer.StampOf(f.url(), f.info), Copy: new(version.Of(*f.old))}
 	case transfer.UseFreeName:
 		return fault.ErrTaken
@@ -195,13 +203,13 @@ func (f *file) rename() error {
 			return err
 		}
 	}
-	f.report(f.index, f.resultOfTarget(transfer.Saved))
-	f.report(f.index, f.resultOfSource())
+	f.finish(f.resultOfTarget(transfer.Saved))
+	f.finish(f.resultOfSource())
 	return nil
 }
 
 func (f *file) copy() error {
-	from, target := f.mover.Source.Remote, f.mover.Target
+	from, target := f.counted.Watch(f.mover.Source.Remote), f.mover.Target
 	result := f.resultOfTarget(transfer.Saved)
 	if !f.options.DryRun {
 		if !target.IsLocal() {
@@ -216,7 +224,7 @@ func (f *file) copy() error {
 	if lostRace := f.old == nil && errors.Is(result.Err, fs.ErrExist); lostRace {
 		return fault.ErrTaken
 	}
-	if f.report(f.index, result); result.Err != nil {
+	if f.finish(result); result.Err != nil {
 		return nil //nolint:nilerr // it has been reported
 	}
 	f.copied = &transfer.Moved{Read: result.Version, Sent: result.Sent}
@@ -258,7 +266,7 @@ func (f *file) removeSource() {
 	if f.remove != nil {
 		result := f.resultOfSource()
 		result.Err = fault.Before("remove", f.url(), f.remove())
-		f.report(f.index, result)
+		f.finish(result)
 	}
 }
 

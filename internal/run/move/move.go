@@ -36,6 +36,8 @@ type planner struct {
 	listings  listings
 	// claims has the new names of the files.
 	claims *naming.Claims
+	// counter is nil unless the call wants progress reports.
+	counter *run.Counter
 }
 
 // source is a job on its way. Once it has been looked at, file or folder is set, unless there is nothing more to do.
@@ -53,6 +55,7 @@ func Run(ctx context.Context, jobs []Job, arePatterns bool) iter.Seq[transfer.Re
 	return run.Results(ctx, first.Source.Remote, run.CapacityBetween(first.Source, first.Target), func(ctx context.Context, r *run.Runner) {
 		p := &planner{ctx: ctx, runner: r, options: first.Source.Remote.Options, isSingle: len(jobs) == 1 && !arePatterns}
 		p.protected, p.claims = run.Protect(p.options.Protected), naming.NewClaims(func(string) bool { return false })
+		p.counter = run.NewCounter(p.options)
 		if err := p.checkArguments(jobs); err != nil {
 			r.Report(transfer.Failure("move", first.Target.URL, err))
 			return
@@ -76,6 +79,7 @@ func (p *planner) moveAll(jobs []Job) {
 			p.report(s.index, transfer.Failure("move", s.sourceURL(), err))
 		}
 	})
+	lastFolder := p.countFiles(sources)
 	var symlinks, files []*file
 	for _, s := range sources {
 		switch {
@@ -97,10 +101,30 @@ func (p *planner) moveAll(jobs []Job) {
 		if s.folder == nil || p.ctx.Err() != nil {
 			continue
 		}
+		s.folder.Counter, s.folder.HasMore = p.counter, s != lastFolder
 		for result := range reconcile.Run(p.ctx, *s.folder) {
 			p.report(s.index, result)
 		}
 	}
+	if p.ctx.Err() == nil { // the last folder may have been renamed or refused, and so never listed
+		p.counter.Complete()
+	}
+}
+
+// countFiles adds the sources that are files to the totals. It returns the last folder, whose listing completes them, or nil.
+func (p *planner) countFiles(sources []*source) (lastFolder *source) {
+	for _, s := range sources {
+		if s.file != nil {
+			s.file.counted = p.counter.Add(s.Source.Remote, run.ListedSize(s.file.info))
+		}
+		if s.folder != nil {
+			lastFolder = s
+		}
+	}
+	if lastFolder == nil && p.ctx.Err() == nil {
+		p.counter.Complete()
+	}
+	return lastFolder
 }
 
 func (p *planner) report(index int, result transfer.Result) {
@@ -145,7 +169,12 @@ func (p *planner) lookAt(s *source) error {
 	case info.Mode.IsDir() && !p.options.Selection.Recursive:
 		return fault.Mark(fault.Recurse, schemes.ErrIsDir)
 	case !run.ChoosesSource(&p.options.Selection, name, info, p.isSingle), s.Source.IsLocal() && p.protected.Has(info):
-		p.report(s.index, parent.Result([]string{name}, info.Mode.IsDir(), transfer.Skipped))
+		result := parent.Result([]string{name}, info.Mode.IsDir(), transfer.Skipped)
+		if !info.Mode.IsDir() {
+			counted := p.counter.Add(s.Source.Remote, 0)
+			counted.End(result)
+		}
+		p.report(s.index, result)
 		return nil
 	case info.Mode.IsDir():
 		p.planFolder(s, name)

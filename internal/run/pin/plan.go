@@ -25,22 +25,26 @@ import (
 // fileAction does one file, and fills in its result, which has the file's URL and path already.
 type fileAction func(context.Context, *transfer.Item, *transfer.Result) error
 
-// runAll applies do to each file of the jobs. Each failure names op, and the file's URL or else its path.
-func runAll(ctx context.Context, h remote.Handle, op string, jobs iter.Seq[batch.Job], do fileAction) iter.Seq[transfer.Result] {
-	action := batch.Action{Op: op, Do: func(ctx context.Context, item *transfer.Item) transfer.Result {
+// actionOf returns the batch's action that applies do to each file.
+func actionOf(op string, do fileAction) batch.Action {
+	return batch.Action{Op: op, Do: func(ctx context.Context, item *transfer.Item) transfer.Result {
 		source := item.Source
 		result := transfer.Result{Index: source.Index, URL: source.URL.Redacted(), Path: item.Target.LocalPath(item.Path), Size: -1}
 		err := do(ctx, item, &result)
 		result.Err = fault.Before(op, source.URL, err)
 		return result
 	}}
+}
+
+// runAll applies action to each file of the jobs. Each failure names the action, and the file's URL or else its path.
+func runAll(ctx context.Context, h remote.Handle, action batch.Action, jobs iter.Seq[batch.Job]) iter.Seq[transfer.Result] {
 	return func(yield func(transfer.Result) bool) {
 		for result := range batch.All(ctx, h, action, jobs) {
 			if strings.HasPrefix(result.URL, noURL) {
 				result.URL = ""
 			}
 			if failure, ok := errors.AsType[*fault.Failure](result.Err); ok {
-				result.Err = &fault.Failure{Op: op, URL: cmp.Or(result.URL, result.Path), Attempts: failure.Attempts, Err: failure.Err}
+				result.Err = &fault.Failure{Op: action.Op, URL: cmp.Or(result.URL, result.Path), Attempts: failure.Attempts, Err: failure.Err}
 			}
 			if !yield(result) {
 				return
@@ -73,7 +77,7 @@ func Lock(ctx context.Context, h remote.Handle, path string, jobs iter.Seq[batch
 // pinAll yields the result for each file, and reports whether all succeeded and the caller took them all.
 func (l *lockFile) pinAll(ctx context.Context, h remote.Handle, jobs iter.Seq[batch.Job], yield func(transfer.Result) bool) (isComplete bool) {
 	isComplete = true
-	for result := range runAll(ctx, h, "lock", l.notingFolders(h, jobs), l.pin) {
+	for result := range runAll(ctx, h, actionOf("lock", l.pin), l.notingFolders(h, jobs)) {
 		if isComplete = isComplete && result.Err == nil; !yield(result) {
 			return false
 		}
@@ -82,8 +86,11 @@ func (l *lockFile) pinAll(ctx context.Context, h remote.Handle, jobs iter.Seq[ba
 		return isComplete
 	}
 	// A pin below the run's folders that the run did not find may be gone, or only left out by a filter.
-	plain := h.Changed(func(o *options.Options) { o.Selection, o.Checks, o.Locked = walk.Selection{}, checksum.Checks{}, false })
-	for result := range runAll(ctx, plain, "lock", jobsOf(h, l.unvisited()), l.checkExists) {
+	plain := h.Changed(func(o *options.Options) {
+		o.Selection, o.Checks, o.Locked = walk.Selection{}, checksum.Checks{}, false
+		o.Progress = nil // the totals have been reached, and these are not the call's files
+	})
+	for result := range runAll(ctx, plain, actionOf("lock", l.checkExists), jobsOf(h, l.unvisited())) {
 		if result.Err == nil {
 			continue
 		}

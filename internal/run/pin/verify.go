@@ -14,6 +14,7 @@ import (
 	"github.com/fetch/fetch/internal/base/filekind"
 	"github.com/fetch/fetch/internal/base/sharedfile"
 	"github.com/fetch/fetch/internal/download"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run/batch"
 	"github.com/fetch/fetch/internal/transfer"
@@ -33,6 +34,9 @@ func Verify(ctx context.Context, h remote.Handle, jobs iter.Seq[batch.Job]) iter
 			if hasOnlyName := job.Name != "" && job.URL == ""; hasOnlyName {
 				job.URL = root.Join(strings.Split(filepath.ToSlash(job.Name), "/")...).String()
 			}
+			if job.Own != nil {
+				job.Own = new(hidingNoURL(*job.Own))
+			}
 			if !yield(job) {
 				return
 			}
@@ -41,7 +45,33 @@ func Verify(ctx context.Context, h remote.Handle, jobs iter.Seq[batch.Job]) iter
 			yield(batch.Job{Err: fault.New(fault.ErrChecksum, "nothing was verified, since no file is listed")})
 		}
 	}
-	return runAll(ctx, h, "verify", withURLs, verifyFile)
+	action := actionOf("verify", verifyFile)
+	action.Size = localSize
+	return runAll(ctx, hidingNoURL(h), action, withURLs)
+}
+
+// hidingNoURL returns a handle whose progress reports have no URL for a job that has only a name, as its result has none.
+func hidingNoURL(h remote.Handle) remote.Handle {
+	report := h.Options.Progress
+	if report == nil {
+		return h
+	}
+	return h.Changed(func(o *options.Options) {
+		o.Progress = func(p options.Progress) {
+			if strings.HasPrefix(p.URL, noURL) {
+				p.URL = ""
+			}
+			report(p)
+		}
+	})
+}
+
+// localSize returns how many bytes there are to hash at path, which is none unless a file is there.
+func localSize(path string) int64 {
+	if info, err := os.Stat(path); err == nil && filekind.IsFile(info) {
+		return info.Size()
+	}
+	return 0
 }
 
 // verifyFile checks one file. One that is missing or differs has that status, and an error too.
@@ -68,7 +98,7 @@ func verifyFile(ctx context.Context, item *transfer.Item, result *transfer.Resul
 	defer file.Close()
 	result.Status, result.Size = transfer.Unchanged, info.Size()
 	if err = source.CheckSize(info.Size()); err == nil {
-		err = download.Verify(ctx, source, "", file, info.Size())
+		err = download.VerifyWithProgress(ctx, source, path, file, info.Size())
 	}
 	if errors.Is(err, fault.ErrChecksum) && !source.Expected.HasCustomCheck() { // a custom check gives its own reason
 		result.Status = transfer.Differs

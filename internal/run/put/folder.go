@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/remote"
@@ -30,7 +29,11 @@ func (p *plan) addRecursively(index int, u *uri.URL, isOnlySource, hasSlash bool
 	source := transfer.OnServer(from, u.Join(""))
 	_, name := source.Parent()
 	if !run.ChoosesSource(&p.handle.Options.Selection, name, info, isOnlySource) {
-		p.report(index, transfer.Result{URL: u.Redacted(), Status: transfer.Skipped, Size: -1})
+		if info.Mode.IsDir() {
+			p.report(index, transfer.Result{URL: u.Redacted(), Status: transfer.Skipped, Size: -1})
+		} else {
+			p.skip(index, u, nil)
+		}
 		return nil
 	}
 	var top []string
@@ -68,7 +71,7 @@ func (p *plan) addFolder(index int, source *transfer.Folder, top []string) error
 		case e.OutsidePeriod, e.Again, slices.ContainsFunc(e.Path[:len(e.Path)-1], tempname.Is):
 		case tempname.Is(e.Name):
 			source.Remote.Warn(p.ctx, "skipped an unfinished file of fetch", e.URL)
-			p.report(index, transfer.Result{URL: e.URL.Redacted(), Status: transfer.Skipped, Size: -1})
+			p.skip(index, e.URL, nil)
 		case e.Mode.IsDir():
 			if run.EntersFolder(&selection, e.Path) {
 				p.noteFolder(path, e.URL, e.Mode)
@@ -88,7 +91,7 @@ func (p *plan) addEntry(f file, from remote.Handle, info schemes.Info) {
 	if !info.Mode.IsRegular() {
 		resolved, err := transfer.ResolveSymlink(p.ctx, from, f.url, info.Mode)
 		if resolved == nil {
-			p.report(f.index, transfer.Result{URL: f.url.Redacted(), Status: transfer.Skipped, Size: -1, Err: fault.Before("upload", f.url, err)})
+			p.skip(f.index, f.url, err)
 			return
 		}
 		info, f.listed = *resolved, nil

@@ -14,7 +14,6 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filemode"
 	"github.com/fetch/fetch/internal/base/filename"
-	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run"
@@ -51,16 +50,18 @@ type file struct {
 	home   *uri.URL
 	mode   fs.FileMode
 	listed *stream.Listed
+
+	counted run.CountedFile
 }
 
-func (f file) name() string { return strings.Join(f.path, "/") }
+func (f *file) name() string { return strings.Join(f.path, "/") }
 
-func (f file) copy(ctx context.Context, h remote.Handle, target *transfer.Folder) transfer.Result {
+func (f *file) copy(ctx context.Context, h remote.Handle, target *transfer.Folder) transfer.Result {
 	from := sourceHandle(h, cmp.Or(f.home, f.url), target.URL)
 	if from.Index = f.index; from.Options.Selection.Recursive { // the planner has chosen the file
 		from = from.Changed(func(o *options.Options) { o.Selection = walk.Selection{} })
 	}
-	source, err := from.File(f.url)
+	source, err := f.counted.Watch(from).File(f.url)
 	if err != nil {
 		result := target.Result(f.path, false, "")
 		result.Index, result.Err = f.index, fault.Before("open", f.url, err)
@@ -94,6 +95,8 @@ type plan struct {
 	runner *run.Runner
 	handle remote.Handle
 	target *transfer.Folder
+	// counter is nil unless the call wants progress reports.
+	counter *run.Counter
 
 	files []file
 	// folders are to exist even if they are empty, and modes makes the private ones.
@@ -116,7 +119,7 @@ func All(ctx context.Context, h remote.Handle, sources []*uri.URL, target *uri.U
 		return cmp.Or(h.Options.Jobs, h.Dispatcher.Hosts.Capacity(h.Server(target)))
 	}
 	return run.Results(ctx, h, capacity, func(ctx context.Context, r *run.Runner) {
-		p := &plan{ctx: ctx, runner: r, handle: h, target: transfer.OnServer(h.ForTarget(folder), folder)}
+		p := &plan{ctx: ctx, runner: r, handle: h, target: transfer.OnServer(h.ForTarget(folder), folder), counter: run.NewCounter(h.Options)}
 		p.modes.Make = func(path []string, mode fs.FileMode) error { return p.makeFolder(ctx, path, mode) }
 		for index, source := range sources {
 			if !h.Options.Selection.Recursive {
@@ -142,13 +145,60 @@ func (p *plan) report(index int, result transfer.Result) {
 	p.runner.Report(result)
 }
 
+// finish reports the result of a file that has been counted.
+func (p *plan) finish(f *file, result transfer.Result) {
+	f.counted.End(result)
+	p.report(f.index, result)
+}
+
+// skip counts and reports a file that is not copied. err is nil unless that is a failure.
+func (p *plan) skip(index int, u *uri.URL, err error) {
+	f := file{index: index}
+	p.count(&f, 0)
+	p.finish(&f, transfer.Result{URL: u.Redacted(), Status: transfer.Skipped, Size: -1, Err: fault.Before("upload", u, err)})
+}
+
+func (p *plan) count(f *file, size int64) {
+	h := p.handle
+	h.Index = f.index
+	f.counted = p.counter.Add(h, size)
+}
+
+// countAll gives the progress reports their totals.
+func (p *plan) countAll() {
+	if p.counter == nil {
+		return
+	}
+	for i := range p.files {
+		p.count(&p.files[i], p.sizeToRead(&p.files[i]))
+	}
+	if p.ctx.Err() == nil { // otherwise a listing may have been cut short
+		p.counter.Complete()
+	}
+}
+
+// sizeToRead returns how many bytes the copy of f will read, or -1. It looks a size up only if that takes no request.
+func (p *plan) sizeToRead(f *file) int64 {
+	switch {
+	case p.handle.Options.IsRangeOrDecoded():
+		return -1
+	case f.size >= 0 || f.url.Scheme() != "file":
+		return f.size
+	}
+	info, err := sourceHandle(p.handle, f.url, p.target.URL).Stat(p.ctx, f.url)
+	if err != nil { // its copy will fail too
+		return 0
+	}
+	return run.ListedSize(info)
+}
+
 func (p *plan) copyAll() error {
 	o := p.handle.Options
 	renames := o.IfExists == options.Rename
 	if err := checkNamesDiffer(p.files); err != nil && !renames {
 		return err
 	}
-	p.handle.Logger.InfoContext(p.ctx, notice.Counted, "files", int64(len(p.files)))
+	p.countAll()
 	for _, f := range p.files {
 		if p.ctx.Err() != nil && o.Selection.Recursive { // named sources each get a result
 			break
@@ -168,11 +218,11 @@ func (p *plan) copy(f file) (size int64) {
 		defer p.runner.StartUpload(f.size)()
 	}
 	if err := p.modes.Provide(f.path[:max(len(f.path)-1, 0)]); err != nil {
-		p.report(f.index, transfer.Failure("upload", p.target.URL.Join(f.path...), err))
+		p.finish(&f, transfer.Failure("upload", p.target.URL.Join(f.path...), err))
 		return 0
 	}
 	result := f.copy(p.ctx, p.handle, p.target)
-	p.runner.Report(result)
+	p.finish(&f, result)
 	return result.Bytes
 }
 

@@ -112,7 +112,7 @@ func (n *nameCheck) isOwnCopy(f *file, stored schemes.Info) bool {
 // failAlias reports err, and keeps a move from removing the source.
 func (n *nameCheck) failAlias(a *alias, err error) {
 	if a.file != nil {
-		n.report(n.failure(a.file, err))
+		n.reportFile(a.file, n.failure(a.file, err))
 		return
 	}
 	n.fail(n.target.URL.Join(a.path...), err)

@@ -79,9 +79,9 @@ func (cs *conflicts) resolve() {
 		for _, f := range c.files {
 			switch {
 			case err != nil:
-				cs.fail(f.url, err)
+				cs.failFile(f, err)
 			case isInTheWay && !cs.options.Check:
-				cs.fail(f.url, errInTheWay(c.obstacle, canGo))
+				cs.failFile(f, errInTheWay(c.obstacle, canGo))
 			default:
 				f.mayBeUnlisted = !isInTheWay
 				cs.start(f)
@@ -117,7 +117,7 @@ func (cs *conflicts) failWantedObstacles() {
 		if !c.canBeCleared() {
 			delete(cs.byObstacle, c.obstacle.record)
 			for _, f := range c.files {
-				cs.fail(f.url, errInTheWay(c.obstacle, false))
+				cs.failFile(f, errInTheWay(c.obstacle, false))
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func (cs *conflicts) failWantedObstacles() {
 func (cs *conflicts) failAll() {
 	for _, c := range cs.sorted() {
 		for _, f := range c.files {
-			cs.fail(f.url, errNotCleared)
+			cs.failFile(f, errNotCleared)
 		}
 	}
 }
@@ -174,7 +174,7 @@ func (cs *conflicts) replaceObstacles(p pruner) {
 	p.removeAll(underFiles, p.absence.checkSourceFolders)
 	if cs.runner.IsStopped() { // the target has neither all of the old files nor the new, and a symlink may still be there
 		for _, s := range files {
-			cs.fail(s.url, s.errKept(fault.New(fs.ErrExist, "something is still in its way at the target")))
+			cs.failFile(s.file, s.errKept(fault.New(fs.ErrExist, "something is still in its way at the target")))
 		}
 		return
 	}
@@ -224,7 +224,7 @@ type stagedFile struct {
 func (s *stagedFile) store(folder []string) {
 	c := s.copier
 	if err := c.examiner.examine(s.file); err != nil {
-		c.report(c.failure(s.file, err))
+		c.reportFile(s.file, c.failure(s.file, err))
 		return
 	}
 	if c.dryRun {
@@ -241,7 +241,7 @@ func (s *stagedFile) store(folder []string) {
 	}
 	if s.result.Err != nil {
 		c.target.RemoveTemporary(c.ctx, temporary, false)
-		c.report(s.result)
+		c.reportFile(s.file, s.result)
 		return
 	}
 	s.temporary = temporary
@@ -251,7 +251,7 @@ func (s *stagedFile) store(folder []string) {
 func (s *stagedFile) discard() {
 	if c := s.copier; s.temporary != nil {
 		c.target.RemoveTemporary(c.ctx, s.temporary, false)
-		c.fail(s.url, errNotCleared)
+		c.failFile(s.file, errNotCleared)
 	}
 }
 
@@ -277,11 +277,11 @@ func (s *stagedFile) publish() {
 		}
 	}
 	if err != nil {
-		c.report(c.failure(s.file, s.errKept(err)))
+		c.reportFile(s.file, c.failure(s.file, s.errKept(err)))
 		return
 	}
 	c.recordWritten(s.file, s.result)
-	c.report(s.result)
+	c.reportFile(s.file, s.result)
 }
 
 func (s *stagedFile) errKept(err error) error {

@@ -74,7 +74,7 @@ func (c *copier) copy(f *file) {
 func (c *copier) lookUpAndUpdate(f *file) {
 	if f.mayBeUnlisted {
 		if err := c.examiner.lookUpUnlisted(f); err != nil {
-			c.report(c.failure(f, err))
+			c.reportFile(f, c.failure(f, err))
 			return
 		}
 	}
@@ -101,7 +101,7 @@ func (c *copier) resolveSymlink(f *file) (ok bool) {
 	info, err := transfer.ResolveSymlink(c.ctx, c.source.Remote, f.url, f.info.Mode)
 	switch {
 	case err != nil:
-		c.report(c.failure(f, err))
+		c.reportFile(f, c.failure(f, err))
 	case info == nil:
 		c.reportSkipped(f)
 	default:
@@ -151,13 +151,13 @@ func (c *copier) update(f *file) {
 	case action == transfer.UpToDate:
 		c.finish(f, c.resultOf(f, transfer.Unchanged))
 	case action == transfer.Skip:
-		c.report(c.resultOf(f, transfer.Skipped))
+		c.reportFile(f, c.resultOf(f, transfer.Skipped))
 	case action == transfer.UseFreeName:
 		c.toNumber.add(f)
 	case c.options.Check && f.old == nil:
-		c.report(c.resultOf(f, transfer.Missing))
+		c.reportFile(f, c.resultOf(f, transfer.Missing))
 	case c.options.Check:
-		c.report(c.resultOf(f, transfer.Differs))
+		c.reportFile(f, c.resultOf(f, transfer.Differs))
 	case c.dryRun:
 		c.finish(f, c.resultOf(f, transfer.Saved))
 	case c.mayRename(f):
@@ -254,7 +254,7 @@ func (c *copier) itemFor(f *file, temporary []string) (*transfer.Item, error) {
 	expected, err := c.options.Checks.Direct(f.url, from.TrustIn(c.source.URL)) // a listing may give one in a URL's fragment
 	return &transfer.Item{
 		Source: &remote.File{
-			Handle: from, URL: f.url, Expected: expected, Listed: &f.info, Entry: f.listed,
+			Handle: f.counted.Watch(from), URL: f.url, Expected: expected, Listed: &f.info, Entry: f.listed,
 			Guard: from.NewGuard(f.path[len(f.path)-1], dispatch.BaseName(f.url)), Paced: !c.target.IsLocal(),
 		},
 		Target: c.target, Path: f.path,
@@ -268,10 +268,12 @@ func (c *copier) itemFor(f *file, temporary []string) (*transfer.Item, error) {
 // finish reports a file's result and, in a move, queues the removal of its source.
 func (c *copier) finish(f *file, result transfer.Result) {
 	if c.options.Move && c.moves.hasVanished(f.sourcePath, result.Err) {
-		c.moves.vanished.add(vanishedFile{f.sourcePath, c.resultOf(f, transfer.Skipped)})
+		skipped := c.resultOf(f, transfer.Skipped)
+		f.counted.End(skipped)
+		c.moves.vanished.add(vanishedFile{f.sourcePath, skipped})
 		return
 	}
-	c.report(result)
+	c.reportFile(f, result)
 	if c.options.Move && result.Err == nil {
 		c.moves.queue(f)
 	}

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fetch/fetch/internal/base/notice"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/run"
@@ -15,24 +14,28 @@ import (
 // countDelay is how long a walk may be held up by the copying before the source is listed a second time, to count its files.
 const countDelay = 2 * time.Second
 
-// reportTotal logs how many files the run takes, unless it was cancelled before all were counted.
-func (p *plan) reportTotal(ctx context.Context, files int) {
-	if ctx.Err() == nil {
-		p.source.Remote.Logger.InfoContext(ctx, notice.Counted, "files", files)
+// count adds a file that this run is to give a result for to the totals.
+func (p *plan) count(f *file) { f.counted = p.counter.Add(p.source.Remote, run.ListedSize(f.info)) }
+
+// completeCount makes the totals known, unless the walk was cancelled or the call has more to list.
+func (p *plan) completeCount() {
+	if p.ctx.Err() == nil && !p.hasMore {
+		p.counter.Complete()
 	}
 }
 
-// countAhead reports the total early for a caller who follows the progress. The plan's own walk stays only a few
-// thousand files ahead of the copying, so in a large tree it would know the total only near the end.
+// countAhead finds the totals early for a caller who follows the progress. The plan's own walk stays only a few
+// thousand files ahead of the copying, so in a large tree it would know them only near the end.
 func (p *plan) countAhead() (stop func()) {
-	if p.options.Progress == nil {
+	if p.counter == nil || p.hasMore {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(p.ctx)
+	earlier := p.counter.Found()
 	var counting sync.WaitGroup
 	counting.Go(func() {
 		if p.awaitBacklog(ctx) {
-			p.countSource(ctx)
+			p.countSource(ctx, earlier)
 		}
 	})
 	return func() {
@@ -51,17 +54,18 @@ func (p *plan) awaitBacklog(ctx context.Context) bool {
 	return false
 }
 
-// countSource walks the source, and reports the total unless some of it could not be listed.
-func (p *plan) countSource(ctx context.Context) {
-	var files int
+// countSource walks the source, adds its files to total, and has the counter expect that unless some of it could not be listed.
+func (p *plan) countSource(ctx context.Context, total run.Total) {
 	for e := range walkSide(ctx, p.source, p.options.Selection) {
 		if e.Err != nil {
 			return
 		}
 		isLeftOut := e.IsMarker || e.Filtered || e.OutsidePeriod || slices.ContainsFunc(e.Path, tempname.Is)
 		if !isLeftOut && !e.Mode.IsDir() && p.inShard(run.PathAtTarget(p.source, p.target, e.Path)) {
-			files++
+			total.Add(run.ListedSize(e.Info))
 		}
 	}
-	p.reportTotal(ctx, files)
+	if ctx.Err() == nil {
+		p.counter.Expect(total)
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/version"
+	"github.com/fetch/fetch/internal/run"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/transfer"
 	"github.com/fetch/fetch/schemes"
@@ -52,6 +53,9 @@ type file struct {
 	readAt time.Time
 	// sent has the digests of the bytes that a move sent to a server.
 	sent []digest.Digest
+
+	// counted is zero for a folder, and for a file that is left out.
+	counted run.CountedFile
 }
 
 func (f *file) isFolder() bool { return f.info.Mode.IsDir() }

@@ -303,6 +303,7 @@ func (r *syncer) call(c command) bool {
 	if w.excludes {
 		options = append(options, fetch.WithExclude("*.log"))
 	}
+	options = append(options, r.watchProgress())
 	w.logf("%s %q %s, recursive %v, %v, at most %d", c.verb, urls, target, c.isRecursive, c.choice, c.maxDelete)
 	r.run((*server).ableFactory, func(ctx context.Context, client *fetch.Client) iter.Seq[fetch.Result] {
 		switch c.verb {

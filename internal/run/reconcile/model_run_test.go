@@ -57,6 +57,12 @@ type syncer struct {
 	errs           []error
 	// listed has the source's folders in which the run has been shown a file.
 	listed map[string]bool
+	// progress is the latest report of the current call.
+	progress fetch.Progress
+}
+
+func (r *syncer) watchProgress() fetch.Option {
+	return fetch.WithProgress(func(p fetch.Progress) { r.progress = p })
 }
 
 func (r *syncer) step() {
@@ -102,7 +108,7 @@ func (r *syncer) syncAll() bool {
 
 func (r *syncer) sync(shard int) {
 	r.run((*server).factory, func(ctx context.Context, client *fetch.Client) iter.Seq[fetch.Result] {
-		return client.Sync(ctx, "src://host/", "dst://host/", r.world.options(shard)...)
+		return client.Sync(ctx, "src://host/", "dst://host/", append(r.world.options(shard), r.watchProgress())...)
 	})
 }
 
@@ -120,6 +126,7 @@ func (r *syncer) run(factory func(*server, *syncer) schemes.Factory, call func(c
 	w.mu.Lock()
 	r.kill, r.listed = kill, map[string]bool{}
 	w.mu.Unlock()
+	r.progress = fetch.Progress{}
 	for result := range call(ctx, client) {
 		w.mu.Lock()
 		w.logf("run %d: %s %s %v", r.id, result.Status, result.URL, result.Err)
@@ -135,6 +142,12 @@ func (r *syncer) run(factory func(*server, *syncer) schemes.Factory, call func(c
 		}
 		w.mu.Unlock()
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	p := r.progress
+	isAtTotals := p.FilesDone == p.Files && (p.Bytes < 0 || p.BytesDone == p.Bytes)
+	mayHaveStopped := ctx.Err() != nil || w.overlaps && len(r.errs) > 0
+	w.demand(isAtTotals || mayHaveStopped, "the progress ends at %+v", p)
 }
 
 func (w *world) options(shard int) []fetch.Option {

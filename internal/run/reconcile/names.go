@@ -51,7 +51,7 @@ func (c *copier) lookUpLeftOut() {
 	run.Each(c.runner, c.names.leftOut.take(), func(f *file) {
 		switch err := c.examiner.lookUpUnlisted(f); {
 		case err != nil:
-			c.fail(f.url, err)
+			c.failFile(f, err)
 		case f.isUnlisted:
 			c.names.unlisted.add(f)
 		}
@@ -112,7 +112,7 @@ func (n *nameCheck) resolve() (err error) {
 		switch listed := n.listed[f.name()]; {
 		case listed == nil, f.isLeftOut:
 		case n.overwritten[f.name()]:
-			n.report(n.failure(f, errContested(f.name())))
+			n.reportFile(f, n.failure(f, errContested(f.name())))
 		default: // another writer has just stored it
 			n.proceed(f, listed)
 		}
@@ -139,7 +139,7 @@ func (n *nameCheck) failAll(err error) {
 	n.fail(n.target.URL, err)
 	n.moves.queued.take()
 	for _, f := range n.waiting {
-		n.report(n.failure(f, fault.New(fault.Cause(err), "cannot tell which file the target takes %s for", f.name())))
+		n.reportFile(f, n.failure(f, fault.New(fault.Cause(err), "cannot tell which file the target takes %s for", f.name())))
 	}
 }
 

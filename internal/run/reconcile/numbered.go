@@ -14,7 +14,7 @@ func (c *copier) settleNames() {
 	for c.resolveNames(); c.toNumber.len() > 0 && c.ctx.Err() == nil; c.resolveNames() {
 		for _, f := range c.toNumber.take() {
 			if !c.takeNextNumber(f) {
-				c.report(c.failure(f, transfer.ErrNoFreeName))
+				c.reportFile(f, c.failure(f, transfer.ErrNoFreeName))
 				continue
 			}
 			c.submit(f.info.Size, func() { c.lookUpAndUpdate(f) })

@@ -28,8 +28,6 @@ type plan struct {
 	relister *walk.Relister
 	// newFiles counts the source's files, in all shards, that the target does not list.
 	newFiles int
-	// takenFiles counts the files that this run is to give a result for.
-	takenFiles int
 	// emptyFolders are new to the target, and nothing has been found in them yet.
 	emptyFolders map[string]*file
 	conflicts    *conflicts
@@ -141,7 +139,7 @@ func (p *plan) take(e walk.Entry) {
 		isUnfinished := temporaryAt == len(e.Path)-1 && !isState
 		if isSelected := !e.Filtered && p.inShard(f.path); isUnfinished && isSelected {
 			p.warn("skipped an unfinished file of fetch", f.url)
-			p.takenFiles++
+			p.count(f)
 			p.reportSkipped(f)
 		}
 	case e.Err != nil:
@@ -186,7 +184,7 @@ func (p *plan) takeFile(f *file, isOutsidePeriod bool) {
 	}
 	isLeftOut := isOutsidePeriod || !p.inShard(f.path)
 	if !isLeftOut {
-		p.takenFiles++
+		p.count(f)
 	}
 	switch {
 	case isLeftOut:
@@ -226,6 +224,7 @@ func (p *plan) takeNew(f *file, m match) {
 	f.mayBeUnlisted = len(m.dir.records) > 0 || p.index.hasGaps || p.options.Move
 	switch answer := p.copier.names.claims.Take(f.name(), f.url.String()); {
 	case answer == naming.Repeated:
+		f.counted.Remove()
 	case answer == naming.Contested:
 		p.failContested(f)
 	case m.obstacle.record != nil && !p.target.IsStore():
@@ -239,7 +238,7 @@ func (p *plan) takeNew(f *file, m match) {
 
 // failContested fails a file whose name another has taken. A move keeps that one's source too, or the next run would put this file over its only copy.
 func (p *plan) failContested(f *file) {
-	p.fail(f.url, errContested(f.name()))
+	p.failFile(f, errContested(f.name()))
 	p.copier.moves.keepSource(f.path)
 }
 

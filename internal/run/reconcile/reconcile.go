@@ -26,6 +26,9 @@ type Job struct {
 	StateDir string
 	// IsWholeMove says that the source's folders and symlinks are to move too, and not just its files.
 	IsWholeMove bool
+	// Counter, if not nil, is that of a call of which the sync is one part. HasMore says that a later part will add files to it.
+	Counter *run.Counter
+	HasMore bool
 }
 
 // syncer is what all the steps of one sync share. One goroutine walks and plans, and the runner's tasks copy and remove.
@@ -40,6 +43,9 @@ type syncer struct {
 	isWholeMove bool
 	// op is how errors call the run.
 	op string
+	// counter is nil unless the call wants progress reports. hasMore is as in [Job].
+	counter *run.Counter
+	hasMore bool
 
 	index   *index
 	history *history
@@ -55,6 +61,7 @@ func Run(ctx context.Context, job Job) iter.Seq[transfer.Result] {
 		r := &syncer{
 			ctx: ctx, runner: runner, options: h.Options, source: job.Source, target: job.Target,
 			dryRun: h.Options.DryRun || h.Options.Check, isWholeMove: job.IsWholeMove,
+			counter: cmp.Or(job.Counter, run.NewCounter(h.Options)), hasMore: job.HasMore,
 		}
 		if r.op = "sync"; r.isWholeMove {
 			r.op = "move"
@@ -89,7 +96,7 @@ func (r *syncer) reconcile(stateDir string) (err error) {
 	stopCounting := p.countAhead()
 	err = p.walk()
 	stopCounting()
-	p.reportTotal(r.ctx, p.takenFiles)
+	p.completeCount()
 	takesAllFound := r.options.Shards <= 1 && selection.Period.IsZero()
 	r.runner.Wait()
 	if err != nil || r.ctx.Err() != nil {
@@ -129,6 +136,16 @@ func (r *syncer) report(result transfer.Result) {
 
 func (r *syncer) fail(u *uri.URL, err error) { r.report(transfer.Failure(r.op, u, err)) }
 
+// reportFile is report for what has become of a file of the source, and ends that file's progress.
+func (r *syncer) reportFile(f *file, result transfer.Result) {
+	if result.Err == nil || r.ctx.Err() == nil {
+		f.counted.End(result)
+	}
+	r.report(result)
+}
+
+func (r *syncer) failFile(f *file, err error) { r.reportFile(f, transfer.Failure(r.op, f.url, err)) }
+
 // resultOf names a download by its source and its path, and an upload by its target.
 func (r *syncer) resultOf(f *file, status transfer.Status) transfer.Result {
 	result := r.target.Result(f.path, f.isFolder(), status)
@@ -150,14 +167,14 @@ func (r *syncer) failure(f *file, err error) transfer.Result {
 // reportSkipped reports an entry that no sync copies. To a check that is a difference, and to a whole move a failure.
 func (r *syncer) reportSkipped(f *file) {
 	if r.isWholeMove && !tempname.Is(f.info.Name) {
-		r.report(r.failure(f, transfer.ErrCannotCopy))
+		r.reportFile(f, r.failure(f, transfer.ErrCannotCopy))
 		return
 	}
 	status := transfer.Skipped
 	if r.options.Check {
 		status = transfer.Missing
 	}
-	r.report(r.resultOf(f, status))
+	r.reportFile(f, r.resultOf(f, status))
 }
 
 func (r *syncer) warn(message string, u *uri.URL) { r.source.Remote.Warn(r.ctx, message, u) }

@@ -79,7 +79,7 @@ func (c *copier) rename(f *file) (ok bool) {
 		return false
 	}
 	result := c.resultOf(f, transfer.Saved)
-	c.report(result)
+	c.reportFile(f, result)
 	c.report(c.moves.resultOfSource(f.sourcePath, f.url, result.Size))
 	return true
 }
