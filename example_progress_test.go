@@ -3,7 +3,6 @@ package fetch_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"testing/fstest"
@@ -19,7 +18,8 @@ func ExampleWithProgress() {
 	_ = os.CopyFS(source, fstest.MapFS{"a.txt": {Data: []byte("hello\n")}, "docs/b.txt": {Data: []byte("world\n")}})
 	client, err := fetch.New(fetch.Config{CacheDir: filepath.Join(dir, "cache")})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer client.Close()
 
