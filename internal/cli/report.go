@@ -30,6 +30,8 @@ type report struct {
 	// hidesUnchanged leaves out unchanged and skipped files. isCheck prints the results to stdout. isLock says "pinned" for "saved".
 	hidesUnchanged, isCheck, isLock bool
 	progress                        *progress.Tracker
+	// sharesTerminal says that stdout is a terminal, and so taken to be the one with the bars.
+	sharesTerminal bool
 
 	began   time.Time
 	tallies map[fetch.Status]tally
@@ -42,12 +44,13 @@ type report struct {
 // newReport returns a report, and starts showing the progress of the session's transfers.
 func (s *session) newReport(batch bool) *report {
 	f := s.flags
-	printsResults := (f.json || f.dryRun) && term.IsTerminal(int(os.Stdout.Fd()))
+	isTerminal := term.IsTerminal(int(os.Stdout.Fd()))
+	printsResults := (f.json || f.dryRun) && isTerminal
 	if batch {
 		s.outcome.groups = map[string]*failureGroup{}
 	}
 	return &report{
-		flags: f, screen: s.screen, outcome: s.outcome, log: s.log,
+		flags: f, screen: s.screen, outcome: s.outcome, log: s.log, sharesTerminal: isTerminal,
 		batch: batch, progress: s.startProgress(batch, printsResults), began: time.Now(), tallies: map[fetch.Status]tally{},
 	}
 }
@@ -117,8 +120,7 @@ func (r *report) add(result fetch.Result) {
 		r.outcome.fail(result.Index, writeJSON(os.Stdout, r.describe(result)))
 	case result.Err != nil, isHidden:
 	case r.flags.dryRun, r.isCheck, result.Status == fetch.Differs:
-		_, err := fmt.Println(printable.Line(line))
-		r.outcome.fail(result.Index, fault.Local(err))
+		r.outcome.fail(result.Index, r.printResult(line))
 	case r.flags.moves():
 		r.noteMove(result, line)
 	case result.Status == fetch.Resumed && result.Path == "" && !r.batch:
@@ -130,6 +132,17 @@ func (r *report) add(result fetch.Result) {
 	case !r.batch, r.flags.verbose, isFromMirror, result.Status == fetch.Deleted:
 		r.screen.note(line)
 	}
+}
+
+// printResult prints a line on stdout. On a terminal it goes above the bars, whose next frame would erase it.
+func (r *report) printResult(line string) error {
+	line = printable.Line(line) + "\n"
+	mayMixWithBars := r.progress != nil && r.sharesTerminal
+	if mayMixWithBars && r.progress.PrintAbove(line) {
+		return nil
+	}
+	_, err := fmt.Print(line)
+	return fault.Local(err)
 }
 
 // setCheckExitCode sets the exit code for a check that found differences, unless something failed.
