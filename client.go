@@ -210,7 +210,7 @@ func (c *Client) Schemes() (all []Scheme) {
 // scheme's handler has literal paths. The result's String names the same
 // resource to any call. url may be relative to base, unless that is nil.
 func (c *Client) Resolve(base *uri.URL, url string) (*uri.URL, error) {
-	traits := c.dispatcher.Traits(schemeOf(base, url))
+	traits := c.dispatcher.Traits(c.schemeOf(base, url))
 	u, err := uri.Parser{Charset: c.config.Charset, Literal: traits.LiteralPaths}.Resolve(base, url)
 	// A handler sees no fragment, so it could not tell that one cuts a message short.
 	if isMail := err == nil && u.Scheme() == "mailto"; isMail && u.HasFragment() {
@@ -221,8 +221,11 @@ func (c *Client) Resolve(base *uri.URL, url string) (*uri.URL, error) {
 
 // schemeOf returns the scheme that url will have, or nothing. It reads no
 // further than a colon, since the scheme decides how the rest is read.
-func schemeOf(base *uri.URL, url string) string {
+func (c *Client) schemeOf(base *uri.URL, url string) string {
 	start := url[:strings.IndexByte(url, ':')+1]
+	if scheme := strings.TrimSuffix(start, ":"); c.dispatcher.Handlers[scheme] != nil {
+		return scheme
+	}
 	u, err := uri.Parse(start + "//host")
 	switch {
 	case err == nil:

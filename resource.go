@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"io"
 
@@ -25,7 +24,8 @@ type Info = schemes.Info
 type Resource struct {
 	ctx    context.Context
 	reader *resource.Reader
-	info   Info
+	// version replaces the reader's, since whether a time proves one depends on when it was seen.
+	version string
 }
 
 // Open starts reading a URL. It is safe to repeat: a mailto URL gives its
@@ -42,7 +42,7 @@ func (c *Client) Open(ctx context.Context, url string, opts ...Option) (*Resourc
 	if err != nil {
 		return nil, public(ctx, err)
 	}
-	return &Resource{ctx, reader, withVersion(reader.Info)}, nil
+	return &Resource{ctx, reader, withVersion(reader.Info).Version}, nil
 }
 
 // open reads u, which is h's Home or lies below it.
@@ -62,7 +62,11 @@ func open(ctx context.Context, h remote.Handle, u *uri.URL) (*resource.Reader, e
 func WithRevalidation() Option { return func(o *options.Options) { o.Revalidate = true } }
 
 // Info describes the whole resource, even if only a range is read.
-func (r *Resource) Info() Info { return r.info }
+func (r *Resource) Info() Info {
+	info := r.reader.Info
+	info.Version = r.version
+	return info
+}
 
 // ServedBy is as in [Result].
 func (r *Resource) ServedBy() string { return r.reader.ServedBy }
@@ -101,8 +105,8 @@ func (c *Client) Stat(ctx context.Context, url string, opts ...Option) (Info, er
 }
 
 func withVersion(info Info) Info {
-	if info.Mode.IsRegular() {
-		info.Version = cmp.Or(info.Version, version.Of(info).String())
+	if info.Mode.IsRegular() && info.Version == "" {
+		info.Version = version.Of(info).String()
 	}
 	return info
 }

@@ -59,7 +59,7 @@ func TestNilArgumentsAreRefused(t *testing.T) {
 	for name, err := range map[string]error{
 		"DownloadAll": firstError(client.DownloadAll(ctx, nil)), "Verify": firstError(client.Verify(ctx, nil)),
 		"ReadJobs": firstError(client.DownloadAll(ctx, client.ReadJobs(nil, nil))),
-		"Upload": uploadErr, "Concat": concatErr,
+		"Upload":   uploadErr, "Concat": concatErr,
 	} {
 		if !errors.Is(err, fs.ErrInvalid) {
 			t.Errorf("%s: got %v", name, err)

@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -23,7 +25,9 @@ import (
 	"github.com/fetch/fetch"
 	"github.com/fetch/fetch/internal/testkit/ftptest"
 	"github.com/fetch/fetch/internal/testkit/testenv"
+	"github.com/fetch/fetch/internal/testkit/testfile"
 	"github.com/fetch/fetch/internal/testkit/webtest"
+	"github.com/fetch/fetch/schemes/s3"
 )
 
 // checkLeaks returns a function that fails the test if goroutines or, on Linux,
@@ -135,5 +139,33 @@ func countingDial(open *atomic.Int32) dialFunc {
 		}
 		open.Add(1)
 		return countedConn{conn, sync.OnceFunc(func() { open.Add(-1) })}, nil
+	}
+}
+
+func TestAClosedClientKeepsNoConnection(t *testing.T) {
+	finish := func(r *fetch.Resource) {
+		_, err := io.Copy(io.Discard, r)
+		must(t, errors.Join(err, r.Close()))
+	}
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "f", testfile.Old, bytes.NewReader(big))
+	}
+	registry := fetch.NewRegistry()
+	must(t, registry.Register("s3", s3.Config{Endpoint: webtest.StartTLS(t, serve).URL, Region: "us-east-1"}.New))
+	for name, use := range map[string]func(*fetch.Client, *fetch.Resource){
+		"the body is read first":     func(c *fetch.Client, r *fetch.Resource) { finish(r); c.Close() },
+		"the body is left early":     func(c *fetch.Client, r *fetch.Resource) { r.Close(); c.Close() },
+		"the client is closed first": func(c *fetch.Client, r *fetch.Resource) { c.Close(); finish(r) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var open atomic.Int32
+			for _, url := range []string{webtest.Start(t, serve).URL, webtest.StartTLS(t, serve).URL, "s3://data/f", startFTP(t, testfile.Tree{"f": string(big)}, ftptest.Config{}).URL + "f"} {
+				c := newClient(t, fetch.Config{Registry: registry, Dial: countingDial(&open), Policy: fetch.Policy{NoAmbientCredentials: true}})
+				r, err := c.Open(t.Context(), url)
+				must(t, err)
+				use(c, r)
+				wantOpen(t, &open, 0)
+			}
+		})
 	}
 }

@@ -27,7 +27,7 @@ func TestALongListingOrHashIsLogged(t *testing.T) {
 			must(t, err)
 			time.Sleep(time.Minute)
 			got := log.String()
-			if strings.Contains(got, "msg=listing") != want || strings.Contains(got, "msg=hashing") != want || !strings.Contains(got, "files=1") {
+			if strings.Contains(got, "msg=listing") != want || strings.Contains(got, "msg=hashing") != want {
 				t.Errorf("with waits of %s:\n%s", delay, got)
 			}
 		})

@@ -154,6 +154,10 @@ type Traits struct {
 	// needs more evidence before it takes a file for deleted.
 	IndexPages bool
 
+	// Local says that the files are on this machine, so that no call waits for a server. The client then
+	// runs no stall timer, except while it reads something other than a regular file of known size.
+	Local bool
+
 	// MaxRemovals is the most files that a [BatchRemover] is given at once. 0 means 100.
 	MaxRemovals int
 }

@@ -15,6 +15,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -185,4 +187,22 @@ func BenchmarkOpen(b *testing.B) {
 	b.Run("HTTP2", func(b *testing.B) { webPair(b, "HTTP2").compare(b, 2000) })
 	b.Run("SmallFile", func(b *testing.B) { filePair(b, 1<<10).compare(b, 10_000) })
 	b.Run("LargeFile", func(b *testing.B) { filePair(b, 128<<20).compare(b, 3) })
+}
+
+// The limits are on whole allocations, which do not vary from run to run as times do.
+func TestOpenAllocatesLittle(t *testing.T) {
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector allocates too")
+	}
+	for name, c := range map[string]struct {
+		pair
+		most float64
+	}{
+		"HTTP/1.1": {webPair(t, "HTTP1"), 85}, "HTTP/2": {webPair(t, "HTTP2"), 85},
+		"a small file": {filePair(t, 1<<10), 25}, "a file of 256 reads": {filePair(t, 8<<20), 26},
+	} {
+		if got := testing.AllocsPerRun(100, c.reader(t, c.fetch)); got > c.most {
+			t.Errorf("%s: %v allocations, want at most %v", name, got, c.most)
+		}
+	}
 }

@@ -34,6 +34,9 @@ func toPath(u *uri.URL, windows bool) (string, error) {
 	if u.HasQuery() {
 		return "", fault.Invalid(`a file URL has no query; write a "?" in a name as %%3F`)
 	}
+	if isPlain := !windows && u.Host() == "" && !strings.Contains(u.Path(), "%"); isPlain {
+		return u.Path(), nil
+	}
 	segments := u.Segments()
 	for _, segment := range segments {
 		hasSeparator := strings.ContainsAny(segment, "/\x00") || windows && strings.Contains(segment, `\`)

@@ -177,7 +177,7 @@ func (c *copying) explainCondition(ctx context.Context, refusal error) (schemes.
 // lengthen adds extra to the timeout for good, and starts the timer again.
 func (s *stallTimer) lengthen(extra time.Duration) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.timeout += extra
-	s.timer.Reset(s.timeout)
+	s.mu.Unlock()
+	s.start(0)
 }

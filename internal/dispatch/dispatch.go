@@ -170,10 +170,10 @@ func (d *Dispatcher) Traits(scheme string) schemes.Traits {
 	return traitsOf(scheme, d.Handlers[scheme])
 }
 
-// CheckAlike fails unless handler may serve some URLs of a scheme. Only its encryption and its batches may differ, which are asked for each URL.
+// CheckAlike fails unless handler may serve some URLs of a scheme. Only the traits that are asked for each URL may differ.
 func (d *Dispatcher) CheckAlike(scheme string, handler schemes.Handler) error {
 	usual, own := d.Traits(scheme), traitsOf(scheme, handler)
-	own.Encrypted, own.MaxRemovals = usual.Encrypted, usual.MaxRemovals
+	own.Encrypted, own.MaxRemovals, own.Local = usual.Encrypted, usual.MaxRemovals, usual.Local
 	if own != usual {
 		return fault.Invalid("its handler has other traits than the registry's for %s, which reads its URLs", scheme)
 	}

@@ -25,26 +25,55 @@ type Exchange struct {
 	schemes.Response
 
 	location
-	// login is what the request was sent with, and logins where that came from.
-	login  login
-	logins *loginFinder
-	slot   *hostlimit.Slot
+	transfer *Transfer
+	// login is what the request was sent with.
+	login login
+	slot  hostlimit.Slot
 	// tenant is nil unless the handler is the call's own.
-	tenant *tenantHandler
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	stall  stallTimer
+	tenant  *tenantHandler
+	request schemes.Request
+	// isLocal is [schemes.Traits.Local]. Until watch is called, ctx is the caller's, cancel is nil, and the stall timer does nothing.
+	isLocal bool
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	stall   stallTimer
 	// handlerRetried says that the handler has asked to retry a request that a redirect led to.
 	handlerRetried atomic.Bool
 	// closer is the body as the handler gave it.
 	closer  io.Closer
 	closing sync.Once
+	// mu guards unbind, which is nil until the end of ctx is set to close the exchange, and then undoes that.
+	mu     sync.Mutex
+	unbind func() bool
 }
 
-// begin gives the exchange its context, and starts the stall timer that cancels it.
-func (ex *Exchange) begin(ctx context.Context, timeout time.Duration) {
-	ex.ctx, ex.cancel = context.WithCancelCause(ctx)
-	ex.stall.timeout, ex.stall.timer = timeout, time.AfterFunc(timeout, func() { ex.cancel(errStalled) })
+// watch gives the exchange a context of its own, and starts the stall timer that cancels that.
+func (ex *Exchange) watch() {
+	ex.ctx, ex.cancel = context.WithCancelCause(ex.ctx)
+	ex.stall.timer = time.AfterFunc(ex.stall.timeout, func() { ex.cancel(errStalled) })
+}
+
+// aliveFunc returns the exchange's [schemes.Request.Alive].
+func (ex *Exchange) aliveFunc() func() {
+	if ex.isLocal {
+		return func() {}
+	}
+	return ex.stall.extend
+}
+
+// adoptBody has a stall or a cancellation close the response's body, which also interrupts a handler that ignores its context.
+// A regular local file waits for nobody, and a timer would cost more than reading a small one does.
+func (ex *Exchange) adoptBody() {
+	ex.closer = ex.Body
+	if ex.isLocal && ex.Info.Mode.IsRegular() && ex.Info.Size >= 0 {
+		return
+	}
+	if ex.isLocal {
+		ex.watch()
+	}
+	ex.mu.Lock()
+	defer ex.mu.Unlock()
+	ex.unbind = context.AfterFunc(ex.ctx, ex.Close)
 }
 
 // call runs op, and turns a panic or a malformed error of the handler's into [fault.ErrHandler].
@@ -54,7 +83,7 @@ func (ex *Exchange) call(op operation, handler schemes.Handler, req *schemes.Req
 }
 
 // secrets returns the secrets that the server could echo.
-func (ex *Exchange) secrets() secret.Set { return ex.logins.secrets(ex.url, ex.login) }
+func (ex *Exchange) secrets() secret.Set { return ex.transfer.logins.secrets(ex.url, ex.login) }
 
 // StartStallTimer restarts the stall timer. That should run only while the client is waiting for the server.
 func (ex *Exchange) StartStallTimer() { ex.stall.start(0) }
@@ -94,6 +123,23 @@ func (ex *Exchange) Explain(err error) error {
 	return ex.ctx.Err()
 }
 
+// Abort is Close for a body whose rest is not wanted. The handler sees its context end, and so waits for no server.
+func (ex *Exchange) Abort() {
+	ex.endContext()
+	ex.Close()
+}
+
+func (ex *Exchange) endContext() {
+	ex.mu.Lock()
+	defer ex.mu.Unlock()
+	if ex.unbind != nil {
+		ex.unbind()
+	}
+	if ex.cancel != nil {
+		ex.cancel(nil)
+	}
+}
+
 // Close ends the exchange. It may be called repeatedly, and during a read.
 func (ex *Exchange) Close() {
 	ex.closing.Do(func() {
@@ -103,7 +149,7 @@ func (ex *Exchange) Close() {
 			_ = ex.closeBody() // the last Read has reported any failure
 		}
 		ex.StopStallTimer()
-		ex.cancel(nil)
+		ex.endContext()
 		ex.slot.Release()
 		if ex.tenant != nil {
 			ex.tenant.list.noteUse(ex.tenant)
@@ -125,7 +171,7 @@ func (ex *Exchange) WriteBodyTo(body io.WriterTo, w io.Writer) (err error) {
 	return err
 }
 
-// stallTimer ends an exchange whose server has been silent. It is safe for concurrent use.
+// stallTimer ends an exchange whose server has been silent. It is safe for concurrent use, and does nothing while timer is nil.
 type stallTimer struct {
 	timeout time.Duration
 
@@ -136,12 +182,18 @@ type stallTimer struct {
 
 // start sets the timer to its timeout plus extra.
 func (s *stallTimer) start(extra time.Duration) {
+	if s.timer == nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.timer.Reset(extra + s.timeout)
 }
 
 func (s *stallTimer) stop() {
+	if s.timer == nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.timer.Stop()

@@ -38,7 +38,7 @@ type identityRecorder struct {
 
 // record adds the logins of req to the identity, and hooks req so that its cookies, and any login that the handler finds, are added too.
 func (r *identityRecorder) record(req *schemes.Request, ex *Exchange) {
-	finder := ex.logins
+	finder := &ex.transfer.logins
 	logins := finder.describe(ex.url, ex.login)
 	if len(logins) > 0 {
 		finder.dispatcher.hasLoggedIn.Store(true)
@@ -49,7 +49,7 @@ func (r *identityRecorder) record(req *schemes.Request, ex *Exchange) {
 		r.addLogins("handler " + login)
 	}
 	if req.Jar != nil {
-		req.Jar = recordingJar{ex.logins, r}
+		req.Jar = recordingJar{finder, r}
 	}
 }
 

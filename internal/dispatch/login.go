@@ -128,9 +128,9 @@ func (f *loginFinder) isOtherPlainFTP(u *uri.URL) bool {
 }
 
 // accounts returns the accounts that a request for u logs in to: the proxy's, if any, and then
-// the server's. Only a batch tracks them, so outside one it returns none.
+// the server's.
 func (f *loginFinder) accounts(u *uri.URL, l login) []health.Account {
-	if f.access.Health == nil || u.Host() == "" {
+	if u.Host() == "" {
 		return nil
 	}
 	server := health.Account{Origin: u.Origin(), Tenant: f.access.Tenants.id(u), Credential: l.credential}

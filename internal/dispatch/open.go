@@ -23,12 +23,7 @@ func (t *Transfer) Open(ctx context.Context, opts RequestOptions) (*Exchange, er
 			return nil, fault.ErrNotModified
 		}
 	}
-	ex, err := runOnFile(ctx, t, opts, t.condition.wrap(func(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
-		if err := t.openBody(ctx, handler, req, ex); err != nil {
-			return err
-		}
-		return t.checker.check(ex)
-	}))
+	ex, err := runOnFile(ctx, t, opts, t.condition.wrap(openAndCheck))
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +32,14 @@ func (t *Transfer) Open(ctx context.Context, opts RequestOptions) (*Exchange, er
 		t.router.resolved.Store(new(ex.location))
 	}
 	return ex, nil
+}
+
+// openAndCheck is the [operation] that opens a resource.
+func openAndCheck(ctx context.Context, handler schemes.Handler, req *schemes.Request, ex *Exchange) error {
+	if err := ex.transfer.openBody(ctx, handler, req, ex); err != nil {
+		return err
+	}
+	return ex.transfer.checker.check(ex)
 }
 
 // openBody calls the handler's Open, checks the response, and leaves it in ex.
@@ -59,9 +62,7 @@ func (t *Transfer) openBody(ctx context.Context, handler schemes.Handler, req *s
 	ex.Response = *resp
 	ex.slot.NoteServed(resp.Shared)
 	ex.completeInfo()
-	// Closing the body also interrupts a handler that ignores its context.
-	ex.closer = resp.Body
-	context.AfterFunc(ctx, ex.Close)
+	ex.adoptBody()
 	if err := checkEmpty(ex); err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +23,8 @@ const MaxRedirects = 20
 type router struct {
 	*scope
 	sender *sender
+	// original is the transfer's own URL.
+	original location
 
 	// resolved is where the redirects last led, if that is known. Later requests go straight there.
 	resolved atomic.Pointer[location]
@@ -54,13 +56,13 @@ func (r *router) attempt(ctx context.Context, opts RequestOptions, op operation)
 		r.abandoned.Store(reached)
 		return nil, reached, err
 	}
-	return r.follow(ctx, &location{url: r.URL}, opts, op)
+	return r.follow(ctx, &r.original, opts, op)
 }
 
 // attemptOriginal runs op at the transfer's URL. If that is now refused, as a one-time
 // link would be, it goes back to the location that was abandoned.
 func (r *router) attemptOriginal(ctx context.Context, opts RequestOptions, op operation) (ex *Exchange, reached *location, err error) {
-	ex, reached, err = r.follow(ctx, &location{url: r.URL}, opts, op)
+	ex, reached, err = r.follow(ctx, &r.original, opts, op)
 	refusedForGood := fault.Has[*schemes.StatusError](err) && !fault.IsTransient(err) && !errors.Is(err, fault.ErrAskAgain)
 	switch abandoned := r.abandoned.Load(); {
 	case err == nil:
@@ -152,12 +154,11 @@ func setURL(info *schemes.Info, found *uri.URL) {
 
 // BaseName returns the last segment of u's path that is not empty, decoded.
 func BaseName(u *uri.URL) string {
-	for _, segment := range slices.Backward(u.Segments()) {
-		if segment != "" {
-			return segment
-		}
+	if u.Opaque() {
+		return ""
 	}
-	return ""
+	path := strings.TrimRight(u.Path(), "/")
+	return uri.Unescape(path[strings.LastIndexByte(path, '/')+1:])
 }
 
 // LedToFolder reports that a request for u was redirected to u with a slash

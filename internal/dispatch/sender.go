@@ -33,8 +33,9 @@ type hop struct {
 // sender makes the hops of a transfer. It neither follows redirects nor waits to retry.
 type sender struct {
 	*scope
-	logins  *loginFinder
-	retrier *retrier
+	transfer *Transfer
+	logins   *loginFinder
+	retrier  *retrier
 	// sent is nil unless the dispatcher notes identities.
 	sent *identityRecorder
 }
@@ -87,9 +88,8 @@ func (s *sender) sendWithFallback(ctx context.Context, h hop, l login) (*Exchang
 	return ex, err
 }
 
-// sendIfAllowed makes an exchange, unless the policy forbids it, or the batch has found
-// the host dead or the login wrong. It reports the result to the batch.
-func (s *sender) sendIfAllowed(ctx context.Context, h hop, l login) (ex *Exchange, err error) {
+// sendIfAllowed makes an exchange, unless the policy or the batch forbids it.
+func (s *sender) sendIfAllowed(ctx context.Context, h hop, l login) (*Exchange, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -97,6 +97,14 @@ func (s *sender) sendIfAllowed(ctx context.Context, h hop, l login) (ex *Exchang
 	if err != nil {
 		return nil, err
 	}
+	if s.access.Health == nil {
+		return s.exchange(ctx, handler, h, l)
+	}
+	return s.sendInBatch(ctx, handler, h, l)
+}
+
+// sendInBatch makes an exchange, unless the batch has found the host dead or the login wrong. It reports the result to the batch.
+func (s *sender) sendInBatch(ctx context.Context, handler schemes.Handler, h hop, l login) (ex *Exchange, err error) {
 	for _, account := range s.logins.accounts(h.url, l) {
 		done, refusal := s.access.Health.Login(account).Try(ctx)
 		if refusal != nil {
@@ -122,7 +130,8 @@ func (s *sender) exchange(ctx context.Context, handler schemes.Handler, h hop, l
 	if admission == hostlimit.Queue && holdsSlots(ctx) {
 		admission = hostlimit.Paced
 	}
-	slot, err := s.dispatcher.Hosts.Acquire(ctx, s.server(h.url), admission, h.opts.Exclusive)
+	ex := &Exchange{location: h.location, transfer: s.transfer, login: l}
+	err := s.dispatcher.Hosts.AcquireInto(ctx, &ex.slot, s.server(h.url), admission, h.opts.Exclusive)
 	if err != nil {
 		return nil, err
 	}
@@ -130,14 +139,16 @@ func (s *sender) exchange(ctx context.Context, handler schemes.Handler, h hop, l
 	if h.opts.once {
 		timeout = min(timeout, probeTimeout)
 	}
-	ex := &Exchange{location: h.location, login: l, logins: s.logins, slot: slot}
 	ex.tenant, _ = s.tenantHandler(h.url) // it has been made, as handler
-	ex.begin(ctx, timeout)
+	ex.ctx, ex.stall.timeout = ctx, timeout
+	if ex.isLocal = traitsOf(h.url.Scheme(), handler).Local; !ex.isLocal {
+		ex.watch()
+	}
 	err = ex.call(h.op, handler, s.newRequest(ex, h.opts))
 	ex.StopStallTimer()
 	if err != nil {
 		if fault.IsBusy(err) {
-			slot.NoteBusy()
+			ex.slot.NoteBusy()
 		}
 		err = ex.Explain(err)
 		ex.Close()
@@ -148,12 +159,13 @@ func (s *sender) exchange(ctx context.Context, handler schemes.Handler, h hop, l
 
 func (s *sender) newRequest(ex *Exchange, opts RequestOptions) *schemes.Request {
 	l := &ex.login
-	req := &schemes.Request{
+	req := &ex.request
+	*req = schemes.Request{
 		URL:        ex.url.WithoutUser().WithoutFragment(),
 		Credential: l.credential, AwaitChallenge: l.awaitsChallenge(s.traitsAt(ex.url)), Header: l.header, Jar: s.logins.jar,
 		Offset: opts.Offset, Length: opts.Length, Last: opts.Last, Version: opts.Version,
 		Joining: opts.Joining, Exclusive: ex.slot.Exclusive, Paced: s.access.Paced, MarkLinks: s.access.MarkLinks,
-		Alive:   ex.stall.extend,
+		Alive:   ex.aliveFunc(),
 		Retry:   s.retryFunc(ex, opts.mayRetry()),
 		Pin:     s.access.Pins.Pin,
 		Replied: s.repliedFunc(ex),

@@ -44,21 +44,26 @@ type Transfer struct {
 	checker   contentChecker
 	// ranges is shared with the transfer's forks.
 	ranges *rangeLimit
+
+	// These are what access and, except in a fork, ranges point to.
+	ownAccess Access
+	ownRanges rangeLimit
 }
 
-// Transfer starts a transfer of u. It does no I/O.
+// Transfer starts a transfer of u, with a copy of access. It does no I/O.
 func (d *Dispatcher) Transfer(u *uri.URL, access *Access) *Transfer {
-	t := &Transfer{scope: scope{u, d, access}, Budget: retry.Budget{Policy: d.Retry}, ranges: new(rangeLimit)}
+	t := &Transfer{Budget: retry.Budget{Policy: d.Retry}, ownAccess: *access}
+	t.scope, t.ranges = scope{u, d, &t.ownAccess}, &t.ownRanges
 	t.logins = loginFinder{scope: &t.scope, jar: access.Jar}
 	if access.Jar == nil && d.Jars != nil {
 		t.logins.jar = d.Jars.For(access.Home, cmp.Or(access.Credential, userinfo(access.Home)), access.Header)
 	}
 	t.retrier = retrier{scope: &t.scope, budget: &t.Budget}
-	t.sender = sender{scope: &t.scope, logins: &t.logins, retrier: &t.retrier}
+	t.sender = sender{scope: &t.scope, transfer: t, logins: &t.logins, retrier: &t.retrier}
 	if d.NotesIdentities {
 		t.sender.sent = new(identityRecorder)
 	}
-	t.router = router{scope: &t.scope, sender: &t.sender}
+	t.router = router{scope: &t.scope, sender: &t.sender, original: location{url: u}}
 	t.condition.scope, t.checker.scope = &t.scope, &t.scope
 	t.condition.known.Store(access.Known)
 	return t

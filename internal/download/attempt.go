@@ -65,7 +65,7 @@ func (a *attempt) newWork(first *stream.Stream, have []partfile.Range) *work {
 	s, o := a.source, a.source.file.Options
 	most := s.maxSegments()
 	w := &work{
-		source: s.Stream, mirrors: s.laterMirrors(), key: s.Key, stamp: first.Stamp, length: first.Length(),
+		source: s.Stream, mirrors: s.laterMirrors(), key: s.Key(), stamp: first.Stamp, length: first.Length(),
 		segments: s.segments(0), maxSegments: most, progress: s.file.OnProgress,
 		rangeOrDecoded: o.IsRangeOrDecoded(), resumable: first.Joinable() && !o.IsRangeOrDecoded(),
 	}

@@ -175,7 +175,7 @@ func (c *cacheView) addWhileReading(ctx context.Context, r *resource.Reader) {
 // this source. Any other file could let a new URL pass with an old checksum that someone forgot to update.
 func (s *Source) CacheExisting(ctx context.Context, origin provenance.Origin, open func() (*os.File, error), mode fs.FileMode) {
 	c := s.cache()
-	isVerifiedCopy := !s.file.Expected.IsZero() && origin.Source == s.Key
+	isVerifiedCopy := !s.file.Expected.IsZero() && origin.Source == s.Key()
 	if c == nil || !isVerifiedCopy {
 		return
 	}

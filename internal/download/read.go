@@ -38,7 +38,7 @@ func (s *Source) openReader(ctx context.Context) (*resource.Reader, error) {
 	file := s.file
 	r, err := resource.Open(ctx, s.Stream, resource.Options{
 		Offset: s.span.Offset, End: s.span.End, Last: s.span.Last, Segments: s.segments(1), MaxSegments: s.maxSegments(),
-		Verify: s.verifiedReader, Progress: file.OnProgress,
+		Verifier: fileVerifier{file}, Progress: file.OnProgress,
 	})
 	if err != nil {
 		return nil, err
@@ -58,9 +58,11 @@ func (s *Source) openReader(ctx context.Context) (*resource.Reader, error) {
 	return r, nil
 }
 
-// verifiedReader applies the file's checksums to body and, if its length is known only at the end, the file's size.
-func (s *Source) verifiedReader(body io.Reader, length int64, revalidate func() error) io.Reader {
-	file := s.file
+// fileVerifier applies a file's checksums to a body and, if its length is known only at the end, the file's size.
+type fileVerifier struct{ file *remote.File }
+
+func (v fileVerifier) Reader(body io.Reader, length int64, revalidate func() error) io.Reader {
+	file := v.file
 	if file.Size.IsZero() || length >= 0 {
 		return file.Expected.Reader(body, length, revalidate)
 	}

@@ -27,12 +27,8 @@ const hugeFile = 128 << 20
 // Source is one of a file's URLs, its own or a mirror's, while a download tries it. Only one goroutine uses it.
 type Source struct {
 	Stream *stream.Source
-	// Key identifies the URL and the range in part records and origin attributes, which never hold the URL itself.
-	Key string
-	// signedKey is the key that format 1 stores, for which a signed URL's signature counts.
-	signedKey string
-	// mirrorKeys are the keys of the file's other URLs.
-	mirrorKeys []string
+	// key is empty until [Source.Key] is first called.
+	key string
 
 	file *remote.File
 	// all has the file's own source and then its mirrors.
@@ -54,19 +50,16 @@ func TrySources(ctx context.Context, op string, file *remote.File, try func(*Sou
 }
 
 func newSource(file *remote.File, all []*stream.Source, current *stream.Source) *Source {
-	u, read := current.URL, &file.Options.Read
-	s := &Source{Stream: current, file: file, all: all, span: stream.Span{Offset: read.Offset, End: read.End, Last: read.Last}}
-	s.signedKey = keyOf(u, read)
-	s.Key = s.signedKey
-	if unsigned := version.Unsigned(u); unsigned != u {
-		s.Key = keyOf(unsigned, read)
+	read := &file.Options.Read
+	return &Source{Stream: current, file: file, all: all, span: stream.Span{Offset: read.Offset, End: read.End, Last: read.Last}}
+}
+
+// Key identifies the URL and the range in part records and origin attributes, which never hold the URL itself.
+func (s *Source) Key() string {
+	if s.key == "" {
+		s.key = keyOf(version.Unsigned(s.Stream.URL), &s.file.Options.Read)
 	}
-	for _, other := range all {
-		if other.URL != u {
-			s.mirrorKeys = append(s.mirrorKeys, keyOf(version.Unsigned(other.URL), read))
-		}
-	}
-	return s
+	return s.key
 }
 
 // KeyOf returns the [Source.Key] of the whole file at u.
@@ -87,9 +80,16 @@ func keyOf(u *uri.URL, read *options.Read) string {
 // IsKeyOfFile reports that a stored key is that of this source or of another of the file's URLs.
 func (s *Source) IsKeyOfFile(stored string) bool { return s.isOwnKey(stored) || s.isMirrorKey(stored) }
 
-func (s *Source) isOwnKey(stored string) bool { return stored == s.Key || stored == s.signedKey }
+// isOwnKey also takes the key that format 1 stores, for which a signed URL's signature counts.
+func (s *Source) isOwnKey(stored string) bool {
+	return stored == s.Key() || stored == keyOf(s.Stream.URL, &s.file.Options.Read)
+}
 
-func (s *Source) isMirrorKey(stored string) bool { return slices.Contains(s.mirrorKeys, stored) }
+func (s *Source) isMirrorKey(stored string) bool {
+	return slices.ContainsFunc(s.all, func(other *stream.Source) bool {
+		return other.URL != s.Stream.URL && stored == keyOf(version.Unsigned(other.URL), &s.file.Options.Read)
+	})
+}
 
 // servedBy returns the redacted URL of a mirror, or nothing for the file's own URL.
 func (s *Source) servedBy() string {

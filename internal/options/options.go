@@ -31,6 +31,9 @@ import (
 // by what they affect, so that a new one needs no entry in [Options.ForTarget] or [Options.Variant].
 // It does not change after [New], so goroutines may share it.
 type Options struct {
+	// Op is the call's operation. It is 0 in the options of a job.
+	Op Op
+
 	Login        Login
 	PublicHeader http.Header
 	Tenants      dispatch.Tenants
@@ -47,6 +50,7 @@ type Options struct {
 
 	// The rest change how the work is done or reported, and not its result.
 
+	// Health and Pins are nil outside a batch.
 	Health *health.Tracker
 	Pins   *pins.Map
 	// Segments is nil unless the caller chose a number of connections for each file.
@@ -166,9 +170,16 @@ type Progress struct {
 	BytesDone, Bytes int64
 }
 
+// plainOpen serves every Open that has no options. For a small file, making and checking them would be a tenth of the work.
+var plainOpen = &Options{Op: OpOpen}
+
 // New applies a call's options in order, and checks that op takes them.
 func New[Option ~func(*Options)](op Op, given []Option) (*Options, error) {
+	if len(given) == 0 && op == OpOpen {
+		return plainOpen, nil
+	}
 	o := apply(given)
+	o.Op = op
 	if err := o.checkTaken(op, false); err != nil {
 		return o, err
 	}
@@ -190,7 +201,7 @@ func NewForJob[Option ~func(*Options)](op Op, batch, own []Option) (*Options, er
 }
 
 func apply[Option ~func(*Options)](given []Option) *Options {
-	o := &Options{Pins: new(pins.Map)}
+	o := new(Options)
 	applyTo(o, given)
 	o.Checks.Partial = max(o.Offset, o.End, o.Last) > 0
 	if o.IsRangeOrDecoded() {
@@ -235,7 +246,7 @@ func (o *Options) Refuse(err error) { o.err = cmp.Or(o.err, err) }
 func (o *Options) ForTarget() *Options {
 	target := *o
 	target.Read, target.Selection = Read{}, walk.Selection{}
-	target.Pins, target.Queue = nil, false
+	target.Queue = false
 	return &target
 }
 

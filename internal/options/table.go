@@ -65,6 +65,9 @@ const (
 	describes = OpStat | OpFetchSums
 )
 
+// IsReadOnly reports an operation that writes no file, here or on a server.
+func (op Op) IsReadOnly() bool { return op&readOnly != 0 }
+
 // scope limits an option, in the operations that take jobs, to the whole batch or to one job.
 type scope struct{ batchOnlyIn, jobOnlyIn Op }
 

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +33,8 @@ type File struct {
 	// Listed is the file's entry in a listing, or nil. Entry, if not nil, makes a response agree with that listing.
 	Listed *schemes.Info
 	Entry  *stream.Listed
-	// Guard, if not nil, refuses an HTML page that is served instead of the file.
-	Guard *htmlpage.Guard
+	// Guard refuses an HTML page that is served instead of the file.
+	Guard htmlpage.Guard
 	// Paced says that a caller decides when the bytes are read.
 	Paced bool
 	// OnProgress may be nil. It may be called concurrently.
@@ -42,7 +43,7 @@ type File struct {
 
 // File returns the file at u, for a call that takes one URL and reads it at the caller's pace.
 func (h Handle) File(u *uri.URL) (f *File, err error) {
-	f = &File{Handle: h, URL: u, Size: h.Options.Size, Guard: h.NewGuard(dispatch.BaseName(u)), Paced: true}
+	f = &File{Handle: h, URL: u, Size: h.Options.Size, Guard: h.NewGuard("", u), Paced: true}
 	if f.Expected, err = h.ChecksumsOfOne(u); err != nil {
 		return nil, err
 	}
@@ -67,19 +68,17 @@ func (h Handle) Checksums(u *uri.URL) (checksum.Expected, error) {
 	return expected, err
 }
 
-// NewGuard returns the guard for a file that has those names, or nil if the call accepts HTML pages.
-func (h Handle) NewGuard(names ...string) *htmlpage.Guard {
-	if h.Options.AcceptHTML {
-		return nil
-	}
-	return &htmlpage.Guard{Names: names}
+// NewGuard returns the guard for the file at u, which is to have that name or, if that is empty, u's own. It is off if the call accepts HTML pages.
+func (h Handle) NewGuard(name string, u *uri.URL) htmlpage.Guard {
+	inURL := dispatch.BaseName(u)
+	return htmlpage.Guard{IsOn: !h.Options.AcceptHTML, Name: cmp.Or(name, inURL), NameInURL: inURL}
 }
 
 // Sources returns the source at the file's URL, and then one for each mirror. It does no I/O.
 func (f *File) Sources() []*stream.Source {
-	use := stream.Use{Checksums: f.Expected, Paced: f.Paced, Listed: f.Entry}
-	if f.Guard != nil {
-		use.ContentCheck = f.Guard.Check
+	use := stream.Use{Checksums: &f.Expected, Paced: f.Paced, Listed: f.Entry}
+	if f.Guard.IsOn {
+		use.ContentCheck = &f.Guard
 	}
 	sources := []*stream.Source{f.Source(f.URL, use)}
 	for _, mirror := range f.Mirrors {
@@ -90,9 +89,6 @@ func (f *File) Sources() []*stream.Source {
 
 // GuardReplacing tells the guard about the file that this one would replace, so that a page never replaces data.
 func (f *File) GuardReplacing(open func() (io.ReadCloser, error)) {
-	if f.Guard == nil {
-		return
-	}
 	f.Guard.Replaced = open
 	if f.Listed != nil && !f.Listed.Approximate {
 		f.Guard.ListedSize = max(f.Listed.Size, 0)

@@ -16,6 +16,7 @@ import (
 	"github.com/fetch/fetch/internal/disk/cache"
 	"github.com/fetch/fetch/internal/disk/journal"
 	"github.com/fetch/fetch/internal/dispatch"
+	"github.com/fetch/fetch/internal/dispatch/pins"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/internal/walk"
@@ -60,15 +61,22 @@ type Handle struct {
 	// SkipsCache keeps downloads from reading or filling the client's cache.
 	SkipsCache bool
 
-	// uploads has the records of unfinished uploads, as this call sees them.
+	// uploads has the records of unfinished uploads, as this call sees them. It is nil if the call only reads.
 	uploads *journal.Folder
 	jar     http.CookieJar
 	known   *version.Known
+	pins    *pins.Map
 }
 
 // NewHandle returns the handle of one call. Its Home is yet to be set.
 func (c *Client) NewHandle(o *options.Options) Handle {
-	h := Handle{Client: c, Options: o, jar: o.Jar, uploads: journal.Open(c.UploadsDir)}
+	h := Handle{Client: c, Options: o, jar: o.Jar, pins: o.Pins}
+	if h.pins == nil {
+		h.pins = new(pins.Map)
+	}
+	if !o.Op.IsReadOnly() {
+		h.uploads = journal.Open(c.UploadsDir)
+	}
 	// How an authorizer or a tenant will log in is not known, so its call shares no cookies with another.
 	sharesNoCookies := len(o.Login.Authorizers) > 0 || len(o.Tenants) > 0 || c.CookiesPerCall
 	if h.jar == nil && sharesNoCookies {
@@ -88,7 +96,7 @@ func (h Handle) At(home *uri.URL) Handle {
 
 // ForTarget returns the handle for the target of a copy, at home. See [options.Options.ForTarget].
 func (h Handle) ForTarget(home *uri.URL) Handle {
-	h.Options, h.Home, h.known = h.Options.ForTarget(), home, nil
+	h.Options, h.Home, h.known, h.pins = h.Options.ForTarget(), home, nil, nil
 	return h
 }
 
@@ -112,7 +120,7 @@ func (h Handle) caller() stream.Caller {
 		Access: dispatch.Access{
 			Home: h.Home, Credential: o.Login.Credential, Header: o.Login.Header, Authorizers: o.Login.Authorizers,
 			Tenants: o.Tenants, PublicHeader: o.PublicHeader, Jar: h.jar, Known: h.known, Replied: o.Replies, Index: h.Index,
-			Health: o.Health, Pins: o.Pins, Queues: o.Queue, Decode: o.Decode, Ranged: o.WholeRange, MarkLinks: h.MarkLinks, Moves: o.Move,
+			Health: o.Health, Pins: h.pins, Queues: o.Queue, Decode: o.Decode, Ranged: o.WholeRange, MarkLinks: h.MarkLinks, Moves: o.Move,
 		},
 		MaxSize: o.MaxSize, PolicyMaxSize: h.MaxSize,
 		Rate: h.Rate, Blocks: &h.Blocks, AlwaysRevalidate: o.Revalidate,

@@ -50,12 +50,12 @@ func (s *Stream) requestNearEnd() (*dispatch.Exchange, error) {
 	if !s.source.Traits().HTTPSemantics {
 		var guess int64
 		if !s.source.Traits().OneTimeLinks {
-			info, _ := s.source.Probe(s.ctx) // without a size, the response gives one
+			info, _ := s.source.Probe(&s.ctx) // without a size, the response gives one
 			guess = max(info.Size-s.span.Last, 0)
 		}
 		return s.request(guess)
 	}
-	ex, err := s.source.Transfer.Open(s.ctx, dispatch.RequestOptions{Last: s.span.Last, Admission: s.span.Admission, Exclusive: s.span.Exclusive})
+	ex, err := s.source.Transfer.Open(&s.ctx, dispatch.RequestOptions{Last: s.span.Last, Admission: s.span.Admission, Exclusive: s.span.Exclusive})
 	if errors.Is(err, errors.ErrUnsupported) { // as for an empty file
 		return s.request(0)
 	}
@@ -73,7 +73,7 @@ func (s *Stream) keepLast() error {
 		if err != nil {
 			return err
 		}
-		context.AfterFunc(s.ctx, func() { file.Close() })
+		context.AfterFunc(&s.ctx, func() { file.Close() })
 		kept.store = file
 	}
 	if _, err := s.WriteTo(kept); err != nil {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -37,7 +38,7 @@ func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 			opts.Length = s.end - offset
 		}
 	}
-	ex, err := s.source.Transfer.Open(s.ctx, opts)
+	ex, err := s.source.Transfer.Open(s.requestContext(), opts)
 	isExtra := s.span.Admission == hostlimit.Extra
 	if err == nil {
 		isUseful := ex.Info.Ranges || !isExtra
@@ -61,6 +62,14 @@ func (s *Stream) request(offset int64) (*dispatch.Exchange, error) {
 	}
 	s.noRanges = true
 	return s.request(offset)
+}
+
+// requestContext spares the first request the cost of the stream's own context. Close aborts that request itself.
+func (s *Stream) requestContext() context.Context {
+	if s.isOpen {
+		return &s.ctx
+	}
+	return s.ctx.Parent
 }
 
 // checkVersion returns an error unless the bytes of a response with that info may be joined to the stream's.
@@ -107,7 +116,7 @@ func (s *Stream) reconnect() error {
 		return &UnjoinableError{Cut: cut}
 	}
 	if !isShortRange {
-		if err := s.source.Retry(s.ctx, cut); err != nil {
+		if err := s.source.Retry(&s.ctx, cut); err != nil {
 			return err
 		}
 	}

@@ -84,13 +84,13 @@ type Use struct {
 
 // Source returns the source at u. It does no I/O.
 func (c Caller) Source(u *uri.URL, use Use) *Source {
-	access := c.Access
+	access := &c.Access
 	access.Checksums, access.ContentCheck, access.Paced = use.Checksums, use.ContentCheck, use.Paced
 	if access.Decode { // the listing describes other bytes
 		use.Listed = nil
 	}
 	return &Source{
-		Transfer: c.Dispatcher.Transfer(u, &access),
+		Transfer: c.Dispatcher.Transfer(u, access),
 		MaxSize:  tighter(c.MaxSize, c.PolicyMaxSize),
 		Rate:     c.Rate, HasChecksum: access.HasChecksum(), Blocks: c.Blocks, listed: use.Listed,
 		AlwaysRevalidate: c.AlwaysRevalidate,
@@ -170,7 +170,8 @@ func (src *Source) digestOf(info schemes.Info) digest.Digest {
 	if src.listed != nil {
 		listed, _ = digest.Parse(src.listed.Info.Digest) // dispatch refuses one that is malformed
 	}
-	return cmp.Or(listed, version.Of(info).Digest)
+	stated, _ := digest.Parse(info.Digest)
+	return cmp.Or(listed, stated)
 }
 
 // checkListedLength checks a response that announced no length, now that it has ended.

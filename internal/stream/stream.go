@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/lazycontext"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -61,8 +62,9 @@ type Stream struct {
 
 	source *Source
 	span   Span
-	ctx    context.Context
-	cancel context.CancelFunc
+	// ctx ends when the stream is closed. Nobody can close it until isOpen is set.
+	ctx    lazycontext.Context
+	isOpen bool
 
 	body          responseBody // its offset is at or before pos
 	timing        readTiming
@@ -71,6 +73,8 @@ type Stream struct {
 	reconnectedAt int64 // pos when the previous response ended
 	noRanges      bool  // asking for a range has not worked
 	err           error // how the stream ended
+	// surplus takes a byte past the end.
+	surplus [1]byte
 	// kept, if not nil, has the last bytes of a resource of unknown size, which has been read to its end.
 	kept *io.SectionReader
 }
@@ -138,7 +142,7 @@ func (s *Stream) read(p []byte) (int, error) {
 		if want == 0 {
 			continue
 		}
-		n := s.body.read(s.ctx, s.source.Rate, p[:want])
+		n := s.body.read(&s.ctx, s.source.Rate, p[:want])
 		s.err = s.advance(int64(n))
 		if s.err == nil && n > 0 {
 			return n, nil
@@ -159,10 +163,10 @@ func (s *Stream) ready() bool {
 		case s.body.err != nil:
 			s.err = s.reconnect()
 		case s.body.offset < s.pos:
-			s.body.discard(s.ctx, s.source.Rate, s.pos-s.body.offset)
+			s.body.discard(&s.ctx, s.source.Rate, s.pos-s.body.offset)
 		case s.pos == s.end:
 			// Only a read past the last byte shows how the protocol ended the transfer.
-			if s.body.read(s.ctx, s.source.Rate, make([]byte, 1)) > 0 {
+			if s.body.read(&s.ctx, s.source.Rate, s.surplus[:]) > 0 {
 				s.err = errOverrun(s.Stamp.Size)
 			}
 		default:
@@ -200,7 +204,9 @@ func (s *Stream) advance(n int64) error {
 	if n > 0 {
 		s.pos += n
 		s.timing.reads++
-		s.timing.lastByteAt = time.Now()
+		if s.pos-s.span.Offset <= briefSize { // a longer read is revalidated however quick it was
+			s.timing.lastByteAt = time.Now()
+		}
 		s.source.Budget.Gain(n)
 	}
 	return s.source.CheckSize(s.pos - s.span.Offset)
@@ -215,8 +221,10 @@ func (s *Stream) deliver(n int64) {
 // Close releases the connection, and interrupts a read.
 func (s *Stream) Close() error {
 	s.closed.Store(true)
-	s.cancel()
-	s.body.close()
+	s.ctx.Cancel(nil)
+	if ex := s.body.exchange.Load(); ex != nil {
+		ex.Abort()
+	}
 	return nil
 }
 
@@ -234,11 +242,12 @@ func (src *Source) Open(ctx context.Context, span Span) (*Stream, error) {
 	if span.Pin != nil {
 		s.Stamp = *span.Pin
 	}
-	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.ctx.Parent = ctx
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, err
 	}
+	s.isOpen = true
 	return s, nil
 }
 
@@ -286,7 +295,7 @@ func (s *Stream) reopenIfChanging(ex *dispatch.Exchange) (*dispatch.Exchange, er
 		return ex, nil
 	}
 	ex.Close()
-	err := pause.For(s.ctx, version.Unsettled(ex.Info))
+	err := pause.For(&s.ctx, version.Unsettled(ex.Info))
 	if err != nil {
 		return nil, err
 	}
@@ -308,7 +317,7 @@ func (s *Stream) reopenUntilListed(ex *dispatch.Exchange) (_ *dispatch.Exchange,
 		if relistings == maxRelistings {
 			return nil, errRewritten
 		}
-		if err := s.source.relist(s.ctx, ex.Info); err != nil {
+		if err := s.source.relist(&s.ctx, ex.Info); err != nil {
 			return nil, err
 		}
 		if ex, err = s.requestStart(); err != nil {

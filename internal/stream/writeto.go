@@ -176,13 +176,20 @@ func (c *copier) copyOnce(r io.Reader) (int64, error) {
 	return int64(n), err
 }
 
+// localSource is a reader that gives up its file, since the kernel needs that itself.
+type localSource interface{ BareFile() (*os.File, error) }
+
 func (c *copier) splice(file *os.File, r io.Reader) (int64, error) {
 	want := c.accept(c.sizer.batch)
 	if want == 0 {
 		return 0, errStop
 	}
-	if local, ok := r.(interface{ File() *os.File }); ok { // the kernel needs the file itself
-		r = local.File()
+	if local, ok := r.(localSource); ok {
+		source, err := local.BareFile()
+		if err != nil {
+			return 0, err
+		}
+		r = source
 	}
 	n, err := io.CopyN(file, r, want)
 	c.stream.body.exchange.Load().StartStallTimer()

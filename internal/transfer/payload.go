@@ -104,7 +104,7 @@ func watch(r io.Reader) watcher {
 		if !isLocal || length < 0 {
 			return r, checkOf(file, func(now fs.FileInfo) (bool, error) { return disk.ShowsWrite(before, now), nil })
 		}
-		watched := disk.Watch(local, before, opened, before.Size()-length)
+		watched := new(disk.Watch(local, before, opened, before.Size()-length, 0))
 		return watched, checkOf(file, func(now fs.FileInfo) (bool, error) { return watched.WasWritten(now, func() {}) })
 	}
 }

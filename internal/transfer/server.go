@@ -55,7 +55,7 @@ func (s server) Open(ctx context.Context, u *uri.URL, listed *stream.Listed) (io
 
 // openPlain reads a whole file, with no checksum of the caller's and no cache.
 func openPlain(ctx context.Context, source *stream.Source) (io.ReadCloser, schemes.Info, error) {
-	r, err := resource.Open(ctx, source, resource.Options{Segments: 1, Verify: checksum.Expected{}.Reader})
+	r, err := resource.Open(ctx, source, resource.Options{Segments: 1, Verifier: checksum.Expected{}})
 	if err != nil {
 		return nil, schemes.Info{}, err
 	}

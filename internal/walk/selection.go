@@ -112,6 +112,9 @@ func (s Selection) Entries(ctx context.Context, remote Remote, u *uri.URL) iter.
 // that make no difference, so that a program can give the same ones to a listing and to each file in it.
 func (s Selection) CheckOne(u *uri.URL) error {
 	const batchOnly = "%s applies only to a batch or a listing, and this call takes one file"
+	if choosesNothing := s.SumsName == "" && s.Period.IsZero() && s.Filter.IsZero() && !s.Expands(); choosesNothing {
+		return nil
+	}
 	path := filename.Segments(u)
 	name := path[len(path)-1]
 	mayBePage := name == "" || htmlpage.IsPageName(name)

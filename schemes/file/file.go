@@ -7,13 +7,13 @@ package file
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"mime"
 	"os"
 	"path/filepath"
 
 	"github.com/fetch/fetch/internal/base/filekind"
-	"github.com/fetch/fetch/internal/base/sharedfile"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/wire/replace"
@@ -32,68 +32,49 @@ type handler struct {
 	uploads replace.Quirks
 }
 
-func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true, Local: true} }
 
-func (*handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+func (h *handler) Open(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
 	path, err := Path(req.URL)
 	if err != nil {
 		return nil, err
 	}
-	f, err := open(ctx, path)
+	f, stat, err := h.open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := respond(f, req)
+	resp, err := respond(f, stat, req)
 	if err != nil {
 		f.Close()
 	}
 	return resp, err
 }
 
-func respond(f *os.File, req *schemes.Request) (*schemes.Response, error) {
-	stat, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
+func respond(f *os.File, stat fs.FileInfo, req *schemes.Request) (_ *schemes.Response, err error) {
 	if stat.IsDir() {
 		return nil, schemes.ErrIsDir
 	}
-	resp := &schemes.Response{Info: describe(stat), Body: f}
+	// The time of a pipe or a terminal moves with each write, which is no other version.
+	resp := &schemes.Response{Info: describe(stat), Body: f, Steady: !filekind.IsFile(stat)}
 	if filekind.IsFile(stat) {
 		resp.Info.Mode, resp.Info.Version = inherit.SourceMode(f, stat), disk.Version(f, stat)
 	}
-	// Files that the kernel makes up, as in /proc, claim to be empty.
-	if n, _ := f.ReadAt(make([]byte, 1), 0); n > 0 && stat.Size() == 0 {
+	if stat.Size() == 0 && hasBytes(f) { // files that the kernel makes up, as in /proc, claim to be empty
 		resp.Info.Size, resp.Info.Ranges = -1, false
 	}
-	if resp.Info.Ranges {
-		resp.Body, resp.Steady = newUnchangedFile(f, stat, resp.Info.Version, req), true
-		resp.Offset, err = f.Seek(req.Offset, 0)
+	if !resp.Info.Ranges {
+		return resp, nil
+	}
+	resp.Body, resp.Steady = newUnchangedFile(f, stat, resp.Info.Version, req), true
+	if req.Offset > 0 {
+		resp.Offset, err = f.Seek(req.Offset, io.SeekStart)
 	}
 	return resp, err
 }
 
-// open opens path, and gives up when ctx ends, since opening a pipe waits for its writer.
-func open(ctx context.Context, path string) (*os.File, error) {
-	type result struct {
-		file *os.File
-		err  error
-	}
-	opened := make(chan result)
-	go func() {
-		f, err := sharedfile.Open(path)
-		select {
-		case opened <- result{f, err}:
-		case <-ctx.Done():
-			f.Close()
-		}
-	}()
-	select {
-	case r := <-opened:
-		return r.file, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+func hasBytes(f *os.File) bool {
+	n, _ := f.ReadAt(make([]byte, 1), 0)
+	return n > 0
 }
 
 func (*handler) Stat(_ context.Context, req *schemes.Request) (schemes.Info, error) {

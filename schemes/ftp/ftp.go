@@ -122,7 +122,7 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 
 func (h *handler) CloseIdle() {
 	h.pool.idle.CloseIdle()
-	h.gateway.web.Close()
+	h.gateway.web.CloseIdle()
 }
 
 func (h *handler) Close() error {

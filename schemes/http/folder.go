@@ -22,11 +22,13 @@ func (h *handler) get(ctx context.Context, req *schemes.Request) (*schemes.Respo
 	isLikely := known.speaksDAV || known.isBucket
 	namesFolder := hasSlash(req.URL) && !req.URL.HasQuery()
 	var message web.Message
-	var fromObjectStore bool
+	var detected *bool
 	if isLikely || namesFolder {
-		message.ReadError = detectObjectStore(&fromObjectStore)
+		detected = new(bool)
+		message.ReadError = detectObjectStore(detected)
 	}
 	resp, err := h.web.Get(ctx, req, message)
+	fromObjectStore := detected != nil && *detected
 	isUnlistedFolder := namesFolder && (fromObjectStore || fault.HasStatus(err, http.StatusForbidden))
 	isLikely = isLikely || isUnlistedFolder || fault.HasStatus(err, http.StatusMethodNotAllowed)
 	mayBeHidden := isLikely && mayHideFolder(err)

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/headerfield"
 	"github.com/fetch/fetch/internal/base/recent"
 	"github.com/fetch/fetch/internal/wire/web"
 	"github.com/fetch/fetch/schemes"
@@ -97,7 +98,7 @@ func (h *handler) Stat(ctx context.Context, req *schemes.Request) (schemes.Info,
 	if h.isFolderPage(ctx, req, resp.Header) {
 		return folderInfo, nil
 	}
-	saysNothing := resp.ContentLength <= 0 && resp.Header.Get("Etag") == ""
+	saysNothing := resp.ContentLength <= 0 && headerfield.Get(resp.Header, "Etag") == ""
 	if resp.StatusCode != http.StatusOK || saysNothing {
 		return schemes.Info{}, errors.ErrUnsupported
 	}
@@ -120,7 +121,7 @@ func mayAffectOnlyHEAD(err error) bool {
 	return wasDropped || refused && !fault.IsBusy(err)
 }
 
-func (h *handler) CloseIdle() { h.web.Close() }
+func (h *handler) CloseIdle() { h.web.CloseIdle() }
 
 func (h *handler) Close() error {
 	h.web.Close()
@@ -130,9 +131,9 @@ func (h *handler) Close() error {
 // isDecompressedByServer reports whether Google Cloud Storage has decompressed an object that it stores as gzip.
 // It sends the stored bytes only to a client that accepts gzip.
 func isDecompressedByServer(header http.Header, req *schemes.Request) bool {
-	stored := strings.EqualFold(header.Get("X-Goog-Stored-Content-Encoding"), "gzip")
-	sent := strings.EqualFold(header.Get("Content-Encoding"), "gzip")
-	return stored && !sent && req.Header.Get("Accept-Encoding") == ""
+	stored := strings.EqualFold(headerfield.Get(header, "X-Goog-Stored-Content-Encoding"), "gzip")
+	sent := strings.EqualFold(headerfield.Get(header, "Content-Encoding"), "gzip")
+	return stored && !sent && headerfield.Get(req.Header, "Accept-Encoding") == ""
 }
 
 func acceptingGzip(req *schemes.Request) *schemes.Request {

@@ -50,7 +50,9 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	h.traits.MaxRemovals = maxRemovals
 	h.load = sync.OnceValues(func() (*service, error) {
 		s, err := c.load(env)
-		h.loaded.Store(s)
+		if h.loaded.Store(s); s != nil && h.isClosed.Load() { // a call was under way
+			s.client.Close()
+		}
 		return s, err
 	})
 	return h, nil
@@ -61,7 +63,8 @@ type handler struct {
 	traits schemes.Traits
 	load   func() (*service, error)
 	// loaded is nil until load has succeeded.
-	loaded atomic.Pointer[service]
+	loaded   atomic.Pointer[service]
+	isClosed atomic.Bool
 }
 
 func (h *handler) Traits() schemes.Traits { return h.traits }
@@ -169,6 +172,8 @@ func (h *handler) CloseIdle() {
 }
 
 func (h *handler) Close() error {
-	h.CloseIdle()
+	if h.isClosed.Store(true); h.loaded.Load() != nil {
+		return h.loaded.Load().client.Close()
+	}
 	return nil
 }

@@ -110,7 +110,11 @@ func parseOldDate(text string) time.Time {
 
 // asWritten returns u for a jar, which would compare a cookie's path with the decoded one.
 func asWritten(u *url.URL) *url.URL {
+	escaped := u.EscapedPath()
+	if escaped == u.Path {
+		return u
+	}
 	written := *u
-	written.Path, written.RawPath = u.EscapedPath(), ""
+	written.Path, written.RawPath = escaped, ""
 	return &written
 }

@@ -88,6 +88,8 @@ type Reader struct {
 	length, read int64
 	verify       func() error
 	err          error
+	// surplus takes a byte past the end.
+	surplus [1]byte
 }
 
 // NewReader returns a reader of source, which has that length or -1. It ends in
@@ -118,7 +120,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) readEnd() error {
-	n, err := io.ReadFull(r.source, make([]byte, 1))
+	n, err := io.ReadFull(r.source, r.surplus[:])
 	r.read += int64(n)
 	return err
 }

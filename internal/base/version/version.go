@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/headerfield"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
@@ -44,7 +45,7 @@ type Stamp struct {
 
 // Of returns the stamp of a resource that was described just now.
 func Of(info schemes.Info) Stamp {
-	etag := info.Header.Get("Etag")
+	etag := headerfield.Get(info.Header, "Etag")
 	// Web servers make an ETag of the size and time, so it is no better than they
 	// are. Any other version is a handler's promise.
 	promised := info.Version != "" && (etag == "" || !strings.HasPrefix(info.Version, etag))
@@ -90,7 +91,7 @@ func IsRecent(info schemes.Info, received time.Time) bool {
 
 // ageOf goes by the server's own clock, if the reply has a Date.
 func ageOf(info schemes.Info, received time.Time) time.Duration {
-	if serverNow, err := http.ParseTime(info.Header.Get("Date")); err == nil {
+	if serverNow, ok := headerfield.Date(info.Header); ok {
 		return serverNow.Sub(info.ModTime)
 	}
 	return received.Sub(info.ModTime)
@@ -179,7 +180,7 @@ type Known struct {
 // Know returns the version that info describes. It returns nil if info was seen so soon after a
 // change that a second change could have left the same time.
 func Know(info schemes.Info) *Known {
-	k := &Known{info: info, etag: info.Header.Get("Etag"), modified: info.Header.Get("Last-Modified")}
+	k := &Known{info: info, etag: headerfield.Get(info.Header, "Etag"), modified: headerfield.Get(info.Header, "Last-Modified")}
 	if k.etag == "" && strings.HasSuffix(info.Version, `"`) {
 		k.etag = info.Version
 	}
@@ -217,7 +218,7 @@ func (k *Known) TrustsNotModified(at *uri.URL, reply http.Header) bool {
 
 // Is reports that info describes this version.
 func (k *Known) Is(info schemes.Info) bool {
-	etag := info.Header.Get("Etag")
+	etag := headerfield.Get(info.Header, "Etag")
 	resized := k.info.Size > 0 && info.Size >= 0 && k.info.Size != info.Size
 	switch {
 	case resized, !k.isAt(info.URL):

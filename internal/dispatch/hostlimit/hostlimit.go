@@ -93,20 +93,29 @@ func New(connections func(origin string) int, maxHeld int) *Table {
 // Acquire takes a slot. An exclusive one costs a whole connection even where
 // the host multiplexes.
 func (t *Table) Acquire(ctx context.Context, origin string, admission Admission, exclusive bool) (*Slot, error) {
+	s := new(Slot)
+	if err := t.AcquireInto(ctx, s, origin, admission, exclusive); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// AcquireInto is Acquire for a caller that has room for the slot. That must be released only if there is no error.
+func (t *Table) AcquireInto(ctx context.Context, s *Slot, origin string, admission Admission, exclusive bool) error {
 	t.mu.Lock()
 	h := t.host(origin)
 	t.regrow(h)
-	s := &Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
+	*s = Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
 	hasSurplus := t.held < t.maxHeld && len(h.waiting) == 0 && h.used+h.paced+h.cost(s) <= h.limit
 	needsToWait := len(h.waiting) > 0 || !h.fits(s)
 	switch {
 	case admission == Extra && !hasSurplus:
 		t.mu.Unlock()
-		return nil, ErrFull
+		return ErrFull
 	case admission != Queue || !needsToWait:
 		t.grant(s)
 		t.mu.Unlock()
-		return s, nil
+		return nil
 	}
 	s.granted = make(chan struct{})
 	h.waiting = append(h.waiting, s)
@@ -114,10 +123,10 @@ func (t *Table) Acquire(ctx context.Context, origin string, admission Admission,
 
 	select {
 	case <-s.granted:
-		return s, nil
+		return nil
 	case <-ctx.Done():
 		s.Release()
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }
 

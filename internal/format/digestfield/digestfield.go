@@ -13,6 +13,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/coding"
 	"github.com/fetch/fetch/internal/base/digest"
+	"github.com/fetch/fetch/internal/base/headerfield"
 )
 
 // Reply is the head of a success.
@@ -26,6 +27,9 @@ type Reply struct {
 
 // Digest returns that of all the bytes, in the coding in which they are sent.
 func (r Reply) Digest() digest.Digest {
+	if !r.mayStateDigest() {
+		return ""
+	}
 	stated := r.representation()
 	if stated != "" && r.mayBeRecoded() {
 		stated = ""
@@ -39,6 +43,16 @@ func (r Reply) Digest() digest.Digest {
 		return ""
 	}
 	return found
+}
+
+// mayStateDigest saves most replies twenty lookups. Each store and hub shows itself by a field that starts with "X-".
+func (r Reply) mayStateDigest() bool {
+	for name := range r.Header {
+		if strings.HasPrefix(name, "X-") || name == "Repr-Digest" {
+			return true
+		}
+	}
+	return false
 }
 
 // representation reads the field of RFC 9530.
@@ -108,23 +122,23 @@ func (r Reply) amazon() digest.Digest {
 
 // isComposite reports a sum of the parts' sums. Not every store marks one.
 func (r Reply) isComposite(algorithm string) bool {
-	if kind := r.Header.Get("X-Amz-Checksum-Type"); kind != "" {
+	if kind := headerfield.Get(r.Header, "X-Amz-Checksum-Type"); kind != "" {
 		return !strings.EqualFold(kind, "FULL_OBJECT")
 	}
-	hasParts := strings.Contains(r.Header.Get("Etag"), "-")
+	hasParts := strings.Contains(headerfield.Get(r.Header, "Etag"), "-")
 	return hasParts && algorithm != "crc64nvme" // which has no composite form
 }
 
 // azure reads Azure's MD5. It ignores that of a blob that is written in place, which keeps the MD5 of its first upload.
 func (r Reply) azure() digest.Digest {
-	kind := cmp.Or(r.Header.Get("X-Ms-Blob-Type"), r.Header.Get("X-Ms-Type"))
+	kind := cmp.Or(headerfield.Get(r.Header, "X-Ms-Blob-Type"), headerfield.Get(r.Header, "X-Ms-Type"))
 	if kind != "" && kind != "BlockBlob" {
 		return ""
 	}
-	sum := r.Header.Get("X-Ms-Blob-Content-Md5")
-	isAzure := cmp.Or(kind, r.Header.Get("X-Ms-Request-Id"), r.Header.Get("X-Ms-Version")) != ""
+	sum := headerfield.Get(r.Header, "X-Ms-Blob-Content-Md5")
+	isAzure := cmp.Or(kind, headerfield.Get(r.Header, "X-Ms-Request-Id"), headerfield.Get(r.Header, "X-Ms-Version")) != ""
 	if mayUseContentMD5 := sum == "" && isAzure && !r.IsRange; mayUseContentMD5 {
-		sum = r.Header.Get("Content-Md5")
+		sum = headerfield.Get(r.Header, "Content-Md5")
 	}
 	return digest.FromBase64("md5", sum)
 }
@@ -163,7 +177,7 @@ func (r Reply) isAsStored() bool {
 	switch {
 	case r.Size < 0, r.differsFrom("X-Goog-Stored-Content-Length"), stored != nil && !sameCoding:
 		return false
-	case r.Header.Get("X-Goog-Stored-Content-Length") != "":
+	case headerfield.Get(r.Header, "X-Goog-Stored-Content-Length") != "":
 		return true
 	}
 	packedOnDemand := r.isCoded() && r.variesByCoding() && stored == nil
@@ -180,7 +194,7 @@ func (r Reply) mayBeRecoded() bool {
 func (r Reply) isCoded() bool { return len(coding.Applied(r.Header)) > 0 }
 
 func (r Reply) hasWeakTag() bool {
-	return strings.HasPrefix(strings.ToUpper(r.Header.Get("Etag")), "W/")
+	return strings.HasPrefix(strings.ToUpper(headerfield.Get(r.Header, "Etag")), "W/")
 }
 
 func (r Reply) variesByCoding() bool {
@@ -194,7 +208,7 @@ func Linked(header http.Header) digest.Digest { return fromHubTag(header, "X-Lin
 // OfHubFile returns the id of a file that a hub, or a mirror of one, sends itself.
 func OfHubFile(header http.Header) digest.Digest {
 	// Without a commit, the tag may be one that a mirror passes on from the CDN.
-	if header.Get("X-Repo-Commit") == "" {
+	if headerfield.Get(header, "X-Repo-Commit") == "" {
 		return Linked(header)
 	}
 	return cmp.Or(Linked(header), fromHubTag(header, "Etag"))
@@ -204,7 +218,7 @@ func OfHubFile(header http.Header) digest.Digest {
 func fromHubTag(header http.Header, field string) digest.Digest {
 	id := strings.Trim(strings.TrimPrefix(header.Get(field), "W/"), `"`)
 	// An id in the hub's own storage looks like a SHA-256, and is none.
-	if id == header.Get("X-Xet-Hash") {
+	if id == headerfield.Get(header, "X-Xet-Hash") {
 		return ""
 	}
 	return FromHubID(id)

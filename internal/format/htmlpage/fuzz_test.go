@@ -17,7 +17,7 @@ func FuzzGuard(f *testing.F) {
 	u, _ := uri.Parse("https://example.org/a.zip")
 	f.Fuzz(func(t *testing.T, body, mediaType, coding string) {
 		info := schemes.Info{URL: u, Size: -1, MediaType: mediaType, Header: http.Header{"Content-Encoding": {coding}}}
-		err := (&Guard{Names: []string{"a.zip"}}).Check(info, strings.NewReader(body))
+		err := (&Guard{Name: "a.zip"}).Check(info, strings.NewReader(body))
 		if err != nil && (!errors.Is(err, fault.AcceptPage) || len(err.Error()) > 3*maxShownTitle) {
 			t.Errorf("got %v", err)
 		}

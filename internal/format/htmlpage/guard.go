@@ -49,8 +49,10 @@ const (
 
 // Guard refuses a page, such as a login or a bot check, that a server sends in place of data.
 type Guard struct {
-	// Names are those of the file. If the first, under which it will be saved, is a page's, any page is accepted.
-	Names []string
+	// IsOn says that its owner is to use it.
+	IsOn bool
+	// Name is that under which the file will be saved. If it is a page's, any page is accepted.
+	Name, NameInURL string
 	// Replaced, if not nil, opens the file that the response would replace. It
 	// is called only for a response that looks like a page.
 	Replaced func() (io.ReadCloser, error)
@@ -71,11 +73,11 @@ func hasExtension(name, extensions string) bool {
 // as little as it can, and ignores a failure to read.
 func (g *Guard) Check(info schemes.Info, body io.Reader) error {
 	labelled := strings.Contains(strings.ToLower(info.MediaType), "html")
+	names := slices.Compact([]string{g.Name, g.NameInURL, info.Name})
 	named := func(extensions string) bool {
-		return hasExtension(info.Name, extensions) ||
-			slices.ContainsFunc(g.Names, func(name string) bool { return hasExtension(name, extensions) })
+		return slices.ContainsFunc(names, func(name string) bool { return hasExtension(name, extensions) })
 	}
-	wantsPage := IsPageName(g.Names[0])
+	wantsPage := IsPageName(g.Name)
 	strict := named(dataExtensions)
 	promisesData := strict || labelled && named(looseExtensions)
 	isListed := g.ListedSize > 0 && g.ListedSize == info.Size

@@ -36,7 +36,7 @@ func TestWhatTheGuardRefuses(t *testing.T) {
 		"a listed page over data":       {file: "a", mediaType: html, body: page, old: "data", isListed: true},
 	} {
 		info := schemes.Info{URL: u, MediaType: c.mediaType, Size: int64(len(c.body)), Header: http.Header{}}
-		guard := Guard{Names: []string{c.file}}
+		guard := Guard{Name: c.file}
 		if c.old != "" {
 			guard.Replaced = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(c.old)), nil }
 		}

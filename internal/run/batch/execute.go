@@ -5,7 +5,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run"
@@ -69,24 +68,23 @@ func (e *executor) execute(ctx context.Context, it *item) transfer.Result {
 
 // transferOf returns the item in the form that an action takes.
 func (e *executor) transferOf(it *item, expected checksum.Expected) *transfer.Item {
-	names := []string{it.name, dispatch.BaseName(it.url)}
 	work := &transfer.Item{
 		Source: &remote.File{Handle: it.counted.Watch(it.Handle), URL: it.url, Mirrors: it.mirrors, Expected: expected, Size: it.size, Listed: it.listed, Entry: it.entry},
-		Target: e.disk.Folder(it.Handle, it.dir, nil), Path: names[:1:1], Portable: it.portable,
+		Target: e.disk.Folder(it.Handle, it.dir, nil), Path: []string{it.name}, Portable: it.portable,
 		Naming: transfer.Naming{
 			Named: it.named && it.listed == nil, Mirrored: it.listed != nil && it.Options.Selection.Recursive,
 			Trusted:        it.trust.FromCaller && !it.nameIsOpen,
 			ClaimSymlinked: func(path string) error { return e.names.claimSymlinked(it, path) },
 		},
 	}
+	work.Source.Guard = it.NewGuard(it.name, it.url)
 	if it.nameIsOpen {
-		names = names[1:] // the name so far may be a made-up index.html
+		work.Source.Guard = it.NewGuard("", it.url) // the name so far may be a made-up index.html
 		work.FromResponse = func(info schemes.Info) (string, checksum.Expected, error) {
 			it.name = work.Path[0] // and not the name that another of its sources gave
 			return e.nameByResponse(it, expected, info)
 		}
 	}
-	work.Source.Guard = it.NewGuard(names...)
 	return work
 }
 

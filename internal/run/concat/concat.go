@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
@@ -178,7 +177,7 @@ func (c *concatenation) open(ctx context.Context, m match, isAhead bool) (*resou
 	}
 	r, err := download.Open(ctx, &remote.File{
 		Handle: h, URL: m.URL, Expected: expected, Listed: listed, Entry: c.relister.Listed(m.Entry),
-		Guard: h.NewGuard(m.Name, dispatch.BaseName(m.URL)), Paced: !isAhead,
+		Guard: h.NewGuard(m.Name, m.URL), Paced: !isAhead,
 	})
 	if errors.Is(err, schemes.ErrIsDir) && walk.MayBeFolder(m.Info) {
 		return nil, errNoFile

@@ -8,7 +8,6 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/base/version"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run"
@@ -216,7 +215,7 @@ func (f *file) copy() error {
 			defer f.runner.StartUpload(f.info.Size)()
 		}
 		result = transfer.Copy(f.ctx, &transfer.Item{
-			Source: &remote.File{Handle: from, URL: f.url(), Guard: from.NewGuard(f.newName, dispatch.BaseName(f.url())), Paced: !target.IsLocal()},
+			Source: &remote.File{Handle: from, URL: f.url(), Guard: from.NewGuard(f.newName, f.url()), Paced: !target.IsLocal()},
 			Target: target, Path: f.path(),
 			Planned: &transfer.Planned{Old: f.old, ModTime: func(opened schemes.Info) time.Time { return opened.ModTime }},
 		})

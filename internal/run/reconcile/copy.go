@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run/naming"
@@ -255,7 +254,7 @@ func (c *copier) itemFor(f *file, temporary []string) (*transfer.Item, error) {
 	return &transfer.Item{
 		Source: &remote.File{
 			Handle: f.counted.Watch(from), URL: f.url, Expected: expected, Listed: &f.info, Entry: f.listed,
-			Guard: from.NewGuard(f.path[len(f.path)-1], dispatch.BaseName(f.url)), Paced: !c.target.IsLocal(),
+			Guard: from.NewGuard(f.path[len(f.path)-1], f.url), Paced: !c.target.IsLocal(),
 		},
 		Target: c.target, Path: f.path,
 		Planned: &transfer.Planned{

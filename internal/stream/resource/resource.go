@@ -7,11 +7,11 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"sync"
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/holdback"
+	"github.com/fetch/fetch/internal/base/lazycontext"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
@@ -29,12 +29,17 @@ type Options struct {
 	// Segments is how many connections to use, up to MaxSegments. With 0, they
 	// are added while they help.
 	Segments, MaxSegments int
-	// Verify returns a reader of body that fails at its end unless any checksums match, and finalCheck returns nil.
-	Verify func(body io.Reader, length int64, finalCheck func() error) io.Reader
+	Verifier              Verifier
 	// Progress may be nil.
 	Progress func(done, length int64)
 
 	pin *version.Stamp
+}
+
+// Verifier applies the caller's checksums, if there are any.
+type Verifier interface {
+	// Reader returns a reader of body that fails at its end unless they match, and finalCheck returns nil.
+	Reader(body io.Reader, length int64, finalCheck func() error) io.Reader
 }
 
 // Reader is an open source. Only Close may be called concurrently.
@@ -47,59 +52,70 @@ type Reader struct {
 	// Verified says that the bytes have passed every check and cannot change, so none is held back.
 	Verified bool
 
-	ctx     context.Context
+	// ctx ends when the reader is closed.
+	ctx     lazycontext.Context
 	options Options
 	source  *stream.Source
 	// first is nil if the bytes come from a local copy.
 	first    *stream.Stream
 	verified io.Reader
-	// cleanups are called by Close.
-	cleanups []func()
+	// release, if not nil, is called by Close.
+	release func()
+	// isSplit says that other streams than first give bytes too, until endReading is called.
+	isSplit    bool
+	endReading context.CancelCauseFunc
+	// stored is nil unless the server's digest applies.
+	stored *digest.Verifier
 	// direct says that first gives all the bytes, and none needs hashing.
 	direct bool
-	// finalCheck revalidates the source once it has been read, and checks its digest.
-	finalCheck func() error
+	// checkErr is the result of finalCheck, once isChecked is set.
+	isChecked bool
+	checkErr  error
 	// done counts the bytes that have been reported as progress.
 	done int64
 }
 
 // Open starts reading. The context covers the reading too.
 func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	// The reading ends before the revalidation begins.
-	readCtx, endReading := context.WithCancelCause(ctx)
-	s, err := source.Open(readCtx, stream.Span{Offset: o.Offset, End: o.End, Last: o.Last, Pin: o.pin, Admission: hostlimit.Paced})
+	s, err := source.Open(ctx, stream.Span{Offset: o.Offset, End: o.End, Last: o.Last, Pin: o.pin, Admission: hostlimit.Paced})
 	if err != nil {
-		endReading(nil)
-		cancel(nil)
 		return nil, source.Failure("open", err)
 	}
-	r := &Reader{Info: s.Info, Length: s.Length(), ctx: ctx, options: o, source: source, first: s}
-	r.cleanups = []func(){func() { s.Close() }, func() { cancel(fs.ErrClosed) }}
+	r := &Reader{Info: s.Info, Length: s.Length(), options: o, source: source, first: s}
+	r.ctx.Parent = ctx
 	var body io.Reader = s
 	maySplit := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil
-	split := maySplit && prefetch.Worthwhile(s)
-	if split {
-		body = prefetch.New(readCtx, endReading, source, s, o.Segments, o.MaxSegments)
+	if r.isSplit = maySplit && prefetch.Worthwhile(s); r.isSplit {
+		var reading context.Context // it ends before the revalidation begins
+		reading, r.endReading = context.WithCancelCause(&r.ctx)
+		context.AfterFunc(reading, func() { s.Close() })
+		body = prefetch.New(reading, r.endReading, source, s, o.Segments, o.MaxSegments)
 	}
-	var stored *digest.Verifier
 	if s.IsWhole() {
-		stored = s.Stamp.Digest.NewVerifier(s.Stamp.Size)
+		r.stored = s.Stamp.Digest.NewVerifier(s.Stamp.Size)
 	}
-	if stored != nil {
-		body = io.TeeReader(body, stored)
+	if r.stored != nil {
+		body = io.TeeReader(body, r.stored)
 	}
-	r.direct = !split && !source.HasChecksum && stored == nil
-	r.finalCheck = sync.OnceValue(func() error {
-		defer endReading(nil)
-		// A change explains a mismatch, so it is the one to report.
-		if err := s.Revalidate(ctx, split); err != nil {
-			return err
-		}
-		return stored.Verify()
-	})
-	r.verified = o.Verify(body, r.Length, r.finalCheck)
+	r.direct = !r.isSplit && !source.HasChecksum && r.stored == nil
+	r.verified = o.Verifier.Reader(body, r.Length, r.finalCheck)
 	return r, nil
+}
+
+// finalCheck revalidates the source once it has been read, and checks its digest. It does so only once.
+func (r *Reader) finalCheck() error {
+	if r.isChecked {
+		return r.checkErr
+	}
+	r.isChecked = true
+	// A change explains a mismatch, so it is the one to report.
+	if r.checkErr = r.first.Revalidate(&r.ctx, r.isSplit); r.checkErr == nil {
+		r.checkErr = r.stored.Verify()
+	}
+	if r.isSplit {
+		r.endReading(nil)
+	}
+	return r.checkErr
 }
 
 // Source returns what is being read.
@@ -125,7 +141,7 @@ func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
 	case r.direct:
 		n, err = r.writeDirect(w)
 	case r.source.HasChecksum && !r.Verified:
-		n, err = holdback.Copy(r.ctx, w, func(held io.Writer) error {
+		n, err = holdback.Copy(&r.ctx, w, func(held io.Writer) error {
 			_, err := r.copyTo(held)
 			return err
 		})
@@ -152,8 +168,12 @@ func (r *Reader) copyTo(w io.Writer) (int64, error) {
 
 // Close releases the connections, and interrupts a read.
 func (r *Reader) Close() error {
-	for _, release := range r.cleanups {
-		release()
+	if r.first != nil {
+		r.first.Close()
+	}
+	r.ctx.Cancel(fs.ErrClosed)
+	if r.release != nil {
+		r.release()
 	}
 	return nil
 }
@@ -187,14 +207,14 @@ func (r *Reader) Reopen(ctx context.Context, offset int64) (*Reader, error) {
 
 // OfCopy reads a verified, local copy of source, which has that length. Close calls release.
 func OfCopy(ctx context.Context, source *stream.Source, info schemes.Info, content io.Reader, length int64, release func()) *Reader {
-	return &Reader{Info: info, Length: length, ctx: ctx, source: source, verified: pause.UntilDone(ctx, content), cleanups: []func(){release}}
+	return &Reader{Info: info, Length: length, ctx: lazycontext.Context{Parent: ctx}, source: source, verified: pause.UntilDone(ctx, content), release: release}
 }
 
 // Tap copies to w all that is read from r, and calls whole once every byte has been
 // read and verified. Close calls release. It must come before the first read.
 func (r *Reader) Tap(w io.Writer, whole func(version.Stamp), release func()) {
 	r.verified = &tap{source: io.TeeReader(r.verified, w), left: r.Length, whole: func() { whole(r.first.Stamp) }}
-	r.direct, r.cleanups = false, append(r.cleanups, release)
+	r.direct, r.release = false, release
 }
 
 // tap calls whole at the end of its source. With a known length that is at the

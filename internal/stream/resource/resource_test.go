@@ -35,12 +35,16 @@ func withDigestOf(hashed []byte) scripted.Reply {
 	}
 }
 
+type noChecksum struct{}
+
+func (noChecksum) Reader(body io.Reader, length int64, finalCheck func() error) io.Reader {
+	return holdback.NewReader(body, length, finalCheck)
+}
+
 func open(t *testing.T, o resource.Options, script ...scripted.Reply) *resource.Reader {
 	u := scripted.URL("ftp://host/f")
 	transfer := scripted.Dispatcher(scripted.New(script...)).Transfer(u, &dispatch.Access{Home: u})
-	o.Verify = func(body io.Reader, length int64, finalCheck func() error) io.Reader {
-		return holdback.NewReader(body, length, finalCheck)
-	}
+	o.Verifier = noChecksum{}
 	r, err := resource.Open(t.Context(), &stream.Source{Transfer: transfer, Blocks: new(stream.Blocks), AlwaysRevalidate: true}, o)
 	if err != nil {
 		t.Fatal(err)

@@ -84,3 +84,15 @@ func TestPartsHaveTheSizeThatIsAskedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortStreamTakesRoomForLittleMoreThanItself(t *testing.T) {
+	for _, size := range []int64{4, 300 << 10, 1 << 20} {
+		s, err := newSplitter(io.LimitReader(blank{}, size), -1, Sizing{MaxParts: 10_000})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if part, err := s.next(nil); err != nil || int64(len(part.Data)) != size || int64(cap(part.Data)) > 2*size+1024 {
+			t.Errorf("%d bytes: got %d in room for %d, and %v", size, len(part.Data), cap(part.Data), err)
+		}
+	}
+}

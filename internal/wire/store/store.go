@@ -76,11 +76,11 @@ func New(env *schemes.Env) *Client {
 }
 
 // CloseIdle closes the connections that are not in use.
-func (c *Client) CloseIdle() { c.web.Close() }
+func (c *Client) CloseIdle() { c.web.CloseIdle() }
 
-// Close is CloseIdle, since calls under way go on.
+// Close closes each connection as soon as it is idle. Calls under way go on.
 func (c *Client) Close() error {
-	c.CloseIdle()
+	c.web.Close()
 	return nil
 }
 

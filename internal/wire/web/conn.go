@@ -21,6 +21,8 @@ type connector struct {
 	env *schemes.Env
 	// protocols are those to offer in a TLS handshake.
 	protocols []string
+	// closer is nil unless they include HTTP/2.
+	closer *closer
 }
 
 // connectError carries a failure to connect through net/http, and says that it needs no further classifying.
@@ -47,7 +49,7 @@ func (c connector) secured(ctx context.Context, _, address string) (net.Conn, er
 		return nil, connectError{err}
 	}
 	if conn.ConnectionState().NegotiatedProtocol == "h2" {
-		sender.coalesces = true
+		sender.coalesces, sender.Conn = true, c.closer.track(opened)
 		return conn, nil
 	}
 	return &http1Conn{Conn: conn, beneathTLS: socket}, nil

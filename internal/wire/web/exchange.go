@@ -20,6 +20,7 @@ import (
 
 // exchange is the state of one message over all its attempts. One goroutine makes them all.
 type exchange struct {
+	ctx     context.Context
 	client  *Client
 	req     *schemes.Request
 	message Message
@@ -32,18 +33,25 @@ type exchange struct {
 	hasBody bool
 	// wait is the pause before the next attempt.
 	wait time.Duration
+
+	// These are here so that they need no allocations of their own.
+	retrier   retryablehttp.Client
+	sender    http.Client
+	first     http.Request
+	retryable retryablehttp.Request
 }
 
 // Do sends a message, and returns a response only if its status is a success.
 // The caller closes its body.
 func (c *Client) Do(ctx context.Context, req *schemes.Request, m Message) (*http.Response, error) {
-	x := &exchange{client: c, req: req, message: m, jar: cmp.Or(req.Jar, c.env.Jar)}
+	x := &exchange{ctx: ctx, client: c, req: req, message: m, jar: cmp.Or(req.Jar, c.env.Jar)}
 	x.chooseRoute()
-	first, err := x.newRequest(ctx)
-	if err != nil {
+	if err := x.buildRequest(&x.first); err != nil {
 		return nil, err
 	}
-	return x.retryingClient(ctx).Do(&retryablehttp.Request{Request: first})
+	x.setUpRetrier()
+	x.retryable.Request = &x.first
+	return x.retrier.Do(&x.retryable)
 }
 
 // Ask is [Client.Do] for a message whose answer is in its status and header. It discards the response's body.
@@ -55,13 +63,14 @@ func (c *Client) Ask(ctx context.Context, req *schemes.Request, m Message) (*htt
 	return resp, err
 }
 
-// retryingClient returns the go-retryablehttp client that runs the exchange's attempts
+// setUpRetrier sets up the go-retryablehttp client that runs the exchange's attempts
 // and waits between them. Each field replaces a default that would be wrong here.
-func (x *exchange) retryingClient(ctx context.Context) *retryablehttp.Client {
-	return &retryablehttp.Client{
+func (x *exchange) setUpRetrier() {
+	x.sender.Transport = x
+	x.retrier = retryablehttp.Client{
 		// The library closes every idle connection when a request gives up, unless
 		// the transport has no CloseIdleConnections. x has none.
-		HTTPClient: &http.Client{Transport: x},
+		HTTPClient: &x.sender,
 		// A transfer has one retry budget, which failures of the body spend too. So
 		// that budget ends the attempts and sets the waits, not a count kept here.
 		RetryMax:   math.MaxInt,
@@ -69,13 +78,7 @@ func (x *exchange) retryingClient(ctx context.Context) *retryablehttp.Client {
 		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return x.wait },
 		// A request that was sent holds its signature and the jar's cookies, so
 		// each attempt builds a new one.
-		PrepareRetry: func(r *http.Request) error {
-			next, err := x.newRequest(ctx)
-			if err == nil {
-				*r = *next
-			}
-			return err
-		},
+		PrepareRetry: func(r *http.Request) error { return x.buildRequest(r) },
 		// The default error would show the URL's query, which may be a secret.
 		ErrorHandler: func(_ *http.Response, err error, _ int) (*http.Response, error) { return nil, err },
 	}
@@ -191,7 +194,7 @@ func (x *exchange) handleChallenge(resp *http.Response) error {
 	var challenges []string
 	switch resp.StatusCode {
 	case http.StatusUnauthorized:
-		login, challenges = x.server, resp.Header["Www-Authenticate"]
+		login, challenges = x.serverLogin(), resp.Header["Www-Authenticate"]
 	case http.StatusProxyAuthRequired:
 		login, challenges = x.proxy, resp.Header["Proxy-Authenticate"]
 	}

@@ -73,7 +73,7 @@ func askForRange(r *http.Request, req *schemes.Request) {
 // ignoresIfRange reports whether the server sent the whole file although If-Range had its current ETag. Some never
 // match one.
 func ignoresIfRange(resp *http.Response, req *schemes.Request) bool {
-	sentWhole := resp.StatusCode == http.StatusOK && resp.Request.Header.Get("If-Range") != ""
+	sentWhole := req.Version != "" && resp.StatusCode == http.StatusOK && resp.Request.Header.Get("If-Range") != ""
 	return sentWhole && resp.Header.Get("Etag") == req.Version && acceptsRanges(resp)
 }
 

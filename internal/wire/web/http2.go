@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
-	"io"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -69,31 +68,3 @@ func (h *httpsHost) noteFailure(ctx context.Context, target *uri.URL, err error)
 }
 
 func (h *httpsHost) fallBack() { h.fallbackEnds.Store(new(time.Now().Add(fallbackTime))) }
-
-// sharedBody is the body of a response on a shared connection. It reports progress to its stream group, and
-// failures to its host.
-type sharedBody struct {
-	io.ReadCloser
-	trip *trip
-	// closed says that Close was called, so a later read error is not the server's fault.
-	closed atomic.Bool
-}
-
-func (b *sharedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if n > 0 {
-		b.trip.member.noteProgress()
-	}
-	closedByReader := b.closed.Load() && b.trip.parent.Err() == nil
-	hasFailed := err != nil && err != io.EOF //nolint:errorlint // only a bare EOF is a clean end
-	if hasFailed && !closedByReader {
-		err = b.trip.failed(err)
-	}
-	return n, err
-}
-
-func (b *sharedBody) Close() error {
-	b.closed.Store(true)
-	defer b.trip.end()
-	return b.ReadCloser.Close()
-}

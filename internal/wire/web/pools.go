@@ -30,10 +30,10 @@ type pools struct {
 	exclusive *http.Transport
 }
 
-func newPools(env *schemes.Env) pools {
+func newPools(env *schemes.Env, closer *closer) pools {
 	p := pools{
-		shared:    multiplexing(env, receiveWindow),
-		paced:     multiplexing(env, 0),
+		shared:    multiplexing(env, closer, receiveWindow),
+		paced:     multiplexing(env, closer, 0),
 		fallback:  newTransport(connector{env: env}),
 		exclusive: newTransport(connector{env: env}),
 	}
@@ -69,8 +69,8 @@ func forwardingProxy(r *http.Request) (*url.URL, error) {
 }
 
 // multiplexing returns a transport for HTTP/2. A window of 0 is as good as unlimited.
-func multiplexing(env *schemes.Env, window int) *http.Transport {
-	t := newTransport(connector{env: env, protocols: []string{"h2", "http/1.1"}})
+func multiplexing(env *schemes.Env, closer *closer, window int) *http.Transport {
+	t := newTransport(connector{env: env, closer: closer, protocols: []string{"h2", "http/1.1"}})
 	t.Protocols.SetHTTP2(true)
 	t.MaxConnsPerHost = env.Connections
 	t.HTTP2 = &http.HTTP2Config{

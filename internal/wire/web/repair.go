@@ -41,7 +41,9 @@ const maxName = 32
 // repair changes the next bytes of a response in place.
 func (r *headerRepairer) repair(bytes []byte) {
 	for i := 0; i < len(bytes) && r.at != inBody; i++ {
-		bytes[i] = r.step(bytes[i])
+		if isPlainValue := r.at == inValue && bytes[i] >= ' ' && bytes[i] != 0x7f; !isPlainValue {
+			bytes[i] = r.step(bytes[i])
+		}
 	}
 }
 

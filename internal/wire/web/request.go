@@ -3,7 +3,6 @@ package web
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"io"
 	"maps"
 	"net/http"
@@ -54,19 +53,20 @@ type Message struct {
 	onWithheldLogin func()
 }
 
-// newRequest builds the request for one attempt. It builds that from the URL's parts, so that they are sent as
+// The values of the default fields, which all requests share.
+var anyType, asStored = []string{"*/*"}, []string{"identity"}
+
+// buildRequest makes r the request for one attempt. It builds that from the URL's parts, so that they are sent as
 // written.
-func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
+func (x *exchange) buildRequest(r *http.Request) error {
 	m, req := x.message, x.req
 	header := make(http.Header, len(req.Header)+4)
-	header["User-Agent"] = []string{x.client.userAgent}
-	header["Accept"] = []string{"*/*"}
-	header["Accept-Encoding"] = []string{"identity"}
+	header["User-Agent"], header["Accept"], header["Accept-Encoding"] = x.client.userAgent, anyType, asStored
 	maps.Copy(header, req.Header)
 	maps.Copy(header, m.Header)
 	bare := http.Request{Method: m.Method, URL: x.route.target.StdURL(), Header: header, Host: req.Header.Get("Host")}
 	bare.ProtoMajor, bare.ProtoMinor = 1, 1 // or net/http would not heed Expect
-	r := bare.WithContext(ctx)
+	*r = *bare.WithContext(x.ctx)
 	if m.Amend != nil {
 		m.Amend(r)
 	}
@@ -76,18 +76,20 @@ func (x *exchange) newRequest(ctx context.Context) (*http.Request, error) {
 	}
 	if m.Sign != nil {
 		if err := m.Sign(r); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if m.onWithheldLogin != nil && x.withholdsLogin() {
 		m.onWithheldLogin()
 	}
-	setLogin(header, "Authorization", x.server, r.Method, r.URL.RequestURI())
+	if x.server != nil {
+		setLogin(header, "Authorization", x.server, r.Method, r.URL.RequestURI())
+	}
 	if x.proxy != nil {
 		setLogin(header, "Proxy-Authorization", x.proxy, r.Method, r.URL.String())
 	}
 	cookies.Send(x.jar, cookieURL(r), header)
-	return r, nil
+	return nil
 }
 
 // setBody gives r a body that net/http can send again by itself.
@@ -120,13 +122,21 @@ func (x *exchange) chooseRoute() {
 	if x.route.forwarder != nil {
 		x.proxy = c.logins.ProxyLogin(x.route.forwarder)
 	}
+	if x.req.Credential != (schemes.Credential{}) { // otherwise it is needed only to explain a 401
+		x.serverLogin()
+	}
+}
+
+// serverLogin returns x.server, and makes it the first time. It is nil if the message or the caller logs in by other means.
+func (x *exchange) serverLogin() *auth.Login {
 	_, callerLogsIn := x.req.Header["Authorization"]
-	if x.message.Sign == nil && !callerLogsIn {
-		x.server = c.logins.Login(target.Address(), x.req.Credential)
+	if x.server == nil && x.message.Sign == nil && !callerLogsIn {
+		x.server = x.client.logins.Login(x.route.target.Address(), x.req.Credential)
 		if x.req.AwaitChallenge {
 			x.server.AwaitChallenge()
 		}
 	}
+	return x.server
 }
 
 // WithholdsLogin reports whether req would go without its credential, since its server has not asked for one.
@@ -140,9 +150,6 @@ func (c *Client) WithholdsLogin(req *schemes.Request) bool {
 func (x *exchange) withholdsLogin() bool { return x.server != nil && x.server.IsWithheld() }
 
 func setLogin(header http.Header, name string, login *auth.Login, method, target string) {
-	if login == nil {
-		return
-	}
 	if field := login.Field(method, target); field != "" {
 		header.Set(name, field)
 	}

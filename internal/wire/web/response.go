@@ -10,6 +10,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/filename"
+	"github.com/fetch/fetch/internal/base/headerfield"
 	"github.com/fetch/fetch/internal/format/digestfield"
 	"github.com/fetch/fetch/schemes"
 )
@@ -18,7 +19,7 @@ import (
 // range that was requested.
 func toResponse(resp *http.Response, ranged bool) (*schemes.Response, error) {
 	result := &schemes.Response{Info: Describe(resp), Body: resp.Body, Shared: resp.ProtoMajor > 1}
-	part, isPart := parseContentRange(resp.Header.Get("Content-Range"))
+	part, isPart := parseContentRange(headerfield.Get(resp.Header, "Content-Range"))
 	isPart = isPart && (resp.ContentLength < 0 || resp.ContentLength == part.length)
 	switch {
 	case resp.StatusCode == http.StatusAccepted:
@@ -46,11 +47,11 @@ func toResponse(resp *http.Response, ranged bool) (*schemes.Response, error) {
 // Describe returns what a response's header says of the resource.
 func Describe(resp *http.Response) schemes.Info {
 	header := resp.Header
-	info := schemes.Info{Size: resp.ContentLength, MediaType: header.Get("Content-Type"), Ranges: acceptsRanges(resp), Header: header}
-	if disposition := header.Get("Content-Disposition"); disposition != "" {
+	info := schemes.Info{Size: resp.ContentLength, MediaType: headerfield.Get(header, "Content-Type"), Ranges: acceptsRanges(resp), Header: header}
+	if disposition := headerfield.Get(header, "Content-Disposition"); disposition != "" {
 		info.Name = filename.FromDisposition(disposition)
 	}
-	if modified := header.Get("Last-Modified"); modified != "" {
+	if modified := headerfield.Get(header, "Last-Modified"); modified != "" {
 		info.ModTime, _ = http.ParseTime(modified)
 	}
 	info.Version = versionOf(header)
@@ -65,7 +66,7 @@ func digestOf(resp *http.Response) digest.Digest {
 		return ""
 	}
 	reply := digestfield.Reply{Header: resp.Header, Size: resp.ContentLength, IsRange: resp.StatusCode == http.StatusPartialContent}
-	if part, isPart := parseContentRange(resp.Header.Get("Content-Range")); isPart {
+	if part, isPart := parseContentRange(headerfield.Get(resp.Header, "Content-Range")); isPart {
 		reply.Size, reply.IsRange = part.size, true
 	}
 	stated := reply.Digest()
@@ -78,14 +79,14 @@ func digestOf(resp *http.Response) digest.Digest {
 
 // versionOf returns the ETag if it is a strong one, which identifies the exact bytes, and otherwise "".
 func versionOf(header http.Header) string {
-	tag := header.Get("Etag")
+	tag := headerfield.Get(header, "Etag")
 	isWeak := strings.HasPrefix(tag, "W/") || strings.HasPrefix(tag, "w/")
 	isEmpty := tag == "" || tag == `""`
 	if isEmpty || isWeak {
 		return ""
 	}
 	// Some servers give one tag to a file and to its compressed form.
-	if coding := header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+	if coding := headerfield.Get(header, "Content-Encoding"); coding != "" && coding != "identity" {
 		return tag + ";" + coding
 	}
 	return tag
@@ -93,11 +94,11 @@ func versionOf(header http.Header) string {
 
 // HasValidator reports whether a response has an ETag or a Last-Modified, as that of a stored file does.
 func HasValidator(header http.Header) bool {
-	return header.Get("Etag") != "" || header.Get("Last-Modified") != ""
+	return headerfield.Get(header, "Etag") != "" || headerfield.Get(header, "Last-Modified") != ""
 }
 
 func acceptsRanges(resp *http.Response) bool {
-	return strings.EqualFold(resp.Header.Get("Accept-Ranges"), "bytes")
+	return strings.EqualFold(headerfield.Get(resp.Header, "Accept-Ranges"), "bytes")
 }
 
 type contentRange struct{ offset, length, size int64 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -31,45 +32,59 @@ func (c *Client) routeTo(target *uri.URL) route {
 
 type routeKey struct{}
 
-func routeOf(ctx context.Context) route { return ctx.Value(routeKey{}).(route) }
+func routeOf(ctx context.Context) route { return *ctx.Value(routeKey{}).(*route) }
+
+// routedContext is [context.WithValue] for a route, in a form that needs no allocation of its own.
+type routedContext struct {
+	context.Context
+	route route
+}
+
+func (c *routedContext) Value(key any) any {
+	if key == (routeKey{}) {
+		return &c.route
+	}
+	return c.Context.Value(key)
+}
 
 // maxSends lets net/http send a request once more by itself, as it must when a server shuts down an HTTP/2
 // connection. Without a limit it would go on for ever, outside the retry budget.
 const maxSends = 2
 
-// trip is the state of one round trip through net/http, which calls its methods on other goroutines.
+// trip is the state of one round trip through net/http, which calls its methods on other goroutines. It is then the response's body.
 type trip struct {
-	route route
+	client *Client
 	// parent is the request's context. ctx is derived from it, and cancel ends ctx.
-	parent, ctx context.Context
-	cancel      context.CancelCauseFunc
-	pool        *http.Transport
+	parent  context.Context
+	ctx     routedContext
+	cancel  context.CancelCauseFunc
+	request http.Request
+	trace   httptrace.ClientTrace
+	pool    *http.Transport
 	// host and member are nil unless the pool shares connections between transfers.
 	host   *httpsHost
 	member *member
+	body   io.ReadCloser
 
 	// http1 is the connection in use, or nil if there is none yet or it speaks HTTP/2.
 	http1   atomic.Pointer[http1Conn]
 	isHTTP2 atomic.Bool
 	// sent counts the times that the request was written over HTTP/2.
 	sent atomic.Int32
+	// isClosed says that Close was called, so a later read error is not the server's fault.
+	isClosed atomic.Bool
 }
 
 // roundTrip sends one request through the pool that suits it.
 func (c *Client) roundTrip(r *http.Request, req *schemes.Request, via route) (*http.Response, error) {
 	reportSigner(r, req, via.target)
-	t := &trip{route: via, parent: r.Context(), pool: c.pools.exclusive}
-	t.ctx, t.cancel = t.parent, func(error) {}
+	t := &trip{client: c, parent: r.Context(), ctx: routedContext{r.Context(), via}, cancel: func(error) {}, pool: c.pools.exclusive}
 	if via.target.Scheme() == "https" {
-		host := c.httpsHost(via.target)
-		t.pool = c.pools.pick(req, host.http2Works())
-		if t.pool != c.pools.exclusive {
-			t.host, t.member = host, host.streams.join(req.Alive)
-			t.ctx, t.cancel = context.WithCancelCause(t.parent)
-		}
+		t.share(req)
 	}
-	trace := &httptrace.ClientTrace{GotConn: t.gotConn, WroteHeaders: t.wroteHeaders}
-	resp, err := t.pool.RoundTrip(r.WithContext(httptrace.WithClientTrace(context.WithValue(t.ctx, routeKey{}, via), trace)))
+	t.trace.GotConn = t.gotConn
+	t.request = *r.WithContext(httptrace.WithClientTrace(&t.ctx, &t.trace))
+	resp, err := t.pool.RoundTrip(&t.request)
 	if err != nil {
 		defer t.end()
 		return nil, t.failed(err)
@@ -80,9 +95,22 @@ func (c *Client) roundTrip(r *http.Request, req *schemes.Request, via route) (*h
 	}
 	if t.member != nil {
 		t.member.noteProgress()
-		resp.Body = &sharedBody{ReadCloser: resp.Body, trip: t}
 	}
+	t.body, resp.Body = resp.Body, t
 	return resp, nil
+}
+
+// share moves the trip to a pool whose connections transfers share, if one suits it.
+func (t *trip) share(req *schemes.Request) {
+	c := t.client
+	host := c.httpsHost(t.ctx.route.target)
+	pool := c.pools.pick(req, host.http2Works())
+	if pool == c.pools.exclusive || !c.closer.beginStream() {
+		return
+	}
+	t.pool, t.host, t.member = pool, host, host.streams.join(req.Alive)
+	t.ctx.Context, t.cancel = context.WithCancelCause(t.parent)
+	t.trace.WroteHeaders = t.wroteHeaders
 }
 
 func (t *trip) gotConn(got httptrace.GotConnInfo) {
@@ -112,13 +140,41 @@ func (t *trip) failed(err error) error {
 	if !t.isHTTP2.Load() {
 		return err
 	}
-	return t.host.noteFailure(t.ctx, t.route.target, err)
+	return t.host.noteFailure(&t.ctx, t.ctx.route.target, err)
 }
 
-// end cancels the trip, and takes it out of its stream group.
+// Read reads the body. On a shared connection it reports progress to the stream group, and failures to the host.
+func (t *trip) Read(p []byte) (int, error) {
+	n, err := t.body.Read(p)
+	if t.member == nil {
+		return n, err
+	}
+	if n > 0 {
+		t.member.noteProgress()
+	}
+	closedByReader := t.isClosed.Load() && t.parent.Err() == nil
+	hasFailed := err != nil && err != io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	if hasFailed && !closedByReader {
+		err = t.failed(err)
+	}
+	return n, err
+}
+
+func (t *trip) Close() error {
+	if !t.isClosed.Swap(true) {
+		defer t.end()
+	}
+	return t.body.Close()
+}
+
+// end cancels the trip, and takes it out of its stream group. It is called once.
 func (t *trip) end() {
 	t.cancel(nil)
 	if t.member != nil {
 		t.member.leave()
+		t.client.closer.endStream()
+	}
+	if t.client.closer.hasClosed() {
+		t.client.CloseIdle() // net/http then also closes an HTTP/1 connection that is about to be idle
 	}
 }

@@ -17,11 +17,13 @@ import (
 
 // Client holds one handler's connections. It is safe for concurrent use.
 type Client struct {
-	env       *schemes.Env
-	userAgent string
+	env *schemes.Env
+	// userAgent is that field's values, which all requests share.
+	userAgent []string
 	// wrapper, if not nil, gets each request before the pools do. See [Client.Wrap].
 	wrapper http.RoundTripper
 	pools   pools
+	closer  closer
 	// spares is nil unless the client dials ahead.
 	spares *spares
 	logins auth.Memory
@@ -35,11 +37,19 @@ type Client struct {
 
 // New returns a client that reaches the network through env. It does no I/O.
 func New(env *schemes.Env, userAgent string) *Client {
-	return &Client{env: env, userAgent: userAgent, pools: newPools(env)}
+	c := &Client{env: env, userAgent: []string{userAgent}}
+	c.pools = newPools(env, &c.closer)
+	return c
 }
 
-// Close closes the idle connections.
+// Close closes the idle connections, and each of the others once it is idle. The client can still be used.
 func (c *Client) Close() {
+	c.closer.close()
+	c.CloseIdle()
+}
+
+// CloseIdle closes the connections that are not in use.
+func (c *Client) CloseIdle() {
 	c.spares.close()
 	for _, pool := range []*http.Transport{c.pools.shared, c.pools.paced, c.pools.fallback, c.pools.exclusive} {
 		pool.CloseIdleConnections()
