@@ -9,6 +9,9 @@
 // packages below schemes. Every scheme gets the same retries,
 // resume, ranges, checksums, limits and progress.
 //
+// [Client.Create] gives a writer, and [Client.Upload] takes a reader. [WithHandler] gives one call
+// a tenant's own key or account, and package schemes/mem stands in for a store in unit tests.
+//
 // A [Config] holds what a [Client]'s calls share, and an [Option] sets up one
 // call. URLs are absolute, and are read as package uri describes. The package
 // logs nothing, and reads no .netrc, unless it is asked to.

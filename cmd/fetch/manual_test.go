@@ -140,7 +140,7 @@ return nil
 }`
 
 var fragmentImports = []string{
-	"archive/zip", "errors", "fmt", "io", "net/http", "os", "slices", "strings", "testing/fstest",
+	"archive/zip", "compress/gzip", "encoding/csv", "errors", "fmt", "io", "net/http", "os", "slices", "strings", "testing/fstest",
 	"github.com/fetch/fetch/schemes/iofs", "github.com/fetch/fetch/schemes/mem",
 	"github.com/fetch/fetch/schemes/sftp",
 	"github.com/fetch/fetch/schemes/s3", "github.com/fetch/fetch/uri",
@@ -221,6 +221,7 @@ func startExampleSite(t *testing.T) (*strings.Replacer, []string) {
 	return site, slices.Concat(testenv.NoCloudVariables, []string{
 		"AWS_ENDPOINT_URL=" + bucket.URL, "AWS_ACCESS_KEY_ID=" + s3test.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3test.SecretKey,
 		"HF_ENDPOINT=" + hub.URL, "PATH=" + strings.TrimPrefix(*installed+":"+os.Getenv("PATH"), ":"),
+		"ANN_KEY=" + keys["key"], "ANN_HOST_KEY=" + keys["known_hosts"],
 		"HOME=" + home, "SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"), "GORACE=atexit_sleep_ms=0",
 		// A host that was not replaced reaches a closed port, and not the network.
 		"all_proxy=socks5://127.0.0.1:1", "no_proxy=127.0.0.1",
