@@ -17,8 +17,8 @@ func TestALoggedDescriptionShowsNoSecret(t *testing.T) {
 	info, reply := schemes.Info{URL: u, Name: "a\x1b[2J", Header: header}, schemes.Reply{URL: u, Header: header}
 	for _, value := range []slog.LogValuer{info, &info, reply} {
 		var asJSON, asText strings.Builder
-		slog.New(slog.NewJSONHandler(&asJSON, nil)).Info("got", "value", value)
-		slog.New(slog.NewTextHandler(&asText, nil)).Info("got", "value", value, "all", []slog.LogValuer{value})
+		slog.New(slog.NewJSONHandler(&asJSON, nil)).InfoContext(t.Context(), "got", "value", value)
+		slog.New(slog.NewTextHandler(&asText, nil)).InfoContext(t.Context(), "got", "value", value, "all", []slog.LogValuer{value})
 		for _, line := range []string{asJSON.String(), asText.String(), fmt.Sprintf("%+v", value)} {
 			if strings.Contains(line, "hunter2") || strings.Contains(line, "\x1b") || !strings.Contains(line, "https://example.org/report") {
 				t.Errorf("%T is logged as %q", value, line)

@@ -139,7 +139,7 @@ func (w *Watched) WasWritten(now fs.FileInfo, alive func()) (bool, error) {
 	for offset := w.start; offset < w.next; offset += watchBlock {
 		alive()
 		n, err := w.file.ReadAt(buffer[:min(watchBlock, w.next-offset)], offset)
-		if err != nil && err != io.EOF { //nolint:errorlint // a file that is shorter now gets another hash
+		if err != nil && err != io.EOF { // a file that is shorter now gets another hash
 			return false, err
 		}
 		again = addBlock(again, buffer[:n])

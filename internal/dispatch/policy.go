@@ -17,18 +17,17 @@ var (
 	localSchemes = []string{"file", "data", "mailto"}
 )
 
-func (d *Dispatcher) schemeHandler(scheme string) (schemes.Handler, error) {
-	handler, ok := d.Handlers[scheme]
-	if !ok {
+func (d *Dispatcher) checkKnown(scheme string) error {
+	if _, ok := d.Handlers[scheme]; !ok {
 		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
-		return nil, fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", scheme, known)
+		return fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", scheme, known)
 	}
-	return handler, nil
+	return nil
 }
 
 // CheckScheme fails unless u's scheme has a handler, and the policy allows it.
 func (d *Dispatcher) CheckScheme(u *uri.URL) error {
-	if _, err := d.schemeHandler(u.Scheme()); err != nil {
+	if err := d.checkKnown(u.Scheme()); err != nil {
 		return err
 	}
 	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {

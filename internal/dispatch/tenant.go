@@ -79,7 +79,7 @@ func (ts Tenants) For(u *uri.URL) *Tenant {
 // since a misspelt scheme would leave the call with the client's credentials.
 func (ts Tenants) Begin(d *Dispatcher) error {
 	for _, t := range ts {
-		if _, err := d.schemeHandler(t.scheme); err != nil {
+		if err := d.checkKnown(t.scheme); err != nil {
 			return err
 		}
 		t.calls.Add(1)
