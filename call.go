@@ -22,9 +22,6 @@ func (c *Client) handleWith(o *options.Options, err error) (remote.Handle, error
 	if err == nil {
 		err = c.checkLocal("the folder to save in", o.Dir)
 	}
-	if err == nil {
-		err = o.Tenants.Begin(&c.dispatcher)
-	}
 	if err != nil {
 		return remote.Handle{}, err
 	}
@@ -37,6 +34,9 @@ func (c *Client) handleAt(op options.Op, name, url string, opts []Option) (remot
 	h, err := c.handle(op, opts)
 	if parseErr != nil {
 		u = nil
+	}
+	if isCopy := op == options.OpCopy || op == options.OpCopyAll; err == nil && u != nil && !isCopy { // a copy checks both its ends
+		err = h.Options.Tenants.CheckServed(u)
 	}
 	return h.At(u), refusal(name, u, cmp.Or(err, parseErr))
 }

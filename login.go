@@ -42,9 +42,13 @@ func addField(o *options.Options, header *http.Header, name, value string) {
 }
 
 // WithCredential logs in to the URL's own scheme, host and port, in place of
-// any login in the URL.
+// any login in the URL. Without a password, one that the client has stored for that user is sent.
+// Without either, it is refused, since the call would get the client's own login.
 func WithCredential(user, password string) Option {
-	return func(o *options.Options) { o.Login.Credential = Credential{User: user, Password: password} }
+	return func(o *options.Options) {
+		o.Require(user != "" || password != "", "the login has neither a user nor a password")
+		o.Login.Credential = Credential{User: user, Password: password}
+	}
 }
 
 // Authorizer returns the header fields that log a request for u in. refused is nil
@@ -95,7 +99,11 @@ func parseOrigin(text string) (string, error) {
 // "s3://bucket". The handler serves all such URLs of the call, sources and targets alike, in place of the registry's and that of
 // [Config.Origins]. The scheme must be registered, with a handler of the same kind. Of several that fit a URL, the last is used.
 //
-// The handler gets none of the client's stored logins, and no ambient credentials. The client's policy, proxy and TLS settings hold.
+// A call is [ErrBlocked] unless a handler of its own serves its URL or, for a copy, one of its two. So a URL that a tenant supplies is never
+// opened with the client's credentials alone.
+//
+// The handler has only what its Config gives: none of the client's stored logins or TLS certificates, and nothing from the environment
+// or the user's files. The client's policy, proxy and trusted roots hold.
 // Its connections, tokens and cached files are shared only by calls that are given this very Option, so make one for each tenant and
 // keep it. It needs no closing. An upload through it keeps no record on the disk, and so is not resumed after the process is killed.
 func WithHandler(where string, factory schemes.Factory) Option {

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/options"
+	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run/remove"
 	"github.com/fetch/fetch/internal/transfer"
 )
@@ -33,7 +35,7 @@ func (c *Client) RemoveAll(ctx context.Context, urls []string, opts ...Option) i
 		h.MarkLinks = true
 		args := make([]remove.Argument, len(urls))
 		for i, text := range urls {
-			if args[i], err = c.toRemove(text); err != nil {
+			if args[i], err = c.toRemove(h, text); err != nil {
 				return nil, err
 			}
 		}
@@ -52,7 +54,7 @@ func WithProtected(paths ...string) Option {
 func WithRootGuard() Option { return func(o *options.Options) { o.GuardsRoots = true } }
 
 // toRemove parses one URL or path, and checks it against the policy.
-func (c *Client) toRemove(text string) (arg remove.Argument, err error) {
+func (c *Client) toRemove(h remote.Handle, text string) (arg remove.Argument, err error) {
 	if strings.TrimSpace(text) == "" {
 		return arg, fault.Invalid("a name is empty, so nothing was deleted")
 	}
@@ -65,7 +67,7 @@ func (c *Client) toRemove(text string) (arg remove.Argument, err error) {
 		err = checkWholeName(u)
 	}
 	if err == nil {
-		err = c.dispatcher.CheckScheme(u)
+		err = cmp.Or(c.dispatcher.CheckScheme(u), h.Options.Tenants.CheckServed(u))
 	}
 	switch {
 	case err != nil:

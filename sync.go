@@ -90,6 +90,9 @@ func (c *Client) syncJob(h remote.Handle, local *transfer.Disk, source, target s
 	if err := c.dispatcher.CheckScheme(job.Target.URL); err != nil && c.isURL(target) {
 		return job, err
 	}
+	if err := h.Options.Tenants.CheckServed(job.Source.URL, job.Target.URL); err != nil {
+		return job, err
+	}
 	atSource, atTarget := c.shareLogin(h.Options.Login, job)
 	job.Source.Remote = h.At(job.Source.URL).Changed(func(o *options.Options) { o.Login = atSource })
 	job.Target.Remote = h.ForTarget(job.Target.URL).Changed(func(o *options.Options) { o.Login = atTarget })

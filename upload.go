@@ -53,7 +53,10 @@ func (c *Client) Upload(ctx context.Context, url string, r io.Reader, opts ...Op
 func (c *Client) Copy(ctx context.Context, source, target string, opts ...Option) (Result, error) {
 	h, err := c.handleAt(options.OpCopy, "upload", target, opts)
 	from, sourceErr := c.Resolve(nil, source)
-	if err = cmp.Or(refusal("open", nil, sourceErr), err); err != nil {
+	if err = cmp.Or(refusal("open", nil, sourceErr), err); err == nil {
+		err = h.Options.Tenants.CheckServed(from, h.Home)
+	}
+	if err != nil {
 		return failed("upload", h.Home, err)
 	}
 	return single(ctx, put.One(ctx, h, from, h.Home))
@@ -70,7 +73,9 @@ func (c *Client) CopyAll(ctx context.Context, sources []string, folder string, o
 		h, err := c.handleAt(options.OpCopyAll, "upload", folder, append([]Option{WithBatch()}, opts...))
 		urls := make([]*uri.URL, len(sources))
 		for i := 0; i < len(sources) && err == nil; i++ {
-			urls[i], err = c.Resolve(nil, sources[i])
+			if urls[i], err = c.Resolve(nil, sources[i]); err == nil {
+				err = h.Options.Tenants.CheckServed(urls[i], h.Home)
+			}
 		}
 		if err != nil {
 			return nil, err

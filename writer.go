@@ -38,7 +38,7 @@ type Writer struct {
 
 // Create starts writing a file at a URL, for an encoder that needs an [io.Writer], such as that of CSV, gzip or Parquet.
 // It works on every scheme that uploads, and takes the options of [Client.Upload]. The context covers the writing too.
-// Until [Writer.Commit], the URL has its old file or none, so a failure, a panic or an early return never publishes half of one.
+// Until [Writer.Commit], the URL has its old file or none, so an encoder's failure, a panic or an early return never publishes half of one.
 //
 // Close or flush the encoder before Commit. If it closes the writer that it is given, as some
 // Parquet writers do, hide the Close method from it: struct{ io.Writer }{w}.
@@ -86,7 +86,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Commit publishes the file, and returns once the server has all of it. The result is as from [Client.Upload].
+// Commit publishes the file, and returns once the server has all of it. The result is as from [Client.Upload]. So is what
+// remains if Commit itself is cut short: a web server or a drop box that writes in place may then keep the part that it got.
 // After Commit or Close, it fails with [io/fs.ErrClosed].
 func (w *Writer) Commit() (Result, error) {
 	if w.closedBy != nil {

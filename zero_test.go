@@ -25,6 +25,7 @@ func TestAZeroValueThatWouldCheckNothingIsRefused(t *testing.T) {
 	var unread *fetch.Sums
 	for name, option := range map[string]fetch.Option{
 		"nil": nil, "WithMaxSize": fetch.WithMaxSize(0), "WithChecksum": fetch.WithChecksum(fetch.Checksum{}), "WithTreeSums": fetch.WithTreeSums(""),
+		"WithCredential": fetch.WithCredential("", ""), "WithExclude": fetch.WithExclude(""),
 		"WithSums": fetch.WithSums(nil), "Sums.For": fetch.WithSums(unread.For("f")), "Sums.Required": fetch.WithSums(unread.Required()),
 	} {
 		_, err := client.Open(t.Context(), "data:,text", option)

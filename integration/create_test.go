@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/net/webdav"
 
@@ -81,6 +84,27 @@ func TestAStoreGetsPartsBeforeCommitAndKeepsNoneAfterClose(t *testing.T) {
 	wantError(t, w.Close(), fs.ErrClosed)
 	if left, got := store.Unfinished(), store.Texts("")["f"]; left != 0 || got != "the service's" {
 		t.Errorf("%d uploads are left, and the object has %d bytes", left, len(got))
+	}
+}
+
+// A store that gets the abort first would keep the part for good.
+func TestAPartThatHasBeenSentIsAnsweredBeforeTheAbort(t *testing.T) {
+	c, store := tenantService(t, fetch.Config{CacheDir: t.TempDir()})
+	arrived := make(chan struct{})
+	var isAnswered atomic.Bool
+	store.On(s3test.PutPart, func(w http.ResponseWriter, r *s3test.Request) {
+		part, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(part))
+		time.Sleep(50 * time.Millisecond) // for the client to note that it has sent all
+		close(arrived)
+		time.Sleep(100 * time.Millisecond)
+		isAnswered.Store(true)
+		store.Serve(w, r)
+	})
+	w := create(t.Context(), t, c, "s3://data/f", make([]byte, 9<<20))
+	<-arrived
+	if wantError(t, w.Close(), fs.ErrClosed); !isAnswered.Load() || store.Unfinished() > 0 {
+		t.Error("the upload was aborted while the store was taking a part")
 	}
 }
 

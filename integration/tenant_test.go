@@ -167,7 +167,7 @@ func TestAHandlerThatCannotServeIsRefused(t *testing.T) {
 	}{
 		"no scheme":         {fetch.WithHandler("", usable), fs.ErrInvalid},
 		"a path":            {fetch.WithHandler("s3://data/f", usable), fs.ErrInvalid},
-		"a misspelt scheme": {fetch.WithHandler("s4", usable), fetch.ErrUnknownScheme},
+		"a misspelt scheme": {fetch.WithHandler("s4", usable), fetch.ErrBlocked},
 		"no factory":        {fetch.WithHandler("s3", nil), fs.ErrInvalid},
 		"another kind":      {fetch.WithHandler("s3", sftp.Config{}.New), fs.ErrInvalid},
 		"a failed factory":  {fetch.WithHandler("s3", func(*schemes.Env) (schemes.Handler, error) { return nil, os.ErrNotExist }), fs.ErrInvalid},
@@ -201,8 +201,9 @@ func TestATenantsConnectionsAreItsOwnAndFew(t *testing.T) {
 	for range 10 {
 		tenant := newTenant()
 		kept = append(kept, tenant)
-		wantContent(t, c, server.URL, []byte("x"), tenant)
-		wantContent(t, c, server.URL, []byte("x"), tenant)
+		_, err := tally(c.DownloadAll(t.Context(), jobs(server.URL+"/a", server.URL+"/b", server.URL+"/c", server.URL+"/d", server.URL+"/e"),
+			tenant, fetch.WithJobs(1), fetch.WithDir(t.TempDir())))
+		must(t, err)
 	}
 	for range 50 {
 		wantContent(t, c, server.URL, []byte("x"), newTenant())

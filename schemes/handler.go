@@ -158,6 +158,10 @@ type Traits struct {
 	// runs no stall timer, except while it reads something other than a regular file of known size.
 	Local bool
 
+	// Account tells apart the handlers of one scheme to which a URL means different files, as an endpoint does. It holds no secret,
+	// and is the same in a later process. A call's own handler needs it to know, after a restart, the files that it has fetched or synced.
+	Account string
+
 	// MaxRemovals is the most files that a [BatchRemover] is given at once. 0 means 100.
 	MaxRemovals int
 }
@@ -201,6 +205,9 @@ type Env struct {
 
 	// NoAmbientCredentials forbids those of the environment, the user's files and the machine.
 	NoAmbientCredentials bool
+
+	// NoAmbientSettings also forbids an endpoint or any other setting from there. It is set for a call's own handler.
+	NoAmbientSettings bool
 
 	// Jar holds the cookies of calls that bring no login. See [Request.Jar].
 	Jar http.CookieJar

@@ -1,38 +1,44 @@
 package uri
 
-import "unicode/utf8"
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
 
-// MarshalText returns [URL.String], secrets included. It fails for a key that is not UTF-8, which JSON would change.
+// storeSchemes are those whose paths are always keys.
+var storeSchemes = []string{"s3", "gs", "az", "hf"}
+
+// MarshalText returns [URL.String], secrets included. For a literal URL of a scheme other than s3, gs, az and hf, the scheme is in
+// upper case: that names the same resource, and tells [URL.UnmarshalText] to read a key. It fails for a key that is not UTF-8, which JSON would change.
 func (u URL) MarshalText() ([]byte, error) {
-	text := []byte(u.String())
-	if !utf8.Valid(text) {
+	text := u.String()
+	if !utf8.ValidString(text) {
 		return nil, invalid("path", "the key is not UTF-8, so it cannot be stored as text")
 	}
-	return text, nil
+	if u.literal && !slices.Contains(storeSchemes, u.Scheme()) {
+		text = strings.ToUpper(u.Scheme()) + text[u.schemeEnd:]
+	}
+	return []byte(text), nil
 }
 
-// UnmarshalText reads what [URL.MarshalText] gave, so that [URL.String] names the same resource again. The text does not say
-// whether its path is a key. It is read as [Parser.Literal] would for s3, gs, az and hf, and for a scheme that this package
-// does not know if [Parse] would change it. Any other text is read by Parse.
+// UnmarshalText reads what [URL.MarshalText] gave. It reads the text as [Parser.Literal] does for s3, gs, az and hf, and for a scheme
+// in upper case that this package does not know. It reads any other as [Parse] does. Empty text gives the zero value.
 func (u *URL) UnmarshalText(text []byte) error {
-	parsed, err := parseStored(string(text))
+	if len(text) == 0 {
+		*u = URL{}
+		return nil
+	}
+	parsed, err := Parser{Literal: namesKey(string(text))}.Parse(string(text))
 	if err == nil {
 		*u = *parsed
 	}
 	return err
 }
 
-func parseStored(text string) (*URL, error) {
-	parsed, err := Parse(text)
-	key, keyErr := Parser{Literal: true}.Parse(text)
-	if keyErr != nil {
-		return parsed, err
-	}
-	switch scheme := key.Scheme(); {
-	case scheme == "s3", scheme == "gs", scheme == "az", scheme == "hf":
-		return key, nil
-	case scheme == "file", defaultPort(scheme) != 0, err == nil && parsed.String() == text:
-		return parsed, err
-	}
-	return key, nil
+func namesKey(text string) bool {
+	written, rest := cutScheme(text)
+	scheme := strings.ToLower(written)
+	isUnknown := defaultPort(scheme) == 0 && scheme != "file"
+	return strings.HasPrefix(rest, "//") && (slices.Contains(storeSchemes, scheme) || isUnknown && written == strings.ToUpper(written))
 }

@@ -2,7 +2,6 @@ package uri_test
 
 import (
 	"encoding/json"
-	"slices"
 	"testing"
 
 	"github.com/fetch/fetch/uri"
@@ -25,7 +24,7 @@ func TestAKeySurvivesJSON(t *testing.T) {
 		for _, scheme := range []string{"s3", "gs", "az", "hf", "lake"} {
 			u, _ := uri.Parser{Literal: true}.Parse(scheme + "://bucket/" + key)
 			loaded := throughJSON(t, u)
-			if loaded.String() != u.String() || scheme != "lake" && !slices.Equal(loaded.Segments(), u.Segments()) {
+			if *loaded != *u {
 				t.Errorf("%q came back as %q, with the segments %q", u, loaded, loaded.Segments())
 			}
 		}
@@ -39,8 +38,14 @@ func TestAKeyThatJSONWouldChangeIsRefused(t *testing.T) {
 	}
 }
 
+func TestTheZeroURLSurvivesJSON(t *testing.T) {
+	if got := throughJSON(t, &uri.URL{}); *got != (uri.URL{}) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOtherTextIsReadAsByParse(t *testing.T) {
-	for _, text := range []string{"HTTPS://Example.org/a b/../c?x=1#y", "sftp://ann@host/a b", "file:///a b", "mailto:a@example.org", "custom://host/a%20b?x=1"} {
+	for _, text := range []string{"HTTPS://Example.org/a b/../c?x=1#y", "sftp://ann@host/a b", "file:///a b", "mailto:a@example.org", "custom://host/a b?x=1"} {
 		want, _ := uri.Parse(text)
 		var got uri.URL
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != *want || *throughJSON(t, want) != *want {

@@ -114,7 +114,7 @@ func (s *session) accessOptions(ctx context.Context, config fetch.Config) (optio
 			options = append(options, fetch.WithHeader(name, value))
 		}
 	}
-	if s.flags.user == "" {
+	if s.flags.user == "" || s.flags.user == ":" {
 		return options, nil
 	}
 	user, password, found := strings.Cut(s.flags.user, ":")

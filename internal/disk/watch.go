@@ -45,7 +45,8 @@ func Watch(file *os.File, opened fs.FileInfo, version string, offset, limit int6
 func (w *Watched) Read(p []byte) (n int, err error) {
 	if len(w.ahead) == 0 && w.err == nil {
 		if want := w.nextSize(); len(p) >= want {
-			return w.readBlock(p[:want]), w.err
+			n = w.readBlock(p[:want])
+			return n, w.err
 		}
 		w.buffer = watchBuffers.Get().(*[watchBlock]byte)
 		w.ahead = w.buffer[:w.readBlock(w.buffer[:w.nextSize()])]

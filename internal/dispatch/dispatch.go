@@ -72,7 +72,10 @@ type Dispatcher struct {
 func (d *Dispatcher) Close() error {
 	d.tenants.closed.Store(true)
 	var errs []error
-	for _, handler := range d.allHandlers() {
+	for _, own := range d.tenants.all() {
+		errs = append(errs, own.close())
+	}
+	for _, handler := range d.clientHandlers() {
 		if closer, ok := handler.(io.Closer); ok {
 			errs = append(errs, closer.Close())
 		}
@@ -82,7 +85,11 @@ func (d *Dispatcher) Close() error {
 
 // CloseIdle has the handlers close the connections that they keep for reuse.
 func (d *Dispatcher) CloseIdle() {
-	for _, handler := range d.allHandlers() {
+	handlers := d.clientHandlers()
+	for _, own := range d.tenants.all() {
+		handlers = append(handlers, own.handler)
+	}
+	for _, handler := range handlers {
 		if pooler, ok := handler.(schemes.Pooler); ok {
 			pooler.CloseIdle()
 		}
@@ -110,9 +117,9 @@ func (o Origin) login() login { return login{credential: o.Credential, header: o
 
 func (d *Dispatcher) envFor(u *uri.URL) *schemes.Env { return cmp.Or(d.Origins[u.Origin()].Env, d.Env) }
 
-// allHandlers returns the handlers of the schemes, of the origins, and of the tenants that may hold connections.
-func (d *Dispatcher) allHandlers() []schemes.Handler {
-	handlers := slices.AppendSeq(d.tenants.all(), maps.Values(d.Handlers))
+// clientHandlers returns the handlers of the schemes and of the origins.
+func (d *Dispatcher) clientHandlers() []schemes.Handler {
+	handlers := slices.Collect(maps.Values(d.Handlers))
 	for _, origin := range d.Origins {
 		if origin.Handler != nil {
 			handlers = append(handlers, origin.Handler)
@@ -123,7 +130,7 @@ func (d *Dispatcher) allHandlers() []schemes.Handler {
 
 // certificateFor identifies the client certificate that u's server gets, or returns "" if it gets none.
 func (d *Dispatcher) certificateFor(u *uri.URL, tenants Tenants) string {
-	if !d.encrypts(u, tenants) || u.Scheme() == "sftp" {
+	if tenants.For(u) != nil || !d.encrypts(u, tenants) || u.Scheme() == "sftp" {
 		return ""
 	}
 	if own := d.Origins[u.Origin()]; own.Handler != nil {
@@ -173,9 +180,9 @@ func (d *Dispatcher) Traits(scheme string) schemes.Traits {
 // CheckAlike fails unless handler may serve some URLs of a scheme. Only the traits that are asked for each URL may differ.
 func (d *Dispatcher) CheckAlike(scheme string, handler schemes.Handler) error {
 	usual, own := d.Traits(scheme), traitsOf(scheme, handler)
-	own.Encrypted, own.MaxRemovals, own.Local = usual.Encrypted, usual.MaxRemovals, usual.Local
+	own.Encrypted, own.MaxRemovals, own.Local, own.Account = usual.Encrypted, usual.MaxRemovals, usual.Local, usual.Account
 	if own != usual {
-		return fault.Invalid("its handler has other traits than the registry's for %s, which reads its URLs", scheme)
+		return fault.Invalid("its handler has other traits than the registry's for %s, which reads its URLs; register one of the same kind", scheme)
 	}
 	return nil
 }

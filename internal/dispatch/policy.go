@@ -17,18 +17,11 @@ var (
 	localSchemes = []string{"file", "data", "mailto"}
 )
 
-func (d *Dispatcher) checkKnown(scheme string) error {
-	if _, ok := d.Handlers[scheme]; !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
-		return fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", scheme, known)
-	}
-	return nil
-}
-
 // CheckScheme fails unless u's scheme has a handler, and the policy allows it.
 func (d *Dispatcher) CheckScheme(u *uri.URL) error {
-	if err := d.checkKnown(u.Scheme()); err != nil {
-		return err
+	if _, ok := d.Handlers[u.Scheme()]; !ok {
+		known := strings.Join(slices.Sorted(maps.Keys(d.Handlers)), ", ")
+		return fault.New(fault.ErrUnknownScheme, "unknown scheme %q; the known ones are %s", u.Scheme(), known)
 	}
 	if d.Allowed != nil && !slices.Contains(d.Allowed, u.Scheme()) {
 		return fault.New(fault.ErrBlocked, "the policy allows only %s URLs", strings.Join(d.Allowed, ", "))

@@ -1,12 +1,11 @@
 package dispatch
 
 import (
+	"cmp"
 	"crypto/rand"
-	"io"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
@@ -21,8 +20,7 @@ type Tenant struct {
 	origin  *uri.URL
 	factory schemes.Factory
 	// id is random, since the cache keeps what is derived from it for later processes.
-	id    string
-	calls atomic.Int64
+	id string
 
 	// mu guards handlers, which has one for each client, and for each origin that a client connects to in its own way.
 	mu       sync.Mutex
@@ -47,10 +45,7 @@ func (t *Tenant) handler(d *Dispatcher, u *uri.URL) (*tenantHandler, error) {
 	if made := t.handlers[env]; made != nil {
 		return made, nil
 	}
-	// The client's own identity must never stand in for a credential that the tenant lacks.
-	strict := *env
-	strict.NoAmbientCredentials = true
-	handler, err := NewHandler(t.factory, &strict)
+	handler, err := NewHandler(t.factory, withoutIdentity(*env))
 	if err == nil {
 		err = d.CheckAlike(t.scheme, handler)
 	}
@@ -60,6 +55,20 @@ func (t *Tenant) handler(d *Dispatcher, u *uri.URL) (*tenantHandler, error) {
 	maps.DeleteFunc(t.handlers, func(_ *schemes.Env, old *tenantHandler) bool { return old.list.closed.Load() })
 	t.handlers[env] = &tenantHandler{handler: handler, tenant: t, list: &d.tenants}
 	return t.handlers[env], nil
+}
+
+// withoutIdentity returns the environment of a tenant's handler. What the tenant leaves out must never be filled in with what is the client's.
+func withoutIdentity(env schemes.Env) *schemes.Env {
+	env.NoAmbientCredentials, env.NoAmbientSettings = true, true
+	env.TLS = env.TLS.Clone()
+	env.TLS.Certificates, env.TLS.GetClientCertificate, env.TLS.ClientSessionCache = nil, nil, nil
+	return &env
+}
+
+func (t *Tenant) forget(h *tenantHandler) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.handlers, func(_ *schemes.Env, other *tenantHandler) bool { return other == h })
 }
 
 // Tenants are those of one call. If several serve a URL, the last is used.
@@ -75,16 +84,18 @@ func (ts Tenants) For(u *uri.URL) *Tenant {
 	return nil
 }
 
-// Begin notes that a call is about to use the tenants. It fails if d lacks the scheme of one,
-// since a misspelt scheme would leave the call with the client's credentials.
-func (ts Tenants) Begin(d *Dispatcher) error {
-	for _, t := range ts {
-		if err := d.checkKnown(t.scheme); err != nil {
-			return err
-		}
-		t.calls.Add(1)
+// CheckServed fails if there are tenants, and none serves any of the URLs: one file's, or the two ends of a copy. The call would
+// otherwise be made with the client's credentials alone, on a URL that its tenant may have chosen.
+func (ts Tenants) CheckServed(urls ...*uri.URL) error {
+	if len(ts) == 0 || slices.ContainsFunc(urls, func(u *uri.URL) bool { return ts.For(u) != nil }) {
+		return nil
 	}
-	return nil
+	last := ts[len(ts)-1]
+	where := last.scheme + " URLs"
+	if last.origin != nil {
+		where = last.origin.Origin()
+	}
+	return fault.New(fault.ErrBlocked, "the call's own handler is for %s, and the call names none of those", where)
 }
 
 // id identifies the tenant that serves u. It is empty if none does.
@@ -106,89 +117,21 @@ func (d *Dispatcher) Server(u *uri.URL, tenants Tenants) string {
 
 func (s *scope) server(u *uri.URL) string { return s.dispatcher.Server(u, s.access.Tenants) }
 
-// tenantHandler is a handler that a tenant has made for one client.
-type tenantHandler struct {
-	handler schemes.Handler
-	tenant  *Tenant
-	list    *tenantList
+// Account is what a call adds to its URL to say which files that means. It is the same in a later process, and is zero for most calls.
+type Account struct {
+	// Handler identifies the call's own handler, and User is the one whom the call logs in, if that is not the URL's.
+	Handler, User string
 }
 
-func (h *tenantHandler) hasServedOneCall() bool { return h.tenant.calls.Load() <= 1 }
-
-// dropConnections closes the idle connections of a handler that the client is about to forget.
-func (h *tenantHandler) dropConnections() {
-	if pooler, ok := h.handler.(schemes.Pooler); ok {
-		pooler.CloseIdle()
-	} else {
-		h.close()
+// Account returns the transfer's, for the records by which files are later taken to be unchanged, or are resumed.
+func (t *Transfer) Account() (account Account) {
+	if own, _ := t.tenantHandler(t.URL); own != nil { // a request reports the error
+		account.Handler = cmp.Or(traitsOf(t.URL.Scheme(), own.handler).Account, own.tenant.id)
 	}
-}
-
-func (h *tenantHandler) close() {
-	if closer, ok := h.handler.(io.Closer); ok {
-		_ = closer.Close() // no call is left to report it to
+	login := t.access.Credential
+	mayBeToken := login.Password == "" && t.Traits().HTTPSemantics // which changes, while the files stay
+	if t.access.isHomeOrigin(t.URL) && login.User != t.URL.User() && !mayBeToken {
+		account.User = login.User
 	}
-}
-
-const (
-	// maxTenants is how many tenants keep idle connections.
-	maxTenants = 256
-	// maxOneCallTenants is how many of those may have served only one call. A program that makes a tenant
-	// for each call never uses their connections again, and servers limit the connections of a user.
-	maxOneCallTenants = 4
-)
-
-// tenantList has the tenants' handlers that may hold idle connections, so that their client can close those.
-// It is safe for concurrent use, and the zero value is empty.
-type tenantList struct {
-	closed atomic.Bool
-
-	// mu guards handlers, whose last is the one used last. It is not held while a connection is closed.
-	mu       sync.Mutex
-	handlers []*tenantHandler
-}
-
-// noteUse records that h has ended an exchange, and so may have a further idle connection.
-func (l *tenantList) noteUse(h *tenantHandler) {
-	evicted := l.moveToEnd(h)
-	switch {
-	case l.closed.Load():
-		h.close()
-	case evicted != nil:
-		evicted.dropConnections()
-	}
-}
-
-// moveToEnd makes h the last of the list, and returns the handler that had to leave it, if any.
-func (l *tenantList) moveToEnd(h *tenantHandler) (evicted *tenantHandler) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if at := slices.Index(l.handlers, h); at >= 0 {
-		l.handlers = append(slices.Delete(l.handlers, at, at+1), h)
-		return nil
-	}
-	l.handlers = append(l.handlers, h)
-	oldest, oneCallTenants := 0, 0
-	for i, other := range slices.Backward(l.handlers) {
-		if other.hasServedOneCall() {
-			if oneCallTenants++; oneCallTenants > maxOneCallTenants {
-				oldest = i
-			}
-		}
-	}
-	if oneCallTenants <= maxOneCallTenants && len(l.handlers) <= maxTenants {
-		return nil
-	}
-	evicted = l.handlers[oldest]
-	l.handlers = slices.Delete(l.handlers, oldest, oldest+1)
-	return evicted
-}
-
-func (l *tenantList) all() (handlers []schemes.Handler) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, h := range l.handlers {
-		handlers = append(handlers, h.handler)
-	}
-	return handlers
+	return account
 }

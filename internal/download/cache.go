@@ -97,7 +97,7 @@ func (c *cacheView) commitCopy(ctx context.Context, h hit, file *os.File, dest D
 	if err := c.verify(ctx, h, draft); err != nil {
 		return err
 	}
-	return dest.Commit(ctx, Complete{Key: KeyOf(h.source.URL), Version: h.Version, Size: h.Size})
+	return dest.Commit(ctx, Complete{Key: currentKey(h.source, &options.Read{}), Version: h.Version, Size: h.Size})
 }
 
 // find passes each hit to use until one is right. use must verify the bytes, and owns the file if it succeeds.
@@ -175,7 +175,7 @@ func (c *cacheView) addWhileReading(ctx context.Context, r *resource.Reader) {
 // this source. Any other file could let a new URL pass with an old checksum that someone forgot to update.
 func (s *Source) CacheExisting(ctx context.Context, origin provenance.Origin, open func() (*os.File, error), mode fs.FileMode) {
 	c := s.cache()
-	isVerifiedCopy := !s.file.Expected.IsZero() && origin.Source == s.Key()
+	isVerifiedCopy := !s.file.Expected.IsZero() && s.isOwnKey(origin.Source)
 	if c == nil || !isVerifiedCopy {
 		return
 	}
@@ -269,7 +269,7 @@ func (h hit) sum() checksum.Sum {
 func (h hit) expected() checksum.Expected { return checksum.Expected{}.With(h.sum(), checksum.Trust{}) }
 
 func cacheKey(source *stream.Source) string {
-	return keyOf(version.Shareable(source.URL), &options.Read{})
+	return keyOf(version.Shareable(source.URL), dispatch.Account{}, &options.Read{})
 }
 
 // checksums returns the file's, as the cache spells them.

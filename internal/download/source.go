@@ -54,19 +54,37 @@ func newSource(file *remote.File, all []*stream.Source, current *stream.Source) 
 	return &Source{Stream: current, file: file, all: all, span: stream.Span{Offset: read.Offset, End: read.End, Last: read.Last}}
 }
 
-// Key identifies the URL and the range in part records and origin attributes, which never hold the URL itself.
+// Key identifies the URL, the account and the range in part records and origin attributes, which never hold the URL itself.
 func (s *Source) Key() string {
 	if s.key == "" {
-		s.key = keyOf(version.Unsigned(s.Stream.URL), &s.file.Options.Read)
+		s.key = currentKey(s.Stream, &s.file.Options.Read)
 	}
 	return s.key
 }
 
-// KeyOf returns the [Source.Key] of the whole file at u.
-func KeyOf(u *uri.URL) string { return keyOf(version.Unsigned(u), &options.Read{}) }
+// IsKeyOf reports that a stored key is that of the whole file at source.
+func IsKeyOf(source *stream.Source, stored string) bool {
+	return isKeyOf(source, &options.Read{}, stored)
+}
 
-func keyOf(u *uri.URL, read *options.Read) string {
+func currentKey(source *stream.Source, read *options.Read) string {
+	return keyOf(version.Unsigned(source.URL), source.Account(), read)
+}
+
+// isKeyOf also takes the keys of earlier releases: they leave out the call's user, and in format 1 a signed URL's signature counts.
+func isKeyOf(source *stream.Source, read *options.Read, stored string) bool {
+	if stored == currentKey(source, read) {
+		return true
+	}
+	earlier := dispatch.Account{Handler: source.Account().Handler}
+	return stored == keyOf(version.Unsigned(source.URL), earlier, read) || stored == keyOf(source.URL, earlier, read)
+}
+
+func keyOf(u *uri.URL, account dispatch.Account, read *options.Read) string {
 	id := u.WithUser(u.User(), "").WithoutFragment().String()
+	if account != (dispatch.Account{}) {
+		id = fmt.Sprintf("%q %s", account, id)
+	}
 	if read.IsRangeOrDecoded() {
 		id = fmt.Sprintf("%s %d-%d %t", id, read.Offset, read.End, read.Decode)
 	}
@@ -80,14 +98,13 @@ func keyOf(u *uri.URL, read *options.Read) string {
 // IsKeyOfFile reports that a stored key is that of this source or of another of the file's URLs.
 func (s *Source) IsKeyOfFile(stored string) bool { return s.isOwnKey(stored) || s.isMirrorKey(stored) }
 
-// isOwnKey also takes the key that format 1 stores, for which a signed URL's signature counts.
 func (s *Source) isOwnKey(stored string) bool {
-	return stored == s.Key() || stored == keyOf(s.Stream.URL, &s.file.Options.Read)
+	return stored == s.Key() || isKeyOf(s.Stream, &s.file.Options.Read, stored)
 }
 
 func (s *Source) isMirrorKey(stored string) bool {
 	return slices.ContainsFunc(s.all, func(other *stream.Source) bool {
-		return other.URL != s.Stream.URL && stored == keyOf(version.Unsigned(other.URL), &s.file.Options.Read)
+		return other.URL != s.Stream.URL && isKeyOf(other, &s.file.Options.Read, stored)
 	})
 }
 

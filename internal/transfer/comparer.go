@@ -13,8 +13,8 @@ import (
 	"github.com/fetch/fetch/internal/download"
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/remote"
+	"github.com/fetch/fetch/internal/stream"
 	"github.com/fetch/fetch/schemes"
-	"github.com/fetch/fetch/uri"
 )
 
 // comparer gathers the facts for [Compare] about an existing local file and a download's source, the cheapest first.
@@ -125,13 +125,13 @@ func historyOf(origin provenance.Origin, now version.Stamp) History {
 }
 
 // OriginProves reports whether a local file has an origin attribute, and whether that proves it to be that version of the file at u.
-func OriginProves(ctx context.Context, local *os.File, u *uri.URL, now version.Stamp) (hasOrigin, proves bool) {
+func OriginProves(ctx context.Context, local *os.File, source *stream.Source, now version.Stamp) (hasOrigin, proves bool) {
 	origin, hasOrigin := provenance.Read(ctx, local)
 	stat, err := local.Stat()
 	if err != nil || !hasOrigin {
 		return false, false
 	}
-	isOurs := origin.Source == download.KeyOf(u) && origin.Untouched(stat)
+	isOurs := download.IsKeyOf(source, origin.Source) && origin.Untouched(stat)
 	return true, isOurs && origin.ProvesSame(now)
 }
 

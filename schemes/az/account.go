@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
 )
 
@@ -46,8 +46,8 @@ func development(server string) settings {
 }
 
 // settings returns the account's settings, and where their credentials, if any, came from.
-func (c Config) settings() (settings, store.Login, error) {
-	s, login := c.givenSettings()
+func (c Config) settings(env *schemes.Env) (settings, store.Login, error) {
+	s, login := c.givenSettings(env)
 	wanted, given := cmp.Or(c.Account, accountAt(c.Endpoint)), cmp.Or(s.name, accountAt(s.endpoint))
 	areBothNamed := wanted != "" && given != ""
 	isSame := strings.EqualFold(wanted, given)
@@ -79,11 +79,11 @@ func accountAt(endpoint string) string {
 }
 
 // givenSettings returns those of the connection string, or else of the variables.
-func (c Config) givenSettings() (settings, store.Login) {
+func (c Config) givenSettings(env *schemes.Env) (settings, store.Login) {
 	if c.ConnectionString != "" {
 		return parseConnectionString(c.ConnectionString), store.FromConfig
 	}
-	variable := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+	variable := func(name string) string { return strings.TrimSpace(store.Variable(env, name)) }
 	if text := variable("AZURE_STORAGE_CONNECTION_STRING"); text != "" {
 		return parseConnectionString(text), store.Login{Source: "AZURE_STORAGE_CONNECTION_STRING", Ambient: true}
 	}

@@ -236,5 +236,6 @@ func TestATenantUsesOnlyItsOwnConnectionString(t *testing.T) {
 		t.Errorf("got %d bytes, %v", info.Size, err)
 	}
 	_, err = c.Stat(t.Context(), "az://data/key", fetch.WithHandler("az", az.Config{}.New))
-	mockstore.WantError(t, err, fs.ErrPermission)
+	mockstore.WantError(t, err, fs.ErrInvalid, "no storage account")
+	m.WantRequests(t, "", 0)
 }

@@ -47,7 +47,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 }
 
 func (h *handler) configure(c Config, env *schemes.Env) error {
-	s, login, err := c.settings()
+	s, login, err := c.settings(env)
 	if err != nil {
 		return err
 	}

@@ -7,12 +7,14 @@ import (
 
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/wire/store"
+	"github.com/fetch/fetch/schemes"
 )
 
 // account finds what the credentials file holds besides a way to get tokens: a project, and a key that signs.
 type account struct {
-	config                  Config
-	isEmulated, usesAmbient bool
+	config     Config
+	env        *schemes.Env
+	isEmulated bool
 }
 
 // accountFile has those parts of a credentials file.
@@ -31,7 +33,7 @@ func (a account) readFile() (file accountFile, login store.Login, err error) {
 		return file, store.FromConfig, nil
 	case a.config.Key != "":
 		return parseAccount(a.config.keyText(), store.FromConfig)
-	case !a.usesAmbient:
+	case a.env.NoAmbientCredentials:
 		return file, login, nil
 	case path == "":
 		source, path = ambientFile()

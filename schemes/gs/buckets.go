@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -32,7 +31,7 @@ func (h *handler) ListBuckets(ctx context.Context, req *schemes.Request) (*schem
 
 // project returns the one whose buckets are listed.
 func (a account) project() (string, error) {
-	named := cmp.Or(a.config.Project, os.Getenv("GOOGLE_CLOUD_PROJECT"), os.Getenv("CLOUDSDK_CORE_PROJECT"), os.Getenv("GCLOUD_PROJECT"))
+	named := cmp.Or(a.config.Project, store.Variable(a.env, "GOOGLE_CLOUD_PROJECT"), store.Variable(a.env, "CLOUDSDK_CORE_PROJECT"), store.Variable(a.env, "GCLOUD_PROJECT"))
 	if named != "" {
 		return named, nil
 	}

@@ -14,7 +14,6 @@ import (
 	"encoding/json"
 	"html"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -36,7 +35,7 @@ type Config struct {
 	Endpoint string
 
 	// CredentialsFile is the path of a key or login in JSON, in place of GOOGLE_APPLICATION_CREDENTIALS.
-	// With one, STORAGE_EMULATOR_HOST is ignored. Like all the user's files, it is not read where ambient credentials are forbidden.
+	// With one, STORAGE_EMULATOR_HOST is ignored. Like all the user's files, it is not read where the policy forbids ambient credentials.
 	CredentialsFile string
 
 	// Key is the text of a service account's key file, in place of any file. Other types of
@@ -56,14 +55,17 @@ const googleEndpoint = "https://storage.googleapis.com"
 
 // New is the [schemes.Factory] for gs URLs. The credentials are read at the first request.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	endpoint, emulator := c.Endpoint, os.Getenv("STORAGE_EMULATOR_HOST")
+	if env.NoAmbientSettings && c.CredentialsFile != "" {
+		return nil, store.ErrNeedsFile("CredentialsFile")
+	}
+	endpoint, emulator := c.Endpoint, store.Variable(env, "STORAGE_EMULATOR_HOST")
 	isEmulated := endpoint == "" && c.CredentialsFile == "" && c.Key == "" && emulator != ""
 	if isEmulated {
 		endpoint = emulatorEndpoint(emulator)
 	}
 	return &handler{
 		Client: store.New(env), endpoint: cmp.Or(endpoint, googleEndpoint),
-		account:     account{config: c, isEmulated: isEmulated, usesAmbient: !env.NoAmbientCredentials},
+		account:     account{config: c, env: env, isEmulated: isEmulated},
 		credentials: sync.OnceValue(func() store.Credentials { return c.credentials(env, endpoint, isEmulated) }),
 	}, nil
 }

@@ -45,7 +45,7 @@ type Config struct {
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	return &handler{
 		Client:      store.New(env),
-		endpoint:    cmp.Or(c.Endpoint, os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
+		endpoint:    cmp.Or(c.Endpoint, store.Variable(env, "HF_ENDPOINT"), "https://huggingface.co"),
 		credentials: sync.OnceValue(func() store.Credentials { return c.credentials(env) }),
 	}, nil
 }

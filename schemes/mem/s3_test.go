@@ -214,7 +214,9 @@ func TestCallsEndAsOnS3(t *testing.T) {
 func TestTraitsAreThoseOfS3(t *testing.T) {
 	amazon, err := s3.Config{}.New(new(schemes.Env))
 	must(t, err)
-	if got, want := handlerOf(t, new(mem.Store)).Traits(), amazon.(schemes.Describer).Traits(); got != want {
+	want := amazon.(schemes.Describer).Traits()
+	want.Account = "" // no store in memory is that of an earlier process
+	if got := handlerOf(t, new(mem.Store)).Traits(); got != want {
 		t.Errorf("got %+v; want %+v", got, want)
 	}
 }

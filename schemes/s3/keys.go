@@ -49,6 +49,9 @@ type chain struct {
 // load reads the AWS settings, and makes each credential provider use the client's network settings. By
 // default the container's provider would ignore the HTTP client, and the instance's would replace its dialer.
 func (c *chain) load() (loaded aws.Config, err error) {
+	if c.env.NoAmbientSettings {
+		return aws.Config{Region: cmp.Or(c.config.Region, "us-east-1")}, nil
+	}
 	client := awshttp.NewBuildableClient().WithTimeout(c.env.StallTimeout).WithTransportOptions(func(t *http.Transport) { store.ConfigureTransport(c.env, t) })
 	options := []func(*config.LoadOptions) error{
 		config.WithLogger(logging.Nop{}), config.WithRegion(c.config.Region),

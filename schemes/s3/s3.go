@@ -23,7 +23,8 @@ import (
 )
 
 // Config configures the handler. Each field that is zero is found as the AWS CLI
-// would find it: in the AWS_ variables, and then in the profile.
+// would find it: in the AWS_ variables, and then in the profile. For fetch.WithHandler none
+// is looked for: with no Endpoint the store is Amazon's, and with no Credentials nothing is signed.
 type Config struct {
 	// Endpoint is the URL of a store other than Amazon's, such as "https://minio.example.org".
 	Endpoint string
@@ -31,7 +32,7 @@ type Config struct {
 	// Region is where to ask first. A bucket that is elsewhere is found by itself.
 	Region string
 
-	// Profile names a section of the AWS configuration files. Its credentials are not used where ambient ones are forbidden.
+	// Profile names a section of the AWS configuration files. Its credentials are not used where the policy forbids ambient ones.
 	Profile string
 	// PreferProfile has the profile's endpoint and region beat the variables, which may be meant for another bucket.
 	PreferProfile bool
@@ -46,7 +47,10 @@ type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 
 // New is the [schemes.Factory] for s3 URLs. The settings are read at the first request.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
-	h := &handler{logger: env.Logger, traits: store.Traits(cmp.Or(c.Endpoint, endpointVariable()))}
+	if env.NoAmbientSettings && c.Profile != "" {
+		return nil, store.ErrNeedsFile("Profile")
+	}
+	h := &handler{logger: env.Logger, traits: store.Traits(cmp.Or(c.Endpoint, endpointVariable(env)))}
 	h.traits.MaxRemovals = maxRemovals
 	h.load = sync.OnceValues(func() (*service, error) {
 		s, err := c.load(env)

@@ -46,7 +46,10 @@ func (c Config) load(env *schemes.Env) (*service, error) {
 	if err != nil {
 		return nil, errSettings(err)
 	}
-	profile := readProfile(loaded)
+	var profile profile
+	if !env.NoAmbientSettings {
+		profile = readProfile(loaded)
+	}
 	s := &service{
 		client: store.New(withBundle(env, loaded)), keys: chain.keys(loaded), region: c.findRegion(loaded),
 		asksForChecksums: loaded.ResponseChecksumValidation != aws.ResponseChecksumValidationWhenRequired,
@@ -54,7 +57,7 @@ func (c Config) load(env *schemes.Env) (*service, error) {
 	if !isRegion(s.region) {
 		return nil, fault.Invalid("%.80q is no region, such as eu-west-1", s.region)
 	}
-	if s.addressing, err = c.findAddressing(loaded, profile); err != nil {
+	if s.addressing, err = c.findAddressing(env, loaded, profile); err != nil {
 		return nil, err
 	}
 	partSize, err := profile.partSize()
@@ -76,7 +79,7 @@ func (c Config) findRegion(loaded aws.Config) string {
 	return region
 }
 
-func (c Config) findAddressing(loaded aws.Config, p profile) (addressing, error) {
+func (c Config) findAddressing(env *schemes.Env, loaded aws.Config, p profile) (addressing, error) {
 	variables, shared := sourcesOf(loaded)
 	a := addressing{
 		style:         cmp.Or(strings.ToLower(p.get("s3.addressing_style")), "auto"),
@@ -88,7 +91,7 @@ func (c Config) findAddressing(loaded aws.Config, p profile) (addressing, error)
 	if !slices.Contains([]string{"auto", "path", "virtual"}, a.style) {
 		return a, p.errValue("addressing_style", "auto, path or virtual")
 	}
-	endpoint, err := c.findEndpoint(loaded, p)
+	endpoint, err := c.findEndpoint(endpointVariable(env), loaded, p)
 	if endpoint != "" {
 		a.endpoint, err = store.ParseEndpoint("the S3 endpoint", endpoint)
 	}
@@ -134,18 +137,18 @@ func sourcesOf(loaded aws.Config) (variables config.EnvConfig, profile config.Sh
 }
 
 // findEndpoint returns "" for Amazon's.
-func (c Config) findEndpoint(loaded aws.Config, p profile) (string, error) {
+func (c Config) findEndpoint(variable string, loaded aws.Config, p profile) (string, error) {
 	switch {
 	case c.Endpoint != "", c.ignoresEndpoints(loaded):
 		return c.Endpoint, nil
-	case endpointVariable() != "" && !c.PreferProfile:
-		return endpointVariable(), nil
+	case variable != "" && !c.PreferProfile:
+		return variable, nil
 	}
 	endpoint, err := p.endpoint()
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(endpoint, endpointVariable()), nil
+	return cmp.Or(endpoint, variable), nil
 }
 
 // ignoresEndpoints reports that ignore_configured_endpoint_urls is on.
@@ -157,8 +160,8 @@ func (c Config) ignoresEndpoints(loaded aws.Config) bool {
 	return ignores
 }
 
-func endpointVariable() string {
-	if strings.EqualFold(os.Getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), "true") {
+func endpointVariable(env *schemes.Env) string {
+	if env.NoAmbientSettings || strings.EqualFold(os.Getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"), "true") {
 		return ""
 	}
 	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))

@@ -15,6 +15,14 @@ type givenKeys struct {
 	host keySet
 }
 
+// fingerprint is that of the user's key, or empty.
+func (g givenKeys) fingerprint() string {
+	if g.user == nil {
+		return ""
+	}
+	return ssh.FingerprintSHA256(g.user.PublicKey())
+}
+
 func (c Config) givenKeys() (given givenKeys, err error) {
 	if c.Key != "" {
 		if given.user, err = parseUserKey(c.Key); err != nil {

@@ -83,7 +83,9 @@ func TestATenantCannotUseAnothersSessionOrKey(t *testing.T) {
 	wrong, _ := strangersKeys(t, "")
 	mockstore.WantError(t, s.stat(t, sftp.Config{Key: wrong, HostKey: s.scanned}), schemes.ErrLogin)
 	mockstore.Must(t, os.Rename(filepath.Join(s.Dir, "key"), filepath.Join(s.Dir, "id_ed25519")))
-	mockstore.WantError(t, s.stat(t, sftp.Config{Dir: s.Dir, HostKey: s.scanned}), schemes.ErrLogin)
+	mockstore.WantError(t, s.stat(t, sftp.Config{Dir: s.Dir, HostKey: s.scanned}), schemes.ErrLogin, "neither a key nor a password")
+	s.url = strings.Replace(s.url, "ann@", "", 1)
+	mockstore.WantError(t, s.stat(t, sftp.Config{Key: s.key, HostKey: s.scanned}), fs.ErrInvalid, "name the user")
 }
 
 func TestAGivenHostKeyBeatsTheFiles(t *testing.T) {
@@ -102,11 +104,12 @@ func TestAKeyThatCannotBeReadIsNamed(t *testing.T) {
 		config sftp.Config
 		want   string
 	}{
-		{sftp.Config{Key: locked}, "Key has a passphrase"},
-		{sftp.Config{Key: public}, "Key is no private key"},
+		{sftp.Config{Key: locked, HostKey: s.scanned}, "Key has a passphrase"},
+		{sftp.Config{Key: public, HostKey: s.scanned}, "Key is no private key"},
 		{sftp.Config{Key: s.key, HostKey: "SHA256:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU"}, "a fingerprint is not enough"},
 		{sftp.Config{Key: s.key, HostKey: "@revoked " + public}, "HostKey has a line that is no public key"},
 		{sftp.Config{Key: s.key, HostKey: " \n"}, "HostKey has no key"},
+		{sftp.Config{Key: s.key}, "HostKey is empty"},
 	} {
 		mockstore.WantError(t, s.stat(t, test.config), fs.ErrInvalid, test.want)
 	}

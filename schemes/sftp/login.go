@@ -84,6 +84,9 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	if err != nil {
 		return nil, err
 	}
+	if len(keys) == 0 && password == "" {
+		advice = cmp.Or(advice, "there is neither a key nor a password to try")
+	}
 	auth := &authenticator{user: d.User(), password: password, methods: d.methods(), keys: keys, advice: advice}
 	config := &ssh.ClientConfig{
 		Config:            transport,

@@ -22,6 +22,9 @@ const maxHops = 16
 // route returns the servers on the way to the URL's, which is the last. As in
 // ssh, only the first of a list of jump hosts may have a proxy of its own.
 func (p *pool) route(ctx context.Context, req *schemes.Request) ([]destination, error) {
+	if p.env.NoAmbientSettings && req.Credential.User == "" {
+		return nil, fmt.Errorf("%w: name the user, as in sftp://USER@HOST/; a call's own handler does not take that of the process", fs.ErrInvalid)
+	}
 	goal, err := p.destination(ctx, endpoint{alias: req.URL.Host(), port: req.URL.StdURL().Port(), user: req.Credential.User})
 	if err != nil {
 		return nil, err

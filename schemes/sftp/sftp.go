@@ -25,7 +25,7 @@ import (
 //
 // Under a policy with NoAmbientCredentials, the SSH config, the default keys and the
 // agent are not used, wherever Dir is. Key, KeyFiles and known_hosts still are. The same
-// holds for the handler of one tenant, which needs no file at all:
+// holds for the handler of one tenant, which needs HostKey, and reads no file at all:
 //
 //	tenant := fetch.WithHandler("sftp", sftp.Config{Key: key, HostKey: hostKey}.New)
 //	r, err := client.Open(ctx, "sftp://ann@example.org/inbox/a.csv", tenant)
@@ -53,17 +53,21 @@ type Config struct {
 
 // New is the [schemes.Factory] for sftp URLs. It fails if Key or HostKey cannot be read.
 func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
+	if env.NoAmbientSettings && c.HostKey == "" && c.Dir == "" {
+		return nil, fmt.Errorf("%w: HostKey is empty, and a call's own handler does not read the user's known_hosts", fs.ErrInvalid)
+	}
 	given, err := c.givenKeys()
 	if err != nil {
 		return nil, err
 	}
 	idle := wirepool.New[account](4*env.Connections, (*session).close)
-	return &handler{pool: pool{config: c, given: given, env: env, idle: idle}}, nil
+	return &handler{pool: pool{config: c, given: given, env: env, idle: idle}, account: fmt.Sprintf("sftp %q %q", given.fingerprint(), c.KeyFiles)}, nil
 }
 
 type handler struct {
 	pool    pool
 	uploads replace.Quirks
+	account string
 }
 
 func (h *handler) CloseIdle() { h.pool.idle.CloseIdle() }
@@ -85,4 +89,7 @@ func remotePath(u *uri.URL) (string, error) {
 	return name, nil
 }
 
-func (*handler) Traits() schemes.Traits { return schemes.Traits{ChecksUploads: true} }
+// Traits names the keys as the account, since a server may give each key a folder of its own.
+func (h *handler) Traits() schemes.Traits {
+	return schemes.Traits{ChecksUploads: true, Account: h.account}
+}

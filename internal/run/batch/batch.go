@@ -18,6 +18,7 @@ import (
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/format/urllist"
+	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run"
 	"github.com/fetch/fetch/internal/run/naming"
@@ -219,7 +220,9 @@ func (b *batch) itemFor(job Job, index int) (*item, error) {
 			it.variant = string(variant[:])
 		}
 	}
-	it.mirrors, err = h.ParseMirrors(job.Mirrors)
+	if it.mirrors, err = h.ParseMirrors(job.Mirrors); err == nil && b.remote.Options.Op != options.OpVerify {
+		err = h.Options.Tenants.CheckServed(u)
+	}
 	isUntrusted := job.From != ""
 	leavesFolder := job.Dir != "" && !filepath.IsLocal(job.Dir)
 	switch {

@@ -33,7 +33,10 @@ func openHistory(r *syncer, stateDir string) *history {
 	return &history{syncer: r, state: syncstate.Open(stateDir, keyOf(r.target), readOnly), sourceKey: keyOf(r.source)}
 }
 
-func keyOf(s *transfer.Folder) string { return s.URL.User() + " " + version.Shareable(s.URL).String() }
+// keyOf identifies a folder. One URL is another folder to each account.
+func keyOf(s *transfer.Folder) string {
+	return fmt.Sprintf("%q %s %s", s.Remote.Transfer(s.URL).Account(), s.URL.User(), version.Shareable(s.URL))
+}
 
 // close waits, for a second at most, until an edit of any copy would show.
 func (h *history) close() {
@@ -74,7 +77,7 @@ func (h *history) readOrigin(f *file) (hasOrigin, proves bool) {
 		return false, false
 	}
 	defer local.Close()
-	return transfer.OriginProves(h.ctx, local, f.url, f.version())
+	return transfer.OriginProves(h.ctx, local, h.source.Remote.Transfer(f.url), f.version())
 }
 
 // hasCopied reports that an earlier run stored f at its name. isUntouched says that stored is that very copy.

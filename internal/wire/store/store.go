@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -24,7 +25,20 @@ import (
 // Traits returns those of a store at endpoint, which is empty for the vendor's own.
 func Traits(endpoint string) schemes.Traits {
 	isPlain := strings.HasPrefix(strings.ToLower(endpoint), "http://")
-	return schemes.Traits{LiteralPaths: true, NoFolders: true, ManyConnections: true, NoPassword: true, Encrypted: !isPlain}
+	return schemes.Traits{LiteralPaths: true, NoFolders: true, ManyConnections: true, NoPassword: true, Encrypted: !isPlain, Account: "store " + endpoint}
+}
+
+// Variable returns an environment variable that holds a setting, or "" if the handler may use none.
+func Variable(env *schemes.Env, name string) string {
+	if env.NoAmbientSettings {
+		return ""
+	}
+	return os.Getenv(name)
+}
+
+// ErrNeedsFile refuses a setting that names one of the user's files, for a handler that may read none.
+func ErrNeedsFile(setting string) error {
+	return fault.Invalid("%s is of the user's files, which a call's own handler does not read; give it the credentials themselves", setting)
 }
 
 // ParseEndpoint reads a store's address. setting names it in the error.

@@ -191,6 +191,8 @@ func (u *upload) send(ctx context.Context, part Part) error {
 		return err
 	}
 	return u.retry(ctx, func(ctx context.Context, req *schemes.Request) error {
+		ctx, done := awaitingReply(ctx)
+		defer done()
 		err := u.Target.PutPart(ctx, req, part)
 		if err == nil {
 			u.stored.Add(int64(len(part.Data)))
