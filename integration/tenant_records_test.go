@@ -203,3 +203,12 @@ func TestATenantsHandlerIsClosedOnceAndThenNotUsed(t *testing.T) {
 		}
 	}
 }
+
+// The records of the released versions name no user, and are those that a call without one makes.
+func TestAPartThatNamesNoUserIsResumedWithOne(t *testing.T) {
+	server := webtest.Start(t, inSequence(cutAfter(len(big)/2, alikeFile(big)), alikeFile(big)))
+	dir := leavePart(t, server.URL+"/f")
+	if result := wantDownload(t, newClient(t, fetch.Config{}), server.URL+"/f", dir, big, fetch.WithCredential("ann", "secret")); result.Status != fetch.Resumed {
+		t.Errorf("the file was %s", result.Status)
+	}
+}

@@ -65,3 +65,18 @@ func TestTheWaitForAPipeEnds(t *testing.T) {
 		cancel()
 	}
 }
+
+func TestAPipeWithASlowWriterHasNotChanged(t *testing.T) {
+	path := makePipe(t)
+	go func() {
+		writer, _ := os.OpenFile(path, os.O_WRONLY, 0)
+		defer writer.Close()
+		for _, text := range []string{"one", "two"} {
+			time.Sleep(30 * time.Millisecond) // long enough for the pipe's time to move
+			_, _ = writer.WriteString(text)
+		}
+	}()
+	if got, err := readPipe(t.Context(), path, time.Minute); got != "onetwo" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
