@@ -36,7 +36,7 @@ func (c *Client) handleAt(op options.Op, name, url string, opts []Option) (remot
 		u = nil
 	}
 	if isCopy := op == options.OpCopy || op == options.OpCopyAll; err == nil && u != nil && !isCopy { // a copy checks both its ends
-		err = h.Options.Tenants.CheckServed(u)
+		err = h.CheckServed(u)
 	}
 	return h.At(u), refusal(name, u, cmp.Or(err, parseErr))
 }

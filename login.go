@@ -99,8 +99,8 @@ func parseOrigin(text string) (string, error) {
 // "s3://bucket". The handler serves all such URLs of the call, sources and targets alike, in place of the registry's and that of
 // [Config.Origins]. The scheme must be registered, with a handler of the same kind. Of several that fit a URL, the last is used.
 //
-// A call is [ErrBlocked] unless a handler of its own serves its URL or, for a copy, one of its two. So a URL that a tenant supplies is never
-// opened with the client's credentials alone.
+// A call is [ErrBlocked] unless a handler of its own serves its URL and each fallback or, for a copy, a sync or a move, one of its two ends. The
+// other end gets the client's handler. So if a tenant supplies one end, the other must be one that its handler does not serve.
 //
 // The handler has only what its Config gives: none of the client's stored logins or TLS certificates, and nothing from the environment
 // or the user's files. The client's policy, proxy and trusted roots hold.

@@ -105,7 +105,7 @@ func (c *Client) newOrigin(name string, own OriginConfig) (origin dispatch.Origi
 		return origin, nil
 	}
 	if own.Handler != nil {
-		factory = own.Handler
+		factory, origin.HasOwnFactory = own.Handler, true
 	}
 	config := c.config
 	config.Policy.NoAmbientCredentials = own.NoAmbientCredentials || config.Policy.NoAmbientCredentials

@@ -67,7 +67,7 @@ func (c *Client) toRemove(h remote.Handle, text string) (arg remove.Argument, er
 		err = checkWholeName(u)
 	}
 	if err == nil {
-		err = cmp.Or(c.dispatcher.CheckScheme(u), h.Options.Tenants.CheckServed(u))
+		err = cmp.Or(c.dispatcher.CheckScheme(u), h.CheckServed(u))
 	}
 	switch {
 	case err != nil:

@@ -90,7 +90,7 @@ func (c *Client) syncJob(h remote.Handle, local *transfer.Disk, source, target s
 	if err := c.dispatcher.CheckScheme(job.Target.URL); err != nil && c.isURL(target) {
 		return job, err
 	}
-	if err := h.Options.Tenants.CheckServed(job.Source.URL, job.Target.URL); err != nil {
+	if err := h.CheckServed(job.Source.URL, job.Target.URL); err != nil {
 		return job, err
 	}
 	atSource, atTarget := c.shareLogin(h.Options.Login, job)

@@ -54,7 +54,7 @@ func (c *Client) Copy(ctx context.Context, source, target string, opts ...Option
 	h, err := c.handleAt(options.OpCopy, "upload", target, opts)
 	from, sourceErr := c.Resolve(nil, source)
 	if err = cmp.Or(refusal("open", nil, sourceErr), err); err == nil {
-		err = h.Options.Tenants.CheckServed(from, h.Home)
+		err = h.CheckServed(from, h.Home)
 	}
 	if err != nil {
 		return failed("upload", h.Home, err)
@@ -74,7 +74,7 @@ func (c *Client) CopyAll(ctx context.Context, sources []string, folder string, o
 		urls := make([]*uri.URL, len(sources))
 		for i := 0; i < len(sources) && err == nil; i++ {
 			if urls[i], err = c.Resolve(nil, sources[i]); err == nil {
-				err = h.Options.Tenants.CheckServed(urls[i], h.Home)
+				err = h.CheckServed(urls[i], h.Home)
 			}
 		}
 		if err != nil {

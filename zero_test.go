@@ -25,8 +25,8 @@ func TestAZeroValueThatWouldCheckNothingIsRefused(t *testing.T) {
 	var unread *fetch.Sums
 	for name, option := range map[string]fetch.Option{
 		"nil": nil, "WithMaxSize": fetch.WithMaxSize(0), "WithChecksum": fetch.WithChecksum(fetch.Checksum{}), "WithTreeSums": fetch.WithTreeSums(""),
-		"WithCredential": fetch.WithCredential("", ""), "WithExclude": fetch.WithExclude(""),
-		"WithSums": fetch.WithSums(nil), "Sums.For": fetch.WithSums(unread.For("f")), "Sums.Required": fetch.WithSums(unread.Required()),
+		"WithCredential": fetch.WithCredential("", ""),
+		"WithSums":       fetch.WithSums(nil), "Sums.For": fetch.WithSums(unread.For("f")), "Sums.Required": fetch.WithSums(unread.Required()),
 	} {
 		_, err := client.Open(t.Context(), "data:,text", option)
 		asJobs := firstError(client.DownloadAll(t.Context(), func(yield func(fetch.Job) bool) {
@@ -41,7 +41,7 @@ func TestAZeroValueThatWouldCheckNothingIsRefused(t *testing.T) {
 func TestAZeroFilterRemovesNothing(t *testing.T) {
 	client, files := webClient(t, fetch.Config{}), testfile.Tree{"a": "a", "sub/b": "b"}
 	for name, option := range map[string]fetch.Option{
-		"WithOlderThan": fetch.WithOlderThan(time.Time{}), "WithInclude": fetch.WithInclude(), "WithDepth": fetch.WithDepth(0),
+		"WithOlderThan": fetch.WithOlderThan(time.Time{}), "WithInclude": fetch.WithInclude(), "WithExclude": fetch.WithExclude(""), "WithDepth": fetch.WithDepth(0),
 	} {
 		dir := files.Write(t, t.TempDir())
 		if err := firstError(client.RemoveAll(t.Context(), []string{dir}, fetch.WithRecursion(), option)); !errors.Is(err, fs.ErrInvalid) {

@@ -136,6 +136,32 @@ func TestACallThatItsHandlerDoesNotServeIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFallbackMustBeTheTenantsToo(t *testing.T) {
+	c, _ := tenantService(t, fetch.Config{})
+	_, ann := tenantBucket(t, "ann's")
+	wantContent(t, c, "s3://data/none", []byte("ann's"), ann, fetch.WithFallback("s3://data/f"))
+	_, err := readAll(t.Context(), c, "s3://data/none", ann, fetch.WithFallback("lake://data/f"))
+	wantError(t, err, fetch.ErrBlocked)
+	_, err = tally(c.DownloadAll(t.Context(), c.ReadJobs(strings.NewReader("s3://data/none\tlake://data/f\n"), nil), ann, fetch.WithDir(t.TempDir())))
+	wantError(t, err, fetch.ErrBlocked)
+}
+
+func TestATenantsRedirectGetsNoIdentityOfTheService(t *testing.T) {
+	mutual, keyed := webtest.StartMutualTLS(t, alikeFile(data)), webtest.Start(t, alikeFile(data))
+	settings := testcert.Get().Client()
+	settings.Certificates = testcert.Get().Server().Certificates
+	c := newClient(t, fetch.Config{TLS: settings, Origins: map[string]fetch.OriginConfig{keyed.URL: {Header: http.Header{"X-Api-Key": {"secret"}}}}})
+	follow := func(to *webtest.Server) error {
+		theirs := webtest.Start(t, redirectTo(to.URL+"/f"))
+		_, err := readAll(t.Context(), c, theirs.URL, fetch.WithHandler(theirs.URL, web.Config{}.New))
+		return err
+	}
+	wantError(t, follow(mutual), fetch.ErrBlocked)
+	if must(t, follow(keyed)); keyed.Requests(http.MethodGet)[0].Header.Get("X-Api-Key") != "" {
+		t.Error("the service's key was sent")
+	}
+}
+
 func TestATenantGetsNoSettingsOfTheService(t *testing.T) {
 	var dialed atomic.Pointer[string]
 	c, own := tenantService(t, fetch.Config{Attempts: 1, Dial: func(_ context.Context, _, address string) (net.Conn, error) {
@@ -179,7 +205,7 @@ func (c closable) Close() error {
 	return nil
 }
 
-func TestATenantsHandlerIsClosedOnceAndThenNotUsed(t *testing.T) {
+func TestATenantsHandlerIsClosedOnlyWithItsClient(t *testing.T) {
 	var made []closable
 	factory := func(*schemes.Env) (schemes.Handler, error) {
 		made = append(made, closable{new(atomic.Int32)})
@@ -195,6 +221,9 @@ func TestATenantsHandlerIsClosedOnceAndThenNotUsed(t *testing.T) {
 	}
 	for _, tenant := range slices.Concat(tenants, tenants) {
 		wantContent(t, c, "own://host/f", data, tenant)
+	}
+	if len(made) != 1+len(tenants) {
+		t.Errorf("%d handlers were made", len(made))
 	}
 	must(t, c.Close())
 	for i, handler := range made {

@@ -109,6 +109,8 @@ type Origin struct {
 	Handler     schemes.Handler
 	Proxy       func(*uri.URL) *url.URL
 	Env         *schemes.Env
+	// HasOwnFactory says that Handler is not made as the scheme's is, and so may have its own credentials.
+	HasOwnFactory bool
 	// Err, if not nil, fails every request to the server.
 	Err error
 }

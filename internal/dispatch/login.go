@@ -82,7 +82,7 @@ func (f *loginFinder) find(u *uri.URL) login {
 	if lookup == nil || l.credential.Password != "" {
 		return l
 	}
-	if u.Host() == "" || f.traitsAt(u).NoPassword || f.access.Tenants.For(u) != nil {
+	if u.Host() == "" || f.traitsAt(u).NoPassword || f.isTenants(u) {
 		return l
 	}
 	stored, ok := lookup(u.WithUser(l.credential.User, ""))
@@ -113,7 +113,7 @@ func (f *loginFinder) configured(u *uri.URL) login {
 		defaults.credential = schemes.Credential{}
 	}
 	defaults = origins[u.Origin()].login().withDefaults(defaults)
-	if a.Tenants.For(u) != nil {
+	if f.isTenants(u) {
 		defaults = login{header: secret.Portable(defaults.header)}
 	}
 	l := call.withDefaults(defaults)

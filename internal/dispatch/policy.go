@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -66,7 +67,7 @@ func (s *scope) handlerToCall(u *uri.URL, credential schemes.Credential) (scheme
 	if d.isBlockedOffline(u) {
 		return nil, ErrOffline
 	}
-	if err := d.Origins[u.Origin()].Err; err != nil {
+	if err := cmp.Or(d.Origins[u.Origin()].Err, s.checkNoClientIdentity(u)); err != nil {
 		return nil, err
 	}
 	if credential != (schemes.Credential{}) && d.Traits(u.Scheme()).NoPassword {

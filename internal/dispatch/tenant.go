@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -65,12 +66,6 @@ func withoutIdentity(env schemes.Env) *schemes.Env {
 	return &env
 }
 
-func (t *Tenant) forget(h *tenantHandler) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	maps.DeleteFunc(t.handlers, func(_ *schemes.Env, other *tenantHandler) bool { return other == h })
-}
-
 // Tenants are those of one call. If several serve a URL, the last is used.
 type Tenants []*Tenant
 
@@ -115,12 +110,38 @@ func (d *Dispatcher) Server(u *uri.URL, tenants Tenants) string {
 	return u.Origin()
 }
 
+// isTenants reports that a request for u is made on a tenant's behalf: its handler serves u, or the URL from which a redirect or a link has led there.
+func (s *scope) isTenants(u *uri.URL) bool {
+	tenants := s.access.Tenants
+	return tenants.For(u) != nil || tenants.For(s.URL) != nil || tenants.For(s.access.Home) != nil
+}
+
+// checkNoClientIdentity refuses to follow a tenant's server to one where the client's handler may log in by itself.
+func (s *scope) checkNoClientIdentity(u *uri.URL) error {
+	if hasLeftTenant := s.isTenants(u) && s.access.Tenants.For(u) == nil; !hasLeftTenant {
+		return nil
+	}
+	d := s.dispatcher
+	if d.certificateFor(u, nil) != "" || d.Origins[u.Origin()].HasOwnFactory || d.Traits(u.Scheme()).NoPassword {
+		return fault.New(fault.ErrBlocked, "refused to follow the server to %s, where the client has an identity of its own", u.Origin())
+	}
+	return nil
+}
+
 func (s *scope) server(u *uri.URL) string { return s.dispatcher.Server(u, s.access.Tenants) }
 
 // Account is what a call adds to its URL to say which files that means. It is the same in a later process, and is zero for most calls.
 type Account struct {
 	// Handler identifies the call's own handler, and User is the one whom the call logs in, if that is not the URL's.
 	Handler, User string
+}
+
+// Prefix returns what goes before the URL in the key of a record. It is empty for the zero value.
+func (a Account) Prefix() string {
+	if a == (Account{}) {
+		return ""
+	}
+	return fmt.Sprintf("%q %q ", a.Handler, a.User)
 }
 
 // Account returns the transfer's, for the records by which files are later taken to be unchanged, or are resumed.

@@ -30,17 +30,6 @@ type tenantHandler struct {
 
 func (h *tenantHandler) isNew() bool { return h.exchanges.Load() <= fewExchanges }
 
-// dropConnections closes the connections of a handler that leaves the list. If only Close does that, the tenant's next request gets a new handler.
-func (h *tenantHandler) dropConnections() {
-	switch handler := h.handler.(type) {
-	case schemes.Pooler:
-		handler.CloseIdle()
-	case io.Closer:
-		h.tenant.forget(h)
-		_ = h.close() // no call is left to report it to
-	}
-}
-
 func (h *tenantHandler) close() (err error) {
 	if closer, ok := h.handler.(io.Closer); ok {
 		h.closing.Do(func() { err = closer.Close() })
@@ -52,20 +41,36 @@ func (h *tenantHandler) close() (err error) {
 type tenantList struct {
 	closed atomic.Bool
 
-	// mu guards handlers, whose last is the one used last. It is not held while a connection is closed.
-	mu       sync.Mutex
+	// mu guards the rest. It is not held while a connection is closed.
+	mu sync.Mutex
+	// handlers has those that are a [schemes.Pooler]. Its last is the one used last.
 	handlers []*tenantHandler
+	// closers has those that are only an [io.Closer]. They stay until the client is closed, since closing one could end a call under way.
+	closers []*tenantHandler
 }
 
 // noteUse records that h has ended an exchange, and so may have a further idle connection.
 func (l *tenantList) noteUse(h *tenantHandler) {
-	h.exchanges.Add(1)
-	if evicted := l.moveToEnd(h); evicted != nil {
-		evicted.dropConnections()
+	isFirst := h.exchanges.Add(1) == 1
+	switch h.handler.(type) {
+	case schemes.Pooler:
+		if evicted := l.moveToEnd(h); evicted != nil {
+			evicted.handler.(schemes.Pooler).CloseIdle()
+		}
+	case io.Closer:
+		if isFirst {
+			l.addCloser(h)
+		}
 	}
 	if l.closed.Load() {
-		_ = h.close() // as in dropConnections
+		_ = h.close() // no call is left to report it to
 	}
+}
+
+func (l *tenantList) addCloser(h *tenantHandler) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closers = append(l.closers, h)
 }
 
 // moveToEnd makes h the last of the list, and returns the handler that had to leave it, if any.
@@ -97,5 +102,5 @@ func (l *tenantList) moveToEnd(h *tenantHandler) (evicted *tenantHandler) {
 func (l *tenantList) all() []*tenantHandler {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Clone(l.handlers)
+	return slices.Concat(l.handlers, l.closers)
 }

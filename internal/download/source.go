@@ -81,10 +81,7 @@ func isKeyOf(source *stream.Source, read *options.Read, stored string) bool {
 }
 
 func keyOf(u *uri.URL, account dispatch.Account, read *options.Read) string {
-	id := u.WithUser(u.User(), "").WithoutFragment().String()
-	if account != (dispatch.Account{}) {
-		id = fmt.Sprintf("%q %s", account, id)
-	}
+	id := account.Prefix() + u.WithUser(u.User(), "").WithoutFragment().String()
 	if read.IsRangeOrDecoded() {
 		id = fmt.Sprintf("%s %d-%d %t", id, read.Offset, read.End, read.Decode)
 	}

@@ -31,7 +31,7 @@ import (
 // by what they affect, so that a new one needs no entry in [Options.ForTarget] or [Options.Variant].
 // It does not change after [New], so goroutines may share it.
 type Options struct {
-	// Op is the call's operation. It is 0 in the options of a job.
+	// Op is the call's operation.
 	Op Op
 
 	Login        Login
@@ -184,8 +184,10 @@ func New[Option ~func(*Options)](op Op, given []Option) (*Options, error) {
 		return o, err
 	}
 	o.Require(o.MaxDelete == nil || o.Delete || op == OpRemoveAll, "a limit on deletions is for a sync that deletes")
-	removes, includesAll := o.Delete || o.Move || op == OpRemoveAll, o.HasInclude && len(o.Selection.Filter.Include) == 0
-	o.Require(!removes || !includesAll, "the list of patterns to include is empty, so any file could be removed")
+	if filter := o.Selection.Filter; o.Delete || o.Move || op == OpRemoveAll {
+		o.Require(!o.HasInclude || len(filter.Include) > 0, "the list of patterns to include is empty, so any file could be removed")
+		o.Require(!slices.Contains(filter.Exclude, ""), "a pattern to exclude is empty, so it would keep no file from being removed")
+	}
 	return o, o.checkCombinations()
 }
 
@@ -196,7 +198,7 @@ func NewForJob[Option ~func(*Options)](op Op, batch, own []Option) (*Options, er
 		return nil, err
 	}
 	o := apply(append(slices.Clip(batch), Overriding(own)))
-	o.IsJobsProgress = alone.Progress != nil
+	o.Op, o.IsJobsProgress = op, alone.Progress != nil
 	return o, o.checkCombinations()
 }
 

@@ -110,6 +110,9 @@ const briefAttempts = 2
 func (h Handle) ParseMirrors(own []string) (mirrors []*uri.URL, err error) {
 	for _, text := range slices.Concat(own, h.Options.Mirrors) {
 		u, err := h.Parse(text)
+		if err == nil {
+			err = h.CheckServed(u)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("a fallback: %w", err)
 		}

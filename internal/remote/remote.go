@@ -130,6 +130,14 @@ func (h Handle) caller() stream.Caller {
 // Server returns the name by which the scheduler and the connection limits know u's server.
 func (h Handle) Server(u *uri.URL) string { return h.Dispatcher.Server(u, h.Options.Tenants) }
 
+// CheckServed is [dispatch.Tenants.CheckServed] for a call that opens the URLs.
+func (h Handle) CheckServed(urls ...*uri.URL) error {
+	if h.Options.Op == options.OpVerify {
+		return nil
+	}
+	return h.Options.Tenants.CheckServed(urls...)
+}
+
 // Uploads returns the records of unfinished uploads to u. A tenant's are kept only in memory: a stored one is found
 // by its URL, which means another server to another tenant, and its token would let that server write here.
 func (h Handle) Uploads(u *uri.URL) *journal.Folder {

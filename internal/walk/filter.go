@@ -27,13 +27,7 @@ type Filter struct {
 }
 
 // Validate checks the globs.
-func (f Filter) Validate() error {
-	patterns := slices.Concat(f.Include, f.Exclude)
-	if slices.Contains(patterns, "") {
-		return fault.Invalid("a pattern to include or exclude is empty")
-	}
-	return validate(patterns)
-}
+func (f Filter) Validate() error { return validate(slices.Concat(f.Include, f.Exclude)) }
 
 // IsZero reports that the filter lets everything through.
 func (f Filter) IsZero() bool { return len(f.Include)+len(f.Exclude) == 0 }

@@ -25,7 +25,7 @@ import (
 //
 // Under a policy with NoAmbientCredentials, the SSH config, the default keys and the
 // agent are not used, wherever Dir is. Key, KeyFiles and known_hosts still are. The same
-// holds for the handler of one tenant, which needs HostKey, and reads no file at all:
+// holds for the handler of one tenant, which needs HostKey, and reads no file that its Config does not name:
 //
 //	tenant := fetch.WithHandler("sftp", sftp.Config{Key: key, HostKey: hostKey}.New)
 //	r, err := client.Open(ctx, "sftp://ann@example.org/inbox/a.csv", tenant)

@@ -18,7 +18,6 @@ import (
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/internal/format/filesize"
 	"github.com/fetch/fetch/internal/format/urllist"
-	"github.com/fetch/fetch/internal/options"
 	"github.com/fetch/fetch/internal/remote"
 	"github.com/fetch/fetch/internal/run"
 	"github.com/fetch/fetch/internal/run/naming"
@@ -220,8 +219,8 @@ func (b *batch) itemFor(job Job, index int) (*item, error) {
 			it.variant = string(variant[:])
 		}
 	}
-	if it.mirrors, err = h.ParseMirrors(job.Mirrors); err == nil && b.remote.Options.Op != options.OpVerify {
-		err = h.Options.Tenants.CheckServed(u)
+	if it.mirrors, err = h.ParseMirrors(job.Mirrors); err == nil {
+		err = h.CheckServed(u)
 	}
 	isUntrusted := job.From != ""
 	leavesFolder := job.Dir != "" && !filepath.IsLocal(job.Dir)

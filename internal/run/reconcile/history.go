@@ -35,7 +35,7 @@ func openHistory(r *syncer, stateDir string) *history {
 
 // keyOf identifies a folder. One URL is another folder to each account.
 func keyOf(s *transfer.Folder) string {
-	return fmt.Sprintf("%q %s %s", s.Remote.Transfer(s.URL).Account(), s.URL.User(), version.Shareable(s.URL))
+	return s.Remote.Transfer(s.URL).Account().Prefix() + s.URL.User() + " " + version.Shareable(s.URL).String()
 }
 
 // close waits, for a second at most, until an edit of any copy would show.
