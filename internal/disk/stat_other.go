@@ -7,6 +7,4 @@ import (
 	"os"
 )
 
-func showsWriteNow(file *os.File, before fs.FileInfo) (bool, error) {
-	return showsWriteByStat(file, before)
-}
+func isUntouched(*os.File, fs.FileInfo) bool { return false }

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// showsWriteNow is showsWriteByStat without its allocation.
-func showsWriteNow(file *os.File, before fs.FileInfo) (bool, error) {
+// isUntouched reports that the file has the size and the times that before gives. Unlike [os.File.Stat], it allocates nothing.
+func isUntouched(file *os.File, before fs.FileInfo) bool {
 	var now unix.Stat_t
 	var statErr error
 	raw, err := file.SyscallConn()
@@ -19,7 +19,8 @@ func showsWriteNow(file *os.File, before fs.FileInfo) (bool, error) {
 		err = raw.Control(func(fd uintptr) { statErr = unix.Fstat(int(fd), &now) })
 	}
 	if err != nil || statErr != nil {
-		return showsWriteByStat(file, before) // which retries an interrupted call, and words the error
+		return false
 	}
-	return now.Size != before.Size() || !time.Unix(now.Mtim.Unix()).Equal(before.ModTime()), nil
+	_, changed, ok := inodeOf(before)
+	return ok && changed == now.Ctim.Nano() && now.Size == before.Size() && time.Unix(now.Mtim.Unix()).Equal(before.ModTime())
 }

@@ -16,14 +16,8 @@ func Version(file *os.File, info fs.FileInfo) string { return versionOf(file, in
 func VersionAt(path string, info fs.FileInfo) string { return versionAt(path, info) }
 
 func formatVersion(inode uint64, changed int64) string {
-	return string(appendVersion(make([]byte, 0, maxVersion), inode, changed))
-}
-
-// maxVersion is the length of two numbers in hex, with their signs.
-const maxVersion = 2 * (16 + 1)
-
-func appendVersion(text []byte, inode uint64, changed int64) []byte {
-	return strconv.AppendInt(append(strconv.AppendUint(text, inode, 16), '-'), changed, 16)
+	text := strconv.AppendUint(make([]byte, 0, 40), inode, 16)
+	return string(strconv.AppendInt(append(text, '-'), changed, 16))
 }
 
 // ChangeTime returns the change time in a [Version], or the zero time.

@@ -43,7 +43,3 @@ func versionAt(path string, info fs.FileInfo) string {
 	defer file.Close()
 	return versionOf(file, info)
 }
-
-func hasVersion(file *os.File, info fs.FileInfo, version string) bool {
-	return versionOf(file, info) == version
-}

@@ -122,8 +122,8 @@ func (w *Watched) BareFile() (*os.File, error) {
 	return w.file, err
 }
 
-// ShowsWrite reports that the file has another size or modification time than when it was opened.
-func (w *Watched) ShowsWrite() (bool, error) { return showsWriteNow(w.file, w.opened) }
+// IsUntouched is a cheap check that the file has not changed in any way since it was opened. If it reports false, that proves nothing.
+func (w *Watched) IsUntouched() bool { return isUntouched(w.file, w.opened) }
 
 // WasWritten reports that the file, which now describes, no longer has the bytes that were read, or
 // has another size or time. If it has to read them again, it calls alive as that advances.
@@ -131,10 +131,11 @@ func (w *Watched) WasWritten(now fs.FileInfo, alive func()) (bool, error) {
 	if ShowsWrite(w.opened, now) {
 		return true, nil
 	}
-	if isSame := hasVersion(w.file, now, w.version); isSame || w.isStrict {
+	version := Version(w.file, now)
+	if isSame := version == w.version; isSame || w.isStrict {
 		return !isSame, nil
 	}
-	version, buffer := Version(w.file, now), watchBuffers.Get().(*[watchBlock]byte)
+	buffer := watchBuffers.Get().(*[watchBlock]byte)
 	defer watchBuffers.Put(buffer)
 	var again uint64
 	for offset := w.start; offset < w.next; offset += watchBlock {
@@ -155,9 +156,4 @@ func (w *Watched) WasWritten(now fs.FileInfo, alive func()) (bool, error) {
 // ShowsWrite reports that a file has another size or modification time than before.
 func ShowsWrite(before, now fs.FileInfo) bool {
 	return now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime())
-}
-
-func showsWriteByStat(file *os.File, before fs.FileInfo) (bool, error) {
-	now, err := file.Stat()
-	return err == nil && ShowsWrite(before, now), err
 }

@@ -16,6 +16,7 @@ var errWritten = fmt.Errorf("%w while it was being read", schemes.ErrChanged)
 // unchangedFile is a reader that fails if the file is written to while it is read.
 type unchangedFile struct {
 	file    *os.File
+	opened  fs.FileInfo
 	watched disk.Watched
 	req     *schemes.Request
 	// end is the offset at which the caller has all that it asked for.
@@ -31,7 +32,7 @@ func newUnchangedFile(file *os.File, opened fs.FileInfo, version string, req *sc
 	if req.Length > 0 && req.Length < opened.Size()-req.Offset {
 		limit = req.Offset + req.Length
 	}
-	checked := &unchangedFile{file: file, watched: disk.Watch(file, opened, version, req.Offset, limit), req: req, end: cmp.Or(limit, opened.Size())}
+	checked := &unchangedFile{file: file, opened: opened, watched: disk.Watch(file, opened, version, req.Offset, limit), req: req, end: cmp.Or(limit, opened.Size())}
 	if req.Joining {
 		checked.watched.BeStrict()
 	}
@@ -70,20 +71,19 @@ func (s *unchangedFile) WriteTo(w io.Writer) (int64, error) {
 func (s *unchangedFile) Close() error { return s.file.Close() }
 
 func (s *unchangedFile) check(checksVersion bool) error {
-	wasWritten, err := s.wasWritten(checksVersion)
+	if s.watched.IsUntouched() {
+		return nil
+	}
+	now, err := s.file.Stat()
+	if err != nil {
+		return err
+	}
+	wasWritten := disk.ShowsWrite(s.opened, now)
+	if checksVersion {
+		wasWritten, err = s.watched.WasWritten(now, s.req.Alive)
+	}
 	if wasWritten {
 		return errWritten
 	}
 	return err
-}
-
-func (s *unchangedFile) wasWritten(checksVersion bool) (bool, error) {
-	if !checksVersion {
-		return s.watched.ShowsWrite()
-	}
-	now, err := s.file.Stat()
-	if err != nil {
-		return false, err
-	}
-	return s.watched.WasWritten(now, s.req.Alive)
 }
