@@ -58,8 +58,10 @@ func (m *mirrors) mirrorWithInterference() error {
 			cancel()
 		}
 	})
+	var filesDone int
 	err := m.mirror(ctx, fetch.WithProgress(func(p fetch.Progress) {
-		if p.Done > 0 && path.Base(p.URL) == filepath.Base(victim.path) {
+		hasEnded := p.FilesDone > filesDone || p.FilesDone == p.Files // an edit after that is none of the call's business
+		if filesDone = p.FilesDone; !hasEnded && p.Done > 0 && path.Base(p.URL) == filepath.Base(victim.path) {
 			interfere()
 		}
 	}))
