@@ -147,6 +147,7 @@ func (cs *conflicts) blockedFiles() (staged []*stagedFile) {
 // in one step, so every file that needs the name is first stored beside it.
 func (cs *conflicts) replaceObstacles(p pruner) {
 	if cs.source.IsStore() && !cs.confirmSourceLacksFolders(p.absence) {
+		cs.failAll()
 		return
 	}
 	files := cs.blockedFiles()
@@ -218,13 +219,15 @@ type stagedFile struct {
 	// temporary is nil until the copy is there.
 	temporary []string
 	result    transfer.Result
+	// hasFailed says that store has reported the file.
+	hasFailed bool
 }
 
 // store copies the file into folder, under a temporary name.
 func (s *stagedFile) store(folder []string) {
 	c := s.copier
 	if err := c.examiner.examine(s.file); err != nil {
-		c.reportFile(s.file, c.failure(s.file, err))
+		s.fail(c.failure(s.file, err))
 		return
 	}
 	if c.dryRun {
@@ -241,16 +244,24 @@ func (s *stagedFile) store(folder []string) {
 	}
 	if s.result.Err != nil {
 		c.target.RemoveTemporary(c.ctx, temporary, false)
-		c.reportFile(s.file, s.result)
+		s.fail(s.result)
 		return
 	}
 	s.temporary = temporary
 }
 
+func (s *stagedFile) fail(result transfer.Result) {
+	s.hasFailed = true
+	s.copier.reportFile(s.file, result)
+}
+
 // discard removes the temporary copy, if there is one, and fails the file.
 func (s *stagedFile) discard() {
-	if c := s.copier; s.temporary != nil {
+	c := s.copier
+	if s.temporary != nil {
 		c.target.RemoveTemporary(c.ctx, s.temporary, false)
+	}
+	if !s.hasFailed {
 		c.failFile(s.file, errNotCleared)
 	}
 }

@@ -1,10 +1,14 @@
 package reconcile_test
 
 import (
+	"context"
+	"iter"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/fetch/fetch"
 )
 
 // This file has worlds that TestModel draws too rarely for its usual number of trials.
@@ -52,6 +56,32 @@ func TestFolderThatBecameAFileIsLeftAlone(t *testing.T) {
 			t.Errorf("success: %v, the file is there: %v\n%s", isSuccess, isThere, strings.Join(w.log, "\n"))
 		}
 	})
+}
+
+func TestFileThatWaitsForARemovalIsReportedWhenTheRunFails(t *testing.T) {
+	for _, more := range [][]fetch.Option{nil, {fetch.WithDryRun()}} {
+		for _, isStore := range []bool{true, false} {
+			failed := 0
+			for request := range 30 {
+				synctest.Test(t, func(t *testing.T) {
+					w := plainWorld(t, verbatim, map[string]string{"a": "1", "b": "2", "e/f": "3"}, map[string]string{"a/b": "4", "e/f/g": "5"})
+					w.source.isStore = isStore
+					w.beginRound()
+					r := &syncer{world: w, eventAt: request}
+					r.event = func() { r.leave("e", 100) }
+					r.run((*server).factory, func(ctx context.Context, client *fetch.Client) iter.Seq[fetch.Result] {
+						return client.Sync(ctx, "src://host/", "dst://host/", append(more, fetch.WithDelete(), r.watchProgress())...)
+					})
+if failed += len(r.errs); r.progress.FilesDone != 3 || w.complaint != "" {
+						t.Errorf("%d of 3 files are done, complaint: %q\n%s", r.progress.FilesDone, w.complaint, strings.Join(w.log, "\n"))
+					}
+				})
+			}
+			if failed == 0 && more == nil {
+				t.Errorf("no run failed (store: %v)", isStore)
+			}
+		}
+	}
 }
 
 // A cache may hold the right bytes from an earlier upload, while the server has stored this one wrongly.
