@@ -9,6 +9,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/fetch/fetch"
@@ -127,12 +128,15 @@ func (r *syncer) run(factory func(*server, *syncer) schemes.Factory, call func(c
 	r.kill, r.listed = kill, map[string]bool{}
 	w.mu.Unlock()
 	r.progress = fetch.Progress{}
+	// An error that names no file stops a run early, as an overlap of its sides does. A refusal to delete comes after all files.
+	isAborted := false
 	for result := range call(ctx, client) {
 		w.mu.Lock()
 		w.logf("run %d: %s %s %v", r.id, result.Status, result.URL, result.Err)
 		if result.Err != nil {
 			r.errs = append(r.errs, result.Err)
 			w.demand(!errors.Is(result.Err, fs.ErrInvalid), "the job is invalid")
+			isAborted = isAborted || result.URL == "" && !strings.Contains(result.Err.Error(), "nothing was deleted")
 		}
 		if result.Status == fetch.Resumed {
 			w.events["resumed"] = true
@@ -146,7 +150,7 @@ func (r *syncer) run(factory func(*server, *syncer) schemes.Factory, call func(c
 	defer w.mu.Unlock()
 	p := r.progress
 	isAtTotals := p.FilesDone == p.Files && (p.Bytes < 0 || p.BytesDone == p.Bytes)
-	mayHaveStopped := ctx.Err() != nil || w.overlaps && len(r.errs) > 0
+	mayHaveStopped := ctx.Err() != nil || isAborted || w.overlaps && len(r.errs) > 0
 	w.demand(isAtTotals || mayHaveStopped, "the progress ends at %+v", p)
 }
 
