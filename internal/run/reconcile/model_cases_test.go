@@ -72,7 +72,7 @@ func TestFileThatWaitsForARemovalIsReportedWhenTheRunFails(t *testing.T) {
 					r.run((*server).factory, func(ctx context.Context, client *fetch.Client) iter.Seq[fetch.Result] {
 						return client.Sync(ctx, "src://host/", "dst://host/", append(more, fetch.WithDelete(), r.watchProgress())...)
 					})
-if failed += len(r.errs); r.progress.FilesDone != 3 || w.complaint != "" {
+					if failed += len(r.errs); r.progress.FilesDone != 3 || w.complaint != "" {
 						t.Errorf("%d of 3 files are done, complaint: %q\n%s", r.progress.FilesDone, w.complaint, strings.Join(w.log, "\n"))
 					}
 				})
