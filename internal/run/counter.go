@@ -124,7 +124,7 @@ func (c *Counter) withTotals(p options.Progress) options.Progress {
 }
 
 // repeatIfOutdated sends the call's last report again if all files have ended, and it lacked the final counts. That happens
-// if the last file ends before the listing does, or reports to its job's function. A report about no file would break older callers.
+// if the last file ends before the listing does, or reports to its job's function. It repeats one, since every report is about a file.
 func (c *Counter) repeatIfOutdated() {
 	hasEnded := c.isComplete && c.filesDone == c.found.files
 	if !hasEnded || c.report == nil {

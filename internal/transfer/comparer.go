@@ -124,7 +124,7 @@ func historyOf(origin provenance.Origin, now version.Stamp) History {
 	return SourceChanged
 }
 
-// OriginProves reports whether a local file has an origin attribute, and whether that proves it to be that version of the file at u.
+// OriginProves reports whether a local file has an origin attribute, and whether that proves it to be that version of source.
 func OriginProves(ctx context.Context, local *os.File, source *stream.Source, now version.Stamp) (hasOrigin, proves bool) {
 	origin, hasOrigin := provenance.Read(ctx, local)
 	stat, err := local.Stat()

@@ -176,8 +176,9 @@ func (h *handler) CloseIdle() {
 }
 
 func (h *handler) Close() error {
-	if h.isClosed.Store(true); h.loaded.Load() != nil {
-		return h.loaded.Load().client.Close()
+	h.isClosed.Store(true)
+	if s := h.loaded.Load(); s != nil {
+		return s.client.Close()
 	}
 	return nil
 }

@@ -77,14 +77,15 @@ func (e *executor) transferOf(it *item, expected checksum.Expected) *transfer.It
 			ClaimSymlinked: func(path string) error { return e.names.claimSymlinked(it, path) },
 		},
 	}
-	work.Source.Guard = it.NewGuard(it.name, it.url)
+	guardedName := it.name
 	if it.nameIsOpen {
-		work.Source.Guard = it.NewGuard("", it.url) // the name so far may be a made-up index.html
+		guardedName = "" // the name so far may be a made-up index.html
 		work.FromResponse = func(info schemes.Info) (string, checksum.Expected, error) {
 			it.name = work.Path[0] // and not the name that another of its sources gave
 			return e.nameByResponse(it, expected, info)
 		}
 	}
+	work.Source.Guard = it.NewGuard(guardedName, it.url)
 	return work
 }
 
