@@ -30,7 +30,7 @@ func (l *lab) start() error {
 	}
 	l.digests = map[fileSet]map[string][sha256.Size]byte{}
 	path := l.dir + ":" + filepath.Join(peersFolder(l.dir), "bin") + ":" + os.Getenv("PATH")
-	l.env = []string{"PATH=" + path, "HOME=" + l.dir}
+	l.env = []string{"PATH=" + path, "HOME=" + l.dir, "ROOT=" + root, "FAR=" + farAddress}
 	for _, s := range []struct {
 		name  string
 		start func(daemon.Site) (*daemon.Server, error)
@@ -40,6 +40,8 @@ func (l *lab) start() error {
 		{"HTTPS", daemon.Nginx, daemon.Site{TLS: true}},
 		{"FTP", daemon.Vsftpd, daemon.Site{}},
 		{"SFTP", daemon.SSHD, daemon.Site{}},
+		{"FAR_SFTP", daemon.SSHD, daemon.Site{}},
+		{"FAR_HTTP", daemon.Nginx, daemon.Site{}},
 		{"FAR_HTTPS", daemon.Nginx, daemon.Site{TLS: true}},
 		{"FAR_FTP", daemon.Vsftpd, daemon.Site{Extra: "pasv_address=" + farAddress}},
 		{"FAR_SLOW_HTTP", daemon.Nginx, daemon.Site{Extra: "limit_rate 8m;"}},
@@ -60,14 +62,24 @@ func (l *lab) start() error {
 			url = strings.Replace(url, "127.0.0.1", farAddress, 1)
 		}
 		l.env = append(l.env, s.name+"="+url)
-		if s.name == "SFTP" {
-			l.env = append(l.env, "CA="+filepath.Join(server.Dir, "cert.pem"), "ROOT="+root, fmt.Sprint("SSH_PORT=", server.Port))
-			if err := os.Symlink(server.Dir, filepath.Join(l.dir, ".ssh")); err != nil {
-				return err
-			}
+		if err := l.prepareLogin(s.name, server); err != nil {
+			return err
 		}
 	}
 	return l.startStore()
+}
+
+// prepareLogin makes the first SSH server's folder the client's, and gives the second the same key.
+func (l *lab) prepareLogin(name string, server *daemon.Server) error {
+	switch name {
+	case "SFTP":
+		l.env = append(l.env, "CA="+filepath.Join(server.Dir, "cert.pem"), fmt.Sprint("SSH_PORT=", server.Port))
+		return os.Symlink(server.Dir, filepath.Join(l.dir, ".ssh"))
+	case "FAR_SFTP":
+		l.env = append(l.env, fmt.Sprint("FAR_SSH_PORT=", server.Port))
+		return shell(server.Dir, l.env, `cp ~/.ssh/id_ed25519.pub .; sed s/127.0.0.1/$FAR/ known_hosts >> ~/.ssh/known_hosts`)
+	}
+	return nil
 }
 
 // startStore makes each run's folder a bucket, so that what is stored is checked as what is saved.

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench times fetch against curl, wget, aria2, lftp, sftp, rclone and s5cmd,
+// Command bench times fetch against curl, wget, aria2, lftp, sftp, rsync, rclone, s5cmd and tar,
 // on real servers in a network namespace of its own. It checks every output, and prints
 // medians as a Markdown table. Run it as root, from the repository, with micromamba at hand:
 //
@@ -50,7 +50,7 @@ func run(pattern string, rounds int, parent, binary string) error {
 		return err
 	}
 	fmt.Printf("Peers: %s\n\n", versions)
-	fmt.Println("| Work | Program | Wall | CPU | Peak memory | fetch's time | Target |\n|---|---|--:|--:|--:|--:|--:|")
+	fmt.Println("| Work | Program | Wall | CPU | Peak memory | fetch's time |\n|---|---|--:|--:|--:|--:|")
 	for _, w := range workloads {
 		isLong := strings.HasPrefix(w.name, "scale:")
 		if isChosen := wanted.MatchString(w.name) && (!isLong || pattern != ""); !isChosen {
@@ -88,14 +88,11 @@ func buildAndEnter(parent, binary string) error {
 
 func printRows(w workload, results []sample) {
 	for i, c := range w.contenders {
-		name, ratio, target := w.name, "", ""
+		name, ratio := w.name, ""
 		if i > 0 {
 			name, ratio = "", fmt.Sprintf("%.2f", results[0].wall/results[i].wall)
 		}
-		if c.target > 0 {
-			target = fmt.Sprint(c.target)
-		}
 		r := results[i]
-		fmt.Println("| " + strings.Join([]string{name, c.name, fmt.Sprintf("%.2f s", r.wall), fmt.Sprintf("%.2f s", r.cpu), fmt.Sprintf("%.0f MiB", r.memory), ratio, target}, " | ") + " |")
+		fmt.Println("| " + strings.Join([]string{name, c.name, fmt.Sprintf("%.2f s", r.wall), fmt.Sprintf("%.2f s", r.cpu), fmt.Sprintf("%.0f MiB", r.memory), ratio}, " | ") + " |")
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // peers are packages of conda-forge, which has newer ones than a stable Linux system.
-var peers = []string{"curl", "wget", "aria2", "lftp", "rclone", "s5cmd"}
+var peers = []string{"curl", "wget", "aria2", "lftp", "rclone", "s5cmd", "rsync", "libarchive", "tar", "xz", "zstd"}
 
 func peersFolder(scratch string) string { return filepath.Join(scratch, "peers") }
 

@@ -40,6 +40,6 @@ UsePAM no
 PasswordAuthentication no
 KbdInteractiveAuthentication no
 Subsystem sftp internal-sftp
-`, s.address(), s.Dir, site.Extra)))
+`, fmt.Sprintf("%s:%d", site.listen(), s.Port), s.Dir, site.Extra)))
 	})
 }
