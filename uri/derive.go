@@ -17,14 +17,16 @@ func (u *URL) Join(segments ...string) *URL {
 	if u.literal {
 		segments = strings.Split(strings.Join(segments, "/"), "/")
 	}
-	path := []byte(strings.TrimSuffix(u.Path(), "/"))
+	path := append(make([]byte, 0, 256), strings.TrimSuffix(u.Path(), "/")...) // the capacity keeps most on the stack
 	for _, segment := range segments {
 		if isDotSegment := !u.literal && (segment == "." || segment == ".."); isDotSegment {
 			segment = strings.Repeat("%2E", len(segment))
 		}
 		path = append(append(path, '/'), escape(segment, segmentSet)...)
 	}
-	v := u.replace(u.pathStart, u.queryStart, string(path), 2)
+	v, growth := new(*u), int32(len(path)-len(u.Path()))
+	v.href = u.href[:u.pathStart] + string(path) + u.href[u.queryStart:]
+	v.queryStart, v.fragmentStart = u.queryStart+growth, u.fragmentStart+growth
 	if wouldReadAsHost := !v.hasHost && v.pathStart == v.hostEnd && strings.HasPrefix(v.Path(), "//"); wouldReadAsHost {
 		return v.replace(v.pathStart, v.pathStart, "/.", 3)
 	}

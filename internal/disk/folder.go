@@ -151,17 +151,23 @@ func (f *Folder) withinSubfolder(name string, work func(dir *os.File) error) err
 		return err
 	}
 	defer dir.Close()
-	f.writing.Lock()
-	defer f.writing.Unlock()
 	return work(dir)
 }
 
 func (f *Folder) openOrMake(name string) (*os.File, error) {
-	dir, err := f.OpenFile(name, os.O_RDONLY, 0)
+	dir, err := f.openSubfolder(name)
 	if errors.Is(err, fs.ErrNotExist) && f.MkdirAll(name) == nil {
-		return f.OpenFile(name, os.O_RDONLY, 0)
+		return f.openSubfolder(name)
 	}
 	return dir, err
+}
+
+func (f *Folder) openSubfolder(name string) (*os.File, error) {
+	root, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	return root.OpenFile(name, os.O_RDONLY|folderFlag, 0)
 }
 
 // Remove deletes a file, a symlink or an empty folder. It follows no symlink on

@@ -13,7 +13,7 @@ import (
 type Root struct {
 	path string
 	// listable is nil if the folder may not be listed.
-	listable *os.Root
+	listable *listableRoot
 }
 
 // confinedFiles are the calls on the names below one folder, as [os.Root] has them.
@@ -43,7 +43,7 @@ func OpenRoot(path string) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Root{path: path, listable: listable}, nil
+	return &Root{path: path, listable: &listableRoot{Root: listable}}, nil
 }
 
 // do runs op through [os.Root], and once more without it if that is denied, since it lists every folder on the way.
@@ -82,7 +82,7 @@ func (r *Root) OpenRoot(name string) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Root{path: filepath.Join(r.path, name), listable: listable}, nil
+	return &Root{path: filepath.Join(r.path, name), listable: &listableRoot{Root: listable}}, nil
 }
 
 // Open opens name for reading.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fetch/fetch/internal/base/filekind"
 )
 
 // Version returns the inode number and change time of an open file that info describes, or "" if the system reports neither.
@@ -14,6 +16,14 @@ func Version(file *os.File, info fs.FileInfo) string { return versionOf(file, in
 
 // VersionAt is [Version] for the file at path.
 func VersionAt(path string, info fs.FileInfo) string { return versionAt(path, info) }
+
+// Lstat is [os.Lstat], and also returns the [Version] of an ordinary file.
+func Lstat(path string) (info fs.FileInfo, version string, err error) {
+	if info, err = os.Lstat(path); err == nil && filekind.IsFile(info) {
+		version = VersionAt(path, info)
+	}
+	return info, version, err
+}
 
 func formatVersion(inode uint64, changed int64) string {
 	text := strconv.AppendUint(make([]byte, 0, 40), inode, 16)

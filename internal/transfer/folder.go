@@ -112,11 +112,18 @@ func (f *Folder) urlOf(path []string, isFolder bool) *uri.URL {
 }
 
 // LocalPath returns the path on this machine of what a local folder has at path.
-func (f *Folder) LocalPath(path []string) string { return filepath.Join(f.Dir, filepath.Join(path...)) }
+func (f *Folder) LocalPath(path []string) string {
+	return filepath.Join(append(append(make([]string, 0, 16), f.Dir), path...)...) // the capacity keeps most on the stack
+}
 
 // Result returns a result that is about what is at path.
 func (f *Folder) Result(path []string, isFolder bool, status Status) Result {
-	result := Result{URL: f.urlOf(path, isFolder).Redacted(), Status: status, Size: -1}
+	return f.ResultFor(f.urlOf(path, isFolder), path, isFolder, status)
+}
+
+// ResultFor is [Folder.Result] with u as its URL.
+func (f *Folder) ResultFor(u *uri.URL, path []string, isFolder bool, status Status) Result {
+	result := Result{URL: u.Redacted(), Status: status, Size: -1}
 	if f.IsLocal() {
 		if result.Path = f.LocalPath(path); isFolder {
 			result.Path += string(filepath.Separator)

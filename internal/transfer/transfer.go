@@ -73,6 +73,8 @@ type Planned struct {
 	LacksHeader *schemes.Info
 	// TemporaryPath, if not nil, is written instead of the item's Path.
 	TemporaryPath []string
+	// HasNoParts says that the target held no part file when it was listed.
+	HasNoParts bool
 	// Buffers, if not nil, is shared by the uploads of one run. Size is the listed one, or -1.
 	Buffers *Buffers
 	Size    int64

@@ -23,7 +23,9 @@ import (
 // folder is an entry that is being listed. Its other fields may be read once listed is closed.
 type folder struct {
 	Entry
+	// listed is nil until the folder is started. held is its share of [readAhead.held].
 	listed chan struct{}
+	held   int
 
 	// firstPage is set in place of entries for a listing that is yielded page by page.
 	firstPage   *Page
@@ -39,9 +41,8 @@ type folder struct {
 
 var errTooDeep = fault.New(schemes.ErrTooLarge, "the tree is over the limit of %d levels", MaxDepth)
 
-// read lists f, fills in its fields, and closes f.listed.
+// read lists f, and fills in its fields.
 func (w *Walker) read(ctx context.Context, f *folder) {
-	defer close(f.listed)
 	if len(f.Path) >= MaxDepth {
 		f.Err = errTooDeep
 		return
@@ -58,6 +59,8 @@ func (w *Walker) read(ctx context.Context, f *folder) {
 	switch {
 	case f.parent != nil && f.redirectedElsewhere(page.Found):
 		f.markAsSymlink()
+	case page.IsPlain:
+		w.useListing(ctx, f, page.Listing)
 	case !page.isComparable():
 		f.firstPage = page
 	case f.parent != nil && w.isLoop(ctx, f, page.Entries):

@@ -78,7 +78,8 @@ func (p Pattern) add(state matchState, i int) matchState {
 }
 
 // step returns the state after one more name of a path.
-func (p Pattern) step(from matchState, name string) (state matchState) {
+func (p Pattern) step(from matchState, name string) matchState {
+	state := make(matchState, 0, 8) // on the stack, since below a "**" most states equal their parent's
 	for _, i := range from {
 		switch {
 		case i == len(p):
@@ -88,7 +89,10 @@ func (p Pattern) step(from matchState, name string) (state matchState) {
 			state = p.add(state, i+1)
 		}
 	}
-	return state
+	if slices.Equal(state, from) {
+		return from
+	}
+	return append(matchState(nil), state...)
 }
 
 func (p Pattern) matched(state matchState) bool { return slices.Contains(state, len(p)) }

@@ -12,7 +12,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fetch/fetch/internal/format/checksum"
 	"github.com/fetch/fetch/schemes"
@@ -88,9 +87,9 @@ func (w *Walker) Walk(ctx context.Context, u *uri.URL) iter.Seq[Entry] {
 // Below walks the folder start, such as an entry that was taken for a file and proved to be a folder.
 func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		var listing sync.WaitGroup
-		defer listing.Wait()
 		ctx, cancel := context.WithCancel(ctx)
+		ahead := newReadAhead(ctx, w)
+		defer ahead.stop()
 		defer cancel()
 		var stack []*folder
 		if w.descends(start) {
@@ -98,14 +97,8 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 		}
 		var recurrences int
 		for len(stack) > 0 && ctx.Err() == nil {
-			for _, f := range stack[max(0, len(stack)-w.Parallel):] {
-				if f.listed == nil {
-					f.listed = make(chan struct{})
-					listing.Go(func() { w.read(ctx, f) })
-				}
-			}
+			ahead.await(stack)
 			f := stack[len(stack)-1]
-			<-f.listed
 			if f.recurs {
 				recurrences++
 			}
@@ -116,9 +109,11 @@ func (w *Walker) Below(ctx context.Context, start Entry) iter.Seq[Entry] {
 				yield(start)
 				return
 			}
+			isPaged := f.firstPage != nil
 			if !w.visit(ctx, f, yield) {
 				return
 			}
+			ahead.visited(f, isPaged)
 			slices.Reverse(f.below)
 			stack = append(stack[:len(stack)-1], f.below...)
 			f.below = nil
@@ -201,6 +196,8 @@ type Page struct {
 	Found *uri.URL
 	// MarksLinks says that no symlink is listed as a folder, as in object storage, so there are no loops.
 	MarksLinks bool
+	// IsPlain says that the page, which marks links, is also a whole folder: its entries are sorted, and have a name each.
+	IsPlain bool
 	// More reads the next page, and is nil on the last. It may be called once.
 	More func(ctx context.Context) (*Page, error)
 }

@@ -44,9 +44,16 @@ type Entry struct {
 	TargetTag, TargetTime uint64
 }
 
-// Hash returns the same number for the same text on every system.
-func Hash(text string) uint64 {
-	sum := sha256.Sum256([]byte(text))
+// Hash hashes the fields, with a space between each two. It returns the same number on every system.
+func Hash(fields ...string) uint64 {
+	text := make([]byte, 0, 512) // the capacity keeps most on the stack
+	for i, field := range fields {
+		if i > 0 {
+			text = append(text, ' ')
+		}
+		text = append(text, field...)
+	}
+	sum := sha256.Sum256(text)
 	return binary.LittleEndian.Uint64(sum[:])
 }
 

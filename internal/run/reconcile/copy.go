@@ -259,7 +259,8 @@ func (c *copier) itemFor(f *file, temporary []string) (*transfer.Item, error) {
 		Target: c.target, Path: f.path,
 		Planned: &transfer.Planned{
 			Old: f.old, LacksHeader: f.lacksHeader, TemporaryPath: temporary, Size: f.info.Size, Buffers: c.buffers,
-			ModTime: func(opened schemes.Info) time.Time { return timeFor(f, opened) },
+			HasNoParts: !c.index.hasTemporaries && !c.index.hasGaps,
+			ModTime:    func(opened schemes.Info) time.Time { return timeFor(f, opened) },
 		},
 	}, err
 }

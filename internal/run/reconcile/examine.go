@@ -40,7 +40,7 @@ func (x examiner) examine(f *file) error {
 		f.read, f.readAt = f.version(), time.Now()
 		if !isRecorded {
 			x.history.recordEqual(f)
-		} else if x.target.IsLocal() || f.old.VersionMayBeStale { // the only record may be an origin attribute, or lack the time
+		} else if f.isProvedByOrigin || f.old.VersionMayBeStale { // the state file lacks the record, or its time
 			x.history.renew(f)
 		}
 		return nil

@@ -43,6 +43,8 @@ type file struct {
 	isLeftOut bool
 	// comparison says whether old has its bytes, once it has been examined.
 	comparison transfer.Comparison
+	// isProvedByOrigin says that only the origin attribute of old has shown that, and not the state file.
+	isProvedByOrigin bool
 	// lacksHeader, if not nil, describes old, which has those bytes but not the caller's headers.
 	lacksHeader *schemes.Info
 	// whyNotReplace, if not nil, is why old may not be replaced.

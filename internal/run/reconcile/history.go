@@ -2,8 +2,8 @@ package reconcile
 
 import (
 	"cmp"
-	"fmt"
 	"os"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -60,6 +60,7 @@ func (h *history) recall(f *file) transfer.History {
 	}
 	switch hasOrigin, proves := h.readOrigin(f); {
 	case proves:
+		f.isProvedByOrigin = true
 		return transfer.RecordedEqual
 	case isRecorded, hasOrigin:
 		return transfer.Outdated
@@ -87,13 +88,13 @@ func (h *history) hasCopied(f *file, stored schemes.Info) (hasCopied, isUntouche
 }
 
 func isRecordedCopy(recorded syncstate.Entry, copied schemes.Info) bool {
-	now := hashCopy(copied)
-	hasSameTime := recorded.TargetTime != 0 && recorded.TargetTime == now.TargetTime
-	if recorded.TargetTag == 0 || now.TargetTag == 0 {
-		return hasSameTime
+	tag := hashTag(copied)
+	hasTags := recorded.TargetTag != 0 && tag != 0
+	if hasTags && recorded.TargetTag != tag {
+		return false
 	}
-	needsTime := copied.VersionMayBeStale && recorded.TargetTime != 0
-	return recorded.TargetTag == now.TargetTag && (hasSameTime || !needsTime)
+	needsTime := !hasTags || copied.VersionMayBeStale && recorded.TargetTime != 0
+	return !needsTime || recorded.TargetTime != 0 && recorded.TargetTime == hashTime(copied)
 }
 
 // findChanges reports which of f and f.old may have changed since the copy was made. With no record, only the source can show a sign of that.
@@ -115,15 +116,26 @@ func withTimeOf(entry syncstate.Entry, copied schemes.Info) syncstate.Entry {
 }
 
 // hashCopy hashes the tag and the time apart, since a listing may give only one of them.
-func hashCopy(copied schemes.Info) (e syncstate.Entry) {
-	if tag := version.TagOf(copied); tag != "" {
-		e.TargetTag = syncstate.Hash(fmt.Sprint(copied.Size, " ", tag))
-	}
-	if !copied.ModTime.IsZero() {
-		e.TargetTime = syncstate.Hash(fmt.Sprint(copied.Size, " ", copied.ModTime.Unix()))
-	}
-	return e
+func hashCopy(copied schemes.Info) syncstate.Entry {
+	return syncstate.Entry{TargetTag: hashTag(copied), TargetTime: hashTime(copied)}
 }
+
+func hashTag(copied schemes.Info) uint64 {
+	tag := version.TagOf(copied)
+	if tag == "" {
+		return 0
+	}
+	return syncstate.Hash(decimal(copied.Size), tag)
+}
+
+func hashTime(copied schemes.Info) uint64 {
+	if copied.ModTime.IsZero() {
+		return 0
+	}
+	return syncstate.Hash(decimal(copied.Size), decimal(copied.ModTime.Unix()))
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
 // hashSource leaves the time out if there is a strong tag, since servers behind one name often disagree on the time alone.
 // It counts where the tag may be stale.
@@ -135,7 +147,7 @@ func (h *history) hashSource(stamp version.Stamp) uint64 {
 	case stamp.MayBeStale:
 		modTime = stamp.ModTime.Unix() // only a listing has fractions
 	}
-	return syncstate.Hash(fmt.Sprintf("%s %d %d %s %s", h.sourceKey, stamp.Size, modTime, stamp.Location, version.TagOf(transfer.InfoOf(stamp))))
+	return syncstate.Hash(h.sourceKey, decimal(stamp.Size), decimal(modTime), stamp.Location, version.TagOf(transfer.InfoOf(stamp)))
 }
 
 // entryFor returns the entry which says that copied has the bytes that were read from f.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/run/naming"
 	"github.com/fetch/fetch/schemes"
 )
@@ -24,6 +25,8 @@ type index struct {
 	isMissing bool
 	// hasGaps says that some folder could not be listed in full.
 	hasGaps bool
+	// hasTemporaries says that some name is that of a part file, or another of fetch's own.
+	hasTemporaries bool
 }
 
 // dirIndex is one folder's records. Once sorted, those that differ only in case or Unicode form are together.
@@ -121,6 +124,7 @@ func (x *index) add(path []string, info schemes.Info, marks mark) {
 		r.digest = new(strings.Clone(info.Digest))
 	}
 	x.hasMarkers = x.hasMarkers || r.is(marksFolder)
+	x.hasTemporaries = x.hasTemporaries || tempname.Is(name)
 	if r.kind != aFolder && !r.is(marksFolder) {
 		x.files++
 	}
@@ -163,7 +167,9 @@ func (d *dirIndex) sort() {
 }
 
 // alike returns the records whose names are name, or differ from it only by [naming.Fold].
-func (d *dirIndex) alike(name string) (found []*record) {
+func (d *dirIndex) alike(name string) []*record { return d.appendAlike(nil, name) }
+
+func (d *dirIndex) appendAlike(found []*record, name string) []*record {
 	hash := foldedHash(name)
 	first, _ := slices.BinarySearchFunc(d.records, hash, func(r *record, hash uint32) int { return cmp.Compare(r.folded, hash) })
 	for i := first; i < len(d.records) && d.records[i].folded == hash; i++ {
@@ -204,7 +210,7 @@ func (x *index) find(path []string, k kind) (m match) {
 		if level == len(path)-1 {
 			needed = k
 		}
-		alike := m.dir.alike(name)
+		alike := m.dir.appendAlike(make([]*record, 0, 4), name)
 		at := slices.IndexFunc(alike, func(r *record) bool { return r.name == name && r.kind == needed })
 		if at < 0 {
 			for _, other := range alike {

@@ -147,10 +147,11 @@ func (r *syncer) reportFile(f *file, result transfer.Result) {
 func (r *syncer) failFile(f *file, err error) { r.reportFile(f, transfer.Failure(r.op, f.url, err)) }
 
 // resultOf names a download by its source and its path, and an upload by its target.
-func (r *syncer) resultOf(f *file, status transfer.Status) transfer.Result {
-	result := r.target.Result(f.path, f.isFolder(), status)
+func (r *syncer) resultOf(f *file, status transfer.Status) (result transfer.Result) {
 	if r.target.IsLocal() {
-		result.URL = f.url.Redacted()
+		result = r.target.ResultFor(f.url, f.path, f.isFolder(), status)
+	} else {
+		result = r.target.Result(f.path, f.isFolder(), status)
 	}
 	if !f.info.Approximate {
 		result.Size = f.info.Size
