@@ -2,7 +2,7 @@ package ftp
 
 import "time"
 
-// When a session downloads one file after another, it sends EPSV for the next file as soon
+// When a session downloads a file after another, or after a listing, it sends EPSV for the next file as soon
 // as the last byte of one arrives. This "early port" then comes with the transfer's final
 // reply, and SIZE and MDTM go out while it is dialled. That saves one round trip in four.
 
@@ -14,11 +14,11 @@ const earlyPortMaxAge = time.Second
 // even then.
 func (s *session) askPortEarly() {
 	q := &s.account.quirks
-	s.filesRead++
+	s.transfers++
 	pipelinesEPSV := q.pipelines.Load() && q.epsv.Load() == epsvWorks
 	isRuledOut := s.tls != nil || q.pret.Load() || q.noEarlyPort.Load()
 	isSafe := pipelinesEPSV && !isRuledOut
-	if isSafe && s.filesRead > 1 {
+	if isSafe && s.transfers > 1 {
 		s.control.sendAhead("EPSV")
 		s.portAskedAt = time.Now()
 	}

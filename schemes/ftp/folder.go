@@ -88,8 +88,9 @@ func sibling(file, name string) string {
 	return folder + name
 }
 
-// enter changes to a folder. If it cannot, the session stays where it was.
-func (s *session) enter(folder string) error {
+// enter changes to a folder. If it cannot, the session stays where it was. It may pipeline
+// the next commands behind that, so they must be harmless in any folder.
+func (s *session) enter(folder string, next ...string) error {
 	quirks, steps := &s.account.quirks, stepsTo(folder)
 	if len(steps) == 0 {
 		return nil
@@ -97,7 +98,7 @@ func (s *session) enter(folder string) error {
 	if quirks.bareFolders.Load() {
 		return s.enterStepwise(steps)
 	}
-	refusal := s.changeFolder(folder)
+	refusal := s.changeFolder(folder, next...)
 	canGoStepwise := len(steps) > 1 && !s.leftHome
 	acceptsPaths := quirks.acceptsPath.Get("CWD") || quirks.acceptsPath.Get("RETR")
 	mayNeedSteps := mayBeCausedByPath(refusal) && !acceptsPaths
@@ -142,14 +143,17 @@ func (s *session) enterStepwise(steps []string) error {
 	return nil
 }
 
-// changeFolder sends one CWD. Before the first, it asks for the login folder, so that the session can return
-// there.
-func (s *session) changeFolder(folder string) (err error) {
+// changeFolder sends one CWD, and pipelines next behind it. Before the first, it asks for the login folder, so
+// that the session can return there.
+func (s *session) changeFolder(folder string, next ...string) (err error) {
+	commands := append([]string{"CWD " + folder}, next...)
 	if s.home == "" && !s.leftHome {
-		s.control.sendAhead("PWD", "CWD "+folder)
+		s.control.sendAhead(append([]string{"PWD"}, commands...)...)
 		if s.home, err = s.currentFolder(); err != nil {
 			return err
 		}
+	} else if len(next) > 0 {
+		s.control.sendAhead(commands...)
 	}
 	err = s.call(func() error { return s.conn.ChangeDir(folder) })
 	if err == nil {

@@ -26,7 +26,7 @@ const maxMDTMBatch = 16 << 10
 // since servers read an argument as a pattern or as options, and list a
 // missing folder as an empty one.
 func (s *session) list(t target, markSymlinks bool) (*schemes.Listing, error) {
-	if err := s.enter(t.path); err != nil {
+	if err := s.enter(t.path, s.passive(s.listCommand())...); err != nil {
 		if isRefusal(err) {
 			if info, _, _ := s.find(t); info.Size >= 0 {
 				return nil, schemes.ErrNotDir
@@ -38,6 +38,7 @@ func (s *session) list(t target, markSymlinks bool) (*schemes.Listing, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.transfers++
 	listing := &schemes.Listing{}
 	if last := s.control.last; last.mentions("truncated") { // as pure-ftpd does at 10,000
 		listing.Incomplete = &schemes.StatusError{Message: "the server cut the listing short: " + s.control.maskedReply().String()}
@@ -76,6 +77,17 @@ func (s *session) list(t target, markSymlinks bool) (*schemes.Listing, error) {
 		return nil, err
 	}
 	return listing, nil
+}
+
+// listCommand returns the command that [session.readListing] will send first.
+func (s *session) listCommand() string {
+	switch quirks := &s.account.quirks; {
+	case quirks.listsByMLSD():
+		return "MLSD"
+	case quirks.noHidden.Load():
+		return "LIST"
+	}
+	return "LIST -a"
 }
 
 // readListing lists the current folder, by MLSD if the server has it, and otherwise by LIST.
@@ -206,7 +218,7 @@ func (s *session) dropUnusable(entries []ftplist.Entry, listing *schemes.Listing
 }
 
 // fetchTimes replaces LIST's rough times by MDTM's exact ones. It pipelines the commands, and gives up if a whole
-// batch gets no time.
+// batch gets no time. The way back to the login folder goes with the last batch, so that the next call need not wait for it.
 func (s *session) fetchTimes(entries []ftplist.Entry) error {
 	for len(entries) > 0 && !s.account.quirks.serial.Load() {
 		var batch []*ftplist.Entry
@@ -218,6 +230,9 @@ func (s *session) fetchTimes(entries []ftplist.Entry) error {
 				batch, commands = append(batch, e), append(commands, "MDTM "+argument(e.Name))
 				size += len("MDTM \r\n") + len(e.Name)
 			}
+		}
+		if len(entries) == 0 && s.leftHome && s.home != "" {
+			commands = append(commands, "CWD "+s.home)
 		}
 		s.control.sendAhead(commands...)
 		answered := len(batch) == 0

@@ -38,8 +38,8 @@ type session struct {
 	// unusable says that the session's state is in doubt, so it must not go back to the pool.
 	unusable bool
 
-	// filesRead and portAskedAt serve [session.askPortEarly].
-	filesRead   int
+	// transfers, which counts the files and listings that were read, and portAskedAt serve [session.askPortEarly].
+	transfers   int
 	portAskedAt time.Time
 	// afterDataDial, if set, is called once a data connection is open, before the command that uses it.
 	afterDataDial func()
