@@ -40,6 +40,8 @@ type control struct {
 
 	// ahead holds the commands that have been sent, and not yet issued.
 	ahead []string
+	// wayHome, if not empty, is a CWD among them whose refusal ends the session. Nothing is changed on the server before its reply.
+	wayHome string
 	// nextIsPipelined says that the next reply is to a command that was sent behind another.
 	nextIsPipelined bool
 	probingTelnet   bool
@@ -56,9 +58,20 @@ func (c *control) sendAhead(commands ...string) {
 	if c.quirks.serial.Load() || len(commands) == 0 {
 		return
 	}
+	if c.wayHome != "" && slices.ContainsFunc(commands, mayChangeServer) {
+		_, _ = c.ask(c.wayHome) // c.err keeps any failure
+	}
 	c.probeTelnetFor(commands...)
 	c.write(commands...)
 	c.ahead = append(c.ahead, commands...)
+}
+
+// harmlessVerbs are those of the pipelined commands that do no harm in a wrong folder.
+var harmlessVerbs = []string{"CWD", "PWD", "SIZE", "MDTM", "STAT", "MLST", "RNFR", "PRET", "EPSV", "PASV"}
+
+func mayChangeServer(command string) bool {
+	verb, _, _ := strings.Cut(command, " ")
+	return !slices.Contains(harmlessVerbs, verb)
 }
 
 // sendAndIgnore sends a command and ignores its reply. It waits for that only on a server that cannot pipeline.
@@ -140,8 +153,18 @@ func (c *control) receive() (reply, error) {
 		if c.last.code == 421 {
 			c.err = c.refusal()
 		}
+		c.checkWayHome()
 	}
 	return c.last, c.err
+}
+
+func (c *control) checkWayHome() {
+	if c.wayHome == "" || c.command != c.wayHome {
+		return
+	}
+	if c.wayHome = ""; c.last.code/100 != 2 {
+		c.err = cmp.Or(c.err, errCannotGoHome)
+	}
 }
 
 // receiveFinal reads replies until one is not preliminary (1xx).

@@ -152,7 +152,7 @@ func (s *session) changeFolder(folder string, next ...string) (err error) {
 		if s.home, err = s.currentFolder(); err != nil {
 			return err
 		}
-	} else if len(next) > 0 {
+	} else if len(next) > 0 || s.control.wayHome != "" {
 		s.control.sendAhead(commands...)
 	}
 	err = s.call(func() error { return s.conn.ChangeDir(folder) })
@@ -188,6 +188,18 @@ func (s *session) goHome(otherwise error) {
 	}
 }
 
+// startGoingHome is goHome for a session that is between calls. Where it can, it does not wait for the reply, so
+// that the next call's first commands share its round trip.
+func (s *session) startGoingHome() {
+	c := s.control
+	if canPipeline := s.account.quirks.pipelines.Load() && s.home != ""; !canPipeline {
+		s.goHome(errCannotGoHome)
+	} else if s.leftHome && c.err == nil {
+		c.sendAhead("CWD " + s.home)
+		s.leftHome, c.wayHome = false, "CWD "+s.home
+	}
+}
+
 // makeFolders makes a folder and its parents, and reports whether it made any. It never makes one named "~".
 func (s *session) makeFolders(folder string) (made bool) {
 	var end int
@@ -201,13 +213,13 @@ func (s *session) makeFolders(folder string) (made bool) {
 }
 
 // enterFolderOf enters a file's folder, and returns the file's bare name. With create, it makes the missing
-// folders on the way. If it fails, the session may be in any folder.
-func (s *session) enterFolderOf(file string, create bool) (string, error) {
+// folders on the way. If it fails, the session may be in any folder. next is as in [session.enter].
+func (s *session) enterFolderOf(file string, create bool, next ...string) (string, error) {
 	if !hasFolder(file) {
 		return file, nil
 	}
 	folder, name := path.Split(file)
-	err := s.changeFolder(cmp.Or(strings.TrimRight(folder, "/"), "/"))
+	err := s.changeFolder(cmp.Or(strings.TrimRight(folder, "/"), "/"), next...)
 	if !isRefusal(err) {
 		return bareName(name), err
 	}

@@ -218,7 +218,7 @@ func (s *session) dropUnusable(entries []ftplist.Entry, listing *schemes.Listing
 }
 
 // fetchTimes replaces LIST's rough times by MDTM's exact ones. It pipelines the commands, and gives up if a whole
-// batch gets no time. The way back to the login folder goes with the last batch, so that the next call need not wait for it.
+// batch gets no time.
 func (s *session) fetchTimes(entries []ftplist.Entry) error {
 	for len(entries) > 0 && !s.account.quirks.serial.Load() {
 		var batch []*ftplist.Entry
@@ -230,9 +230,6 @@ func (s *session) fetchTimes(entries []ftplist.Entry) error {
 				batch, commands = append(batch, e), append(commands, "MDTM "+argument(e.Name))
 				size += len("MDTM \r\n") + len(e.Name)
 			}
-		}
-		if len(entries) == 0 && s.leftHome && s.home != "" {
-			commands = append(commands, "CWD "+s.home)
 		}
 		s.control.sendAhead(commands...)
 		answered := len(batch) == 0

@@ -89,11 +89,11 @@ func (u *upload) inspectTarget(ctx context.Context, p *remoteFile) error {
 
 // enterFolder enters the file's folder unless byPath is set, and returns the argument that then names the file. It makes
 // missing folders, except for a symlink's target, which may be relative to a root that the login does not see.
-func (p remoteFile) enterFolder(s *session) (string, error) {
+func (p remoteFile) enterFolder(s *session, next ...string) (string, error) {
 	if p.byPath {
 		return p.path, nil
 	}
-	return s.enterFolderOf(p.path, !p.viaSymlink)
+	return s.enterFolderOf(p.path, !p.viaSymlink, next...)
 }
 
 // symlinkTarget returns the path that the symlink leads to. It is not cleaned: after a symlink, ".." is for the server to resolve.

@@ -40,7 +40,7 @@ func (c *control) reportReply() {
 	if c.logger.Enabled(c.ctx, slog.LevelDebug) {
 		c.logger.DebugContext(c.ctx, "< "+c.maskedReply().String())
 	}
-	if c.reporter.replied != nil && c.reporter.isReported(c.command) {
+	if c.reporter.replied != nil && c.reporter.isReported(c.command) && c.command != c.wayHome {
 		c.reporter.report(c.maskedReply())
 	}
 }

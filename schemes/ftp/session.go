@@ -99,7 +99,7 @@ func (s *session) refresh() error {
 	}
 	s.dropStalePort()
 	s.removingIn = ""
-	s.goHome(errCannotGoHome)
+	s.startGoingHome()
 	return s.control.err
 }
 

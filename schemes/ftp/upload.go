@@ -141,7 +141,11 @@ func (u *upload) WriteInPlace(overwrite bool) (replace.Opened, error) {
 
 // send enters the target's folder, sets u.name, and calls store. It marks a refusal that came before any byte was sent.
 func (u *upload) send(s *session, store func() error) error {
-	name, err := u.target.enterFolder(s)
+	var passive []string
+	if !u.account.quirks.pret.Load() { // PRET would need the name
+		passive = s.passive("")
+	}
+	name, err := u.target.enterFolder(s, passive...)
 	if err == nil {
 		u.name = name
 		err = store()
