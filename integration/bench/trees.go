@@ -46,6 +46,10 @@ var treeWorkloads = []workload{
 	{name: "sync it locally again", server: "HTTP", files: goSource, before: runItself, contenders: syncLocally},
 	{name: "sync the tree from an nginx index, far", server: "FAR_HTTP", files: tree, contenders: syncFromIndex},
 	{name: "sync it from the index again", server: "FAR_HTTP", files: tree, before: runItself, contenders: syncFromIndex},
+	// For a web folder, rclone gives each of its 32 checkers 32 requests at once, which come to about 450 connections here.
+	{name: "the same with as many connections as rclone opens", server: "FAR_HTTP", files: tree, before: runItself, contenders: []contender{
+		{"fetch sync --connections 450", `fetch sync -q --connections 450 $URL/ .`}, syncFromIndex[1],
+	}},
 	{name: "sync the tree by FTP, far", server: "FAR_FTP", files: tree, rounds: 3, contenders: syncByFTP},
 	{name: "sync it by FTP again", server: "FAR_FTP", files: tree, rounds: 3, before: runItself, contenders: syncByFTP},
 }

@@ -316,3 +316,15 @@ func TestOnlyItsOwnDownloadIsTakenForTheSourceUnread(t *testing.T) {
 		expect(v2, nil, transfer.Saved, 1000, second)
 	})
 }
+
+func TestAPartThatAppearsAfterTheListingIsTakenOver(t *testing.T) {
+	dir := testfile.Tree{"f.fetch-part": "left by a killed run"}.Write(t, t.TempDir())
+	_, _, err := run(t, dir, script{v1, v1}, func(item *transfer.Item, o *options.Options) {
+		item.Target.URL, _ = disk.URL(dir)
+		item.Planned, o.Fsync = &transfer.Planned{HasNoParts: true, Size: int64(len(first))}, true // to be flushed, it needs a part
+	})
+	if err != nil {
+		t.Error(err)
+	}
+	testfile.Tree{"f": string(first)}.Check(t, dir)
+}

@@ -2,8 +2,10 @@ package walk
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -111,6 +113,60 @@ func TestFoldersAreListedSeveralAtOnce(t *testing.T) {
 		walk(t, &Walker{Remote: folders{"/": "1/ 2/ 3/ 4/ 5/ 6/ 7/ 8/"}}, "ftp://host/")
 		if time.Since(began) != 3*time.Second {
 			t.Errorf("the top and two rounds of four took %s", time.Since(began))
+		}
+	})
+}
+
+func TestSubfoldersAreListedBeforeTheWalkReachesThem(t *testing.T) {
+	tree := folders{"/": "1/ 2/ 3/ 4/"}
+	for _, name := range []string{"/1/", "/2/", "/3/", "/4/"} {
+		tree[name], tree[name+"a/"], tree[name+"a/b/"] = "a/", "b/", "f"
+	}
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		got := walk(t, &Walker{Remote: tree}, "ftp://host/")
+		if time.Since(began) != 4*time.Second {
+			t.Errorf("four levels took %s", time.Since(began))
+		}
+		if want := "1 2 3 4 1/a 1/a/b 1/a/b/f 2/a 2/a/b 2/a/b/f 3/a 3/a/b 3/a/b/f 4/a 4/a/b 4/a/b/f"; got != want {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
+// counted counts the listings of its folders.
+type counted struct {
+	folders
+	listings atomic.Int32
+}
+
+func (c *counted) List(ctx context.Context, u *uri.URL, deep bool) (*Page, error) {
+	c.listings.Add(1)
+	return c.folders.List(ctx, u, deep)
+}
+
+func TestAWalkThatIsHeldUpListsLittleAhead(t *testing.T) {
+	const subfolders, filesInEach, parallel = 200, 100, 4
+	tree := &counted{folders: folders{}}
+	for i := range subfolders {
+		tree.folders["/"] += fmt.Sprint(i, "/ ")
+		for j := range filesInEach {
+			tree.folders[fmt.Sprint("/", i, "/")] += fmt.Sprint(i, "-", j, " ")
+		}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		entries := 0
+		for range (&Walker{Remote: tree, Pattern: Children().Deep(), Parallel: parallel}).Walk(t.Context(), scripted.URL("ftp://host/")) {
+			if entries++; entries > 1 {
+				continue
+			}
+			time.Sleep(time.Hour)
+			if ahead := tree.listings.Load() - 1; ahead <= parallel || ahead > maxAhead/filesInEach+parallel {
+				t.Errorf("%d folders were listed ahead", ahead)
+			}
+		}
+		if entries != subfolders*(1+filesInEach) || tree.listings.Load() != 1+subfolders {
+			t.Errorf("got %d entries from %d listings", entries, tree.listings.Load())
 		}
 	})
 }

@@ -1,9 +1,12 @@
 package syncstate
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -97,4 +100,14 @@ func TestAStateThatIsLongUnusedIsRemoved(t *testing.T) {
 	write(t, dir, "new", entries)
 	want(t, Open(dir, "recent", true), "a", entry(1), true)
 	want(t, Open(dir, "idle", true), "a", Entry{}, false)
+}
+
+func TestAHashIsThatOfItsFieldsWithSpaces(t *testing.T) {
+	long := strings.Repeat("x", 1000)
+	for text, fields := range map[string][]string{"a": {"a"}, "1  tag": {"1", "", "tag"}, " " + long: {"", long}} {
+		sum := sha256.Sum256([]byte(text))
+		if Hash(fields...) != binary.LittleEndian.Uint64(sum[:]) {
+			t.Errorf("%.20q has another hash, so stored rows would no longer match", fields)
+		}
+	}
 }
