@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/disk"
@@ -19,8 +20,8 @@ import (
 	"github.com/fetch/fetch/uri"
 )
 
-// localPage is how many entries of a local folder are described at a time.
-const localPage = 1000
+// A local folder is described in pages of localPage entries, up to pagesAtOnce of them in parallel.
+const localPage, pagesAtOnce = 1000, 4
 
 var errFolderMoved = fault.New(schemes.ErrChanged, "the folder was moved or unmounted while it was being listed")
 
@@ -44,6 +45,8 @@ type listedFolder struct {
 	inode fs.FileInfo
 	// later has the names of the pages after the first. Each is joined by slashes, which takes half the memory of a slice.
 	later []string
+	// started returns the pages that are being described, in order.
+	started []func() (*walk.Page, error)
 }
 
 // firstPage reads all the names, and describes the first of them.
@@ -70,25 +73,43 @@ func (l *listedFolder) firstPage() (*walk.Page, error) {
 		return nil, err
 	}
 	page, err := l.describe(dir, first)
-	if err == nil {
-		page.IsPlain = page.More == nil
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	if page.IsPlain = len(l.later) == 0; !page.IsPlain {
+		page.More = l.nextPage
+	}
+	return page, nil
 }
 
+// nextPage also starts to describe the pages after it, since most of a huge folder's time goes into that.
 func (l *listedFolder) nextPage(context.Context) (*walk.Page, error) {
-	dir, err := disk.OpenDir(l.path)
+	for len(l.later) > 0 && len(l.started) < pagesAtOnce {
+		names := l.later[0]
+		describe := sync.OnceValues(func() (*walk.Page, error) { return l.reopenAndDescribe(strings.Split(names, "/")) })
+		l.later[0], l.later, l.started = "", l.later[1:], append(l.started, describe)
+		go describe() //nolint:errcheck // its turn gets the error
+	}
+	page, err := l.started[0]()
 	if err != nil {
-		if !l.isInPlace() {
-			err = errFolderMoved
-		}
 		return nil, fault.Before("list", l.url, err)
 	}
+	if l.started = slices.Delete(l.started, 0, 1); len(l.started) > 0 {
+		page.More = l.nextPage
+	}
+	return page, nil
+}
+
+func (l *listedFolder) reopenAndDescribe(names []string) (*walk.Page, error) {
+	dir, err := disk.OpenDir(l.path)
+	switch {
+	case err != nil && !l.isInPlace():
+		return nil, errFolderMoved
+	case err != nil:
+		return nil, err
+	}
 	defer dir.Close()
-	names := strings.Split(l.later[0], "/")
-	l.later[0], l.later = "", l.later[1:]
-	page, err := l.describe(dir, names)
-	return page, fault.Before("list", l.url, err)
+	return l.describe(dir, names)
 }
 
 // describe makes a page of some names. It fails if the folder itself has gone, and with it all the names that are left.
@@ -107,11 +128,7 @@ func (l *listedFolder) describe(dir *disk.Dir, names []string) (*walk.Page, erro
 	if !l.isInPlace() {
 		return nil, errFolderMoved
 	}
-	page := &walk.Page{Listing: listing, Found: l.url, MarksLinks: true}
-	if len(l.later) > 0 {
-		page.More = l.nextPage
-	}
-	return page, nil
+	return &walk.Page{Listing: listing, Found: l.url, MarksLinks: true}, nil
 }
 
 func (l *listedFolder) isInPlace() bool {

@@ -27,7 +27,7 @@ func folderOfEmptyFiles(t *testing.T, count int) (string, *uri.URL) {
 }
 
 func TestALocalListingHasEachNameOnce(t *testing.T) {
-	for _, count := range []int{0, localPage, localPage + 1} {
+	for _, count := range []int{0, localPage, localPage + 1, (pagesAtOnce+1)*localPage + 1} {
 		_, u := folderOfEmptyFiles(t, count)
 		entries, names := 0, map[string]bool{}
 		err := walk.EachEntry(t.Context(), localLister{}, u, func(e schemes.Info) { entries, names[e.Name] = entries+1, true })
@@ -40,17 +40,17 @@ func TestALocalListingHasEachNameOnce(t *testing.T) {
 func TestALocalFolderThatIsReplacedBetweenItsPagesFails(t *testing.T) {
 	dir, u := folderOfEmptyFiles(t, localPage+1)
 	first, err := localLister{}.List(t.Context(), u, false)
-	if err = errors.Join(err, os.Rename(dir, dir+"-moved")); err != nil {
+	again, againErr := localLister{}.List(t.Context(), u, false)
+	if err = errors.Join(err, againErr, os.Rename(dir, dir+"-moved")); err != nil {
 		t.Fatal(err)
 	}
-	next := first.More
-	if _, err := next(t.Context()); !errors.Is(err, schemes.ErrChanged) {
+	if _, err := first.More(t.Context()); !errors.Is(err, schemes.ErrChanged) {
 		t.Errorf("with nothing in its place: got %v", err)
 	}
 	if err := os.Mkdir(dir, 0o777); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := next(t.Context()); !errors.Is(err, schemes.ErrChanged) {
+	if _, err := again.More(t.Context()); !errors.Is(err, schemes.ErrChanged) {
 		t.Errorf("with an empty folder in its place: got %v", err)
 	}
 }
