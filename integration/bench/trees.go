@@ -7,18 +7,22 @@ var (
 	goSource = fileSet{isGoSource: true}
 )
 
-const farRcloneSFTP = `rclone sync -q --config= --transfers 32 --checkers 32 --sftp-disable-hashcheck --sftp-shell-type none --sftp-host $FAR --sftp-port $FAR_SSH_PORT --sftp-key-file ~/.ssh/id_ed25519 `
-const farRsync = `rsync -rt -e "ssh -F none -i $HOME/.ssh/id_ed25519 -o UserKnownHostsFile=$HOME/.ssh/known_hosts -p $FAR_SSH_PORT" `
+const (
+	// Unless its sync-mode is off, lftp waits a round trip for each file's time, one after another, before it starts any transfer.
+	farLftp   = `lftp -c "set ftp:ssl-allow no; set ftp:sync-mode off; open $FAR_FTP; `
+	farRclone = `rclone -q --config= --transfers 32 --checkers 32 --sftp-disable-hashcheck --sftp-shell-type none --sftp-host $FAR --sftp-port $FAR_SSH_PORT --sftp-key-file ~/.ssh/id_ed25519 `
+	farRsync  = `rsync -rt -e "ssh -F none -i $HOME/.ssh/id_ed25519 -o UserKnownHostsFile=$HOME/.ssh/known_hosts -p $FAR_SSH_PORT" `
+)
 
 var (
 	pullBySFTP = []contender{
 		{"fetch sync", `fetch sync -q $URL/ .`},
-		{"rclone sync, 32 at once", farRcloneSFTP + `:sftp:$ROOT/$FOLDER .`},
+		{"rclone sync, 32 at once", farRclone + `sync :sftp:$ROOT/$FOLDER .`},
 		{"rsync -rt, over ssh", farRsync + `$FAR:$ROOT/$FOLDER/ .`},
 	}
 	pushBySFTP = []contender{
-		{"fetch sync", `fetch sync -q $ROOT/$FOLDER sftp://$FAR:$FAR_SSH_PORT$PWD`},
-		{"rclone sync, 32 at once", farRcloneSFTP + `$ROOT/$FOLDER :sftp:$PWD`},
+		{"fetch sync", `fetch sync -q $ROOT/$FOLDER ` + farSFTPHere},
+		{"rclone sync, 32 at once", farRclone + `sync $ROOT/$FOLDER :sftp:$PWD`},
 		{"rsync -rt, over ssh", farRsync + `$ROOT/$FOLDER/ $FAR:$PWD`},
 	}
 	syncLocally = []contender{
@@ -29,11 +33,9 @@ var (
 		{"fetch sync --connections 32", `fetch sync -q --connections 32 $URL/ .`},
 		{"rclone sync, 32 at once", `rclone sync -q --config= --transfers 32 --checkers 32 --http-url $URL/ :http: .`},
 	}
-	// Unless its sync-mode is off, lftp waits a round trip for each file's time, one after
-	// another, before it starts any transfer.
 	syncByFTP = []contender{
 		{"fetch sync --connections 16", `fetch sync -q --connections 16 $URL/ .`},
-		{"lftp mirror --parallel=16", `lftp -c "set ftp:ssl-allow no; set ftp:sync-mode off; open $FAR_FTP; mirror --parallel=16 $FOLDER ."`},
+		{"lftp mirror --parallel=16", farLftp + `mirror --parallel=16 $FOLDER ."`},
 	}
 )
 
@@ -44,6 +46,7 @@ var treeWorkloads = []workload{
 	{name: "push it by SFTP again", server: "FAR_SFTP", files: tree, rounds: 3, before: runItself, contenders: pushBySFTP},
 	{name: "sync Go's source locally", server: "HTTP", files: goSource, contenders: syncLocally},
 	{name: "sync it locally again", server: "HTTP", files: goSource, before: runItself, contenders: syncLocally},
+	{name: "sync a folder of 100,000 locally again", server: "HTTP", files: fileSet{count: 100_000, size: 64}, rounds: 1, before: runItself, contenders: syncLocally},
 	{name: "sync the tree from an nginx index, far", server: "FAR_HTTP", files: tree, contenders: syncFromIndex},
 	{name: "sync it from the index again", server: "FAR_HTTP", files: tree, before: runItself, contenders: syncFromIndex},
 	// For a web folder, rclone gives each of its 32 checkers 32 requests at once, which come to about 450 connections here.

@@ -66,11 +66,9 @@ const (
 	copyFiles  = `cp -a $ROOT/$FOLDER/. .`
 )
 
-// Unless its sync-mode is off, lftp waits a round trip for each file's time, one after
-// another, before it starts any transfer.
 var mirrors = []contender{
 	{"fetch -r --connections 16", `fetch -q -r --connections 16 -d .. $URL/; mv ../$FOLDER/* .`},
-	{"lftp mirror --parallel=16", `lftp -c "set ftp:ssl-allow no; set ftp:sync-mode off; open $FAR_FTP; mirror --parallel=16 $FOLDER ../$FOLDER"; mv ../$FOLDER/* .`},
+	{"lftp mirror --parallel=16", farLftp + `mirror --parallel=16 $FOLDER ../$FOLDER"; mv ../$FOLDER/* .`},
 }
 
 var unpackers = []contender{
@@ -89,7 +87,7 @@ const (
 	farS5cmd = `s5cmd --log error --endpoint-url $FAR_S3 cp `
 )
 
-var workloads = slices.Concat(fileWorkloads, treeWorkloads, archiveWorkloads)
+var workloads = slices.Concat(fileWorkloads, treeWorkloads, archiveWorkloads, commandWorkloads)
 
 var fileWorkloads = []workload{
 	{name: "1 GiB, HTTP", server: "HTTP", files: gibibyte, contenders: []contender{fetchOne, curlOne, curlFlushed, wgetOne, ariaOne}},
