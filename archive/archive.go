@@ -259,6 +259,7 @@ func (u Unpacker) unpack(ctx context.Context, saving *options.Save, src *source,
 	}
 	defer s.discard()
 	err = fill(s)
+	err = cmp.Or(s.backlog.wait(), err) // its members come earlier in the archive
 	result.Bytes, result.ServedBy = src.received(), src.resource.ServedBy()
 	if err != nil {
 		return err

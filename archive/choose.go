@@ -116,7 +116,7 @@ func (c *chooser) patternsOf(m *member) (matching []int) {
 // keep adds a copy of m to the members that wait. It spools the content, and keeps nothing of the header.
 func (c *chooser) keep(m *member) (err error) {
 	kept := *m
-	kept.name, kept.target, kept.open = strings.Clone(m.name), nil, nil
+	kept.name, kept.target, kept.open, kept.isIndependent = strings.Clone(m.name), nil, nil, false
 	if m.hardLink {
 		target, err := m.target()
 		target = strings.Clone(target)

@@ -73,6 +73,9 @@ func (s *stage) addHardLink(name string, m *member) error {
 	if err := s.claim(name, m); err != nil {
 		return err
 	}
+	if err := s.backlog.wait(); err != nil { // the original may be in it
+		return err
+	}
 	if s.linker.Link(s.path(original), s.path(name)) == nil {
 		if staged, ok := s.unindexed[original]; ok { // the index goes by names
 			s.unindexed[name] = staged
@@ -101,6 +104,9 @@ func (s *stage) copyFile(original, name string) error {
 }
 
 func (s *stage) makeSymlinks() error {
+	if err := s.backlog.wait(); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.links)) {
 		if err := s.makeSymlink(name); err != nil {
 			return err

@@ -1,6 +1,8 @@
 package archive
 
 import (
+	"cmp"
+	"context"
 	"io"
 	"io/fs"
 	"path"
@@ -21,10 +23,34 @@ type member struct {
 	hasNoMode bool
 	// hardLink says that the content is that of the member named by target.
 	hardLink bool
+	// isIndependent says that the content can be read on any goroutine, with little memory, for as long as the source is open.
+	isIndependent bool
 	// fingerprint distinguishes the members of a zip that have one name.
 	fingerprint fingerprint
 	target      func() (string, error)
 	open        func() (io.ReadCloser, error)
+}
+
+// read passes the content to use, in parts that fit in buffer.
+func (m *member) read(ctx context.Context, buffer []byte, use func(part []byte) error) error {
+	content, err := m.open()
+	if err != nil {
+		return damaged(err)
+	}
+	defer content.Close()
+	for err == nil && ctx.Err() == nil {
+		var n int
+		if n, err = content.Read(buffer); n == 0 {
+			continue
+		}
+		if err := use(buffer[:n]); err != nil {
+			return err
+		}
+	}
+	if isEnd(err) {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), damaged(err))
 }
 
 // fingerprint distinguishes the members of a zip that have one name, where only an exact repetition

@@ -74,6 +74,9 @@ func (s *stage) claim(name string, m *member) error {
 		delete(s.links, name)
 		return nil
 	}
+	if err := s.backlog.wait(); err != nil { // the earlier version may be in it
+		return err
+	}
 	return fault.Local(s.root.Remove(s.path(name)))
 }
 

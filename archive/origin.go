@@ -26,7 +26,10 @@ func (s *stage) keepForIndex(name string, origin provenance.Origin) {
 	}
 	defer file.Close()
 	info, _ := file.Stat() // without it, the content decides
-	s.unindexed[name] = stagedOrigin{info, origin, provenance.HashContent(s.src.ctx, file, origin.Size)}
+	content := provenance.HashContent(s.src.ctx, file, origin.Size)
+	s.unindexedMu.Lock()
+	defer s.unindexedMu.Unlock()
+	s.unindexed[name] = stagedOrigin{info, origin, content}
 }
 
 // indexOrigins stores the origins that are left, for the files that were published under their own names.

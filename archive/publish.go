@@ -58,7 +58,10 @@ func (s *stage) publish() (fetch.Status, error) {
 // prepare plans the renames and sets the staged files' modes. It does all the slow
 // work, and changes nothing outside the stage.
 func (s *stage) prepare() (*publication, error) {
-	s.leaveFolder()
+	s.leaveFolder() // Windows refuses to move an open folder
+	if err := s.backlog.wait(); err != nil {
+		return nil, err
+	}
 	p := &publication{stage: s, landings: map[string]string{}}
 	if err := p.plan("."); err != nil {
 		return nil, err

@@ -160,31 +160,16 @@ func (src *source) copy(w io.Writer, m *member) error {
 	if err := src.spend(m.size); err != nil {
 		return err
 	}
-	content, err := m.open()
-	if err != nil {
-		return damaged(err)
-	}
-	defer content.Close()
-	for err == nil && src.ctx.Err() == nil {
-		var n int
-		n, err = content.Read(src.buffer)
-		if n == 0 {
-			continue
-		}
+	return m.read(src.ctx, src.buffer, func(part []byte) error {
 		if !isSized {
-			m.size += int64(n)
-			if err := src.spend(int64(n)); err != nil {
+			m.size += int64(len(part))
+			if err := src.spend(int64(len(part))); err != nil {
 				return err
 			}
 		}
-		if _, err := w.Write(src.buffer[:n]); err != nil {
-			return fault.Local(err)
-		}
-	}
-	if isEnd(err) {
-		return nil
-	}
-	return cmp.Or(src.ctx.Err(), damaged(err))
+		_, err := w.Write(part)
+		return fault.Local(err)
+	})
 }
 
 func isEnd(err error) bool {

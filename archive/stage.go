@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -19,7 +20,6 @@ import (
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/partfile"
-	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/options"
 )
 
@@ -53,8 +53,11 @@ type stage struct {
 	currentName string
 	// escape makes one name of a path fit for the disk.
 	escape func(string) string
-	// unindexed has the files whose disk took no origin.
-	unindexed map[string]stagedOrigin
+	// backlog has the files that are created, but not yet complete.
+	backlog *backlog
+	// unindexed has the files whose disk took no origin. The backlog adds to it under unindexedMu.
+	unindexed   map[string]stagedOrigin
+	unindexedMu sync.Mutex
 
 	// named, if not nil, is a file that may be replaced for as long as it is untouched.
 	named fs.FileInfo
@@ -66,7 +69,7 @@ func newStage(ctx context.Context, u Unpacker, saving *options.Save, src *source
 	hash := sha256.Sum256([]byte("archive " + src.given))
 	s := &stage{Unpacker: u, saving: saving, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &disk.Folder{Path: dir},
 		folders: map[string]*member{".": nil}, links: map[string]string{}, claims: map[string]identity{},
-		unindexed: map[string]stagedOrigin{}}
+		unindexed: map[string]stagedOrigin{}, backlog: newBacklog(ctx)}
 	_, err := os.Stat(dir)
 	s.made = err != nil
 	if err := s.open(ctx); err != nil {
@@ -105,6 +108,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 
 func (s *stage) discard() {
 	s.leaveFolder()
+	s.backlog.stop()
 	if s.root != nil {
 		_ = s.root.RemoveAll(s.name)
 		s.root.Close()
@@ -166,6 +170,9 @@ func (s *stage) add(m *member) error {
 	case m.mode.Type() == fs.ModeSymlink:
 		return s.addSymlink(name, m)
 	}
+	if err := s.backlog.wait(); err != nil { // nothing after a failure is warned of
+		return err
+	}
 	s.src.logger.WarnContext(s.src.ctx, "left out a member that is a device or a pipe", "member", m.name)
 	return nil
 }
@@ -201,54 +208,6 @@ func (s *stage) isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (s *stage) addFile(name string, m *member) error {
-	if err := s.claim(name, m); err != nil {
-		return err
-	}
-	return s.writeFile(name, m)
-}
-
-// writeFile stages a file under a name that has been claimed.
-func (s *stage) writeFile(name string, m *member) error {
-	if err := s.enterFolder(path.Dir(name)); err != nil {
-		return err
-	}
-	base := path.Base(name)
-	file, err := s.current.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL|disk.RegularFileFlag, m.permissions()|fillFile)
-	if err != nil {
-		return s.creationError(name, err)
-	}
-	defer file.Close()
-	if err := s.src.copy(file, m); err != nil {
-		return err
-	}
-	if m.modTime.IsZero() {
-		m.modTime = time.Now() // the origin must state the time that the file has
-	}
-	origin := provenance.Origin{Source: s.key, Size: m.size, ModTime: m.modTime}
-	hasOrigin := storeOrigin(file, origin)
-	if s.saving.Mode != 0 {
-		err = file.Chmod(s.saving.Mode)
-	}
-	if err == nil && s.saving.Fsync {
-		err = file.Sync()
-	}
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil {
-		return fault.Local(err)
-	}
-	if !hasOrigin {
-		s.keepForIndex(name, origin)
-	}
-	_ = s.current.SetModTime(base, m.modTime) // some file systems keep no times
-	if s.saving.Mode == 0 && m.permissions()&fillFile != fillFile {
-		s.narrow(s.path(name), m.permissions())
-	}
-	return nil
-}
-
 func (s *stage) enterFolder(name string) (err error) {
 	if s.current == nil || s.currentName != name {
 		s.leaveFolder()
@@ -258,10 +217,10 @@ func (s *stage) enterFolder(name string) (err error) {
 	return fault.Local(err)
 }
 
-// leaveFolder closes s.current. Call it before a folder is moved, which Windows refuses for an open one.
+// leaveFolder has s.current closed once its files are complete.
 func (s *stage) leaveFolder() {
 	if s.current != nil {
-		s.current.Close()
+		s.backlog.closeLater(s.current)
 		s.current = nil
 	}
 }

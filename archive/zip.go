@@ -62,6 +62,7 @@ func (src *source) walkZip(visit func(*member) error) (err error) {
 	if err != nil {
 		return err
 	}
+	w.isBypassed = src.ranges == nil
 	opener := newZipOpener(reader, w)
 	for _, file := range reader.File {
 		if err := visit(zipMember(file, opener)); err != nil {
@@ -87,6 +88,7 @@ func zipMember(file *zip.File, opener *zipOpener) *member {
 	if holdsData && m.mode.Type() != os.ModeSymlink {
 		m.mode &^= os.ModeType
 	}
+	m.isIndependent = opener.isIndependent(file)
 	m.open = func() (io.ReadCloser, error) { return opener.open(file) }
 	m.target = func() (string, error) {
 		content, err := m.open()
@@ -107,11 +109,16 @@ type window struct {
 	size, ahead int64
 	offset      int64
 	data        []byte
+	// isBypassed sends each read straight to the source, which makes the window safe for concurrent use.
+	isBypassed bool
 }
 
 func (w *window) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 || offset >= w.size {
 		return 0, io.EOF
+	}
+	if w.isBypassed {
+		return w.source.ReadAt(p, offset)
 	}
 	if end := min(offset+int64(len(p)), w.size); offset < w.offset || end > w.offset+int64(len(w.data)) {
 		length := min(max(w.ahead, int64(len(p))), w.size-offset)
