@@ -25,7 +25,7 @@ const maxWindow = 512 << 20
 // the last stream. They may be a signature, or a stream whose start is damaged.
 var errTrailingBytes = errors.New("unknown bytes follow the compressed stream")
 
-// A codec opens a stream. At [io.EOF], r is just past that stream.
+// A codec opens a stream. At [io.EOF], r is just past that stream. A result that is an [io.Closer] must be closed.
 type codec func(r *bufio.Reader) (io.Reader, error)
 
 // magicSize is enough of a stream's start to identify its codec.
@@ -81,10 +81,19 @@ func (s *streams) Read(p []byte) (n int, _ error) {
 		}
 		n, s.err = s.current.Read(p)
 		if isEnd(s.err) {
-			s.current, s.err = nil, nil
+			s.closeCurrent()
+			s.err = nil
 		}
 	}
 	return n, s.err
+}
+
+// closeCurrent ends any goroutines of the current stream's decoder.
+func (s *streams) closeCurrent() {
+	if closer, ok := s.current.(io.Closer); ok {
+		closer.Close()
+	}
+	s.current = nil
 }
 
 func (s *streams) next() (io.Reader, error) {

@@ -107,8 +107,10 @@ func hasUstarMagic(start []byte) bool {
 
 // walkCompressed visits the members of a compressed tar, or else the one compressed file.
 func (src *source) walkCompressed(visit func(*member) error) error {
-	decoded := readAhead(&streams{in: src.stream})
-	defer decoded.stop()
+	joined := &streams{in: src.stream}
+	defer joined.closeCurrent()
+	decoded, stop := readAhead(joined)
+	defer stop()
 	err := src.walkDecoded(bufio.NewReaderSize(decoded, tarPreview), visit)
 	if !mustReadToEnd(err) {
 		src.resource.Close() // the decoder may be waiting for the server

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
@@ -27,27 +26,23 @@ var (
 	errXZCheck = errors.New("xz: a block fails its check")
 )
 
-// xzStream reads the framing of one xz stream, and leaves its blocks to package
-// lzma. Package xz would allocate whatever dictionary a block asks for, and take
-// a stream that is cut between blocks for a whole one.
+// xzStream reads the framing of one xz stream, and leaves its blocks' data to the caller. The libraries
+// decode one block at a time, and either lack filters or take a stream that is cut between blocks for a whole one.
 type xzStream struct {
 	in    *counter
 	flags []byte
-	check hash.Hash // nil if the stream has none
-	// maxPlain is the size of the content, if a zip states it.
-	maxPlain uint64
+	// newCheck returns nil if the stream has no check.
+	newCheck  func() hash.Hash
+	checkSize int
+	maxPlain  uint64
 
-	block                 io.Reader // nil between blocks
-	blockStart, plainSize int64
-
+	blockStart int64
 	// records digests what the index must say, so that blocks cost no memory.
 	records hash.Hash
 	blocks  uint64
 }
 
-func openXZ(r *bufio.Reader) (io.Reader, error) { return newXZ(r, unknownSize) }
-
-func newXZ(r io.Reader, maxPlain uint64) (io.Reader, error) {
+func newXZStream(r io.Reader, maxPlain uint64) (*xzStream, error) {
 	x := &xzStream{in: &counter{Reader: r}, maxPlain: maxPlain, records: sha256.New()}
 	header, err := take(x.in, xzHeaderSize)
 	if err != nil {
@@ -59,73 +54,49 @@ func newXZ(r io.Reader, maxPlain uint64) (io.Reader, error) {
 	x.flags = header[len(xzMagic):][:2]
 	switch binary.BigEndian.Uint16(x.flags) {
 	case checkNone:
+		x.newCheck = func() hash.Hash { return nil }
 	case checkCRC32:
-		x.check = crc32.NewIEEE()
+		x.checkSize, x.newCheck = crc32.Size, func() hash.Hash { return crc32.NewIEEE() }
 	case checkCRC64:
-		x.check = crc64.New(crc64.MakeTable(crc64.ECMA))
+		x.checkSize, x.newCheck = crc64.Size, func() hash.Hash { return crc64.New(crc64.MakeTable(crc64.ECMA)) }
 	case checkSHA256:
-		x.check = sha256.New()
+		x.checkSize, x.newCheck = sha256.Size, sha256.New
 	default:
 		return nil, errUnsupported("the xz check %#x", x.flags)
 	}
 	return x, nil
 }
 
-func (x *xzStream) Read(p []byte) (int, error) {
-	if x.block == nil {
-		return 0, x.startBlock()
-	}
-	n, err := x.block.Read(p)
-	x.plainSize += int64(n)
-	if x.check != nil {
-		x.check.Write(p[:n])
-	}
-	if isEnd(err) {
-		err = x.endBlock()
-	}
-	return n, err
-}
-
-// startBlock returns [io.EOF] if the index and the footer come instead.
-func (x *xzStream) startBlock() error {
-	x.blockStart, x.plainSize = x.in.count, 0
+// startBlock reads a block's header. It returns [io.EOF] if the index and the footer come instead.
+func (x *xzStream) startBlock() (none xzBlockHeader, _ error) {
+	x.blockStart = x.in.count
 	words, err := take(x.in, 1)
 	if err != nil {
-		return err
+		return none, err
 	}
 	if words[0] == 0 {
-		return x.endStream()
+		return none, x.endStream()
 	}
 	rest, err := take(x.in, int(words[0])*4+3)
 	if err != nil {
-		return err
+		return none, err
 	}
 	if !endsInCRC(slices.Concat(words, rest)) {
-		return errXZFrame
+		return none, errXZFrame
 	}
-	x.block, err = openXZBlock(x.in, rest[:len(rest)-crc32.Size], x.maxPlain)
-	return err
+	return parseXZBlockHeader(rest[:len(rest)-crc32.Size], x.maxPlain)
 }
 
-func (x *xzStream) endBlock() error {
-	var sum []byte
-	if x.check != nil {
-		sum = x.check.Sum(nil)
-		x.check.Reset()
-	}
-	if len(sum) < sha256.Size {
-		slices.Reverse(sum) // a CRC is stored with its low byte first
-	}
+// endBlock reads on from the end of a block's data, and returns the check that is stated there.
+func (x *xzStream) endBlock(plainSize int64) ([]byte, error) {
 	size := x.in.count - x.blockStart
-	err := x.expect(append(alignment(size), sum...), errXZCheck)
-	if err != nil {
-		return err
+	if err := x.expect(alignment(size), errXZCheck); err != nil {
+		return nil, err
 	}
-	x.records.Write(binary.AppendUvarint(nil, uint64(size)+uint64(len(sum))))
-	x.records.Write(binary.AppendUvarint(nil, uint64(x.plainSize)))
+	x.records.Write(binary.AppendUvarint(nil, uint64(size)+uint64(x.checkSize)))
+	x.records.Write(binary.AppendUvarint(nil, uint64(plainSize)))
 	x.blocks++
-	x.block = nil
-	return nil
+	return take(x.in, x.checkSize)
 }
 
 func (x *xzStream) endStream() error {
@@ -133,14 +104,16 @@ func (x *xzStream) endStream() error {
 	if err != nil {
 		return err
 	}
-	indexWords := uint32((x.in.count-x.blockStart)/4 - 1)
-	fields := append(little.AppendUint32(nil, indexWords), x.flags...)
-	sum := little.AppendUint32(nil, crc32.ChecksumIEEE(fields))
-	err = x.expect(slices.Concat(sum, fields, []byte(xzFooterMagic)), errXZFrame)
+	err = x.expect(xzFooter(x.in.count-x.blockStart, x.flags), errXZFrame)
 	if err != nil {
 		return err
 	}
 	return io.EOF
+}
+
+func xzFooter(indexSize int64, flags []byte) []byte {
+	fields := append(little.AppendUint32(nil, uint32(indexSize/4-1)), flags...)
+	return slices.Concat(little.AppendUint32(nil, crc32.ChecksumIEEE(fields)), fields, []byte(xzFooterMagic))
 }
 
 // checkIndex reads on from the zero that starts the index.
@@ -222,33 +195,40 @@ func xzFilters(header []byte) ([]xzFilter, error) {
 	return filters, nil
 }
 
-// openXZBlock undoes a block's filters, of which the last is the compression.
-func openXZBlock(packed io.Reader, header []byte, maxPlain uint64) (io.Reader, error) {
-	filters, err := xzFilters(header)
-	if err != nil {
-		return nil, err
-	}
-	slices.Reverse(filters)
-	plain, err := openLZMA2(packed, filters[0], maxPlain)
-	for _, filter := range filters[1:] {
-		if err == nil {
-			plain, err = filter.undo(plain)
-		}
-	}
-	return plain, err
+// xzBlockHeader says how to decode a block.
+type xzBlockHeader struct {
+	dictionary int
+	// filters are undone in this order, after the compression.
+	filters []undoFunc
 }
 
-func openLZMA2(packed io.Reader, filter xzFilter, maxPlain uint64) (io.Reader, error) {
-	if filter.id != filterLZMA2 || len(filter.properties) != 1 {
-		return nil, errUnsupported("the xz filter %#x", filter.id)
-	}
-	stated, err := lzma.DecodeDictCap(filter.properties[0])
+func parseXZBlockHeader(fields []byte, maxPlain uint64) (header xzBlockHeader, _ error) {
+	filters, err := xzFilters(fields)
 	if err != nil {
-		return nil, err
+		return header, err
 	}
-	size, err := dictionarySize(uint64(stated), maxPlain)
+	slices.Reverse(filters)
+	if header.dictionary, err = filters[0].dictionary(maxPlain); err != nil {
+		return header, err
+	}
+	for _, filter := range filters[1:] {
+		undo, err := filter.inverse()
+		if err != nil {
+			return header, err
+		}
+		header.filters = append(header.filters, undo)
+	}
+	return header, nil
+}
+
+// dictionary returns the memory that a block's last filter needs, which must be the compression.
+func (f xzFilter) dictionary(maxPlain uint64) (int, error) {
+	if f.id != filterLZMA2 || len(f.properties) != 1 {
+		return 0, errUnsupported("the xz filter %#x", f.id)
+	}
+	stated, err := lzma.DecodeDictCap(f.properties[0])
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	return lzma.Reader2Config{DictCap: size}.NewReader2(packed)
+	return dictionarySize(uint64(stated), maxPlain)
 }

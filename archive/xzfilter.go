@@ -6,8 +6,7 @@ import (
 	"math/bits"
 )
 
-// The filters of an xz block. Package lzma has only the last. The Go ports of XZ
-// Embedded lack ARM64 and RISC-V, export no filter, and read past a stream's end.
+// The filters of an xz block. Package xz is used only for the last, since it lacks ARM64 and RISC-V.
 const (
 	filterDelta   = 0x03
 	filterX86     = 0x04
@@ -26,20 +25,23 @@ type xzFilter struct {
 	properties []byte
 }
 
-// undo returns what r held before a filter that precedes the compression.
-func (f xzFilter) undo(r io.Reader) (io.Reader, error) {
+// An undoFunc returns what r held before a filter. It serves one block.
+type undoFunc func(r io.Reader) io.Reader
+
+// inverse returns the way to undo a filter that precedes the compression.
+func (f xzFilter) inverse() (undoFunc, error) {
 	if f.id == filterDelta && len(f.properties) == 1 {
-		return &deltaReader{in: r, distance: f.properties[0] + 1}, nil
+		return func(r io.Reader) io.Reader { return &deltaReader{in: r, distance: f.properties[0] + 1} }, nil
 	}
 	decode, width := branchDecoderOf(f.id)
 	if isSupported := decode != nil && (len(f.properties) == 0 || len(f.properties) == 4); !isSupported {
 		return nil, errUnsupported("the xz filter %#x", f.id)
 	}
-	b := &branchReader{in: r, decode: decode, width: width}
+	var start uint32
 	if len(f.properties) > 0 {
-		b.at = little.Uint32(f.properties)
+		start = little.Uint32(f.properties)
 	}
-	return b, nil
+	return func(r io.Reader) io.Reader { return &branchReader{in: r, decode: decode, width: width, at: start} }, nil
 }
 
 // branchDecoderOf also returns how many bytes the decoder needs to see.

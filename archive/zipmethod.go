@@ -85,6 +85,9 @@ func (z *zipOpener) decompressor(packed io.Reader) io.ReadCloser {
 	if err != nil {
 		plain = failedReader{err}
 	}
+	if closer, ok := plain.(io.ReadCloser); ok {
+		return closer
+	}
 	return io.NopCloser(plain)
 }
 

@@ -23,7 +23,7 @@ func TestRootLinksNeitherTheCommandNorSSHNorCodecs(t *testing.T) {
 	for library, want := range map[string]bool{
 		"go-retryablehttp": true, "jlaffaye/ftp": true, "go-message": true,
 		"aws": false, "oauth2": false, "wire/store": false, "openpgp": false, "minisign": false,
-		"cobra": false, "mpb": false, "crypto/ssh": false, "klauspost": false, "ulikunitz": false, "archive/": false, "\ntesting\n": false,
+		"cobra": false, "mpb": false, "crypto/ssh": false, "klauspost": false, "/xz": false, "archive/": false, "\ntesting\n": false,
 	} {
 		if strings.Contains(linked, library) != want {
 			t.Errorf("%s: want linked to be %t", library, want)
