@@ -1,9 +1,7 @@
 package archive
 
 import (
-	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -58,7 +56,7 @@ func (s *stage) publish() (fetch.Status, error) {
 // prepare plans the renames and sets the staged files' modes. It does all the slow
 // work, and changes nothing outside the stage.
 func (s *stage) prepare() (*publication, error) {
-	s.leaveFolder() // Windows refuses to move an open folder
+	s.leaveFolders() // Windows refuses to move an open folder
 	if err := s.backlog.wait(); err != nil {
 		return nil, err
 	}
@@ -66,11 +64,7 @@ func (s *stage) prepare() (*publication, error) {
 	if err := p.plan("."); err != nil {
 		return nil, err
 	}
-	for name, m := range p.folders {
-		if m != nil {
-			p.narrow(p.path(name), m.permissions()|fillFolder)
-		}
-	}
+	p.narrowFolders()
 	for _, m := range p.moves {
 		if m.replaces != nil {
 			p.prepareReplacement(p.path(m.from), filepath.FromSlash(m.to), m.replaces)
@@ -104,7 +98,9 @@ func (p *publication) commit() error {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.folders))) {
 		if m := p.folders[name]; m != nil {
 			_ = p.root.SetModTime(filepath.FromSlash(name), m.modTime) // some file systems keep no times
-			p.narrow(filepath.FromSlash(name), m.permissions())
+			if m.permissions()&fillFolder != fillFolder {
+				p.narrow(filepath.FromSlash(name), m.permissions())
+			}
 		}
 	}
 	return nil
@@ -152,8 +148,8 @@ func (p *publication) plan(folder string) error {
 	if err != nil {
 		realDir = p.target.Join(folder) // some volumes on Windows cannot be resolved
 	}
-	for _, entry := range entries {
-		if err := p.planEntry(path.Join(folder, entry.Name()), entry.IsDir(), realDir); err != nil {
+	for i, found := range p.examine(folder, entries) {
+		if err := p.planEntry(path.Join(folder, entries[i].Name()), entries[i].IsDir(), found, realDir); err != nil {
 			return err
 		}
 	}
@@ -161,11 +157,11 @@ func (p *publication) plan(folder string) error {
 }
 
 // planEntry plans for name, whose folder is really at realDir.
-func (p *publication) planEntry(name string, isFolder bool, realDir string) error {
-	old, err := p.target.Lstat(filepath.FromSlash(name))
-	if err != nil {
-		return err
+func (p *publication) planEntry(name string, isFolder bool, found finding, realDir string) error {
+	if found.err != nil {
+		return found.err
 	}
+	old := found.old
 	if isFolder && old != nil {
 		return p.planFolder(name, old)
 	}
@@ -179,7 +175,7 @@ func (p *publication) planEntry(name string, isFolder bool, realDir string) erro
 		p.moves = append(p.moves, move{from: name, to: name})
 		return nil
 	}
-	return p.planFile(name, old)
+	return p.planFile(name, old, found.comparison)
 }
 
 func (p *publication) planFolder(name string, old fs.FileInfo) error {
@@ -204,8 +200,8 @@ func (p *publication) planFolder(name string, old fs.FileInfo) error {
 }
 
 // planFile plans for a file or symlink whose name old has.
-func (p *publication) planFile(name string, old fs.FileInfo) error {
-	existing := transfer.Existing{Name: p.target.Join(name), IsDir: old.IsDir(), Comparison: p.compare(name, old), KeepIfEqual: true}
+func (p *publication) planFile(name string, old fs.FileInfo, comparison transfer.Comparison) error {
+	existing := transfer.Existing{Name: p.target.Join(name), IsDir: old.IsDir(), Comparison: comparison, KeepIfEqual: true}
 	if existing.Comparison != transfer.Same {
 		existing.CannotReplace = p.whyNotReplace(name, old)
 	}
@@ -249,42 +245,6 @@ func (p *publication) planRename(name string) error {
 	}
 }
 
-// compare returns Same or Different for the staged file and old, which has its name in the target.
-func (p *publication) compare(name string, old fs.FileInfo) transfer.Comparison {
-	staged, err := p.root.Lstat(p.path(name))
-	if err != nil || filekind.Mode(staged).Type() != filekind.Mode(old).Type() {
-		return transfer.Different
-	}
-	if !filekind.IsFile(old) {
-		oldTarget, _ := p.root.Readlink(filepath.FromSlash(name))
-		if target, err := p.root.Readlink(p.path(name)); err == nil && target == oldTarget {
-			return transfer.Same
-		}
-		return transfer.Different
-	}
-	answer := transfer.Compare(transfer.Facts{Source: fetch.Info{Size: staged.Size()}, Target: fetch.Info{Size: old.Size()}, Proof: transfer.ByContent})
-	if answer == transfer.Unknown {
-		answer = p.compareStart(name, old.Size())
-	}
-	return answer
-}
-
-// compareStart compares the first size bytes of the staged file with the target's file. One that cannot be read is Different.
-func (p *publication) compareStart(name string, size int64) transfer.Comparison {
-	staged, err := p.target.Open(p.path(name))
-	if err != nil {
-		return transfer.Different
-	}
-	defer staged.Close()
-	old, err := p.target.Open(filepath.FromSlash(name))
-	if err != nil {
-		return transfer.Different
-	}
-	defer old.Close()
-	answer, _ := transfer.CompareBytes(p.src.ctx, io.LimitReader(staged, size), old) // Unknown, if it fails
-	return cmp.Or(answer, transfer.Different)
-}
-
 // isOurs reports an untouched file from the same URL. A symlink holds no content
 // and can have no attribute, so one may always replace another.
 func (p *publication) isOurs(name string, old fs.FileInfo) bool {
@@ -301,6 +261,7 @@ func (p *publication) isOurs(name string, old fs.FileInfo) bool {
 	if !known || origin.Source != p.key {
 		return false
 	}
-	wasCutShort := origin.IsTruncated(old) && p.compareStart(name, old.Size()) == transfer.Same
+	top := folderPair{p.src.ctx, place{p.root, p.name}, place{p.root, "."}}
+	wasCutShort := origin.IsTruncated(old) && top.compareStart(filepath.FromSlash(name), old.Size()) == transfer.Same
 	return wasCutShort || origin.Untouched(old)
 }

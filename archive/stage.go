@@ -48,9 +48,8 @@ type stage struct {
 	// claims says which member has each name of a file or symlink.
 	claims    map[string]identity
 	pathBytes int64
-	// current is the folder named currentName, where the last file went. The next is likely to go there too.
-	current     *disk.Root
-	currentName string
+	// entered has the folder where the last member went, after some of those above it.
+	entered []*openFolder
 	// escape makes one name of a path fit for the disk.
 	escape func(string) string
 	// backlog has the files that are created, but not yet complete.
@@ -107,8 +106,8 @@ func (s *stage) open(ctx context.Context) (err error) {
 }
 
 func (s *stage) discard() {
-	s.leaveFolder()
-	s.backlog.stop()
+	s.leaveFolders()
+	_ = s.backlog.wait()
 	if s.root != nil {
 		_ = s.root.RemoveAll(s.name)
 		s.root.Close()
@@ -191,7 +190,11 @@ func (s *stage) makeFolder(name string) error {
 			return err
 		}
 	}
-	err := s.root.Mkdir(s.path(name), 0o777)
+	within, err := s.enterFolder(parent)
+	if err != nil {
+		return err
+	}
+	err = within.root.Mkdir(path.Base(name), 0o777)
 	_, isLink := s.links[name]
 	isFile := errors.Is(err, fs.ErrExist) && !s.isFolder(name)
 	if isLink || isFile {
@@ -208,23 +211,6 @@ func (s *stage) isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (s *stage) enterFolder(name string) (err error) {
-	if s.current == nil || s.currentName != name {
-		s.leaveFolder()
-		s.current, err = s.root.OpenRoot(s.path(name))
-		s.currentName = name
-	}
-	return fault.Local(err)
-}
-
-// leaveFolder has s.current closed once its files are complete.
-func (s *stage) leaveFolder() {
-	if s.current != nil {
-		s.backlog.closeLater(s.current)
-		s.current = nil
-	}
-}
-
 // Everything here is best effort, since some file systems keep no times, modes or owners.
 
 // The permissions that the owner needs while a file or folder is being filled.
@@ -236,6 +222,22 @@ func (s *stage) narrow(path string, allowed fs.FileMode) {
 	info, err := s.root.Lstat(path)
 	if err == nil && info.Mode().Perm()&^allowed != 0 {
 		_ = s.root.Chmod(path, info.Mode()&(allowed|fs.ModeSetgid))
+	}
+}
+
+// narrowFolders gives the staged folders their members' modes, but still lets the owner move them.
+func (s *stage) narrowFolders() {
+	var asMade fs.FileInfo // all were made with one mode, which most archives allow
+	for name, m := range s.folders {
+		if m == nil {
+			continue
+		}
+		if asMade == nil {
+			asMade, _ = s.root.Lstat(s.path(name))
+		}
+		if allowed := m.permissions() | fillFolder; asMade == nil || asMade.Mode().Perm()&^allowed != 0 {
+			s.narrow(s.path(name), allowed)
+		}
 	}
 }
 

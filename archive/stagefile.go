@@ -16,8 +16,10 @@ type stagedFile struct {
 	stage  *stage
 	member *member
 	name   string
-	folder *disk.Root
+	folder *openFolder
 	file   *os.File
+	// held is the content, if it was read in advance.
+	held []byte
 }
 
 func (s *stage) addFile(name string, m *member) error {
@@ -30,48 +32,58 @@ func (s *stage) addFile(name string, m *member) error {
 // writeFile stages a file under a name that has been claimed. It creates the file and counts its bytes at once,
 // so that the archive's order decides about names and limits. It leaves as much as it can of the rest to the backlog.
 func (s *stage) writeFile(name string, m *member) error {
-	if err := s.enterFolder(path.Dir(name)); err != nil {
+	folder, err := s.enterFolder(path.Dir(name))
+	if err != nil {
 		return err
 	}
-	file, err := s.current.OpenFile(path.Base(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|disk.RegularFileFlag, m.permissions()|fillFile)
+	file, err := folder.root.OpenFile(path.Base(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL|disk.RegularFileFlag, m.permissions()|fillFile)
 	if err != nil {
 		return s.creationError(name, err)
 	}
-	f := &stagedFile{stage: s, member: m, name: name, folder: s.current, file: file}
-	fill, err := s.takeContent(f)
-	if err != nil {
-		file.Close()
+	f := &stagedFile{stage: s, member: m, name: name, folder: folder.use(), file: file}
+	if err := s.takeContent(f); err != nil {
+		f.close()
 		return err
 	}
-	return s.backlog.add(file, m.size, fill)
+	return s.backlog.add(m.size, f.fill)
 }
 
-// takeContent reads what cannot be read later, and returns the work that is left.
-func (s *stage) takeContent(f *stagedFile) (fillFunc, error) {
+// takeContent reads the content, unless that can be done later. It holds a small file's, and writes a large one's.
+func (s *stage) takeContent(f *stagedFile) error {
 	m := f.member
 	if m.isIndependent {
-		return f.decode, s.src.spend(m.size)
+		return s.src.spend(m.size)
 	}
 	if isSmall := m.size >= 0 && m.size <= batchBytes; !isSmall {
-		return func(context.Context, []byte) error { return f.finish() }, s.src.copy(f.file, m)
+		return s.src.copy(f.file, m)
 	}
 	held := s.backlog.hold()
 	start := held.Len()
 	err := s.src.copy(held, m)
-	content := held.Bytes()[start:]
-	return func(context.Context, []byte) error {
-		if err := f.write(content); err != nil {
-			return err
-		}
-		return f.finish()
-	}, err
+	f.held = held.Bytes()[start:]
+	return err
 }
 
-func (f *stagedFile) decode(ctx context.Context, buffer []byte) error {
-	if err := f.member.read(ctx, buffer, f.write); err != nil {
+// fill does all that takeContent has left.
+func (f *stagedFile) fill(ctx context.Context, buffer []byte) (err error) {
+	defer f.close()
+	switch {
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case f.member.isIndependent:
+		err = f.member.read(ctx, buffer, f.write)
+	case len(f.held) > 0:
+		err = f.write(f.held)
+	}
+	if err != nil {
 		return err
 	}
 	return f.finish()
+}
+
+func (f *stagedFile) close() {
+	f.file.Close()
+	f.folder.release()
 }
 
 func (f *stagedFile) write(content []byte) error {
@@ -102,7 +114,7 @@ func (f *stagedFile) finish() (err error) {
 	if !hasOrigin {
 		s.keepForIndex(f.name, origin)
 	}
-	_ = f.folder.SetModTime(path.Base(f.name), m.modTime) // some file systems keep no times
+	_ = f.folder.root.SetModTime(path.Base(f.name), m.modTime) // some file systems keep no times
 	if s.saving.Mode == 0 && m.permissions()&fillFile != fillFile {
 		s.narrow(s.path(f.name), m.permissions())
 	}
