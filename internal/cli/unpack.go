@@ -28,6 +28,7 @@ func (s *session) unpacker() archive.Unpacker {
 
 // unpackAll takes the archives one by one, since a later one may share folders with an earlier.
 func (s *session) unpackAll(ctx context.Context, r *report) {
+	go collectSoonerOnceLarge(ctx, largeUnpackingHeap, unpackingGCPercent)
 	r.countResults()
 	s.oneByOne(ctx, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
 		f := s.flags
