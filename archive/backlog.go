@@ -29,16 +29,15 @@ type backlog struct {
 	err           error
 }
 
-// A fillFunc completes a file, for which it may use buffer. It closes the file even if ctx has ended.
-type fillFunc func(ctx context.Context, buffer []byte) error
+// A fillFunc completes a file. It closes the file even if ctx has ended.
+type fillFunc func(ctx context.Context) error
 
 // batch is the files that one goroutine fills.
 type batch struct {
 	fills []fillFunc
 	size  int64
 	// held has the content that was read in advance.
-	held   bytes.Buffer
-	buffer []byte
+	held bytes.Buffer
 
 	cancel context.CancelFunc
 	// isAbandoned says that an earlier batch has failed, so that err does not count.
@@ -54,7 +53,7 @@ func newBacklog(ctx context.Context) *backlog {
 
 func (b *backlog) emptyBatch() *batch {
 	if len(b.idle) == 0 {
-		return &batch{buffer: make([]byte, pageSize)}
+		return new(batch)
 	}
 	last := b.idle[len(b.idle)-1]
 	b.idle = b.idle[:len(b.idle)-1]
@@ -104,7 +103,7 @@ func (b *backlog) start() {
 		defer func() { b.done <- started }()
 		defer cancel()
 		for _, fill := range started.fills {
-			if err := fill(ctx, started.buffer); err != nil && started.err == nil {
+			if err := fill(ctx); err != nil && started.err == nil {
 				started.err = err
 				cancel()
 			}
@@ -125,7 +124,7 @@ func (b *backlog) finishOne() {
 	}
 	b.open -= len(done.fills)
 	done.held.Reset()
-	*done = batch{fills: done.fills[:0], held: done.held, buffer: done.buffer}
+	*done = batch{fills: done.fills[:0], held: done.held}
 	b.idle = append(b.idle, done)
 }
 

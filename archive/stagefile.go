@@ -65,13 +65,15 @@ func (s *stage) takeContent(f *stagedFile) error {
 }
 
 // fill does all that takeContent has left.
-func (f *stagedFile) fill(ctx context.Context, buffer []byte) (err error) {
+func (f *stagedFile) fill(ctx context.Context) (err error) {
 	defer f.close()
 	switch {
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case f.member.isIndependent:
-		err = f.member.read(ctx, buffer, f.write)
+		buffer := pageMemory.Get().(*[pageSize]byte)
+		defer pageMemory.Put(buffer)
+		err = f.member.read(ctx, buffer[:], f.write)
 	case len(f.held) > 0:
 		err = f.write(f.held)
 	}

@@ -19,9 +19,9 @@ import (
 const (
 	sharedDictionaries = 16 << 20
 	// sharedPacked lets the next block be reached while one is being decoded.
-	sharedPacked = 6 << 20
+	sharedPacked = 4 << 20
 	// sharedPlain takes what is decoded before its turn.
-	sharedPlain = 8 << 20
+	sharedPlain = 5 << 20
 	// Each block also has this much of either.
 	ownPacked, ownPlain = 128 << 10, 256 << 10
 	maxDecoders         = 8
@@ -127,9 +127,11 @@ func (x *xzReader) feedBlock(stream *xzStream) error {
 
 // admit waits until there is a core and memory for a block with that dictionary.
 func (x *xzReader) admit(dictionary int) (*xzBlock, error) {
-	smallest := sharedDictionaries / min(runtime.GOMAXPROCS(0), maxDecoders)
-	share, packed, plain := max(dictionary, smallest), x.packed, x.plain
-	if isAlone := share > sharedDictionaries/2; isAlone {
+	const half = sharedDictionaries / 2
+	// Blocks are a few times their dictionary, so more of them at once would only wait for sharedPlain.
+	share := max(min(2*dictionary, half), sharedDictionaries/min(runtime.GOMAXPROCS(0), maxDecoders))
+	packed, plain := x.packed, x.plain
+	if isAlone := max(share, dictionary) > half; isAlone {
 		share, packed, plain = sharedDictionaries, nil, nil
 	}
 	b := &xzBlock{packed: newPipe(ownPacked, packed, x.ctx.Done()), plain: newPipe(ownPlain, plain, x.ctx.Done()), share: int64(share)}
