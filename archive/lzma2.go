@@ -80,7 +80,7 @@ func (c *lzma2Chunks) startChunk() error {
 }
 
 // fillWithStream adds the chunks to p as an xz stream of one block, with no check and
-// no other filter. The decoder is a third faster than package lzma, but reads only whole streams.
+// no other filter. Package xz decodes faster than package lzma, but reads only whole streams.
 func (c *lzma2Chunks) fillWithStream(p *pipe, dictionary int) error {
 	flags := []byte{0, checkNone}
 	blockHeader := withCRC([]byte{2, 0, filterLZMA2, 1, lzma.EncodeDictCap(int64(dictionary)), 0, 0, 0})
