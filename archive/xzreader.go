@@ -22,7 +22,7 @@ const (
 	sharedPacked = 4 << 20
 	// sharedPlain takes what is decoded before its turn.
 	sharedPlain = 5 << 20
-	// Each block also has this much of either.
+	// Each block also has at least this much of either, and more if its dictionary leaves some of its share.
 	ownPacked, ownPlain = 128 << 10, 256 << 10
 	maxDecoders         = 8
 )
@@ -130,11 +130,13 @@ func (x *xzReader) admit(dictionary int) (*xzBlock, error) {
 	const half = sharedDictionaries / 2
 	// Blocks are a few times their dictionary, so more of them at once would only wait for sharedPlain.
 	share := max(min(2*dictionary, half), sharedDictionaries/min(runtime.GOMAXPROCS(0), maxDecoders))
-	packed, plain := x.packed, x.plain
+	packed, plain, spare := x.packed, x.plain, share-dictionary
 	if isAlone := max(share, dictionary) > half; isAlone {
-		share, packed, plain = sharedDictionaries, nil, nil
+		share, packed, plain, spare = sharedDictionaries, nil, nil, 0
 	}
-	b := &xzBlock{packed: newPipe(ownPacked, packed, x.ctx.Done()), plain: newPipe(ownPlain, plain, x.ctx.Done()), share: int64(share)}
+	b := &xzBlock{share: int64(share)}
+	b.packed = newPipe(max(ownPacked, spare/4), packed, x.ctx.Done())
+	b.plain = newPipe(max(ownPlain, spare*3/4), plain, x.ctx.Done())
 	return b, x.dictionaries.Acquire(x.ctx, b.share)
 }
 
