@@ -46,7 +46,7 @@ func (s *session) cat(ctx context.Context) error {
 // copyTo writes the content of url to out: the file, the files that --glob matches, the members that --member names, or a folder's listing.
 func (s *session) copyTo(ctx context.Context, url string, out io.Writer, options []fetch.Option) error {
 	if len(s.flags.members) > 0 {
-		_, err := s.unpacker().CopyMembers(ctx, url, s.flags.members, out, options...)
+		_, err := s.unpacker(ctx).CopyMembers(ctx, url, s.flags.members, out, options...)
 		return err
 	}
 	if s.flags.glob {

@@ -32,7 +32,7 @@ func (s *session) ls(ctx context.Context) error {
 		case t.err != nil:
 			failed(t.err)
 		case s.flags.archive:
-			s.printEntries(s.unpacker().List(ctx, t.String(), s.options...), failed)
+			s.printEntries(s.unpacker(ctx).List(ctx, t.String(), s.options...), failed)
 		default:
 			s.printEntries(s.entries(ctx, t.String()), failed)
 		}

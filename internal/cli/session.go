@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fetch/fetch"
 )
@@ -27,6 +28,8 @@ type session struct {
 	// header and origins hold the secrets that a reply could echo.
 	header  http.Header
 	origins map[string]fetch.OriginConfig
+
+	firstUnpacker sync.Once
 }
 
 // withSession builds a session for the URLs in args, calls work with it, and closes it.

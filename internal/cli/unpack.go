@@ -14,7 +14,8 @@ import (
 	"github.com/fetch/fetch/internal/base/localpath"
 )
 
-func (s *session) unpacker() archive.Unpacker {
+func (s *session) unpacker(ctx context.Context) archive.Unpacker {
+	s.firstUnpacker.Do(func() { go collectSoonerOnceLarge(ctx, largeUnpackingHeap, unpackingGCPercent) })
 	f := s.flags
 	u := archive.Unpacker{
 		Client: s.client, StripComponents: f.strip, OutsideLinks: f.outsideLinks,
@@ -28,7 +29,6 @@ func (s *session) unpacker() archive.Unpacker {
 
 // unpackAll takes the archives one by one, since a later one may share folders with an earlier.
 func (s *session) unpackAll(ctx context.Context, r *report) {
-	go collectSoonerOnceLarge(ctx, largeUnpackingHeap, unpackingGCPercent)
 	r.countResults()
 	s.oneByOne(ctx, r, func(job fetch.Job, options []fetch.Option) (result fetch.Result) {
 		f := s.flags
@@ -45,11 +45,11 @@ func (s *session) unpackAll(ctx context.Context, r *report) {
 			u, _ := s.parse(job.URL) // it has been parsed before
 			result = fetch.Result{URL: u.Redacted(), Path: path, Status: fetch.Saved, Size: -1}
 		case f.extract:
-			result, _ = s.unpacker().Extract(ctx, job.URL, dir, options...)
+			result, _ = s.unpacker(ctx).Extract(ctx, job.URL, dir, options...)
 		case len(f.members) == 1: // -o may name its file
-			result, _ = s.unpacker().SaveMember(ctx, job.URL, f.members[0], path, options...)
+			result, _ = s.unpacker(ctx).SaveMember(ctx, job.URL, f.members[0], path, options...)
 		default:
-			result, _ = s.unpacker().SaveMembers(ctx, job.URL, f.members, path, options...)
+			result, _ = s.unpacker(ctx).SaveMembers(ctx, job.URL, f.members, path, options...)
 		}
 		return result
 	})
