@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
@@ -19,7 +20,6 @@ import (
 	"github.com/fetch/fetch/internal/disk"
 	"github.com/fetch/fetch/internal/disk/inherit"
 	"github.com/fetch/fetch/internal/disk/partfile"
-	"github.com/fetch/fetch/internal/disk/provenance"
 	"github.com/fetch/fetch/internal/options"
 )
 
@@ -48,13 +48,15 @@ type stage struct {
 	// claims says which member has each name of a file or symlink.
 	claims    map[string]identity
 	pathBytes int64
-	// current is the folder named currentName, where the last file went. The next is likely to go there too.
-	current     *disk.Root
-	currentName string
+	// entered has the folder where the last member went, after some of those above it.
+	entered []*openFolder
 	// escape makes one name of a path fit for the disk.
 	escape func(string) string
-	// unindexed has the files whose disk took no origin.
-	unindexed map[string]stagedOrigin
+	// backlog has the files that are created, but not yet complete.
+	backlog *backlog
+	// unindexed has the files whose disk took no origin. The backlog adds to it under unindexedMu.
+	unindexed   map[string]stagedOrigin
+	unindexedMu sync.Mutex
 
 	// named, if not nil, is a file that may be replaced for as long as it is untouched.
 	named fs.FileInfo
@@ -66,7 +68,7 @@ func newStage(ctx context.Context, u Unpacker, saving *options.Save, src *source
 	hash := sha256.Sum256([]byte("archive " + src.given))
 	s := &stage{Unpacker: u, saving: saving, src: src, key: fmt.Sprintf("%x", hash[:16]), target: &disk.Folder{Path: dir},
 		folders: map[string]*member{".": nil}, links: map[string]string{}, claims: map[string]identity{},
-		unindexed: map[string]stagedOrigin{}}
+		unindexed: map[string]stagedOrigin{}, backlog: newBacklog(ctx)}
 	_, err := os.Stat(dir)
 	s.made = err != nil
 	if err := s.open(ctx); err != nil {
@@ -104,7 +106,8 @@ func (s *stage) open(ctx context.Context) (err error) {
 }
 
 func (s *stage) discard() {
-	s.leaveFolder()
+	s.leaveFolders()
+	_ = s.backlog.wait()
 	if s.root != nil {
 		_ = s.root.RemoveAll(s.name)
 		s.root.Close()
@@ -166,6 +169,9 @@ func (s *stage) add(m *member) error {
 	case m.mode.Type() == fs.ModeSymlink:
 		return s.addSymlink(name, m)
 	}
+	if err := s.backlog.wait(); err != nil { // nothing after a failure is warned of
+		return err
+	}
 	s.src.logger.WarnContext(s.src.ctx, "left out a member that is a device or a pipe", "member", m.name)
 	return nil
 }
@@ -184,7 +190,11 @@ func (s *stage) makeFolder(name string) error {
 			return err
 		}
 	}
-	err := s.root.Mkdir(s.path(name), 0o777)
+	within, err := s.enterFolder(parent)
+	if err != nil {
+		return err
+	}
+	err = within.root.Mkdir(path.Base(name), 0o777)
 	_, isLink := s.links[name]
 	isFile := errors.Is(err, fs.ErrExist) && !s.isFolder(name)
 	if isLink || isFile {
@@ -201,71 +211,6 @@ func (s *stage) isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (s *stage) addFile(name string, m *member) error {
-	if err := s.claim(name, m); err != nil {
-		return err
-	}
-	return s.writeFile(name, m)
-}
-
-// writeFile stages a file under a name that has been claimed.
-func (s *stage) writeFile(name string, m *member) error {
-	if err := s.enterFolder(path.Dir(name)); err != nil {
-		return err
-	}
-	base := path.Base(name)
-	file, err := s.current.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL|disk.RegularFileFlag, m.permissions()|fillFile)
-	if err != nil {
-		return s.creationError(name, err)
-	}
-	defer file.Close()
-	if err := s.src.copy(file, m); err != nil {
-		return err
-	}
-	if m.modTime.IsZero() {
-		m.modTime = time.Now() // the origin must state the time that the file has
-	}
-	origin := provenance.Origin{Source: s.key, Size: m.size, ModTime: m.modTime}
-	hasOrigin := storeOrigin(file, origin)
-	if s.saving.Mode != 0 {
-		err = file.Chmod(s.saving.Mode)
-	}
-	if err == nil && s.saving.Fsync {
-		err = file.Sync()
-	}
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil {
-		return fault.Local(err)
-	}
-	if !hasOrigin {
-		s.keepForIndex(name, origin)
-	}
-	_ = s.current.SetModTime(base, m.modTime) // some file systems keep no times
-	if s.saving.Mode == 0 && m.permissions()&fillFile != fillFile {
-		s.narrow(s.path(name), m.permissions())
-	}
-	return nil
-}
-
-func (s *stage) enterFolder(name string) (err error) {
-	if s.current == nil || s.currentName != name {
-		s.leaveFolder()
-		s.current, err = s.root.OpenRoot(s.path(name))
-		s.currentName = name
-	}
-	return fault.Local(err)
-}
-
-// leaveFolder closes s.current. Call it before a folder is moved, which Windows refuses for an open one.
-func (s *stage) leaveFolder() {
-	if s.current != nil {
-		s.current.Close()
-		s.current = nil
-	}
-}
-
 // Everything here is best effort, since some file systems keep no times, modes or owners.
 
 // The permissions that the owner needs while a file or folder is being filled.
@@ -277,6 +222,22 @@ func (s *stage) narrow(path string, allowed fs.FileMode) {
 	info, err := s.root.Lstat(path)
 	if err == nil && info.Mode().Perm()&^allowed != 0 {
 		_ = s.root.Chmod(path, info.Mode()&(allowed|fs.ModeSetgid))
+	}
+}
+
+// narrowFolders gives the staged folders their members' modes, but still lets the owner move them.
+func (s *stage) narrowFolders() {
+	var asMade fs.FileInfo // all were made with one mode, which most archives allow
+	for name, m := range s.folders {
+		if m == nil {
+			continue
+		}
+		if asMade == nil {
+			asMade, _ = s.root.Lstat(s.path(name))
+		}
+		if allowed := m.permissions() | fillFolder; asMade == nil || asMade.Mode().Perm()&^allowed != 0 {
+			s.narrow(s.path(name), allowed)
+		}
 	}
 }
 
