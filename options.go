@@ -124,7 +124,8 @@ func WithReplies(report func(Reply)) Option { return func(o *options.Options) { 
 
 // WithSegments reads a large file on n connections at once, within the host's
 // budget. With 0, connections are added while they raise throughput. That is
-// the default for a download; for [Client.Open] the default is 1.
+// the default for a download, and for [Client.Open] if the server is a distant web
+// server or store; otherwise it is 1. A client holds at most 54 MiB ahead of its readers.
 func WithSegments(n int) Option {
 	return func(o *options.Options) {
 		o.Require(n >= 0, "the number of segments cannot be negative")

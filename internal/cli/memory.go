@@ -16,17 +16,20 @@ const (
 	largeHeap = 48 << 20
 	// largeHeapGCPercent lets a large heap grow by two fifths between collections, and not double.
 	largeHeapGCPercent = 40
+
+	// The bytes that cat fetches ahead hold no pointers, so collecting often costs little.
+	largePipeHeap, largePipeGCPercent = 32 << 20, 15
 )
 
-// collectSoonerOnceLarge makes garbage collection more frequent once the heap is large, as with a huge
+// collectSoonerOnceLarge makes garbage collection more frequent once the heap is that large, as with a huge
 // listing. A small heap is left alone, since it would be collected all the time.
-func collectSoonerOnceLarge(ctx context.Context) {
+func collectSoonerOnceLarge(ctx context.Context, large int64, gcPercent int) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	for live := range liveHeap(ctx) {
-		if live > largeHeap {
-			debug.SetGCPercent(largeHeapGCPercent)
+		if live > large {
+			debug.SetGCPercent(gcPercent)
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
@@ -93,6 +94,9 @@ func (ex *Exchange) StopStallTimer() { ex.stall.stop() }
 
 // HasWaiters reports that other transfers are waiting for a connection slot at this host.
 func (ex *Exchange) HasWaiters() bool { return ex.slot.HasWaiters() }
+
+// Link returns what the response has shown of the way to its server.
+func (ex *Exchange) Link() link.Info { return link.Of(ex.closer) }
 
 // Read reads the body, under the stall timer. It gives bytes or an error.
 func (ex *Exchange) Read(p []byte) (n int, err error) {

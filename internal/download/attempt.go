@@ -66,7 +66,7 @@ func (a *attempt) newWork(first *stream.Stream, have []partfile.Range) *work {
 	most := s.maxSegments()
 	w := &work{
 		source: s.Stream, mirrors: s.laterMirrors(), key: s.Key(), stamp: first.Stamp, length: first.Length(),
-		segments: s.segments(0), maxSegments: most, progress: s.file.OnProgress,
+		segments: s.segments(), maxSegments: most, progress: s.file.OnProgress,
 		rangeOrDecoded: o.IsRangeOrDecoded(), resumable: first.Joinable() && !o.IsRangeOrDecoded(),
 	}
 	if have != nil {

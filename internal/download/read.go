@@ -37,7 +37,8 @@ func Open(ctx context.Context, file *remote.File) (r *resource.Reader, err error
 func (s *Source) openReader(ctx context.Context) (*resource.Reader, error) {
 	file := s.file
 	r, err := resource.Open(ctx, s.Stream, resource.Options{
-		Offset: s.span.Offset, End: s.span.End, Last: s.span.Last, Segments: s.segments(1), MaxSegments: s.maxSegments(),
+		Offset: s.span.Offset, End: s.span.End, Last: s.span.Last,
+		Segments: s.segments(), MaxSegments: s.maxSegments(), SplitOnlyIfFar: file.Options.Segments == nil,
 		Verifier: fileVerifier{file}, Progress: file.OnProgress,
 	})
 	if err != nil {

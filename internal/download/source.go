@@ -127,12 +127,12 @@ func (s *Source) laterMirrors() (later []*stream.Source) {
 // maxSegments returns the origin's own limit on connections, or else the client's.
 func (s *Source) maxSegments() int { return cmp.Or(s.Stream.OwnConnections(), s.file.Connections) }
 
-// segments returns how many connections the caller chose, or else the default. 0 adds them while they help.
-func (s *Source) segments(byDefault int) int {
+// segments returns how many connections the caller chose. 0 adds them while they help.
+func (s *Source) segments() int {
 	if chosen := s.file.Options.Segments; chosen != nil {
 		return min(*chosen, s.maxSegments())
 	}
-	return byDefault
+	return 0
 }
 
 // Begin describes the file by starting its download, which [Source.Save] then continues.

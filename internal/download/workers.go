@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/disk/partfile"
@@ -127,7 +128,7 @@ func (ws *workers) superviseSoon(ctx context.Context, first *stream.Stream) (can
 	ws.background.Add(1)
 	timer := time.AfterFunc(superviseInterval, func() {
 		defer ws.background.Done()
-		ws.supervise(ctx, began, before)
+		ws.supervise(ctx, first.Link(), began, before)
 		first.Close() // it is older than ctx, so an extra connection's failure would not end it
 	})
 	return func() {
@@ -138,20 +139,25 @@ func (ws *workers) superviseSoon(ctx context.Context, first *stream.Stream) (can
 }
 
 // supervise writes checkpoints and keeps the right number of connections open, until ctx ends.
-func (ws *workers) supervise(ctx context.Context, began time.Time, before int64) {
+func (ws *workers) supervise(ctx context.Context, server link.Info, began time.Time, before int64) {
 	work := ws.work
 	if work.resumable {
 		ws.background.Go(func() { ws.writeCheckpoints(ctx, began, before) })
 	}
-	// The first interval is left out: a server's opening burst would pass for a connection's speed.
-	connections := growth.New(work.maxSegments, time.Now(), work.plan.Done())
-	for pause.For(ctx, superviseInterval) == nil {
+	connections := growth.New(work.maxSegments, server, began, before)
+	for isFirst := true; ; isFirst = false {
 		hashKeepsUp := work.hasher == nil || work.plan.Prefix()-work.hasher.at.Load() < hashLag
 		if work.segments == 0 && hashKeepsUp {
 			connections.Observe(time.Now(), work.plan.Done(), work.plan.Missing())
 		}
+		if isFirst { // a server's opening burst would pass for a connection's speed
+			connections.Restart(time.Now(), work.plan.Done())
+		}
 		ws.addExtras(ctx, cmp.Or(work.segments, connections.Want))
 		signal(ws.changed)
+		if pause.For(ctx, superviseInterval) != nil {
+			return
+		}
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/lazycontext"
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/base/pause"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/dispatch"
@@ -104,6 +105,9 @@ func (s *Stream) Splittable() bool {
 
 // HasWaiters reports that other transfers are waiting for a connection slot at this stream's host.
 func (s *Stream) HasWaiters() bool { return s.body.exchange.Load().HasWaiters() }
+
+// Link is as in [dispatch.Exchange].
+func (s *Stream) Link() link.Info { return s.body.exchange.Load().Link() }
 
 // Position returns the offset of the next byte.
 func (s *Stream) Position() int64 { return s.pos }

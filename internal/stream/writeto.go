@@ -222,6 +222,9 @@ const (
 	// maxLargeBlocks bounds a client's memory, however many streams are open.
 	maxLargeBlocks = 24
 
+	// MaxAhead is the most that a client holds ahead of all its readers.
+	MaxAhead = 54 << 20
+
 	// batchTime is how long bytes may wait to be written.
 	batchTime = 50 * time.Millisecond
 )
@@ -231,8 +234,24 @@ var (
 	largeBlocks = sync.Pool{New: func() any { return new([largeBlock]byte) }}
 )
 
-// Blocks limits how many large buffers a client's streams hold. The zero value works.
-type Blocks struct{ lent atomic.Int32 }
+// Blocks limits the memory that a client's streams hold: large buffers, and bytes that are
+// fetched ahead of their readers. The zero value works.
+type Blocks struct {
+	lent  atomic.Int32
+	ahead atomic.Int64
+}
+
+// ReserveAhead reports whether n more bytes may be fetched ahead. If so, ReleaseAhead must follow.
+func (b *Blocks) ReserveAhead(n int64) bool {
+	if b.ahead.Add(n) > MaxAhead {
+		b.ahead.Add(-n)
+		return false
+	}
+	return true
+}
+
+// ReleaseAhead undoes ReserveAhead.
+func (b *Blocks) ReleaseAhead(n int64) { b.ahead.Add(-n) }
 
 // borrow returns a large buffer, or nil if all are in use.
 func (b *Blocks) borrow() *[largeBlock]byte {

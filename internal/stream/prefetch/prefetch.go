@@ -5,6 +5,7 @@
 package prefetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,15 +21,14 @@ import (
 )
 
 const (
-	// window is the most that is held ahead of the reader.
-	window             = 24 << 20
-	minChunk, maxChunk = 256 << 10, 2 << 20
 	// After a worker is refused, none is added for this long.
 	refusalPause = 2 * time.Second
+	// A reader is judged slow or fast by about this much of its past.
+	paceMemory = 250 * time.Millisecond
 )
 
 // Worthwhile reports whether an unread stream could gain by a Reader.
-func Worthwhile(s *stream.Stream) bool { return s.Splittable() && s.Length() >= 4*minChunk }
+func Worthwhile(s *stream.Stream) bool { return s.Splittable() && s.Length() >= 4*blockSize }
 
 // Reader reads a span. Workers only add speed: whatever they fail to fetch, the
 // reader gets by a stream of its own, which reconnects and spends the retry budget.
@@ -44,29 +44,24 @@ type Reader struct {
 	pos, end int64
 	err      error
 
-	// growth goes by the time spent in Read, so a slow reader adds no connections.
+	// growth goes by clock, which runs only during a Read.
 	growth  *growth.Growth
 	clock   time.Time
 	started int64
+	// starved is how much longer the reader has lately spent in Read than outside it, and returned when it last left.
+	starved  time.Duration
+	returned time.Time
+	sizes    sizes
 
 	// mu guards the rest, and the filled, done and err of every chunk.
 	mu          sync.Mutex
 	changed     sync.Cond
 	queue       []*chunk
-	freeBuffers [][]byte
+	queued      int64 // the memory of the chunks in the queue
 	next        int64 // the first byte that nobody is fetching
-	chunkSize   int64
+	limits      limits
 	workers     int
 	pausedUntil time.Time
-}
-
-// chunk is a range that one worker fetches.
-type chunk struct {
-	offset int64
-	buffer []byte
-	filled int
-	done   bool
-	err    error
 }
 
 // New takes over first, which must end with ctx. It opens that many connections
@@ -75,14 +70,18 @@ func New(ctx context.Context, cancel context.CancelCauseFunc, source *stream.Sou
 	pos := first.Position()
 	r := &Reader{source: source, stamp: first.Stamp, ctx: ctx, cancel: cancel, own: first, pos: pos, started: pos, end: pos + first.Length()}
 	r.changed.L = &r.mu
-	r.growth = growth.New(limit, r.clock, 0)
+	r.growth = growth.New(limit, first.Link(), r.clock, 0)
 	if connections > 0 {
 		r.growth.Want, r.growth.Max = connections, connections
 	}
-	r.chunkSize = min(max(min(window, first.Length())/int64(2*r.growth.Max), minChunk), maxChunk)
-	context.AfterFunc(ctx, r.signal)
+	r.sizes = sizes{length: first.Length(), window: usualWindow, link: first.Link()}
+	context.AfterFunc(ctx, r.dropAll)
 	return r
 }
+
+// Widen lets r hold all that a client may, if a far server calls for that. It suits a
+// reader that only copies the bytes, and so needs little memory of its own.
+func (r *Reader) Widen() { r.sizes.window = stream.MaxAhead }
 
 // Read implements [io.Reader].
 func (r *Reader) Read(p []byte) (n int, err error) {
@@ -91,8 +90,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 		n, r.err = r.read(p)
 		r.pos += int64(n)
 	}
-	r.clock = r.clock.Add(time.Since(began))
-	r.growth.Observe(r.clock, r.pos-r.started, r.end-r.pos)
+	r.observe(began)
 	if r.err != nil {
 		if cause := context.Cause(r.ctx); cause != nil {
 			r.err = cause
@@ -100,6 +98,17 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 		r.cancel(r.err)
 	}
 	return n, r.err
+}
+
+// observe accounts for a Read. A reader that is slower than the network gets no more connections.
+func (r *Reader) observe(began time.Time) {
+	now := time.Now()
+	inside, outside := now.Sub(began), began.Sub(cmp.Or(r.returned, began))
+	r.clock, r.returned = r.clock.Add(inside), now
+	r.starved = min(max(r.starved+inside-outside, -paceMemory), paceMemory)
+	if r.starved > 0 {
+		r.growth.Observe(r.clock, r.pos-r.started, r.end-r.pos)
+	}
 }
 
 func (r *Reader) read(p []byte) (int, error) {
@@ -129,16 +138,17 @@ func (r *Reader) read(p []byte) (int, error) {
 func (r *Reader) readAhead(p []byte) (n int, limit int64, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.limits = r.sizes.limits(r.growth)
 	r.startWorkers()
 	for r.hasChunkHere() && r.ctx.Err() == nil {
 		switch c := r.queue[0]; {
 		case errors.Is(c.err, schemes.ErrChanged):
 			return 0, 0, c.err
-		case r.pos < c.offset+int64(c.filled):
-			return copy(p, c.buffer[r.pos-c.offset:c.filled]), 0, nil
+		case r.pos < c.offset+c.filled:
+			return copy(p, c.bytes(r.pos-c.offset, c.filled)), 0, nil
 		case c.done:
-			r.queue, r.freeBuffers = r.queue[1:], append(r.freeBuffers, c.buffer)
-			r.changed.Broadcast()
+			r.queue = r.queue[1:]
+			r.recycle(c)
 		default:
 			r.changed.Wait()
 		}
@@ -146,7 +156,7 @@ func (r *Reader) readAhead(p []byte) (n int, limit int64, err error) {
 	if len(r.queue) > 0 {
 		return 0, r.queue[0].offset, r.ctx.Err()
 	}
-	r.next = max(r.next, min(r.pos+r.chunkSize, r.end))
+	r.next = max(r.next, min(r.pos+r.limits.chunk, r.end))
 	return 0, r.next, r.ctx.Err()
 }
 
@@ -169,7 +179,7 @@ func (r *Reader) startWorkers() {
 		return
 	}
 	if len(r.queue) == 0 && r.own != nil {
-		r.next = max(r.next, min(r.pos+r.chunkSize, r.end))
+		r.next = max(r.next, min(r.pos+r.limits.lead, r.end))
 	}
 	for ; r.workers < want; r.workers++ {
 		go r.work()
@@ -195,7 +205,7 @@ func (r *Reader) work() {
 		neverStarted := c.filled == 0 && errors.Is(err, hostlimit.ErrFull)
 		if isLast := last >= 0 && r.queue[last] == c; neverStarted && isLast {
 			r.queue = r.queue[:last]
-			r.freeBuffers = append(r.freeBuffers, c.buffer)
+			r.recycle(c)
 			r.next = c.offset
 		}
 		r.pausedUntil = time.Now().Add(refusalPause)
@@ -206,43 +216,62 @@ func (r *Reader) work() {
 	}
 }
 
-// takeChunk waits for room in the window. It returns nil when nothing is left.
+// takeChunk waits for room in the window. It returns nil when nothing is left, or if other readers hold the client's memory.
 func (r *Reader) takeChunk() *chunk {
-	for int64(len(r.queue)+1)*r.chunkSize > window && r.ctx.Err() == nil {
+	for r.next < r.end && r.ctx.Err() == nil {
+		size := min(r.limits.chunk, r.end-r.next)
+		memory := wholeBlocks(size)
+		switch fits := r.queued+memory <= r.limits.window; {
+		case fits && r.source.Blocks.ReserveAhead(memory):
+			c := newChunk(r.next, size)
+			r.queue, r.queued, r.next = append(r.queue, c), r.queued+memory, r.next+size
+			return c
+		case len(r.queue) == 0:
+			r.pausedUntil = time.Now().Add(refusalPause)
+			return nil
+		}
 		r.changed.Wait()
 	}
-	if r.next >= r.end || r.ctx.Err() != nil {
-		return nil
-	}
-	c := &chunk{offset: r.next}
-	if last := len(r.freeBuffers) - 1; last >= 0 {
-		c.buffer, r.freeBuffers = r.freeBuffers[last], r.freeBuffers[:last]
-	} else {
-		c.buffer = make([]byte, r.chunkSize)
-	}
-	c.buffer = c.buffer[:min(r.chunkSize, r.end-r.next)]
-	r.queue, r.next = append(r.queue, c), r.next+int64(len(c.buffer))
-	return c
+	return nil
+}
+
+// recycle frees a chunk that is done and has left the queue. The lock is held.
+func (r *Reader) recycle(c *chunk) {
+	r.queued -= wholeBlocks(c.size)
+	r.source.Blocks.ReleaseAhead(wholeBlocks(c.size))
+	c.free()
+	r.changed.Broadcast()
+}
+
+// dropAll empties the queue once reading has ended. Workers may still be writing to its chunks, so those are not reused.
+func (r *Reader) dropAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.source.Blocks.ReleaseAhead(r.queued)
+	r.queue, r.queued = nil, 0
+	r.changed.Broadcast()
 }
 
 func (r *Reader) fetch(c *chunk) error {
-	span := stream.Span{Offset: c.offset, End: c.offset + int64(len(c.buffer)), Pin: &r.stamp, Admission: hostlimit.Extra, Exclusive: true}
+	span := stream.Span{Offset: c.offset, End: c.offset + c.size, Pin: &r.stamp, Admission: hostlimit.Extra, Exclusive: true}
 	s, err := r.source.Open(r.ctx, span)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	for filled := 0; err == nil; {
-		room := c.buffer[filled:]
+	for filled := int64(0); err == nil; {
+		room := c.bytes(filled, c.size)
 		if len(room) == 0 {
 			room = make([]byte, 1) // to learn how the stream ends
 		}
 		var n int
 		n, err = s.Read(room)
-		filled += n
+		filled += int64(n)
 		r.mu.Lock()
 		c.filled = filled
-		r.changed.Broadcast()
+		if c == r.head() { // nobody waits for a later one
+			r.changed.Broadcast()
+		}
 		r.mu.Unlock()
 	}
 	if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
@@ -251,8 +280,10 @@ func (r *Reader) fetch(c *chunk) error {
 	return err
 }
 
-func (r *Reader) signal() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.changed.Broadcast()
+// head returns the first chunk of the queue, or nil. The lock is held.
+func (r *Reader) head() *chunk {
+	if len(r.queue) == 0 {
+		return nil
+	}
+	return r.queue[0]
 }

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/dispatch"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/internal/stream"
@@ -27,8 +28,12 @@ var (
 )
 
 func open(t *testing.T, handler schemes.Handler, connections int) *prefetch.Reader {
+	return openIn(t, new(stream.Blocks), handler, connections)
+}
+
+func openIn(t *testing.T, blocks *stream.Blocks, handler schemes.Handler, connections int) *prefetch.Reader {
 	u := scripted.URL("https://host/f")
-	source := &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: new(stream.Blocks)}
+	source := &stream.Source{Transfer: scripted.Dispatcher(handler).Transfer(u, &dispatch.Access{Home: u}), Blocks: blocks}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	first, err := source.Open(ctx, stream.Span{Admission: hostlimit.Paced})
 	if err != nil {
@@ -71,6 +76,80 @@ func TestCloseInterruptsARead(t *testing.T) {
 		time.AfterFunc(5*time.Second, func() { r.Close() })
 		if _, err := io.Copy(io.Discard, r); !errors.Is(err, fs.ErrClosed) {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// linkedBody is a body that tells of its link.
+type linkedBody struct {
+	io.ReadCloser
+	link link.Info
+}
+
+func (b linkedBody) Link() link.Info { return b.link }
+
+// fastServer serves a large file at 40 MiB a second on each connection.
+func fastServer(file []byte, server link.Info) *scripted.Handler {
+	serve := scripted.Slow(40<<20, scripted.File{Content: file, Version: "1"}.Serve)
+	return scripted.New(func(ctx context.Context, req *schemes.Request) (*schemes.Response, error) {
+		resp, err := serve(ctx, req)
+		if err == nil {
+			resp.Body = linkedBody{resp.Body, server}
+		}
+		return resp, err
+	})
+}
+
+func TestRequestsAreMadeOnlyWhereTheyPay(t *testing.T) {
+	const size, step = 72 << 20, 2 << 20
+	file := testfile.Random(2, size)
+	far := link.Info{Latency: 20 * time.Millisecond, Closes: true}
+	for name, c := range map[string]struct {
+		read int
+		// pause is the reader's, after each step.
+		pause        time.Duration
+		fewest, most int
+	}{
+		"a fast reader":      {size, 0, scripted.Connections, 8},
+		"a slow reader":      {size, time.Second, 1, 1},
+		"one that ends soon": {step, 0, 1, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			server := fastServer(file, far)
+			r, got := open(t, server, 0), make([]byte, step)
+			defer r.Close()
+			r.Widen()
+			for at := 0; at < c.read; at += step {
+				if _, err := io.ReadFull(r, got); err != nil || !bytes.Equal(got, file[at:at+step]) {
+					t.Fatalf("%s: got wrong bytes or %v at %d", name, err, at)
+				}
+				time.Sleep(c.pause)
+			}
+			if made := len(server.Requests()); made < c.fewest || made > c.most {
+				t.Errorf("%s: got %d requests; want %d to %d", name, made, c.fewest, c.most)
+			}
+		})
+	}
+}
+
+func TestReadersShareTheClientsMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		blocks, server := new(stream.Blocks), scripted.New(v1)
+		blocks.ReserveAhead(stream.MaxAhead)
+		got, err := io.ReadAll(openIn(t, blocks, server, 4))
+		if err != nil || !bytes.Equal(got, content) || len(server.Requests()) != 1 {
+			t.Errorf("with none left: got %d bytes and %v, by %d requests", len(got), err, len(server.Requests()))
+		}
+		blocks.ReleaseAhead(stream.MaxAhead)
+
+		r := openIn(t, blocks, server, 4)
+		if _, err := io.CopyN(io.Discard, r, 1<<20); err != nil {
+			t.Error(err)
+		}
+		r.Close()
+		synctest.Wait()
+		if !blocks.ReserveAhead(stream.MaxAhead) {
+			t.Error("a reader that was closed early still holds memory")
 		}
 	})
 }

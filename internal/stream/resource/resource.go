@@ -29,7 +29,9 @@ type Options struct {
 	// Segments is how many connections to use, up to MaxSegments. With 0, they
 	// are added while they help.
 	Segments, MaxSegments int
-	Verifier              Verifier
+	// SplitOnlyIfFar keeps to one connection unless the server is far.
+	SplitOnlyIfFar bool
+	Verifier       Verifier
 	// Progress may be nil.
 	Progress func(done, length int64)
 
@@ -61,8 +63,8 @@ type Reader struct {
 	verified io.Reader
 	// release, if not nil, is called by Close.
 	release func()
-	// isSplit says that other streams than first give bytes too, until endReading is called.
-	isSplit    bool
+	// ahead, if not nil, gets bytes from other streams than first too, until endReading is called.
+	ahead      *prefetch.Reader
 	endReading context.CancelCauseFunc
 	// stored is nil unless the server's digest applies.
 	stored *digest.Verifier
@@ -85,11 +87,13 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	r.ctx.Parent = ctx
 	var body io.Reader = s
 	maySplit := o.Segments != 1 && o.MaxSegments > 1 && source.Rate == nil
-	if r.isSplit = maySplit && prefetch.Worthwhile(s); r.isSplit {
+	isTooNear := o.SplitOnlyIfFar && !s.Link().IsFar()
+	if maySplit && !isTooNear && prefetch.Worthwhile(s) {
 		var reading context.Context // it ends before the revalidation begins
 		reading, r.endReading = context.WithCancelCause(&r.ctx)
 		context.AfterFunc(reading, func() { s.Close() })
-		body = prefetch.New(reading, r.endReading, source, s, o.Segments, o.MaxSegments)
+		r.ahead = prefetch.New(reading, r.endReading, source, s, o.Segments, o.MaxSegments)
+		body = r.ahead
 	}
 	if s.IsWhole() {
 		r.stored = s.Stamp.Digest.NewVerifier(s.Stamp.Size)
@@ -97,7 +101,7 @@ func Open(ctx context.Context, source *stream.Source, o Options) (*Reader, error
 	if r.stored != nil {
 		body = io.TeeReader(body, r.stored)
 	}
-	r.direct = !r.isSplit && !source.HasChecksum && r.stored == nil
+	r.direct = r.ahead == nil && !source.HasChecksum && r.stored == nil
 	r.verified = o.Verifier.Reader(body, r.Length, r.finalCheck)
 	return r, nil
 }
@@ -109,10 +113,10 @@ func (r *Reader) finalCheck() error {
 	}
 	r.isChecked = true
 	// A change explains a mismatch, so it is the one to report.
-	if r.checkErr = r.first.Revalidate(&r.ctx, r.isSplit); r.checkErr == nil {
+	if r.checkErr = r.first.Revalidate(&r.ctx, r.ahead != nil); r.checkErr == nil {
 		r.checkErr = r.stored.Verify()
 	}
-	if r.isSplit {
+	if r.ahead != nil {
 		r.endReading(nil)
 	}
 	return r.checkErr
@@ -137,6 +141,9 @@ func (r *Reader) report(n int64) {
 
 // WriteTo implements [io.WriterTo]. It holds back what a checksum has yet to verify.
 func (r *Reader) WriteTo(w io.Writer) (n int64, err error) {
+	if r.ahead != nil {
+		r.ahead.Widen()
+	}
 	switch {
 	case r.direct:
 		n, err = r.writeDirect(w)

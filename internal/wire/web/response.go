@@ -11,6 +11,7 @@ import (
 	"github.com/fetch/fetch/internal/base/digest"
 	"github.com/fetch/fetch/internal/base/filename"
 	"github.com/fetch/fetch/internal/base/headerfield"
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/format/digestfield"
 	"github.com/fetch/fetch/schemes"
 )
@@ -178,3 +179,6 @@ func Discard(resp *http.Response) {
 	}
 	resp.Body.Close()
 }
+
+// Link serves [link.Of].
+func (b *partBody) Link() link.Info { return link.Of(b.ReadCloser) }

@@ -7,7 +7,9 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
+	"time"
 
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/wire/dial"
 	"github.com/fetch/fetch/schemes"
 	"github.com/fetch/fetch/uri"
@@ -51,6 +53,9 @@ func (c *routedContext) Value(key any) any {
 // connection. Without a limit it would go on for ever, outside the retry budget.
 const maxSends = 2
 
+// epoch lets a time be stored in an atomic.
+var epoch = time.Now()
+
 // trip is the state of one round trip through net/http, which calls its methods on other goroutines. It is then the response's body.
 type trip struct {
 	client *Client
@@ -69,6 +74,9 @@ type trip struct {
 	// http1 is the connection in use, or nil if there is none yet or it speaks HTTP/2.
 	http1   atomic.Pointer[http1Conn]
 	isHTTP2 atomic.Bool
+	// connectedAt is when the request got its connection, as a time since epoch.
+	connectedAt atomic.Int64
+	link        link.Info
 	// sent counts the times that the request was written over HTTP/2.
 	sent atomic.Int32
 	// isClosed says that Close was called, so a later read error is not the server's fault.
@@ -89,6 +97,7 @@ func (c *Client) roundTrip(r *http.Request, req *schemes.Request, via route) (*h
 		defer t.end()
 		return nil, t.failed(err)
 	}
+	t.link = link.Info{Latency: time.Since(epoch) - time.Duration(t.connectedAt.Load()), Closes: resp.Close}
 	c.spares.noteResponse(via.target, resp)
 	if conn := t.http1.Load(); conn != nil {
 		conn.wrapBody(resp)
@@ -115,6 +124,7 @@ func (t *trip) share(req *schemes.Request) {
 
 func (t *trip) gotConn(got httptrace.GotConnInfo) {
 	conn, isHTTP1 := got.Conn.(*http1Conn)
+	t.connectedAt.Store(int64(time.Since(epoch)))
 	t.http1.Store(conn)
 	t.isHTTP2.Store(!isHTTP1)
 	if isHTTP1 {
@@ -159,6 +169,9 @@ func (t *trip) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+// Link serves [link.Of].
+func (t *trip) Link() link.Info { return t.link }
 
 func (t *trip) Close() error {
 	if !t.isClosed.Swap(true) {
