@@ -31,6 +31,7 @@ type Folder struct {
 	top     *os.File
 
 	nameCache nameCache
+	sideFiles sideFiles
 }
 
 func (f *Folder) open() (root *Root, err error) {

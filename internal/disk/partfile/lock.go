@@ -30,8 +30,12 @@ var lock = tryLock
 
 // Find locks and returns target's part file, or nil if it has none. If another process holds the
 // file, Find calls waiting once, and waits until that releases it, or has not changed it for timeout.
-// It removes a part that is not the user's own, and a record whose part is gone.
+// It removes a part that is not the user's own, and a record whose part is gone. It may miss a part
+// that another process has made lately, but not once [Create] has failed for that with [ErrRaced].
 func Find(ctx context.Context, folder *disk.Folder, target string, timeout time.Duration, waiting func()) (*Draft, error) {
+	if !folder.MayHaveSideFiles(target) {
+		return nil, nil
+	}
 	d := newDraft(folder, target)
 	var holder idleTimer
 	for reported := false; ; reported = true {

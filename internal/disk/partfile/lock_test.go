@@ -87,3 +87,36 @@ func TestUnderAMandatoryLockOnlyItsHolderWrites(t *testing.T) {
 	}
 	testfile.Tree{"f": "onetwo"}.Check(t, folder.Path)
 }
+
+func TestAPartThatAppearsAfterTheListingIsFoundOnceItIsInTheWay(t *testing.T) {
+	ours, theirs := &disk.Folder{Path: t.TempDir()}, new(disk.Folder)
+	theirs.Path = ours.Path
+	defer ours.Close()
+	defer theirs.Close()
+	for asked := 0; ours.MayHaveSideFiles("other"); asked++ {
+		if asked > 1000 {
+			t.Fatal("the folder is never listed")
+		}
+	}
+	left, err := Create(theirs, "f", 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	left.Close()
+	if _, err := Create(ours, "f", 0o600); !errors.Is(err, ErrRaced) {
+		t.Fatalf("got %v; want a race", err)
+	}
+	found, err := Find(t.Context(), ours, "f", time.Second, func() {})
+	if found == nil {
+		t.Fatalf("got no part, and %v", err)
+	}
+	found.Close()
+
+	later := &disk.Folder{Path: ours.Path}
+	defer later.Close()
+	for range 1000 {
+		if !later.MayHaveSideFiles("f") {
+			t.Fatal("a listing missed the part")
+		}
+	}
+}
