@@ -86,15 +86,15 @@ func All(ctx context.Context, h remote.Handle, action Action, jobs iter.Seq[Job]
 }
 
 func (b *batch) plan(jobs iter.Seq[Job]) {
-	o := b.remote.Options
+	o, feed := b.remote.Options, pull
 	if announcesNames := o.NamesFirst && !o.Selection.Expands(); announcesNames || o.Locked {
 		buffered, ok := b.preview(jobs)
 		if !ok {
 			return
 		}
-		jobs = buffered.all
+		jobs, feed = buffered.all, pullReady
 	}
-	if !pull(b.ctx, jobs, b.expand) {
+	if !feed(b.ctx, jobs, b.expand) {
 		b.leaveUndone(max(b.read-1, 0)) // whether there is a next one is not known
 		return
 	}

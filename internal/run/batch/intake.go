@@ -47,6 +47,17 @@ func pull(ctx context.Context, jobs iter.Seq[Job], take func(Job)) (exhausted bo
 	return exhausted
 }
 
+// pullReady is pull for jobs that are all at hand, and so need no goroutine to wait for them.
+func pullReady(ctx context.Context, jobs iter.Seq[Job], take func(Job)) (exhausted bool) {
+	for job := range jobs {
+		if ctx.Err() != nil {
+			return false
+		}
+		take(job)
+	}
+	return true
+}
+
 // jobBuffer keeps jobs for a second pass, in little more memory than their text.
 type jobBuffer struct {
 	text  bytes.Buffer
