@@ -20,7 +20,7 @@ import (
 
 const (
 	// maxInFlight fills a few HTTP/2 connections with small files.
-	maxInFlight = 256
+	maxInFlight = 300
 	// smallFile is the size below which round trips cost more than bytes.
 	smallFile = 1 << 20
 	// smallUpload is the size up to which uploads may be as many as a store allows. Each is held in memory.
