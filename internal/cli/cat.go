@@ -37,7 +37,6 @@ func (s *session) cat(ctx context.Context) error {
 		out = &binaryWarner{Writer: out, warn: s.screen.alwaysWarn}
 	}
 	defer r.close()
-	go collectSoonerOnceLarge(ctx, largePipeHeap, largePipeGCPercent)
 	s.oneByOne(ctx, r, func(job fetch.Job, options []fetch.Option) fetch.Result {
 		return fetch.Result{Err: s.copyTo(ctx, job.URL, out, options)}
 	})

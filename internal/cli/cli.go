@@ -13,6 +13,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -29,8 +30,8 @@ func Main(build Config) int {
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
+	// The process is about to exit when Main returns, and giving the signals back would only delay that.
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	log.SetOutput(io.Discard) // net/http logs what servers send, unescaped and with any secret in it
@@ -96,15 +97,17 @@ func newApp(build Config) *app {
 }
 
 func (a *app) run(ctx context.Context, args []string) (err error) {
-	root := a.root()
 	isCompletion := len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd)
 	if isCompletion {
+		root := a.root()
 		a.flags.registerCompletions(root)
 		return root.ExecuteContext(ctx)
 	}
+	root := a.rootWithOwnFlags()
 	if a.curlLine, err = a.translate(root, args); err != nil {
 		return usage("%s", a.build.insertName(err.Error()))
 	}
+	a.flags.addBelow(root, func(name string) bool { return slices.Contains(a.curlLine.Args, name) })
 	root.SetArgs(a.curlLine.Args)
 	ran, err := root.ExecuteContextC(ctx)
 	if a.commandName = ran.Name(); ran == root {
@@ -136,8 +139,17 @@ func (a *app) translate(root *cobra.Command, args []string) (curlflags.Line, err
 	return curlflags.TranslateWriting(args, a.flags.describe)
 }
 
+// root returns the tree of commands, each with its flags.
 func (a *app) root() *cobra.Command {
+	root := a.rootWithOwnFlags()
+	a.flags.addBelow(root, func(string) bool { return true })
+	return root
+}
+
+// rootWithOwnFlags is root, but the other commands have no flags yet. Adding them all would slow every start.
+func (a *app) rootWithOwnFlags() *cobra.Command {
 	root := a.getCommand()
+	a.flags.addTo(root)
 	root.Use, root.Short = a.build.program()+" [flags] URL...", "Open any URL: the right bytes or an error, and always safe to run again"
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: a.build.name()}
 	root.Example += "\n" + a.build.insertName(commandExamples)
@@ -165,19 +177,15 @@ func (a *app) addVersionFlag(root *cobra.Command) {
 	}
 }
 
-// command gives cmd its flags from the table, and makes it call run with the deadline of --max-time.
+// command makes cmd call run with the deadline of --max-time.
 func (a *app) command(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	command := commandsByName[cmd.Name()]
-	for _, row := range a.flags.rows {
-		if row.commands.has(command) {
-			cmd.Flags().AddFlag(row.flag)
-		}
-	}
 	cmd.Args, cmd.Example = cobra.ArbitraryArgs, a.build.insertName(cmd.Example)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := a.prepare(command, args); err != nil {
 			return err
 		}
+		paceCollector(largeHeaps[a.flags.command])
 		ctx := cmd.Context()
 		if a.flags.maxTime > 0 {
 			var cancel context.CancelFunc

@@ -20,12 +20,13 @@ type flagSet struct {
 }
 
 func newFlagSet(groups []flagGroup) flagSet {
-	s := flagSet{groups: groups, byName: map[string]*flagRow{}}
+	s := flagSet{groups: groups}
 	for _, group := range groups {
 		for i := range group.rows {
 			s.rows = append(s.rows, &group.rows[i])
 		}
 	}
+	s.byName = make(map[string]*flagRow, len(s.rows))
 	parser := pflag.NewFlagSet("", pflag.ContinueOnError)
 	for _, row := range s.rows {
 		row.bind(parser, row.name)
@@ -40,6 +41,26 @@ func newFlagSet(groups []flagGroup) flagSet {
 		s.byName[row.name] = row
 	}
 	return s
+}
+
+// addTo gives cmd the flags that it takes.
+func (s *flagSet) addTo(cmd *cobra.Command) {
+	command := commandOf(cmd)
+	for _, row := range s.rows {
+		if row.commands.has(command) {
+			cmd.Flags().AddFlag(row.flag)
+		}
+	}
+}
+
+// addBelow gives their flags to the commands below parent that are wanted.
+func (s *flagSet) addBelow(parent *cobra.Command, isWanted func(name string) bool) {
+	for _, cmd := range parent.Commands() {
+		if isWanted(cmd.Name()) {
+			s.addTo(cmd)
+			s.addBelow(cmd, isWanted)
+		}
+	}
 }
 
 // namesWhere returns the names of the rows that match.

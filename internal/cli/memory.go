@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"iter"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
@@ -12,27 +12,38 @@ import (
 	"github.com/fetch/fetch/internal/base/pause"
 )
 
+// The pace of garbage collection depends on how much is live.
 const (
-	largeHeap = 48 << 20
-	// largeHeapGCPercent lets a large heap grow by two fifths between collections, and not double.
-	largeHeapGCPercent = 40
-
-	// The bytes that cat fetches ahead hold no pointers, so collecting often costs little.
-	largePipeHeap, largePipeGCPercent = 32 << 20, 15
+	// While little is live, garbage may fill smallHeap. By default it would be collected all the time.
+	smallHeap, mostGCPercent = 28 << 20, 400
+	usualGCPercent           = 100
 )
 
-// collectSoonerOnceLarge makes garbage collection more frequent once the heap is that large, as with a huge
-// listing. A small heap is left alone, since it would be collected all the time.
-func collectSoonerOnceLarge(ctx context.Context, large int64, gcPercent int) {
+// largeHeap says that a heap of over size bytes may only grow by gcPercent between collections. The zero value is for none.
+type largeHeap struct{ size, gcPercent int64 }
+
+var largeHeaps = map[commandSet]largeHeap{
+	cmdSync: {48 << 20, 40}, // a huge listing
+	cmdCat:  {32 << 20, 15}, // bytes that are fetched ahead, which are quick to collect since they hold no pointers
+}
+
+// gcPercent returns the pace that suits that many bytes of heap and stacks in use.
+func gcPercent(live int64, large largeHeap) int {
+	if large.size > 0 && live > large.size {
+		return int(large.gcPercent)
+	}
+	return int(min(max(100*smallHeap/max(live, 1)-100, usualGCPercent), mostGCPercent))
+}
+
+// paceCollector sets the pace anew after each collection, from the next one on. A run too short for one pays nothing.
+func paceCollector(large largeHeap) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	for live := range liveHeap(ctx) {
-		if live > large {
-			debug.SetGCPercent(gcPercent)
-			return
-		}
-	}
+	runtime.AddCleanup(new(*byte), func(large largeHeap) {
+		debug.SetGCPercent(gcPercent(readMetric(liveHeap)+readMetric(stacks), large))
+		paceCollector(large)
+	}, large)
 }
 
 // limitMemory keeps adjusting the runtime's memory limit, so that the largest listing stays within 512 MiB. It
@@ -43,27 +54,23 @@ func limitMemory(ctx context.Context) {
 		return
 	}
 	var recent [10]int64
-	for sample := range liveHeap(ctx) {
+	for pause.For(ctx, 100*time.Millisecond) == nil {
 		copy(recent[:], recent[1:])
-		recent[len(recent)-1] = sample
+		recent[len(recent)-1] = readMetric(liveHeap)
 		live := slices.Min(recent[:]) // a slice that is being copied is counted twice, but not for long
 		limit := max(usual, live+live/8)
 		if live > most {
-			limit = live + live*largeHeapGCPercent/100
+			limit = live + live*2/5
 		}
 		debug.SetMemoryLimit(limit)
 	}
 }
 
-// liveHeap yields the bytes in use after the last collection, ten times a second.
-func liveHeap(ctx context.Context) iter.Seq[int64] {
-	return func(yield func(int64) bool) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		for pause.For(ctx, 100*time.Millisecond) == nil {
-			metrics.Read(live)
-			if !yield(int64(live[0].Value.Uint64())) {
-				return
-			}
-		}
-	}
+// liveHeap is the bytes in use after the last collection.
+const liveHeap, stacks = "/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes"
+
+func readMetric(name string) int64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }

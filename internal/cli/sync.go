@@ -72,7 +72,6 @@ func (a *app) checkSide(arg string) error {
 }
 
 func (s *session) sync(ctx context.Context, source, target string) {
-	go collectSoonerOnceLarge(ctx, largeHeap, largeHeapGCPercent)
 	r := s.newReport(true)
 	r.hidesUnchanged, r.isCheck = true, s.flags.check
 	defer r.close()

@@ -42,7 +42,7 @@ func (a *app) flagError(cmd *cobra.Command, err error) error {
 func (a *app) wrongCommandError(cmd *cobra.Command, name string) error {
 	var owners []string
 	for _, other := range cmd.Root().Commands() {
-		if other.Flags().Lookup(name) != nil {
+		if a.flags.byName[name].commands.has(commandOf(other)) {
 			owners = append(owners, other.Name())
 		}
 	}
