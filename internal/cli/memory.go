@@ -17,10 +17,15 @@ const (
 	// While little is live, garbage may fill smallHeap. By default it would be collected all the time.
 	smallHeap, mostGCPercent = 28 << 20, 400
 	usualGCPercent           = 100
+	// Hundreds of transfers hold this much in stacks, which leaves less room for garbage.
+	manyStacks, manyStacksGCPercent = 8 << 20, 60
 )
 
 // largeHeap says that a heap of over size bytes may only grow by gcPercent between collections. The zero value is for none.
-type largeHeap struct{ size, gcPercent int64 }
+type largeHeap struct {
+	size      int64
+	gcPercent int
+}
 
 var largeHeaps = map[commandSet]largeHeap{
 	cmdSync: {48 << 20, 40}, // a huge listing
@@ -28,9 +33,13 @@ var largeHeaps = map[commandSet]largeHeap{
 }
 
 // gcPercent returns the pace that suits that many bytes of heap and stacks in use.
-func gcPercent(live int64, large largeHeap) int {
-	if large.size > 0 && live > large.size {
-		return int(large.gcPercent)
+func gcPercent(heap, stacks int64, large largeHeap) int {
+	live := heap + stacks
+	switch {
+	case large.size > 0 && live > large.size:
+		return large.gcPercent
+	case stacks > manyStacks:
+		return manyStacksGCPercent
 	}
 	return int(min(max(100*smallHeap/max(live, 1)-100, usualGCPercent), mostGCPercent))
 }
@@ -41,7 +50,7 @@ func paceCollector(large largeHeap) {
 		return
 	}
 	runtime.AddCleanup(new(*byte), func(large largeHeap) {
-		debug.SetGCPercent(gcPercent(readMetric(liveHeap)+readMetric(stacks), large))
+		debug.SetGCPercent(gcPercent(readMetric(liveHeap), readMetric(stackMemory), large))
 		paceCollector(large)
 	}, large)
 }
@@ -67,7 +76,7 @@ func limitMemory(ctx context.Context) {
 }
 
 // liveHeap is the bytes in use after the last collection.
-const liveHeap, stacks = "/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes"
+const liveHeap, stackMemory = "/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes"
 
 func readMetric(name string) int64 {
 	sample := []metrics.Sample{{Name: name}}
