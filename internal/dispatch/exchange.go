@@ -38,6 +38,8 @@ type Exchange struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	stall   stallTimer
+	// sharing is the context that the handler gets.
+	sharing link.Sharing
 	// handlerRetried says that the handler has asked to retry a request that a redirect led to.
 	handlerRetried atomic.Bool
 	// closer is the body as the handler gave it.
@@ -80,7 +82,15 @@ func (ex *Exchange) adoptBody() {
 // call runs op, and turns a panic or a malformed error of the handler's into [fault.ErrHandler].
 func (ex *Exchange) call(op operation, handler schemes.Handler, req *schemes.Request) (err error) {
 	defer recoverPanic(ex.url, &err)
-	return checkError(ex.url, op(ex.ctx, handler, req, ex))
+	if ex.isLocal {
+		return checkError(ex.url, op(ex.ctx, handler, req, ex))
+	}
+	ex.sharing.Context = ex.ctx
+	err = op(&ex.sharing, handler, req, ex)
+	if ex.sharing.IsShared() && ex.closer == nil { // a response with a body says so itself
+		ex.slot.NoteServed(true)
+	}
+	return checkError(ex.url, err)
 }
 
 // secrets returns the secrets that the server could echo.

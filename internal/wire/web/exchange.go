@@ -14,6 +14,7 @@ import (
 
 	"github.com/fetch/fetch/internal/base/cookies"
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/wire/auth"
 	"github.com/fetch/fetch/schemes"
 )
@@ -132,6 +133,10 @@ func (x *exchange) checkRetry(ctx context.Context, resp *http.Response, err erro
 func (x *exchange) classify(resp *http.Response) error {
 	target, readError := x.route.target, x.message.ReadError
 	x.client.trace(resp, x.req, target)
+	describesFile := resp.StatusCode == http.StatusNotModified || resp.StatusCode == http.StatusOK && x.message.Method == http.MethodHead
+	if describesFile && resp.ProtoMajor > 1 {
+		link.NoteShared(x.ctx)
+	}
 	if resp.StatusCode/100 == 2 {
 		x.report(resp, nil)
 		if x.message.Accepted != nil {
