@@ -50,7 +50,7 @@ func (f *Folder) listsNoSideFile() bool {
 	for range maxListed / page {
 		names, err := dir.Readdirnames(page)
 		if err != nil || slices.ContainsFunc(names, tempname.Is) {
-			return err == io.EOF //nolint:errorlint // only a bare EOF is a clean end
+			return err == io.EOF
 		}
 	}
 	return false
