@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/link"
 	"github.com/fetch/fetch/internal/base/secret"
 	"github.com/fetch/fetch/internal/dispatch/hostlimit"
 	"github.com/fetch/fetch/schemes"
@@ -37,6 +38,8 @@ type Exchange struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	stall   stallTimer
+	// sharing is the context that the handler gets.
+	sharing link.Sharing
 	// handlerRetried says that the handler has asked to retry a request that a redirect led to.
 	handlerRetried atomic.Bool
 	// closer is the body as the handler gave it.
@@ -79,7 +82,15 @@ func (ex *Exchange) adoptBody() {
 // call runs op, and turns a panic or a malformed error of the handler's into [fault.ErrHandler].
 func (ex *Exchange) call(op operation, handler schemes.Handler, req *schemes.Request) (err error) {
 	defer recoverPanic(ex.url, &err)
-	return checkError(ex.url, op(ex.ctx, handler, req, ex))
+	if ex.isLocal {
+		return checkError(ex.url, op(ex.ctx, handler, req, ex))
+	}
+	ex.sharing.Context = ex.ctx
+	err = op(&ex.sharing, handler, req, ex)
+	if ex.sharing.IsShared() && ex.closer == nil { // a response with a body says so itself
+		ex.slot.NoteServed(true)
+	}
+	return checkError(ex.url, err)
 }
 
 // secrets returns the secrets that the server could echo.
@@ -93,6 +104,9 @@ func (ex *Exchange) StopStallTimer() { ex.stall.stop() }
 
 // HasWaiters reports that other transfers are waiting for a connection slot at this host.
 func (ex *Exchange) HasWaiters() bool { return ex.slot.HasWaiters() }
+
+// Link returns what the response has shown of the way to its server.
+func (ex *Exchange) Link() link.Info { return link.Of(ex.closer) }
 
 // Read reads the body, under the stall timer. It gives bytes or an error.
 func (ex *Exchange) Read(p []byte) (n int, err error) {
