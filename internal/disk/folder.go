@@ -26,7 +26,7 @@ type Folder struct {
 	mu   sync.Mutex
 	root *Root
 
-	// writing is held during each call of Within, and guards top, which is the open folder itself.
+	// writing is held while Within uses top, which is the open folder itself.
 	writing sync.Mutex
 	top     *os.File
 
@@ -128,8 +128,8 @@ func (f *Folder) MkdirWithMode(name string, mode fs.FileMode) error {
 	return f.Fail("create", name, err)
 }
 
-// Within calls work with the open folder name, which it makes if need be. Calls run one at a
-// time, since concurrent ones that add names to one folder would only spin on the kernel's lock.
+// Within calls work with the open folder name, which it makes if need be. Those for the folder itself run
+// one at a time, since a batch's calls that all add names there would only spin on the kernel's lock.
 func (f *Folder) Within(name string, work func(dir *os.File) error) (err error) {
 	if name != "." {
 		return f.withinSubfolder(name, work)

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"hash/maphash"
 	"io"
 	"os"
 	"path/filepath"
@@ -17,28 +18,48 @@ const (
 	maxListed = 32 << 10
 )
 
-// sideFiles is what a Folder knows of the part files and records directly in it.
+// sideFiles is what a Folder knows of the part files and records in it.
 type sideFiles struct {
 	questions atomic.Int64
-	// noneListed says that a listing showed none, and made that this process has set out to make one.
-	noneListed, made atomic.Bool
+	// noneAtTop says that a listing showed none directly in the folder, and noneBelow that a walk showed none at any depth.
+	noneAtTop, noneBelow atomic.Bool
+	// expected has a bit for the hash of each name for which this process has set out to make one.
+	expected [64]atomic.Uint64
+}
+
+var nameSeed = maphash.MakeSeed()
+
+func (s *sideFiles) bitOf(name string) (word *atomic.Uint64, bit uint64) {
+	hash := maphash.String(nameSeed, name)
+	return &s.expected[hash/64%uint64(len(s.expected))], 1 << (hash % 64)
 }
 
 // MayHaveSideFiles is false if name had no part file or record when its folder was listed. To look for
 // those would add a tenth to the cost of a small file. Another process may have made one since.
 func (f *Folder) MayHaveSideFiles(name string) bool {
 	s := &f.sideFiles
-	if s.made.Load() || filepath.Base(name) != name {
+	switch word, bit := s.bitOf(name); {
+	case word.Load()&bit != 0:
+		return true
+	case s.noneBelow.Load():
+		return false
+	case filepath.Base(name) != name:
 		return true
 	}
 	if s.questions.Add(1) == questionsBeforeListing {
-		s.noneListed.Store(f.listsNoSideFile())
+		s.noneAtTop.Store(f.listsNoSideFile())
 	}
-	return !s.noneListed.Load()
+	return !s.noneAtTop.Load()
 }
 
-// ExpectSideFiles makes [Folder.MayHaveSideFiles] true from now on.
-func (f *Folder) ExpectSideFiles() { f.sideFiles.made.Store(true) }
+// NoteNoSideFiles is for a caller that has listed all of the folder, and found none.
+func (f *Folder) NoteNoSideFiles() { f.sideFiles.noneBelow.Store(true) }
+
+// ExpectSideFiles makes [Folder.MayHaveSideFiles] true for name from now on.
+func (f *Folder) ExpectSideFiles(name string) {
+	word, bit := f.sideFiles.bitOf(name)
+	word.Or(bit)
+}
 
 func (f *Folder) listsNoSideFile() bool {
 	dir, err := f.OpenFile(".", os.O_RDONLY, 0)

@@ -123,6 +123,9 @@ func (l local) Flush(_ context.Context, path []string) error {
 func (l local) receive(ctx context.Context, item *Item) Result {
 	folder, release := l.disk.folders.Get(l.Dir)
 	defer release()
+	if item.Planned != nil && item.Planned.HasNoParts {
+		folder.NoteNoSideFiles()
+	}
 	file, path := item.Source, item.WritePath()
 	s := &save{item: item, result: Result{Index: file.Index, URL: file.URL.Redacted()}}
 	err := download.TrySources(ctx, "download", file, func(source *download.Source) error {

@@ -72,8 +72,8 @@ func (s *save) run(ctx context.Context) error {
 	if !s.item.Named && partfile.IsSideFile(s.target.name) {
 		return fault.Mark(fault.OtherTarget, fault.New(fault.ErrBlocked, "the name %s is reserved for unfinished downloads", s.target.name))
 	}
-	for races := range maxRaces {
-		if err := s.try(ctx, races > 0); !errors.Is(err, partfile.ErrRaced) {
+	for range maxRaces {
+		if err := s.try(ctx); !errors.Is(err, partfile.ErrRaced) {
 			return err
 		}
 	}
@@ -97,7 +97,7 @@ func (s *save) nameByResponse(ctx context.Context) error {
 }
 
 // try goes from the target as it is now to the finished file. It returns [partfile.ErrRaced] to be called again.
-func (s *save) try(ctx context.Context, hasRaced bool) error {
+func (s *save) try(ctx context.Context) error {
 	if s.choice() == options.Rename {
 		if err := s.target.takeFreeName(); err != nil {
 			return err
@@ -105,10 +105,8 @@ func (s *save) try(ctx context.Context, hasRaced bool) error {
 	}
 	s.part = &download.Part{Folder: s.target.folder, Name: s.target.file}
 	defer s.part.Close()
-	if hasRaced || s.mayHavePart() {
-		if err := s.findPart(ctx); err != nil {
-			return err
-		}
+	if err := s.findPart(ctx); err != nil {
+		return err
 	}
 	action, err := s.decide(ctx)
 	if action == Skip || errors.Is(err, fs.ErrExist) {
@@ -132,13 +130,6 @@ func (s *save) try(ctx context.Context, hasRaced bool) error {
 	got, err := s.source.Save(ctx, s)
 	s.result.Bytes, s.result.ServedBy = s.result.Bytes+got.Bytes, got.ServedBy
 	return err
-}
-
-// mayHavePart is false for a small new file of which the target's listing showed no part. To
-// look for one would add a tenth to its cost. One that has appeared since is a race like any other.
-func (s *save) mayHavePart() bool {
-	p := s.item.Planned
-	return p == nil || !p.HasNoParts || p.Old != nil || p.Size < 0 || p.Size > partfile.MaxSmall
 }
 
 // findPart takes the part file that an earlier run left, or waits for the process that is writing it.

@@ -321,7 +321,7 @@ func TestAPartThatAppearsAfterTheListingIsTakenOver(t *testing.T) {
 	dir := testfile.Tree{"f.fetch-part": "left by a killed run"}.Write(t, t.TempDir())
 	_, _, err := run(t, dir, script{v1, v1}, func(item *transfer.Item, o *options.Options) {
 		item.Target.URL, _ = disk.URL(dir)
-		item.Planned, o.Fsync = &transfer.Planned{HasNoParts: true, Size: int64(len(first))}, true // to be flushed, it needs a part
+		item.Planned, o.Fsync = &transfer.Planned{HasNoParts: true}, true // to be flushed, it needs a part
 	})
 	if err != nil {
 		t.Error(err)

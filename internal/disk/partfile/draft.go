@@ -69,7 +69,7 @@ func newDraft(folder *disk.Folder, target string) *Draft {
 
 // Create makes target's part file with that mode, and the folders above it.
 func Create(folder *disk.Folder, target string, mode fs.FileMode) (*Draft, error) {
-	folder.ExpectSideFiles()
+	folder.ExpectSideFiles(target)
 	d := newDraft(folder, target)
 	create := func() error { return d.open(os.O_CREATE|os.O_EXCL, mode) }
 	err := create()

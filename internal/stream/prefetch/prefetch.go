@@ -43,6 +43,8 @@ type Reader struct {
 	own      *stream.Stream
 	pos, end int64
 	err      error
+	// hasJoined says that a worker has given bytes. Until then, own is the first stream.
+	hasJoined bool
 
 	// growth goes by clock, which runs only during a Read.
 	growth  *growth.Growth
@@ -83,6 +85,9 @@ func New(ctx context.Context, cancel context.CancelCauseFunc, source *stream.Sou
 // reader that only copies the bytes, and so needs little memory of its own.
 func (r *Reader) Widen() { r.sizes.window = stream.MaxAhead }
 
+// HasJoined reports that other streams than the first have given some of the bytes so far.
+func (r *Reader) HasJoined() bool { return r.hasJoined }
+
 // Read implements [io.Reader].
 func (r *Reader) Read(p []byte) (n int, err error) {
 	began := time.Now()
@@ -121,6 +126,7 @@ func (r *Reader) read(p []byte) (int, error) {
 			r.own.Close()
 			r.own = nil
 		}
+		r.hasJoined = true
 		return n, nil
 	case r.own == nil && r.pos == r.end:
 		return 0, io.EOF

@@ -113,7 +113,7 @@ func (r *Reader) finalCheck() error {
 	}
 	r.isChecked = true
 	// A change explains a mismatch, so it is the one to report.
-	if r.checkErr = r.first.Revalidate(&r.ctx, r.ahead != nil); r.checkErr == nil {
+	if r.checkErr = r.first.Revalidate(&r.ctx, r.ahead != nil && r.ahead.HasJoined()); r.checkErr == nil {
 		r.checkErr = r.stored.Verify()
 	}
 	if r.ahead != nil {
