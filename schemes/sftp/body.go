@@ -16,23 +16,28 @@ import (
 )
 
 const (
-	// chunkSize is the length of a read. A server may answer with less, and ReadAt then asks for the rest.
+	// chunkSize is the length of the longest read. A server may answer with less, and ReadAt then asks for the rest.
 	chunkSize = 128 << 10
-	// maxReadAhead is how many chunks fill SSH's window.
-	maxReadAhead = 16
 	// safeSize is the length of a read or a write that every server accepts.
 	safeSize = 32 << 10
 )
 
+// buffers has those of the longest reads.
 var buffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // chunk is one read, which may still be under way.
 type chunk struct {
 	offset int64
-	buffer *[chunkSize]byte
+	buffer *[chunkSize]byte // nil unless it is from buffers
 	unread []byte
 	err    error
 	done   chan struct{}
+}
+
+func (c *chunk) free() {
+	if c.buffer != nil {
+		buffers.Put(c.buffer)
+	}
 }
 
 // body reads a file with several reads in flight, since each takes a round trip. The library's own WriteTo does so
@@ -50,7 +55,7 @@ type body struct {
 
 	next, end int64    // the range that is yet to be requested
 	queue     []*chunk // the reads in flight, in order
-	window    int      // how many those may be
+	window    int64    // how many those may be, if the connection has room
 	// serial says that reads are small and go one at a time, since the server refused others.
 	serial  bool
 	current *chunk // the one being handed out
@@ -85,7 +90,7 @@ func (b *body) Read(p []byte) (int, error) {
 	defer b.reading.Add(-1)
 	for b.current == nil || len(b.current.unread) == 0 {
 		if b.current != nil {
-			buffers.Put(b.current.buffer)
+			b.current.free()
 			b.current = nil
 		}
 		if b.err != nil {
@@ -108,7 +113,7 @@ func (b *body) advance() {
 	}
 	c := b.queue[0]
 	<-c.done
-	b.queue, b.window = b.queue[1:], min(b.window+1, maxReadAhead)
+	b.queue, b.window = b.queue[1:], b.window+1
 	if isRefusal(c.err) && !b.serial {
 		b.restartSerially(c)
 		return
@@ -136,11 +141,13 @@ func (b *body) restartSerially(refused *chunk) {
 
 // readAhead starts reads until the window is full.
 func (b *body) readAhead() {
-	window, size := b.window, int64(chunkSize)
+	room := b.session.conn.window()
+	size := min(chunkSize, room/safeSize*safeSize)
+	window := min(b.window, room/size)
 	if b.serial {
 		window, size = 1, safeSize
 	}
-	for len(b.queue) < window && b.next < b.end {
+	for int64(len(b.queue)) < window && b.next < b.end {
 		length := min(size, b.end-b.next)
 		b.queue = append(b.queue, b.startRead(b.next, length))
 		b.next += length
@@ -149,21 +156,33 @@ func (b *body) readAhead() {
 
 // startRead sends a read, and returns the chunk that will get its bytes.
 func (b *body) startRead(offset, length int64) *chunk {
-	c := &chunk{offset: offset, buffer: buffers.Get().(*[chunkSize]byte), done: make(chan struct{})}
+	c := &chunk{offset: offset, done: make(chan struct{})}
+	var buffer []byte
+	if length == chunkSize {
+		c.buffer = buffers.Get().(*[chunkSize]byte)
+		buffer = c.buffer[:]
+	} else {
+		buffer = make([]byte, length)
+	}
 	b.reading.Add(1)
 	b.session.requests.startInOrder(func() {
 		defer close(c.done)
 		defer b.reading.Add(-1)
-		n, err := b.file.ReadAt(c.buffer[:length], offset)
-		c.unread, c.err = c.buffer[:n], err
+		n, err := b.file.ReadAt(buffer, offset)
+		c.unread, c.err = buffer[:n], err
 	})
 	return c
 }
 
-// Close closes the file and releases the session. That is reused only if no read is under way on it.
+// Close releases the session. If a read is under way, the connection closes the file once that has ended.
 func (b *body) Close() error {
 	b.cancel()
-	b.closing.Do(func() { b.session.release(b.reading.Load() > 0 || b.file.Close() != nil) })
+	b.closing.Do(func() {
+		if b.reading.Load() == 0 {
+			b.file.Close()
+		}
+		b.session.release()
+	})
 	return nil
 }
 
@@ -178,7 +197,7 @@ func (b *body) finalError(last *chunk) error {
 	if last.err != nil && !isEnd(last.err) {
 		return b.explain(last.err)
 	}
-	// Wait for the reads in flight, so that the session can be reused.
+	// Wait for the reads in flight, so that the connection can be reused.
 	for _, c := range b.queue {
 		<-c.done
 	}
@@ -189,7 +208,6 @@ func (b *body) finalError(last *chunk) error {
 	now := b.statAgain()
 	if beyond != nil {
 		<-beyond.done
-		defer buffers.Put(beyond.buffer)
 	}
 	switch {
 	case now != nil && b.showsChange(now, last):
@@ -221,20 +239,17 @@ func (b *body) statAgain() fs.FileInfo {
 	if !isLost(err) || b.ctx.Err() != nil {
 		return now
 	}
-	b.session.socket.Close()
-	_ = b.session.pool.run(b.ctx, b.request, func(s *session, name string) error {
+	_ = b.explain(err) // others must not share a connection that FSTAT ends
+	b.session.release()
+	_ = b.session.pool.run(b.ctx, b.request, need{}, func(s *session, name string) error {
 		now, err = s.client.Stat(name)
 		return err
 	})
 	return now
 }
 
-// explain converts the failure of a read for the caller, and closes the session if its connection is lost.
+// explain converts the failure of a read for the caller.
 func (b *body) explain(err error) error {
-	b.session.refusals.report(err)
-	lost, err := explain(err)
-	if lost {
-		b.session.socket.Close()
-	}
+	_, err = b.session.explain(err)
 	return err
 }

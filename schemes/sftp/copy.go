@@ -37,13 +37,15 @@ func (h *handler) Copy(ctx context.Context, req *schemes.CopyRequest) (schemes.I
 	asUpload.Stored = func(info schemes.Info) { stored, stored.Name = info, "" }
 	u := &upload{ctx: ctx, request: &asUpload, tempName: tempname.Hidden()}
 	u.copyInto = func(file *sftp.File) error { return u.copyFile(req, from, file.Name()) }
-	err = h.attempt(ctx, &req.Request, func(a *replace.Attempt, s *session, name string) error {
-		if err := s.prepareCopy(req.Size); err != nil {
+	err = h.attempt(ctx, &req.Request, req.Size, func(a *replace.Attempt, s *session, name string) error {
+		if err := s.checkCanCopy(req.Size); err != nil {
 			return err
 		}
 		u.session, a.Storing = s, &asUpload
 		err := a.Upload(copyWriter{u}, &h.uploads, name, req.IfAbsent)
-		s.renames = s.renames || err == nil
+		if err == nil {
+			s.conn.renames.Store(true)
+		}
 		return err
 	})
 	return stored, err
@@ -56,36 +58,26 @@ func (copyWriter) WriteInPlace(bool) (replace.Opened, error) {
 	return replace.NotOpened, errCopyInPlace
 }
 
-// prepareCopy opens the session's channel for copies, the first time. It fails if a file of that size is to be streamed.
-func (s *session) prepareCopy(size int64) error {
+// checkCanCopy fails if a file of that size is to be streamed.
+func (s *session) checkCanCopy(size int64) error {
 	switch offered, _ := s.client.HasExtension(copyExtension); {
-	case offered != "1", s.refusesChannel:
+	case offered != "1":
 		return errCannotCopy
 	case size < minCopied:
 		return errTooSmall
-	case s.copies != nil:
-		return nil
 	}
-	channel, err := openCopyChannel(s.secure)
-	if err == nil {
-		s.copies = channel
-		return nil
-	}
-	if _, err := s.client.Getwd(); isLost(err) { // the first channel shows whether that was a refusal
-		return err
-	}
-	s.refusesChannel = true
-	return errCannotCopy
+	return nil
 }
 
 // copyFile fills the empty file at to, and fails unless the source was the wanted version before and after.
 func (s *session) copyFile(req *schemes.CopyRequest, from, to string) (err error) {
+	copies := copier{s.call.NewStartedPipe()}
 	closeFile := func(file handle) {
-		if closeErr := s.copies.close(file); isLost(closeErr) || err == nil {
+		if closeErr := copies.close(file); isLost(closeErr) || err == nil {
 			err = closeErr
 		}
 	}
-	source, err := s.copies.open(from, forReading)
+	source, err := copies.open(from, forReading)
 	if err != nil {
 		return err
 	}
@@ -93,14 +85,14 @@ func (s *session) copyFile(req *schemes.CopyRequest, from, to string) (err error
 	if err := s.checkSource(req, from); err != nil {
 		return err
 	}
-	target, err := s.copies.open(to, forWriting)
+	target, err := copies.open(to, forWriting)
 	if err != nil {
 		return err
 	}
 	defer closeFile(target)
 	for done := int64(0); done < req.Size; {
 		length := min(copyPiece, req.Size-done)
-		if err := s.copies.copyRange(source, target, done, length); err != nil {
+		if err := copies.copyRange(source, target, done, length); err != nil {
 			return err
 		}
 		done += length

@@ -242,5 +242,6 @@ func signedPart(c *ssh.Certificate) []byte {
 	unsigned := *c
 	unsigned.Signature = nil
 	encoded := unsigned.Marshal()
+	const lengthSize = 4
 	return encoded[:len(encoded)-lengthSize]
 }

@@ -3,20 +3,21 @@ package sftp
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/fetch/fetch/internal/format/rowlimit"
+	"github.com/fetch/fetch/internal/wire/sftpmux"
 	"github.com/fetch/fetch/schemes"
 )
 
 func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *schemes.Listing, err error) {
-	err = h.pool.run(ctx, req, func(s *session, name string) error {
+	err = h.pool.run(ctx, req, need{}, func(s *session, name string) error {
 		entries, err := s.list(name)
 		if err != nil {
 			return err
@@ -103,21 +104,22 @@ func (s *session) markFolders(name string, entries []fs.FileInfo) (_ []fs.FileIn
 	return entries, nil
 }
 
-// entriesCost returns the memory that pkg/sftp takes for the entries in a reply,
-// beyond their text. start is the reply's length, type, id and count.
-func entriesCost(start []byte) int64 {
+const unlimited = math.MaxInt64
+
+// memoryCost returns the memory that pkg/sftp takes for a reply, and any entries in it.
+func memoryCost(reply sftpmux.Packet) int64 {
 	const perEntry = 144
-	if len(start) < emptySize || start[lengthSize] != nameReply {
-		return 0
+	if reply.Type() != sftpmux.Name {
+		return int64(len(reply))
 	}
-	return perEntry * int64(binary.BigEndian.Uint32(start[emptySize-4:]))
+	return int64(len(reply)) + perEntry*int64(reply.Number())
 }
 
 // readDir lists a folder, and fails if the listing would take too much memory.
 func (s *session) readDir(name string) ([]fs.FileInfo, error) {
-	s.replies.memoryLeft.Store(rowlimit.MaxMemory)
+	s.memoryLeft.Store(rowlimit.MaxMemory)
 	entries, err := s.client.ReadDir(name)
-	if s.replies.memoryLeft.Swap(unlimited) < 0 {
+	if s.memoryLeft.Swap(unlimited) < 0 {
 		return nil, fmt.Errorf("%w: the listing is over the limit of %d MiB in memory", schemes.ErrTooLarge, rowlimit.MaxMemory>>20)
 	}
 	return entries, err

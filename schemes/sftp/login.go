@@ -6,11 +6,14 @@ import (
 	"errors"
 	"net"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/internal/base/lazyregexp"
 	"github.com/fetch/fetch/schemes"
+	"github.com/fetch/fetch/uri"
 )
 
 // These match an error's text, since package ssh has no types for such errors.
@@ -23,39 +26,50 @@ var (
 	saysServerFull = lazyregexp.New(`(?i)disconnect, (reason 12:|.*(maximum|too many|limit))`)
 )
 
-// login connects to req's server, through any jump hosts, and starts an SFTP session.
-func (p *pool) login(ctx context.Context, req *schemes.Request) (*session, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	route, err := p.route(ctx, req)
-	if err != nil {
-		return nil, err
+// login connects to the server of u, through any jump hosts, and starts SFTP. It may outlive the call that
+// asked for it, so it has a stall timer of its own.
+func (p *pool) login(ctx context.Context, a account, u *uri.URL) (*connection, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := p.env.StallTimeout
+	stall := time.AfterFunc(timeout, func() { cancel(fault.New(fault.ErrNetwork, "stalled: nothing arrived for %s", timeout)) })
+	defer stall.Stop()
+	c := &connection{pool: p, account: a}
+	c.progress.reportTo(func() { stall.Reset(timeout) })
+	if err := c.connect(ctx, u); err != nil {
+		c.progress.reportTo(nil)
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	socket, err := p.connectFirst(ctx, req.URL, route[0])
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	s := &session{pool: p, account: account{req.URL.Origin(), req.Credential}, socket: socket}
-	s.progress.reportTo(req.Alive)
-	if err := s.start(ctx, route); err != nil {
-		socket.Close()
-		return nil, withStderr(err, socket)
-	}
-	return s, nil
+	return c, nil
 }
 
-// start logs in along a route, over the session's socket, and starts SFTP on its last server.
-func (s *session) start(ctx context.Context, route []destination) error {
-	conn, err := s.tunnel(ctx, route)
+func (c *connection) connect(ctx context.Context, u *uri.URL) error {
+	route, err := c.pool.route(ctx, u, c.account.credential.User)
 	if err != nil {
 		return err
 	}
-	secure, err := s.authenticate(ctx, conn, route[len(route)-1], s.account.credential.Password)
+	if c.socket, err = c.pool.connectFirst(ctx, u, route[0]); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { c.socket.Close() })()
+	if err := c.start(ctx, route); err != nil {
+		c.socket.Close()
+		return withStderr(err, c.socket)
+	}
+	return nil
+}
+
+// start logs in along a route, over the connection's socket, and starts SFTP on its last server.
+func (c *connection) start(ctx context.Context, route []destination) error {
+	conn, err := c.tunnel(ctx, route)
 	if err != nil {
 		return err
 	}
-	err = s.startSFTP(secure)
+	secure, err := c.authenticate(ctx, conn, route[len(route)-1], c.account.credential.Password)
+	if err != nil {
+		return err
+	}
+	err = c.startSFTP(secure)
 	switch {
 	case err == nil:
 		return nil
@@ -66,8 +80,8 @@ func (s *session) start(ctx context.Context, route []destination) error {
 }
 
 // authenticate checks the host key of the server on conn, and logs in.
-func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination, password string) (*ssh.Client, error) {
-	logger := s.pool.env.Logger
+func (c *connection) authenticate(ctx context.Context, conn net.Conn, d destination, password string) (*ssh.Client, error) {
+	logger := c.pool.env.Logger
 	host, err := newHostCheck(d, logger)
 	if err != nil {
 		return nil, err
@@ -80,7 +94,7 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 	if err != nil {
 		return nil, err
 	}
-	keys, advice, err := s.pool.keys(ctx, d)
+	keys, advice, err := c.pool.keys(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +108,7 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return host.check(ctx, key) },
 		HostKeyAlgorithms: algorithms,
 		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-			s.progress.report()
+			c.progress.report()
 			if host.keyChanged {
 				auth.password = ""
 			}
@@ -107,17 +121,17 @@ func (s *session) authenticate(ctx context.Context, conn net.Conn, d destination
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		return nil, s.explainLogin(err, d, auth)
+		return nil, c.explainLogin(err, d, auth)
 	}
 	if auth.sent {
-		s.pool.passwordWorked.Store(s.account, true)
+		c.pool.passwordWorked.Store(c.account, true)
 	}
-	s.progress.report()
+	c.progress.report()
 	return ssh.NewClient(secure, channels, requests), nil
 }
 
 // explainLogin converts a failed SSH handshake into an error of the right kind, with advice for the user.
-func (s *session) explainLogin(err error, d destination, auth *authenticator) error {
+func (c *connection) explainLogin(err error, d destination, auth *authenticator) error {
 	if refusal, ok := errors.AsType[*schemes.StatusError](err); ok {
 		return refusal
 	}
@@ -130,7 +144,7 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 	case auth.hasKeysLeft() && saysLoginRefused().MatchString(err.Error()):
 		advice = cmp.Or(auth.advice, "it stopped before every key was tried, so name the right one with IdentityFile in the SSH config")
 	case saysLoginRefused().MatchString(err.Error()):
-	case endedAtPassword && s.hungUpAtPasswordAgain():
+	case endedAtPassword && c.hungUpAtPasswordAgain():
 		advice = "it hung up twice at the password"
 	default:
 		return asBusy(err)
@@ -140,8 +154,8 @@ func (s *session) explainLogin(err error, d destination, auth *authenticator) er
 
 // hungUpAtPasswordAgain records that the server hung up on a password that has never worked, and reports whether
 // it had done so before. That is how some servers refuse one.
-func (s *session) hungUpAtPasswordAgain() bool {
-	worked, isKnown := s.pool.passwordWorked.LoadOrStore(s.account, false)
+func (c *connection) hungUpAtPasswordAgain() bool {
+	worked, isKnown := c.pool.passwordWorked.LoadOrStore(c.account, false)
 	return isKnown && !worked.(bool)
 }
 

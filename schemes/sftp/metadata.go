@@ -13,7 +13,7 @@ import (
 )
 
 func (h *handler) MakeFolder(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error { return s.ensureFolder(ctx, req, name) })
+	return h.pool.run(ctx, req, need{}, func(s *session, name string) error { return s.ensureFolder(ctx, req, name) })
 }
 
 // ensureFolder makes a folder unless it exists. It looks again after a refusal, since another call may have been first.
@@ -46,7 +46,7 @@ func (s *session) hasFolder(name string) bool {
 
 // Flush syncs a file and then its folder to disk, if the server has OpenSSH's fsync extension.
 func (h *handler) Flush(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error {
+	return h.pool.run(ctx, req, need{}, func(s *session, name string) error {
 		if _, ok := s.client.HasExtension("fsync@openssh.com"); !ok {
 			return nil
 		}
@@ -71,7 +71,7 @@ func (s *session) flush(name string) error {
 }
 
 func (h *handler) SetModTime(ctx context.Context, req *schemes.Request, modTime time.Time) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error { return s.setModTime(name, modTime) })
+	return h.pool.run(ctx, req, need{}, func(s *session, name string) error { return s.setModTime(name, modTime) })
 }
 
 func (s *session) setModTime(name string, modTime time.Time) error {

@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,11 @@ import (
 )
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
-	_, err = h.pool.begin(ctx, req, func(s *session, name string) error {
+	n := need{role: reader}
+	if req.Joining { // a segment is asked for to get another connection's speed
+		n.size = largeFile
+	}
+	_, err = h.pool.begin(ctx, req, n, func(s *session, name string) error {
 		file, stat, kind, err := s.open(name)
 		if err != nil {
 			return err
@@ -63,6 +68,9 @@ func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, 
 	if k == aFolder {
 		return nil, nil, k, schemes.ErrIsDir
 	}
+	if err := s.claim(sizeToRead(stat, s.request)); err != nil {
+		return nil, nil, k, err
+	}
 	file, err = s.client.Open(name)
 	if err == nil && !described {
 		stat, _ = file.Stat() // a lost connection shows at the first read
@@ -78,6 +86,15 @@ func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, 
 		file.Close()
 	}
 	return nil, nil, k, schemes.ErrIsDir
+}
+
+// sizeToRead estimates how many bytes req asks for. stat may be nil.
+func sizeToRead(stat fs.FileInfo, req *schemes.Request) int64 {
+	size := int64(chunkSize)
+	if stat != nil && stat.Size() > 0 {
+		size = stat.Size() - req.Offset
+	}
+	return min(size, cmp.Or(max(req.Length, 0), size))
 }
 
 // deniesFile reports whether err is a refusal that a folder would get, if opened or read as a file.
@@ -96,7 +113,7 @@ func (s *session) wasSwapped(name string, described fs.FileInfo) bool {
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
-	err = h.pool.run(ctx, req, func(s *session, name string) error {
+	err = h.pool.run(ctx, req, need{}, func(s *session, name string) error {
 		stat, err := s.client.Stat(name)
 		if isRefusal(err) && !errors.Is(err, fs.ErrNotExist) {
 			return errors.ErrUnsupported

@@ -2,109 +2,120 @@ package sftp
 
 import (
 	"context"
-	"net"
+	"errors"
 	"sync"
-
-	"github.com/pkg/sftp"
-	"golang.org/x/crypto/ssh"
+	"time"
 
 	wirepool "github.com/fetch/fetch/internal/wire/pool"
 	"github.com/fetch/fetch/schemes"
 )
 
-// account identifies one user on one server.
+// patience is how long a call waits for connections that nobody is using. Its caller may be the one that holds them.
+const patience = time.Second
+
+// account identifies one user on one server. Only the calls of one account share a connection.
 type account struct {
 	origin     string
 	credential schemes.Credential
 }
 
-// session is one SSH connection. One call uses it at a time. pkg/sftp takes no context, so a call is interrupted
-// by closing the socket.
-type session struct {
-	pool     *pool
-	account  account
-	socket   net.Conn
-	secure   *ssh.Client
-	client   *sftp.Client
-	progress progress
-	refusals refusals
-	requests *requestStream
-	replies  *replyStream
-	// unbind stops the call's context from closing the socket. It reports false if that has happened.
-	unbind func() bool
-	// changedServer says that the current call has asked the server to change something, so it cannot safely be repeated on
-	// another session.
-	changedServer bool
-	// renames says that the server has been seen to rename a file.
-	renames bool
-	// writeRate is the speed of its last upload, in bytes a second.
-	writeRate int64
-	// copies is nil until the first copy. refusesChannel says that the server allows no such second channel.
-	copies         *copyChannel
-	refusesChannel bool
-}
-
-// pool opens sessions, and keeps them for reuse.
+// pool gives each call a session on a connection, and keeps connections for reuse.
 type pool struct {
 	config Config
 	given  givenKeys
 	env    *schemes.Env
-	idle   *wirepool.Pool[account, *session]
+	// idle has the connections that no session uses.
+	idle *wirepool.Pool[account, *connection]
 	// passwordWorked maps an account to true once its password has been accepted, or
 	// to false if so far the server has only hung up on it.
 	passwordWorked sync.Map
+
+	// mu guards the maps, their values, and the load of every connection.
+	mu     sync.Mutex
+	groups map[account]*group
+	limits map[account]limits
 }
 
 // work is what a call does with a session. name is the path on the server.
 type work func(s *session, name string) error
 
 // run calls do with a session, and then releases that.
-func (p *pool) run(ctx context.Context, req *schemes.Request, do work) error {
-	s, err := p.begin(ctx, req, do)
+func (p *pool) run(ctx context.Context, req *schemes.Request, n need, do work) error {
+	s, err := p.begin(ctx, req, n, do)
 	if err == nil {
-		s.release(false)
+		s.release()
 	}
 	return err
 }
 
-// begin calls do with a session, which the caller must release if there is no error. If an idle session turns out
-// to be dead, it starts again on another without spending a retry.
-func (p *pool) begin(ctx context.Context, req *schemes.Request, do work) (*session, error) {
+// begin calls do with a session, which the caller must release if there is no error. After a failure that
+// may be due to an old or a shared connection, it starts again without spending a retry, unless something has been changed.
+func (p *pool) begin(ctx context.Context, req *schemes.Request, n need, do work) (*session, error) {
 	name, err := remotePath(req.URL)
 	for err == nil {
-		s, reused := p.idle.Get(account{req.URL.Origin(), req.Credential})
-		if !reused {
-			if s, err = p.login(ctx, req); err != nil {
-				break
-			}
+		var s *session
+		if s, err = p.startSession(ctx, req, n); err != nil {
+			break
 		}
-		s.changedServer, s.unbind = false, context.AfterFunc(ctx, s.close)
-		s.progress.reportTo(req.Alive)
-		s.refusals.reportTo(req.Replied)
 		if err = do(s, name); err == nil {
 			return s, nil
 		}
-		s.refusals.report(err)
-		var lost bool
-		lost, err = explain(err)
-		diedWhileIdle := reused && lost && !s.changedServer
-		if diedWhileIdle {
+		var mayPass bool
+		if errors.Is(err, errWantsOwn) {
+			n.size, mayPass = largeFile, true
+		} else {
+			mayPass, err = s.explain(err)
+		}
+		if mayPass && !s.changedServer {
 			err = ctx.Err() // nil, so the loop goes on, unless the call is cancelled
 		}
-		s.release(lost)
+		s.release()
+		if n.role == writer {
+			s.awaitLastReplies()
+		}
 	}
 	return nil, err
 }
 
-// release returns the session to the pool, or closes it if its connection is lost or its call was cancelled.
-func (s *session) release(lost bool) {
-	s.progress.reportTo(nil)
-	s.refusals.reportTo(nil)
-	if cancelled := !s.unbind(); cancelled || lost {
-		s.close()
-		return
+// acquire waits for a place on a connection.
+func (p *pool) acquire(ctx context.Context, req *schemes.Request, n need) (*place, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	s.pool.idle.Put(s.account, s)
+	// If the client lets in no more calls than connections, any beyond those are ones that must not wait.
+	pl := &place{need: n, ctx: ctx, request: req, settled: make(chan struct{}), isUrgent: p.env.StoreConnections <= p.env.Connections}
+	p.update(account{req.URL.Origin(), req.Credential}, func(g *group) { pl.account, g.waiting = g.account, append(g.waiting, pl) })
+	ticks := time.NewTicker(max(min(p.env.StallTimeout/4, patience/4), time.Millisecond))
+	defer ticks.Stop()
+	for {
+		select {
+		case <-pl.settled:
+			return pl, pl.err
+		case <-ticks.C:
+			req.Alive() // the login and the calls that it waits for have timers of their own
+			p.update(pl.account, (*group).breakDeadlock)
+		case <-ctx.Done():
+			p.release(pl)
+			return nil, ctx.Err()
+		}
+	}
 }
 
-func (s *session) close() { s.socket.Close() }
+// release gives up a place, or the wait for one.
+func (p *pool) release(pl *place) { p.update(pl.account, func(g *group) { g.remove(pl) }) }
+
+// update changes the group of an account, and then lets in the calls that have room.
+func (p *pool) update(a account, change func(*group)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	g := p.groups[a]
+	if g == nil {
+		g = &group{pool: p, account: a}
+		p.groups[a] = g
+	}
+	change(g)
+	g.admit()
+	if g.retireUnused() {
+		delete(p.groups, a)
+	}
+}

@@ -10,7 +10,7 @@ import (
 // replies.
 const minProgress = 2 << 10
 
-// progress resets the stall timer of the call that is using a session.
+// progress passes on the signs that a server is still there.
 type progress struct {
 	// mu guards alive, since SSH reads on goroutines of its own.
 	mu    sync.Mutex

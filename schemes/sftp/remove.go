@@ -12,7 +12,7 @@ import (
 )
 
 func (h *handler) Remove(ctx context.Context, req *schemes.Request) error {
-	return h.pool.run(ctx, req, func(s *session, name string) error {
+	return h.pool.run(ctx, req, need{}, func(s *session, name string) error {
 		if req.Listed != nil && hasBaseName(name) {
 			s.changedServer = true
 			return s.remove(name)
@@ -71,7 +71,7 @@ func hasBaseName(name string) bool {
 func isRefusalToAnswer(err error) bool { return isRefusal(err) && !errors.Is(err, fs.ErrNotExist) }
 
 func (h *handler) RealPath(ctx context.Context, req *schemes.Request) (resolved string, err error) {
-	err = h.pool.run(ctx, req, func(s *session, name string) (err error) {
+	err = h.pool.run(ctx, req, need{}, func(s *session, name string) (err error) {
 		resolved, err = s.client.RealPath(cmp.Or(name, "."))
 		return err
 	})

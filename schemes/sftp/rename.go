@@ -29,7 +29,7 @@ func (h *handler) Rename(ctx context.Context, req *schemes.Request, to *uri.URL)
 	if !hasBaseName(from) || !hasBaseName(name) {
 		return schemes.ErrIsDir
 	}
-	return h.attempt(ctx, req, func(a *replace.Attempt, s *session, _ string) error {
+	return h.attempt(ctx, req, 0, func(a *replace.Attempt, s *session, _ string) error {
 		if req.NoReplace {
 			return s.moveToFreeName(from, name, isFolder)
 		}

@@ -18,10 +18,10 @@ const (
 	cleanUpGrace = 2 * time.Second
 )
 
-// attempt runs one try at an upload or a rename, and cleans up after it.
-func (h *handler) attempt(ctx context.Context, req *schemes.Request, do func(a *replace.Attempt, s *session, name string) error) error {
+// attempt runs one try at an upload of that size or a rename, and cleans up after it.
+func (h *handler) attempt(ctx context.Context, req *schemes.Request, size int64, do func(a *replace.Attempt, s *session, name string) error) error {
 	a := &replace.Attempt{Request: req, Logger: h.pool.env.Logger}
-	err := h.pool.run(ctx, req, func(s *session, name string) error { return do(a, s, name) })
+	err := h.pool.run(ctx, req, need{writer, size}, func(s *session, name string) error { return do(a, s, name) })
 	return a.Finish(ctx, err, h.connectToCleanUp(ctx, req))
 }
 
@@ -38,7 +38,7 @@ func (h *handler) connectToCleanUp(ctx context.Context, req *schemes.Request) fu
 			}
 		})
 		defer stop()
-		_ = h.pool.run(cleanUpCtx, req, func(s *session, _ string) error { return work(s) }) // Finish reports what is left
+		_ = h.pool.run(cleanUpCtx, req, need{}, func(s *session, _ string) error { return work(s) }) // Finish reports what is left
 	}
 }
 

@@ -21,11 +21,11 @@ const maxHops = 16
 
 // route returns the servers on the way to the URL's, which is the last. As in
 // ssh, only the first of a list of jump hosts may have a proxy of its own.
-func (p *pool) route(ctx context.Context, req *schemes.Request) ([]destination, error) {
-	if p.env.NoAmbientSettings && req.Credential.User == "" {
+func (p *pool) route(ctx context.Context, u *uri.URL, user string) ([]destination, error) {
+	if p.env.NoAmbientSettings && user == "" {
 		return nil, fmt.Errorf("%w: name the user, as in sftp://USER@HOST/; a call's own handler does not take that of the process", fs.ErrInvalid)
 	}
-	goal, err := p.destination(ctx, endpoint{alias: req.URL.Host(), port: req.URL.StdURL().Port(), user: req.Credential.User})
+	goal, err := p.destination(ctx, endpoint{alias: u.Host(), port: u.StdURL().Port(), user: user})
 	if err != nil {
 		return nil, err
 	}
@@ -84,22 +84,22 @@ func (p *pool) connectFirst(ctx context.Context, u *uri.URL, d destination) (net
 }
 
 // tunnel returns a connection to the last server of a route. It logs in at each jump host, starting on the
-// session's socket.
-func (s *session) tunnel(ctx context.Context, route []destination) (net.Conn, error) {
-	var conn net.Conn = &watchedSocket{Conn: s.socket, progress: &s.progress}
+// connection's socket.
+func (c *connection) tunnel(ctx context.Context, route []destination) (net.Conn, error) {
+	var conn net.Conn = &watchedSocket{Conn: c.socket, progress: &c.progress}
 	for i, hop := range route[:len(route)-1] {
-		channel, err := s.jump(ctx, conn, hop, route[i+1].address())
+		channel, err := c.jump(ctx, conn, hop, route[i+1].address())
 		if err != nil {
 			return nil, fmt.Errorf("the jump host %s: %w", hop.Alias(), err)
 		}
-		conn = tunnel{channel, s.socket}
+		conn = tunnel{channel, c.socket}
 	}
 	return conn, nil
 }
 
 // jump logs in at hop, by keys alone, and has it connect to address.
-func (s *session) jump(ctx context.Context, conn net.Conn, hop destination, address string) (net.Conn, error) {
-	client, err := s.authenticate(ctx, conn, hop, "")
+func (c *connection) jump(ctx context.Context, conn net.Conn, hop destination, address string) (net.Conn, error) {
+	client, err := c.authenticate(ctx, conn, hop, "")
 	if err != nil {
 		return nil, err
 	}

@@ -60,12 +60,13 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	idle := wirepool.New[account](4*env.Connections, (*session).close)
-	return &handler{pool: pool{config: c, given: given, env: env, idle: idle}, account: fmt.Sprintf("sftp %q %q", given.fingerprint(), c.KeyFiles)}, nil
+	idle := wirepool.New[account](4*env.Connections, (*connection).Close)
+	pool := &pool{config: c, given: given, env: env, idle: idle, groups: map[account]*group{}, limits: map[account]limits{}}
+	return &handler{pool: pool, account: fmt.Sprintf("sftp %q %q", given.fingerprint(), c.KeyFiles)}, nil
 }
 
 type handler struct {
-	pool    pool
+	pool    *pool
 	uploads replace.Quirks
 	account string
 }
@@ -90,6 +91,7 @@ func remotePath(u *uri.URL) (string, error) {
 }
 
 // Traits names the keys as the account, since a server may give each key a folder of its own.
+// The many calls that it asks for share a few connections.
 func (h *handler) Traits() schemes.Traits {
-	return schemes.Traits{ChecksUploads: true, Account: h.account}
+	return schemes.Traits{ManyConnections: true, ChecksUploads: true, Account: h.account}
 }

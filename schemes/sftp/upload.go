@@ -36,11 +36,15 @@ type upload struct {
 // forbids that, a new file is stored under its own name, and an old one is left alone.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
 	u := &upload{ctx: ctx, request: req, tempName: tempname.Hidden()}
-	return h.attempt(ctx, &req.Request, func(a *replace.Attempt, s *session, name string) error {
+	size := req.Size
+	if size < 0 {
+		size = largeFile
+	}
+	return h.attempt(ctx, &req.Request, size, func(a *replace.Attempt, s *session, name string) error {
 		u.session, a.Storing = s, req
 		err := a.Upload(u, &h.uploads, name, req.IfAbsent)
 		if err == nil && u.usedTemp {
-			s.renames = true
+			s.conn.renames.Store(true)
 		}
 		return err
 	})
@@ -85,7 +89,7 @@ func (u *upload) ForbidsRename(refusedBefore bool) bool {
 // deniesRenaming probes with a file that does not exist. That leaves nothing
 // behind and reads no byte of a source that can be read only once.
 func (u *upload) deniesRenaming() bool {
-	if u.renames {
+	if u.conn.renames.Load() {
 		return false
 	}
 	err := u.rename(u.tempPath(), u.tempPath()+".new")
@@ -108,7 +112,7 @@ func (u *upload) deniesMissingFiles() bool {
 func (u *upload) WriteTemp(temp string) (mayExist bool, err error) {
 	file, err := u.create(temp, u.creationMode(), true)
 	if err != nil {
-		return !isRefusal(err), markRefusal(err)
+		return !isRefusal(err) && !u.lacksHandle.Load(), markRefusal(err)
 	}
 	u.changedServer, u.usedTemp = true, true
 	return true, u.store(file, u.target.old)

@@ -129,10 +129,11 @@ func (u *upload) verifySize(name string, stored fs.FileInfo, size int64) error {
 func (s *session) write(file *sftp.File, source io.Reader, offset int64) (size int64, err error) {
 	size = offset
 	results := make([]chan error, 0, maxWrites)
-	pace := writePace{start: time.Now(), earlier: s.writeRate}
+	pace := writePace{start: time.Now(), earlier: s.conn.writeRate.Load()}
 	var readErr error
 	for readErr == nil && err == nil {
 		length, window := pace.next()
+		window = min(window, int(s.conn.window()/length)+1)
 		buffer := make([]byte, length)
 		var n int
 		n, readErr = source.Read(buffer)
@@ -148,7 +149,7 @@ func (s *session) write(file *sftp.File, source io.Reader, offset int64) (size i
 		writeErr := <-result
 		err = cmp.Or(err, writeErr)
 	}
-	s.writeRate = pace.perSecond()
+	s.conn.writeRate.Store(pace.perSecond())
 	if isEnd(readErr) {
 		return size, err
 	}
@@ -185,7 +186,7 @@ const (
 type writePace struct {
 	start        time.Time
 	acknowledged atomic.Int64
-	// earlier is the speed of the session's last upload. It is used until this one has an acknowledgement.
+	// earlier is the speed of the connection's last upload. It is used until this one has an acknowledgement.
 	earlier int64
 }
 

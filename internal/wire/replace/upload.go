@@ -119,10 +119,10 @@ func (a *Attempt) write(w Writer, ifAbsent bool) error {
 		if err == nil {
 			return a.commit(w, temp, ifAbsent)
 		}
+		a.clearNotesIfClean()
 		if !isFinalRefusal(err) {
 			return err
 		}
-		a.clearNotesIfClean()
 	}
 	return a.writeInPlace(w, cannotReplace("a temporary file beside it", err))
 }

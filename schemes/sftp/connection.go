@@ -1,0 +1,79 @@
+package sftp
+
+import (
+	"cmp"
+	"io"
+	"net"
+	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/fetch/fetch/internal/wire/sftpmux"
+)
+
+// connection is one login, with one SFTP channel that many sessions share.
+type connection struct {
+	*sftpmux.Conn
+	pool    *pool
+	account account
+	socket  net.Conn
+	// progress gets the signs of life of the login, and then those of the socket.
+	progress progress
+	// renames says that the server has been seen to rename a file.
+	renames atomic.Bool
+	// writeRate is the speed of the last upload, in bytes a second.
+	writeRate atomic.Int64
+	// streams counts the sessions whose file takes several reads or writes.
+	streams atomic.Int64
+
+	// The pool's mu guards the rest. sessions counts those that use it now, and bytes adds up their files' sizes.
+	sessions int
+	bytes    int64
+	// isReused says that it has served a session or lain idle, so the server may have dropped it since.
+	isReused bool
+}
+
+// isBusy reports that a further session would be quicker on another connection.
+func (c *connection) isBusy() bool { return c.bytes >= largeFile || c.IsBackedUp() }
+
+// addLoad changes the counts for n more sessions, whose files each have that size.
+func (c *connection) addLoad(n int, size int64) {
+	c.sessions += n
+	c.bytes += int64(n) * min(size, largeFile)
+	if size > safeSize {
+		c.streams.Add(int64(n))
+	}
+}
+
+// window returns how many bytes one file may have in flight. The files share SSH's window, which bounds their memory.
+func (c *connection) window() int64 {
+	const sshWindow = 2 << 20
+	return max(sshWindow/max(c.streams.Load(), 1), safeSize)
+}
+
+// startSFTP opens a channel to the server's SFTP subsystem.
+func (c *connection) startSFTP(secure *ssh.Client) error {
+	channel, err := secure.NewSession()
+	if err != nil {
+		return err
+	}
+	in, inErr := channel.StdinPipe()
+	out, outErr := channel.StdoutPipe()
+	stderr, stderrErr := channel.StderrPipe()
+	if err := cmp.Or(inErr, outErr, stderrErr); err != nil {
+		return err
+	}
+	go func() { _, _ = io.Copy(io.Discard, stderr) }() // unread, it would fill SSH's window
+	if err := channel.RequestSubsystem("sftp"); err != nil {
+		return err
+	}
+	c.Conn, err = sftpmux.Start(struct {
+		io.Reader
+		io.Writer
+		io.Closer
+	}{out, in, c.socket}, c.pool.env.StallTimeout)
+	if err == nil {
+		c.progress.reportTo(c.NoteArrival)
+	}
+	return err
+}
