@@ -3,8 +3,6 @@ package sftp
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"sync"
@@ -58,8 +56,9 @@ type body struct {
 	window    int64    // how many those may be, if the connection has room
 	// serial says that reads are small and go one at a time, since the server refused others.
 	serial  bool
-	current *chunk // the one being handed out
-	err     error  // what follows it
+	current *chunk    // the one being handed out
+	err     error     // what follows it
+	check   *endCheck // nil until it is started
 
 	reading atomic.Int32 // counts the reads under way
 	closing sync.Once
@@ -135,7 +134,7 @@ func (b *body) restartSerially(refused *chunk) {
 	for _, c := range b.queue {
 		<-c.done
 	}
-	b.serial, b.queue, b.current = true, nil, refused
+	b.serial, b.queue, b.check, b.current = true, nil, nil, refused
 	b.next = refused.offset + int64(len(refused.unread))
 }
 
@@ -151,6 +150,11 @@ func (b *body) readAhead() {
 		length := min(size, b.end-b.next)
 		b.queue = append(b.queue, b.startRead(b.next, length))
 		b.next += length
+	}
+	// A longer read may take several requests, of which some would come after the check.
+	isOneRead := len(b.queue) == 1 && b.size > 0 && b.size <= safeSize
+	if isOneRead && !b.serial && b.session.worksInOrder() {
+		b.startCheck(true)
 	}
 }
 
@@ -184,68 +188,6 @@ func (b *body) Close() error {
 		b.session.release()
 	})
 	return nil
-}
-
-// finalError returns the error that ends a body, given its last chunk. That is io.EOF only if the end is proven,
-// and nothing shows that the file has changed.
-func (b *body) finalError(last *chunk) error {
-	gaveNoBytes := last.offset == 0 && len(last.unread) == 0
-	wasRefusedAtOnce := gaveNoBytes && deniesFile(last.err)
-	if b.mayBeFolder && wasRefusedAtOnce {
-		return schemes.ErrIsDir
-	}
-	if last.err != nil && !isEnd(last.err) {
-		return b.explain(last.err)
-	}
-	// Wait for the reads in flight, so that the connection can be reused.
-	for _, c := range b.queue {
-		<-c.done
-	}
-	var beyond *chunk
-	if last.err == nil && b.end == b.size {
-		beyond = b.startRead(b.size, 1) // it shares a round trip with statAgain
-	}
-	now := b.statAgain()
-	if beyond != nil {
-		<-beyond.done
-	}
-	switch {
-	case now != nil && b.showsChange(now, last):
-		return fmt.Errorf("%w while it was being read", schemes.ErrChanged)
-	case beyond == nil:
-	case len(beyond.unread) > 0:
-		return fmt.Errorf("%w: it has more than the %d bytes that the server announced", schemes.ErrChanged, b.size)
-	case !isEnd(beyond.err) && !isRefusal(beyond.err): // some gateways refuse a read past the end
-		return b.explain(beyond.err)
-	}
-	return io.EOF
-}
-
-// showsChange reports whether the file's present attributes disagree with what has been read.
-func (b *body) showsChange(now fs.FileInfo, last *chunk) bool {
-	if b.opened != nil && differs(b.opened, now) {
-		return true
-	}
-	// A server that gave no size at first may give one now.
-	endedWithoutSize := b.size < 0 && isEnd(last.err)
-	isLonger := now.Mode().IsRegular() && now.Size() > last.offset+int64(len(last.unread))
-	return endedWithoutSize && isLonger
-}
-
-// statAgain returns the file's present attributes, from a new session if this one is lost. It returns nil if the
-// server no longer gives them, which does not make the bytes wrong.
-func (b *body) statAgain() fs.FileInfo {
-	now, err := b.session.statOpenFile(b.file)
-	if !isLost(err) || b.ctx.Err() != nil {
-		return now
-	}
-	_ = b.explain(err) // others must not share a connection that FSTAT ends
-	b.session.release()
-	_ = b.session.pool.run(b.ctx, b.request, need{}, func(s *session, name string) error {
-		now, err = s.client.Stat(name)
-		return err
-	})
-	return now
 }
 
 // explain converts the failure of a read for the caller.

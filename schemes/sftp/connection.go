@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"net"
@@ -19,6 +20,8 @@ type connection struct {
 	socket  net.Conn
 	// progress gets the signs of life of the login, and then those of the socket.
 	progress progress
+	// isOpenSSH says that the server names itself so.
+	isOpenSSH bool
 	// renames says that the server has been seen to rename a file.
 	renames atomic.Bool
 	// writeRate is the speed of the last upload, in bytes a second.
@@ -53,6 +56,7 @@ func (c *connection) window() int64 {
 
 // startSFTP opens a channel to the server's SFTP subsystem.
 func (c *connection) startSFTP(secure *ssh.Client) error {
+	c.isOpenSSH = bytes.Contains(secure.ServerVersion(), []byte("OpenSSH"))
 	channel, err := secure.NewSession()
 	if err != nil {
 		return err

@@ -38,15 +38,20 @@ func (h *handler) List(ctx context.Context, req *schemes.Request) (listing *sche
 
 // list returns the entries of a folder, with the folders among them marked.
 func (s *session) list(name string) ([]fs.FileInfo, error) {
-	folder, err := s.client.Stat(name)
-	if isLost(err) {
-		return nil, err
-	}
-	isTyped := folder != nil && hasType(folder)
-	if isTyped && !folder.IsDir() {
-		return nil, schemes.ErrNotDir
-	}
-	entries, err := s.readDir(name)
+	var folder fs.FileInfo
+	var entries []fs.FileInfo
+	err := s.overlap(func() (err error) {
+		if folder, err = s.client.Stat(name); isLost(err) {
+			return err
+		}
+		if isTyped := folder != nil && hasType(folder); isTyped && !folder.IsDir() {
+			return schemes.ErrNotDir
+		}
+		return nil
+	}, func() (err error) {
+		entries, err = s.readDir(name)
+		return err
+	})
 	isListedAsFile := err == nil && !strings.HasSuffix(name, "/") && kindOfListed(name, folder, entries) != aFolder
 	mayBeFile := isRefusal(err) || isListedAsFile
 	if mayBeFile && s.isFile(name, folder, entries) {

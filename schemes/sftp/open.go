@@ -57,35 +57,41 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 // open opens a file for reading, and returns its attributes, or nil if the server gives none. It asks for them
 // first, since a gateway may forget a file once it is opened.
 func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, err error) {
-	stat, err = s.client.Stat(name)
-	if isLost(err) {
-		return nil, nil, k, err
-	}
+	err = s.overlap(func() (err error) {
+		stat, k, err = s.describeSource(name)
+		return err
+	}, func() (err error) {
+		file, err = s.client.Open(name)
+		return err
+	})
 	described := stat != nil
-	if described {
-		k = s.kindOf(name, stat)
-	}
-	if k == aFolder {
-		return nil, nil, k, schemes.ErrIsDir
-	}
-	if err := s.claim(sizeToRead(stat, s.request)); err != nil {
-		return nil, nil, k, err
-	}
-	file, err = s.client.Open(name)
 	if err == nil && !described {
 		stat, _ = file.Stat() // a lost connection shows at the first read
 	}
 	if !described && !isLost(err) {
 		k = s.kindOf(name, stat)
 	}
-	isFolder := k == aFolder || k == unclear && deniesFile(err)
-	if !isFolder {
-		return file, stat, k, err
+	if isFolder := k == aFolder || k == unclear && deniesFile(err); isFolder {
+		err = schemes.ErrIsDir
 	}
-	if err == nil {
+	if err != nil && file != nil {
 		file.Close()
 	}
-	return nil, nil, k, schemes.ErrIsDir
+	return file, stat, k, err
+}
+
+// describeSource returns the attributes and the kind of what is about to be read. It fails for a folder.
+func (s *session) describeSource(name string) (stat fs.FileInfo, k kind, err error) {
+	if stat, err = s.client.Stat(name); isLost(err) {
+		return nil, k, err
+	}
+	if stat != nil {
+		k = s.kindOf(name, stat)
+	}
+	if k == aFolder {
+		return stat, k, schemes.ErrIsDir
+	}
+	return stat, k, s.claim(sizeToRead(stat, s.request))
 }
 
 // sizeToRead estimates how many bytes req asks for. stat may be nil.

@@ -27,6 +27,9 @@ const (
 // tries without, but not if the refusal could mean "it exists" and the name is not unique.
 func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File, error) {
 	file, err := s.openFile(name, newFile, mode)
+	if errors.Is(err, fs.ErrNotExist) && s.worksInOrder() {
+		file, err = s.createWithFolder(name, mode)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		refusal := s.makeFolder(beside(name, ""), 0)
 		file, err = s.openFile(name, newFile, mode)
@@ -38,6 +41,18 @@ func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File
 	if isUnsupported(err) || isSafeToRetry {
 		return s.openFile(name, anyFile, mode)
 	}
+	return file, err
+}
+
+// createWithFolder makes a file and the folder that it is in, in one round trip.
+func (s *session) createWithFolder(name string, mode fs.FileMode) (file *sftp.File, err error) {
+	err = s.overlap(func() error {
+		_ = s.client.Mkdir(beside(name, "")) // another upload may have made it
+		return nil
+	}, func() (err error) {
+		file, err = s.openFile(name, newFile, mode)
+		return err
+	})
 	return file, err
 }
 
@@ -69,21 +84,36 @@ func (s *session) makeFolder(name string, mode fs.FileMode) error {
 // store writes the rest of the body to file, closes it, and checks its size. old is the file that it will replace, or nil.
 func (u *upload) store(file *sftp.File, old fs.FileInfo) error {
 	size, err := u.fill(file, old)
-	closeErr := file.Close()
-	if err := cmp.Or(err, closeErr); err != nil {
+	if err != nil {
+		file.Close()
 		return err
 	}
-	if modTime := u.request.ModTime; !modTime.IsZero() {
-		_ = u.setModTime(file.Name(), modTime) // not every server lets it be set
-	}
-	stored, _ := u.client.Stat(file.Name()) // every write, and the closing, has been acknowledged
-	if stored == nil {
-		return nil
+	stored, err := u.finish(file)
+	if stored == nil || err != nil {
+		return err
 	}
 	if old == nil {
 		u.correctMode(file.Name(), stored, u.sourceMode())
 	}
 	return u.verifySize(file.Name(), stored, size)
+}
+
+// finish closes a file whose writes have been acknowledged, gives it its time, and describes it if the server will.
+func (u *upload) finish(file *sftp.File) (stored fs.FileInfo, err error) {
+	run := u.overlap
+	if !u.usedTemp { // with its time, a file whose closing failed could pass for whole
+		run = inTurn
+	}
+	err = run(file.Close, func() error {
+		if modTime := u.request.ModTime; !modTime.IsZero() {
+			_ = u.setModTime(file.Name(), modTime) // not every server lets it be set
+		}
+		return nil
+	}, func() error {
+		stored, _ = u.client.Stat(file.Name())
+		return nil
+	})
+	return stored, err
 }
 
 // fill writes the body, and keeps the file private meanwhile if it has to be.
