@@ -75,6 +75,15 @@ func (r *Runner) Go(host string, task func() (size int64)) {
 	r.scheduler.Submit(host, func() (small bool) { return task() < smallFile })
 }
 
+// GoSized is [Runner.Go] for a file whose size is known, or -1. Small files then start without waiting to see how the first ones go.
+func (r *Runner) GoSized(host string, size int64, task func()) {
+	if size >= 0 && size < smallFile {
+		r.scheduler.SubmitSmall(host, task)
+		return
+	}
+	r.Go(host, func() int64 { task(); return size })
+}
+
 // StartUpload waits until there is room for an upload of that size, which is -1 if unknown. A large one may hold parts in memory.
 func (r *Runner) StartUpload(size int64) (done func()) {
 	if size >= 0 && size <= smallUpload {
@@ -93,11 +102,10 @@ func (r *Runner) Wait() { r.scheduler.Wait() }
 // Each runs a small task for each item, in parallel, and waits for all queued tasks. It starts none once the run is cancelled.
 func Each[T any](r *Runner, items []T, task func(T)) {
 	for _, item := range items {
-		r.Go("", func() int64 {
+		r.GoSized("", 0, func() {
 			if r.ctx.Err() == nil {
 				task(item)
 			}
-			return 0
 		})
 	}
 	r.Wait()

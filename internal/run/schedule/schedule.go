@@ -48,7 +48,14 @@ func New(limit, floor int, capacity func(host string) int) *Scheduler {
 }
 
 // Submit queues a task. It waits while too many are queued.
-func (s *Scheduler) Submit(name string, task Task) {
+func (s *Scheduler) Submit(name string, task Task) { s.submit(name, task, 0) }
+
+// SubmitSmall is Submit for a task that is known to be small. It widens its host's window at once, to make room for itself.
+func (s *Scheduler) SubmitSmall(name string, task func()) {
+	s.submit(name, func() bool { task(); return true }, 1)
+}
+
+func (s *Scheduler) submit(name string, task Task, room int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.waiting >= maxWaiting {
@@ -59,7 +66,7 @@ func (s *Scheduler) Submit(name string, task Task) {
 		h = &host{name: name, window: s.floor}
 		s.hosts[name] = h
 	}
-	h.queue = append(h.queue, task)
+	h.queue, h.window = append(h.queue, task), min(h.window+room, max(s.limit, s.floor))
 	s.waiting++
 	s.offer(h)
 	s.startWorkers()
