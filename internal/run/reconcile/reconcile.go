@@ -116,14 +116,13 @@ func (r *syncer) reconcile(stateDir string) (err error) {
 
 // submit queues the work on a file of that size.
 func (r *syncer) submit(size int64, task func()) {
-	r.runner.Go("", func() int64 {
+	r.runner.GoSized("", size, func() {
 		if !r.target.IsLocal() {
 			defer r.runner.StartUpload(size)()
 		}
 		if r.ctx.Err() == nil {
 			task()
 		}
-		return size
 	})
 }
 
