@@ -6,8 +6,12 @@ import (
 	"sync"
 )
 
-// maxAhead is how many entries may wait, listed, for the walk to reach them, before no more folders are listed early.
-const maxAhead = 2048
+const (
+	// maxAhead is how many entries may wait, listed, for the walk to reach them, before no more folders are listed early.
+	maxAhead = 2048
+	// On a server that takes many requests, each folder of up to smallFolder files makes room for widening more listings at once.
+	smallFolder, widening, maxWidth = 128, 4, 64
+)
 
 // readAhead lists the folders of one walk in parallel, in the walk's order and ahead of it. It goes on
 // into a listed folder's subfolders at once, so a deep tree does not cost a round trip for each parent.
@@ -25,12 +29,14 @@ type readAhead struct {
 	hasStarted    sync.Cond
 	busy, workers int
 	// held counts the entries that are listed, and not yet visited.
-	held      int
+	held int
+	// width is how many folders may be listed at once.
+	width     int
 	isStopped bool
 }
 
 func newReadAhead(ctx context.Context, w *Walker) *readAhead {
-	r := &readAhead{walker: w, ctx: ctx}
+	r := &readAhead{walker: w, ctx: ctx, width: w.Parallel}
 	r.hasStarted.L = &r.mu
 	return r
 }
@@ -80,11 +86,21 @@ func (r *readAhead) add(below []*folder) {
 func (r *readAhead) fill() {
 	for last := len(r.found) - 1; last >= 0; last-- {
 		f := r.found[last]
-		if hasRoom := r.busy < r.walker.Parallel && r.held < maxAhead; !hasRoom && f.listed == nil {
+		if hasRoom := r.busy < r.width && r.held < maxAhead; !hasRoom && f.listed == nil {
 			return
 		}
 		r.found[last], r.found = nil, r.found[:last]
 		r.start(f)
+	}
+}
+
+// adjustWidth lists more folders at once while they prove small. Large ones would take too much memory.
+func (r *readAhead) adjustWidth(listed *folder) {
+	switch {
+	case listed.held > smallFolder:
+		r.width = r.walker.Parallel
+	case len(listed.below) == 0 && r.width < maxWidth && r.walker.Remote.Traits(listed.URL).ManyConnections:
+		r.width += widening
 	}
 }
 
@@ -119,6 +135,7 @@ func (r *readAhead) work() {
 			f.held += len(f.firstPage.Entries)
 		}
 		r.busy, r.held = r.busy-1, r.held+f.held
+		r.adjustWidth(f)
 		r.add(f.below)
 		close(f.listed)
 		r.fill()
