@@ -100,9 +100,12 @@ func (r *Runner) IsBackedUp() bool { return r.scheduler.IsBackedUp() }
 func (r *Runner) Wait() { r.scheduler.Wait() }
 
 // Each runs a small task for each item, in parallel, and waits for all queued tasks. It starts none once the run is cancelled.
-func Each[T any](r *Runner, items []T, task func(T)) {
+func Each[T any](r *Runner, items []T, task func(T)) { EachAt(r, "", items, task) }
+
+// EachAt is [Each] for a run whose capacity depends on the host.
+func EachAt[T any](r *Runner, host string, items []T, task func(T)) {
 	for _, item := range items {
-		r.GoSized("", 0, func() {
+		r.GoSized(host, 0, func() {
 			if r.ctx.Err() == nil {
 				task(item)
 			}

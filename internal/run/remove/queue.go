@@ -243,7 +243,7 @@ func EmptyFolders(ctx context.Context, runner *run.Runner, folder *transfer.Fold
 	q.IsFresh = true
 	for _, level := range DeepestFirst(paths, func(path []string) int { return len(path) }) {
 		if !folder.IsStore() || q.batchSize == 0 {
-			run.Each(runner, level, func(path []string) { done(path, folder.Remove(ctx, path, true)) })
+			run.EachAt(runner, folder.Remote.Server(folder.URL), level, func(path []string) { done(path, folder.Remove(ctx, path, true)) })
 			continue
 		}
 		for _, path := range level {
