@@ -111,8 +111,9 @@ func (c *Client) connectionsTo(server string) int {
 	usual := c.config.Connections
 	origin, _, _ := strings.Cut(server, " ")
 	scheme, _, _ := strings.Cut(origin, ":")
-	if c.dispatcher.Traits(scheme).ManyConnections {
-		usual = c.storeConnections
+	if traits := c.dispatcher.Traits(scheme); traits.ManyConnections {
+		// The two numbers are equal if the caller has set one.
+		usual = max(usual, min(c.storeConnections, cmp.Or(traits.UsualRequests, c.storeConnections)))
 	}
 	return cmp.Or(c.dispatcher.Origins[origin].Connections, usual)
 }

@@ -126,6 +126,9 @@ type Traits struct {
 	// ManyConnections says that the store is built for many requests at once, so that the client opens
 	// up to [Env.StoreConnections] to it.
 	ManyConnections bool
+	// UsualRequests, if not 0, is how many requests such a handler gets at once unless the caller sets the
+	// number of connections. It suits one that has them share connections, and keeps to [Env.Connections] itself.
+	UsualRequests int
 
 	// ChecksUploads says that Upload asks the server what it has stored, wherever that can
 	// be asked. Otherwise the client asks for the file's description afterwards.
