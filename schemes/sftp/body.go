@@ -72,6 +72,9 @@ func newBody(ctx context.Context, s *session, file *sftp.File, opened fs.FileInf
 	if hasSize {
 		b.size, b.next, b.end, b.window = opened.Size(), req.Offset, opened.Size(), 2
 	}
+	if hasSize && !req.Paced { // all of it is wanted
+		b.window = sshWindow / safeSize
+	}
 	if req.Length > 0 && req.Length < b.end-req.Offset {
 		b.end = req.Offset + req.Length
 	}
@@ -140,7 +143,7 @@ func (b *body) restartSerially(refused *chunk) {
 
 // readAhead starts reads until the window is full.
 func (b *body) readAhead() {
-	room := b.session.conn.window()
+	room := b.session.window()
 	size := min(chunkSize, room/safeSize*safeSize)
 	window := min(b.window, room/size)
 	if b.serial {

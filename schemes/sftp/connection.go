@@ -37,22 +37,7 @@ type connection struct {
 }
 
 // isBusy reports that a further session would be quicker on another connection.
-func (c *connection) isBusy() bool { return c.bytes >= largeFile || c.IsBackedUp() }
-
-// addLoad changes the counts for n more sessions, whose files each have that size.
-func (c *connection) addLoad(n int, size int64) {
-	c.sessions += n
-	c.bytes += int64(n) * min(size, largeFile)
-	if size > safeSize {
-		c.streams.Add(int64(n))
-	}
-}
-
-// window returns how many bytes one file may have in flight. The files share SSH's window, which bounds their memory.
-func (c *connection) window() int64 {
-	const sshWindow = 2 << 20
-	return max(sshWindow/max(c.streams.Load(), 1), safeSize)
-}
+func (c *connection) isBusy() bool { return c.bytes > 2*sshWindow || c.IsBackedUp() }
 
 // startSFTP opens a channel to the server's SFTP subsystem.
 func (c *connection) startSFTP(secure *ssh.Client) error {

@@ -4,46 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-
-	"github.com/fetch/fetch/schemes"
+	"sync/atomic"
 )
-
-// largeFile is the size from which a file is worth a login, to have a connection's window and a core to itself.
-const largeFile = 16 << 20
-
-// role is what a call does. A copy between two URLs has a reader and a writer, of which one waits for the other.
-type role int
-
-const (
-	// brief is a call that waits only for the server.
-	brief role = iota
-	reader
-	writer
-)
-
-// need is what a call asks of a connection.
-type need struct {
-	role role
-	// size is how many bytes it will move, as far as that is known.
-	size int64
-}
-
-// place is a call's share of a connection, or its wait for one. The pool's mu guards it.
-type place struct {
-	need
-	ctx     context.Context
-	request *schemes.Request
-	account account
-	// isUrgent says that it must not wait for other calls, even if that takes more connections than the limit.
-	isUrgent bool
-
-	// settled is closed once conn or err is set.
-	settled chan struct{}
-	conn    *connection
-	err     error
-	// isOnReused is the connection's isReused at that time.
-	isOnReused bool
-}
 
 // group places the calls of one account. They share a connection until that is busy, and then spread over more.
 // The pool's mu guards it.
@@ -55,6 +17,9 @@ type group struct {
 	waiting     []*place
 	// placed counts the sessions of each role.
 	placed [writer + 1]int
+	// downloads counts those for which [place.isLongDownload] holds, and streams those whose file takes several reads or writes.
+	downloads int
+	streams   atomic.Int64
 	// logins are those under way.
 	logins []*login
 }
@@ -66,7 +31,7 @@ func (g *group) admit() {
 	g.connections = slices.DeleteFunc(g.connections, (*connection).IsLost)
 	limits, promised := g.limits(), 0
 	g.waiting = slices.DeleteFunc(g.waiting, func(pl *place) (isPlaced bool) {
-		if !pl.isUrgent && !g.hasRoomFor(pl.role, limits) {
+		if !pl.isUrgent && !g.hasRoomFor(pl, limits) {
 			return false
 		}
 		c := g.choose(limits)
@@ -90,8 +55,12 @@ func (g *group) admit() {
 }
 
 // hasRoomFor keeps readers from taking every place, and writers too, so that a copy can always get both.
-func (g *group) hasRoomFor(r role, l limits) bool {
-	return r == brief || g.placed[r] < max(l.sessions*l.connections-1, 1)
+// More long downloads than connections would only take more memory.
+func (g *group) hasRoomFor(pl *place, l limits) bool {
+	if pl.isLongDownload(pl.size) && g.downloads >= g.pool.env.Connections {
+		return false
+	}
+	return pl.role == brief || g.placed[pl.role] < max(l.sessions*l.connections-1, 1)
 }
 
 // choose returns the connection that is best for one more session, or nil if none has room.
@@ -123,7 +92,7 @@ func compareLoad(a, b *connection) int {
 	case bIsBusy && !aIsBusy:
 		return -1
 	}
-	return cmp.Or(cmp.Compare(a.bytes/largeFile, b.bytes/largeFile), cmp.Compare(a.sessions, b.sessions))
+	return cmp.Or(cmp.Compare(a.bytes/sshWindow, b.bytes/sshWindow), cmp.Compare(a.sessions, b.sessions))
 }
 
 // mayLogIn reports that there is room for another connection. The first logs in alone, since servers lock an account
@@ -136,9 +105,8 @@ func (g *group) mayLogIn(l limits, isUrgent bool) bool {
 }
 
 func (g *group) assign(pl *place, c *connection) {
-	c.addLoad(1, pl.size)
-	g.placed[pl.role]++
-	pl.conn, pl.isOnReused = c, c.isReused
+	pl.group, pl.conn, pl.isOnReused = g, c, c.isReused
+	pl.count(1)
 	close(pl.settled)
 }
 
@@ -147,9 +115,8 @@ func (g *group) remove(pl *place) {
 		g.waiting = slices.DeleteFunc(g.waiting, func(w *place) bool { return w == pl })
 		return
 	}
-	pl.conn.addLoad(-1, pl.size)
+	pl.count(-1)
 	pl.conn.isReused = true
-	g.placed[pl.role]--
 }
 
 // startLogin logs in on a goroutine of its own, so that the call that asked may leave without failing the others.

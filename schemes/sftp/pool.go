@@ -61,8 +61,8 @@ func (p *pool) begin(ctx context.Context, req *schemes.Request, n need, do work)
 			return s, nil
 		}
 		var mayPass bool
-		if errors.Is(err, errWantsOwn) {
-			n.size, mayPass = largeFile, true
+		if errors.Is(err, errOutgrown) {
+			n.size, mayPass = s.size, true
 		} else {
 			mayPass, err = s.explain(err)
 		}

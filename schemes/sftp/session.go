@@ -14,11 +14,7 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-var (
-	// errWantsOwn has a call start again as that of a large file.
-	errWantsOwn = errors.New("the file is worth a connection of its own")
-	errNoHandle = errors.New("the server may have too many files open")
-)
+var errNoHandle = errors.New("the server may have too many files open")
 
 // session is one call's use of a connection, with a pkg/sftp client of its own. That takes no context, so the
 // call is interrupted by ending its requests, which leaves the other sessions alone.
@@ -115,21 +111,11 @@ func (s *session) explain(cause error) (mayPass bool, err error) {
 
 func (s *session) stopSharing() { s.pool.update(s.account, func(g *group) { g.limitSessions(1) }) }
 
-// claim records the size of the file that the session is about to read. It fails with errWantsOwn if that is
-// large, and another large one has the connection.
+// claim is [place.grow], for a size that is more than was known.
 func (s *session) claim(size int64) (err error) {
-	if size <= s.size {
-		return nil
+	if size > s.size {
+		s.pool.update(s.account, func(*group) { err = s.grow(size) })
 	}
-	s.pool.update(s.account, func(g *group) {
-		if size >= largeFile && s.size == 0 && s.conn.bytes >= largeFile && g.limits().connections > 1 {
-			err = errWantsOwn
-			return
-		}
-		s.conn.addLoad(-1, s.size)
-		s.conn.addLoad(1, size)
-		s.size = size
-	})
 	return err
 }
 

@@ -65,6 +65,9 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 	return &handler{pool: pool, account: fmt.Sprintf("sftp %q %q", given.fingerprint(), c.KeyFiles)}, nil
 }
 
+// usualCalls is how many calls at once hide a distant server's round trips, within the memory that fetch allows itself.
+const usualCalls = 96
+
 type handler struct {
 	pool    *pool
 	uploads replace.Quirks
@@ -93,5 +96,5 @@ func remotePath(u *uri.URL) (string, error) {
 // Traits names the keys as the account, since a server may give each key a folder of its own.
 // The many calls that it asks for share a few connections.
 func (h *handler) Traits() schemes.Traits {
-	return schemes.Traits{ManyConnections: true, ChecksUploads: true, Account: h.account}
+	return schemes.Traits{ManyConnections: true, UsualRequests: usualCalls, ChecksUploads: true, Account: h.account}
 }

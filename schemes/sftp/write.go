@@ -3,7 +3,6 @@ package sftp
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -129,7 +128,7 @@ func (u *upload) fill(file *sftp.File, old fs.FileInfo) (size int64, err error) 
 	if u.copyInto != nil {
 		size, err = u.request.Size, u.copyInto(file)
 	} else {
-		size, err = u.write(file, u.request.Body, u.offset)
+		size, err = u.write(file)
 	}
 	if err == nil {
 		u.inherit(file, old)
@@ -154,21 +153,24 @@ func (u *upload) verifySize(name string, stored fs.FileInfo, size int64) error {
 	return replace.WrongSize(stored.Size(), size)
 }
 
-// write copies source to file at offset, with many writes in flight, and returns where they end. The library's
+// write copies the rest of the body to file, with many writes in flight, and returns where they end. The library's
 // ReadFrom would size them as it does reads, and take a source's io.ErrUnexpectedEOF for its end.
-func (s *session) write(file *sftp.File, source io.Reader, offset int64) (size int64, err error) {
-	size = offset
+func (u *upload) write(file *sftp.File) (size int64, err error) {
+	size = u.offset
 	results := make([]chan error, 0, maxWrites)
-	pace := writePace{start: time.Now(), earlier: s.conn.writeRate.Load()}
+	pace := writePace{start: time.Now(), earlier: u.conn.writeRate.Load()}
 	var readErr error
 	for readErr == nil && err == nil {
 		length, window := pace.next()
-		window = min(window, int(s.conn.window()/length)+1)
+		window = min(window, int(u.window()/length)+1)
+		if left := u.request.Size - size; left >= 0 {
+			length = min(length, max(left, 1)) // the last read finds the end
+		}
 		buffer := make([]byte, length)
 		var n int
-		n, readErr = source.Read(buffer)
+		n, readErr = u.request.Body.Read(buffer)
 		if n > 0 {
-			results = append(results, s.startWrite(file, buffer[:n], size, &pace))
+			results = append(results, u.startWrite(file, buffer[:n], size, &pace))
 			size += int64(n)
 		}
 		for err == nil && shouldCollect(results, window) {
@@ -179,7 +181,7 @@ func (s *session) write(file *sftp.File, source io.Reader, offset int64) (size i
 		writeErr := <-result
 		err = cmp.Or(err, writeErr)
 	}
-	s.conn.writeRate.Store(pace.perSecond())
+	u.conn.writeRate.Store(pace.perSecond())
 	if isEnd(readErr) {
 		return size, err
 	}
