@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -15,6 +16,7 @@ import (
 // The types of the requests that tests tamper with.
 const (
 	Open     = 3
+	Close    = 4
 	Read     = 5
 	Write    = 6
 	Lstat    = 7
@@ -83,6 +85,8 @@ type Gateway struct {
 	Untyped, Plain bool
 	// ListsFiles lists as an empty folder whatever cannot be listed.
 	ListsFiles bool
+	// MaxHandles, if not 0, is how many files and folders a connection may have open. One more gets the answer TooMany.
+	MaxHandles, TooMany int
 	// Network, if not nil, is used instead of loopback.
 	Network *memnet.Network
 }
@@ -96,6 +100,9 @@ type filter struct {
 	writing sync.Mutex
 	// listings holds the ids of the requests to open a folder.
 	listings sync.Map
+	// openings holds the ids of the requests for a handle that are unanswered. handles counts those, and the open handles.
+	openings sync.Map
+	handles  atomic.Int32
 }
 
 func (f *filter) Read(p []byte) (int, error) {
@@ -125,6 +132,9 @@ func (f *filter) admit(packet []byte) error {
 	if f.Inspect != nil && packet[typeAt] != initRequest {
 		action = f.Inspect(parse(packet))
 	}
+	if action == Pass && f.MaxHandles > 0 {
+		action = f.countHandles(packet)
+	}
 	if f.ListsFiles && packet[typeAt] == Opendir {
 		f.listings.Store(idOf(packet), true)
 	}
@@ -151,6 +161,20 @@ func (f *filter) admit(packet []byte) error {
 	return nil
 }
 
+func (f *filter) countHandles(packet []byte) (action int) {
+	switch packet[typeAt] {
+	case Close:
+		f.handles.Add(-1)
+	case Open, Opendir:
+		if int(f.handles.Load()) >= f.MaxHandles {
+			return f.TooMany
+		}
+		f.handles.Add(1)
+		f.openings.Store(idOf(packet), true)
+	}
+	return Pass
+}
+
 // Write relies on the server ending each packet at the end of a write.
 func (f *filter) Write(p []byte) (int, error) {
 	f.unsent = append(f.unsent, p...)
@@ -159,6 +183,9 @@ func (f *filter) Write(p []byte) (int, error) {
 	}
 	packet := f.unsent
 	f.unsent = nil
+	if _, opens := f.openings.LoadAndDelete(idOf(packet)); opens && packet[typeAt] == statusReply {
+		f.handles.Add(-1)
+	}
 	_, listing := f.listings.LoadAndDelete(idOf(packet))
 	switch {
 	case listing && packet[typeAt] == statusReply:
