@@ -64,13 +64,13 @@ func TestOpenSSHCopiesByItself(t *testing.T) {
 	}
 }
 
-func TestACopyIsStreamedWhereOpenSSHRefusesIt(t *testing.T) {
+func TestACopyIsStreamedOnlyWhereOpenSSHRefusesIt(t *testing.T) {
 	t.Parallel()
-	for _, setting := range []string{"ForceCommand internal-sftp -P copy-data", "MaxSessions 1"} {
+	for setting, streamed := range map[string]int{"ForceCommand internal-sftp -P copy-data": len(big), "MaxSessions 1": 0} {
 		t.Run(setting, func(t *testing.T) {
 			root := testfile.Tree{"a": string(big), "b": "old"}.Write(t, t.TempDir())
 			server := daemon.ForTest(t, daemon.SSHD, daemon.Site{Root: root, Extra: setting})
-			if result, err := sshClient(t, server.Dir).Copy(t.Context(), server.URL+"a", server.URL+"b"); err != nil || result.Bytes != int64(len(big)) {
+			if result, err := sshClient(t, server.Dir).Copy(t.Context(), server.URL+"a", server.URL+"b"); err != nil || result.Bytes != int64(streamed) {
 				t.Errorf("got %+v", result)
 			}
 			testfile.Tree{"a": string(big), "b": string(big)}.Check(t, root)
