@@ -27,8 +27,17 @@ var (
 	errSourceChanged = fault.New(schemes.ErrChanged, "the server's file is not the version that was to be copied")
 )
 
-// Copy is an upload whose temporary file the server fills from the source.
+// Copy is an upload whose temporary file the server fills from the source. It opens more files after that
+// one, so it starts again if the server has no room for them. Fewer calls share the connection each time.
 func (h *handler) Copy(ctx context.Context, req *schemes.CopyRequest) (schemes.Info, error) {
+	for {
+		if stored, err := h.copyOnce(ctx, req); !errors.Is(err, errNoHandle) {
+			return stored, err
+		}
+	}
+}
+
+func (h *handler) copyOnce(ctx context.Context, req *schemes.CopyRequest) (schemes.Info, error) {
 	from, err := remotePath(req.From)
 	if err != nil {
 		return schemes.Info{}, err
