@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// sshWindow is how many bytes a connection has in flight, and maxInFlight how many all those of an account have.
-	sshWindow, maxInFlight = 2 << 20, 8 << 20
+	// sshWindow is how many bytes a connection can have in flight.
+	sshWindow = 2 << 20
+	// topSpeed is the bytes a millisecond for which an account's connections have enough in flight between them.
+	topSpeed = 300 << 10
 	// longFile is the size from which bytes cost more than round trips.
 	longFile = 1 << 20
 	// largeFile is the size from which a file is worth the wait for a login, to have a window and a core to itself.
@@ -89,8 +91,9 @@ func (pl *place) grow(size int64) error {
 	return nil
 }
 
-// window returns how many bytes the file may have in flight. The files share a fixed amount, which bounds their memory.
+// window returns how many bytes the file may have in flight. The files share what the distance calls for, which bounds their memory.
 func (pl *place) window() int64 {
-	share := min(sshWindow/max(pl.conn.streams.Load(), 1), maxInFlight/max(pl.group.streams.Load(), 1))
+	total := max(topSpeed*pl.conn.RoundTrip().Milliseconds(), sshWindow)
+	share := min(sshWindow/max(pl.conn.streams.Load(), 1), total/max(pl.group.streams.Load(), 1))
 	return max(share, safeSize)
 }

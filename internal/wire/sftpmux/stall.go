@@ -19,6 +19,13 @@ func (c *Conn) IsBackedUp() bool {
 	return len(c.pending) > 0 && time.Since(c.pending[0].sent) > 2*c.roundTrip+maxDelay
 }
 
+// RoundTrip returns the shortest time that a reply has taken.
+func (c *Conn) RoundTrip() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.roundTrip
+}
+
 // IsUnusedFor reports that no call is waiting for the server, and that none has been for that long.
 func (c *Conn) IsUnusedFor(d time.Duration) bool {
 	c.mu.Lock()
