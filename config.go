@@ -36,7 +36,7 @@ type Config struct {
 	// It shrinks while a server pushes back, and to fit the process's limit on
 	// open files. The default is 8, or 160 for a store such as S3, of which one file
 	// takes 8. On SFTP it limits both the files and the connections that they share, by
-	// default to 96 and 8. Open and Upload wait for it only under [WithQueue].
+	// default to 80 and 8. Open and Upload wait for it only under [WithQueue].
 	Connections int
 
 	// Attempts is how many attempts in a row may fail without bringing a new

@@ -66,7 +66,7 @@ func (c Config) New(env *schemes.Env) (schemes.Handler, error) {
 }
 
 // usualCalls is how many calls at once hide a distant server's round trips, within the memory that fetch allows itself.
-const usualCalls = 96
+const usualCalls = 80
 
 type handler struct {
 	pool    *pool
