@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,11 @@ import (
 )
 
 func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes.Response, err error) {
-	_, err = h.pool.begin(ctx, req, func(s *session, name string) error {
+	n := need{role: reader}
+	if req.Joining { // a segment is asked for to get another connection's speed
+		n.size = largeFile
+	}
+	_, err = h.pool.begin(ctx, req, n, func(s *session, name string) error {
 		file, stat, kind, err := s.open(name)
 		if err != nil {
 			return err
@@ -52,32 +57,50 @@ func (h *handler) Open(ctx context.Context, req *schemes.Request) (resp *schemes
 // open opens a file for reading, and returns its attributes, or nil if the server gives none. It asks for them
 // first, since a gateway may forget a file once it is opened.
 func (s *session) open(name string) (file *sftp.File, stat fs.FileInfo, k kind, err error) {
-	stat, err = s.client.Stat(name)
-	if isLost(err) {
-		return nil, nil, k, err
-	}
+	err = s.overlap(func() (err error) {
+		stat, k, err = s.describeSource(name)
+		return err
+	}, func() (err error) {
+		file, err = s.client.Open(name)
+		return err
+	})
 	described := stat != nil
-	if described {
-		k = s.kindOf(name, stat)
-	}
-	if k == aFolder {
-		return nil, nil, k, schemes.ErrIsDir
-	}
-	file, err = s.client.Open(name)
 	if err == nil && !described {
 		stat, _ = file.Stat() // a lost connection shows at the first read
 	}
 	if !described && !isLost(err) {
 		k = s.kindOf(name, stat)
 	}
-	isFolder := k == aFolder || k == unclear && deniesFile(err)
-	if !isFolder {
-		return file, stat, k, err
+	if isFolder := k == aFolder || k == unclear && deniesFile(err); isFolder {
+		err = schemes.ErrIsDir
 	}
-	if err == nil {
+	if err != nil && file != nil {
 		file.Close()
 	}
-	return nil, nil, k, schemes.ErrIsDir
+	return file, stat, k, err
+}
+
+// describeSource returns the attributes and the kind of what is about to be read. It fails for a folder.
+func (s *session) describeSource(name string) (stat fs.FileInfo, k kind, err error) {
+	if stat, err = s.client.Stat(name); isLost(err) {
+		return nil, k, err
+	}
+	if stat != nil {
+		k = s.kindOf(name, stat)
+	}
+	if k == aFolder {
+		return stat, k, schemes.ErrIsDir
+	}
+	return stat, k, s.claim(sizeToRead(stat, s.request))
+}
+
+// sizeToRead estimates how many bytes req asks for. stat may be nil.
+func sizeToRead(stat fs.FileInfo, req *schemes.Request) int64 {
+	size := int64(chunkSize)
+	if stat != nil && stat.Size() > 0 {
+		size = stat.Size() - req.Offset
+	}
+	return min(size, cmp.Or(max(req.Length, 0), size))
 }
 
 // deniesFile reports whether err is a refusal that a folder would get, if opened or read as a file.
@@ -96,7 +119,7 @@ func (s *session) wasSwapped(name string, described fs.FileInfo) bool {
 }
 
 func (h *handler) Stat(ctx context.Context, req *schemes.Request) (info schemes.Info, err error) {
-	err = h.pool.run(ctx, req, func(s *session, name string) error {
+	err = h.pool.run(ctx, req, need{}, func(s *session, name string) error {
 		stat, err := s.client.Stat(name)
 		if isRefusal(err) && !errors.Is(err, fs.ErrNotExist) {
 			return errors.ErrUnsupported

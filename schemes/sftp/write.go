@@ -3,7 +3,6 @@ package sftp
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -27,6 +26,9 @@ const (
 // tries without, but not if the refusal could mean "it exists" and the name is not unique.
 func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File, error) {
 	file, err := s.openFile(name, newFile, mode)
+	if errors.Is(err, fs.ErrNotExist) && s.worksInOrder() {
+		file, err = s.createWithFolder(name, mode)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		refusal := s.makeFolder(beside(name, ""), 0)
 		file, err = s.openFile(name, newFile, mode)
@@ -38,6 +40,18 @@ func (s *session) create(name string, mode fs.FileMode, unique bool) (*sftp.File
 	if isUnsupported(err) || isSafeToRetry {
 		return s.openFile(name, anyFile, mode)
 	}
+	return file, err
+}
+
+// createWithFolder makes a file and the folder that it is in, in one round trip.
+func (s *session) createWithFolder(name string, mode fs.FileMode) (file *sftp.File, err error) {
+	err = s.overlap(func() error {
+		_ = s.client.Mkdir(beside(name, "")) // another upload may have made it
+		return nil
+	}, func() (err error) {
+		file, err = s.openFile(name, newFile, mode)
+		return err
+	})
 	return file, err
 }
 
@@ -69,21 +83,36 @@ func (s *session) makeFolder(name string, mode fs.FileMode) error {
 // store writes the rest of the body to file, closes it, and checks its size. old is the file that it will replace, or nil.
 func (u *upload) store(file *sftp.File, old fs.FileInfo) error {
 	size, err := u.fill(file, old)
-	closeErr := file.Close()
-	if err := cmp.Or(err, closeErr); err != nil {
+	if err != nil {
+		file.Close()
 		return err
 	}
-	if modTime := u.request.ModTime; !modTime.IsZero() {
-		_ = u.setModTime(file.Name(), modTime) // not every server lets it be set
-	}
-	stored, _ := u.client.Stat(file.Name()) // every write, and the closing, has been acknowledged
-	if stored == nil {
-		return nil
+	stored, err := u.finish(file)
+	if stored == nil || err != nil {
+		return err
 	}
 	if old == nil {
 		u.correctMode(file.Name(), stored, u.sourceMode())
 	}
 	return u.verifySize(file.Name(), stored, size)
+}
+
+// finish closes a file whose writes have been acknowledged, gives it its time, and describes it if the server will.
+func (u *upload) finish(file *sftp.File) (stored fs.FileInfo, err error) {
+	run := u.overlap
+	if !u.usedTemp { // with its time, a file whose closing failed could pass for whole
+		run = inTurn
+	}
+	err = run(file.Close, func() error {
+		if modTime := u.request.ModTime; !modTime.IsZero() {
+			_ = u.setModTime(file.Name(), modTime) // not every server lets it be set
+		}
+		return nil
+	}, func() error {
+		stored, _ = u.client.Stat(file.Name())
+		return nil
+	})
+	return stored, err
 }
 
 // fill writes the body, and keeps the file private meanwhile if it has to be.
@@ -99,7 +128,7 @@ func (u *upload) fill(file *sftp.File, old fs.FileInfo) (size int64, err error) 
 	if u.copyInto != nil {
 		size, err = u.request.Size, u.copyInto(file)
 	} else {
-		size, err = u.write(file, u.request.Body, u.offset)
+		size, err = u.write(file)
 	}
 	if err == nil {
 		u.inherit(file, old)
@@ -124,20 +153,24 @@ func (u *upload) verifySize(name string, stored fs.FileInfo, size int64) error {
 	return replace.WrongSize(stored.Size(), size)
 }
 
-// write copies source to file at offset, with many writes in flight, and returns where they end. The library's
+// write copies the rest of the body to file, with many writes in flight, and returns where they end. The library's
 // ReadFrom would size them as it does reads, and take a source's io.ErrUnexpectedEOF for its end.
-func (s *session) write(file *sftp.File, source io.Reader, offset int64) (size int64, err error) {
-	size = offset
+func (u *upload) write(file *sftp.File) (size int64, err error) {
+	size = u.offset
 	results := make([]chan error, 0, maxWrites)
-	pace := writePace{start: time.Now(), earlier: s.writeRate}
+	pace := writePace{start: time.Now(), earlier: u.conn.writeRate.Load()}
 	var readErr error
 	for readErr == nil && err == nil {
 		length, window := pace.next()
+		window = min(window, int(u.window()/length)+1)
+		if left := u.request.Size - size; left >= 0 {
+			length = min(length, max(left, 1)) // the last read finds the end
+		}
 		buffer := make([]byte, length)
 		var n int
-		n, readErr = source.Read(buffer)
+		n, readErr = u.request.Body.Read(buffer)
 		if n > 0 {
-			results = append(results, s.startWrite(file, buffer[:n], size, &pace))
+			results = append(results, u.startWrite(file, buffer[:n], size, &pace))
 			size += int64(n)
 		}
 		for err == nil && shouldCollect(results, window) {
@@ -148,7 +181,7 @@ func (s *session) write(file *sftp.File, source io.Reader, offset int64) (size i
 		writeErr := <-result
 		err = cmp.Or(err, writeErr)
 	}
-	s.writeRate = pace.perSecond()
+	u.conn.writeRate.Store(pace.perSecond())
 	if isEnd(readErr) {
 		return size, err
 	}
@@ -185,7 +218,7 @@ const (
 type writePace struct {
 	start        time.Time
 	acknowledged atomic.Int64
-	// earlier is the speed of the session's last upload. It is used until this one has an acknowledgement.
+	// earlier is the speed of the connection's last upload. It is used until this one has an acknowledgement.
 	earlier int64
 }
 
