@@ -167,7 +167,7 @@ func (g *group) fail(err error, matches func(*place) bool) {
 
 // breakDeadlock makes the newest waiting call urgent, if every session is itself waiting for its caller.
 func (g *group) breakDeadlock() {
-	isInUse := func(c *connection) bool { return !c.IsUnusedFor(patience) }
+	isInUse := func(c *connection) bool { return !c.IsUnusedFor(deadlockTimeout) }
 	if len(g.waiting) > 0 && len(g.logins) == 0 && !slices.ContainsFunc(g.connections, isInUse) {
 		g.waiting[len(g.waiting)-1].isUrgent = true
 	}

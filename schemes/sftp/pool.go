@@ -10,8 +10,8 @@ import (
 	"github.com/fetch/fetch/schemes"
 )
 
-// patience is how long a call waits for connections that nobody is using. Its caller may be the one that holds them.
-const patience = time.Second
+// deadlockTimeout is how long a call waits for connections that nobody is using. Its caller may be the one that holds them.
+const deadlockTimeout = time.Second
 
 // account identifies one user on one server. Only the calls of one account share a connection.
 type account struct {
@@ -85,7 +85,7 @@ func (p *pool) acquire(ctx context.Context, req *schemes.Request, n need) (*plac
 	// If the client lets in no more calls than connections, any beyond those are ones that must not wait.
 	pl := &place{need: n, ctx: ctx, request: req, settled: make(chan struct{}), isUrgent: p.env.StoreConnections <= p.env.Connections}
 	p.update(account{req.URL.Origin(), req.Credential}, func(g *group) { pl.account, g.waiting = g.account, append(g.waiting, pl) })
-	ticks := time.NewTicker(max(min(p.env.StallTimeout/4, patience/4), time.Millisecond))
+	ticks := time.NewTicker(max(min(p.env.StallTimeout/4, deadlockTimeout/4), time.Millisecond))
 	defer ticks.Stop()
 	for {
 		select {
