@@ -228,7 +228,7 @@ func (f *flags) table() []flagGroup {
 		{name: "archive", bind: boolean(&f.archive), commands: cmdLs, conflicts: names{"glob", "links", "include", "exclude", "depth", "newer-than", "older-than"},
 			help: "list the members of a zip or tar"},
 	}}, {"Network", []flagRow{
-		{name: "connections", bind: parsed("count", &f.connections, atLeast(1)), commands: networked, setting: perHost, help: "open `N` connections to one host (default 8, and 160 to a bucket)"},
+		{name: "connections", bind: parsed("count", &f.connections, atLeast(1)), commands: networked, setting: perHost, help: "open `N` connections to one host (default 8, and 160 to a bucket); on SFTP, N files share them (default 80)"},
 		{name: "jobs", letter: "j", bind: parsed("count", &f.jobs, atLeast(1)), commands: networked | cmdVerify, setting: global, option: with(fetch.WithJobs, &f.jobs),
 			help: "have `N` files in flight (default automatic)", helpIn: helps{cmdStat | cmdLs | cmdDu | cmdPresign: "have at most `N` files in flight; this command takes one URL at a time"}},
 		{name: "retries", bind: parsed("count", &f.retries, atLeast(0)), commands: networked, setting: global, help: "retry `N` times without progress"},

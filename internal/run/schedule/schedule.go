@@ -3,13 +3,19 @@
 // It may assume that every task ends.
 package schedule
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/fetch/fetch/internal/base/openfiles"
+)
 
 const (
 	// maxWaiting is how far a batch is read ahead, to find work for idle hosts.
 	maxWaiting = 8192
 	// A small file that is done makes room for this many more.
 	widening = 8
+	// With manyTasks running, a process will soon have more files open than it has had room for.
+	manyTasks = 20
 )
 
 // Task transfers one file, and reports whether it was a small one.
@@ -104,7 +110,9 @@ func (s *Scheduler) take() (*host, Task) {
 	h.queue[0] = nil
 	s.ready, h.queue, h.isReady = s.ready[1:], h.queue[1:], false
 	h.running++
-	s.running++
+	if s.running++; s.running == manyTasks {
+		openfiles.ExpectMany()
+	}
 	s.waiting--
 	if s.waiting == maxWaiting*7/8 {
 		s.changed.Broadcast()
