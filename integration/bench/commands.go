@@ -11,10 +11,28 @@ const (
 	farSFTPHere = `sftp://$FAR:$FAR_SSH_PORT$PWD`
 	farStore    = `AWS_ENDPOINT_URL=$FAR_S3 `
 	namesTree   = ` | grep -c '\.bin$' | grep -qx 500`
-	fillP       = `mkdir p; cp -a $ROOT/$FOLDER/. p`
+	// curl takes a file's own time as a condition only in a section of its own.
+	conditionalList = `while read url; do printf 'next\nurl=%s\noutput=%s\ntime-cond=%s\ncacert=%s\nremote-time\nfail\n' $url ${url##*/} ${url##*/} $CA; done < list | tail -n +2 > conditional.curl`
+	fillP           = `mkdir p; cp -a $ROOT/$FOLDER/. p`
 )
 
 var commandWorkloads = []workload{
+	{name: "a list of 3,000 again, HTTPS, far", server: "FAR_HTTPS", files: fewSmall, setUp: conditionalList, before: runItself, contenders: []contender{
+		{"fetch", `fetch -q --cacert $CA -i ../list`},
+		{"curl -Z -z", `curl -Z --parallel-max 300 -K ../conditional.curl 2>/dev/null`},
+	}},
+	{name: "lock them, far", server: "FAR_HTTPS", files: fewSmall, before: copyFiles, after: `test $(grep -c '\.bin' ../pinned) -ge 3000; rm ../pinned`, contenders: []contender{
+		{"fetch lock", `cd $(mktemp -d -p ..); fetch lock -q --cacert $CA -i ../list; mv fetch.lock ../pinned`},
+		{"curl -Z, then sha256sum", `cd $(mktemp -d -p ..); curl -fsS -Z --parallel-max 300 --cacert $CA --remote-name-all -K ../list.curl; sha256sum * > ../pinned`},
+	}},
+	{name: "verify them", server: "HTTP", files: fewSmall, setUp: sum, before: copyFiles, contenders: []contender{
+		{"fetch verify", `fetch verify -q --sums $ROOT/$FOLDER.sums`},
+		{"sha256sum -c", `sha256sum --quiet -c $ROOT/$FOLDER.sums`},
+	}},
+	{name: "take them from the cache", server: "HTTP", files: fewSmall, setUp: sum + `; fetch -q --cache ~/cache --sums ../$FOLDER.sums -d $(mktemp -d -p ~) -i ~/list`, contenders: []contender{
+		{"fetch --cache", `fetch -q --offline --cache ~/cache --sums $ROOT/$FOLDER.sums -i ../list`},
+		{"cp, then sha256sum -c", `cp -r $ROOT/$FOLDER/. .; sha256sum --quiet -c $ROOT/$FOLDER.sums`},
+	}},
 	{name: "compare Go's source with a copy", server: "HTTP", files: goSource, before: copyFiles, contenders: []contender{
 		{"fetch sync --check", `fetch sync -q --check $ROOT/$FOLDER .`},
 		{"rsync -rcn", `test -z "$(rsync -rcni $ROOT/$FOLDER/ .)"`},
