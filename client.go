@@ -91,6 +91,7 @@ func New(config Config) (*Client, error) {
 		NotesIdentities: c.remote.Cache != nil,
 		Certificate:     secure.Identity(config.TLS),
 	}
+	c.dispatcher.Hosts.RealConnections = c.realConnectionsTo
 	for scheme, factory := range config.Registry.factories {
 		handler, err := dispatch.NewHandler(factory, env)
 		if err != nil {
@@ -116,6 +117,15 @@ func (c *Client) connectionsTo(server string) int {
 		usual = max(usual, min(c.storeConnections, cmp.Or(traits.UsualRequests, c.storeConnections)))
 	}
 	return cmp.Or(c.dispatcher.Origins[origin].Connections, usual)
+}
+
+// realConnectionsTo is as in [hostlimit.Table]. Only a handler with [schemes.Traits.UsualRequests] has fewer connections than requests.
+func (c *Client) realConnectionsTo(server string) int {
+	scheme, _, _ := strings.Cut(server, ":")
+	if c.dispatcher.Traits(scheme).UsualRequests == 0 {
+		return 0
+	}
+	return c.config.Connections
 }
 
 // complete checks the configuration, and fills in its defaults.

@@ -7,7 +7,6 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/fetch/fetch/internal/base/fault"
-	"github.com/fetch/fetch/internal/base/tempname"
 	"github.com/fetch/fetch/internal/base/version"
 	"github.com/fetch/fetch/internal/wire/replace"
 	"github.com/fetch/fetch/schemes"
@@ -44,13 +43,14 @@ func (h *handler) copyOnce(ctx context.Context, req *schemes.CopyRequest) (schem
 	}
 	stored, asUpload := schemes.Info{Size: -1}, req.UploadRequest
 	asUpload.Stored = func(info schemes.Info) { stored, stored.Name = info, "" }
-	u := &upload{ctx: ctx, request: &asUpload, tempName: tempname.Hidden()}
+	u := &upload{ctx: ctx, request: &asUpload}
 	u.copyInto = func(file *sftp.File) error { return u.copyFile(req, from, file.Name()) }
 	err = h.attempt(ctx, &req.Request, req.Size, func(a *replace.Attempt, s *session, name string) error {
 		if err := s.checkCanCopy(req.Size); err != nil {
 			return err
 		}
-		u.session, a.Storing = s, &asUpload
+		u.use(s)
+		a.Storing = &asUpload
 		err := a.Upload(copyWriter{u}, &h.uploads, name, req.IfAbsent)
 		if err == nil {
 			s.conn.renames.Store(true)

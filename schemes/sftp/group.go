@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 // group places the calls of one account. They share a connection until that is busy, and then spread over more.
@@ -20,6 +21,8 @@ type group struct {
 	// downloads counts those for which [place.isLongDownload] holds, and streams those whose file takes several reads or writes.
 	downloads int
 	streams   atomic.Int64
+	// uploads counts those for which [place.isSmallUpload] holds.
+	uploads allowance
 	// logins are those under way.
 	logins []*login
 }
@@ -58,6 +61,9 @@ func (g *group) admit() {
 // More long downloads than connections would only take more memory.
 func (g *group) hasRoomFor(pl *place, l limits) bool {
 	if pl.isLongDownload(pl.size) && g.downloads >= g.pool.env.Connections {
+		return false
+	}
+	if pl.isSmallUpload() && !g.uploads.hasRoomFor(pl.size, g.pool.env.Connections) {
 		return false
 	}
 	return pl.role == brief || g.placed[pl.role] < max(l.sessions*l.connections-1, 1)
@@ -105,7 +111,7 @@ func (g *group) mayLogIn(l limits, isUrgent bool) bool {
 }
 
 func (g *group) assign(pl *place, c *connection) {
-	pl.group, pl.conn, pl.isOnReused = g, c, c.isReused
+	pl.group, pl.conn, pl.isOnReused, pl.began = g, c, c.isReused, time.Now()
 	pl.count(1)
 	close(pl.settled)
 }
@@ -117,6 +123,9 @@ func (g *group) remove(pl *place) {
 	}
 	pl.count(-1)
 	pl.conn.isReused = true
+	if pl.isSmallUpload() {
+		g.uploads.learn(pl.size, time.Since(pl.began), pl.conn.RoundTrip())
+	}
 }
 
 // startLogin logs in on a goroutine of its own, so that the call that asked may leave without failing the others.

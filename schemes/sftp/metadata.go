@@ -52,7 +52,9 @@ func (h *handler) Flush(ctx context.Context, req *schemes.Request) error {
 		}
 		err := s.flush(name)
 		if err == nil {
-			_ = s.flush(beside(name, ".")) // not every server opens a folder
+			if err = s.flush(beside(name, ".")); isRefusal(err) { // not every server opens a folder
+				return nil
+			}
 		}
 		if isUnsupported(err) || errors.Is(err, fs.ErrPermission) { // it is announced, but turned off
 			return nil

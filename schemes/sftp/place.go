@@ -3,6 +3,7 @@ package sftp
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/fetch/fetch/schemes"
 )
@@ -13,7 +14,7 @@ const (
 	// topSpeed is the bytes a millisecond for which an account's connections have enough in flight between them.
 	topSpeed = 300 << 10
 	// longFile is the size from which bytes cost more than round trips.
-	longFile = 1 << 20
+	longFile = 256 << 10
 	// largeFile is the size from which a file is worth the wait for a login, to have a window and a core to itself.
 	largeFile = 16 << 20
 )
@@ -54,6 +55,7 @@ type place struct {
 	err     error
 	// isOnReused is the connection's isReused at that time.
 	isOnReused bool
+	began      time.Time
 }
 
 // count adds the place to the load of its connection and its group, or with -1 takes it away.
@@ -64,11 +66,16 @@ func (pl *place) count(n int) {
 	if pl.isLongDownload(pl.size) {
 		pl.group.downloads += n
 	}
+	if pl.isSmallUpload() {
+		pl.group.uploads.count(n, pl.size)
+	}
 	if pl.size > safeSize {
 		pl.conn.streams.Add(int64(n))
 		pl.group.streams.Add(int64(n))
 	}
 }
+
+func (pl *place) isSmallUpload() bool { return pl.role == writer && pl.size <= smallUpload }
 
 // isLongDownload reports that the call reads a long file, if it has that size, and to its end without a pause.
 func (pl *place) isLongDownload(size int64) bool {

@@ -270,3 +270,17 @@ func TestCutConnectionIsRetriedForAll(t *testing.T) {
 	}}
 	withSite(t, g, fetch.Config{Attempts: 2}, func(t *testing.T, s *site) { s.copyTrees(t) })
 }
+
+func TestUploadsThatAreCutAsTheyOpenStartAgain(t *testing.T) {
+	var opens atomic.Int32
+	g := sftptest.Gateway{Request: func(kind byte) int {
+		if kind == sftptest.Open && opens.Add(1) == 10 {
+			return sftptest.Hangup
+		}
+		return sftptest.Pass
+	}}
+	withSite(t, g, fetch.Config{Attempts: 2, CacheDir: t.TempDir()}, func(t *testing.T, s *site) {
+		checkResults(t, s.Sync(t.Context(), filepath.Join(s.home, "in"), s.url+"pushed/"))
+		s.files.Check(t, filepath.Join(s.home, "pushed"))
+	})
+}

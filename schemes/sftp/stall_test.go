@@ -92,3 +92,36 @@ func TestSignsOfLifeWithoutProgressAreAStall(t *testing.T) {
 		})
 	}
 }
+
+func TestManyUploadsOnASlowUplinkFinishInTurn(t *testing.T) {
+	t.Parallel()
+	memnet.Test(t, func(t *testing.T, network *memnet.Network) {
+		const count, size, bytesPerSecond = 80, 20 << 10, 16 << 10
+		files, link := testfile.Tree{}, make(chan struct{}, 1)
+		for i := range count {
+			files[strconv.Itoa(i)] = string(testfile.Random(byte(i), size))
+		}
+		home := t.TempDir()
+		client, url := connectWith(t, sftptest.Gateway{Network: network, Inspect: func(p sftptest.Packet) int {
+			if p.Kind == sftptest.Write { // all connections share one link
+				link <- struct{}{}
+				time.Sleep(time.Duration(p.Length) * time.Second / bytesPerSecond)
+				<-link
+			}
+			return sftptest.Pass
+		}}, home, fetch.Config{Dial: network.Dial, Attempts: 1})
+		const halfTime = count * size / bytesPerSecond * time.Second / 2
+		began, early := time.Now(), 0
+		for result := range client.Sync(t.Context(), files.Write(t, t.TempDir()), url) {
+			if result.Err != nil {
+				t.Error(result.Err)
+			} else if time.Since(began) < halfTime {
+				early++
+			}
+		}
+		if early < count/3 {
+			t.Errorf("only %d of %d files were done at half time, so an interruption would waste the rest", early, count)
+		}
+		files.Check(t, home)
+	})
+}

@@ -35,13 +35,14 @@ type upload struct {
 // Upload stores the file under a temporary name, and renames it. Where a drop box
 // forbids that, a new file is stored under its own name, and an old one is left alone.
 func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error {
-	u := &upload{ctx: ctx, request: req, tempName: tempname.Hidden()}
+	u := &upload{ctx: ctx, request: req}
 	size := req.Size
 	if size < 0 {
 		size = largeFile
 	}
 	return h.attempt(ctx, &req.Request, size, func(a *replace.Attempt, s *session, name string) error {
-		u.session, a.Storing = s, req
+		u.use(s)
+		a.Storing = req
 		err := a.Upload(u, &h.uploads, name, req.IfAbsent)
 		if err == nil && u.usedTemp {
 			s.conn.renames.Store(true)
@@ -49,6 +50,9 @@ func (h *handler) Upload(ctx context.Context, req *schemes.UploadRequest) error 
 		return err
 	})
 }
+
+// use starts the upload on a session. Each gets a new temporary name, since one that was cut may have left a file.
+func (u *upload) use(s *session) { u.session, u.tempName = s, tempname.Hidden() }
 
 func (u *upload) Lookup(name string) (state replace.State, next string, err error) {
 	if u.target, err = u.findTarget(name); err != nil {

@@ -5,6 +5,7 @@
 package hostlimit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -46,6 +47,10 @@ const (
 
 // Table holds the budgets. It is safe for concurrent use.
 type Table struct {
+	// RealConnections, if not nil, returns how many of a host's slots can be connections of their own, or 0 for all.
+	// No Extra slot is given beyond those, since it would add no speed. It must be set before any use.
+	RealConnections func(origin string) int
+
 	connections func(origin string) int
 	maxHeld     int
 	seed        maphash.Seed
@@ -63,6 +68,8 @@ type Table struct {
 type host struct {
 	// limit is the budget now, and ceiling the configured one.
 	limit, ceiling int
+	// extraCeiling is the most that may be in use with an Extra slot.
+	extraCeiling int
 	// paced is what Paced slots hold, and used what all others do.
 	used, paced int
 	multiplexes bool
@@ -106,7 +113,7 @@ func (t *Table) AcquireInto(ctx context.Context, s *Slot, origin string, admissi
 	h := t.host(origin)
 	t.regrow(h)
 	*s = Slot{Exclusive: exclusive && h.multiplexes, table: t, host: h, admission: admission}
-	hasSurplus := t.held < t.maxHeld && len(h.waiting) == 0 && h.used+h.paced+h.cost(s) <= h.limit
+	hasSurplus := t.held < t.maxHeld && len(h.waiting) == 0 && h.used+h.paced+h.cost(s) <= min(h.limit, h.extraCeiling)
 	needsToWait := len(h.waiting) > 0 || !h.fits(s)
 	switch {
 	case admission == Extra && !hasSurplus:
@@ -238,7 +245,10 @@ func (t *Table) host(origin string) *host {
 		t.sweep = len(t.hosts) + maxHosts
 	}
 	ceiling := t.connections(origin) * perConnection
-	h := &host{limit: ceiling, ceiling: ceiling}
+	h := &host{limit: ceiling, ceiling: ceiling, extraCeiling: ceiling}
+	if t.RealConnections != nil {
+		h.extraCeiling = cmp.Or(t.RealConnections(origin)*perConnection, ceiling)
+	}
 	t.hosts[key] = h
 	return h
 }

@@ -137,3 +137,14 @@ func TestExtraSlotsFitTheLimitOfAllHosts(t *testing.T) {
 }
 
 func each(connections int) func(string) int { return func(string) int { return connections } }
+
+func TestNoExtraIsGivenBeyondTheRealConnections(t *testing.T) {
+	table := New(func(string) int { return 10 }, ample)
+	table.RealConnections = func(string) int { return 2 }
+	take(t, table, Queue, 1)
+	take(t, table, Extra, 1)
+	if _, err := table.Acquire(t.Context(), origin, Extra, false); !errors.Is(err, ErrFull) {
+		t.Errorf("got %v", err)
+	}
+	take(t, table, Queue, 8)
+}

@@ -74,6 +74,8 @@ type Attempt struct {
 
 	// ownsNotes says that the notes in the upload's journal are about this attempt's leftovers.
 	ownsNotes bool
+	// hasNotedTemp says that it has added one itself. A handler may start it again on another connection, and that note is then no earlier upload's.
+	hasNotedTemp bool
 	// resumable is the temporary file that a later attempt could continue, if any.
 	resumable string
 }

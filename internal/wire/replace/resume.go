@@ -78,7 +78,7 @@ func (a *Attempt) recordTemp(w Writer, temp string) {
 		return
 	}
 	a.Storing.Journal.Add(a.noteOf(w, temp).String())
-	a.ownsNotes = true
+	a.ownsNotes, a.hasNotedTemp = true, true
 	if _, canAppend := w.(Appender); canAppend && a.Storing.Size >= minResumed {
 		a.resumable = temp
 	}
@@ -103,7 +103,7 @@ func (a *Attempt) clearNotesIfClean() {
 }
 
 func (a *Attempt) earlierNotes() []string {
-	if !a.hasJournal() {
+	if !a.hasJournal() || a.hasNotedTemp {
 		return nil
 	}
 	return a.Storing.Journal.Notes()

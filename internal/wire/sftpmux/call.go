@@ -21,6 +21,8 @@ type Call struct {
 	// number is its place among the conn's calls, from 1, and foundOthers says that others were there when it joined.
 	number      int
 	foundOthers bool
+	// awaitsRoom says that it has a request that the queue is too full for.
+	awaitsRoom bool
 	// gotNothing says that its last reply was empty, which is no progress.
 	gotNothing bool
 	// hasFailed says that its pipes are closed, and hasEnded that End has been called too.
@@ -133,8 +135,10 @@ func (p *Pipe) Write(data []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.outgoing) >= maxOutgoing && !call.hasFailed {
+		call.awaitsRoom = true
 		c.hasRoom.Wait()
 	}
+	call.awaitsRoom = false
 	if call.hasFailed {
 		return 0, io.ErrClosedPipe
 	}

@@ -85,7 +85,7 @@ func (c *Conn) extendWaits() {
 		return
 	}
 	for call := range c.calls {
-		isWaiting := call != first.call && call.pending > 0
+		isWaiting := call != first.call && (call.pending > 0 || call.awaitsRoom)
 		if isWaiting && !call.hasEnded && !call.gotNothing {
 			call.alive()
 		}
