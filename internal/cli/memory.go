@@ -16,9 +16,8 @@ import (
 const (
 	// While little is live, garbage may fill smallHeap. By default it would be collected all the time.
 	smallHeap, mostGCPercent = 28 << 20, 400
-	usualGCPercent           = 100
-	// Hundreds of transfers hold this much in stacks, which leaves less room for garbage.
-	manyStacks, manyStacksGCPercent = 8 << 20, 60
+	// usualGCPercent keeps a run with many transfers, and about 25 MiB live, under 64 MiB in all.
+	usualGCPercent = 60
 )
 
 // largeHeap says that a heap of over size bytes may only grow by gcPercent between collections. The zero value is for none.
@@ -41,13 +40,9 @@ func largeHeapFor(command commandSet, readsArchive bool) largeHeap {
 }
 
 // gcPercent returns the pace that suits that many bytes of heap and stacks in use.
-func gcPercent(heap, stacks int64, large largeHeap) int {
-	live := heap + stacks
-	switch {
-	case large.size > 0 && live > large.size:
+func gcPercent(live int64, large largeHeap) int {
+	if large.size > 0 && live > large.size {
 		return large.gcPercent
-	case stacks > manyStacks:
-		return manyStacksGCPercent
 	}
 	return int(min(max(100*smallHeap/max(live, 1)-100, usualGCPercent), mostGCPercent))
 }
@@ -58,7 +53,7 @@ func paceCollector(large largeHeap) {
 		return
 	}
 	runtime.AddCleanup(new(*byte), func(large largeHeap) {
-		debug.SetGCPercent(gcPercent(readMetric(liveHeap), readMetric(stackMemory), large))
+		debug.SetGCPercent(gcPercent(readMetric(liveHeap)+readMetric(stackMemory), large))
 		paceCollector(large)
 	}, large)
 }

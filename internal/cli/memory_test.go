@@ -15,7 +15,7 @@ func TestThePaceOfCollectionFollowsTheHeap(t *testing.T) {
 		{cmdSync, 1 << 30, 40},
 		{cmdCat, 40 << 20, 15},
 	} {
-		if got := gcPercent(c.live, 0, largeHeapFor(c.command, false)); got != c.want {
+		if got := gcPercent(c.live, largeHeapFor(c.command, false)); got != c.want {
 			t.Errorf("command %d with %d bytes: got %d; want %d", c.command, c.live, got, c.want)
 		}
 	}
