@@ -48,11 +48,15 @@ type source struct {
 }
 
 func (u Unpacker) openWhole(ctx context.Context, url string, opts []fetch.Option) (*source, error) {
-	_, err := options.New(options.OpReadArchive, opts)
+	o, err := options.New(options.OpReadArchive, opts)
 	if err = cmp.Or(u.check(), err); err != nil {
 		return nil, err
 	}
-	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0), fetch.WithRevalidation()}, opts...)...)
+	opts = append([]fetch.Option{fetch.WithRevalidation()}, opts...)
+	if o.Segments == nil || *o.Segments == 0 { // a decoder leaves no memory for what more connections would fetch ahead
+		opts = append(opts, fetch.WithSegments(1))
+	}
+	r, err := u.Client.Open(ctx, url, opts...)
 	if err != nil {
 		return nil, err
 	}
