@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fetch/fetch/internal/base/fault"
+	"github.com/fetch/fetch/internal/base/openfiles"
 	"github.com/fetch/fetch/internal/disk"
 )
 
@@ -39,7 +40,7 @@ func (s *stage) enterFolder(name string) (*openFolder, error) {
 		if last.name == name {
 			return last, nil
 		}
-		if below, isBelow := strings.CutPrefix(name, last.name+"/"); isBelow && len(s.entered) < maxOpenFolders {
+		if below, isBelow := strings.CutPrefix(name, last.name+"/"); isBelow && len(s.entered) < min(maxOpenFolders, openfiles.Room()) {
 			from, rest = last.root, filepath.FromSlash(below)
 			break
 		}
