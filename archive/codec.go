@@ -32,7 +32,7 @@ type codec func(r *bufio.Reader) (io.Reader, error)
 const magicSize = 16
 
 // codecOf returns the codec of the stream with that start, or nil.
-func codecOf(start []byte) codec {
+func codecOf(start []byte, xz xzDecoders) codec {
 	has := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
 	switch {
 	case has("\x1f\x8b"):
@@ -40,7 +40,7 @@ func codecOf(start []byte) codec {
 	case isBzip2(start):
 		return openBzip2
 	case has(xzMagic):
-		return openXZ
+		return xz.open
 	case has("\x28\xb5\x2f\xfd"), isSkippableFrame(start):
 		return openZstd
 	case has(lz4Magic):
@@ -66,6 +66,7 @@ func isSkippableFrame(start []byte) bool {
 // streams joins the content of compressed streams, which zeros may pad.
 type streams struct {
 	in      *bufio.Reader
+	xz      xzDecoders
 	current io.Reader
 	err     error
 }
@@ -113,7 +114,7 @@ func (s *streams) next() (io.Reader, error) {
 	if err != nil && !isEnd(err) {
 		return nil, err
 	}
-	open := codecOf(start)
+	open := codecOf(start, s.xz)
 	if open == nil {
 		return nil, errTrailingBytes
 	}

@@ -87,7 +87,7 @@ func formatOf(start []byte) (format, error) {
 		return formatZip, nil
 	case has(zipEndMagic):
 		return formatEmptyZip, nil
-	case codecOf(start) != nil:
+	case codecOf(start, nil) != nil:
 		return formatCompressed, nil
 	case hasUstarMagic(start): // damaged, and not to be taken for a zip that it holds
 		return formatTar, nil
@@ -107,7 +107,7 @@ func hasUstarMagic(start []byte) bool {
 
 // walkCompressed visits the members of a compressed tar, or else the one compressed file.
 func (src *source) walkCompressed(visit func(*member) error) error {
-	joined := &streams{in: src.stream}
+	joined := &streams{in: src.stream, xz: newXZDecoders()}
 	defer joined.closeCurrent()
 	decoded, stop := readAhead(joined)
 	defer stop()

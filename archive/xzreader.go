@@ -36,8 +36,7 @@ type xzReader struct {
 
 	dictionaries  *semaphore.Weighted
 	packed, plain quota
-	// idle has decoders whose dictionaries can be used again.
-	idle chan *lzma2Decoder
+	decoders      xzDecoders
 
 	// blocks has those that were started. err is set before it is closed.
 	blocks  chan *xzBlock
@@ -59,17 +58,22 @@ type lzma2Decoder struct {
 	dictionary int
 }
 
-func openXZ(r *bufio.Reader) (io.Reader, error) { return newXZ(r, unknownSize) }
+// xzDecoders has the idle decoders of one archive, whose dictionaries later blocks and streams use again.
+type xzDecoders chan *lzma2Decoder
+
+func newXZDecoders() xzDecoders { return make(xzDecoders, maxDecoders) }
+
+func (d xzDecoders) open(r *bufio.Reader) (io.Reader, error) { return newXZ(r, unknownSize, d) }
 
 // newXZ returns an [io.ReadCloser]. maxPlain is the size of the content, if a zip states it.
-func newXZ(r io.Reader, maxPlain uint64) (io.Reader, error) {
+func newXZ(r io.Reader, maxPlain uint64, decoders xzDecoders) (io.Reader, error) {
 	stream, err := newXZStream(r, maxPlain)
 	if err != nil {
 		return nil, err
 	}
 	x := &xzReader{
 		dictionaries: semaphore.NewWeighted(sharedDictionaries), packed: newQuota(sharedPacked), plain: newQuota(sharedPlain),
-		idle: make(chan *lzma2Decoder, maxDecoders), blocks: make(chan *xzBlock, maxDecoders),
+		decoders: decoders, blocks: make(chan *xzBlock, maxDecoders),
 	}
 	x.ctx, x.cancel = context.WithCancel(context.Background())
 	x.running.Go(func() {
@@ -142,8 +146,8 @@ func (x *xzReader) admit(dictionary int) (*xzBlock, error) {
 
 // decode fills b.plain, and verifies it. check is nil if the stream has none.
 func (x *xzReader) decode(b *xzBlock, header xzBlockHeader, check hash.Hash) error {
-	decoder := x.decoderFor(header.dictionary)
-	defer func() { x.idle <- decoder }()
+	decoder := x.decoders.get(header.dictionary)
+	defer x.decoders.put(decoder)
 	if err := decoder.xz.Reset(b.packed); err != nil {
 		return err
 	}
@@ -167,11 +171,11 @@ func (x *xzReader) decode(b *xzBlock, header xzBlockHeader, check hash.Hash) err
 	return nil
 }
 
-// decoderFor returns an idle decoder with that dictionary, or else a new one. It drops the others that it finds.
-func (x *xzReader) decoderFor(dictionary int) *lzma2Decoder {
+// get returns an idle decoder with that dictionary, or else a new one. It drops the others that it finds.
+func (d xzDecoders) get(dictionary int) *lzma2Decoder {
 	for {
 		select {
-		case decoder := <-x.idle:
+		case decoder := <-d:
 			if decoder.dictionary == dictionary {
 				return decoder
 			}
@@ -179,5 +183,13 @@ func (x *xzReader) decoderFor(dictionary int) *lzma2Decoder {
 			reader, _ := xz.NewReader(nil, maxDictionary) // with no input, it cannot fail
 			return &lzma2Decoder{reader, dictionary}
 		}
+	}
+}
+
+// put keeps the decoder, if there is room.
+func (d xzDecoders) put(decoder *lzma2Decoder) {
+	select {
+	case d <- decoder:
+	default:
 	}
 }

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"runtime"
@@ -26,7 +27,7 @@ func TestXZBlocksWaitForMemoryAndEndOnClose(t *testing.T) {
 	for dictionary, want := range map[int]int{4096: maxDecoders, 2 << 20: 4, 8 << 20: 2, 12 << 20: 1} {
 		packed := packXZ(make([]byte, 1000), xz.WriterConfig{DictCap: dictionary, BlockSize: 100})
 		synctest.Test(t, func(t *testing.T) {
-			plain, _ := newXZ(bytes.NewReader(packed), unknownSize)
+			plain, _ := newXZ(bytes.NewReader(packed), unknownSize, newXZDecoders())
 			x := plain.(*xzReader)
 			defer x.Close()
 			if synctest.Wait(); len(x.blocks) != want {
@@ -41,13 +42,25 @@ func TestXZBlocksThatExceedTheSharedMemory(t *testing.T) {
 	want := bytes.Repeat(testfile.Random(1, 1000), 2*block/1000+100)
 	packed := packXZ(want, xz.WriterConfig{DictCap: 4096, BlockSize: block})
 	synctest.Test(t, func(t *testing.T) {
-		plain, _ := newXZ(bytes.NewReader(packed), unknownSize)
+		plain, _ := newXZ(bytes.NewReader(packed), unknownSize, newXZDecoders())
 		defer plain.(io.Closer).Close()
 		synctest.Wait() // until the memory is used up
 		if got, err := io.ReadAll(plain); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("got %d bytes, %v", len(got), err)
 		}
 	})
+}
+
+func TestXZStreamsShareADictionary(t *testing.T) {
+	const dictionary, count = 8 << 20, 20
+	packed := bytes.Repeat(packXZ([]byte("x"), xz.WriterConfig{DictCap: dictionary}), count)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := io.ReadAll(&streams{in: bufio.NewReader(bytes.NewReader(packed)), xz: newXZDecoders()})
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; err != nil || len(got) != count || allocated > count/2*dictionary {
+		t.Errorf("got %d bytes, %v, and allocated %d", len(got), err, allocated)
+	}
 }
 
 // FuzzXZ checks that what is decoded does not depend on how the input arrives.
@@ -58,7 +71,7 @@ func FuzzXZ(f *testing.F) {
 	f.Fuzz(func(t *testing.T, packed []byte) {
 		decode := func(r io.Reader) ([]byte, bool) {
 			const limit = 1 << 20
-			plain, err := newXZ(r, limit)
+			plain, err := newXZ(r, limit, newXZDecoders())
 			if err != nil {
 				return nil, false
 			}

@@ -41,6 +41,7 @@ var unsupportedMethods = map[uint16]string{
 // zipOpener opens the members of one zip.
 type zipOpener struct {
 	window *window
+	xz     xzDecoders
 	// mu is held while a member is being opened.
 	mu sync.Mutex
 	// file is the member that is being opened, which package zip does not pass to a decompressor.
@@ -48,7 +49,7 @@ type zipOpener struct {
 }
 
 func newZipOpener(reader *zip.Reader, w *window) *zipOpener {
-	z := &zipOpener{window: w}
+	z := &zipOpener{window: w, xz: newXZDecoders()}
 	for _, method := range []uint16{methodDeflate64, methodBzip2, methodLZMA, methodXZ} {
 		reader.RegisterDecompressor(method, z.decompressor)
 	}
@@ -81,7 +82,7 @@ func (z *zipOpener) open(file *zip.File) (io.ReadCloser, error) {
 }
 
 func (z *zipOpener) decompressor(packed io.Reader) io.ReadCloser {
-	plain, err := decodeMember(bufio.NewReaderSize(packed, packedBufferSize), z.file)
+	plain, err := z.decode(bufio.NewReaderSize(packed, packedBufferSize), z.file)
 	if err != nil {
 		plain = failedReader{err}
 	}
@@ -91,7 +92,7 @@ func (z *zipOpener) decompressor(packed io.Reader) io.ReadCloser {
 	return io.NopCloser(plain)
 }
 
-func decodeMember(packed *bufio.Reader, file *zip.File) (io.Reader, error) {
+func (z *zipOpener) decode(packed *bufio.Reader, file *zip.File) (io.Reader, error) {
 	switch size := file.UncompressedSize64; {
 	case size == 0 && file.CRC32 == 0: // writers differ on what an empty stream is
 		return strings.NewReader(""), nil
@@ -100,7 +101,7 @@ func decodeMember(packed *bufio.Reader, file *zip.File) (io.Reader, error) {
 	case file.Method == methodLZMA:
 		return openZipLZMA(packed, size)
 	case file.Method == methodXZ:
-		return newXZ(packed, size)
+		return newXZ(packed, size, z.xz)
 	}
 	return bzip2.NewReader(packed), nil
 }
