@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/fetch/fetch/internal/base/fault"
 	"github.com/fetch/fetch/schemes"
@@ -16,6 +17,26 @@ const (
 	minPart = 8 << 20
 	maxPart = 1 << 30
 )
+
+// usualBuffer has room for a part of the usual size.
+type usualBuffer [minPart + bytes.MinRead]byte
+
+// usualBuffers hands one upload's memory to the next. As garbage, it would double what a run holds.
+var usualBuffers = sync.Pool{New: func() any { return new(usualBuffer) }}
+
+func newBuffer(room int) []byte {
+	if room == len(usualBuffer{}) {
+		return usualBuffers.Get().(*usualBuffer)[:0]
+	}
+	return make([]byte, 0, room)
+}
+
+// recycle takes a buffer that nothing reads any more.
+func recycle(buffer []byte) {
+	if cap(buffer) == len(usualBuffer{}) {
+		usualBuffers.Put((*usualBuffer)(buffer[:cap(buffer)]))
+	}
+}
 
 // Sizing says how a store wants an upload cut into parts. Only MaxParts is required.
 type Sizing struct {
@@ -132,7 +153,7 @@ func (s *splitter) read(reuse []byte, size int64) (*bytes.Buffer, error) {
 		expected = min(left, s.length)
 	}
 	if room := buffer.Len() + int(expected) + bytes.MinRead; buffer.Cap() < room {
-		buffer = bytes.NewBuffer(append(make([]byte, 0, room), buffer.Bytes()...))
+		buffer = bytes.NewBuffer(append(newBuffer(room), buffer.Bytes()...))
 	}
 	_, err := buffer.ReadFrom(io.LimitReader(s.source, left))
 	return buffer, err

@@ -147,6 +147,9 @@ func (u *upload) sendAll(ctx context.Context, parts *splitter, part Part) error 
 		}
 	}
 	_ = senders.Wait() // a failure is the context's cause
+	for ctx.Err() == nil && len(freeBuffers) > 0 {
+		recycle(<-freeBuffers)
+	}
 	return context.Cause(ctx)
 }
 
