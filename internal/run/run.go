@@ -23,8 +23,6 @@ const (
 	maxInFlight = 300
 	// smallFile is the size below which round trips cost more than bytes.
 	smallFile = 1 << 20
-	// smallUpload is the size up to which uploads may be as many as a store allows. Each is held in memory.
-	smallUpload = 256 << 10
 )
 
 // Runner runs a planner's tasks in parallel, and passes on its results. It is safe for concurrent use.
@@ -86,7 +84,7 @@ func (r *Runner) GoSized(host string, size int64, task func()) {
 
 // StartUpload waits until there is room for an upload of that size, which is -1 if unknown. A large one may hold parts in memory.
 func (r *Runner) StartUpload(size int64) (done func()) {
-	if size >= 0 && size <= smallUpload {
+	if size >= 0 && size <= transfer.SmallUpload {
 		return func() {}
 	}
 	r.largeUploads <- struct{}{}

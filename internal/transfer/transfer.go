@@ -59,6 +59,9 @@ type Item struct {
 	// Portable, which only a batch sets, turns the file's local path into the one that a lock file has on every system.
 	Portable func(path string) string
 
+	// Buffers, if not nil, is shared by the uploads of one run.
+	Buffers *Buffers
+
 	// Planned is nil unless the planner has listed the target and compared the file itself.
 	Planned *Planned
 	// The rest apply to a local target.
@@ -75,9 +78,6 @@ type Planned struct {
 	TemporaryPath []string
 	// HasNoParts says that the target held no part file when it was listed.
 	HasNoParts bool
-	// Buffers, if not nil, is shared by the uploads of one run. Size is the listed one, or -1.
-	Buffers *Buffers
-	Size    int64
 	// ModTime returns the time for the copy, given the source as it was opened.
 	ModTime func(source schemes.Info) time.Time
 }

@@ -172,9 +172,10 @@ func (u *upload) decide(ctx context.Context, comparison Comparison) (err error) 
 
 // sendSource sends one version of the item's source.
 func (u *upload) sendSource(ctx context.Context, expected checksum.Expected) error {
-	planned := u.item.Planned
-	if isLimited := planned != nil && planned.Buffers != nil; isLimited && u.item.Target.IsStore() {
-		release, err := planned.Buffers.reserve(ctx, planned.Size)
+	buffers, listed := u.item.Buffers, u.item.Source.Listed
+	isLimited, isSizeListed := buffers != nil && u.item.Target.IsStore(), listed != nil && listed.Size >= 0
+	if isLimited && isSizeListed { // it can wait without keeping the source open
+		release, err := buffers.reserve(ctx, listed.Size)
 		if err != nil {
 			return err
 		}
@@ -188,6 +189,13 @@ func (u *upload) sendSource(ctx context.Context, expected checksum.Expected) err
 	payload, err := source.payload(ctx)
 	if err != nil {
 		return err
+	}
+	if isLimited && !isSizeListed {
+		release, err := buffers.reserveFor(ctx, &payload)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	if err = u.send(ctx, payload); err == nil {
 		u.result.Version, u.result.Sent = source.version(), source.digests()

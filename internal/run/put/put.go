@@ -32,7 +32,7 @@ func One(ctx context.Context, h remote.Handle, source, target *uri.URL) transfer
 	if namesFolder(target) {
 		f.path = []string{nameOf(source)}
 	}
-	return f.copy(ctx, h, transfer.OnServer(h.ForTarget(target), target))
+	return f.copy(ctx, h, transfer.OnServer(h.ForTarget(target), target), nil)
 }
 
 func namesFolder(u *uri.URL) bool {
@@ -56,7 +56,7 @@ type file struct {
 
 func (f *file) name() string { return strings.Join(f.path, "/") }
 
-func (f *file) copy(ctx context.Context, h remote.Handle, target *transfer.Folder) transfer.Result {
+func (f *file) copy(ctx context.Context, h remote.Handle, target *transfer.Folder, buffers *transfer.Buffers) transfer.Result {
 	from := sourceHandle(h, cmp.Or(f.home, f.url), target.URL)
 	if from.Index = f.index; from.Options.Selection.Recursive { // the planner has chosen the file
 		from = from.Changed(func(o *options.Options) { o.Selection = walk.Selection{} })
@@ -72,7 +72,7 @@ func (f *file) copy(ctx context.Context, h remote.Handle, target *transfer.Folde
 	}
 	to := target.Remote
 	to.Index = f.index
-	return transfer.Copy(ctx, &transfer.Item{Source: source, Target: transfer.OnServer(to, target.URL), Path: f.path})
+	return transfer.Copy(ctx, &transfer.Item{Source: source, Target: transfer.OnServer(to, target.URL), Path: f.path, Buffers: buffers})
 }
 
 // sourceHandle returns h for reading at home, without the login that is meant for target. A web server that
@@ -97,6 +97,7 @@ type plan struct {
 	target *transfer.Folder
 	// counter is nil unless the call wants progress reports.
 	counter *run.Counter
+	buffers *transfer.Buffers
 
 	files []file
 	// folders are to exist even if they are empty, and modes makes the private ones.
@@ -120,6 +121,7 @@ func All(ctx context.Context, h remote.Handle, sources []*uri.URL, target *uri.U
 	}
 	return run.Results(ctx, h, capacity, func(ctx context.Context, r *run.Runner) {
 		p := &plan{ctx: ctx, runner: r, handle: h, target: transfer.OnServer(h.ForTarget(folder), folder), counter: run.NewCounter(h.Options)}
+		p.buffers = transfer.NewBuffers()
 		p.modes.Make = func(path []string, mode fs.FileMode) error { return p.makeFolder(ctx, path, mode) }
 		for index, source := range sources {
 			if !h.Options.Selection.Recursive {
@@ -221,7 +223,7 @@ func (p *plan) copy(f file) (size int64) {
 		p.finish(&f, transfer.Failure("upload", p.target.URL.Join(f.path...), err))
 		return 0
 	}
-	result := f.copy(p.ctx, p.handle, p.target)
+	result := f.copy(p.ctx, p.handle, p.target, p.buffers)
 	p.finish(&f, result)
 	return result.Bytes
 }

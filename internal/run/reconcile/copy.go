@@ -256,9 +256,9 @@ func (c *copier) itemFor(f *file, temporary []string) (*transfer.Item, error) {
 			Handle: f.counted.Watch(from), URL: f.url, Expected: expected, Listed: &f.info, Entry: f.listed,
 			Guard: from.NewGuard(f.path[len(f.path)-1], f.url), Paced: !c.target.IsLocal(),
 		},
-		Target: c.target, Path: f.path,
+		Target: c.target, Path: f.path, Buffers: c.buffers,
 		Planned: &transfer.Planned{
-			Old: f.old, LacksHeader: f.lacksHeader, TemporaryPath: temporary, Size: f.info.Size, Buffers: c.buffers,
+			Old: f.old, LacksHeader: f.lacksHeader, TemporaryPath: temporary,
 			HasNoParts: !c.index.hasTemporaries && !c.index.hasGaps,
 			ModTime:    func(opened schemes.Info) time.Time { return timeFor(f, opened) },
 		},
