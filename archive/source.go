@@ -48,15 +48,11 @@ type source struct {
 }
 
 func (u Unpacker) openWhole(ctx context.Context, url string, opts []fetch.Option) (*source, error) {
-	o, err := options.New(options.OpReadArchive, opts)
+	_, err := options.New(options.OpReadArchive, opts)
 	if err = cmp.Or(u.check(), err); err != nil {
 		return nil, err
 	}
-	opts = append([]fetch.Option{fetch.WithRevalidation()}, opts...)
-	if o.Segments == nil || *o.Segments == 0 { // a decoder leaves no memory for what more connections would fetch ahead
-		opts = append(opts, fetch.WithSegments(1))
-	}
-	r, err := u.Client.Open(ctx, url, opts...)
+	r, err := u.Client.Open(ctx, url, append([]fetch.Option{fetch.WithSegments(0), fetch.WithRevalidation()}, opts...)...)
 	if err != nil {
 		return nil, err
 	}

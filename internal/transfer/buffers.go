@@ -14,8 +14,8 @@ import (
 const (
 	// An upload to a store holds whole parts in memory, up to maxParts, unless it is shorter than one.
 	usualPart, maxParts = 8 << 20, 40 << 20
-	// maxBuffered is for all the uploads of one run. It leaves 32 of 96 MiB for reading their sources, and all else.
-	maxBuffered = 64 << 20
+	// maxBuffered is for all the uploads of one run. It lets two large ones go at once, since one alone leaves a far link idle between its parts.
+	maxBuffered = 2 * maxParts
 )
 
 // SmallUpload is the size up to which uploads may be as many as a store allows. Each is held in memory.

@@ -44,7 +44,7 @@ func (s *heldStore) Upload(_ context.Context, req *schemes.UploadRequest) error 
 }
 
 func TestOnlyLargeUploadsToAStoreWaitForMemory(t *testing.T) {
-	const files, atOnceIfLarge = 3, 1
+	const files, atOnceIfLarge = 3, 2
 	for _, c := range []struct {
 		size      int64
 		hidesSize bool

@@ -76,7 +76,7 @@ func New(ctx context.Context, cancel context.CancelCauseFunc, source *stream.Sou
 	if connections > 0 {
 		r.growth.Want, r.growth.Max = connections, connections
 	}
-	r.sizes = sizes{length: first.Length(), window: usualWindow, link: first.Link()}
+	r.sizes = sizes{length: first.Length(), window: narrowWindow, link: first.Link()}
 	context.AfterFunc(ctx, r.dropAll)
 	return r
 }

@@ -6,7 +6,9 @@ import (
 )
 
 const (
-	// usualWindow is the most that is held ahead of a reader, unless a far server needs more.
+	// narrowWindow is the most that is held ahead of a reader that may need memory of its own, as a decoder does.
+	narrowWindow = 10 << 20
+	// usualWindow is the same after [Reader.Widen], unless a far server needs more.
 	usualWindow = 24 << 20
 	// maxUsualChunk is the same for the size of a chunk.
 	maxUsualChunk = 2 << 20
@@ -37,9 +39,9 @@ type limits struct {
 // limits returns those that suit the present speed. Small chunks share the work
 // evenly and hold little memory, so only a far server gets larger ones.
 func (s sizes) limits(g *growth.Growth) limits {
-	connections := int64(g.Max)
-	usual := wholeBlocks(min(max(min(usualWindow, s.length)/(2*connections), 1), maxUsualChunk))
-	l := limits{chunk: usual, window: usualWindow, lead: usual}
+	connections, window := int64(g.Max), min(usualWindow, s.window)
+	usual := wholeBlocks(min(max(min(window, s.length)/(2*connections), 1), maxUsualChunk))
+	l := limits{chunk: usual, window: window, lead: usual}
 	if !s.link.IsFar() {
 		return l
 	}
