@@ -63,13 +63,13 @@ func (l *listedFolder) firstPage() (*walk.Page, error) {
 		return nil, err
 	}
 	first, err := dir.Readdirnames(localPage)
-	for isFull := len(first) == localPage; isFull && err == nil; {
+	for err == nil {
 		var names []string
 		if names, err = dir.Readdirnames(localPage); len(names) > 0 {
 			l.later = append(l.later, strings.Join(names, "/"))
 		}
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	page, err := l.describe(dir, first)

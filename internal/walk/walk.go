@@ -196,7 +196,7 @@ type Page struct {
 	Found *uri.URL
 	// MarksLinks says that no symlink is listed as a folder, as in object storage, so there are no loops.
 	MarksLinks bool
-	// IsPlain says that the page, which marks links, is also a whole folder: its entries are sorted, and have a name each.
+	// IsPlain says that the page is a whole folder, sorted by name, in which no name repeats and no symlink is listed as a folder.
 	IsPlain bool
 	// More reads the next page, and is nil on the last. It may be called once.
 	More func(ctx context.Context) (*Page, error)

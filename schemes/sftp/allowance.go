@@ -3,7 +3,7 @@ package sftp
 import "time"
 
 const (
-	// smallUpload is the size up to which a run may start many uploads at once.
+	// smallUpload is the size up to which a run may start many uploads at once. It equals transfer.SmallUpload, which no handler may import.
 	smallUpload = 256 << 10
 	// firstAllowance takes 8 seconds at 128 kbit/s, and maxAllowance bounds the memory.
 	firstAllowance, maxAllowance = 128 << 10, 4 << 20
